@@ -1,0 +1,22 @@
+//! The program's exit statuses.
+
+use std::process::ExitCode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Exit {
+    /// Scenarios ran, and all of them held or failed as expected.
+    Conformant = 0,
+    /// A scenario or an invariant failed.
+    Failed = 1,
+    /// The command line or a file that it names is wrong.
+    BadInput = 2,
+    /// Nothing ran, the harness or a cluster broke, or the run was interrupted.
+    NoVerdict = 3,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}

@@ -1,0 +1,87 @@
+//! The words for a result, shared by the terminal and JUnit.
+
+use std::path::Path;
+
+use super::{CaseResult, FailedAt, Failure, Outcome, ScenarioResult, Status};
+use crate::text;
+
+const LABEL_WIDTH: usize = 11;
+
+impl CaseResult {
+    /// Why it did not pass, on one line.
+    pub fn headline(&self) -> String {
+        text::one_line(&match &self.outcome {
+            Outcome::Passed => "passed".to_owned(),
+            Outcome::Failed(failure) => failure.at.to_string(),
+            Outcome::ExpectedFailure { reason, .. } => format!("expected failure: {reason}"),
+            Outcome::Skipped { reason } => reason.clone(),
+            Outcome::NoVerdict { cause } => cause.clone(),
+        })
+    }
+
+    /// Labelled lines that say where and why it did not pass. `out` is the report folder.
+    pub fn details(&self, out: &Path) -> String {
+        let scenario = (
+            "scenario",
+            format!("{} ({})", self.case.name, self.place(self.case.line)),
+        );
+        let mut fields = vec![scenario];
+        match &self.outcome {
+            Outcome::Passed => {}
+            Outcome::Failed(failure) => fields.extend(self.failure_fields(failure)),
+            Outcome::ExpectedFailure { failure, reason } => {
+                fields.push(("known", reason.clone()));
+                fields.extend(self.failure_fields(failure));
+            }
+            Outcome::Skipped { reason } => fields.push(("reason", reason.clone())),
+            Outcome::NoVerdict { cause } => fields.push(("cause", cause.clone())),
+        }
+        if let Some(evidence) = &self.evidence {
+            fields.push(("evidence", out.join(evidence).display().to_string()));
+        }
+        let continuation = format!("\n{:LABEL_WIDTH$}", "");
+        let lines = fields
+            .iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(label, value)| {
+                let value = text::printable(value.trim_end()).replace('\n', &continuation);
+                format!("{:LABEL_WIDTH$}{value}", format!("{label}:"))
+            });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
+    fn place(&self, line: usize) -> String {
+        format!("{}:{line}", self.case.file)
+    }
+
+    fn failure_fields(&self, failure: &Failure) -> Vec<(&'static str, String)> {
+        let at = match &failure.at {
+            FailedAt::Step { text, line } => {
+                let step = self.steps.iter().find(|step| step.line == *line);
+                let text = step.map_or(text, |step| &step.text);
+                ("step", format!("{text} ({})", self.place(*line)))
+            }
+            FailedAt::Invariant { name } => ("invariant", name.clone()),
+            other => ("failure", other.to_string()),
+        };
+        let mut fields = vec![
+            at,
+            ("expected", failure.expected.clone()),
+            ("last seen", failure.last_seen.clone()),
+        ];
+        fields.extend(failure.waiting.iter().map(|why| ("waiting", why.clone())));
+        fields
+    }
+}
+
+impl ScenarioResult<'_> {
+    /// The headline of the worst repetition, and how often a flaky scenario failed.
+    pub fn headline(&self) -> String {
+        let headline = self.worst.headline();
+        if self.status() != Status::Flaky {
+            return headline;
+        }
+        let (failed, all) = (self.count(Status::Failed), self.repetitions.len());
+        format!("flaky, failed {failed} of {all} times: {headline}")
+    }
+}

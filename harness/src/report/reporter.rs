@@ -1,0 +1,171 @@
+//! Follows a run, and keeps its report folder true at every moment.
+
+use std::{
+    collections::HashMap,
+    fs, io,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use super::{
+    Case, CaseResult, EVIDENCE_FOLDER, Event, JSON_FILE, JUNIT_FILE, Outcome, Report, ReportError,
+    RunInfo, terminal::Terminal,
+};
+use crate::text;
+
+/// What a report says until [`Reporter::finish`] replaces it.
+const UNFINISHED: &str = "the run has not finished, or was killed";
+/// Rewriting the reports after every case costs the square of their size, so above this many cases it is paced.
+const ALWAYS_SAVED_UP_TO: usize = 20;
+const SAVE_INTERVAL: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Display {
+    /// Live progress on a terminal, and plain lines elsewhere.
+    Auto,
+    /// Prints nothing.
+    Quiet,
+}
+
+pub struct Reporter {
+    out: PathBuf,
+    run: RunInfo,
+    started: jiff::Timestamp,
+    clock: Instant,
+    planned: Vec<Case>,
+    finished: Vec<CaseResult>,
+    saved: usize,
+    saved_at: Instant,
+    terminal: Option<Terminal>,
+}
+
+impl Reporter {
+    /// Replaces an earlier run's reports in `out` with ones in which no case has a verdict yet.
+    pub fn open(
+        out: &Path,
+        mut run: RunInfo,
+        planned: Vec<Case>,
+        display: Display,
+    ) -> Result<Self, ReportError> {
+        fs::create_dir_all(out).map_err(|cause| unwritable(out, cause))?;
+        remove_earlier(out)?;
+        for argument in &mut run.command {
+            *argument = text::without_credentials(argument);
+        }
+        let mut reporter = Self {
+            out: out.to_owned(),
+            run,
+            started: jiff::Timestamp::now(),
+            clock: Instant::now(),
+            planned,
+            finished: Vec::new(),
+            saved: 0,
+            saved_at: Instant::now(),
+            terminal: None,
+        };
+        reporter.save_progress()?;
+        if display == Display::Auto {
+            reporter.terminal = Some(Terminal::new(out, &reporter.planned));
+        }
+        Ok(reporter)
+    }
+
+    pub fn record(&mut self, event: Event) {
+        if let Some(terminal) = &mut self.terminal {
+            terminal.show(&event);
+        }
+        let mut due =
+            self.planned.len() <= ALWAYS_SAVED_UP_TO || self.saved_at.elapsed() >= SAVE_INTERVAL;
+        if let Event::CaseFinished(result) = event {
+            due |= matches!(result.outcome, Outcome::Failed(_));
+            self.finished.push(result);
+        }
+        if due && self.saved < self.finished.len() {
+            // What is on disk still claims no verdict, and `finish` reports a fault that lasts.
+            self.save_progress().ok();
+        }
+    }
+
+    /// Writes the final reports and prints the summary. `aborted` says why the run ended early.
+    pub fn finish(mut self, aborted: Option<String>) -> Result<Report, ReportError> {
+        let report = self.report(aborted);
+        let saved = save(&report, &self.out);
+        if let Some(terminal) = self.terminal.take() {
+            terminal.summarise(&report, saved.is_ok());
+        }
+        saved.map(|()| report)
+    }
+
+    fn save_progress(&mut self) -> Result<(), ReportError> {
+        let saved = save(&self.report(Some(UNFINISHED.to_owned())), &self.out);
+        self.saved = self.finished.len();
+        self.saved_at = Instant::now();
+        saved
+    }
+
+    /// Planned cases in their planned order, then any others.
+    fn report(&self, aborted: Option<String>) -> Report {
+        let mut unfinished: HashMap<_, _> =
+            self.planned.iter().map(|case| (case.key(), case)).collect();
+        for result in &self.finished {
+            unfinished.remove(&result.case.key());
+        }
+        let cause = aborted
+            .as_deref()
+            .unwrap_or("the run ended without running this scenario");
+        let mut results = self.finished.clone();
+        results.extend(unfinished.into_values().map(|case| {
+            CaseResult::without_steps(
+                case.clone(),
+                Outcome::NoVerdict {
+                    cause: cause.to_owned(),
+                },
+            )
+        }));
+        let places: HashMap<_, _> = self.planned.iter().map(Case::key).zip(0..).collect();
+        results.sort_by_cached_key(|result| {
+            places
+                .get(&result.case.key())
+                .copied()
+                .unwrap_or(usize::MAX)
+        });
+        Report {
+            run: self.run.clone(),
+            started: self.started,
+            duration: self.clock.elapsed(),
+            aborted,
+            results,
+        }
+    }
+}
+
+/// Removes the reports and evidence of an earlier run from `out`, and nothing else.
+pub fn remove_earlier(out: &Path) -> Result<(), ReportError> {
+    [
+        fs::remove_file(out.join(JUNIT_FILE)),
+        fs::remove_file(out.join(JSON_FILE)),
+        fs::remove_dir_all(out.join(EVIDENCE_FOLDER)),
+    ]
+    .into_iter()
+    .filter_map(Result::err)
+    .find(|cause| cause.kind() != io::ErrorKind::NotFound)
+    .map_or(Ok(()), |cause| Err(unwritable(out, cause)))
+}
+
+fn save(report: &Report, out: &Path) -> Result<(), ReportError> {
+    let replace = |name: &str, content: io::Result<Vec<u8>>| {
+        let draft = out.join(format!(".{name}.draft"));
+        fs::write(&draft, content?)?;
+        fs::rename(&draft, out.join(name))
+    };
+    replace(JSON_FILE, report.to_json())
+        .and_then(|()| replace(JUNIT_FILE, report.to_junit()))
+        .map_err(|cause| unwritable(out, cause))
+}
+
+fn unwritable(out: &Path, cause: io::Error) -> ReportError {
+    ReportError::Unwritable {
+        path: out.to_owned(),
+        cause,
+    }
+}

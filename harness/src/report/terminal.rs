@@ -1,0 +1,185 @@
+//! A line for each finished case, live progress below them, and the summary.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use console::style;
+use indicatif::ProgressBar;
+
+use super::{
+    Case, CaseResult, Counts, Event, JSON_FILE, JUNIT_FILE, Outcome, Report, Status, Verdict,
+    screen,
+};
+use crate::{exit::Exit, text};
+
+const RUNNING_SHOWN: usize = 8;
+const INDENT: &str = "           ";
+
+pub(super) struct Terminal {
+    out: PathBuf,
+    repeats: bool,
+    bar: ProgressBar,
+    /// Each running case with its current step, oldest first.
+    running: Vec<(Case, String)>,
+    failed: usize,
+}
+
+impl Terminal {
+    pub fn new(out: &Path, planned: &[Case]) -> Self {
+        let bar = screen::bar(
+            planned.len() as u64,
+            "{elapsed:>10.cyan} [{bar:30}] {pos}/{len}{msg}",
+        );
+        if screen::is_live() {
+            bar.enable_steady_tick(Duration::from_millis(250));
+        }
+        let repeats = planned.iter().any(|case| case.repetition > 1);
+        Self {
+            out: out.to_owned(),
+            repeats,
+            bar,
+            running: Vec::new(),
+            failed: 0,
+        }
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        match event {
+            Event::Note(note) => screen::print(&text::printable(note)),
+            Event::CaseStarted(case) => self.running.push((case.clone(), String::new())),
+            Event::StepStarted(case, step) => {
+                if let Some((_, current)) = self
+                    .running
+                    .iter_mut()
+                    .find(|(other, _)| other.key() == case.key())
+                {
+                    current.clone_from(step);
+                }
+            }
+            Event::CaseFinished(result) => {
+                self.running
+                    .retain(|(case, _)| case.key() != result.case.key());
+                self.failed += usize::from(matches!(result.outcome, Outcome::Failed(_)));
+                self.bar.inc(1);
+                screen::print(&result_lines(result, self.repeats, &self.out));
+            }
+        }
+        if screen::is_live() {
+            self.bar.set_message(self.live_lines());
+        }
+    }
+
+    fn live_lines(&self) -> String {
+        let mut lines = vec![format!(", {} running", self.running.len())];
+        if self.failed > 0 {
+            lines[0] += &format!(
+                ", {}",
+                style(format!("{} failed", self.failed)).red().for_stderr()
+            );
+        }
+        let width = usize::from(console::Term::stderr().size().1).saturating_sub(1);
+        for (case, step) in self.running.iter().take(RUNNING_SHOWN) {
+            let step = style(text::one_line(step)).dim().for_stderr();
+            let line = format!("{INDENT}{}  {step}", text::one_line(&case.id));
+            lines.push(console::truncate_str(&line, width, "…").into_owned());
+        }
+        lines.join("\n")
+    }
+
+    pub fn summarise(self, report: &Report, saved: bool) {
+        self.bar.finish_and_clear();
+        screen::print(&summary(report));
+        if saved {
+            let (junit, json) = (self.out.join(JUNIT_FILE), self.out.join(JSON_FILE));
+            screen::print(&format!("Reports: {}, {}", junit.display(), json.display()));
+        }
+    }
+}
+
+fn label(status: Status) -> String {
+    let word = match status {
+        Status::Passed => style("PASS").green(),
+        Status::Failed => style("FAIL").red(),
+        Status::Flaky => style("FLAKY").red(),
+        Status::ExpectedFailure => style("XFAIL").yellow(),
+        Status::Skipped => style("SKIP").yellow(),
+        Status::NoVerdict => style("NO VERDICT").magenta(),
+    };
+    format!("{:>10}", word.bold())
+}
+
+fn title(case: &Case) -> String {
+    text::one_line(&format!("{} {}", case.kubernetes, case.id))
+}
+
+pub(super) fn result_lines(result: &CaseResult, repeats: bool, out: &Path) -> String {
+    let status = Status::from(&result.outcome);
+    let seconds = result.duration.as_secs_f64();
+    let mut line = format!(
+        "{} [{seconds:>5.1}s] {}",
+        label(status),
+        title(&result.case)
+    );
+    if repeats {
+        line += &format!(" #{}", result.case.repetition);
+    }
+    match status {
+        Status::Passed => line,
+        Status::Skipped | Status::ExpectedFailure => format!("{line}: {}", result.headline()),
+        _ => format!("{line}\n{}", result.details(out)).replace('\n', &format!("\n{INDENT}")),
+    }
+}
+
+pub(super) fn summary(report: &Report) -> String {
+    let mut lines = vec![String::new()];
+    for scenario in report.scenarios() {
+        if scenario.status() >= Status::Flaky {
+            let (label, title) = (label(scenario.status()), title(&scenario.worst.case));
+            lines.push(format!("{label} {title}: {}", scenario.headline()));
+        }
+    }
+    for suite in report.suites() {
+        lines.push(format!(
+            "{}: {}",
+            text::one_line(&suite.name()),
+            Counts::of(&suite.scenarios)
+        ));
+    }
+    if let Some(cause) = report.why_no_verdict() {
+        lines.push(format!("Incomplete: {}", text::printable(cause)));
+    }
+    let conclusion = format!(
+        "{} ({:.1} s)",
+        conclusion(report),
+        report.duration.as_secs_f64()
+    );
+    let conclusion = match report.exit() {
+        Exit::Conformant => style(conclusion).green(),
+        Exit::Failed => style(conclusion).red(),
+        Exit::BadInput | Exit::NoVerdict => style(conclusion).magenta(),
+    };
+    lines.push(conclusion.bold().to_string());
+    lines.join("\n")
+}
+
+fn conclusion(report: &Report) -> String {
+    let target = text::one_line(&report.run.target);
+    let implementation = match report.verdict() {
+        Verdict::Passed if report.counts().expected_failures > 0 => {
+            format!("{target} passed, apart from its expected failures")
+        }
+        Verdict::Passed => format!("{target} passed"),
+        Verdict::Failed => format!("{target} failed"),
+        Verdict::NoVerdict => format!("No verdict on {target}"),
+    };
+    match report.platform_verdict() {
+        Verdict::Passed => format!("{implementation}; the platform passed"),
+        Verdict::Failed => format!("{implementation}; the platform failed"),
+        Verdict::NoVerdict if report.platform_counts().no_verdict > 0 => {
+            format!("{implementation}; no verdict on the platform")
+        }
+        Verdict::NoVerdict => implementation,
+    }
+}

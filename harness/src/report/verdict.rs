@@ -1,0 +1,250 @@
+//! From results to a verdict and an exit status.
+
+use std::{collections::HashMap, fmt, time::Duration};
+
+use serde::Serialize;
+
+use super::{CaseResult, Outcome, Report};
+use crate::exit::Exit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verdict {
+    /// Scenarios ran, and all of them held or failed as expected.
+    Passed,
+    Failed,
+    NoVerdict,
+}
+
+/// How a scenario fared over all its repetitions, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Skipped,
+    Passed,
+    ExpectedFailure,
+    NoVerdict,
+    Flaky,
+    Failed,
+}
+
+impl From<&Outcome> for Status {
+    fn from(outcome: &Outcome) -> Self {
+        match outcome {
+            Outcome::Passed => Self::Passed,
+            Outcome::Failed(_) => Self::Failed,
+            Outcome::ExpectedFailure { .. } => Self::ExpectedFailure,
+            Outcome::Skipped { .. } => Self::Skipped,
+            Outcome::NoVerdict { .. } => Self::NoVerdict,
+        }
+    }
+}
+
+/// The repetitions of one scenario on one Kubernetes version.
+#[derive(Clone, Debug)]
+pub struct ScenarioResult<'a> {
+    /// The first of those with the worst outcome.
+    pub worst: &'a CaseResult,
+    pub repetitions: Vec<&'a CaseResult>,
+}
+
+impl ScenarioResult<'_> {
+    pub fn status(&self) -> Status {
+        let held = self.count(Status::Passed) + self.count(Status::ExpectedFailure);
+        match Status::from(&self.worst.outcome) {
+            Status::Failed if held > 0 => Status::Flaky,
+            status => status,
+        }
+    }
+
+    /// How many repetitions ended that way.
+    pub fn count(&self, status: Status) -> usize {
+        self.repetitions
+            .iter()
+            .filter(|result| Status::from(&result.outcome) == status)
+            .count()
+    }
+
+    pub fn duration(&self) -> Duration {
+        self.repetitions.iter().map(|result| result.duration).sum()
+    }
+}
+
+/// Scenarios by status. Each counts once per Kubernetes version, however often it was repeated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub flaky: usize,
+    pub expected_failures: usize,
+    pub skipped: usize,
+    pub no_verdict: usize,
+}
+
+impl Counts {
+    pub(super) fn of<'a>(scenarios: impl IntoIterator<Item = &'a ScenarioResult<'a>>) -> Self {
+        let mut counts = Self::default();
+        for scenario in scenarios {
+            *match scenario.status() {
+                Status::Passed => &mut counts.passed,
+                Status::Failed => &mut counts.failed,
+                Status::Flaky => &mut counts.flaky,
+                Status::ExpectedFailure => &mut counts.expected_failures,
+                Status::Skipped => &mut counts.skipped,
+                Status::NoVerdict => &mut counts.no_verdict,
+            } += 1;
+        }
+        counts
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    fn verdict(self, aborted: bool) -> Verdict {
+        if self.failed + self.flaky > 0 {
+            Verdict::Failed
+        } else if aborted || self.no_verdict > 0 || self.passed + self.expected_failures == 0 {
+            Verdict::NoVerdict
+        } else {
+            Verdict::Passed
+        }
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed", self.passed)?;
+        [
+            (self.failed, "failed"),
+            (self.flaky, "flaky"),
+            (self.expected_failures, "failed as expected"),
+            (self.skipped, "skipped"),
+            (self.no_verdict, "without a verdict"),
+        ]
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .try_for_each(|(count, words)| write!(f, ", {count} {words}"))
+    }
+}
+
+/// The scenarios of one Kubernetes version, about either the implementation or the platform.
+pub(super) struct SuiteResult<'a> {
+    pub kubernetes: &'a str,
+    pub platform: bool,
+    pub scenarios: Vec<ScenarioResult<'a>>,
+}
+
+impl SuiteResult<'_> {
+    pub fn name(&self) -> String {
+        let suffix = if self.platform { " (platform)" } else { "" };
+        format!("Kubernetes {}{suffix}", self.kubernetes)
+    }
+}
+
+impl Report {
+    /// The results with repetitions folded together, in their first order.
+    pub fn scenarios(&self) -> Vec<ScenarioResult<'_>> {
+        let mut scenarios: Vec<ScenarioResult<'_>> = Vec::new();
+        let mut places = HashMap::new();
+        for result in &self.results {
+            let case = &result.case;
+            let place = *places
+                .entry((&case.kubernetes, &case.id))
+                .or_insert_with(|| {
+                    scenarios.push(ScenarioResult {
+                        worst: result,
+                        repetitions: Vec::new(),
+                    });
+                    scenarios.len() - 1
+                });
+            let scenario = &mut scenarios[place];
+            scenario.repetitions.push(result);
+            if Status::from(&result.outcome) > Status::from(&scenario.worst.outcome) {
+                scenario.worst = result;
+            }
+        }
+        scenarios
+    }
+
+    pub(super) fn suites(&self) -> Vec<SuiteResult<'_>> {
+        let mut suites: Vec<SuiteResult<'_>> = Vec::new();
+        for scenario in self.scenarios() {
+            let (kubernetes, platform) = (
+                scenario.worst.case.kubernetes.as_str(),
+                scenario.worst.case.platform,
+            );
+            match suites
+                .iter_mut()
+                .find(|suite| (suite.kubernetes, suite.platform) == (kubernetes, platform))
+            {
+                Some(suite) => suite.scenarios.push(scenario),
+                None => suites.push(SuiteResult {
+                    kubernetes,
+                    platform,
+                    scenarios: vec![scenario],
+                }),
+            }
+        }
+        suites
+    }
+
+    /// The scenarios about the implementation.
+    pub fn counts(&self) -> Counts {
+        Counts::of(
+            self.scenarios()
+                .iter()
+                .filter(|scenario| !scenario.worst.case.platform),
+        )
+    }
+
+    /// The scenarios about Kubernetes itself.
+    pub fn platform_counts(&self) -> Counts {
+        Counts::of(
+            self.scenarios()
+                .iter()
+                .filter(|scenario| scenario.worst.case.platform),
+        )
+    }
+
+    /// The verdict on the implementation, in which `@platform` scenarios have no part.
+    pub fn verdict(&self) -> Verdict {
+        self.counts().verdict(self.aborted.is_some())
+    }
+
+    pub fn platform_verdict(&self) -> Verdict {
+        self.platform_counts().verdict(self.aborted.is_some())
+    }
+
+    pub fn exit(&self) -> Exit {
+        let all = Counts::of(&self.scenarios());
+        match all.verdict(self.why_no_verdict().is_some()) {
+            Verdict::Passed => Exit::Conformant,
+            Verdict::Failed => Exit::Failed,
+            Verdict::NoVerdict => Exit::NoVerdict,
+        }
+    }
+
+    /// What keeps the run as a whole from a verdict, apart from single cases that have none.
+    pub(super) fn why_no_verdict(&self) -> Option<&str> {
+        let only_skips = |counts: Counts| {
+            counts.skipped > 0
+                && Counts {
+                    skipped: 0,
+                    ..counts
+                }
+                .is_empty()
+        };
+        if let Some(cause) = &self.aborted {
+            Some(cause)
+        } else if self.results.is_empty() {
+            Some("no scenario ran")
+        } else if only_skips(Counts::of(&self.scenarios())) {
+            Some("every scenario was skipped")
+        } else if only_skips(self.counts()) {
+            Some("every scenario about the implementation was skipped")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Text on its way in from files, and on its way out to people.
+
+use std::{fs::File, io::Read, path::Path, sync::LazyLock};
+
+use regex::Regex;
+
+/// The largest file that is read. A release's manifests take about 2 MiB.
+pub const MAX_BYTES: usize = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TextError {
+    #[error("cannot read {name}: {cause}")]
+    Unreadable { name: String, cause: std::io::Error },
+    #[error("{name} is larger than the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge { name: String },
+    #[error("{name}:{line}: this is not UTF-8 or UTF-16 text; save the file as UTF-8")]
+    Encoding { name: String, line: usize },
+}
+
+/// Reads a file as [`decode`] does.
+pub fn read(path: impl AsRef<Path>) -> Result<String, TextError> {
+    let name = path.as_ref().display().to_string();
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+    {
+        Ok(_) => decode(&name, &bytes),
+        Err(cause) => Err(TextError::Unreadable { name, cause }),
+    }
+}
+
+/// Decodes UTF-8 or UTF-16, drops byte-order marks and ends every line with `\n` alone.
+pub fn decode(name: &str, bytes: &[u8]) -> Result<String, TextError> {
+    let name = name.to_owned();
+    if bytes.len() > MAX_BYTES {
+        return Err(TextError::TooLarge { name });
+    }
+    let decoded = match bytes {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
+        _ => utf8(bytes),
+    };
+    let valid_start = match decoded {
+        Ok(text) => match text.split_once('\0') {
+            None => return Ok(normalise(&text)),
+            Some((start, _)) => start.to_owned(),
+        },
+        Err(start) => start,
+    };
+    let line = normalise(&valid_start).matches('\n').count() + 1;
+    Err(TextError::Encoding { name, line })
+}
+
+/// The text, or else as much of its start as is valid.
+type Decoded = Result<String, String>;
+
+fn utf8(bytes: &[u8]) -> Decoded {
+    match bytes.utf8_chunks().next() {
+        Some(chunk) if chunk.invalid().is_empty() => Ok(chunk.valid().to_owned()),
+        Some(chunk) => Err(chunk.valid().to_owned()),
+        None => Ok(String::new()),
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Decoded {
+    let (pairs, odd_byte) = bytes.as_chunks::<2>();
+    let mut text = String::new();
+    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
+        match character {
+            Ok(character) => text.push(character),
+            Err(_) => return Err(text),
+        }
+    }
+    if odd_byte.is_empty() {
+        Ok(text)
+    } else {
+        Err(text)
+    }
+}
+
+/// Files that were joined with `cat` have a byte-order mark at the start of a later line too.
+pub(crate) fn normalise(text: &str) -> String {
+    text.trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace("\n\u{feff}", "\n")
+}
+
+/// The candidate that `word` is most likely a misspelling of, if any is close.
+pub fn nearest<'a, S: AsRef<str> + ?Sized + 'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a S>,
+) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let length = word.chars().count();
+    let allowed = (length / 3).max(1);
+    candidates
+        .into_iter()
+        .map(AsRef::as_ref)
+        .filter(|candidate| candidate.chars().count().abs_diff(length) <= allowed)
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
+        .filter(|&(distance, _)| distance <= allowed)
+        .min_by_key(|&(distance, _)| distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// Ends a complaint about `word`: the nearest candidate, or else all of them.
+pub fn suggestion(word: &str, candidates: &[&str]) -> String {
+    match nearest(word, candidates) {
+        Some(candidate) => format!("did you mean `{candidate}`?"),
+        None => format!("expected one of `{}`", candidates.join("`, `")),
+    }
+}
+
+/// Makes text from outside safe to show: nothing in it can drive a terminal or break XML 1.0.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in console::strip_ansi_codes(text)
+        .replace("\r\n", "\n")
+        .chars()
+    {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let forbidden = character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}');
+        if (reorders || forbidden) && !matches!(character, '\n' | '\t') {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// As [`printable`], on a single line.
+pub fn one_line(text: &str) -> String {
+    printable(text)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// Hides the password or conda token of any URL in `text`.
+pub fn without_credentials(text: &str) -> String {
+    static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"://(?:[^/\s]*(@))?([^/\s]*)(?:(/t/)[^/\s]+)?").expect("the pattern is valid")
+    });
+    let hide = |found: &regex::Captures<'_>| {
+        let user = found.get(1).map_or("", |_| "***@");
+        let token = found.get(3).map_or("", |_| "/t/***");
+        format!("://{user}{}{token}", &found[2])
+    };
+    CREDENTIALS.replace_all(text, hide).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rstest::rstest;
+
+    use super::*;
+
+    const CLEAN: &str = "name: café\nsize: 1\n";
+
+    fn as_utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        text.encode_utf16().flat_map(bytes).collect()
+    }
+
+    #[rstest]
+    fn every_usual_way_of_saving_gives_the_same_text(
+        #[values("", "\u{feff}")] mark: &str,
+        #[values("\n", "\r\n", "\r")] line_end: &str,
+    ) {
+        let text = format!("{mark}{}", CLEAN.replace('\n', line_end));
+        let little = as_utf16(&text, u16::to_le_bytes);
+        let big = as_utf16(&text, u16::to_be_bytes);
+        for bytes in [text.as_bytes(), &little, &big] {
+            assert_eq!(decode("f", bytes).unwrap(), CLEAN);
+        }
+    }
+
+    #[rstest]
+    #[case::latin_1(b"a\r\ncaf\xe9\n", 2)]
+    #[case::binary(b"ab\n\n\0", 3)]
+    #[case::cut_utf16(b"\xff\xfea\0\n\0b", 2)]
+    #[case::utf32(b"\xff\xfe\0\0a\0\0\0", 1)]
+    fn other_bytes_are_refused_with_their_line(#[case] bytes: &[u8], #[case] line: usize) {
+        let error = decode("f", bytes).unwrap_err().to_string();
+        assert!(
+            error.starts_with(&format!("f:{line}: this is not UTF-8")),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn an_oversized_file_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(MAX_BYTES as u64 + 1).unwrap();
+        assert!(matches!(read(file.path()), Err(TextError::TooLarge { .. })));
+    }
+
+    #[rstest]
+    #[case("comand", Some("command"))]
+    #[case("NAME", Some("name"))]
+    #[case("nmae", Some("name"))]
+    #[case("wait_for_ready", Some("waitForReady"))]
+    #[case("colour", None)]
+    fn finds_the_nearest_word(#[case] word: &str, #[case] expected: Option<&str>) {
+        assert_eq!(nearest(word, ["name", "command", "waitForReady"]), expected);
+    }
+
+    #[rstest]
+    #[case("\x1b[31mred\x1b[0m", "red")]
+    #[case("a\rb\x07", "a\\rb\\u{7}")]
+    #[case("a\u{202e}b", "a\\u{202e}b")]
+    #[case("é\t<b>\r\n", "é\t<b>\n")]
+    fn control_characters_are_made_visible(#[case] text: &str, #[case] expected: &str) {
+        assert_eq!(printable(text), expected);
+    }
+
+    #[rstest]
+    #[case("--x=https://me:p@ss@host/a", "--x=https://***@host/a")]
+    #[case("https://host/t/secret/channel", "https://host/t/***/channel")]
+    #[case("https://host/a@b", "https://host/a@b")]
+    fn credentials_are_hidden(#[case] text: &str, #[case] expected: &str) {
+        assert_eq!(without_credentials(text), expected);
+    }
+
+    proptest! {
+        #[test]
+        fn decoded_text_has_no_carriage_return_or_nul(bytes: Vec<u8>) {
+            prop_assert!(!decode("f", &bytes).unwrap_or_default().contains(['\r', '\0']));
+        }
+    }
+}
