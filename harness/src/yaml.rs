@@ -111,15 +111,19 @@ pub fn typed<T: DeserializeOwned>(text: &str) -> Result<T, YamlError> {
     // The parser cannot merge while it fills a type, so it reads a merged copy, whose lines are not the user's.
     let merged = parsed.merged_text(text, index)?;
     serde_yaml::from_str(&merged).map_err(|error| YamlError {
-        line: unknown_key(&error.to_string()).and_then(|(_, key, _)| line_of_key(text, key)),
+        line: unknown_key(&error.to_string()).and_then(|(_, key, _)| line_of(text, key)),
         ..YamlError::explain(&error, &merged)
     })
 }
 
-fn line_of_key(text: &str, key: &str) -> Option<usize> {
-    let wanted = format!("{key}:");
-    let has_key = |line: &str| line.split([' ', '{', ',']).any(|word| word == wanted);
-    text.lines().position(has_key).map(|index| index + 1)
+/// The first line on which `word` stands as a key or a value, for a fault that is found after parsing.
+pub fn line_of(text: &str, word: &str) -> Option<usize> {
+    let has_word = |line: &str| {
+        let code = line.split('#').next().unwrap_or(line);
+        code.split(|c| ":,[]{}\"'".contains(c))
+            .any(|part| part.trim().trim_start_matches("- ") == word)
+    };
+    text.lines().position(has_word).map(|index| index + 1)
 }
 
 fn only_document(documents: &[Value]) -> Result<Option<usize>, YamlError> {

@@ -1,0 +1,157 @@
+//! Feature files, linted and turned into a flat list of scenarios.
+//!
+//! The Gherkin parser takes much that it does not understand for description, and a scenario that
+//! lost its checks that way would pass. So `layout` first accounts for every line of a file, and
+//! `feature` then checks what the parser made of it.
+
+mod feature;
+mod files;
+mod layout;
+mod selection;
+mod tags;
+
+use std::{collections::HashMap, fmt};
+
+use cucumber::gherkin::Step;
+
+pub use files::{ReadError, read};
+pub use selection::Selection;
+
+use crate::{capability, steps, text, version::Minor};
+
+/// A feature file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    pub path: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Suite {
+    pub scenarios: Vec<Scenario>,
+}
+
+/// A scenario, or one row of an outline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scenario {
+    pub id: String,
+    pub name: String,
+    pub feature: String,
+    /// The name of the folder that its file is in.
+    pub area: String,
+    pub file: String,
+    pub line: usize,
+    /// Its own and inherited tags, without `@`.
+    pub tags: Vec<String>,
+    pub capabilities: Vec<String>,
+    pub min_kubernetes: Option<Minor>,
+    pub max_kubernetes: Option<Minor>,
+    pub platform: bool,
+    pub slow: bool,
+    /// The backgrounds' steps, then its own.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub file: String,
+    pub line: usize,
+    pub message: String,
+}
+
+/// Everything that is wrong with a set of feature files, one problem to a line.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LintErrors {
+    NoFiles,
+    Problems(Vec<Problem>),
+}
+
+impl fmt::Display for LintErrors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Problems(problems) = self else {
+            return f.write_str("there are no feature files");
+        };
+        let plural = if problems.len() == 1 { "" } else { "s" };
+        write!(f, "{} problem{plural} in the feature files", problems.len())?;
+        problems.iter().try_for_each(
+            |Problem {
+                 file,
+                 line,
+                 message,
+             }| {
+                write!(
+                    f,
+                    "\n{}",
+                    text::printable(&format!("{file}:{line}: {message}"))
+                )
+            },
+        )
+    }
+}
+
+/// The problems of one file, by line.
+type Findings = Vec<(usize, String)>;
+
+/// What scenarios may say.
+struct Vocabulary {
+    check: fn(&[Step]) -> Findings,
+    nearest: fn(&str) -> String,
+    capabilities: Vec<&'static str>,
+}
+
+impl Suite {
+    pub fn load(sources: impl IntoIterator<Item = Source>) -> Result<Self, LintErrors> {
+        let vocabulary = Vocabulary {
+            check: |list| {
+                steps::check(list)
+                    .into_iter()
+                    .map(|problem| (problem.line, problem.message))
+                    .collect()
+            },
+            nearest: steps::nearest,
+            capabilities: capability::ALL
+                .iter()
+                .map(|capability| capability.name)
+                .collect(),
+        };
+        Self::load_with(sources, &vocabulary)
+    }
+
+    fn load_with(
+        sources: impl IntoIterator<Item = Source>,
+        vocabulary: &Vocabulary,
+    ) -> Result<Self, LintErrors> {
+        let (mut scenarios, mut problems) = (Vec::new(), Vec::new());
+        let mut places_of_ids = HashMap::new();
+        for source in sources {
+            let mut loaded = feature::load(&source, vocabulary);
+            for (id, line) in loaded.ids {
+                if let Some(first) = places_of_ids.get(&id) {
+                    loaded
+                        .findings
+                        .push((line, format!("the id `{id}` is already used at {first}")));
+                } else {
+                    places_of_ids.insert(id, format!("{}:{line}", source.path));
+                }
+            }
+            scenarios.extend(loaded.scenarios);
+            let located = |(line, message)| Problem {
+                file: source.path.clone(),
+                line,
+                message,
+            };
+            problems.extend(loaded.findings.into_iter().map(located));
+        }
+        // A background is checked with each of its scenarios, and an outline with each of its rows.
+        problems.sort();
+        problems.dedup();
+        match (problems.is_empty(), scenarios.is_empty()) {
+            (false, _) => Err(LintErrors::Problems(problems)),
+            (true, true) => Err(LintErrors::NoFiles),
+            (true, false) => Ok(Self { scenarios }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
