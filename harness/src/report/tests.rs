@@ -1,1 +1,362 @@
+use std::{fs, path::Path, process::Command};
 
+use proptest::prelude::*;
+use rstest::rstest;
+
+use super::*;
+use crate::exit::Exit;
+
+const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data");
+
+fn stored() -> Report {
+    Report::read(format!("{DATA}/report-v1.json")).unwrap()
+}
+
+/// The stored report's result for an outcome's letter: passed, failed, expected, skipped or no verdict.
+/// A capital makes it a platform case.
+fn result(id: &str, letter: char) -> CaseResult {
+    let mut result = stored()
+        .results
+        .swap_remove("pfxsn".find(letter.to_ascii_lowercase()).unwrap());
+    result.case.id = id.to_owned();
+    result.case.platform = letter.is_uppercase();
+    result
+}
+
+/// A word for each scenario, with a letter for each repetition.
+fn report(scenarios: &str) -> Report {
+    let results = scenarios
+        .split_whitespace()
+        .enumerate()
+        .flat_map(|(id, word)| {
+            word.chars().zip(1..).map(move |(letter, repetition)| {
+                let mut result = result(&id.to_string(), letter);
+                result.case.repetition = repetition;
+                result
+            })
+        });
+    Report {
+        results: results.collect(),
+        ..stored()
+    }
+}
+
+fn junit(report: &Report) -> String {
+    String::from_utf8(report.to_junit().unwrap()).unwrap()
+}
+
+fn assert_valid(xml: &str) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, xml).unwrap();
+    let schema = format!("{DATA}/junit-10.xsd");
+    match Command::new("xmllint")
+        .args(["--noout", "--schema", &schema])
+        .arg(file.path())
+        .output()
+    {
+        Ok(output) => assert!(
+            output.status.success(),
+            "{}\n{xml}",
+            String::from_utf8_lossy(&output.stderr)
+        ),
+        Err(error) if std::env::var("CI").is_ok_and(|ci| ci == "true") => {
+            panic!("CI needs xmllint (libxml2-utils) to validate junit.xml: {error}")
+        }
+        Err(_) => eprintln!("junit.xml was not validated: xmllint is not installed"),
+    }
+}
+
+#[rstest]
+#[case::all_pass("p p", Verdict::Passed, Exit::Conformant)]
+#[case::some_skipped("p s", Verdict::Passed, Exit::Conformant)]
+#[case::expected_failure("x", Verdict::Passed, Exit::Conformant)]
+#[case::intermittent("xp", Verdict::Passed, Exit::Conformant)]
+#[case::nothing("", Verdict::NoVerdict, Exit::NoVerdict)]
+#[case::all_skipped("s S", Verdict::NoVerdict, Exit::NoVerdict)]
+#[case::one_unknown("p n", Verdict::NoVerdict, Exit::NoVerdict)]
+#[case::one_repetition_unknown("pn", Verdict::NoVerdict, Exit::NoVerdict)]
+#[case::failure_outranks("n f p", Verdict::Failed, Exit::Failed)]
+#[case::flaky("pfp", Verdict::Failed, Exit::Failed)]
+#[case::platform_fails("p F", Verdict::Passed, Exit::Failed)]
+#[case::platform_unknown("p N", Verdict::Passed, Exit::NoVerdict)]
+#[case::only_platform_selected("P", Verdict::NoVerdict, Exit::Conformant)]
+#[case::only_platform_ran("s P", Verdict::NoVerdict, Exit::NoVerdict)]
+fn results_decide_the_verdict_and_junit_agrees(
+    #[case] scenarios: &str,
+    #[case] verdict: Verdict,
+    #[case] exit: Exit,
+) {
+    let report = report(scenarios);
+    assert_eq!((report.verdict(), report.exit()), (verdict, exit));
+    let xml = junit(&report);
+    assert_eq!(xml.contains("<failure"), exit == Exit::Failed, "{xml}");
+    assert_eq!(
+        !xml.contains("<failure") && !xml.contains("<error"),
+        exit == Exit::Conformant,
+        "{xml}"
+    );
+    assert_valid(&xml);
+}
+
+#[rstest]
+#[case("p", Exit::NoVerdict)]
+#[case("f", Exit::Failed)]
+fn an_aborted_run_never_passes(#[case] scenarios: &str, #[case] exit: Exit) {
+    let report = Report {
+        aborted: Some("interrupted".into()),
+        ..report(scenarios)
+    };
+    assert_eq!(report.exit(), exit);
+    assert!(junit(&report).contains(r#"<error type="no verdict" message="interrupted">"#));
+}
+
+#[test]
+fn a_flaky_scenario_is_one_failed_case() {
+    let report = report("pfp");
+    assert_eq!(
+        report.counts(),
+        Counts {
+            flaky: 1,
+            ..Counts::default()
+        }
+    );
+    let xml = junit(&report);
+    assert_eq!(xml.matches("<testcase").count(), 1);
+    assert!(xml.contains(
+        r#"<failure type="flaky" message="flaky, failed 1 of 3 times: step failed: it runs">"#
+    ));
+}
+
+#[test]
+fn junit_has_a_suite_per_version_and_one_for_the_platform() {
+    let mut report = report("p s x P p");
+    report.results[4].case.kubernetes = "1.29.4".into();
+    let xml = junit(&report);
+    let suites: Vec<_> = xml
+        .lines()
+        .filter(|line| line.contains("<testsuite "))
+        .collect();
+    let expected = [
+        ("1.34.3", 3, 2),
+        ("1.34.3 (platform)", 1, 0),
+        ("1.29.4", 1, 0),
+    ];
+    assert_eq!(suites.len(), expected.len());
+    for (suite, (name, tests, skipped)) in suites.iter().zip(expected) {
+        for part in [
+            format!(r#"name="Kubernetes {name}""#),
+            format!(r#"tests="{tests}""#),
+            format!(r#"skipped="{skipped}""#),
+        ] {
+            assert!(suite.contains(&part), "{part} is not in {suite}");
+        }
+    }
+    assert!(
+        xml.contains(r#"<testcase name="0: A Job runs" time="1.100" classname="jobs.Jobs v1_2"/>"#),
+        "{xml}"
+    );
+    assert!(
+        xml.contains(r#"message="needs 1.35""#)
+            && xml.contains(r#"message="expected failure: known""#)
+    );
+}
+
+fn with_text_everywhere(text: &str) -> Report {
+    let mut report = report("f");
+    let result = &mut report.results[0];
+    let at = FailedAt::Step {
+        text: text.into(),
+        line: 1,
+    };
+    result.outcome = Outcome::Failed(Failure {
+        at,
+        expected: text.into(),
+        last_seen: text.into(),
+        waiting: vec![text.into()],
+    });
+    let case = &mut result.case;
+    for field in [
+        &mut case.id,
+        &mut case.name,
+        &mut case.feature,
+        &mut case.file,
+        &mut case.kubernetes,
+        &mut report.run.target,
+    ] {
+        text.clone_into(field);
+    }
+    report.aborted = Some(text.into());
+    report
+}
+
+#[test]
+fn markup_and_control_characters_stay_text() {
+    let report = with_text_everywhere("]]></failure><x a=\"&\">\x1b[2J\0\u{ffff}é");
+    let xml = junit(&report);
+    assert_valid(&xml);
+    assert!(
+        xml.contains(r#"]]]]><![CDATA[></failure><x a="&">\u{0}\u{ffff}é"#),
+        "{xml}"
+    );
+    let shown = terminal::result_lines(&report.results[0], false, Path::new(""))
+        + &terminal::summary(&report);
+    assert!(
+        !shown.contains("\x1b[2J") && !shown.contains('\0'),
+        "{shown}"
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(32))]
+    #[test]
+    fn any_text_gives_valid_junit(text in r#"(\]\]>|\]|\x1b\[|[\x00-\x7f]|\PC){0,12}"#) {
+        assert_valid(&junit(&with_text_everywhere(&text)));
+    }
+}
+
+#[test]
+fn a_failure_is_shown_with_all_that_is_needed_to_follow_it() {
+    let lines = terminal::result_lines(&result("b", 'f'), false, Path::new("out"));
+    let expected = "      FAIL [  2.2s] 1.34.3 b
+           scenario:  A Job runs (features/jobs/run.feature:4)
+           step:      Then it runs (features/jobs/run.feature:6)
+           expected:  2 pods
+           last seen: 0 pods
+           waiting:   train: no quota
+           evidence:  out/evidence/b";
+    assert_eq!(console::strip_ansi_codes(&lines), expected);
+}
+
+#[test]
+fn the_summary_keeps_the_platform_apart() {
+    let expected = "
+      FAIL 1.34.3 3: step failed: it runs
+Kubernetes 1.34.3: 1 passed, 1 failed as expected, 1 skipped
+Kubernetes 1.34.3 (platform): 0 passed, 1 failed
+sample passed, apart from its expected failures; the platform failed (9.0 s)";
+    assert_eq!(
+        console::strip_ansi_codes(&terminal::summary(&report("p x s F"))),
+        expected
+    );
+}
+
+#[test]
+fn format_1_is_written_as_it_is_stored() {
+    let json = |bytes: Vec<u8>| serde_json::from_slice::<serde_json::Value>(&bytes).unwrap();
+    assert_eq!(
+        json(stored().to_json().unwrap()),
+        json(fs::read(format!("{DATA}/report-v1.json")).unwrap())
+    );
+}
+
+#[rstest]
+#[case(
+    r#"{"formatVersion": 2}"#,
+    "has format version 2, and this program reads version 1"
+)]
+#[case(r#"{"results": []}"#, "missing field `formatVersion`")]
+#[case(r#"{"formatVersion": 1, "res"#, "EOF")]
+fn another_file_is_not_read_as_a_report(#[case] json: &str, #[case] expected: &str) {
+    let out = tempfile::tempdir().unwrap();
+    fs::write(out.path().join(JSON_FILE), json).unwrap();
+    let error = Report::read(out.path()).unwrap_err().to_string();
+    assert!(error.contains(expected), "{error}");
+}
+
+fn open(out: &Path, ids: &[&str]) -> Result<Reporter, ReportError> {
+    let planned = ids.iter().map(|id| result(id, 'p').case).collect();
+    let run = RunInfo {
+        target: "sample".into(),
+        command: vec!["--mirror=https://me:secret@host".into()],
+    };
+    Reporter::open(out, run, planned, Display::Quiet)
+}
+
+fn statuses(report: &Report) -> Vec<(&str, Status)> {
+    report
+        .results
+        .iter()
+        .map(|result| (result.case.id.as_str(), Status::from(&result.outcome)))
+        .collect()
+}
+
+#[test]
+fn the_reports_on_disk_pass_only_once_the_run_has_finished() {
+    let out = tempfile::tempdir().unwrap();
+    let mut reporter = open(out.path(), &["a", "b"]).unwrap();
+    reporter.record(Event::CaseFinished(result("b", 'p')));
+    assert_eq!(
+        statuses(&Report::read(&out).unwrap()),
+        [("a", Status::NoVerdict), ("b", Status::Passed)]
+    );
+    reporter.record(Event::CaseFinished(result("a", 'p')));
+    assert_eq!(Report::read(&out).unwrap().exit(), Exit::NoVerdict);
+    assert!(
+        fs::read_to_string(out.path().join(JUNIT_FILE))
+            .unwrap()
+            .contains("<error")
+    );
+    reporter.finish(None).unwrap();
+    let report = Report::read(&out).unwrap();
+    assert_eq!(report.exit(), Exit::Conformant);
+    assert_eq!(report.run.command, ["--mirror=https://***@host"]);
+}
+
+#[test]
+fn unfinished_cases_get_the_cause_and_unplanned_ones_are_kept() {
+    let out = tempfile::tempdir().unwrap();
+    let mut reporter = open(out.path(), &["a"]).unwrap();
+    reporter.record(Event::CaseFinished(result("manager", 'f')));
+    let report = reporter.finish(Some("it crashed".into())).unwrap();
+    assert_eq!(
+        statuses(&report),
+        [("a", Status::NoVerdict), ("manager", Status::Failed)]
+    );
+    assert_eq!(
+        report.results[0].outcome,
+        Outcome::NoVerdict {
+            cause: "it crashed".into()
+        }
+    );
+}
+
+#[test]
+fn a_forgotten_case_keeps_a_finished_run_from_passing() {
+    let out = tempfile::tempdir().unwrap();
+    let mut reporter = open(out.path(), &["a", "b"]).unwrap();
+    reporter.record(Event::CaseFinished(result("a", 'p')));
+    assert_eq!(reporter.finish(None).unwrap().exit(), Exit::NoVerdict);
+}
+
+#[test]
+fn opening_removes_an_earlier_run_and_nothing_else() {
+    let out = tempfile::tempdir().unwrap();
+    save_earlier_run(out.path());
+    fs::write(out.path().join("notes.txt"), "mine").unwrap();
+    let _reporter = open(out.path(), &["a"]).unwrap();
+    let mut names: Vec<_> = fs::read_dir(&out)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name())
+        .collect();
+    names.sort();
+    assert_eq!(names, [JUNIT_FILE, "notes.txt", JSON_FILE]);
+    assert_eq!(Report::read(&out).unwrap().exit(), Exit::NoVerdict);
+}
+
+fn save_earlier_run(out: &Path) {
+    fs::write(out.join(JSON_FILE), report("p").to_json().unwrap()).unwrap();
+    fs::create_dir_all(out.join(EVIDENCE_FOLDER).join("old")).unwrap();
+}
+
+#[test]
+fn an_unwritable_folder_is_refused_at_the_start() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let error = open(&file.path().join("out"), &["a"])
+        .err()
+        .unwrap()
+        .to_string();
+    assert!(
+        error.starts_with("cannot write reports to") && error.contains("Not a directory"),
+        "{error}"
+    );
+}
