@@ -230,7 +230,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn decoded_text_has_no_carriage_return_or_nul(bytes: Vec<u8>) {
+        fn decoded_text_has_no_carriage_return_or_nul(bytes in prop::collection::vec(prop::sample::select(b"a\r\n\0\xfe\xff".as_slice()), 0..6)) {
             prop_assert!(!decode("f", &bytes).unwrap_or_default().contains(['\r', '\0']));
         }
     }

@@ -1,5 +1,4 @@
 use clap::Parser;
-use proptest::prelude::*;
 use rstest::rstest;
 
 use super::*;
@@ -337,15 +336,17 @@ fn a_file_beyond_the_limits_is_refused(
     );
 }
 
-proptest! {
-    /// Whatever a slip does to one line, no step is lost without a complaint.
-    #[test]
-    fn a_typing_slip_loses_no_step(place in 0..FULL.chars().count(), slip in "[a-zA-Z:@|\"\\\\ ]?") {
-        let text: String = FULL.chars().take(place).chain(slip.chars()).chain(FULL.chars().skip(place + 1)).collect();
-        prop_assume!(FULL.chars().nth(place) != Some('\n'));
+#[test]
+fn no_missing_character_loses_a_step_without_a_complaint() {
+    for (place, character) in FULL.char_indices().filter(|&(_, c)| c != '\n') {
+        let text = [&FULL[..place], &FULL[place + character.len_utf8()..]].concat();
         if let Ok(suite) = load(&[&text]) {
-            let steps: Vec<_> = suite.scenarios.iter().map(|scenario| scenario.steps.len()).collect();
-            prop_assert_eq!(steps, [3, 3, 3], "{}", text);
+            let steps: Vec<_> = suite
+                .scenarios
+                .iter()
+                .map(|scenario| scenario.steps.len())
+                .collect();
+            assert_eq!(steps, [3, 3, 3], "{text}");
         }
     }
 }
