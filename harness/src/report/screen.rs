@@ -31,5 +31,9 @@ pub(crate) fn print(line: &str) {
 
 /// As [`print`], on standard error.
 pub(crate) fn remark(line: &str) {
+    if cfg!(test) {
+        // The test harness captures only what the macros print.
+        return eprintln!("{line}");
+    }
     BARS.suspend(|| writeln!(io::stderr(), "{line}").ok());
 }

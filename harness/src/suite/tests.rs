@@ -338,15 +338,16 @@ fn a_file_beyond_the_limits_is_refused(
 
 #[test]
 fn no_missing_character_loses_a_step_without_a_complaint() {
-    for (place, character) in FULL.char_indices().filter(|&(_, c)| c != '\n') {
-        let text = [&FULL[..place], &FULL[place + character.len_utf8()..]].concat();
+    let whole = format!("{FULL}@id.last\nScenario: Last\nGiven a\nWhen b\nThen c\nAnd d");
+    for (place, character) in whole.char_indices().filter(|&(_, c)| c != '\n') {
+        let text = [&whole[..place], &whole[place + character.len_utf8()..]].concat();
         if let Ok(suite) = load(&[&text]) {
             let steps: Vec<_> = suite
                 .scenarios
                 .iter()
                 .map(|scenario| scenario.steps.len())
                 .collect();
-            assert_eq!(steps, [3, 3, 3], "{text}");
+            assert_eq!(steps, [3, 3, 3, 6], "{text}");
         }
     }
 }
