@@ -1,0 +1,45 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Conditions, conditions::ACTIVE};
+
+/// Who carries out the check, and with what settings.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "kueue.x-k8s.io", version = "v1beta2", kind = "AdmissionCheck")]
+#[kube(status = "AdmissionCheckStatus", shortname = "ac")]
+#[kube(doc = "A condition that a Workload must meet between reserving quota and being admitted.")]
+#[serde(rename_all = "camelCase")]
+pub struct AdmissionCheckSpec {
+    /// The controller that decides this check.
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "field is immutable"}]))]
+    pub controller_name: String,
+    /// An object that configures that controller.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<ParametersReference>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ParametersReference {
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
+    pub api_group: String,
+    #[schemars(length(max = 63), pattern("^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$"))]
+    pub kind: String,
+    #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AdmissionCheckStatus {
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    pub conditions: Conditions,
+}
+
+impl AdmissionCheck {
+    pub fn is_active(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_some_and(|status| status.conditions.is_true(ACTIVE))
+    }
+}

@@ -1,0 +1,309 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Conditions, Quantity};
+
+/// Quota, and the rules for handing it out.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "kueue.x-k8s.io", version = "v1beta2", kind = "ClusterQueue")]
+#[kube(status = "ClusterQueueStatus", shortname = "cq")]
+#[kube(doc = "A pool of quota and the queue of Workloads that wait for it.")]
+#[kube(printcolumn(name = "Cohort", type_ = "string", json_path = ".spec.cohortName"))]
+#[kube(printcolumn(
+    name = "Strategy",
+    type_ = "string",
+    json_path = ".spec.queueingStrategy",
+    priority = "1"
+))]
+#[kube(printcolumn(
+    name = "Pending Workloads",
+    type_ = "integer",
+    json_path = ".status.pendingWorkloads"
+))]
+#[kube(printcolumn(
+    name = "Admitted Workloads",
+    type_ = "integer",
+    json_path = ".status.admittedWorkloads",
+    priority = "1"
+))]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("default" = {}))]
+pub struct ClusterQueueSpec {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub resource_groups: Vec<ResourceGroup>,
+    /// Queues that name the same cohort borrow each other's unused quota.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
+    pub cohort_name: Option<String>,
+    #[serde(default)]
+    pub queueing_strategy: QueueingStrategy,
+    /// The namespaces that may use this queue: none when absent, all when empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<LabelSelector>,
+    #[serde(default)]
+    pub flavor_fungibility: FlavorFungibility,
+    #[serde(default)]
+    pub preemption: Preemption,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub admission_checks_strategy: Option<AdmissionChecksStrategy>,
+    #[serde(default)]
+    pub stop_policy: StopPolicy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fair_sharing: Option<FairSharing>,
+    /// Not supported: asks for admission fair sharing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "super::opaque_object")]
+    pub admission_scope: Option<serde_json::Value>,
+    /// Not supported: asks for concurrent admission.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "super::opaque_object")]
+    pub concurrent_admission_policy: Option<serde_json::Value>,
+}
+
+impl ClusterQueueSpec {
+    pub fn flavor_names(&self) -> impl Iterator<Item = &str> {
+        self.resource_groups
+            .iter()
+            .flat_map(|group| &group.flavors)
+            .map(|flavor| flavor.name.as_str())
+    }
+
+    pub fn check_rules(&self) -> &[AdmissionCheckRule] {
+        self.admission_checks_strategy
+            .as_ref()
+            .map_or(&[], |strategy| &strategy.admission_checks)
+    }
+}
+
+/// A cohort's own quota and its place in a tree of cohorts.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "kueue.x-k8s.io", version = "v1beta2", kind = "Cohort")]
+#[kube(status = "CohortStatus", shortname = "co")]
+#[kube(doc = "A group of ClusterQueues and cohorts that share quota.")]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("default" = {}))]
+pub struct CohortSpec {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
+    pub parent_name: Option<String>,
+    /// Quota shared by the members, on top of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub resource_groups: Vec<ResourceGroup>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fair_sharing: Option<FairSharing>,
+}
+
+/// Resources that a pod set gets from one and the same flavor.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ResourceGroup {
+    #[schemars(length(min = 1, max = 64))]
+    pub covered_resources: Vec<String>,
+    /// The flavors, in the order in which they are tried.
+    #[schemars(length(min = 1, max = 64))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub flavors: Vec<FlavorQuotas>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FlavorQuotas {
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
+    pub name: String,
+    #[schemars(length(min = 1, max = 64))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub resources: Vec<ResourceQuota>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ResourceQuota {
+    pub name: String,
+    pub nominal_quota: Quantity,
+    /// How far usage may exceed the nominal quota; without limit when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub borrowing_limit: Option<Quantity>,
+    /// How much of the nominal quota others may borrow; all of it when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lending_limit: Option<Quantity>,
+}
+
+/// Whether a Workload that does not fit blocks those behind it (StrictFIFO) or lets them pass.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum QueueingStrategy {
+    StrictFIFO,
+    #[default]
+    BestEffortFIFO,
+}
+
+/// Hold stops new reservations; HoldAndDrain also evicts admitted Workloads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum StopPolicy {
+    #[default]
+    None,
+    Hold,
+    HoldAndDrain,
+}
+
+/// Whether to settle for a flavor that needs borrowing or preemption, or to try the next.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FlavorFungibility {
+    pub when_can_borrow: FungibilityPolicy,
+    pub when_can_preempt: FungibilityPolicy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preference: Option<FungibilityPreference>,
+}
+
+impl Default for FlavorFungibility {
+    fn default() -> Self {
+        Self {
+            when_can_borrow: FungibilityPolicy::MayStopSearch,
+            when_can_preempt: FungibilityPolicy::TryNextFlavor,
+            preference: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum FungibilityPolicy {
+    MayStopSearch,
+    TryNextFlavor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum FungibilityPreference {
+    BorrowingOverPreemption,
+    PreemptionOverBorrowing,
+}
+
+/// Which Workloads may be evicted to make room for one of this queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Preemption {
+    pub reclaim_within_cohort: ReclaimPolicy,
+    pub borrow_within_cohort: BorrowWithinCohort,
+    pub within_cluster_queue: WithinQueuePolicy,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ReclaimPolicy {
+    #[default]
+    Never,
+    LowerPriority,
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum WithinQueuePolicy {
+    #[default]
+    Never,
+    LowerPriority,
+    LowerOrNewerEqualPriority,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BorrowWithinCohort {
+    pub policy: BorrowPolicy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_priority_threshold: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum BorrowPolicy {
+    #[default]
+    Never,
+    LowerPriority,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AdmissionChecksStrategy {
+    #[schemars(length(min = 1, max = 64))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub admission_checks: Vec<AdmissionCheckRule>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AdmissionCheckRule {
+    pub name: String,
+    /// Limits the check to Workloads that get one of these flavors.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub on_flavors: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FairSharing {
+    /// Its claim on borrowed quota, relative to the weights of its siblings.
+    pub weight: Quantity,
+}
+
+impl Default for FairSharing {
+    fn default() -> Self {
+        Self {
+            weight: Quantity::ONE,
+        }
+    }
+}
+
+/// What the status of both kinds of queue reports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct QueueStatus {
+    #[serde(skip_serializing_if = "Conditions::is_empty")]
+    pub conditions: Conditions,
+    pub pending_workloads: i32,
+    pub reserving_workloads: i32,
+    pub admitted_workloads: i32,
+    /// Quota held by all Workloads with a reservation.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flavors_reservation: Vec<FlavorUsage>,
+    /// Quota held by admitted Workloads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flavors_usage: Vec<FlavorUsage>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterQueueStatus {
+    #[serde(flatten)]
+    pub queue: QueueStatus,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fair_sharing: Option<FairSharingStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CohortStatus {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fair_sharing: Option<FairSharingStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FairSharingStatus {
+    /// Thousandths of the lendable quota that it borrows, divided by its weight.
+    pub weighted_share: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FlavorUsage {
+    pub name: String,
+    pub resources: Vec<ResourceUsage>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ResourceUsage {
+    pub name: String,
+    #[serde(default)]
+    pub total: Quantity,
+    /// The part above the nominal quota. Only a ClusterQueue reports it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub borrowed: Option<Quantity>,
+}

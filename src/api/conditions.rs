@@ -1,0 +1,107 @@
+//! Status conditions, and the names of those that Kueue defines.
+
+use jiff::Timestamp;
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub const ACTIVE: &str = "Active";
+pub const QUOTA_RESERVED: &str = "QuotaReserved";
+pub const ADMITTED: &str = "Admitted";
+pub const FINISHED: &str = "Finished";
+pub const EVICTED: &str = "Evicted";
+pub const PREEMPTED: &str = "Preempted";
+pub const REQUEUED: &str = "Requeued";
+pub const PODS_READY: &str = "PodsReady";
+pub const DEACTIVATION_TARGET: &str = "DeactivationTarget";
+
+/// Reasons that one controller writes and another reads.
+pub mod reason {
+    pub const PENDING: &str = "Pending";
+    pub const INADMISSIBLE: &str = "Inadmissible";
+    pub const PREEMPTED: &str = "Preempted";
+    pub const ADMISSION_CHECK: &str = "AdmissionCheck";
+    pub const PODS_READY_TIMEOUT: &str = "PodsReadyTimeout";
+    pub const CLUSTER_QUEUE_STOPPED: &str = "ClusterQueueStopped";
+    pub const LOCAL_QUEUE_STOPPED: &str = "LocalQueueStopped";
+    pub const DEACTIVATED: &str = "Deactivated";
+    pub const EVICTED_ON_MANAGER_CLUSTER: &str = "EvictedOnManagerCluster";
+    pub const SUCCEEDED: &str = "Succeeded";
+    pub const FAILED: &str = "Failed";
+    pub const OUT_OF_SYNC: &str = "OutOfSync";
+}
+
+const MAX_MESSAGE_BYTES: usize = 32 * 1024;
+
+/// The time as the API stores it, in whole seconds.
+pub fn api_time(time: Timestamp) -> Time {
+    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}
+
+/// A condition of an object at `generation`, changing at `now`.
+pub fn condition(
+    kind: &str,
+    holds: bool,
+    reason: &str,
+    message: &str,
+    generation: Option<i64>,
+    now: Timestamp,
+) -> Condition {
+    Condition {
+        type_: kind.to_owned(),
+        status: if holds { "True" } else { "False" }.to_owned(),
+        reason: reason.to_owned(),
+        message: message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned(),
+        observed_generation: generation,
+        last_transition_time: api_time(now),
+    }
+}
+
+/// The latest observations of the object's state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+pub struct Conditions(pub Vec<Condition>);
+
+impl Conditions {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, kind: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.type_ == kind)
+    }
+
+    pub fn if_true(&self, kind: &str) -> Option<&Condition> {
+        self.get(kind)
+            .filter(|condition| condition.status == "True")
+    }
+
+    pub fn if_false(&self, kind: &str) -> Option<&Condition> {
+        self.get(kind)
+            .filter(|condition| condition.status == "False")
+    }
+
+    pub fn is_true(&self, kind: &str) -> bool {
+        self.if_true(kind).is_some()
+    }
+
+    /// Adds or replaces a condition, keeping its transition time unless its status changes.
+    /// Returns whether anything changed.
+    pub fn set(&mut self, mut new: Condition) -> bool {
+        let Some(old) = self.0.iter_mut().find(|old| old.type_ == new.type_) else {
+            self.0.push(new);
+            return true;
+        };
+        if old.status == new.status {
+            new.last_transition_time = old.last_transition_time.clone();
+        }
+        let changed = *old != new;
+        *old = new;
+        changed
+    }
+
+    pub fn remove(&mut self, kind: &str) {
+        self.0.retain(|condition| condition.type_ != kind);
+    }
+}

@@ -1,0 +1,60 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FairSharing, QueueStatus, StopPolicy};
+
+/// Where the queue's Workloads get their quota.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "kueue.x-k8s.io",
+    version = "v1beta2",
+    kind = "LocalQueue",
+    namespaced
+)]
+#[kube(
+    status = "LocalQueueStatus",
+    shortname = "queue",
+    shortname = "queues",
+    shortname = "lq"
+)]
+#[kube(doc = "A namespace's entrance to a ClusterQueue.")]
+#[kube(printcolumn(
+    name = "ClusterQueue",
+    type_ = "string",
+    json_path = ".spec.clusterQueue"
+))]
+#[kube(printcolumn(
+    name = "Pending Workloads",
+    type_ = "integer",
+    json_path = ".status.pendingWorkloads"
+))]
+#[kube(printcolumn(
+    name = "Admitted Workloads",
+    type_ = "integer",
+    json_path = ".status.admittedWorkloads"
+))]
+#[serde(rename_all = "camelCase")]
+pub struct LocalQueueSpec {
+    /// The ClusterQueue behind this queue. It need not exist yet.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "field is immutable"}]))]
+    pub cluster_queue: String,
+    #[serde(default)]
+    pub stop_policy: StopPolicy,
+    /// Used only by admission fair sharing, which a ClusterQueue here cannot turn on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fair_sharing: Option<FairSharing>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LocalQueueStatus {
+    #[serde(flatten)]
+    pub queue: QueueStatus,
+    /// The flavors that the ClusterQueue lists, whether or not they exist.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    pub available_flavors: Vec<String>,
+}

@@ -1,0 +1,42 @@
+//! Well-known labels, annotations, finalizers and controller names.
+
+use sha1::{Digest, Sha1};
+
+pub const GROUP: &str = "kueue.x-k8s.io";
+pub const IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
+
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const PRIORITY_CLASS_LABEL: &str = "kueue.x-k8s.io/priority-class";
+pub const MAX_EXECUTION_TIME_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
+pub const JOB_UID_LABEL: &str = "kueue.x-k8s.io/job-uid";
+pub const MANAGED_LABEL: &str = "kueue.x-k8s.io/managed";
+pub const POD_SET_LABEL: &str = "kueue.x-k8s.io/podset";
+pub const LOCAL_QUEUE_LABEL: &str = "kueue.x-k8s.io/local-queue-name";
+pub const CLUSTER_QUEUE_LABEL: &str = "kueue.x-k8s.io/cluster-queue-name";
+pub const MULTIKUEUE_ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
+
+/// Read both as a label and as an annotation.
+pub const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
+
+pub const WORKLOAD_ANNOTATION: &str = "kueue.x-k8s.io/workload";
+pub const STOPPING_ANNOTATION: &str = "kueue.x-k8s.io/stopping";
+pub const MIN_PARALLELISM_ANNOTATION: &str = "kueue.x-k8s.io/job-min-parallelism";
+pub const COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION: &str =
+    "kueue.x-k8s.io/job-completions-equal-parallelism";
+pub const PROVISIONING_ANNOTATION_PREFIX: &str = "provreq.kueue.x-k8s.io/";
+
+pub const MULTIKUEUE_CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
+pub const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
+pub const KUBERNETES_JOB_CONTROLLER: &str = "kubernetes.io/job-controller";
+
+pub const DEFAULT_POD_SET: &str = "main";
+pub const DEFAULT_LOCAL_QUEUE: &str = "default";
+
+/// Joins the first 247 bytes of `prefix` to five hex digits of the SHA-1 of `hashed`, which makes
+/// a name of at most 253 bytes.
+pub fn with_hash_suffix(prefix: &str, hashed: &str) -> String {
+    let digest = Sha1::digest(hashed.as_bytes());
+    let digits = u32::from_be_bytes([0, digest[0], digest[1], digest[2]]) >> 4;
+    let prefix = &prefix[..prefix.floor_char_boundary(247)];
+    format!("{prefix}-{digits:05x}")
+}

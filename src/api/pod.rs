@@ -1,0 +1,118 @@
+//! Pod templates, kept as the JSON that the API server sent.
+
+use std::{borrow::Cow, sync::Arc};
+
+use k8s_openapi::api::core::v1::{NodeSelector, Toleration};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
+
+use super::{ResourceList, StringMap};
+
+/// A pod template. As text it takes a fraction of the memory of a decoded one, and keeps the
+/// fields of Kubernetes releases newer than this program.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PodTemplate(Option<Arc<RawValue>>);
+
+impl PodTemplate {
+    pub fn from_value(template: &Value) -> Self {
+        Self(
+            serde_json::value::to_raw_value(template)
+                .ok()
+                .map(Arc::from),
+        )
+    }
+
+    fn text(&self) -> &str {
+        self.0.as_deref().map_or("{}", RawValue::get)
+    }
+
+    /// Decodes it as a `PodTemplateSpec` or as any view of one, such as [`PodView`].
+    pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(self.text())
+    }
+
+    pub fn to_value(&self) -> Value {
+        self.decode().unwrap_or_default()
+    }
+}
+
+impl PartialEq for PodTemplate {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text() || self.to_value() == other.to_value()
+    }
+}
+
+impl JsonSchema for PodTemplate {
+    fn schema_name() -> Cow<'static, str> {
+        "PodTemplate".into()
+    }
+
+    // Opaque and atomic, so that the API server neither validates nor tracks ownership of every
+    // field of a pod on each write.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": true,
+            "x-kubernetes-map-type": "atomic",
+        })
+    }
+}
+
+/// The parts of a pod template that decide its quota and its flavors.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct PodView {
+    pub metadata: PodMetadata,
+    pub spec: PodSpecView,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct PodMetadata {
+    pub labels: StringMap,
+    pub annotations: StringMap,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpecView {
+    pub containers: Vec<ContainerView>,
+    pub init_containers: Vec<ContainerView>,
+    pub resources: Requirements,
+    pub overhead: ResourceList,
+    pub resource_claims: Vec<serde::de::IgnoredAny>,
+    pub runtime_class_name: Option<String>,
+    pub priority_class_name: Option<String>,
+    pub node_selector: StringMap,
+    pub tolerations: Vec<Toleration>,
+    pub affinity: AffinityView,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerView {
+    pub resources: Requirements,
+    pub restart_policy: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Requirements {
+    pub requests: ResourceList,
+    pub limits: ResourceList,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AffinityView {
+    pub node_affinity: NodeAffinityView,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct NodeAffinityView {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: Option<NodeSelector>,
+}

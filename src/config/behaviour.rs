@@ -1,0 +1,153 @@
+//! Settings that change what happens to Workloads.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::duration;
+use crate::api::ResourceList;
+
+pub const BATCH_JOB: &str = "batch/job";
+pub const ALL_AT_ONCE_DISPATCHER: &str = "kueue.x-k8s.io/multikueue-dispatcher-all-at-once";
+pub const INCREMENTAL_DISPATCHER: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Integrations {
+    pub frameworks: Vec<String>,
+    pub label_keys_to_copy: Vec<String>,
+}
+
+impl Default for Integrations {
+    fn default() -> Self {
+        Self {
+            frameworks: vec![BATCH_JOB.to_owned()],
+            label_keys_to_copy: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct WaitForPodsReady {
+    #[serde(deserialize_with = "duration::required")]
+    pub timeout: Duration,
+    #[serde(default)]
+    pub block_admission: bool,
+    #[serde(default)]
+    pub requeuing_strategy: RequeuingStrategy,
+    /// `timeout` when absent; zero turns it off.
+    #[serde(default, deserialize_with = "duration::optional")]
+    pub recovery_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct RequeuingStrategy {
+    pub timestamp: RequeuingTimestamp,
+    pub backoff_limit_count: Option<u32>,
+    pub backoff_base_seconds: u32,
+    pub backoff_max_seconds: u32,
+}
+
+impl Default for RequeuingStrategy {
+    fn default() -> Self {
+        Self {
+            timestamp: RequeuingTimestamp::Eviction,
+            backoff_limit_count: None,
+            backoff_base_seconds: 60,
+            backoff_max_seconds: 3600,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum RequeuingTimestamp {
+    Creation,
+    Eviction,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct FairSharing {
+    pub preemption_strategies: Vec<PreemptionStrategy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum PreemptionStrategy {
+    LessThanOrEqualToFinalShare,
+    LessThanInitialShare,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Resources {
+    pub exclude_resource_prefixes: Vec<String>,
+    pub transformations: Vec<Transformation>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Transformation {
+    pub input: String,
+    #[serde(default)]
+    pub strategy: TransformationStrategy,
+    #[serde(default)]
+    pub outputs: ResourceList,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum TransformationStrategy {
+    #[default]
+    Retain,
+    Replace,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RetentionPolicies {
+    pub workloads: WorkloadRetention,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct WorkloadRetention {
+    #[serde(deserialize_with = "duration::optional")]
+    pub after_finished: Option<Duration>,
+    #[serde(deserialize_with = "duration::optional")]
+    pub after_deactivated_by_kueue: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct MultiKueue {
+    pub origin: String,
+    /// Zero turns garbage collection on workers off.
+    #[serde(deserialize_with = "duration::required")]
+    pub gc_interval: Duration,
+    #[serde(deserialize_with = "duration::required")]
+    pub worker_lost_timeout: Duration,
+    /// Only this controller has it. Never zero.
+    #[serde(deserialize_with = "duration::required")]
+    pub worker_probe_interval: Duration,
+    pub dispatcher_name: String,
+}
+
+impl Default for MultiKueue {
+    fn default() -> Self {
+        Self {
+            origin: "multikueue".to_owned(),
+            gc_interval: Duration::from_secs(60),
+            worker_lost_timeout: Duration::from_secs(15 * 60),
+            worker_probe_interval: Duration::from_secs(30),
+            dispatcher_name: ALL_AT_ONCE_DISPATCHER.to_owned(),
+        }
+    }
+}
+
+/// Only this controller has these settings.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Provisioning {
+    pub delete_requests_on_finish: bool,
+}

@@ -1,0 +1,121 @@
+//! Kubernetes Events, sent in the background so that they never delay a decision.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
+
+use futures::StreamExt;
+use jiff::Timestamp;
+use kube::{api::PostParams, core::Request};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::{Key, Object, WriteError, Writer};
+use crate::api::conditions::api_time;
+
+const BACKLOG: usize = 100_000;
+const CONCURRENCY: usize = 4;
+const ATTEMPTS: u32 = 120;
+const PAUSE: Duration = Duration::from_secs(1);
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Event {
+    pub fn normal(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            warning: false,
+            reason: reason.into(),
+            message: message.into(),
+        }
+    }
+
+    pub fn warning(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            warning: true,
+            ..Self::normal(reason, message)
+        }
+    }
+}
+
+struct Pending {
+    namespace: String,
+    body: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub struct Recorder(mpsc::Sender<Pending>);
+
+impl Recorder {
+    /// The recorder, and the task that sends what it records.
+    pub fn new(writer: Writer) -> (Self, impl Future<Output = ()> + Send) {
+        let (sender, mut receiver) = mpsc::channel(BACKLOG);
+        let task = async move {
+            let pending = futures::stream::poll_fn(|context| receiver.poll_recv(context));
+            pending
+                .for_each_concurrent(CONCURRENCY, |event| deliver(&writer, event))
+                .await;
+        };
+        (Self(sender), task)
+    }
+
+    pub fn record<K: Object>(&self, object: &K, event: Event) {
+        let (key, now) = (Key::of(object), Timestamp::now());
+        let namespace = if key.namespace.is_empty() {
+            "default"
+        } else {
+            &key.namespace
+        };
+        tracing::debug!(kind = %K::kind(&()), object = %key, reason = event.reason, "{}", event.message);
+        let stem = key.name[..key.name.floor_char_boundary(230)].trim_end_matches(['-', '.']);
+        let body = json!({
+            "metadata": {"name": format!("{stem}.{:x}", unique_nanosecond(now))},
+            "involvedObject": object.object_ref(&()),
+            "type": if event.warning { "Warning" } else { "Normal" },
+            "reason": event.reason,
+            "message": event.message[..event.message.floor_char_boundary(MAX_MESSAGE_BYTES)],
+            "source": {"component": "kueue"},
+            "firstTimestamp": api_time(now),
+            "lastTimestamp": api_time(now),
+            "count": 1,
+        });
+        let pending = Pending {
+            namespace: namespace.to_owned(),
+            body: body.to_string().into_bytes(),
+        };
+        if self.0.try_send(pending).is_err() {
+            tracing::warn!(object = %key, reason = event.reason, "dropping an event: too many are waiting");
+        }
+    }
+}
+
+fn unique_nanosecond(now: Timestamp) -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_max(now.as_nanosecond() as u64, Ordering::Relaxed);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+async fn deliver(writer: &Writer, event: Pending) {
+    let events = Request::new(format!("/api/v1/namespaces/{}/events", event.namespace));
+    for attempt in 1..=ATTEMPTS {
+        let sent = match events.create(&PostParams::default(), event.body.clone()) {
+            Ok(request) => writer.send(request).await,
+            Err(error) => Err(WriteError::from(error)),
+        };
+        match sent {
+            Ok(_) => return,
+            // As in a namespace that is being deleted, or when an earlier attempt did arrive.
+            Err(error) if error.is_refusal() || error.is_not_found() || error.is_conflict() => {
+                return tracing::debug!(%error, "an event was refused");
+            }
+            Err(error) if attempt == ATTEMPTS => tracing::warn!(%error, "dropping an event"),
+            Err(_) => tokio::time::sleep(PAUSE).await,
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! What every controller needs from the API server: watched copies of objects, a work queue,
+//! guarded writes and events.
+
+mod events;
+mod key;
+pub mod patch;
+mod queue;
+mod store;
+mod version;
+mod watch;
+mod writer;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use events::{Event, Recorder};
+pub use key::Key;
+pub use queue::WorkQueue;
+pub use store::Store;
+pub use version::{ServerVersion, Version};
+pub use watch::Watch;
+pub use writer::{WriteError, Writer};
+
+/// A kind of API object that can be watched and written.
+pub trait Object:
+    kube::Resource<DynamicType = ()> + serde::de::DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K> Object for K where
+    K: kube::Resource<DynamicType = ()> + serde::de::DeserializeOwned + Send + Sync + 'static
+{
+}
+
+/// Locks a mutex. Poisoning needs no handling, because a panic ends the manager.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

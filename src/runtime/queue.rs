@@ -1,0 +1,186 @@
+//! A queue of things to reconcile. kube's `Controller` is tied to its own stores and to one kind.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    fmt::Display,
+    hash::Hash,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until},
+};
+
+use super::lock;
+
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 3600);
+/// Fewer failures in a row than this are ordinary races.
+const FAILURES_WORTH_A_WARNING: u32 = 5;
+
+/// Each key waits at most once and is never reconciled twice at a time. One added while it is
+/// being reconciled runs again afterwards.
+pub struct WorkQueue<T>(Arc<(Mutex<State<T>>, Notify)>);
+
+struct State<T> {
+    order: VecDeque<T>,
+    wanted: HashSet<T>,
+    running: HashSet<T>,
+    failures: HashMap<T, u32>,
+    timers: BTreeSet<(Instant, T)>,
+    deadlines: HashMap<T, Instant>,
+}
+
+impl<T> Clone for WorkQueue<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Default for WorkQueue<T> {
+    fn default() -> Self {
+        let state = State {
+            order: VecDeque::new(),
+            wanted: HashSet::new(),
+            running: HashSet::new(),
+            failures: HashMap::new(),
+            timers: BTreeSet::new(),
+            deadlines: HashMap::new(),
+        };
+        Self(Arc::new((Mutex::new(state), Notify::new())))
+    }
+}
+
+impl<T: Clone + Ord + Hash> State<T> {
+    fn add(&mut self, key: T) {
+        if self.wanted.insert(key.clone()) && !self.running.contains(&key) {
+            self.order.push_back(key);
+        }
+    }
+
+    fn fire_timers(&mut self, now: Instant) -> Instant {
+        while self
+            .timers
+            .first()
+            .is_some_and(|(deadline, _)| *deadline <= now)
+        {
+            if let Some((_, key)) = self.timers.pop_first() {
+                self.deadlines.remove(&key);
+                self.add(key);
+            }
+        }
+        self.timers
+            .first()
+            .map_or(now + LONGEST_SLEEP, |(deadline, _)| *deadline)
+    }
+}
+
+impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
+    pub fn add(&self, key: T) {
+        lock(&self.0.0).add(key);
+        self.0.1.notify_one();
+    }
+
+    /// Adds the key later. Of several such calls the earliest deadline counts.
+    pub fn add_after(&self, key: T, delay: Duration) {
+        let deadline = Instant::now() + delay.min(LONGEST_SLEEP);
+        let mut state = lock(&self.0.0);
+        match state.deadlines.get(&key).copied() {
+            Some(earlier) if earlier <= deadline => return,
+            Some(later) => _ = state.timers.remove(&(later, key.clone())),
+            None => {}
+        }
+        state.deadlines.insert(key.clone(), deadline);
+        state.timers.insert((deadline, key));
+        self.0.1.notify_one();
+    }
+
+    /// Reconciles keys for ever, up to `concurrency` at once. `Ok(Some(delay))` asks to run again
+    /// after that delay. An error is retried until it goes away, at most a second later.
+    pub async fn run<F, E>(&self, name: &str, concurrency: usize, reconcile: impl Fn(T) -> F)
+    where
+        F: Future<Output = Result<Option<Duration>, E>>,
+        E: Display,
+    {
+        let mut running = FuturesUnordered::new();
+        loop {
+            let next_timer = lock(&self.0.0).fire_timers(Instant::now());
+            while running.len() < concurrency.max(1) {
+                let Some(key) = self.take() else { break };
+                let work = reconcile(key.clone());
+                running.push(async move { (key, work.await) });
+            }
+            tokio::select! {
+                Some((key, outcome)) = running.next() => self.finish(name, key, outcome),
+                () = self.0.1.notified() => {}
+                () = sleep_until(next_timer) => {}
+            }
+            tokio::task::consume_budget().await;
+        }
+    }
+
+    fn take(&self) -> Option<T> {
+        let mut state = lock(&self.0.0);
+        let key = state.order.pop_front()?;
+        state.wanted.remove(&key);
+        state.running.insert(key.clone());
+        Some(key)
+    }
+
+    fn finish(&self, name: &str, key: T, outcome: Result<Option<Duration>, impl Display>) {
+        let mut state = lock(&self.0.0);
+        state.running.remove(&key);
+        if state.wanted.contains(&key) {
+            state.order.push_back(key.clone());
+        }
+        let failures = state.failures.remove(&key).unwrap_or(0);
+        let delay = outcome.unwrap_or_else(|error| {
+            let failures = failures.saturating_add(1);
+            state.failures.insert(key.clone(), failures);
+            if failures % 60 == FAILURES_WORTH_A_WARNING {
+                tracing::warn!(controller = name, %key, %error, failures, "cannot reconcile; will keep trying");
+            } else {
+                tracing::debug!(controller = name, %key, %error, "will try again");
+            }
+            Some((FIRST_RETRY * (1 << (failures - 1).min(10))).min(LONGEST_RETRY))
+        });
+        drop(state);
+        if let Some(delay) = delay {
+            self.add_after(key, delay);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DONE: Result<Option<Duration>, &str> = Ok(None);
+
+    #[test]
+    fn a_key_added_while_it_runs_waits_and_then_runs_once() {
+        let queue = WorkQueue::default();
+        queue.add("a");
+        assert_eq!(queue.take(), Some("a"));
+        queue.add("a");
+        queue.add("a");
+        assert_eq!(queue.take(), None);
+        queue.finish("test", "a", DONE);
+        assert_eq!((queue.take(), queue.take()), (Some("a"), None));
+    }
+
+    #[test]
+    fn a_failing_key_always_comes_back_within_the_longest_retry() {
+        let queue = WorkQueue::default();
+        queue.add("a");
+        for _ in 0..100 {
+            assert_eq!(queue.take(), Some("a"));
+            queue.finish("test", "a", Err("refused"));
+            lock(&queue.0.0).fire_timers(Instant::now() + LONGEST_RETRY);
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! A watched copy of all objects of one kind.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{Arc, Mutex},
+};
+
+use kube::api::ObjectMeta;
+use tokio_util::sync::CancellationToken;
+
+use super::{Key, Object, lock};
+
+type Listener<K> = Box<dyn Fn(&Key, Option<&Arc<K>>, Option<&Arc<K>>) + Send>;
+
+/// The newest known version of each object, from a [`super::Watch`] and from the answers to this
+/// process's own writes. So a reader never sees an object older than its last write.
+pub struct Store<K>(Arc<Shared<K>>);
+
+struct Shared<K> {
+    objects: Mutex<BTreeMap<Key, Arc<K>>>,
+    /// Held throughout a change, so that listeners hear of changes in order.
+    feed: Mutex<Feed<K>>,
+    synced: CancellationToken,
+}
+
+struct Feed<K> {
+    listeners: Vec<Listener<K>>,
+    /// The resource version up to which the watch has reported everything.
+    watched: u64,
+}
+
+pub(super) fn version_of(metadata: &ObjectMeta) -> u64 {
+    metadata
+        .resource_version
+        .as_deref()
+        .and_then(|version| version.parse().ok())
+        .unwrap_or(0)
+}
+
+impl<K> Clone for Store<K> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<K> Default for Store<K> {
+    fn default() -> Self {
+        let feed = Mutex::new(Feed {
+            listeners: Vec::new(),
+            watched: 0,
+        });
+        Self(Arc::new(Shared {
+            objects: Mutex::default(),
+            feed,
+            synced: CancellationToken::new(),
+        }))
+    }
+}
+
+impl<K: Object> Store<K> {
+    pub fn get(&self, key: &Key) -> Option<Arc<K>> {
+        lock(&self.0.objects).get(key).cloned()
+    }
+
+    /// A cluster-scoped object.
+    pub fn named(&self, name: &str) -> Option<Arc<K>> {
+        self.get(&Key::cluster(name))
+    }
+
+    pub fn all(&self) -> Vec<Arc<K>> {
+        lock(&self.0.objects).values().cloned().collect()
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
+        let objects = lock(&self.0.objects);
+        let from_start = objects.range(Key::new(namespace, "")..);
+        from_start
+            .take_while(|(key, _)| &*key.namespace == namespace)
+            .map(|(_, object)| object.clone())
+            .collect()
+    }
+
+    /// Waits until the first list has arrived.
+    pub async fn synced(&self) {
+        self.0.synced.cancelled().await;
+    }
+
+    /// Calls `listener(key, old, new)` for each present object, and then for every change. It may
+    /// read any store and add to work queues, but must not block or change a store.
+    pub fn subscribe(
+        &self,
+        listener: impl Fn(&Key, Option<&Arc<K>>, Option<&Arc<K>>) + Send + 'static,
+    ) {
+        let mut feed = lock(&self.0.feed);
+        let present = lock(&self.0.objects).clone();
+        for (key, object) in &present {
+            listener(key, None, Some(object));
+        }
+        feed.listeners.push(Box::new(listener));
+    }
+
+    /// Takes in an object that the API server returned, unless the watch is already past it: the
+    /// object may have been deleted since.
+    pub fn absorb(&self, object: K) {
+        let feed = lock(&self.0.feed);
+        if version_of(object.meta()) > feed.watched {
+            self.put(&feed, object);
+        }
+    }
+
+    /// Applies a watch event: the object's new state, or `None` for its deletion.
+    pub(super) fn watched(&self, key: &Key, version: u64, object: Option<K>) {
+        let mut feed = lock(&self.0.feed);
+        feed.watched = version;
+        match object {
+            Some(object) => self.put(&feed, object),
+            None => self.remove(&feed, key, version),
+        }
+    }
+
+    /// Applies a full list taken at `version`. Objects in `unreadable` keep their last known state.
+    pub(super) fn listed(&self, version: u64, objects: Vec<K>, unreadable: Vec<Key>) {
+        let mut feed = lock(&self.0.feed);
+        // Versions run backwards only after a restore from backup, which voids all that is known.
+        let restored = version < feed.watched;
+        feed.watched = version;
+        let present: HashSet<Key> = objects.iter().map(Key::of).chain(unreadable).collect();
+        let known: Vec<Key> = lock(&self.0.objects).keys().cloned().collect();
+        for key in known
+            .iter()
+            .filter(|key| restored || !present.contains(key))
+        {
+            self.remove(&feed, key, if restored { u64::MAX } else { version });
+        }
+        for object in objects {
+            self.put(&feed, object);
+        }
+        self.0.synced.cancel();
+    }
+
+    fn put(&self, feed: &Feed<K>, mut object: K) {
+        let key = Key::of(&object);
+        let old = self.get(&key);
+        if old
+            .as_ref()
+            .is_some_and(|old| version_of(old.meta()) >= version_of(object.meta()))
+        {
+            return;
+        }
+        object.meta_mut().managed_fields = None;
+        let new = Arc::new(object);
+        lock(&self.0.objects).insert(key.clone(), new.clone());
+        for listener in &feed.listeners {
+            listener(&key, old.as_ref(), Some(&new));
+        }
+    }
+
+    fn remove(&self, feed: &Feed<K>, key: &Key, version: u64) {
+        let Some(old) = self
+            .get(key)
+            .filter(|old| version_of(old.meta()) <= version)
+        else {
+            return;
+        };
+        lock(&self.0.objects).remove(key);
+        for listener in &feed.listeners {
+            listener(key, Some(&old), None);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Namespace;
+
+    use super::*;
+
+    fn at(version: u64) -> Namespace {
+        let metadata = ObjectMeta {
+            name: Some("a".into()),
+            resource_version: Some(version.to_string()),
+            ..ObjectMeta::default()
+        };
+        Namespace {
+            metadata,
+            ..Namespace::default()
+        }
+    }
+
+    fn stored(store: &Store<Namespace>) -> Option<u64> {
+        store.named("a").map(|object| version_of(&object.metadata))
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_a_write() {
+        let store = Store::default();
+        store.absorb(at(9));
+        store.watched(&Key::cluster("a"), 5, Some(at(5)));
+        store.watched(&Key::cluster("a"), 6, None);
+        store.listed(7, vec![], vec![]);
+        assert_eq!(stored(&store), Some(9));
+    }
+
+    #[test]
+    fn a_late_answer_does_not_revive_a_deleted_object() {
+        let store = Store::default();
+        store.watched(&Key::cluster("a"), 6, None);
+        store.absorb(at(5));
+        assert_eq!(stored(&store), None);
+    }
+
+    #[test]
+    fn a_list_drops_what_it_lacks_but_not_what_it_could_not_read() {
+        let store = Store::default();
+        store.listed(5, vec![at(5)], vec![]);
+        store.listed(6, vec![], vec![Key::cluster("a")]);
+        assert_eq!(stored(&store), Some(5));
+        store.listed(7, vec![], vec![]);
+        assert_eq!(stored(&store), None);
+    }
+
+    #[test]
+    fn a_restored_backup_replaces_newer_objects() {
+        let store = Store::default();
+        store.listed(9, vec![at(9)], vec![]);
+        store.listed(4, vec![at(3)], vec![]);
+        assert_eq!(stored(&store), Some(3));
+    }
+}

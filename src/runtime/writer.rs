@@ -1,0 +1,312 @@
+//! Requests to the API server, with a deadline and the configured rate limit.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use kube::{
+    Client,
+    api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions},
+    core::Request,
+};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Key, Object, Store, lock};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const FIELD_MANAGER: &str = "kueue";
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error("{}", .0.message)]
+    Status(Box<kube::core::Status>),
+    #[error(transparent)]
+    Transport(Box<kube::Error>),
+    #[error("no answer from the API server within {REQUEST_TIMEOUT:?}")]
+    Timeout,
+    #[error("cannot build the request: {0}")]
+    Request(#[from] kube::core::request::Error),
+    #[error("malformed JSON: {0}")]
+    Json(#[from] serde_json::Error),
+}
+
+impl From<kube::Error> for WriteError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Status(status),
+            other => Self::Transport(Box::new(other)),
+        }
+    }
+}
+
+impl WriteError {
+    fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status(status) => Some(status.code),
+            _ => None,
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+
+    /// The object has changed since it was read, or exists already.
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// The API server, or one of its webhooks or policies, does not allow the change.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code(), Some(400 | 403 | 413 | 422))
+    }
+
+    /// The write may have happened although it failed.
+    pub fn is_uncertain(&self) -> bool {
+        self.code().is_none_or(|code| code >= 500)
+    }
+}
+
+/// Makes requests and puts their answers into the store of their kind. Every change of an existing
+/// object is guarded by the resource version of the copy passed in.
+#[derive(Clone)]
+pub struct Writer {
+    client: Client,
+    limit: Option<Arc<RateLimit>>,
+}
+
+struct RateLimit {
+    interval: Duration,
+    burst: Duration,
+    /// When the requests granted so far would end if they were evenly spaced.
+    spent_until: Mutex<Instant>,
+}
+
+impl RateLimit {
+    fn grant(&self, now: Instant) -> Instant {
+        let mut spent_until = lock(&self.spent_until);
+        *spent_until = now.max(*spent_until) + self.interval;
+        now + (*spent_until - now).saturating_sub(self.burst)
+    }
+}
+
+fn collection<K: Object>(key: &Key) -> Request {
+    Request::new(K::url_path(
+        &(),
+        Some(&*key.namespace).filter(|name| !name.is_empty()),
+    ))
+}
+
+fn guarded(object: &impl Object, mut patch: Value) -> Value {
+    json_patch::merge(
+        &mut patch,
+        &json!({"metadata": {"resourceVersion": object.meta().resource_version}}),
+    );
+    patch
+}
+
+impl Writer {
+    /// A `qps` that is not positive means no limit.
+    pub fn new(client: Client, qps: f64, burst: u32) -> Self {
+        let limit = (qps > 0.0).then(|| {
+            let interval = Duration::from_secs_f64((1.0 / qps).min(3600.0));
+            Arc::new(RateLimit {
+                interval,
+                burst: interval * burst.max(1),
+                spent_until: Mutex::new(Instant::now()),
+            })
+        });
+        Self { client, limit }
+    }
+
+    pub(super) async fn send(&self, request: http::Request<Vec<u8>>) -> Result<String, WriteError> {
+        let now = Instant::now();
+        if let Some(turn) = self
+            .limit
+            .as_ref()
+            .map(|limit| limit.grant(now))
+            .filter(|turn| *turn > now)
+        {
+            sleep_until(turn).await;
+        }
+        tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
+        let answer = timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await;
+        Ok(answer.map_err(|_| WriteError::Timeout)??)
+    }
+
+    async fn send_into<K: Object>(
+        &self,
+        store: &Store<K>,
+        request: http::Request<Vec<u8>>,
+    ) -> Result<(), WriteError> {
+        store.absorb(serde_json::from_str(&self.send(request).await?)?);
+        Ok(())
+    }
+
+    /// Reads an object from the API server rather than from a store.
+    pub async fn get<K: Object>(&self, key: &Key) -> Result<Option<K>, WriteError> {
+        match self
+            .send(collection::<K>(key).get(&key.name, &GetParams::default())?)
+            .await
+        {
+            Ok(text) => Ok(Some(serde_json::from_str(&text)?)),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Brings the store's copy of an object up to date, and says whether the object exists.
+    pub async fn refresh<K: Object>(
+        &self,
+        store: &Store<K>,
+        key: &Key,
+    ) -> Result<bool, WriteError> {
+        Ok(self
+            .get(key)
+            .await?
+            .map(|object| store.absorb(object))
+            .is_some())
+    }
+
+    pub async fn create<K: Object + Serialize>(
+        &self,
+        store: &Store<K>,
+        object: &K,
+    ) -> Result<(), WriteError> {
+        let params = PostParams {
+            field_manager: Some(FIELD_MANAGER.to_owned()),
+            dry_run: false,
+        };
+        let request =
+            collection::<K>(&Key::of(object)).create(&params, serde_json::to_vec(object)?)?;
+        self.send_into(store, request).await
+    }
+
+    /// Sends a JSON merge patch.
+    pub async fn patch<K: Object>(
+        &self,
+        store: &Store<K>,
+        object: &K,
+        patch: Value,
+    ) -> Result<(), WriteError> {
+        let (key, patch) = (Key::of(object), Patch::Merge(guarded(object, patch)));
+        self.send_into(
+            store,
+            collection::<K>(&key).patch(&key.name, &merge_params(), &patch)?,
+        )
+        .await
+    }
+
+    /// Sends a JSON merge patch, such as one from [`super::patch::status`], to the status.
+    pub async fn patch_status<K: Object>(
+        &self,
+        store: &Store<K>,
+        object: &K,
+        patch: Value,
+    ) -> Result<(), WriteError> {
+        let (key, patch) = (Key::of(object), Patch::Merge(guarded(object, patch)));
+        let request = collection::<K>(&key).patch_subresource(
+            "status",
+            &key.name,
+            &merge_params(),
+            &patch,
+        )?;
+        self.send_into(store, request).await
+    }
+
+    /// Writes the status by server-side apply, taking its fields over for `manager`.
+    pub async fn apply_status<K: Object>(
+        &self,
+        store: &Store<K>,
+        object: &K,
+        manager: &str,
+        status: Value,
+    ) -> Result<(), WriteError> {
+        let key = Key::of(object);
+        let body = json!({
+            "apiVersion": K::api_version(&()),
+            "kind": K::kind(&()),
+            "metadata": {"name": &*key.name},
+            "status": status,
+        });
+        let (params, patch) = (
+            PatchParams::apply(manager).force(),
+            Patch::Apply(guarded(object, body)),
+        );
+        self.send_into(
+            store,
+            collection::<K>(&key).patch_subresource("status", &key.name, &params, &patch)?,
+        )
+        .await
+    }
+
+    /// Adds or removes a finalizer, if that changes anything.
+    pub async fn set_finalizer<K: Object>(
+        &self,
+        store: &Store<K>,
+        object: &K,
+        finalizer: &str,
+        present: bool,
+    ) -> Result<(), WriteError> {
+        let current = object.meta().finalizers.as_deref().unwrap_or_default();
+        if current.iter().any(|name| name == finalizer) == present {
+            return Ok(());
+        }
+        let others = current
+            .iter()
+            .map(String::as_str)
+            .filter(|name| *name != finalizer);
+        let wanted: Vec<&str> = others.chain(present.then_some(finalizer)).collect();
+        match self
+            .patch(store, object, json!({"metadata": {"finalizers": wanted}}))
+            .await
+        {
+            Err(error) if error.is_not_found() => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// Deletes this very object, not a later one of its name, and its dependents in the background.
+    pub async fn delete<K: Object>(&self, object: &K) -> Result<(), WriteError> {
+        let key = Key::of(object);
+        let same_object = Preconditions {
+            uid: object.meta().uid.clone(),
+            resource_version: None,
+        };
+        let params = DeleteParams::background().preconditions(same_object);
+        match self
+            .send(collection::<K>(&key).delete(&key.name, &params)?)
+            .await
+        {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn merge_params() -> PatchParams {
+    PatchParams {
+        field_manager: Some(FIELD_MANAGER.to_owned()),
+        ..PatchParams::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_beyond_the_burst_are_spaced_evenly() {
+        let (now, second) = (Instant::now(), Duration::from_secs(1));
+        let limit = RateLimit {
+            interval: second,
+            burst: 2 * second,
+            spent_until: Mutex::new(now),
+        };
+        let waits: Vec<_> = (0..4).map(|_| (limit.grant(now) - now).as_secs()).collect();
+        assert_eq!(waits, [0, 0, 1, 2]);
+    }
+}
