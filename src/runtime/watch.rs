@@ -120,6 +120,21 @@ impl<K: Object> Watch<K> {
         }
     }
 
+    /// Like [`Self::run`], for a caller that wants to know of an outage.
+    pub async fn until_failure(self) -> impl std::error::Error + Send {
+        let (mut position, mut pause) = (None, FIRST_PAUSE);
+        loop {
+            match self.follow(&mut position, &mut pause).await {
+                Ok(()) => {}
+                Err(Error::Client(kube::Error::Api(status))) if status.code == 410 => {
+                    position = None
+                }
+                Err(error) => return error,
+            }
+            sleep(FIRST_PAUSE).await;
+        }
+    }
+
     async fn follow(&self, position: &mut Option<u64>, pause: &mut Duration) -> Result<(), Error> {
         let position = match position {
             Some(position) => position,

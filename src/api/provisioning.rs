@@ -1,0 +1,121 @@
+//! Kueue's ProvisioningRequestConfig, and the cluster autoscaler's ProvisioningRequest.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Conditions, StringMap};
+
+/// How an AdmissionCheck asks the cluster autoscaler for capacity.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "kueue.x-k8s.io",
+    version = "v1beta2",
+    kind = "ProvisioningRequestConfig",
+    shortname = "prc"
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisioningRequestConfigSpec {
+    /// The autoscaler's way of providing the capacity.
+    #[schemars(length(min = 1, max = 253), pattern(super::SUBDOMAIN_PATTERN))]
+    pub provisioning_class_name: String,
+    /// Passed on to the provisioning class.
+    #[serde(default, skip_serializing_if = "StringMap::is_empty")]
+    #[schemars(extend("maxProperties" = 100, "additionalProperties" = {"type": "string", "maxLength": 255}))]
+    pub parameters: StringMap,
+    /// Only pod sets that use one of these are provisioned. Empty means every pod set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub managed_resources: Vec<String>,
+    #[serde(default)]
+    pub retry_strategy: RetryStrategy,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_set_updates: Option<PodSetUpdates>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_set_merge_policy: Option<PodSetMergePolicy>,
+}
+
+/// How often, and after what wait, a failed request is made again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RetryStrategy {
+    /// Retries after the first request.
+    pub backoff_limit_count: i32,
+    /// The first wait. Each later one is twice as long.
+    pub backoff_base_seconds: i32,
+    pub backoff_max_seconds: i32,
+}
+
+impl Default for RetryStrategy {
+    fn default() -> Self {
+        Self {
+            backoff_limit_count: 3,
+            backoff_base_seconds: 60,
+            backoff_max_seconds: 1800,
+        }
+    }
+}
+
+/// What pods take over from a provisioned request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodSetUpdates {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub node_selector: Vec<NodeSelectorFromDetail>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeSelectorFromDetail {
+    /// The node label to select on.
+    #[schemars(length(min = 1, max = 317))]
+    pub key: String,
+    /// The entry of the request's `status.provisioningClassDetails` that holds the label's value.
+    #[schemars(length(min = 1, max = 32768))]
+    pub value_from_provisioning_class_detail: String,
+}
+
+/// Which pod sets share one entry of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum PodSetMergePolicy {
+    IdenticalPodTemplates,
+    IdenticalWorkloadSchedulingRequirements,
+}
+
+/// The autoscaler ships this kind's CRD, so it has no schema here.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "autoscaling.x-k8s.io",
+    version = "v1",
+    kind = "ProvisioningRequest",
+    namespaced
+)]
+#[kube(status = "ProvisioningRequestStatus", schema = "disabled")]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisioningRequestSpec {
+    pub provisioning_class_name: String,
+    #[serde(default, skip_serializing_if = "StringMap::is_empty")]
+    pub parameters: StringMap,
+    pub pod_sets: Vec<RequestedPods>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestedPods {
+    pub pod_template_ref: TemplateReference,
+    pub count: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TemplateReference {
+    #[serde(default)]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ProvisioningRequestStatus {
+    pub conditions: Conditions,
+    pub provisioning_class_details: StringMap,
+}
