@@ -71,6 +71,22 @@ impl ClusterQueueSpec {
             .map(|flavor| flavor.name.as_str())
     }
 
+    /// The fields that are set although this controller does not implement them.
+    pub fn unsupported_fields(&self) -> impl Iterator<Item = &'static str> {
+        let orders_by_usage = self
+            .admission_scope
+            .as_ref()
+            .is_some_and(|scope| scope["admissionMode"] != "NoAdmissionFairSharing");
+        let concurrent = self
+            .concurrent_admission_policy
+            .as_ref()
+            .map(|_| "concurrentAdmissionPolicy");
+        orders_by_usage
+            .then_some("admissionScope")
+            .into_iter()
+            .chain(concurrent)
+    }
+
     pub fn check_rules(&self) -> &[AdmissionCheckRule] {
         self.admission_checks_strategy
             .as_ref()
@@ -235,6 +251,16 @@ pub struct AdmissionCheckRule {
     /// Limits the check to Workloads that get one of these flavors.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub on_flavors: Vec<String>,
+}
+
+impl AdmissionCheckRule {
+    pub fn covers(&self, flavor: &str) -> bool {
+        self.on_flavors.is_empty() || self.on_flavors.iter().any(|name| name == flavor)
+    }
+
+    pub fn covers_all(&self, queue: &ClusterQueueSpec) -> bool {
+        queue.flavor_names().all(|flavor| self.covers(flavor))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

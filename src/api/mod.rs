@@ -16,6 +16,7 @@ pub mod pod;
 pub mod provisioning;
 mod quantity;
 mod resource_flavor;
+pub mod syntax;
 mod workload;
 mod workload_status;
 

@@ -198,6 +198,19 @@ impl Workload {
         (class.kind == PriorityClassKind::WorkloadPriorityClass).then_some(&class.name)
     }
 
+    /// When it last joined its queue.
+    pub fn queued_since(&self) -> jiff::Timestamp {
+        let requeued = self
+            .status()
+            .conditions
+            .if_true(conditions::REQUEUED)
+            .map(|condition| &condition.last_transition_time);
+        requeued
+            .or(self.metadata.creation_timestamp.as_ref())
+            .map(|time| time.0)
+            .unwrap_or_default()
+    }
+
     /// The pods of a set that still need quota.
     pub fn pods_needed(&self, pod_set: &PodSet) -> i32 {
         pod_set

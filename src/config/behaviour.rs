@@ -73,7 +73,7 @@ pub struct FairSharing {
     pub preemption_strategies: Vec<PreemptionStrategy>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
 pub enum PreemptionStrategy {
     LessThanOrEqualToFinalShare,
     LessThanInitialShare,

@@ -2,10 +2,14 @@
 
 mod behaviour;
 mod duration;
+mod gates;
+mod load;
 mod process;
 
 pub use behaviour::*;
+pub use gates::Gates;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+pub use load::InvalidConfiguration;
 pub use process::*;
 use serde::Deserialize;
 
@@ -26,6 +30,9 @@ pub struct Configuration {
     pub multi_kueue: MultiKueue,
     pub provisioning: Provisioning,
     pub feature_gates: std::collections::BTreeMap<String, bool>,
+    /// The gates in force, from the file or the command line.
+    #[serde(skip)]
+    pub gates: Gates,
     pub webhook: Webhook,
     pub health: Health,
     pub metrics: Metrics,
@@ -51,6 +58,7 @@ impl Default for Configuration {
             multi_kueue: MultiKueue::default(),
             provisioning: Provisioning::default(),
             feature_gates: Default::default(),
+            gates: Gates::default(),
             webhook: Webhook::default(),
             health: Health::default(),
             metrics: Metrics::default(),

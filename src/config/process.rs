@@ -100,3 +100,9 @@ impl Default for ClientConnection {
         }
     }
 }
+
+/// Splits `HOST:PORT`, where an empty host means every address.
+pub fn socket_address(address: &str) -> Option<(&str, u16)> {
+    let (host, port) = address.rsplit_once(':')?;
+    Some((host.trim_matches(['[', ']']), port.parse().ok()?))
+}

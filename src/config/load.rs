@@ -1,0 +1,356 @@
+//! Reads and checks a `Configuration`.
+
+use kube::core::Selector;
+use serde_json::{Value, json};
+
+use super::{BATCH_JOB, Configuration, Gates, NO_ADDRESS, socket_address};
+
+const V1BETA1: &str = "config.kueue.x-k8s.io/v1beta1";
+const V1BETA2: &str = "config.kueue.x-k8s.io/v1beta2";
+
+/// Settings that Kueue has and this controller lacks.
+const UNSUPPORTED: [&str; 20] = [
+    "admissionFairSharing",
+    "controller.cacheSyncTimeout",
+    "health.livenessEndpointName",
+    "health.readinessEndpointName",
+    "integrations.externalFrameworks",
+    "integrations.podOptions",
+    "internalCertManagement.webhookSecretName",
+    "internalCertManagement.webhookServiceName",
+    "leaderElection.resourceNamespace",
+    "metrics.customLabels",
+    "metrics.localQueueMetrics",
+    "multiKueue.clusterProfile",
+    "multiKueue.externalFrameworks",
+    "multiKueue.incrementalDispatcherConfig",
+    "pprofBindAddress",
+    "queueVisibility",
+    "resources.deviceClassMappings",
+    "resources.quotaCheckStrategy",
+    "tls",
+    "visibilityServer",
+];
+
+#[derive(Debug, thiserror::Error)]
+#[error("{setting}: {problem}")]
+pub struct InvalidConfiguration {
+    setting: String,
+    problem: String,
+}
+
+impl InvalidConfiguration {
+    pub(super) fn new(setting: impl ToString, problem: impl ToString) -> Self {
+        Self {
+            setting: setting.to_string(),
+            problem: problem.to_string(),
+        }
+    }
+}
+
+fn require(holds: bool, setting: &str, problem: &str) -> Result<(), InvalidConfiguration> {
+    holds
+        .then_some(())
+        .ok_or_else(|| InvalidConfiguration::new(setting, problem))
+}
+
+/// In v1beta1 these blocks are turned on by a field and not by their presence, with other defaults.
+fn upgrade(document: &mut Value) {
+    let defaults = [
+        (
+            "waitForPodsReady",
+            json!({"timeout": "5m", "blockAdmission": true, "recoveryTimeout": "0s"}),
+        ),
+        (
+            "fairSharing",
+            json!({"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]}),
+        ),
+    ];
+    for (name, mut block) in defaults {
+        if let Some(given) = document.get_mut(name).filter(|given| {
+            given["enable"].is_boolean() || (given.is_object() && given["enable"].is_null())
+        }) {
+            json_patch::merge(&mut block, given);
+            let enabled = block
+                .as_object_mut()
+                .and_then(|block| block.remove("enable"));
+            *given = if enabled == Some(Value::Bool(true)) {
+                block
+            } else {
+                Value::Null
+            };
+        }
+    }
+}
+
+impl Configuration {
+    /// `feature_gates` is the value of the flag of that name.
+    pub fn parse(text: &str, feature_gates: &str) -> Result<Self, InvalidConfiguration> {
+        let mut document = crate::yaml::parse(text)
+            .map_err(|error| InvalidConfiguration::new("malformed YAML", error))?;
+        require(
+            document["kind"] == "Configuration",
+            "kind",
+            "must be Configuration",
+        )?;
+        if document["apiVersion"] == V1BETA1 {
+            upgrade(&mut document);
+        } else {
+            require(
+                document["apiVersion"] == V1BETA2,
+                "apiVersion",
+                &format!("must be {V1BETA2} or {V1BETA1}"),
+            )?;
+        }
+        for setting in UNSUPPORTED {
+            require(
+                document
+                    .pointer(&format!("/{}", setting.replace('.', "/")))
+                    .is_none(),
+                setting,
+                "is not supported",
+            )?;
+        }
+        // Merging drops the nulls, which stand for absent settings.
+        let mut present = json!({});
+        json_patch::merge(&mut present, &document);
+        let config: Self = serde_path_to_error::deserialize(present)
+            .map_err(|error| InvalidConfiguration::new(error.path(), error.inner()))?;
+        config.with_gates(feature_gates)
+    }
+
+    pub fn with_gates(mut self, feature_gates: &str) -> Result<Self, InvalidConfiguration> {
+        self.gates = Gates::resolve(feature_gates, &self.feature_gates)?;
+        self.check_process()?;
+        self.check_behaviour()?;
+        Ok(self)
+    }
+
+    fn check_process(&self) -> Result<(), InvalidConfiguration> {
+        require(
+            !self.leader_election.leader_elect,
+            "leaderElection.leaderElect",
+            "leader election is not supported; run one replica with it off",
+        )?;
+        require(
+            !self.internal_cert_management.enable,
+            "internalCertManagement.enable",
+            "is not supported; put tls.crt and tls.key in webhook.certDir",
+        )?;
+        let addresses = [
+            (
+                "health.healthProbeBindAddress",
+                &self.health.health_probe_bind_address,
+            ),
+            ("metrics.bindAddress", &self.metrics.bind_address),
+        ];
+        for (setting, address) in addresses {
+            require(
+                address == NO_ADDRESS || socket_address(address).is_some(),
+                setting,
+                "must be HOST:PORT, :PORT or \"0\"",
+            )?;
+        }
+        require(
+            self.metrics.bind_address == NO_ADDRESS,
+            "metrics.bindAddress",
+            "metrics are not supported; set it to \"0\"",
+        )?;
+        require(
+            self.client_connection.qps != 0.0,
+            "clientConnection.qps",
+            "must be positive, or negative for no limit",
+        )
+    }
+
+    fn check_behaviour(&self) -> Result<(), InvalidConfiguration> {
+        let frameworks = &self.integrations.frameworks;
+        let others: Vec<_> = frameworks
+            .iter()
+            .map(String::as_str)
+            .filter(|name| *name != BATCH_JOB)
+            .collect();
+        require(
+            others.is_empty(),
+            "integrations.frameworks",
+            &format!("only {BATCH_JOB} is supported, not {}", others.join(", ")),
+        )?;
+        require(
+            !frameworks.is_empty(),
+            "integrations.frameworks",
+            "must not be empty",
+        )?;
+        if let Some(selector) = &self.managed_jobs_namespace_selector {
+            Selector::try_from(selector.clone()).map_err(|error| {
+                InvalidConfiguration::new("managedJobsNamespaceSelector", error)
+            })?;
+        }
+        if let Some(wait) = &self.wait_for_pods_ready {
+            require(
+                !wait.timeout.is_zero(),
+                "waitForPodsReady.timeout",
+                "must be positive",
+            )?;
+            require(
+                !self.gates.disable_wait_for_pods_ready,
+                "waitForPodsReady",
+                "cannot be combined with the gate DisableWaitForPodsReady",
+            )?;
+        }
+        if let Some(strategies) = self
+            .fair_sharing
+            .as_ref()
+            .map(|fair| &fair.preemption_strategies)
+        {
+            require(
+                !strategies.is_empty() && strategies.is_sorted_by(|first, second| first < second),
+                "fairSharing.preemptionStrategies",
+                "must be LessThanOrEqualToFinalShare, LessThanInitialShare, or both in that order",
+            )?;
+        }
+        let rules = &self.resources.transformations;
+        for (index, rule) in rules.iter().enumerate() {
+            let setting = format!("resources.transformations[{index}]");
+            require(
+                rules[..index]
+                    .iter()
+                    .all(|earlier| earlier.input != rule.input),
+                &setting,
+                "repeats an input",
+            )?;
+            require(
+                !rule.outputs.values().any(|output| output.is_negative()),
+                &setting,
+                "has a negative output",
+            )?;
+        }
+        require(
+            !self.multi_kueue.worker_probe_interval.is_zero(),
+            "multiKueue.workerProbeInterval",
+            "must be positive",
+        )?;
+        let origin = &self.multi_kueue.origin;
+        require(
+            !origin.is_empty() && crate::api::syntax::is_label_value(origin),
+            "multiKueue.origin",
+            "must be a label value",
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rstest::rstest;
+
+    use super::*;
+
+    fn parse(
+        version: &str,
+        body: &str,
+        gates: &str,
+    ) -> Result<Configuration, InvalidConfiguration> {
+        Configuration::parse(
+            &format!("apiVersion: {version}\nkind: Configuration\n{body}"),
+            gates,
+        )
+    }
+
+    #[rstest]
+    #[case("webhook: {prot: 1}", "", "webhook.prot: unknown field")]
+    #[case("webhook: {port: 70000}", "", "webhook.port")]
+    #[case("namespace: a\nnamespace: b", "", "duplicate")]
+    #[case("tls: {}", "", "tls: is not supported")]
+    #[case(
+        "resources: {deviceClassMappings: []}",
+        "",
+        "resources.deviceClassMappings: is not supported"
+    )]
+    #[case(
+        "leaderElection: {leaderElect: true}",
+        "",
+        "leaderElection.leaderElect"
+    )]
+    #[case(
+        "internalCertManagement: {enable: true}",
+        "",
+        "internalCertManagement.enable"
+    )]
+    #[case("integrations: {frameworks: [batch/job, pod]}", "", "not pod")]
+    #[case(
+        "health: {healthProbeBindAddress: '8081'}",
+        "",
+        "health.healthProbeBindAddress"
+    )]
+    #[case(
+        "multiKueue: {workerLostTimeout: -5s}",
+        "",
+        "multiKueue.workerLostTimeout"
+    )]
+    #[case(
+        "multiKueue: {workerProbeInterval: 0s}",
+        "",
+        "multiKueue.workerProbeInterval"
+    )]
+    #[case(
+        "fairSharing: {preemptionStrategies: []}",
+        "",
+        "fairSharing.preemptionStrategies"
+    )]
+    #[case("", "VisibilityOnDemand=true", "VisibilityOnDemand=true")]
+    #[case("", "Nonsense=false", "Nonsense")]
+    #[case("", "PartialAdmission", "NAME=true")]
+    #[case(
+        "featureGates: {PartialAdmission: false}",
+        "VisibilityOnDemand=false",
+        "cannot be combined"
+    )]
+    fn refuses_by_name(#[case] body: &str, #[case] gates: &str, #[case] fragment: &str) {
+        let error = parse(V1BETA2, body, gates).unwrap_err().to_string();
+        assert!(error.contains(fragment), "{error}");
+    }
+
+    #[rstest]
+    #[case("1h30m", 5_400_000)]
+    #[case("1.5s", 1500)]
+    #[case("250ms", 250)]
+    #[case("'0'", 0)]
+    fn reads_durations(#[case] text: &str, #[case] millis: u64) {
+        let config = parse(V1BETA2, &format!("multiKueue: {{gcInterval: {text}}}"), "").unwrap();
+        assert_eq!(
+            config.multi_kueue.gc_interval,
+            Duration::from_millis(millis)
+        );
+    }
+
+    #[test]
+    fn takes_gates_from_the_flag() {
+        let config = parse(
+            V1BETA2,
+            "webhook:",
+            "VisibilityOnDemand=false, PartialAdmission=false",
+        )
+        .unwrap();
+        assert_eq!(
+            config.gates,
+            Gates {
+                partial_admission: false,
+                ..Gates::default()
+            }
+        );
+    }
+
+    #[test]
+    fn v1beta1_turns_blocks_on_with_enable() {
+        let config = parse(
+            V1BETA1,
+            "waitForPodsReady: {enable: true}\nfairSharing: {enable: false}",
+            "",
+        )
+        .unwrap();
+        let wait = config.wait_for_pods_ready.unwrap();
+        assert_eq!((wait.timeout.as_secs(), wait.block_admission), (300, true));
+        assert!(config.fair_sharing.is_none());
+    }
+}

@@ -1,0 +1,496 @@
+//! The ledger's state. Its own copies of Workloads and queues are the ones that its records were
+//! made from, so a reader gets an object and the decisions about it in one piece.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+
+use super::{
+    Activity, Agenda, queue,
+    standing::{self, Situation, Surroundings},
+    tally::{self, Share, Tally},
+};
+use crate::{
+    api::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload},
+    controllers::Context,
+    runtime::Key,
+    scheduling::{Demand, Name, Obstacle, Preempted, Scheduler, Settings, Standing, Verdict},
+};
+
+/// Changes of a queue's counts are gathered for this long, and written as one.
+const STATUS_DELAY: Duration = Duration::from_millis(200);
+
+pub struct Books {
+    context: Arc<Context>,
+    agenda: Agenda,
+    scheduler: Scheduler,
+    started: bool,
+    arrivals: u64,
+    workloads: HashMap<Key, Entry>,
+    /// The unfinished Workloads that name each LocalQueue.
+    members: BTreeMap<Key, BTreeSet<Key>>,
+    cluster_queues: BTreeMap<Name, (Edited<ClusterQueue>, Activity)>,
+    local_queues: BTreeMap<Key, Edited<LocalQueue>>,
+    cluster_tallies: HashMap<Name, Tally>,
+    local_tallies: HashMap<Key, Tally>,
+}
+
+/// An object, and the scheduler's bookmark at its last change that bears on admission.
+struct Edited<K> {
+    object: Arc<K>,
+    bookmark: u64,
+}
+
+struct Entry {
+    workload: Arc<Workload>,
+    arrival: u64,
+    obstacle: Option<Arc<Obstacle>>,
+    /// The API server refused its reservation, so it is out of line for now.
+    benched: bool,
+    posting: Option<Posting>,
+}
+
+#[derive(PartialEq)]
+struct Posting {
+    local_queue: Key,
+    cluster_queue: Option<Name>,
+    share: Share,
+}
+
+pub struct WorkloadView {
+    pub workload: Arc<Workload>,
+    pub local_queue: Option<Arc<LocalQueue>>,
+    /// The one in which it holds quota, or else the one behind its LocalQueue.
+    pub cluster_queue: Option<Arc<ClusterQueue>>,
+    pub verdict: Option<Verdict>,
+    pub demand: Option<Arc<Demand>>,
+    pub preempted: Option<(Preempted, Option<Arc<Workload>>)>,
+}
+
+pub struct QueueReport<K> {
+    pub object: Arc<K>,
+    pub tally: Tally,
+    /// No reservation decided before the queue's last change is still on its way. Until then a
+    /// status must not acknowledge that change.
+    pub settled: bool,
+}
+
+fn local_queue_of(key: &Key, workload: &Workload) -> Key {
+    key.sibling(&workload.spec.queue_name)
+}
+
+impl Books {
+    pub(super) fn new(context: Arc<Context>, agenda: Agenda) -> Self {
+        let config = &context.config;
+        let scheduler = Scheduler::new(Settings {
+            fair_sharing: config
+                .fair_sharing
+                .as_ref()
+                .map(|fair| fair.preemption_strategies.clone()),
+            one_start_at_a_time: config
+                .wait_for_pods_ready
+                .as_ref()
+                .is_some_and(|wait| wait.block_admission),
+        });
+        Self {
+            context,
+            agenda,
+            scheduler,
+            started: false,
+            arrivals: 0,
+            workloads: HashMap::new(),
+            members: BTreeMap::new(),
+            cluster_queues: BTreeMap::new(),
+            local_queues: BTreeMap::new(),
+            cluster_tallies: HashMap::new(),
+            local_tallies: HashMap::new(),
+        }
+    }
+
+    pub(super) fn start(&mut self) {
+        self.started = true;
+    }
+
+    pub(super) fn schedule(&mut self) {
+        if self.started {
+            self.scheduler
+                .run(Timestamp::now().as_second())
+                .into_iter()
+                .for_each(|key| self.agenda.workloads.add(key));
+        }
+    }
+
+    pub(super) fn flavor_changed(&mut self, key: &Key, flavor: Option<&Arc<ResourceFlavor>>) {
+        self.scheduler
+            .set_flavor(&key.name, flavor.map(|flavor| (&flavor.spec).into()));
+        self.review_cluster_queues(|queue| {
+            queue.spec.flavor_names().any(|name| name == &*key.name)
+        });
+    }
+
+    pub(super) fn check_changed(&mut self, key: &Key) {
+        self.review_cluster_queues(|queue| {
+            queue
+                .spec
+                .check_rules()
+                .iter()
+                .any(|rule| rule.name == *key.name)
+        });
+    }
+
+    fn review_cluster_queues(&mut self, affected: impl Fn(&ClusterQueue) -> bool) {
+        let queues = self.cluster_queues.values().map(|(queue, _)| &queue.object);
+        for queue in queues
+            .filter(|queue| affected(queue))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            self.cluster_queue_changed(&Key::of(&*queue), Some(&queue));
+        }
+    }
+
+    pub(super) fn cohort_changed(
+        &mut self,
+        key: &Key,
+        old: Option<&Arc<Cohort>>,
+        new: Option<&Arc<Cohort>>,
+    ) {
+        self.agenda.cohorts.add(key.clone());
+        let spec = new.map(|cohort| &cohort.spec);
+        if old.map(|cohort| &cohort.spec) != spec {
+            let member = spec.map(|spec| {
+                queue::member(
+                    spec.parent_name.as_deref(),
+                    &spec.resource_groups,
+                    spec.fair_sharing,
+                )
+            });
+            self.scheduler.set_cohort(&key.name, member);
+            self.all_shares_changed();
+        }
+    }
+
+    fn all_shares_changed(&self) {
+        if self.context.config.fair_sharing.is_some() && self.started {
+            self.cluster_queues.keys().for_each(|name| {
+                self.agenda
+                    .cluster_queues
+                    .add_after(Key::cluster(name), STATUS_DELAY)
+            });
+            self.cohort_shares_changed();
+        }
+    }
+
+    fn cohort_shares_changed(&self) {
+        if self.context.config.fair_sharing.is_some() && self.started {
+            for cohort in self.context.stores.cohorts.all() {
+                self.agenda
+                    .cohorts
+                    .add_after(Key::of(&*cohort), STATUS_DELAY);
+            }
+        }
+    }
+
+    pub(super) fn cluster_queue_changed(&mut self, key: &Key, new: Option<&Arc<ClusterQueue>>) {
+        self.agenda.cluster_queues.add(key.clone());
+        let old = self.cluster_queues.remove(&key.name);
+        let new = new.map(|queue| (queue.clone(), queue::activity(queue, &self.context.stores)));
+        let unchanged = old.as_ref().filter(|(old, was)| {
+            new.as_ref()
+                .is_some_and(|(new, is)| old.object.spec == new.spec && was == is)
+        });
+        let bookmark = unchanged.map_or(self.scheduler.bookmark(), |(old, _)| old.bookmark);
+        self.scheduler.set_queue(
+            &key.name,
+            new.as_ref()
+                .map(|(queue, activity)| queue::spec(queue, activity.active)),
+        );
+        self.cluster_queues.extend(
+            new.map(|(object, activity)| {
+                (key.name.clone(), (Edited { object, bookmark }, activity))
+            }),
+        );
+        if unchanged.is_some() {
+            return;
+        }
+        self.all_shares_changed();
+        let fed_by = self
+            .local_queues
+            .iter()
+            .filter(|(_, local)| local.object.spec.cluster_queue == *key.name);
+        for local in fed_by.map(|(local, _)| local.clone()).collect::<Vec<_>>() {
+            self.review_local_queue(&local);
+        }
+        // Its holders may have outlived their LocalQueue.
+        self.scheduler
+            .holders(&key.name)
+            .for_each(|holder| self.agenda.workloads.add(holder.clone()));
+    }
+
+    pub(super) fn local_queue_changed(&mut self, key: &Key, new: Option<&Arc<LocalQueue>>) {
+        self.agenda.local_queues.add(key.clone());
+        let old = self.local_queues.remove(key);
+        let unchanged = old.filter(|old| new.is_some_and(|new| old.object.spec == new.spec));
+        let bookmark = unchanged
+            .as_ref()
+            .map_or(self.scheduler.bookmark(), |old| old.bookmark);
+        self.local_queues.extend(new.map(|queue| {
+            (
+                key.clone(),
+                Edited {
+                    object: queue.clone(),
+                    bookmark,
+                },
+            )
+        }));
+        if unchanged.is_none() {
+            self.review_local_queue(key);
+        }
+    }
+
+    /// Looks again at the Workloads of one namespace, or of all.
+    pub(super) fn review_namespace(&mut self, namespace: Option<&str>) {
+        let from = self
+            .members
+            .range(Key::new(namespace.unwrap_or_default(), "")..)
+            .map(|(queue, _)| queue);
+        let within = from
+            .take_while(|queue| namespace.is_none_or(|namespace| &*queue.namespace == namespace));
+        for queue in within.cloned().collect::<Vec<_>>() {
+            self.review_local_queue(&queue);
+        }
+    }
+
+    fn review_local_queue(&mut self, queue: &Key) {
+        self.agenda.local_queues.add(queue.clone());
+        for key in self.members.get(queue).cloned().unwrap_or_default() {
+            // The write of a reservation may be under way, and only a new version of the Workload
+            // tells how it ended.
+            if !self.scheduler.is_unwritten(&key) {
+                self.assess(&key);
+            }
+        }
+    }
+
+    pub(super) fn workload_changed(&mut self, key: &Key, new: Option<&Arc<Workload>>) {
+        let old = self.workloads.remove(key);
+        if let Some(queue) = old.as_ref().map(|old| local_queue_of(key, &old.workload))
+            && self
+                .members
+                .get_mut(&queue)
+                .is_some_and(|members| members.remove(key) && members.is_empty())
+        {
+            self.members.remove(&queue);
+        }
+        let Some(workload) = new.cloned() else {
+            self.scheduler.update(key, None);
+            self.post(old.and_then(|old| old.posting).as_ref(), None);
+            return self.agenda.workloads.add(key.clone());
+        };
+        if !workload.is_finished() {
+            self.members
+                .entry(local_queue_of(key, &workload))
+                .or_default()
+                .insert(key.clone());
+        }
+        self.arrivals += 1;
+        let same = old
+            .as_ref()
+            .filter(|old| old.workload.metadata.uid == workload.metadata.uid);
+        let arrival = same.map_or(self.arrivals, |old| old.arrival);
+        let posting = old.and_then(|old| old.posting);
+        self.workloads.insert(
+            key.clone(),
+            Entry {
+                workload,
+                arrival,
+                obstacle: None,
+                benched: false,
+                posting,
+            },
+        );
+        self.assess(key);
+    }
+
+    /// Takes a Workload out of line, once it is certain that this version of it will not get its
+    /// reservation, so that the quota can go to others.
+    pub fn bench(&mut self, workload: &Arc<Workload>) {
+        let key = Key::of(&**workload);
+        if let Some(entry) = self
+            .workloads
+            .get_mut(&key)
+            .filter(|entry| Arc::ptr_eq(&entry.workload, workload))
+        {
+            entry.benched = true;
+            self.scheduler.update(&key, None);
+        }
+    }
+
+    pub fn unbench(&mut self, key: &Key) {
+        if self
+            .workloads
+            .get_mut(key)
+            .is_some_and(|entry| std::mem::take(&mut entry.benched))
+        {
+            self.assess(key);
+        }
+    }
+
+    fn assess(&mut self, key: &Key) {
+        let Some(entry) = self.workloads.get_mut(key) else {
+            return;
+        };
+        let local_key = local_queue_of(key, &entry.workload);
+        let local_queue = self
+            .local_queues
+            .get(&local_key)
+            .map(|queue| &*queue.object);
+        let target = local_queue.map(|queue| Name::from(queue.spec.cluster_queue.as_str()));
+        let around = Surroundings {
+            local_queue,
+            cluster_queue: target
+                .as_ref()
+                .and_then(|name| self.cluster_queues.get(name))
+                .map(|(queue, activity)| (&*queue.object, activity)),
+            stores: &self.context.stores,
+            config: &self.context.config,
+        };
+        let is_open = local_queue.is_some_and(|queue| queue.spec.stop_policy == StopPolicy::None);
+        let pending = is_open.then_some((target, Share::Pending));
+        let (standing, obstacle, counted) =
+            match standing::situation(&entry.workload, entry.arrival, &around) {
+                Situation::Out => (None, None, None),
+                Situation::Resting => (None, None, pending),
+                Situation::Barred(obstacle) => (None, Some(obstacle), pending),
+                Situation::Waiting(waiting) => (
+                    (!entry.benched).then_some(Standing::Waiting(waiting)),
+                    None,
+                    pending,
+                ),
+                Situation::Holding(holding) => {
+                    let share = Share::Reserving {
+                        usage: holding.usage.clone(),
+                        admitted: entry.workload.is_admitted(),
+                    };
+                    let counted = Some((Some(holding.queue.clone()), share));
+                    (Some(Standing::Holding(holding)), None, counted)
+                }
+            };
+        entry.obstacle = obstacle;
+        let (old, new) = (
+            entry.posting.take(),
+            counted.map(|(cluster_queue, share)| Posting {
+                local_queue: local_key,
+                cluster_queue,
+                share,
+            }),
+        );
+        self.post(old.as_ref(), new.as_ref());
+        self.workloads
+            .entry(key.clone())
+            .and_modify(|entry| entry.posting = new);
+        self.scheduler.update(key, standing);
+        self.agenda.workloads.add(key.clone());
+    }
+
+    fn post(&mut self, old: Option<&Posting>, new: Option<&Posting>) {
+        if old == new {
+            return;
+        }
+        for (posting, sign) in old
+            .map(|old| (old, -1))
+            .into_iter()
+            .chain(new.map(|new| (new, 1)))
+        {
+            tally::post(
+                &mut self.local_tallies,
+                &posting.local_queue,
+                &posting.share,
+                sign,
+            );
+            self.agenda
+                .local_queues
+                .add_after(posting.local_queue.clone(), STATUS_DELAY);
+            if let Some(queue) = &posting.cluster_queue {
+                tally::post(&mut self.cluster_tallies, queue, &posting.share, sign);
+                self.agenda
+                    .cluster_queues
+                    .add_after(Key::cluster(queue), STATUS_DELAY);
+            }
+        }
+        self.cohort_shares_changed();
+    }
+
+    pub fn workload(&self, key: &Key) -> Option<WorkloadView> {
+        let entry = self.workloads.get(key)?;
+        let local_queue = self
+            .local_queues
+            .get(&local_queue_of(key, &entry.workload))
+            .map(|queue| queue.object.clone());
+        let verdict = entry
+            .obstacle
+            .clone()
+            .map(Verdict::Wait)
+            .or_else(|| self.scheduler.verdict(key).cloned());
+        let cluster_queue = match (entry.workload.reservation(), &verdict) {
+            (Some(admission), _) => Some(admission.cluster_queue.as_str()),
+            (None, Some(Verdict::Reserve(reservation))) => Some(&*reservation.queue),
+            (None, _) => local_queue
+                .as_ref()
+                .map(|queue| queue.spec.cluster_queue.as_str()),
+        };
+        let preemptor = |order: &Preempted| {
+            self.workloads
+                .get(&order.by)
+                .map(|entry| entry.workload.clone())
+        };
+        Some(WorkloadView {
+            workload: entry.workload.clone(),
+            cluster_queue: cluster_queue
+                .and_then(|name| self.cluster_queues.get(name))
+                .map(|(queue, _)| queue.object.clone()),
+            local_queue,
+            verdict,
+            demand: self.scheduler.demand(key).cloned(),
+            preempted: self
+                .scheduler
+                .preempted(key)
+                .map(|order| (order.clone(), preemptor(order))),
+        })
+    }
+
+    pub fn cluster_queue(&self, name: &str) -> Option<(QueueReport<ClusterQueue>, Activity)> {
+        let (queue, activity) = self.cluster_queues.get(name)?;
+        let tally = self.cluster_tallies.get(name).cloned().unwrap_or_default();
+        let settled = self.scheduler.has_written_up_to(name, queue.bookmark);
+        Some((
+            QueueReport {
+                object: queue.object.clone(),
+                tally,
+                settled,
+            },
+            activity.clone(),
+        ))
+    }
+
+    pub fn local_queue(&self, key: &Key) -> Option<QueueReport<LocalQueue>> {
+        let queue = self.local_queues.get(key)?;
+        let tally = self.local_tallies.get(key).cloned().unwrap_or_default();
+        let settled = self
+            .scheduler
+            .has_written_up_to(&queue.object.spec.cluster_queue, queue.bookmark);
+        Some(QueueReport {
+            object: queue.object.clone(),
+            tally,
+            settled,
+        })
+    }
+
+    pub fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+}

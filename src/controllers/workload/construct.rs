@@ -1,0 +1,197 @@
+//! The Workload that a job calls for, and whether an existing one still matches.
+
+use kube::{ResourceExt, api::ObjectMeta};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::plan::{Missing, Planner};
+use crate::{
+    api::{
+        PodSet, PriorityClassKind, PriorityClassRef, StringMap, Workload, WorkloadSpec, names,
+        pod::PodView,
+    },
+    controllers::jobs::{self, QueuedJob},
+};
+
+/// The parts of a pod template that a job may not change under its Workload.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Essentials {
+    spec: EssentialSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct EssentialSpec {
+    containers: Vec<Value>,
+    init_containers: Vec<Value>,
+    resources: Value,
+    tolerations: Vec<Value>,
+}
+
+fn maximum_execution_time(job: &impl QueuedJob) -> Option<i32> {
+    job.labels()
+        .get(names::MAX_EXECUTION_TIME_LABEL)?
+        .parse()
+        .ok()
+        .filter(|seconds| *seconds > 0)
+}
+
+pub fn workload_priority_class(job: &impl QueuedJob) -> Option<&str> {
+    job.labels()
+        .get(names::PRIORITY_CLASS_LABEL)
+        .map(String::as_str)
+        .filter(|name| !name.is_empty())
+}
+
+impl Planner<'_> {
+    pub(super) fn new_workload(&self, job: &impl QueuedJob) -> Result<Workload, Missing> {
+        let key = jobs::workload_key(job);
+        let copied = self
+            .config
+            .integrations
+            .label_keys_to_copy
+            .iter()
+            .filter_map(|label| job.labels().get_key_value(label));
+        let mut labels: StringMap = copied
+            .map(|(label, value)| (label.clone(), value.clone()))
+            .collect();
+        labels.extend(job.uid().map(|uid| (names::JOB_UID_LABEL.to_owned(), uid)));
+        let mut annotations = job.annotations().clone();
+        annotations.retain(|name, _| name.starts_with(names::PROVISIONING_ANNOTATION_PREFIX));
+        let metadata = ObjectMeta {
+            name: Some(key.name.to_string()),
+            namespace: Some(key.namespace.to_string()),
+            labels: Some(labels),
+            annotations: Some(annotations).filter(|annotations| !annotations.is_empty()),
+            owner_references: Some(owner_references(job)),
+            finalizers: Some(vec![names::IN_USE_FINALIZER.to_owned()]),
+            ..ObjectMeta::default()
+        };
+        Ok(Workload {
+            metadata,
+            spec: self.new_spec(job)?,
+            status: None,
+        })
+    }
+
+    pub(super) fn new_spec(&self, job: &impl QueuedJob) -> Result<WorkloadSpec, Missing> {
+        let mut pod_sets = job.pod_sets();
+        for pod_set in &mut pod_sets {
+            pod_set.min_count = self.min_count(pod_set, pod_set.count);
+        }
+        let (priority_class_ref, priority) = self.priority(job, &pod_sets)?;
+        Ok(WorkloadSpec {
+            pod_sets,
+            queue_name: jobs::queue_name(job).to_owned(),
+            priority_class_ref,
+            priority: Some(priority),
+            active: true,
+            maximum_execution_time_seconds: maximum_execution_time(job),
+            preemption_gates: Vec::new(),
+        })
+    }
+
+    /// A job may have been scaled below its minimum since that was validated.
+    fn min_count(&self, pod_set: &PodSet, count: i32) -> Option<i32> {
+        pod_set
+            .min_count
+            .map(|least| least.min(count))
+            .filter(|least| *least > 0 && self.config.gates.partial_admission)
+    }
+
+    pub(super) fn priority(
+        &self,
+        job: &impl QueuedJob,
+        pod_sets: &[PodSet],
+    ) -> Result<(Option<PriorityClassRef>, i32), Missing> {
+        let reference = |kind: PriorityClassKind, name: String| {
+            Some(PriorityClassRef {
+                group: kind.group(),
+                kind,
+                name,
+            })
+        };
+        if let Some(name) = workload_priority_class(job) {
+            let class = self
+                .stores
+                .workload_priority_classes
+                .named(name)
+                .ok_or_else(|| Missing(format!("WorkloadPriorityClass {name}")))?;
+            return Ok((
+                reference(PriorityClassKind::WorkloadPriorityClass, name.to_owned()),
+                class.spec.value,
+            ));
+        }
+        let mut named = pod_sets.iter().filter_map(|pod_set| {
+            pod_set
+                .template
+                .decode::<PodView>()
+                .ok()?
+                .spec
+                .priority_class_name
+        });
+        let class = match named.find(|name| !name.is_empty()) {
+            Some(name) => Some(
+                self.stores
+                    .priority_classes
+                    .named(&name)
+                    .ok_or_else(|| Missing(format!("PriorityClass {name}")))?,
+            ),
+            None => self
+                .stores
+                .priority_classes
+                .all()
+                .into_iter()
+                .filter(|class| class.global_default == Some(true))
+                .min_by_key(|class| class.value),
+        };
+        Ok(class.map_or((None, 0), |class| {
+            (
+                reference(PriorityClassKind::PriorityClass, class.name_any()),
+                class.value,
+            )
+        }))
+    }
+
+    /// Whether the job is the one that the Workload describes, allowing for what admission changed.
+    pub(super) fn matches(&self, job: &impl QueuedJob, workload: &Workload) -> bool {
+        let pod_sets = job.pod_sets();
+        maximum_execution_time(job) == workload.spec.maximum_execution_time_seconds
+            && pod_sets.len() == workload.spec.pod_sets.len()
+            && pod_sets
+                .iter()
+                .zip(&workload.spec.pod_sets)
+                .all(|(actual, recorded)| self.pod_set_matches(actual, recorded, workload))
+    }
+
+    fn pod_set_matches(&self, actual: &PodSet, recorded: &PodSet, workload: &Workload) -> bool {
+        let admitted_count = workload
+            .reservation()
+            .and_then(|admission| admission.assignment(&recorded.name)?.count);
+        let [actual_pod, recorded_pod] = [actual, recorded].map(|pod_set| {
+            pod_set
+                .template
+                .decode::<Essentials>()
+                .unwrap_or_default()
+                .spec
+        });
+        (actual.count == recorded.count
+            || (recorded.min_count.is_some() && Some(actual.count) == admitted_count))
+            && self.min_count(actual, recorded.count) == self.min_count(recorded, recorded.count)
+            && actual_pod.containers == recorded_pod.containers
+            && actual_pod.init_containers == recorded_pod.init_containers
+            && actual_pod.resources == recorded_pod.resources
+            && (workload.is_admitted() || actual_pod.tolerations == recorded_pod.tolerations)
+    }
+}
+
+pub fn owner_references(
+    job: &impl QueuedJob,
+) -> Vec<k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference> {
+    let mut references: Vec<_> = job.controller_owner_ref(&()).into_iter().collect();
+    references
+        .iter_mut()
+        .for_each(|reference| reference.block_owner_deletion = Some(true));
+    references
+}

@@ -1,0 +1,172 @@
+//! The controller as a process: its options, servers and tasks.
+
+mod client;
+mod servers;
+
+use std::{path::PathBuf, sync::Arc};
+
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::Notify,
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+
+use crate::{
+    config::{Configuration, InvalidConfiguration},
+    controllers::{self, Context, Stores},
+    runtime::{Recorder, ServerVersion, Writer},
+};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// Kueue's Configuration file
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The cluster to manage; without it, the cluster that the controller runs in
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Feature gates, as NAME=true,NAME=false
+    #[arg(
+        long,
+        value_name = "GATES",
+        default_value = "",
+        hide_default_value = true
+    )]
+    pub feature_gates: String,
+    /// error, info or debug; or a number: 0 to 2 is info, 3 and 4 debug, more is every request
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = log_level)]
+    pub zap_log_level: LevelFilter,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    ConfigFile {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
+    #[error("invalid configuration: {0}")]
+    Config(InvalidConfiguration),
+    #[error("cannot use {origin}: {cause}")]
+    Credentials { origin: String, cause: String },
+    #[error("cannot load tls.crt and tls.key from webhook.certDir {}: {cause}", folder.display())]
+    Certificate {
+        folder: PathBuf,
+        cause: std::io::Error,
+    },
+    #[error("cannot listen on {address} for {purpose}: {cause}")]
+    Listen {
+        purpose: &'static str,
+        address: String,
+        cause: std::io::Error,
+    },
+    #[error("cannot listen for signals: {0}")]
+    Signals(std::io::Error),
+    #[error("a task of the controller ended: {0}")]
+    TaskEnded(String),
+}
+
+impl Error {
+    pub fn is_bad_input(&self) -> bool {
+        matches!(
+            self,
+            Self::ConfigFile { .. }
+                | Self::Config(_)
+                | Self::Credentials { .. }
+                | Self::Certificate { .. }
+        )
+    }
+}
+
+fn log_level(text: &str) -> Result<LevelFilter, &'static str> {
+    match (text, text.parse::<u32>()) {
+        ("error", _) => Ok(LevelFilter::ERROR),
+        ("info", _) | (_, Ok(0..=2)) => Ok(LevelFilter::INFO),
+        ("debug", _) | (_, Ok(3..=4)) => Ok(LevelFilter::DEBUG),
+        (_, Ok(_)) => Ok(LevelFilter::TRACE),
+        _ => Err("expected error, info, debug or a number"),
+    }
+}
+
+fn load_config(options: &Options) -> Result<Configuration, Error> {
+    let config = match &options.config {
+        Some(path) => {
+            let text = std::fs::read_to_string(path).map_err(|cause| Error::ConfigFile {
+                path: path.clone(),
+                cause,
+            })?;
+            Configuration::parse(&text, &options.feature_gates)
+        }
+        None => Configuration::default().with_gates(&options.feature_gates),
+    };
+    config.map_err(Error::Config)
+}
+
+/// Runs until SIGTERM or SIGINT. All state is in the API, so there is nothing to save.
+pub async fn run(options: Options) -> Result<(), Error> {
+    // Either call fails only if the program has already made it.
+    #[allow(deprecated, reason = "ring is the provider that kube uses too")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let filter = format!("off,{}={}", env!("CARGO_CRATE_NAME"), options.zap_log_level);
+    _ = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .with_target(false)
+        .try_init();
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+
+    let config = load_config(&options)?;
+    let client = client::connect(options.kubeconfig.as_deref()).await?;
+    let writer = Writer::new(
+        client.clone(),
+        config.client_connection.qps,
+        config.client_connection.burst,
+    );
+    let (events, send_events) = Recorder::new(writer.clone());
+    let shutdown = CancellationToken::new();
+    let _stop_spawned_tasks = shutdown.clone().drop_guard();
+    let context = Arc::new(Context {
+        client,
+        writer,
+        config,
+        server_version: ServerVersion::default(),
+        events,
+        stores: Stores::default(),
+        shutdown,
+    });
+
+    let (mut tasks, ready, reconnected) = (
+        JoinSet::new(),
+        CancellationToken::new(),
+        Arc::new(Notify::new()),
+    );
+    servers::start(&context, &ready, &mut tasks).await?;
+    tasks.spawn(send_events);
+    tasks.spawn(
+        context
+            .server_version
+            .clone()
+            .follow(context.client.clone(), reconnected.clone()),
+    );
+    for watch in context.stores.watches(&context.client, &reconnected) {
+        tasks.spawn(watch);
+    }
+    loop {
+        tokio::select! {
+            () = context.stores.synced(), if !ready.is_cancelled() => {
+                controllers::start(&context, &mut tasks);
+                ready.cancel();
+                tracing::info!("ready");
+            }
+            Some(ended) = tasks.join_next() => {
+                return Err(Error::TaskEnded(ended.err().map_or("it returned".to_owned(), |error| error.to_string())));
+            }
+            _ = terminate.recv() => return Ok(()),
+            _ = interrupt.recv() => return Ok(()),
+        }
+    }
+}

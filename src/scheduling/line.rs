@@ -1,0 +1,125 @@
+//! The Workloads that wait in one ClusterQueue.
+//!
+//! Those with equal demands form a class. When its oldest member does not fit, none does, so the
+//! class is parked and woken as one, and a backlog costs as much as it has different demands.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{Demand, Obstacle, Rank};
+use crate::runtime::Key;
+
+#[derive(Default)]
+pub struct Line {
+    classes: HashMap<Arc<Demand>, Class>,
+    /// The first member of each class that is not parked.
+    heads: BTreeMap<Rank, Head>,
+    parked: HashSet<Arc<Demand>>,
+}
+
+#[derive(Clone)]
+pub struct Head {
+    pub key: Key,
+    pub rank: Rank,
+    pub demand: Arc<Demand>,
+}
+
+#[derive(Default)]
+struct Class {
+    members: BTreeMap<Rank, Key>,
+    /// Why it was last parked, and the members that have not been told so.
+    obstacle: Option<Arc<Obstacle>>,
+    untold: BTreeSet<Rank>,
+}
+
+impl Class {
+    fn head(&self, demand: &Arc<Demand>) -> Option<(Rank, Head)> {
+        let (&rank, key) = self.members.first_key_value()?;
+        Some((
+            rank,
+            Head {
+                key: key.clone(),
+                rank,
+                demand: demand.clone(),
+            },
+        ))
+    }
+}
+
+impl Line {
+    pub fn is_empty(&self) -> bool {
+        self.classes.is_empty()
+    }
+
+    pub fn head(&self) -> Option<&Head> {
+        self.heads.values().next()
+    }
+
+    /// Adds a Workload and wakes its class. Returns the demand as the class shares it.
+    pub fn join(&mut self, key: Key, rank: Rank, demand: Arc<Demand>) -> Arc<Demand> {
+        let entry = self.classes.entry(demand);
+        let demand = entry.key().clone();
+        let class = entry.or_default();
+        if let Some((first, _)) = class.members.first_key_value() {
+            self.heads.remove(first);
+        }
+        class.members.insert(rank, key);
+        class.untold.insert(rank);
+        self.parked.remove(&demand);
+        self.heads.extend(class.head(&demand));
+        demand
+    }
+
+    pub fn leave(&mut self, rank: Rank, demand: &Arc<Demand>) {
+        let Some(class) = self.classes.get_mut(demand) else {
+            return;
+        };
+        class.members.remove(&rank);
+        class.untold.remove(&rank);
+        if self.heads.remove(&rank).is_some() {
+            self.heads.extend(class.head(demand));
+        }
+        if class.members.is_empty() {
+            self.classes.remove(demand);
+            self.parked.remove(demand);
+        }
+    }
+
+    /// Sets the head's class aside, and returns the members to whom the obstacle is news.
+    pub fn park(&mut self, head: &Head, obstacle: &Arc<Obstacle>) -> Vec<Key> {
+        self.heads.remove(&head.rank);
+        self.parked.insert(head.demand.clone());
+        let Some(class) = self.classes.get_mut(&head.demand) else {
+            return Vec::new();
+        };
+        let untold = std::mem::take(&mut class.untold);
+        if class.obstacle.replace(obstacle.clone()).as_ref() == Some(obstacle) {
+            untold
+                .iter()
+                .filter_map(|rank| class.members.get(rank))
+                .cloned()
+                .collect()
+        } else {
+            class.members.values().cloned().collect()
+        }
+    }
+
+    /// Notes that the head was told something that does not apply to its whole class.
+    pub fn single_out(&mut self, head: &Head) {
+        if let Some(class) = self.classes.get_mut(&head.demand) {
+            class.untold.insert(head.rank);
+        }
+    }
+
+    pub fn wake(&mut self) {
+        for demand in self.parked.drain() {
+            self.heads.extend(
+                self.classes
+                    .get(&demand)
+                    .and_then(|class| class.head(&demand)),
+            );
+        }
+    }
+}

@@ -1,0 +1,316 @@
+//! The scheduler's state, and the changes that its caller reports.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use super::{
+    Demand, Flavor, Holding, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing, Verdict,
+    Waiting,
+    line::Line,
+    tree::{NodeId, QuotaTree},
+};
+use crate::runtime::Key;
+
+#[derive(Default)]
+pub struct Scheduler {
+    pub(super) settings: Settings,
+    pub(super) queues: BTreeMap<Name, Queue>,
+    pub(super) flavors: HashMap<Name, Flavor>,
+    cohorts: BTreeMap<Name, Member>,
+    pub(super) tree: QuotaTree,
+    pub(super) records: HashMap<Key, Record>,
+    /// Queues, cohorts or flavors changed since the tree was built.
+    reshaped: bool,
+    /// The roots that need a pass.
+    pub(super) due: BTreeMap<NodeId, Wake>,
+    /// Roots whose last pass held quota back for a Workload that has yet to get it. What was
+    /// parked then may fit once that Workload is gone.
+    pub(super) claimed: BTreeSet<NodeId>,
+    /// How many Workloads are starting, and the roots that wait for there to be none.
+    pub(super) starting: usize,
+    pub(super) awaiting_start: BTreeSet<NodeId>,
+    /// Reservations that are not known to be written, by serial number.
+    pub(super) unwritten: BTreeMap<u64, Name>,
+    pub(super) next_serial: u64,
+    pub(super) news: Vec<Key>,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+pub(super) enum Wake {
+    Heads,
+    Parked,
+}
+
+/// Also stands for a queue that does not exist, as long as Workloads name it.
+#[derive(Default)]
+pub(super) struct Queue {
+    pub spec: Option<QueueSpec>,
+    pub line: Line,
+    pub holders: BTreeMap<Key, Holding>,
+}
+
+pub(super) struct Record {
+    /// As last reported.
+    pub standing: Standing,
+    /// The serial number of its unwritten reservation.
+    pub serial: Option<u64>,
+    pub verdict: Option<Verdict>,
+    pub preempted: Option<Preempted>,
+}
+
+/// Stores a value or its absence, and says whether that is a change.
+fn replace<T: PartialEq>(place: &mut Option<T>, new: Option<T>) -> bool {
+    std::mem::replace(place, new) != *place
+}
+
+impl Scheduler {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            ..Self::default()
+        }
+    }
+
+    pub fn set_queue(&mut self, name: &Name, spec: Option<QueueSpec>) {
+        self.reshaped |= replace(&mut self.queue_mut(name).spec, spec);
+        self.forget_if_unused(name);
+    }
+
+    pub fn set_cohort(&mut self, name: &Name, member: Option<Member>) {
+        self.reshaped |= self.cohorts.remove(name) != member;
+        self.cohorts
+            .extend(member.map(|member| (name.clone(), member)));
+    }
+
+    pub fn set_flavor(&mut self, name: &Name, flavor: Option<Flavor>) {
+        self.reshaped |= self.flavors.remove(name) != flavor;
+        self.flavors
+            .extend(flavor.map(|flavor| (name.clone(), flavor)));
+    }
+
+    /// Reports where a Workload stands; `None` if it neither waits nor holds quota.
+    ///
+    /// A change gives up an unwritten reservation. So while [`Self::is_unwritten`], report one only
+    /// when that write can no longer succeed, as when the Workload has a newer version.
+    pub fn update(&mut self, key: &Key, standing: Option<Standing>) {
+        if self.records.get(key).map(|record| &record.standing) == standing.as_ref() {
+            return;
+        }
+        let (released, preempted) = self.withdraw(key);
+        if let Some(old) = &released {
+            let new = match &standing {
+                Some(Standing::Holding(new)) => Some((&new.queue, &new.usage, new.rank.priority)),
+                _ => None,
+            };
+            if new != Some((&old.queue, &old.usage, old.rank.priority)) {
+                self.mark_due(&old.queue, Wake::Parked);
+            }
+        }
+        let Some(standing) = standing else { return };
+        let mut record = Record {
+            standing,
+            serial: None,
+            verdict: None,
+            preempted: None,
+        };
+        match &mut record.standing {
+            Standing::Waiting(Waiting {
+                queue,
+                rank,
+                demand,
+            }) => {
+                *demand = self
+                    .queue_mut(queue)
+                    .line
+                    .join(key.clone(), *rank, demand.clone());
+                self.mark_due(queue, Wake::Heads);
+            }
+            Standing::Holding(holding) => {
+                record.preempted = preempted.filter(|_| !holding.evicted);
+                let evicted = holding.evicted || record.preempted.is_some();
+                self.hold(
+                    key,
+                    Holding {
+                        evicted,
+                        ..holding.clone()
+                    },
+                );
+            }
+        }
+        self.records.insert(key.clone(), record);
+    }
+
+    fn withdraw(&mut self, key: &Key) -> (Option<Holding>, Option<Preempted>) {
+        let Some(record) = self.records.remove(key) else {
+            return (None, None);
+        };
+        let name = match &record.standing {
+            Standing::Holding(holding) => &holding.queue,
+            Standing::Waiting(waiting) => &waiting.queue,
+        };
+        match (record.serial, &record.standing) {
+            (Some(serial), _) => _ = self.unwritten.remove(&serial),
+            (None, Standing::Waiting(waiting)) => {
+                self.queue_mut(name)
+                    .line
+                    .leave(waiting.rank, &waiting.demand);
+                self.mark_due(name, Wake::Heads);
+            }
+            (None, Standing::Holding(_)) => {}
+        }
+        let released = self.queue_mut(name).holders.remove(key);
+        if let Some(holding) = &released {
+            self.starting -= usize::from(holding.starting);
+            if let Some(node) = self.node(name) {
+                self.tree.remove(node, &holding.usage);
+            }
+        }
+        self.forget_if_unused(name);
+        (released, record.preempted)
+    }
+
+    pub(super) fn hold(&mut self, key: &Key, holding: Holding) {
+        self.starting += usize::from(holding.starting);
+        if let Some(node) = self.node(&holding.queue) {
+            self.tree.add(node, &holding.usage);
+        }
+        self.queue_mut(&holding.queue)
+            .holders
+            .insert(key.clone(), holding);
+    }
+
+    pub(super) fn queue_mut(&mut self, name: &Name) -> &mut Queue {
+        self.queues.entry(name.clone()).or_default()
+    }
+
+    fn forget_if_unused(&mut self, name: &Name) {
+        if self.queues.get(name).is_some_and(|queue| {
+            queue.spec.is_none() && queue.line.is_empty() && queue.holders.is_empty()
+        }) {
+            self.queues.remove(name);
+        }
+    }
+
+    /// The queue's place in the tree, unless the tree is about to be rebuilt.
+    fn node(&self, queue: &str) -> Option<NodeId> {
+        self.tree.queue(queue).filter(|_| !self.reshaped)
+    }
+
+    fn mark_due(&mut self, queue: &str, wake: Wake) {
+        if let Some(node) = self.node(queue) {
+            let due = self.due.entry(self.tree.root(node)).or_insert(wake);
+            *due = wake.max(*due);
+        }
+    }
+
+    fn rebuild(&mut self) {
+        let members = self
+            .queues
+            .iter()
+            .filter_map(|(name, queue)| Some((name, &queue.spec.as_ref()?.member)));
+        self.tree = QuotaTree::new(members, &self.cohorts);
+        self.reshaped = false;
+        self.due.clear();
+        self.claimed.clear();
+        self.awaiting_start.clear();
+        for (name, queue) in &self.queues {
+            let Some(node) = self.tree.queue(name) else {
+                continue;
+            };
+            queue
+                .holders
+                .values()
+                .for_each(|holding| self.tree.add(node, &holding.usage));
+            self.due.insert(self.tree.root(node), Wake::Parked);
+        }
+    }
+
+    /// Decides all that can be decided, and returns the Workloads that have a new verdict or are
+    /// to be preempted. `now` is in seconds, and dates the reservations.
+    pub fn run(&mut self, now: i64) -> Vec<Key> {
+        if self.reshaped {
+            self.rebuild();
+        }
+        if self.starting == 0 {
+            for root in std::mem::take(&mut self.awaiting_start) {
+                self.due.entry(root).or_insert(Wake::Heads);
+            }
+        }
+        let mut due: Vec<_> = std::mem::take(&mut self.due).into_iter().collect();
+        if self.settings.one_start_at_a_time {
+            // Separate trees then compete too, for the one start.
+            due.sort_by_cached_key(|(root, _)| self.best_rank(*root));
+        }
+        for (root, wake) in due {
+            self.pass(root, wake, now);
+        }
+        std::mem::take(&mut self.news)
+    }
+
+    fn best_rank(&self, root: NodeId) -> Option<Rank> {
+        let lines = self
+            .tree
+            .queues_under(root)
+            .iter()
+            .filter_map(|name| self.queues.get(name));
+        lines
+            .filter_map(|queue| Some(queue.line.head()?.rank))
+            .min()
+    }
+
+    pub fn verdict(&self, key: &Key) -> Option<&Verdict> {
+        self.records.get(key)?.verdict.as_ref()
+    }
+
+    pub fn preempted(&self, key: &Key) -> Option<&Preempted> {
+        self.records.get(key)?.preempted.as_ref()
+    }
+
+    pub fn is_unwritten(&self, key: &Key) -> bool {
+        self.records
+            .get(key)
+            .is_some_and(|record| record.serial.is_some())
+    }
+
+    pub fn demand(&self, key: &Key) -> Option<&Arc<Demand>> {
+        match &self.records.get(key)?.standing {
+            Standing::Waiting(waiting) => Some(&waiting.demand),
+            Standing::Holding(_) => None,
+        }
+    }
+
+    /// The Workloads that hold quota in the queue, or are about to.
+    pub fn holders(&self, queue: &str) -> impl Iterator<Item = &Key> {
+        self.queues
+            .get(queue)
+            .into_iter()
+            .flat_map(|queue| queue.holders.keys())
+    }
+
+    /// Marks the present moment, for [`Self::has_written_up_to`].
+    pub fn bookmark(&self) -> u64 {
+        self.next_serial
+    }
+
+    /// Whether all reservations made in the queue's tree before the bookmark are settled.
+    pub fn has_written_up_to(&self, queue: &str, bookmark: u64) -> bool {
+        let root = |queue: &str| self.tree.queue(queue).map(|node| self.tree.root(node));
+        self.unwritten
+            .range(..bookmark)
+            .all(|(_, other)| root(other) != root(queue))
+    }
+
+    pub fn queue_share(&self, queue: &str) -> i64 {
+        self.tree
+            .queue(queue)
+            .map_or(0, |node| self.tree.share(node).rounded_up())
+    }
+
+    pub fn cohort_share(&self, cohort: &str) -> i64 {
+        self.tree
+            .cohort(cohort)
+            .map_or(0, |node| self.tree.share(node).rounded_up())
+    }
+}

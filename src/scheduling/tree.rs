@@ -1,0 +1,312 @@
+//! Quota and usage of ClusterQueues and of the cohorts above them.
+//!
+//! Each node keeps the part of its quota that it does not lend, and uses that first. The rest is
+//! pooled in its parent, to which only usage beyond the kept part is charged.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Amount, Member, Name, Quota, Slot, Usage};
+
+pub type NodeId = usize;
+
+#[derive(Default)]
+pub struct QuotaTree {
+    nodes: Vec<Node>,
+    queues: HashMap<Name, NodeId>,
+    cohorts: HashMap<Name, NodeId>,
+}
+
+struct Node {
+    parent: Option<NodeId>,
+    height: u32,
+    weight: f64,
+    cells: BTreeMap<Slot, Cell>,
+    /// The ClusterQueues at or below this node.
+    queues: Vec<Name>,
+    /// Its ancestors form a loop, so it was left unattached.
+    in_cycle: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    /// The nominal quota here includes what the children lend.
+    quota: Quota,
+    used: Amount,
+}
+
+impl Cell {
+    fn kept(&self) -> Amount {
+        self.quota
+            .lending_limit
+            .map_or(0, |limit| (self.quota.nominal - limit).max(0))
+    }
+
+    fn kept_unused(&self) -> Amount {
+        (self.kept() - self.used).max(0)
+    }
+
+    fn charged_to_parent(&self) -> Amount {
+        (self.used - self.kept()).max(0)
+    }
+}
+
+/// How much a node borrows, for fair sharing. One that borrows at weight zero outranks all others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub struct Share {
+    weightless: bool,
+    thousandths: f64,
+}
+
+impl Share {
+    pub fn rounded_up(self) -> i64 {
+        if self.weightless {
+            i64::MAX
+        } else {
+            self.thousandths.ceil() as i64
+        }
+    }
+}
+
+impl QuotaTree {
+    pub fn new<'a>(
+        queues: impl Iterator<Item = (&'a Name, &'a Member)>,
+        cohorts: &BTreeMap<Name, Member>,
+    ) -> Self {
+        let mut tree = Self::default();
+        for name in cohorts.keys() {
+            tree.cohort_node(name, cohorts);
+        }
+        for (name, member) in queues {
+            let id = tree.attach(member, cohorts);
+            tree.queues.insert(name.clone(), id);
+            for node in tree.path(id).collect::<Vec<_>>() {
+                tree.nodes[node].queues.push(name.clone());
+            }
+        }
+        // A parent always precedes its children, so this visits children first.
+        for id in (0..tree.nodes.len()).rev() {
+            let (before, from) = tree.nodes.split_at_mut(id);
+            let child = &from[0];
+            let Some(parent) = child.parent.map(|parent| &mut before[parent]) else {
+                continue;
+            };
+            parent.height = parent.height.max(child.height + 1);
+            for (slot, cell) in &child.cells {
+                parent.cells.entry(slot.clone()).or_default().quota.nominal +=
+                    cell.quota.nominal - cell.kept();
+            }
+        }
+        tree
+    }
+
+    /// The node of a cohort, made together with its ancestors on first use; none under a loop.
+    fn cohort_node(&mut self, name: &Name, cohorts: &BTreeMap<Name, Member>) -> Option<NodeId> {
+        let lineage = std::iter::successors(Some(name), |name| cohorts.get(*name)?.parent.as_ref());
+        let missing: Vec<&Name> = lineage
+            .take_while(|name| !self.cohorts.contains_key(*name))
+            .take(cohorts.len() + 2)
+            .collect();
+        if missing.len() > cohorts.len() + 1 {
+            return None;
+        }
+        for name in missing.into_iter().rev() {
+            let id = self.attach(cohorts.get(name).unwrap_or(&Member::default()), cohorts);
+            self.cohorts.insert(name.clone(), id);
+        }
+        self.cohort(name)
+    }
+
+    fn attach(&mut self, member: &Member, cohorts: &BTreeMap<Name, Member>) -> NodeId {
+        let parent = member
+            .parent
+            .as_ref()
+            .and_then(|name| self.cohort_node(name, cohorts));
+        self.nodes.push(Node {
+            parent,
+            height: 0,
+            weight: member.weight,
+            cells: member
+                .quotas
+                .iter()
+                .map(|(slot, &quota)| (slot.clone(), Cell { quota, used: 0 }))
+                .collect(),
+            queues: Vec::new(),
+            in_cycle: member.parent.is_some() && parent.is_none(),
+        });
+        self.nodes.len() - 1
+    }
+
+    pub fn queue(&self, name: &str) -> Option<NodeId> {
+        self.queues.get(name).copied()
+    }
+
+    pub fn cohort(&self, name: &str) -> Option<NodeId> {
+        self.cohorts.get(name).copied()
+    }
+
+    pub fn parent(&self, node: NodeId) -> Option<NodeId> {
+        self.nodes[node].parent
+    }
+
+    pub fn is_in_cycle(&self, node: NodeId) -> bool {
+        self.nodes[node].in_cycle
+    }
+
+    /// The node, then its ancestors.
+    pub fn path(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(node), |&node| self.parent(node))
+    }
+
+    pub fn root(&self, node: NodeId) -> NodeId {
+        self.path(node).last().unwrap_or(node)
+    }
+
+    /// The part of `node`'s path that lies below the lowest ancestor it shares with `other`.
+    pub fn branch(&self, node: NodeId, other: NodeId) -> impl Iterator<Item = NodeId> {
+        self.path(node)
+            .take_while(move |&step| !self.path(other).any(|shared| shared == step))
+    }
+
+    pub fn queues_under(&self, node: NodeId) -> &[Name] {
+        &self.nodes[node].queues
+    }
+
+    fn cell(&self, node: NodeId, slot: &Slot) -> Cell {
+        self.nodes[node]
+            .cells
+            .get(slot)
+            .copied()
+            .unwrap_or_default()
+    }
+
+    pub fn add(&mut self, node: NodeId, usage: &Usage) {
+        usage
+            .iter()
+            .for_each(|(slot, amount)| self.charge(node, slot, amount));
+    }
+
+    pub fn remove(&mut self, node: NodeId, usage: &Usage) {
+        usage
+            .iter()
+            .for_each(|(slot, amount)| self.charge(node, slot, -amount));
+    }
+
+    fn charge(&mut self, node: NodeId, slot: &Slot, mut amount: Amount) {
+        let mut next = Some(node);
+        while let Some(node) = next.map(|id| &mut self.nodes[id]) {
+            let cell = node.cells.entry(slot.clone()).or_default();
+            let before = cell.charged_to_parent();
+            cell.used += amount;
+            amount = cell.charged_to_parent() - before;
+            next = node.parent;
+        }
+    }
+
+    /// What the node can take now.
+    pub fn available(&self, node: NodeId, slot: &Slot) -> Amount {
+        self.headroom(node, slot, true).max(0)
+    }
+
+    /// What the node could take if nothing were in use.
+    pub fn capacity(&self, node: NodeId, slot: &Slot) -> Amount {
+        self.headroom(node, slot, false)
+    }
+
+    fn headroom(&self, node: NodeId, slot: &Slot, count_usage: bool) -> Amount {
+        let cell = self.cell(node, slot);
+        let cell = Cell {
+            used: if count_usage { cell.used } else { 0 },
+            ..cell
+        };
+        let own = cell.quota.nominal - cell.used;
+        let Some(parent) = self.parent(node) else {
+            return own;
+        };
+        let pooled = cell.kept_unused() + self.headroom(parent, slot, count_usage).max(0);
+        cell.quota
+            .borrowing_limit
+            .map_or(pooled, |limit| pooled.min(own + limit))
+    }
+
+    pub fn fits(&self, node: NodeId, usage: &Usage) -> bool {
+        usage
+            .iter()
+            .all(|(slot, amount)| amount <= self.available(node, slot))
+    }
+
+    pub fn nominal(&self, node: NodeId, slot: &Slot) -> Amount {
+        self.cell(node, slot).quota.nominal
+    }
+
+    /// Nominal quota less usage, which is negative while the node borrows.
+    pub fn spare(&self, node: NodeId, slot: &Slot) -> Amount {
+        let cell = self.cell(node, slot);
+        cell.quota.nominal - cell.used
+    }
+
+    /// The lowest node on the path whose own quota has room for `amount` more.
+    pub fn lowest_with_room(
+        &self,
+        node: NodeId,
+        slot: &Slot,
+        mut amount: Amount,
+    ) -> Option<NodeId> {
+        self.path(node).find(|&step| {
+            let has_room = amount <= self.spare(step, slot);
+            amount -= self.cell(step, slot).kept_unused();
+            has_room
+        })
+    }
+
+    /// How far up the tree the node must reach for `amount` more: 0 if it needs no borrowing.
+    pub fn borrowing_level(&self, node: NodeId, slot: &Slot, amount: Amount) -> u32 {
+        self.nodes[self
+            .lowest_with_room(node, slot, amount)
+            .unwrap_or_else(|| self.root(node))]
+        .height
+    }
+
+    pub fn borrows_any<'a>(&self, node: NodeId, mut slots: impl Iterator<Item = &'a Slot>) -> bool {
+        slots.any(|slot| self.spare(node, slot) < 0)
+    }
+
+    pub fn borrows(&self, node: NodeId) -> bool {
+        self.borrows_any(node, self.nodes[node].cells.keys())
+    }
+
+    /// The largest fraction that the node borrows of any resource's lendable quota, by its weight.
+    pub fn share(&self, node: NodeId) -> Share {
+        let Node {
+            parent: Some(parent),
+            weight,
+            ref cells,
+            ..
+        } = self.nodes[node]
+        else {
+            return Share::default();
+        };
+        let mut borrowed = BTreeMap::<&Name, Amount>::new();
+        for (slot, cell) in cells
+            .iter()
+            .filter(|(_, cell)| cell.used > cell.quota.nominal)
+        {
+            *borrowed.entry(&slot.resource).or_default() += cell.used - cell.quota.nominal;
+        }
+        let slots = &self.nodes[self.root(node)].cells;
+        let fractions = borrowed.into_iter().filter_map(|(resource, amount)| {
+            let flavors = slots.keys().filter(|slot| slot.resource == *resource);
+            let lendable: Amount = flavors.map(|slot| self.capacity(parent, slot)).sum();
+            (lendable > 0).then(|| amount as f64 * 1000.0 / lendable as f64)
+        });
+        let largest = fractions.fold(0.0, f64::max);
+        let thousandths = if weight > 0.0 {
+            largest / weight
+        } else {
+            largest
+        };
+        Share {
+            weightless: weight <= 0.0 && largest > 0.0,
+            thousandths,
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Validation of ClusterQueues, cohorts and ResourceFlavors. An unchanged spec always passes, so
+//! that a finalizer can be taken off an object that another implementation let in.
+
+use std::collections::HashSet;
+
+use super::faults::{Faults, TAINT_EFFECTS};
+use crate::api::{
+    BorrowPolicy, ClusterQueue, Cohort, FairSharing, FungibilityPolicy, ReclaimPolicy,
+    ResourceFlavor, ResourceGroup, ResourceQuota,
+};
+
+const MAX_FLAVORS_OR_RESOURCES: usize = 256;
+
+/// What the owner of some quota allows of its limits.
+struct Limits {
+    /// Why it cannot have any, if so.
+    unattached: Option<&'static str>,
+    lending_within_nominal: bool,
+}
+
+pub fn cluster_queue(faults: &mut Faults, queue: &ClusterQueue, old: Option<&ClusterQueue>) {
+    let spec = &queue.spec;
+    if old.is_some_and(|old| old.spec == *spec) {
+        return;
+    }
+    let unattached = spec
+        .cohort_name
+        .is_none()
+        .then_some("must be nil when cohort is empty");
+    resource_groups(
+        faults,
+        &spec.resource_groups,
+        &Limits {
+            unattached,
+            lending_within_nominal: true,
+        },
+    );
+    weight(faults, spec.fair_sharing);
+    spec.namespace_selector
+        .iter()
+        .for_each(|selector| faults.selector("spec.namespaceSelector", selector));
+    let preemption = spec.preemption;
+    if preemption.reclaim_within_cohort == ReclaimPolicy::Never
+        && preemption.borrow_within_cohort.policy != BorrowPolicy::Never
+    {
+        faults.invalid(
+            "spec.preemption",
+            preemption.borrow_within_cohort.policy,
+            "reclaimWithinCohort=Never and borrowWithinCohort.Policy!=Never",
+        );
+    }
+    let fungibility = spec.flavor_fungibility;
+    if let Some(preference) = fungibility.preference
+        && [fungibility.when_can_borrow, fungibility.when_can_preempt]
+            != [FungibilityPolicy::TryNextFlavor; 2]
+    {
+        faults.invalid("spec.flavorFungibility.preference", preference, "preference can only be set when whenCanBorrow and whenCanPreempt are both TryNextFlavor");
+    }
+    spec.unsupported_fields()
+        .for_each(|field| faults.unsupported(format_args!("spec.{field}"), "this field"));
+}
+
+pub fn cohort(faults: &mut Faults, cohort: &Cohort, old: Option<&Cohort>) {
+    let spec = &cohort.spec;
+    if old.is_none_or(|old| old.spec != *spec) {
+        let unattached = spec
+            .parent_name
+            .is_none()
+            .then_some("must be nil when parent is empty");
+        resource_groups(
+            faults,
+            &spec.resource_groups,
+            &Limits {
+                unattached,
+                lending_within_nominal: false,
+            },
+        );
+        weight(faults, spec.fair_sharing);
+    }
+}
+
+pub fn flavor(faults: &mut Faults, flavor: &ResourceFlavor, old: Option<&ResourceFlavor>) {
+    let spec = &flavor.spec;
+    if old.is_some_and(|old| old.spec == *spec) {
+        return;
+    }
+    faults.labels("spec.nodeLabels", &spec.node_labels);
+    faults.tolerations("spec.tolerations", &spec.tolerations);
+    let mut seen = HashSet::new();
+    for (index, taint) in spec.node_taints.iter().enumerate() {
+        let path = format!("spec.nodeTaints[{index}]");
+        faults.qualified_name(format_args!("{path}.key"), &taint.key);
+        faults.label_value(
+            format_args!("{path}.value"),
+            taint.value.as_deref().unwrap_or_default(),
+        );
+        faults.one_of(format_args!("{path}.effect"), &taint.effect, &TAINT_EFFECTS);
+        if !seen.insert((&taint.key, &taint.effect)) {
+            faults.duplicate(path, &taint.key);
+        }
+    }
+    if spec.topology_name.is_some() {
+        faults.unsupported("spec.topologyName", "topology-aware scheduling");
+    }
+}
+
+fn weight(faults: &mut Faults, fair_sharing: Option<FairSharing>) {
+    faults.not_negative(
+        "spec.fairSharing.weight",
+        fair_sharing.unwrap_or_default().weight,
+    );
+}
+
+fn resource_groups(faults: &mut Faults, groups: &[ResourceGroup], limits: &Limits) {
+    let (mut resources, mut flavors) = (HashSet::new(), HashSet::new());
+    for (index, group) in groups.iter().enumerate() {
+        let path = format!("spec.resourceGroups[{index}]");
+        for (index, name) in group.covered_resources.iter().enumerate() {
+            let path = format!("{path}.coveredResources[{index}]");
+            faults.qualified_name(&path, name);
+            if !resources.insert(name) {
+                faults.duplicate(path, name);
+            }
+        }
+        for (index, flavor) in group.flavors.iter().enumerate() {
+            let path = format!("{path}.flavors[{index}]");
+            if !flavors.insert(&flavor.name) {
+                faults.duplicate(format_args!("{path}.name"), &flavor.name);
+            }
+            if flavor.resources.len() != group.covered_resources.len() {
+                faults.invalid(
+                    format_args!("{path}.resources"),
+                    flavor.resources.len(),
+                    "flavors must have the same number of resources as the coveredResources",
+                );
+            }
+            for (index, (resource, covered)) in flavor
+                .resources
+                .iter()
+                .zip(&group.covered_resources)
+                .enumerate()
+            {
+                quota(
+                    faults,
+                    &format!("{path}.resources[{index}]"),
+                    resource,
+                    covered,
+                    limits,
+                );
+            }
+        }
+    }
+    let count = resources.len().max(flavors.len());
+    if count > MAX_FLAVORS_OR_RESOURCES {
+        faults.invalid(
+            "spec.resourceGroups",
+            count,
+            format_args!(
+                "must have at most {MAX_FLAVORS_OR_RESOURCES} flavors and as many resources"
+            ),
+        );
+    }
+}
+
+fn quota(faults: &mut Faults, path: &str, quota: &ResourceQuota, covered: &str, limits: &Limits) {
+    if quota.name != covered {
+        faults.invalid(
+            format_args!("{path}.name"),
+            &quota.name,
+            "must match the name in coveredResources",
+        );
+    }
+    faults.not_negative(format_args!("{path}.nominalQuota"), quota.nominal_quota);
+    for (field, limit) in [
+        ("borrowingLimit", quota.borrowing_limit),
+        ("lendingLimit", quota.lending_limit),
+    ] {
+        let Some(limit) = limit else { continue };
+        faults.not_negative(format_args!("{path}.{field}"), limit);
+        if let Some(why) = limits.unattached {
+            faults.invalid(
+                format_args!("{path}.{field}"),
+                limit.to_string(),
+                format_args!("{field} {why}"),
+            );
+        }
+    }
+    if let Some(limit) = quota
+        .lending_limit
+        .filter(|limit| limits.lending_within_nominal && *limit > quota.nominal_quota)
+    {
+        faults.invalid(
+            format_args!("{path}.lendingLimit"),
+            limit.to_string(),
+            "must be less than or equal to the nominalQuota",
+        );
+    }
+}
