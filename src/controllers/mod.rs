@@ -31,4 +31,5 @@ pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     tasks.spawn(in_use::run(context.clone()));
     tasks.spawn(priorities::run(context.clone()));
     tasks.spawn(provisioning::run(context.clone()));
+    tasks.spawn(multikueue::run(context.clone()));
 }

@@ -25,7 +25,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use futures::{StreamExt, channel::mpsc};
+use futures::{FutureExt, StreamExt, channel::mpsc};
 use k8s_openapi::api::core::v1::Secret;
 
 use self::{health::Health, placement::Site, worker::Worker};
@@ -91,7 +91,9 @@ pub async fn run(context: Arc<Context>) {
         tokio::join!(configs.synced(), clusters.synced(), secrets.synced());
         let new_workers = fleet.subscribe();
         tokio::join!(
-            new_workers.for_each_concurrent(None, |worker| worker.run(&fleet)),
+            new_workers
+                .for_each_concurrent(None, |worker| worker.run(&fleet))
+                .boxed(),
             queues
                 .checks
                 .run("multikueue checks", 1, |key| fleet.report_check(key)),
