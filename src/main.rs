@@ -1,1 +1,134 @@
-fn main() {}
+//! The command line: hands the embedded suite to the harness, or starts the controller.
+
+mod bundle;
+
+use std::{fmt::Display, io::Write, path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use kueue_conformance::{manager, manifests};
+use kueue_conformance_harness::{
+    exit::Exit,
+    manual,
+    programs::{ProgramOptions, ProgramStore},
+    run::{Options, Run, RunError},
+    suite::Selection,
+};
+
+#[derive(Parser)]
+#[command(
+    version,
+    about,
+    after_help = "Exit status: 0 conformant; 1 a scenario or invariant failed; 2 bad usage or input; 3 no verdict."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenarios on real control planes and write reports
+    Run(Box<Options>),
+    /// List scenarios
+    List {
+        /// Feature files and folders [default: the built-in suite]
+        #[arg(value_name = "FEATURE")]
+        features: Vec<PathBuf>,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Print the step vocabulary and the capabilities
+    Steps,
+    /// Check feature files, without a cluster
+    Lint {
+        /// Feature files and folders [default: the built-in suite]
+        #[arg(value_name = "FEATURE")]
+        features: Vec<PathBuf>,
+    },
+    /// Fill the cache of Kubernetes programs, for runs without a network
+    Fetch {
+        /// Kubernetes versions, such as 1.29,1.34. Upgrade scenarios need more than the selected one
+        #[arg(long, value_name = "VERSIONS", default_value = "all")]
+        kubernetes: Vec<String>,
+        #[command(flatten)]
+        programs: ProgramOptions,
+    },
+    /// Run the reference controller
+    Controller(manager::Options),
+    /// Print the reference controller's CRDs, RBAC, webhooks and Deployment
+    Manifests,
+}
+
+fn main() -> ExitCode {
+    let bundle = || bundle::embedded(std::env::current_exe().ok());
+    let ending = match Cli::parse().command {
+        Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit()),
+        Command::List {
+            features,
+            selection,
+        } => bundle()
+            .suite(&features)
+            .map(|suite| print(&manual::scenarios(&suite, &selection))),
+        Command::Steps => Ok(print(&manual::vocabulary())),
+        Command::Lint { features } => bundle().suite(&features).map(|suite| {
+            print(&format!(
+                "{} scenarios, no problems\n",
+                suite.scenarios.len()
+            ))
+        }),
+        Command::Fetch {
+            kubernetes,
+            programs,
+        } => fetch(&kubernetes, programs),
+        Command::Controller(options) => control(options),
+        Command::Manifests => Ok(manifests::render().map_or_else(
+            |error| complain(error, Exit::NoVerdict),
+            |text| print(&text),
+        )),
+    };
+    ending
+        .unwrap_or_else(|error| complain(&error, error.exit()))
+        .into()
+}
+
+fn fetch(versions: &[String], options: ProgramOptions) -> Result<Exit, RunError> {
+    let store = ProgramStore::new(options);
+    tokio::runtime::Runtime::new()?.block_on(async {
+        for version in store.select(versions)? {
+            print(&format!(
+                "Kubernetes {} is ready\n",
+                store.get(version).await?.version
+            ));
+        }
+        Ok(Exit::Conformant)
+    })
+}
+
+fn control(options: manager::Options) -> Result<Exit, RunError> {
+    Ok(
+        match tokio::runtime::Runtime::new()?.block_on(manager::run(options)) {
+            Ok(()) => Exit::Conformant,
+            Err(error) if error.is_bad_input() => complain(error, Exit::BadInput),
+            Err(error) => complain(error, Exit::Failed),
+        },
+    )
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn print(text: &str) -> Exit {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            complain(error, Exit::NoVerdict)
+        }
+        _ => Exit::Conformant,
+    }
+}
+
+fn complain(error: impl Display, exit: Exit) -> Exit {
+    let _ = writeln!(
+        std::io::stderr(),
+        "error: {}",
+        kueue_conformance_harness::text::printable(&error.to_string())
+    );
+    exit
+}

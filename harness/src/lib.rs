@@ -1,1 +1,44 @@
+//! Runs Gherkin scenarios against any implementation of the Kueue API, on real control planes.
+//!
+//! ```text
+//! suite ── steps ──▶ run ──▶ report
+//!                     │
+//!                   stage ──▶ history (recorder, invariants)
+//!                     │
+//!                  cluster ──▶ programs, target
+//! ```
+//!
+//! Start at [`run::Run`].
 
+pub mod api;
+pub mod capability;
+mod cluster;
+mod deadline;
+pub mod exit;
+mod history;
+pub mod manual;
+pub mod programs;
+mod quantity;
+pub mod report;
+pub mod run;
+mod stage;
+pub mod steps;
+pub mod suite;
+mod target;
+pub mod text;
+pub mod version;
+pub mod yaml;
+
+/// reqwest has no default provider here. Installing fails only if one is there already, which serves as well.
+fn install_tls() {
+    #[allow(deprecated, reason = "ring is the provider that kube uses too")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn panic_message(payload: &(dyn std::any::Any + Send)) -> String {
+    let text = payload
+        .downcast_ref::<&str>()
+        .copied()
+        .or(payload.downcast_ref::<String>().map(String::as_str));
+    text.unwrap_or("no message").to_owned()
+}

@@ -105,11 +105,7 @@ impl Downloader {
     }
 
     async fn request(&self, url: &Url) -> Result<Response, ProgramError> {
-        // Fails only if a provider is installed already, which serves as well.
-        #[allow(deprecated, reason = "ring is the provider that kube uses too")]
-        rustls::crypto::ring::default_provider()
-            .install_default()
-            .ok();
+        crate::install_tls();
         let unreachable = |error| ProgramError::Unreachable {
             url: shown(url),
             cause: root_cause(error),

@@ -1,0 +1,480 @@
+//! Requests to one API server. Each has a deadline, and none is repeated behind the caller's back.
+
+use std::{
+    sync::{Arc, PoisonError, RwLock},
+    time::Duration,
+};
+
+use futures::{Stream, StreamExt};
+use http::{Method, Request, header::CONTENT_TYPE};
+use kube::{
+    api::WatchEvent,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use serde_json::{Value, json};
+
+use super::{Dialect, Kind, Object, kind::Reach, take};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("the API server answered {code}: {message}")]
+    Refused {
+        code: u16,
+        reason: String,
+        message: String,
+    },
+    #[error("the API server cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the API server did not answer within {}", crate::deadline::describe(*.0))]
+    TimedOut(Duration),
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            Self::Unreachable(_) | Self::TimedOut(_) => None,
+        }
+    }
+
+    fn unreachable(error: impl ToString) -> Self {
+        Self::Unreachable(error.to_string())
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused {
+                code: status.code,
+                reason: status.reason,
+                message: status.message,
+            },
+            other => Self::unreachable(other),
+        }
+    }
+}
+
+/// Where a server is and who calls it.
+#[derive(Clone)]
+pub struct Access {
+    pub server: String,
+    pub authority_base64: String,
+    pub token: String,
+}
+
+impl Access {
+    pub fn kubeconfig(&self) -> Value {
+        json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "conformance",
+            "clusters": [{"name": "conformance", "cluster": {"server": self.server, "certificate-authority-data": self.authority_base64}}],
+            "users": [{"name": "conformance", "user": {"token": self.token}}],
+            "contexts": [{"name": "conformance", "context": {"cluster": "conformance", "user": "conformance"}}],
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    namespace: Option<String>,
+    labels: String,
+}
+
+impl Filter {
+    pub fn namespace(namespace: &str) -> Self {
+        Self {
+            namespace: Some(namespace.to_owned()),
+            labels: String::new(),
+        }
+    }
+
+    pub fn labels(labels: String) -> Self {
+        Self {
+            namespace: None,
+            labels,
+        }
+    }
+}
+
+pub struct Listing {
+    pub items: Vec<Value>,
+    pub revision: u64,
+}
+
+pub enum Change {
+    Written(Value),
+    Deleted(Value),
+    /// Nothing else happened up to this revision.
+    Bookmark(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Write {
+    Create,
+    /// Validates and admits a new object without storing it.
+    DryRun,
+    Replace,
+    ReplaceStatus,
+    /// Creates or overwrites. Fields that this server does not know are dropped.
+    Apply,
+    MergePatch,
+}
+
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+    dialect: Arc<RwLock<Dialect>>,
+    timeout: Duration,
+}
+
+impl Api {
+    pub async fn connect(access: &Access, timeout: Duration) -> Result<Self, ApiError> {
+        let kubeconfig: Kubeconfig =
+            serde_json::from_value(access.kubeconfig()).map_err(ApiError::unreachable)?;
+        let mut config =
+            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+                .await
+                .map_err(ApiError::unreachable)?;
+        config.proxy_url = None;
+        config.default_retry = false;
+        Ok(Self {
+            client: kube::Client::try_from(config)?,
+            dialect: Arc::default(),
+            timeout,
+        })
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+
+    pub fn speak(&self, dialect: Dialect) {
+        *self.dialect.write().unwrap_or_else(PoisonError::into_inner) = dialect;
+    }
+
+    /// The body of a path such as `/readyz`.
+    pub async fn text(&self, path: &str) -> Result<String, ApiError> {
+        self.timed(
+            self.client
+                .request_text(request(Method::GET, path, "", &Value::Null)?),
+        )
+        .await
+    }
+
+    pub async fn get(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, ApiError> {
+        let url = format!(
+            "{}/{}",
+            self.collection(kind, Some(namespace)),
+            escape(name)
+        );
+        let found = missing_is_none(self.send(Method::GET, &url, JSON, &Value::Null).await)?;
+        Ok(found.map(|object| self.decoded(kind, object)))
+    }
+
+    pub async fn list(&self, kind: Kind, filter: &Filter) -> Result<Listing, ApiError> {
+        self.listing(kind, self.selection(kind, filter)).await
+    }
+
+    /// The objects as they were at exactly this revision.
+    pub async fn list_at(
+        &self,
+        kind: Kind,
+        filter: &Filter,
+        revision: u64,
+    ) -> Result<Listing, ApiError> {
+        let url = format!(
+            "{}&resourceVersion={revision}&resourceVersionMatch=Exact",
+            self.selection(kind, filter)
+        );
+        self.listing(kind, url).await
+    }
+
+    /// One watch request. Unlike kube's watcher it never lists again by itself, which would hide a gap.
+    pub async fn watch(
+        &self,
+        kind: Kind,
+        filter: &Filter,
+        after: u64,
+    ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
+        let url = format!(
+            "{}&watch=true&allowWatchBookmarks=true&resourceVersion={after}",
+            self.selection(kind, filter)
+        );
+        let opened =
+            self.client
+                .request_events::<Value>(request(Method::GET, &url, JSON, &Value::Null)?);
+        let events = self.timed(opened).await?;
+        let dialect = self.dialect();
+        Ok(events.map(move |event| match event? {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                Ok(Change::Written(decoded(&dialect, kind, object)))
+            }
+            WatchEvent::Deleted(object) => Ok(Change::Deleted(decoded(&dialect, kind, object))),
+            WatchEvent::Bookmark(mark) => Ok(Change::Bookmark(
+                mark.metadata.resource_version.parse().unwrap_or(after),
+            )),
+            WatchEvent::Error(status) => Err(kube::Error::Api(status).into()),
+        }))
+    }
+
+    /// Unknown fields are refused, except by `Apply`: a misspelt one must not pass unnoticed.
+    pub async fn write(
+        &self,
+        how: Write,
+        kind: Kind,
+        mut object: Value,
+    ) -> Result<Value, ApiError> {
+        const STRICT: &str = "fieldManager=kueue-conformance&fieldValidation=Strict";
+        self.dialect().encode(kind, &mut object);
+        let all = self.collection(kind, Some(object.namespace()));
+        let one = format!("{all}/{}", escape(object.name()));
+        let answer = match how {
+            Write::Create => {
+                self.send(Method::POST, &format!("{all}?{STRICT}"), JSON, &object)
+                    .await
+            }
+            Write::DryRun => {
+                self.send(
+                    Method::POST,
+                    &format!("{all}?{STRICT}&dryRun=All"),
+                    JSON,
+                    &object,
+                )
+                .await
+            }
+            Write::Replace => {
+                self.send(Method::PUT, &format!("{one}?{STRICT}"), JSON, &object)
+                    .await
+            }
+            Write::ReplaceStatus => {
+                self.send(
+                    Method::PUT,
+                    &format!("{one}/status?{STRICT}"),
+                    JSON,
+                    &object,
+                )
+                .await
+            }
+            Write::MergePatch => {
+                self.send(
+                    Method::PATCH,
+                    &format!("{one}?{STRICT}"),
+                    "application/merge-patch+json",
+                    &object,
+                )
+                .await
+            }
+            Write::Apply => self.overwrite(&all, &one, object).await,
+        };
+        Ok(self.decoded(kind, answer?))
+    }
+
+    /// Server-side apply cannot drop unknown fields, which newer CRDs have on older servers.
+    async fn overwrite(&self, all: &str, one: &str, mut object: Value) -> Result<Value, ApiError> {
+        const LENIENT: &str = "fieldManager=kueue-conformance&fieldValidation=Ignore";
+        let mut answer = self
+            .send(Method::POST, &format!("{all}?{LENIENT}"), JSON, &object)
+            .await;
+        while answer
+            .as_ref()
+            .is_err_and(|error| error.code() == Some(409))
+        {
+            let stored = self.send(Method::GET, one, JSON, &Value::Null).await?;
+            super::put(
+                &mut object,
+                &["metadata", "resourceVersion"],
+                stored["metadata"]["resourceVersion"].clone(),
+            );
+            answer = self
+                .send(Method::PUT, &format!("{one}?{LENIENT}"), JSON, &object)
+                .await;
+        }
+        answer
+    }
+
+    /// A strategic merge patch of a built-in object's status, as a kubelet sends it.
+    pub async fn patch_status(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+        patch: &Value,
+    ) -> Result<Value, ApiError> {
+        let url = format!(
+            "{}/{}/status",
+            self.collection(kind, Some(namespace)),
+            escape(name)
+        );
+        self.send(
+            Method::PATCH,
+            &url,
+            "application/strategic-merge-patch+json",
+            patch,
+        )
+        .await
+    }
+
+    /// Posts to a subresource, such as a pod's `eviction`.
+    pub async fn post(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+        subresource: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        let url = format!(
+            "{}/{}/{subresource}",
+            self.collection(kind, Some(namespace)),
+            escape(name)
+        );
+        self.send(Method::POST, &url, JSON, body).await
+    }
+
+    /// Deletes in the background, as kubectl does. An object that is already gone is no error.
+    pub async fn delete(
+        &self,
+        kind: Kind,
+        object: &Value,
+        grace_seconds: Option<u32>,
+    ) -> Result<(), ApiError> {
+        let url = format!(
+            "{}/{}",
+            self.collection(kind, Some(object.namespace())),
+            escape(object.name())
+        );
+        let options = json!({
+            "propagationPolicy": "Background", "gracePeriodSeconds": grace_seconds,
+            "preconditions": {"uid": object["metadata"]["uid"]},
+        });
+        match self.send(Method::DELETE, &url, JSON, &options).await {
+            Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// A token of a ServiceAccount, good for a week.
+    pub async fn token(&self, namespace: &str, account: &str) -> Result<String, ApiError> {
+        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {"expirationSeconds": 604_800}});
+        let granted = self
+            .post(
+                super::kind::SERVICE_ACCOUNT,
+                namespace,
+                account,
+                "token",
+                &request,
+            )
+            .await?;
+        Ok(granted["status"]["token"].text().to_owned())
+    }
+
+    async fn listing(&self, kind: Kind, url: String) -> Result<Listing, ApiError> {
+        let mut list = self.send(Method::GET, &url, JSON, &Value::Null).await?;
+        let items = match take(&mut list, &["items"]) {
+            Some(Value::Array(items)) => items
+                .into_iter()
+                .map(|item| self.decoded(kind, item))
+                .collect(),
+            _ => Vec::new(),
+        };
+        Ok(Listing {
+            items,
+            revision: list.revision(),
+        })
+    }
+
+    fn collection(&self, kind: Kind, namespace: Option<&str>) -> String {
+        let version = self.dialect().version(kind);
+        let root = if kind.group.is_empty() {
+            format!("/api/{version}")
+        } else {
+            format!("/apis/{}/{version}", kind.group)
+        };
+        match namespace.filter(|_| kind.reach == Reach::Namespaced) {
+            Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), kind.plural),
+            None => format!("{root}/{}", kind.plural),
+        }
+    }
+
+    fn selection(&self, kind: Kind, filter: &Filter) -> String {
+        format!(
+            "{}?labelSelector={}",
+            self.collection(kind, filter.namespace.as_deref()),
+            escape(&filter.labels)
+        )
+    }
+
+    fn decoded(&self, kind: Kind, object: Value) -> Value {
+        decoded(
+            &self.dialect.read().unwrap_or_else(PoisonError::into_inner),
+            kind,
+            object,
+        )
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        self.timed(
+            self.client
+                .request(request(method, url, content_type, body)?),
+        )
+        .await
+    }
+
+    async fn timed<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+        Ok(tokio::time::timeout(self.timeout, call)
+            .await
+            .map_err(|_| ApiError::TimedOut(self.timeout))??)
+    }
+}
+
+const JSON: &str = "application/json";
+
+fn request(
+    method: Method,
+    url: &str,
+    content_type: &str,
+    body: &Value,
+) -> Result<Request<Vec<u8>>, ApiError> {
+    let bytes = if body.is_null() {
+        Vec::new()
+    } else {
+        body.to_string().into_bytes()
+    };
+    Request::builder()
+        .method(method)
+        .uri(url)
+        .header(CONTENT_TYPE, content_type)
+        .body(bytes)
+        .map_err(ApiError::unreachable)
+}
+
+fn decoded(dialect: &Dialect, kind: Kind, mut object: Value) -> Value {
+    take(&mut object, &["metadata", "managedFields"]);
+    dialect.decode(kind, &mut object);
+    object
+}
+
+fn missing_is_none(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {
+    match answer {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+fn escape(text: &str) -> String {
+    percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
+}

@@ -1,0 +1,88 @@
+//! The kinds that the harness can address.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Kind {
+    pub name: &'static str,
+    pub group: &'static str,
+    pub version: &'static str,
+    pub plural: &'static str,
+    pub reach: Reach,
+}
+
+/// How the objects of a kind are kept apart from those of other scenarios.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Namespaced,
+    /// Cluster-wide, with the scenario's prefix and label.
+    Prefixed,
+    /// Cluster-wide, and the same for all scenarios.
+    Shared,
+}
+
+pub const KUEUE: &str = "kueue.x-k8s.io";
+const RBAC: &str = "rbac.authorization.k8s.io";
+const ADMISSION: &str = "admissionregistration.k8s.io";
+
+macro_rules! kinds {
+    ($($constant:ident = $name:literal, $group:expr, $version:literal, $plural:literal, $reach:ident;)*) => {
+        $(pub const $constant: Kind =
+            Kind { name: $name, group: $group, version: $version, plural: $plural, reach: Reach::$reach };)*
+        /// Users come before what they use, which is the order in which to delete.
+        pub const ALL: &[Kind] = &[$($constant),*];
+    };
+}
+
+kinds! {
+    POLICY_BINDING = "ValidatingAdmissionPolicyBinding", ADMISSION, "v1", "validatingadmissionpolicybindings", Prefixed;
+    POLICY = "ValidatingAdmissionPolicy", ADMISSION, "v1", "validatingadmissionpolicies", Prefixed;
+    CRON_JOB = "CronJob", "batch", "v1", "cronjobs", Namespaced;
+    DEPLOYMENT = "Deployment", "apps", "v1", "deployments", Namespaced;
+    REPLICA_SET = "ReplicaSet", "apps", "v1", "replicasets", Namespaced;
+    JOB = "Job", "batch", "v1", "jobs", Namespaced;
+    POD = "Pod", "", "v1", "pods", Namespaced;
+    WORKLOAD = "Workload", KUEUE, "v1beta2", "workloads", Namespaced;
+    PROVISIONING_REQUEST = "ProvisioningRequest", "autoscaling.x-k8s.io", "v1", "provisioningrequests", Namespaced;
+    POD_TEMPLATE = "PodTemplate", "", "v1", "podtemplates", Namespaced;
+    LOCAL_QUEUE = "LocalQueue", KUEUE, "v1beta2", "localqueues", Namespaced;
+    CLUSTER_QUEUE = "ClusterQueue", KUEUE, "v1beta2", "clusterqueues", Prefixed;
+    COHORT = "Cohort", KUEUE, "v1beta2", "cohorts", Prefixed;
+    FLAVOR = "ResourceFlavor", KUEUE, "v1beta2", "resourceflavors", Prefixed;
+    ADMISSION_CHECK = "AdmissionCheck", KUEUE, "v1beta2", "admissionchecks", Prefixed;
+    PROVISIONING_CONFIG = "ProvisioningRequestConfig", KUEUE, "v1beta2", "provisioningrequestconfigs", Prefixed;
+    MULTIKUEUE_CONFIG = "MultiKueueConfig", KUEUE, "v1beta2", "multikueueconfigs", Prefixed;
+    MULTIKUEUE_CLUSTER = "MultiKueueCluster", KUEUE, "v1beta2", "multikueueclusters", Prefixed;
+    WORKLOAD_PRIORITY_CLASS = "WorkloadPriorityClass", KUEUE, "v1beta2", "workloadpriorityclasses", Prefixed;
+    PRIORITY_CLASS = "PriorityClass", "scheduling.k8s.io", "v1", "priorityclasses", Prefixed;
+    RUNTIME_CLASS = "RuntimeClass", "node.k8s.io", "v1", "runtimeclasses", Prefixed;
+    LIMIT_RANGE = "LimitRange", "", "v1", "limitranges", Namespaced;
+    RESOURCE_QUOTA = "ResourceQuota", "", "v1", "resourcequotas", Namespaced;
+    DISRUPTION_BUDGET = "PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets", Namespaced;
+    EVENT = "Event", "", "v1", "events", Namespaced;
+    CONFIG_MAP = "ConfigMap", "", "v1", "configmaps", Namespaced;
+    SECRET = "Secret", "", "v1", "secrets", Namespaced;
+    SERVICE_ACCOUNT = "ServiceAccount", "", "v1", "serviceaccounts", Namespaced;
+    LEASE = "Lease", "coordination.k8s.io", "v1", "leases", Namespaced;
+    ROLE_BINDING = "RoleBinding", RBAC, "v1", "rolebindings", Namespaced;
+    ROLE = "Role", RBAC, "v1", "roles", Namespaced;
+    CLUSTER_ROLE_BINDING = "ClusterRoleBinding", RBAC, "v1", "clusterrolebindings", Shared;
+    CLUSTER_ROLE = "ClusterRole", RBAC, "v1", "clusterroles", Shared;
+    MUTATING_WEBHOOKS = "MutatingWebhookConfiguration", ADMISSION, "v1", "mutatingwebhookconfigurations", Shared;
+    VALIDATING_WEBHOOKS = "ValidatingWebhookConfiguration", ADMISSION, "v1", "validatingwebhookconfigurations", Shared;
+    CRD = "CustomResourceDefinition", "apiextensions.k8s.io", "v1", "customresourcedefinitions", Shared;
+    NAMESPACE = "Namespace", "", "v1", "namespaces", Shared;
+    NODE = "Node", "", "v1", "nodes", Shared;
+}
+
+impl Kind {
+    pub fn named(name: &str) -> Option<Self> {
+        ALL.iter().copied().find(|kind| kind.name == name)
+    }
+}
+
+pub fn api_version(group: &str, version: &str) -> String {
+    if group.is_empty() {
+        version.to_owned()
+    } else {
+        format!("{group}/{version}")
+    }
+}

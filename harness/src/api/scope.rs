@@ -1,0 +1,180 @@
+//! Keeps scenarios on one cluster apart: each has a namespace, and a prefix for cluster-wide names.
+
+use serde_json::{Value, json};
+
+use super::{
+    Filter, Kind,
+    kind::{self, Reach},
+    label, put,
+};
+
+#[derive(Clone, Debug)]
+pub struct Scope {
+    namespace: String,
+    prefix: String,
+}
+
+/// Where objects name cluster-wide objects. `*` stands for each element of a list or map.
+const REFERENCES: &[(Kind, &[&str])] = &[
+    (kind::LOCAL_QUEUE, &["spec clusterQueue"]),
+    (
+        kind::CLUSTER_QUEUE,
+        &[
+            "spec cohortName",
+            "spec resourceGroups * flavors * name",
+            "spec admissionChecksStrategy admissionChecks * name",
+            "spec admissionChecksStrategy admissionChecks * onFlavors *",
+        ],
+    ),
+    (
+        kind::COHORT,
+        &["spec parentName", "spec resourceGroups * flavors * name"],
+    ),
+    (kind::ADMISSION_CHECK, &["spec parameters name"]),
+    (kind::MULTIKUEUE_CONFIG, &["spec clusters *"]),
+    (kind::POLICY_BINDING, &["spec policyName"]),
+    (
+        kind::JOB,
+        &[
+            "metadata labels kueue.x-k8s.io/priority-class",
+            "spec template spec priorityClassName",
+            "spec template spec runtimeClassName",
+        ],
+    ),
+    (
+        kind::POD,
+        &[
+            "metadata labels kueue.x-k8s.io/priority-class",
+            "spec priorityClassName",
+        ],
+    ),
+    (
+        kind::WORKLOAD,
+        &[
+            "spec priorityClassRef name",
+            "spec podSets * template spec runtimeClassName",
+            "status admission clusterQueue",
+            "status admission podSetAssignments * flavors *",
+            "status admissionChecks * name",
+        ],
+    ),
+];
+
+impl Scope {
+    pub fn fresh() -> Self {
+        Self::named(&format!("kc{:08x}", rand::random::<u32>()))
+    }
+
+    pub fn named(namespace: &str) -> Self {
+        Self {
+            namespace: namespace.to_owned(),
+            prefix: format!("{namespace}-"),
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The name in the cluster of what a scenario calls `name`.
+    pub fn name(&self, kind: Kind, name: &str) -> String {
+        match kind.reach {
+            Reach::Prefixed => self.prefixed(name),
+            Reach::Namespaced | Reach::Shared => name.to_owned(),
+        }
+    }
+
+    fn prefixed(&self, name: &str) -> String {
+        if name.is_empty() || name.starts_with(&self.prefix) {
+            name.to_owned()
+        } else {
+            format!("{}{name}", self.prefix)
+        }
+    }
+
+    /// Text from the cluster, with names as the scenario gave them.
+    pub fn shorten(&self, text: &str) -> String {
+        text.replace(&self.prefix, "")
+    }
+
+    /// Selects this scenario's objects of a kind.
+    pub fn filter(&self, kind: Kind) -> Filter {
+        match kind.reach {
+            Reach::Namespaced => Filter::namespace(&self.namespace),
+            Reach::Prefixed => Filter::labels(format!("{}={}", label::SCENARIO, self.namespace)),
+            Reach::Shared if kind == kind::NAMESPACE => {
+                Filter::labels(format!("{}={}", label::SCENARIO, self.namespace))
+            }
+            Reach::Shared => Filter::default(),
+        }
+    }
+
+    /// Makes a new object this scenario's own.
+    pub fn adopt(&self, kind: Kind, object: &mut Value) {
+        if kind.reach == Reach::Namespaced {
+            put(object, &["metadata", "namespace"], json!(self.namespace));
+        } else {
+            put(
+                object,
+                &["metadata", "labels", label::SCENARIO],
+                json!(self.namespace),
+            );
+        }
+        if kind.reach == Reach::Prefixed {
+            self.prefix_at(object, &["metadata", "name"]);
+        }
+        self.qualify(kind, object);
+    }
+
+    /// Prefixes the cluster-wide names that an object refers to.
+    pub fn qualify(&self, kind: Kind, object: &mut Value) {
+        let paths = REFERENCES
+            .iter()
+            .filter(|(owner, _)| *owner == kind)
+            .flat_map(|(_, paths)| *paths);
+        for path in paths {
+            self.prefix_at(object, &path.split(' ').collect::<Vec<_>>());
+        }
+    }
+
+    fn prefix_at(&self, value: &mut Value, path: &[&str]) {
+        match (path, value) {
+            ([], Value::String(name)) => *name = self.prefixed(name),
+            (["*", rest @ ..], Value::Array(list)) => {
+                list.iter_mut().for_each(|item| self.prefix_at(item, rest))
+            }
+            (["*", rest @ ..], Value::Object(map)) => {
+                map.values_mut().for_each(|item| self.prefix_at(item, rest))
+            }
+            ([field, rest @ ..], Value::Object(map)) => {
+                if let Some(inner) = map.get_mut(*field) {
+                    self.prefix_at(inner, rest);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prefixes_a_name_and_its_references_once() {
+        let scope = Scope::named("kc1");
+        let mut queue = json!({
+            "metadata": {"name": "team"},
+            "spec": {"cohortName": "all", "resourceGroups": [{"flavors": [{"name": "spot", "resources": [{"name": "cpu"}]}]}]},
+        });
+        scope.adopt(kind::CLUSTER_QUEUE, &mut queue);
+        scope.qualify(kind::CLUSTER_QUEUE, &mut queue);
+        assert_eq!(
+            queue,
+            json!({
+                "metadata": {"name": "kc1-team", "labels": {label::SCENARIO: "kc1"}},
+                "spec": {"cohortName": "kc1-all", "resourceGroups": [{"flavors": [{"name": "kc1-spot", "resources": [{"name": "cpu"}]}]}]},
+            })
+        );
+    }
+}

@@ -1,0 +1,133 @@
+//! What an implementation may or may not offer. A scenario asks for one with `@needs.NAME`.
+
+use std::collections::BTreeSet;
+
+pub struct Capability {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// Claimed by a target that lists no capabilities: it is what Kueue v0.19 has.
+    pub assumed: bool,
+}
+
+const fn usual(name: &'static str, about: &'static str) -> Capability {
+    Capability {
+        name,
+        about,
+        assumed: true,
+    }
+}
+
+const fn optional(name: &'static str, about: &'static str) -> Capability {
+    Capability {
+        name,
+        about,
+        assumed: false,
+    }
+}
+
+pub const ALL: &[Capability] = &[
+    usual(
+        "partial-admission",
+        "Starts a Job with fewer pods than it asks for",
+    ),
+    usual(
+        "admission-checks",
+        "Admits in two phases, through AdmissionChecks",
+    ),
+    usual(
+        "provisioning",
+        "Asks for capacity through ProvisioningRequests",
+    ),
+    usual("multikueue", "Dispatches Jobs to worker clusters"),
+    usual(
+        "default-local-queue",
+        "Gives a Job without a queue name to the LocalQueue called `default`",
+    ),
+    usual(
+        "managed-namespaces",
+        "Has the setting `managedJobsNamespaceSelector`",
+    ),
+    usual(
+        "resource-transformations",
+        "Has the setting `resources.transformations`",
+    ),
+    usual("pod-level-resources", "Counts a pod's own `spec.resources`"),
+    usual(
+        "mutable-priority",
+        "Follows a change of a Job's priority class, or of the class's value",
+    ),
+    usual(
+        "pod-labels",
+        "Labels a started Job's pods with their pod set, Workload and queues",
+    ),
+    usual(
+        "workload-statistics",
+        "Shows a Workload's requests and evictions in its status",
+    ),
+    usual(
+        "delayed-retries",
+        "Counts a check's retries, and honours its `requeueAfterSeconds`",
+    ),
+    usual(
+        "provisioning-pod-sets",
+        "Has `podSetUpdates` and `podSetMergePolicy` in a ProvisioningRequestConfig",
+    ),
+    usual("cohorts", "Shares quota between the queues of a cohort"),
+    usual(
+        "cohort-trees",
+        "Has Cohort objects, with parents and quota of their own",
+    ),
+    usual(
+        "fungibility-preference",
+        "Has `flavorFungibility.preference`",
+    ),
+    usual(
+        "fair-sharing",
+        "Orders and preempts by each queue's share of its cohort",
+    ),
+    usual("pods-ready", "Has the setting `waitForPodsReady`"),
+    usual(
+        "pods-ready-recovery",
+        "Evicts a Workload whose pods stop being ready",
+    ),
+    usual("retention", "Deletes finished Workloads after a delay"),
+    usual(
+        "plain-pods",
+        "Queues plain pods, pod groups and Deployments",
+    ),
+    usual("metrics", "Serves Prometheus metrics under Kueue's names"),
+    usual("api-conversion", "Serves v1beta1 beside v1beta2"),
+    optional(
+        "version-check",
+        "Refuses completions that follow parallelism below Kubernetes 1.27, and notices an upgrade within 10 minutes",
+    ),
+    optional(
+        "prompt-version-check",
+        "Notices an upgrade of the API server within seconds",
+    ),
+    optional(
+        "local-queue-flavors",
+        "Lists the flavors of a LocalQueue in its status",
+    ),
+    optional(
+        "kept-provisioning-requests",
+        "Keeps a ProvisioningRequest until its Workload is deleted",
+    ),
+    optional(
+        "worker-probes",
+        "Probes workers, and keeps the time of a worker's loss in its status",
+    ),
+];
+
+pub fn assumed() -> BTreeSet<String> {
+    ALL.iter()
+        .filter(|capability| capability.assumed)
+        .map(|capability| capability.name.to_owned())
+        .collect()
+}
+
+pub fn all() -> BTreeSet<String> {
+    ALL.iter()
+        .map(|capability| capability.name.to_owned())
+        .collect()
+}

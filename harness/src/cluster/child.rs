@@ -1,0 +1,228 @@
+//! Child processes that never outlive the harness, and whose unasked exit is noticed.
+
+use std::{
+    fs,
+    io::{Read, Seek, SeekFrom},
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::{ExitStatus, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+use process_wrap::tokio::{CommandWrap, ProcessGroup, PropagateThreadDeath};
+use tokio::{process::Command, sync::watch};
+use tokio_util::task::TaskTracker;
+
+use super::{Alarm, Breakage, ClusterError};
+use crate::deadline;
+
+pub struct Child {
+    name: String,
+    group: Pid,
+    log: PathBuf,
+    exit: watch::Receiver<Option<String>>,
+    /// Set between becoming ready and being asked to stop: an exit then is a crash.
+    relied_on: Arc<AtomicBool>,
+}
+
+/// What the children of one cluster share.
+#[derive(Clone)]
+pub struct Nursery {
+    pub folder: PathBuf,
+    pub alarm: Alarm,
+    pub reapers: TaskTracker,
+}
+
+impl Nursery {
+    /// Linux sends the parent-death signal when the spawning thread ends, so call this only from
+    /// the thread that drives the run.
+    pub fn spawn(
+        &self,
+        name: &str,
+        mut command: Command,
+        breakage: fn(String) -> Breakage,
+    ) -> Result<Child, ClusterError> {
+        let program = PathBuf::from(command.as_std().get_program());
+        let log = self.folder.join(format!("{name}.log"));
+        let open = || {
+            fs::File::options()
+                .create(true)
+                .append(true)
+                .open(&log)
+                .map_err(|source| ClusterError::File {
+                    path: log.clone(),
+                    source,
+                })
+        };
+        command
+            .stdin(Stdio::null())
+            .stdout(open()?)
+            .stderr(open()?)
+            .current_dir(&self.folder);
+        for inherited in [
+            "KUBECONFIG",
+            "KUBERNETES_SERVICE_HOST",
+            "KUBERNETES_SERVICE_PORT",
+        ] {
+            command.env_remove(inherited);
+        }
+        command
+            .env("HOME", &self.folder)
+            .env("NO_PROXY", "*")
+            .env("no_proxy", "*");
+        let mut process = PropagateThreadDeath::new(Signal::SIGKILL as i32)
+            .and_then(|death| {
+                CommandWrap::from(command)
+                    .wrap(ProcessGroup::leader())
+                    .wrap(death)
+                    .spawn()
+            })
+            .map_err(|source| ClusterError::Spawn {
+                program: program.clone(),
+                source,
+            })?;
+        let id = process.id().and_then(|id| i32::try_from(id).ok());
+        let group = Pid::from_raw(id.ok_or_else(|| ClusterError::Spawn {
+            program,
+            source: std::io::ErrorKind::NotFound.into(),
+        })?);
+
+        let (exited, exit) = watch::channel(None);
+        let child = Child {
+            name: name.to_owned(),
+            group,
+            log: log.clone(),
+            exit,
+            relied_on: Arc::default(),
+        };
+        let (name, relied_on, alarm) = (
+            child.name.clone(),
+            child.relied_on.clone(),
+            self.alarm.clone(),
+        );
+        self.reapers.spawn(async move {
+            let how = process
+                .inner_mut()
+                .wait()
+                .await
+                .map_or_else(|error| format!("was lost: {error}"), describe);
+            // A wrapper script's own children go with it.
+            let _ = killpg(group, Signal::SIGKILL);
+            if relied_on.load(Ordering::SeqCst) {
+                alarm.raise(breakage(
+                    ClusterError::Exited {
+                        name,
+                        how: how.clone(),
+                        log: last_lines(&log),
+                    }
+                    .to_string(),
+                ));
+            }
+            exited.send_replace(Some(how));
+        });
+        Ok(child)
+    }
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exited with status {code}"),
+        (None, signal) => format!("exited on signal {}", signal.unwrap_or_default()),
+    }
+}
+
+impl Child {
+    /// Waits until `check` succeeds, or the process exits. From then on an exit raises the alarm.
+    pub async fn ready<E: ToString>(
+        &self,
+        limit: Duration,
+        check: impl AsyncFnMut() -> Result<(), E>,
+    ) -> Result<(), ClusterError> {
+        let name = self.name.clone();
+        tokio::select! {
+            biased;
+            how = self.exited() => return Err(ClusterError::Exited { name, how, log: last_lines(&self.log) }),
+            outcome = deadline::poll(limit, check) => if let Err(last) = outcome {
+                let (limit, last) = (deadline::describe(limit), last.to_string());
+                return Err(ClusterError::NotReady { name, limit, last, log: last_lines(&self.log) });
+            },
+        }
+        self.relied_on.store(true, Ordering::SeqCst);
+        let exit = self.exit.borrow().clone();
+        exit.map_or(Ok(()), |how| {
+            Err(ClusterError::Exited {
+                name,
+                how,
+                log: last_lines(&self.log),
+            })
+        })
+    }
+
+    /// Sends SIGTERM, and says whether the process exited in time. It is gone either way.
+    pub async fn terminate(self, grace: Duration) -> bool {
+        self.signal(Signal::SIGTERM);
+        let in_time = tokio::time::timeout(grace, self.exited()).await.is_ok();
+        self.kill().await;
+        in_time
+    }
+
+    pub async fn kill(self) {
+        self.signal(Signal::SIGKILL);
+        self.exited().await;
+    }
+
+    fn signal(&self, signal: Signal) {
+        self.relied_on.store(false, Ordering::SeqCst);
+        if self.exit.borrow().is_none() {
+            let _ = killpg(self.group, signal);
+        }
+    }
+
+    async fn exited(&self) -> String {
+        let mut exit = self.exit.clone();
+        let how = exit
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|how| how.clone());
+        how.unwrap_or_else(|| "was lost".to_owned())
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.signal(Signal::SIGKILL);
+    }
+}
+
+/// What a log holds after `offset`, cut to its last `limit` bytes.
+pub fn read_log(path: &Path, offset: u64, limit: u64) -> String {
+    let mut bytes = Vec::new();
+    let read = fs::File::open(path).and_then(|mut file| {
+        let start = file.metadata()?.len().saturating_sub(limit).max(offset);
+        file.seek(SeekFrom::Start(start))?;
+        file.take(limit).read_to_end(&mut bytes)
+    });
+    read.map_or_else(
+        |error| format!("(unreadable: {error})"),
+        |_| String::from_utf8_lossy(&bytes).into_owned(),
+    )
+}
+
+fn last_lines(log: &Path) -> String {
+    let text = read_log(log, 0, 4096);
+    let lines: Vec<_> = text.lines().collect();
+    if lines.is_empty() {
+        "(empty)".to_owned()
+    } else {
+        lines[lines.len().saturating_sub(8)..].join("\n")
+    }
+}

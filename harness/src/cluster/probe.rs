@@ -1,0 +1,87 @@
+//! Evidence that the implementation has looked at what came before.
+//!
+//! A probe is a Job sent to a queue of its own that has no quota. Once its Workload says that it
+//! waits, the implementation has taken it through its Job controller and its scheduler, and with
+//! it all that was queued there earlier. It never runs, so it frees no quota and wakes nobody.
+
+use std::pin::pin;
+
+use futures::StreamExt;
+use serde_json::{Value, json};
+
+use super::Cluster;
+use crate::api::{ApiError, Change, Filter, Object, Write, kind, label};
+
+const PROBES: &str = "kueue-conformance-probes";
+
+impl Cluster {
+    /// Returns once a probe has passed through, which may be never: the caller sets the deadline.
+    pub async fn probe(&self) -> Result<(), ApiError> {
+        if self
+            .api
+            .get(kind::LOCAL_QUEUE, PROBES, PROBES)
+            .await?
+            .is_none()
+        {
+            self.create_probe_queue().await?;
+        }
+        let job = json!({
+            "metadata": {"generateName": "probe-", "namespace": PROBES, "labels": {label::QUEUE: PROBES}},
+            "spec": {"suspend": true, "template": {"spec": {
+                "restartPolicy": "Never",
+                "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "1"}}}],
+            }}},
+        });
+        let job = self.api.write(Write::Create, kind::JOB, job).await?;
+        let passed = |workload: &Value| {
+            let is_ours = workload
+                .owners()
+                .iter()
+                .any(|owner| owner["uid"] == job.uid());
+            // `Inadmissible` is said of an inactive queue, before any scheduling.
+            is_ours
+                && workload
+                    .condition("QuotaReserved")
+                    .is_some_and(|said| said["reason"] != "Inadmissible")
+        };
+        let filter = Filter::namespace(PROBES);
+        'watching: loop {
+            let present = self.api.list(kind::WORKLOAD, &filter).await?;
+            if present.items.iter().any(passed) {
+                break;
+            }
+            let mut changes = pin!(
+                self.api
+                    .watch(kind::WORKLOAD, &filter, present.revision)
+                    .await?
+            );
+            while let Some(Ok(change)) = changes.next().await {
+                if matches!(change, Change::Written(workload) if passed(&workload)) {
+                    break 'watching;
+                }
+            }
+        }
+        self.api.delete(kind::JOB, &job, None).await
+    }
+
+    async fn create_probe_queue(&self) -> Result<(), ApiError> {
+        let objects = [
+            (kind::NAMESPACE, json!({"metadata": {"name": PROBES}})),
+            (
+                kind::CLUSTER_QUEUE,
+                json!({"metadata": {"name": PROBES}, "spec": {"namespaceSelector": {}}}),
+            ),
+            (
+                kind::LOCAL_QUEUE,
+                json!({"metadata": {"name": PROBES, "namespace": PROBES}, "spec": {"clusterQueue": PROBES}}),
+            ),
+        ];
+        for (kind, object) in objects {
+            match self.api.write(Write::Create, kind, object).await {
+                Err(error) if error.code() != Some(409) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+//! What must hold in every scenario, whatever its steps say.
+
+pub mod books;
+mod checks;
+mod editions;
+mod finality;
+mod gate;
+mod quota;
+mod usage;
+
+#[cfg(test)]
+mod tests;
+
+use super::History;
+
+#[derive(Debug)]
+pub struct Violation {
+    pub invariant: &'static str,
+    pub promise: &'static str,
+    pub seen: String,
+}
+
+type Judge = fn(&History) -> Result<(), String>;
+
+const ON_ONE_CLUSTER: [(&str, &str, Judge); 4] = [
+    (
+        "final",
+        "a finished or deactivated Workload gains no reservation",
+        finality::judge,
+    ),
+    (
+        "quota",
+        "no new reservation takes a queue or cohort past its limits",
+        quota::judge,
+    ),
+    (
+        "checks",
+        "a Workload becomes admitted only with quota reserved and every check Ready",
+        checks::judge,
+    ),
+    (
+        "gate",
+        "a Job is unsuspended only while its Workload is admitted",
+        gate::judge,
+    ),
+];
+
+/// The invariants that speak of every moment on one cluster. `books` speaks of rest instead.
+pub fn judge(history: &History) -> Result<(), Violation> {
+    ON_ONE_CLUSTER
+        .iter()
+        .try_for_each(|(invariant, promise, judge)| {
+            judge(history).map_err(|seen| Violation {
+                invariant,
+                promise,
+                seen,
+            })
+        })
+}

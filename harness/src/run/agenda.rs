@@ -1,0 +1,128 @@
+//! The order in which cases run, chosen so that few clusters have to start.
+
+use std::num::NonZero;
+
+use serde_json::Value;
+
+use super::plan::Planned;
+use crate::cluster::Blueprint;
+
+/// Cases that run on the same clusters at the same time.
+pub struct Batch {
+    pub blueprints: Vec<Blueprint>,
+    pub settings: Value,
+    pub cases: Vec<Planned>,
+    alone: bool,
+    wears_out: bool,
+}
+
+#[derive(Default)]
+pub struct Agenda(Vec<Batch>);
+
+impl Agenda {
+    pub fn add(&mut self, planned: Planned) {
+        let Ok(blueprints) = planned.clusters.clone() else {
+            return;
+        };
+        let needs = &planned.playable.script.needs;
+        let shares = |batch: &&mut Batch| {
+            !needs.alone
+                && !batch.alone
+                && batch.blueprints == blueprints
+                && batch.settings == needs.settings
+        };
+        match self.0.iter_mut().find(shares) {
+            Some(batch) => batch.cases.push(planned),
+            None => {
+                let (settings, alone, wears_out) =
+                    (needs.settings.clone(), needs.alone, needs.wears_out);
+                self.0.push(Batch {
+                    blueprints,
+                    settings,
+                    alone,
+                    wears_out,
+                    cases: vec![planned],
+                });
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether some batch can begin on these running clusters.
+    pub fn has_use_for(&self, running: &[(Blueprint, Value)]) -> bool {
+        self.0.iter().any(|batch| batch.reuses(running) > 0)
+    }
+
+    /// The best batch for a lane with these running clusters and their settings.
+    pub fn take(&mut self, running: &[(Blueprint, Value)]) -> Option<Batch> {
+        let cost = |batch: &Batch| {
+            let reused = batch.reuses(running);
+            let is_configured = running.iter().any(|(blueprint, settings)| {
+                batch.blueprints.first() == Some(blueprint) && *settings == batch.settings
+            });
+            // What is slow begins first, so that it does not run on by itself at the end.
+            let is_slow = batch
+                .cases
+                .iter()
+                .any(|planned| planned.playable.scenario.slow);
+            (
+                !is_slow,
+                reused == 0,
+                reused > 0 && batch.wears_out,
+                batch.alone,
+                batch.blueprints.len() - reused,
+                !is_configured && reused > 0,
+            )
+        };
+        let best = self
+            .0
+            .iter()
+            .enumerate()
+            .min_by_key(|(_, batch)| cost(batch))?
+            .0;
+        Some(self.0.remove(best))
+    }
+
+    pub fn withdraw(&mut self, is_doomed: impl Fn(&Batch) -> bool) -> Vec<Planned> {
+        self.0
+            .extract_if(.., |batch| is_doomed(batch))
+            .flat_map(|batch| batch.cases)
+            .collect()
+    }
+}
+
+impl Batch {
+    /// How many of its clusters are among the running ones.
+    fn reuses(&self, running: &[(Blueprint, Value)]) -> usize {
+        let mut spare: Vec<_> = running.iter().map(|(blueprint, _)| blueprint).collect();
+        self.blueprints
+            .iter()
+            .filter_map(|wanted| {
+                Some(spare.swap_remove(spare.iter().position(|spare| *spare == wanted)?))
+            })
+            .count()
+    }
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// Scenarios mostly wait, so there are more lanes than cores, if memory allows.
+pub fn default_lanes() -> usize {
+    const KIB_PER_LANE: usize = 2 << 20;
+    let memory = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let available = memory.lines().find_map(|line| {
+        line.strip_prefix("MemAvailable:")?
+            .split_whitespace()
+            .next()?
+            .parse::<usize>()
+            .ok()
+    });
+    (2 * cores())
+        .min(available.unwrap_or(0) / KIB_PER_LANE)
+        .clamp(1, 16)
+}

@@ -1,0 +1,114 @@
+//! What a program brings along: its scenarios, fixtures and reference controller.
+
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use serde_json::Value;
+
+use super::{Options, RunError};
+use crate::{
+    suite::{self, Source, Suite},
+    target::{Target, file::TargetFile},
+    yaml,
+};
+
+const REFERENCE: &str = "reference";
+
+#[derive(Clone, Default)]
+pub struct Bundle {
+    /// The suite that runs when no feature file is named.
+    pub features: Vec<Source>,
+    /// `fixtures/targets/NAME.yaml` can be named as a target; `fixtures/crds/*` are installed on every cluster.
+    pub fixtures: Vec<Source>,
+    /// A program with the subcommands `controller` and `manifests`.
+    pub reference: Option<PathBuf>,
+}
+
+/// The implementations in a run.
+#[derive(Clone)]
+pub struct Targets {
+    pub tested: Rc<Target>,
+    pub worker: Rc<Target>,
+    pub older: Option<Rc<Target>>,
+}
+
+impl Bundle {
+    /// The scenarios in the given files and folders, or else the bundled ones.
+    pub fn suite(&self, paths: &[PathBuf]) -> Result<Suite, RunError> {
+        Ok(Suite::load(if paths.is_empty() {
+            self.features.clone()
+        } else {
+            suite::read(paths)?
+        })?)
+    }
+
+    pub(super) fn crds(&self) -> Result<Vec<Value>, RunError> {
+        let files = self
+            .fixtures
+            .iter()
+            .filter(|file| file.path.starts_with("fixtures/crds/"));
+        Ok(files
+            .map(|file| yaml::documents(&file.text))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
+    }
+
+    pub(super) fn targets(&self, options: &Options) -> Result<Targets, RunError> {
+        let mut file = match &options.target {
+            Some(path) => self.target_file(path)?,
+            None if options.manifests.is_some() || options.command.is_some() => {
+                TargetFile::default()
+            }
+            None => self.target_file(Path::new(REFERENCE))?,
+        };
+        file.manifests = options.manifests.clone().or(file.manifests);
+        file.command = options.command.clone().or(file.command);
+        let (worker, older) = (
+            file.worker.take(),
+            options.upgrade_from.clone().or(file.upgrade_from.take()),
+        );
+        let tested = self.assemble(file, options.config.as_deref())?;
+        let other = |path: PathBuf| self.assemble(self.target_file(&path)?, None);
+        Ok(Targets {
+            worker: worker
+                .map(other)
+                .transpose()?
+                .unwrap_or_else(|| tested.clone()),
+            older: older.map(other).transpose()?,
+            tested,
+        })
+    }
+
+    fn assemble(
+        &self,
+        file: TargetFile,
+        configuration: Option<&Path>,
+    ) -> Result<Rc<Target>, RunError> {
+        // Only by this name: a file that forgot its program must not test the reference instead.
+        let reference = self
+            .reference
+            .as_deref()
+            .filter(|_| file.name.as_deref() == Some(REFERENCE));
+        Ok(Rc::new(Target::assemble(file, configuration, reference)?))
+    }
+
+    /// A built-in name is recognised at the end of a path too: one target file names another relative to itself.
+    fn target_file(&self, path: &Path) -> Result<TargetFile, RunError> {
+        let bundled_path = format!(
+            "fixtures/targets/{}.yaml",
+            path.file_name().unwrap_or_default().display()
+        );
+        Ok(
+            match self
+                .fixtures
+                .iter()
+                .find(|file| file.path == bundled_path && !path.is_file())
+            {
+                Some(file) => TargetFile::parse(&file.path, &file.text, Path::new(""))?,
+                None => TargetFile::load(path)?,
+            },
+        )
+    }
+}

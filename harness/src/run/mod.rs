@@ -1,0 +1,297 @@
+//! A whole run: check the input, plan, execute, report.
+
+mod agenda;
+mod bundle;
+mod lane;
+mod options;
+mod performance;
+mod plan;
+mod play;
+
+use std::{
+    cell::{Cell, RefCell},
+    num::NonZero,
+    panic::AssertUnwindSafe,
+    rc::Rc,
+};
+
+use futures::{FutureExt, future::join_all};
+use serde_json::Value;
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::Semaphore,
+};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
+
+use agenda::Agenda;
+pub use bundle::Bundle;
+use bundle::Targets;
+use lane::{Lane, Venue};
+pub use options::Options;
+use plan::{Planned, Playable};
+
+use crate::{
+    cluster::{ClusterError, Supplies, pki::Authority},
+    deadline::Deadlines,
+    exit::Exit,
+    programs::{ProgramError, ProgramStore},
+    report::{
+        self, Case, CaseResult, Display, Event, Outcome, Report, ReportError, Reporter, RunInfo,
+    },
+    steps::Script,
+    suite::{LintErrors, ReadError},
+    target::{TargetError, file::TargetFileError},
+    yaml::YamlError,
+};
+
+/// Why a run has no report, or must not be judged by it.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Lint(#[from] LintErrors),
+    #[error(transparent)]
+    TargetFile(#[from] TargetFileError),
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    Fixture(#[from] YamlError),
+    #[error(transparent)]
+    Program(#[from] ProgramError),
+    #[error(transparent)]
+    Report(#[from] ReportError),
+    #[error("the target expects `{0}` to fail, but the suite has no such scenario")]
+    UnknownExpectation(String),
+    #[error("cannot start: {0}")]
+    Runtime(#[from] std::io::Error),
+}
+
+impl RunError {
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Program(error) if !error.is_bad_input() => Exit::NoVerdict,
+            Self::Runtime(_) => Exit::NoVerdict,
+            _ => Exit::BadInput,
+        }
+    }
+}
+
+/// A run whose input has been checked. No cluster has started.
+pub struct Run {
+    options: Options,
+    store: ProgramStore,
+    targets: Targets,
+    crds: Vec<Value>,
+    planned: Vec<Planned>,
+}
+
+impl Run {
+    pub fn prepare(options: Options, bundle: &Bundle) -> Result<Self, RunError> {
+        let suite = bundle.suite(&options.features)?;
+        let store = ProgramStore::new(options.programs.clone());
+        let versions = store.select(&options.kubernetes)?;
+        let targets = bundle.targets(&options)?;
+        // Named files are a part of some suite, so only the whole one can show an entry to be stale.
+        let mut expected = targets
+            .tested
+            .expected_failures
+            .iter()
+            .filter(|_| options.features.is_empty());
+        if let Some(stale) = expected.find(|entry| {
+            suite
+                .scenarios
+                .iter()
+                .all(|scenario| scenario.id != entry.scenario)
+        }) {
+            return Err(RunError::UnknownExpectation(stale.scenario.clone()));
+        }
+        let selected = suite
+            .scenarios
+            .into_iter()
+            .filter(|scenario| options.selection.matches(scenario));
+        // Loading the suite has parsed every step already, and refused what does not parse.
+        let playables: Vec<_> = selected
+            .filter_map(|scenario| {
+                Some(Rc::new(Playable {
+                    script: Script::parse(&scenario.steps).ok()?,
+                    scenario,
+                }))
+            })
+            .collect();
+        let planned = plan::plan(&playables, &versions, options.repeat, &targets);
+        Ok(Self {
+            crds: bundle.crds()?,
+            options,
+            store,
+            targets,
+            planned,
+        })
+    }
+
+    /// Prepares and executes, after removing an earlier run's reports so that no error leaves them standing.
+    pub fn complete(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
+        report::remove_earlier(&options.out)?;
+        Self::prepare(options, bundle)?.execute(Display::Auto, |_| {})
+    }
+
+    /// Each case, with the reason if it will be skipped.
+    pub fn cases(&self) -> impl Iterator<Item = (&Case, Option<&str>)> {
+        self.planned.iter().map(|planned| {
+            (
+                &planned.case,
+                planned.clusters.as_ref().err().map(String::as_str),
+            )
+        })
+    }
+
+    pub fn retain(&mut self, wanted: impl Fn(&Case) -> bool) {
+        self.planned.retain(|planned| wanted(&planned.case));
+    }
+
+    /// Blocks until all cases have a result and every child process is gone. Child processes die
+    /// with the calling thread.
+    pub fn execute(
+        self,
+        display: Display,
+        observe: impl Fn(&Event) + 'static,
+    ) -> Result<Report, RunError> {
+        crate::install_tls();
+        let runtime = tokio::runtime::Runtime::new()?;
+        let info = RunInfo {
+            target: self.targets.tested.name.clone(),
+            command: std::env::args_os()
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect(),
+        };
+        let cases = self
+            .planned
+            .iter()
+            .map(|planned| planned.case.clone())
+            .collect();
+        let reporter = Rc::new(RefCell::new(Some(Reporter::open(
+            &self.options.out,
+            info,
+            cases,
+            display,
+        )?)));
+        let listener = reporter.clone();
+        let emit = Rc::new(move |event: Event| {
+            observe(&event);
+            if let Some(reporter) = listener.borrow_mut().as_mut() {
+                reporter.record(event);
+            }
+        });
+
+        // cucumber swaps the panic hook for each scenario, and overlapping ones would leave it silenced.
+        let hook = std::panic::take_hook();
+        let ending = runtime.block_on(self.supervise(emit));
+        std::panic::set_hook(hook);
+
+        let aborted = ending
+            .as_ref()
+            .map_or_else(|error| Some(error.to_string()), Clone::clone);
+        let report = reporter
+            .take()
+            .map(|reporter| reporter.finish(aborted))
+            .transpose()?;
+        match ending {
+            Err(ClusterError::Program(error)) if error.is_bad_input() => Err(error.into()),
+            _ => report.ok_or_else(|| std::io::Error::other("the reporter is gone").into()),
+        }
+    }
+
+    /// Gives the reason if the run ended early.
+    async fn supervise(self, emit: Rc<dyn Fn(Event)>) -> Result<Option<String>, ClusterError> {
+        let (interrupted, reapers) = (CancellationToken::new(), TaskTracker::new());
+        let _listeners = cancel_on_signal(&interrupted);
+        let ending = AssertUnwindSafe(self.perform(emit, interrupted.clone(), reapers.clone()))
+            .catch_unwind()
+            .await;
+        reapers.close();
+        reapers.wait().await;
+        match ending {
+            Ok(ending) => ending.map(|()| {
+                interrupted
+                    .is_cancelled()
+                    .then(|| "the run was interrupted".to_owned())
+            }),
+            Err(panic) => Ok(Some(format!(
+                "the harness panicked: {}",
+                crate::panic_message(&*panic)
+            ))),
+        }
+    }
+
+    async fn perform(
+        self,
+        emit: Rc<dyn Fn(Event)>,
+        interrupted: CancellationToken,
+        reapers: TaskTracker,
+    ) -> Result<(), ClusterError> {
+        let fetched = async {
+            for version in self.planned.iter().flat_map(Planned::versions) {
+                self.store.get(version).await?;
+            }
+            Ok::<_, ClusterError>(())
+        };
+        interrupted.run_until_cancelled(fetched).await.transpose()?;
+
+        let mut agenda = Agenda::default();
+        for planned in self.planned {
+            match planned.clusters {
+                Ok(_) => agenda.add(planned),
+                Err(reason) => emit(Event::CaseFinished(CaseResult::without_steps(
+                    planned.case,
+                    Outcome::Skipped { reason },
+                ))),
+            }
+        }
+        let deadlines = Deadlines::scaled(self.options.timeout_scale);
+        let venue = Venue {
+            agenda: RefCell::new(agenda),
+            supplies: Rc::new(Supplies {
+                store: self.store,
+                authority: Authority::generate()?,
+                deadlines,
+                neighbour_crds: self.crds,
+                reapers,
+            }),
+            target: self.targets.tested,
+            out: self.options.out,
+            keep: self.options.keep,
+            starts: Semaphore::new(agenda::cores()),
+            crashes: Cell::new(0),
+            emit,
+            interrupted,
+        };
+        let lanes = self
+            .options
+            .lanes
+            .map_or_else(agenda::default_lanes, NonZero::get);
+        join_all((0..lanes.min(64)).map(|_| Lane::new(&venue).run())).await;
+        Ok(())
+    }
+}
+
+fn cancel_on_signal(interrupted: &CancellationToken) -> Vec<AbortOnDropHandle<()>> {
+    let listen = |mut signals: Signal| {
+        let interrupted = interrupted.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            signals.recv().await;
+            interrupted.cancel();
+        }))
+    };
+    [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ]
+    .into_iter()
+    .filter_map(|kind| signal(kind).ok())
+    .map(listen)
+    .collect()
+}

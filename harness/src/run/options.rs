@@ -1,0 +1,78 @@
+//! The options of `run`. Each has an environment variable, for `cargo test`.
+
+use std::{num::NonZero, path::PathBuf};
+
+use crate::{programs::ProgramOptions, suite::Selection};
+
+#[derive(Clone, Debug, clap::Parser)]
+pub struct Options {
+    /// Feature files and folders [default: the built-in suite]
+    #[arg(
+        value_name = "FEATURE",
+        env = "KUEUE_CONFORMANCE_FEATURES",
+        value_delimiter = ':'
+    )]
+    pub features: Vec<PathBuf>,
+
+    /// Kubernetes versions, such as 1.29,1.34 or all [default: the newest pinned]
+    #[arg(long, value_name = "VERSIONS", env = "KUEUE_CONFORMANCE_KUBERNETES")]
+    pub kubernetes: Vec<String>,
+
+    /// A target file, or the name of a built-in one such as kueue-v0.19 [default: the reference controller]
+    #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_TARGET")]
+    pub target: Option<PathBuf>,
+
+    /// The implementation's released manifests
+    #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_MANIFESTS")]
+    pub manifests: Option<PathBuf>,
+
+    /// The implementation's manager program
+    #[arg(long, value_name = "PATH", env = "KUEUE_CONFORMANCE_COMMAND")]
+    pub command: Option<PathBuf>,
+
+    /// A Configuration in place of the one in the manifests
+    #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_CONFIG")]
+    pub config: Option<PathBuf>,
+
+    /// The target file of the release that scenarios upgrade the implementation from
+    #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_UPGRADE_FROM")]
+    pub upgrade_from: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub selection: Selection,
+
+    /// The folder for junit.xml, report.json and evidence
+    #[arg(
+        long,
+        value_name = "DIR",
+        env = "KUEUE_CONFORMANCE_OUT",
+        default_value = "reports"
+    )]
+    pub out: PathBuf,
+
+    /// Run each scenario this many times
+    #[arg(long, value_name = "N", env = "KUEUE_CONFORMANCE_REPEAT", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub repeat: u32,
+
+    /// Multiply every deadline by this, for a slow machine
+    #[arg(long, value_name = "X", env = "KUEUE_CONFORMANCE_TIMEOUT_SCALE", default_value_t = 1.0, value_parser = scale)]
+    pub timeout_scale: f64,
+
+    /// How many scenarios that need a cluster to themselves run at once [default: by cores and memory]
+    #[arg(long, value_name = "N", env = "KUEUE_CONFORMANCE_LANES")]
+    pub lanes: Option<NonZero<usize>>,
+
+    /// Keep the evidence of passing scenarios too
+    #[arg(long, env = "KUEUE_CONFORMANCE_KEEP", value_parser = clap::builder::BoolishValueParser::new())]
+    pub keep: bool,
+
+    #[command(flatten)]
+    pub programs: ProgramOptions,
+}
+
+fn scale(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|scale| (0.01..=1000.0).contains(scale))
+        .ok_or("expected a number from 0.01 to 1000")
+}

@@ -1,0 +1,179 @@
+//! Which scenario runs on which clusters, or why it does not run.
+
+use std::rc::Rc;
+
+use super::bundle::Targets;
+use crate::{
+    cluster::Blueprint,
+    report::Case,
+    steps::{Script, Start},
+    suite::Scenario,
+    version::{Minor, PINNED, VersionSpec},
+};
+
+const NAMED_VERSIONS: &str = "named versions";
+
+/// A scenario with its steps parsed.
+pub struct Playable {
+    pub scenario: Scenario,
+    pub script: Script,
+}
+
+pub struct Planned {
+    pub case: Case,
+    pub playable: Rc<Playable>,
+    /// The version that the case is about: after a plain upgrade, the one that it ends on.
+    pub selected: VersionSpec,
+    /// The cluster under test and then the workers, or the reason for a skip.
+    pub clusters: Result<Vec<Blueprint>, String>,
+}
+
+impl Planned {
+    pub fn versions(&self) -> impl Iterator<Item = VersionSpec> {
+        let named = self
+            .playable
+            .script
+            .needs
+            .versions
+            .iter()
+            .copied()
+            .chain([self.selected])
+            .filter(|_| self.clusters.is_ok());
+        self.clusters
+            .iter()
+            .flatten()
+            .map(|blueprint| blueprint.kubernetes)
+            .chain(named)
+    }
+}
+
+pub fn plan(
+    playables: &[Rc<Playable>],
+    versions: &[VersionSpec],
+    repeat: u32,
+    targets: &Targets,
+) -> Vec<Planned> {
+    let named = |playable: &Playable| match playable.script.needs.start {
+        Start::Named(version) => Some(pin(version)),
+        Start::Selected | Start::Previous => None,
+    };
+    let per_version = versions.iter().flat_map(|version| {
+        playables
+            .iter()
+            .filter(move |playable| named(playable).is_none())
+            .map(move |playable| (playable, *version, version.to_string()))
+    });
+    let once = playables
+        .iter()
+        .filter_map(|playable| Some((playable, named(playable)?, NAMED_VERSIONS.to_owned())));
+    let repeated = per_version
+        .chain(once)
+        .flat_map(|run| (1..=repeat).map(move |repetition| (run.clone(), repetition)));
+    repeated
+        .map(|((playable, selected, label), repetition)| Planned {
+            case: case(&playable.scenario, label, repetition),
+            clusters: blueprints(playable, selected, targets),
+            playable: playable.clone(),
+            selected,
+        })
+        .collect()
+}
+
+fn case(scenario: &Scenario, kubernetes: String, repetition: u32) -> Case {
+    let Scenario {
+        id,
+        name,
+        feature,
+        area,
+        file,
+        line,
+        tags,
+        platform,
+        ..
+    } = scenario.clone();
+    Case {
+        id,
+        name,
+        feature,
+        area,
+        file,
+        line,
+        tags,
+        platform,
+        kubernetes,
+        repetition,
+    }
+}
+
+/// So that `1.30` and `1.30.3` can use the same cluster.
+fn pin(version: VersionSpec) -> VersionSpec {
+    version.pinned().map_or(version, VersionSpec::from)
+}
+
+fn blueprints(
+    playable: &Playable,
+    selected: VersionSpec,
+    targets: &Targets,
+) -> Result<Vec<Blueprint>, String> {
+    let (scenario, needs) = (&playable.scenario, &playable.script.needs);
+    let target = if needs.older_release {
+        targets
+            .older
+            .clone()
+            .ok_or("no release to upgrade from was given (--upgrade-from)")?
+    } else {
+        targets.tested.clone()
+    };
+    for implementation in [&targets.tested, &target] {
+        if let Some(capability) = scenario
+            .capabilities
+            .iter()
+            .find(|needed| !implementation.capabilities.contains(*needed))
+        {
+            return Err(format!(
+                "{} does not claim the capability {capability}",
+                implementation.name
+            ));
+        }
+    }
+    supported(scenario, selected.minor_version())?;
+    let start = |start: Start| match start {
+        Start::Selected => Ok(selected),
+        Start::Named(version) => Ok(pin(version)),
+        Start::Previous => previous(scenario, selected.minor_version()),
+    };
+    let tested = Blueprint {
+        kubernetes: start(needs.start)?,
+        gates: needs.gates.clone(),
+        quick_node_loss: needs.quick_node_loss,
+        target,
+    };
+    let workers = needs.workers.iter().map(|worker| {
+        Ok(Blueprint {
+            kubernetes: start(worker.start)?,
+            gates: String::new(),
+            quick_node_loss: false,
+            target: targets.worker.clone(),
+        })
+    });
+    [Ok(tested)].into_iter().chain(workers).collect()
+}
+
+fn supported(scenario: &Scenario, version: Minor) -> Result<(), String> {
+    match (scenario.min_kubernetes, scenario.max_kubernetes) {
+        (Some(min), _) if version < min => Err(format!("needs Kubernetes {min} or newer")),
+        (_, Some(max)) if version > max => Err(format!("needs Kubernetes {max} or older")),
+        _ => Ok(()),
+    }
+}
+
+fn previous(scenario: &Scenario, selected: Minor) -> Result<VersionSpec, String> {
+    let earlier = PINNED
+        .into_iter()
+        .rfind(|pinned| pinned.minor_version() < selected);
+    let earlier = earlier
+        .ok_or_else(|| format!("no pinned version is older than {selected} to upgrade from"))?;
+    supported(scenario, earlier.minor_version())
+        .map_err(|why| format!("{why}, and would start at {earlier}"))?;
+    Ok(earlier.into())
+}

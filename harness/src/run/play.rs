@@ -1,0 +1,184 @@
+//! One case, from opening its stage to its result.
+
+use std::{path::PathBuf, rc::Rc, time::Instant};
+
+use futures::future::select_all;
+
+use super::{
+    lane::{Venue, crashed},
+    performance::Performance,
+    plan::Planned,
+};
+use crate::{
+    cluster::{Breakage, Cluster},
+    report::{Case, CaseResult, EVIDENCE_FOLDER, Event, FailedAt, Failure, Outcome},
+    stage::{Halt, Setting, Stage},
+    target::expected,
+};
+
+pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_alone: bool) {
+    (venue.emit)(Event::CaseStarted(planned.case.clone()));
+    let started = Instant::now();
+    let performance = Performance::new(
+        planned.playable.clone(),
+        planned.case.clone(),
+        venue.emit.clone(),
+    );
+    let played = async {
+        performance
+            .run(open(venue, &planned, clusters).await?)
+            .await?;
+        match performance.stage().await.as_ref() {
+            Some(stage) => stage.conclude().await,
+            None => Err(Halt::NoVerdict("the scenario lost its stage".to_owned())),
+        }
+    };
+    let broken = select_all(
+        clusters
+            .iter()
+            .map(|cluster| Box::pin(cluster.alarm.raised())),
+    );
+    let ending = tokio::select! {
+        ending = played => ending,
+        _ = broken => Err(Halt::NoVerdict("a cluster broke".to_owned())),
+        () = venue.interrupted.cancelled() => Err(Halt::NoVerdict("the run was interrupted".to_owned())),
+    };
+
+    let stage = performance.stage().await.take();
+    let outcome = match (ending, &stage) {
+        (Ok(()), _) => Outcome::Passed,
+        (Err(halt), Some(stage)) => explain(halt, stage).await,
+        (Err(halt), None) => outcome_of(halt, Vec::new()),
+    };
+    let mut outcome = breakage(clusters, is_alone).unwrap_or(outcome);
+    if let Ok(programs) = venue.supplies.store.get(planned.selected).await {
+        outcome = expected::judge(
+            &venue.target.expected_failures,
+            &planned.case.id,
+            programs.version,
+            outcome,
+        );
+    }
+    let wanted = stage
+        .as_ref()
+        .filter(|_| venue.keep || !matches!(outcome, Outcome::Passed));
+    let evidence = wanted.and_then(|stage| save_evidence(venue, &planned.case, stage));
+    let steps = performance.results(match &outcome {
+        Outcome::Failed(failure) | Outcome::ExpectedFailure { failure, .. } => Some(&failure.at),
+        _ => None,
+    });
+    let result = CaseResult {
+        case: planned.case,
+        outcome,
+        duration: started.elapsed(),
+        steps,
+        evidence,
+    };
+    (venue.emit)(Event::CaseFinished(result));
+
+    match stage {
+        Some(stage) => drop(venue.interrupted.run_until_cancelled(stage.clear()).await),
+        None => clusters.iter().for_each(|cluster| cluster.spoil()),
+    }
+}
+
+async fn open(venue: &Venue, planned: &Planned, clusters: &[Rc<Cluster>]) -> Result<Stage, Halt> {
+    let needs = &planned.playable.script.needs;
+    let names = [None]
+        .into_iter()
+        .chain(needs.workers.iter().map(|worker| Some(worker.name.clone())));
+    let (emit, id) = (venue.emit.clone(), planned.case.id.clone());
+    let setting = Setting {
+        selected: planned.selected,
+        target: venue.target.clone(),
+        platform: planned.case.platform,
+        deadlines: venue.supplies.deadlines,
+        note: Rc::new(move |note| emit(Event::Note(format!("{id}: {note}")))),
+    };
+    Stage::open(
+        names.zip(clusters.iter().cloned()).collect(),
+        &needs.kinds,
+        setting,
+    )
+    .await
+}
+
+/// A broken invariant outranks the step that it made fail, so that a failure which is expected
+/// at that step cannot hide it.
+async fn explain(halt: Halt, stage: &Stage) -> Outcome {
+    let halt = match halt {
+        Halt::Failed {
+            at: Some(FailedAt::Step { .. }),
+            ..
+        } => stage
+            .catch_up()
+            .await
+            .and_then(|()| stage.judge_history())
+            .err()
+            .unwrap_or(halt),
+        other => other,
+    };
+    outcome_of(
+        halt.map_text(|text| stage.scope.shorten(text)),
+        stage.reasons_to_wait(),
+    )
+}
+
+fn outcome_of(halt: Halt, waiting: Vec<String>) -> Outcome {
+    match halt {
+        Halt::Failed {
+            at: Some(at),
+            expected,
+            seen,
+        } => Outcome::Failed(Failure {
+            at,
+            expected,
+            last_seen: seen,
+            waiting,
+        }),
+        // Outside every step and invariant, nothing was asked of the implementation.
+        Halt::Failed { at: None, seen, .. } => Outcome::NoVerdict {
+            cause: format!("cannot prepare the scenario: {seen}"),
+        },
+        Halt::NoVerdict(cause) => Outcome::NoVerdict { cause },
+    }
+}
+
+/// Whatever the steps found, it does not count if a cluster broke meanwhile.
+fn breakage(clusters: &[Rc<Cluster>], is_alone: bool) -> Option<Outcome> {
+    let (cluster, breakage) = clusters
+        .iter()
+        .find_map(|cluster| Some((cluster, cluster.alarm.current()?)))?;
+    match breakage {
+        Breakage::Crash(account) if is_alone => {
+            cluster.alarm.answer();
+            Some(crashed(account))
+        }
+        Breakage::Crash(account) => Some(Outcome::NoVerdict {
+            cause: format!("the manager crashed on a shared cluster: {account}"),
+        }),
+        Breakage::Platform(cause) => Some(Outcome::NoVerdict { cause }),
+        Breakage::Answered => None,
+    }
+}
+
+fn save_evidence(venue: &Venue, case: &Case, stage: &Stage) -> Option<PathBuf> {
+    let name = if case.repetition > 1 {
+        format!("{}-{}", case.id, case.repetition)
+    } else {
+        case.id.clone()
+    };
+    let folder = PathBuf::from(EVIDENCE_FOLDER)
+        .join(case.kubernetes.replace(' ', "-"))
+        .join(name);
+    match stage.save_evidence(&venue.out.join(&folder)) {
+        Ok(()) => Some(folder),
+        Err(error) => {
+            (venue.emit)(Event::Note(format!(
+                "cannot save the evidence of {}: {error}",
+                case.id
+            )));
+            None
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! What is saved of a scenario before its clusters are cleared.
+
+use std::{fs, io, path::Path};
+
+use serde_json::{Value, json};
+
+use super::{Site, Stage};
+use crate::{
+    api::{Object, items, kind},
+    cluster::read_log,
+    text, yaml,
+};
+
+const HISTORY_FORMAT_VERSION: u32 = 1;
+const MAX_LOG_BYTES: u64 = 2 << 20;
+
+impl Stage {
+    /// Why each Workload that is not running says that it waits.
+    pub fn reasons_to_wait(&self) -> Vec<String> {
+        let of_site = |site: &Site| {
+            site.look(|view| {
+                let waiting = view
+                    .state
+                    .all(kind::WORKLOAD)
+                    .filter(|workload| !workload.is("Admitted") && !workload.is("Finished"));
+                waiting
+                    .map(|workload| {
+                        self.scope.shorten(&format!(
+                            "{}{}: {}",
+                            workload.name(),
+                            site.whereabouts(),
+                            reason_to_wait(workload)
+                        ))
+                    })
+                    .collect::<Vec<_>>()
+            })
+        };
+        self.sites.iter().flat_map(of_site).collect()
+    }
+
+    pub fn save_evidence(&self, folder: &Path) -> io::Result<()> {
+        self.sites.iter().try_for_each(|site| match &site.worker {
+            Some(worker) => site.save(&folder.join(format!("worker-{worker}"))),
+            None => site.save(folder),
+        })
+    }
+}
+
+fn reason_to_wait(workload: &Value) -> String {
+    let says =
+        |condition: &&Value| (condition["type"] == "Evicted") == (condition["status"] == "True");
+    let conditions = ["QuotaReserved", "Evicted", "Requeued"]
+        .into_iter()
+        .filter_map(|kind| workload.condition(kind))
+        .filter(says);
+    let conditions = conditions.map(|c| {
+        format!(
+            "{}={}/{}: {}",
+            c["type"].text(),
+            c["status"].text(),
+            c["reason"].text(),
+            c["message"].text()
+        )
+    });
+    let checks = items(&workload["status"]["admissionChecks"])
+        .iter()
+        .filter(|check| check["state"] != "Ready");
+    let checks = checks.map(|check| {
+        format!(
+            "check {} is {}: {}",
+            check["name"].text(),
+            check["state"].text(),
+            check["message"].text()
+        )
+    });
+    let reasons: Vec<_> = conditions.chain(checks).collect();
+    if reasons.is_empty() {
+        "it gives no reason".to_owned()
+    } else {
+        reasons.join("; ")
+    }
+}
+
+impl Site {
+    fn save(&self, folder: &Path) -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        let save = |name: &str, content: &str| fs::write(folder.join(name), content);
+        let recording = self.recorder.read();
+        let is_shown = |object: &&Value| {
+            object["kind"] != kind::EVENT.name && object["kind"] != kind::SECRET.name
+        };
+
+        let objects: Result<Vec<_>, _> = recording
+            .state
+            .everything()
+            .filter(is_shown)
+            .map(yaml::to_string)
+            .collect();
+        save(
+            "objects.yaml",
+            &objects.map_err(io::Error::other)?.join("---\n"),
+        )?;
+
+        let history = &recording.history;
+        let events = history
+            .entries
+            .iter()
+            .filter(|entry| entry.kind == kind::EVENT && !entry.deleted)
+            .map(|entry| {
+                let (event, about) = (&entry.object, &entry.object["involvedObject"]);
+                let line = [
+                    &event["type"],
+                    &about["kind"],
+                    &about["name"],
+                    &event["reason"],
+                    &event["message"],
+                ]
+                .map(Object::text)
+                .join("  ");
+                format!("{:.3}  {}\n", entry.at, text::one_line(&line))
+            });
+        save("events.txt", &events.collect::<String>())?;
+
+        let header = json!({"formatVersion": HISTORY_FORMAT_VERSION, "completeThrough": self.complete(), "restarts": history.restarts});
+        let writes = history.entries.iter().filter(|entry| is_shown(&&*entry.object)).map(|entry| json!({
+            "revision": entry.revision, "at": entry.at, "deleted": entry.deleted,
+            "byHarness": history.own_writes.contains(&entry.revision), "object": entry.object,
+        }));
+        save(
+            "history.jsonl",
+            &[header]
+                .into_iter()
+                .chain(writes)
+                .map(|line| format!("{line}\n"))
+                .collect::<String>(),
+        )?;
+
+        self.cluster.logs().iter().try_for_each(|log| {
+            let lines = read_log(
+                log,
+                self.log_offsets.get(log).copied().unwrap_or(0),
+                MAX_LOG_BYTES,
+            );
+            save(
+                &log.file_name().unwrap_or_default().to_string_lossy(),
+                &text::without_credentials(&lines),
+            )
+        })
+    }
+}

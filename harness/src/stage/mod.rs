@@ -1,0 +1,204 @@
+//! The clusters of one running scenario, and what its steps can do with them.
+
+mod claim;
+mod evidence;
+mod halt;
+mod site;
+
+use std::{collections::BTreeSet, rc::Rc, time::Duration};
+
+use tokio::sync::watch;
+
+use claim::Hold;
+pub use claim::{Claim, Manner, View};
+pub use halt::Halt;
+pub use site::Site;
+
+use crate::{
+    api::{Kind, Scope},
+    cluster::Cluster,
+    deadline::{self, Deadlines},
+    history::invariants::{self, books},
+    report::FailedAt,
+    target::Target,
+    version::VersionSpec,
+};
+
+/// What a scenario needs to know about the run.
+#[derive(Clone)]
+pub struct Setting {
+    /// The Kubernetes version that the case is reported under.
+    pub selected: VersionSpec,
+    pub target: Rc<Target>,
+    /// Whether the scenario is about Kubernetes alone.
+    pub platform: bool,
+    pub deadlines: Deadlines,
+    pub note: Rc<dyn Fn(String)>,
+}
+
+pub struct Stage {
+    pub scope: Scope,
+    pub setting: Setting,
+    /// The cluster under test, then its workers.
+    sites: Vec<Site>,
+    news: watch::Sender<()>,
+    holds: Vec<Hold>,
+}
+
+impl Stage {
+    /// `clusters` has the cluster under test first, with no name, then the workers.
+    pub async fn open(
+        clusters: Vec<(Option<String>, Rc<Cluster>)>,
+        kinds: &BTreeSet<Kind>,
+        setting: Setting,
+    ) -> Result<Self, Halt> {
+        let (scope, news) = (Scope::fresh(), watch::Sender::new(()));
+        let mut sites = Vec::new();
+        for (worker, cluster) in clusters {
+            sites.push(Site::open(worker, cluster, scope.clone(), kinds, news.clone()).await?);
+        }
+        Ok(Self {
+            scope,
+            setting,
+            sites,
+            news,
+            holds: Vec::new(),
+        })
+    }
+
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
+    }
+
+    /// The cluster under test, or the worker of that name.
+    pub fn site(&self, worker: Option<&str>) -> Result<&Site, Halt> {
+        self.sites
+            .iter()
+            .find(|site| site.worker.as_deref() == worker)
+            .ok_or_else(|| no_such(worker))
+    }
+
+    pub fn site_mut(&mut self, worker: Option<&str>) -> Result<&mut Site, Halt> {
+        self.sites
+            .iter_mut()
+            .find(|site| site.worker.as_deref() == worker)
+            .ok_or_else(|| no_such(worker))
+    }
+
+    pub fn main(&self) -> Result<&Site, Halt> {
+        self.site(None)
+    }
+
+    /// Follows the watches until `look` finds what it is after, and gives that.
+    pub async fn until<T>(
+        &self,
+        site: &Site,
+        expected: &str,
+        look: impl Fn(&View) -> Result<T, String>,
+    ) -> Result<T, Halt> {
+        self.within(self.setting.deadlines.expectation(), site, expected, look)
+            .await
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        site: &Site,
+        expected: &str,
+        look: impl Fn(&View) -> Result<T, String>,
+    ) -> Result<T, Halt> {
+        let mut news = self.news.subscribe();
+        let found = async {
+            loop {
+                if let Ok(found) = site.look(&look) {
+                    return found;
+                }
+                let _ = news.changed().await;
+            }
+        };
+        if let Ok(found) = tokio::time::timeout(limit, found).await {
+            return Ok(found);
+        }
+        // A recorder that is blind must not be taken for an implementation that is idle.
+        site.catch_up().await?;
+        site.look(&look).map_err(|seen| {
+            Halt::failed(
+                format!("{expected}, within {}", deadline::describe(limit)),
+                seen,
+            )
+        })
+    }
+
+    /// Ends what had to hold "until the next action", and starts a new "since the last action".
+    pub async fn begin_actions(&mut self) -> Result<(), Halt> {
+        self.catch_up().await?;
+        self.check_holds()?;
+        self.holds.retain(Hold::lasts_to_the_end);
+        self.sites.iter().for_each(Site::begin_actions);
+        Ok(())
+    }
+
+    /// Lets the next step see all that was written so far.
+    pub async fn catch_up(&self) -> Result<(), Halt> {
+        futures::future::try_join_all(self.sites.iter().map(Site::catch_up))
+            .await
+            .map(drop)
+    }
+
+    /// After the last step: the books must come to balance, and all else must have held.
+    pub async fn conclude(&self) -> Result<(), Halt> {
+        if let Some(hold) = self.holds.iter().find(|hold| hold.lasts_to_the_end()) {
+            self.probe(self.main()?)
+                .await
+                .map_err(|halt| halt.at(hold.step.clone()))?;
+        }
+        let mut balanced = Ok(());
+        for site in &self.sites {
+            if balanced.is_ok() && site.is_live().await {
+                balanced = self
+                    .until(site, books::PROMISE, |view| books::balance(view.state))
+                    .await;
+            }
+        }
+        self.catch_up().await?;
+        self.judge_history()?;
+        self.check_holds()?;
+        balanced.map_err(|halt| {
+            halt.at(FailedAt::Invariant {
+                name: "books".to_owned(),
+            })
+        })
+    }
+
+    /// The invariants that speak of every moment, as far as the history is complete.
+    pub fn judge_history(&self) -> Result<(), Halt> {
+        self.sites.iter().try_for_each(|site| {
+            invariants::judge(&site.history()).map_err(|violation| {
+                let seen = format!("{}{}", violation.seen, site.whereabouts());
+                Halt::failed(violation.promise, seen).at(FailedAt::Invariant {
+                    name: violation.invariant.to_owned(),
+                })
+            })
+        })
+    }
+
+    /// Removes all that the scenario made. A cluster on which that fails is not used again.
+    pub async fn clear(&self) {
+        for site in self.sites.iter().filter(|site| site.cluster.is_reusable()) {
+            let cleared = async {
+                site.delete_all().await?;
+                self.until(site, "all is removed", Site::is_empty).await
+            };
+            if !site.is_live().await || cleared.await.is_err() {
+                site.cluster.spoil();
+            }
+        }
+    }
+}
+
+fn no_such(worker: Option<&str>) -> Halt {
+    Halt::NoVerdict(format!(
+        "the scenario has no worker `{}`",
+        worker.unwrap_or_default()
+    ))
+}

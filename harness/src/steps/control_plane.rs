@@ -1,0 +1,136 @@
+//! Upgrading and interrupting the control plane.
+
+use std::time::Duration;
+
+use super::{
+    Args, Effect, Mistake, Parsed, Phrasing, Start, act,
+    phrasing::{given, when},
+};
+use crate::{
+    stage::{Halt, Site, Stage},
+    version::VersionSpec,
+};
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        given(
+            "a cluster at Kubernetes {version}",
+            "The scenario names its versions, so it runs once per run, whichever are selected.",
+            |args| {
+                args.needs.start = Start::Named(args.version()?);
+                Ok(Effect::None)
+            },
+        ),
+        given(
+            "a cluster with the feature gates {text}",
+            "Kubernetes' gates, as `Name=true,Other=false`, for every component.",
+            |args| {
+                args.needs.gates = gates(args)?;
+                Ok(Effect::None)
+            },
+        ),
+        when(
+            "the control plane is upgraded[ to {version}][ on worker {name}]",
+            "In place: the API server, then controller manager and scheduler. With no version, the cluster starts at the previous pinned version and goes to the selected one.",
+            upgrade,
+        ),
+        when(
+            "the control plane is rolled back[ to {version}]",
+            "In the reverse order. With no version, to the one that the cluster started at.",
+            |args| {
+                let version = args.optional(Args::version)?;
+                args.needs.disrupts();
+                act(async move |stage| {
+                    let site = stage.main()?;
+                    change_version(
+                        stage,
+                        site,
+                        version.unwrap_or(site.cluster.blueprint.kubernetes),
+                        false,
+                    )
+                    .await
+                })
+            },
+        ),
+        when(
+            "the control plane is restarted with the feature gates {text}",
+            "These gates replace the earlier ones.",
+            |args| {
+                let gates = gates(args)?;
+                args.needs.disrupts();
+                act(async move |stage| Ok(stage.main()?.cluster.change_gates(&gates).await?))
+            },
+        ),
+        when(
+            "the API server is restarted[ after {duration}]",
+            "It is killed, stays away that long, and is started again.",
+            |args| {
+                let outage = args.optional(Args::duration)?.unwrap_or(Duration::ZERO);
+                args.needs.disrupts();
+                act(async move |stage| {
+                    Ok(stage.main()?.cluster.interrupt_api_server(outage).await?)
+                })
+            },
+        ),
+    ]
+}
+
+fn gates(args: &mut Args) -> Result<String, Mistake> {
+    let gates = args.text().replace(' ', "");
+    match gates
+        .split(',')
+        .find(|gate| !gate.ends_with("=true") && !gate.ends_with("=false"))
+    {
+        Some(gate) => Err(Mistake(format!("`{gate}` is not Name=true or Name=false"))),
+        None => Ok(gates),
+    }
+}
+
+fn upgrade(args: &mut Args) -> Parsed {
+    let (version, worker) = (args.optional(Args::version)?, args.worker()?);
+    let needs = &mut *args.needs;
+    needs.disrupts();
+    let on_worker = needs
+        .workers
+        .iter_mut()
+        .find(|known| Some(&known.name) == worker.as_ref());
+    let start = on_worker.map_or(&mut needs.start, |worker| &mut worker.start);
+    match (*start, version) {
+        (Start::Selected, None) => *start = Start::Previous,
+        (Start::Previous, None) | (Start::Named(_), Some(_)) => {}
+        _ => return Err(Mistake("name both the version that the cluster starts at and the one that it goes to, or neither".to_owned())),
+    }
+    act(async move |stage| {
+        change_version(
+            stage,
+            stage.site(worker.as_deref())?,
+            version.unwrap_or(stage.setting.selected),
+            true,
+        )
+        .await
+    })
+}
+
+async fn change_version(
+    stage: &Stage,
+    site: &Site,
+    version: VersionSpec,
+    upwards: bool,
+) -> Result<(), Halt> {
+    let (from, to) = (
+        site.cluster.version(),
+        site.cluster.programs(version).await?.version,
+    );
+    if from == to || (from < to) != upwards {
+        return Err(Halt::NoVerdict(format!(
+            "going from {from} to {to} is no {}",
+            if upwards { "upgrade" } else { "rollback" }
+        )));
+    }
+    if from.minor.abs_diff(to.minor) > 1 {
+        (stage.setting.note)(format!(
+            "{from} to {to} skips minor versions, a jump that Kubernetes does not support"
+        ));
+    }
+    Ok(site.cluster.change_version(version).await?)
+}

@@ -1,0 +1,115 @@
+//! Configuring, restarting and replacing the implementation.
+
+use serde_json::Value;
+
+use super::{
+    Args, Effect, Mistake, Phrasing, act,
+    phrasing::{given, when},
+};
+use crate::{
+    cluster::ClusterError,
+    stage::{Halt, Site},
+    target::overlay,
+};
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        given(
+            "the implementation is configured with:",
+            "The YAML in the doc string is laid over its v1beta2 `Configuration`.",
+            |args| {
+                let settings = settings(args)?;
+                overlay(&mut args.needs.settings, &settings);
+                Ok(Effect::None)
+            },
+        ),
+        when(
+            "the implementation is reconfigured with:",
+            "Lays the YAML over its present `Configuration` and restarts it.",
+            |args| {
+                let changes = settings(args)?;
+                args.needs.alone = true;
+                act(async move |stage| {
+                    let site = stage.main()?;
+                    stop(site).await?;
+                    let mut manager = site.cluster.manager.lock().await;
+                    let mut settings = manager.settings().clone();
+                    overlay(&mut settings, &changes);
+                    manager.start_with(&settings).await.map_err(did_not_start)
+                })
+            },
+        ),
+        when(
+            "the implementation is <stopped|killed|started|restarted|killed and restarted>[ on worker {name}]",
+            "Stopping is SIGTERM, after which it must exit; killing is SIGKILL. A start waits until it is ready.",
+            |args| {
+                let (what, worker) = (args.text(), args.worker()?);
+                args.needs.alone = true;
+                act(async move |stage| {
+                    let site = stage.site(worker.as_deref())?;
+                    if what.starts_with("killed") {
+                        site.cluster.manager.lock().await.kill().await;
+                    }
+                    stop(site).await?;
+                    if what.ends_with("started") {
+                        site.cluster
+                            .manager
+                            .lock()
+                            .await
+                            .start()
+                            .await
+                            .map_err(did_not_start)?;
+                    }
+                    Ok(())
+                })
+            },
+        ),
+        when(
+            "the implementation is upgraded",
+            "The scenario starts on the release given by `--upgrade-from`. This applies the target's manifests over it and swaps the managers.",
+            |args| {
+                args.needs.older_release = true;
+                args.needs.disrupts();
+                act(async |stage| {
+                    let site = stage.main()?;
+                    site.cluster.spoil();
+                    stop(site).await?;
+                    site.cluster
+                        .manager
+                        .lock()
+                        .await
+                        .replace(stage.setting.target.clone())
+                        .await
+                        .map_err(did_not_start)
+                })
+            },
+        ),
+    ]
+}
+
+fn settings(args: &mut Args) -> Result<Value, Mistake> {
+    match <[Value; 1]>::try_from(args.documents()?) {
+        Ok([settings]) => Ok(settings),
+        Err(_) => Err(Mistake("this step takes one YAML document".to_owned())),
+    }
+}
+
+async fn stop(site: &Site) -> Result<(), Halt> {
+    if !site.cluster.manager.lock().await.stop().await {
+        return Err(Halt::failed(
+            "the implementation exits after SIGTERM",
+            "it had to be killed",
+        ));
+    }
+    site.note_restart().await
+}
+
+/// It has started on this cluster before, so the cluster is not to blame.
+fn did_not_start(error: ClusterError) -> Halt {
+    match error {
+        ClusterError::Exited { .. }
+        | ClusterError::NotReady { .. }
+        | ClusterError::Install { .. } => Halt::failed("the implementation starts", error),
+        other => other.into(),
+    }
+}

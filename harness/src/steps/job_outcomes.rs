@@ -1,0 +1,283 @@
+//! What becomes of a Job.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{
+    Args, Parsed, Phrasing, assertions::describe_conditions, claim, phrasing::then, table,
+};
+use crate::{
+    api::{Object, kind, label},
+    history::gains_reservation,
+    stage::{Claim, View},
+};
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        then(
+            "Job {name} runs {count} pod(s)[ on worker {name}]",
+            "It is unsuspended with exactly that many pods, all running. If it names a queue, its Workload is admitted.",
+            |args| {
+                let (job, count) = (args.job()?, args.count()?);
+                let claimed = about(
+                    args,
+                    &job,
+                    &format!("runs {count} pods"),
+                    move |view, job| runs(view, job, Some(count)),
+                )?;
+                claim(if count == 0 {
+                    claimed.negative()
+                } else {
+                    claimed
+                })
+            },
+        ),
+        then(
+            "Job {name} runs the index(es) {text}[ on worker {name}]",
+            "Its running pods have exactly these completion indexes.",
+            |args| {
+                let (job, mut wanted) = (args.job()?, super::pods::indexes(&args.text())?);
+                wanted.sort_unstable();
+                claim(about(
+                    args,
+                    &job,
+                    &format!("runs the indexes {wanted:?}"),
+                    move |view, job| {
+                        runs(view, job, Some(wanted.len()))?;
+                        let mut found: Vec<_> = view
+                            .state
+                            .live_pods(job)
+                            .into_iter()
+                            .filter_map(Object::completion_index)
+                            .collect();
+                        found.sort_unstable();
+                        if found == wanted {
+                            Ok(())
+                        } else {
+                            Err(format!("it runs the indexes {found:?}"))
+                        }
+                    },
+                )?)
+            },
+        ),
+        then(
+            "Job {name} waits[ on worker {name}]",
+            "It is suspended with no pods, and its Workload has no reservation and has gained none since the last action. Negative.",
+            |args| {
+                let job = args.job()?;
+                args.needs.has_parked = true;
+                claim(about(args, &job, "waits", waits)?.negative())
+            },
+        ),
+        then(
+            "Job {name} is undisturbed[ on worker {name}]",
+            "Since the last action it has not been suspended, lost a running pod or lost its admission. Negative.",
+            |args| {
+                let job = args.job()?;
+                claim(about(args, &job, "is undisturbed", undisturbed)?.negative())
+            },
+        ),
+        then(
+            "no finished index of {name} has run again[ on worker {name}]",
+            "Some index has succeeded, and no pod was ever made for an index after that. Negative.",
+            |args| {
+                let job = args.job()?;
+                claim(
+                    about(
+                        args,
+                        &job,
+                        "runs no finished index again",
+                        runs_indexes_once,
+                    )?
+                    .negative(),
+                )
+            },
+        ),
+        then(
+            "the Jobs started in the order {text}",
+            "Each was first admitted before the next.",
+            start_order,
+        ),
+    ]
+}
+
+fn about(
+    args: &mut Args,
+    job: &str,
+    predicate: &str,
+    check: impl Fn(&View, &str) -> Result<(), String> + 'static,
+) -> Result<Claim, super::Mistake> {
+    let (name, appearing) = (job.to_owned(), job.to_owned());
+    let claimed = Claim::new(
+        args.worker()?,
+        format!("Job {job} {predicate}"),
+        move |view| check(view, &name),
+    );
+    Ok(claimed.once(move |view| view.get(kind::JOB, &appearing).map(drop)))
+}
+
+/// With no count: as many pods as it can use at its start.
+pub fn runs(view: &View, name: &str, count: Option<usize>) -> Result<(), String> {
+    let job = view.get(kind::JOB, name)?;
+    if !job["metadata"]["labels"][label::QUEUE].is_null() {
+        let workload = view.workload_of(name)?;
+        if !workload.is("Admitted") || workload.is("Evicted") || workload.is("Finished") {
+            return Err(format!(
+                "its Workload has {}",
+                describe_conditions(workload)
+            ));
+        }
+    }
+    if job.is_suspended() {
+        return Err("it is suspended".to_owned());
+    }
+    let usable = job["spec"]["parallelism"]
+        .number()
+        .min(job["spec"]["completions"].as_i64().unwrap_or(i64::MAX));
+    let wanted = count.unwrap_or(usize::try_from(usable).unwrap_or_default());
+    let pods = view.state.live_pods(name);
+    let running = pods.iter().filter(|pod| pod.is_running()).count();
+    if (pods.len(), running) == (wanted, wanted) {
+        Ok(())
+    } else {
+        Err(format!(
+            "it has {} pods, {running} of them running",
+            pods.len()
+        ))
+    }
+}
+
+fn waits(view: &View, name: &str) -> Result<(), String> {
+    let (job, workload) = (view.get(kind::JOB, name)?, view.workload_of(name)?);
+    if workload.is_reserved() || workload.is("Finished") {
+        return Err(format!(
+            "its Workload has {}",
+            describe_conditions(workload)
+        ));
+    }
+    if !job.is_suspended() {
+        return Err("it is not suspended".to_owned());
+    }
+    if let Some(pod) = view.state.live_pods(name).first() {
+        return Err(format!("it has the pod {}", pod.name()));
+    }
+    let mut previous = None;
+    for entry in view
+        .past
+        .iter()
+        .filter(|entry| entry.object.uid() == workload.uid())
+    {
+        if entry.revision > view.since && gains_reservation(previous, &entry.object) {
+            return Err(format!(
+                "its Workload reserved quota at revision {}",
+                entry.revision
+            ));
+        }
+        previous = Some(&*entry.object);
+    }
+    Ok(())
+}
+
+fn undisturbed(view: &View, name: &str) -> Result<(), String> {
+    let before = view.before();
+    let job = before
+        .get(kind::JOB, name)
+        .filter(|job| !job.is_suspended())
+        .ok_or("it was not running before the last action")?;
+    let pods: BTreeSet<_> = before
+        .live_pods(name)
+        .into_iter()
+        .map(Object::uid)
+        .collect();
+    let workload = before.workload_of(name).map(Object::uid);
+    for entry in view.past.iter().filter(|entry| entry.revision > view.since) {
+        let (object, uid) = (&*entry.object, entry.object.uid());
+        let harm = if uid == job.uid() && (entry.deleted || object.is_suspended()) {
+            "it was suspended or deleted".to_owned()
+        } else if pods.contains(uid)
+            && object["status"]["phase"] != "Succeeded"
+            && (entry.deleted || object.is_terminating() || object.has_ended())
+        {
+            format!("it lost the pod {}", object.name())
+        } else if workload == Some(uid)
+            && !object.is("Finished")
+            && (entry.deleted || !object.is("Admitted") || object.is("Evicted"))
+        {
+            format!(
+                "its Workload was deleted or had {}",
+                describe_conditions(object)
+            )
+        } else {
+            continue;
+        };
+        return Err(format!("{harm} at revision {}", entry.revision));
+    }
+    Ok(())
+}
+
+fn runs_indexes_once(view: &View, name: &str) -> Result<(), String> {
+    let is_own = |pod: &Value| pod.owners().iter().any(|owner| owner["name"] == name);
+    let (mut succeeded, mut seen) = (BTreeMap::new(), BTreeSet::new());
+    for pod in view
+        .past
+        .iter()
+        .filter(|entry| entry.kind == kind::POD)
+        .map(|entry| &*entry.object)
+        .filter(|pod| is_own(pod))
+    {
+        let index = pod.completion_index().ok_or("it is not an Indexed Job")?;
+        if let (true, Some(first)) = (seen.insert(pod.uid()), succeeded.get(&index)) {
+            return Err(format!(
+                "pod {} was made after {first} had succeeded",
+                pod.name()
+            ));
+        }
+        if pod["status"]["phase"] == "Succeeded" {
+            succeeded.entry(index).or_insert(pod.name());
+        }
+    }
+    if succeeded.is_empty() {
+        Err("no index has succeeded".to_owned())
+    } else {
+        Ok(())
+    }
+}
+
+fn start_order(args: &mut Args) -> Parsed {
+    let jobs: Vec<_> = table::list(&args.text())
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
+    jobs.iter()
+        .try_for_each(|job| args.needs.knows(kind::JOB, job))?;
+    claim(Claim::new(
+        None,
+        format!("the Jobs started in the order {}", jobs.join(", ")),
+        move |view| {
+            let admitted_at = |job: &String| {
+                let is_own =
+                    |workload: &Value| workload.owners().iter().any(|owner| owner["name"] == *job);
+                let first = view.past.iter().find(|entry| {
+                    entry.kind == kind::WORKLOAD
+                        && is_own(&entry.object)
+                        && entry.object.is("Admitted")
+                });
+                first
+                    .map(|entry| (entry.revision, job.clone()))
+                    .ok_or_else(|| format!("{job} has not been admitted"))
+            };
+            let mut starts = jobs
+                .iter()
+                .map(admitted_at)
+                .collect::<Result<Vec<_>, _>>()?;
+            starts.sort();
+            let order: Vec<_> = starts.into_iter().map(|(_, job)| job).collect();
+            if order == jobs {
+                Ok(())
+            } else {
+                Err(format!("the order was {}", order.join(", ")))
+            }
+        },
+    ))
+}

@@ -1,0 +1,253 @@
+//! Submitting Jobs.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{
+    Args, Mistake, Parsed, Phrasing, act, job_outcomes,
+    phrasing::when,
+    table::{self, Row},
+};
+use crate::{
+    api::{ApiError, Object, Write, kind, label, put},
+    stage::{Halt, Site, Stage},
+};
+
+const FIELDS: &[(&str, &str)] = &[
+    ("queue", "metadata.labels[kueue.x-k8s.io/queue-name]"),
+    ("pods", "spec.parallelism"),
+    ("pods", "spec.completions"),
+    ("completions", "spec.completions"),
+    (
+        "min pods",
+        "metadata.annotations[kueue.x-k8s.io/job-min-parallelism]",
+    ),
+    ("mode", "spec.completionMode"),
+    ("backoff limit", "spec.backoffLimit"),
+    (
+        "priority class",
+        "metadata.labels[kueue.x-k8s.io/priority-class]",
+    ),
+];
+const OTHER_COLUMNS: &[&str] = &[
+    "name",
+    "cpu",
+    "priority",
+    "completions follow parallelism",
+    "node selector",
+    "tolerations",
+    "ready",
+];
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        when(
+            "Job {name} is submitted to {name}[ with {amounts}]",
+            "A Job of one pod, which asks for 1 cpu unless told otherwise.",
+            |args| {
+                let cells = [
+                    ("name".to_owned(), args.text()),
+                    ("queue".to_owned(), args.text()),
+                ];
+                let row = Row::of(
+                    cells
+                        .into_iter()
+                        .chain(args.optional(Args::amounts)?.unwrap_or_default()),
+                );
+                submit(
+                    vec![NewJob::from_row(&row, None, args)?],
+                    None,
+                    Pace::AtOnce,
+                )
+            },
+        ),
+        when(
+            "these Jobs are submitted[ to {name}][ on worker {name}][<, a second apart>]:",
+            "Columns: name, queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready. Queue order has a resolution of one second, so say `a second apart` where it matters.",
+            |args| {
+                let (jobs, worker) = (
+                    NewJob::from_table(args.optional_text(), args)?,
+                    args.worker()?,
+                );
+                submit(
+                    jobs,
+                    worker,
+                    if args.optional_text().is_some() {
+                        Pace::SecondApart
+                    } else {
+                        Pace::AtOnce
+                    },
+                )
+            },
+        ),
+        when(
+            "these Jobs run[ in {name}][ on worker {name}]:",
+            "Submits them one by one, each once the one before runs. Columns as above.",
+            |args| {
+                let jobs = NewJob::from_table(args.optional_text(), args)?;
+                submit(jobs, args.worker()?, Pace::Running)
+            },
+        ),
+    ]
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    AtOnce,
+    SecondApart,
+    Running,
+}
+
+pub struct NewJob {
+    pub object: Value,
+    /// A WorkloadPriorityClass with this value is made for it.
+    priority: Option<i32>,
+}
+
+impl NewJob {
+    pub fn from_table(queue: Option<String>, args: &mut Args) -> Result<Vec<Self>, Mistake> {
+        let columns: Vec<_> = FIELDS
+            .iter()
+            .map(|field| field.0)
+            .chain(OTHER_COLUMNS.iter().copied())
+            .collect();
+        args.table()?
+            .rows(&columns)?
+            .iter()
+            .map(|row| Self::from_row(row, queue.as_deref(), args))
+            .collect()
+    }
+
+    fn from_row(row: &Row, queue: Option<&str>, args: &mut Args) -> Result<Self, Mistake> {
+        let mut amounts = row.resources(&["pods"])?;
+        if amounts.is_empty() {
+            amounts.push(("cpu", "1"));
+        }
+        let map = |only_devices: bool| -> Value {
+            amounts
+                .iter()
+                .filter(|(resource, _)| !only_devices || resource.contains('/'))
+                .map(|(resource, amount)| (*resource, *amount))
+                .collect()
+        };
+        let mut object = json!({"metadata": {"name": row.name()}, "spec": {"backoffLimit": 0, "completions": 1, "template": {"spec": {
+            "restartPolicy": "Never",
+            "nodeSelector": table::labels(row.list("node selector"))?,
+            "tolerations": table::taints(row.list("tolerations"))?,
+            // Kubernetes wants a limit beside the request for a device.
+            "containers": [{"name": "main", "image": "none", "resources": {"requests": map(false), "limits": map(true)}}],
+        }}}});
+        if let Some(queue) = queue {
+            put(
+                &mut object,
+                &["metadata", "labels", label::QUEUE],
+                json!(queue),
+            );
+        }
+        if let Some(follows) = row.is_yes("completions follow parallelism")? {
+            put(
+                &mut object,
+                &[
+                    "metadata",
+                    "annotations",
+                    "kueue.x-k8s.io/job-completions-equal-parallelism",
+                ],
+                json!(follows.to_string()),
+            );
+        }
+        if row.is_yes("ready")? == Some(false) {
+            put(
+                &mut object,
+                &[
+                    "spec",
+                    "template",
+                    "metadata",
+                    "annotations",
+                    label::START_UNREADY,
+                ],
+                json!("true"),
+            );
+        }
+        let priority = row.get("priority").map(super::args::parse).transpose()?;
+        if let Some(priority) = priority {
+            args.needs.kinds.insert(kind::WORKLOAD_PRIORITY_CLASS);
+            put(
+                &mut object,
+                &["metadata", "labels", label::PRIORITY_CLASS],
+                json!(class_name(priority)),
+            );
+        }
+        row.fill(&mut object, FIELDS)?;
+        args.needs.creates(kind::JOB, row.name());
+        Ok(Self { object, priority })
+    }
+
+    pub async fn send(&self, site: &Site, how: Write) -> Result<Value, ApiError> {
+        if let Some(priority) = self.priority {
+            site.ensure(
+                kind::WORKLOAD_PRIORITY_CLASS,
+                json!({"metadata": {"name": class_name(priority)}, "value": priority}),
+            )
+            .await?;
+        }
+        site.submit(how, kind::JOB, self.object.clone()).await
+    }
+}
+
+fn class_name(priority: i32) -> String {
+    format!("priority-{priority}")
+}
+
+fn submit(jobs: Vec<NewJob>, worker: Option<String>, pace: Pace) -> Parsed {
+    act(async move |stage| {
+        let site = stage.site(worker.as_deref())?;
+        for job in &jobs {
+            let name = job.object.name();
+            if pace == Pace::SecondApart {
+                await_next_second(site).await;
+            }
+            job.send(site, Write::Create).await?;
+            await_start(stage, site, name, pace).await?;
+        }
+        Ok(())
+    })
+}
+
+async fn await_start(stage: &Stage, site: &Site, job: &str, pace: Pace) -> Result<(), Halt> {
+    match pace {
+        Pace::AtOnce => Ok(()),
+        Pace::SecondApart => {
+            stage
+                .until(site, &format!("Job {job} gets a Workload"), |view| {
+                    view.workload_of(job).map(drop)
+                })
+                .await
+        }
+        Pace::Running => {
+            stage
+                .until(site, &format!("Job {job} runs"), |view| {
+                    job_outcomes::runs(view, job, None)
+                })
+                .await
+        }
+    }
+}
+
+/// Until a new Workload would be younger than all others. The API server's clock is this machine's.
+async fn await_next_second(site: &Site) {
+    let created = |workload: &Value| {
+        workload["metadata"]["creationTimestamp"]
+            .text()
+            .parse::<Timestamp>()
+            .ok()
+    };
+    let youngest = site.look(|view| view.state.all(kind::WORKLOAD).filter_map(created).max());
+    let age = youngest
+        .and_then(|youngest| Duration::try_from(Timestamp::now().duration_since(youngest)).ok());
+    tokio::time::sleep(age.map_or(Duration::ZERO, |age| {
+        Duration::from_secs(1).saturating_sub(age)
+    }))
+    .await;
+}

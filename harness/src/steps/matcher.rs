@@ -1,0 +1,143 @@
+//! What a table cell expects of a field.
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::{
+    args::{Mistake, require_among},
+    table::{self, ABSENT},
+};
+use crate::{
+    api::{FieldPath, Scope},
+    quantity::Quantity,
+};
+
+#[derive(Clone)]
+pub enum Matcher {
+    Equals(Value),
+    Present,
+    Contains(String),
+    Matches(Regex),
+    Count(usize),
+    Not(Box<Matcher>),
+    Either(Vec<Matcher>),
+}
+
+impl Matcher {
+    pub fn parse(path: &FieldPath, cell: &str) -> Result<Self, Mistake> {
+        if cell.contains(" (or) ") {
+            return cell
+                .split(" (or) ")
+                .map(|part| Self::parse(path, part))
+                .collect::<Result<_, _>>()
+                .map(Self::Either);
+        }
+        let (word, rest) = cell.split_once(' ').unwrap_or((cell, ""));
+        if word.starts_with('(') {
+            require_among(
+                "unknown matcher",
+                word,
+                &[
+                    ABSENT,
+                    "(present)",
+                    "(contains)",
+                    "(matches)",
+                    "(count)",
+                    "(not)",
+                ],
+            )?;
+            if rest.is_empty() != [ABSENT, "(present)"].contains(&word) {
+                return Err(Mistake(format!(
+                    "`{cell}`: only {ABSENT} and (present) stand alone, and they take no value"
+                )));
+            }
+        }
+        Ok(match word {
+            "(present)" => Self::Present,
+            "(contains)" => Self::Contains(rest.to_owned()),
+            "(matches)" => Self::Matches(Regex::new(&format!("^(?:{rest})$"))?),
+            "(count)" => Self::Count(super::args::parse(rest)?),
+            "(not)" if !rest.starts_with(word) => Self::Not(Box::new(Self::parse(path, rest)?)),
+            "(not)" => return Err(Mistake("(not) cannot be doubled".to_owned())),
+            _ => Self::Equals(table::cell_value(path, cell)?),
+        })
+    }
+
+    pub fn accepts(&self, actual: &Value, scope: &Scope) -> bool {
+        match self {
+            Self::Equals(expected) => equal(expected, actual, scope),
+            Self::Present => !actual.is_null(),
+            Self::Contains(fragment) => !actual.is_null() && show(actual, scope).contains(fragment),
+            Self::Matches(pattern) => !actual.is_null() && pattern.is_match(&show(actual, scope)),
+            Self::Count(count) => match actual {
+                Value::Array(list) => list.len() == *count,
+                Value::Object(map) => map.len() == *count,
+                other => other.is_null() && *count == 0,
+            },
+            Self::Not(inner) => !inner.accepts(actual, scope),
+            Self::Either(choices) => choices.iter().any(|choice| choice.accepts(actual, scope)),
+        }
+    }
+}
+
+/// A value as a table cell would say it.
+pub fn show(value: &Value, scope: &Scope) -> String {
+    match value {
+        Value::Null => ABSENT.to_owned(),
+        Value::String(text) => scope.shorten(text),
+        other => scope.shorten(&other.to_string()),
+    }
+}
+
+fn equal(expected: &Value, actual: &Value, scope: &Scope) -> bool {
+    match (expected, actual) {
+        (Value::Array(expected), Value::Array(actual)) => {
+            expected.len() == actual.len()
+                && expected
+                    .iter()
+                    .zip(actual)
+                    .all(|(expected, actual)| equal(expected, actual, scope))
+        }
+        (Value::Object(expected), Value::Object(fields)) => {
+            expected.len() == fields.len()
+                && expected
+                    .iter()
+                    .all(|(key, expected)| equal(expected, &actual[key], scope))
+        }
+        (Value::Null, _) | (_, Value::Null) => expected == actual,
+        _ => {
+            show(expected, scope) == show(actual, scope)
+                || Quantity::of(expected).is_some_and(|amount| Quantity::of(actual) == Some(amount))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+    use serde_json::json;
+
+    #[rstest]
+    #[case("1000m", json!("1"), true)]
+    #[case("1", json!("2"), false)]
+    #[case("0", Value::Null, false)]
+    #[case("0 (or) (absent)", Value::Null, true)]
+    #[case("True", json!("True"), true)]
+    #[case("team", json!("kc1-team"), true)]
+    #[case("(absent)", json!(""), false)]
+    #[case("(absent)", json!("(absent)"), false)]
+    #[case("(present)", Value::Null, false)]
+    #[case("(contains) sent", Value::Null, false)]
+    #[case("(matches) a.", json!("abc"), false)]
+    #[case("(not) a", json!("b"), true)]
+    #[case("(count) 1", json!([1, 2]), false)]
+    #[case("[a, b]", json!(["kc1-a", "kc1-b"]), true)]
+    #[case("[a]", json!(["a", "b"]), false)]
+    #[case("{cpu: 1}", json!({"cpu": "1000m"}), true)]
+    #[case("{cpu: 1}", json!({"cpu": "1", "memory": "1"}), false)]
+    fn judges(#[case] cell: &str, #[case] actual: Value, #[case] accepted: bool) {
+        let matcher = Matcher::parse(&"spec".parse().unwrap(), cell).unwrap();
+        assert_eq!(matcher.accepts(&actual, &Scope::named("kc1")), accepted);
+    }
+}

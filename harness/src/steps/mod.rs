@@ -1,0 +1,245 @@
+//! The Gherkin vocabulary.
+//!
+//! A step is parsed in full, tables included, before any cluster starts. Parsing also collects
+//! the scenario's [`Needs`], so the steps decide where it runs, not its author.
+
+mod args;
+mod assertions;
+mod control_plane;
+mod implementation;
+mod job_outcomes;
+mod jobs;
+mod matcher;
+mod needs;
+mod nodes;
+mod objects;
+mod phrasing;
+mod pods;
+mod queues;
+mod refusals;
+mod subject;
+mod table;
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use cucumber::gherkin::{self, StepType};
+use futures::future::LocalBoxFuture;
+
+use args::{Args, Mistake};
+pub use needs::{Needs, Start, Worker};
+pub use phrasing::{Phrasing, Role};
+
+use crate::{
+    deadline,
+    report::FailedAt,
+    stage::{Claim, Halt, Manner, Stage},
+};
+
+pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
+    let topics = [
+        queues::phrasings,
+        jobs::phrasings,
+        pods::phrasings,
+        objects::phrasings,
+        implementation::phrasings,
+        control_plane::phrasings,
+        nodes::phrasings,
+        job_outcomes::phrasings,
+        assertions::phrasings,
+        refusals::phrasings,
+    ];
+    topics.iter().flat_map(|phrasings| phrasings()).collect()
+});
+
+/// What a parsed step does.
+enum Effect {
+    /// All is said in the scenario's needs.
+    None,
+    Act(Box<dyn Run>),
+    Claim(Claim),
+    /// An expectation that takes a request of its own, which no watch can answer.
+    Ask(Box<dyn Run>),
+    /// The same, for an answer that takes time to come: asked until the deadline.
+    Await(Box<dyn Run>),
+}
+
+type Parsed = Result<Effect, Mistake>;
+
+trait Run {
+    fn run<'a>(&'a self, stage: &'a mut Stage) -> LocalBoxFuture<'a, Result<(), Halt>>;
+}
+
+impl<F: AsyncFn(&mut Stage) -> Result<(), Halt>> Run for F {
+    fn run<'a>(&'a self, stage: &'a mut Stage) -> LocalBoxFuture<'a, Result<(), Halt>> {
+        Box::pin(self(stage))
+    }
+}
+
+fn act(run: impl AsyncFn(&mut Stage) -> Result<(), Halt> + 'static) -> Parsed {
+    Ok(Effect::Act(Box::new(run)))
+}
+
+fn ask(run: impl AsyncFn(&mut Stage) -> Result<(), Halt> + 'static) -> Parsed {
+    Ok(Effect::Ask(Box::new(run)))
+}
+
+fn keep_asking(run: impl AsyncFn(&mut Stage) -> Result<(), Halt> + 'static) -> Parsed {
+    Ok(Effect::Await(Box::new(run)))
+}
+
+fn claim(claim: Claim) -> Parsed {
+    Ok(Effect::Claim(claim))
+}
+
+pub struct StepProblem {
+    pub line: usize,
+    pub message: String,
+}
+
+pub struct Step {
+    effect: Effect,
+    manner: Manner,
+    place: FailedAt,
+    /// A run of `When` steps counts as one action.
+    continues_action: bool,
+}
+
+/// A scenario's steps, ready to run.
+pub struct Script {
+    pub steps: Vec<Step>,
+    pub needs: Needs,
+}
+
+impl Script {
+    pub fn parse(source: &[gherkin::Step]) -> Result<Self, Vec<StepProblem>> {
+        let (mut steps, mut problems, mut needs) = (Vec::new(), Vec::new(), Needs::default());
+        let mut previous = None;
+        for step in source {
+            let line = step.position.line;
+            match parse(step, &mut needs) {
+                Ok((effect, manner)) => {
+                    let continues_action =
+                        step.ty == StepType::When && previous == Some(StepType::When);
+                    steps.push(Step {
+                        effect,
+                        manner,
+                        place: FailedAt::Step {
+                            text: step.value.clone(),
+                            line,
+                        },
+                        continues_action,
+                    });
+                }
+                Err(Mistake(message)) => problems.push(StepProblem { line, message }),
+            }
+            needs.has_begun |= step.ty != StepType::Given;
+            previous = Some(step.ty);
+        }
+        if problems.is_empty() {
+            Ok(Self { steps, needs })
+        } else {
+            Err(problems)
+        }
+    }
+}
+
+pub fn check(steps: &[gherkin::Step]) -> Vec<StepProblem> {
+    Script::parse(steps).err().unwrap_or_default()
+}
+
+/// The phrasing that a step's text, without its keyword, has.
+pub fn phrasing_of(text: &str) -> Option<&'static Phrasing> {
+    VOCABULARY
+        .iter()
+        .find(|phrasing| phrasing.regex.is_match(text))
+}
+
+pub fn nearest(text: &str) -> String {
+    let closest = phrasing_of(text).or_else(|| {
+        VOCABULARY
+            .iter()
+            .max_by(|a, b| a.likeness(text).total_cmp(&b.likeness(text)))
+    });
+    closest.map(Phrasing::to_string).unwrap_or_default()
+}
+
+fn parse(step: &gherkin::Step, needs: &mut Needs) -> Result<(Effect, Manner), Mistake> {
+    let text = &step.value;
+    let phrasing = phrasing_of(text).ok_or_else(|| {
+        Mistake(format!(
+            "unknown step `{text}`; the nearest is `{}`",
+            nearest(text)
+        ))
+    })?;
+    if !phrasing.role.allows(step.ty) {
+        return Err(Mistake(format!(
+            "this step cannot stand under {:?}; it is `{phrasing}`",
+            step.ty
+        )));
+    }
+    if phrasing.role == Role::Setup && needs.has_begun {
+        return Err(Mistake(
+            "this step shapes the cluster, so it must come before the first When or Then"
+                .to_owned(),
+        ));
+    }
+    // Whatever acts after a Workload was parked may be what wakes it, and a neighbour's activity would wake it too.
+    needs.alone |= phrasing.role == Role::Action && needs.has_parked;
+    let mut args = Args::new(phrasing, step, needs);
+    let manner = if phrasing.role == Role::Outcome {
+        args.manner()?
+    } else {
+        Manner::Within(None)
+    };
+    let effect = (phrasing.parse)(&mut args)?;
+    args.finish()?;
+    if matches!(effect, Effect::Ask(_) | Effect::Await(_)) && !matches!(manner, Manner::Within(_)) {
+        return Err(Mistake(
+            "this step sends a request, so of the ways to say when it takes only `within`"
+                .to_owned(),
+        ));
+    }
+    Ok((effect, manner))
+}
+
+impl Step {
+    pub async fn perform(&self, stage: &mut Stage) -> Result<(), Halt> {
+        self.take_effect(stage)
+            .await
+            .map_err(|halt| halt.at(self.place.clone()))
+    }
+
+    async fn take_effect(&self, stage: &mut Stage) -> Result<(), Halt> {
+        match (&self.effect, self.manner) {
+            (Effect::None, _) => Ok(()),
+            (Effect::Act(action), _) => {
+                if !self.continues_action {
+                    stage.begin_actions().await?;
+                }
+                action.run(stage).await?;
+                stage.catch_up().await
+            }
+            (Effect::Claim(claim), manner) => {
+                stage
+                    .assert(claim.clone(), manner, self.place.clone())
+                    .await
+            }
+            (Effect::Ask(question) | Effect::Await(question), Manner::Within(Some(limit))) => {
+                deadline::poll(stage.setting.deadlines.stretch(limit), async || {
+                    question.run(stage).await
+                })
+                .await
+            }
+            (Effect::Await(question), _) => {
+                deadline::poll(stage.setting.deadlines.expectation(), async || {
+                    question.run(stage).await
+                })
+                .await
+            }
+            (Effect::Ask(question), _) => question.run(stage).await,
+        }
+    }
+}

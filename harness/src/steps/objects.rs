@@ -1,0 +1,232 @@
+//! Creating, changing and deleting any object.
+
+use serde_json::{Value, json};
+
+use super::{
+    Args, Mistake, Parsed, Phrasing, act,
+    phrasing::when,
+    subject::{Subject, kind_called},
+    table::Edits,
+};
+use crate::{
+    api::{
+        Access, Api, ApiError, Filter, Kind, Object, Write,
+        kind::{self, Reach},
+        put,
+    },
+    stage::{Halt, Site, Stage},
+};
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        when(
+            "this is created[ on worker {name}]:",
+            "The YAML in the doc string, for what no table can say. `apiVersion` and namespace are left out.",
+            |args| {
+                let (worker, objects) = (args.worker()?, objects(args)?);
+                create_all(worker, objects, args)
+            },
+        ),
+        when(
+            "{object} is changed:",
+            "Sets fields, from a table of path and value. Paths under `status` go to that subresource.",
+            |args| {
+                let change = Change::parse(args)?;
+                act(async move |stage| Ok(change.send(stage).await??))
+            },
+        ),
+        when(
+            "{object} is <deactivated|reactivated>",
+            "Sets `spec.active` of a Workload.",
+            |args| {
+                let (subject, active) = (args.subject()?, args.text() == "reactivated");
+                let change = Change {
+                    subject,
+                    edits: Edits(vec![("spec.active".parse()?, json!(active))]),
+                    how: Write::Replace,
+                };
+                act(async move |stage| Ok(change.send(stage).await??))
+            },
+        ),
+        when(
+            "{object} is deleted",
+            "With background propagation, as kubectl does it.",
+            |args| {
+                let subject = args.subject()?;
+                if subject.kind.reach == Reach::Shared {
+                    args.needs.disrupts();
+                }
+                act(async move |stage| {
+                    let (site, objects) = subject.resolve(stage).await?;
+                    for object in objects {
+                        site.cluster.api.delete(subject.kind, &object, None).await?;
+                    }
+                    Ok(())
+                })
+            },
+        ),
+        when(
+            "the namespace has the labels {text}",
+            "Adds labels, as `key=value, …`, to the scenario's namespace.",
+            |args| {
+                let labels = super::table::labels(super::table::list(&args.text()))?;
+                act(async move |stage| {
+                    let patch =
+                        json!({"metadata": {"name": stage.scope.namespace(), "labels": labels}});
+                    stage
+                        .main()?
+                        .cluster
+                        .api
+                        .write(Write::MergePatch, kind::NAMESPACE, patch)
+                        .await?;
+                    Ok(())
+                })
+            },
+        ),
+    ]
+}
+
+/// The objects in a step's doc string.
+pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, Mistake> {
+    let typed = |object: Value| {
+        let kind = kind_called(object["kind"].text())?;
+        match (kind.reach, object.name()) {
+            (Reach::Shared, _) => Err(Mistake(format!(
+                "a {} would outlive the scenario, so it cannot be created",
+                kind.name
+            ))),
+            (_, "") => Err(Mistake(format!("the {} has no metadata.name", kind.name))),
+            _ => Ok((kind, object)),
+        }
+    };
+    args.documents()?.into_iter().map(typed).collect()
+}
+
+pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mut Args) -> Parsed {
+    for (kind, object) in &objects {
+        args.needs.creates(*kind, object.name());
+        // These reach into other scenarios' namespaces.
+        args.needs.alone |= object["globalDefault"] == true || *kind == kind::POLICY_BINDING;
+    }
+    act(async move |stage| {
+        for (kind, object) in &objects {
+            stage
+                .site(worker.as_deref())?
+                .create(*kind, object.clone())
+                .await?;
+        }
+        Ok(())
+    })
+}
+
+pub struct Change {
+    pub subject: Subject,
+    edits: Edits,
+    how: Write,
+}
+
+impl Change {
+    pub fn parse(args: &mut Args) -> Result<Self, Mistake> {
+        let (subject, edits) = (args.subject()?, args.table()?.edits()?);
+        if subject.kind.reach == Reach::Shared {
+            args.needs.disrupts();
+        }
+        args.needs.alone |= edits
+            .0
+            .iter()
+            .any(|(path, _)| path.root() == "globalDefault");
+        let how =
+            match edits
+                .0
+                .iter()
+                .filter(|(path, _)| path.root() == "status")
+                .count()
+            {
+                0 => Write::Replace,
+                all if all == edits.0.len() => Write::ReplaceStatus,
+                _ => return Err(Mistake(
+                    "status and other fields are written separately, so change them in two steps"
+                        .to_owned(),
+                )),
+            };
+        Ok(Self {
+            subject,
+            edits,
+            how,
+        })
+    }
+
+    /// The inner result is the server's answer.
+    pub async fn send(&self, stage: &Stage) -> Result<Result<(), ApiError>, Halt> {
+        let (site, objects) = self.subject.resolve(stage).await?;
+        if self.subject.kind.reach == Reach::Shared {
+            site.cluster.spoil();
+        }
+        for object in objects {
+            let change = |object: &mut Value| {
+                self.edits.apply(object, &site.scope)?;
+                stamp_conditions(object);
+                Ok(())
+            };
+            if let Err(refusal) = site
+                .edit(self.how, self.subject.kind, object.name(), change)
+                .await?
+            {
+                return Ok(Err(refusal));
+            }
+        }
+        Ok(Ok(()))
+    }
+}
+
+/// Fills in what the API requires of a condition and no scenario cares about.
+fn stamp_conditions(object: &mut Value) {
+    for condition in object
+        .pointer_mut("/status/conditions")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
+        if condition["lastTransitionTime"].is_null() {
+            put(
+                condition,
+                &["lastTransitionTime"],
+                json!(crate::cluster::kubelet::now()),
+            );
+            put(condition, &["message"], json!(condition["message"].text()));
+        }
+    }
+}
+
+/// A client whose RBAC allows reading one kind in the scenario's namespace, and nothing else.
+pub async fn reader_of(site: &Site, readable: Kind) -> Result<Api, Halt> {
+    let (name, namespace, cluster) = (
+        format!("{}-reader", readable.plural),
+        site.scope.namespace(),
+        &site.cluster,
+    );
+    let metadata = json!({ "name": name });
+    site.ensure(kind::SERVICE_ACCOUNT, json!({ "metadata": metadata }))
+        .await?;
+    site.ensure(kind::ROLE, json!({"metadata": metadata, "rules": [{"apiGroups": [readable.group], "resources": [readable.plural], "verbs": ["get"]}]})).await?;
+    let binding = json!({
+        "metadata": metadata,
+        "roleRef": {"apiGroup": kind::ROLE.group, "kind": kind::ROLE.name, "name": name},
+        "subjects": [{"kind": kind::SERVICE_ACCOUNT.name, "name": name, "namespace": namespace}],
+    });
+    site.ensure(kind::ROLE_BINDING, binding).await?;
+    let access = Access {
+        token: cluster.api.token(namespace, &name).await?,
+        ..cluster.access.clone()
+    };
+    let reader = Api::connect(&access, cluster.deadlines.request()).await?;
+    reader.speak(cluster.api.dialect());
+    match reader.list(kind::CLUSTER_QUEUE, &Filter::default()).await {
+        Ok(_) => Err(Halt::failed(
+            "a user who was given only LocalQueues cannot read ClusterQueues",
+            "the manifests let that user read them",
+        )),
+        Err(error) if error.code() == Some(403) => Ok(reader),
+        Err(error) => Err(error.into()),
+    }
+}

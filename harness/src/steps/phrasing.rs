@@ -1,0 +1,119 @@
+//! One way of saying a step.
+//!
+//! In a pattern, `{…}` is an argument, `[…]` is optional, `<a|b>` is a choice and `(s)` is a
+//! plural that may be left out.
+
+use std::fmt;
+
+use cucumber::gherkin::StepType;
+use regex::Regex;
+
+use super::{Args, Parsed};
+
+const ARGUMENTS: &[(&str, &str)] = &[
+    ("{name}", r#""([^"]+)""#),
+    ("{text}", r#""([^"]+)""#),
+    ("{count}", r"(\d+)"),
+    ("{version}", r"(v?\d[\d.]*)"),
+    ("{duration}", r"(\d+ \w+)"),
+    ("{amounts}", r"(\S+ \S+(?: and \S+ \S+)*)"),
+    ("{condition}", r"(\S+)"),
+    (
+        "{object}",
+        r#"((?:[A-Z]\w+|(?:the|every|some) \w+ of|pod \d+ of) "[^"]+"(?: on worker "[^"]+")?)"#,
+    ),
+];
+
+const MANNER: &str = r"(?:(within \d+ \w+|for \d+ \w+|all along|from now on), )?";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// A `Given` that shapes the cluster before the scenario starts.
+    Setup,
+    /// A `Given` or a `When`.
+    Action,
+    /// A `Then`.
+    Outcome,
+}
+
+impl Role {
+    pub fn allows(self, keyword: StepType) -> bool {
+        matches!(
+            (self, keyword),
+            (Self::Setup | Self::Action, StepType::Given)
+                | (Self::Action, StepType::When)
+                | (Self::Outcome, StepType::Then)
+        )
+    }
+}
+
+pub struct Phrasing {
+    pub role: Role,
+    pub pattern: &'static str,
+    pub about: &'static str,
+    pub regex: Regex,
+    pub(super) parse: Parse,
+}
+
+type Parse = fn(&mut Args) -> Parsed;
+
+pub(super) fn given(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
+    Phrasing::new(Role::Setup, pattern, about, parse)
+}
+
+pub(super) fn when(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
+    Phrasing::new(Role::Action, pattern, about, parse)
+}
+
+pub(super) fn then(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
+    Phrasing::new(Role::Outcome, pattern, about, parse)
+}
+
+impl Phrasing {
+    fn new(role: Role, pattern: &'static str, about: &'static str, parse: Parse) -> Self {
+        let mut source = pattern
+            .replace("(s)", "s?")
+            .replace("(es)", "(?:es)?")
+            .replace('[', "(?:")
+            .replace(']', ")?")
+            .replace('<', "(")
+            .replace('>', ")");
+        for (argument, expression) in ARGUMENTS {
+            source = source.replace(argument, expression);
+        }
+        let manner = if role == Role::Outcome { MANNER } else { "" };
+        let regex = Regex::new(&format!("^{manner}{source}$"))
+            .expect("patterns are constants, and a test compiles each");
+        Self {
+            role,
+            pattern,
+            about,
+            regex,
+            parse,
+        }
+    }
+
+    /// From 0 to 1, with the names on both sides left out.
+    pub(super) fn likeness(&self, text: &str) -> f64 {
+        let unquoted: String = text.split('"').step_by(2).collect();
+        let required: String = self.pattern.split(['[', ']']).step_by(2).collect();
+        let score = |pattern: &str| {
+            strsim::sorensen_dice(
+                &pattern.split(['{', '}']).step_by(2).collect::<String>(),
+                &unquoted,
+            )
+        };
+        score(self.pattern).max(score(&required))
+    }
+}
+
+impl fmt::Display for Phrasing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let keyword = match self.role {
+            Role::Setup => "Given",
+            Role::Action => "When",
+            Role::Outcome => "Then",
+        };
+        write!(f, "{keyword} {}", self.pattern)
+    }
+}

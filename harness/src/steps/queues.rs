@@ -1,0 +1,335 @@
+//! Flavors, queues, cohorts and priority classes.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{
+    Args, Mistake, Parsed, Phrasing, act, claim,
+    objects::create_all,
+    phrasing::{then, when},
+    table::{self, Row},
+};
+use crate::{
+    api::{Kind, Object, items, kind, put},
+    history::invariants::books,
+    quantity::Quantity,
+    stage::{Claim, Halt, Site, Stage},
+};
+
+const DEFAULT_FLAVOR: &str = "default";
+const QUOTA_COLUMNS: [&str; 5] = ["name", "cpu", "flavor", "borrowing limit", "lending limit"];
+const QUEUE_FIELDS: &[(&str, &str)] = &[
+    ("cohort", "spec.cohortName"),
+    ("strategy", "spec.queueingStrategy"),
+    ("preemption", "spec.preemption.withinClusterQueue"),
+    ("reclaim", "spec.preemption.reclaimWithinCohort"),
+    ("stop policy", "spec.stopPolicy"),
+];
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        when(
+            "a queue {name} with {amounts}[ on worker {name}]",
+            "A ClusterQueue and a LocalQueue of that name, with quota in the flavor `default`.",
+            |args| {
+                let row = Row::of(
+                    [("name".to_owned(), args.text())]
+                        .into_iter()
+                        .chain(args.amounts()?),
+                );
+                queues(&[row], args)
+            },
+        ),
+        when(
+            "these queues[ on worker {name}]:",
+            "A ClusterQueue and a LocalQueue per name. Columns: name, a column per resource, flavor, borrowing limit, lending limit, cohort, strategy, preemption, reclaim, stop policy, checks. Further rows of one name add flavors.",
+            |args| {
+                let columns: Vec<_> = QUOTA_COLUMNS
+                    .into_iter()
+                    .chain(QUEUE_FIELDS.iter().map(|field| field.0))
+                    .chain(["checks"])
+                    .collect();
+                queues(&args.table()?.rows(&columns)?, args)
+            },
+        ),
+        when(
+            "these cohorts:",
+            "Cohort objects. Columns: name, parent, and quota as for queues.",
+            |args| {
+                let rows = args
+                    .table()?
+                    .rows(&[&QUOTA_COLUMNS[..], &["parent"]].concat())?;
+                let cohorts = holders(&rows, &json!({}), &[("parent", "spec.parentName")])?;
+                create_all(
+                    None,
+                    cohorts
+                        .into_iter()
+                        .map(|cohort| (kind::COHORT, cohort))
+                        .collect(),
+                    args,
+                )
+            },
+        ),
+        when(
+            "these flavors[ on worker {name}]:",
+            "ResourceFlavors. Columns: name, node labels (`key=value, …`), taints and tolerations (`key=value:Effect, …`).",
+            |args| {
+                let rows = args
+                    .table()?
+                    .rows(&["name", "node labels", "taints", "tolerations"])?;
+                create_all(
+                    args.worker()?,
+                    rows.iter().map(flavor).collect::<Result<_, _>>()?,
+                    args,
+                )
+            },
+        ),
+        when(
+            "these priority classes:",
+            "Columns: name, value, kind (WorkloadPriorityClass, the default, or PriorityClass), global default.",
+            |args| {
+                let rows = args
+                    .table()?
+                    .rows(&["name", "value", "kind", "global default"])?;
+                create_all(
+                    None,
+                    rows.iter().map(priority_class).collect::<Result<_, _>>()?,
+                    args,
+                )
+            },
+        ),
+        then(
+            "queue {name} has {amounts} reserved[ on worker {name}]",
+            "The ClusterQueue's status shows these totals, summed over its flavors.",
+            reserved,
+        ),
+        then(
+            "a user who may read only LocalQueues sees the flavors {text} in {name}",
+            "The LocalQueue's `status.availableFlavors` or `status.flavors` names exactly these, or `none`, as read with that user's token.",
+            visible_flavors,
+        ),
+    ]
+}
+
+fn queues(rows: &[Row], args: &mut Args) -> Parsed {
+    let worker = args.worker()?;
+    let queues = holders(rows, &json!({"namespaceSelector": {}}), QUEUE_FIELDS)?;
+    let needs_default = rows.iter().any(|row| row.get("flavor").is_none());
+    if needs_default {
+        args.needs.creates(kind::FLAVOR, DEFAULT_FLAVOR);
+    }
+    for queue in &queues {
+        args.needs.creates(kind::CLUSTER_QUEUE, queue.name());
+        args.needs.creates(kind::LOCAL_QUEUE, queue.name());
+    }
+    act(async move |stage| {
+        let site = stage.site(worker.as_deref())?;
+        if needs_default {
+            site.ensure(kind::FLAVOR, json!({"metadata": {"name": DEFAULT_FLAVOR}}))
+                .await?;
+        }
+        for queue in &queues {
+            site.create(kind::CLUSTER_QUEUE, queue.clone()).await?;
+            site.create(
+                kind::LOCAL_QUEUE,
+                json!({"metadata": {"name": queue.name()}, "spec": {"clusterQueue": queue.name()}}),
+            )
+            .await?;
+        }
+        for queue in &queues {
+            acknowledged(stage, site, queue.name()).await?;
+        }
+        Ok(())
+    })
+}
+
+/// What a webhook does with a Job may depend on whether the implementation knows its queue yet.
+async fn acknowledged(stage: &Stage, site: &Site, queue: &str) -> Result<(), Halt> {
+    if !site.is_live().await {
+        return Ok(());
+    }
+    let expected = format!("ClusterQueue and LocalQueue {queue} get an Active condition");
+    stage
+        .until(site, &expected, |view| {
+            [kind::CLUSTER_QUEUE, kind::LOCAL_QUEUE]
+                .into_iter()
+                .try_for_each(|kind| {
+                    view.get(kind, queue)?
+                        .condition("Active")
+                        .map(drop)
+                        .ok_or_else(|| format!("the {} has none", kind.name))
+                })
+        })
+        .await
+}
+
+/// One ClusterQueue or Cohort per name, from all rows with that name.
+fn holders(rows: &[Row], spec: &Value, fields: &[(&str, &str)]) -> Result<Vec<Value>, Mistake> {
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for row in rows {
+        by_name.entry(row.name()).or_default().push(row);
+    }
+    let holder = |(name, rows): (&str, Vec<&Row>)| {
+        let mut holder = json!({"metadata": {"name": name}, "spec": spec});
+        put(
+            &mut holder,
+            &["spec", "resourceGroups"],
+            resource_groups(&rows)?,
+        );
+        for row in rows {
+            if row.get("checks").is_some() {
+                let checks: Vec<_> = row
+                    .list("checks")
+                    .into_iter()
+                    .map(|check| json!({ "name": check }))
+                    .collect();
+                put(
+                    &mut holder,
+                    &["spec", "admissionChecksStrategy", "admissionChecks"],
+                    json!(checks),
+                );
+            }
+            row.fill(&mut holder, fields)?;
+        }
+        Ok(holder)
+    };
+    by_name.into_iter().map(holder).collect()
+}
+
+/// Flavors with the same resources form a group.
+fn resource_groups(rows: &[&Row]) -> Result<Value, Mistake> {
+    let mut groups: Vec<(Vec<&str>, Vec<Value>)> = Vec::new();
+    for row in rows {
+        let amounts = row.resources(&[])?;
+        let quota = |(resource, amount): &(&str, &str)| {
+            let mut quota = json!({"name": resource, "nominalQuota": amount});
+            for (column, field) in [
+                ("borrowing limit", "borrowingLimit"),
+                ("lending limit", "lendingLimit"),
+            ] {
+                if let Some(limit) = row.get(column) {
+                    limit.parse::<Quantity>()?;
+                    put(&mut quota, &[field], json!(limit));
+                }
+            }
+            Ok(quota)
+        };
+        let resources = amounts
+            .iter()
+            .map(quota)
+            .collect::<Result<Vec<_>, Mistake>>()?;
+        let flavor =
+            json!({"name": row.get("flavor").unwrap_or(DEFAULT_FLAVOR), "resources": resources});
+        let covered: Vec<_> = amounts.iter().map(|(resource, _)| *resource).collect();
+        match groups
+            .iter_mut()
+            .find(|(resources, _)| *resources == covered)
+        {
+            Some((_, flavors)) => flavors.push(flavor),
+            None if covered.is_empty() => {}
+            None => groups.push((covered, vec![flavor])),
+        }
+    }
+    Ok(groups
+        .into_iter()
+        .map(|(covered, flavors)| json!({"coveredResources": covered, "flavors": flavors}))
+        .collect())
+}
+
+fn flavor(row: &Row) -> Result<(Kind, Value), Mistake> {
+    let mut flavor = json!({"metadata": {"name": row.name()}, "spec": {
+        "nodeLabels": table::labels(row.list("node labels"))?,
+        "nodeTaints": table::taints(row.list("taints"))?,
+        "tolerations": table::taints(row.list("tolerations"))?,
+    }});
+    row.fill(&mut flavor, &[])?;
+    Ok((kind::FLAVOR, flavor))
+}
+
+fn priority_class(row: &Row) -> Result<(Kind, Value), Mistake> {
+    let kinds = [
+        kind::WORKLOAD_PRIORITY_CLASS.name,
+        kind::PRIORITY_CLASS.name,
+    ];
+    let kind = row.get("kind").unwrap_or(kinds[0]);
+    super::args::require_among("not a kind of priority class:", kind, &kinds)?;
+    let value: i32 = super::args::parse(row.get("value").unwrap_or_default())?;
+    let mut class = json!({"metadata": {"name": row.name()}, "value": value});
+    if let Some(is_default) = row.is_yes("global default")? {
+        put(&mut class, &["globalDefault"], json!(is_default));
+    }
+    row.fill(&mut class, &[])?;
+    Ok((super::subject::kind_called(kind)?, class))
+}
+
+fn reserved(args: &mut Args) -> Parsed {
+    let (queue, amounts) = (args.known(kind::CLUSTER_QUEUE)?, args.amounts()?);
+    let wording: Vec<_> = amounts
+        .iter()
+        .map(|(resource, amount)| format!("{amount} {resource}"))
+        .collect();
+    claim(Claim::new(
+        args.worker()?,
+        format!("queue {queue} has {} reserved", wording.join(" and ")),
+        move |view| {
+            let usage = books::reported(
+                &view.get(kind::CLUSTER_QUEUE, &queue)?["status"]["flavorsReservation"],
+            );
+            amounts.iter().try_for_each(|(resource, amount)| {
+                let total = usage
+                    .iter()
+                    .filter(|((_, of), _)| of == resource)
+                    .fold(Quantity::ZERO, |sum, (_, part)| sum.plus(*part));
+                if amount.parse().ok() == Some(total) {
+                    Ok(())
+                } else {
+                    Err(format!("it has {total} {resource} reserved"))
+                }
+            })
+        },
+    ))
+}
+
+fn visible_flavors(args: &mut Args) -> Parsed {
+    let (text, queue) = (args.text(), args.known(kind::LOCAL_QUEUE)?);
+    let mut wanted: Vec<_> = table::list(&text)
+        .into_iter()
+        .filter(|name| *name != "none")
+        .map(str::to_owned)
+        .collect();
+    wanted.sort();
+    super::keep_asking(async move |stage| {
+        let site = stage.main()?;
+        let reader = super::objects::reader_of(site, kind::LOCAL_QUEUE).await?;
+        let seen = reader
+            .get(kind::LOCAL_QUEUE, site.scope.namespace(), &queue)
+            .await?
+            .unwrap_or_default();
+        let listed = [
+            &seen["status"]["availableFlavors"],
+            &seen["status"]["flavors"],
+        ]
+        .into_iter()
+        .find(|list| list.is_array());
+        let name = |flavor: &Value| {
+            site.scope
+                .shorten(flavor.as_str().unwrap_or(flavor["name"].text()))
+        };
+        let mut names: Vec<_> = listed
+            .map(items)
+            .unwrap_or_default()
+            .iter()
+            .map(name)
+            .collect();
+        names.sort();
+        if names == wanted {
+            Ok(())
+        } else {
+            Err(Halt::failed(
+                format!("LocalQueue {queue} shows the flavors {wanted:?}"),
+                format!("it shows {names:?}"),
+            ))
+        }
+    })
+}

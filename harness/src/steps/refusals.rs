@@ -1,0 +1,99 @@
+//! What the API accepts and refuses.
+
+use super::{
+    Phrasing, ask,
+    jobs::NewJob,
+    objects::{self, Change},
+    phrasing::then,
+};
+use crate::{
+    api::{ApiError, Object, Write},
+    stage::Halt,
+};
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        then(
+            "these Jobs would be accepted[ in {name}]:",
+            "Each passes a dry run. Columns as for submitting.",
+            |args| {
+                let jobs = NewJob::from_table(args.optional_text(), args)?;
+                ask(async move |stage| {
+                    for job in &jobs {
+                        job.send(stage.main()?, Write::DryRun).await?;
+                    }
+                    Ok(())
+                })
+            },
+        ),
+        then(
+            "these Jobs are refused[ in {name}], naming {text}:",
+            "Creating each fails as invalid, with that text in the message.",
+            |args| {
+                let (jobs, fragment) =
+                    (NewJob::from_table(args.optional_text(), args)?, args.text());
+                ask(async move |stage| {
+                    for job in &jobs {
+                        refused(
+                            job.send(stage.main()?, Write::DryRun).await,
+                            &format!("Job {}", job.object.name()),
+                            &fragment,
+                        )?;
+                    }
+                    Ok(())
+                })
+            },
+        ),
+        then(
+            "this is refused, naming {text}:",
+            "The same for the YAML in the doc string.",
+            |args| {
+                let (fragment, objects) = (args.text(), objects::objects(args)?);
+                ask(async move |stage| {
+                    for (kind, object) in &objects {
+                        let answer = stage
+                            .main()?
+                            .submit(Write::DryRun, *kind, object.clone())
+                            .await;
+                        refused(
+                            answer,
+                            &format!("{} {}", kind.name, object.name()),
+                            &fragment,
+                        )?;
+                    }
+                    Ok(())
+                })
+            },
+        ),
+        then(
+            "changing {object} is refused, naming {text}:",
+            "The same for a change, from a table of path and value.",
+            |args| {
+                let (change, fragment) = (Change::parse(args)?, args.text());
+                ask(async move |stage| {
+                    refused(
+                        change.send(stage).await?,
+                        &format!("the change of {}", change.subject),
+                        &fragment,
+                    )
+                })
+            },
+        ),
+    ]
+}
+
+/// A webhook that is down refuses too, but with 500, and that is no validation.
+fn refused<T>(answer: Result<T, ApiError>, what: &str, fragment: &str) -> Result<(), Halt> {
+    let expected = format!("{what} is refused, naming `{fragment}`");
+    match answer {
+        Ok(_) => Err(Halt::failed(expected, "it was accepted")),
+        // A misspelt field in the scenario is refused too, by its name.
+        Err(ApiError::Refused {
+            code: 400 | 403 | 422,
+            message,
+            ..
+        }) if message.contains(fragment) && !message.contains("strict decoding error") => Ok(()),
+        Err(error @ ApiError::Refused { .. }) => Err(Halt::failed(expected, error)),
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,279 @@
+//! Installs an implementation on a cluster and runs its manager as a child process.
+
+use std::{net::SocketAddr, rc::Rc};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::{Target, configuration, manifests::WebhookServer};
+use crate::{
+    api::{Access, Api, Dialect, Filter, Kind, Object, Write, items, kind},
+    cluster::{Breakage, Child, ClusterError, Nursery, Port, Supplies, Workdir, pki},
+    deadline, yaml,
+};
+
+/// Kueue's certificate rotator leaves alone what it finds here, if that is valid for this Service.
+const CERTIFICATE_SECRET: &str = "kueue-webhook-server-cert";
+const WEBHOOK_SERVICE: &str = "kueue-webhook-service";
+
+pub struct Manager {
+    target: Rc<Target>,
+    /// What the present scenario adds to the target's `Configuration`.
+    settings: Value,
+    child: Option<Child>,
+    api: Api,
+    admin: Access,
+    webhook_port: Port,
+    health_port: Port,
+    workdir: Rc<Workdir>,
+    nursery: Nursery,
+    supplies: Rc<Supplies>,
+}
+
+impl Manager {
+    pub fn new(
+        target: Rc<Target>,
+        api: Api,
+        admin: Access,
+        workdir: Rc<Workdir>,
+        nursery: Nursery,
+        supplies: Rc<Supplies>,
+    ) -> Result<Self, ClusterError> {
+        let (webhook_port, health_port) = (Port::claim()?, Port::claim()?);
+        Ok(Self {
+            target,
+            settings: Value::Null,
+            child: None,
+            api,
+            admin,
+            webhook_port,
+            health_port,
+            workdir,
+            nursery,
+            supplies,
+        })
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.target.manifests.namespace
+    }
+
+    pub fn settings(&self) -> &Value {
+        &self.settings
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.child.is_some()
+    }
+
+    /// Applies CRDs and RBAC, and prepares certificates and the ServiceAccount's kubeconfig.
+    pub async fn install(&mut self) -> Result<(), ClusterError> {
+        let manifests = &self.target.manifests;
+        self.apply(
+            kind::NAMESPACE,
+            json!({"metadata": {"name": manifests.namespace}}),
+        )
+        .await?;
+        let neighbours = self
+            .supplies
+            .neighbour_crds
+            .iter()
+            .map(|crd| (kind::CRD, crd.clone()));
+        let objects = manifests
+            .foundation(&self.webhook_server())
+            .into_iter()
+            .chain(neighbours);
+        stream::iter(objects)
+            .map(|(kind, object)| self.apply(kind, object))
+            .buffered(4)
+            .try_collect::<()>()
+            .await?;
+        for crd in manifests.of(kind::CRD).chain(&self.supplies.neighbour_crds) {
+            deadline::poll(self.supplies.deadlines.control_plane(), async || {
+                self.is_discovered(crd).await
+            })
+            .await?;
+        }
+        self.api.speak(Dialect::of(manifests.of(kind::CRD)));
+
+        let authority = &self.supplies.authority;
+        let serving =
+            authority.issue(&[format!("{WEBHOOK_SERVICE}.{}.svc", manifests.namespace)])?;
+        self.workdir.write("tls.crt", &serving.certificate)?;
+        self.workdir.write("tls.key", &serving.key)?;
+        let data = json!({
+            "ca.crt": pki::base64(&authority.certificate()), "ca.key": pki::base64(&authority.key_pkcs1),
+            "tls.crt": pki::base64(&serving.certificate), "tls.key": pki::base64(&serving.key),
+        });
+        self.apply(kind::SECRET, json!({"metadata": {"name": CERTIFICATE_SECRET, "namespace": manifests.namespace}, "data": data})).await?;
+        self.workdir.write(
+            "manager.kubeconfig",
+            &self.own_access().await?.kubeconfig().to_string(),
+        )?;
+        Ok(())
+    }
+
+    /// The manager's own identity, so that missing RBAC shows.
+    async fn own_access(&self) -> Result<Access, ClusterError> {
+        let token = self
+            .api
+            .token(self.namespace(), &self.target.manifests.account)
+            .await?;
+        Ok(Access {
+            token,
+            ..self.admin.clone()
+        })
+    }
+
+    /// Starts the manager with these additions to its `Configuration`, stopping one that runs.
+    pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
+        self.kill().await;
+        self.settings = settings.clone();
+        let addresses = json!({
+            "namespace": self.namespace(),
+            "health": {"healthProbeBindAddress": self.health_port.address().to_string()},
+            "metrics": {"bindAddress": "0"},
+            "pprofBindAddress": null,
+            "webhook": {"host": "127.0.0.1", "port": self.webhook_port.number(), "certDir": self.workdir.path().to_string_lossy()},
+            "leaderElection": {"leaderElect": false},
+        });
+        let launch = configuration::compose(&self.target.configuration, settings, &addresses);
+        for (kind, webhooks) in self.target.manifests.webhooks(
+            &self.webhook_server(),
+            items(&launch.file["integrations"]["frameworks"]),
+        ) {
+            self.apply(kind, webhooks).await?;
+        }
+        let mut command = Command::new(&self.target.command);
+        command
+            .args(&self.target.arguments)
+            .arg("--config")
+            .arg(
+                self.workdir
+                    .write("manager.yaml", &yaml::to_string(&launch.file)?)?,
+            )
+            .arg("--kubeconfig")
+            .arg(self.workdir.path().join("manager.kubeconfig"))
+            .arg(format!("--feature-gates={}", launch.gates));
+        let child = self.nursery.spawn("manager", command, Breakage::Crash)?;
+        let ready = async || {
+            if self.target.wait_for_ready {
+                says_ready(self.health_port.address()).await
+            } else {
+                Ok(())
+            }
+        };
+        child
+            .ready(self.supplies.deadlines.manager_start(), ready)
+            .await?;
+        self.child = Some(child);
+        Ok(())
+    }
+
+    pub async fn start(&mut self) -> Result<(), ClusterError> {
+        self.start_with(&self.settings.clone()).await
+    }
+
+    /// Sends SIGTERM, and says whether the manager exited before it had to be killed.
+    pub async fn stop(&mut self) -> bool {
+        match self.child.take() {
+            Some(child) => {
+                child
+                    .terminate(self.supplies.deadlines.manager_stop())
+                    .await
+            }
+            None => true,
+        }
+    }
+
+    pub async fn kill(&mut self) {
+        if let Some(child) = self.child.take() {
+            child.kill().await;
+        }
+    }
+
+    /// Applies another release's manifests over the present ones and swaps the managers.
+    pub async fn replace(&mut self, target: Rc<Target>) -> Result<(), ClusterError> {
+        self.stop().await;
+        let previous = std::mem::replace(&mut self.target, target);
+        self.remove_dropped_webhooks(&previous).await?;
+        self.install().await?;
+        self.start().await
+    }
+
+    async fn remove_dropped_webhooks(&self, previous: &Target) -> Result<(), ClusterError> {
+        for kind in [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS] {
+            let ships = |target: &Target, name: &str| {
+                target
+                    .manifests
+                    .of(kind)
+                    .any(|shipped| shipped.name() == name)
+            };
+            for present in self.api.list(kind, &Filter::default()).await?.items {
+                if ships(previous, present.name()) && !ships(&self.target, present.name()) {
+                    self.api.delete(kind, &present, None).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn webhook_server(&self) -> WebhookServer {
+        WebhookServer {
+            url: format!("https://{}", self.webhook_port.address()),
+            authority_base64: self.admin.authority_base64.clone(),
+        }
+    }
+
+    async fn apply(&self, kind: Kind, object: Value) -> Result<(), ClusterError> {
+        let name = format!("{} {}", kind.name, object.name());
+        self.api
+            .write(Write::Apply, kind, object)
+            .await
+            .map(drop)
+            .map_err(|source| ClusterError::Install {
+                object: name,
+                source,
+            })
+    }
+
+    /// Discovery lags a new CRD, and a manager may exit when it misses a kind.
+    async fn is_discovered(&self, crd: &Value) -> Result<(), ClusterError> {
+        let spec = &crd["spec"];
+        for version in items(&spec["versions"])
+            .iter()
+            .filter(|version| version["served"] == true)
+        {
+            let listed = self
+                .api
+                .text(&format!(
+                    "/apis/{}/{}",
+                    spec["group"].text(),
+                    version["name"].text()
+                ))
+                .await?;
+            if !listed.contains(&format!("\"{}\"", spec["names"]["plural"].text())) {
+                return Err(ClusterError::Stuck(format!(
+                    "the API server does not serve {}",
+                    crd.name()
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn says_ready(health: SocketAddr) -> Result<(), String> {
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .timeout(deadline::POLL * 20)
+        .build()
+        .map_err(|error| error.to_string())?;
+    match client.get(format!("http://{health}/readyz")).send().await {
+        Ok(answer) if answer.status().is_success() => Ok(()),
+        Ok(answer) => Err(format!("/readyz answers {}", answer.status())),
+        Err(_) => Err("/readyz does not answer".to_owned()),
+    }
+}

@@ -1,0 +1,213 @@
+//! A release's manifests, cut down to what a manager outside the cluster needs.
+
+use serde_json::{Value, json};
+
+use crate::{
+    api::{Kind, Object, items, kind, put},
+    yaml::{self, YamlError},
+};
+
+/// In the order of installation. Deployments, Services and APIServices serve only a manager in a pod.
+const INSTALLED: [Kind; 7] = [
+    kind::NAMESPACE,
+    kind::CRD,
+    kind::SERVICE_ACCOUNT,
+    kind::CLUSTER_ROLE,
+    kind::ROLE,
+    kind::CLUSTER_ROLE_BINDING,
+    kind::ROLE_BINDING,
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum ManifestsError {
+    #[error(transparent)]
+    Yaml(#[from] YamlError),
+    #[error(
+        "holds no CustomResourceDefinition of kueue.x-k8s.io, so it is not a release's manifests"
+    )]
+    NoCrds,
+    #[error("holds no ServiceAccount for the manager to run as")]
+    NoAccount,
+}
+
+pub struct Manifests {
+    objects: Vec<Value>,
+    pub namespace: String,
+    pub account: String,
+    pub configuration: Value,
+}
+
+/// Where the API server finds the manager's webhooks.
+pub struct WebhookServer {
+    pub url: String,
+    pub authority_base64: String,
+}
+
+impl Manifests {
+    pub fn parse(text: &str) -> Result<Self, ManifestsError> {
+        let objects = yaml::documents(text)?;
+        let named =
+            |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
+        let crds: Vec<_> = named(kind::CRD.name)
+            .filter(|crd| crd["spec"]["group"] == kind::KUEUE)
+            .collect();
+        if crds.is_empty() {
+            return Err(ManifestsError::NoCrds);
+        }
+        let deployed = |account: &&Value| {
+            named("Deployment")
+                .any(|d| d["spec"]["template"]["spec"]["serviceAccountName"] == account.name())
+        };
+        let account = named("ServiceAccount")
+            .find(deployed)
+            .or(named("ServiceAccount").next())
+            .ok_or(ManifestsError::NoAccount)?;
+
+        let files = named("ConfigMap")
+            .filter_map(|map| map["data"].as_object())
+            .flat_map(|data| data.values());
+        let shipped = files
+            .filter_map(|file| yaml::value(file.text()).ok())
+            .find(|file| file["kind"] == "Configuration");
+        let configuration = shipped.unwrap_or_else(|| {
+            let newer = crds.iter().flat_map(|crd| items(&crd["spec"]["versions"])).any(|version| version["name"] == "v1beta2");
+            let version = if newer { "v1beta2" } else { "v1beta1" };
+            json!({"apiVersion": format!("config.kueue.x-k8s.io/{version}"), "kind": "Configuration"})
+        });
+        let (namespace, account) = (account.namespace().to_owned(), account.name().to_owned());
+        Ok(Self {
+            objects,
+            namespace,
+            account,
+            configuration,
+        })
+    }
+
+    pub fn of(&self, kind: Kind) -> impl Iterator<Item = &Value> {
+        self.objects
+            .iter()
+            .filter(move |object| object["kind"] == kind.name)
+    }
+
+    /// CRDs and RBAC, with conversion webhooks pointed at `server`.
+    pub fn foundation(&self, server: &WebhookServer) -> Vec<(Kind, Value)> {
+        let objects = INSTALLED
+            .into_iter()
+            .flat_map(|kind| self.of(kind).map(move |object| (kind, object.clone())));
+        let redirected = |(kind, mut object): (Kind, Value)| {
+            if let Some(client) = object.pointer_mut("/spec/conversion/webhook/clientConfig") {
+                server.redirect(client);
+            }
+            (kind, object)
+        };
+        objects.map(redirected).collect()
+    }
+
+    /// The webhooks for Kueue's own kinds and the enabled integrations. Any other would refuse its
+    /// objects, pods above all, whenever the manager is down.
+    pub fn webhooks(&self, server: &WebhookServer, frameworks: &[Value]) -> Vec<(Kind, Value)> {
+        let narrowed = |kind: Kind, configuration: &Value| {
+            let mut webhooks: Vec<_> = items(&configuration["webhooks"])
+                .iter()
+                .filter(|hook| is_wanted(hook, frameworks))
+                .cloned()
+                .collect();
+            for client in webhooks
+                .iter_mut()
+                .filter_map(|hook| hook.get_mut("clientConfig"))
+            {
+                server.redirect(client);
+            }
+            let mut configuration = configuration.clone();
+            put(&mut configuration, &["webhooks"], json!(webhooks));
+            (kind, configuration)
+        };
+        let kinds = [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS];
+        kinds
+            .into_iter()
+            .flat_map(|kind| {
+                self.of(kind)
+                    .map(move |configuration| narrowed(kind, configuration))
+            })
+            .collect()
+    }
+}
+
+impl WebhookServer {
+    fn redirect(&self, client: &mut Value) {
+        if !client["service"].is_null() {
+            *client = json!({"url": format!("{}{}", self.url, client["service"]["path"].text()), "caBundle": self.authority_base64});
+        }
+    }
+}
+
+/// A framework is named for its resource: `batch/job` is `jobs`, `pod` is `pods`.
+fn is_wanted(webhook: &Value, frameworks: &[Value]) -> bool {
+    let is_enabled = |resource: &Value| {
+        let singular = resource.text().strip_suffix('s');
+        frameworks
+            .iter()
+            .any(|framework| framework.text().rsplit('/').next() == singular)
+    };
+    items(&webhook["rules"]).iter().any(|rule| {
+        items(&rule["apiGroups"])
+            .iter()
+            .any(|group| group == kind::KUEUE)
+            || items(&rule["resources"]).iter().any(is_enabled)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RELEASE: &str = "
+kind: CustomResourceDefinition
+spec: {group: kueue.x-k8s.io, versions: [{name: v1beta1}]}
+---
+kind: ServiceAccount
+metadata: {name: manager, namespace: queueing}
+---
+kind: Service
+---
+kind: MutatingWebhookConfiguration
+webhooks:
+- {name: job, clientConfig: {service: {path: /job}}, rules: [{apiGroups: [batch], resources: [jobs]}]}
+- {name: pod, clientConfig: {service: {path: /pod}}, rules: [{apiGroups: [''], resources: [pods]}]}
+- {name: own, clientConfig: {service: {path: /own}}, rules: [{apiGroups: [kueue.x-k8s.io], resources: [workloads]}]}
+";
+
+    fn server() -> WebhookServer {
+        WebhookServer {
+            url: "https://127.0.0.1:1".to_owned(),
+            authority_base64: "Y2E=".to_owned(),
+        }
+    }
+
+    #[test]
+    fn keeps_the_webhooks_of_enabled_integrations_on_loopback() {
+        let webhooks = Manifests::parse(RELEASE)
+            .unwrap()
+            .webhooks(&server(), &[json!("batch/job")]);
+        let urls: Vec<_> = items(&webhooks[0].1["webhooks"])
+            .iter()
+            .map(|hook| hook["clientConfig"]["url"].text())
+            .collect();
+        assert_eq!(urls, ["https://127.0.0.1:1/job", "https://127.0.0.1:1/own"]);
+    }
+
+    #[test]
+    fn leaves_out_services_and_defaults_the_configuration() {
+        let manifests = Manifests::parse(RELEASE).unwrap();
+        let kinds: Vec<_> = manifests
+            .foundation(&server())
+            .into_iter()
+            .map(|(kind, _)| kind)
+            .collect();
+        assert_eq!(kinds, [kind::CRD, kind::SERVICE_ACCOUNT]);
+        assert_eq!(
+            manifests.configuration["apiVersion"],
+            "config.kueue.x-k8s.io/v1beta1"
+        );
+    }
+}
