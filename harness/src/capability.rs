@@ -98,6 +98,18 @@ pub const ALL: &[Capability] = &[
     usual("metrics", "Serves Prometheus metrics under Kueue's names"),
     usual("api-conversion", "Serves v1beta1 beside v1beta2"),
     optional(
+        "lost-worker-release",
+        "Frees the quota of a Workload whose worker stays lost, so that it runs elsewhere",
+    ),
+    optional(
+        "late-provisioning-crd",
+        "Takes up a ProvisioningRequest CRD that is installed after its start",
+    ),
+    optional(
+        "provisioning-cleanup-setting",
+        "Has the setting `provisioning.deleteRequestsOnFinish`",
+    ),
+    optional(
         "version-check",
         "Refuses completions that follow parallelism below Kubernetes 1.27, and notices an upgrade within 10 minutes",
     ),

@@ -56,6 +56,7 @@ const REFERENCES: &[(Kind, &[&str])] = &[
             "status admission clusterQueue",
             "status admission podSetAssignments * flavors *",
             "status admissionChecks * name",
+            "status nominatedClusterNames *",
         ],
     ),
 ];
