@@ -1,0 +1,35 @@
+@needs.managed-namespaces
+Feature: Managing Jobs in some namespaces only
+
+  Background:
+    Given the implementation is configured with:
+      """
+      manageJobsWithoutQueueName: true
+      managedJobsNamespaceSelector:
+        matchExpressions:
+          - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, kueue-system]}
+          - {key: exempt, operator: DoesNotExist}
+      """
+
+  @id.managed.selected-namespace
+  Scenario: A Job in a selected namespace is held
+    When these Jobs are submitted:
+      | name  |
+      | train |
+    Then Job "train" waits
+
+  @id.managed.exempt-namespace
+  Scenario Outline: A Job in any other namespace is left alone
+    Given the namespace has the labels "exempt=yes"
+    And a queue "team" with 1 cpu
+    When these Jobs are submitted:
+      | name  | queue   | cpu |
+      | train | <queue> | 2   |
+    Then the pod of "train" has:
+      | status.phase | Running |
+    And all along, the Workload of "train" does not exist
+
+    Examples:
+      | case            | queue |
+      | without a queue |       |
+      | with a queue    | team  |

@@ -1,0 +1,97 @@
+Feature: Stopping a queue
+  Hold admits nothing new. HoldAndDrain also evicts what runs.
+
+  @core @id.stop-policy.hold
+  Scenario Outline: Hold lets running Jobs go on, and keeps new ones waiting until it is lifted
+    Given a queue "team" with 2 cpu
+    And these Jobs run in "team":
+      | name  |
+      | train |
+    When <kind> "team" is changed:
+      | spec.stopPolicy | Hold |
+    Then <kind> "team" has the condition Active=False/Stopped
+    And Job "train" is undisturbed
+    When Job "next" is submitted to "team"
+    Then the Workload of "next" has the condition QuotaReserved=False/Inadmissible
+    And Job "next" waits
+    And Job "train" is undisturbed
+    And LocalQueue "team" has:
+      | status.pendingWorkloads | <pending> |
+    When <kind> "team" is changed:
+      | spec.stopPolicy | None |
+    Then <kind> "team" has the condition Active=True/Ready
+    And Job "next" runs 1 pod
+
+    Examples:
+      | kind         | pending |
+      | ClusterQueue | 1       |
+      | LocalQueue   | 0       |
+
+  @core @id.stop-policy.drain
+  Scenario Outline: HoldAndDrain evicts running Jobs, which return when it is lifted
+    Given a queue "team" with 2 cpu
+    And these Jobs run in "team":
+      | name  | pods |
+      | train | 2    |
+    When <kind> "team" is changed:
+      | spec.stopPolicy | HoldAndDrain |
+    Then the Workload of "train" has the condition Evicted=True/<kind>Stopped
+    And the Workload of "train" has the condition Requeued=False/<kind>Stopped
+    And Job "train" waits
+    And queue "team" has 0 cpu reserved
+    When <kind> "team" is changed:
+      | spec.stopPolicy | None |
+    Then Job "train" runs 2 pods
+    And the Workload of "train" has the condition Requeued=True/<kind>Restarted
+
+    Examples:
+      | kind         |
+      | ClusterQueue |
+      | LocalQueue   |
+
+  @core @id.stop-policy.one-local-queue
+  Scenario: Draining one LocalQueue leaves the others of its ClusterQueue alone
+    Given a queue "team" with 2 cpu
+    And this is created:
+      """
+      kind: LocalQueue
+      metadata: {name: guests}
+      spec: {clusterQueue: team}
+      """
+    And these Jobs run:
+      | name  | queue  |
+      | train | team   |
+      | visit | guests |
+    When LocalQueue "guests" is changed:
+      | spec.stopPolicy | HoldAndDrain |
+    Then Job "visit" waits
+    And Job "train" is undisturbed
+    And all along, ClusterQueue "team" has the condition Active=True
+
+  @needs.admission-checks @id.stop-policy.hold-cancels-reservation
+  Scenario Outline: Hold takes back a reservation that has not led to admission yet
+    Given this is created:
+      """
+      kind: AdmissionCheck
+      metadata: {name: approval}
+      spec: {controllerName: example.com/manual}
+      """
+    And AdmissionCheck "approval" is changed:
+      | status.conditions[Active].status | True   |
+      | status.conditions[Active].reason | Active |
+    And these queues:
+      | name | cpu | checks   |
+      | team | 1   | approval |
+    When Job "train" is submitted to "team"
+    Then <kind> "team" has:
+      | status.reservingWorkloads | 1 |
+      | status.admittedWorkloads  | 0 |
+    When <kind> "team" is changed:
+      | spec.stopPolicy | Hold |
+    Then the Workload of "train" has the condition QuotaReserved=False/Inadmissible
+    And queue "team" has 0 cpu reserved
+
+    Examples:
+      | kind         |
+      | ClusterQueue |
+      | LocalQueue   |
