@@ -159,6 +159,11 @@ impl Cluster {
         !self.spoiled.get() && self.alarm.current().is_none()
     }
 
+    /// A folder that is removed with the cluster.
+    pub fn folder(&self) -> &std::path::Path {
+        self.workdir.path()
+    }
+
     pub fn logs(&self) -> Vec<PathBuf> {
         let files = std::fs::read_dir(self.workdir.path())
             .into_iter()

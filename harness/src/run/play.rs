@@ -110,12 +110,10 @@ async fn explain(halt: Halt, stage: &Stage) -> Outcome {
         Halt::Failed {
             at: Some(FailedAt::Step { .. }),
             ..
-        } => stage
-            .catch_up()
-            .await
-            .and_then(|()| stage.judge_history())
-            .err()
-            .unwrap_or(halt),
+        } => match stage.catch_up().await {
+            Ok(()) => stage.judge_history().await.err().unwrap_or(halt),
+            Err(blind) => blind,
+        },
         other => other,
     };
     outcome_of(

@@ -76,6 +76,8 @@ pub struct Claim {
 pub enum Manner {
     /// Before the usual deadline, or the given one.
     Within(Option<Duration>),
+    /// Before the usual deadline, but not until this long after the last action began.
+    NotBefore(Duration),
     /// From the last action until the next.
     AllAlong,
     /// Once true, for this long and until the next action.
@@ -174,6 +176,7 @@ impl Stage {
         let deadlines = self.setting.deadlines;
         let limit = match manner {
             Manner::Within(Some(limit)) => deadlines.stretch(limit),
+            Manner::NotBefore(delay) => delay + deadlines.expectation(),
             _ => deadlines.expectation(),
         };
         let site = self.site(claim.worker.as_deref())?;
@@ -193,6 +196,7 @@ impl Stage {
             .await?;
         let from = match manner {
             Manner::Within(_) if !claim.is_negative => return Ok(()),
+            Manner::NotBefore(delay) => return self.check_delay(site, &claim, delay),
             Manner::AllAlong => since,
             _ => seen_at,
         };
@@ -212,6 +216,38 @@ impl Stage {
         });
         self.catch_up().await?;
         self.check_holds()
+    }
+
+    /// A write is seen after it is made, so a slow machine cannot make it look early.
+    fn check_delay(&self, site: &Site, claim: &Claim, delay: Duration) -> Result<(), Halt> {
+        let (since, history) = (
+            site.look(|view| view.since),
+            site.recorder.read().history.clone(),
+        );
+        let standing = history
+            .entries
+            .partition_point(|entry| entry.revision <= since);
+        history.replay(|moment| {
+            let view = View {
+                state: moment.state,
+                past: moment.past,
+                since,
+                scope: &site.scope,
+            };
+            let elapsed = Duration::try_from(moment.entry.at.duration_since(self.acted_at))
+                .unwrap_or_default();
+            if moment.past.len() < standing || elapsed >= delay || (claim.check)(&view).is_err() {
+                return Ok(());
+            }
+            Err(Halt::failed(
+                format!(
+                    "{}, but not before {} have passed",
+                    claim.expected,
+                    deadline::describe(delay)
+                ),
+                format!("it was so after {}", deadline::describe(elapsed)),
+            ))
+        })
     }
 
     pub(super) fn check_holds(&self) -> Result<(), Halt> {

@@ -3,22 +3,29 @@
 mod claim;
 mod evidence;
 mod halt;
+mod link;
 mod site;
 
-use std::{collections::BTreeSet, rc::Rc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    time::Duration,
+};
 
+use jiff::Timestamp;
 use tokio::sync::watch;
 
 use claim::Hold;
 pub use claim::{Claim, Manner, View};
 pub use halt::Halt;
+pub use link::Link;
 pub use site::Site;
 
 use crate::{
-    api::{Kind, Scope},
+    api::{Kind, Scope, kind},
     cluster::Cluster,
     deadline::{self, Deadlines},
-    history::invariants::{self, books},
+    history::invariants::{self, books, single},
     report::FailedAt,
     target::Target,
     version::VersionSpec,
@@ -43,6 +50,10 @@ pub struct Stage {
     sites: Vec<Site>,
     news: watch::Sender<()>,
     holds: Vec<Hold>,
+    /// When the last action began.
+    acted_at: Timestamp,
+    /// By worker.
+    pub links: BTreeMap<String, Link>,
 }
 
 impl Stage {
@@ -63,6 +74,8 @@ impl Stage {
             sites,
             news,
             holds: Vec::new(),
+            acted_at: Timestamp::now(),
+            links: BTreeMap::new(),
         })
     }
 
@@ -83,6 +96,10 @@ impl Stage {
             .iter_mut()
             .find(|site| site.worker.as_deref() == worker)
             .ok_or_else(|| no_such(worker))
+    }
+
+    pub fn link(&self, worker: &str) -> Result<&Link, Halt> {
+        self.links.get(worker).ok_or_else(|| no_such(Some(worker)))
     }
 
     pub fn main(&self) -> Result<&Site, Halt> {
@@ -135,6 +152,7 @@ impl Stage {
         self.check_holds()?;
         self.holds.retain(Hold::lasts_to_the_end);
         self.sites.iter().for_each(Site::begin_actions);
+        self.acted_at = Timestamp::now();
         Ok(())
     }
 
@@ -161,7 +179,7 @@ impl Stage {
             }
         }
         self.catch_up().await?;
-        self.judge_history()?;
+        self.judge_history().await?;
         self.check_holds()?;
         balanced.map_err(|halt| {
             halt.at(FailedAt::Invariant {
@@ -171,13 +189,47 @@ impl Stage {
     }
 
     /// The invariants that speak of every moment, as far as the history is complete.
-    pub fn judge_history(&self) -> Result<(), Halt> {
+    pub async fn judge_history(&self) -> Result<(), Halt> {
         self.sites.iter().try_for_each(|site| {
             invariants::judge(&site.history()).map_err(|violation| {
                 let seen = format!("{}{}", violation.seen, site.whereabouts());
                 Halt::failed(violation.promise, seen).at(FailedAt::Invariant {
                     name: violation.invariant.to_owned(),
                 })
+            })
+        })?;
+        self.judge_workers().await
+    }
+
+    async fn judge_workers(&self) -> Result<(), Halt> {
+        if self.links.len() < 2 {
+            return Ok(());
+        }
+        let worker = |(name, link): (&String, &Link)| {
+            Ok(single::Worker {
+                name: name.clone(),
+                cluster: self.scope.name(kind::MULTIKUEUE_CLUSTER, name),
+                history: self.site(Some(name))?.history(),
+                cuts: link.cuts(),
+            })
+        };
+        let workers = self
+            .links
+            .iter()
+            .map(worker)
+            .collect::<Result<Vec<_>, Halt>>()?;
+        let (manager, deadlines) = (self.main()?, self.setting.deadlines);
+        let grace = manager.cluster.manager.lock().await.worker_lost_timeout();
+        let rules = single::Rules {
+            grace: grace.map_err(|error| {
+                Halt::NoVerdict(format!("cannot read workerLostTimeout: {error}"))
+            })?,
+            soon: deadlines.expectation(),
+            lag: deadlines.stretch(single::WATCH_LAG),
+        };
+        single::judge(&manager.history(), &workers, &rules, Timestamp::now()).map_err(|seen| {
+            Halt::failed(single::PROMISE, seen).at(FailedAt::Invariant {
+                name: "single".to_owned(),
             })
         })
     }

@@ -136,6 +136,9 @@ impl<'a> Args<'a> {
         Ok(match text.split_once(' ') {
             Some(("within", limit)) => Manner::Within(Some(duration(limit)?)),
             Some(("for", length)) => Manner::For(duration(length)?),
+            Some(("after", rest)) => {
+                Manner::NotBefore(duration(rest.trim_start_matches("at least "))?)
+            }
             Some(("all", _)) => Manner::AllAlong,
             Some(_) => Manner::FromNowOn,
             None => Manner::Within(None),

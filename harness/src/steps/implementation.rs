@@ -87,14 +87,14 @@ pub fn phrasings() -> Vec<Phrasing> {
     ]
 }
 
-fn settings(args: &mut Args) -> Result<Value, Mistake> {
+pub fn settings(args: &mut Args) -> Result<Value, Mistake> {
     match <[Value; 1]>::try_from(args.documents()?) {
         Ok([settings]) => Ok(settings),
         Err(_) => Err(Mistake("this step takes one YAML document".to_owned())),
     }
 }
 
-async fn stop(site: &Site) -> Result<(), Halt> {
+pub async fn stop(site: &Site) -> Result<(), Halt> {
     if !site.cluster.manager.lock().await.stop().await {
         return Err(Halt::failed(
             "the implementation exits after SIGTERM",
@@ -105,7 +105,7 @@ async fn stop(site: &Site) -> Result<(), Halt> {
 }
 
 /// It has started on this cluster before, so the cluster is not to blame.
-fn did_not_start(error: ClusterError) -> Halt {
+pub fn did_not_start(error: ClusterError) -> Halt {
     match error {
         ClusterError::Exited { .. }
         | ClusterError::NotReady { .. }

@@ -5,6 +5,7 @@
 
 mod args;
 mod assertions;
+mod checks;
 mod control_plane;
 mod implementation;
 mod job_outcomes;
@@ -19,6 +20,7 @@ mod queues;
 mod refusals;
 mod subject;
 mod table;
+mod workers;
 
 #[cfg(test)]
 mod tests;
@@ -47,6 +49,8 @@ pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
         implementation::phrasings,
         control_plane::phrasings,
         nodes::phrasings,
+        checks::phrasings,
+        workers::phrasings,
         job_outcomes::phrasings,
         assertions::phrasings,
         refusals::phrasings,

@@ -24,7 +24,8 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ),
 ];
 
-const MANNER: &str = r"(?:(within \d+ \w+|for \d+ \w+|all along|from now on), )?";
+const MANNER: &str =
+    r"(?:(within \d+ \w+|for \d+ \w+|after at least \d+ \w+|all along|from now on), )?";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {

@@ -1,6 +1,6 @@
 //! Installs an implementation on a cluster and runs its manager as a child process.
 
-use std::{net::SocketAddr, rc::Rc};
+use std::{net::SocketAddr, rc::Rc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -63,6 +63,16 @@ impl Manager {
         &self.settings
     }
 
+    pub fn worker_lost_timeout(&self) -> Result<Duration, humantime::DurationError> {
+        let file =
+            configuration::compose(&self.target.configuration, &self.settings, &Value::Null).file;
+        humantime::parse_duration(
+            file["multiKueue"]["workerLostTimeout"]
+                .as_str()
+                .unwrap_or("15m"),
+        )
+    }
+
     pub fn is_running(&self) -> bool {
         self.child.is_some()
     }
@@ -75,25 +85,15 @@ impl Manager {
             json!({"metadata": {"name": manifests.namespace}}),
         )
         .await?;
-        let neighbours = self
-            .supplies
-            .neighbour_crds
-            .iter()
-            .map(|crd| (kind::CRD, crd.clone()));
-        let objects = manifests
-            .foundation(&self.webhook_server())
-            .into_iter()
-            .chain(neighbours);
+        let objects = manifests.foundation(&self.webhook_server());
         stream::iter(objects)
             .map(|(kind, object)| self.apply(kind, object))
             .buffered(4)
             .try_collect::<()>()
             .await?;
-        for crd in manifests.of(kind::CRD).chain(&self.supplies.neighbour_crds) {
-            deadline::poll(self.supplies.deadlines.control_plane(), async || {
-                self.is_discovered(crd).await
-            })
-            .await?;
+        self.install_neighbours().await?;
+        for crd in manifests.of(kind::CRD) {
+            self.await_discovery(crd).await?;
         }
         self.api.speak(Dialect::of(manifests.of(kind::CRD)));
 
@@ -112,6 +112,37 @@ impl Manager {
             &self.own_access().await?.kubeconfig().to_string(),
         )?;
         Ok(())
+    }
+
+    /// Installs the CRDs of other projects that an implementation may look for.
+    pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
+        for crd in &self.supplies.neighbour_crds {
+            self.apply(kind::CRD, crd.clone()).await?;
+            self.await_discovery(crd).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn remove_neighbours(&self) -> Result<(), ClusterError> {
+        for crd in &self.supplies.neighbour_crds {
+            self.api.delete(kind::CRD, crd, None).await?;
+            let is_gone = async || match self.api.get(kind::CRD, "", crd.name()).await? {
+                Some(_) => Err(ClusterError::Stuck(format!(
+                    "the CRD {} does not go away",
+                    crd.name()
+                ))),
+                None => Ok(()),
+            };
+            deadline::poll(self.supplies.deadlines.control_plane(), is_gone).await?;
+        }
+        Ok(())
+    }
+
+    async fn await_discovery(&self, crd: &Value) -> Result<(), ClusterError> {
+        deadline::poll(self.supplies.deadlines.control_plane(), async || {
+            self.is_discovered(crd).await
+        })
+        .await
     }
 
     /// The manager's own identity, so that missing RBAC shows.

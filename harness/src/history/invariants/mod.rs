@@ -6,6 +6,7 @@ mod editions;
 mod finality;
 mod gate;
 mod quota;
+pub mod single;
 mod usage;
 
 #[cfg(test)]

@@ -1,0 +1,260 @@
+//! Admission checks, and those who answer them: any external controller, and the cluster autoscaler.
+
+use serde_json::{Value, json};
+
+use super::{
+    Args, Mistake, Parsed, Phrasing, act,
+    phrasing::when,
+    table::{self, Edits},
+};
+use crate::{
+    api::{Kind, Object, Write, items, kind, put},
+    cluster::kubelet::now,
+    stage::{Halt, Stage, View},
+};
+
+/// After one of these the autoscaler has no more to say about a request.
+const LAST_WORDS: [&str; 3] = ["Failed", "BookingExpired", "CapacityRevoked"];
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        when(
+            "an external check {name}",
+            "An active AdmissionCheck that the scenario answers.",
+            external,
+        ),
+        when(
+            "a provisioning check {name}[< with:>]",
+            "An AdmissionCheck and a ProvisioningRequestConfig of that name. A table of path and value changes the config.",
+            |args| {
+                let (name, edits) = (args.text(), optional_edits(args)?);
+                let spec = json!({"provisioningClassName": "conformance.example.com"});
+                built_in(
+                    args,
+                    name,
+                    "provisioning-request",
+                    kind::PROVISIONING_CONFIG,
+                    spec,
+                    edits,
+                )
+            },
+        ),
+        when(
+            "a MultiKueue check {name} over {text}",
+            "An AdmissionCheck and a MultiKueueConfig of that name, which lists those workers.",
+            |args| {
+                let (name, workers) = (args.text(), args.text());
+                let workers = table::list(&workers);
+                workers
+                    .iter()
+                    .try_for_each(|worker| args.needs.knows_worker(Some(worker)))?;
+                built_in(
+                    args,
+                    name,
+                    "multikueue",
+                    kind::MULTIKUEUE_CONFIG,
+                    json!({ "clusters": workers }),
+                    Edits::default(),
+                )
+            },
+        ),
+        when(
+            "check {name} of {name} is set to <Pending|Ready|Retry|Rejected>[< with:>]",
+            "Answers for that Job's Workload, once it has reserved quota. A table of path and value changes more of its status in the same write.",
+            answer,
+        ),
+        when(
+            "the autoscaler marks the request of {name} as <Accepted|Provisioned|Failed|BookingExpired|CapacityRevoked>",
+            "Waits until that Job has a ProvisioningRequest that has not failed, expired or been revoked, and sets the condition on each such.",
+            mark,
+        ),
+        when(
+            "the implementation is restarted before the ProvisioningRequest CRD is installed",
+            "Stops it, deletes the CRD, starts it, and installs the CRD again.",
+            |args| {
+                args.needs.disrupts();
+                act(async |stage| {
+                    let site = stage.main()?;
+                    site.cluster.spoil();
+                    super::implementation::stop(site).await?;
+                    let mut manager = site.cluster.manager.lock().await;
+                    manager.remove_neighbours().await?;
+                    manager
+                        .start()
+                        .await
+                        .map_err(super::implementation::did_not_start)?;
+                    Ok(manager.install_neighbours().await?)
+                })
+            },
+        ),
+    ]
+}
+
+fn optional_edits(args: &mut Args) -> Result<Edits, Mistake> {
+    args.optional_text()
+        .map_or(Ok(Edits::default()), |_| args.table()?.edits())
+}
+
+fn external(args: &mut Args) -> Parsed {
+    let name = args.text();
+    args.needs.creates(kind::ADMISSION_CHECK, &name);
+    act(async move |stage| {
+        let site = stage.main()?;
+        let check = json!({"metadata": {"name": name}, "spec": {"controllerName": "example.com/conformance"}});
+        let check = site.create(kind::ADMISSION_CHECK, check).await?;
+        let activate = |check: &mut Value| {
+            put(
+                check,
+                &["status", "conditions"],
+                json!([condition("Active", "The scenario answers this check")]),
+            );
+            Ok(())
+        };
+        site.edit(
+            Write::ReplaceStatus,
+            kind::ADMISSION_CHECK,
+            check.name(),
+            activate,
+        )
+        .await??;
+        Ok(())
+    })
+}
+
+fn built_in(
+    args: &mut Args,
+    name: String,
+    controller: &'static str,
+    config_kind: Kind,
+    spec: Value,
+    edits: Edits,
+) -> Parsed {
+    args.needs.creates(kind::ADMISSION_CHECK, &name);
+    args.needs.creates(config_kind, &name);
+    act(async move |stage| {
+        let site = stage.main()?;
+        let mut config = json!({"metadata": {"name": name}, "spec": spec});
+        edits.apply(&mut config, &site.scope)?;
+        site.create(config_kind, config).await?;
+        let check = json!({"metadata": {"name": name}, "spec": {
+            "controllerName": format!("{}/{controller}", kind::KUEUE),
+            "parameters": {"apiGroup": kind::KUEUE, "kind": config_kind.name, "name": name},
+        }});
+        site.create(kind::ADMISSION_CHECK, check).await?;
+        await_active(stage, kind::ADMISSION_CHECK, &name).await
+    })
+}
+
+pub async fn await_active(stage: &Stage, kind: Kind, name: &str) -> Result<(), Halt> {
+    let is_active = |view: &View| match view.get(kind, name)? {
+        object if object.is("Active") => Ok(()),
+        object => Err(object
+            .condition("Active")
+            .map_or("it has no such condition".to_owned(), |said| {
+                format!("{}: {}", said["reason"].text(), said["message"].text())
+            })),
+    };
+    stage
+        .until(
+            stage.main()?,
+            &format!("{} {name} becomes Active", kind.name),
+            is_active,
+        )
+        .await
+}
+
+fn condition(kind: &str, message: &str) -> Value {
+    json!({"type": kind, "status": "True", "reason": kind, "message": message, "lastTransitionTime": now()})
+}
+
+fn answer(args: &mut Args) -> Parsed {
+    let (check, job, state) = (args.known(kind::ADMISSION_CHECK)?, args.job()?, args.text());
+    let mut edits = optional_edits(args)?;
+    if edits.0.iter().any(|(path, _)| path.root() != "status") {
+        return Err(Mistake("an answer changes only the status".to_owned()));
+    }
+    let field = |name: &str| format!("status.admissionChecks[{check}].{name}").parse();
+    edits.0.push((field("state")?, json!(state)));
+    let time = field("lastTransitionTime")?;
+    act(async move |stage| {
+        let site = stage.main()?;
+        let asking = |view: &View| {
+            let workload = view.workload_of(&job)?;
+            let name = view.scope.name(kind::ADMISSION_CHECK, &check);
+            match items(&workload["status"]["admissionChecks"])
+                .iter()
+                .any(|entry| entry["name"] == name)
+            {
+                _ if !workload.is("QuotaReserved") || workload.is("Evicted") => {
+                    Err(super::assertions::describe_conditions(workload))
+                }
+                true => Ok(workload.name().to_owned()),
+                false => Err("it does not list that check".to_owned()),
+            }
+        };
+        let workload = stage
+            .until(
+                site,
+                &format!("the Workload of {job} reserves quota and lists the check {check}"),
+                asking,
+            )
+            .await?;
+        let change = |workload: &mut Value| {
+            edits.apply(workload, &site.scope)?;
+            Ok(time.set(workload, json!(now()), &site.scope)?)
+        };
+        site.edit(Write::ReplaceStatus, kind::WORKLOAD, &workload, change)
+            .await??;
+        Ok(())
+    })
+}
+
+fn mark(args: &mut Args) -> Parsed {
+    let (job, verdict) = (args.job()?, args.text());
+    args.needs.kinds.insert(kind::PROVISIONING_REQUEST);
+    act(async move |stage| {
+        let site = stage.main()?;
+        let open = |view: &View| {
+            let requests = view.state.made_for(kind::PROVISIONING_REQUEST, &job);
+            let is_open = |request: &&&Value| {
+                !request.is_terminating() && !LAST_WORDS.iter().any(|word| request.is(word))
+            };
+            let names: Vec<_> = requests
+                .iter()
+                .filter(is_open)
+                .map(|request| request.name().to_owned())
+                .collect();
+            if names.is_empty() {
+                Err(format!(
+                    "it has {} requests, none of them open",
+                    requests.len()
+                ))
+            } else {
+                Ok(names)
+            }
+        };
+        let change = |request: &mut Value| {
+            let mut conditions = request.conditions().to_vec();
+            conditions.retain(|earlier| earlier["type"] != verdict);
+            conditions.push(condition(
+                &verdict,
+                &format!("The autoscaler says {verdict}"),
+            ));
+            put(request, &["status", "conditions"], json!(conditions));
+            Ok(())
+        };
+        for request in stage
+            .until(site, &format!("Job {job} gets a ProvisioningRequest"), open)
+            .await?
+        {
+            site.edit(
+                Write::ReplaceStatus,
+                kind::PROVISIONING_REQUEST,
+                &request,
+                change,
+            )
+            .await??;
+        }
+        Ok(())
+    })
+}
