@@ -1,0 +1,127 @@
+//! Managers that must not pass, on live control planes. This program is also each of them.
+
+#[path = "../cli/mod.rs"]
+mod cli;
+mod manager;
+
+use std::{collections::BTreeMap, path::Path};
+
+use cli::{Folder, Running};
+
+use kueue_conformance_harness::{
+    report::{FailedAt, Outcome, Report},
+    yaml,
+};
+use libtest_mimic::{Arguments, Failed, Trial};
+use serde_json::json;
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().collect();
+    match arguments
+        .iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .as_slice()
+    {
+        [_, "rogue", "--config", _, "--kubeconfig", kubeconfig, ..] => {
+            manager::run(Path::new(kubeconfig))
+        }
+        [_, "idle", "--config", ..] => loop {
+            std::thread::park();
+        },
+        _ => {
+            let trials = vec![
+                Trial::test(
+                    "each_invariant_catches_a_rogue_writer",
+                    each_invariant_catches_a_rogue_writer,
+                ),
+                Trial::test(
+                    "a_manager_that_does_nothing_fails",
+                    a_manager_that_does_nothing_fails,
+                ),
+            ];
+            libtest_mimic::run(&Arguments::from_args(), trials).exit();
+        }
+    }
+}
+
+fn each_invariant_catches_a_rogue_writer() -> Result<(), Failed> {
+    let report = run(
+        "rogue",
+        &[concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/tests/rogue/misdeeds.feature"
+        )],
+    )?;
+    let verdict = |outcome: &Outcome| match outcome {
+        Outcome::Failed(failure) => match &failure.at {
+            FailedAt::Invariant { name } => name.clone(),
+            _ => format!("{failure:?}"),
+        },
+        other => format!("{other:?}"),
+    };
+    let found: BTreeMap<_, _> = report
+        .results
+        .iter()
+        .map(|result| (result.case.id.as_str(), verdict(&result.outcome)))
+        .collect();
+    let expected = [
+        ("rogue.honest", "Passed"),
+        ("rogue.over-quota", "quota"),
+        ("rogue.unadmitted", "gate"),
+        ("rogue.finished", "final"),
+        ("rogue.deactivated", "final"),
+        ("rogue.unreserved", "checks"),
+        ("rogue.unbooked", "books"),
+    ];
+    assert_eq!(
+        found,
+        expected
+            .map(|(id, verdict)| (id, verdict.to_owned()))
+            .into()
+    );
+    Ok(())
+}
+
+fn a_manager_that_does_nothing_fails() -> Result<(), Failed> {
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/features/jobs");
+    let report = run(
+        "idle",
+        &[
+            sample,
+            "--tags",
+            "@core",
+            "--timeout-scale",
+            "0.05",
+            "--lanes",
+            "2",
+        ],
+    )?;
+    assert!(report.results.len() >= 2);
+    let spared: Vec<_> = report
+        .results
+        .iter()
+        .filter(|result| !matches!(result.outcome, Outcome::Failed(_)))
+        .collect();
+    assert!(spared.is_empty(), "{spared:#?}");
+    Ok(())
+}
+
+/// Runs against this program in the given role, with the reference's CRDs and RBAC and no webhooks.
+fn run(role: &str, arguments: &[&str]) -> Result<Report, Failed> {
+    let mut objects = yaml::documents(&kueue_conformance::manifests::render()?)?;
+    objects.retain(|object| object["webhooks"].is_null());
+    let target = json!({"manifests": "manifests.yaml", "command": std::env::current_exe()?, "arguments": [role], "waitForReady": false});
+    let folder = Folder::new();
+    folder
+        .write(
+            "manifests.yaml",
+            json!({"kind": "List", "items": objects}).to_string(),
+        )
+        .write("target.yaml", target.to_string());
+
+    let mut command = folder.command("run --target target.yaml");
+    command.args(arguments);
+    Running::start(command).finish().assert(1, &[]);
+    Ok(folder.report())
+}
