@@ -137,6 +137,12 @@ Feature: Wrong expectations of Jobs, queues and objects
       | name | pods | min pods |
       | bad  | 2    | 5        |
 
+  @id.wrong.cannot-be-submitted
+  Scenario: A running webhook is said to be away
+    Then these Jobs cannot be submitted to "team":
+      | name |
+      | good |
+
   @id.wrong.yaml-refused
   Scenario: A misspelt field is taken for a refusal
     Then this is refused, naming "nodeLabel":

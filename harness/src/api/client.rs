@@ -120,6 +120,15 @@ pub enum Write {
     MergePatch,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Deletion {
+    /// As kubectl does it.
+    Background,
+    /// With no grace period.
+    AtOnce,
+    Orphaning,
+}
+
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
@@ -339,20 +348,16 @@ impl Api {
         self.send(Method::POST, &url, JSON, body).await
     }
 
-    /// Deletes in the background, as kubectl does. An object that is already gone is no error.
-    pub async fn delete(
-        &self,
-        kind: Kind,
-        object: &Value,
-        grace_seconds: Option<u32>,
-    ) -> Result<(), ApiError> {
+    /// An object that is already gone is no error.
+    pub async fn delete(&self, kind: Kind, object: &Value, how: Deletion) -> Result<(), ApiError> {
         let url = format!(
             "{}/{}",
             self.collection(kind, Some(object.namespace())),
             escape(object.name())
         );
         let options = json!({
-            "propagationPolicy": "Background", "gracePeriodSeconds": grace_seconds,
+            "propagationPolicy": if how == Deletion::Orphaning { "Orphan" } else { "Background" },
+            "gracePeriodSeconds": (how == Deletion::AtOnce).then_some(0),
             "preconditions": {"uid": object["metadata"]["uid"]},
         });
         match self.send(Method::DELETE, &url, JSON, &options).await {

@@ -8,7 +8,7 @@ mod object;
 mod path;
 mod scope;
 
-pub use client::{Access, Api, ApiError, Change, Filter, Listing, Write};
+pub use client::{Access, Api, ApiError, Change, Deletion, Filter, Listing, Write};
 pub use dialect::Dialect;
 pub use kind::Kind;
 pub use object::{Object, items, label};

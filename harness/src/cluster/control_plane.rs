@@ -102,6 +102,7 @@ impl ControlPlane {
                 "--etcd-servers=http://{}",
                 self.etcd_ports[0].address()
             ))
+            .arg(super::watch_cache::flag())
             .arg(format!("--secure-port={}", self.port.number()))
             .args([
                 "--bind-address=127.0.0.1",
@@ -230,12 +231,12 @@ impl ControlPlane {
             .args([
                 "--data-dir=etcd",
                 "--unsafe-no-fsync",
-                "--heartbeat-interval=20",
-                "--election-timeout=100",
+                "--heartbeat-interval=100",
+                "--election-timeout=500",
             ])
             .args(["--logger=zap", "--log-level=warn"])
             // Without these reports, a watch that names no resource version fails from 1.32 on.
-            .arg("--experimental-watch-progress-notify-interval=250ms")
+            .arg("--experimental-watch-progress-notify-interval=500ms")
             .args([
                 format!("--listen-client-urls={client}"),
                 format!("--advertise-client-urls={client}"),

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::api::{Api, ApiError, Object, items, kind, label};
+use crate::api::{Api, ApiError, Deletion, Object, items, kind, label};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PodState {
@@ -24,7 +24,7 @@ pub async fn tend(api: &Api, pod: &Value) -> Result<(), ApiError> {
             set_state(api, pod, PodState::Failed { exit_code: 143 }).await?;
         }
         if pod["metadata"]["deletionGracePeriodSeconds"] != 0 {
-            api.delete(kind::POD, pod, Some(0)).await?;
+            api.delete(kind::POD, pod, Deletion::AtOnce).await?;
         }
     } else if pod["status"]["phase"] == "Pending" {
         let unready = pod["metadata"]["annotations"][label::START_UNREADY] == "true";

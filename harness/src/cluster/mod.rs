@@ -10,6 +10,7 @@ mod nodes;
 pub mod pki;
 mod probe;
 pub mod relay;
+mod watch_cache;
 mod workdir;
 
 use std::{cell::Cell, net::SocketAddr, path::PathBuf, rc::Rc, time::Duration};

@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Alarm, kubelet};
 use crate::{
-    api::{Api, ApiError, Change, Filter, Object, Write, items, kind},
+    api::{Api, ApiError, Change, Deletion, Filter, Object, Write, items, kind},
     deadline::POLL,
 };
 
@@ -169,7 +169,11 @@ impl Nodes {
     pub async fn remove(&self, name: &str) -> Result<(), ApiError> {
         self.lock().remove(name);
         self.api
-            .delete(kind::NODE, &json!({"metadata": {"name": name}}), None)
+            .delete(
+                kind::NODE,
+                &json!({"metadata": {"name": name}}),
+                Deletion::Background,
+            )
             .await
     }
 

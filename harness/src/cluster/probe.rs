@@ -10,7 +10,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::Cluster;
-use crate::api::{ApiError, Change, Filter, Object, Write, kind, label};
+use crate::api::{ApiError, Change, Deletion, Filter, Object, Write, kind, label};
 
 const PROBES: &str = "kueue-conformance-probes";
 
@@ -61,7 +61,7 @@ impl Cluster {
                 }
             }
         }
-        self.api.delete(kind::JOB, &job, None).await
+        self.api.delete(kind::JOB, &job, Deletion::Background).await
     }
 
     async fn create_probe_queue(&self) -> Result<(), ApiError> {

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use super::{Halt, View};
 use crate::{
     api::{
-        ApiError, Kind, Object, Scope, Write,
+        ApiError, Deletion, Kind, Object, Scope, Write,
         kind::{self, Reach},
     },
     cluster::Cluster,
@@ -223,7 +223,10 @@ impl Site {
         for kind in disposable() {
             let objects = self.look(|view| view.state.all(kind).cloned().collect::<Vec<_>>());
             for object in objects.iter().filter(|object| !object.is_terminating()) {
-                self.cluster.api.delete(kind, object, None).await?;
+                self.cluster
+                    .api
+                    .delete(kind, object, Deletion::Background)
+                    .await?;
             }
         }
         Ok(())

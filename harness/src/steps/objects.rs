@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{
-        Access, Api, ApiError, Filter, Kind, Object, Write,
+        Access, Api, ApiError, Deletion, Filter, Kind, Object, Write,
         kind::{self, Reach},
         put,
     },
@@ -49,17 +49,22 @@ pub fn phrasings() -> Vec<Phrasing> {
             },
         ),
         when(
-            "{object} is deleted",
-            "With background propagation, as kubectl does it.",
+            "{object} is deleted[<, leaving its dependents>]",
+            "With background propagation, as kubectl does it, or else orphaning what it owns.",
             |args| {
                 let subject = args.subject()?;
+                let how = if args.optional_text().is_some() {
+                    Deletion::Orphaning
+                } else {
+                    Deletion::Background
+                };
                 if subject.kind.reach == Reach::Shared {
                     args.needs.disrupts();
                 }
                 act(async move |stage| {
                     let (site, objects) = subject.resolve(stage).await?;
                     for object in objects {
-                        site.cluster.api.delete(subject.kind, &object, None).await?;
+                        site.cluster.api.delete(subject.kind, &object, how).await?;
                     }
                     Ok(())
                 })

@@ -45,6 +45,32 @@ pub fn phrasings() -> Vec<Phrasing> {
             },
         ),
         then(
+            "these Jobs cannot be submitted[ to {name}]:",
+            "Creating each fails because a webhook cannot be reached.",
+            |args| {
+                let jobs = NewJob::from_table(args.optional_text(), args)?;
+                ask(async move |stage| {
+                    for job in &jobs {
+                        let expected = format!(
+                            "Job {} is turned away for want of a webhook",
+                            job.object.name()
+                        );
+                        match job.send(stage.main()?, Write::DryRun).await {
+                            Err(ApiError::Refused {
+                                code: 500, message, ..
+                            }) if message.contains("failed calling webhook") => {}
+                            Err(error @ ApiError::Refused { .. }) => {
+                                return Err(Halt::failed(expected, error));
+                            }
+                            Err(error) => return Err(error.into()),
+                            Ok(_) => return Err(Halt::failed(expected, "it was accepted")),
+                        }
+                    }
+                    Ok(())
+                })
+            },
+        ),
+        then(
             "this is refused, naming {text}:",
             "The same for the YAML in the doc string.",
             |args| {

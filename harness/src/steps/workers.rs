@@ -9,7 +9,7 @@ use super::{
     table,
 };
 use crate::{
-    api::{Object, Write, kind, put},
+    api::{Deletion, Object, Write, kind, put},
     cluster::{pki, relay::Mode},
     stage::{Halt, Link, Stage},
     target::overlay,
@@ -134,7 +134,10 @@ async fn store_kubeconfig(
     let mut secret =
         json!({"metadata": {"namespace": namespace, "name": name, "ownerReferences": [owner]}});
     let Some(kubeconfig) = kubeconfig else {
-        return Ok(manager.api.delete(kind::SECRET, &secret, None).await?);
+        return Ok(manager
+            .api
+            .delete(kind::SECRET, &secret, Deletion::Background)
+            .await?);
     };
     put(
         &mut secret,

@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::{Target, configuration, manifests::WebhookServer};
 use crate::{
-    api::{Access, Api, Dialect, Filter, Kind, Object, Write, items, kind},
+    api::{Access, Api, Deletion, Dialect, Filter, Kind, Object, Write, items, kind},
     cluster::{Breakage, Child, ClusterError, Nursery, Port, Supplies, Workdir, pki},
     deadline, yaml,
 };
@@ -125,7 +125,9 @@ impl Manager {
 
     pub async fn remove_neighbours(&self) -> Result<(), ClusterError> {
         for crd in &self.supplies.neighbour_crds {
-            self.api.delete(kind::CRD, crd, None).await?;
+            self.api
+                .delete(kind::CRD, crd, Deletion::Background)
+                .await?;
             let is_gone = async || match self.api.get(kind::CRD, "", crd.name()).await? {
                 Some(_) => Err(ClusterError::Stuck(format!(
                     "the CRD {} does not go away",
@@ -243,7 +245,9 @@ impl Manager {
             };
             for present in self.api.list(kind, &Filter::default()).await?.items {
                 if ships(previous, present.name()) && !ships(&self.target, present.name()) {
-                    self.api.delete(kind, &present, None).await?;
+                    self.api
+                        .delete(kind, &present, Deletion::Background)
+                        .await?;
                 }
             }
         }
