@@ -21,11 +21,7 @@ impl CaseResult {
 
     /// Labelled lines that say where and why it did not pass. `out` is the report folder.
     pub fn details(&self, out: &Path) -> String {
-        let scenario = (
-            "scenario",
-            format!("{} ({})", self.case.name, self.place(self.case.line)),
-        );
-        let mut fields = vec![scenario];
+        let mut fields = vec![("scenario", self.placed(&self.case.name, self.case.line))];
         match &self.outcome {
             Outcome::Passed => {}
             Outcome::Failed(failure) => fields.extend(self.failure_fields(failure)),
@@ -50,8 +46,12 @@ impl CaseResult {
         lines.collect::<Vec<_>>().join("\n")
     }
 
-    fn place(&self, line: usize) -> String {
-        format!("{}:{line}", self.case.file)
+    /// A case that the runner makes up, such as a crash of the manager, has no file.
+    fn placed(&self, text: &str, line: usize) -> String {
+        match self.case.file.as_str() {
+            "" => text.to_owned(),
+            file => format!("{text} ({file}:{line})"),
+        }
     }
 
     fn failure_fields(&self, failure: &Failure) -> Vec<(&'static str, String)> {
@@ -59,7 +59,7 @@ impl CaseResult {
             FailedAt::Step { text, line } => {
                 let step = self.steps.iter().find(|step| step.line == *line);
                 let text = step.map_or(text, |step| &step.text);
-                ("step", format!("{text} ({})", self.place(*line)))
+                ("step", self.placed(text, *line))
             }
             FailedAt::Invariant { name } => ("invariant", name.clone()),
             other => ("failure", other.to_string()),

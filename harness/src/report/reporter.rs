@@ -71,18 +71,19 @@ impl Reporter {
     }
 
     pub fn record(&mut self, event: Event) {
-        if let Some(terminal) = &mut self.terminal {
-            terminal.show(&event);
-        }
         let mut due =
             self.planned.len() <= ALWAYS_SAVED_UP_TO || self.saved_at.elapsed() >= SAVE_INTERVAL;
-        if let Event::CaseFinished(result) = event {
+        if let Event::CaseFinished(result) = &event {
             due |= matches!(result.outcome, Outcome::Failed(_));
-            self.finished.push(result);
+            self.finished.push(result.clone());
         }
         if due && self.saved < self.finished.len() {
             // What is on disk still claims no verdict, and `finish` reports a fault that lasts.
             self.save_progress().ok();
+        }
+        // Last, so that whoever acts on a printed result finds it in the reports.
+        if let Some(terminal) = &mut self.terminal {
+            terminal.show(&event);
         }
     }
 

@@ -24,6 +24,8 @@ pub(super) struct Terminal {
     /// Each running case with its current step, oldest first.
     running: Vec<(Case, String)>,
     failed: usize,
+    /// A cluster that does not start gives all its cases one long cause.
+    last_cause: Option<String>,
 }
 
 impl Terminal {
@@ -42,6 +44,7 @@ impl Terminal {
             bar,
             running: Vec::new(),
             failed: 0,
+            last_cause: None,
         }
     }
 
@@ -63,11 +66,25 @@ impl Terminal {
                     .retain(|(case, _)| case.key() != result.case.key());
                 self.failed += usize::from(matches!(result.outcome, Outcome::Failed(_)));
                 self.bar.inc(1);
-                screen::print(&result_lines(result, self.repeats, &self.out));
+                screen::print(&self.finished_lines(result));
             }
         }
         if screen::is_live() {
             self.bar.set_message(self.live_lines());
+        }
+    }
+
+    pub fn finished_lines(&mut self, result: &CaseResult) -> String {
+        let lines = result_lines(result, self.repeats, &self.out);
+        let cause = match &result.outcome {
+            Outcome::NoVerdict { cause } if result.evidence.is_none() => Some(cause.clone()),
+            _ => None,
+        };
+        let is_repeated = cause.is_some() && cause == self.last_cause;
+        self.last_cause = cause;
+        match lines.lines().next() {
+            Some(first) if is_repeated => format!("{first}: for the same cause"),
+            _ => lines,
         }
     }
 

@@ -228,6 +228,14 @@ fn a_failure_is_shown_with_all_that_is_needed_to_follow_it() {
 }
 
 #[test]
+fn a_cause_that_cases_share_is_shown_once() {
+    let mut terminal = terminal::Terminal::new(Path::new(""), &[]);
+    let [first, second] = ["a", "b"].map(|id| terminal.finished_lines(&result(id, 'n')));
+    assert!(first.ends_with("cause:     etcd ended"), "{first}");
+    assert!(second.ends_with("1.34.3 b: for the same cause"), "{second}");
+}
+
+#[test]
 fn the_summary_keeps_the_platform_apart() {
     let expected = "
       FAIL 1.34.3 3: step failed: it runs
