@@ -10,6 +10,8 @@ mod nodes;
 pub mod pki;
 mod probe;
 pub mod relay;
+#[cfg(test)]
+mod restart_tests;
 mod watch_cache;
 mod workdir;
 
