@@ -31,10 +31,13 @@ impl Cluster {
         Ok(self.api.write(Write::MergePatch, kind::NODE, patch).await?)
     }
 
-    /// Succeeds once nothing runs on the node. A disruption budget may hold an eviction back.
+    /// Succeeds once nothing runs on the node and the evicted pods are gone, which means that their
+    /// Jobs have counted them. A disruption budget may hold an eviction back.
     async fn evict_all(&self, node: &str) -> Result<(), ClusterError> {
         let mut pods = self.api.list(kind::POD, &Filter::default()).await?.items;
-        pods.retain(|pod| pod["spec"]["nodeName"] == node && !pod.has_ended());
+        pods.retain(|pod| {
+            pod["spec"]["nodeName"] == node && (pod.is_terminating() || !pod.has_ended())
+        });
         for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
             let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name(), "namespace": pod.namespace()}});
             self.api
