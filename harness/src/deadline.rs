@@ -5,11 +5,24 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug)]
 pub struct Deadlines {
     scale: f64,
+    /// How long clients may still be backing off from an API server that was away.
+    reconnection: Duration,
 }
 
 impl Deadlines {
     pub fn scaled(scale: f64) -> Self {
-        Self { scale }
+        Self {
+            scale,
+            reconnection: Duration::ZERO,
+        }
+    }
+
+    /// Go's client pauses for up to a minute before it watches again, and once more before it lists.
+    pub fn after_outage(self) -> Self {
+        Self {
+            reconnection: Duration::from_secs(120),
+            ..self
+        }
     }
 
     pub fn stretch(self, duration: Duration) -> Duration {
@@ -18,7 +31,7 @@ impl Deadlines {
 
     /// For an expectation to come true.
     pub fn expectation(self) -> Duration {
-        self.stretch(Duration::from_secs(30))
+        self.stretch(Duration::from_secs(30) + self.reconnection)
     }
 
     /// For the implementation to become ready.

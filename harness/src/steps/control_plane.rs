@@ -39,8 +39,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "In the reverse order. With no version, to the one that the cluster started at.",
             |args| {
                 let version = args.optional(Args::version)?;
-                args.needs.disrupts();
-                act(async move |stage| {
+                interrupting(args, async move |stage| {
                     let site = stage.main()?;
                     change_version(
                         stage,
@@ -57,8 +56,9 @@ pub fn phrasings() -> Vec<Phrasing> {
             "These gates replace the earlier ones.",
             |args| {
                 let gates = gates(args)?;
-                args.needs.disrupts();
-                act(async move |stage| Ok(stage.main()?.cluster.change_gates(&gates).await?))
+                interrupting(args, async move |stage| {
+                    Ok(stage.main()?.cluster.change_gates(&gates).await?)
+                })
             },
         ),
         when(
@@ -66,13 +66,24 @@ pub fn phrasings() -> Vec<Phrasing> {
             "It is killed, stays away that long, and is started again.",
             |args| {
                 let outage = args.optional(Args::duration)?.unwrap_or(Duration::ZERO);
-                args.needs.disrupts();
-                act(async move |stage| {
+                interrupting(args, async move |stage| {
                     Ok(stage.main()?.cluster.interrupt_api_server(outage).await?)
                 })
             },
         ),
     ]
+}
+
+/// An action that takes the API server away, after which its clients need time to come back.
+fn interrupting(
+    args: &mut Args,
+    action: impl AsyncFn(&Stage) -> Result<(), Halt> + 'static,
+) -> Parsed {
+    args.needs.disrupts();
+    act(async move |stage| {
+        stage.setting.deadlines = stage.setting.deadlines.after_outage();
+        action(stage).await
+    })
 }
 
 fn gates(args: &mut Args) -> Result<String, Mistake> {
@@ -89,7 +100,6 @@ fn gates(args: &mut Args) -> Result<String, Mistake> {
 fn upgrade(args: &mut Args) -> Parsed {
     let (version, worker) = (args.optional(Args::version)?, args.worker()?);
     let needs = &mut *args.needs;
-    needs.disrupts();
     let on_worker = needs
         .workers
         .iter_mut()
@@ -100,7 +110,7 @@ fn upgrade(args: &mut Args) -> Parsed {
         (Start::Previous, None) | (Start::Named(_), Some(_)) => {}
         _ => return Err(Mistake("name both the version that the cluster starts at and the one that it goes to, or neither".to_owned())),
     }
-    act(async move |stage| {
+    interrupting(args, async move |stage| {
         change_version(
             stage,
             stage.site(worker.as_deref())?,
