@@ -30,14 +30,25 @@ impl YamlError {
         };
         let place = format!(" at line {} column {}", at.line(), at.column());
         message = with_nearest_key(message.replacen(&place, "", 1));
+        // The parser notices a no-break space only on a later line.
+        let no_break = source.lines().take(at.line()).position(|line| {
+            line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
+        });
+        if let Some(index) = no_break {
+            let message = "this line has a no-break space where YAML needs a plain one".to_owned();
+            return Self {
+                line: Some(index + 1),
+                message,
+            };
+        }
         let line = source
             .lines()
             .nth(at.line().saturating_sub(1))
             .unwrap_or_default();
         if line.trim_start_matches(' ').starts_with('\t') {
             message = "YAML is indented with spaces, and this line has a tab".to_owned();
-        } else if line.contains('\u{a0}') {
-            message.push_str(" (this line has a no-break space)");
+        } else if line.starts_with("```") {
+            message = "this is a Markdown fence, not YAML; remove the line".to_owned();
         }
         Self {
             line: Some(at.line()),

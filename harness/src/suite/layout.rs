@@ -290,7 +290,8 @@ impl Scanner<'_> {
             self.complain(format!("`{keyword}` has no step after it"));
             return format!("{keyword} nothing");
         }
-        format!("{keyword} {text}")
+        // Text pasted from a web page has these, and nobody can see why its step is unknown.
+        format!("{keyword} {}", text.replace('\u{a0}', " "))
     }
 
     /// A line among steps that starts with no keyword.

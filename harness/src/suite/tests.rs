@@ -124,7 +124,7 @@ fn a_feature_becomes_a_flat_list_of_scenarios() {
 #[case::no_last_newline(FULL.trim_end().to_owned())]
 #[case::tabs(FULL.replace("\n    Then ", "\n\tThen\t").replace("| 9 ", "|\t9\t"))]
 #[case::trailing_spaces(FULL.replace("|\n", "|  \n").replace("queue\n", "queue \t\n").replace("\"\n", "\" \n"))]
-#[case::no_break_spaces(FULL.replace("    Given ", "\u{a0}\u{a0}Given\u{a0}"))]
+#[case::no_break_spaces(FULL.replace("    Given a ", "\u{a0}\u{a0}Given\u{a0}a\u{a0}"))]
 fn the_way_a_file_is_saved_changes_nothing(#[case] text: String) {
     assert_eq!(
         load(&[&text]).unwrap().scenarios,

@@ -36,6 +36,8 @@ fn doubling_aliases() -> String {
 
 #[rstest]
 #[case::tab("a:\n\tb: 1".into(), "line 2: YAML is indented with spaces")]
+#[case::no_break_space("a:\u{a0}1\nb: 2".into(), "line 1: this line has a no-break space")]
+#[case::markdown("```yaml\na: 1\n```".into(), "line 1: this is a Markdown fence")]
 #[case::repeated_key("a: 1\nb: 1\na: 2".into(), "line 3: the key `a` is given twice")]
 #[case::later_document("a: 1\n---\nb: [".into(), "line 4: did not find expected")]
 #[case::unknown_anchor("a: *b".into(), "line 1: unknown anchor")]
