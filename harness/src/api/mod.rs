@@ -3,14 +3,18 @@
 
 mod client;
 mod dialect;
+mod error;
 pub mod kind;
 mod object;
 mod path;
+mod request;
 mod scope;
 
-pub use client::{Access, Api, ApiError, Change, Deletion, Filter, Listing, Write};
+pub use client::Api;
 pub use dialect::Dialect;
+pub use error::ApiError;
 pub use kind::Kind;
 pub use object::{Object, items, label};
 pub use path::{FieldPath, PathError, put, take};
+pub use request::{Access, Change, Deletion, Filter, Listing, Write};
 pub use scope::Scope;

@@ -2,12 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    pin::pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 use tokio_util::task::AbortOnDropHandle;
@@ -18,6 +17,7 @@ use crate::{
     deadline::POLL,
 };
 
+const PODS_AT_ONCE: usize = 32;
 const LEASE_NAMESPACE: &str = "kube-node-lease";
 const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
 
@@ -212,20 +212,21 @@ impl Nodes {
     async fn follow_pods(&self) -> Result<(), ApiError> {
         let everywhere = Filter::default();
         let present = self.api.list(kind::POD, &everywhere).await?;
-        for pod in &present.items {
-            self.observe(pod).await?;
-        }
-        let mut changes = pin!(
-            self.api
-                .watch(kind::POD, &everywhere, present.revision)
-                .await?
-        );
-        while let Some(change) = changes.next().await {
-            if let Change::Written(pod) = change? {
-                self.observe(&pod).await?;
-            }
-        }
-        Ok(())
+        let changes = self
+            .api
+            .watch(kind::POD, &everywhere, present.revision)
+            .await?;
+        let written = changes.try_filter_map(async |change| {
+            Ok(if let Change::Written(pod) = change {
+                Some(pod)
+            } else {
+                None
+            })
+        });
+        // One pod at a time would fall behind the scenarios that share a busy cluster.
+        let pods = stream::iter(present.items).map(Ok).chain(written);
+        pods.try_for_each_concurrent(PODS_AT_ONCE, |pod| async move { self.observe(&pod).await })
+            .await
     }
 
     async fn observe(&self, pod: &Value) -> Result<(), ApiError> {

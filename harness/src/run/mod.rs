@@ -10,6 +10,7 @@ mod play;
 
 use std::{
     cell::{Cell, RefCell},
+    collections::HashSet,
     num::NonZero,
     panic::AssertUnwindSafe,
     rc::Rc,
@@ -233,8 +234,12 @@ impl Run {
         reapers: TaskTracker,
     ) -> Result<(), ClusterError> {
         let fetched = async {
-            for version in self.planned.iter().flat_map(Planned::versions) {
-                self.store.get(version).await?;
+            let mut seen = HashSet::new();
+            for wanted in self.planned.iter().flat_map(Planned::versions) {
+                let found = self.store.get(wanted).await?.version;
+                if seen.insert(wanted) && wanted.pinned().is_none() && wanted != found.into() {
+                    emit(Event::Note(format!("Kubernetes {wanted} is {found}")));
+                }
             }
             Ok::<_, ClusterError>(())
         };

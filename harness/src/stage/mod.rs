@@ -147,8 +147,8 @@ impl Stage {
     }
 
     /// Ends what had to hold "until the next action", and starts a new "since the last action".
-    pub async fn begin_actions(&mut self) -> Result<(), Halt> {
-        self.catch_up().await?;
+    /// Catch up first.
+    pub fn begin_actions(&mut self) -> Result<(), Halt> {
         self.check_holds()?;
         self.holds.retain(Hold::lasts_to_the_end);
         self.sites.iter().for_each(Site::begin_actions);

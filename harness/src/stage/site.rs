@@ -225,7 +225,7 @@ impl Site {
             for object in objects.iter().filter(|object| !object.is_terminating()) {
                 self.cluster
                     .api
-                    .delete(kind, object, Deletion::Background)
+                    .delete(kind, object, Deletion::AtOnce)
                     .await?;
             }
         }

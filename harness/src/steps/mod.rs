@@ -109,6 +109,8 @@ pub struct Step {
     place: FailedAt,
     /// A run of `When` steps counts as one action.
     continues_action: bool,
+    /// An action ends by catching up, so only after an expectation is the history behind.
+    follows_expectation: bool,
 }
 
 /// A scenario's steps, ready to run.
@@ -135,6 +137,7 @@ impl Script {
                             line,
                         },
                         continues_action,
+                        follows_expectation: previous == Some(StepType::Then),
                     });
                 }
                 Err(Mistake(message)) => problems.push(StepProblem { line, message }),
@@ -220,8 +223,11 @@ impl Step {
         match (&self.effect, self.manner) {
             (Effect::None, _) => Ok(()),
             (Effect::Act(action), _) => {
+                if self.follows_expectation {
+                    stage.catch_up().await?;
+                }
                 if !self.continues_action {
-                    stage.begin_actions().await?;
+                    stage.begin_actions()?;
                 }
                 action.run(stage).await?;
                 stage.catch_up().await

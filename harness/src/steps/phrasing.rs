@@ -15,7 +15,7 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("{text}", r#""([^"]+)""#),
     ("{count}", r"(\d+)"),
     ("{version}", r"(v?\d[\d.]*)"),
-    ("{duration}", r"(\d+ \w+)"),
+    ("{duration}", r"(\d+ ?[a-z]+)"),
     ("{amounts}", r"(\S+ \S+(?: and \S+ \S+)*)"),
     ("{condition}", r"(\S+)"),
     (
@@ -25,7 +25,7 @@ const ARGUMENTS: &[(&str, &str)] = &[
 ];
 
 const MANNER: &str =
-    r"(?:(within \d+ \w+|for \d+ \w+|after at least \d+ \w+|all along|from now on), )?";
+    r"(?:(within \d+ ?[a-z]+|for \d+ ?[a-z]+|after at least \d+ ?[a-z]+|all along|from now on), )?";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
