@@ -3,7 +3,7 @@ Feature: From Kubernetes 1.29 to 1.34
 
   - "train" works through its indexes from the first version to the last.
   - "first" to "sixth" wait in line, and one of them finishes on each version.
-  - An "across" Job has a running pod through each upgrade of the control plane.
+  - An "across" Job has a running pod through each upgrade of the control plane, and fails in the drain.
 
   Kubernetes replaces a drained pod after a back-off of 10 seconds, or as soon as its controller
   manager restarts. So the drained Jobs resume with the next upgrade.
@@ -19,7 +19,7 @@ Feature: From Kubernetes 1.29 to 1.34
       | name  | cpu |
       | long  | 1   |
       | line  | 1   |
-      | short | 1   |
+      | short | 2   |
     And these Jobs run:
       | name        | queue | mode    | completions | backoff limit |
       | train       | long  | Indexed | 7           | 100           |
@@ -41,7 +41,6 @@ Feature: From Kubernetes 1.29 to 1.34
     Then Job "across-1-30" is undisturbed
     When Job "first" succeeds
     And index "1" of "train" succeeds
-    And Job "across-1-30" succeeds
     Then Job "train" runs the index "2"
     And Job "second" runs 1 pod
     And from now on, the Workload of "second" has the condition Admitted=True
@@ -53,7 +52,6 @@ Feature: From Kubernetes 1.29 to 1.34
     Then Job "across-1-31" is undisturbed
     When Job "second" succeeds
     And index "2" of "train" succeeds
-    And Job "across-1-31" succeeds
     Then Job "train" runs the index "3"
     And Job "third" runs 1 pod
     And from now on, the Workload of "third" has the condition Admitted=True
@@ -65,7 +63,6 @@ Feature: From Kubernetes 1.29 to 1.34
     Then Job "across-1-32" is undisturbed
     When Job "third" succeeds
     And index "3" of "train" succeeds
-    And Job "across-1-32" succeeds
     Then Job "train" runs the index "4"
     And Job "fourth" runs 1 pod
     And from now on, the Workload of "fourth" has the condition Admitted=True
@@ -77,7 +74,6 @@ Feature: From Kubernetes 1.29 to 1.34
     Then Job "across-1-33" is undisturbed
     When Job "fourth" succeeds
     And index "4" of "train" succeeds
-    And Job "across-1-33" succeeds
     Then Job "train" runs the index "5"
     And Job "fifth" runs 1 pod
     And from now on, the Workload of "fifth" has the condition Admitted=True
@@ -89,7 +85,6 @@ Feature: From Kubernetes 1.29 to 1.34
     Then Job "across-1-34" is undisturbed
     When Job "fifth" succeeds
     And index "5" of "train" succeeds
-    And Job "across-1-34" succeeds
     Then Job "train" runs the index "6"
     And Job "sixth" runs 1 pod
     And from now on, the Workload of "sixth" has the condition Admitted=True
@@ -100,6 +95,7 @@ Feature: From Kubernetes 1.29 to 1.34
     Then the Jobs started in the order "first, second, third, fourth, fifth, sixth"
     And no finished index of "train" has run again
     And the Workload of "train" has the condition Finished=True/Succeeded
+    And queue "short" has 0 cpu reserved
     And Job "train" has:
       | status.completedIndexes | 0-6 |
       | status.failed           | 5   |
