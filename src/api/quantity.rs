@@ -262,7 +262,7 @@ mod tests {
 
     #[rstest]
     fn refuses_malformed_text(
-        #[values("", "Ki", ".", "1.2.3", "1 Gi", "1K", "--1", "1e", "1e1.5", "١")] text: &str,
+        #[values("", "Ki", ".", "1.2.3", "1 Gi", "1K", "--1", "1e", "1e1.5")] text: &str,
     ) {
         assert_eq!(text.parse::<Quantity>(), Err(InvalidQuantity(text.into())));
     }

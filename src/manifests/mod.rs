@@ -96,3 +96,30 @@ fn hook<K: Object>(action: &str) -> Value {
     }
     hook
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Configuration;
+
+    #[test]
+    fn the_shipped_configuration_is_accepted() {
+        let text = render().unwrap();
+        let objects: Vec<_> = text
+            .split("\n---\n")
+            .map(|document| yaml::parse(document).unwrap())
+            .collect();
+        let map = objects
+            .iter()
+            .find(|object| object["kind"] == "ConfigMap")
+            .unwrap();
+        let config = Configuration::parse(
+            map["data"]["controller_manager_config.yaml"]
+                .as_str()
+                .unwrap(),
+            "",
+        )
+        .unwrap();
+        assert_eq!(config.namespace, NAMESPACE);
+    }
+}

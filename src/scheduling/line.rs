@@ -17,6 +17,9 @@ pub struct Line {
     /// The first member of each class that is not parked.
     heads: BTreeMap<Rank, Head>,
     parked: HashSet<Arc<Demand>>,
+    /// A head that has preempted others stays in front of those it had passed. Otherwise one of
+    /// them could lose the freed quota back to a victim, and the preemption would repeat for ever.
+    preemptor: Option<Rank>,
 }
 
 #[derive(Clone)]
@@ -54,11 +57,13 @@ impl Line {
     }
 
     pub fn head(&self) -> Option<&Head> {
-        self.heads.values().next()
+        let preemptor = self.preemptor.and_then(|rank| self.heads.get(&rank));
+        preemptor.or_else(|| self.heads.values().next())
     }
 
     /// Adds a Workload and wakes its class. Returns the demand as the class shares it.
     pub fn join(&mut self, key: Key, rank: Rank, demand: Arc<Demand>) -> Arc<Demand> {
+        self.preemptor.take_if(|preemptor| rank < *preemptor);
         let entry = self.classes.entry(demand);
         let demand = entry.key().clone();
         let class = entry.or_default();
@@ -73,6 +78,7 @@ impl Line {
     }
 
     pub fn leave(&mut self, rank: Rank, demand: &Arc<Demand>) {
+        self.preemptor.take_if(|preemptor| rank == *preemptor);
         let Some(class) = self.classes.get_mut(demand) else {
             return;
         };
@@ -89,6 +95,7 @@ impl Line {
 
     /// Sets the head's class aside, and returns the members to whom the obstacle is news.
     pub fn park(&mut self, head: &Head, obstacle: &Arc<Obstacle>) -> Vec<Key> {
+        self.preemptor = None;
         self.heads.remove(&head.rank);
         self.parked.insert(head.demand.clone());
         let Some(class) = self.classes.get_mut(&head.demand) else {
@@ -111,6 +118,14 @@ impl Line {
         if let Some(class) = self.classes.get_mut(&head.demand) {
             class.untold.insert(head.rank);
         }
+    }
+
+    pub fn keep_in_front(&mut self, preemptor: &Head) {
+        self.preemptor = Some(preemptor.rank);
+    }
+
+    pub fn has_preemptor(&self) -> bool {
+        self.preemptor.is_some()
     }
 
     pub fn wake(&mut self) {

@@ -120,6 +120,8 @@ pub struct Rank {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Demand {
     pub priority: i32,
+    /// It was last evicted for borrowing more than its queue's fair share.
+    pub was_unfair: bool,
     pub pod_sets: Vec<PodSetDemand>,
 }
 

@@ -20,13 +20,25 @@ struct Offer {
     node: NodeId,
     head: Head,
     proposal: Proposal,
+    /// Victims were already evicted for it. It goes before other borrowers, who would otherwise
+    /// take the idle quota that it counted on, and the victims would have left for nothing.
+    has_preempted: bool,
 }
 
 /// Where an offer would leave each node from the root down to its queue.
 type Prospects = Vec<(NodeId, bool, Share)>;
 
 impl Scheduler {
-    pub(super) fn pass(&mut self, root: NodeId, wake: Wake, now: i64) {
+    pub(super) fn pass(&mut self, root: NodeId, mut wake: Wake, now: i64) {
+        // A queue that has begun to borrow may be preempted by Workloads that were parked before.
+        while self.serve_all(root, wake, now) {
+            wake = Wake::Parked;
+        }
+    }
+
+    /// Says whether it lent any quota.
+    fn serve_all(&mut self, root: NodeId, wake: Wake, now: i64) -> bool {
+        let mut lent = false;
         let mut moving = self.tree.queues_under(root).to_vec();
         if self.claimed.remove(&root) || wake == Wake::Parked {
             moving
@@ -50,8 +62,10 @@ impl Scheduler {
                     moving.push(queue);
                     continue;
                 };
-                if current.proposal.borrowing_level > level || self.serve(current, &mut claims, now)
-                {
+                if current.proposal.borrowing_level > level {
+                    moving.push(queue);
+                } else if self.serve(current, &mut claims, now) {
+                    lent |= level > 0;
                     moving.push(queue);
                 }
             }
@@ -60,6 +74,7 @@ impl Scheduler {
             self.tree.remove(node, &usage);
             self.claimed.insert(root);
         }
+        lent
     }
 
     /// The first Workload in line that can move or that blocks the line; those before it are parked.
@@ -71,6 +86,7 @@ impl Scheduler {
                 queue.spec.as_ref().filter(|spec| spec.active)?,
                 queue.line.head()?.clone(),
             );
+            let has_preempted = queue.line.has_preemptor();
             let mut search = Search {
                 tree: &mut self.tree,
                 queues: &self.queues,
@@ -79,6 +95,8 @@ impl Scheduler {
                 spec,
                 node,
                 rank: head.rank,
+                was_unfair: head.demand.was_unfair,
+                has_preempted,
             };
             let proposal = search.propose(&head.demand);
             match &proposal.outcome {
@@ -93,6 +111,7 @@ impl Scheduler {
                         node,
                         head,
                         proposal,
+                        has_preempted,
                     });
                 }
             }
@@ -106,7 +125,13 @@ impl Scheduler {
     }
 
     fn in_serving_order(&mut self, mut offers: Vec<Offer>) -> Vec<Offer> {
-        offers.sort_by_key(|offer| (offer.proposal.borrowing_level, offer.head.rank));
+        offers.sort_by_key(|offer| {
+            (
+                offer.proposal.borrowing_level,
+                !offer.has_preempted,
+                offer.head.rank,
+            )
+        });
         if self.settings.fair_sharing.is_none() || offers.len() < 2 {
             return offers;
         }
@@ -144,6 +169,7 @@ impl Scheduler {
             node,
             head,
             proposal,
+            ..
         } = offer;
         let (obstacle, claim) = match proposal.outcome {
             Outcome::Fits(_) if self.settings.one_start_at_a_time && self.starting > 0 => {
@@ -161,6 +187,7 @@ impl Scheduler {
                 return true;
             }
             Outcome::Preempts { victims, shortage } => {
+                self.queue_mut(&queue).line.keep_in_front(&head);
                 for victim in victims {
                     let order = Preempted {
                         by: head.key.clone(),
@@ -276,14 +303,15 @@ fn fairest_first(offers: Vec<(Prospects, Offer)>, depth: usize) -> Vec<(Prospect
         .into_values()
         .map(|own| fairest_first(own, depth + 1).into_iter())
         .collect();
-    let standing = |(prospects, offer): &(Prospects, Offer)| -> (Option<(bool, Share)>, Rank) {
-        (
-            prospects
-                .get(depth)
-                .map(|&(_, borrows, share)| (borrows, share)),
-            offer.head.rank,
-        )
-    };
+    let standing =
+        |(prospects, offer): &(Prospects, Offer)| -> (Option<(bool, bool, Share)>, Rank) {
+            (
+                prospects
+                    .get(depth)
+                    .map(|&(_, borrows, share)| (borrows, !offer.has_preempted, share)),
+                offer.head.rank,
+            )
+        };
     std::iter::from_fn(|| {
         let fronts = children
             .iter_mut()

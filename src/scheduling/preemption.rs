@@ -25,6 +25,8 @@ pub struct Search<'a> {
     pub spec: &'a QueueSpec,
     pub node: NodeId,
     pub rank: Rank,
+    pub was_unfair: bool,
+    pub has_preempted: bool,
 }
 
 pub struct Victim {
@@ -57,7 +59,58 @@ enum Grounds {
 impl<'a> Search<'a> {
     /// A set of victims with none to spare, if there is one that makes `usage` fit.
     pub fn victims(&mut self, usage: &Usage, contested: &[Slot]) -> Option<Vec<Victim>> {
-        let candidates = self.candidates(contested);
+        if self.has_preempted
+            && let Some(leaving) = self.leaving(usage)
+        {
+            return Some(leaving);
+        }
+        let mut candidates = self.candidates(contested);
+        let victims = self.choose(candidates.clone(), usage, contested)?;
+        let node = self.node;
+        let borrows = |tree: &QuotaTree| {
+            usage
+                .iter()
+                .any(|(slot, amount)| amount > tree.spare(node, slot))
+        };
+        // Evicting its own queue's Workloads to borrow again would bring back the state in which
+        // it was evicted itself, and the queues would go round for ever.
+        if self.was_unfair
+            && victims.iter().any(|victim| victim.node == node)
+            && self.without(&victims, borrows)
+        {
+            candidates.retain(|candidate| candidate.node != node);
+            return self.choose(candidates, usage, contested);
+        }
+        Some(victims)
+    }
+
+    /// The evicted Workloads whose quota will be enough. They need no grounds, and those that
+    /// applied at first may have lapsed because other victims have gone already.
+    fn leaving(&mut self, usage: &Usage) -> Option<Vec<Victim>> {
+        let (own, queues) = (self.node, self.queues);
+        let mut taken = Vec::new();
+        for name in self.tree.queues_under(self.tree.root(own)).to_vec() {
+            let (Some(node), Some(queue)) = (self.tree.queue(&name), queues.get(&name)) else {
+                continue;
+            };
+            let reason = if node == own {
+                PreemptionReason::WithinQueue
+            } else {
+                PreemptionReason::Reclamation
+            };
+            for (key, holding) in queue.holders.iter().filter(|(_, holding)| holding.evicted) {
+                taken.push(self.take(&Candidate { key, holding, node }, reason));
+            }
+        }
+        self.conclude(taken, |tree| tree.fits(own, usage))
+    }
+
+    fn choose(
+        &mut self,
+        candidates: Vec<Candidate>,
+        usage: &Usage,
+        contested: &[Slot],
+    ) -> Option<Vec<Victim>> {
         if candidates.is_empty() {
             return None;
         }

@@ -1,1 +1,183 @@
+mod cases;
+mod properties;
 
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+
+use super::*;
+use crate::runtime::Key;
+
+fn cpu(flavor: &str) -> Slot {
+    Slot {
+        flavor: flavor.into(),
+        resource: "cpu".into(),
+    }
+}
+
+fn key(name: &str) -> Key {
+    Key::new("test", name)
+}
+
+/// An active queue with CPU quota in the given flavors.
+fn queue(cohort: Option<&str>, quotas: &[(&str, Amount)]) -> QueueSpec {
+    let nominal = quotas.iter().map(|&(flavor, nominal)| {
+        (
+            cpu(flavor),
+            Quota {
+                nominal,
+                ..Quota::default()
+            },
+        )
+    });
+    QueueSpec {
+        member: Member {
+            parent: cohort.map(Name::from),
+            quotas: nominal.collect(),
+            weight: 1.0,
+        },
+        groups: vec![Group {
+            resources: vec!["cpu".into()],
+            flavors: quotas
+                .iter()
+                .map(|(flavor, _)| Name::from(*flavor))
+                .collect(),
+        }],
+        active: true,
+        ..QueueSpec::default()
+    }
+}
+
+fn pods(count: i32, each: Amount) -> PodSetDemand {
+    PodSetDemand {
+        name: "main".into(),
+        count,
+        per_pod: vec![("cpu".into(), each)],
+        ..PodSetDemand::default()
+    }
+}
+
+/// A scheduler, and a caller that carries out its verdicts.
+#[derive(Default)]
+struct Cluster {
+    scheduler: Scheduler,
+    asked: BTreeMap<Key, Waiting>,
+    holding: BTreeMap<Key, Holding>,
+    clock: i64,
+}
+
+impl Cluster {
+    fn new(
+        settings: Settings,
+        queues: impl IntoIterator<Item = (impl Into<Name>, QueueSpec)>,
+    ) -> Self {
+        let mut scheduler = Scheduler::new(settings);
+        for flavor in ["f1", "f2"] {
+            scheduler.set_flavor(&flavor.into(), Some(Flavor::default()));
+        }
+        for (name, spec) in queues {
+            scheduler.set_queue(&name.into(), Some(spec));
+        }
+        Self {
+            scheduler,
+            ..Self::default()
+        }
+    }
+
+    fn enqueue(&mut self, name: &str, queue: &str, priority: i32, pod_set: PodSetDemand) {
+        self.clock += 1;
+        let rank = Rank {
+            priority: Reverse(priority),
+            queued_at: self.clock,
+            arrival: self.clock as u64,
+        };
+        let waiting = Waiting {
+            queue: queue.into(),
+            rank,
+            demand: Arc::new(Demand {
+                priority,
+                was_unfair: false,
+                pod_sets: vec![pod_set],
+            }),
+        };
+        self.asked.insert(key(name), waiting.clone());
+        self.scheduler
+            .update(&key(name), Some(Standing::Waiting(waiting)));
+    }
+
+    fn submit(&mut self, name: &str, queue: &str, priority: i32, amount: Amount) {
+        self.enqueue(name, queue, priority, pods(1, amount));
+        self.write_reservations();
+    }
+
+    fn write_reservations(&mut self) {
+        for key in self.scheduler.run(self.clock) {
+            let Some(Verdict::Reserve(reservation)) = self.scheduler.verdict(&key) else {
+                continue;
+            };
+            let amounts = reservation.pod_sets.iter().flat_map(|grant| &grant.amounts);
+            let holding = Holding {
+                queue: reservation.queue.clone(),
+                rank: self.asked[&key].rank,
+                usage: amounts.map(|(slot, amount)| (slot, *amount)).collect(),
+                reserved_at: self.clock,
+                evicted: false,
+                starting: true,
+            };
+            self.holding.insert(key.clone(), holding.clone());
+            self.scheduler
+                .update(&key, Some(Standing::Holding(holding)));
+        }
+    }
+
+    fn finish(&mut self, name: &str) {
+        self.asked.remove(&key(name));
+        self.holding.remove(&key(name));
+        self.scheduler.update(&key(name), None);
+        self.write_reservations();
+    }
+
+    fn victims(&self) -> Vec<(String, PreemptionReason)> {
+        self.holding
+            .keys()
+            .filter_map(|key| Some((key.name.to_string(), self.scheduler.preempted(key)?.reason)))
+            .collect()
+    }
+
+    fn requeue(&mut self, name: &str) {
+        let reason = self.scheduler.preempted(&key(name)).unwrap().reason;
+        Arc::make_mut(&mut self.asked.get_mut(&key(name)).unwrap().demand).was_unfair =
+            reason == PreemptionReason::FairSharing;
+        self.holding.remove(&key(name));
+        self.scheduler.update(
+            &key(name),
+            Some(Standing::Waiting(self.asked[&key(name)].clone())),
+        );
+        self.write_reservations();
+    }
+
+    fn describe(&self) -> String {
+        let describe = |(key, asked): (&Key, &Waiting)| {
+            let state = match (
+                self.scheduler.preempted(key),
+                self.holding.contains_key(key),
+            ) {
+                (Some(order), _) => format!("yields to {}", order.by.name),
+                (None, true) => "runs".to_owned(),
+                (None, false) => "waits".to_owned(),
+            };
+            let (priority, amount) = (asked.demand.priority, asked.demand.pod_sets[0].per_pod[0].1);
+            format!(
+                "{} ({}, priority {priority}, {amount} cpu) {state}",
+                key.name, asked.queue
+            )
+        };
+        self.asked
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join("; ")
+    }
+
+    fn running(&self) -> Vec<&str> {
+        self.holding.keys().map(|key| &*key.name).collect()
+    }
+}

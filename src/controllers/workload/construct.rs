@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::plan::{Missing, Planner};
 use crate::{
     api::{
-        PodSet, PriorityClassKind, PriorityClassRef, StringMap, Workload, WorkloadSpec, names,
-        pod::PodView,
+        PodSet, PriorityClassKind, PriorityClassRef, Quantity, StringMap, Workload, WorkloadSpec,
+        names, pod::PodView,
     },
     controllers::jobs::{self, QueuedJob},
 };
@@ -23,10 +23,48 @@ struct Essentials {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct EssentialSpec {
-    containers: Vec<Value>,
-    init_containers: Vec<Value>,
+    containers: Value,
+    init_containers: Value,
     resources: Value,
-    tolerations: Vec<Value>,
+    tolerations: Value,
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.values().all(is_empty),
+        other => other.is_null() || other == "",
+    }
+}
+
+/// Equality as Kubernetes means it: quantities by value, and an empty field as good as none. The
+/// API server stores a Job in canonical form, but a Workload's template as it was written.
+fn is_equivalent(left: &Value, right: &Value, are_quantities: bool) -> bool {
+    match (left, right) {
+        _ if left == right => true,
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len()
+                && left
+                    .iter()
+                    .zip(right)
+                    .all(|(left, right)| is_equivalent(left, right, false))
+        }
+        (Value::Object(these), Value::Object(those)) => {
+            these.keys().chain(those.keys()).all(|key| {
+                is_equivalent(
+                    &left[key],
+                    &right[key],
+                    are_quantities || matches!(key.as_str(), "requests" | "limits" | "divisor"),
+                )
+            })
+        }
+        _ if is_empty(left) && is_empty(right) => true,
+        _ => {
+            are_quantities
+                && Quantity::deserialize(left)
+                    .is_ok_and(|left| Quantity::deserialize(right).ok() == Some(left))
+        }
+    }
 }
 
 fn maximum_execution_time(job: &impl QueuedJob) -> Option<i32> {
@@ -179,10 +217,15 @@ impl Planner<'_> {
         (actual.count == recorded.count
             || (recorded.min_count.is_some() && Some(actual.count) == admitted_count))
             && self.min_count(actual, recorded.count) == self.min_count(recorded, recorded.count)
-            && actual_pod.containers == recorded_pod.containers
-            && actual_pod.init_containers == recorded_pod.init_containers
-            && actual_pod.resources == recorded_pod.resources
-            && (workload.is_admitted() || actual_pod.tolerations == recorded_pod.tolerations)
+            && is_equivalent(&actual_pod.containers, &recorded_pod.containers, false)
+            && is_equivalent(
+                &actual_pod.init_containers,
+                &recorded_pod.init_containers,
+                false,
+            )
+            && is_equivalent(&actual_pod.resources, &recorded_pod.resources, false)
+            && (workload.is_admitted()
+                || is_equivalent(&actual_pod.tolerations, &recorded_pod.tolerations, false))
     }
 }
 

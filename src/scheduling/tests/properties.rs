@@ -1,0 +1,211 @@
+//! Random histories in one cohort, judged by arithmetic that does not use the quota tree.
+
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+use crate::{
+    api::{ReclaimPolicy, WithinQueuePolicy},
+    config::PreemptionStrategy,
+};
+
+const QUEUES: [&str; 3] = ["a", "b", "c"];
+
+#[derive(Clone, Debug)]
+enum Action {
+    Submit {
+        queue: usize,
+        priority: i32,
+        amount: Amount,
+    },
+    Finish(prop::sample::Index),
+}
+
+fn specs() -> impl Strategy<Value = Vec<QueueSpec>> {
+    let limit = || prop::option::of(0..4_i128);
+    let reclaim = prop::sample::select(
+        &[
+            ReclaimPolicy::Never,
+            ReclaimPolicy::LowerPriority,
+            ReclaimPolicy::Any,
+        ][..],
+    );
+    let within = prop::sample::select(
+        &[
+            WithinQueuePolicy::Never,
+            WithinQueuePolicy::LowerPriority,
+            WithinQueuePolicy::LowerOrNewerEqualPriority,
+        ][..],
+    );
+    let spec = (0..6_i128, limit(), limit(), reclaim, within).prop_map(
+        |(nominal, borrowing_limit, lending_limit, reclaim, within)| {
+            let mut spec = queue(Some("all"), &[("f1", nominal)]);
+            spec.member.quotas.insert(
+                cpu("f1"),
+                Quota {
+                    nominal,
+                    borrowing_limit,
+                    lending_limit: lending_limit.map(|limit| limit.min(nominal)),
+                },
+            );
+            (
+                spec.preemption.reclaim_within_cohort,
+                spec.preemption.within_cluster_queue,
+            ) = (reclaim, within);
+            spec
+        },
+    );
+    prop::collection::vec(spec, QUEUES.len())
+}
+
+fn actions() -> impl Strategy<Value = Vec<Action>> {
+    let submit =
+        (0..QUEUES.len(), 0..3, 1..5_i128).prop_map(|(queue, priority, amount)| Action::Submit {
+            queue,
+            priority,
+            amount,
+        });
+    prop::collection::vec(
+        prop_oneof![2 => submit, 1 => any::<prop::sample::Index>().prop_map(Action::Finish)],
+        0..30,
+    )
+}
+
+fn open(specs: &[QueueSpec], fair: bool) -> Cluster {
+    let strategies = vec![
+        PreemptionStrategy::LessThanOrEqualToFinalShare,
+        PreemptionStrategy::LessThanInitialShare,
+    ];
+    Cluster::new(
+        Settings {
+            fair_sharing: fair.then_some(strategies),
+            ..Settings::default()
+        },
+        QUEUES.into_iter().zip(specs.iter().cloned()),
+    )
+}
+
+/// Whether these Workloads can all hold quota at once.
+fn is_within_limits<'a>(
+    cluster: &Cluster,
+    specs: &[QueueSpec],
+    workloads: impl Iterator<Item = &'a Key> + Clone,
+) -> bool {
+    let mut pool = 0;
+    for (name, spec) in QUEUES.iter().zip(specs) {
+        let own = workloads
+            .clone()
+            .map(|key| &cluster.asked[key])
+            .filter(|asked| &*asked.queue == *name);
+        let used: Amount = own.map(|asked| asked.demand.pod_sets[0].per_pod[0].1).sum();
+        let quota = spec.member.quotas[&cpu("f1")];
+        if quota
+            .borrowing_limit
+            .is_some_and(|limit| used > quota.nominal + limit)
+        {
+            return false;
+        }
+        pool += (quota.nominal - used).min(quota.lending_limit.unwrap_or(Amount::MAX));
+    }
+    pool >= 0
+}
+
+fn act(cluster: &mut Cluster, step: usize, action: &Action) {
+    match action {
+        Action::Submit {
+            queue,
+            priority,
+            amount,
+        } => cluster.submit(&format!("w{step}"), QUEUES[*queue], *priority, *amount),
+        Action::Finish(_) if cluster.asked.is_empty() => {}
+        Action::Finish(index) => {
+            let name = cluster
+                .asked
+                .keys()
+                .nth(index.index(cluster.asked.len()))
+                .unwrap()
+                .name
+                .clone();
+            cluster.finish(&name);
+        }
+    }
+}
+
+/// Releases victims one at a time until there are none.
+fn settle(cluster: &mut Cluster, specs: &[QueueSpec]) -> Result<(), TestCaseError> {
+    let mut states = Vec::new();
+    for _ in 0..100 {
+        states.push(cluster.describe());
+        prop_assert!(
+            is_within_limits(cluster, specs, cluster.holding.keys()),
+            "limits are exceeded"
+        );
+        let Some((victim, _)) = cluster.victims().pop() else {
+            return Ok(());
+        };
+        cluster.requeue(&victim);
+    }
+    Err(TestCaseError::fail(format!(
+        "preemption does not end:\n{}",
+        states[96..].join("\n")
+    )))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn limits_hold_and_nothing_that_fits_is_left_waiting(specs in specs(), actions in actions(), fair: bool) {
+        let mut cluster = open(&specs, fair);
+        for (step, action) in actions.iter().enumerate() {
+            act(&mut cluster, step, action);
+            settle(&mut cluster, &specs)?;
+            for waiting in cluster.asked.keys().filter(|key| !cluster.holding.contains_key(key)) {
+                prop_assert!(!is_within_limits(&cluster, &specs, cluster.holding.keys().chain([waiting])), "{waiting} fits");
+                prop_assert!(matches!(cluster.scheduler.verdict(waiting), Some(Verdict::Wait(_))), "{waiting} was not told why it waits");
+            }
+        }
+    }
+
+    #[test]
+    fn victims_make_room_and_none_is_needless(specs in specs(), actions in actions(), amount in 1..5_i128) {
+        let mut cluster = open(&specs, false);
+        for (step, action) in actions.iter().enumerate() {
+            act(&mut cluster, step, action);
+            settle(&mut cluster, &specs)?;
+        }
+        cluster.asked.keys().filter(|key| !cluster.holding.contains_key(key)).for_each(|key| cluster.scheduler.update(key, None));
+        cluster.submit("urgent", "a", 9, amount);
+        let (urgent, victims) = (key("urgent"), cluster.victims());
+        let fits_sparing = |spared: &str| {
+            let stays = |key: &&Key| &*key.name == spared || victims.iter().all(|(name, _)| **name != *key.name);
+            is_within_limits(&cluster, &specs, cluster.holding.keys().filter(stays).chain([&urgent]))
+        };
+        for (victim, reason) in &victims {
+            prop_assert!(fits_sparing(""));
+            // A Workload of its own queue may have to go so that the preemptor does not borrow.
+            let keeps_within_nominal = *reason == PreemptionReason::WithinQueue && victims.iter().any(|(_, other)| other != reason);
+            prop_assert!(keeps_within_nominal || !fits_sparing(victim), "{victim} is needless");
+        }
+    }
+
+    #[test]
+    fn a_scheduler_rebuilt_from_the_outcome_agrees(specs in specs(), actions in actions(), fair: bool) {
+        let mut cluster = open(&specs, fair);
+        for (step, action) in actions.iter().enumerate() {
+            act(&mut cluster, step, action);
+            settle(&mut cluster, &specs)?;
+        }
+        let mut rebuilt = open(&specs, fair).scheduler;
+        for (key, waiting) in &cluster.asked {
+            let standing = cluster.holding.get(key).cloned().map_or(Standing::Waiting(waiting.clone()), Standing::Holding);
+            rebuilt.update(key, Some(standing));
+        }
+        rebuilt.run(cluster.clock);
+        for key in cluster.asked.keys() {
+            prop_assert_eq!((rebuilt.verdict(key), rebuilt.preempted(key)), (cluster.scheduler.verdict(key), None), "{}", key);
+        }
+        for queue in QUEUES {
+            prop_assert_eq!(rebuilt.queue_share(queue), cluster.scheduler.queue_share(queue));
+        }
+    }
+}
