@@ -1,6 +1,8 @@
 //! The ledger's state. Its own copies of Workloads and queues are the ones that its records were
 //! made from, so a reader gets an object and the decisions about it in one piece.
 
+mod views;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
@@ -8,6 +10,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+pub use views::WorkloadView;
 
 use super::{
     Activity, Agenda, queue,
@@ -18,7 +21,7 @@ use crate::{
     api::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload},
     controllers::Context,
     runtime::Key,
-    scheduling::{Demand, Name, Obstacle, Preempted, Scheduler, Settings, Standing, Verdict},
+    scheduling::{Name, Obstacle, Scheduler, Settings, Standing},
 };
 
 /// Changes of a queue's counts are gathered for this long, and written as one.
@@ -59,24 +62,6 @@ struct Posting {
     local_queue: Key,
     cluster_queue: Option<Name>,
     share: Share,
-}
-
-pub struct WorkloadView {
-    pub workload: Arc<Workload>,
-    pub local_queue: Option<Arc<LocalQueue>>,
-    /// The one in which it holds quota, or else the one behind its LocalQueue.
-    pub cluster_queue: Option<Arc<ClusterQueue>>,
-    pub verdict: Option<Verdict>,
-    pub demand: Option<Arc<Demand>>,
-    pub preempted: Option<(Preempted, Option<Arc<Workload>>)>,
-}
-
-pub struct QueueReport<K> {
-    pub object: Arc<K>,
-    pub tally: Tally,
-    /// No reservation decided before the queue's last change is still on its way. Until then a
-    /// status must not acknowledge that change.
-    pub settled: bool,
 }
 
 fn local_queue_of(key: &Key, workload: &Workload) -> Key {
@@ -423,74 +408,5 @@ impl Books {
             }
         }
         self.cohort_shares_changed();
-    }
-
-    pub fn workload(&self, key: &Key) -> Option<WorkloadView> {
-        let entry = self.workloads.get(key)?;
-        let local_queue = self
-            .local_queues
-            .get(&local_queue_of(key, &entry.workload))
-            .map(|queue| queue.object.clone());
-        let verdict = entry
-            .obstacle
-            .clone()
-            .map(Verdict::Wait)
-            .or_else(|| self.scheduler.verdict(key).cloned());
-        let cluster_queue = match (entry.workload.reservation(), &verdict) {
-            (Some(admission), _) => Some(admission.cluster_queue.as_str()),
-            (None, Some(Verdict::Reserve(reservation))) => Some(&*reservation.queue),
-            (None, _) => local_queue
-                .as_ref()
-                .map(|queue| queue.spec.cluster_queue.as_str()),
-        };
-        let preemptor = |order: &Preempted| {
-            self.workloads
-                .get(&order.by)
-                .map(|entry| entry.workload.clone())
-        };
-        Some(WorkloadView {
-            workload: entry.workload.clone(),
-            cluster_queue: cluster_queue
-                .and_then(|name| self.cluster_queues.get(name))
-                .map(|(queue, _)| queue.object.clone()),
-            local_queue,
-            verdict,
-            demand: self.scheduler.demand(key).cloned(),
-            preempted: self
-                .scheduler
-                .preempted(key)
-                .map(|order| (order.clone(), preemptor(order))),
-        })
-    }
-
-    pub fn cluster_queue(&self, name: &str) -> Option<(QueueReport<ClusterQueue>, Activity)> {
-        let (queue, activity) = self.cluster_queues.get(name)?;
-        let tally = self.cluster_tallies.get(name).cloned().unwrap_or_default();
-        let settled = self.scheduler.has_written_up_to(name, queue.bookmark);
-        Some((
-            QueueReport {
-                object: queue.object.clone(),
-                tally,
-                settled,
-            },
-            activity.clone(),
-        ))
-    }
-
-    pub fn local_queue(&self, key: &Key) -> Option<QueueReport<LocalQueue>> {
-        let queue = self.local_queues.get(key)?;
-        let tally = self.local_tallies.get(key).cloned().unwrap_or_default();
-        let settled = self
-            .scheduler
-            .has_written_up_to(&queue.object.spec.cluster_queue, queue.bookmark);
-        Some(QueueReport {
-            object: queue.object.clone(),
-            tally,
-            settled,
-        })
-    }
-
-    pub fn scheduler(&self) -> &Scheduler {
-        &self.scheduler
     }
 }

@@ -1,0 +1,99 @@
+//! What those who write read from the books.
+
+use std::sync::Arc;
+
+use super::{Activity, Books, Tally, local_queue_of};
+use crate::{
+    api::{ClusterQueue, LocalQueue, Workload},
+    runtime::Key,
+    scheduling::{Demand, Preempted, Scheduler, Verdict},
+};
+
+pub struct WorkloadView {
+    pub workload: Arc<Workload>,
+    pub local_queue: Option<Arc<LocalQueue>>,
+    /// The one in which it holds quota, or else the one behind its LocalQueue.
+    pub cluster_queue: Option<Arc<ClusterQueue>>,
+    pub verdict: Option<Verdict>,
+    pub demand: Option<Arc<Demand>>,
+    pub preempted: Option<(Preempted, Option<Arc<Workload>>)>,
+}
+
+pub struct QueueReport<K> {
+    pub object: Arc<K>,
+    pub tally: Tally,
+    /// No reservation decided before the queue's last change is still on its way. Until then a
+    /// status must not acknowledge that change.
+    pub settled: bool,
+}
+
+impl Books {
+    pub fn workload(&self, key: &Key) -> Option<WorkloadView> {
+        let entry = self.workloads.get(key)?;
+        let local_queue = self
+            .local_queues
+            .get(&local_queue_of(key, &entry.workload))
+            .map(|queue| queue.object.clone());
+        let verdict = entry
+            .obstacle
+            .clone()
+            .map(Verdict::Wait)
+            .or_else(|| self.scheduler.verdict(key).cloned());
+        let cluster_queue = match (entry.workload.reservation(), &verdict) {
+            (Some(admission), _) => Some(admission.cluster_queue.as_str()),
+            (None, Some(Verdict::Reserve(reservation))) => Some(&*reservation.queue),
+            (None, _) => local_queue
+                .as_ref()
+                .map(|queue| queue.spec.cluster_queue.as_str()),
+        };
+        let preemptor = |order: &Preempted| {
+            self.workloads
+                .get(&order.by)
+                .map(|entry| entry.workload.clone())
+        };
+        Some(WorkloadView {
+            workload: entry.workload.clone(),
+            cluster_queue: cluster_queue
+                .and_then(|name| self.cluster_queues.get(name))
+                .map(|(queue, _)| queue.object.clone()),
+            local_queue,
+            verdict,
+            demand: self.scheduler.demand(key).cloned(),
+            preempted: self
+                .scheduler
+                .preempted(key)
+                .map(|order| (order.clone(), preemptor(order))),
+        })
+    }
+
+    pub fn cluster_queue(&self, name: &str) -> Option<(QueueReport<ClusterQueue>, Activity)> {
+        let (queue, activity) = self.cluster_queues.get(name)?;
+        let tally = self.cluster_tallies.get(name).cloned().unwrap_or_default();
+        let settled = self.scheduler.has_written_up_to(name, queue.bookmark);
+        Some((
+            QueueReport {
+                object: queue.object.clone(),
+                tally,
+                settled,
+            },
+            activity.clone(),
+        ))
+    }
+
+    pub fn local_queue(&self, key: &Key) -> Option<QueueReport<LocalQueue>> {
+        let queue = self.local_queues.get(key)?;
+        let tally = self.local_tallies.get(key).cloned().unwrap_or_default();
+        let settled = self
+            .scheduler
+            .has_written_up_to(&queue.object.spec.cluster_queue, queue.bookmark);
+        Some(QueueReport {
+            object: queue.object.clone(),
+            tally,
+            settled,
+        })
+    }
+
+    pub fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+}
