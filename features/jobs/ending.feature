@@ -59,3 +59,9 @@ Feature: Jobs that end or are deleted
     And the Workload of "train" is replaced
     And Job "train" runs 2 pods
     And queue "team" has 2 cpu reserved
+
+  @id.ending.orphaned
+  Scenario: A Workload that its Job left behind is finished, and gives back its quota
+    When Job "train" is deleted, leaving its dependents
+    Then the Workload of "train" has the condition Finished=True/OwnerNotFound
+    And queue "team" has 0 cpu reserved

@@ -67,3 +67,14 @@ Feature: What happens while the implementation is down
       | spec.active                       | false                                   |
       | status.conditions[Evicted].reason | (contains) MaximumExecutionTimeExceeded |
       | status.admission                  | (absent)                                |
+
+  @id.downtime.no-way-round
+  Scenario: No Job slips past its queue
+    Given a queue "team" with 1 cpu
+    When the implementation is stopped
+    Then these Jobs cannot be submitted to "team":
+      | name  |
+      | train |
+    When the implementation is started
+    And Job "train" is submitted to "team"
+    Then Job "train" runs 1 pod
