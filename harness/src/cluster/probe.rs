@@ -25,11 +25,13 @@ impl Cluster {
         {
             self.create_probe_queue().await?;
         }
+        // Kueue sets aside unseen, and without a condition, what is shaped like a Workload that did not fit.
+        let cpu = format!("{}m", rand::random_range(1..=u32::MAX));
         let job = json!({
             "metadata": {"generateName": "probe-", "namespace": PROBES, "labels": {label::QUEUE: PROBES}},
             "spec": {"suspend": true, "template": {"spec": {
                 "restartPolicy": "Never",
-                "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "1"}}}],
+                "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu}}}],
             }}},
         });
         let job = self.api.write(Write::Create, kind::JOB, job).await?;

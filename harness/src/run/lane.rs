@@ -20,6 +20,7 @@ use crate::{
     cluster::{Blueprint, Breakage, Cluster, ClusterError, Supplies},
     report::{Case, CaseResult, Event, FailedAt, Failure, Outcome},
     target::Target,
+    version::VersionSpec,
 };
 
 /// How many scenarios share a cluster at a time.
@@ -39,6 +40,10 @@ pub struct Venue {
     /// Starting a cluster takes a whole core, so more starts at once only delay each other.
     pub starts: Semaphore,
     pub crashes: Cell<u32>,
+    /// The newest of the selected versions.
+    pub newest: Option<VersionSpec>,
+    /// Whether any cluster has come up.
+    pub has_started: Cell<bool>,
 }
 
 pub struct Lane<'a> {
@@ -156,9 +161,19 @@ impl<'a> Lane<'a> {
 
     /// What did not start once is not tried again for every scenario.
     fn give_up(&self, batch: Batch, blueprint: &Blueprint, error: &ClusterError) {
+        let venue = self.venue;
+        // A target that has not come up even on the newest version is not tried on others.
+        let is_hopeless = !venue.has_started.get() && Some(blueprint.kubernetes) == venue.newest;
+        let is_alike = |other: &Blueprint| {
+            Rc::ptr_eq(&other.target, &blueprint.target)
+                && (is_hopeless || other.kubernetes == blueprint.kubernetes)
+        };
         let is_doomed = |other: &Batch| {
-            other.blueprints.contains(blueprint)
-                && (batch.settings.is_null() || other.settings == batch.settings)
+            if batch.settings.is_null() && blueprint.gates.is_empty() {
+                other.blueprints.iter().any(is_alike)
+            } else {
+                other.blueprints.contains(blueprint) && other.settings == batch.settings
+            }
         };
         let doomed = self.venue.agenda.borrow_mut().withdraw(is_doomed);
         let cause = format!(
@@ -185,9 +200,10 @@ impl Venue {
     ) -> Result<Rc<Cluster>, ClusterError> {
         let Some(cluster) = running else {
             let _turn = self.starts.acquire().await;
-            return Ok(Rc::new(
-                Cluster::start(blueprint.clone(), settings, self.supplies.clone()).await?,
-            ));
+            let cluster =
+                Cluster::start(blueprint.clone(), settings, self.supplies.clone()).await?;
+            self.has_started.set(true);
+            return Ok(Rc::new(cluster));
         };
         let mut manager = cluster.manager.lock().await;
         if manager.settings() != settings {

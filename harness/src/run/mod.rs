@@ -45,6 +45,7 @@ use crate::{
     steps::Script,
     suite::{LintErrors, ReadError},
     target::{TargetError, file::TargetFileError},
+    version::VersionSpec,
     yaml::YamlError,
 };
 
@@ -88,6 +89,7 @@ pub struct Run {
     targets: Targets,
     crds: Vec<Value>,
     planned: Vec<Planned>,
+    newest: Option<VersionSpec>,
 }
 
 impl Run {
@@ -126,6 +128,9 @@ impl Run {
         let planned = plan::plan(&playables, &versions, options.repeat, &targets);
         Ok(Self {
             crds: bundle.crds()?,
+            newest: versions
+                .into_iter()
+                .max_by_key(|version| version.minor_version()),
             options,
             store,
             targets,
@@ -270,6 +275,8 @@ impl Run {
             keep: self.options.keep,
             starts: Semaphore::new(agenda::cores()),
             crashes: Cell::new(0),
+            newest: self.newest,
+            has_started: Cell::new(false),
             emit,
             interrupted,
         };
