@@ -11,15 +11,24 @@ Feature: A limit on execution time
       | name  | metadata.labels[kueue.x-k8s.io/max-exec-time-seconds] |
       | train | 2                                                     |
     Then the Workload of "train" has:
-      | spec.maximumExecutionTimeSeconds      | 2                                       |
-      | spec.active                           | false                                   |
-      | status.conditions[Evicted].status     | True                                    |
-      | status.conditions[Evicted].reason     | (contains) MaximumExecutionTimeExceeded |
-      | status.conditions[DeactivationTarget] | (absent)                                |
-      | status.admission                      | (absent)                                |
+      | spec.maximumExecutionTimeSeconds  | 2                                       |
+      | spec.active                       | false                                   |
+      | status.conditions[Evicted].status | True                                    |
+      | status.conditions[Evicted].reason | (contains) MaximumExecutionTimeExceeded |
+      | status.admission                  | (absent)                                |
     And Job "train" has:
       | spec.suspend | true |
     And the Workload of "train" has an event "MaximumExecutionTimeExceeded"
+
+  @id.time-limit.target-cleared
+  Scenario: The condition DeactivationTarget is gone once the deactivation is done
+    When these Jobs are submitted to "team":
+      | name  | metadata.labels[kueue.x-k8s.io/max-exec-time-seconds] |
+      | train | 2                                                     |
+    Then the Workload of "train" has:
+      | spec.active      | false    |
+      | status.admission | (absent) |
+    And the Workload of "train" lacks the condition DeactivationTarget=True
 
   @id.time-limit.waiting-is-free
   Scenario: Time in the queue does not count

@@ -49,9 +49,9 @@ Feature: The order of a queue
       | name  |
       | first |
     When these Jobs are submitted to "team", a second apart:
-      | name  |
-      | older |
-      | newer |
+      | name  | cpu  |
+      | older | 1    |
+      | newer | 900m |
     Then the Workload of "older" has the condition QuotaReserved=False/Pending
     And the Workload of "newer" has the condition QuotaReserved=False/Pending
     When Job "first" fails

@@ -68,6 +68,25 @@ Feature: Stopping a queue
     And Job "train" is undisturbed
     And all along, ClusterQueue "team" has the condition Active=True
 
+  @core @id.stop-policy.quota-passed-on
+  Scenario: The quota of a drained LocalQueue goes to a Job that waits in another
+    Given a queue "team" with 1 cpu
+    And this is created:
+      """
+      kind: LocalQueue
+      metadata: {name: guests}
+      spec: {clusterQueue: team}
+      """
+    And these Jobs run in "guests":
+      | name  |
+      | visit |
+    When Job "train" is submitted to "team"
+    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    And for 2 seconds, Job "train" waits
+    When LocalQueue "guests" is changed:
+      | spec.stopPolicy | HoldAndDrain |
+    Then Job "train" runs 1 pod
+
   @needs.admission-checks @id.stop-policy.hold-cancels-reservation
   Scenario Outline: Hold takes back a reservation that has not led to admission yet
     Given this is created:

@@ -36,7 +36,7 @@ Feature: What happens while the implementation is down
 
   @id.downtime.queues-change
   Scenario: LocalQueues that were created or drained take effect
-    Given a queue "team" with 1 cpu
+    Given a queue "team" with 2 cpu
     And these Jobs run in "team":
       | name  |
       | train |
