@@ -1,4 +1,4 @@
-//! Scenarios speak v1beta2. This translates for targets that serve only older versions.
+//! Scenarios speak v1beta2. This translates for targets that store or serve only older versions.
 
 use std::collections::BTreeMap;
 
@@ -62,28 +62,32 @@ const PRIORITY_SOURCES: [(&str, &str, &str); 2] = [
     ),
 ];
 
-/// The version in which a target serves each of Kueue's kinds.
+/// The version in which the harness addresses each of Kueue's kinds.
 #[derive(Clone, Debug, Default)]
 pub struct Dialect {
     versions: BTreeMap<String, &'static str>,
 }
 
 impl Dialect {
+    /// The stored version is preferred: any other needs the manager's conversion webhook, and so
+    /// cannot be read while a scenario has the manager stopped.
     pub fn of<'a>(crds: impl IntoIterator<Item = &'a Value>) -> Self {
-        let newest = |crd: &Value| {
-            let served = |name: &&str| {
-                items(&crd["spec"]["versions"])
-                    .iter()
-                    .any(|v| v["name"] == *name && v["served"] == true)
+        let chosen = |crd: &Value| {
+            let newest = |quality: &str| {
+                [SPOKEN, "v1beta1", "v1alpha1"].into_iter().find(|name| {
+                    items(&crd["spec"]["versions"])
+                        .iter()
+                        .any(|v| v["name"] == *name && v["served"] == true && v[quality] == true)
+                })
             };
-            let version = [SPOKEN, "v1beta1", "v1alpha1"].into_iter().find(served)?;
+            let version = newest("storage").or_else(|| newest("served"))?;
             Some((crd["spec"]["names"]["kind"].text().to_owned(), version))
         };
         let ours = crds
             .into_iter()
             .filter(|crd| crd["spec"]["group"] == kind::KUEUE);
         Self {
-            versions: ours.filter_map(newest).collect(),
+            versions: ours.filter_map(chosen).collect(),
         }
     }
 
@@ -212,5 +216,16 @@ mod tests {
         );
         dialect.decode(kind, &mut object);
         assert_eq!(object["spec"], spoken);
+    }
+
+    #[rstest]
+    #[case("v1beta1", "v1beta1")]
+    #[case("v1beta2", "v1beta2")]
+    #[case("v1", "v1beta2")]
+    fn speaks_the_stored_version_if_it_can(#[case] stored: &str, #[case] spoken: &str) {
+        let versions = ["v1beta1", "v1beta2", "v1"]
+            .map(|name| json!({"name": name, "served": true, "storage": name == stored}));
+        let crd = json!({"spec": {"group": kind::KUEUE, "names": {"kind": "Workload"}, "versions": versions}});
+        assert_eq!(Dialect::of([&crd]).version(kind::WORKLOAD), spoken);
     }
 }
