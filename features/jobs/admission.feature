@@ -84,7 +84,9 @@ Feature: Admitting Jobs
     Then Job "eager" has an event "CreatedWorkload"
     When Job "eager" is changed:
       | spec.suspend | false |
-    Then Job "eager" waits
+    Then for 1 second, Job "eager" has:
+      | spec.suspend | true |
+    And all along, the Workload of "eager" lacks the condition QuotaReserved=True
 
   @id.admission.submitted-suspended
   Scenario: A Job that is submitted suspended starts like any other
