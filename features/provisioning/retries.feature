@@ -11,16 +11,25 @@ Feature: Requests that fail
     And Job "train" is submitted to "team"
 
   @id.provisioning.retry.third-attempt
-  Scenario: Each failure is followed by a longer wait and the next attempt
+  Scenario: Each failure is followed by the next attempt
     When the autoscaler marks the request of "train" as Failed
     Then the Workload of "train" has had the condition Evicted=True/AdmissionCheck
     And every ProvisioningRequest of "train" has:
       | metadata.name | (matches) .*-nodes-2 |
     When the autoscaler marks the request of "train" as Failed
-    Then after at least 3 seconds, every ProvisioningRequest of "train" has:
+    Then every ProvisioningRequest of "train" has:
       | metadata.name | (matches) .*-nodes-3 |
     When the autoscaler marks the request of "train" as Provisioned
     Then Job "train" runs 1 pod
+
+  @id.provisioning.retry.wait
+  Scenario: The wait doubles, and is counted from the failure
+    When the autoscaler marks the request of "train" as Failed
+    Then for 4 seconds, the ProvisioningRequest of "train" has:
+      | metadata.name | (matches) .*-nodes-2 |
+    When the autoscaler marks the request of "train" as Failed
+    Then after at least 3 seconds, the ProvisioningRequest of "train" has:
+      | metadata.name | (matches) .*-nodes-3 |
 
   @id.provisioning.retry.limit
   Scenario: The Workload is deactivated when its last attempt fails
