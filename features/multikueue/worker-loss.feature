@@ -27,35 +27,43 @@ Feature: Losing a worker
 
   @id.multikueue.loss.short-outages
   Scenario: Short outages do not add up, and do not hurt a Job that has run for longer than the timeout
-    Then Job "train" has:
-      | status.ready | 1 |
+    Given the implementation is configured with:
+      """
+      multiKueue: {workerLostTimeout: 30s}
+      """
+    Then from now on, Job "train" runs 1 pod on worker "east"
+    And from now on, the Workload of "train" has:
+      | status.conditions[Admitted].status | True     |
+      | status.conditions[Evicted]         | (absent) |
     When worker "east" resets its connections
     Then MultiKueueCluster "east" has the condition Active=False/ClientConnectionFailed
-    And from now on, Job "train" is undisturbed
-    And from now on, Job "train" is undisturbed on worker "east"
-    When worker "east" returns
-    Then for 15 seconds, MultiKueueCluster "east" has the condition Active=True
+    When worker "east" returns in time
+    Then for 30 seconds, MultiKueueCluster "east" has the condition Active=True
     When worker "east" resets its connections
     Then MultiKueueCluster "east" has the condition Active=False
     When the Workload of "train" is changed:
       | metadata.annotations[example.com/looked-at] | yes |
-    Then for 2 seconds, the Workload of "train" has the condition Admitted=True
-    When worker "east" returns
-    Then MultiKueueCluster "east" has the condition Active=True
+    And worker "east" returns in time
+    Then for 1 second, MultiKueueCluster "east" has the condition Active=True
 
   @id.multikueue.loss.finished-meanwhile
   Scenario: New Jobs avoid a lost worker, and a Job that ended there meanwhile is not run again
+    Given the implementation is configured with:
+      """
+      multiKueue: {workerLostTimeout: 15m}
+      """
     Then Job "train" has:
       | status.active | 1 |
-    When worker "east" resets its connections
+    When a queue "team" with 2 cpu on worker "west"
+    And worker "east" resets its connections
     And Job "train" succeeds on worker "east"
-    And a queue "team" with 2 cpu on worker "west"
     And Job "next" is submitted to "team"
     Then from now on, Job "train" on worker "west" does not exist
     And the Workload of "next" has:
       | status.clusterName | west |
     When worker "east" returns
-    Then Job "train" has the condition Complete=True
+    Then within 90 seconds, MultiKueueCluster "east" has the condition Active=True
+    And Job "train" has the condition Complete=True
 
   @id.multikueue.loss.moves @needs.lost-worker-release
   Scenario: The Job moves to another worker, and the stale one goes when its worker returns

@@ -1,6 +1,6 @@
 //! The way from a manager to one of its workers.
 
-use std::{cell::RefCell, fs, io, path::PathBuf};
+use std::{cell::RefCell, fs, io, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -53,11 +53,14 @@ impl Link {
         self.relay.set_mode(mode);
     }
 
-    pub fn mend(&self) {
+    /// Ends the outage, and gives its length.
+    pub fn mend(&self) -> Duration {
         self.relay.set_mode(Mode::Pass);
-        if let Some(cut) = self.cuts.borrow_mut().last_mut() {
+        let mut cuts = self.cuts.borrow_mut();
+        cuts.last_mut().map_or(Duration::ZERO, |cut| {
             cut.end(Timestamp::now());
-        }
+            cut.length()
+        })
     }
 
     pub fn cuts(&self) -> Vec<Span> {

@@ -201,6 +201,17 @@ impl Stage {
         self.judge_workers().await
     }
 
+    pub async fn worker_lost_timeout(&self) -> Result<Duration, Halt> {
+        let timeout = self
+            .main()?
+            .cluster
+            .manager
+            .lock()
+            .await
+            .worker_lost_timeout();
+        timeout.map_err(|error| Halt::NoVerdict(format!("cannot read workerLostTimeout: {error}")))
+    }
+
     async fn judge_workers(&self) -> Result<(), Halt> {
         if self.links.len() < 2 {
             return Ok(());
@@ -219,11 +230,8 @@ impl Stage {
             .map(worker)
             .collect::<Result<Vec<_>, Halt>>()?;
         let (manager, deadlines) = (self.main()?, self.setting.deadlines);
-        let grace = manager.cluster.manager.lock().await.worker_lost_timeout();
         let rules = single::Rules {
-            grace: grace.map_err(|error| {
-                Halt::NoVerdict(format!("cannot read workerLostTimeout: {error}"))
-            })?,
+            grace: self.worker_lost_timeout().await?,
             soon: deadlines.expectation(),
             lag: deadlines.stretch(single::WATCH_LAG),
         };

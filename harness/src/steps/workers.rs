@@ -1,5 +1,7 @@
 //! A manager's worker clusters: connecting them, losing them, and their kubeconfigs.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -11,6 +13,7 @@ use super::{
 use crate::{
     api::{Deletion, Object, Write, kind, put},
     cluster::{pki, relay::Mode},
+    deadline::describe,
     stage::{Halt, Link, Stage},
     target::overlay,
 };
@@ -23,8 +26,8 @@ pub fn phrasings() -> Vec<Phrasing> {
             connect,
         ),
         when(
-            "worker {name} <resets its connections|stops answering|is killed|returns>",
-            "The relay resets every connection, or silently holds all traffic back; or the control plane is killed. Returning undoes each.",
+            "worker {name} <resets its connections|stops answering|is killed|returns|returns in time>",
+            "The relay resets every connection, or silently holds all traffic back; or the control plane is killed. Returning undoes each. `in time`: there is no verdict if a slow machine made the outage last more than half of `workerLostTimeout`.",
             disturb,
         ),
         when(
@@ -192,9 +195,38 @@ fn disturb(args: &mut Args) -> Parsed {
                 if !site.cluster.is_serving().await {
                     site.cluster.revive_control_plane().await?;
                 }
-                link.mend();
+                let outage = link.mend();
+                if what == "returns in time" {
+                    require_short(outage, stage.worker_lost_timeout().await?)?;
+                }
             }
         }
         Ok(())
     })
+}
+
+/// The other half is the implementation's, for backing off and reconnecting.
+fn require_short(outage: Duration, grace: Duration) -> Result<(), Halt> {
+    if outage <= grace / 2 {
+        return Ok(());
+    }
+    Err(Halt::NoVerdict(format!(
+        "the outage was meant to be short, but on this machine it took {} of a workerLostTimeout of {}",
+        describe(outage),
+        describe(grace)
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outage_that_overran_is_no_verdict() {
+        let after = |seconds| require_short(Duration::from_secs(seconds), Duration::from_secs(30));
+        assert!(matches!(
+            (after(15), after(16)),
+            (Ok(()), Err(Halt::NoVerdict(_)))
+        ));
+    }
 }

@@ -43,6 +43,10 @@ impl Span {
         self.to != Timestamp::MAX
     }
 
+    pub fn length(&self) -> Duration {
+        between(self.from, self.to)
+    }
+
     pub fn end(&mut self, at: Timestamp) {
         self.to = self.to.min(at);
     }
