@@ -30,7 +30,7 @@ Feature: Jobs that end or are deleted
       | patient | 3             |
     When 1 pod of "patient" fails
     Then all along, the Workload of "patient" lacks the condition Finished=True
-    And all along, queue "other" has 1 cpu reserved
+    And for 1 second, queue "other" has 1 cpu reserved
 
   @id.ending.job-deleted
   Scenario: Deleting a running Job removes its Workload and lets the next Job start

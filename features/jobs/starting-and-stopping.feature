@@ -62,6 +62,7 @@ Feature: What starting and stopping do to a Job
     When Job "train" is changed:
       | status.active | 1 |
     Then Job "train" is undisturbed
+    And queue "team" has 1 cpu reserved
     When LocalQueue "team" is changed:
       | spec.stopPolicy | HoldAndDrain |
     Then Job "train" has:

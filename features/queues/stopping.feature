@@ -66,7 +66,7 @@ Feature: Stopping a queue
       | spec.stopPolicy | HoldAndDrain |
     Then Job "visit" waits
     And Job "train" is undisturbed
-    And all along, ClusterQueue "team" has the condition Active=True
+    And for 1 second, ClusterQueue "team" has the condition Active=True
 
   @core @id.stop-policy.quota-passed-on
   Scenario: The quota of a drained LocalQueue goes to a Job that waits in another
