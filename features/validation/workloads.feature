@@ -37,14 +37,14 @@ Feature: Validating Workloads
     And these Jobs run in "team":
       | name  | pods |
       | train | 2    |
-    Then changing the Workload of "train" is refused, naming "<field>":
+    Then changing the Workload of "train" is refused, naming "<fragment>":
       | <path> | <value> |
 
     Examples:
-      | case       | path                                                    | value | field                       |
+      | case       | path                                                    | value | fragment                    |
       | more pods  | spec.podSets[main].count                                | 3     | podSets                     |
       | image      | spec.podSets[main].template.spec.containers[main].image | other | podSets                     |
-      | queue      | spec.queueName                                          | other | queueName                   |
+      | queue      | spec.queueName                                          | other | immutable                   |
       | time limit | spec.maximumExecutionTimeSeconds                        | 60    | maximumExecutionTimeSeconds |
       | admission  | status.admission.clusterQueue                           | other | admission                   |
 
