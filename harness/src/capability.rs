@@ -91,12 +91,6 @@ pub const ALL: &[Capability] = &[
         "Evicts a Workload whose pods stop being ready",
     ),
     usual("retention", "Deletes finished Workloads after a delay"),
-    usual(
-        "plain-pods",
-        "Queues plain pods, pod groups and Deployments",
-    ),
-    usual("metrics", "Serves Prometheus metrics under Kueue's names"),
-    usual("api-conversion", "Serves v1beta1 beside v1beta2"),
     optional(
         "lost-worker-release",
         "Frees the quota of a Workload whose worker stays lost, so that it runs elsewhere",
