@@ -128,10 +128,13 @@ fn objection(
     if !overlaps {
         return None;
     }
-    let Some(outage) = outages
-        .iter()
-        .rfind(|outage| outage.from <= begun && between(outage.to, begun) <= rules.soon)
-    else {
+    // The manager may give up on a worker just as it returns, but not after an outage within the grace.
+    let bears_on_it = |outage: &&Span| {
+        let was_long = outage.length() + rules.lag >= rules.grace;
+        outage.from <= begun
+            && (begun <= outage.to || was_long && between(outage.to, begun) <= rules.soon)
+    };
+    let Some(outage) = outages.iter().rfind(bears_on_it) else {
         return Some("was running there within reach".to_owned());
     };
     let lost_for = between(outage.from, begun.min(outage.to));
@@ -308,6 +311,8 @@ mod tests {
     #[case::outages_do_not_add_up(NEVER, &[(10, 60), (70, NEVER)], (NEVER, NEVER), Some("only 30s"))]
     #[case::never_reconnected_between(NEVER, &[(10, 60), (70, NEVER)], (11, NEVER), None)]
     #[case::long_since_back(NEVER, &[(0, 65)], (NEVER, NEVER), Some("within reach"))]
+    #[case::just_back_in_time(NEVER, &[(90, 95)], (NEVER, NEVER), Some("within reach"))]
+    #[case::just_back_too_late(110, &[(10, 95)], (NEVER, NEVER), None)]
     #[case::removed_soon(230, &[(10, 150)], (11, 200), None)]
     #[case::removed_late(231, &[(10, 150)], (11, 200), Some("still ran 31s"))]
     #[case::never_removed(NEVER, &[(10, 150)], (11, 200), Some("still ran 5m"))]
