@@ -42,8 +42,8 @@ pub struct Venue {
     pub crashes: Cell<u32>,
     /// The newest of the selected versions.
     pub newest: Option<VersionSpec>,
-    /// Whether any cluster has come up.
-    pub has_started: Cell<bool>,
+    /// The blueprints of the clusters that have come up.
+    pub started: RefCell<Vec<Blueprint>>,
 }
 
 pub struct Lane<'a> {
@@ -159,18 +159,18 @@ impl<'a> Lane<'a> {
         }
     }
 
-    /// What did not start once is not tried again for every scenario.
+    /// What has never started is not tried again for every scenario.
     fn give_up(&self, batch: Batch, blueprint: &Blueprint, error: &ClusterError) {
-        let venue = self.venue;
+        let (venue, started) = (self.venue, self.venue.started.borrow());
         // A target that has not come up even on the newest version is not tried on others.
-        let is_hopeless = !venue.has_started.get() && Some(blueprint.kubernetes) == venue.newest;
+        let is_hopeless = started.is_empty() && Some(blueprint.kubernetes) == venue.newest;
         let is_alike = |other: &Blueprint| {
             Rc::ptr_eq(&other.target, &blueprint.target)
                 && (is_hopeless || other.kubernetes == blueprint.kubernetes)
         };
         let is_doomed = |other: &Batch| {
             if batch.settings.is_null() && blueprint.gates.is_empty() {
-                other.blueprints.iter().any(is_alike)
+                !started.contains(blueprint) && other.blueprints.iter().any(is_alike)
             } else {
                 other.blueprints.contains(blueprint) && other.settings == batch.settings
             }
@@ -202,7 +202,7 @@ impl Venue {
             let _turn = self.starts.acquire().await;
             let cluster =
                 Cluster::start(blueprint.clone(), settings, self.supplies.clone()).await?;
-            self.has_started.set(true);
+            self.started.borrow_mut().push(blueprint.clone());
             return Ok(Rc::new(cluster));
         };
         let mut manager = cluster.manager.lock().await;

@@ -276,7 +276,7 @@ impl Run {
             starts: Semaphore::new(agenda::cores()),
             crashes: Cell::new(0),
             newest: self.newest,
-            has_started: Cell::new(false),
+            started: RefCell::default(),
             emit,
             interrupted,
         };
