@@ -1,0 +1,103 @@
+@needs.cohort-trees
+Feature: Trees of cohorts
+
+  @id.cohort-trees.own-quota
+  Scenario: A cohort's own quota is shared by its queues
+    Given these cohorts:
+      | name   | cpu |
+      | shared | 2   |
+    And these queues:
+      | name | cpu | cohort |
+      | team | 0   | shared |
+    And these Jobs run in "team":
+      | name  | cpu |
+      | first | 2   |
+    When Job "second" is submitted to "team"
+    Then Job "second" waits
+
+  @id.cohort-trees.across-branches
+  Scenario: A queue borrows from another branch of the tree
+    Given these cohorts:
+      | name     | parent  |
+      | research | company |
+      | product  | company |
+    And these queues:
+      | name | cpu | cohort   |
+      | lab  | 1   | research |
+      | shop | 2   | product  |
+    When Job "big" is submitted to "lab" with 3 cpu
+    Then Job "big" runs 1 pod
+
+  @id.cohort-trees.borrowing-limit
+  Scenario: A cohort's borrowing limit binds its queues together
+    Given these cohorts:
+      | name     | parent  | cpu | borrowing limit |
+      | company  |         | 5   |                 |
+      | research | company | 0   | 2               |
+    And these queues:
+      | name  | cpu | cohort   |
+      | lab-a | 0   | research |
+      | lab-b | 0   | research |
+    And these Jobs run in "lab-a":
+      | name  | cpu |
+      | first | 2   |
+    When Job "second" is submitted to "lab-b"
+    Then Job "second" waits
+
+  @id.cohort-trees.lending-limit
+  Scenario: A cohort's lending limit keeps quota for its own queues
+    Given these cohorts:
+      | name     | parent  | cpu | lending limit |
+      | research | company | 3   | 1             |
+    And these queues:
+      | name     | cpu | cohort   |
+      | lab      | 0   | research |
+      | outsider | 0   | company  |
+    And these Jobs run in "outsider":
+      | name  | cpu |
+      | first | 1   |
+    When these Jobs are submitted:
+      | name   | queue    | cpu |
+      | second | outsider | 1   |
+      | own    | lab      | 2   |
+    Then Job "own" runs 1 pod
+    And Job "second" waits
+
+  @id.cohort-trees.quota-raised
+  Scenario: A waiting Job starts when its cohort's quota is raised
+    Given these cohorts:
+      | name   | cpu |
+      | shared | 1   |
+    And these queues:
+      | name | cpu | cohort |
+      | team | 0   | shared |
+    When Job "big" is submitted to "team" with 2 cpu
+    Then Job "big" waits
+    When Cohort "shared" is changed:
+      | spec.resourceGroups[0].flavors[0].resources[0].nominalQuota | 2 |
+    Then Job "big" runs 1 pod
+
+  @id.cohort-trees.reclaim-within-branch
+  Scenario: A queue reclaims its branch's quota from another branch
+    Given these cohorts:
+      | name     | parent  | cpu |
+      | research | company | 2   |
+      | product  | company | 0   |
+    And these queues:
+      | name | cpu | cohort   | reclaim |
+      | lab  | 0   | research | Any     |
+      | shop | 0   | product  |         |
+    And these Jobs run in "shop":
+      | name  | cpu | priority |
+      | guest | 2   | 100      |
+    When Job "own" is submitted to "lab" with 2 cpu
+    Then Job "own" runs 1 pod
+    And the Workload of "guest" has the condition Preempted=True/InCohortReclamation
+
+  @id.cohort-trees.limit-needs-parent
+  Scenario: A cohort with a borrowing limit needs a parent
+    Given these cohorts:
+      | name     | parent  | cpu | borrowing limit |
+      | research | company | 1   | 1               |
+    Then changing Cohort "research" is refused, naming "borrowingLimit":
+      | spec.parentName | (absent) |
