@@ -1,0 +1,53 @@
+//! Pages and lists that must follow the code.
+
+#[path = "../src/bundle.rs"]
+mod bundle;
+
+use kueue_conformance_harness::{
+    capability, manual,
+    suite::{Source, Suite},
+};
+
+#[test]
+fn the_step_reference_is_current() {
+    assert!(
+        include_str!("../docs/steps.md") == manual::vocabulary(),
+        "run: cargo run -- steps > docs/steps.md"
+    );
+}
+
+#[test]
+fn the_example_scenario_lints() {
+    let page = include_str!("../docs/scenarios.md");
+    let text = page
+        .split("```")
+        .find_map(|block| block.strip_prefix("gherkin\n"))
+        .unwrap()
+        .to_owned();
+    assert_eq!(
+        Suite::load([Source {
+            path: "example.feature".to_owned(),
+            text
+        }])
+        .unwrap()
+        .scenarios
+        .len(),
+        1
+    );
+}
+
+#[test]
+fn every_capability_has_a_scenario() {
+    let scenarios = bundle::embedded(None).suite(&[]).unwrap().scenarios;
+    let is_needed = |name: &&str| {
+        scenarios
+            .iter()
+            .any(|scenario| scenario.capabilities.iter().any(|needed| needed == name))
+    };
+    let unused: Vec<_> = capability::ALL
+        .iter()
+        .map(|capability| capability.name)
+        .filter(|name| !is_needed(name))
+        .collect();
+    assert_eq!(unused, [""; 0]);
+}
