@@ -11,6 +11,7 @@ pub mod config;
 pub mod controllers;
 pub mod manager;
 pub mod manifests;
+pub mod metrics;
 pub mod runtime;
 pub mod scheduling;
 mod webhooks;

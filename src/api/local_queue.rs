@@ -1,8 +1,9 @@
+use k8s_openapi::api::core::v1::Taint;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FairSharing, QueueStatus, StopPolicy};
+use super::{FairSharing, QueueStatus, StopPolicy, StringMap};
 
 /// Where the queue's Workloads get their quota.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,4 +58,19 @@ pub struct LocalQueueStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "set"))]
     pub available_flavors: Vec<String>,
+    /// The same flavors in the ClusterQueue's order, with what they offer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flavor_details: Vec<FlavorDetails>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FlavorDetails {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<String>,
+    #[serde(default, skip_serializing_if = "StringMap::is_empty")]
+    pub node_labels: StringMap,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub node_taints: Vec<Taint>,
 }

@@ -17,6 +17,7 @@ pub mod provisioning;
 mod quantity;
 mod resource_flavor;
 pub mod syntax;
+pub mod v1beta1;
 mod workload;
 mod workload_status;
 

@@ -4,21 +4,19 @@ use kube::core::Selector;
 use serde_json::{Value, json};
 
 use super::{BATCH_JOB, Configuration, Gates, NO_ADDRESS, socket_address};
+use crate::api::syntax;
 
 const V1BETA1: &str = "config.kueue.x-k8s.io/v1beta1";
 const V1BETA2: &str = "config.kueue.x-k8s.io/v1beta2";
 
 /// Settings that Kueue has and this controller lacks.
-const UNSUPPORTED: [&str; 20] = [
+const UNSUPPORTED: [&str; 17] = [
     "admissionFairSharing",
     "controller.cacheSyncTimeout",
     "health.livenessEndpointName",
     "health.readinessEndpointName",
     "integrations.externalFrameworks",
     "integrations.podOptions",
-    "internalCertManagement.webhookSecretName",
-    "internalCertManagement.webhookServiceName",
-    "leaderElection.resourceNamespace",
     "metrics.customLabels",
     "metrics.localQueueMetrics",
     "multiKueue.clusterProfile",
@@ -127,16 +125,44 @@ impl Configuration {
     }
 
     fn check_process(&self) -> Result<(), InvalidConfiguration> {
+        let election = &self.leader_election;
         require(
-            !self.leader_election.leader_elect,
-            "leaderElection.leaderElect",
-            "leader election is not supported; run one replica with it off",
+            election.renew_deadline < election.lease_duration,
+            "leaderElection.renewDeadline",
+            "must be shorter than leaseDuration",
         )?;
         require(
-            !self.internal_cert_management.enable,
-            "internalCertManagement.enable",
-            "is not supported; put tls.crt and tls.key in webhook.certDir",
+            !election.retry_period.is_zero() && election.retry_period < election.renew_deadline,
+            "leaderElection.retryPeriod",
+            "must be positive and shorter than renewDeadline",
         )?;
+        let certificates = &self.internal_cert_management;
+        let names = [
+            ("namespace", &self.namespace),
+            ("leaderElection.resourceName", &election.resource_name),
+            (
+                "leaderElection.resourceNamespace",
+                election
+                    .resource_namespace
+                    .as_ref()
+                    .unwrap_or(&self.namespace),
+            ),
+            (
+                "internalCertManagement.webhookServiceName",
+                &certificates.webhook_service_name,
+            ),
+            (
+                "internalCertManagement.webhookSecretName",
+                &certificates.webhook_secret_name,
+            ),
+        ];
+        for (setting, name) in names {
+            require(
+                syntax::is_dns_subdomain(name),
+                setting,
+                "must be a DNS name in lower case",
+            )?;
+        }
         let addresses = [
             (
                 "health.healthProbeBindAddress",
@@ -151,11 +177,6 @@ impl Configuration {
                 "must be HOST:PORT, :PORT or \"0\"",
             )?;
         }
-        require(
-            self.metrics.bind_address == NO_ADDRESS,
-            "metrics.bindAddress",
-            "metrics are not supported; set it to \"0\"",
-        )?;
         require(
             self.client_connection.qps != 0.0,
             "clientConnection.qps",
@@ -231,7 +252,7 @@ impl Configuration {
         )?;
         let origin = &self.multi_kueue.origin;
         require(
-            !origin.is_empty() && crate::api::syntax::is_label_value(origin),
+            !origin.is_empty() && syntax::is_label_value(origin),
             "multiKueue.origin",
             "must be a label value",
         )
@@ -268,14 +289,20 @@ mod tests {
         "resources.deviceClassMappings: is not supported"
     )]
     #[case(
-        "leaderElection: {leaderElect: true}",
+        "leaderElection: {renewDeadline: 15s}",
         "",
-        "leaderElection.leaderElect"
+        "leaderElection.renewDeadline"
+    )]
+    #[case("leaderElection: {retryPeriod: 0s}", "", "leaderElection.retryPeriod")]
+    #[case(
+        "leaderElection: {resourceLock: configmaps}",
+        "",
+        "leaderElection.resourceLock"
     )]
     #[case(
-        "internalCertManagement: {enable: true}",
+        "internalCertManagement: {webhookSecretName: ''}",
         "",
-        "internalCertManagement.enable"
+        "webhookSecretName"
     )]
     #[case("integrations: {frameworks: [batch/job, pod]}", "", "not pod")]
     #[case(

@@ -1,8 +1,10 @@
 //! Settings of the manager as a process.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::Deserialize;
+
+use super::duration;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -49,24 +51,72 @@ pub struct Metrics {
 impl Default for Metrics {
     fn default() -> Self {
         Self {
-            bind_address: NO_ADDRESS.to_owned(),
+            bind_address: ":8443".to_owned(),
             enable_cluster_queue_resources: false,
         }
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct LeaderElection {
     pub leader_elect: bool,
-    /// Has no meaning while `leaderElect` is false, as it must be.
-    pub resource_name: Option<String>,
+    #[serde(deserialize_with = "duration::required")]
+    pub lease_duration: Duration,
+    /// How long after its last renewal a leader may still start a write.
+    #[serde(deserialize_with = "duration::required")]
+    pub renew_deadline: Duration,
+    #[serde(deserialize_with = "duration::required")]
+    pub retry_period: Duration,
+    pub resource_lock: ResourceLock,
+    pub resource_name: String,
+    pub resource_namespace: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ResourceLock {
+    Leases,
+}
+
+impl Default for LeaderElection {
+    fn default() -> Self {
+        Self {
+            leader_elect: true,
+            lease_duration: Duration::from_secs(15),
+            renew_deadline: Duration::from_secs(10),
+            retry_period: Duration::from_secs(2),
+            resource_lock: ResourceLock::Leases,
+            // Kueue's own, so that the two never lead at once while one replaces the other.
+            resource_name: "c1f6bfd2.kueue.x-k8s.io".to_owned(),
+            resource_namespace: None,
+        }
+    }
+}
+
+impl LeaderElection {
+    /// A Lease counts in whole seconds, and must not end sooner than configured.
+    pub fn lease_seconds(&self) -> i32 {
+        self.lease_duration.as_secs_f64().ceil() as i32
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct InternalCertManagement {
     pub enable: bool,
+    pub webhook_service_name: String,
+    pub webhook_secret_name: String,
+}
+
+impl Default for InternalCertManagement {
+    fn default() -> Self {
+        Self {
+            enable: true,
+            webhook_service_name: "kueue-webhook-service".to_owned(),
+            webhook_secret_name: "kueue-webhook-server-cert".to_owned(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

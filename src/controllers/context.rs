@@ -18,6 +18,7 @@ use crate::{
         WorkloadPriorityClass, job::Job,
     },
     config::Configuration,
+    metrics::Metrics,
     runtime::{Recorder, ServerVersion, Store, Watch, Writer},
 };
 
@@ -28,6 +29,7 @@ pub struct Context {
     pub config: Configuration,
     pub server_version: ServerVersion,
     pub events: Recorder,
+    pub metrics: Metrics,
     pub stores: Stores,
     /// Cancelled when the manager stops. Controllers are dropped then, so only tasks that they
     /// spawn need to look.
@@ -46,6 +48,10 @@ macro_rules! stores {
             /// The tasks that keep the stores current.
             pub fn watches(&self, client: &Client, reconnected: &Arc<Notify>) -> Vec<BoxFuture<'static, ()>> {
                 vec![$(Watch::new(client.clone(), self.$name.clone()).notifying(reconnected.clone()).run().boxed()),*]
+            }
+
+            pub fn outdate(&self) {
+                $(self.$name.outdate();)*
             }
 
             pub async fn synced(&self) {

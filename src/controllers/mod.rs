@@ -15,6 +15,7 @@ mod workload;
 use std::sync::Arc;
 
 pub use context::{Context, Stores};
+pub use ledger::Tally;
 use ledger::{Agenda, Ledger};
 use tokio::task::JoinSet;
 
@@ -22,6 +23,10 @@ use tokio::task::JoinSet;
 pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     let agenda = Agenda::default();
     let ledger = Ledger::open(context, agenda.clone());
+    let metered = ledger.clone();
+    context
+        .metrics
+        .read_queues_with(move || metered.read(|books| books.readings()));
     tasks.spawn(workload::run(
         context.clone(),
         ledger.clone(),

@@ -11,8 +11,9 @@ use super::{
 };
 use crate::{
     api::{
-        ClusterQueue, ClusterQueueStatus, CohortStatus, Conditions, FairSharingStatus, FlavorUsage,
-        LocalQueue, LocalQueueStatus, Quantity, QueueStatus, ResourceUsage, StopPolicy,
+        ClusterQueue, ClusterQueueStatus, CohortStatus, Conditions, FairSharingStatus,
+        FlavorDetails, FlavorUsage, LocalQueue, LocalQueueStatus, Quantity, QueueStatus,
+        ResourceUsage, StopPolicy,
         conditions::{ACTIVE, condition},
         names::IN_USE_FINALIZER,
     },
@@ -124,6 +125,9 @@ async fn local_queue(context: &Context, ledger: &Ledger, key: Key) -> Outcome {
     let new = LocalQueueStatus {
         queue: queue_status(conditions, &report.tally, cluster, false),
         available_flavors: flavors.into_iter().map(String::from).collect(),
+        flavor_details: cluster
+            .map(|cluster| flavor_details(context, cluster))
+            .unwrap_or_default(),
     };
     if old != Some(&new) {
         context
@@ -136,6 +140,25 @@ async fn local_queue(context: &Context, ledger: &Ledger, key: Key) -> Outcome {
             .await?;
     }
     Ok(None)
+}
+
+fn flavor_details(context: &Context, queue: &ClusterQueue) -> Vec<FlavorDetails> {
+    let mut details = Vec::new();
+    for group in &queue.spec.resource_groups {
+        let mut resources = group.covered_resources.clone();
+        resources.sort();
+        for quotas in &group.flavors {
+            let flavor = context.stores.flavors.named(&quotas.name);
+            let flavor = flavor.map(|flavor| flavor.spec.clone()).unwrap_or_default();
+            details.push(FlavorDetails {
+                name: quotas.name.clone(),
+                resources: resources.clone(),
+                node_labels: flavor.node_labels,
+                node_taints: flavor.node_taints,
+            });
+        }
+    }
+    details
 }
 
 async fn cohort(context: &Context, ledger: &Ledger, key: Key) -> Outcome {

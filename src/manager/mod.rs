@@ -1,10 +1,13 @@
 //! The controller as a process: its options, servers and tasks.
 
+mod certificates;
 mod client;
+mod election;
 mod servers;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
+use election::Election;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::Notify,
@@ -16,7 +19,8 @@ use tracing::level_filters::LevelFilter;
 use crate::{
     config::{Configuration, InvalidConfiguration},
     controllers::{self, Context, Stores},
-    runtime::{Recorder, ServerVersion, Writer},
+    metrics::Metrics,
+    runtime::{Mandate, Recorder, ServerVersion, Writer},
 };
 
 #[derive(Clone, Debug, clap::Args)]
@@ -56,6 +60,8 @@ pub enum Error {
         folder: PathBuf,
         cause: std::io::Error,
     },
+    #[error("cannot serve the certificate in its Secret: {0}")]
+    OwnCertificate(std::io::Error),
     #[error("cannot listen on {address} for {purpose}: {cause}")]
     Listen {
         purpose: &'static str,
@@ -66,6 +72,8 @@ pub enum Error {
     Signals(std::io::Error),
     #[error("a task of the controller ended: {0}")]
     TaskEnded(String),
+    #[error("the Lease has been taken by another replica, or deleted")]
+    Deposed,
 }
 
 impl Error {
@@ -121,10 +129,14 @@ pub async fn run(options: Options) -> Result<(), Error> {
 
     let config = load_config(&options)?;
     let client = client::connect(options.kubeconfig.as_deref()).await?;
+    let mandate = Mandate::new(config.leader_election.leader_elect);
+    let election = (config.leader_election.leader_elect)
+        .then(|| Election::new(client.clone(), &config, mandate.clone()));
     let writer = Writer::new(
         client.clone(),
         config.client_connection.qps,
         config.client_connection.burst,
+        mandate,
     );
     let (events, send_events) = Recorder::new(writer.clone());
     let shutdown = CancellationToken::new();
@@ -135,38 +147,72 @@ pub async fn run(options: Options) -> Result<(), Error> {
         config,
         server_version: ServerVersion::default(),
         events,
+        metrics: Metrics::default(),
         stores: Stores::default(),
         shutdown,
     });
 
-    let (mut tasks, ready, reconnected) = (
-        JoinSet::new(),
-        CancellationToken::new(),
-        Arc::new(Notify::new()),
-    );
-    servers::start(&context, &ready, &mut tasks).await?;
+    let mut tasks = JoinSet::new();
     tasks.spawn(send_events);
-    tasks.spawn(
-        context
-            .server_version
-            .clone()
-            .follow(context.client.clone(), reconnected.clone()),
-    );
-    for watch in context.stores.watches(&context.client, &reconnected) {
-        tasks.spawn(watch);
+    let ending = tokio::select! {
+        Err(error) = operate(&context, election.as_ref(), &mut tasks) => Err(error),
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    };
+    if let Some(election) = election {
+        election.resign().await;
     }
-    loop {
-        tokio::select! {
-            () = context.stores.synced(), if !ready.is_cancelled() => {
-                controllers::start(&context, &mut tasks);
-                ready.cancel();
-                tracing::info!("ready");
-            }
-            Some(ended) = tasks.join_next() => {
-                return Err(Error::TaskEnded(ended.err().map_or("it returned".to_owned(), |error| error.to_string())));
-            }
-            _ = terminate.recv() => return Ok(()),
-            _ = interrupt.recv() => return Ok(()),
-        }
+    ending
+}
+
+/// Every replica serves webhooks. Only the leader runs the controllers.
+async fn operate(
+    context: &Arc<Context>,
+    election: Option<&Election>,
+    tasks: &mut JoinSet<()>,
+) -> Result<Infallible, Error> {
+    let (ready, reconnected) = (CancellationToken::new(), Arc::new(Notify::new()));
+    servers::start(context, &ready, tasks).await?;
+    let (client, stores) = (&context.client, &context.stores);
+    let version = context.server_version.clone();
+    tasks.spawn(version.follow(client.clone(), reconnected.clone()));
+    let watch = || JoinSet::from_iter(stores.watches(client, &reconnected));
+    let mut watches = watch();
+    unless_one_ends([tasks, &mut watches], stores.synced()).await?;
+    ready.cancel();
+    tracing::info!("ready");
+
+    if let Some(election) = election {
+        unless_one_ends([tasks, &mut watches], election.win()).await?;
+        // The watches may lag the last leader's final writes, and quota is counted from them.
+        watches.shutdown().await;
+        stores.outdate();
+        watches = watch();
     }
+    let lead = async {
+        unless_one_ends([tasks, &mut watches], stores.synced()).await?;
+        controllers::start(context, tasks);
+        unless_one_ends([tasks, &mut watches], std::future::pending()).await
+    };
+    match election {
+        Some(election) => tokio::select! {
+            ending = lead => ending,
+            () = election.keep() => Err(Error::Deposed),
+        },
+        None => lead.await,
+    }
+}
+
+/// No task returns while all is well.
+async fn unless_one_ends<T>(
+    [tasks, watches]: [&mut JoinSet<()>; 2],
+    work: impl Future<Output = T>,
+) -> Result<T, Error> {
+    let ended = tokio::select! {
+        done = work => return Ok(done),
+        Some(ended) = tasks.join_next() => ended,
+        Some(ended) = watches.join_next() => ended,
+    };
+    let cause = ended.map_or_else(|error| error.to_string(), |()| "it returned".to_owned());
+    Err(Error::TaskEnded(cause))
 }

@@ -1,6 +1,6 @@
-//! The webhook and health servers.
+//! The health, webhook and metrics servers.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{Router, http::StatusCode, routing::get};
 use axum_server::{
@@ -10,38 +10,23 @@ use axum_server::{
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::Error;
-use crate::{config::socket_address, controllers::Context, webhooks};
+use super::{Error, certificates};
+use crate::{config::socket_address, controllers::Context, metrics, webhooks};
 
-const CERTIFICATE_RELOAD_INTERVAL: Duration = Duration::from_secs(30);
-
+/// Health comes first, because the certificate may have to wait for the API server.
 pub async fn start(
     context: &Arc<Context>,
     ready: &CancellationToken,
     tasks: &mut JoinSet<()>,
 ) -> Result<(), Error> {
     let config = &context.config;
-    let folder = config.webhook.cert_dir.clone();
-    let tls = RustlsConfig::from_pem_file(folder.join("tls.crt"), folder.join("tls.key")).await;
-    let tls = tls.map_err(|cause| Error::Certificate {
-        folder: folder.clone(),
-        cause,
-    })?;
-    tasks.spawn(reload_certificate(tls.clone(), folder));
-
-    let listener = listen("webhooks", (&config.webhook.host, config.webhook.port)).await?;
-    tasks.spawn(serve_tls(listener, tls, webhooks::router(context.clone())));
-
     if let Some(address) = socket_address(&config.health.health_probe_bind_address) {
         let (listener, ready) = (listen("health probes", address).await?, ready.clone());
         let readiness = move || {
             std::future::ready(if ready.is_cancelled() {
                 (StatusCode::OK, "ok")
             } else {
-                (
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "reading the cluster's state",
-                )
+                (StatusCode::SERVICE_UNAVAILABLE, "starting")
             })
         };
         let routes = Router::new()
@@ -49,6 +34,17 @@ pub async fn start(
             .route("/readyz", get(readiness));
         tasks.spawn(async { report(axum::serve(listener, routes).await) });
     }
+    let tls = certificates::provide(context, tasks).await?;
+    if let Some(address) = socket_address(&config.metrics.bind_address) {
+        let listener = listen("metrics", address).await?;
+        tasks.spawn(serve_tls(
+            listener,
+            tls.clone(),
+            metrics::router(context.clone()),
+        ));
+    }
+    let listener = listen("webhooks", (&config.webhook.host, config.webhook.port)).await?;
+    tasks.spawn(serve_tls(listener, tls, webhooks::router(context.clone())));
     Ok(())
 }
 
@@ -81,18 +77,5 @@ async fn serve_tls(listener: TcpListener, tls: RustlsConfig, routes: Router) {
 fn report(served: std::io::Result<()>) {
     if let Err(error) = served {
         tracing::error!(%error, "a server stopped");
-    }
-}
-
-/// Picks up a renewed certificate.
-async fn reload_certificate(tls: RustlsConfig, folder: PathBuf) {
-    loop {
-        tokio::time::sleep(CERTIFICATE_RELOAD_INTERVAL).await;
-        if let Err(error) = tls
-            .reload_from_pem_file(folder.join("tls.crt"), folder.join("tls.key"))
-            .await
-        {
-            tracing::warn!(%error, "cannot reload the webhook certificate; keeping the old one");
-        }
     }
 }

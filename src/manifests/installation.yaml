@@ -69,6 +69,36 @@ rules:
   - apiGroups: [autoscaling.x-k8s.io]
     resources: [provisioningrequests]
     verbs: [get, list, watch, create, patch, delete]
+  # To publish the authority of its own certificate.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [kueue-mutating-webhook-configuration, kueue-validating-webhook-configuration]
+    verbs: [get, patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - clusterqueues.kueue.x-k8s.io
+      - cohorts.kueue.x-k8s.io
+      - localqueues.kueue.x-k8s.io
+      - multikueueclusters.kueue.x-k8s.io
+      - workloads.kueue.x-k8s.io
+    verbs: [get, patch]
+  # To check who asks for metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+# Bind this to whatever scrapes the metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kueue-metrics-reader
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -83,16 +113,20 @@ subjects:
     name: kueue-controller-manager
     namespace: kueue-system
 ---
-# The kubeconfigs of MultiKueue workers.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: kueue-manager-secrets-role
   namespace: kueue-system
 rules:
+  # The kubeconfigs of MultiKueue workers.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [kueue-webhook-server-cert]
+    verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -108,6 +142,41 @@ subjects:
     name: kueue-controller-manager
     namespace: kueue-system
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kueue-leader-election-role
+  namespace: kueue-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [c1f6bfd2.kueue.x-k8s.io]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kueue-leader-election-rolebinding
+  namespace: kueue-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kueue-leader-election-role
+subjects:
+  - kind: ServiceAccount
+    name: kueue-controller-manager
+    namespace: kueue-system
+---
+# The manager fills this.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: kueue-webhook-server-cert
+  namespace: kueue-system
+---
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -121,14 +190,13 @@ data:
     health:
       healthProbeBindAddress: ":8081"
     metrics:
-      bindAddress: "0"
+      bindAddress: ":8443"
     webhook:
       port: 9443
-      certDir: /etc/kueue/webhook
     leaderElection:
-      leaderElect: false
+      leaderElect: true
     internalCertManagement:
-      enable: false
+      enable: true
     clientConnection:
       qps: 300
       burst: 500
@@ -148,16 +216,28 @@ spec:
     - port: 443
       targetPort: 9443
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: kueue-controller-manager-metrics-service
+  namespace: kueue-system
+  labels:
+    control-plane: controller-manager
+spec:
+  selector:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  ports:
+    - name: https
+      port: 8443
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: kueue-controller-manager
   namespace: kueue-system
 spec:
-  # There is no leader election, so two managers must never run at once.
   replicas: 1
-  strategy:
-    type: Recreate
   selector:
     matchLabels:
       control-plane: controller-manager
@@ -181,6 +261,8 @@ spec:
           ports:
             - name: webhook-server
               containerPort: 9443
+            - name: metrics
+              containerPort: 8443
           livenessProbe:
             httpGet: {path: /healthz, port: 8081}
           readinessProbe:
@@ -195,11 +277,7 @@ spec:
               drop: [ALL]
           volumeMounts:
             - {name: manager-config, mountPath: /etc/kueue/config, readOnly: true}
-            - {name: cert, mountPath: /etc/kueue/webhook, readOnly: true}
       volumes:
         - name: manager-config
           configMap:
             name: kueue-manager-config
-        - name: cert
-          secret:
-            secretName: kueue-webhook-server-cert

@@ -1,6 +1,6 @@
 //! The objects that install the controller in a cluster, under the names that Kueue uses.
 
-use kube::CustomResourceExt;
+use kube::{CustomResourceExt, api::GroupVersionKind};
 use serde_json::{Value, json};
 
 use crate::{
@@ -9,7 +9,9 @@ use crate::{
         WorkloadPriorityClass,
         job::Job,
         multikueue::{MultiKueueCluster, MultiKueueConfig},
+        names::GROUP,
         provisioning::ProvisioningRequestConfig,
+        v1beta1,
     },
     runtime::Object,
     webhooks, yaml,
@@ -47,8 +49,54 @@ fn definitions() -> Vec<Value> {
     ];
     definitions
         .into_iter()
-        .map(|definition| json!(definition))
+        .map(|definition| in_both_versions(json!(definition)))
         .collect()
+}
+
+fn in_both_versions(mut definition: Value) -> Value {
+    let kind = definition["spec"]["names"]["kind"].clone();
+    let spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+    // This kind has no conversion, so a field survives only if both versions have it.
+    if let Some(fields) = definition
+        .pointer_mut(spec)
+        .filter(|_| kind == "AdmissionCheck")
+    {
+        fields["retryDelayMinutes"] = json!({"description": "From v1beta1. It has no effect, as in Kueue.", "type": "integer", "format": "int64"});
+    }
+    v1beta1::add_to(&mut definition);
+    if v1beta1::CONVERTED
+        .iter()
+        .any(|converted| kind == *converted)
+    {
+        definition["spec"]["conversion"] = json!({
+            "strategy": "Webhook",
+            "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client_config(webhooks::conversion::PATH)},
+        });
+    }
+    definition
+}
+
+fn client_config(path: &str) -> Value {
+    json!({"service": {"namespace": NAMESPACE, "name": "kueue-webhook-service", "path": path}})
+}
+
+/// The kinds and names of the objects that make the API server call the manager.
+pub fn callers() -> impl Iterator<Item = (GroupVersionKind, String)> {
+    let definitions = v1beta1::CONVERTED.map(|kind| {
+        let definition =
+            GroupVersionKind::gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition");
+        (definition, format!("{}s.{GROUP}", kind.to_lowercase()))
+    });
+    let configurations = ["Mutating", "Validating"].map(webhook_configuration);
+    configurations.into_iter().chain(definitions)
+}
+
+fn webhook_configuration(action: &str) -> (GroupVersionKind, String) {
+    let kind = format!("{action}WebhookConfiguration");
+    (
+        GroupVersionKind::gvk("admissionregistration.k8s.io", "v1", &kind),
+        format!("kueue-{}-webhook-configuration", action.to_lowercase()),
+    )
 }
 
 fn webhook_configurations() -> [Value; 2] {
@@ -66,11 +114,12 @@ fn webhook_configurations() -> [Value; 2] {
         hook::<ResourceFlavor>("validate"),
         workloads,
     ];
-    [("Mutating", &mutating[..]), ("Validating", &validating[..])].map(|(kind, hooks)| {
+    [("Mutating", &mutating[..]), ("Validating", &validating[..])].map(|(action, hooks)| {
+        let (kind, name) = webhook_configuration(action);
         json!({
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": format!("{kind}WebhookConfiguration"),
-            "metadata": {"name": format!("kueue-{}-webhook-configuration", kind.to_lowercase())},
+            "apiVersion": kind.api_version(),
+            "kind": kind.kind,
+            "metadata": {"name": name},
             "webhooks": hooks,
         })
     })
@@ -85,13 +134,13 @@ fn hook<K: Object>(action: &str) -> Value {
     let mut hook = json!({
         "name": format!("{}{}.kb.io", &action[..1], K::kind(&()).to_lowercase()),
         "admissionReviewVersions": ["v1"],
-        "clientConfig": {"service": {"namespace": NAMESPACE, "name": "kueue-webhook-service", "path": webhooks::path::<K>(action)}},
+        "clientConfig": client_config(&webhooks::path::<K>(action)),
         "failurePolicy": "Fail",
         "sideEffects": "None",
         "rules": [{"apiGroups": [K::group(&())], "apiVersions": [K::version(&())], "operations": operations, "resources": [K::plural(&())]}],
     });
     // The cluster's own Jobs must not depend on the controller being up.
-    if K::group(&()) != crate::api::names::GROUP {
+    if K::group(&()) != GROUP {
         hook["namespaceSelector"] = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", NAMESPACE]}]});
     }
     hook

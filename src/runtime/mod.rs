@@ -3,6 +3,7 @@
 
 mod events;
 mod key;
+mod mandate;
 pub mod patch;
 mod queue;
 mod store;
@@ -14,6 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use events::{Event, Recorder};
 pub use key::Key;
+pub use mandate::Mandate;
 pub use queue::WorkQueue;
 pub use store::Store;
 pub use version::{ServerVersion, Version};

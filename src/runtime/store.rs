@@ -6,7 +6,7 @@ use std::{
 };
 
 use kube::api::ObjectMeta;
-use tokio_util::sync::CancellationToken;
+use tokio::sync::watch;
 
 use super::{Key, Object, lock};
 
@@ -20,7 +20,7 @@ struct Shared<K> {
     objects: Mutex<BTreeMap<Key, Arc<K>>>,
     /// Held throughout a change, so that listeners hear of changes in order.
     feed: Mutex<Feed<K>>,
-    synced: CancellationToken,
+    synced: watch::Sender<bool>,
 }
 
 struct Feed<K> {
@@ -52,7 +52,7 @@ impl<K> Default for Store<K> {
         Self(Arc::new(Shared {
             objects: Mutex::default(),
             feed,
-            synced: CancellationToken::new(),
+            synced: watch::Sender::new(false),
         }))
     }
 }
@@ -82,7 +82,12 @@ impl<K: Object> Store<K> {
 
     /// Waits until the first list has arrived.
     pub async fn synced(&self) {
-        self.0.synced.cancelled().await;
+        _ = self.0.synced.subscribe().wait_for(|synced| *synced).await;
+    }
+
+    /// Makes [`Self::synced`] wait for the next list.
+    pub fn outdate(&self) {
+        self.0.synced.send_replace(false);
     }
 
     /// Calls `listener(key, old, new)` for each present object, and then for every change. It may
@@ -135,7 +140,7 @@ impl<K: Object> Store<K> {
         for object in objects {
             self.put(&feed, object);
         }
-        self.0.synced.cancel();
+        self.0.synced.send_replace(true);
     }
 
     fn put(&self, feed: &Feed<K>, mut object: K) {

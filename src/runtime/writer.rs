@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Key, Object, Store, lock};
+use super::{Key, Mandate, Object, Store, lock};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const FIELD_MANAGER: &str = "kueue";
@@ -27,6 +27,8 @@ pub enum WriteError {
     Transport(Box<kube::Error>),
     #[error("no answer from the API server within {REQUEST_TIMEOUT:?}")]
     Timeout,
+    #[error("not writing, because the Lease has not been renewed in time")]
+    NoMandate,
     #[error("cannot build the request: {0}")]
     Request(#[from] kube::core::request::Error),
     #[error("malformed JSON: {0}")]
@@ -66,7 +68,7 @@ impl WriteError {
 
     /// The write may have happened although it failed.
     pub fn is_uncertain(&self) -> bool {
-        self.code().is_none_or(|code| code >= 500)
+        !matches!(self, Self::NoMandate) && self.code().is_none_or(|code| code >= 500)
     }
 }
 
@@ -76,6 +78,7 @@ impl WriteError {
 pub struct Writer {
     client: Client,
     limit: Option<Arc<RateLimit>>,
+    mandate: Mandate,
 }
 
 struct RateLimit {
@@ -110,7 +113,7 @@ fn guarded(object: &impl Object, mut patch: Value) -> Value {
 
 impl Writer {
     /// A `qps` that is not positive means no limit.
-    pub fn new(client: Client, qps: f64, burst: u32) -> Self {
+    pub fn new(client: Client, qps: f64, burst: u32, mandate: Mandate) -> Self {
         let limit = (qps > 0.0).then(|| {
             let interval = Duration::from_secs_f64((1.0 / qps).min(3600.0));
             Arc::new(RateLimit {
@@ -119,7 +122,15 @@ impl Writer {
                 spent_until: Mutex::new(Instant::now()),
             })
         });
-        Self { client, limit }
+        Self {
+            client,
+            limit,
+            mandate,
+        }
+    }
+
+    pub fn mandate(&self) -> Mandate {
+        self.mandate.clone()
     }
 
     pub(super) async fn send(&self, request: http::Request<Vec<u8>>) -> Result<String, WriteError> {
@@ -132,6 +143,14 @@ impl Writer {
         {
             sleep_until(turn).await;
         }
+        let _permit = match *request.method() {
+            http::Method::GET => None,
+            _ => Some(
+                self.mandate
+                    .permit(Instant::now())
+                    .ok_or(WriteError::NoMandate)?,
+            ),
+        };
         tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
         let answer = timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await;
         Ok(answer.map_err(|_| WriteError::Timeout)??)

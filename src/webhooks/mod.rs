@@ -1,5 +1,6 @@
 //! Admission webhooks, at the paths that Kueue uses.
 
+pub mod conversion;
 mod faults;
 mod job;
 mod queues;
@@ -27,6 +28,8 @@ use crate::{
 
 /// Room for the old and the new version of the largest object that the API server accepts.
 const MAX_REVIEW_BYTES: usize = 8 << 20;
+/// A whole list may be converted in one request.
+const MAX_CONVERSION_BYTES: usize = 256 << 20;
 
 #[derive(Deserialize)]
 struct Review {
@@ -89,6 +92,10 @@ pub fn router(context: Arc<Context>) -> Router {
         )
         .route(&path::<Workload>("validate"), validator(workload::validate))
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
+        .route(
+            conversion::PATH,
+            post(conversion::answer).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES)),
+        )
         .with_state(context)
 }
 

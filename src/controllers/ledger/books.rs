@@ -1,12 +1,13 @@
 //! The ledger's state. Its own copies of Workloads and queues are the ones that its records were
 //! made from, so a reader gets an object and the decisions about it in one piece.
 
+mod readings;
 mod views;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
@@ -102,9 +103,10 @@ impl Books {
 
     pub(super) fn schedule(&mut self) {
         if self.started {
-            self.scheduler
-                .run(Timestamp::now().as_second())
-                .into_iter()
+            let began = Instant::now();
+            let news = self.scheduler.run(Timestamp::now().as_second());
+            self.count_attempt(&news, began.elapsed());
+            news.into_iter()
                 .for_each(|key| self.agenda.workloads.add(key));
         }
     }
@@ -112,9 +114,17 @@ impl Books {
     pub(super) fn flavor_changed(&mut self, key: &Key, flavor: Option<&Arc<ResourceFlavor>>) {
         self.scheduler
             .set_flavor(&key.name, flavor.map(|flavor| (&flavor.spec).into()));
-        self.review_cluster_queues(|queue| {
-            queue.spec.flavor_names().any(|name| name == &*key.name)
-        });
+        let lists_it =
+            |queue: &ClusterQueue| queue.spec.flavor_names().any(|name| name == &*key.name);
+        self.review_cluster_queues(lists_it);
+        for (local_key, local) in &self.local_queues {
+            let cluster = self
+                .cluster_queues
+                .get(local.object.spec.cluster_queue.as_str());
+            if cluster.is_some_and(|(queue, _)| lists_it(&queue.object)) {
+                self.agenda.local_queues.add(local_key.clone());
+            }
+        }
     }
 
     pub(super) fn check_changed(&mut self, key: &Key) {
@@ -182,6 +192,9 @@ impl Books {
 
     pub(super) fn cluster_queue_changed(&mut self, key: &Key, new: Option<&Arc<ClusterQueue>>) {
         self.agenda.cluster_queues.add(key.clone());
+        if new.is_none() {
+            self.context.metrics.counters.forget_queue(&key.name);
+        }
         let old = self.cluster_queues.remove(&key.name);
         let new = new.map(|queue| (queue.clone(), queue::activity(queue, &self.context.stores)));
         let unchanged = old.as_ref().filter(|(old, was)| {
@@ -262,6 +275,7 @@ impl Books {
     }
 
     pub(super) fn workload_changed(&mut self, key: &Key, new: Option<&Arc<Workload>>) {
+        self.count_change(key, new);
         let old = self.workloads.remove(key);
         if let Some(queue) = old.as_ref().map(|old| local_queue_of(key, &old.workload))
             && self

@@ -1,0 +1,68 @@
+//! API version v1beta1, as another spelling of the stored v1beta2. Its schemas and both directions
+//! of conversion follow from the differences listed here.
+
+mod convert;
+mod schema;
+#[cfg(test)]
+mod tests;
+
+pub use convert::{UnknownVersion, convert};
+pub use schema::add_to;
+use serde_json::{Map, Value};
+
+const OLD: &str = "v1beta1";
+const NEW: &str = "v1beta2";
+
+/// The kinds that the API server sends to the conversion webhook. A Cohort needs none, but has one
+/// in Kueue, and the CRD must stay valid when either set of manifests is applied over the other.
+pub const CONVERTED: [&str; 5] = [
+    "ClusterQueue",
+    "Cohort",
+    "LocalQueue",
+    "MultiKueueCluster",
+    "Workload",
+];
+
+/// Fields that only changed their name: kind, `spec` or `status`, name in v1beta1, name in v1beta2.
+const RENAMED: [(&str, &str, &str, &str); 4] = [
+    ("ClusterQueue", "spec", "cohort", "cohortName"),
+    ("LocalQueue", "status", "flavorUsage", "flavorsUsage"),
+    ("LocalQueue", "status", "flavors", "flavorDetails"),
+    (
+        "Workload",
+        "status",
+        "accumulatedPastExexcutionTimeSeconds",
+        "accumulatedPastExecutionTimeSeconds",
+    ),
+];
+
+/// The fields of `flavorFungibility`, each with its older word for `MayStopSearch`.
+const STOP_WORDS: [(&str, &str); 2] = [("whenCanBorrow", "Borrow"), ("whenCanPreempt", "Preempt")];
+
+/// `priorityClassSource`, and the group and kind that it stands for.
+const PRIORITY_SOURCES: [(&str, &str, &str); 2] = [
+    (
+        "kueue.x-k8s.io/workloadpriorityclass",
+        "kueue.x-k8s.io",
+        "WorkloadPriorityClass",
+    ),
+    (
+        "scheduling.k8s.io/priorityclass",
+        "scheduling.k8s.io",
+        "PriorityClass",
+    ),
+];
+
+type Fields = Map<String, Value>;
+
+fn fields_at<'a>(value: &'a mut Value, pointer: &str) -> Option<&'a mut Fields> {
+    value.pointer_mut(pointer)?.as_object_mut()
+}
+
+fn rename(fields: Option<&mut Fields>, from: &str, to: &str) {
+    if let Some(fields) = fields
+        && let Some(value) = fields.remove(from)
+    {
+        fields.insert(to.to_owned(), value);
+    }
+}

@@ -1,0 +1,172 @@
+//! The webhook's certificate, its key, and the authorities that the API server is told to trust.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use k8s_openapi::ByteString;
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+use rustls::{
+    RootCertStore,
+    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    sign::CertifiedKey,
+};
+
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+const VALID_DAYS: i32 = 365;
+const RENEWAL_DAYS: i32 = 90;
+const END_OF_CERTIFICATE: &str = "-----END CERTIFICATE-----";
+
+/// All in PEM, under the keys that Kueue uses in its Secret.
+#[derive(Clone, Default, PartialEq)]
+pub struct Identity {
+    pub authorities: Vec<u8>,
+    pub certificate: Vec<u8>,
+    pub key: Vec<u8>,
+}
+
+impl Identity {
+    pub fn read(data: &BTreeMap<String, ByteString>) -> Self {
+        let entry = |key| data.get(key).cloned().unwrap_or_default().0;
+        Self {
+            authorities: entry("ca.crt"),
+            certificate: entry("tls.crt"),
+            key: entry("tls.key"),
+        }
+    }
+
+    pub fn secret_data(self) -> BTreeMap<String, ByteString> {
+        let entries = [
+            ("ca.crt", self.authorities),
+            ("tls.crt", self.certificate),
+            ("tls.key", self.key),
+        ];
+        let entries = entries.map(|(key, text)| (key.to_owned(), ByteString(text)));
+        entries.into()
+    }
+
+    /// Whether it is good for `host`, and far enough from its end.
+    pub fn will_last(&self, host: &str, now: Timestamp) -> bool {
+        self.is_good(host, now) && self.is_good(host, now + DAY * RENEWAL_DAYS)
+    }
+
+    fn is_good(&self, host: &str, at: Timestamp) -> bool {
+        self.verify(host, at).is_some()
+    }
+
+    fn verify(&self, host: &str, at: Timestamp) -> Option<()> {
+        #[allow(deprecated, reason = "ring is the provider that kube uses too")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let chain: Vec<_> = CertificateDer::pem_slice_iter(&self.certificate)
+            .flatten()
+            .collect();
+        let mut roots = RootCertStore::empty();
+        roots
+            .add_parsable_certificates(CertificateDer::pem_slice_iter(&self.authorities).flatten());
+        let (leaf, intermediates) = chain.split_first()?;
+        let at = UnixTime::since_unix_epoch(Duration::from_secs(at.as_second().try_into().ok()?));
+        let host = ServerName::try_from(host).ok()?;
+        WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
+            .build()
+            .ok()?
+            .verify_server_cert(leaf, intermediates, &host, &[], at)
+            .ok()?;
+        let key = PrivateKeyDer::from_pem_slice(&self.key).ok()?;
+        CertifiedKey::from_der(chain, key, &provider).ok().map(drop)
+    }
+
+    /// A new certificate from a new authority, whose key is thrown away. The authority of the
+    /// present one stays trusted, because other replicas serve that until they next look.
+    pub fn renewed(&self, host: &str, now: Timestamp) -> Result<Self, rcgen::Error> {
+        let mut params = dated(host, now)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        params.subject_alt_names.clear();
+        let name = format!("kueue-ca-{}", now.as_second());
+        params.distinguished_name.push(DnType::CommonName, name);
+        let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+
+        let (mut params, key) = (dated(host, now)?, KeyPair::generate()?);
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let mut authorities = authority.pem();
+        let present = String::from_utf8_lossy(&self.authorities);
+        if let Some((newest, _)) = present.split_once(END_OF_CERTIFICATE) {
+            authorities.extend([newest, END_OF_CERTIFICATE, "\n"]);
+        }
+        Ok(Self {
+            authorities: authorities.into_bytes(),
+            certificate: params.signed_by(&key, &authority)?.pem().into_bytes(),
+            key: key.serialize_pem().into_bytes(),
+        })
+    }
+}
+
+fn dated(host: &str, now: Timestamp) -> Result<CertificateParams, rcgen::Error> {
+    let midnight = |time: Timestamp| {
+        let date = time.to_zoned(TimeZone::UTC).date();
+        let (month, day) = (date.month().unsigned_abs(), date.day().unsigned_abs());
+        rcgen::date_time_ymd(date.year().into(), month, day)
+    };
+    let mut params = CertificateParams::new([host.to_owned()])?;
+    // The API server's clock may be behind.
+    params.not_before = midnight(now - DAY);
+    params.not_after = midnight(now + DAY * VALID_DAYS);
+    Ok(params)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    const HOST: &str = "webhooks.queueing.svc";
+
+    fn day(number: i32) -> Timestamp {
+        Timestamp::UNIX_EPOCH + DAY * (20_000 + number)
+    }
+
+    fn fresh() -> Identity {
+        Identity::default().renewed(HOST, day(0)).unwrap()
+    }
+
+    #[rstest]
+    #[case(HOST, 0, true)]
+    #[case(HOST, 274, true)]
+    #[case(HOST, 276, false)]
+    #[case(HOST, -2, false)]
+    #[case("other.queueing.svc", 0, false)]
+    fn lasts_for_its_host_until_renewal(#[case] host: &str, #[case] on: i32, #[case] lasts: bool) {
+        assert_eq!(fresh().will_last(host, day(on)), lasts);
+    }
+
+    #[rstest]
+    #[case::empty(|identity: &mut Identity| *identity = Identity::default())]
+    #[case::garbage(|identity: &mut Identity| identity.certificate = vec![0xff; 9])]
+    #[case::another_key(|identity: &mut Identity| identity.key = fresh().key)]
+    #[case::another_authority(|identity: &mut Identity| identity.authorities = fresh().authorities)]
+    fn a_damaged_one_is_replaced(#[case] damage: fn(&mut Identity)) {
+        let mut identity = fresh();
+        damage(&mut identity);
+        assert!(!identity.will_last(HOST, day(0)));
+        let renewed = identity.renewed(HOST, day(0)).unwrap();
+        assert!(renewed.will_last(HOST, day(0)));
+    }
+
+    #[test]
+    fn the_previous_certificate_stays_trusted_for_one_renewal() {
+        let first = fresh();
+        let second = first.renewed(HOST, day(1)).unwrap();
+        let third = second.renewed(HOST, day(2)).unwrap();
+        let trusts = |later: &Identity, earlier: &Identity| {
+            let mut served = earlier.clone();
+            served.authorities.clone_from(&later.authorities);
+            served.is_good(HOST, day(2))
+        };
+        assert!(trusts(&second, &first) && trusts(&third, &second));
+        assert!(!trusts(&third, &first));
+    }
+}

@@ -1,0 +1,112 @@
+//! Keeps a good certificate in the Secret, and its authority in every webhook that leads here.
+//!
+//! Each replica does this, leader or not, because each serves webhooks. Resource versions settle races.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
+};
+use serde_json::{Value, json};
+use tokio::time::{error::Elapsed, timeout};
+
+use super::identity::Identity;
+use crate::{config::Configuration, manifests};
+
+const ROUND_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Api(#[from] kube::Error),
+    #[error("cannot make a certificate: {0}")]
+    Generation(#[from] rcgen::Error),
+    #[error("no answer from the API server")]
+    Silence(#[from] Elapsed),
+}
+
+pub struct Rotation {
+    client: Client,
+    namespace: String,
+    service: String,
+    secret: String,
+}
+
+impl Rotation {
+    pub fn new(client: Client, config: &Configuration) -> Self {
+        let settings = &config.internal_cert_management;
+        Self {
+            client,
+            namespace: config.namespace.clone(),
+            service: settings.webhook_service_name.clone(),
+            secret: settings.webhook_secret_name.clone(),
+        }
+    }
+
+    /// The identity to serve, which the webhooks now trust.
+    pub async fn round(&self) -> Result<Identity, Error> {
+        let round = async {
+            let identity = self.stored_or_renewed().await?;
+            let authorities = json!(ByteString(identity.authorities.clone()));
+            for (kind, name) in manifests::callers() {
+                self.publish(&kind, &name, &authorities).await?;
+            }
+            Ok(identity)
+        };
+        timeout(ROUND_TIMEOUT, round).await?
+    }
+
+    async fn stored_or_renewed(&self) -> Result<Identity, Error> {
+        let secrets = Api::<Secret>::namespaced(self.client.clone(), &self.namespace);
+        let host = format!("{}.{}.svc", self.service, self.namespace);
+        let (mut secret, now) = (secrets.get(&self.secret).await?, Timestamp::now());
+        let stored = Identity::read(secret.data.get_or_insert_default());
+        if stored.will_last(&host, now) {
+            return Ok(stored);
+        }
+        let renewed = stored.renewed(&host, now)?;
+        secret.data = Some(renewed.clone().secret_data());
+        secrets
+            .replace(&self.secret, &PostParams::default(), &secret)
+            .await?;
+        tracing::info!(secret = self.secret, "made a new webhook certificate");
+        Ok(renewed)
+    }
+
+    async fn publish(
+        &self,
+        kind: &GroupVersionKind,
+        name: &str,
+        authorities: &Value,
+    ) -> Result<(), kube::Error> {
+        let api = Api::<DynamicObject>::all_with(self.client.clone(), &ApiResource::from_gvk(kind));
+        let Some(object) = api.get_opt(name).await? else {
+            return Ok(());
+        };
+        let mut trusting = object.data.clone();
+        let conversion = trusting.pointer_mut("/spec/conversion/webhook");
+        self.add_trust(conversion, authorities);
+        let hooks = trusting.get_mut("webhooks").and_then(Value::as_array_mut);
+        self.add_trust(hooks.into_iter().flatten(), authorities);
+        if trusting != object.data {
+            let mut patch = crate::runtime::patch::difference(&object.data, &trusting);
+            patch["metadata"] = json!({"resourceVersion": object.metadata.resource_version});
+            api.patch(name, &PatchParams::default(), &Patch::Merge(patch))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// A webhook that is reached by URL, or through another Service, is somebody else's to manage.
+    fn add_trust<'a>(&self, hooks: impl IntoIterator<Item = &'a mut Value>, authorities: &Value) {
+        for hook in hooks {
+            let service = &hook["clientConfig"]["service"];
+            if service["name"] == self.service && service["namespace"] == self.namespace {
+                hook["clientConfig"]["caBundle"] = authorities.clone();
+            }
+        }
+    }
+}

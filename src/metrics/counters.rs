@@ -1,0 +1,199 @@
+//! What has happened since the manager started, counted from the changes of Workloads.
+
+use std::{collections::HashMap, sync::Mutex, time::Duration};
+
+use jiff::Timestamp;
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use super::Labels;
+use crate::{
+    api::{
+        Workload,
+        conditions::{EVICTED, PREEMPTED, QUOTA_RESERVED},
+    },
+    runtime::lock,
+};
+
+type Histograms = Family<Labels, Histogram>;
+
+pub struct Counters {
+    attempts: Family<Labels, Counter>,
+    attempt_seconds: Histograms,
+    reserved: Family<Labels, Counter>,
+    admitted: Family<Labels, Counter>,
+    evicted: Family<Labels, Counter>,
+    preempted: Family<Labels, Counter>,
+    reservation_wait: Histograms,
+    admission_wait: Histograms,
+    checks_wait: Histograms,
+    /// The label sets in use for each ClusterQueue, to drop them with it.
+    series: Mutex<HashMap<String, Vec<Labels>>>,
+}
+
+impl Default for Counters {
+    fn default() -> Self {
+        let waits = || {
+            Histograms::new_with_constructor(|| {
+                Histogram::new([1.0].into_iter().chain(exponential_buckets(2.5, 2.0, 13)))
+            })
+        };
+        Self {
+            attempts: Family::default(),
+            attempt_seconds: Histograms::new_with_constructor(|| {
+                Histogram::new([
+                    0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0,
+                ])
+            }),
+            reserved: Family::default(),
+            admitted: Family::default(),
+            evicted: Family::default(),
+            preempted: Family::default(),
+            reservation_wait: waits(),
+            admission_wait: waits(),
+            checks_wait: waits(),
+            series: Mutex::default(),
+        }
+    }
+}
+
+impl Counters {
+    /// One run of the scheduler that decided something.
+    pub fn attempted(&self, reserved_any: bool, took: Duration) {
+        let result = if reserved_any {
+            "success"
+        } else {
+            "inadmissible"
+        };
+        let labels = vec![("result", result.to_owned())];
+        self.attempts.get_or_create(&labels).inc();
+        self.attempt_seconds
+            .get_or_create(&labels)
+            .observe(took.as_secs_f64());
+    }
+
+    /// `preemptor` is the ClusterQueue for whose sake the Workload is to be preempted, if it is.
+    pub fn changed(&self, old: &Workload, new: &Workload, preemptor: Option<&str>, now: Timestamp) {
+        let Some(admission) = new.reservation().or(old.reservation()) else {
+            return;
+        };
+        let (before, after) = (&old.status().conditions, &new.status().conditions);
+        let gained = |kind| after.if_true(kind).filter(|_| !before.is_true(kind));
+        let seconds_since = |time| now.duration_since(time).as_secs_f64().max(0.0);
+        let class = new.spec.priority_class_ref.as_ref();
+        let of_queue = |reason: Option<&String>| {
+            let class = class.map(|class| class.name.clone()).unwrap_or_default();
+            let queue = ("cluster_queue", admission.cluster_queue.clone());
+            let mut labels = vec![queue, ("priority_class", class)];
+            labels.extend(reason.map(|reason| ("reason", reason.clone())));
+            self.noted(&admission.cluster_queue, labels)
+        };
+        if gained(QUOTA_RESERVED).is_some() {
+            let (labels, waited) = (of_queue(None), seconds_since(new.queued_since()));
+            self.reserved.get_or_create(&labels).inc();
+            self.reservation_wait.get_or_create(&labels).observe(waited);
+        }
+        if new.is_admitted() && !old.is_admitted() {
+            let (labels, waited) = (of_queue(None), seconds_since(new.queued_since()));
+            self.admitted.get_or_create(&labels).inc();
+            self.admission_wait.get_or_create(&labels).observe(waited);
+            let reserved = before.if_true(QUOTA_RESERVED);
+            let waited = reserved.map_or(0.0, |since| seconds_since(since.last_transition_time.0));
+            self.checks_wait.get_or_create(&labels).observe(waited);
+        }
+        if let Some(eviction) = gained(EVICTED) {
+            let labels = of_queue(Some(&eviction.reason));
+            self.evicted.get_or_create(&labels).inc();
+        }
+        if let (Some(preemption), Some(queue)) = (gained(PREEMPTED), preemptor) {
+            let reason = ("reason", preemption.reason.clone());
+            let labels = vec![("preempting_cluster_queue", queue.to_owned()), reason];
+            self.preempted
+                .get_or_create(&self.noted(queue, labels))
+                .inc();
+        }
+    }
+
+    fn noted(&self, queue: &str, labels: Labels) -> Labels {
+        let mut series = lock(&self.series);
+        let known = series.entry(queue.to_owned()).or_default();
+        if !known.contains(&labels) {
+            known.push(labels.clone());
+        }
+        labels
+    }
+
+    pub fn forget_queue(&self, queue: &str) {
+        let series = lock(&self.series).remove(queue);
+        for labels in series.unwrap_or_default() {
+            for (_, _, family) in self.totals() {
+                family.remove(&labels);
+            }
+            for (_, _, family) in self.durations() {
+                family.remove(&labels);
+            }
+        }
+    }
+
+    fn totals(&self) -> [(&'static str, &'static str, &Family<Labels, Counter>); 5] {
+        [
+            (
+                "admission_attempts",
+                "Runs of the scheduler that decided something",
+                &self.attempts,
+            ),
+            (
+                "quota_reserved_workloads",
+                "Reservations of quota",
+                &self.reserved,
+            ),
+            ("admitted_workloads", "Admissions", &self.admitted),
+            (
+                "evicted_workloads",
+                "Evictions of Workloads that held quota",
+                &self.evicted,
+            ),
+            ("preempted_workloads", "Preemptions", &self.preempted),
+        ]
+    }
+
+    fn durations(&self) -> [(&'static str, &'static str, &Histograms); 4] {
+        [
+            (
+                "admission_attempt_duration_seconds",
+                "Length of a run of the scheduler",
+                &self.attempt_seconds,
+            ),
+            (
+                "quota_reserved_wait_time_seconds",
+                "Time from queueing to reservation",
+                &self.reservation_wait,
+            ),
+            (
+                "admission_wait_time_seconds",
+                "Time from queueing to admission",
+                &self.admission_wait,
+            ),
+            (
+                "admission_checks_wait_time_seconds",
+                "Time from reservation to admission",
+                &self.checks_wait,
+            ),
+        ]
+    }
+
+    pub(super) fn register(&self, registry: &mut Registry) {
+        for (name, help, family) in self.totals() {
+            registry.register(name, help, family.clone());
+        }
+        for (name, help, family) in self.durations() {
+            registry.register(name, help, family.clone());
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The right to write, which a replica has only while it is sure to be the leader.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::{
+    sync::{RwLock, RwLockReadGuard},
+    time::Instant,
+};
+
+use super::lock;
+
+#[derive(Clone, Copy)]
+enum Term {
+    Lapsed,
+    Until(Instant),
+    /// There is no election.
+    Unlimited,
+}
+
+#[derive(Clone)]
+pub struct Mandate(Arc<Shared>);
+
+struct Shared {
+    term: Mutex<Term>,
+    /// Each write that is under way holds this for reading.
+    writes: RwLock<()>,
+}
+
+impl Mandate {
+    pub fn new(needs_election: bool) -> Self {
+        let term = if needs_election {
+            Term::Lapsed
+        } else {
+            Term::Unlimited
+        };
+        Self(Arc::new(Shared {
+            term: Mutex::new(term),
+            writes: RwLock::default(),
+        }))
+    }
+
+    pub fn extend_to(&self, deadline: Instant) {
+        *lock(&self.0.term) = Term::Until(deadline);
+    }
+
+    /// Lets one write start now. The clock decides, so a process that was frozen needs no news to stop.
+    pub(super) fn permit(&self, now: Instant) -> Option<RwLockReadGuard<'_, ()>> {
+        let permit = self.0.writes.try_read().ok()?;
+        match *lock(&self.0.term) {
+            Term::Unlimited => Some(permit),
+            Term::Until(deadline) if now < deadline => Some(permit),
+            Term::Until(_) | Term::Lapsed => None,
+        }
+    }
+
+    /// Stops new writes at once, and returns when those under way have ended.
+    pub fn revoke(&self) -> impl Future<Output = ()> {
+        *lock(&self.0.term) = Term::Lapsed;
+        async { drop(self.0.writes.write().await) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn writes_start_only_between_election_and_deadline() {
+        let (mandate, now) = (Mandate::new(true), Instant::now());
+        let deadline = now + Duration::from_secs(10);
+        assert!(mandate.permit(now).is_none());
+        mandate.extend_to(deadline);
+        assert!(mandate.permit(now).is_some());
+        assert!(mandate.permit(deadline).is_none());
+    }
+
+    #[test]
+    fn revoking_waits_for_the_writes_under_way() {
+        let (mandate, now) = (Mandate::new(false), Instant::now());
+        let write = mandate.permit(now);
+        let mut revoked = Box::pin(mandate.revoke());
+        assert!(mandate.permit(now).is_none());
+        assert!((&mut revoked).now_or_never().is_none());
+        drop(write);
+        assert!(revoked.now_or_never().is_some());
+    }
+}
