@@ -91,6 +91,15 @@ pub const ALL: &[Capability] = &[
         "Evicts a Workload whose pods stop being ready",
     ),
     usual("retention", "Deletes finished Workloads after a delay"),
+    usual("api-conversion", "Serves v1beta1 beside v1beta2"),
+    optional(
+        "lossless-conversion",
+        "Shows an object in v1beta1 as it was written there, older spellings included",
+    ),
+    optional(
+        "v1beta1-flavors",
+        "Fills a LocalQueue's `status.flavors` in v1beta1",
+    ),
     optional(
         "lost-worker-release",
         "Frees the quota of a Workload whose worker stays lost, so that it runs elsewhere",

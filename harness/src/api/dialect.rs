@@ -95,9 +95,11 @@ impl Dialect {
         kind.group != kind::KUEUE || self.versions.contains_key(kind.name)
     }
 
+    /// A kind that names another version than the spoken one is addressed in just that.
     pub fn version(&self, kind: Kind) -> &'static str {
         self.versions
             .get(kind.name)
+            .filter(|_| kind.version == SPOKEN)
             .copied()
             .unwrap_or(kind.version)
     }

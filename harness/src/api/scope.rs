@@ -14,13 +14,15 @@ pub struct Scope {
     prefix: String,
 }
 
-/// Where objects name cluster-wide objects. `*` stands for each element of a list or map.
+/// Where objects name cluster-wide objects, in either API version. `*` stands for each element of a list or map.
 const REFERENCES: &[(Kind, &[&str])] = &[
     (kind::LOCAL_QUEUE, &["spec clusterQueue"]),
     (
         kind::CLUSTER_QUEUE,
         &[
             "spec cohortName",
+            "spec cohort",
+            "spec admissionChecks *",
             "spec resourceGroups * flavors * name",
             "spec admissionChecksStrategy admissionChecks * name",
             "spec admissionChecksStrategy admissionChecks * onFlavors *",
@@ -52,6 +54,7 @@ const REFERENCES: &[(Kind, &[&str])] = &[
         kind::WORKLOAD,
         &[
             "spec priorityClassRef name",
+            "spec priorityClassName",
             "spec podSets * template spec runtimeClassName",
             "status admission clusterQueue",
             "status admission podSetAssignments * flavors *",
@@ -131,7 +134,7 @@ impl Scope {
     pub fn qualify(&self, kind: Kind, object: &mut Value) {
         let paths = REFERENCES
             .iter()
-            .filter(|(owner, _)| *owner == kind)
+            .filter(|(owner, _)| owner.name == kind.name)
             .flat_map(|(_, paths)| *paths);
         for path in paths {
             self.prefix_at(object, &path.split(' ').collect::<Vec<_>>());

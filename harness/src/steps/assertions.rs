@@ -9,7 +9,7 @@ use super::{
     subject::Subject,
 };
 use crate::{
-    api::{Object, kind},
+    api::{FieldPath, Object, Scope, kind},
     history::State,
     stage::{Claim, View},
 };
@@ -47,37 +47,11 @@ pub fn phrasings() -> Vec<Phrasing> {
             "A table of field path and value; all rows hold at one moment. `has had`: at some moment since the last action.",
             |args| {
                 let (subject, tense) = (args.subject()?, args.text());
-                let rows = args.table()?.pairs()?;
-                let wording: Vec<_> = rows
-                    .iter()
-                    .map(|(path, cell)| format!("{path} = {cell}"))
-                    .collect();
-                let expectations = rows
-                    .into_iter()
-                    .map(|(path, cell)| Ok((Matcher::parse(&path, &cell)?, path)))
-                    .collect::<Result<Vec<_>, Mistake>>()?;
-                claim(in_tense(
-                    &subject,
-                    &tense,
-                    &wording.join(", "),
-                    move |object, view| {
-                        let differing = expectations
-                            .iter()
-                            .map(|(matcher, path)| (matcher, path, path.get(object, view.scope)));
-                        let differing = differing
-                            .filter(|(matcher, _, actual)| !matcher.accepts(actual, view.scope));
-                        let seen: Vec<_> = differing
-                            .map(|(_, path, actual)| {
-                                format!("{path} = {}", show(actual, view.scope))
-                            })
-                            .collect();
-                        if seen.is_empty() {
-                            Ok(())
-                        } else {
-                            Err(seen.join(", "))
-                        }
-                    },
-                ))
+                let fields = Fields::parse(args)?;
+                let wording = fields.wording.clone();
+                claim(in_tense(&subject, &tense, &wording, move |object, view| {
+                    fields.check(object, view.scope)
+                }))
             },
         ),
         then(
@@ -177,6 +151,38 @@ pub fn phrasings() -> Vec<Phrasing> {
             },
         ),
     ]
+}
+
+/// A table of field path and expected value.
+pub struct Fields {
+    pub wording: String,
+    rows: Vec<(FieldPath, Matcher)>,
+}
+
+impl Fields {
+    pub fn parse(args: &mut Args) -> Result<Self, Mistake> {
+        let (mut wording, mut rows) = (Vec::new(), Vec::new());
+        for (path, cell) in args.table()?.pairs()? {
+            wording.push(format!("{path} = {cell}"));
+            rows.push((path.clone(), Matcher::parse(&path, &cell)?));
+        }
+        let wording = wording.join(", ");
+        Ok(Self { wording, rows })
+    }
+
+    /// Says what the fields that differ hold.
+    pub fn check(&self, object: &Value, scope: &Scope) -> Result<(), String> {
+        let differing = self.rows.iter().filter_map(|(path, matcher)| {
+            let actual = path.get(object, scope);
+            (!matcher.accepts(actual, scope)).then(|| format!("{path} = {}", show(actual, scope)))
+        });
+        let seen: Vec<_> = differing.collect();
+        if seen.is_empty() {
+            Ok(())
+        } else {
+            Err(seen.join(", "))
+        }
+    }
 }
 
 fn in_tense(

@@ -20,6 +20,7 @@ mod queues;
 mod refusals;
 mod subject;
 mod table;
+mod versions;
 mod workers;
 
 #[cfg(test)]
@@ -54,6 +55,7 @@ pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
         job_outcomes::phrasings,
         assertions::phrasings,
         refusals::phrasings,
+        versions::phrasings,
     ];
     topics.iter().flat_map(|phrasings| phrasings()).collect()
 });

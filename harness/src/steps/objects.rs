@@ -109,7 +109,8 @@ pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, Mistake> {
 
 pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mut Args) -> Parsed {
     for (kind, object) in &objects {
-        args.needs.creates(*kind, object.name());
+        args.needs
+            .creates(Kind::named(kind.name).unwrap_or(*kind), object.name());
         // These reach into other scenarios' namespaces.
         args.needs.alone |= object["globalDefault"] == true || *kind == kind::POLICY_BINDING;
     }

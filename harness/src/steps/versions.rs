@@ -1,0 +1,90 @@
+//! Using the older API version beside the one that scenarios speak.
+
+use serde_json::Value;
+
+use super::{
+    Args, Mistake, Phrasing, act,
+    assertions::Fields,
+    keep_asking,
+    objects::{create_all, objects},
+    phrasing::{then, when},
+    subject::Subject,
+    table::Edits,
+};
+use crate::{
+    api::{Kind, Object, Write, kind::KUEUE},
+    stage::Halt,
+};
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        when(
+            "this is created in v1beta1:",
+            "The YAML in the doc string is sent in that version, untranslated.",
+            |args| {
+                let older = |(kind, object): (Kind, Value)| Ok((in_v1beta1(kind)?, object));
+                let objects = objects(args)?.into_iter().map(older);
+                create_all(None, objects.collect::<Result<_, Mistake>>()?, args)
+            },
+        ),
+        when(
+            "{object} is written back in v1beta1[< with:>]",
+            "Reads it in that version and replaces it by what was read, after the changes in a table of path and value.",
+            |args| {
+                let (subject, kind) = subject(args)?;
+                let edits = match args.optional_text() {
+                    Some(_) => args.table()?.edits()?,
+                    None => Edits::default(),
+                };
+                if edits.0.iter().any(|(path, _)| path.root() == "status") {
+                    return Err(Mistake("this step does not write the status".to_owned()));
+                }
+                act(async move |stage| {
+                    let (site, objects) = subject.resolve(stage).await?;
+                    for object in objects {
+                        let change = |object: &mut Value| Ok(edits.apply(object, &site.scope)?);
+                        site.edit(Write::Replace, kind, object.name(), change)
+                            .await??;
+                    }
+                    Ok(())
+                })
+            },
+        ),
+        then(
+            "{object} reads in v1beta1:",
+            "A table of field path and value, for the object as that version shows it.",
+            |args| {
+                let ((subject, kind), fields) = (subject(args)?, Fields::parse(args)?);
+                keep_asking(async move |stage| {
+                    let (site, objects) = subject.resolve(stage).await?;
+                    let mut older = Vec::new();
+                    for object in &objects {
+                        let api = &site.cluster.api;
+                        older.extend(api.get(kind, object.namespace(), object.name()).await?);
+                    }
+                    let older: Vec<_> = older.iter().collect();
+                    let expected = format!("{subject} reads {} in v1beta1", fields.wording);
+                    subject
+                        .judge(&older, |object| fields.check(object, &site.scope))
+                        .map_err(|seen| Halt::failed(expected, seen))
+                })
+            },
+        ),
+    ]
+}
+
+fn subject(args: &mut Args) -> Result<(Subject, Kind), Mistake> {
+    let subject = args.subject()?;
+    in_v1beta1(subject.kind).map(|kind| (subject, kind))
+}
+
+fn in_v1beta1(kind: Kind) -> Result<Kind, Mistake> {
+    if kind.group != KUEUE {
+        return Err(Mistake(format!(
+            "a {} is not one of Kueue's kinds",
+            kind.name
+        )));
+    }
+    let version = "v1beta1";
+    Ok(Kind { version, ..kind })
+}
