@@ -87,9 +87,12 @@ pub struct Resources {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Transformation {
     pub input: String,
+    /// A resource whose amount, if the pod asks for it, scales the outputs.
+    #[serde(default)]
+    pub multiply_by: String,
     #[serde(default)]
     pub strategy: TransformationStrategy,
     #[serde(default)]

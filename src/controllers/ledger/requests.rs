@@ -149,10 +149,12 @@ pub fn as_counted(mut requests: ResourceList, rules: &Resources) -> ResourceList
             .transformations
             .iter()
             .find(|rule| rule.input == *name);
+        let scale = rule.and_then(|rule| requests.get(&rule.multiply_by));
+        let input = scale.map_or(quantity, |scale| quantity.times(*scale));
         let outputs = rule
             .into_iter()
             .flat_map(|rule| entries(&rule.outputs))
-            .map(|(name, factor)| (name, factor.times(quantity)));
+            .map(|(name, factor)| (name, factor.times(input)));
         let retained = rule.is_none_or(|rule| rule.strategy == TransformationStrategy::Retain);
         combine(
             &mut counted,
@@ -218,6 +220,15 @@ mod tests {
                 .unwrap_err()
                 .contains(fragment)
         );
+    }
+
+    #[rstest]
+    #[case(json!({"cores": 30, "gpu": 2}), json!({"cores": "30", "gpu": "2", "total": "60"}))]
+    #[case(json!({"cores": 30}), json!({"cores": "30", "total": "30"}))]
+    fn a_multiplier_scales_only_the_outputs(#[case] requests: Value, #[case] expected: Value) {
+        let rules = json!({"transformations": [{"input": "cores", "multiplyBy": "gpu", "outputs": {"total": 1}}]});
+        let counted = as_counted(from_value(requests).unwrap(), &from_value(rules).unwrap());
+        assert_eq!(json!(counted), expected);
     }
 
     #[test]
