@@ -91,6 +91,10 @@ pub const ALL: &[Capability] = &[
         "Evicts a Workload whose pods stop being ready",
     ),
     usual("retention", "Deletes finished Workloads after a delay"),
+    usual(
+        "plain-pods",
+        "Queues pods, groups of pods and the pods of Deployments, through scheduling gates",
+    ),
     usual("api-conversion", "Serves v1beta1 beside v1beta2"),
     optional(
         "lossless-conversion",

@@ -15,6 +15,7 @@ pub const PREEMPTED: &str = "Preempted";
 pub const REQUEUED: &str = "Requeued";
 pub const PODS_READY: &str = "PodsReady";
 pub const DEACTIVATION_TARGET: &str = "DeactivationTarget";
+pub const WAITING_FOR_REPLACEMENT_PODS: &str = "WaitingForReplacementPods";
 
 /// Reasons that one controller writes and another reads.
 pub mod reason {
@@ -30,6 +31,7 @@ pub mod reason {
     pub const SUCCEEDED: &str = "Succeeded";
     pub const FAILED: &str = "Failed";
     pub const OUT_OF_SYNC: &str = "OutOfSync";
+    pub const OWNER_NOT_FOUND: &str = "OwnerNotFound";
 }
 
 const MAX_MESSAGE_BYTES: usize = 32 * 1024;

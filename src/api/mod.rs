@@ -8,6 +8,7 @@
 mod admission_check;
 mod cluster_queue;
 pub mod conditions;
+pub mod deployment;
 pub mod job;
 mod local_queue;
 pub mod multikueue;

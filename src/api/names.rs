@@ -14,9 +14,12 @@ pub const POD_SET_LABEL: &str = "kueue.x-k8s.io/podset";
 pub const LOCAL_QUEUE_LABEL: &str = "kueue.x-k8s.io/local-queue-name";
 pub const CLUSTER_QUEUE_LABEL: &str = "kueue.x-k8s.io/cluster-queue-name";
 pub const MULTIKUEUE_ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
+pub const POD_INDEX_LABEL: &str = "kueue.x-k8s.io/pod-group-pod-index";
 
 /// Read both as a label and as an annotation.
 pub const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
+/// Read both as a label and as an annotation.
+pub const POD_GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 
 pub const WORKLOAD_ANNOTATION: &str = "kueue.x-k8s.io/workload";
 pub const STOPPING_ANNOTATION: &str = "kueue.x-k8s.io/stopping";
@@ -24,6 +27,18 @@ pub const MIN_PARALLELISM_ANNOTATION: &str = "kueue.x-k8s.io/job-min-parallelism
 pub const COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION: &str =
     "kueue.x-k8s.io/job-completions-equal-parallelism";
 pub const PROVISIONING_ANNOTATION_PREFIX: &str = "provreq.kueue.x-k8s.io/";
+pub const GROUP_SIZE_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
+pub const FAST_ADMISSION_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-fast-admission";
+pub const SERVING_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-serving";
+pub const RETRIABLE_ANNOTATION: &str = "kueue.x-k8s.io/retriable-in-group";
+pub const ROLE_ANNOTATION: &str = "kueue.x-k8s.io/role-hash";
+pub const SUSPENDING_PARENT_ANNOTATION: &str = "kueue.x-k8s.io/pod-suspending-parent";
+pub const GROUP_WORKLOAD_ANNOTATION: &str = "kueue.x-k8s.io/is-group-workload";
+
+pub const POD_FINALIZER: &str = MANAGED_LABEL;
+pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
+/// Kueue puts it beside the admission gate, so pods that were made under Kueue have it.
+pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 pub const MULTIKUEUE_CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
 pub const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";

@@ -8,6 +8,9 @@ use super::duration;
 use crate::api::ResourceList;
 
 pub const BATCH_JOB: &str = "batch/job";
+pub const POD: &str = "pod";
+pub const DEPLOYMENT: &str = "deployment";
+pub const FRAMEWORKS: [&str; 3] = [BATCH_JOB, POD, DEPLOYMENT];
 pub const ALL_AT_ONCE_DISPATCHER: &str = "kueue.x-k8s.io/multikueue-dispatcher-all-at-once";
 pub const INCREMENTAL_DISPATCHER: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
 
@@ -16,6 +19,17 @@ pub const INCREMENTAL_DISPATCHER: &str = "kueue.x-k8s.io/multikueue-dispatcher-i
 pub struct Integrations {
     pub frameworks: Vec<String>,
     pub label_keys_to_copy: Vec<String>,
+}
+
+impl Integrations {
+    pub fn has(&self, framework: &str) -> bool {
+        self.frameworks.iter().any(|name| name == framework)
+    }
+
+    /// A Deployment is queued pod by pod.
+    pub fn queue_pods(&self) -> bool {
+        self.has(POD) || self.has(DEPLOYMENT)
+    }
 }
 
 impl Default for Integrations {

@@ -3,7 +3,7 @@
 use kube::core::Selector;
 use serde_json::{Value, json};
 
-use super::{BATCH_JOB, Configuration, Gates, NO_ADDRESS, socket_address};
+use super::{Configuration, FRAMEWORKS, Gates, NO_ADDRESS, socket_address};
 use crate::api::syntax;
 
 const V1BETA1: &str = "config.kueue.x-k8s.io/v1beta1";
@@ -189,12 +189,16 @@ impl Configuration {
         let others: Vec<_> = frameworks
             .iter()
             .map(String::as_str)
-            .filter(|name| *name != BATCH_JOB)
+            .filter(|name| !FRAMEWORKS.contains(name))
             .collect();
         require(
             others.is_empty(),
             "integrations.frameworks",
-            &format!("only {BATCH_JOB} is supported, not {}", others.join(", ")),
+            &format!(
+                "only {} are supported, not {}",
+                FRAMEWORKS.join(", "),
+                others.join(", ")
+            ),
         )?;
         require(
             !frameworks.is_empty(),
@@ -304,7 +308,11 @@ mod tests {
         "",
         "webhookSecretName"
     )]
-    #[case("integrations: {frameworks: [batch/job, pod]}", "", "not pod")]
+    #[case(
+        "integrations: {frameworks: [pod, statefulset]}",
+        "",
+        "not statefulset"
+    )]
     #[case(
         "health: {healthProbeBindAddress: '8081'}",
         "",

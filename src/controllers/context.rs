@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     api::{
         AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload,
-        WorkloadPriorityClass, job::Job,
+        WorkloadPriorityClass, job::Job, names, pod::Pod,
     },
     config::Configuration,
     metrics::Metrics,
@@ -38,24 +38,35 @@ pub struct Context {
 
 macro_rules! stores {
     ($($name:ident: $kind:ty),* $(,)?) => {
-        /// The kinds that the manager always watches, in all namespaces.
+        /// The kinds that the manager watches, in all namespaces.
         #[derive(Clone, Default)]
         pub struct Stores {
             $(pub $name: Store<$kind>,)*
+            /// Only those with the managed label, and none unless an integration queues pods.
+            pub pods: Store<Pod>,
         }
 
         impl Stores {
             /// The tasks that keep the stores current.
-            pub fn watches(&self, client: &Client, reconnected: &Arc<Notify>) -> Vec<BoxFuture<'static, ()>> {
-                vec![$(Watch::new(client.clone(), self.$name.clone()).notifying(reconnected.clone()).run().boxed()),*]
+            pub fn watches(&self, client: &Client, config: &Configuration, reconnected: &Arc<Notify>) -> Vec<BoxFuture<'static, ()>> {
+                let mut watches = vec![$(Watch::new(client.clone(), self.$name.clone()).notifying(reconnected.clone()).run().boxed()),*];
+                if config.integrations.queue_pods() {
+                    let managed = format!("{}=true", names::MANAGED_LABEL);
+                    watches.push(Watch::new(client.clone(), self.pods.clone()).with_labels(&managed).run().boxed());
+                } else {
+                    self.pods.leave_empty();
+                }
+                watches
             }
 
             pub fn outdate(&self) {
                 $(self.$name.outdate();)*
+                self.pods.outdate();
             }
 
             pub async fn synced(&self) {
                 $(self.$name.synced().await;)*
+                self.pods.synced().await;
             }
         }
     };

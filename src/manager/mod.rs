@@ -176,7 +176,7 @@ async fn operate(
     let (client, stores) = (&context.client, &context.stores);
     let version = context.server_version.clone();
     tasks.spawn(version.follow(client.clone(), reconnected.clone()));
-    let watch = || JoinSet::from_iter(stores.watches(client, &reconnected));
+    let watch = || JoinSet::from_iter(stores.watches(client, &context.config, &reconnected));
     let mut watches = watch();
     unless_one_ends([tasks, &mut watches], stores.synced()).await?;
     ready.cancel();

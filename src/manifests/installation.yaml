@@ -38,9 +38,18 @@ rules:
   - apiGroups: [batch]
     resources: [jobs/status]
     verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   # Needed to set blockOwnerDeletion where owner references are access-controlled.
   - apiGroups: [batch]
     resources: [jobs/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [pods/finalizers]
     verbs: [update]
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads/finalizers]
@@ -201,7 +210,7 @@ data:
       qps: 300
       burst: 500
     integrations:
-      frameworks: [batch/job]
+      frameworks: [batch/job, pod, deployment]
 ---
 apiVersion: v1
 kind: Service

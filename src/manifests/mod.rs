@@ -1,5 +1,6 @@
 //! The objects that install the controller in a cluster, under the names that Kueue uses.
 
+use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::{CustomResourceExt, api::GroupVersionKind};
 use serde_json::{Value, json};
 
@@ -7,9 +8,11 @@ use crate::{
     api::{
         AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload,
         WorkloadPriorityClass,
+        deployment::Deployment,
         job::Job,
         multikueue::{MultiKueueCluster, MultiKueueConfig},
-        names::GROUP,
+        names::{self, GROUP},
+        pod::Pod,
         provisioning::ProvisioningRequestConfig,
         v1beta1,
     },
@@ -100,8 +103,12 @@ fn webhook_configuration(action: &str) -> (GroupVersionKind, String) {
 }
 
 fn webhook_configurations() -> [Value; 2] {
+    let mut deployments = hook::<Deployment>("mutate");
+    deployments["rules"][0]["operations"] = json!(["CREATE", "UPDATE"]);
     let mutating = [
         hook::<Job>("mutate"),
+        hook::<Pod>("mutate"),
+        deployments,
         hook::<ClusterQueue>("mutate"),
         hook::<ResourceFlavor>("mutate"),
     ];
@@ -109,6 +116,9 @@ fn webhook_configurations() -> [Value; 2] {
     workloads["rules"][0]["resources"] = json!(["workloads", "workloads/status"]);
     let validating = [
         hook::<Job>("validate"),
+        labelled(hook::<Pod>("validate"), names::MANAGED_LABEL),
+        labelled(hook::<Deployment>("validate"), names::QUEUE_LABEL),
+        labelled(hook::<StatefulSet>("validate"), names::QUEUE_LABEL),
         hook::<ClusterQueue>("validate"),
         hook::<Cohort>("validate"),
         hook::<ResourceFlavor>("validate"),
@@ -125,6 +135,12 @@ fn webhook_configurations() -> [Value; 2] {
     })
 }
 
+/// Keeps objects without the label from depending on the controller.
+fn labelled(mut hook: Value, label: &str) -> Value {
+    hook["objectSelector"] = json!({"matchExpressions": [{"key": label, "operator": "Exists"}]});
+    hook
+}
+
 fn hook<K: Object>(action: &str) -> Value {
     let operations = if action == "mutate" {
         json!(["CREATE"])
@@ -139,7 +155,7 @@ fn hook<K: Object>(action: &str) -> Value {
         "sideEffects": "None",
         "rules": [{"apiGroups": [K::group(&())], "apiVersions": [K::version(&())], "operations": operations, "resources": [K::plural(&())]}],
     });
-    // The cluster's own Jobs must not depend on the controller being up.
+    // The cluster's own Jobs and pods must not depend on the controller being up.
     if K::group(&()) != GROUP {
         hook["namespaceSelector"] = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", NAMESPACE]}]});
     }
@@ -150,6 +166,26 @@ fn hook<K: Object>(action: &str) -> Value {
 mod tests {
     use super::*;
     use crate::config::Configuration;
+
+    #[test]
+    fn no_pod_in_a_system_namespace_depends_on_a_webhook() {
+        let configurations = webhook_configurations();
+        let hooks = configurations
+            .iter()
+            .flat_map(|object| object["webhooks"].as_array().unwrap());
+        let foreign: Vec<_> = hooks
+            .filter(|hook| hook["rules"][0]["apiGroups"] != json!([GROUP]))
+            .collect();
+        assert!(foreign.iter().any(|hook| hook["name"] == "mpod.kb.io"));
+        let exempt = json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", "kueue-system"]}]);
+        for hook in foreign {
+            assert_eq!(
+                hook["namespaceSelector"]["matchExpressions"], exempt,
+                "{}",
+                hook["name"]
+            );
+        }
+    }
 
     #[test]
     fn the_shipped_configuration_is_accepted() {

@@ -90,6 +90,11 @@ impl<K: Object> Store<K> {
         self.0.synced.send_replace(false);
     }
 
+    /// For a store that no watch will fill.
+    pub fn leave_empty(&self) {
+        self.0.synced.send_replace(true);
+    }
+
     /// Calls `listener(key, old, new)` for each present object, and then for every change. It may
     /// read any store and add to work queues, but must not block or change a store.
     pub fn subscribe(

@@ -22,6 +22,21 @@ impl Faults {
         self.0.is_empty()
     }
 
+    /// Adds what `check` finds in the new object but not in the old, so that an object which got in
+    /// under other rules can still be started, stopped and finalized.
+    pub fn newly<K>(&mut self, new: &K, old: Option<&K>, check: impl Fn(&mut Self, &K)) {
+        let (mut found, mut known) = (Self::default(), Self::default());
+        check(&mut found, new);
+        old.into_iter().for_each(|old| check(&mut known, old));
+        self.0
+            .extend(found.0.into_iter().filter(|fault| !known.0.contains(fault)));
+    }
+
+    pub fn required(&mut self, path: impl Display, when: impl Display) {
+        self.0
+            .push(format!("{path}: Required value: must be set {when}"));
+    }
+
     pub fn invalid(&mut self, path: impl Display, value: impl Debug, why: impl Display) {
         self.0
             .push(format!("{path}: Invalid value: {value:?}: {why}"));

@@ -1,9 +1,12 @@
 //! Defaulting and validation of Jobs.
 
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::faults::Faults;
+use super::{
+    faults::Faults,
+    queued::{self, WHILE_RUNNING, annotation_path, set},
+};
 use crate::{
     api::{job::Job, names, pod::PodView},
     config::Configuration,
@@ -11,56 +14,23 @@ use crate::{
     runtime::{Key, Version},
 };
 
-/// Annotations of a Job, and of its pod template, that ask for something that is not built.
-const UNSUPPORTED_ON_JOB: [(&str, &str); 2] = [
-    ("kueue.x-k8s.io/elastic-job", "resizing a running Job"),
-    ("kueue.x-k8s.io/admission-gated-by", "gating admission"),
-];
-const TOPOLOGY_ANNOTATIONS: [&str; 5] = [
-    "kueue.x-k8s.io/podset-required-topology",
-    "kueue.x-k8s.io/podset-preferred-topology",
-    "kueue.x-k8s.io/podset-unconstrained-topology",
-    "kueue.x-k8s.io/podset-slice-required-topology",
-    "kueue.x-k8s.io/podset-slice-required-topology-constraints",
-];
-
-fn label_path(key: &str) -> String {
-    format!("metadata.labels[{key}]")
-}
-
-fn annotation_path(key: &str) -> String {
-    format!("metadata.annotations[{key}]")
-}
-
 fn is_suspended(job: &Job) -> bool {
     job.spec.suspend == Some(true)
 }
 
-fn has_default_queue(job: &Job, stores: &Stores) -> bool {
-    stores
-        .local_queues
-        .get(&Key::of(job).sibling(names::DEFAULT_LOCAL_QUEUE))
-        .is_some()
-}
-
 /// The JSON patch operations for a new Job.
 pub fn default(mut job: Job, stores: &Stores, config: &Configuration) -> Vec<Value> {
-    let add = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
     let mut operations = Vec::new();
     if !namespaces::is_managed(&job.namespace().unwrap_or_default(), stores, config)
         || jobs::managed_parent(&job, stores, config).is_some()
     {
         return operations;
     }
-    if jobs::queue_name(&job).is_empty() && has_default_queue(&job, stores) {
-        job.labels_mut().insert(
-            names::QUEUE_LABEL.to_owned(),
-            names::DEFAULT_LOCAL_QUEUE.to_owned(),
-        );
-        operations.push(add("/metadata/labels", json!(job.labels())));
+    if queued::give_default_queue(&mut job, stores) {
+        operations.push(set("/metadata/labels", job.labels()));
     }
     if jobs::is_managed(&job, stores, config) {
-        operations.push(add("/spec/suspend", true.into()));
+        operations.push(set("/spec/suspend", true));
     }
     if job
         .spec
@@ -69,7 +39,7 @@ pub fn default(mut job: Job, stores: &Stores, config: &Configuration) -> Vec<Val
         .is_none_or(|controller| controller == names::KUBERNETES_JOB_CONTROLLER)
         && is_dispatched(&job, stores)
     {
-        operations.push(add("/spec/managedBy", names::MULTIKUEUE_CONTROLLER.into()));
+        operations.push(set("/spec/managedBy", names::MULTIKUEUE_CONTROLLER));
     }
     operations
 }
@@ -105,26 +75,7 @@ pub fn validate(
     server: Option<&Version>,
     stores: &Stores,
 ) {
-    for label in [names::QUEUE_LABEL, names::PREBUILT_WORKLOAD] {
-        job.labels()
-            .get(label)
-            .into_iter()
-            .for_each(|name| faults.subdomain(label_path(label), name));
-    }
-    if let Some(name) = job.annotations().get(names::PREBUILT_WORKLOAD) {
-        faults.subdomain(annotation_path(names::PREBUILT_WORKLOAD), name);
-    }
-    if let Some(text) = job
-        .labels()
-        .get(names::MAX_EXECUTION_TIME_LABEL)
-        .filter(|text| !text.parse::<i32>().is_ok_and(|seconds| seconds > 0))
-    {
-        faults.invalid(
-            label_path(names::MAX_EXECUTION_TIME_LABEL),
-            text,
-            "should be an integer greater than 0",
-        );
-    }
+    queued::validate(faults, job);
     min_parallelism(faults, job, old);
     completions(faults, job);
     if needs_newer_server(job, old, server) {
@@ -134,13 +85,10 @@ pub fn validate(
             "only supported in Kubernetes 1.27 or newer",
         );
     }
-    let known = old.map(unsupported_requests).unwrap_or_default();
-    for (path, feature) in unsupported_requests(job)
-        .into_iter()
-        .filter(|request| !known.contains(request))
-    {
-        faults.unsupported(path, feature);
-    }
+    faults.newly(job, old, |faults, job| {
+        let pods = job.spec.template.decode::<PodView>().unwrap_or_default();
+        queued::refuse_unsupported(faults, job, "spec.template.", &pods.metadata.annotations);
+    });
     if let Some(old) = old {
         change(faults, job, old, stores);
     }
@@ -191,80 +139,8 @@ fn completions(faults: &mut Faults, job: &Job) {
     }
 }
 
-fn unsupported_requests(job: &Job) -> Vec<(String, &'static str)> {
-    if jobs::queue_name(job).is_empty() {
-        return Vec::new();
-    }
-    let on_job = UNSUPPORTED_ON_JOB.into_iter().filter(|(key, _)| {
-        job.annotations()
-            .get(*key)
-            .is_some_and(|value| !matches!(value.as_str(), "" | "false"))
-    });
-    let pod = job.spec.template.decode::<PodView>().unwrap_or_default();
-    let on_pod = TOPOLOGY_ANNOTATIONS
-        .into_iter()
-        .filter(|key| pod.metadata.annotations.contains_key(*key));
-    let on_pod = on_pod.map(|key| {
-        (
-            format!("spec.template.{}", annotation_path(key)),
-            "topology-aware scheduling",
-        )
-    });
-    on_job
-        .map(|(key, feature)| (annotation_path(key), feature))
-        .chain(on_pod)
-        .collect()
-}
-
 fn change(faults: &mut Faults, job: &Job, old: &Job, stores: &Stores) {
-    const WHILE_RUNNING: &str = "while the job is not suspended";
-    let label = |key| (old.labels().get(key), job.labels().get(key));
-    if !is_suspended(job) {
-        faults.unchanged(
-            label_path(names::QUEUE_LABEL),
-            jobs::queue_name(old),
-            jobs::queue_name(job),
-            WHILE_RUNNING,
-        );
-        faults.unchanged(
-            label_path(names::PREBUILT_WORKLOAD),
-            jobs::prebuilt_workload(old),
-            jobs::prebuilt_workload(job),
-            WHILE_RUNNING,
-        );
-    }
-    if jobs::queue_name(job).is_empty()
-        && !jobs::queue_name(old).is_empty()
-        && has_default_queue(job, stores)
-    {
-        faults.invalid(
-            label_path(names::QUEUE_LABEL),
-            "",
-            "queue-name must not be empty in a namespace with a default queue",
-        );
-    }
-    if !is_suspended(job) || !is_suspended(old) {
-        let (before, after) = label(names::MAX_EXECUTION_TIME_LABEL);
-        faults.unchanged(
-            label_path(names::MAX_EXECUTION_TIME_LABEL),
-            before,
-            after,
-            WHILE_RUNNING,
-        );
-    }
-    match label(names::PRIORITY_CLASS_LABEL) {
-        (Some(_), None) => faults.invalid(
-            label_path(names::PRIORITY_CLASS_LABEL),
-            "",
-            "WorkloadPriorityClass cannot be removed from a workload",
-        ),
-        (None, Some(name)) if !is_suspended(job) => faults.invalid(
-            label_path(names::PRIORITY_CLASS_LABEL),
-            name,
-            "WorkloadPriorityClass cannot be added to a non-suspended workload",
-        ),
-        _ => {}
-    }
+    queued::validate_change(faults, job, old, is_suspended, stores);
     let may_shrink = old
         .annotations()
         .contains_key(names::MIN_PARALLELISM_ANNOTATION);

@@ -1,8 +1,14 @@
 //! Admission webhooks, at the paths that Kueue uses.
 
 pub mod conversion;
+mod deployment;
 mod faults;
+mod integrations;
 mod job;
+mod pod;
+#[cfg(test)]
+mod pod_tests;
+mod queued;
 mod queues;
 #[cfg(test)]
 mod tests;
@@ -16,14 +22,18 @@ use axum::{
     routing::{MethodRouter, post},
 };
 use faults::Faults;
-use kube::{ResourceExt, api::ObjectMeta};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    api::{ClusterQueue, Cohort, ResourceFlavor, Workload, job::Job, names},
+    api::{
+        ClusterQueue, Cohort, ResourceFlavor, Workload, deployment::Deployment, job::Job, names,
+        pod::Pod,
+    },
     controllers::Context,
-    runtime::{Key, Object},
+    runtime::Object,
 };
 
 /// Room for the old and the new version of the largest object that the API server accepts.
@@ -57,27 +67,39 @@ pub fn path<K: Object>(action: &str) -> String {
     )
 }
 
+macro_rules! ruled_by {
+    ($rule:path) => {
+        post(
+            async |State(context): State<Arc<Context>>, Json(Review { request }): Json<Review>| {
+                request.answer($rule(&context, &request).await)
+            },
+        )
+    };
+}
+
 pub fn router(context: Arc<Context>) -> Router {
     Router::new()
-        .route(
-            &path::<Job>("mutate"),
-            post(
-                async |State(context): State<Arc<Context>>, Json(review): Json<Review>| {
-                    review
-                        .request
-                        .answer(default_job(&context, &review.request).await)
-                },
-            ),
-        )
+        .route(&path::<Job>("mutate"), ruled_by!(integrations::default_job))
         .route(
             &path::<Job>("validate"),
-            post(
-                async |State(context): State<Arc<Context>>, Json(review): Json<Review>| {
-                    review
-                        .request
-                        .answer(validate_job(&context, &review.request).await)
-                },
-            ),
+            ruled_by!(integrations::validate_job),
+        )
+        .route(&path::<Pod>("mutate"), ruled_by!(integrations::default_pod))
+        .route(
+            &path::<Pod>("validate"),
+            ruled_by!(integrations::validate_pod),
+        )
+        .route(
+            &path::<Deployment>("mutate"),
+            ruled_by!(integrations::default_deployment),
+        )
+        .route(
+            &path::<Deployment>("validate"),
+            ruled_by!(integrations::validate_deployment),
+        )
+        .route(
+            &path::<StatefulSet>("validate"),
+            validator(deployment::refuse_stateful_set),
         )
         .route(&path::<ClusterQueue>("mutate"), post(add_finalizer))
         .route(&path::<ResourceFlavor>("mutate"), post(add_finalizer))
@@ -167,41 +189,4 @@ async fn add_finalizer(Json(Review { request }): Json<Review>) -> Json<Value> {
         finalizers.push(names::IN_USE_FINALIZER.to_owned());
         vec![json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers})]
     }))
-}
-
-async fn default_job(context: &Context, request: &Request) -> Ruling {
-    let (job, _) = request.objects::<Job>()?;
-    let stores = &context.stores;
-    stores.synced().await;
-    let namespace = Key::cluster(&job.namespace().unwrap_or_default());
-    // A Job that slipped through unsuspended would start without quota.
-    if context.config.managed_jobs_namespace_selector.is_some()
-        && stores.namespaces.get(&namespace).is_none()
-    {
-        context
-            .writer
-            .refresh(&stores.namespaces, &namespace)
-            .await
-            .map_err(|error| format!("cannot read namespace {namespace}: {error}"))?;
-    }
-    Ok(job::default(job, stores, &context.config))
-}
-
-async fn validate_job(context: &Context, request: &Request) -> Ruling {
-    let (job, old) = request.objects::<Job>()?;
-    context.stores.synced().await;
-    let server = &context.server_version;
-    // The API server may have been upgraded a moment ago.
-    if job::needs_newer_server(&job, old.as_ref(), server.get().as_ref()) {
-        server.refresh(&context.client).await;
-    }
-    judge(|faults| {
-        job::validate(
-            faults,
-            &job,
-            old.as_ref(),
-            server.get().as_ref(),
-            &context.stores,
-        )
-    })
 }

@@ -177,3 +177,16 @@ Feature: Wrong expectations of Jobs, queues and objects
     Then from now on, Job "plain" runs 1 pod
     When the Workload of "plain" is deactivated
     Then Job "plain" has the condition Suspended=True
+
+  @id.wrong.derived-name
+  Scenario: A prebuilt Workload keeps the name that it was given
+    When this is created:
+      """
+      kind: Workload
+      metadata: {name: job-own-00000}
+      spec: {podSets: [{template: {spec: {containers: [{name: main, image: none}]}}}]}
+      """
+    And these Jobs are submitted to "team":
+      | name | metadata.labels[kueue.x-k8s.io/prebuilt-workload-name] |
+      | own  | job-own-00000                                          |
+    Then within 1 second, the Workload of "own" has the name that Kueue derives

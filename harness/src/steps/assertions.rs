@@ -25,6 +25,8 @@ const CONDITIONS: &[&str] = &[
     "Requeued",
     "PodsReady",
     "DeactivationTarget",
+    "WaitingForReplacementPods",
+    "TerminationTarget",
     "Suspended",
     "Complete",
     "Failed",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
+use sha1::{Digest, Sha1};
 
 use super::{
     Args, Parsed, Phrasing, assertions::describe_conditions, claim, phrasing::then, table,
@@ -92,6 +93,17 @@ pub fn phrasings() -> Vec<Phrasing> {
                     )?
                     .negative(),
                 )
+            },
+        ),
+        then(
+            "the Workload of {name} has the name that Kueue derives",
+            "`job-NAME-HASH`. The hash is five hex digits of the SHA-1 of the lines `Job`, `batch`, the Job's name and its UID.",
+            |args| {
+                let job = args.job()?;
+                let expected = format!("the Workload of {job} has the derived name");
+                claim(Claim::new(None, expected, move |view| {
+                    has_derived_name(view, &job)
+                }))
             },
         ),
         then(
@@ -241,6 +253,23 @@ fn runs_indexes_once(view: &View, name: &str) -> Result<(), String> {
         Err("no index has succeeded".to_owned())
     } else {
         Ok(())
+    }
+}
+
+fn has_derived_name(view: &View, job: &str) -> Result<(), String> {
+    let digest = Sha1::digest(format!(
+        "Job\nbatch\n{job}\n{}",
+        view.get(kind::JOB, job)?.uid()
+    ));
+    let due = format!(
+        "job-{job}-{:02x}{:02x}{:x}",
+        digest[0],
+        digest[1],
+        digest[2] >> 4
+    );
+    match view.workload_of(job)?.name() {
+        name if name == due => Ok(()),
+        name => Err(format!("it is {name}, not {due}")),
     }
 }
 

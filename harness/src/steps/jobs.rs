@@ -39,6 +39,7 @@ const OTHER_COLUMNS: &[&str] = &[
     "node selector",
     "tolerations",
     "ready",
+    "owner",
 ];
 
 pub fn phrasings() -> Vec<Phrasing> {
@@ -65,7 +66,7 @@ pub fn phrasings() -> Vec<Phrasing> {
         ),
         when(
             "these Jobs are submitted[ to {name}][ on worker {name}][<, a second apart>]:",
-            "Columns: name, queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready. Queue order has a resolution of one second, so say `a second apart` where it matters.",
+            "Columns: name, queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready, owner (an earlier Job). Queue order has a resolution of one second, so say `a second apart` where it matters.",
             |args| {
                 let (jobs, worker) = (
                     NewJob::from_table(args.optional_text(), args)?,
@@ -102,8 +103,9 @@ enum Pace {
 
 pub struct NewJob {
     pub object: Value,
-    /// A WorkloadPriorityClass with this value is made for it.
-    priority: Option<i32>,
+    priority: Priority,
+    /// The Job that controls it.
+    owner: Option<String>,
 }
 
 impl NewJob {
@@ -121,24 +123,7 @@ impl NewJob {
     }
 
     fn from_row(row: &Row, queue: Option<&str>, args: &mut Args) -> Result<Self, Mistake> {
-        let mut amounts = row.resources(&["pods"])?;
-        if amounts.is_empty() {
-            amounts.push(("cpu", "1"));
-        }
-        let map = |only_devices: bool| -> Value {
-            amounts
-                .iter()
-                .filter(|(resource, _)| !only_devices || resource.contains('/'))
-                .map(|(resource, amount)| (*resource, *amount))
-                .collect()
-        };
-        let mut object = json!({"metadata": {"name": row.name()}, "spec": {"backoffLimit": 0, "completions": 1, "template": {"spec": {
-            "restartPolicy": "Never",
-            "nodeSelector": table::labels(row.list("node selector"))?,
-            "tolerations": table::taints(row.list("tolerations"))?,
-            // Kubernetes wants a limit beside the request for a device.
-            "containers": [{"name": "main", "image": "none", "resources": {"requests": map(false), "limits": map(true)}}],
-        }}}});
+        let mut object = json!({"metadata": {"name": row.name()}, "spec": {"backoffLimit": 0, "completions": 1, "template": {"spec": pod_spec(row)?}}});
         if let Some(queue) = queue {
             put(
                 &mut object,
@@ -170,29 +155,87 @@ impl NewJob {
                 json!("true"),
             );
         }
+        let priority = Priority::of(row, &mut object, args)?;
+        row.fill(&mut object, FIELDS)?;
+        let owner = row.get("owner").map(str::to_owned);
+        owner
+            .iter()
+            .try_for_each(|owner| args.needs.knows(kind::JOB, owner))?;
+        args.needs.creates(kind::JOB, row.name());
+        Ok(Self {
+            object,
+            priority,
+            owner,
+        })
+    }
+
+    pub async fn send(&self, site: &Site, how: Write) -> Result<Value, ApiError> {
+        self.priority.ensure_class(site).await?;
+        let mut object = self.object.clone();
+        if let Some(name) = &self.owner {
+            // Without a UID the API server refuses the reference, and says why.
+            let owner = site
+                .cluster
+                .api
+                .get(kind::JOB, site.scope.namespace(), name)
+                .await?
+                .unwrap_or_default();
+            let reference = json!({"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": owner.uid(), "controller": true});
+            put(
+                &mut object,
+                &["metadata", "ownerReferences"],
+                json!([reference]),
+            );
+        }
+        site.submit(how, kind::JOB, object).await
+    }
+}
+
+pub fn pod_spec(row: &Row) -> Result<Value, Mistake> {
+    let mut amounts = row.resources(&["pods"])?;
+    if amounts.is_empty() {
+        amounts.push(("cpu", "1"));
+    }
+    let map = |only_devices: bool| -> Value {
+        amounts
+            .iter()
+            .filter(|(resource, _)| !only_devices || resource.contains('/'))
+            .map(|(resource, amount)| (*resource, *amount))
+            .collect()
+    };
+    Ok(json!({
+        "restartPolicy": "Never",
+        "nodeSelector": table::labels(row.list("node selector"))?,
+        "tolerations": table::taints(row.list("tolerations"))?,
+        // Kubernetes wants a limit beside the request for a device.
+        "containers": [{"name": "main", "image": "none", "resources": {"requests": map(false), "limits": map(true)}}],
+    }))
+}
+
+/// The number in a row's `priority` column, for which a WorkloadPriorityClass is made.
+pub struct Priority(Option<i32>);
+
+impl Priority {
+    /// Labels the object with the class.
+    pub fn of(row: &Row, object: &mut Value, args: &mut Args) -> Result<Self, Mistake> {
         let priority = row.get("priority").map(super::args::parse).transpose()?;
         if let Some(priority) = priority {
             args.needs.kinds.insert(kind::WORKLOAD_PRIORITY_CLASS);
             put(
-                &mut object,
+                object,
                 &["metadata", "labels", label::PRIORITY_CLASS],
                 json!(class_name(priority)),
             );
         }
-        row.fill(&mut object, FIELDS)?;
-        args.needs.creates(kind::JOB, row.name());
-        Ok(Self { object, priority })
+        Ok(Self(priority))
     }
 
-    pub async fn send(&self, site: &Site, how: Write) -> Result<Value, ApiError> {
-        if let Some(priority) = self.priority {
-            site.ensure(
-                kind::WORKLOAD_PRIORITY_CLASS,
-                json!({"metadata": {"name": class_name(priority)}, "value": priority}),
-            )
-            .await?;
-        }
-        site.submit(how, kind::JOB, self.object.clone()).await
+    pub async fn ensure_class(&self, site: &Site) -> Result<(), ApiError> {
+        let Some(priority) = self.0 else {
+            return Ok(());
+        };
+        let class = json!({"metadata": {"name": class_name(priority)}, "value": priority});
+        site.ensure(kind::WORKLOAD_PRIORITY_CLASS, class).await
     }
 }
 

@@ -15,6 +15,7 @@ mod needs;
 mod nodes;
 mod objects;
 mod phrasing;
+mod plain_pods;
 mod pods;
 mod queues;
 mod refusals;
@@ -46,6 +47,7 @@ pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
         queues::phrasings,
         jobs::phrasings,
         pods::phrasings,
+        plain_pods::phrasings,
         objects::phrasings,
         implementation::phrasings,
         control_plane::phrasings,

@@ -111,6 +111,10 @@ pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mu
     for (kind, object) in &objects {
         args.needs
             .creates(Kind::named(kind.name).unwrap_or(*kind), object.name());
+        // A Deployment's pods are traced to it through these.
+        if *kind == kind::DEPLOYMENT {
+            args.needs.kinds.insert(kind::REPLICA_SET);
+        }
         // These reach into other scenarios' namespaces.
         args.needs.alone |= object["globalDefault"] == true || *kind == kind::POLICY_BINDING;
     }

@@ -101,7 +101,7 @@ fn running(view: &View, job: &str) -> Vec<Value> {
     pods
 }
 
-fn ending(args: &mut Args) -> PodState {
+pub fn ending(args: &mut Args) -> PodState {
     if args.text().starts_with("succeed") {
         PodState::Succeeded
     } else {
@@ -109,7 +109,7 @@ fn ending(args: &mut Args) -> PodState {
     }
 }
 
-async fn set_all(site: &Site, pods: &[Value], state: PodState) -> Result<(), Halt> {
+pub async fn set_all(site: &Site, pods: &[Value], state: PodState) -> Result<(), Halt> {
     futures::future::try_join_all(
         pods.iter()
             .map(|pod| kubelet::set_state(&site.cluster.api, pod, state)),

@@ -1,13 +1,20 @@
 //! batch/v1 Jobs.
 
+use std::sync::Arc;
+
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{
-    Conflict, JobPatch, Phase, PodChanges, QueuedJob, indexes,
+    Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, indexes,
     pod_changes::{self, GENERATED_LABELS, JOB_NAME_LABEL},
 };
-use crate::api::{PodSet, PodTemplate, ReclaimablePod, Workload, job::Job, names};
+use crate::{
+    api::{PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, job::Job, names},
+    config::{BATCH_JOB, Configuration, Integrations},
+    controllers::Stores,
+    runtime::{Key, Store},
+};
 
 /// A boolean as Kueue's annotations spell it.
 pub fn parse_bool(text: &str) -> Option<bool> {
@@ -60,6 +67,34 @@ fn forget_start(job: &Job) -> Option<JobPatch> {
 }
 
 impl QueuedJob for Job {
+    type Member = Self;
+
+    fn is_enabled(integrations: &Integrations) -> bool {
+        integrations.has(BATCH_JOB)
+    }
+
+    fn store(stores: &Stores) -> &Store<Self> {
+        &stores.jobs
+    }
+
+    fn claims(job: &Self) -> Vec<Key> {
+        let own = std::iter::once(job.workload_key());
+        own.chain(super::parent_workload_key(job)).collect()
+    }
+
+    fn gather(mut jobs: Vec<Arc<Self>>, _: Option<&Workload>) -> Vec<Arc<Self>> {
+        jobs.retain(|job| job.metadata.deletion_timestamp.is_none());
+        jobs
+    }
+
+    fn head(&self) -> &Self {
+        self
+    }
+
+    fn parent_workload(&self, stores: &Stores, config: &Configuration) -> Option<Key> {
+        super::managed_parent(self, stores, config).map(|parent| parent.workload_key())
+    }
+
     fn phase(&self) -> Phase<'_> {
         let mut holding = self
             .status
@@ -70,7 +105,11 @@ impl QueuedJob for Job {
             holding.find(|condition| matches!(condition.kind.as_str(), "Complete" | "Failed"))
         {
             Phase::Finished {
-                succeeded: end.kind == "Complete",
+                reason: if end.kind == "Complete" {
+                    reason::SUCCEEDED
+                } else {
+                    reason::FAILED
+                },
                 message: &end.message,
             }
         } else if self.spec.suspend != Some(true) {
@@ -136,12 +175,12 @@ impl QueuedJob for Job {
             .collect()
     }
 
-    fn start(&self, changes: &[PodChanges]) -> Result<JobPatch, Conflict> {
+    fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {
         let mut spec = json!({"suspend": false});
         for changes in changes {
             if let Some(template) = changes.apply_to(&self.spec.template)? {
                 if let Some(patch) = forget_start(self) {
-                    return Ok(patch);
+                    return Ok(Some(patch.into()));
                 }
                 spec["template"] = template;
             }
@@ -149,17 +188,17 @@ impl QueuedJob for Job {
                 resize(self, count, &mut spec);
             }
         }
-        Ok(JobPatch::Object(json!({"spec": spec})))
+        Ok(Some(JobPatch::Object(json!({"spec": spec})).into()))
     }
 
-    fn stop(&self, workload: Option<&Workload>) -> Option<JobPatch> {
+    fn stop(&self, workload: Option<&Workload>, _: &str) -> Option<JobWrite> {
         let marked = |mark: Value, spec: Value| {
             JobPatch::Object(
                 json!({"metadata": {"annotations": {names::STOPPING_ANNOTATION: mark}}, "spec": spec}),
             )
         };
         match self.phase() {
-            Phase::Running => return Some(marked("true".into(), json!({"suspend": true}))),
+            Phase::Running => return Some(marked("true".into(), json!({"suspend": true})).into()),
             Phase::Stopping => {}
             // Its user suspended it while it ran.
             Phase::Suspended if pod_changes::was_started(&self.spec.template) => {}
@@ -175,6 +214,10 @@ impl QueuedJob for Job {
             }
         }
         let is_done = self.phase() == Phase::Suspended && spec == json!({});
-        (!is_done).then(|| forget_start(self).unwrap_or_else(|| marked(Value::Null, spec)))
+        (!is_done).then(|| {
+            forget_start(self)
+                .unwrap_or_else(|| marked(Value::Null, spec))
+                .into()
+        })
     }
 }

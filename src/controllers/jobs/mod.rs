@@ -2,44 +2,95 @@
 
 mod batch;
 mod indexes;
+pub mod pod;
 mod pod_changes;
+mod pod_group;
+mod role;
 
 use std::sync::Arc;
 
 pub use batch::{completions_follow_parallelism, parse_bool, pod_count};
-use kube::ResourceExt;
+use jiff::Timestamp;
+use kube::{Resource, ResourceExt};
 pub use pod_changes::{Conflict, PodChanges};
+pub use pod_group::PodGroup;
+pub use role::role_of;
 use serde_json::Value;
 
 use super::{Stores, namespaces};
 use crate::{
     api::{PodSet, ReclaimablePod, Workload, job::Job, names},
-    config::Configuration,
-    runtime::{Key, Object},
+    config::{BATCH_JOB, Configuration, Integrations},
+    runtime::{Event, Key, Object, Store},
 };
 
-/// A merge patch for a job.
+/// A write to one object of a job. The patches are merge patches.
 #[derive(Debug, PartialEq)]
 pub enum JobPatch {
     Object(Value),
     Status(Value),
+    Delete,
 }
+
+/// Writes that may be made at once, each to the member of a job with that index.
+#[derive(Debug, PartialEq)]
+pub struct JobWrite(pub Vec<(usize, JobPatch)>);
+
+impl JobWrite {
+    /// `None` if there are no patches.
+    fn of(patches: impl IntoIterator<Item = (usize, JobPatch)>) -> Option<Self> {
+        Some(Self(patches.into_iter().collect())).filter(|write| !write.0.is_empty())
+    }
+}
+
+impl From<JobPatch> for JobWrite {
+    fn from(patch: JobPatch) -> Self {
+        Self(vec![(0, patch)])
+    }
+}
+
+/// A write that the job needs for its own reasons, and what to tell the members that get it.
+pub type Chore = (JobWrite, Option<Event>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase<'a> {
     Suspended,
     Running,
-    /// Suspended, but not yet as it was before it started.
+    /// Told to stop, but not yet as it was before it started.
     Stopping,
     Finished {
-        succeeded: bool,
+        reason: &'static str,
         message: &'a str,
     },
 }
 
 /// What queueing needs of a kind of job. Starting and stopping may take several writes: each call
 /// returns the next, and the job's phase tells when they are done.
-pub trait QueuedJob: Object {
+pub trait QueuedJob: Send + Sync + 'static {
+    /// The kind of object that the job consists of: one, unless it is a group.
+    type Member: Object;
+
+    /// A group's members own its Workload together, and none of them controls it.
+    const IS_GROUP: bool = false;
+
+    fn is_enabled(integrations: &Integrations) -> bool;
+
+    fn store(stores: &Stores) -> &Store<Self::Member>;
+
+    /// The Workloads that the object may depend on; none if it is no part of such a job.
+    fn claims(member: &Self::Member) -> Vec<Key>;
+
+    /// The jobs that are formed by objects which claim the same Workload.
+    fn gather(members: Vec<Arc<Self::Member>>, workload: Option<&Workload>) -> Vec<Arc<Self>>;
+
+    /// The member whose labels and annotations speak for the job.
+    fn head(&self) -> &Self::Member;
+
+    /// The head comes first.
+    fn members(&self) -> Vec<&Self::Member> {
+        vec![self.head()]
+    }
+
     fn phase(&self) -> Phase<'_>;
 
     fn has_active_pods(&self) -> bool;
@@ -48,14 +99,68 @@ pub trait QueuedJob: Object {
 
     fn pod_sets(&self) -> Vec<PodSet>;
 
+    /// `changes` has an entry for each pod set of the Workload. `None` when nothing is left to do.
+    fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict>;
+
+    /// Stops the job and undoes what starting it changed; `None` when nothing is left to do.
+    fn stop(&self, workload: Option<&Workload>, why: &str) -> Option<JobWrite>;
+
+    /// The Workload that the job has or will have.
+    fn workload_key(&self) -> Key {
+        workload_key(self.head())
+    }
+
+    /// The Workload of a managed parent, which then covers this job too.
+    fn parent_workload(&self, _: &Stores, _: &Configuration) -> Option<Key> {
+        None
+    }
+
+    /// Whether the Workload is the job's own, or free to be adopted.
+    fn may_own(&self, workload: &Workload) -> bool {
+        match workload.owner() {
+            Some(owner) => Some(&owner.uid) == self.head().meta().uid.as_ref(),
+            None => !is_group_workload(workload),
+        }
+    }
+
+    /// Why the job cannot be given a Workload as it stands.
+    fn objection(&self) -> Option<String> {
+        None
+    }
+
+    /// The members that the Workload stands for.
+    fn owners(&self) -> Vec<&Self::Member> {
+        self.members()
+    }
+
+    fn awaits_start(&self) -> bool {
+        self.phase() == Phase::Suspended
+    }
+
+    /// Until when pods that were told to stop, and still run, hold on to their quota.
+    fn terminating_until(&self) -> Option<Timestamp> {
+        None
+    }
+
     /// The pods of the Workload that the job will not need again.
-    fn reclaimable_pods(&self, workload: &Workload) -> Vec<ReclaimablePod>;
+    fn reclaimable_pods(&self, _: &Workload) -> Vec<ReclaimablePod> {
+        Vec::new()
+    }
 
-    /// `changes` has an entry for each pod set.
-    fn start(&self, changes: &[PodChanges]) -> Result<JobPatch, Conflict>;
+    /// Whether pods are missing that only the job's user can replace.
+    fn lacks_pods(&self) -> bool {
+        false
+    }
 
-    /// Suspends the job and undoes what starting it changed; `None` when nothing is left to do.
-    fn stop(&self, workload: Option<&Workload>) -> Option<JobPatch>;
+    /// What is due whatever the queue decides, such as removing finalizers.
+    fn chore(&self, _: Option<&Workload>) -> Option<Chore> {
+        None
+    }
+}
+
+pub fn is_group_workload(workload: &Workload) -> bool {
+    let mark = workload.annotations().get(names::GROUP_WORKLOAD_ANNOTATION);
+    mark.is_some_and(|mark| mark == "true")
 }
 
 pub fn queue_name(job: &impl Object) -> &str {
@@ -65,14 +170,17 @@ pub fn queue_name(job: &impl Object) -> &str {
 }
 
 pub fn prebuilt_workload(job: &impl Object) -> Option<&str> {
+    annotation_or_label(job, names::PREBUILT_WORKLOAD)
+}
+
+fn annotation_or_label<'a>(job: &'a impl Object, key: &str) -> Option<&'a str> {
     let named = [job.annotations(), job.labels()]
         .into_iter()
-        .filter_map(|map| map.get(names::PREBUILT_WORKLOAD));
+        .filter_map(|map| map.get(key));
     named.map(String::as_str).find(|name| !name.is_empty())
 }
 
-/// The Workload that a job has or will have.
-pub fn workload_key<J: Object>(job: &J) -> Key {
+fn workload_key<J: Object>(job: &J) -> Key {
     let key = Key::of(job);
     if let Some(name) = prebuilt_workload(job) {
         return key.sibling(name);
@@ -90,15 +198,16 @@ fn derived_key<J: Object>(job: &Key, uid: &str) -> Key {
 }
 
 /// The Workload that the Job which controls this one would have.
-pub fn parent_workload_key(job: &Job) -> Option<Key> {
-    let owner = job
-        .owner_references()
-        .iter()
-        .find(|owner| owner.controller == Some(true) && owner.kind == "Job")?;
-    Some(derived_key::<Job>(
-        &Key::of(job).sibling(&owner.name),
-        &owner.uid,
-    ))
+fn parent_workload_key(job: &Job) -> Option<Key> {
+    let (parent, uid) = controlling_job(job)?;
+    Some(derived_key::<Job>(&parent, uid))
+}
+
+/// The key and UID of the Job that controls an object.
+pub fn controlling_job(object: &impl Object) -> Option<(Key, &str)> {
+    let mut owners = object.owner_references().iter();
+    let owner = owners.find(|owner| owner.controller == Some(true) && owner.kind == "Job")?;
+    Some((Key::of(object).sibling(&owner.name), &owner.uid))
 }
 
 /// Whether a job goes through a queue, itself or as part of its parent.
@@ -117,11 +226,8 @@ pub fn managed_parent(
     stores: &Stores,
     config: &Configuration,
 ) -> Option<Arc<Job>> {
-    let owner = job
-        .owner_references()
-        .iter()
-        .find(|owner| owner.controller == Some(true))?;
-    let parent = stores.jobs.get(&Key::of(job).sibling(&owner.name))?;
-    (parent.metadata.uid.as_ref() == Some(&owner.uid) && is_managed(&*parent, stores, config))
+    let (parent, uid) = controlling_job(job).filter(|_| config.integrations.has(BATCH_JOB))?;
+    let parent = stores.jobs.get(&parent)?;
+    (parent.metadata.uid.as_deref() == Some(uid) && is_managed(&*parent, stores, config))
         .then_some(parent)
 }

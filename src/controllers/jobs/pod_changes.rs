@@ -23,6 +23,7 @@ const MAX_LABEL_VALUE_BYTES: usize = 63;
 
 #[derive(Debug, Default)]
 pub struct PodChanges {
+    pub pod_set: String,
     /// The pods to run, if fewer were admitted than are needed.
     pub reduced_count: Option<i32>,
     /// From flavors and admission checks. They may add keys but not change any.
@@ -154,6 +155,7 @@ impl PodChanges {
             .into_iter()
             .filter(|(_, value)| value.len() <= MAX_LABEL_VALUE_BYTES);
         Some(Self {
+            pod_set: pod_set.name.clone(),
             reduced_count: assignment
                 .count
                 .filter(|count| *count < workload.pods_needed(pod_set)),

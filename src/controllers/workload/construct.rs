@@ -1,6 +1,7 @@
 //! The Workload that a job calls for, and whether an existing one still matches.
 
-use kube::{ResourceExt, api::ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -68,7 +69,8 @@ fn is_equivalent(left: &Value, right: &Value, are_quantities: bool) -> bool {
 }
 
 fn maximum_execution_time(job: &impl QueuedJob) -> Option<i32> {
-    job.labels()
+    job.head()
+        .labels()
         .get(names::MAX_EXECUTION_TIME_LABEL)?
         .parse()
         .ok()
@@ -76,27 +78,35 @@ fn maximum_execution_time(job: &impl QueuedJob) -> Option<i32> {
 }
 
 pub fn workload_priority_class(job: &impl QueuedJob) -> Option<&str> {
-    job.labels()
+    job.head()
+        .labels()
         .get(names::PRIORITY_CLASS_LABEL)
         .map(String::as_str)
         .filter(|name| !name.is_empty())
 }
 
 impl Planner<'_> {
-    pub(super) fn new_workload(&self, job: &impl QueuedJob) -> Result<Workload, Missing> {
-        let key = jobs::workload_key(job);
+    pub(super) fn new_workload<J: QueuedJob>(&self, job: &J) -> Result<Workload, Missing> {
+        let (key, head) = (job.workload_key(), job.head());
         let copied = self
             .config
             .integrations
             .label_keys_to_copy
             .iter()
-            .filter_map(|label| job.labels().get_key_value(label));
+            .filter_map(|label| head.labels().get_key_value(label));
         let mut labels: StringMap = copied
             .map(|(label, value)| (label.clone(), value.clone()))
             .collect();
-        labels.extend(job.uid().map(|uid| (names::JOB_UID_LABEL.to_owned(), uid)));
-        let mut annotations = job.annotations().clone();
+        let mut annotations = head.annotations().clone();
         annotations.retain(|name, _| name.starts_with(names::PROVISIONING_ANNOTATION_PREFIX));
+        if J::IS_GROUP {
+            annotations.insert(
+                names::GROUP_WORKLOAD_ANNOTATION.to_owned(),
+                "true".to_owned(),
+            );
+        } else {
+            labels.extend(head.uid().map(|uid| (names::JOB_UID_LABEL.to_owned(), uid)));
+        }
         let metadata = ObjectMeta {
             name: Some(key.name.to_string()),
             namespace: Some(key.namespace.to_string()),
@@ -121,7 +131,7 @@ impl Planner<'_> {
         let (priority_class_ref, priority) = self.priority(job, &pod_sets)?;
         Ok(WorkloadSpec {
             pod_sets,
-            queue_name: jobs::queue_name(job).to_owned(),
+            queue_name: jobs::queue_name(job.head()).to_owned(),
             priority_class_ref,
             priority: Some(priority),
             active: true,
@@ -193,10 +203,16 @@ impl Planner<'_> {
     }
 
     /// Whether the job is the one that the Workload describes, allowing for what admission changed.
-    pub(super) fn matches(&self, job: &impl QueuedJob, workload: &Workload) -> bool {
+    pub(super) fn matches<J: QueuedJob>(&self, job: &J, workload: &Workload) -> bool {
+        if maximum_execution_time(job) != workload.spec.maximum_execution_time_seconds {
+            return false;
+        }
+        // A group's pods come and go. Those that the Workload has no room for are not its owners.
+        if J::IS_GROUP {
+            return !job.owners().is_empty();
+        }
         let pod_sets = job.pod_sets();
-        maximum_execution_time(job) == workload.spec.maximum_execution_time_seconds
-            && pod_sets.len() == workload.spec.pod_sets.len()
+        pod_sets.len() == workload.spec.pod_sets.len()
             && pod_sets
                 .iter()
                 .zip(&workload.spec.pod_sets)
@@ -229,12 +245,17 @@ impl Planner<'_> {
     }
 }
 
-pub fn owner_references(
-    job: &impl QueuedJob,
-) -> Vec<k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference> {
-    let mut references: Vec<_> = job.controller_owner_ref(&()).into_iter().collect();
+pub fn owner_references<J: QueuedJob>(job: &J) -> Vec<OwnerReference> {
+    let controls = (!J::IS_GROUP).then_some(true);
+    let references = job
+        .owners()
+        .into_iter()
+        .filter_map(|member| member.owner_ref(&()));
     references
-        .iter_mut()
-        .for_each(|reference| reference.block_owner_deletion = Some(true));
-    references
+        .map(|reference| OwnerReference {
+            controller: controls,
+            block_owner_deletion: controls,
+            ..reference
+        })
+        .collect()
 }

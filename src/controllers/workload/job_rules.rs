@@ -1,5 +1,7 @@
 //! Keeps a job and its Workload in step.
 
+use std::{collections::HashSet, time::Duration};
+
 use kube::ResourceExt;
 use serde_json::json;
 
@@ -7,25 +9,25 @@ use super::{
     construct,
     draft::Draft,
     plan::{Missing, Plan, Planner, Step, Write},
-    workload_rules::{WAIT_FOR_RECOVERY, WAIT_FOR_START, drop_finalizer},
+    workload_rules::drop_finalizer,
 };
 use crate::{
     api::{
-        ReclaimablePod, Workload, WorkloadSpec,
-        conditions::{EVICTED, FINISHED, PODS_READY, REQUEUED, reason},
+        Workload, WorkloadSpec,
+        conditions::{EVICTED, FINISHED, REQUEUED, reason},
         names,
     },
     controllers::{
-        jobs::{self, Phase, PodChanges, QueuedJob},
+        jobs::{self, JobPatch, Phase, PodChanges, QueuedJob},
         ledger::WorkloadView,
     },
-    runtime::{Key, patch},
+    runtime::{Event, Key, patch},
 };
 
 /// The next write that stops a job which runs or is stopping.
-pub fn stop(job: &impl QueuedJob, workload: Option<&Workload>, why: &str) -> Option<Step> {
+fn stop(job: &impl QueuedJob, workload: Option<&Workload>, why: &str) -> Option<Step> {
     let step = || {
-        job.stop(workload)
+        job.stop(workload, why)
             .map(|patch| Step::from(Write::Job(patch)))
     };
     match job.phase() {
@@ -38,9 +40,50 @@ pub fn stop(job: &impl QueuedJob, workload: Option<&Workload>, why: &str) -> Opt
 /// As [`stop`], and also undoes the start of a job that its user has suspended.
 fn stop_and_restore(job: &impl QueuedJob, workload: &Workload, why: &str) -> Option<Step> {
     stop(job, Some(workload), why).or_else(|| {
-        job.stop(Some(workload))
+        job.stop(Some(workload), why)
             .filter(|_| workload.has_reservation())
             .map(|patch| Write::Job(patch).into())
+    })
+}
+
+fn chore(job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
+    let (write, event) = job.chore(workload)?;
+    Some(Step {
+        job_events: event.into_iter().collect(),
+        ..Write::Job(write).into()
+    })
+}
+
+/// The finalizer goes first, so that this is not taken for a deletion by the job's user.
+fn discard(workload: &Workload, message: &str) -> Step {
+    drop_finalizer(workload).unwrap_or_else(|| {
+        Step::from(Write::Delete).telling_job(
+            "DeletedWorkload",
+            format!("{message}: {}", Key::of(workload)),
+        )
+    })
+}
+
+/// Makes owners of the members that are not yet.
+fn adopt<J: QueuedJob>(job: &J, workload: &Workload) -> Option<Step> {
+    let present = workload.owner_references();
+    let known: HashSet<_> = present.iter().map(|owner| &owner.uid).collect();
+    let mut added = construct::owner_references(job);
+    added.retain(|owner| !known.contains(&owner.uid));
+    if added.is_empty() {
+        return None;
+    }
+    let mut metadata = json!({"ownerReferences": ([present, &added].concat())});
+    let mut workload_events = Vec::new();
+    if J::IS_GROUP {
+        let message = format!("Added {} owner reference(s)", added.len());
+        workload_events.push(Event::normal("OwnerReferencesAdded", message));
+    } else {
+        metadata["labels"] = json!({names::JOB_UID_LABEL: job.head().uid()});
+    }
+    Some(Step {
+        workload_events,
+        ..Write::Patch(json!({"metadata": metadata})).into()
     })
 }
 
@@ -61,14 +104,23 @@ fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
 impl Planner<'_> {
     /// For a job that has no Workload.
     pub fn unqueued(&self, job: &impl QueuedJob) -> Plan {
-        if !jobs::is_managed(job, self.stores, self.config) {
+        if let Some(step) = chore(job, None) {
+            return Ok(Some(step));
+        }
+        if !self.is_managed(job) {
             return Ok(None);
         }
         if job.phase() != Phase::Suspended {
             return Ok(stop(job, None, "Missing Workload"));
         }
-        if job.has_active_pods() || jobs::prebuilt_workload(job).is_some() {
+        if !job.awaits_start() || self.is_busy(job) || jobs::prebuilt_workload(job.head()).is_some()
+        {
             return Ok(None);
+        }
+        if let Some(objection) = job.objection() {
+            return Ok(Some(
+                Write::Warn(Event::warning("ErrWorkloadCompose", objection)).into(),
+            ));
         }
         let workload = self.new_workload(job)?;
         let message = format!("Created Workload: {}", Key::of(&workload));
@@ -77,21 +129,46 @@ impl Planner<'_> {
         ))
     }
 
+    /// For a job whose Workload's name is taken by that of another.
+    pub fn shut_out<J: QueuedJob>(&self, job: &J) -> Option<Step> {
+        const WHY: &str = "Its Workload belongs to another job";
+        let warn = || Write::Warn(Event::warning("WorkloadNameConflict", WHY)).into();
+        chore(job, None).or_else(|| {
+            stop(job, None, WHY)
+                .or_else(|| J::IS_GROUP.then(warn))
+                .filter(|_| self.is_managed(job))
+        })
+    }
+
+    /// For a job that runs on its parent's Workload, and only while that is admitted.
+    pub fn child(&self, job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
+        let is_covered =
+            workload.is_some_and(|workload| workload.is_admitted() && !workload.is_finished());
+        (job.phase() == Phase::Running && !is_covered).then(|| {
+            let suspend = JobPatch::Object(json!({"spec": {"suspend": true}}));
+            Step::from(Write::Job(suspend.into()))
+                .telling_job("Suspended", "Suspended until its parent is admitted")
+        })
+    }
+
+    fn is_managed(&self, job: &impl QueuedJob) -> bool {
+        jobs::is_managed(job.head(), self.stores, self.config)
+    }
+
+    fn is_busy(&self, job: &impl QueuedJob) -> bool {
+        let lingers = |until| !self.has_elapsed(Duration::ZERO, until);
+        job.has_active_pods() || job.terminating_until().is_some_and(lingers)
+    }
+
     /// For a job and the Workload that it owns or may adopt.
     pub fn paired(&self, job: &impl QueuedJob, view: &WorkloadView) -> Plan {
         let workload = &*view.workload;
         if let Some(step) = self.end(job, workload) {
             return Ok(step);
         }
-        if workload.owner().is_none() {
-            let owners = [
-                workload.owner_references(),
-                &construct::owner_references(job),
-            ]
-            .concat();
-            let metadata =
-                json!({"ownerReferences": owners, "labels": {names::JOB_UID_LABEL: job.uid()}});
-            return Ok(Some(Write::Patch(json!({"metadata": metadata})).into()));
+        // In this order: a Workload whose owners were all let go would be collected as garbage.
+        if let Some(step) = adopt(job, workload).or_else(|| chore(job, Some(workload))) {
+            return Ok(Some(step));
         }
         let eviction = workload.status().conditions.if_true(EVICTED);
         let stopping = match eviction {
@@ -110,12 +187,8 @@ impl Planner<'_> {
             .or_else(|| self.report_progress(job, workload))
             .or_else(|| self.advance(view))
             .or_else(|| self.release(job, workload))
-            .or_else(|| self.expire_deactivated(workload));
-        if step.is_none()
-            && job.phase() == Phase::Suspended
-            && workload.is_admitted()
-            && eviction.is_none()
-        {
+            .or_else(|| self.expire_deactivated(job, workload));
+        if step.is_none() && job.awaits_start() && workload.is_admitted() && eviction.is_none() {
             return self.start(job, workload);
         }
         Ok(step)
@@ -130,30 +203,25 @@ impl Planner<'_> {
             return Some(
                 stop(job, Some(workload), &finished.message)
                     .filter(|_| !ran_to_its_end)
+                    .or_else(|| chore(job, Some(workload)))
                     .or_else(|| self.retire(workload)),
             );
         }
         if workload.metadata.deletion_timestamp.is_some() {
             return Some(
-                stop_and_restore(job, workload, "Workload is deleted")
+                chore(job, Some(workload))
+                    .or_else(|| stop_and_restore(job, workload, "Workload is deleted"))
                     .or_else(|| drop_finalizer(workload)),
             );
         }
         match job.phase() {
-            Phase::Finished { succeeded, message } => Some(self.finish(
-                workload,
-                if succeeded {
-                    reason::SUCCEEDED
-                } else {
-                    reason::FAILED
-                },
-                message,
-            )),
-            Phase::Suspended if !jobs::is_managed(job, self.stores, self.config) => {
-                Some(workload.owner().map(|_| {
-                    job.stop(Some(workload))
-                        .map_or(Write::Delete, Write::Job)
-                        .into()
+            Phase::Finished { reason, message } => Some(self.finish(workload, reason, message)),
+            Phase::Suspended if !self.is_managed(job) => {
+                const WHY: &str = "Deleted the Workload of a job that is no longer managed";
+                let is_adopted = !workload.owner_references().is_empty();
+                Some(is_adopted.then(|| match job.stop(Some(workload), WHY) {
+                    Some(write) => Write::Job(write).into(),
+                    None => discard(workload, WHY),
                 }))
             }
             _ => None,
@@ -170,22 +238,19 @@ impl Planner<'_> {
     }
 
     /// Deals with a Workload that no longer describes its job.
-    fn replace(&self, job: &impl QueuedJob, workload: &Workload) -> Plan {
+    fn replace<J: QueuedJob>(&self, job: &J, workload: &Workload) -> Plan {
         if let Some(step) = stop_and_restore(job, workload, "No matching Workload") {
             return Ok(Some(step));
         }
-        if jobs::prebuilt_workload(job).is_some() {
+        if jobs::prebuilt_workload(job.head()).is_some() {
             return Ok(self.finish(
                 workload,
                 reason::OUT_OF_SYNC,
                 "The prebuilt workload is out of sync with its job",
             ));
         }
-        if workload.has_reservation() {
-            let message = format!("Deleted not matching Workload: {}", Key::of(workload));
-            return Ok(Some(
-                Step::from(Write::Delete).telling_job("DeletedWorkload", message),
-            ));
+        if workload.has_reservation() || J::IS_GROUP {
+            return Ok(Some(discard(workload, "Deleted not matching Workload")));
         }
         Ok(update_spec(
             workload,
@@ -199,11 +264,11 @@ impl Planner<'_> {
     /// Copies a new queue name or priority class. A class that does not exist changes nothing.
     fn follow_labels(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
         let spec = &workload.spec;
-        if !workload.has_reservation() && jobs::queue_name(job) != spec.queue_name {
+        if !workload.has_reservation() && jobs::queue_name(job.head()) != spec.queue_name {
             return update_spec(
                 workload,
                 &WorkloadSpec {
-                    queue_name: jobs::queue_name(job).to_owned(),
+                    queue_name: jobs::queue_name(job.head()).to_owned(),
                     ..spec.clone()
                 },
             );
@@ -226,75 +291,13 @@ impl Planner<'_> {
         )
     }
 
-    fn reclaimable_pods(&self, job: &impl QueuedJob, workload: &Workload) -> Vec<ReclaimablePod> {
-        if self.config.gates.reclaimable_pods {
-            job.reclaimable_pods(workload)
-        } else {
-            Vec::new()
-        }
-    }
-
-    fn report_progress(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
-        let mut draft = Draft::new(workload, self.now);
-        let reclaimable = self.reclaimable_pods(job, workload);
-        // Quota that was given back may be in use by others, so it cannot be taken again.
-        let keeps = |old: &ReclaimablePod| {
-            reclaimable
-                .iter()
-                .any(|new| new.name == old.name && new.count >= old.count)
-        };
-        if !workload.has_reservation() || draft.status.reclaimable_pods.iter().all(keeps) {
-            draft.status.reclaimable_pods = reclaimable;
-        }
-        if self.config.wait_for_pods_ready.is_some() {
-            let was = workload
-                .status()
-                .conditions
-                .get(PODS_READY)
-                .map_or(WAIT_FOR_START, |condition| &condition.reason);
-            match (was, job.are_pods_ready()) {
-                _ if !workload.is_admitted() => draft.set(
-                    PODS_READY,
-                    false,
-                    WAIT_FOR_START,
-                    "Not all pods are ready or succeeded",
-                ),
-                (WAIT_FOR_START, false) => draft.set(
-                    PODS_READY,
-                    false,
-                    WAIT_FOR_START,
-                    "Not all pods are ready or succeeded",
-                ),
-                (_, false) => draft.set(
-                    PODS_READY,
-                    false,
-                    WAIT_FOR_RECOVERY,
-                    "A pod is no longer ready",
-                ),
-                (WAIT_FOR_START | "Started", true) => draft.set(
-                    PODS_READY,
-                    true,
-                    "Started",
-                    "All pods are ready or succeeded",
-                ),
-                (_, true) => draft.set(
-                    PODS_READY,
-                    true,
-                    "Recovered",
-                    "All pods are ready or succeeded",
-                ),
-            };
-        }
-        draft.step()
-    }
-
     /// Frees the quota of an evicted Workload once its stopped job has no pods left.
     fn release(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
         let eviction = workload
             .status()
             .conditions
             .if_true(EVICTED)
-            .filter(|_| workload.has_reservation() && !job.has_active_pods())?;
+            .filter(|_| workload.has_reservation() && !self.is_busy(job))?;
         let mut draft = Draft::new(workload, self.now);
         draft.set(
             REQUEUED,
@@ -307,7 +310,7 @@ impl Planner<'_> {
         draft.step()
     }
 
-    fn expire_deactivated(&self, workload: &Workload) -> Option<Step> {
+    fn expire_deactivated<J: QueuedJob>(&self, _: &J, workload: &Workload) -> Option<Step> {
         let retention = self
             .config
             .object_retention_policies
@@ -316,7 +319,13 @@ impl Planner<'_> {
         let eviction = workload.status().conditions.if_true(EVICTED)?;
         let by_kueue = !workload.is_active() && eviction.reason.starts_with("DeactivatedDueTo");
         (by_kueue && self.has_elapsed(retention, eviction.last_transition_time.0)).then(|| {
-            Step::from(Write::DeleteJob).telling_job(
+            // A group is deleted through its Workload, which takes every pod along.
+            let deletion = if J::IS_GROUP {
+                Write::Delete
+            } else {
+                Write::Job(JobPatch::Delete.into())
+            };
+            Step::from(deletion).telling_job(
                 "Deleted",
                 "Deleted the deactivated job after its retention period",
             )
@@ -336,8 +345,11 @@ impl Planner<'_> {
             .collect::<Option<Vec<_>>>()
             .ok_or_else(|| Missing("an assigned ResourceFlavor".into()))?;
         Ok(match job.start(&changes) {
-            Ok(patch @ jobs::JobPatch::Status(_)) => Some(Write::Job(patch).into()),
-            Ok(patch) => Some(Step::from(Write::Job(patch)).telling_job(
+            Ok(None) => None,
+            Ok(Some(write)) if matches!(write.0[..], [(_, JobPatch::Status(_))]) => {
+                Some(Write::Job(write).into())
+            }
+            Ok(Some(write)) => Some(Step::from(Write::Job(write)).telling_job(
                 "Started",
                 format!("Admitted by clusterQueue {}", admission.cluster_queue),
             )),

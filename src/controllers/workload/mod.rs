@@ -1,12 +1,16 @@
 //! Reconciles a Workload together with its job.
 //!
-//! One worker at a time owns the pair and makes one write, so the controller never races itself:
+//! One worker at a time owns the pair and takes one step, so the controller never races itself:
 //! it cannot, say, release a Workload's quota while it is starting the job.
 
 mod construct;
+mod desk;
 mod draft;
 mod job_rules;
 mod plan;
+#[cfg(test)]
+mod pod_tests;
+mod progress;
 mod reconciler;
 #[cfg(test)]
 mod tests;

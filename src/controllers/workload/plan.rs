@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     api::{Workload, WorkloadStatus},
     config::Configuration,
-    controllers::{Stores, jobs::JobPatch},
+    controllers::{Stores, jobs::JobWrite},
     runtime::Event,
 };
 
@@ -20,8 +20,9 @@ pub enum Write {
     Status(Box<WorkloadStatus>),
     DropFinalizer,
     Delete,
-    Job(JobPatch),
-    DeleteJob,
+    Job(JobWrite),
+    /// No write: the job is told once why it gets no further.
+    Warn(Event),
 }
 
 /// A write, and the events to record once it has succeeded.
@@ -29,6 +30,7 @@ pub enum Write {
 pub struct Step {
     pub write: Write,
     pub workload_events: Vec<Event>,
+    /// For the members that are written, or else for the job's head.
     pub job_events: Vec<Event>,
 }
 

@@ -104,9 +104,12 @@ impl Pair {
                 "finalizer",
             ),
             Write::Delete => (&mut self.workload, Value::Null, "delete"),
-            Write::Job(JobPatch::Object(patch)) => (&mut self.job, patch, "job"),
-            Write::Job(JobPatch::Status(patch)) => (&mut self.job, patch, "job status"),
-            Write::DeleteJob => unreachable!("retention is off"),
+            Write::Job(mut write) => match write.0.remove(0).1 {
+                JobPatch::Object(patch) => (&mut self.job, patch, "job"),
+                JobPatch::Status(patch) => (&mut self.job, patch, "job status"),
+                JobPatch::Delete => unreachable!("retention is off"),
+            },
+            Write::Warn(event) => unreachable!("{event:?}"),
         };
         json_patch::merge(object, &patch);
         name
@@ -277,7 +280,7 @@ fn a_changed_job_updates_a_pending_workload_and_replaces_an_admitted_one() {
     let mut running = Pair::running(json!({}), 6);
     assert_eq!(
         running.edit_job(json!({"spec": {"parallelism": 2}})),
-        ["job", "job status", "job", "delete"]
+        ["job", "job status", "job", "finalizer", "delete"]
     );
     assert_eq!(
         running.edit_job(json!({"status": {"active": 0}})),

@@ -76,7 +76,10 @@ impl Planner<'_> {
             return self.retire(workload);
         }
         let mut draft = Draft::new(workload, self.now);
-        draft.finish("OwnerNotFound", "The workload's owner no longer exists");
+        draft.finish(
+            reason::OWNER_NOT_FOUND,
+            "The workload's owner no longer exists",
+        );
         draft.step()
     }
 

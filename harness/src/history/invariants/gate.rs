@@ -1,16 +1,16 @@
-//! The implementation unsuspends a Job only while its Workload is admitted.
+//! The implementation unsuspends a Job, or ungates a pod, only while its Workload is admitted.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use crate::{
-    api::{Object, kind},
+    api::{Object, items, kind},
     history::History,
 };
 
 pub fn judge(history: &History) -> Result<(), String> {
-    // By Job: when its admitted Workload was deleted. Starting the Job may have raced that, until
+    // By Job or pod: when its admitted Workload was deleted. Starting it may have raced that, until
     // the implementation shows by a new Workload that it knows.
     let mut bereaved = BTreeMap::new();
     history.replay(|moment| {
@@ -24,11 +24,15 @@ pub fn judge(history: &History) -> Result<(), String> {
                 }
             }
         }
-        let started =
-            |job: &&Value| !job.is_suspended() && moment.previous.is_some_and(Object::is_suspended);
-        let Some(job) = moment.written(kind::JOB).filter(started) else {
-            return Ok(());
+        let (is_held, lifted): (fn(&Value) -> bool, _) = match entry.kind {
+            kind::JOB => (Object::is_suspended, "unsuspended"),
+            kind::POD => (is_gated, "ungated"),
+            _ => return Ok(()),
         };
+        let job = &*entry.object;
+        if entry.deleted || is_held(job) || !moment.previous.is_some_and(is_held) {
+            return Ok(());
+        }
         let admitted = moment.state.all(kind::WORKLOAD).any(|workload| {
             workload.is("Admitted") && owner_uids(workload).any(|owner| owner == job.uid())
         });
@@ -39,11 +43,20 @@ pub fn judge(history: &History) -> Result<(), String> {
             return Ok(());
         }
         Err(format!(
-            "at revision {}, Job {} was unsuspended with no admitted Workload",
+            "at revision {}, {} {} was {lifted} with no admitted Workload",
             entry.revision,
+            entry.kind.name,
             job.name()
         ))
     })
+}
+
+/// Whether a pod waits for Kueue. Gates of other names are not the implementation's.
+pub fn is_gated(pod: &Value) -> bool {
+    let gates = items(&pod["spec"]["schedulingGates"]);
+    gates
+        .iter()
+        .any(|gate| gate["name"] == "kueue.x-k8s.io/admission")
 }
 
 fn owner_uids(workload: &Value) -> impl Iterator<Item = &str> {

@@ -4,7 +4,7 @@ pub mod books;
 mod checks;
 mod editions;
 mod finality;
-mod gate;
+pub mod gate;
 mod quota;
 pub mod single;
 mod usage;
@@ -41,7 +41,7 @@ const ON_ONE_CLUSTER: [(&str, &str, Judge); 4] = [
     ),
     (
         "gate",
-        "a Job is unsuspended only while its Workload is admitted",
+        "a Job is unsuspended, or a pod ungated, only while its Workload is admitted",
         gate::judge,
     ),
 ];

@@ -210,3 +210,31 @@ fn admission_needs_the_checks_of_the_queue(#[case] checks: Value, #[case] expect
     );
     assert_eq!(broken(&history([checked, admitted])), expected);
 }
+
+#[rstest]
+#[case::admitted("True", "p", json!([]), None)]
+#[case::not_admitted("False", "p", json!([]), Some("gate"))]
+#[case::admitted_for_another_pod("True", "other", json!([]), Some("gate"))]
+#[case::only_a_foreign_gate_is_left("False", "p", json!([{"name": "example.com/wait"}]), Some("gate"))]
+#[case::only_a_foreign_gate_is_lifted("False", "p", json!([{"name": "kueue.x-k8s.io/admission"}]), None)]
+fn a_pod_is_ungated_only_while_its_workload_is_admitted(
+    #[case] admitted: &str,
+    #[case] owner: &str,
+    #[case] gates_left: Value,
+    #[case] expected: Option<&str>,
+) {
+    let pod = |gates| json!({"kind": "Pod", "metadata": {"name": "p"}, "spec": {"schedulingGates": gates}});
+    let conditions = json!([{"type": "QuotaReserved", "status": "True"}, {"type": "Admitted", "status": admitted}]);
+    let workload = with(
+        with(reserved("w", "a", 1), &["status", "conditions"], conditions),
+        &["metadata", "ownerReferences"],
+        json!([{"kind": "Pod", "name": owner, "uid": owner}]),
+    );
+    let writes = [
+        queue("a", "", json!({"nominalQuota": 1})),
+        pod(json!([{"name": "example.com/wait"}, {"name": "kueue.x-k8s.io/admission"}])),
+        workload,
+        pod(gates_left),
+    ];
+    assert_eq!(broken(&history(writes)), expected);
+}
