@@ -28,6 +28,7 @@ Feature: Retry and Rejected
     When check "budget" of "train" is set to Retry
     Then Job "train" has:
       | spec.suspend | true |
+    And the Workload of "train" has had the condition Admitted=False/NoReservationUnsatisfiedChecks
     And every pod of "train" does not exist
     When check "budget" of "train" is set to Ready
     And check "audit" of "train" is set to Ready

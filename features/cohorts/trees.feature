@@ -101,3 +101,19 @@ Feature: Trees of cohorts
       | research | company | 1   | 1               |
     Then changing Cohort "research" is refused, naming "borrowingLimit":
       | spec.parentName | (absent) |
+
+  @id.cohort-trees.cycle
+  Scenario: A queue under a cycle of cohorts admits nothing until the cycle is broken
+    Given these queues:
+      | name | cpu | cohort   |
+      | lab  | 0   | research |
+    Then ClusterQueue "lab" has the condition Active=True
+    When these cohorts:
+      | name     | parent   | cpu |
+      | company  | research |     |
+      | research | company  | 1   |
+    And Job "train" is submitted to "lab"
+    Then Job "train" waits
+    When Cohort "company" is changed:
+      | spec.parentName | (absent) |
+    Then Job "train" runs 1 pod

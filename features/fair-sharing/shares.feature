@@ -26,6 +26,18 @@ Feature: Fair sharing
     Then ClusterQueue "team" has:
       | status.fairSharing.weightedShare | 250 |
 
+  @id.fair-sharing.zero-weight
+  Scenario: A queue of weight zero that borrows has the highest share there is
+    Given these queues:
+      | name   | cpu | cohort | spec.fairSharing.weight |
+      | team   | 1   | shared | 0                       |
+      | lender | 3   | shared |                         |
+    When these Jobs run in "team":
+      | name  | cpu |
+      | train | 2   |
+    Then ClusterQueue "team" has:
+      | status.fairSharing.weightedShare | 9223372036854775807 |
+
   @id.fair-sharing.dominant-resource
   Scenario: The resource of which a queue borrows most decides its share
     Given these queues:

@@ -22,6 +22,11 @@ Feature: A Job's Workload
       | spec.podSets[main].template.spec.containers[main].resources.requests | {cpu: 500m}                     |
       | spec.podSets[main].template.metadata.labels[controller-uid]          | (absent)                        |
 
+  @core @id.workload.name
+  Scenario: The Workload's name follows from its Job, so that another implementation can find it
+    When Job "train" is submitted to "team"
+    Then the Workload of "train" has the name that Kueue derives
+
   @needs.pod-labels @id.workload.pod-labels
   Scenario: A started Job's pods say where they were admitted
     When Job "train" is submitted to "team"

@@ -36,6 +36,26 @@ Feature: Workers and their kubeconfigs
       | team | 1   | fleet, second |
     Then ClusterQueue "team" has the condition Active=False/MultipleMultiKueueAdmissionChecks
 
+  @id.multikueue.check-per-flavor
+  Scenario: A MultiKueue check cannot be limited to some flavors
+    Given these flavors:
+      | name  |
+      | owned |
+      | cloud |
+    When these queues:
+      | name | flavor | cpu | checks | spec.admissionChecksStrategy.admissionChecks[0].onFlavors |
+      | team | owned  | 1   |        |                                                           |
+      | team | cloud  | 1   | fleet  | [cloud]                                                   |
+    Then ClusterQueue "team" has the condition Active=False/MultiKueueAdmissionCheckAppliedPerFlavor
+
+  @needs.provisioning @id.multikueue.with-provisioning
+  Scenario: A queue cannot have both a MultiKueue and a provisioning check
+    Given a provisioning check "nodes"
+    When these queues:
+      | name | cpu | checks       |
+      | team | 1   | fleet, nodes |
+    Then ClusterQueue "team" has the condition Active=False/MultiKueueWithProvisioningRequest
+
   @id.multikueue.kubeconfig.file
   Scenario: A kubeconfig may be a file, which is followed as a Secret is
     When the kubeconfig of worker "east" is moved to a file

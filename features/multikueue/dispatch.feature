@@ -131,6 +131,19 @@ Feature: Running a Job on a worker
     And Job "long" is undisturbed on worker "east"
     And Job "long" is undisturbed
 
+  @id.multikueue.incremental-dispatcher
+  Scenario: The incremental dispatcher's first round has room for two workers
+    Given the implementation is configured with:
+      """
+      multiKueue: {dispatcherName: kueue.x-k8s.io/multikueue-dispatcher-incremental}
+      """
+    And a queue "team" with 0 cpu on worker "east"
+    And a queue "team" with 1 cpu on worker "west"
+    When Job "train" is submitted to "team"
+    Then Job "train" runs 1 pod on worker "west"
+    And the Workload of "train" has had:
+      | status.nominatedClusterNames | (count) 2 |
+
   @id.multikueue.external-dispatcher
   Scenario: With an external dispatcher, only the workers that it nominates are asked
     Given the implementation is configured with:

@@ -21,6 +21,7 @@ Feature: Preemption within one queue
       | status.conditions[Preempted].status | True           |
       | status.conditions[Preempted].reason | InClusterQueue |
       | status.conditions[Requeued].status  | True           |
+    And the Workload of "routine" has an event "Preempted"
 
   @id.preemption.off-by-default @core
   Scenario: A queue with no policy evicts nothing

@@ -64,6 +64,7 @@ Feature: Asking the autoscaler for capacity
     Then the Workload of "train" has:
       | status.admissionChecks[nodes].state   | Pending                    |
       | status.admissionChecks[nodes].message | (contains) Expected at ten |
+    And Job "train" has an event "UpdatedAdmissionCheck"
 
   @id.provisioning.only-with-quota
   Scenario: No capacity is asked for a Workload that has no quota
