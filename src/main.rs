@@ -7,6 +7,7 @@ use std::{fmt::Display, io::Write, path::PathBuf, process::ExitCode};
 use clap::{Parser, Subcommand};
 use kueue_conformance::{manager, manifests};
 use kueue_conformance_harness::{
+    backend::{self, ExistingOptions},
     exit::Exit,
     manual,
     programs::{ProgramOptions, ProgramStore},
@@ -53,6 +54,8 @@ enum Command {
         #[command(flatten)]
         programs: ProgramOptions,
     },
+    /// Remove what killed runs left in an existing cluster
+    Cleanup(ExistingOptions),
     /// Run the reference controller
     Controller(manager::Options),
     /// Print the reference controller's CRDs, RBAC, webhooks and Deployment
@@ -80,6 +83,9 @@ fn main() -> ExitCode {
             kubernetes,
             programs,
         } => fetch(&kubernetes, programs),
+        Command::Cleanup(options) => backend::cleanup(&options)
+            .map(|account| print(&account))
+            .map_err(RunError::from),
         Command::Controller(options) => control(options),
         Command::Manifests => Ok(manifests::render().map_or_else(
             |error| complain(error, Exit::NoVerdict),

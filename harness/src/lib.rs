@@ -5,12 +5,13 @@
 //!                     │
 //!                   stage ──▶ history (recorder, invariants)
 //!                     │
-//!                  cluster ──▶ programs, target
+//!                  cluster ──▶ backend, programs, target
 //! ```
 //!
 //! Start at [`run::Run`].
 
 pub mod api;
+pub mod backend;
 pub mod capability;
 mod cluster;
 mod deadline;

@@ -7,10 +7,7 @@ use std::{
 
 use futures::{Stream, StreamExt};
 use http::{Method, Request, header::CONTENT_TYPE};
-use kube::{
-    api::WatchEvent,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::api::WatchEvent;
 use serde_json::{Value, json};
 
 use super::{
@@ -23,23 +20,27 @@ pub struct Api {
     client: kube::Client,
     dialect: Arc<RwLock<Dialect>>,
     timeout: Duration,
+    run: Option<Arc<str>>,
 }
 
 impl Api {
     pub async fn connect(access: &Access, timeout: Duration) -> Result<Self, ApiError> {
-        let kubeconfig: Kubeconfig =
-            serde_json::from_value(access.kubeconfig()).map_err(ApiError::unreachable)?;
-        let mut config =
-            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-                .await
-                .map_err(ApiError::unreachable)?;
-        config.proxy_url = None;
+        let mut config = access.client_config().await?;
         config.default_retry = false;
         Ok(Self {
             client: kube::Client::try_from(config)?,
             dialect: Arc::default(),
             timeout,
+            run: None,
         })
+    }
+
+    /// A client that puts this run's label on all that it creates.
+    pub fn labelling(self, run: &str) -> Self {
+        Self {
+            run: Some(run.into()),
+            ..self
+        }
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -123,6 +124,20 @@ impl Api {
         }))
     }
 
+    /// The present objects as if they had just been written, and then one watch.
+    pub async fn follow(
+        &self,
+        kind: Kind,
+        filter: &Filter,
+    ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
+        let present = self.list(kind, filter).await?;
+        let changes = self.watch(kind, filter, present.revision).await?;
+        Ok(futures::stream::iter(present.items)
+            .map(Change::Written)
+            .map(Ok)
+            .chain(changes))
+    }
+
     /// Unknown fields are refused, except by `Apply`: a misspelt one must not pass unnoticed.
     pub async fn write(
         &self,
@@ -132,6 +147,13 @@ impl Api {
     ) -> Result<Value, ApiError> {
         const STRICT: &str = "fieldManager=kueue-conformance&fieldValidation=Strict";
         self.dialect().encode(kind, &mut object);
+        if let (Some(run), Write::Create | Write::Apply) = (&self.run, how) {
+            super::put(
+                &mut object,
+                &["metadata", "labels", super::label::RUN],
+                json!(**run),
+            );
+        }
         let all = self.collection(kind, Some(object.namespace()));
         let one = format!("{all}/{}", escape(object.name()));
         let answer = match how {
@@ -286,12 +308,10 @@ impl Api {
     }
 
     fn collection(&self, kind: Kind, namespace: Option<&str>) -> String {
-        let version = self.dialect().version(kind);
-        let root = if kind.group.is_empty() {
-            format!("/api/{version}")
-        } else {
-            format!("/apis/{}/{version}", kind.group)
-        };
+        let root = super::kind::root(&super::kind::api_version(
+            kind.group,
+            self.dialect().version(kind),
+        ));
         match namespace.filter(|_| kind.reach == Reach::Namespaced) {
             Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), kind.plural),
             None => format!("{root}/{}", kind.plural),
@@ -300,9 +320,10 @@ impl Api {
 
     fn selection(&self, kind: Kind, filter: &Filter) -> String {
         format!(
-            "{}?labelSelector={}",
+            "{}?labelSelector={}&fieldSelector={}",
             self.collection(kind, filter.namespace.as_deref()),
-            escape(&filter.labels)
+            escape(&filter.labels),
+            escape(&filter.fields)
         )
     }
 

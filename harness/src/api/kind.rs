@@ -86,3 +86,13 @@ pub fn api_version(group: &str, version: &str) -> String {
         format!("{group}/{version}")
     }
 }
+
+/// The path under which a group's version is served.
+pub fn root(api_version: &str) -> String {
+    let root = if api_version.contains('/') {
+        "apis"
+    } else {
+        "api"
+    };
+    format!("/{root}/{api_version}")
+}

@@ -3,6 +3,7 @@
 
 mod client;
 mod dialect;
+mod discovery;
 mod error;
 pub mod kind;
 mod object;

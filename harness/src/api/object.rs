@@ -8,6 +8,8 @@ pub mod label {
     pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
     /// On all that a scenario creates; the value is its namespace.
     pub const SCENARIO: &str = "kueue-conformance/scenario";
+    /// On all that a run creates in an existing cluster; the value names the run.
+    pub const RUN: &str = "kueue-conformance/run";
     /// An annotation: the simulated kubelet starts such a pod, but leaves it unready.
     pub const START_UNREADY: &str = "kueue-conformance/start-unready";
 }

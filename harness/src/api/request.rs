@@ -1,16 +1,42 @@
 //! What requests take and give.
 
+use kube::config::{AuthInfo, KubeConfigOptions};
 use serde_json::{Value, json};
 
+use super::ApiError;
+
 /// Where a server is and who calls it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Access {
     pub server: String,
     pub authority_base64: String,
     pub token: String,
+    /// From the user's own kubeconfig. A token takes the place of its credentials.
+    pub given: Option<std::sync::Arc<kube::Config>>,
 }
 
 impl Access {
+    pub(super) async fn client_config(&self) -> Result<kube::Config, ApiError> {
+        if let Some(given) = &self.given {
+            let mut config = kube::Config::clone(given);
+            if !self.token.is_empty() {
+                config.auth_info = AuthInfo {
+                    token: Some(self.token.clone().into()),
+                    ..AuthInfo::default()
+                };
+            }
+            return Ok(config);
+        }
+        let kubeconfig =
+            serde_json::from_value(self.kubeconfig()).map_err(ApiError::unreachable)?;
+        let mut config =
+            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+                .await
+                .map_err(ApiError::unreachable)?;
+        config.proxy_url = None;
+        Ok(config)
+    }
+
     pub fn kubeconfig(&self) -> Value {
         json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "conformance",
@@ -25,20 +51,32 @@ impl Access {
 pub struct Filter {
     pub(super) namespace: Option<String>,
     pub(super) labels: String,
+    pub(super) fields: String,
 }
 
 impl Filter {
     pub fn namespace(namespace: &str) -> Self {
-        Self {
-            namespace: Some(namespace.to_owned()),
-            labels: String::new(),
-        }
+        Self::default().within(namespace)
     }
 
     pub fn labels(labels: String) -> Self {
         Self {
-            namespace: None,
             labels,
+            ..Self::default()
+        }
+    }
+
+    pub fn fields(fields: String) -> Self {
+        Self {
+            fields,
+            ..Self::default()
+        }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self {
+            namespace: Some(namespace.to_owned()),
+            ..self
         }
     }
 }

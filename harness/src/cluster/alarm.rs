@@ -37,6 +37,15 @@ impl Alarm {
         let _ = self.0.subscribe().wait_for(Option::is_some).await;
     }
 
+    /// Waits for the alarm, and gives its account.
+    pub async fn cause(&self) -> String {
+        self.raised().await;
+        match self.current() {
+            Some(Breakage::Crash(account) | Breakage::Platform(account)) => account,
+            Some(Breakage::Answered) | None => "the manager crashed".to_owned(),
+        }
+    }
+
     /// Runs a task until the handle is dropped. Its panic raises the alarm.
     pub fn guard(
         &self,

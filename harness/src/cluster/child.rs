@@ -26,7 +26,7 @@ use crate::deadline;
 
 pub struct Child {
     name: String,
-    group: Pid,
+    send: Box<dyn Fn(Signal) + Send + Sync>,
     log: PathBuf,
     exit: watch::Receiver<Option<String>>,
     /// Set between becoming ready and being asked to stop: an exit then is a crash.
@@ -51,21 +51,10 @@ impl Nursery {
         breakage: fn(String) -> Breakage,
     ) -> Result<Child, ClusterError> {
         let program = PathBuf::from(command.as_std().get_program());
-        let log = self.folder.join(format!("{name}.log"));
-        let open = || {
-            fs::File::options()
-                .create(true)
-                .append(true)
-                .open(&log)
-                .map_err(|source| ClusterError::File {
-                    path: log.clone(),
-                    source,
-                })
-        };
         command
             .stdin(Stdio::null())
-            .stdout(open()?)
-            .stderr(open()?)
+            .stdout(self.open_log(name)?)
+            .stderr(self.open_log(name)?)
             .current_dir(&self.folder);
         for inherited in [
             "KUBECONFIG",
@@ -95,10 +84,42 @@ impl Nursery {
             source: std::io::ErrorKind::NotFound.into(),
         })?);
 
-        let (exited, exit) = watch::channel(None);
+        let life = async move {
+            let how = process
+                .inner_mut()
+                .wait()
+                .await
+                .map_or_else(|error| format!("was lost: {error}"), describe);
+            // A wrapper script's own children go with it.
+            let _ = killpg(group, Signal::SIGKILL);
+            how
+        };
+        let send = move |signal| killpg(group, signal).unwrap_or_default();
+        Ok(self.adopt(name, send, life, breakage))
+    }
+
+    fn log(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}.log"))
+    }
+
+    pub(super) fn open_log(&self, name: &str) -> Result<fs::File, ClusterError> {
+        let path = self.log(name);
+        let opened = fs::File::options().create(true).append(true).open(&path);
+        opened.map_err(|source| ClusterError::File { path, source })
+    }
+
+    /// A child that takes signals through `send`, and has exited once `life` says how.
+    pub(super) fn adopt(
+        &self,
+        name: &str,
+        send: impl Fn(Signal) + Send + Sync + 'static,
+        life: impl Future<Output = String> + Send + 'static,
+        breakage: fn(String) -> Breakage,
+    ) -> Child {
+        let (log, (exited, exit)) = (self.log(name), watch::channel(None));
         let child = Child {
             name: name.to_owned(),
-            group,
+            send: Box::new(send),
             log: log.clone(),
             exit,
             relied_on: Arc::default(),
@@ -109,13 +130,7 @@ impl Nursery {
             self.alarm.clone(),
         );
         self.reapers.spawn(async move {
-            let how = process
-                .inner_mut()
-                .wait()
-                .await
-                .map_or_else(|error| format!("was lost: {error}"), describe);
-            // A wrapper script's own children go with it.
-            let _ = killpg(group, Signal::SIGKILL);
+            let how = life.await;
             if relied_on.load(Ordering::SeqCst) {
                 alarm.raise(breakage(
                     ClusterError::Exited {
@@ -128,7 +143,7 @@ impl Nursery {
             }
             exited.send_replace(Some(how));
         });
-        Ok(child)
+        child
     }
 }
 
@@ -182,7 +197,7 @@ impl Child {
     fn signal(&self, signal: Signal) {
         self.relied_on.store(false, Ordering::SeqCst);
         if self.exit.borrow().is_none() {
-            let _ = killpg(self.group, signal);
+            (self.send)(signal);
         }
     }
 

@@ -55,6 +55,7 @@ impl ControlPlane {
             server: format!("https://{}", port.address()),
             authority_base64: pki::base64(&authority.certificate()),
             token: format!("{:032x}", rand::random::<u128>()),
+            given: None,
         };
         let serving = authority.issue(&[])?;
         let (signing_key, verifying_key) = pki::signing_keys()?;

@@ -1,4 +1,4 @@
-//! A node upgrade as an administrator does it.
+//! Draining a node, as an administrator does before upgrading it.
 
 use serde_json::{Value, json};
 
@@ -6,24 +6,22 @@ use super::{Cluster, ClusterError};
 use crate::{
     api::{Filter, Object, Write, kind},
     deadline,
-    version::Version,
 };
 
 impl Cluster {
-    /// Node by node: cordon, evict, start the new kubelet, uncordon.
-    pub async fn upgrade_nodes(&self, version: Version) -> Result<(), ClusterError> {
-        self.spoil();
-        for (name, mut node) in self.nodes.all().into_iter().filter(|(_, node)| !node.lost) {
-            self.cordon(&name, true).await?;
-            deadline::poll(self.deadlines.control_plane(), async || {
-                self.evict_all(&name).await
-            })
-            .await?;
-            node.kubelet = format!("v{version}");
-            self.nodes.boot(&name, node).await?;
-            self.cordon(&name, false).await?;
-        }
-        Ok(())
+    /// Cordons a node and evicts its pods, does the work, and uncordons it.
+    pub(super) async fn while_drained(
+        &self,
+        node: &str,
+        work: impl Future<Output = Result<(), ClusterError>>,
+    ) -> Result<(), ClusterError> {
+        self.cordon(node, true).await?;
+        deadline::poll(self.deadlines.control_plane(), async || {
+            self.evict_all(node).await
+        })
+        .await?;
+        work.await?;
+        self.cordon(node, false).await.map(drop)
     }
 
     async fn cordon(&self, node: &str, cordoned: bool) -> Result<Value, ClusterError> {

@@ -1,6 +1,6 @@
 use std::{io, path::PathBuf};
 
-use crate::{api::ApiError, programs::ProgramError, yaml::YamlError};
+use crate::{api::ApiError, backend::Ability, programs::ProgramError, yaml::YamlError};
 
 /// Why a cluster, or the implementation on it, could not be brought into the state asked for.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +30,12 @@ pub enum ClusterError {
     Install { object: String, source: ApiError },
     #[error("{0}")]
     Stuck(String),
+    #[error("{0}")]
+    Unfit(String),
+    #[error("{0}")]
+    Docker(String),
+    #[error("this backend cannot {0}")]
+    Unable(Ability),
     #[error(transparent)]
     Api(#[from] ApiError),
     #[error(transparent)]

@@ -2,11 +2,17 @@
 
 mod alarm;
 mod child;
+pub mod container;
 mod control_plane;
 mod drain;
 mod error;
+pub mod existing;
+mod faults;
+pub mod guest;
 pub mod kubelet;
+mod local;
 mod nodes;
+mod owner;
 pub mod pki;
 mod probe;
 pub mod relay;
@@ -15,36 +21,51 @@ mod restart_tests;
 mod watch_cache;
 mod workdir;
 
-use std::{cell::Cell, net::SocketAddr, path::PathBuf, rc::Rc, time::Duration};
+use std::{cell::Cell, collections::BTreeSet, net::SocketAddr, path::PathBuf, rc::Rc};
 
 use serde_json::Value;
 use tokio::sync::Mutex;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::task::TaskTracker;
 
 pub use alarm::{Alarm, Breakage};
 pub use child::{Child, Nursery, read_log};
 use control_plane::ControlPlane;
 pub use error::ClusterError;
+use local::Local;
 pub use nodes::{Node, Nodes};
 pub use workdir::{Port, Workdir};
 
 use crate::{
-    api::{Access, Api},
+    api::{Access, Api, Kind, Object},
+    backend::{Ability, Backend},
     deadline::Deadlines,
-    programs::{ProgramStore, Programs},
-    target::{Manager, Target},
+    programs::ProgramStore,
+    target::{Implementation, Target},
     version::{Version, VersionSpec},
 };
 
 /// What all clusters of a run share.
 pub struct Supplies {
+    pub(crate) backend: Backend,
     pub store: ProgramStore,
     pub authority: pki::Authority,
     pub deadlines: Deadlines,
     /// CRDs of other projects that an implementation may look for when it starts.
     pub neighbour_crds: Vec<Value>,
-    /// The tasks that wait for children to exit.
+    /// The kinds that the selected scenarios name.
+    pub used_kinds: BTreeSet<Kind>,
+    /// The tasks that wait for children to exit, or remove what the run has made.
     pub reapers: TaskTracker,
+}
+
+impl Supplies {
+    /// The release that stands for a version on this backend. Its programs are fetched if need be.
+    pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
+        match &self.backend {
+            Backend::Process => Ok(self.store.get(version).await?.version),
+            Backend::Existing(survey) => Ok(survey.version),
+        }
+    }
 }
 
 /// What is fixed when a cluster starts. Scenarios with equal blueprints can use the same cluster.
@@ -64,21 +85,37 @@ impl PartialEq for Blueprint {
     }
 }
 
+/// What a cluster stands on.
+enum Ground {
+    Local(Box<Local>),
+    Existing(Box<existing::Borrowed>),
+}
+
+/// What a backend makes a cluster of.
+struct Parts {
+    api: Api,
+    access: Access,
+    version: Version,
+    manager: Implementation,
+    alarm: Alarm,
+    workdir: Rc<Workdir>,
+    ground: Ground,
+}
+
 pub struct Cluster {
     pub blueprint: Blueprint,
     pub api: Api,
     /// The administrator's access.
     pub access: Access,
-    pub address: SocketAddr,
-    pub nodes: Nodes,
-    pub manager: Mutex<Manager>,
+    ground: Ground,
+    pub manager: Mutex<Implementation>,
     pub alarm: Alarm,
     pub deadlines: Deadlines,
     supplies: Rc<Supplies>,
-    plane: Mutex<ControlPlane>,
+    /// The name of the probes' namespace and queues.
+    probes: String,
     version: Cell<Version>,
     spoiled: Cell<bool>,
-    _kubelets: [AbortOnDropHandle<()>; 2],
     workdir: Rc<Workdir>,
 }
 
@@ -88,61 +125,27 @@ impl Cluster {
         configuration: &Value,
         supplies: Rc<Supplies>,
     ) -> Result<Self, ClusterError> {
-        let programs = supplies.store.get(blueprint.kubernetes).await?;
-        let (version, deadlines) = (programs.version, supplies.deadlines);
-        let workdir = Rc::new(Workdir::create()?);
-        let alarm = Alarm::default();
-        let nursery = Nursery {
-            folder: workdir.path().to_owned(),
-            alarm: alarm.clone(),
-            reapers: supplies.reapers.clone(),
-        };
-        let mut plane = ControlPlane::prepare(
-            programs,
-            blueprint.quick_node_loss,
-            &workdir,
-            nursery.clone(),
-            &supplies.authority,
-            deadlines,
-        )
-        .await?;
-        plane.gates.clone_from(&blueprint.gates);
-        plane.start_api_server().await?;
-
-        let (api, access) = (plane.api.clone(), plane.access.clone());
-        let nodes = Nodes::new(api.clone());
-        for name in ["node-1", "node-2", "node-3"] {
-            nodes.boot(name, Node::new(version, false)).await?;
+        match &supplies.clone().backend {
+            Backend::Process => local::start(blueprint, configuration, supplies).await,
+            Backend::Existing(survey) => existing::borrow(survey, blueprint, supplies).await,
         }
-        let kubelets = nodes.run(control_plane::node_grace(blueprint.quick_node_loss), &alarm);
-        let mut manager = Manager::new(
-            blueprint.target.clone(),
-            api.clone(),
-            access.clone(),
-            workdir.clone(),
-            nursery,
-            supplies.clone(),
-        )?;
-        // CRDs come first: the garbage collector looks for new kinds only every 30 seconds.
-        manager.install().await?;
-        tokio::try_join!(plane.start_controllers(), manager.start_with(configuration))?;
+    }
 
-        Ok(Self {
-            address: plane.port.address(),
-            plane: Mutex::new(plane),
-            manager: Mutex::new(manager),
-            version: Cell::new(version),
+    fn of(parts: Parts, blueprint: Blueprint, supplies: Rc<Supplies>) -> Self {
+        Self {
+            api: parts.api,
+            access: parts.access,
+            ground: parts.ground,
+            manager: Mutex::new(parts.manager),
+            alarm: parts.alarm,
+            deadlines: supplies.deadlines,
+            probes: "kueue-conformance-probes".to_owned(),
+            version: Cell::new(parts.version),
             spoiled: Cell::new(false),
-            _kubelets: kubelets,
+            workdir: parts.workdir,
             blueprint,
-            api,
-            access,
-            nodes,
-            alarm,
-            deadlines,
             supplies,
-            workdir,
-        })
+        }
     }
 
     pub fn version(&self) -> Version {
@@ -150,7 +153,39 @@ impl Cluster {
     }
 
     pub async fn is_serving(&self) -> bool {
-        self.plane.lock().await.is_serving()
+        match &self.ground {
+            Ground::Local(local) => local.is_serving().await,
+            Ground::Existing(_) => true,
+        }
+    }
+
+    /// Whether it is somebody else's, with a clock, a store and users that the harness does not control.
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.ground, Ground::Existing(_))
+    }
+
+    /// A count that grows whenever somebody else uses the implementation.
+    pub fn writes_by_others(&self) -> u64 {
+        match &self.ground {
+            Ground::Local(_) => 0,
+            Ground::Existing(borrowed) => borrowed.company.writes(),
+        }
+    }
+
+    /// Sends the pods of a new object to the nodes that the harness can act on.
+    pub fn place(&self, object: &mut Value) {
+        match &self.ground {
+            Ground::Local(_) => {}
+            Ground::Existing(borrowed) => borrowed.guest.place(object),
+        }
+    }
+
+    /// Where the API server listens, if it is a child process.
+    pub fn address(&self) -> Result<SocketAddr, ClusterError> {
+        match &self.ground {
+            Ground::Local(local) => Ok(local.address),
+            Ground::Existing(_) => Err(ClusterError::Unable(Ability::Workers)),
+        }
     }
 
     /// Marks the cluster as no longer what its blueprint says, so that it is not used again.
@@ -178,52 +213,18 @@ impl Cluster {
             .collect()
     }
 
-    pub async fn programs(&self, version: VersionSpec) -> Result<Programs, ClusterError> {
-        Ok(self.supplies.store.get(version).await?)
+    /// Saves the logs that are not files in the cluster's folder.
+    pub async fn fetch_logs(&self, folder: &std::path::Path) {
+        self.manager.lock().await.save_logs(folder).await;
     }
 
-    /// Swaps the programs over the same etcd and address. Going up the API server is first, going
-    /// down it is last, so that no controller is ever newer than it.
-    pub async fn change_version(&self, version: VersionSpec) -> Result<(), ClusterError> {
-        let programs = self.programs(version).await?;
-        let mut plane = self.plane.lock().await;
-        self.spoil();
-        if programs.version < self.version.replace(programs.version) {
-            plane.stop_controllers().await;
-        }
-        plane.programs = programs;
-        Self::restart_all(&mut plane).await
+    pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
+        self.supplies.resolve(version).await
     }
+}
 
-    pub async fn change_gates(&self, gates: &str) -> Result<(), ClusterError> {
-        let mut plane = self.plane.lock().await;
-        self.spoil();
-        gates.clone_into(&mut plane.gates);
-        Self::restart_all(&mut plane).await
-    }
-
-    async fn restart_all(plane: &mut ControlPlane) -> Result<(), ClusterError> {
-        plane.stop_api_server().await;
-        plane.start_api_server().await?;
-        plane.stop_controllers().await;
-        plane.start_controllers().await
-    }
-
-    /// Takes the API server alone away for `outage`, plus the time that it needs to start.
-    pub async fn interrupt_api_server(&self, outage: Duration) -> Result<(), ClusterError> {
-        let mut plane = self.plane.lock().await;
-        self.spoil();
-        plane.stop_api_server().await;
-        tokio::time::sleep(outage).await;
-        plane.start_api_server().await
-    }
-
-    pub async fn kill_control_plane(&self) {
-        self.spoil();
-        self.plane.lock().await.stop().await;
-    }
-
-    pub async fn revive_control_plane(&self) -> Result<(), ClusterError> {
-        Self::restart_all(&mut *self.plane.lock().await).await
-    }
+async fn reported_version(api: &Api) -> Result<Version, ClusterError> {
+    let info: Value = serde_json::from_str(&api.text("/version").await?).unwrap_or_default();
+    Version::from_reported(info["gitVersion"].text())
+        .map_err(|error| ClusterError::Stuck(format!("the API server's version: {error}")))
 }

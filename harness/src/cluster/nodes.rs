@@ -17,8 +17,8 @@ use crate::{
     deadline::POLL,
 };
 
-const PODS_AT_ONCE: usize = 32;
-const LEASE_NAMESPACE: &str = "kube-node-lease";
+pub(super) const PODS_AT_ONCE: usize = 32;
+pub(super) const LEASE_NAMESPACE: &str = "kube-node-lease";
 const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
 
 #[derive(Clone, Debug, Default)]
@@ -238,7 +238,8 @@ impl Nodes {
 
     /// Flavors send pods to nodes with certain labels; such a node appears when first needed.
     fn missing_node(&self, pod: &Value) -> Option<(String, Node)> {
-        if !pod["spec"]["nodeName"].is_null() {
+        if !pod["spec"]["nodeName"].is_null() || pod["spec"]["schedulerName"] != "default-scheduler"
+        {
             return None;
         }
         let nodes = self.lock();
@@ -263,7 +264,7 @@ impl Nodes {
     }
 }
 
-fn lease(node: &str) -> Value {
+pub(super) fn lease(node: &str) -> Value {
     let now = Timestamp::now()
         .strftime("%Y-%m-%dT%H:%M:%S%.6fZ")
         .to_string();

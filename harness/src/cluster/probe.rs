@@ -9,17 +9,16 @@ use std::pin::pin;
 use futures::StreamExt;
 use serde_json::{Value, json};
 
-use super::Cluster;
+use super::{Cluster, ClusterError};
 use crate::api::{ApiError, Change, Deletion, Filter, Object, Write, kind, label};
-
-const PROBES: &str = "kueue-conformance-probes";
 
 impl Cluster {
     /// Returns once a probe has passed through, which may be never: the caller sets the deadline.
     pub async fn probe(&self) -> Result<(), ApiError> {
+        let probes = self.probes.as_str();
         if self
             .api
-            .get(kind::LOCAL_QUEUE, PROBES, PROBES)
+            .get(kind::LOCAL_QUEUE, probes, probes)
             .await?
             .is_none()
         {
@@ -27,13 +26,14 @@ impl Cluster {
         }
         // Kueue sets aside unseen, and without a condition, what is shaped like a Workload that did not fit.
         let cpu = format!("{}m", rand::random_range(1..=u32::MAX));
-        let job = json!({
-            "metadata": {"generateName": "probe-", "namespace": PROBES, "labels": {label::QUEUE: PROBES}},
+        let mut job = json!({
+            "metadata": {"generateName": "probe-", "namespace": probes, "labels": {label::QUEUE: probes}},
             "spec": {"suspend": true, "template": {"spec": {
                 "restartPolicy": "Never",
                 "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu}}}],
             }}},
         });
+        self.place(&mut job);
         let job = self.api.write(Write::Create, kind::JOB, job).await?;
         let passed = |workload: &Value| {
             let is_ours = workload
@@ -46,7 +46,7 @@ impl Cluster {
                     .condition("QuotaReserved")
                     .is_some_and(|said| said["reason"] != "Inadmissible")
         };
-        let filter = Filter::namespace(PROBES);
+        let filter = Filter::namespace(probes);
         'watching: loop {
             let present = self.api.list(kind::WORKLOAD, &filter).await?;
             if present.items.iter().any(passed) {
@@ -66,16 +66,30 @@ impl Cluster {
         self.api.delete(kind::JOB, &job, Deletion::Background).await
     }
 
+    /// For a manager whose readiness says too little, such as one that may not be the leader yet.
+    pub(super) async fn require_answer(&self) -> Result<(), ClusterError> {
+        let limit = self.deadlines.manager_start().max(self.deadlines.request());
+        match tokio::time::timeout(limit, self.probe()).await {
+            Ok(passed) => Ok(passed?),
+            Err(_) => Err(ClusterError::Unfit(format!(
+                "the implementation did not answer a Job in the namespace {} within {}: it may be down, or not manage that namespace",
+                self.probes,
+                crate::deadline::describe(limit)
+            ))),
+        }
+    }
+
     async fn create_probe_queue(&self) -> Result<(), ApiError> {
+        let probes = self.probes.as_str();
         let objects = [
-            (kind::NAMESPACE, json!({"metadata": {"name": PROBES}})),
+            (kind::NAMESPACE, json!({"metadata": {"name": probes}})),
             (
                 kind::CLUSTER_QUEUE,
-                json!({"metadata": {"name": PROBES}, "spec": {"namespaceSelector": {}}}),
+                json!({"metadata": {"name": probes}, "spec": {"namespaceSelector": {}}}),
             ),
             (
                 kind::LOCAL_QUEUE,
-                json!({"metadata": {"name": PROBES, "namespace": PROBES}, "spec": {"clusterQueue": PROBES}}),
+                json!({"metadata": {"name": probes, "namespace": probes}, "spec": {"clusterQueue": probes}}),
             ),
         ];
         for (kind, object) in objects {

@@ -86,6 +86,7 @@ async fn writes_that_no_watch_can_deliver_are_recorded(
         [kind::JOB],
         watch::Sender::new(()),
         &Alarm::default(),
+        false,
     )
     .await
     .unwrap();

@@ -22,6 +22,8 @@ use crate::{
 
 /// Bounds memory when an implementation writes without end.
 const MAX_ENTRIES: usize = 100_000;
+/// Each revision of a gap costs a request, and in a borrowed cluster most revisions are others'.
+const MAX_BORROWED_GAP: u64 = 500;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RecorderError {
@@ -41,6 +43,8 @@ pub struct Recording {
     pub state: State,
     pub fault: Option<RecorderError>,
     progress: BTreeMap<Kind, Progress>,
+    /// The cluster may keep events in a store of their own, and compacts what it likes.
+    is_borrowed: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -84,9 +88,13 @@ impl Recorder {
         kinds: impl IntoIterator<Item = Kind>,
         news: watch::Sender<()>,
         alarm: &Alarm,
+        is_borrowed: bool,
     ) -> Result<Self, RecorderError> {
         let recording = Shared {
-            recording: Arc::default(),
+            recording: Arc::new(Mutex::new(Recording {
+                is_borrowed,
+                ..Recording::default()
+            })),
             news,
         };
         let feed = |kind| Feed {
@@ -211,7 +219,19 @@ impl Feed {
             delivered,
             confirmed,
         } = self.progress();
-        for revision in delivered.max(confirmed) + 1..=now {
+        let missed = delivered.max(confirmed) + 1..=now;
+        if self.recording.lock().is_borrowed
+            && now.saturating_sub(*missed.start()) > MAX_BORROWED_GAP
+        {
+            return Err(ApiError::Refused {
+                code: 410,
+                reason: "Expired".to_owned(),
+                message: format!(
+                    "the watch has expired, more than {MAX_BORROWED_GAP} revisions behind"
+                ),
+            });
+        }
+        for revision in missed {
             self.absorb(self.api.list_at(self.kind, &self.filter, revision).await?);
         }
         self.recording
@@ -294,6 +314,16 @@ impl Recording {
             self.fault = Some(RecorderError::TooLong);
             return;
         }
+        self.advance(kind, revision);
+        // A number from another store would put the event before the last action, or beyond all that is complete.
+        let revision = if self.is_borrowed && kind == kind::EVENT {
+            self.history
+                .entries
+                .last()
+                .map_or(0, |entry| entry.revision)
+        } else {
+            revision
+        };
         let entry = Entry {
             revision,
             at: Timestamp::now(),
@@ -307,11 +337,32 @@ impl Recording {
             .entries
             .partition_point(|known| known.revision <= revision);
         self.history.entries.insert(place, entry);
-        self.advance(kind, revision);
     }
 
     fn advance(&mut self, kind: Kind, revision: u64) {
         let progress = self.progress.entry(kind).or_default();
         progress.delivered = progress.delivered.max(revision);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn events_from_another_store_do_not_reorder_a_borrowed_history() {
+        let mut recording = Recording {
+            is_borrowed: true,
+            ..Recording::default()
+        };
+        for (kind, revision) in [(kind::JOB, 50), (kind::EVENT, 9000), (kind::JOB, 51)] {
+            recording.add(kind, revision, json!({}), false);
+        }
+        let entries = recording.history.entries.iter();
+        let order: Vec<_> = entries.map(|entry| (entry.kind, entry.revision)).collect();
+        assert_eq!(order, [(kind::JOB, 50), (kind::EVENT, 50), (kind::JOB, 51)]);
+        assert_eq!(recording.progress[&kind::EVENT].delivered, 9000);
     }
 }

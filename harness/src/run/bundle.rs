@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Options, RunError};
 use crate::{
+    backend::BackendName,
     suite::{self, Source, Suite},
     target::{Target, file::TargetFile},
     yaml,
@@ -32,6 +33,13 @@ pub struct Targets {
     pub tested: Rc<Target>,
     pub worker: Rc<Target>,
     pub older: Option<Rc<Target>>,
+}
+
+impl Targets {
+    pub fn images(&self) -> Vec<&str> {
+        let all = [&self.tested, &self.worker].into_iter().chain(&self.older);
+        all.filter_map(|target| target.image()).collect()
+    }
 }
 
 impl Bundle {
@@ -58,19 +66,25 @@ impl Bundle {
     pub(super) fn targets(&self, options: &Options) -> Result<Targets, RunError> {
         let mut file = match &options.target {
             Some(path) => self.target_file(path)?,
-            None if options.manifests.is_some() || options.command.is_some() => {
+            None if options.manifests.is_some()
+                || options.command.is_some()
+                || options.image.is_some()
+                || options.backend == BackendName::Existing =>
+            {
                 TargetFile::default()
             }
             None => self.target_file(Path::new(REFERENCE))?,
         };
         file.manifests = options.manifests.clone().or(file.manifests);
-        file.command = options.command.clone().or(file.command);
+        if options.command.is_some() || options.image.is_some() {
+            (file.command, file.image) = (options.command.clone(), options.image.clone());
+        }
         let (worker, older) = (
             file.worker.take(),
             options.upgrade_from.clone().or(file.upgrade_from.take()),
         );
-        let tested = self.assemble(file, options.config.as_deref())?;
-        let other = |path: PathBuf| self.assemble(self.target_file(&path)?, None);
+        let tested = self.assemble(file, options.config.as_deref(), options.backend)?;
+        let other = |path: PathBuf| self.assemble(self.target_file(&path)?, None, options.backend);
         Ok(Targets {
             worker: worker
                 .map(other)
@@ -85,13 +99,19 @@ impl Bundle {
         &self,
         file: TargetFile,
         configuration: Option<&Path>,
+        backend: BackendName,
     ) -> Result<Rc<Target>, RunError> {
         // Only by this name: a file that forgot its program must not test the reference instead.
         let reference = self
             .reference
             .as_deref()
             .filter(|_| file.name.as_deref() == Some(REFERENCE));
-        Ok(Rc::new(Target::assemble(file, configuration, reference)?))
+        Ok(Rc::new(Target::assemble(
+            file,
+            configuration,
+            reference,
+            backend,
+        )?))
     }
 
     /// A built-in name is recognised at the end of a path too: one target file names another relative to itself.

@@ -35,7 +35,8 @@ pub use options::Options;
 use plan::{Planned, Playable};
 
 use crate::{
-    cluster::{ClusterError, Supplies, pki::Authority},
+    backend::{Backend, BackendError},
+    cluster::{ClusterError, Supplies, container, pki::Authority},
     deadline::Deadlines,
     exit::Exit,
     programs::{ProgramError, ProgramStore},
@@ -65,6 +66,8 @@ pub enum RunError {
     #[error(transparent)]
     Program(#[from] ProgramError),
     #[error(transparent)]
+    Backend(#[from] BackendError),
+    #[error(transparent)]
     Report(#[from] ReportError),
     #[error("the target expects `{0}` to fail, but the suite has no such scenario")]
     UnknownExpectation(String),
@@ -76,6 +79,7 @@ impl RunError {
     pub fn exit(&self) -> Exit {
         match self {
             Self::Program(error) if !error.is_bad_input() => Exit::NoVerdict,
+            Self::Backend(error) => error.exit(),
             Self::Runtime(_) => Exit::NoVerdict,
             _ => Exit::BadInput,
         }
@@ -85,6 +89,7 @@ impl RunError {
 /// A run whose input has been checked. No cluster has started.
 pub struct Run {
     options: Options,
+    backend: Backend,
     store: ProgramStore,
     targets: Targets,
     crds: Vec<Value>,
@@ -96,7 +101,8 @@ impl Run {
     pub fn prepare(options: Options, bundle: &Bundle) -> Result<Self, RunError> {
         let suite = bundle.suite(&options.features)?;
         let store = ProgramStore::new(options.programs.clone());
-        let versions = store.select(&options.kubernetes)?;
+        let backend = Backend::choose(&options)?;
+        let versions = backend.select(&options.kubernetes, &store)?;
         let targets = bundle.targets(&options)?;
         // Named files are a part of some suite, so only the whole one can show an entry to be stale.
         let mut expected = targets
@@ -125,13 +131,14 @@ impl Run {
                 }))
             })
             .collect();
-        let planned = plan::plan(&playables, &versions, options.repeat, &targets);
+        let planned = plan::plan(&playables, &versions, options.repeat, &targets, &backend);
         Ok(Self {
             crds: bundle.crds()?,
             newest: versions
                 .into_iter()
                 .max_by_key(|version| version.minor_version()),
             options,
+            backend,
             store,
             targets,
             planned,
@@ -166,6 +173,13 @@ impl Run {
         observe: impl Fn(&Event) + 'static,
     ) -> Result<Report, RunError> {
         crate::install_tls();
+        if let Backend::Existing(survey) = &self.backend {
+            self.options.existing.confirm(&format!(
+                "About to run {} scenarios in {survey}, Kubernetes {}. That adds a simulated node, namespaces and queues, and removes them afterwards.",
+                self.cases().filter(|(_, skip)| skip.is_none()).count(),
+                survey.version
+            ))?;
+        }
         let runtime = tokio::runtime::Runtime::new()?;
         let info = RunInfo {
             target: self.targets.tested.name.clone(),
@@ -238,10 +252,30 @@ impl Run {
         interrupted: CancellationToken,
         reapers: TaskTracker,
     ) -> Result<(), ClusterError> {
+        let runnable = self
+            .planned
+            .iter()
+            .filter(|planned| planned.clusters.is_ok());
+        let needs = runnable.map(|planned| &planned.playable.script.needs);
+        let supplies = Rc::new(Supplies {
+            used_kinds: needs
+                .flat_map(|needs| needs.kinds.iter().copied())
+                .collect(),
+            backend: self.backend,
+            store: self.store,
+            authority: Authority::generate()?,
+            deadlines: Deadlines::scaled(self.options.timeout_scale),
+            neighbour_crds: self.crds,
+            reapers,
+        });
         let fetched = async {
+            let images = self.targets.images();
+            if !images.is_empty() {
+                container::prepare(&images).await?;
+            }
             let mut seen = HashSet::new();
             for wanted in self.planned.iter().flat_map(Planned::versions) {
-                let found = self.store.get(wanted).await?.version;
+                let found = supplies.resolve(wanted).await?;
                 if seen.insert(wanted) && wanted.pinned().is_none() && wanted != found.into() {
                     emit(Event::Note(format!("Kubernetes {wanted} is {found}")));
                 }
@@ -260,16 +294,14 @@ impl Run {
                 ))),
             }
         }
-        let deadlines = Deadlines::scaled(self.options.timeout_scale);
+        let default_lanes = || match supplies.backend {
+            Backend::Process => agenda::default_lanes(),
+            Backend::Existing(_) => 1,
+        };
+        let lanes = self.options.lanes.map_or_else(default_lanes, NonZero::get);
         let venue = Venue {
             agenda: RefCell::new(agenda),
-            supplies: Rc::new(Supplies {
-                store: self.store,
-                authority: Authority::generate()?,
-                deadlines,
-                neighbour_crds: self.crds,
-                reapers,
-            }),
+            supplies,
             target: self.targets.tested,
             out: self.options.out,
             keep: self.options.keep,
@@ -280,10 +312,6 @@ impl Run {
             emit,
             interrupted,
         };
-        let lanes = self
-            .options
-            .lanes
-            .map_or_else(agenda::default_lanes, NonZero::get);
         join_all((0..lanes.min(64)).map(|_| Lane::new(&venue).run())).await;
         Ok(())
     }

@@ -2,7 +2,11 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use crate::{programs::ProgramOptions, suite::Selection};
+use crate::{
+    backend::{BackendName, ExistingOptions},
+    programs::ProgramOptions,
+    suite::Selection,
+};
 
 #[derive(Clone, Debug, clap::Parser)]
 pub struct Options {
@@ -13,6 +17,13 @@ pub struct Options {
         value_delimiter = ':'
     )]
     pub features: Vec<PathBuf>,
+
+    /// Where clusters come from
+    #[arg(long, value_enum, env = "KUEUE_CONFORMANCE_BACKEND", default_value_t)]
+    pub backend: BackendName,
+
+    #[command(flatten)]
+    pub existing: ExistingOptions,
 
     /// Kubernetes versions, such as 1.29,1.34 or all [default: the newest pinned]
     #[arg(long, value_name = "VERSIONS", env = "KUEUE_CONFORMANCE_KUBERNETES")]
@@ -29,6 +40,10 @@ pub struct Options {
     /// The implementation's manager program
     #[arg(long, value_name = "PATH", env = "KUEUE_CONFORMANCE_COMMAND")]
     pub command: Option<PathBuf>,
+
+    /// The implementation's manager as a container image
+    #[arg(long, value_name = "REF", env = "KUEUE_CONFORMANCE_IMAGE", conflicts_with = "command", value_parser = image)]
+    pub image: Option<String>,
 
     /// A Configuration in place of the one in the manifests
     #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_CONFIG")]
@@ -75,4 +90,11 @@ fn scale(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|scale| (0.01..=1000.0).contains(scale))
         .ok_or("expected a number from 0.01 to 1000")
+}
+
+fn image(text: &str) -> Result<String, &'static str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    (text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || "._-/:@".contains(c)))
+        .then(|| text.to_owned())
+        .ok_or("expected an image such as example.com/kueue:v1")
 }

@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use super::bundle::Targets;
 use crate::{
+    backend::Backend,
     cluster::Blueprint,
     report::Case,
     steps::{Script, Start},
     suite::Scenario,
-    version::{Minor, PINNED, VersionSpec},
+    version::{Minor, VersionSpec},
 };
 
 const NAMED_VERSIONS: &str = "named versions";
@@ -52,9 +53,10 @@ pub fn plan(
     versions: &[VersionSpec],
     repeat: u32,
     targets: &Targets,
+    backend: &Backend,
 ) -> Vec<Planned> {
     let named = |playable: &Playable| match playable.script.needs.start {
-        Start::Named(version) => Some(pin(version)),
+        Start::Named(version) => Some(backend.pin(version)),
         Start::Selected | Start::Previous => None,
     };
     let per_version = versions.iter().flat_map(|version| {
@@ -72,7 +74,7 @@ pub fn plan(
     repeated
         .map(|((playable, selected, label), repetition)| Planned {
             case: case(&playable.scenario, label, repetition),
-            clusters: blueprints(playable, selected, targets),
+            clusters: blueprints(playable, selected, targets, backend),
             playable: playable.clone(),
             selected,
         })
@@ -105,17 +107,14 @@ fn case(scenario: &Scenario, kubernetes: String, repetition: u32) -> Case {
     }
 }
 
-/// So that `1.30` and `1.30.3` can use the same cluster.
-fn pin(version: VersionSpec) -> VersionSpec {
-    version.pinned().map_or(version, VersionSpec::from)
-}
-
 fn blueprints(
     playable: &Playable,
     selected: VersionSpec,
     targets: &Targets,
+    backend: &Backend,
 ) -> Result<Vec<Blueprint>, String> {
     let (scenario, needs) = (&playable.scenario, &playable.script.needs);
+    backend.suits(needs)?;
     let target = if needs.older_release {
         targets
             .older
@@ -139,8 +138,8 @@ fn blueprints(
     supported(scenario, selected.minor_version())?;
     let start = |start: Start| match start {
         Start::Selected => Ok(selected),
-        Start::Named(version) => Ok(pin(version)),
-        Start::Previous => previous(scenario, selected.minor_version()),
+        Start::Named(version) => Ok(backend.pin(version)),
+        Start::Previous => previous(scenario, selected.minor_version(), backend),
     };
     let tested = Blueprint {
         kubernetes: start(needs.start)?,
@@ -167,11 +166,13 @@ fn supported(scenario: &Scenario, version: Minor) -> Result<(), String> {
     }
 }
 
-fn previous(scenario: &Scenario, selected: Minor) -> Result<VersionSpec, String> {
-    let earlier = PINNED
-        .into_iter()
-        .rfind(|pinned| pinned.minor_version() < selected);
-    let earlier = earlier
+fn previous(
+    scenario: &Scenario,
+    selected: Minor,
+    backend: &Backend,
+) -> Result<VersionSpec, String> {
+    let earlier = backend
+        .before(selected)
         .ok_or_else(|| format!("no pinned version is older than {selected} to upgrade from"))?;
     supported(scenario, earlier.minor_version())
         .map_err(|why| format!("{why}, and would start at {earlier}"))?;

@@ -24,6 +24,13 @@ pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_
         planned.case.clone(),
         venue.emit.clone(),
     );
+    let company = || {
+        clusters
+            .iter()
+            .map(|cluster| cluster.writes_by_others())
+            .sum::<u64>()
+    };
+    let company_before = company();
     let played = async {
         performance
             .run(open(venue, &planned, clusters).await?)
@@ -46,23 +53,29 @@ pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_
 
     let stage = performance.stage().await.take();
     let outcome = match (ending, &stage) {
+        (Ok(()), _) if planned.playable.script.needs.alone && company() != company_before => Outcome::Skipped {
+            reason: "its steps held, but others used the implementation meanwhile, which may be what woke a waiting Workload".to_owned(),
+        },
         (Ok(()), _) => Outcome::Passed,
         (Err(halt), Some(stage)) => explain(halt, stage).await,
         (Err(halt), None) => outcome_of(halt, Vec::new()),
     };
     let mut outcome = breakage(clusters, is_alone).unwrap_or(outcome);
-    if let Ok(programs) = venue.supplies.store.get(planned.selected).await {
+    if let Ok(version) = venue.supplies.resolve(planned.selected).await {
         outcome = expected::judge(
             &venue.target.expected_failures,
             &planned.case.id,
-            programs.version,
+            version,
             outcome,
         );
     }
     let wanted = stage
         .as_ref()
         .filter(|_| venue.keep || !matches!(outcome, Outcome::Passed));
-    let evidence = wanted.and_then(|stage| save_evidence(venue, &planned.case, stage));
+    let evidence = match wanted {
+        Some(stage) => save_evidence(venue, &planned.case, stage).await,
+        None => None,
+    };
     let steps = performance.results(match &outcome {
         Outcome::Failed(failure) | Outcome::ExpectedFailure { failure, .. } => Some(&failure.at),
         _ => None,
@@ -160,7 +173,7 @@ fn breakage(clusters: &[Rc<Cluster>], is_alone: bool) -> Option<Outcome> {
     }
 }
 
-fn save_evidence(venue: &Venue, case: &Case, stage: &Stage) -> Option<PathBuf> {
+async fn save_evidence(venue: &Venue, case: &Case, stage: &Stage) -> Option<PathBuf> {
     let name = if case.repetition > 1 {
         format!("{}-{}", case.id, case.repetition)
     } else {
@@ -169,7 +182,7 @@ fn save_evidence(venue: &Venue, case: &Case, stage: &Stage) -> Option<PathBuf> {
     let folder = PathBuf::from(EVIDENCE_FOLDER)
         .join(case.kubernetes.replace(' ', "-"))
         .join(name);
-    match stage.save_evidence(&venue.out.join(&folder)) {
+    match stage.save_evidence(&venue.out.join(&folder)).await {
         Ok(()) => Some(folder),
         Err(error) => {
             (venue.emit)(Event::Note(format!(

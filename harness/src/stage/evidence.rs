@@ -38,11 +38,16 @@ impl Stage {
         self.sites.iter().flat_map(of_site).collect()
     }
 
-    pub fn save_evidence(&self, folder: &Path) -> io::Result<()> {
-        self.sites.iter().try_for_each(|site| match &site.worker {
-            Some(worker) => site.save(&folder.join(format!("worker-{worker}"))),
-            None => site.save(folder),
-        })
+    pub async fn save_evidence(&self, folder: &Path) -> io::Result<()> {
+        for site in &self.sites {
+            let folder = match &site.worker {
+                Some(worker) => folder.join(format!("worker-{worker}")),
+                None => folder.to_owned(),
+            };
+            site.save(&folder)?;
+            site.cluster.fetch_logs(&folder).await;
+        }
+        Ok(())
     }
 }
 

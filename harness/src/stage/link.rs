@@ -29,13 +29,14 @@ fn broken(error: io::Error) -> Halt {
 }
 
 impl Link {
-    pub async fn open(worker: &Cluster) -> Result<Self, Halt> {
-        let relay = Relay::start(worker.address).await.map_err(broken)?;
+    pub async fn open(manager: &Cluster, worker: &Cluster) -> Result<Self, Halt> {
+        let relay = Relay::start(worker.address()?).await.map_err(broken)?;
         let access = Access {
             server: format!("https://{}", relay.address()),
             ..worker.access.clone()
         };
-        let folder = tempfile::tempdir_in(worker.folder()).map_err(broken)?;
+        // A manager in a container sees only its own cluster's folder.
+        let folder = tempfile::tempdir_in(manager.folder()).map_err(broken)?;
         Ok(Self {
             kubeconfig: access.kubeconfig(),
             relay,

@@ -202,14 +202,13 @@ impl Stage {
     }
 
     pub async fn worker_lost_timeout(&self) -> Result<Duration, Halt> {
-        let timeout = self
+        Ok(self
             .main()?
             .cluster
             .manager
             .lock()
             .await
-            .worker_lost_timeout();
-        timeout.map_err(|error| Halt::NoVerdict(format!("cannot read workerLostTimeout: {error}")))
+            .worker_lost_timeout()?)
     }
 
     async fn judge_workers(&self) -> Result<(), Halt> {

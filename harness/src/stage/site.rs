@@ -62,7 +62,15 @@ impl Site {
             .chain(ALWAYS_RECORDED)
             .filter(|kind| dialect.serves(*kind))
             .collect();
-        let recorder = Recorder::start(&cluster.api, &scope, kinds, news, &cluster.alarm).await?;
+        let recorder = Recorder::start(
+            &cluster.api,
+            &scope,
+            kinds,
+            news,
+            &cluster.alarm,
+            cluster.is_borrowed(),
+        )
+        .await?;
         let length = |log: &PathBuf| log.metadata().map_or(0, |file| file.len());
         let log_offsets = cluster
             .logs()
@@ -172,6 +180,7 @@ impl Site {
         mut object: Value,
     ) -> Result<Value, ApiError> {
         self.scope.adopt(kind, &mut object);
+        self.cluster.place(&mut object);
         self.write(how, kind, object).await
     }
 

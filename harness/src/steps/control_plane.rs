@@ -7,6 +7,7 @@ use super::{
     phrasing::{given, when},
 };
 use crate::{
+    backend::Ability,
     stage::{Halt, Site, Stage},
     version::VersionSpec,
 };
@@ -39,7 +40,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "In the reverse order. With no version, to the one that the cluster started at.",
             |args| {
                 let version = args.optional(Args::version)?;
-                interrupting(args, async move |stage| {
+                interrupting(args, Ability::Rollback, async move |stage| {
                     let site = stage.main()?;
                     change_version(
                         stage,
@@ -56,7 +57,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "These gates replace the earlier ones.",
             |args| {
                 let gates = gates(args)?;
-                interrupting(args, async move |stage| {
+                interrupting(args, Ability::GateChange, async move |stage| {
                     Ok(stage.main()?.cluster.change_gates(&gates).await?)
                 })
             },
@@ -66,7 +67,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "It is killed, stays away that long, and is started again.",
             |args| {
                 let outage = args.optional(Args::duration)?.unwrap_or(Duration::ZERO);
-                interrupting(args, async move |stage| {
+                interrupting(args, Ability::Outage, async move |stage| {
                     Ok(stage.main()?.cluster.interrupt_api_server(outage).await?)
                 })
             },
@@ -77,8 +78,10 @@ pub fn phrasings() -> Vec<Phrasing> {
 /// An action that takes the API server away, after which its clients need time to come back.
 fn interrupting(
     args: &mut Args,
+    ability: Ability,
     action: impl AsyncFn(&Stage) -> Result<(), Halt> + 'static,
 ) -> Parsed {
+    args.needs.require(ability);
     args.needs.disrupts();
     act(async move |stage| {
         stage.setting.deadlines = stage.setting.deadlines.after_outage();
@@ -110,7 +113,7 @@ fn upgrade(args: &mut Args) -> Parsed {
         (Start::Previous, None) | (Start::Named(_), Some(_)) => {}
         _ => return Err(Mistake("name both the version that the cluster starts at and the one that it goes to, or neither".to_owned())),
     }
-    interrupting(args, async move |stage| {
+    interrupting(args, Ability::Upgrade, async move |stage| {
         change_version(
             stage,
             stage.site(worker.as_deref())?,
@@ -127,10 +130,7 @@ async fn change_version(
     version: VersionSpec,
     upwards: bool,
 ) -> Result<(), Halt> {
-    let (from, to) = (
-        site.cluster.version(),
-        site.cluster.programs(version).await?.version,
-    );
+    let (from, to) = (site.cluster.version(), site.cluster.resolve(version).await?);
     if from == to || (from < to) != upwards {
         return Err(Halt::NoVerdict(format!(
             "going from {from} to {to} is no {}",

@@ -7,6 +7,7 @@ use super::{
     phrasing::{given, when},
 };
 use crate::{
+    backend::Ability,
     cluster::ClusterError,
     stage::{Halt, Site},
     target::overlay,
@@ -28,6 +29,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Lays the YAML over its present `Configuration` and restarts it.",
             |args| {
                 let changes = settings(args)?;
+                args.needs.require(Ability::Restart);
                 args.needs.alone = true;
                 act(async move |stage| {
                     let site = stage.main()?;
@@ -44,11 +46,12 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Stopping is SIGTERM, after which it must exit; killing is SIGKILL. A start waits until it is ready.",
             |args| {
                 let (what, worker) = (args.text(), args.worker()?);
+                args.needs.require(Ability::Restart);
                 args.needs.alone = true;
                 act(async move |stage| {
                     let site = stage.site(worker.as_deref())?;
                     if what.starts_with("killed") {
-                        site.cluster.manager.lock().await.kill().await;
+                        site.cluster.manager.lock().await.kill().await?;
                     }
                     stop(site).await?;
                     if what.ends_with("started") {
@@ -68,6 +71,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "the implementation is upgraded",
             "The scenario starts on the release given by `--upgrade-from`. This applies the target's manifests over it and swaps the managers.",
             |args| {
+                args.needs.require(Ability::Restart);
                 args.needs.older_release = true;
                 args.needs.disrupts();
                 act(async |stage| {
@@ -95,7 +99,7 @@ pub fn settings(args: &mut Args) -> Result<Value, Mistake> {
 }
 
 pub async fn stop(site: &Site) -> Result<(), Halt> {
-    if !site.cluster.manager.lock().await.stop().await {
+    if !site.cluster.manager.lock().await.stop().await? {
         return Err(Halt::failed(
             "the implementation exits after SIGTERM",
             "it had to be killed",

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{api::Kind, version::VersionSpec};
+use crate::{
+    api::{Kind, kind},
+    backend::Ability,
+    version::VersionSpec,
+};
 
 /// The Kubernetes version that the cluster starts at.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,6 +44,8 @@ pub struct Needs {
     pub workers: Vec<Worker>,
     /// The kinds to record, beyond the usual ones.
     pub kinds: BTreeSet<Kind>,
+    /// What its steps have asked for by name. [`Needs::abilities`] has the rest too.
+    pub(super) required: BTreeSet<Ability>,
     /// The objects that the steps so far create.
     pub(super) created: BTreeSet<(Kind, String)>,
     /// Whether a step so far expects a Workload to wait.
@@ -49,6 +55,35 @@ pub struct Needs {
 }
 
 impl Needs {
+    pub(crate) fn require(&mut self, ability: Ability) {
+        self.required.insert(ability);
+    }
+
+    /// What a backend must be able to do, the most telling first.
+    pub fn abilities(&self) -> impl Iterator<Item = Ability> {
+        // Waking a parked Workload is the only reason to run alone that harms no other user.
+        let reaches_far = [kind::PRIORITY_CLASS, kind::POLICY_BINDING]
+            .iter()
+            .any(|kind| self.kinds.contains(kind));
+        let disturbs = self.wears_out || (self.alone && (!self.has_parked || reaches_far));
+        let implied = [
+            (Ability::Workers, !self.workers.is_empty()),
+            (Ability::Configuration, !self.settings.is_null()),
+            (
+                Ability::ClusterChoice,
+                self.start != Start::Selected || !self.gates.is_empty(),
+            ),
+            (Ability::Disruption, disturbs),
+        ];
+        let mut all = self.required.clone();
+        all.extend(
+            implied
+                .into_iter()
+                .filter_map(|(ability, is_implied)| is_implied.then_some(ability)),
+        );
+        all.into_iter()
+    }
+
     pub(super) fn creates(&mut self, kind: Kind, name: &str) {
         self.kinds.insert(kind);
         self.created.insert((kind, name.to_owned()));

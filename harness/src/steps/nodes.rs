@@ -3,6 +3,7 @@
 use super::{Args, Parsed, Phrasing, act, phrasing::when};
 use crate::{
     api::{Object, kind},
+    backend::Ability,
     cluster::Node,
     stage::View,
     version::{Version, VersionSpec},
@@ -23,7 +24,10 @@ pub fn phrasings() -> Vec<Phrasing> {
                     .optional_text()
                     .map(|text| kubelet_version(&text))
                     .transpose()?;
-                args.needs.disrupts();
+                if version.is_some() {
+                    args.needs.require(Ability::KubeletChoice);
+                }
+                disturbs_nodes(args);
                 act(async move |stage| {
                     let cluster = &stage.main()?.cluster;
                     Ok(cluster
@@ -41,18 +45,16 @@ pub fn phrasings() -> Vec<Phrasing> {
             "the lost nodes return",
             "Their kubelets report again.",
             |args| {
-                args.needs.disrupts();
-                act(async |stage| {
-                    let nodes = &stage.main()?.cluster.nodes;
-                    for (name, mut node) in nodes.all().into_iter().filter(|(_, node)| node.lost) {
-                        node.lost = false;
-                        nodes.boot(&name, node).await?;
-                    }
-                    Ok(())
-                })
+                disturbs_nodes(args);
+                act(async |stage| Ok(stage.main()?.cluster.return_lost_nodes().await?))
             },
         ),
     ]
+}
+
+fn disturbs_nodes(args: &mut Args) {
+    args.needs.require(Ability::NodeFaults);
+    args.needs.disrupts();
 }
 
 /// A simulated kubelet needs no programs, so any version will do.
@@ -72,35 +74,33 @@ fn replace(args: &mut Args) -> Parsed {
     let mut wanted = Vec::new();
     for row in &rows {
         row.refuse_paths()?;
+        if row.get("control plane").is_some() {
+            args.needs.require(Ability::NodeRoles);
+        }
         wanted.push((
             row.name().to_owned(),
             row.get("kubelet").map(kubelet_version).transpose()?,
             row.is_yes("control plane")? == Some(true),
         ));
     }
-    args.needs.disrupts();
+    disturbs_nodes(args);
     act(async move |stage| {
         let cluster = &stage.main()?.cluster;
-        cluster.spoil();
-        for name in cluster.nodes.all().keys() {
-            cluster.nodes.remove(name).await?;
-        }
-        for (name, kubelet, control_plane) in &wanted {
-            cluster
-                .nodes
-                .boot(
-                    name,
-                    Node::new(kubelet.unwrap_or(cluster.version()), *control_plane),
-                )
-                .await?;
-        }
-        Ok(())
+        let node = |(name, kubelet, control_plane): &(String, Option<Version>, bool)| {
+            (
+                name.clone(),
+                Node::new(kubelet.unwrap_or(cluster.version()), *control_plane),
+            )
+        };
+        Ok(cluster
+            .replace_nodes(&wanted.iter().map(node).collect::<Vec<_>>())
+            .await?)
     })
 }
 
 fn lose(args: &mut Args) -> Parsed {
     let job = args.job()?;
-    args.needs.disrupts();
+    disturbs_nodes(args);
     args.needs.quick_node_loss = true;
     args.needs.kinds.insert(kind::NODE);
     act(async move |stage| {
@@ -118,8 +118,7 @@ fn lose(args: &mut Args) -> Parsed {
         let node = stage
             .until(site, &format!("Job {job} has a running pod"), host)
             .await?;
-        site.cluster.spoil();
-        site.cluster.nodes.lose(&node);
+        site.cluster.lose_node(&node).await?;
         let noticed = |view: &View| {
             if view.get(kind::NODE, &node)?.is("Ready") {
                 Err("it is Ready".to_owned())

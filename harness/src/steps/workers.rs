@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     api::{Deletion, Object, Write, kind, put},
+    backend::Ability,
     cluster::{pki, relay::Mode},
     deadline::describe,
     stage::{Halt, Link, Stage},
@@ -35,6 +36,9 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Deletes the Secret or file, puts the first content back, or points the MultiKueueCluster at a file.",
             |args| {
                 let (worker, what) = (worker(args)?, args.text());
+                if what == "moved to a file" {
+                    args.needs.require(Ability::LaunchedManager);
+                }
                 act(async move |stage| match what.as_str() {
                     "removed" => store_kubeconfig(stage, &worker, None).await,
                     "restored" => {
@@ -100,7 +104,7 @@ fn connect(args: &mut Args) -> Parsed {
     }
     act(async move |stage| {
         for name in &names {
-            let link = Link::open(&stage.site(Some(name))?.cluster).await?;
+            let link = Link::open(&stage.main()?.cluster, &stage.site(Some(name))?.cluster).await?;
             stage.links.insert(name.clone(), link);
             let source = json!({"locationType": "Secret", "location": stage.scope.name(kind::MULTIKUEUE_CLUSTER, name)});
             let cluster = json!({"metadata": {"name": name}, "spec": {"clusterSource": {"kubeConfig": source}}});
@@ -133,7 +137,7 @@ async fn store_kubeconfig(
     }
     // The Secret is outside the scenario's namespace, so it goes with its owner.
     let owner = json!({"apiVersion": cluster["apiVersion"], "kind": kind::MULTIKUEUE_CLUSTER.name, "name": name, "uid": cluster.uid()});
-    let namespace = manager.manager.lock().await.namespace().to_owned();
+    let namespace = manager.manager.lock().await.namespace()?.to_owned();
     let mut secret =
         json!({"metadata": {"namespace": namespace, "name": name, "ownerReferences": [owner]}});
     let Some(kubeconfig) = kubeconfig else {
@@ -189,7 +193,7 @@ fn disturb(args: &mut Args) -> Parsed {
                 site.catch_up().await?;
                 // The relay has nothing to connect to, and says so by a reset.
                 link.cut(Mode::Pass);
-                site.cluster.kill_control_plane().await;
+                site.cluster.kill_control_plane().await?;
             }
             _ => {
                 if !site.cluster.is_serving().await {

@@ -30,6 +30,8 @@ pub struct TargetFile {
     pub manifests: Option<PathBuf>,
     /// The manager. A name without a `/` is looked for in `PATH`.
     pub command: Option<PathBuf>,
+    /// The manager as a container image, in place of `command`.
+    pub image: Option<String>,
     pub arguments: Vec<String>,
     /// Laid over the `Configuration` in the manifests. A mapping, or null.
     pub configuration: Value,
@@ -49,6 +51,7 @@ impl Default for TargetFile {
             name: None,
             manifests: None,
             command: None,
+            image: None,
             arguments: Vec::new(),
             configuration: Value::Null,
             wait_for_ready: true,
@@ -129,6 +132,7 @@ impl TargetFile {
             "name",
             "manifests",
             "command",
+            "image",
             "capabilities",
             "worker",
             "upgradeFrom",
@@ -196,7 +200,7 @@ mod tests {
     fn reads_every_key() {
         let capability = capability::ALL[0].name;
         let file = parse(&format!(
-            "formatVersion: 1\nname: 0.10\nmanifests: m.yaml\ncommand: ./manager\narguments: [--v, 2]\n\
+            "formatVersion: 1\nname: 0.10\nmanifests: m.yaml\ncommand: ./manager\nimage: m:1\narguments: [--v, 2]\n\
              configuration: {{clientConnection: {{qps: 1e3}}}}\nwaitForReady: false\ncapabilities: [{capability}]\n\
              worker: /w.yaml\nupgradeFrom: ../old.yaml\nexpectedFailures:\n\
              - &known {{scenario: a, invariant: quota, kubernetes: [1.30], reason: why, intermittent: true}}\n\
@@ -215,6 +219,7 @@ mod tests {
             name: Some("0.10".into()),
             manifests: Some("/targets/m.yaml".into()),
             command: Some("/targets/manager".into()),
+            image: Some("m:1".into()),
             arguments: vec!["--v".into(), "2".into()],
             configuration: json!({"clientConnection": {"qps": 1000}}),
             wait_for_ready: false,

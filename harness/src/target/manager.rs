@@ -1,15 +1,18 @@
-//! Installs an implementation on a cluster and runs its manager as a child process.
+//! Installs an implementation on a cluster and runs its manager beside the harness, as a process or a container.
 
-use std::{net::SocketAddr, rc::Rc, time::Duration};
+use std::{ffi::OsString, net::SocketAddr, rc::Rc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Target, configuration, manifests::WebhookServer};
+use super::{Program, Target, configuration, installer::Installer, manifests::WebhookServer};
 use crate::{
-    api::{Access, Api, Deletion, Dialect, Filter, Kind, Object, Write, items, kind},
-    cluster::{Breakage, Child, ClusterError, Nursery, Port, Supplies, Workdir, pki},
+    api::{Access, Api, Dialect, items, kind},
+    backend::Ability,
+    cluster::{
+        Breakage, Child, ClusterError, Nursery, Port, Supplies, Workdir, container::Launch, pki,
+    },
     deadline, yaml,
 };
 
@@ -79,21 +82,22 @@ impl Manager {
 
     /// Applies CRDs and RBAC, and prepares certificates and the ServiceAccount's kubeconfig.
     pub async fn install(&mut self) -> Result<(), ClusterError> {
-        let manifests = &self.target.manifests;
-        self.apply(
-            kind::NAMESPACE,
-            json!({"metadata": {"name": manifests.namespace}}),
-        )
-        .await?;
+        let (manifests, installer) = (&self.target.manifests, self.installer());
+        installer
+            .apply(
+                kind::NAMESPACE,
+                json!({"metadata": {"name": manifests.namespace}}),
+            )
+            .await?;
         let objects = manifests.foundation(&self.webhook_server());
         stream::iter(objects)
-            .map(|(kind, object)| self.apply(kind, object))
+            .map(|(kind, object)| installer.apply(kind, object))
             .buffered(4)
             .try_collect::<()>()
             .await?;
-        self.install_neighbours().await?;
+        installer.install_neighbours().await?;
         for crd in manifests.of(kind::CRD) {
-            self.await_discovery(crd).await?;
+            installer.await_discovery(crd).await?;
         }
         self.api.speak(Dialect::of(manifests.of(kind::CRD)));
 
@@ -106,7 +110,7 @@ impl Manager {
             "ca.crt": pki::base64(&authority.certificate()), "ca.key": pki::base64(&authority.key_pkcs1),
             "tls.crt": pki::base64(&serving.certificate), "tls.key": pki::base64(&serving.key),
         });
-        self.apply(kind::SECRET, json!({"metadata": {"name": CERTIFICATE_SECRET, "namespace": manifests.namespace}, "data": data})).await?;
+        installer.apply(kind::SECRET, json!({"metadata": {"name": CERTIFICATE_SECRET, "namespace": manifests.namespace}, "data": data})).await?;
         self.workdir.write(
             "manager.kubeconfig",
             &self.own_access().await?.kubeconfig().to_string(),
@@ -114,37 +118,11 @@ impl Manager {
         Ok(())
     }
 
-    /// Installs the CRDs of other projects that an implementation may look for.
-    pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
-        for crd in &self.supplies.neighbour_crds {
-            self.apply(kind::CRD, crd.clone()).await?;
-            self.await_discovery(crd).await?;
+    pub(super) fn installer(&self) -> Installer<'_> {
+        Installer {
+            api: &self.api,
+            supplies: &self.supplies,
         }
-        Ok(())
-    }
-
-    pub async fn remove_neighbours(&self) -> Result<(), ClusterError> {
-        for crd in &self.supplies.neighbour_crds {
-            self.api
-                .delete(kind::CRD, crd, Deletion::Background)
-                .await?;
-            let is_gone = async || match self.api.get(kind::CRD, "", crd.name()).await? {
-                Some(_) => Err(ClusterError::Stuck(format!(
-                    "the CRD {} does not go away",
-                    crd.name()
-                ))),
-                None => Ok(()),
-            };
-            deadline::poll(self.supplies.deadlines.control_plane(), is_gone).await?;
-        }
-        Ok(())
-    }
-
-    async fn await_discovery(&self, crd: &Value) -> Result<(), ClusterError> {
-        deadline::poll(self.supplies.deadlines.control_plane(), async || {
-            self.is_discovered(crd).await
-        })
-        .await
     }
 
     /// The manager's own identity, so that missing RBAC shows.
@@ -176,20 +154,18 @@ impl Manager {
             &self.webhook_server(),
             items(&launch.file["integrations"]["frameworks"]),
         ) {
-            self.apply(kind, webhooks).await?;
+            self.installer().apply(kind, webhooks).await?;
         }
-        let mut command = Command::new(&self.target.command);
-        command
-            .args(&self.target.arguments)
-            .arg("--config")
-            .arg(
-                self.workdir
-                    .write("manager.yaml", &yaml::to_string(&launch.file)?)?,
-            )
-            .arg("--kubeconfig")
-            .arg(self.workdir.path().join("manager.kubeconfig"))
-            .arg(format!("--feature-gates={}", launch.gates));
-        let child = self.nursery.spawn("manager", command, Breakage::Crash)?;
+        let arguments = [
+            "--config".into(),
+            self.workdir
+                .write("manager.yaml", &yaml::to_string(&launch.file)?)?
+                .into(),
+            "--kubeconfig".into(),
+            self.workdir.path().join("manager.kubeconfig").into(),
+            format!("--feature-gates={}", launch.gates).into(),
+        ];
+        let child = self.spawn(&arguments)?;
         let ready = async || {
             if self.target.wait_for_ready {
                 says_ready(self.health_port.address()).await
@@ -202,6 +178,30 @@ impl Manager {
             .await?;
         self.child = Some(child);
         Ok(())
+    }
+
+    fn spawn(&self, arguments: &[OsString]) -> Result<Child, ClusterError> {
+        let own = &self.target.arguments;
+        match &self.target.program {
+            Program::Command(program) => {
+                let mut command = Command::new(program);
+                command.args(own).args(arguments);
+                self.nursery.spawn("manager", command, Breakage::Crash)
+            }
+            Program::Image(image) => {
+                let arguments = arguments
+                    .iter()
+                    .map(|word| word.to_string_lossy().into_owned());
+                let launch = Launch {
+                    image: image.clone(),
+                    command: self.target.manifests.command(),
+                    arguments: own.iter().cloned().chain(arguments).collect(),
+                };
+                self.nursery
+                    .spawn_container("manager", launch, Breakage::Crash)
+            }
+            _ => Err(ClusterError::Unable(Ability::LaunchedManager)),
+        }
     }
 
     pub async fn start(&mut self) -> Result<(), ClusterError> {
@@ -230,28 +230,11 @@ impl Manager {
     pub async fn replace(&mut self, target: Rc<Target>) -> Result<(), ClusterError> {
         self.stop().await;
         let previous = std::mem::replace(&mut self.target, target);
-        self.remove_dropped_webhooks(&previous).await?;
+        self.installer()
+            .remove_dropped_webhooks(&previous, &self.target)
+            .await?;
         self.install().await?;
         self.start().await
-    }
-
-    async fn remove_dropped_webhooks(&self, previous: &Target) -> Result<(), ClusterError> {
-        for kind in [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS] {
-            let ships = |target: &Target, name: &str| {
-                target
-                    .manifests
-                    .of(kind)
-                    .any(|shipped| shipped.name() == name)
-            };
-            for present in self.api.list(kind, &Filter::default()).await?.items {
-                if ships(previous, present.name()) && !ships(&self.target, present.name()) {
-                    self.api
-                        .delete(kind, &present, Deletion::Background)
-                        .await?;
-                }
-            }
-        }
-        Ok(())
     }
 
     fn webhook_server(&self) -> WebhookServer {
@@ -259,43 +242,6 @@ impl Manager {
             url: format!("https://{}", self.webhook_port.address()),
             authority_base64: self.admin.authority_base64.clone(),
         }
-    }
-
-    async fn apply(&self, kind: Kind, object: Value) -> Result<(), ClusterError> {
-        let name = format!("{} {}", kind.name, object.name());
-        self.api
-            .write(Write::Apply, kind, object)
-            .await
-            .map(drop)
-            .map_err(|source| ClusterError::Install {
-                object: name,
-                source,
-            })
-    }
-
-    /// Discovery lags a new CRD, and a manager may exit when it misses a kind.
-    async fn is_discovered(&self, crd: &Value) -> Result<(), ClusterError> {
-        let spec = &crd["spec"];
-        for version in items(&spec["versions"])
-            .iter()
-            .filter(|version| version["served"] == true)
-        {
-            let listed = self
-                .api
-                .text(&format!(
-                    "/apis/{}/{}",
-                    spec["group"].text(),
-                    version["name"].text()
-                ))
-                .await?;
-            if !listed.contains(&format!("\"{}\"", spec["names"]["plural"].text())) {
-                return Err(ClusterError::Stuck(format!(
-                    "the API server does not serve {}",
-                    crd.name()
-                )));
-            }
-        }
-        Ok(())
     }
 }
 

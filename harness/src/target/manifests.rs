@@ -30,6 +30,7 @@ pub enum ManifestsError {
     NoAccount,
 }
 
+#[derive(Default)]
 pub struct Manifests {
     objects: Vec<Value>,
     pub namespace: String,
@@ -63,12 +64,7 @@ impl Manifests {
             .or(named("ServiceAccount").next())
             .ok_or(ManifestsError::NoAccount)?;
 
-        let files = named("ConfigMap")
-            .filter_map(|map| map["data"].as_object())
-            .flat_map(|data| data.values());
-        let shipped = files
-            .filter_map(|file| yaml::value(file.text()).ok())
-            .find(|file| file["kind"] == "Configuration");
+        let shipped = named("ConfigMap").find_map(|map| Some(configuration_in(map)?.1));
         let configuration = shipped.unwrap_or_else(|| {
             let newer = crds.iter().flat_map(|crd| items(&crd["spec"]["versions"])).any(|version| version["name"] == "v1beta2");
             let version = if newer { "v1beta2" } else { "v1beta1" };
@@ -87,6 +83,24 @@ impl Manifests {
         self.objects
             .iter()
             .filter(move |object| object["kind"] == kind.name)
+    }
+
+    /// The Deployment that runs as the manager's ServiceAccount.
+    pub fn deployment(&self) -> Option<&Value> {
+        self.of(kind::DEPLOYMENT)
+            .find(|each| each["spec"]["template"]["spec"]["serviceAccountName"] == self.account)
+    }
+
+    /// What that Deployment starts the manager's image with. Nothing means the image's entry point.
+    pub fn command(&self) -> Vec<String> {
+        let pod = self
+            .deployment()
+            .map_or(&Value::Null, |found| &found["spec"]["template"]["spec"]);
+        let container = &pod["containers"][manager_container(pod)];
+        items(&container["command"])
+            .iter()
+            .map(|word| word.text().to_owned())
+            .collect()
     }
 
     /// CRDs and RBAC, with conversion webhooks pointed at `server`.
@@ -131,6 +145,23 @@ impl Manifests {
             })
             .collect()
     }
+}
+
+/// The key and content of the `Configuration` in a ConfigMap.
+pub fn configuration_in(map: &Value) -> Option<(&str, Value)> {
+    let files = map["data"].as_object()?.iter();
+    files
+        .filter_map(|(key, file)| Some((key.as_str(), yaml::value(file.text()).ok()?)))
+        .find(|(_, file)| file["kind"] == "Configuration")
+}
+
+/// The place of the manager among a pod's containers. Some releases have a proxy beside it.
+pub fn manager_container(pod: &Value) -> usize {
+    let containers = items(&pod["containers"]).iter();
+    containers
+        .map(|each| &each["name"])
+        .position(|name| name == "manager")
+        .unwrap_or(0)
 }
 
 impl WebhookServer {

@@ -3,8 +3,12 @@
 mod configuration;
 pub mod expected;
 pub mod file;
+mod implementation;
+mod installation;
+mod installer;
 mod manager;
 mod manifests;
+mod pods;
 
 use std::{
     collections::BTreeSet,
@@ -17,16 +21,26 @@ use serde_json::Value;
 
 pub use configuration::overlay;
 use file::{ExpectedFailure, TargetFile};
+pub use implementation::Implementation;
+pub use installation::Installation;
 pub use manager::Manager;
 use manifests::{Manifests, ManifestsError};
 
-use crate::{capability, text};
+use crate::{backend::BackendName, capability, text};
+
+/// Where the manager comes from.
+enum Program {
+    Command(PathBuf),
+    Image(String),
+    /// It runs in the cluster already.
+    Installed,
+}
 
 pub struct Target {
     pub name: String,
     pub capabilities: BTreeSet<String>,
     pub expected_failures: Vec<ExpectedFailure>,
-    command: PathBuf,
+    program: Program,
     arguments: Vec<String>,
     wait_for_ready: bool,
     manifests: Manifests,
@@ -37,6 +51,8 @@ pub struct Target {
 pub enum TargetError {
     #[error("target {name} has no {missing}: give --{missing}, or `{missing}` in its target file")]
     Incomplete { name: String, missing: &'static str },
+    #[error("target {0} has both a command and an image: give one of them")]
+    TwoManagers(String),
     #[error("the manager program {} does not exist", .0.display())]
     NoProgram(PathBuf),
     #[error("the manager program {} is not an executable file", .0.display())]
@@ -61,51 +77,25 @@ impl Target {
         mut file: TargetFile,
         configuration: Option<&Path>,
         reference: Option<&Path>,
+        backend: BackendName,
     ) -> Result<Self, TargetError> {
         let program_name = file
             .command
             .as_deref()
             .and_then(Path::file_name)
             .map(|name| name.to_string_lossy().into_owned());
-        let name = file
-            .name
-            .take()
-            .or(program_name)
-            .unwrap_or_else(|| "unnamed".to_owned());
-        let (command, origin, manifests) = match (file.command, file.manifests, reference) {
-            (Some(command), Some(path), _) => (
-                locate(&command)?,
-                path.display().to_string(),
-                text::read(&path)?,
-            ),
-            (None, None, Some(program)) => {
-                file.arguments.insert(0, "controller".to_owned());
-                file.capabilities.get_or_insert_with(capability::all);
-                overlay(
-                    &mut file.configuration,
-                    &serde_json::json!({"internalCertManagement": {"enable": false}}),
-                );
-                (
-                    locate(program)?,
-                    name.clone(),
-                    reference_manifests(program)?,
-                )
-            }
-            (None, ..) => {
-                return Err(TargetError::Incomplete {
-                    name,
-                    missing: "command",
-                });
-            }
-            (_, None, _) => {
-                return Err(TargetError::Incomplete {
-                    name,
-                    missing: "manifests",
-                });
-            }
+        let is_installed = backend == BackendName::Existing;
+        let name = (file.name.take().or(program_name).or(file.image.clone()))
+            .unwrap_or_else(|| if is_installed { "installed" } else { "unnamed" }.to_owned());
+        let reference = reference.filter(|_| file.command.is_none() && file.manifests.is_none());
+        if reference.is_some() {
+            file.capabilities.get_or_insert_with(capability::all);
+        }
+        let (program, manifests) = if is_installed {
+            (Program::Installed, Manifests::default())
+        } else {
+            release(&mut file, &name, reference)?
         };
-        let manifests = Manifests::parse(&manifests)
-            .map_err(|source| TargetError::Manifests { origin, source })?;
         let mut configuration = match configuration {
             Some(path) => configuration::read(path)?,
             None => manifests.configuration.clone(),
@@ -117,11 +107,62 @@ impl Target {
             arguments: file.arguments,
             wait_for_ready: file.wait_for_ready,
             name,
-            command,
+            program,
             manifests,
             configuration,
         })
     }
+
+    /// The image that the harness is to run beside a control plane.
+    pub fn image(&self) -> Option<&str> {
+        match &self.program {
+            Program::Image(image) => Some(image),
+            Program::Command(_) | Program::Installed => None,
+        }
+    }
+}
+
+/// The manager and the manifests that the harness is to install.
+fn release(
+    file: &mut TargetFile,
+    name: &str,
+    reference: Option<&Path>,
+) -> Result<(Program, Manifests), TargetError> {
+    let incomplete = |missing| TargetError::Incomplete {
+        name: name.to_owned(),
+        missing,
+    };
+    if file.command.is_none() && file.image.is_none() && reference.is_none() {
+        return Err(incomplete("command"));
+    }
+    if file.manifests.is_none() && reference.is_none() {
+        return Err(incomplete("manifests"));
+    }
+    let program = match (&file.command, file.image.take(), reference) {
+        (Some(_), Some(_), _) => return Err(TargetError::TwoManagers(name.to_owned())),
+        (Some(command), None, _) => Program::Command(locate(command)?),
+        (None, Some(image), _) => Program::Image(image),
+        (None, None, program) => {
+            file.arguments.insert(0, "controller".to_owned());
+            Program::Command(locate(program.ok_or_else(|| incomplete("command"))?)?)
+        }
+    };
+    let (origin, text) = match (&file.manifests, reference) {
+        (Some(path), _) => (path.display().to_string(), text::read(path)?),
+        (None, program) => {
+            overlay(
+                &mut file.configuration,
+                &serde_json::json!({"internalCertManagement": {"enable": false}}),
+            );
+            (
+                name.to_owned(),
+                reference_manifests(program.ok_or_else(|| incomplete("manifests"))?)?,
+            )
+        }
+    };
+    let manifests =
+        Manifests::parse(&text).map_err(|source| TargetError::Manifests { origin, source })?;
+    Ok((program, manifests))
 }
 
 /// The absolute path of a program. A bare name is looked for on `PATH`, as a shell would.

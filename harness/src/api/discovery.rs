@@ -1,0 +1,37 @@
+//! Which kinds a server has.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{Api, ApiError, Kind, items, kind};
+
+impl Api {
+    /// Those of the kinds that are served in the version that this client speaks.
+    pub async fn served(&self, kinds: &[Kind]) -> Result<BTreeSet<Kind>, ApiError> {
+        let mut by_version = BTreeMap::<_, Vec<_>>::new();
+        for &kind in kinds {
+            let version = kind::api_version(kind.group, self.dialect().version(kind));
+            by_version.entry(version).or_default().push(kind);
+        }
+        let mut served = BTreeSet::new();
+        for (version, kinds) in by_version {
+            let resources = self.resources(&version).await?;
+            let is_listed =
+                |kind: &Kind| resources.iter().any(|listed| listed["name"] == kind.plural);
+            served.extend(kinds.into_iter().filter(is_listed));
+        }
+        Ok(served)
+    }
+
+    pub(super) async fn resources(&self, api_version: &str) -> Result<Vec<Value>, ApiError> {
+        match self.text(&kind::root(api_version)).await {
+            Err(error) if error.code() == Some(404) => Ok(Vec::new()),
+            listed => {
+                let listed: Value =
+                    serde_json::from_str(&listed?).map_err(ApiError::unreachable)?;
+                Ok(items(&listed["resources"]).to_vec())
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What can be learnt of an existing cluster by reading.
+
+use std::{collections::BTreeSet, fmt, sync::Arc};
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use crate::{
+    api::{Access, Api, Dialect, Filter, Kind, kind},
+    backend::{BackendError, ExistingOptions},
+    cluster::ClusterError,
+    deadline::Deadlines,
+    text,
+    version::Version,
+};
+
+pub struct Survey {
+    pub version: Version,
+    pub access: Access,
+    context: String,
+    dialect: Dialect,
+    served: BTreeSet<Kind>,
+}
+
+impl Survey {
+    pub async fn take(
+        options: &ExistingOptions,
+        deadlines: Deadlines,
+    ) -> Result<Self, BackendError> {
+        crate::install_tls();
+        let (context, access) = read_kubeconfig(options).await?;
+        let mut survey = Self {
+            version: Version::new(0, 0, 0),
+            dialect: Dialect::default(),
+            served: BTreeSet::new(),
+            access,
+            context,
+        };
+        match survey.ask(deadlines).await {
+            Ok(()) => Ok(survey),
+            Err(error) => Err(survey.blame(error)),
+        }
+    }
+
+    async fn ask(&mut self, deadlines: Deadlines) -> Result<(), ClusterError> {
+        let api = self.connect(deadlines).await?;
+        self.version = super::super::reported_version(&api).await?;
+        self.dialect = Dialect::of(&api.list(kind::CRD, &Filter::default()).await?.items);
+        api.speak(self.dialect.clone());
+        self.served = api.served(kind::ALL).await?;
+        Ok(())
+    }
+
+    pub async fn connect(&self, deadlines: Deadlines) -> Result<Api, ClusterError> {
+        let api = Api::connect(&self.access, deadlines.request()).await?;
+        api.speak(self.dialect.clone());
+        Ok(api)
+    }
+
+    pub fn serves(&self, kind: Kind) -> bool {
+        self.served.contains(&kind)
+    }
+
+    /// The error is the reason for a skip. A kind of Kueue's own is no excuse: its absence is a finding.
+    pub fn serves_all(&self, kinds: &BTreeSet<Kind>) -> Result<(), String> {
+        let missing = kinds
+            .iter()
+            .find(|kind| kind.group != kind::KUEUE && !self.serves(**kind));
+        missing.map_or(Ok(()), |kind| {
+            Err(format!(
+                "the cluster does not serve {} {}, and --backend existing installs nothing",
+                kind.name, kind.version
+            ))
+        })
+    }
+
+    pub fn blame(&self, error: ClusterError) -> BackendError {
+        BackendError::Cluster {
+            cluster: self.to_string(),
+            source: Box::new(error),
+        }
+    }
+}
+
+impl fmt::Display for Survey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let server = text::without_credentials(&self.access.server);
+        write!(f, "the cluster at {server} (context {})", self.context)
+    }
+}
+
+async fn read_kubeconfig(options: &ExistingOptions) -> Result<(String, Access), BackendError> {
+    let path = options
+        .kubeconfig
+        .as_ref()
+        .ok_or(BackendError::NoKubeconfig)?;
+    let refuse = |problem: String| BackendError::Kubeconfig {
+        path: path.clone(),
+        problem,
+    };
+    let file = Kubeconfig::read_from(path).map_err(|error| refuse(error.to_string()))?;
+    let known: Vec<_> = file
+        .contexts
+        .iter()
+        .map(|entry| entry.name.as_str())
+        .collect();
+    let context = options.context.clone().or(file.current_context.clone());
+    let context = context
+        .filter(|context| !context.is_empty())
+        .ok_or_else(|| refuse("it has no current context; give --context".to_owned()))?;
+    if !known.contains(&context.as_str()) {
+        let hint = text::suggestion(&context, &known);
+        return Err(refuse(format!("it has no context `{context}`; {hint}")));
+    }
+    let choice = KubeConfigOptions {
+        context: Some(context.clone()),
+        ..KubeConfigOptions::default()
+    };
+    let config = kube::Config::from_custom_kubeconfig(file, &choice)
+        .await
+        .map_err(|error| refuse(error.to_string()))?;
+    let access = Access {
+        server: config
+            .cluster_url
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned(),
+        given: Some(Arc::new(config)),
+        ..Access::default()
+    };
+    Ok((context, access))
+}
