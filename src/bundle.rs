@@ -7,13 +7,18 @@ use kueue_conformance_harness::{run::Bundle, suite::Source};
 
 static FEATURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/features");
 static FIXTURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/fixtures");
+static KIND_CONFIGS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kind-configs");
 
 pub fn embedded(reference: Option<PathBuf>) -> Bundle {
     let mut features = sources("features", &FEATURES);
     features.retain(|source| source.path.ends_with(".feature"));
     Bundle {
         features,
-        fixtures: sources("fixtures", &FIXTURES),
+        fixtures: [
+            sources("fixtures", &FIXTURES),
+            sources("kind-configs", &KIND_CONFIGS),
+        ]
+        .concat(),
         reference,
     }
 }

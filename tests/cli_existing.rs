@@ -125,7 +125,10 @@ fn part_of_the_suite_runs_and_leaves_the_cluster_as_it_was() {
         .chain(skipped.map(|(id, _)| id))
         .collect();
 
-    let ended = folder.run(&format!("{RUN} --yes --target reference --name ^({})$", ids.join("|")));
+    let ended = folder.run(&format!(
+        "{RUN} --yes --target reference --name ^({})$",
+        ids.join("|")
+    ));
 
     ended.assert(0, &[&host.access.server, "context conformance"]);
     let results = folder.report().results;

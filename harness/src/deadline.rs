@@ -49,6 +49,11 @@ impl Deadlines {
         self.patient(Duration::from_secs(120))
     }
 
+    /// For what happens on real nodes, such as a pull, a rollout or an upgrade.
+    pub fn kind(self) -> Duration {
+        self.patient(Duration::from_secs(300))
+    }
+
     /// For one API request, or for the recorder to catch up.
     pub fn request(self) -> Duration {
         self.patient(Duration::from_secs(30))

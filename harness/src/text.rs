@@ -155,6 +155,14 @@ pub fn without_credentials(text: &str) -> String {
     CREDENTIALS.replace_all(text, hide).into_owned()
 }
 
+/// A reference to a container image, which no program can take for an option.
+pub fn image(text: &str) -> Result<String, &'static str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    (text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || "._-/:@".contains(c)))
+        .then(|| text.to_owned())
+        .ok_or("expected an image such as example.com/kueue:v1")
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -43,6 +43,10 @@ impl Api {
         }
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn dialect(&self) -> Dialect {
         self.dialect
             .read()
@@ -198,7 +202,12 @@ impl Api {
     }
 
     /// Server-side apply cannot drop unknown fields, which newer CRDs have on older servers.
-    async fn overwrite(&self, all: &str, one: &str, mut object: Value) -> Result<Value, ApiError> {
+    pub(super) async fn overwrite(
+        &self,
+        all: &str,
+        one: &str,
+        mut object: Value,
+    ) -> Result<Value, ApiError> {
         const LENIENT: &str = "fieldManager=kueue-conformance&fieldValidation=Ignore";
         let mut answer = self
             .send(Method::POST, &format!("{all}?{LENIENT}"), JSON, &object)
@@ -390,6 +399,6 @@ fn missing_is_none(answer: Result<Value, ApiError>) -> Result<Option<Value>, Api
     }
 }
 
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Api, ApiError, Kind, items, kind};
+use super::{Api, ApiError, Kind, Object, client::escape, items, kind};
 
 impl Api {
     /// Those of the kinds that are served in the version that this client speaks.
@@ -24,7 +24,33 @@ impl Api {
         Ok(served)
     }
 
-    pub(super) async fn resources(&self, api_version: &str) -> Result<Vec<Value>, ApiError> {
+    /// Creates or overwrites an object of any kind that the server has.
+    pub async fn apply_any(&self, object: Value) -> Result<Value, ApiError> {
+        let (version, name) = (object["apiVersion"].text(), object["kind"].text());
+        let resources = self.resources(version).await?;
+        let is_its =
+            |listed: &&Value| listed["kind"] == name && !listed["name"].text().contains('/');
+        let resource = resources
+            .iter()
+            .find(is_its)
+            .ok_or_else(|| ApiError::Refused {
+                code: 404,
+                reason: "NotFound".to_owned(),
+                message: format!("it does not serve {name} in {version}"),
+            })?;
+        let mut all = kind::root(version);
+        if resource["namespaced"] == true {
+            let namespace = object["metadata"]["namespace"]
+                .as_str()
+                .unwrap_or("default");
+            all += &format!("/namespaces/{}", escape(namespace));
+        }
+        all += &format!("/{}", resource["name"].text());
+        let one = format!("{all}/{}", escape(object.name()));
+        self.overwrite(&all, &one, object).await
+    }
+
+    async fn resources(&self, api_version: &str) -> Result<Vec<Value>, ApiError> {
         match self.text(&kind::root(api_version)).await {
             Err(error) if error.code() == Some(404) => Ok(Vec::new()),
             listed => {

@@ -34,7 +34,11 @@ impl Cluster {
     async fn evict_all(&self, node: &str) -> Result<(), ClusterError> {
         let mut pods = self.api.list(kind::POD, &Filter::default()).await?.items;
         pods.retain(|pod| {
-            pod["spec"]["nodeName"] == node && (pod.is_terminating() || !pod.has_ended())
+            let stays = pod
+                .owners()
+                .iter()
+                .any(|owner| owner["kind"] == "DaemonSet");
+            pod["spec"]["nodeName"] == node && !stays && (pod.is_terminating() || !pod.has_ended())
         });
         for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
             let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name(), "namespace": pod.namespace()}});

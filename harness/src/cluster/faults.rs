@@ -4,83 +4,122 @@
 
 use std::time::Duration;
 
-use super::{Cluster, ClusterError, Ground, Local, Node};
+use super::{Cluster, ClusterError, Ground, Node};
 use crate::{
     backend::Ability,
     version::{Version, VersionSpec},
 };
 
 impl Cluster {
-    /// The ground, if the harness may damage it.
-    fn disturb(&self, ability: Ability) -> Result<&Local, ClusterError> {
+    fn disturb(&self) -> &Ground {
         self.spoil();
-        match &self.ground {
-            Ground::Local(local) => Ok(local),
-            Ground::Existing(_) => Err(ClusterError::Unable(ability)),
-        }
+        &self.ground
     }
 
     pub async fn change_version(&self, version: VersionSpec) -> Result<(), ClusterError> {
-        let local = self.disturb(Ability::Upgrade)?;
-        let programs = self.supplies.store.get(version).await?;
-        self.version.set(programs.version);
-        local.swap_programs(programs).await
+        let release = self.resolve(version).await?;
+        let is_upwards = self.version.replace(release) < release;
+        match self.disturb() {
+            Ground::Local(local) => {
+                local
+                    .swap_programs(self.supplies.store.get(version).await?)
+                    .await
+            }
+            Ground::Kind(kind) if is_upwards => kind.upgrade_control_plane(self, release).await,
+            Ground::Kind(_) => Err(ClusterError::Unable(Ability::Rollback)),
+            Ground::Existing(_) => Err(ClusterError::Unable(Ability::Upgrade)),
+        }
     }
 
     pub async fn change_gates(&self, gates: &str) -> Result<(), ClusterError> {
-        self.disturb(Ability::GateChange)?.change_gates(gates).await
+        match self.disturb() {
+            Ground::Local(local) => local.change_gates(gates).await,
+            _ => Err(ClusterError::Unable(Ability::GateChange)),
+        }
     }
 
     /// Takes the API server alone away for `outage`, plus the time that it needs to start.
     pub async fn interrupt_api_server(&self, outage: Duration) -> Result<(), ClusterError> {
-        self.disturb(Ability::Outage)?
-            .interrupt_api_server(outage)
-            .await
+        match self.disturb() {
+            Ground::Local(local) => local.interrupt_api_server(outage).await,
+            Ground::Kind(kind) => kind.interrupt_api_server(self, outage).await,
+            Ground::Existing(_) => Err(ClusterError::Unable(Ability::Outage)),
+        }
     }
 
     pub async fn kill_control_plane(&self) -> Result<(), ClusterError> {
-        self.disturb(Ability::Outage)?.kill().await;
+        match self.disturb() {
+            Ground::Local(local) => local.kill().await,
+            Ground::Kind(kind) => kind.kill(self).await?,
+            Ground::Existing(_) => return Err(ClusterError::Unable(Ability::Outage)),
+        }
         Ok(())
     }
 
     pub async fn revive_control_plane(&self) -> Result<(), ClusterError> {
-        self.disturb(Ability::Outage)?.revive().await
+        match self.disturb() {
+            Ground::Local(local) => local.revive().await,
+            Ground::Kind(kind) => kind.revive(self).await,
+            Ground::Existing(_) => Err(ClusterError::Unable(Ability::Outage)),
+        }
     }
 
     pub async fn replace_nodes(&self, wanted: &[(String, Node)]) -> Result<(), ClusterError> {
-        let nodes = &self.disturb(Ability::NodeFaults)?.nodes;
-        for name in nodes.all().keys() {
-            nodes.remove(name).await?;
+        match self.disturb() {
+            Ground::Local(local) => {
+                for name in local.nodes.all().keys() {
+                    local.nodes.remove(name).await?;
+                }
+                for (name, node) in wanted {
+                    local.nodes.boot(name, node.clone()).await?;
+                }
+                Ok(())
+            }
+            // It was created with them.
+            Ground::Kind(_) => Ok(()),
+            Ground::Existing(_) => Err(ClusterError::Unable(Ability::NodeFaults)),
         }
-        for (name, node) in wanted {
-            nodes.boot(name, node.clone()).await?;
-        }
-        Ok(())
     }
 
     /// Node by node: cordon, evict, start the new kubelet, uncordon.
     pub async fn upgrade_nodes(&self, version: Version) -> Result<(), ClusterError> {
-        let nodes = &self.disturb(Ability::NodeFaults)?.nodes;
-        for (name, mut node) in nodes.all().into_iter().filter(|(_, node)| !node.lost) {
-            node.kubelet = format!("v{version}");
-            self.while_drained(&name, async { Ok(nodes.boot(&name, node).await?) })
-                .await?;
+        match self.disturb() {
+            Ground::Local(local) => {
+                for (name, mut node) in local.nodes.all().into_iter().filter(|(_, node)| !node.lost)
+                {
+                    node.kubelet = format!("v{version}");
+                    let boot = async { Ok(local.nodes.boot(&name, node).await?) };
+                    self.while_drained(&name, boot).await?;
+                }
+                Ok(())
+            }
+            Ground::Kind(kind) => kind.upgrade_nodes(self, version).await,
+            Ground::Existing(_) => Err(ClusterError::Unable(Ability::NodeFaults)),
         }
-        Ok(())
     }
 
     /// Silences a node. It is for Kubernetes to notice.
     pub async fn lose_node(&self, name: &str) -> Result<(), ClusterError> {
-        self.disturb(Ability::NodeFaults)?.nodes.lose(name);
+        match self.disturb() {
+            Ground::Local(local) => local.nodes.lose(name),
+            Ground::Kind(kind) => kind.lose(name).await?,
+            Ground::Existing(_) => return Err(ClusterError::Unable(Ability::NodeFaults)),
+        }
         Ok(())
     }
 
     pub async fn return_lost_nodes(&self) -> Result<(), ClusterError> {
-        let nodes = &self.disturb(Ability::NodeFaults)?.nodes;
-        for (name, mut node) in nodes.all().into_iter().filter(|(_, node)| node.lost) {
-            node.lost = false;
-            nodes.boot(&name, node).await?;
+        match self.disturb() {
+            Ground::Local(local) => {
+                for (name, mut node) in local.nodes.all().into_iter().filter(|(_, node)| node.lost)
+                {
+                    node.lost = false;
+                    local.nodes.boot(&name, node).await?;
+                }
+                Ok(())
+            }
+            Ground::Kind(kind) => kind.power_on().await,
+            Ground::Existing(_) => Err(ClusterError::Unable(Ability::NodeFaults)),
         }
-        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::real_pods;
 use crate::api::{Api, ApiError, Deletion, Object, items, kind, label};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +22,7 @@ pub fn now() -> String {
 pub async fn tend(api: &Api, pod: &Value) -> Result<(), ApiError> {
     if pod.is_terminating() {
         if !pod.has_ended() {
-            set_state(api, pod, PodState::Failed { exit_code: 143 }).await?;
+            simulate(api, pod, PodState::Failed { exit_code: 143 }).await?;
         }
         if pod["metadata"]["deletionGracePeriodSeconds"] != 0 {
             api.delete(kind::POD, pod, Deletion::AtOnce).await?;
@@ -45,6 +46,13 @@ pub async fn tend(api: &Api, pod: &Value) -> Result<(), ApiError> {
 }
 
 pub async fn set_state(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiError> {
+    if real_pods::takes_orders(pod) {
+        return real_pods::order(api, pod, state).await;
+    }
+    simulate(api, pod, state).await
+}
+
+async fn simulate(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiError> {
     api.patch_status(
         kind::POD,
         pod.namespace(),

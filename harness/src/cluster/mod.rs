@@ -12,16 +12,19 @@ pub mod guest;
 pub mod kubelet;
 mod local;
 mod nodes;
+pub mod on_kind;
 mod owner;
 pub mod pki;
 mod probe;
+pub mod real_pods;
 pub mod relay;
 #[cfg(test)]
 mod restart_tests;
 mod watch_cache;
+pub mod wire;
 mod workdir;
 
-use std::{cell::Cell, collections::BTreeSet, net::SocketAddr, path::PathBuf, rc::Rc};
+use std::{cell::Cell, collections::BTreeSet, path::PathBuf, rc::Rc};
 
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -33,11 +36,12 @@ use control_plane::ControlPlane;
 pub use error::ClusterError;
 use local::Local;
 pub use nodes::{Node, Nodes};
+use on_kind::{OnKind, Shape};
 pub use workdir::{Port, Workdir};
 
 use crate::{
     api::{Access, Api, Kind, Object},
-    backend::{Ability, Backend},
+    backend::Backend,
     deadline::Deadlines,
     programs::ProgramStore,
     target::{Implementation, Target},
@@ -63,6 +67,7 @@ impl Supplies {
     pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
         match &self.backend {
             Backend::Process => Ok(self.store.get(version).await?.version),
+            Backend::Kind(host) => Ok(host.images.resolve(version)),
             Backend::Existing(survey) => Ok(survey.version),
         }
     }
@@ -74,6 +79,8 @@ pub struct Blueprint {
     pub kubernetes: VersionSpec,
     pub gates: String,
     pub quick_node_loss: bool,
+    /// Matters only on kind.
+    pub shape: Shape,
     pub target: Rc<Target>,
 }
 
@@ -81,6 +88,7 @@ impl PartialEq for Blueprint {
     fn eq(&self, other: &Self) -> bool {
         (self.kubernetes, &self.gates, self.quick_node_loss)
             == (other.kubernetes, &other.gates, other.quick_node_loss)
+            && self.shape == other.shape
             && Rc::ptr_eq(&self.target, &other.target)
     }
 }
@@ -88,6 +96,7 @@ impl PartialEq for Blueprint {
 /// What a cluster stands on.
 enum Ground {
     Local(Box<Local>),
+    Kind(Box<OnKind>),
     Existing(Box<existing::Borrowed>),
 }
 
@@ -127,6 +136,7 @@ impl Cluster {
     ) -> Result<Self, ClusterError> {
         match &supplies.clone().backend {
             Backend::Process => local::start(blueprint, configuration, supplies).await,
+            Backend::Kind(host) => host.start(blueprint, configuration, supplies).await,
             Backend::Existing(survey) => existing::borrow(survey, blueprint, supplies).await,
         }
     }
@@ -155,6 +165,7 @@ impl Cluster {
     pub async fn is_serving(&self) -> bool {
         match &self.ground {
             Ground::Local(local) => local.is_serving().await,
+            Ground::Kind(kind) => kind.is_serving(),
             Ground::Existing(_) => true,
         }
     }
@@ -167,7 +178,7 @@ impl Cluster {
     /// A count that grows whenever somebody else uses the implementation.
     pub fn writes_by_others(&self) -> u64 {
         match &self.ground {
-            Ground::Local(_) => 0,
+            Ground::Local(_) | Ground::Kind(_) => 0,
             Ground::Existing(borrowed) => borrowed.company.writes(),
         }
     }
@@ -176,15 +187,8 @@ impl Cluster {
     pub fn place(&self, object: &mut Value) {
         match &self.ground {
             Ground::Local(_) => {}
+            Ground::Kind(kind) => kind.place(object),
             Ground::Existing(borrowed) => borrowed.guest.place(object),
-        }
-    }
-
-    /// Where the API server listens, if it is a child process.
-    pub fn address(&self) -> Result<SocketAddr, ClusterError> {
-        match &self.ground {
-            Ground::Local(local) => Ok(local.address),
-            Ground::Existing(_) => Err(ClusterError::Unable(Ability::Workers)),
         }
     }
 
@@ -215,7 +219,10 @@ impl Cluster {
 
     /// Saves the logs that are not files in the cluster's folder.
     pub async fn fetch_logs(&self, folder: &std::path::Path) {
-        self.manager.lock().await.save_logs(folder).await;
+        match &self.ground {
+            Ground::Kind(kind) => kind.machines.export_logs(&folder.join("kind")).await,
+            _ => self.manager.lock().await.save_logs(folder).await,
+        }
     }
 
     pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {

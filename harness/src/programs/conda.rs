@@ -57,6 +57,15 @@ const ETCD_SHA256: &str = "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f869
 /// etcd's folder in the cache.
 pub(super) const ETCD_ENTRY: &str = "etcd-3.4.16";
 
+pub(super) const KIND_ENTRY: &str = "kind-0.31.0";
+
+pub(super) fn kind() -> Package {
+    Package {
+        file: "kubernetes-kind-0.31.0-ha770c72_0.conda".to_owned(),
+        sha256: "141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914".to_owned(),
+    }
+}
+
 pub(super) struct Package {
     pub file: String,
     pub sha256: String,

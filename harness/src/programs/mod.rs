@@ -168,6 +168,14 @@ impl ProgramStore {
         Ok(programs)
     }
 
+    /// The pinned `kind` program, downloaded unless it is in the cache.
+    pub async fn kind(&self) -> Result<PathBuf, ProgramError> {
+        let folder = self
+            .cached_package(conda::KIND_ENTRY, &conda::kind(), &["kind"])
+            .await?;
+        Ok(folder.join("kind"))
+    }
+
     fn local(&self) -> Result<Option<&local::Folder>, ProgramError> {
         if let (Some(path), None) = (&self.options.kubernetes_dir, self.local.get()) {
             let folder = local::Folder::inspect(path)?;
@@ -220,7 +228,7 @@ impl ProgramStore {
     }
 }
 
-fn supported(spec: VersionSpec) -> Result<VersionSpec, ProgramError> {
+pub(crate) fn supported(spec: VersionSpec) -> Result<VersionSpec, ProgramError> {
     let minor = spec.minor_version();
     if minor.major == OLDEST.major && minor >= OLDEST {
         return Ok(spec);

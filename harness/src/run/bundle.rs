@@ -21,7 +21,8 @@ const REFERENCE: &str = "reference";
 pub struct Bundle {
     /// The suite that runs when no feature file is named.
     pub features: Vec<Source>,
-    /// `fixtures/targets/NAME.yaml` can be named as a target; `fixtures/crds/*` are installed on every cluster.
+    /// `fixtures/targets/NAME.yaml` can be named as a target; `fixtures/crds/*` are installed on every cluster;
+    /// `kind-configs/*` are the shapes of kind clusters.
     pub fixtures: Vec<Source>,
     /// A program with the subcommands `controller` and `manifests`.
     pub reference: Option<PathBuf>,
@@ -36,9 +37,9 @@ pub struct Targets {
 }
 
 impl Targets {
-    pub fn images(&self) -> Vec<&str> {
+    pub fn all(&self) -> Vec<&Target> {
         let all = [&self.tested, &self.worker].into_iter().chain(&self.older);
-        all.filter_map(|target| target.image()).collect()
+        all.map(Rc::as_ref).collect()
     }
 }
 

@@ -35,7 +35,7 @@ pub use options::Options;
 use plan::{Planned, Playable};
 
 use crate::{
-    backend::{Backend, BackendError},
+    backend::{Ability, Backend, BackendError},
     cluster::{ClusterError, Supplies, container, pki::Authority},
     deadline::Deadlines,
     exit::Exit,
@@ -101,7 +101,7 @@ impl Run {
     pub fn prepare(options: Options, bundle: &Bundle) -> Result<Self, RunError> {
         let suite = bundle.suite(&options.features)?;
         let store = ProgramStore::new(options.programs.clone());
-        let backend = Backend::choose(&options)?;
+        let backend = Backend::choose(&options, bundle)?;
         let versions = backend.select(&options.kubernetes, &store)?;
         let targets = bundle.targets(&options)?;
         // Named files are a part of some suite, so only the whole one can show an entry to be stale.
@@ -125,10 +125,11 @@ impl Run {
         // Loading the suite has parsed every step already, and refused what does not parse.
         let playables: Vec<_> = selected
             .filter_map(|scenario| {
-                Some(Rc::new(Playable {
-                    script: Script::parse(&scenario.steps).ok()?,
-                    scenario,
-                }))
+                let mut script = Script::parse(&scenario.steps).ok()?;
+                if scenario.containers {
+                    script.needs.require(Ability::Containers);
+                }
+                Some(Rc::new(Playable { script, scenario }))
             })
             .collect();
         let planned = plan::plan(&playables, &versions, options.repeat, &targets, &backend);
@@ -269,7 +270,11 @@ impl Run {
             reapers,
         });
         let fetched = async {
-            let images = self.targets.images();
+            let targets = self.targets.all();
+            if let Backend::Kind(host) = &supplies.backend {
+                host.prepare(&supplies, &targets).await?;
+            }
+            let images: Vec<_> = targets.iter().filter_map(|target| target.image()).collect();
             if !images.is_empty() {
                 container::prepare(&images).await?;
             }
@@ -296,6 +301,7 @@ impl Run {
         }
         let default_lanes = || match supplies.backend {
             Backend::Process => agenda::default_lanes(),
+            Backend::Kind(_) => agenda::default_lanes().div_ceil(8),
             Backend::Existing(_) => 1,
         };
         let lanes = self.options.lanes.map_or_else(default_lanes, NonZero::get);

@@ -3,9 +3,10 @@
 use std::{num::NonZero, path::PathBuf};
 
 use crate::{
-    backend::{BackendName, ExistingOptions},
+    backend::{BackendName, ExistingOptions, NodeImage},
     programs::ProgramOptions,
     suite::Selection,
+    text,
 };
 
 #[derive(Clone, Debug, clap::Parser)]
@@ -42,8 +43,21 @@ pub struct Options {
     pub command: Option<PathBuf>,
 
     /// The implementation's manager as a container image
-    #[arg(long, value_name = "REF", env = "KUEUE_CONFORMANCE_IMAGE", conflicts_with = "command", value_parser = image)]
+    #[arg(long, value_name = "REF", env = "KUEUE_CONFORMANCE_IMAGE", conflicts_with = "command", value_parser = text::image)]
     pub image: Option<String>,
+
+    /// A kind node image in place of the published one. Give the version if its tag does not
+    #[arg(
+        long,
+        value_name = "[VERSION=]REF",
+        env = "KUEUE_CONFORMANCE_NODE_IMAGE",
+        value_delimiter = ','
+    )]
+    pub node_image: Vec<NodeImage>,
+
+    /// The image of real containers on kind, which needs a shell [default: busybox:1.37]
+    #[arg(long, value_name = "REF", env = "KUEUE_CONFORMANCE_POD_IMAGE", value_parser = text::image)]
+    pub pod_image: Option<String>,
 
     /// A Configuration in place of the one in the manifests
     #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_CONFIG")]
@@ -77,7 +91,7 @@ pub struct Options {
     #[arg(long, value_name = "N", env = "KUEUE_CONFORMANCE_LANES")]
     pub lanes: Option<NonZero<usize>>,
 
-    /// Keep the evidence of passing scenarios too
+    /// Keep the evidence of passing scenarios too, and kind clusters
     #[arg(long, env = "KUEUE_CONFORMANCE_KEEP", value_parser = clap::builder::BoolishValueParser::new())]
     pub keep: bool,
 
@@ -90,11 +104,4 @@ fn scale(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|scale| (0.01..=1000.0).contains(scale))
         .ok_or("expected a number from 0.01 to 1000")
-}
-
-fn image(text: &str) -> Result<String, &'static str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric();
-    (text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || "._-/:@".contains(c)))
-        .then(|| text.to_owned())
-        .ok_or("expected an image such as example.com/kueue:v1")
 }

@@ -114,7 +114,7 @@ fn blueprints(
     backend: &Backend,
 ) -> Result<Vec<Blueprint>, String> {
     let (scenario, needs) = (&playable.scenario, &playable.script.needs);
-    backend.suits(needs)?;
+    let [shape, worker_shape] = backend.shapes(needs)?;
     let target = if needs.older_release {
         targets
             .older
@@ -145,6 +145,7 @@ fn blueprints(
         kubernetes: start(needs.start)?,
         gates: needs.gates.clone(),
         quick_node_loss: needs.quick_node_loss,
+        shape,
         target,
     };
     let workers = needs.workers.iter().map(|worker| {
@@ -152,6 +153,7 @@ fn blueprints(
             kubernetes: start(worker.start)?,
             gates: String::new(),
             quick_node_loss: false,
+            shape: worker_shape.clone(),
             target: targets.worker.clone(),
         })
     });

@@ -124,7 +124,10 @@ async fn explain(halt: Halt, stage: &Stage) -> Outcome {
             at: Some(FailedAt::Step { .. }),
             ..
         } => match stage.catch_up().await {
-            Ok(()) => stage.judge_history().await.err().unwrap_or(halt),
+            Ok(()) => {
+                let hindered = || stage.hindrance().map_or(halt, Halt::NoVerdict);
+                stage.judge_history().await.err().unwrap_or_else(hindered)
+            }
             Err(blind) => blind,
         },
         other => other,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Site, Stage};
 use crate::{
     api::{Object, items, kind},
-    cluster::read_log,
+    cluster::{read_log, real_pods},
     text, yaml,
 };
 
@@ -36,6 +36,17 @@ impl Stage {
             })
         };
         self.sites.iter().flat_map(of_site).collect()
+    }
+
+    /// Why a real pod cannot start, if the machine is too small or offline.
+    pub fn hindrance(&self) -> Option<String> {
+        let mut real = self
+            .sites
+            .iter()
+            .filter(|site| site.cluster.blueprint.shape.real_pods);
+        real.find_map(|site| {
+            site.look(|view| view.state.all(kind::POD).find_map(real_pods::hindrance))
+        })
     }
 
     pub async fn save_evidence(&self, folder: &Path) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! The way from a manager to one of its workers.
 
-use std::{cell::RefCell, fs, io, path::PathBuf, time::Duration};
+use std::{cell::RefCell, fs, io, path::PathBuf, rc::Rc, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -8,18 +8,15 @@ use tempfile::TempDir;
 
 use super::Halt;
 use crate::{
-    api::Access,
-    cluster::{
-        Cluster,
-        relay::{Mode, Relay},
-    },
+    cluster::{Cluster, relay::Mode, wire::Wire},
     history::invariants::single::Span,
 };
 
 pub struct Link {
-    /// Leads through the relay.
+    /// Leads through the wire.
     pub kubeconfig: Value,
-    relay: Relay,
+    wire: Wire,
+    worker: Rc<Cluster>,
     cuts: RefCell<Vec<Span>>,
     folder: TempDir,
 }
@@ -29,39 +26,35 @@ fn broken(error: io::Error) -> Halt {
 }
 
 impl Link {
-    pub async fn open(manager: &Cluster, worker: &Cluster) -> Result<Self, Halt> {
-        let relay = Relay::start(worker.address()?).await.map_err(broken)?;
-        let access = Access {
-            server: format!("https://{}", relay.address()),
-            ..worker.access.clone()
-        };
+    pub async fn open(manager: &Cluster, worker: &Rc<Cluster>) -> Result<Self, Halt> {
+        let (wire, kubeconfig) = Wire::between(manager, worker).await?;
         // A manager in a container sees only its own cluster's folder.
         let folder = tempfile::tempdir_in(manager.folder()).map_err(broken)?;
         Ok(Self {
-            kubeconfig: access.kubeconfig(),
-            relay,
+            kubeconfig,
+            wire,
+            worker: worker.clone(),
             cuts: RefCell::default(),
             folder,
         })
     }
 
     /// Begins an outage, or changes the manner of the present one.
-    pub fn cut(&self, mode: Mode) {
-        let mut cuts = self.cuts.borrow_mut();
-        if cuts.last().is_none_or(Span::has_ended) {
-            cuts.push(Span::since(Timestamp::now()));
+    pub async fn cut(&self, mode: Mode) -> Result<(), Halt> {
+        if self.cuts.borrow().last().is_none_or(Span::has_ended) {
+            self.cuts.borrow_mut().push(Span::since(Timestamp::now()));
         }
-        self.relay.set_mode(mode);
+        Ok(self.wire.set_mode(mode, &self.worker).await?)
     }
 
     /// Ends the outage, and gives its length.
-    pub fn mend(&self) -> Duration {
-        self.relay.set_mode(Mode::Pass);
+    pub async fn mend(&self) -> Result<Duration, Halt> {
+        self.wire.set_mode(Mode::Pass, &self.worker).await?;
         let mut cuts = self.cuts.borrow_mut();
-        cuts.last_mut().map_or(Duration::ZERO, |cut| {
+        Ok(cuts.last_mut().map_or(Duration::ZERO, |cut| {
             cut.end(Timestamp::now());
             cut.length()
-        })
+        }))
     }
 
     pub fn cuts(&self) -> Vec<Span> {

@@ -103,6 +103,9 @@ fn gates(args: &mut Args) -> Result<String, Mistake> {
 fn upgrade(args: &mut Args) -> Parsed {
     let (version, worker) = (args.optional(Args::version)?, args.worker()?);
     let needs = &mut *args.needs;
+    needs
+        .upgrades
+        .extend(version.map(|version| (worker.clone(), version)));
     let on_worker = needs
         .workers
         .iter_mut()

@@ -20,6 +20,9 @@ pub enum Start {
     Named(VersionSpec),
 }
 
+/// Names, and kubelet versions that are not the control plane's.
+pub type NodeTable = Vec<(String, Option<VersionSpec>)>;
+
 #[derive(Clone, Debug)]
 pub struct Worker {
     pub name: String,
@@ -35,6 +38,10 @@ pub struct Needs {
     pub start: Start,
     /// Further versions that its steps name.
     pub versions: Vec<VersionSpec>,
+    /// The upgrades to named versions, each with its worker.
+    pub upgrades: Vec<(Option<String>, VersionSpec)>,
+    /// Each table of nodes, with whether it comes before any Job.
+    pub node_tables: Vec<(bool, NodeTable)>,
     pub gates: String,
     pub quick_node_loss: bool,
     /// Additions to the implementation's `Configuration`.

@@ -71,18 +71,24 @@ fn kubelet_version(text: &str) -> Result<Version, super::Mistake> {
 
 fn replace(args: &mut Args) -> Parsed {
     let rows = args.table()?.rows(&["name", "kubelet", "control plane"])?;
-    let mut wanted = Vec::new();
+    let (mut wanted, mut table) = (Vec::new(), Vec::new());
     for row in &rows {
         row.refuse_paths()?;
         if row.get("control plane").is_some() {
             args.needs.require(Ability::NodeRoles);
         }
+        table.push((
+            row.name().to_owned(),
+            row.get("kubelet").map(str::parse).transpose()?,
+        ));
         wanted.push((
             row.name().to_owned(),
             row.get("kubelet").map(kubelet_version).transpose()?,
             row.is_yes("control plane")? == Some(true),
         ));
     }
+    let is_early = !args.needs.has_begun && !args.needs.kinds.contains(&kind::JOB);
+    args.needs.node_tables.push((is_early, table));
     disturbs_nodes(args);
     act(async move |stage| {
         let cluster = &stage.main()?.cluster;

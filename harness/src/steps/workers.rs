@@ -187,19 +187,19 @@ fn disturb(args: &mut Args) -> Parsed {
     act(async move |stage| {
         let (site, link) = (stage.site(Some(&worker))?, stage.link(&worker)?);
         match what.as_str() {
-            "resets its connections" => link.cut(Mode::Reset),
-            "stops answering" => link.cut(Mode::BlackHole),
+            "resets its connections" => link.cut(Mode::Reset).await?,
+            "stops answering" => link.cut(Mode::BlackHole).await?,
             "is killed" => {
                 site.catch_up().await?;
                 // The relay has nothing to connect to, and says so by a reset.
-                link.cut(Mode::Pass);
+                link.cut(Mode::Pass).await?;
                 site.cluster.kill_control_plane().await?;
             }
             _ => {
                 if !site.cluster.is_serving().await {
                     site.cluster.revive_control_plane().await?;
                 }
-                let outage = link.mend();
+                let outage = link.mend().await?;
                 if what == "returns in time" {
                     require_short(outage, stage.worker_lost_timeout().await?)?;
                 }

@@ -306,6 +306,7 @@ impl Loader<'_> {
             max_kubernetes: None,
             platform: false,
             slow: false,
+            containers: false,
             steps,
         };
         for tag in inherited.tags.iter().chain(&parsed.tags) {
@@ -340,6 +341,7 @@ fn apply(tag: &str, scenario: &mut Scenario, vocabulary: &Vocabulary) {
         }
         Ok(Tag::Platform) => scenario.platform = true,
         Ok(Tag::Slow) => scenario.slow = true,
+        Ok(Tag::Containers) => scenario.containers = true,
         // The layout has reported a faulty tag on its own line.
         Ok(Tag::Id(_) | Tag::Free) | Err(_) => {}
     }

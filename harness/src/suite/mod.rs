@@ -48,6 +48,8 @@ pub struct Scenario {
     pub max_kubernetes: Option<Minor>,
     pub platform: bool,
     pub slow: bool,
+    /// Whether its pods must run real containers.
+    pub containers: bool,
     /// The backgrounds' steps, then its own.
     pub steps: Vec<Step>,
 }

@@ -3,7 +3,7 @@
 use crate::{text, version::Minor};
 
 const MAX_ID_BYTES: usize = 120;
-const FLAGS: [&str; 2] = ["platform", "slow"];
+const FLAGS: [&str; 3] = ["platform", "slow", "containers"];
 const PREFIXES: [&str; 2] = ["needs", "kubernetes"];
 /// Other cucumber runners obey these, so an author would expect an effect.
 const FOREIGN: [&str; 3] = ["serial", "allow.skipped", "retry"];
@@ -16,6 +16,7 @@ pub(super) enum Tag<'a> {
     MaxKubernetes(Minor),
     Platform,
     Slow,
+    Containers,
     Free,
 }
 
@@ -41,6 +42,7 @@ impl<'a> Tag<'a> {
             },
             _ if tag == "platform" => Ok(Self::Platform),
             _ if tag == "slow" => Ok(Self::Slow),
+            _ if tag == "containers" => Ok(Self::Containers),
             _ => free(tag, capabilities).map_err(refuse),
         }
     }

@@ -50,6 +50,33 @@ pub struct Launch {
 
 /// Lays the scenario's settings, and then the harness's addresses, over the target's own.
 pub fn compose(own: &Value, scenario: &Value, addresses: &Value) -> Launch {
+    let mut file = for_scenario(own, scenario);
+    overlay(&mut file, addresses);
+    // That server listens on every address.
+    overlay(
+        &mut file,
+        &json!({"featureGates": {"VisibilityOnDemand": false}}),
+    );
+    launch(file)
+}
+
+/// For a manager in its own Deployment: as released, unless the scenario configures or disturbs it.
+pub fn for_pod(own: &Value, scenario: &Value, is_disturbed: bool) -> Launch {
+    if is_disturbed {
+        // A leader that loses its API server exits, which must not count as a crash.
+        compose(
+            own,
+            scenario,
+            &json!({"leaderElection": {"leaderElect": false}}),
+        )
+    } else if scenario.is_null() {
+        launch(own.clone())
+    } else {
+        launch(for_scenario(own, scenario))
+    }
+}
+
+fn for_scenario(own: &Value, scenario: &Value) -> Value {
     let mut file = own.clone();
     // Other integrations need CRDs that are not here, or would put every pod through the manager.
     overlay(
@@ -60,12 +87,10 @@ pub fn compose(own: &Value, scenario: &Value, addresses: &Value) -> Launch {
     if file["apiVersion"].text().ends_with("/v1beta1") {
         enable_explicitly(&mut file, scenario);
     }
-    overlay(&mut file, addresses);
-    // That server listens on every address.
-    overlay(
-        &mut file,
-        &json!({"featureGates": {"VisibilityOnDemand": false}}),
-    );
+    file
+}
+
+fn launch(mut file: Value) -> Launch {
     let gates = take(&mut file, &["featureGates"]).unwrap_or_default();
     let gates: Vec<_> = gates
         .as_object()

@@ -4,12 +4,13 @@ use std::{path::Path, rc::Rc, time::Duration};
 
 use serde_json::Value;
 
-use super::{Installation, Manager, Target};
+use super::{Deployment, Installation, Manager, Target, configuration, installer::Installer};
 use crate::{backend::Ability, cluster::ClusterError};
 
 pub enum Implementation {
     /// A program or container beside the harness.
     Launched(Box<Manager>),
+    Deployed(Box<Deployment>),
     Installed(Box<Installation>),
 }
 
@@ -17,37 +18,54 @@ impl Implementation {
     pub fn launched(&mut self) -> Result<&mut Manager, ClusterError> {
         match self {
             Self::Launched(manager) => Ok(manager),
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::LaunchedManager)),
+            _ => Err(ClusterError::Unable(Ability::LaunchedManager)),
+        }
+    }
+
+    fn target(&self) -> Result<&Target, ClusterError> {
+        match self {
+            Self::Launched(manager) => Ok(manager.target()),
+            Self::Deployed(deployment) => Ok(&deployment.target),
+            Self::Installed(_) => Err(ClusterError::Unable(Ability::Configuration)),
         }
     }
 
     pub fn namespace(&self) -> Result<&str, ClusterError> {
-        match self {
-            Self::Launched(manager) => Ok(manager.namespace()),
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::Workers)),
-        }
+        Ok(&self.target()?.manifests.namespace)
     }
 
     /// What the present scenario adds to the `Configuration`.
     pub fn settings(&self) -> &Value {
         match self {
             Self::Launched(manager) => manager.settings(),
+            Self::Deployed(deployment) => &deployment.settings,
             Self::Installed(_) => &Value::Null,
         }
     }
 
     pub fn worker_lost_timeout(&self) -> Result<Duration, ClusterError> {
-        let timeout = match self {
-            Self::Launched(manager) => manager.worker_lost_timeout(),
-            Self::Installed(_) => return Err(ClusterError::Unable(Ability::Workers)),
-        };
-        timeout
-            .map_err(|error| ClusterError::Stuck(format!("cannot read workerLostTimeout: {error}")))
+        let file =
+            configuration::compose(&self.target()?.configuration, self.settings(), &Value::Null)
+                .file;
+        humantime::parse_duration(
+            file["multiKueue"]["workerLostTimeout"]
+                .as_str()
+                .unwrap_or("15m"),
+        )
+        .map_err(|error| ClusterError::Stuck(format!("cannot read workerLostTimeout: {error}")))
+    }
+
+    /// For a manager that is about to go down with its node, which is no crash.
+    pub fn forget(&mut self) {
+        if let Self::Deployed(deployment) = self {
+            deployment.watch = None;
+        }
     }
 
     pub fn is_running(&self) -> bool {
         match self {
             Self::Launched(manager) => manager.is_running(),
+            Self::Deployed(deployment) => deployment.watch.is_some(),
             Self::Installed(_) => true,
         }
     }
@@ -55,6 +73,7 @@ impl Implementation {
     pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
         match self {
             Self::Launched(manager) => manager.start_with(settings).await,
+            Self::Deployed(deployment) => deployment.start_with(settings).await,
             Self::Installed(_) => Err(ClusterError::Unable(Ability::Restart)),
         }
     }
@@ -67,6 +86,7 @@ impl Implementation {
     pub async fn stop(&mut self) -> Result<bool, ClusterError> {
         match self {
             Self::Launched(manager) => Ok(manager.stop().await),
+            Self::Deployed(deployment) => deployment.stop().await,
             Self::Installed(_) => Err(ClusterError::Unable(Ability::Restart)),
         }
     }
@@ -77,6 +97,7 @@ impl Implementation {
                 manager.kill().await;
                 Ok(())
             }
+            Self::Deployed(deployment) => deployment.kill().await,
             Self::Installed(_) => Err(ClusterError::Unable(Ability::Restart)),
         }
     }
@@ -85,25 +106,28 @@ impl Implementation {
     pub async fn replace(&mut self, target: Rc<Target>) -> Result<(), ClusterError> {
         match self {
             Self::Launched(manager) => manager.replace(target).await,
+            Self::Deployed(deployment) => deployment.replace(target).await,
             Self::Installed(_) => Err(ClusterError::Unable(Ability::Restart)),
         }
     }
 
-    pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
+    fn installer(&self) -> Result<Installer<'_>, ClusterError> {
         match self {
-            Self::Launched(manager) => manager.installer().install_neighbours().await,
+            Self::Launched(manager) => Ok(manager.installer()),
+            Self::Deployed(deployment) => Ok(deployment.installer()),
             Self::Installed(_) => Err(ClusterError::Unable(Ability::Disruption)),
         }
+    }
+
+    pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
+        self.installer()?.install_neighbours().await
     }
 
     pub async fn remove_neighbours(&self) -> Result<(), ClusterError> {
-        match self {
-            Self::Launched(manager) => manager.installer().remove_neighbours().await,
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::Disruption)),
-        }
+        self.installer()?.remove_neighbours().await
     }
 
-    /// A launched manager's log is in the cluster's folder, and saved with the others there.
+    /// Any other manager's log is saved with those of its cluster.
     pub async fn save_logs(&self, folder: &Path) {
         if let Self::Installed(installation) = self
             && let Some(pods) = &installation.pods

@@ -1,6 +1,6 @@
 //! Installs an implementation on a cluster and runs its manager beside the harness, as a process or a container.
 
-use std::{ffi::OsString, net::SocketAddr, rc::Rc, time::Duration};
+use std::{ffi::OsString, net::SocketAddr, rc::Rc};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -66,14 +66,8 @@ impl Manager {
         &self.settings
     }
 
-    pub fn worker_lost_timeout(&self) -> Result<Duration, humantime::DurationError> {
-        let file =
-            configuration::compose(&self.target.configuration, &self.settings, &Value::Null).file;
-        humantime::parse_duration(
-            file["multiKueue"]["workerLostTimeout"]
-                .as_str()
-                .unwrap_or("15m"),
-        )
+    pub(super) fn target(&self) -> &Target {
+        &self.target
     }
 
     pub fn is_running(&self) -> bool {

@@ -91,16 +91,20 @@ impl Manifests {
             .find(|each| each["spec"]["template"]["spec"]["serviceAccountName"] == self.account)
     }
 
-    /// What that Deployment starts the manager's image with. Nothing means the image's entry point.
+    /// The manager's container in that Deployment, or null.
+    pub fn manager(&self) -> &Value {
+        let pod = &self.deployment().unwrap_or(&Value::Null)["spec"]["template"]["spec"];
+        &pod["containers"][manager_container(pod)]
+    }
+
+    /// What that container is started with. Nothing means the image's entry point.
     pub fn command(&self) -> Vec<String> {
-        let pod = self
-            .deployment()
-            .map_or(&Value::Null, |found| &found["spec"]["template"]["spec"]);
-        let container = &pod["containers"][manager_container(pod)];
-        items(&container["command"])
-            .iter()
-            .map(|word| word.text().to_owned())
-            .collect()
+        let words = items(&self.manager()["command"]).iter();
+        words.map(|word| word.text().to_owned()).collect()
+    }
+
+    pub fn all(&self) -> &[Value] {
+        &self.objects
     }
 
     /// CRDs and RBAC, with conversion webhooks pointed at `server`.
@@ -120,20 +124,15 @@ impl Manifests {
     /// The webhooks for Kueue's own kinds and the enabled integrations. Any other would refuse its
     /// objects, pods above all, whenever the manager is down.
     pub fn webhooks(&self, server: &WebhookServer, frameworks: &[Value]) -> Vec<(Kind, Value)> {
-        let narrowed = |kind: Kind, configuration: &Value| {
-            let mut webhooks: Vec<_> = items(&configuration["webhooks"])
-                .iter()
-                .filter(|hook| is_wanted(hook, frameworks))
-                .cloned()
-                .collect();
-            for client in webhooks
-                .iter_mut()
-                .filter_map(|hook| hook.get_mut("clientConfig"))
-            {
+        let redirected = |kind: Kind, configuration: &Value| {
+            let mut configuration = narrowed(configuration, frameworks);
+            let webhooks = configuration["webhooks"]
+                .as_array_mut()
+                .into_iter()
+                .flatten();
+            for client in webhooks.filter_map(|hook| hook.get_mut("clientConfig")) {
                 server.redirect(client);
             }
-            let mut configuration = configuration.clone();
-            put(&mut configuration, &["webhooks"], json!(webhooks));
             (kind, configuration)
         };
         let kinds = [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS];
@@ -141,7 +140,7 @@ impl Manifests {
             .into_iter()
             .flat_map(|kind| {
                 self.of(kind)
-                    .map(move |configuration| narrowed(kind, configuration))
+                    .map(move |configuration| redirected(kind, configuration))
             })
             .collect()
     }
@@ -170,6 +169,17 @@ impl WebhookServer {
             *client = json!({"url": format!("{}{}", self.url, client["service"]["path"].text()), "caBundle": self.authority_base64});
         }
     }
+}
+
+/// A webhook configuration with only the webhooks for Kueue's own kinds and these integrations.
+pub fn narrowed(configuration: &Value, frameworks: &[Value]) -> Value {
+    let webhooks = items(&configuration["webhooks"]).iter();
+    let wanted: Vec<_> = webhooks
+        .filter(|hook| is_wanted(hook, frameworks))
+        .collect();
+    let mut configuration = configuration.clone();
+    put(&mut configuration, &["webhooks"], json!(wanted));
+    configuration
 }
 
 /// A framework is named for its resource: `batch/job` is `jobs`, `pod` is `pods`.

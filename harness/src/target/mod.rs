@@ -1,6 +1,7 @@
 //! The implementation under test: what it is, and how it is installed and run.
 
 mod configuration;
+mod deployment;
 pub mod expected;
 pub mod file;
 mod implementation;
@@ -9,6 +10,7 @@ mod installer;
 mod manager;
 mod manifests;
 mod pods;
+mod rollout;
 
 use std::{
     collections::BTreeSet,
@@ -20,6 +22,7 @@ use std::{
 use serde_json::Value;
 
 pub use configuration::overlay;
+pub use deployment::Deployment;
 use file::{ExpectedFailure, TargetFile};
 pub use implementation::Implementation;
 pub use installation::Installation;
@@ -32,6 +35,12 @@ use crate::{backend::BackendName, capability, text};
 enum Program {
     Command(PathBuf),
     Image(String),
+    /// The manifests' Deployment, with this image.
+    Deployed {
+        image: String,
+        /// Whether nodes can pull it, if this machine lacks it.
+        is_published: bool,
+    },
     /// It runs in the cluster already.
     Installed,
 }
@@ -53,6 +62,10 @@ pub enum TargetError {
     Incomplete { name: String, missing: &'static str },
     #[error("target {0} has both a command and an image: give one of them")]
     TwoManagers(String),
+    #[error(
+        "the manifests of {0} have no Deployment that runs as their ServiceAccount, which --backend kind needs"
+    )]
+    NoDeployment(String),
     #[error("the manager program {} does not exist", .0.display())]
     NoProgram(PathBuf),
     #[error("the manager program {} is not an executable file", .0.display())]
@@ -91,10 +104,10 @@ impl Target {
         if reference.is_some() {
             file.capabilities.get_or_insert_with(capability::all);
         }
-        let (program, manifests) = if is_installed {
-            (Program::Installed, Manifests::default())
-        } else {
-            release(&mut file, &name, reference)?
+        let (program, manifests) = match backend {
+            BackendName::Process => launched(&mut file, &name, reference)?,
+            BackendName::Kind => deployed(&file, &name, reference)?,
+            BackendName::Existing => (Program::Installed, Manifests::default()),
         };
         let mut configuration = match configuration {
             Some(path) => configuration::read(path)?,
@@ -117,56 +130,96 @@ impl Target {
     pub fn image(&self) -> Option<&str> {
         match &self.program {
             Program::Image(image) => Some(image),
-            Program::Command(_) | Program::Installed => None,
+            _ => None,
+        }
+    }
+
+    /// The image that kind needs to find on this machine.
+    pub fn unpublished_image(&self) -> Option<&str> {
+        match &self.program {
+            Program::Deployed {
+                image,
+                is_published: false,
+            } => Some(image),
+            _ => None,
+        }
+    }
+
+    fn deployed_image(&self) -> &str {
+        match &self.program {
+            Program::Deployed { image, .. } => image,
+            _ => "",
         }
     }
 }
 
-/// The manager and the manifests that the harness is to install.
-fn release(
+fn launched(
     file: &mut TargetFile,
     name: &str,
     reference: Option<&Path>,
 ) -> Result<(Program, Manifests), TargetError> {
-    let incomplete = |missing| TargetError::Incomplete {
-        name: name.to_owned(),
-        missing,
-    };
-    if file.command.is_none() && file.image.is_none() && reference.is_none() {
-        return Err(incomplete("command"));
-    }
-    if file.manifests.is_none() && reference.is_none() {
-        return Err(incomplete("manifests"));
-    }
-    let program = match (&file.command, file.image.take(), reference) {
+    let program = match (&file.command, &file.image, reference) {
         (Some(_), Some(_), _) => return Err(TargetError::TwoManagers(name.to_owned())),
-        (Some(command), None, _) => Program::Command(locate(command)?),
-        (None, Some(image), _) => Program::Image(image),
-        (None, None, program) => {
+        (Some(command), None, _) => locate(command).map(Program::Command),
+        (None, Some(image), _) => Ok(Program::Image(image.clone())),
+        (None, None, Some(program)) => {
             file.arguments.insert(0, "controller".to_owned());
-            Program::Command(locate(program.ok_or_else(|| incomplete("command"))?)?)
+            locate(program).map(Program::Command)
         }
+        (None, None, None) => return Err(incomplete(name, "command")),
     };
-    let (origin, text) = match (&file.manifests, reference) {
-        (Some(path), _) => (path.display().to_string(), text::read(path)?),
-        (None, program) => {
-            overlay(
-                &mut file.configuration,
-                &serde_json::json!({"internalCertManagement": {"enable": false}}),
-            );
-            (
-                name.to_owned(),
-                reference_manifests(program.ok_or_else(|| incomplete("manifests"))?)?,
-            )
-        }
+    if reference.is_some() {
+        overlay(
+            &mut file.configuration,
+            &serde_json::json!({"internalCertManagement": {"enable": false}}),
+        );
+    } else if file.manifests.is_none() {
+        return Err(incomplete(name, "manifests"));
+    }
+    Ok((program?, read_manifests(file, name, reference)?))
+}
+
+fn deployed(
+    file: &TargetFile,
+    name: &str,
+    reference: Option<&Path>,
+) -> Result<(Program, Manifests), TargetError> {
+    // The manifests' image may hold other code than the program that the file names.
+    if file.command.is_some() {
+        return Err(incomplete(name, "image"));
+    }
+    let manifests = read_manifests(file, name, reference)?;
+    let released = manifests.manager()["image"].as_str();
+    let released = released.ok_or_else(|| TargetError::NoDeployment(name.to_owned()))?;
+    let program = Program::Deployed {
+        image: file.image.as_deref().unwrap_or(released).to_owned(),
+        is_published: reference.is_none() || file.image.is_some(),
     };
-    let manifests =
-        Manifests::parse(&text).map_err(|source| TargetError::Manifests { origin, source })?;
     Ok((program, manifests))
 }
 
+fn read_manifests(
+    file: &TargetFile,
+    name: &str,
+    reference: Option<&Path>,
+) -> Result<Manifests, TargetError> {
+    let (origin, text) = match (&file.manifests, reference) {
+        (Some(path), _) => (path.display().to_string(), text::read(path)?),
+        (None, Some(program)) => (name.to_owned(), reference_manifests(program)?),
+        (None, None) => return Err(incomplete(name, "manifests")),
+    };
+    Manifests::parse(&text).map_err(|source| TargetError::Manifests { origin, source })
+}
+
+fn incomplete(name: &str, missing: &'static str) -> TargetError {
+    TargetError::Incomplete {
+        name: name.to_owned(),
+        missing,
+    }
+}
+
 /// The absolute path of a program. A bare name is looked for on `PATH`, as a shell would.
-fn locate(program: &Path) -> Result<PathBuf, TargetError> {
+pub fn locate(program: &Path) -> Result<PathBuf, TargetError> {
     let search_path = std::env::var_os("PATH")
         .filter(|_| program.components().count() == 1)
         .unwrap_or_default();

@@ -2,12 +2,12 @@
 
 use std::{fs, path::Path, pin::pin};
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    api::{Api, ApiError, Filter, Listing, Object, items, kind},
+    api::{Api, ApiError, Change, Filter, Listing, Object, items, kind},
     cluster::{Alarm, Breakage, guest::PAUSE},
     text,
 };
@@ -40,6 +40,13 @@ impl ManagerPods {
         self.api.list(kind::POD, &self.filter).await
     }
 
+    pub async fn changes(
+        &self,
+        after: u64,
+    ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
+        self.api.watch(kind::POD, &self.filter, after).await
+    }
+
     /// Raises the alarm when one of the pods that run now restarts or goes.
     pub async fn watch(
         &self,
@@ -70,10 +77,7 @@ impl ManagerPods {
             .iter()
             .find_map(|pod| fate(pod, &present.items, restart));
         if breakage.is_none() {
-            let changes = self
-                .api
-                .watch(kind::POD, &self.filter, present.revision)
-                .await?;
+            let changes = self.changes(present.revision).await?;
             pin!(changes).next().await.transpose()?;
         }
         Ok(breakage)
@@ -81,22 +85,34 @@ impl ManagerPods {
 
     /// As far as they can be had: evidence must not cost a verdict.
     pub async fn save_logs(&self, folder: &Path) {
+        for (name, log) in self.logs(LOG_LINES).await {
+            fs::write(folder.join(format!("{name}.log")), log).ok();
+        }
+    }
+
+    pub async fn last_lines(&self) -> String {
+        let logs = self.logs(8).await.into_iter().map(|(_, log)| log);
+        logs.collect::<Vec<_>>().join("\n")
+    }
+
+    async fn logs(&self, lines: u32) -> Vec<(String, String)> {
+        let mut logs = Vec::new();
         for pod in self.list().await.map(|pods| pods.items).unwrap_or_default() {
             for container in items(&pod["spec"]["containers"]) {
-                let (pod, container) = (pod.name(), container["name"].text());
+                let (namespace, pod, container) =
+                    (&self.namespace, pod.name(), container["name"].text());
                 let path = format!(
-                    "/api/v1/namespaces/{}/pods/{pod}/log?container={container}&tailLines={LOG_LINES}",
-                    self.namespace
+                    "/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}&tailLines={lines}"
                 );
-                let log = self
-                    .api
-                    .text(&path)
-                    .await
-                    .unwrap_or_else(|error| format!("(unreadable: {error})"));
-                let file = folder.join(format!("{pod}.{container}.log"));
-                fs::write(file, text::without_credentials(&log)).ok();
+                let log = self.api.text(&path).await;
+                let log = log.unwrap_or_else(|error| format!("(unreadable: {error})"));
+                logs.push((
+                    format!("{pod}.{container}"),
+                    text::without_credentials(&log),
+                ));
             }
         }
+        logs
     }
 }
 

@@ -11,6 +11,8 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
+pub use placement::each_pod_spec;
+
 use super::{
     Alarm, Breakage, ClusterError, kubelet,
     nodes::{self, LEASE_NAMESPACE, PODS_AT_ONCE},

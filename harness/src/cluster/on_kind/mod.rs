@@ -1,0 +1,309 @@
+//! A cluster made by the real `kind` program, with the implementation deployed in it.
+
+mod commands;
+mod faults;
+mod firewall;
+mod images;
+mod machines;
+mod shape;
+
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::{BTreeMap, BTreeSet},
+    io::ErrorKind,
+    path::PathBuf,
+    rc::Rc,
+    sync::Arc,
+};
+
+use serde_json::Value;
+use tokio_util::task::TaskTracker;
+
+pub use firewall::Firewall;
+pub use images::{NodeImage, NodeImages};
+pub use machines::Machines;
+pub use shape::Shape;
+
+use super::{
+    Alarm, Blueprint, Cluster, ClusterError, Ground, Parts, Supplies, Workdir, guest::Guest,
+    real_pods,
+};
+use crate::{
+    api::{Access, Api, Object, items},
+    report::{EVIDENCE_FOLDER, screen},
+    suite::Source,
+    target::{self, Deployment, Implementation, Target},
+    version::Version,
+    yaml,
+};
+
+const WAY_OUT: &str = "the default, --backend process, needs neither Docker nor kind";
+/// The same on all clusters, since a manager's Jobs are copied to its workers.
+const GUEST: &str = "simulated";
+
+/// What all kind clusters of a run share.
+pub struct KindHost {
+    pub images: NodeImages,
+    pub pod_image: String,
+    /// The files of `kind-configs/`.
+    pub shapes: Vec<Source>,
+    pub out: PathBuf,
+    pub keep: bool,
+    pub program: OnceCell<PathBuf>,
+}
+
+pub struct OnKind {
+    pub machines: Machines,
+    images: NodeImages,
+    pods: Pods,
+    kubeconfig: Value,
+    /// The containers of the worker nodes, by node name.
+    workers: BTreeMap<String, String>,
+    /// The containers that are stopped.
+    lost: RefCell<BTreeSet<String>>,
+    _deleter: Rc<Deleter>,
+}
+
+enum Pods {
+    Simulated(Guest),
+    Real { image: String },
+}
+
+impl KindHost {
+    /// Finds what is missing before any cluster is made.
+    pub async fn prepare(
+        &self,
+        supplies: &Supplies,
+        targets: &[&Target],
+    ) -> Result<(), ClusterError> {
+        let machines = self.machines(supplies)?;
+        machines
+            .run(commands::docker_info())
+            .await
+            .map_err(|error| {
+                let problem = match error {
+                    ClusterError::Spawn { source, .. } if source.kind() == ErrorKind::NotFound => {
+                        "there is no `docker` in PATH".to_owned()
+                    }
+                    other => other.to_string(),
+                };
+                ClusterError::Docker(format!(
+                    "--backend kind needs a running Docker engine: {problem}; {WAY_OUT}"
+                ))
+            })?;
+        for image in targets
+            .iter()
+            .filter_map(|target| target.unpublished_image())
+        {
+            if !machines.has_image(image).await {
+                return Err(ClusterError::Docker(format!(
+                    "the reference controller's image is not on this machine; in a checkout, run `docker build --tag {image} .`"
+                )));
+            }
+        }
+        let program = match target::locate("kind".as_ref()) {
+            Ok(own) => own,
+            Err(_) => supplies.store.kind().await?,
+        };
+        self.program.get_or_init(|| program);
+        Ok(())
+    }
+
+    fn machines(&self, supplies: &Supplies) -> Result<Machines, ClusterError> {
+        Ok(Machines {
+            cluster: format!("kueue-conformance-{:08x}", rand::random::<u32>()),
+            scratch: Arc::new(Workdir::create()?),
+            kind: self.program.get().cloned().unwrap_or_default(),
+            limit: supplies.deadlines.kind() * 2,
+        })
+    }
+
+    pub async fn start(
+        &self,
+        blueprint: Blueprint,
+        settings: &Value,
+        supplies: Rc<Supplies>,
+    ) -> Result<Cluster, ClusterError> {
+        let machines = self.machines(&supplies)?;
+        // Held here too, so that the nodes outlast a failure long enough to give their logs.
+        let deleter = Rc::new(Deleter {
+            machines: machines.clone(),
+            reapers: supplies.reapers.clone(),
+            keep: self.keep,
+        });
+        let started = self
+            .create(&machines, deleter.clone(), blueprint, settings, supplies)
+            .await;
+        let Err(error) = started else { return started };
+        let folder = self.out.join(EVIDENCE_FOLDER).join(&machines.cluster);
+        machines.export_logs(&folder).await;
+        Err(ClusterError::Docker(format!(
+            "{error}\nkind's logs are in {}",
+            folder.display()
+        )))
+    }
+
+    async fn create(
+        &self,
+        machines: &Machines,
+        deleter: Rc<Deleter>,
+        blueprint: Blueprint,
+        settings: &Value,
+        supplies: Rc<Supplies>,
+    ) -> Result<Cluster, ClusterError> {
+        let (shape, deadlines) = (&blueprint.shape, supplies.deadlines);
+        let configuration = shape::configuration(self.base(shape)?, &blueprint, &self.images);
+        let file = machines
+            .scratch
+            .write("kind.yaml", &yaml::to_string(&configuration)?)?;
+        let version = self.images.resolve(blueprint.kubernetes);
+        screen::remark(&format!(
+            "Creating the kind cluster {} ({}, {version})",
+            machines.cluster, shape.file
+        ));
+        let created = machines
+            .run(commands::create(&machines.cluster, &file, deadlines.kind()))
+            .await;
+        created.map_err(|error| {
+            ClusterError::Docker(format!(
+                "{error}\nIf this Docker cannot run kind's privileged containers: {WAY_OUT}"
+            ))
+        })?;
+
+        let (kubeconfig, access) = read_kubeconfig(machines).await?;
+        let (api, alarm) = (
+            Api::connect(&access, deadlines.request()).await?,
+            Alarm::default(),
+        );
+        confirm_version(&api, version).await?;
+        let pods = if shape.real_pods {
+            machines.load_if_here(&self.pod_image).await?;
+            Pods::Real {
+                image: self.pod_image.clone(),
+            }
+        } else {
+            Pods::Simulated(Guest::arrive(&api, GUEST, version, &alarm).await?)
+        };
+        let mut manager = Deployment::new(&blueprint, &api, machines, &alarm, &supplies);
+        manager.install().await?;
+        manager.start_with(settings).await?;
+
+        let ground = Ground::Kind(Box::new(OnKind {
+            workers: workers(&machines.cluster, &configuration, shape),
+            machines: machines.clone(),
+            images: self.images.clone(),
+            lost: RefCell::default(),
+            _deleter: deleter,
+            pods,
+            kubeconfig,
+        }));
+        let parts = Parts {
+            manager: Implementation::Deployed(Box::new(manager)),
+            workdir: Rc::new(Workdir::create()?),
+            api,
+            access,
+            version,
+            alarm,
+            ground,
+        };
+        Ok(Cluster::of(parts, blueprint, supplies))
+    }
+
+    fn base(&self, shape: &Shape) -> Result<Value, ClusterError> {
+        let path = format!("kind-configs/{}.yaml", shape.file);
+        let file = self.shapes.iter().find(|file| file.path == path);
+        let file = file.ok_or_else(|| {
+            ClusterError::Stuck(format!("this program does not bring {path} along"))
+        })?;
+        Ok(yaml::value(&file.text)?)
+    }
+}
+
+impl OnKind {
+    pub fn is_serving(&self) -> bool {
+        !self.lost.borrow().contains(&self.machines.control_plane())
+    }
+
+    pub fn place(&self, object: &mut Value) {
+        match &self.pods {
+            Pods::Simulated(guest) => guest.place(object),
+            Pods::Real { image } => real_pods::equip(object, image),
+        }
+    }
+}
+
+/// A node has its container's name, unless the scenario gives it one.
+fn workers(cluster: &str, configuration: &Value, shape: &Shape) -> BTreeMap<String, String> {
+    let nodes = items(&configuration["nodes"])
+        .iter()
+        .filter(|node| node["role"] == "worker");
+    let entry = |at| {
+        let container = commands::worker(cluster, at);
+        (
+            shape
+                .workers
+                .get(at)
+                .map_or(&container, |(name, _): &(String, _)| name)
+                .clone(),
+            container,
+        )
+    };
+    (0..nodes.count()).map(entry).collect()
+}
+
+async fn read_kubeconfig(machines: &Machines) -> Result<(Value, Access), ClusterError> {
+    let unusable =
+        |problem: String| ClusterError::Stuck(format!("kind's kubeconfig is unusable: {problem}"));
+    let text =
+        crate::text::read(machines.kubeconfig()).map_err(|error| unusable(error.to_string()))?;
+    let kubeconfig = yaml::value(&text)?;
+    let typed =
+        serde_json::from_value(kubeconfig.clone()).map_err(|error| unusable(error.to_string()))?;
+    let config = kube::Config::from_custom_kubeconfig(typed, &Default::default()).await;
+    let mut config = config.map_err(|error| unusable(error.to_string()))?;
+    config.proxy_url = None;
+    let access = Access {
+        server: kubeconfig["clusters"][0]["cluster"]["server"]
+            .text()
+            .to_owned(),
+        given: Some(Arc::new(config)),
+        ..Access::default()
+    };
+    Ok((kubeconfig, access))
+}
+
+/// A report must not name a version that did not run.
+async fn confirm_version(api: &Api, expected: Version) -> Result<(), ClusterError> {
+    match super::reported_version(api).await? {
+        reported if reported == expected => Ok(()),
+        reported => Err(ClusterError::Stuck(format!(
+            "the API server says that it is {reported}, not {expected}"
+        ))),
+    }
+}
+
+/// Deletes the cluster when it is dropped, which it is on every way out but SIGKILL.
+struct Deleter {
+    machines: Machines,
+    reapers: TaskTracker,
+    keep: bool,
+}
+
+impl Drop for Deleter {
+    fn drop(&mut self) {
+        let machines = self.machines.clone();
+        let name = machines.cluster.clone();
+        if self.keep {
+            return screen::remark(&format!(
+                "Keeping the kind cluster {name}; `kind get kubeconfig --name {name}` leads to it"
+            ));
+        }
+        self.reapers.spawn(async move {
+            if let Err(error) = machines.run(commands::delete(&name)).await {
+                screen::remark(&format!(
+                    "warning: the kind cluster {name} may be left: {error}"
+                ));
+            }
+        });
+    }
+}

@@ -1,0 +1,339 @@
+//! Deploys a release in a kind cluster, and stops and starts its manager there.
+
+use std::{pin::pin, rc::Rc, time::Instant};
+
+use futures::StreamExt;
+use serde_json::{Value, json};
+
+use super::{
+    Target, configuration,
+    installer::Installer,
+    manifests::{configuration_in, manager_container},
+    pods::{ManagerPods, Watch},
+    rollout::{self, Changes},
+};
+use crate::{
+    api::{Api, Change, Deletion, Dialect, Filter, Object, Write, items, kind, put},
+    cluster::{
+        Alarm, Blueprint, Breakage, ClusterError, Supplies,
+        on_kind::{Machines, Shape},
+    },
+    deadline, yaml,
+};
+
+const SIGKILL_STATUS: i64 = 137;
+
+pub struct Deployment {
+    pub(super) target: Rc<Target>,
+    pub(super) settings: Value,
+    shape: Shape,
+    is_loaded: bool,
+    /// Present while the manager is meant to run.
+    pub(super) watch: Option<Watch>,
+    api: Api,
+    machines: Machines,
+    alarm: Alarm,
+    supplies: Rc<Supplies>,
+}
+
+impl Deployment {
+    pub fn new(
+        blueprint: &Blueprint,
+        api: &Api,
+        machines: &Machines,
+        alarm: &Alarm,
+        supplies: &Rc<Supplies>,
+    ) -> Self {
+        Self {
+            target: blueprint.target.clone(),
+            settings: Value::Null,
+            shape: blueprint.shape.clone(),
+            is_loaded: false,
+            watch: None,
+            api: api.clone(),
+            machines: machines.clone(),
+            alarm: alarm.clone(),
+            supplies: supplies.clone(),
+        }
+    }
+
+    pub(super) fn installer(&self) -> Installer<'_> {
+        Installer {
+            api: &self.api,
+            supplies: &self.supplies,
+        }
+    }
+
+    fn released(&self) -> &Value {
+        self.target.manifests.deployment().unwrap_or(&Value::Null)
+    }
+
+    fn pods(&self) -> ManagerPods {
+        let released = self.released();
+        ManagerPods::new(
+            &self.api,
+            released.namespace(),
+            &released["spec"]["selector"]["matchLabels"],
+        )
+    }
+
+    /// Loads the image, and applies all but what depends on a scenario's settings.
+    pub async fn install(&mut self) -> Result<(), ClusterError> {
+        self.is_loaded = self
+            .machines
+            .load_if_here(self.target.deployed_image())
+            .await?;
+        let (manifests, installer) = (&self.target.manifests, self.installer());
+        installer.install_neighbours().await?;
+        for kind in [kind::NAMESPACE, kind::CRD] {
+            for object in manifests.of(kind) {
+                installer.apply(kind, object.clone()).await?;
+            }
+        }
+        for crd in manifests.of(kind::CRD) {
+            installer.await_discovery(crd).await?;
+        }
+        self.api.speak(Dialect::of(manifests.of(kind::CRD)));
+        let elsewhere = [
+            kind::NAMESPACE,
+            kind::CRD,
+            kind::MUTATING_WEBHOOKS,
+            kind::VALIDATING_WEBHOOKS,
+        ];
+        let is_due = |object: &&Value| {
+            // An API that goes with the manager would hold up Kubernetes' garbage collector.
+            let is_unwanted = self.shape.is_disturbed && object["kind"] == "APIService";
+            *object != self.released()
+                && !is_unwanted
+                && elsewhere.iter().all(|kind| object["kind"] != kind.name)
+        };
+        for object in manifests.all().iter().filter(is_due) {
+            self.api
+                .apply_any(object.clone())
+                .await
+                .map_err(|source| ClusterError::Install {
+                    object: format!("{} {}", object["kind"].text(), object.name()),
+                    source,
+                })?;
+        }
+        Ok(())
+    }
+
+    /// Starts new pods with these additions to the `Configuration`, once the old ones are gone.
+    pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
+        self.stop().await?;
+        self.settings = settings.clone();
+        let (target, installer) = (&self.target, self.installer());
+        let launch =
+            configuration::for_pod(&target.configuration, settings, self.shape.is_disturbed);
+        self.write_configuration(&launch.file).await?;
+        for kind in [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS] {
+            let frameworks = items(&launch.file["integrations"]["frameworks"]);
+            for released in target.manifests.of(kind) {
+                let webhooks = if self.shape.is_disturbed {
+                    super::manifests::narrowed(released, frameworks)
+                } else {
+                    released.clone()
+                };
+                installer.apply(kind, webhooks).await?;
+            }
+        }
+        // No holder is left, and the next leader would wait for the Lease to run out.
+        let leases = Filter::namespace(self.released().namespace());
+        for lease in self.api.list(kind::LEASE, &leases).await?.items {
+            self.api
+                .delete(kind::LEASE, &lease, Deletion::Background)
+                .await?;
+        }
+        let changes = Changes {
+            image: Some(target.deployed_image()),
+            is_loaded: self.is_loaded,
+            arguments: &target.arguments,
+            gates: &launch.gates,
+            is_single: self.shape.is_disturbed,
+            is_pinned: self.shape.real_pods,
+        };
+        let deployment = rollout::deployment(self.released(), &changes);
+        let replicas = deployment["spec"]["replicas"].as_u64().unwrap_or(1);
+        installer.apply(kind::DEPLOYMENT, deployment).await?;
+        self.await_ready(replicas).await?;
+        self.watch = Some(self.pods().watch(&self.alarm, Breakage::Crash).await?);
+        Ok(())
+    }
+
+    async fn write_configuration(&self, file: &Value) -> Result<(), ClusterError> {
+        let manifests = &self.target.manifests;
+        let found = manifests
+            .of(kind::CONFIG_MAP)
+            .find_map(|map| Some((map, configuration_in(map)?)));
+        match found {
+            Some((map, (key, shipped))) => {
+                let mut map = map.clone();
+                if *file != shipped {
+                    put(&mut map, &["data", key], json!(yaml::to_string(file)?));
+                }
+                self.installer().apply(kind::CONFIG_MAP, map).await
+            }
+            None if *file == manifests.configuration => Ok(()),
+            None => Err(ClusterError::Stuck(
+                "the manifests have no ConfigMap with a Configuration to change".to_owned(),
+            )),
+        }
+    }
+
+    /// A ready pod is not enough: the Service must lead to it, and the API server trust its certificate.
+    async fn await_ready(&self, replicas: u64) -> Result<(), ClusterError> {
+        let (pods, limit) = (self.pods(), self.supplies.deadlines.kind());
+        let is_ready = async || {
+            let present = pods.list().await.map_err(|error| error.to_string())?.items;
+            if let Some(pod) = present.iter().find(|pod| !pod.is("Ready")) {
+                let states = items(&pod["status"]["containerStatuses"])
+                    .iter()
+                    .map(|status| status["state"].to_string());
+                return Err(format!(
+                    "pod {} is not Ready {}",
+                    pod.name(),
+                    states.collect::<String>()
+                ));
+            }
+            if (present.len() as u64) < replicas {
+                return Err(format!("it has {} of {replicas} pods", present.len()));
+            }
+            let queue = json!({"metadata": {"generateName": "kueue-conformance-"}, "spec": {}});
+            let admitted = self
+                .api
+                .write(Write::DryRun, kind::CLUSTER_QUEUE, queue)
+                .await;
+            admitted.map(drop).map_err(|error| error.to_string())
+        };
+        match deadline::poll(limit, is_ready).await {
+            Ok(()) => Ok(()),
+            Err(last) => Err(ClusterError::NotReady {
+                name: "manager".to_owned(),
+                limit: deadline::describe(limit),
+                log: pods.last_lines().await,
+                last,
+            }),
+        }
+    }
+
+    /// Has the kubelet send SIGTERM, and says whether the manager exited before it had to be killed.
+    pub async fn stop(&mut self) -> Result<bool, ClusterError> {
+        self.remove_pods(&[]).await
+    }
+
+    /// The manager is frozen first, so that it cannot act on the SIGTERM that comes with its pod's
+    /// deletion. Killed before that deletion, it would be started again.
+    pub async fn kill(&mut self) -> Result<(), ClusterError> {
+        self.watch = None;
+        let pods = self.pods().list().await?.items;
+        let containers: Vec<_> = pods
+            .iter()
+            .map(|pod| manager_status(pod)["containerID"].text())
+            .collect();
+        for container in &containers {
+            self.machines.signal(container, "SIGSTOP").await?;
+        }
+        self.remove_pods(&containers).await.map(drop)
+    }
+
+    async fn remove_pods(&mut self, frozen: &[&str]) -> Result<bool, ClusterError> {
+        self.watch = None;
+        let (released, pods) = (self.released(), self.pods());
+        let present = pods.list().await?;
+        if present.items.is_empty() {
+            return Ok(true);
+        }
+        let mut changes = pin!(pods.changes(present.revision).await?);
+        let none = json!({"metadata": {"name": released.name(), "namespace": released.namespace()}, "spec": {"replicas": 0}});
+        self.api
+            .write(Write::MergePatch, kind::DEPLOYMENT, none)
+            .await?;
+        let (asked, mut frozen) = (Instant::now(), frozen);
+        let (mut left, mut in_time) = (present.items.len(), true);
+        let gone = async {
+            while left > 0 {
+                let ended =
+                    || ClusterError::Stuck("the watch of the manager's pods ended".to_owned());
+                let (pod, is_gone) = match changes.next().await.ok_or_else(ended)?? {
+                    Change::Written(pod) => (pod, false),
+                    Change::Deleted(pod) => (pod, true),
+                    Change::Bookmark(_) => continue,
+                };
+                if pod.is_terminating() {
+                    for container in std::mem::take(&mut frozen) {
+                        self.machines.signal(container, "SIGKILL").await?;
+                    }
+                }
+                if is_gone && present.items.iter().any(|known| known.uid() == pod.uid()) {
+                    left -= 1;
+                    in_time &= exited_in_time(&pod, asked.elapsed().as_secs());
+                }
+            }
+            Ok(in_time)
+        };
+        let gone = tokio::time::timeout(self.supplies.deadlines.kind(), gone).await;
+        gone.map_err(|_| ClusterError::Stuck("the manager's pods do not go away".to_owned()))?
+    }
+
+    /// Applies another release's manifests over the present ones and swaps the managers.
+    pub async fn replace(&mut self, target: Rc<Target>) -> Result<(), ClusterError> {
+        self.stop().await?;
+        let previous = std::mem::replace(&mut self.target, target);
+        self.installer()
+            .remove_dropped_webhooks(&previous, &self.target)
+            .await?;
+        self.install().await?;
+        self.start_with(&self.settings.clone()).await
+    }
+}
+
+fn manager_status(pod: &Value) -> &Value {
+    let name = &pod["spec"]["containers"][manager_container(&pod["spec"])]["name"];
+    let mut statuses = items(&pod["status"]["containerStatuses"]).iter();
+    statuses
+        .find(|status| status["name"] == *name)
+        .unwrap_or(&Value::Null)
+}
+
+/// An older kubelet may remove a pod without saying how it ended.
+fn exited_in_time(pod: &Value, seconds: u64) -> bool {
+    let end = &manager_status(pod)["state"]["terminated"];
+    match end["exitCode"]
+        .as_i64()
+        .filter(|_| end["reason"] != "ContainerStatusUnknown")
+    {
+        Some(status) => status != SIGKILL_STATUS,
+        None => {
+            seconds
+                < pod["spec"]["terminationGracePeriodSeconds"]
+                    .as_u64()
+                    .unwrap_or(30)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(json!({"terminated": {"exitCode": 0}}), 60, true)]
+    #[case(json!({"terminated": {"exitCode": 137}}), 1, false)]
+    #[case(json!({"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}), 1, true)]
+    #[case(json!({"running": {}}), 9, true)]
+    #[case(json!({"running": {}}), 10, false)]
+    fn a_manager_that_had_to_be_killed_is_noticed(
+        #[case] state: Value,
+        #[case] seconds: u64,
+        #[case] in_time: bool,
+    ) {
+        let pod = json!({
+            "spec": {"terminationGracePeriodSeconds": 10, "containers": [{"name": "proxy"}, {"name": "manager"}]},
+            "status": {"containerStatuses": [{"name": "manager", "state": state}, {"name": "proxy"}]},
+        });
+        assert_eq!(exited_in_time(&pod, seconds), in_time);
+    }
+}
