@@ -25,6 +25,8 @@ use crate::{
 
 /// How many scenarios share a cluster at a time.
 const NEIGHBOURS: usize = 12;
+/// How many run on all shared clusters together. More finish no sooner, and each comes nearer its deadlines.
+pub const NEIGHBOURS_PER_CORE: usize = 4;
 /// How many clusters a lane keeps, those in use included, unless a batch needs more.
 const KEPT_CLUSTERS: usize = 3;
 
@@ -39,6 +41,8 @@ pub struct Venue {
     pub interrupted: CancellationToken,
     /// Starting a cluster takes a whole core, so more starts at once only delay each other.
     pub starts: Semaphore,
+    /// A permit for each scenario that runs beside others.
+    pub neighbours: Semaphore,
     pub crashes: Cell<u32>,
     /// The newest of the selected versions.
     pub newest: Option<VersionSpec>,
@@ -139,6 +143,10 @@ impl<'a> Lane<'a> {
         let cases = stream::iter(batch.cases).enumerate().for_each_concurrent(
             NEIGHBOURS,
             async |(at, planned)| {
+                let _turn = match is_alone {
+                    true => None,
+                    false => Some(venue.neighbours.acquire().await),
+                };
                 // The first always gets its result, so that a manager which keeps crashing ends the run.
                 let is_broken =
                     at > 0 && used.iter().any(|cluster| cluster.alarm.current().is_some());

@@ -312,6 +312,7 @@ impl Run {
             out: self.options.out,
             keep: self.options.keep,
             starts: Semaphore::new(agenda::cores()),
+            neighbours: Semaphore::new(lane::NEIGHBOURS_PER_CORE * agenda::cores()),
             crashes: Cell::new(0),
             newest: self.newest,
             started: RefCell::default(),
