@@ -29,9 +29,14 @@ pub struct Host {
 
 impl Host {
     pub fn start() -> Self {
+        Self::running(ENDLESS)
+    }
+
+    /// `feature` must start a pod, and then go on for as long as the cluster is needed.
+    pub fn running(feature: &str) -> Self {
         let folder = Folder::new();
         let run = folder
-            .write("host.feature", ENDLESS)
+            .write("host.feature", feature)
             .start("run host.feature");
         let kubeconfig: Value = eventually("the host has a kubeconfig", || {
             let cluster = fs::read_dir(folder.path("tmp")).ok()?.next()?.ok()?.path();
