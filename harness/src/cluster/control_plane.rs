@@ -28,6 +28,8 @@ pub struct ControlPlane {
     pub programs: Programs,
     /// `Name=true,Other=false`, given to every component.
     pub gates: String,
+    /// Whether a client may watch without naming a resource version.
+    pub has_unversioned_watches: bool,
     pub api: Api,
     pub access: Access,
     pub port: Port,
@@ -72,6 +74,7 @@ impl ControlPlane {
             api: Api::connect(&access, deadlines.request()).await?,
             etcd_ports: [Port::claim()?, Port::claim()?],
             gates: String::new(),
+            has_unversioned_watches: true,
             programs,
             access,
             port,
@@ -227,6 +230,13 @@ impl ControlPlane {
             .etcd_ports
             .each_ref()
             .map(|port| format!("http://{}", port.address()));
+        // From 1.32 on, a watch that names no resource version fails unless a report comes at once.
+        // Frequent reports are most of what an idle cluster costs.
+        let progress = if self.has_unversioned_watches {
+            "500ms"
+        } else {
+            "10s"
+        };
         let mut command = Command::new(&self.programs.etcd);
         command
             .args([
@@ -236,8 +246,9 @@ impl ControlPlane {
                 "--election-timeout=500",
             ])
             .args(["--logger=zap", "--log-level=warn"])
-            // Without these reports, a watch that names no resource version fails from 1.32 on.
-            .arg("--experimental-watch-progress-notify-interval=500ms")
+            .arg(format!(
+                "--experimental-watch-progress-notify-interval={progress}"
+            ))
             .args([
                 format!("--listen-client-urls={client}"),
                 format!("--advertise-client-urls={client}"),

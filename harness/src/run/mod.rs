@@ -262,6 +262,7 @@ impl Run {
             used_kinds: needs
                 .flat_map(|needs| needs.kinds.iter().copied())
                 .collect(),
+            has_foreign_targets: self.targets.all().iter().any(|target| !target.is_reference),
             backend: self.backend,
             store: self.store,
             authority: Authority::generate()?,

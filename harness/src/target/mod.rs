@@ -49,6 +49,7 @@ pub struct Target {
     pub name: String,
     pub capabilities: BTreeSet<String>,
     pub expected_failures: Vec<ExpectedFailure>,
+    pub is_reference: bool,
     program: Program,
     arguments: Vec<String>,
     wait_for_ready: bool,
@@ -115,6 +116,7 @@ impl Target {
         };
         overlay(&mut configuration, &file.configuration);
         Ok(Self {
+            is_reference: reference.is_some(),
             capabilities: file.capabilities.unwrap_or_else(capability::assumed),
             expected_failures: file.expected_failures,
             arguments: file.arguments,
