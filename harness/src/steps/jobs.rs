@@ -280,6 +280,10 @@ async fn await_start(stage: &Stage, site: &Site, job: &str, pace: Pace) -> Resul
 
 /// Until a new Workload would be younger than all others. The API server's clock is this machine's.
 async fn await_next_second(site: &Site) {
+    // Somebody else's API server has a clock of its own.
+    if site.cluster.is_borrowed() {
+        return tokio::time::sleep(Duration::from_secs(1)).await;
+    }
     let created = |workload: &Value| {
         workload["metadata"]["creationTimestamp"]
             .text()
