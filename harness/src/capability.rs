@@ -95,6 +95,14 @@ pub const ALL: &[Capability] = &[
         "plain-pods",
         "Queues pods, groups of pods and the pods of Deployments, through scheduling gates",
     ),
+    usual(
+        "metrics",
+        "Serves Prometheus metrics over HTTPS, to a token that may read them",
+    ),
+    usual(
+        "take-over",
+        "Can replace another implementation that stores v1beta2, and be replaced by it again",
+    ),
     usual("api-conversion", "Serves v1beta1 beside v1beta2"),
     optional(
         "lossless-conversion",

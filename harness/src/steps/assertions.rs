@@ -1,9 +1,11 @@
 //! Claims about any object.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, claim,
+    Args, Mistake, Parsed, Phrasing, claim, keep_asking,
     matcher::{Matcher, show},
     phrasing::then,
     subject::Subject,
@@ -11,7 +13,7 @@ use super::{
 use crate::{
     api::{FieldPath, Object, Scope, kind},
     history::State,
-    stage::{Claim, View},
+    stage::{Claim, Halt, Stage, View},
 };
 
 /// The condition types of the kinds that scenarios use. A misspelt one would always be lacking.
@@ -132,6 +134,11 @@ pub fn phrasings() -> Vec<Phrasing> {
             status_changes,
         ),
         then(
+            "the writes stop",
+            "Five seconds pass in which none of the scenario's objects is written, and no event about them.",
+            |_| keep_asking(writes_stop),
+        ),
+        then(
             "{object} has an event {name}",
             "An event with that reason is about it.",
             |args| {
@@ -221,6 +228,22 @@ fn in_tense(
             ))
         },
     )
+}
+
+async fn writes_stop(stage: &mut Stage) -> Result<(), Halt> {
+    const REST: Duration = Duration::from_secs(5);
+    let site = stage.main()?;
+    site.catch_up().await?;
+    let before = site.look(|view| view.past.len());
+    tokio::time::sleep(REST).await;
+    site.catch_up().await?;
+    site.look(|view| match view.past.get(before..).and_then(<[_]>::last) {
+        None => Ok(()),
+        Some(last) => Err(Halt::failed(
+            "the writes stop",
+            format!("{} {} was written", last.kind.name, last.object.name()),
+        )),
+    })
 }
 
 fn status_changes(args: &mut Args) -> Parsed {

@@ -68,21 +68,31 @@ pub fn phrasings() -> Vec<Phrasing> {
             },
         ),
         when(
-            "the implementation is upgraded",
-            "The scenario starts on the release given by `--upgrade-from`. This applies the target's manifests over it and swaps the managers.",
+            "the implementation is <upgraded|rolled back>",
+            "The scenario starts on the release given by `--upgrade-from`. Upgrading applies the target's manifests over it and swaps the managers; rolling back does the reverse.",
             |args| {
                 args.needs.require(Ability::Restart);
+                let goes_back = args.text() == "rolled back";
+                if goes_back && !args.needs.older_release {
+                    return Err(Mistake(
+                        "no earlier step upgrades the implementation".to_owned(),
+                    ));
+                }
                 args.needs.older_release = true;
                 args.needs.disrupts();
-                act(async |stage| {
+                act(async move |stage| {
                     let site = stage.main()?;
+                    let release = match goes_back {
+                        true => &site.cluster.blueprint.target,
+                        false => &stage.setting.target,
+                    };
                     site.cluster.spoil();
                     stop(site).await?;
                     site.cluster
                         .manager
                         .lock()
                         .await
-                        .replace(stage.setting.target.clone())
+                        .replace(release.clone())
                         .await
                         .map_err(did_not_start)
                 })

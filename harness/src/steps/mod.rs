@@ -11,6 +11,7 @@ mod implementation;
 mod job_outcomes;
 mod jobs;
 mod matcher;
+mod metrics;
 mod needs;
 mod nodes;
 mod objects;
@@ -58,6 +59,7 @@ pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
         assertions::phrasings,
         refusals::phrasings,
         versions::phrasings,
+        metrics::phrasings,
     ];
     topics.iter().flat_map(|phrasings| phrasings()).collect()
 });

@@ -65,7 +65,7 @@ impl Subject {
         needs.kinds.insert(kind);
         let is_created = needs.created.iter().any(|(_, created)| created == name);
         match pick {
-            Pick::Named if kind == kind::NODE => {}
+            Pick::Named if [kind::NODE, kind::CLUSTER_ROLE].contains(&kind) => {}
             Pick::Named => needs.knows(kind, name)?,
             _ if is_created => {}
             _ => needs.knows(kind::JOB, name)?,

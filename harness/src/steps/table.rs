@@ -23,6 +23,7 @@ const ROOTS: &[&str] = &[
     "template",
     "overhead",
     "data",
+    "rules",
 ];
 
 pub struct Table(pub Vec<Vec<String>>);

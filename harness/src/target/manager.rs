@@ -29,6 +29,7 @@ pub struct Manager {
     admin: Access,
     webhook_port: Port,
     health_port: Port,
+    metrics_port: Port,
     workdir: Rc<Workdir>,
     nursery: Nursery,
     supplies: Rc<Supplies>,
@@ -52,6 +53,7 @@ impl Manager {
             admin,
             webhook_port,
             health_port,
+            metrics_port: Port::claim()?,
             workdir,
             nursery,
             supplies,
@@ -68,6 +70,11 @@ impl Manager {
 
     pub(super) fn target(&self) -> &Target {
         &self.target
+    }
+
+    /// It listens there only if the scenario's settings have `metrics`.
+    pub fn metrics_address(&self) -> SocketAddr {
+        self.metrics_port.address()
     }
 
     pub fn is_running(&self) -> bool {
@@ -135,10 +142,14 @@ impl Manager {
     pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
         self.kill().await;
         self.settings = settings.clone();
+        let metrics = match settings["metrics"] {
+            Value::Null => "0".to_owned(),
+            _ => self.metrics_address().to_string(),
+        };
         let addresses = json!({
             "namespace": self.namespace(),
             "health": {"healthProbeBindAddress": self.health_port.address().to_string()},
-            "metrics": {"bindAddress": "0"},
+            "metrics": {"bindAddress": metrics},
             "pprofBindAddress": null,
             "webhook": {"host": "127.0.0.1", "port": self.webhook_port.number(), "certDir": self.workdir.path().to_string_lossy()},
             "leaderElection": {"leaderElect": false},

@@ -1,0 +1,222 @@
+//! The implementation's Prometheus metrics.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use regex::Regex;
+use reqwest::StatusCode;
+use serde_json::{Value, json};
+
+use super::{
+    Args, Mistake, Phrasing, ask, keep_asking,
+    matcher::{Matcher, show},
+    phrasing::then,
+};
+use crate::{
+    api::Scope,
+    backend::Ability,
+    stage::{Halt, Site},
+    target::overlay,
+};
+
+pub fn phrasings() -> Vec<Phrasing> {
+    vec![
+        then(
+            "the metrics show:",
+            "A table of series and value. A series is a name with some labels, as in `name{key=value, …}`, and stands for the sum of all that match.",
+            |args| {
+                turn_on(args);
+                let rows = args.table()?.0.into_iter().map(Expectation::parse);
+                let rows = rows.collect::<Result<Vec<_>, _>>()?;
+                keep_asking(async move |stage| {
+                    let site = stage.main()?;
+                    let (status, text) = scrape(site, Some(&site.cluster.access.token)).await?;
+                    if !status.is_success() {
+                        return Err(Halt::failed("an administrator gets the metrics", status));
+                    }
+                    let samples: Vec<_> = text.lines().filter_map(Sample::parse).collect();
+                    rows.iter()
+                        .try_for_each(|row| row.check(&samples, &site.scope))
+                })
+            },
+        ),
+        then(
+            "the metrics are refused without the right to read them",
+            "With no token, a made-up one, and that of a ServiceAccount with no roles.",
+            |args| {
+                turn_on(args);
+                ask(async |stage| {
+                    let site = stage.main()?;
+                    let account = site.cluster.api.token(site.scope.namespace(), "default");
+                    let account = account.await?;
+                    let callers = [
+                        ("no token", None),
+                        ("a made-up token", Some("made-up")),
+                        ("a token with no roles", Some(account.as_str())),
+                    ];
+                    for (caller, token) in callers {
+                        let (status, text) = scrape(site, token).await?;
+                        if status.is_success() || text.contains("kueue_") {
+                            let expected = format!("a caller with {caller} gets no metrics");
+                            return Err(Halt::failed(expected, status));
+                        }
+                    }
+                    Ok(())
+                })
+            },
+        ),
+    ]
+}
+
+/// Some series count for the whole cluster, so no neighbour may add to them.
+fn turn_on(args: &mut Args) {
+    args.needs.alone = true;
+    args.needs.require(Ability::LaunchedManager);
+    overlay(&mut args.needs.settings, &json!({"metrics": {}}));
+}
+
+async fn scrape(site: &Site, token: Option<&str>) -> Result<(StatusCode, String), Halt> {
+    let address = site
+        .cluster
+        .manager
+        .lock()
+        .await
+        .launched()?
+        .metrics_address();
+    // Kueue serves them with a certificate that it signs itself. The address is on loopback.
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_danger_accept_invalid_certs(true)
+        .timeout(site.cluster.deadlines.request())
+        .build()
+        .map_err(|error| Halt::NoVerdict(error.to_string()))?;
+    let mut request = client.get(format!("https://{address}/metrics"));
+    if let Some(token) = token {
+        request = request.bearer_auth(token);
+    }
+    let answer = async {
+        let response = request.send().await?;
+        Ok::<_, reqwest::Error>((response.status(), response.text().await?))
+    };
+    answer
+        .await
+        .map_err(|error| Halt::failed("the metrics are served over HTTPS", error))
+}
+
+type Labels = BTreeMap<String, String>;
+
+struct Sample {
+    name: String,
+    labels: Labels,
+    value: f64,
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("patterns are constants, and a test uses each")
+}
+
+impl Sample {
+    fn parse(line: &str) -> Option<Self> {
+        static LINE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"^([\w:]+)(?:\{((?:"(?:\\.|[^"\\])*"|[^"}])*)\})? (\S+)"#));
+        static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(\w+)="((?:\\.|[^"\\])*)""#));
+        let parts = LINE.captures(line)?;
+        let labels = LABEL.captures_iter(parts.get(2).map_or("", |labels| labels.as_str()));
+        Some(Self {
+            name: parts[1].to_owned(),
+            labels: labels.map(|l| (l[1].to_owned(), l[2].to_owned())).collect(),
+            value: parts[3].parse().ok()?,
+        })
+    }
+}
+
+struct Expectation {
+    wording: String,
+    name: String,
+    labels: Labels,
+    value: Matcher,
+}
+
+impl Expectation {
+    fn parse(row: Vec<String>) -> Result<Self, Mistake> {
+        static SERIES: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"^(\w+)(?:\{(\w+=[^,="{}]+(?:, ?\w+=[^,="{}]+)*)\})?$"#));
+        let (series, value) = match row.as_slice() {
+            [series, value] if !value.is_empty() => (series, value),
+            _ => {
+                return Err(Mistake(
+                    "each row needs two cells, a series and a value".to_owned(),
+                ));
+            }
+        };
+        let parts = SERIES.captures(series).ok_or_else(|| {
+            Mistake(format!(
+                "`{series}` is not `name` or `name{{key=value, …}}`"
+            ))
+        })?;
+        let labels = parts.get(2).map_or("", |labels| labels.as_str()).split(',');
+        let labels = labels.filter_map(|label| label.trim().split_once('='));
+        Ok(Self {
+            wording: format!("{series} = {value}"),
+            name: parts[1].to_owned(),
+            labels: labels.map(|(k, v)| (k.to_owned(), v.to_owned())).collect(),
+            value: Matcher::parse(&"value".parse()?, value)?,
+        })
+    }
+
+    fn check(&self, samples: &[Sample], scope: &Scope) -> Result<(), Halt> {
+        // An earlier scenario's series have another prefix, so shortening leaves them unequal.
+        let matches = |sample: &&Sample| {
+            let label = |key| {
+                sample
+                    .labels
+                    .get(key)
+                    .map(|value: &String| scope.shorten(value))
+            };
+            let mut wanted = self.labels.iter();
+            sample.name == self.name
+                && wanted.all(|(key, value)| label(key).as_ref() == Some(value))
+        };
+        let values = samples.iter().filter(matches).map(|sample| sample.value);
+        let sum = values.reduce(|sum, value| sum + value);
+        let sum = sum.map_or(Value::Null, |sum| json!(sum.to_string()));
+        if self.value.accepts(&sum, scope) {
+            return Ok(());
+        }
+        let expected = format!("the metrics show {}", self.wording);
+        Err(Halt::failed(expected, show(&sum, scope)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    const PAGE: &str = r#"# HELP waiting 9
+waiting{queue="kc1-a",status="active"} 2
+waiting{note="} 9 \"",queue="kc1-a",status="parked"} 1.5
+waiting{queue="kc0-a",status="active"} 4
+waiting_total 1e+03"#;
+
+    #[rstest]
+    #[case("waiting{queue=a, status=active}", "2", true)]
+    #[case("waiting{queue=a}", "3.5", true)]
+    #[case("waiting{queue=a}", "2", false)]
+    #[case("waiting{queue=b}", "0", false)]
+    #[case("waiting{queue=b}", "(absent)", true)]
+    #[case("waiting_total", "1000", true)]
+    fn sums_the_series_that_match(#[case] series: &str, #[case] value: &str, #[case] holds: bool) {
+        let samples: Vec<_> = PAGE.lines().filter_map(Sample::parse).collect();
+        let row = Expectation::parse(vec![series.to_owned(), value.to_owned()]).unwrap();
+        assert_eq!(row.check(&samples, &Scope::named("kc1")).is_ok(), holds);
+    }
+
+    #[rstest]
+    #[case("waiting{queue}")]
+    #[case("waiting{queue=\"a\"}")]
+    #[case("waiting{queue=a")]
+    fn refuses_a_malformed_series(#[case] series: &str) {
+        assert!(Expectation::parse(vec![series.to_owned(), "(absent)".to_owned()]).is_err());
+    }
+}
