@@ -42,6 +42,7 @@ pub struct ClusterQueueSpec {
     pub queueing_strategy: QueueingStrategy,
     /// The namespaces that may use this queue: none when absent, all when empty.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub namespace_selector: Option<LabelSelector>,
     #[serde(default)]
     pub flavor_fungibility: FlavorFungibility,
@@ -250,6 +251,7 @@ pub struct AdmissionCheckRule {
     pub name: String,
     /// Limits the check to Workloads that get one of these flavors.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
     pub on_flavors: Vec<String>,
 }
 
@@ -289,9 +291,11 @@ pub struct QueueStatus {
     pub admitted_workloads: i32,
     /// Quota held by all Workloads with a reservation.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub flavors_reservation: Vec<FlavorUsage>,
     /// Quota held by admitted Workloads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub flavors_usage: Vec<FlavorUsage>,
 }
 
@@ -321,6 +325,7 @@ pub struct FairSharingStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlavorUsage {
     pub name: String,
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub resources: Vec<ResourceUsage>,
 }
 

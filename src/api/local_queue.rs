@@ -60,6 +60,7 @@ pub struct LocalQueueStatus {
     pub available_flavors: Vec<String>,
     /// The same flavors in the ClusterQueue's order, with what they offer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub flavor_details: Vec<FlavorDetails>,
 }
 

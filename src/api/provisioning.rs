@@ -26,6 +26,7 @@ pub struct ProvisioningRequestConfigSpec {
     /// Only pod sets that use one of these are provisioned. Empty means every pod set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
     pub managed_resources: Vec<String>,
     #[serde(default)]
     pub retry_strategy: RetryStrategy,
@@ -62,6 +63,7 @@ impl Default for RetryStrategy {
 pub struct PodSetUpdates {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["key"]))]
     pub node_selector: Vec<NodeSelectorFromDetail>,
 }
 

@@ -16,6 +16,7 @@ pub struct ResourceFlavorSpec {
     /// Labels of those nodes. Admitted pods get them as their node selector.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     #[schemars(extend("maxProperties" = 8))]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub node_labels: StringMap,
     /// Taints of those nodes. Only pods that tolerate them can get this flavor.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

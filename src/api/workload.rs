@@ -67,6 +67,7 @@ pub struct WorkloadSpec {
     pub maximum_execution_time_seconds: Option<i32>,
     /// Not supported: asks for orchestrated preemption.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub preemption_gates: Vec<PreemptionGate>,
 }
 

@@ -23,6 +23,7 @@ pub struct WorkloadStatus {
     pub admission_checks: Vec<AdmissionCheckState>,
     /// What a Workload that did not fit asks for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub resource_requests: Vec<PodSetRequest>,
     /// Time spent admitted before the present admission.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -173,6 +174,7 @@ pub struct PodSetRequest {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SchedulingStats {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["reason", "underlyingCause"]))]
     pub evictions: Vec<EvictionCount>,
 }
 

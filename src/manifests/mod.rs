@@ -167,6 +167,32 @@ mod tests {
     use super::*;
     use crate::config::Configuration;
 
+    /// Field ownership is recorded in these terms, and outlives a swap with Kueue's manifests. Where
+    /// they differ, Kueue cannot clear a list that this controller wrote.
+    #[rstest::rstest]
+    #[case("Workload", "conditions", &["type"])]
+    #[case("Workload", "admissionChecks", &["name"])]
+    #[case("Workload", "reclaimablePods", &["name"])]
+    #[case("Workload", "resourceRequests", &["name"])]
+    #[case("Workload", "admission/properties/podSetAssignments", &["name"])]
+    #[case("Workload", "schedulingStats/properties/evictions", &["reason", "underlyingCause"])]
+    #[case("ClusterQueue", "flavorsReservation", &["name"])]
+    #[case("ClusterQueue", "flavorsUsage/items/properties/resources", &["name"])]
+    #[case("LocalQueue", "flavorsUsage", &["name"])]
+    fn status_lists_have_the_keys_that_they_have_in_kueue(
+        #[case] kind: &str,
+        #[case] list: &str,
+        #[case] keys: &[&str],
+    ) {
+        let definitions = definitions();
+        let definition = definitions
+            .iter()
+            .find(|crd| crd["spec"]["names"]["kind"] == kind);
+        let status = "/spec/versions/1/schema/openAPIV3Schema/properties/status/properties";
+        let pointer = format!("{status}/{list}/x-kubernetes-list-map-keys");
+        assert_eq!(definition.unwrap().pointer(&pointer), Some(&json!(keys)));
+    }
+
     #[test]
     fn no_pod_in_a_system_namespace_depends_on_a_webhook() {
         let configurations = webhook_configurations();
