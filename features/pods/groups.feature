@@ -99,6 +99,7 @@ Feature: Groups of pods
 
     @id.pod-groups.replacement
     Scenario: The place of a failed pod is kept for its replacement
+      Then queue "team" has 4 cpu reserved
       When the pod "a" fails
       Then Workload "train" has the condition WaitingForReplacementPods=True/PodsFailed
       And all along, queue "team" has 4 cpu reserved
