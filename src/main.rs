@@ -2,15 +2,21 @@
 
 mod bundle;
 
-use std::{fmt::Display, io::Write, path::PathBuf, process::ExitCode};
+use std::{
+    fmt::Display,
+    io::Write,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use kueue_conformance::{manager, manifests};
 use kueue_conformance_harness::{
     backend::{self, ExistingOptions},
     exit::Exit,
     manual,
     programs::{ProgramOptions, ProgramStore},
+    report::{self, Comparison, Format, MergeOptions, Report},
     run::{Options, Run, RunError},
     suite::Selection,
 };
@@ -30,15 +36,26 @@ struct Cli {
 enum Command {
     /// Run scenarios on real control planes and write reports
     Run(Box<Options>),
+    /// Judge stored runs again, and merge shards and versions
+    Report(MergeOptions),
+    /// Say what changed between two runs. Exit status 1 is a regression
+    Compare {
+        /// The earlier report folder, or its report.json
+        old: PathBuf,
+        /// The later one
+        new: PathBuf,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
     /// List scenarios
     List {
         /// Feature files and folders [default: the built-in suite]
-        #[arg(value_name = "FEATURE")]
+        #[arg(value_name = "FEATURE", conflicts_with = "profile")]
         features: Vec<PathBuf>,
         #[command(flatten)]
         selection: Selection,
     },
-    /// Print the step vocabulary and the capabilities
+    /// Print the step vocabulary, the capabilities and the profiles
     Steps,
     /// Check feature files, without a cluster
     Lint {
@@ -60,12 +77,31 @@ enum Command {
     Controller(manager::Options),
     /// Print the reference controller's CRDs, RBAC, webhooks and Deployment
     Manifests,
+    /// Print the JSON Schema of report.json
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     let bundle = || bundle::embedded(std::env::current_exe().ok());
     let ending = match Cli::parse().command {
         Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit()),
+        Command::Report(options) => report::merge(&options)
+            .map(|merged| conclude(&merged.account, merged.report.exit()))
+            .map_err(RunError::from),
+        Command::Compare { old, new, format } => compare(&old, &new, format),
+        Command::Schema => Ok(print(&report::schema())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                env!("CARGO_BIN_NAME"),
+                &mut script,
+            );
+            Ok(print(&String::from_utf8_lossy(&script)))
+        }
         Command::List {
             features,
             selection,
@@ -95,6 +131,19 @@ fn main() -> ExitCode {
     ending
         .unwrap_or_else(|error| complain(&error, error.exit()))
         .into()
+}
+
+fn compare(old: &Path, new: &Path, format: Format) -> Result<Exit, RunError> {
+    let comparison = Comparison::of(&Report::read(old)?, &Report::read(new)?);
+    Ok(conclude(&comparison.render(format), comparison.exit()))
+}
+
+/// A pass that could not be printed is no verdict.
+fn conclude(account: &str, verdict: Exit) -> Exit {
+    match (print(account), verdict) {
+        (printed, Exit::Conformant) => printed,
+        _ => verdict,
+    }
 }
 
 fn fetch(versions: &[String], options: ProgramOptions) -> Result<Exit, RunError> {

@@ -139,7 +139,7 @@ fn part_of_the_suite_runs_and_leaves_the_cluster_as_it_was() {
             &result.outcome,
         ) {
             (None, Outcome::Passed) => {}
-            (Some((_, why)), Outcome::Skipped { reason }) if reason.contains(why) => {}
+            (Some((_, why)), Outcome::Skipped { reason, .. }) if reason.contains(why) => {}
             _ => panic!("{result:#?}"),
         }
     }

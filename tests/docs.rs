@@ -5,6 +5,8 @@ mod bundle;
 
 use kueue_conformance_harness::{
     capability, manual,
+    profile::{self, Profile},
+    report,
     suite::{Source, Suite},
 };
 
@@ -14,6 +16,38 @@ fn the_step_reference_is_current() {
         include_str!("../docs/steps.md") == manual::vocabulary(),
         "run: cargo run -- steps > docs/steps.md"
     );
+}
+
+#[test]
+fn the_schema_is_current() {
+    assert!(
+        include_str!("../docs/report.schema.json") == report::schema(),
+        "run: cargo run -- schema > docs/report.schema.json"
+    );
+}
+
+#[test]
+fn every_scenario_about_the_implementation_has_a_profile_and_every_profile_requires_some() {
+    let scenarios = bundle::embedded(None).suite(&[]).unwrap().scenarios;
+    let strays = scenarios
+        .iter()
+        .filter(|scenario| !scenario.platform && Profile::of(scenario).is_none());
+    assert_eq!(
+        strays
+            .map(|scenario| scenario.id.as_str())
+            .collect::<Vec<_>>(),
+        [""; 0]
+    );
+    for profile in profile::ALL {
+        let mut own = scenarios
+            .iter()
+            .filter(|scenario| Profile::of(scenario) == Some(profile));
+        assert!(
+            own.any(|scenario| profile.options_of(scenario, false).is_empty()),
+            "{}",
+            profile.name
+        );
+    }
 }
 
 #[test]

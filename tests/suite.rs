@@ -104,7 +104,7 @@ fn test(arguments: Arguments, options: Options) -> Result<ExitCode, RunError> {
 fn completion(result: &CaseResult, out: &std::path::Path) -> Result<Option<String>, Failed> {
     match &result.outcome {
         Outcome::Passed => Ok(None),
-        Outcome::Skipped { reason } => Ok(Some(reason.clone())),
+        Outcome::Skipped { reason, .. } => Ok(Some(reason.clone())),
         Outcome::ExpectedFailure { reason, .. } => Ok(Some(format!("expected failure: {reason}"))),
         Outcome::Failed(_) | Outcome::NoVerdict { .. } => Err(result.details(out).into()),
     }

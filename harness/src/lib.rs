@@ -18,6 +18,7 @@ mod deadline;
 pub mod exit;
 mod history;
 pub mod manual;
+pub mod profile;
 pub mod programs;
 mod quantity;
 pub mod report;
@@ -34,6 +35,16 @@ pub mod yaml;
 fn install_tls() {
     #[allow(deprecated, reason = "ring is the provider that kube uses too")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// A SHA-256 sum over a list of texts, in which their boundaries count.
+fn digest(texts: impl IntoIterator<Item = String>) -> String {
+    use sha2::{Digest, Sha256};
+    let mut sum = Sha256::new();
+    for text in texts {
+        sum.update(Sha256::digest(text));
+    }
+    format!("sha256:{}", hex::encode(sum.finalize()))
 }
 
 fn panic_message(payload: &(dyn std::any::Any + Send)) -> String {

@@ -1,7 +1,7 @@
 //! What `list` and `steps` print.
 
 use crate::{
-    capability,
+    capability, profile,
     steps::{Role, VOCABULARY},
     suite::{Selection, Suite},
 };
@@ -62,6 +62,25 @@ pub fn vocabulary() -> String {
             capability.name,
             if capability.assumed { " (assumed)" } else { "" },
             capability.about
+        );
+    }
+    page += "\n## Profiles\n\nA profile has the built-in scenarios of its folders. Those that need a capability which it does not require are optional.\n\n";
+    page += "| Profile | About | Folders | Requires |\n|---|---|---|---|\n";
+    for profile in profile::ALL {
+        let capabilities = profile.requires.iter().map(|name| format!("`{name}`"));
+        let requires: Vec<_> = capabilities
+            .chain(
+                profile
+                    .since
+                    .map(|since| format!("Kubernetes {since} or newer")),
+            )
+            .collect();
+        page += &format!(
+            "| `{}` | {} | {} | {} |\n",
+            profile.name,
+            profile.about,
+            profile.areas.join(", "),
+            requires.join(", ")
         );
     }
     page

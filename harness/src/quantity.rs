@@ -34,6 +34,11 @@ impl Quantity {
         Self(self.0.saturating_sub(other.0).max(0))
     }
 
+    /// Inexact, and zero where `whole` is.
+    pub fn fraction_of(self, whole: Self) -> f64 {
+        (self.0 as f64 / whole.0.max(1) as f64).clamp(0.0, 1.0)
+    }
+
     /// The share of `part` pods, where this is the total of `whole` pods.
     pub fn share(self, part: i64, whole: i64) -> Self {
         let per_pod = self.0.checked_div(whole.into()).unwrap_or(0);

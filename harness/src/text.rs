@@ -142,8 +142,19 @@ pub fn one_line(text: &str) -> String {
         .join(" ")
 }
 
-/// Hides the password or conda token of any URL in `text`.
+pub const HIDDEN: &str = "***";
+
+/// Hides the password or conda token of any URL in `text`, and what has the form of a token or a private key.
 pub fn without_credentials(text: &str) -> String {
+    static KEYS: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r"(Bearer )[[:word:].~+/=-]{16,}",
+            r#"((?:token|client-key-data)\\?"?(?:: ?|=)\\?"?)[[:word:].~+/=-]{16,}"#,
+            r"eyJ[[:word:]-]{8,}\.[[:word:]-]{8,}\.[[:word:]-]*",
+            r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?",
+        ];
+        Regex::new(&forms.join("|")).expect("the pattern is valid")
+    });
     static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"://(?:[^/\s]*(@))?([^/\s]*)(?:(/t/)[^/\s]+)?").expect("the pattern is valid")
     });
@@ -152,7 +163,9 @@ pub fn without_credentials(text: &str) -> String {
         let token = found.get(3).map_or("", |_| "/t/***");
         format!("://{user}{}{token}", &found[2])
     };
-    CREDENTIALS.replace_all(text, hide).into_owned()
+    let text = CREDENTIALS.replace_all(text, hide);
+    KEYS.replace_all(&text, format!("${{1}}${{2}}{HIDDEN}"))
+        .into_owned()
 }
 
 /// A reference to a container image, which no program can take for an option.
@@ -232,6 +245,18 @@ mod tests {
     #[case("--x=https://me:p@ss@host/a", "--x=https://***@host/a")]
     #[case("https://host/t/secret/channel", "https://host/t/***/channel")]
     #[case("https://host/a@b", "https://host/a@b")]
+    #[case(
+        "Authorization: Bearer 0123456789abcdef.x ok",
+        "Authorization: Bearer *** ok"
+    )]
+    #[case(r#"{\"token\":\"0123456789abcdef\"}"#, r#"{\"token\":\"***\"}"#)]
+    #[case("client-key-data: LS0tLS1CRUdJTiBSU0E=", "client-key-data: ***")]
+    #[case("as eyJhbGciOiJSUzI1.eyJzdWIiOiJh.c2ln-_ here", "as *** here")]
+    #[case(
+        "a -----BEGIN EC PRIVATE KEY-----\nMHc=\n-----END EC PRIVATE KEY----- b",
+        "a *** b"
+    )]
+    #[case("a token: expired", "a token: expired")]
     fn credentials_are_hidden(#[case] text: &str, #[case] expected: &str) {
         assert_eq!(without_credentials(text), expected);
     }

@@ -101,6 +101,19 @@ impl Scope {
         text.replace(&self.prefix, "")
     }
 
+    /// A cluster-wide name without the prefix that [`Scope::fresh`] gave it.
+    pub fn unprefixed(name: &str) -> &str {
+        let is_prefix = |head: &str| {
+            head.len() == 10
+                && head
+                    .strip_prefix("kc")
+                    .is_some_and(|number| hex::decode(number).is_ok())
+        };
+        name.split_once('-')
+            .filter(|(head, _)| is_prefix(head))
+            .map_or(name, |(_, rest)| rest)
+    }
+
     /// Selects this scenario's objects of a kind.
     pub fn filter(&self, kind: Kind) -> Filter {
         match kind.reach {

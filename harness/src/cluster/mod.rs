@@ -219,11 +219,11 @@ impl Cluster {
             .collect()
     }
 
-    /// Saves the logs that are not files in the cluster's folder.
-    pub async fn fetch_logs(&self, folder: &std::path::Path) {
+    /// Saves the logs that are not files in the cluster's folder, as `hide` rewrites them.
+    pub async fn fetch_logs(&self, folder: &std::path::Path, hide: &dyn Fn(&str) -> String) {
         match &self.ground {
-            Ground::Kind(kind) => kind.machines.export_logs(&folder.join("kind")).await,
-            _ => self.manager.lock().await.save_logs(folder).await,
+            Ground::Kind(kind) => kind.machines.export_logs(&folder.join("kind"), hide).await,
+            _ => self.manager.lock().await.save_logs(folder, hide).await,
         }
     }
 

@@ -1,18 +1,24 @@
 //! Every version of a scenario's objects, in the order in which they were written.
 
+mod course;
 pub mod invariants;
 mod recorder;
 mod state;
+pub mod stored;
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub use course::{Course, Fill, Phase, Series};
 pub use recorder::{Recorder, RecorderError};
 pub use state::State;
 
 use crate::api::{Kind, Object};
+
+/// Bounds memory when an implementation writes without end.
+const MAX_ENTRIES: usize = 100_000;
 
 pub const INVARIANTS: &[&str] = &["quota", "gate", "checks", "final", "single", "books"];
 
@@ -47,9 +53,20 @@ pub struct Moment<'a> {
     pub past: &'a [Entry],
 }
 
+/// An objection to one write.
+#[derive(Debug)]
+pub struct Breach<E = String> {
+    /// When the harness saw that write.
+    pub moment: Timestamp,
+    pub objection: E,
+}
+
 impl History {
     /// Shows each write to `visit`, and stops at its first error.
-    pub fn replay<E>(&self, mut visit: impl FnMut(&Moment) -> Result<(), E>) -> Result<(), E> {
+    pub fn replay<E>(
+        &self,
+        mut visit: impl FnMut(&Moment) -> Result<(), E>,
+    ) -> Result<(), Breach<E>> {
         let mut state = State::default();
         for (at, entry) in self.entries.iter().enumerate() {
             let replaced = state.apply(entry);
@@ -61,6 +78,10 @@ impl History {
                 previous,
                 state: &state,
                 past: &self.entries[..=at],
+            })
+            .map_err(|objection| Breach {
+                moment: entry.at,
+                objection,
             })?;
         }
         Ok(())

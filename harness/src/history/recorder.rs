@@ -13,15 +13,13 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Entry, History, State};
+use super::{Entry, History, MAX_ENTRIES, State};
 use crate::{
     api::{Api, ApiError, Change, Filter, Kind, Listing, Object, Scope, kind},
     cluster::Alarm,
     deadline::POLL,
 };
 
-/// Bounds memory when an implementation writes without end.
-const MAX_ENTRIES: usize = 100_000;
 /// Each revision of a gap costs a request, and in a borrowed cluster most revisions are others'.
 const MAX_BORROWED_GAP: u64 = 500;
 

@@ -14,7 +14,7 @@ impl CaseResult {
             Outcome::Passed => "passed".to_owned(),
             Outcome::Failed(failure) => failure.at.to_string(),
             Outcome::ExpectedFailure { reason, .. } => format!("expected failure: {reason}"),
-            Outcome::Skipped { reason } => reason.clone(),
+            Outcome::Skipped { reason, .. } => reason.clone(),
             Outcome::NoVerdict { cause } => cause.clone(),
         })
     }
@@ -29,7 +29,7 @@ impl CaseResult {
                 fields.push(("known", reason.clone()));
                 fields.extend(self.failure_fields(failure));
             }
-            Outcome::Skipped { reason } => fields.push(("reason", reason.clone())),
+            Outcome::Skipped { reason, .. } => fields.push(("reason", reason.clone())),
             Outcome::NoVerdict { cause } => fields.push(("cause", cause.clone())),
         }
         if let Some(evidence) = &self.evidence {

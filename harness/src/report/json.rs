@@ -1,27 +1,39 @@
 //! `report.json`.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, JSON_FILE, Report, ReportError, Verdict};
+use super::{Counts, JSON_FILE, ProfileResult, Report, ReportError, Verdict};
 
 /// Raised when a field is removed or changes its meaning. New fields do not raise it.
 pub const FORMAT_VERSION: u64 = 1;
 
+/// A run on all versions writes about 10 MiB.
+const MAX_BYTES: u64 = 1 << 30;
+
 /// The report, headed by conclusions for readers that do not want to draw their own.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(title = "kueue-conformance report.json")]
 struct Document<'a> {
+    #[schemars(extend("const" = FORMAT_VERSION))]
     format_version: u64,
     exit_status: u8,
     implementation: Conclusion,
     platform: Conclusion,
+    /// Empty if the run was filtered, or is one shard of several.
+    profiles: Vec<ProfileResult>,
     #[serde(flatten)]
     report: &'a Report,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Conclusion {
     verdict: Verdict,
     counts: Counts,
@@ -31,6 +43,15 @@ struct Conclusion {
 #[serde(rename_all = "camelCase")]
 struct Header {
     format_version: u64,
+}
+
+/// The JSON Schema of what this program writes.
+pub fn schema() -> String {
+    let schema = SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<Document>();
+    format!("{:#}\n", schema.as_value())
 }
 
 impl Report {
@@ -46,6 +67,7 @@ impl Report {
                 verdict: self.platform_verdict(),
                 counts: self.platform_counts(),
             },
+            profiles: self.profiles(),
             report: self,
         })?;
         json.push(b'\n');
@@ -62,7 +84,7 @@ impl Report {
             path: path.clone(),
             cause: cause.to_string(),
         };
-        let json = fs::read(&path).map_err(|error| unreadable(&error))?;
+        let json = read_limited(&path).map_err(|error| unreadable(&error))?;
         let header: Header = serde_json::from_slice(&json).map_err(|error| unreadable(&error))?;
         if header.format_version > FORMAT_VERSION {
             return Err(ReportError::NewerFormat {
@@ -72,4 +94,24 @@ impl Report {
         }
         serde_json::from_slice(&json).map_err(|error| unreadable(&error))
     }
+}
+
+fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
+    let too_large = || {
+        io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        ))
+    };
+    let (file, mut json) = (File::open(path)?, Vec::new());
+    if file.metadata()?.len() > MAX_BYTES
+        || file.take(MAX_BYTES + 1).read_to_end(&mut json)? as u64 > MAX_BYTES
+    {
+        return Err(too_large());
+    }
+    // As an editor on Windows saves it.
+    Ok(json
+        .strip_prefix("\u{feff}".as_bytes())
+        .map(<[u8]>::to_vec)
+        .unwrap_or(json))
 }

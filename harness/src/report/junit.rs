@@ -33,8 +33,8 @@ impl Report {
                 ..
             } = &mut case.result
             {
-                *message = short(cause);
-                *body = Some(character_data(&crate::text::printable(cause)));
+                *message = short(&cause);
+                *body = Some(character_data(&crate::text::printable(&cause)));
             }
             suites.push(self.test_suite("Run", vec![case]));
         }
@@ -97,6 +97,14 @@ impl Report {
     fn write_properties(&self, writer: &mut quick_xml::Writer<Vec<u8>>) -> io::Result<()> {
         let properties = [
             ("target", self.run.target.clone()),
+            (
+                "target version",
+                self.run.target_version.clone().unwrap_or_default(),
+            ),
+            (
+                "suite",
+                format!("{} {}", self.run.suite.version, self.run.suite.digest),
+            ),
             ("command", self.run.command.join(" ")),
         ];
         writer

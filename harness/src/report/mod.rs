@@ -1,37 +1,52 @@
 //! Reports of a run. The runner sends [`Event`]s to a [`Reporter`], which shows them as they come
-//! and keeps a [`Report`] on disk as `report.json` and `junit.xml`.
+//! and keeps a [`Report`] on disk as `report.json`, `junit.xml` and `report.html`.
 
+mod compare;
 mod details;
+pub(crate) mod evidence;
+mod folder;
+mod html;
 mod json;
 mod junit;
+mod merge;
 pub mod model;
 mod reporter;
 pub(crate) mod screen;
+mod standing;
 mod terminal;
 mod verdict;
 
 use std::{io, path::PathBuf, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use json::FORMAT_VERSION;
+pub use compare::{Change, Comparison, Difference, Format};
+pub use folder::remove_earlier;
+pub use json::{FORMAT_VERSION, schema};
+pub use merge::{MergeOptions, Merged, merge};
 pub use model::{
-    Case, CaseResult, Event, FailedAt, Failure, Outcome, RunInfo, StepResult, StepStatus,
+    Case, CaseResult, Event, FailedAt, Failure, Lack, NAMED_VERSIONS, Outcome, RunInfo, ShardInfo,
+    StepResult, StepStatus, SuiteInfo,
 };
-pub use reporter::{Display, Reporter, remove_earlier};
+pub use reporter::{Display, Reporter};
+pub use standing::{ProfileResult, Remark, Standing, Support};
 pub use verdict::{Counts, ScenarioResult, Status, Verdict};
 
 pub const JSON_FILE: &str = "report.json";
 pub const JUNIT_FILE: &str = "junit.xml";
+pub const HTML_FILE: &str = "report.html";
 pub const EVIDENCE_FOLDER: &str = "evidence";
 
 /// All that is known about a run. Verdicts and counts are always worked out from the results.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     #[serde(flatten)]
     pub run: RunInfo,
+    #[schemars(with = "String")]
     pub started: jiff::Timestamp,
     #[serde(rename = "milliseconds", with = "model::milliseconds")]
+    #[schemars(with = "u64")]
     pub duration: Duration,
     /// Why the run did not reach its end.
     pub aborted: Option<String>,
@@ -49,6 +64,17 @@ pub enum ReportError {
         .path.display()
     )]
     NewerFormat { path: PathBuf, found: u64 },
+    #[error(transparent)]
+    History(#[from] crate::history::stored::UnreadableHistory),
+    #[error("cannot merge {} and {}: {difference}", .paths[0].display(), .paths[1].display())]
+    Unrelated {
+        paths: [PathBuf; 2],
+        difference: String,
+    },
+    #[error("--out would replace the report in {}; name another folder", .0.display())]
+    WouldOverwrite(PathBuf),
+    #[error("there is no report to merge")]
+    NothingToMerge,
 }
 
 #[cfg(test)]

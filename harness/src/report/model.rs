@@ -2,10 +2,15 @@
 
 use std::{fmt, path::PathBuf, time::Duration};
 
+use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The label of the cases that choose their own Kubernetes versions, and so run once.
+pub const NAMED_VERSIONS: &str = "named versions";
+
 /// One run of one scenario on one Kubernetes version.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Case {
     pub id: String,
     pub name: String,
@@ -20,6 +25,12 @@ pub struct Case {
     pub kubernetes: String,
     /// Counted from 1.
     pub repetition: u32,
+    /// The profile that it counts towards on this version.
+    #[serde(default)]
+    pub profile: Option<String>,
+    /// The capabilities that it needs beyond those of its profile. With none, the profile requires it.
+    #[serde(default)]
+    pub optional: Vec<String>,
 }
 
 impl Case {
@@ -29,7 +40,7 @@ impl Case {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Failure {
     pub at: FailedAt,
@@ -37,9 +48,13 @@ pub struct Failure {
     pub last_seen: String,
     /// Why the scenario's Workloads say that they wait.
     pub waiting: Vec<String>,
+    /// When the write that is to blame was seen, or else when the scenario ended.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub moment: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum FailedAt {
     /// `text` is without the keyword.
@@ -67,21 +82,54 @@ impl fmt::Display for FailedAt {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "status", rename_all = "camelCase")]
 pub enum Outcome {
     Passed,
     Failed(Failure),
-    ExpectedFailure { failure: Failure, reason: String },
-    Skipped { reason: String },
-    NoVerdict { cause: String },
+    ExpectedFailure {
+        failure: Failure,
+        reason: String,
+    },
+    Skipped {
+        reason: String,
+        #[serde(default)]
+        lacks: Lack,
+    },
+    NoVerdict {
+        cause: String,
+    },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Outcome {
+    /// Expected or not.
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failure) | Self::ExpectedFailure { failure, .. } => Some(failure),
+            _ => None,
+        }
+    }
+}
+
+/// What a skipped scenario would have needed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Lack {
+    /// The target does not claim it.
+    Capability,
+    /// The scenario does not apply to this Kubernetes.
+    Version,
+    /// It applies, but the backend or the options do not allow it.
+    #[default]
+    Means,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CaseResult {
     pub case: Case,
     pub outcome: Outcome,
     #[serde(rename = "milliseconds", with = "milliseconds")]
+    #[schemars(with = "u64")]
     pub duration: Duration,
     pub steps: Vec<StepResult>,
     /// Relative to the report folder.
@@ -101,17 +149,24 @@ impl CaseResult {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StepResult {
     /// With the keyword.
     pub text: String,
     pub line: usize,
     pub status: StepStatus,
+    /// Whether it upgrades, stops or cuts off something.
+    #[serde(default)]
+    pub fault: bool,
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub started: Option<Timestamp>,
     #[serde(rename = "milliseconds", with = "milliseconds")]
+    #[schemars(with = "u64")]
     pub duration: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum StepStatus {
     Passed,
@@ -128,12 +183,68 @@ pub enum Event {
     CaseFinished(CaseResult),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct RunInfo {
     /// The name of the implementation under test.
     pub target: String,
+    #[serde(default)]
+    pub target_version: Option<String>,
+    #[serde(default)]
+    pub suite: SuiteInfo,
     /// The command line of the run.
     pub command: Vec<String>,
+    /// Shell commands that run the same again, all shards of it.
+    #[serde(default)]
+    pub repeat_with: Vec<String>,
+    #[serde(default)]
+    pub requested_profiles: Vec<String>,
+    /// What chose the scenarios, other than by whole profiles. With any, no profile is claimed.
+    #[serde(default)]
+    pub filters: Vec<String>,
+    #[serde(default)]
+    pub shard: Option<ShardInfo>,
+}
+
+impl RunInfo {
+    /// The target's name and version.
+    pub fn title(&self) -> String {
+        match &self.target_version {
+            Some(version) => format!("{} {version}", self.target),
+            None => self.target.clone(),
+        }
+    }
+
+    pub(super) fn is_part(&self) -> bool {
+        self.shard.as_ref().is_some_and(|shard| shard.count > 1)
+    }
+
+    pub(super) fn why_no_claim(&self) -> Option<String> {
+        if !self.filters.is_empty() {
+            return Some(format!(
+                "its scenarios were chosen by {}",
+                self.filters.join(" and ")
+            ));
+        }
+        self.is_part()
+            .then(|| "it is one shard; `report` merges them".to_owned())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SuiteInfo {
+    pub version: String,
+    /// Of the feature files and the CRDs that they use.
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ShardInfo {
+    /// Counted from 1.
+    pub index: u32,
+    pub count: u32,
+    /// A digest of which case went to which shard.
+    pub plan: String,
 }
 
 pub(super) mod milliseconds {

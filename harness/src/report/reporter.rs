@@ -2,14 +2,12 @@
 
 use std::{
     collections::HashMap,
-    fs, io,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use super::{
-    Case, CaseResult, EVIDENCE_FOLDER, Event, JSON_FILE, JUNIT_FILE, Outcome, Report, ReportError,
-    RunInfo, terminal::Terminal,
+    Case, CaseResult, Event, Outcome, Report, ReportError, RunInfo, folder, terminal::Terminal,
 };
 use crate::text;
 
@@ -47,9 +45,8 @@ impl Reporter {
         planned: Vec<Case>,
         display: Display,
     ) -> Result<Self, ReportError> {
-        fs::create_dir_all(out).map_err(|cause| unwritable(out, cause))?;
-        remove_earlier(out)?;
-        for argument in &mut run.command {
+        folder::prepare(out)?;
+        for argument in run.command.iter_mut().chain(&mut run.repeat_with) {
             *argument = text::without_credentials(argument);
         }
         let mut reporter = Self {
@@ -90,7 +87,7 @@ impl Reporter {
     /// Writes the final reports and prints the summary. `aborted` says why the run ended early.
     pub fn finish(mut self, aborted: Option<String>) -> Result<Report, ReportError> {
         let report = self.report(aborted);
-        let saved = save(&report, &self.out);
+        let saved = report.save_all(&self.out);
         if let Some(terminal) = self.terminal.take() {
             terminal.summarise(&report, saved.is_ok());
         }
@@ -98,7 +95,7 @@ impl Reporter {
     }
 
     fn save_progress(&mut self) -> Result<(), ReportError> {
-        let saved = save(&self.report(Some(UNFINISHED.to_owned())), &self.out);
+        let saved = self.report(Some(UNFINISHED.to_owned())).save(&self.out);
         self.saved = self.finished.len();
         self.saved_at = Instant::now();
         saved
@@ -137,36 +134,5 @@ impl Reporter {
             aborted,
             results,
         }
-    }
-}
-
-/// Removes the reports and evidence of an earlier run from `out`, and nothing else.
-pub fn remove_earlier(out: &Path) -> Result<(), ReportError> {
-    [
-        fs::remove_file(out.join(JUNIT_FILE)),
-        fs::remove_file(out.join(JSON_FILE)),
-        fs::remove_dir_all(out.join(EVIDENCE_FOLDER)),
-    ]
-    .into_iter()
-    .filter_map(Result::err)
-    .find(|cause| cause.kind() != io::ErrorKind::NotFound)
-    .map_or(Ok(()), |cause| Err(unwritable(out, cause)))
-}
-
-fn save(report: &Report, out: &Path) -> Result<(), ReportError> {
-    let replace = |name: &str, content: io::Result<Vec<u8>>| {
-        let draft = out.join(format!(".{name}.draft"));
-        fs::write(&draft, content?)?;
-        fs::rename(&draft, out.join(name))
-    };
-    replace(JSON_FILE, report.to_json())
-        .and_then(|()| replace(JUNIT_FILE, report.to_junit()))
-        .map_err(|cause| unwritable(out, cause))
-}
-
-fn unwritable(out: &Path, cause: io::Error) -> ReportError {
-    ReportError::Unwritable {
-        path: out.to_owned(),
-        cause,
     }
 }

@@ -9,8 +9,8 @@ use console::style;
 use indicatif::ProgressBar;
 
 use super::{
-    Case, CaseResult, Counts, Event, JSON_FILE, JUNIT_FILE, Outcome, Report, Status, Verdict,
-    screen,
+    Case, CaseResult, Counts, Event, HTML_FILE, JSON_FILE, JUNIT_FILE, Outcome, Report, Standing,
+    Status, Verdict, screen,
 };
 use crate::{exit::Exit, text};
 
@@ -109,22 +109,55 @@ impl Terminal {
         self.bar.finish_and_clear();
         screen::print(&summary(report));
         if saved {
-            let (junit, json) = (self.out.join(JUNIT_FILE), self.out.join(JSON_FILE));
-            screen::print(&format!("Reports: {}, {}", junit.display(), json.display()));
+            screen::print(&whereabouts(&self.out));
         }
     }
 }
 
+pub(super) fn whereabouts(out: &Path) -> String {
+    let files = [JUNIT_FILE, JSON_FILE, HTML_FILE].map(|name| out.join(name).display().to_string());
+    format!("Reports: {}", files.join(", "))
+}
+
 fn label(status: Status) -> String {
+    let word = style(status.word());
     let word = match status {
-        Status::Passed => style("PASS").green(),
-        Status::Failed => style("FAIL").red(),
-        Status::Flaky => style("FLAKY").red(),
-        Status::ExpectedFailure => style("XFAIL").yellow(),
-        Status::Skipped => style("SKIP").yellow(),
-        Status::NoVerdict => style("NO VERDICT").magenta(),
+        Status::Passed => word.green(),
+        Status::Failed | Status::Flaky => word.red(),
+        Status::ExpectedFailure | Status::Skipped => word.yellow(),
+        Status::NoVerdict => word.magenta(),
     };
     format!("{:>10}", word.bold())
+}
+
+fn profile_lines(report: &Report) -> Vec<String> {
+    let (results, mut lines) = (report.profiles(), Vec::new());
+    for of_version in results.chunk_by(|one, other| one.kubernetes == other.kubernetes) {
+        for standing in [
+            Standing::Conformant,
+            Standing::Partial,
+            Standing::NotConformant,
+        ] {
+            let alike = of_version
+                .iter()
+                .filter(|result| result.standing == standing);
+            let names: Vec<_> = alike.map(|result| result.profile.as_str()).collect();
+            if !names.is_empty() {
+                lines.push(text::one_line(&format!(
+                    "Profiles on {}, {standing}: {}",
+                    of_version[0].kubernetes,
+                    names.join(", ")
+                )));
+            }
+        }
+    }
+    let unclaimed = report
+        .run
+        .why_no_claim()
+        .filter(|_| !report.run.requested_profiles.is_empty());
+    lines
+        .extend(unclaimed.map(|why| text::one_line(&format!("This run claims no profile: {why}"))));
+    lines
 }
 
 fn title(case: &Case) -> String {
@@ -164,8 +197,9 @@ pub(super) fn summary(report: &Report) -> String {
             Counts::of(&suite.scenarios)
         ));
     }
+    lines.extend(profile_lines(report));
     if let Some(cause) = report.why_no_verdict() {
-        lines.push(format!("Incomplete: {}", text::printable(cause)));
+        lines.push(format!("Incomplete: {}", text::printable(&cause)));
     }
     let conclusion = format!(
         "{} ({:.1} s)",
@@ -181,7 +215,7 @@ pub(super) fn summary(report: &Report) -> String {
     lines.join("\n")
 }
 
-fn conclusion(report: &Report) -> String {
+pub(super) fn conclusion(report: &Report) -> String {
     let target = text::one_line(&report.run.target);
     let implementation = match report.verdict() {
         Verdict::Passed if report.counts().expected_failures > 0 => {

@@ -2,12 +2,13 @@
 
 use std::{collections::HashMap, fmt, time::Duration};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{CaseResult, Outcome, Report};
 use crate::exit::Exit;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Verdict {
     /// Scenarios ran, and all of them held or failed as expected.
@@ -25,6 +26,19 @@ pub enum Status {
     NoVerdict,
     Flaky,
     Failed,
+}
+
+impl Status {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Passed => "PASS",
+            Self::Failed => "FAIL",
+            Self::Flaky => "FLAKY",
+            Self::ExpectedFailure => "XFAIL",
+            Self::Skipped => "SKIP",
+            Self::NoVerdict => "NO VERDICT",
+        }
+    }
 }
 
 impl From<&Outcome> for Status {
@@ -70,7 +84,7 @@ impl ScenarioResult<'_> {
 }
 
 /// Scenarios by status. Each counts once per Kubernetes version, however often it was repeated.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
     pub passed: usize,
@@ -226,7 +240,7 @@ impl Report {
     }
 
     /// What keeps the run as a whole from a verdict, apart from single cases that have none.
-    pub(super) fn why_no_verdict(&self) -> Option<&str> {
+    pub(super) fn why_no_verdict(&self) -> Option<String> {
         let only_skips = |counts: Counts| {
             counts.skipped > 0
                 && Counts {
@@ -235,16 +249,36 @@ impl Report {
                 }
                 .is_empty()
         };
-        if let Some(cause) = &self.aborted {
-            Some(cause)
+        let cause = if let Some(cause) = &self.aborted {
+            cause
         } else if self.results.is_empty() {
-            Some("no scenario ran")
+            "no scenario ran"
         } else if only_skips(Counts::of(&self.scenarios())) {
-            Some("every scenario was skipped")
+            "every scenario was skipped"
         } else if only_skips(self.counts()) {
-            Some("every scenario about the implementation was skipped")
+            "every scenario about the implementation was skipped"
         } else {
-            None
-        }
+            let untested = self.untested_profile()?;
+            return Some(format!(
+                "the profile {untested} was asked for, and none of its required scenarios could run"
+            ));
+        };
+        Some(cause.to_owned())
+    }
+
+    fn untested_profile(&self) -> Option<&String> {
+        let is_tested = |name: &String| {
+            self.results.iter().any(|CaseResult { case, outcome, .. }| {
+                case.profile.as_ref() == Some(name)
+                    && case.optional.is_empty()
+                    && Status::from(outcome) != Status::Skipped
+            })
+        };
+        let mut requested = self
+            .run
+            .requested_profiles
+            .iter()
+            .filter(|_| self.run.why_no_claim().is_none());
+        requested.find(|name| !is_tested(name))
     }
 }

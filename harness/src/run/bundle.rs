@@ -46,22 +46,26 @@ impl Targets {
 impl Bundle {
     /// The scenarios in the given files and folders, or else the bundled ones.
     pub fn suite(&self, paths: &[PathBuf]) -> Result<Suite, RunError> {
-        Ok(Suite::load(if paths.is_empty() {
+        Ok(Suite::load(self.sources(paths)?)?)
+    }
+
+    pub(super) fn sources(&self, paths: &[PathBuf]) -> Result<Vec<Source>, RunError> {
+        Ok(if paths.is_empty() {
             self.features.clone()
         } else {
             suite::read(paths)?
-        })?)
+        })
+    }
+
+    pub(super) fn crd_files(&self) -> impl Iterator<Item = &Source> {
+        self.fixtures
+            .iter()
+            .filter(|file| file.path.starts_with("fixtures/crds/"))
     }
 
     pub(super) fn crds(&self) -> Result<Vec<Value>, RunError> {
-        let files = self
-            .fixtures
-            .iter()
-            .filter(|file| file.path.starts_with("fixtures/crds/"));
-        Ok(files
-            .map(|file| yaml::documents(&file.text))
-            .collect::<Result<Vec<_>, _>>()?
-            .concat())
+        let files = self.crd_files().map(|file| yaml::documents(&file.text));
+        Ok(files.collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     pub(super) fn targets(&self, options: &Options) -> Result<Targets, RunError> {

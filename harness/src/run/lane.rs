@@ -238,6 +238,8 @@ impl Venue {
             platform: false,
             kubernetes: cluster.blueprint.kubernetes.to_string(),
             repetition: self.crashes.get(),
+            profile: None,
+            optional: Vec::new(),
         };
         (self.emit)(Event::CaseFinished(CaseResult::without_steps(
             case,
@@ -250,7 +252,8 @@ pub fn crashed(account: String) -> Outcome {
     Outcome::Failed(Failure {
         at: FailedAt::Crash,
         expected: "the manager keeps running".to_owned(),
-        last_seen: account,
+        last_seen: crate::text::without_credentials(&account),
         waiting: Vec::new(),
+        moment: Some(jiff::Timestamp::now()),
     })
 }

@@ -2,21 +2,24 @@
 
 mod agenda;
 mod bundle;
+mod identity;
 mod lane;
 mod options;
 mod performance;
 mod plan;
 mod play;
+mod shard;
 
 use std::{
     cell::{Cell, RefCell},
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     num::NonZero,
     panic::AssertUnwindSafe,
     rc::Rc,
 };
 
 use futures::{FutureExt, future::join_all};
+use regex::Regex;
 use serde_json::Value;
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
@@ -32,19 +35,21 @@ pub use bundle::Bundle;
 use bundle::Targets;
 use lane::{Lane, Venue};
 pub use options::Options;
-use plan::{Planned, Playable};
+use plan::{Planned, Playable, Skip};
+pub use shard::Shard;
 
 use crate::{
     backend::{Ability, Backend, BackendError},
     cluster::{ClusterError, Supplies, container, pki::Authority},
     deadline::Deadlines,
     exit::Exit,
+    profile::Profile,
     programs::{ProgramError, ProgramStore},
     report::{
         self, Case, CaseResult, Display, Event, Outcome, Report, ReportError, Reporter, RunInfo,
     },
     steps::Script,
-    suite::{LintErrors, ReadError},
+    suite::{LintErrors, ReadError, Suite},
     target::{TargetError, file::TargetFileError},
     version::VersionSpec,
     yaml::YamlError,
@@ -94,12 +99,15 @@ pub struct Run {
     targets: Targets,
     crds: Vec<Value>,
     planned: Vec<Planned>,
-    newest: Option<VersionSpec>,
+    versions: Vec<VersionSpec>,
+    info: RunInfo,
 }
 
 impl Run {
     pub fn prepare(options: Options, bundle: &Bundle) -> Result<Self, RunError> {
-        let suite = bundle.suite(&options.features)?;
+        let sources = bundle.sources(&options.features)?;
+        let suite_info = identity::suite(&sources, bundle);
+        let suite = Suite::load(sources)?;
         let store = ProgramStore::new(options.programs.clone());
         let backend = Backend::choose(&options, bundle)?;
         let versions = backend.select(&options.kubernetes, &store)?;
@@ -129,15 +137,23 @@ impl Run {
                 if scenario.containers {
                     script.needs.require(Ability::Containers);
                 }
-                Some(Rc::new(Playable { script, scenario }))
+                let profile = Profile::of(&scenario).filter(|_| options.features.is_empty());
+                Some(Rc::new(Playable {
+                    script,
+                    scenario,
+                    profile,
+                }))
             })
             .collect();
-        let planned = plan::plan(&playables, &versions, options.repeat, &targets, &backend);
+        let mut planned = plan::plan(&playables, &versions, options.repeat, &targets, &backend);
+        let info = RunInfo {
+            shard: options.shard.map(|shard| shard.keep(&mut planned)),
+            ..identity::describe(&options, &targets.tested, suite_info)
+        };
         Ok(Self {
             crds: bundle.crds()?,
-            newest: versions
-                .into_iter()
-                .max_by_key(|version| version.minor_version()),
+            versions,
+            info,
             options,
             backend,
             store,
@@ -157,13 +173,27 @@ impl Run {
         self.planned.iter().map(|planned| {
             (
                 &planned.case,
-                planned.clusters.as_ref().err().map(String::as_str),
+                planned
+                    .clusters
+                    .as_ref()
+                    .err()
+                    .map(|skip| skip.reason.as_str()),
             )
         })
     }
 
     pub fn retain(&mut self, wanted: impl Fn(&Case) -> bool) {
+        let before = self.planned.len();
         self.planned.retain(|planned| wanted(&planned.case));
+        if self.planned.len() < before {
+            self.info.filters.push("the names of tests".to_owned());
+            let ids: BTreeSet<_> = self
+                .cases()
+                .map(|(case, _)| regex::escape(&case.id))
+                .collect();
+            self.options.selection.name =
+                Regex::new(&format!("^({})$", Vec::from_iter(ids).join("|"))).ok();
+        }
     }
 
     /// Blocks until all cases have a result and every child process is gone. Child processes die
@@ -183,10 +213,8 @@ impl Run {
         }
         let runtime = tokio::runtime::Runtime::new()?;
         let info = RunInfo {
-            target: self.targets.tested.name.clone(),
-            command: std::env::args_os()
-                .map(|word| word.to_string_lossy().into_owned())
-                .collect(),
+            repeat_with: vec![identity::repeat_command(&self.options, &self.versions)],
+            ..self.info.clone()
         };
         let cases = self
             .planned
@@ -294,10 +322,9 @@ impl Run {
         for planned in self.planned {
             match planned.clusters {
                 Ok(_) => agenda.add(planned),
-                Err(reason) => emit(Event::CaseFinished(CaseResult::without_steps(
-                    planned.case,
-                    Outcome::Skipped { reason },
-                ))),
+                Err(Skip { reason, lacks }) => emit(Event::CaseFinished(
+                    CaseResult::without_steps(planned.case, Outcome::Skipped { reason, lacks }),
+                )),
             }
         }
         let default_lanes = || match supplies.backend {
@@ -315,7 +342,10 @@ impl Run {
             starts: Semaphore::new(agenda::cores()),
             neighbours: Semaphore::new(lane::NEIGHBOURS_PER_CORE * agenda::cores()),
             crashes: Cell::new(0),
-            newest: self.newest,
+            newest: self
+                .versions
+                .into_iter()
+                .max_by_key(|version| version.minor_version()),
             started: RefCell::default(),
             emit,
             interrupted,

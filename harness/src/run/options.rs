@@ -2,6 +2,7 @@
 
 use std::{num::NonZero, path::PathBuf};
 
+use super::Shard;
 use crate::{
     backend::{BackendName, ExistingOptions, NodeImage},
     programs::ProgramOptions,
@@ -15,7 +16,8 @@ pub struct Options {
     #[arg(
         value_name = "FEATURE",
         env = "KUEUE_CONFORMANCE_FEATURES",
-        value_delimiter = ':'
+        value_delimiter = ':',
+        conflicts_with = "profile"
     )]
     pub features: Vec<PathBuf>,
 
@@ -70,7 +72,11 @@ pub struct Options {
     #[command(flatten)]
     pub selection: Selection,
 
-    /// The folder for junit.xml, report.json and evidence
+    /// Run only part I of N, which `report` merges with the others
+    #[arg(long, value_name = "I/N", env = "KUEUE_CONFORMANCE_SHARD")]
+    pub shard: Option<Shard>,
+
+    /// The folder for junit.xml, report.json, report.html and evidence
     #[arg(
         long,
         value_name = "DIR",

@@ -12,13 +12,14 @@ use cucumber::{
     step::{Collection, Context},
 };
 use futures::{StreamExt, future::LocalBoxFuture, stream};
+use jiff::Timestamp;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::plan::Playable;
 use crate::{
     report::{Case, Event, FailedAt, StepResult, StepStatus},
     stage::{Halt, Stage},
-    steps::{Role, VOCABULARY},
+    steps::{Role, VOCABULARY, phrasing_of},
 };
 
 #[derive(Clone)]
@@ -29,8 +30,8 @@ struct Shared {
     case: Case,
     emit: Rc<dyn Fn(Event)>,
     stage: Mutex<Option<Stage>>,
-    /// How long each step took that has ended.
-    took: RefCell<Vec<Duration>>,
+    /// When each step began that has ended, and how long it took.
+    took: RefCell<Vec<(Timestamp, Duration)>>,
     halt: RefCell<Option<Halt>>,
 }
 
@@ -113,7 +114,11 @@ impl Performance {
                 text: wording(step),
                 line: step.position.line,
                 status,
-                duration: took.get(at).copied().unwrap_or_default(),
+                fault: phrasing_of(&step.value).is_some_and(|phrasing| phrasing.is_fault),
+                started: took.get(at).map(|(started, _)| *started),
+                duration: took
+                    .get(at)
+                    .map_or(Duration::ZERO, |(_, duration)| *duration),
             }
         };
         self.0
@@ -150,9 +155,9 @@ impl Performance {
             return false;
         };
         (shared.emit)(Event::StepStarted(shared.case.clone(), wording(source)));
-        let started = Instant::now();
+        let (started, clock) = (Timestamp::now(), Instant::now());
         let halt = step.perform(stage).await.err();
-        shared.took.borrow_mut().push(started.elapsed());
+        shared.took.borrow_mut().push((started, clock.elapsed()));
         shared.halt.replace(halt);
         shared.halt.borrow().is_none()
     }

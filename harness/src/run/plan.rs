@@ -6,18 +6,29 @@ use super::bundle::Targets;
 use crate::{
     backend::Backend,
     cluster::Blueprint,
-    report::Case,
+    profile::Profile,
+    report::{Case, Lack, NAMED_VERSIONS},
     steps::{Script, Start},
     suite::Scenario,
+    target::Target,
     version::{Minor, VersionSpec},
 };
-
-const NAMED_VERSIONS: &str = "named versions";
 
 /// A scenario with its steps parsed.
 pub struct Playable {
     pub scenario: Scenario,
     pub script: Script,
+    pub profile: Option<&'static Profile>,
+}
+
+#[derive(Clone)]
+pub struct Skip {
+    pub reason: String,
+    pub lacks: Lack,
+}
+
+fn lacking(lacks: Lack) -> impl Fn(String) -> Skip {
+    move |reason| Skip { reason, lacks }
 }
 
 pub struct Planned {
@@ -26,7 +37,7 @@ pub struct Planned {
     /// The version that the case is about: after a plain upgrade, the one that it ends on.
     pub selected: VersionSpec,
     /// The cluster under test and then the workers, or the reason for a skip.
-    pub clusters: Result<Vec<Blueprint>, String>,
+    pub clusters: Result<Vec<Blueprint>, Skip>,
 }
 
 impl Planned {
@@ -73,7 +84,7 @@ pub fn plan(
         .flat_map(|run| (1..=repeat).map(move |repetition| (run.clone(), repetition)));
     repeated
         .map(|((playable, selected, label), repetition)| Planned {
-            case: case(&playable.scenario, label, repetition),
+            case: case(playable, selected, label, repetition),
             clusters: blueprints(playable, selected, targets, backend),
             playable: playable.clone(),
             selected,
@@ -81,7 +92,17 @@ pub fn plan(
         .collect()
 }
 
-fn case(scenario: &Scenario, kubernetes: String, repetition: u32) -> Case {
+fn case(playable: &Playable, selected: VersionSpec, kubernetes: String, repetition: u32) -> Case {
+    let Playable {
+        scenario,
+        script,
+        profile,
+    } = playable;
+    let profile = profile.filter(|profile| {
+        profile
+            .since
+            .is_none_or(|since| selected.minor_version() >= since)
+    });
     let Scenario {
         id,
         name,
@@ -104,6 +125,10 @@ fn case(scenario: &Scenario, kubernetes: String, repetition: u32) -> Case {
         platform,
         kubernetes,
         repetition,
+        profile: profile.map(|profile| profile.name.to_owned()),
+        optional: profile
+            .map(|profile| profile.options_of(scenario, script.needs.older_release))
+            .unwrap_or_default(),
     }
 }
 
@@ -112,34 +137,31 @@ fn blueprints(
     selected: VersionSpec,
     targets: &Targets,
     backend: &Backend,
-) -> Result<Vec<Blueprint>, String> {
+) -> Result<Vec<Blueprint>, Skip> {
     let (scenario, needs) = (&playable.scenario, &playable.script.needs);
-    let [shape, worker_shape] = backend.shapes(needs)?;
+    // What does not apply is not held against a backend that could not have run it.
+    claimed(scenario, &targets.tested)?;
+    supported(scenario, selected.minor_version()).map_err(lacking(Lack::Version))?;
+    let [shape, worker_shape] = backend.shapes(needs).map_err(lacking(Lack::Means))?;
     let target = if needs.older_release {
-        targets
+        let older = targets
             .older
             .clone()
-            .ok_or("no release to upgrade from was given (--upgrade-from)")?
+            .ok_or_else(|| "no release to upgrade from was given (--upgrade-from)".to_owned());
+        older.map_err(lacking(Lack::Means))?
     } else {
         targets.tested.clone()
     };
-    for implementation in [&targets.tested, &target] {
-        if let Some(capability) = scenario
-            .capabilities
-            .iter()
-            .find(|needed| !implementation.capabilities.contains(*needed))
-        {
-            return Err(format!(
-                "{} does not claim the capability {capability}",
-                implementation.name
-            ));
-        }
-    }
-    supported(scenario, selected.minor_version())?;
+    claimed(scenario, &target).map_err(|skip| Skip {
+        lacks: Lack::Means,
+        ..skip
+    })?;
     let start = |start: Start| match start {
         Start::Selected => Ok(selected),
         Start::Named(version) => Ok(backend.pin(version)),
-        Start::Previous => previous(scenario, selected.minor_version(), backend),
+        Start::Previous => {
+            previous(scenario, selected.minor_version(), backend).map_err(lacking(Lack::Version))
+        }
     };
     let tested = Blueprint {
         kubernetes: start(needs.start)?,
@@ -158,6 +180,19 @@ fn blueprints(
         })
     });
     [Ok(tested)].into_iter().chain(workers).collect()
+}
+
+fn claimed(scenario: &Scenario, target: &Target) -> Result<(), Skip> {
+    let unclaimed = scenario
+        .capabilities
+        .iter()
+        .find(|needed| !target.capabilities.contains(*needed));
+    unclaimed.map_or(Ok(()), |capability| {
+        Err(Skip {
+            reason: format!("{} does not claim the capability {capability}", target.name),
+            lacks: Lack::Capability,
+        })
+    })
 }
 
 fn supported(scenario: &Scenario, version: Minor) -> Result<(), String> {

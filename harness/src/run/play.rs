@@ -3,6 +3,7 @@
 use std::{path::PathBuf, rc::Rc, time::Instant};
 
 use futures::future::select_all;
+use jiff::Timestamp;
 
 use super::{
     lane::{Venue, crashed},
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     cluster::{Breakage, Cluster},
-    report::{Case, CaseResult, EVIDENCE_FOLDER, Event, FailedAt, Failure, Outcome},
+    report::{Case, CaseResult, Event, FailedAt, Failure, Lack, Outcome},
     stage::{Halt, Setting, Stage},
     target::expected,
 };
@@ -55,9 +56,10 @@ pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_
     let outcome = match (ending, &stage) {
         (Ok(()), _) if planned.playable.script.needs.alone && company() != company_before => Outcome::Skipped {
             reason: "its steps held, but others used the implementation meanwhile, which may be what woke a waiting Workload".to_owned(),
+            lacks: Lack::Means,
         },
         (Ok(()), _) => Outcome::Passed,
-        (Err(halt), Some(stage)) => explain(halt, stage).await,
+        (Err(halt), Some(stage)) => explain(halt.when(Timestamp::now()), stage).await,
         (Err(halt), None) => outcome_of(halt, Vec::new()),
     };
     let mut outcome = breakage(clusters, is_alone).unwrap_or(outcome);
@@ -76,10 +78,7 @@ pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_
         Some(stage) => save_evidence(venue, &planned.case, stage).await,
         None => None,
     };
-    let steps = performance.results(match &outcome {
-        Outcome::Failed(failure) | Outcome::ExpectedFailure { failure, .. } => Some(&failure.at),
-        _ => None,
-    });
+    let steps = performance.results(outcome.failure().map(|failure| &failure.at));
     let result = CaseResult {
         case: planned.case,
         outcome,
@@ -132,9 +131,14 @@ async fn explain(halt: Halt, stage: &Stage) -> Outcome {
         },
         other => other,
     };
+    let secrets = stage.secrets();
     outcome_of(
-        halt.map_text(|text| stage.scope.shorten(text)),
-        stage.reasons_to_wait(),
+        halt.map_text(|text| stage.scope.shorten(&secrets.hide(text))),
+        stage
+            .reasons_to_wait()
+            .iter()
+            .map(|why| secrets.hide(why))
+            .collect(),
     )
 }
 
@@ -144,11 +148,13 @@ fn outcome_of(halt: Halt, waiting: Vec<String>) -> Outcome {
             at: Some(at),
             expected,
             seen,
+            moment,
         } => Outcome::Failed(Failure {
             at,
             expected,
             last_seen: seen,
             waiting,
+            moment,
         }),
         // Outside every step and invariant, nothing was asked of the implementation.
         Halt::Failed { at: None, seen, .. } => Outcome::NoVerdict {
@@ -177,14 +183,7 @@ fn breakage(clusters: &[Rc<Cluster>], is_alone: bool) -> Option<Outcome> {
 }
 
 async fn save_evidence(venue: &Venue, case: &Case, stage: &Stage) -> Option<PathBuf> {
-    let name = if case.repetition > 1 {
-        format!("{}-{}", case.id, case.repetition)
-    } else {
-        case.id.clone()
-    };
-    let folder = PathBuf::from(EVIDENCE_FOLDER)
-        .join(case.kubernetes.replace(' ', "-"))
-        .join(name);
+    let folder = case.evidence_folder();
     match stage.save_evidence(&venue.out.join(&folder)).await {
         Ok(()) => Some(folder),
         Err(error) => {

@@ -160,8 +160,13 @@ impl Hold {
         } else {
             "until the next action"
         };
-        outcome.map_err(|seen| {
-            Halt::failed(format!("{}, {how_long}", self.claim.expected), seen).at(self.step.clone())
+        outcome.map_err(|breach| {
+            Halt::failed(
+                format!("{}, {how_long}", self.claim.expected),
+                breach.objection,
+            )
+            .at(self.step.clone())
+            .when(breach.moment)
         })
     }
 }
@@ -227,7 +232,7 @@ impl Stage {
         let standing = history
             .entries
             .partition_point(|entry| entry.revision <= since);
-        history.replay(|moment| {
+        let outcome = history.replay(|moment| {
             let view = View {
                 state: moment.state,
                 past: moment.past,
@@ -247,7 +252,8 @@ impl Stage {
                 ),
                 format!("it was so after {}", deadline::describe(elapsed)),
             ))
-        })
+        });
+        outcome.map_err(|breach| breach.objection.when(breach.moment))
     }
 
     pub(super) fn check_holds(&self) -> Result<(), Halt> {

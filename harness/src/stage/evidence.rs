@@ -1,17 +1,18 @@
 //! What is saved of a scenario before its clusters are cleared.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, path::Path, sync::Arc};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Site, Stage};
+use super::{Site, Stage, secrets::Secrets};
 use crate::{
-    api::{Object, items, kind},
+    api::{Kind, Object, items, kind},
     cluster::{read_log, real_pods},
+    history::stored,
+    report::evidence::WORKER_PREFIX,
     text, yaml,
 };
 
-const HISTORY_FORMAT_VERSION: u32 = 1;
 const MAX_LOG_BYTES: u64 = 2 << 20;
 
 impl Stage {
@@ -50,13 +51,16 @@ impl Stage {
     }
 
     pub async fn save_evidence(&self, folder: &Path) -> io::Result<()> {
+        let secrets = self.secrets();
         for site in &self.sites {
             let folder = match &site.worker {
-                Some(worker) => folder.join(format!("worker-{worker}")),
+                Some(worker) => folder.join(format!("{WORKER_PREFIX}{worker}")),
                 None => folder.to_owned(),
             };
-            site.save(&folder)?;
-            site.cluster.fetch_logs(&folder).await;
+            site.save(&folder, &secrets)?;
+            site.cluster
+                .fetch_logs(&folder, &|log| secrets.hide(log))
+                .await;
         }
         Ok(())
     }
@@ -98,26 +102,33 @@ fn reason_to_wait(workload: &Value) -> String {
 }
 
 impl Site {
-    fn save(&self, folder: &Path) -> io::Result<()> {
+    fn save(&self, folder: &Path, secrets: &Secrets) -> io::Result<()> {
         fs::create_dir_all(folder)?;
         let save = |name: &str, content: &str| fs::write(folder.join(name), content);
         let recording = self.recorder.read();
-        let is_shown = |object: &&Value| {
-            object["kind"] != kind::EVENT.name && object["kind"] != kind::SECRET.name
+        let is_shown =
+            |object: &&Value| Kind::named(object["kind"].text()).is_none_or(stored::is_stored);
+        let discreet = |object: &Value| {
+            let mut object = object.clone();
+            secrets.hide_in(&mut object);
+            object
         };
 
         let objects: Result<Vec<_>, _> = recording
             .state
             .everything()
             .filter(is_shown)
-            .map(yaml::to_string)
+            .map(|object| yaml::to_string(&discreet(object)))
             .collect();
         save(
             "objects.yaml",
             &objects.map_err(io::Error::other)?.join("---\n"),
         )?;
 
-        let history = &recording.history;
+        let mut history = recording.history.clone();
+        for entry in &mut history.entries {
+            entry.object = Arc::new(discreet(&entry.object));
+        }
         let events = history
             .entries
             .iter()
@@ -137,19 +148,7 @@ impl Site {
             });
         save("events.txt", &events.collect::<String>())?;
 
-        let header = json!({"formatVersion": HISTORY_FORMAT_VERSION, "completeThrough": self.complete(), "restarts": history.restarts});
-        let writes = history.entries.iter().filter(|entry| is_shown(&&*entry.object)).map(|entry| json!({
-            "revision": entry.revision, "at": entry.at, "deleted": entry.deleted,
-            "byHarness": history.own_writes.contains(&entry.revision), "object": entry.object,
-        }));
-        save(
-            "history.jsonl",
-            &[header]
-                .into_iter()
-                .chain(writes)
-                .map(|line| format!("{line}\n"))
-                .collect::<String>(),
-        )?;
+        save(stored::FILE, &stored::to_text(&history, self.complete())?)?;
 
         self.cluster.logs().iter().try_for_each(|log| {
             let lines = read_log(
@@ -159,7 +158,7 @@ impl Site {
             );
             save(
                 &log.file_name().unwrap_or_default().to_string_lossy(),
-                &text::without_credentials(&lines),
+                &secrets.hide(&lines),
             )
         })
     }

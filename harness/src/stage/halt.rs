@@ -1,3 +1,5 @@
+use jiff::Timestamp;
+
 use crate::{
     api::{ApiError, PathError},
     cluster::ClusterError,
@@ -13,6 +15,8 @@ pub enum Halt {
         at: Option<FailedAt>,
         expected: String,
         seen: String,
+        /// The time of the write that is to blame, if there is one.
+        moment: Option<Timestamp>,
     },
     NoVerdict(String),
 }
@@ -23,30 +27,34 @@ impl Halt {
             at: None,
             expected: expected.to_string(),
             seen: seen.to_string(),
+            moment: None,
         }
     }
 
-    pub fn map_text(self, rewrite: impl Fn(&str) -> String) -> Self {
-        match self {
-            Self::Failed { at, expected, seen } => Self::Failed {
-                at,
-                expected: rewrite(&expected),
-                seen: rewrite(&seen),
-            },
-            other => other,
+    pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
+        match &mut self {
+            Self::Failed { expected, seen, .. } => {
+                (*expected, *seen) = (rewrite(expected), rewrite(seen))
+            }
+            Self::NoVerdict(cause) => *cause = rewrite(cause),
         }
+        self
     }
 
     /// Names the place of a failure, unless it has one.
-    pub fn at(self, place: FailedAt) -> Self {
-        match self {
-            Self::Failed { at, expected, seen } => Self::Failed {
-                at: at.or(Some(place)),
-                expected,
-                seen,
-            },
-            other => other,
+    pub fn at(mut self, place: FailedAt) -> Self {
+        if let Self::Failed { at, .. } = &mut self {
+            at.get_or_insert(place);
         }
+        self
+    }
+
+    /// Names the time of a failure, unless it has one.
+    pub fn when(mut self, time: Timestamp) -> Self {
+        if let Self::Failed { moment, .. } = &mut self {
+            moment.get_or_insert(time);
+        }
+        self
     }
 }
 

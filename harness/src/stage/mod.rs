@@ -4,6 +4,7 @@ mod claim;
 mod evidence;
 mod halt;
 mod link;
+mod secrets;
 mod site;
 
 use std::{
@@ -193,9 +194,11 @@ impl Stage {
         self.sites.iter().try_for_each(|site| {
             invariants::judge(&site.history()).map_err(|violation| {
                 let seen = format!("{}{}", violation.seen, site.whereabouts());
-                Halt::failed(violation.promise, seen).at(FailedAt::Invariant {
-                    name: violation.invariant.to_owned(),
-                })
+                Halt::failed(violation.promise, seen)
+                    .when(violation.moment)
+                    .at(FailedAt::Invariant {
+                        name: violation.invariant.to_owned(),
+                    })
             })
         })?;
         self.judge_workers().await

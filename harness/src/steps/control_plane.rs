@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     Args, Effect, Mistake, Parsed, Phrasing, Start, act,
-    phrasing::{given, when},
+    phrasing::{fault, given},
 };
 use crate::{
     backend::Ability,
@@ -30,12 +30,12 @@ pub fn phrasings() -> Vec<Phrasing> {
                 Ok(Effect::None)
             },
         ),
-        when(
+        fault(
             "the control plane is upgraded[ to {version}][ on worker {name}]",
             "In place: the API server, then controller manager and scheduler. With no version, the cluster starts at the previous pinned version and goes to the selected one.",
             upgrade,
         ),
-        when(
+        fault(
             "the control plane is rolled back[ to {version}]",
             "In the reverse order. With no version, to the one that the cluster started at.",
             |args| {
@@ -52,7 +52,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 })
             },
         ),
-        when(
+        fault(
             "the control plane is restarted with the feature gates {text}",
             "These gates replace the earlier ones.",
             |args| {
@@ -62,7 +62,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 })
             },
         ),
-        when(
+        fault(
             "the API server is restarted[ after {duration}]",
             "It is killed, stays away that long, and is started again.",
             |args| {

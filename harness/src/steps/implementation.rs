@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Args, Effect, Mistake, Phrasing, act,
-    phrasing::{given, when},
+    phrasing::{fault, given},
 };
 use crate::{
     backend::Ability,
@@ -24,7 +24,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 Ok(Effect::None)
             },
         ),
-        when(
+        fault(
             "the implementation is reconfigured with:",
             "Lays the YAML over its present `Configuration` and restarts it.",
             |args| {
@@ -41,7 +41,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 })
             },
         ),
-        when(
+        fault(
             "the implementation is <stopped|killed|started|restarted|killed and restarted>[ on worker {name}]",
             "Stopping is SIGTERM, after which it must exit; killing is SIGKILL. A start waits until it is ready.",
             |args| {
@@ -67,7 +67,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 })
             },
         ),
-        when(
+        fault(
             "the implementation is <upgraded|rolled back>",
             "The scenario starts on the release given by `--upgrade-from`. Upgrading applies the target's manifests over it and swaps the managers; rolling back does the reverse.",
             |args| {

@@ -1,6 +1,9 @@
 //! Shaping, upgrading and losing nodes.
 
-use super::{Args, Parsed, Phrasing, act, phrasing::when};
+use super::{
+    Args, Parsed, Phrasing, act,
+    phrasing::{fault, when},
+};
 use crate::{
     api::{Object, kind},
     backend::Ability,
@@ -16,7 +19,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "In place of the usual node-1 to node-3, which have the control plane's version and no role. Columns: name, kubelet (a version), control plane (yes or no).",
             replace,
         ),
-        when(
+        fault(
             "the nodes are upgraded[ to {version}]",
             "Node by node: cordon, evict, new kubelet, uncordon. With no version, to that of the control plane.",
             |args| {
@@ -36,7 +39,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 })
             },
         ),
-        when(
+        fault(
             "a node of Job {name} is lost",
             "The node of its first running pod falls silent, and the step ends when Kubernetes has noticed.",
             lose,

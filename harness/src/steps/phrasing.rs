@@ -53,6 +53,8 @@ pub struct Phrasing {
     pub pattern: &'static str,
     pub about: &'static str,
     pub regex: Regex,
+    /// Whether it upgrades, stops or cuts off something.
+    pub is_fault: bool,
     pub(super) parse: Parse,
 }
 
@@ -64,6 +66,13 @@ pub(super) fn given(pattern: &'static str, about: &'static str, parse: Parse) ->
 
 pub(super) fn when(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
     Phrasing::new(Role::Action, pattern, about, parse)
+}
+
+pub(super) fn fault(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
+    Phrasing {
+        is_fault: true,
+        ..when(pattern, about, parse)
+    }
 }
 
 pub(super) fn then(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
@@ -90,6 +99,7 @@ impl Phrasing {
             pattern,
             about,
             regex,
+            is_fault: false,
             parse,
         }
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Args, Mistake, Parsed, Phrasing, Start, Worker, act,
     checks::await_active,
-    phrasing::{given, when},
+    phrasing::{fault, given, when},
     table,
 };
 use crate::{
@@ -26,7 +26,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "For each name a cluster with its own implementation, and a MultiKueueCluster that reaches it through a relay.",
             connect,
         ),
-        when(
+        fault(
             "worker {name} <resets its connections|stops answering|is killed|returns|returns in time>",
             "The relay resets every connection, or silently holds all traffic back; or the control plane is killed. Returning undoes each. `in time`: there is no verdict if a slow machine made the outage last more than half of `workerLostTimeout`.",
             disturb,

@@ -1,18 +1,31 @@
 //! Which scenarios to run.
 
+use std::str::FromStr;
+
 use cucumber::{gherkin::tagexpr::TagOperation, tag::Ext};
 use regex::Regex;
 
 use super::Scenario;
+use crate::profile::Profile;
 
 /// The parser of tag expressions recurses, so their size must be bounded.
 const MAX_EXPRESSION_BYTES: usize = 1000;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Selection {
+    /// Only the scenarios of these profiles, such as core,upgrades
+    #[arg(
+        long,
+        value_name = "PROFILES",
+        env = "KUEUE_CONFORMANCE_PROFILE",
+        value_delimiter = ','
+    )]
+    #[arg(value_parser = Profile::named)]
+    pub profile: Vec<&'static Profile>,
+
     /// Only scenarios whose tags satisfy this, such as '@core and not @slow'
-    #[arg(long, value_name = "EXPR", env = "KUEUE_CONFORMANCE_TAGS", value_parser = tag_expression)]
-    pub tags: Option<TagOperation>,
+    #[arg(long, value_name = "EXPR", env = "KUEUE_CONFORMANCE_TAGS")]
+    pub tags: Option<TagExpression>,
 
     /// Only scenarios whose id or name matches this regular expression
     #[arg(long, value_name = "REGEX", env = "KUEUE_CONFORMANCE_NAME")]
@@ -23,20 +36,41 @@ impl Selection {
     pub fn matches(&self, scenario: &Scenario) -> bool {
         let named =
             |pattern: &Regex| pattern.is_match(&scenario.id) || pattern.is_match(&scenario.name);
-        self.tags
-            .as_ref()
-            .is_none_or(|tags| tags.eval(&scenario.tags))
+        let is_wanted = |profile| self.profile.contains(&profile);
+        (self.profile.is_empty() || Profile::of(scenario).is_some_and(is_wanted))
+            && self
+                .tags
+                .as_ref()
+                .is_none_or(|tags| tags.operation.eval(&scenario.tags))
             && self.name.as_ref().is_none_or(named)
     }
 }
 
-fn tag_expression(text: &str) -> Result<TagOperation, String> {
-    if text.len() > MAX_EXPRESSION_BYTES {
-        return Err(format!(
-            "it is longer than the limit of {MAX_EXPRESSION_BYTES} bytes"
-        ));
+#[derive(Clone, Debug)]
+pub struct TagExpression {
+    text: String,
+    operation: TagOperation,
+}
+
+impl TagExpression {
+    pub fn as_str(&self) -> &str {
+        &self.text
     }
-    let expected =
-        "expected tags joined by `and`, `or`, `not` and parentheses, such as '@core and not @slow'";
-    text.trim().parse().map_err(|_| expected.to_owned())
+}
+
+impl FromStr for TagExpression {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_EXPRESSION_BYTES {
+            return Err(format!(
+                "it is longer than the limit of {MAX_EXPRESSION_BYTES} bytes"
+            ));
+        }
+        let expected = "expected tags joined by `and`, `or`, `not` and parentheses, such as '@core and not @slow'";
+        Ok(Self {
+            operation: text.trim().parse().map_err(|_| expected)?,
+            text: text.trim().to_owned(),
+        })
+    }
 }

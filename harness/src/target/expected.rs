@@ -82,6 +82,7 @@ impl ExpectedFailure {
                 "the scenario passed; if the fault is fixed, remove its entry from the target file"
                     .to_owned(),
             waiting: Vec::new(),
+            moment: None,
         }
     }
 }
@@ -159,6 +160,7 @@ mod tests {
             expected: "a".into(),
             last_seen: "b".into(),
             waiting: Vec::new(),
+            moment: None,
         })
     }
 
@@ -184,7 +186,7 @@ mod tests {
     #[case::invariant_instead("step", at_invariant("quota"), Status::Failed)]
     #[case::crash("step", failed(FailedAt::Crash), Status::Failed)]
     #[case::no_verdict("step", Outcome::NoVerdict { cause: "c".into() }, Status::NoVerdict)]
-    #[case::skip("step", Outcome::Skipped { reason: "r".into() }, Status::Skipped)]
+    #[case::skip("step", Outcome::Skipped { reason: "r".into(), lacks: Default::default() }, Status::Skipped)]
     #[case::other_scenario("step.row", at_step("it runs"), Status::Failed)]
     #[case::other_version("patch", at_step("it runs"), Status::Failed)]
     #[case::pass_on_other_version("patch", Outcome::Passed, Status::Passed)]

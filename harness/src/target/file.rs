@@ -27,6 +27,8 @@ pub const FORMAT_VERSION: u64 = 1;
 pub struct TargetFile {
     pub format_version: u64,
     pub name: Option<String>,
+    /// The implementation's own, for reports.
+    pub version: Option<String>,
     pub manifests: Option<PathBuf>,
     /// The manager. A name without a `/` is looked for in `PATH`.
     pub command: Option<PathBuf>,
@@ -49,6 +51,7 @@ impl Default for TargetFile {
         Self {
             format_version: FORMAT_VERSION,
             name: None,
+            version: None,
             manifests: None,
             command: None,
             image: None,
@@ -130,6 +133,7 @@ impl TargetFile {
         // An empty value, as from an unset variable in a template, would silently test something else.
         for key in [
             "name",
+            "version",
             "manifests",
             "command",
             "image",

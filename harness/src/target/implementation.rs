@@ -128,11 +128,11 @@ impl Implementation {
     }
 
     /// Any other manager's log is saved with those of its cluster.
-    pub async fn save_logs(&self, folder: &Path) {
+    pub async fn save_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
         if let Self::Installed(installation) = self
             && let Some(pods) = &installation.pods
         {
-            pods.save_logs(folder).await;
+            pods.save_logs(folder, hide).await;
         }
     }
 }

@@ -47,6 +47,7 @@ enum Program {
 
 pub struct Target {
     pub name: String,
+    pub version: Option<String>,
     pub capabilities: BTreeSet<String>,
     pub expected_failures: Vec<ExpectedFailure>,
     pub is_reference: bool,
@@ -115,7 +116,12 @@ impl Target {
             None => manifests.configuration.clone(),
         };
         overlay(&mut configuration, &file.configuration);
+        let image = file
+            .image
+            .as_deref()
+            .or(manifests.manager()["image"].as_str());
         Ok(Self {
+            version: file.version.or_else(|| image.and_then(tag_of)),
             is_reference: reference.is_some(),
             capabilities: file.capabilities.unwrap_or_else(capability::assumed),
             expected_failures: file.expected_failures,
@@ -153,6 +159,18 @@ impl Target {
             _ => "",
         }
     }
+}
+
+/// The tag of an image, or else its digest.
+fn tag_of(image: &str) -> Option<String> {
+    let (named, digest) = image
+        .split_once('@')
+        .map_or((image, None), |(named, digest)| (named, Some(digest)));
+    let tag = named
+        .rsplit_once(':')
+        .map(|(_, tag)| tag)
+        .filter(|tag| !tag.contains('/'));
+    tag.or(digest).map(str::to_owned)
 }
 
 fn launched(
@@ -247,5 +265,18 @@ fn reference_manifests(program: &Path) -> Result<String, TargetError> {
             String::from_utf8_lossy(&output.stderr).into_owned(),
         )),
         Err(error) => Err(TargetError::Reference(error.to_string())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("example.com:5000/kueue:v1.2@sha256:ab", Some("v1.2"))]
+    #[case("kueue@sha256:ab", Some("sha256:ab"))]
+    #[case("example.com:5000/kueue", None)]
+    fn an_image_gives_the_version(#[case] image: &str, #[case] version: Option<&str>) {
+        assert_eq!(super::tag_of(image).as_deref(), version);
     }
 }

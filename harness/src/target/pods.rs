@@ -84,9 +84,9 @@ impl ManagerPods {
     }
 
     /// As far as they can be had: evidence must not cost a verdict.
-    pub async fn save_logs(&self, folder: &Path) {
+    pub async fn save_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
         for (name, log) in self.logs(LOG_LINES).await {
-            fs::write(folder.join(format!("{name}.log")), log).ok();
+            fs::write(folder.join(format!("{name}.log")), hide(&log)).ok();
         }
     }
 

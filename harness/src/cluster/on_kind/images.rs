@@ -1,6 +1,6 @@
 //! Which node image stands for which Kubernetes version.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use crate::version::{Minor, PINNED, Version, VersionSpec};
 
@@ -70,6 +70,12 @@ impl FromStr for NodeImage {
                 |_| "its tag does not say which Kubernetes it holds; write 1.30.3=IMAGE",
             )?,
         })
+    }
+}
+
+impl fmt::Display for NodeImage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.version, self.reference)
     }
 }
 

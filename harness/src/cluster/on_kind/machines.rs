@@ -1,7 +1,7 @@
 //! Runs `kind` and `docker` for one cluster.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io,
     path::{Path, PathBuf},
     process::Stdio,
@@ -14,7 +14,9 @@ use tokio::process::Command;
 use super::commands::{self, Call, Tool};
 use crate::{
     cluster::{ClusterError, Workdir},
-    deadline, text,
+    deadline,
+    report::evidence,
+    text,
 };
 
 const SHOWN_LINES: usize = 12;
@@ -130,10 +132,19 @@ impl Machines {
     }
 
     /// As far as they can be had: evidence must not cost a verdict.
-    pub async fn export_logs(&self, folder: &Path) {
-        self.run(commands::export_logs(&self.cluster, folder))
+    pub async fn export_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
+        let private = self
+            .scratch
+            .path()
+            .join(format!("logs-{:08x}", rand::random::<u32>()));
+        self.run(commands::export_logs(&self.cluster, &private))
             .await
             .ok();
+        let copy = |from: &Path, to: &Path| {
+            fs::write(to, hide(&String::from_utf8_lossy(&fs::read(from)?)))
+        };
+        evidence::copy(&private, folder, &copy).ok();
+        fs::remove_dir_all(private).ok();
     }
 }
 

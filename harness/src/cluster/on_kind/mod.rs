@@ -136,7 +136,9 @@ impl KindHost {
             .await;
         let Err(error) = started else { return started };
         let folder = self.out.join(EVIDENCE_FOLDER).join(&machines.cluster);
-        machines.export_logs(&folder).await;
+        machines
+            .export_logs(&folder, &crate::text::without_credentials)
+            .await;
         Err(ClusterError::Docker(format!(
             "{error}\nkind's logs are in {}",
             folder.display()

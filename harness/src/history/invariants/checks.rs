@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::{editions::Editions, usage};
 use crate::{
     api::{Object, items, kind},
-    history::History,
+    history::{Breach, History},
 };
 
-pub fn judge(history: &History) -> Result<(), String> {
+pub fn judge(history: &History) -> Result<(), Breach> {
     let mut queues = Editions::of(kind::CLUSTER_QUEUE);
     history.replay(|moment| {
         queues.observe(history, moment);

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::{Object, kind},
-    history::History,
+    history::{Breach, History},
 };
 
-pub fn judge(history: &History) -> Result<(), String> {
+pub fn judge(history: &History) -> Result<(), Breach> {
     // By Workload: the revision and generation at which a user deactivated it.
     let mut deactivations = BTreeMap::new();
     history.replay(|moment| {

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use crate::{
     api::{Object, items, kind},
-    history::History,
+    history::{Breach, History},
 };
 
-pub fn judge(history: &History) -> Result<(), String> {
+pub fn judge(history: &History) -> Result<(), Breach> {
     // By Job or pod: when its admitted Workload was deleted. Starting it may have raced that, until
     // the implementation shows by a new Workload that it knows.
     let mut bereaved = BTreeMap::new();

@@ -7,21 +7,24 @@ mod finality;
 pub mod gate;
 mod quota;
 pub mod single;
-mod usage;
+pub(super) mod usage;
 
 #[cfg(test)]
 mod tests;
 
-use super::History;
+use jiff::Timestamp;
+
+use super::{Breach, History};
 
 #[derive(Debug)]
 pub struct Violation {
     pub invariant: &'static str,
     pub promise: &'static str,
     pub seen: String,
+    pub moment: Timestamp,
 }
 
-type Judge = fn(&History) -> Result<(), String>;
+type Judge = fn(&History) -> Result<(), Breach>;
 
 const ON_ONE_CLUSTER: [(&str, &str, Judge); 4] = [
     (
@@ -51,10 +54,11 @@ pub fn judge(history: &History) -> Result<(), Violation> {
     ON_ONE_CLUSTER
         .iter()
         .try_for_each(|(invariant, promise, judge)| {
-            judge(history).map_err(|seen| Violation {
+            judge(history).map_err(|breach| Violation {
                 invariant,
                 promise,
-                seen,
+                seen: breach.objection,
+                moment: breach.moment,
             })
         })
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{Object, items, kind},
-    history::{History, State},
+    history::{Breach, History, State},
     quantity::Quantity,
 };
 
@@ -17,7 +17,7 @@ const MAX_DEPTH: usize = 16;
 /// Bounds the work when many edits are unacknowledged at once.
 const MAX_COMBINATIONS: usize = 4096;
 
-pub fn judge(history: &History) -> Result<(), String> {
+pub fn judge(history: &History) -> Result<(), Breach> {
     let (mut queues, mut cohorts) = (
         Editions::of(kind::CLUSTER_QUEUE),
         Editions::of(kind::COHORT),

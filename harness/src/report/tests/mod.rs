@@ -1,3 +1,8 @@
+mod compare;
+mod merge;
+mod page;
+mod standing;
+
 use std::{fs, path::Path, process::Command};
 
 use proptest::prelude::*;
@@ -20,6 +25,7 @@ fn result(id: &str, letter: char) -> CaseResult {
         .swap_remove("pfxsn".find(letter.to_ascii_lowercase()).unwrap());
     result.case.id = id.to_owned();
     result.case.platform = letter.is_uppercase();
+    result.case.profile = None;
     result
 }
 
@@ -39,6 +45,21 @@ fn report(scenarios: &str) -> Report {
         results: results.collect(),
         ..stored()
     }
+}
+
+/// Stores a history in which a Job is unsuspended without a Workload, by the harness or by the implementation.
+fn store_history(folder: &Path, by_harness: bool) {
+    let write = |revision: u8, suspend: bool| {
+        let job = serde_json::json!({"kind": "Job", "metadata": {"name": "train", "uid": "u"}, "spec": {"suspend": suspend}});
+        serde_json::json!({"revision": revision, "at": format!("2026-01-02T03:04:0{revision}Z"), "deleted": false, "byHarness": by_harness, "object": job})
+    };
+    let header = r#"{"formatVersion":1,"completeThrough":9,"restarts":[]}"#;
+    fs::create_dir_all(folder).unwrap();
+    fs::write(
+        folder.join("history.jsonl"),
+        format!("{header}\n{}\n{}\n", write(6, true), write(7, false)),
+    )
+    .unwrap();
 }
 
 fn junit(report: &Report) -> String {
@@ -173,6 +194,7 @@ fn with_text_everywhere(text: &str) -> Report {
         expected: text.into(),
         last_seen: text.into(),
         waiting: vec![text.into()],
+        moment: None,
     });
     let case = &mut result.case;
     for field in [
@@ -257,6 +279,19 @@ fn format_1_is_written_as_it_is_stored() {
     );
 }
 
+#[test]
+fn the_schema_accepts_a_report_and_refuses_a_wrong_one() {
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler
+        .add_resource("urn:report", serde_json::from_str(&schema()).unwrap())
+        .unwrap();
+    let index = compiler.compile("urn:report", &mut schemas).unwrap();
+    let mut json: serde_json::Value = serde_json::from_slice(&stored().to_json().unwrap()).unwrap();
+    schemas.validate(&json, index).unwrap();
+    json["profiles"][0]["standing"] = "splendid".into();
+    assert!(schemas.validate(&json, index).is_err());
+}
+
 #[rstest]
 #[case(
     r#"{"formatVersion": 2}"#,
@@ -276,6 +311,7 @@ fn open(out: &Path, ids: &[&str]) -> Result<Reporter, ReportError> {
     let run = RunInfo {
         target: "sample".into(),
         command: vec!["--mirror=https://me:secret@host".into()],
+        ..RunInfo::default()
     };
     Reporter::open(out, run, planned, Display::Quiet)
 }
@@ -353,6 +389,7 @@ fn opening_removes_an_earlier_run_and_nothing_else() {
 
 fn save_earlier_run(out: &Path) {
     fs::write(out.join(JSON_FILE), report("p").to_json().unwrap()).unwrap();
+    fs::write(out.join(HTML_FILE), "passed").unwrap();
     fs::create_dir_all(out.join(EVIDENCE_FOLDER).join("old")).unwrap();
 }
 

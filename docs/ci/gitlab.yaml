@@ -1,0 +1,41 @@
+# Include in .gitlab-ci.yml. It expects the variable KUEUE_CONFORMANCE_GIT to hold the URL of a kueue-conformance
+# repository, and a job called `build` whose artifacts are what conformance.yaml, your target file, names.
+conformance-suite:
+  stage: build
+  image: rust:1.95-bookworm
+  script:
+    - cargo install --locked --root suite --git "$KUEUE_CONFORMANCE_GIT" --rev "${KUEUE_CONFORMANCE_REVISION:-HEAD}" kueue-conformance
+  artifacts:
+    paths: [suite/bin/kueue-conformance]
+
+conformance-run:
+  stage: test
+  image: buildpack-deps:bookworm-curl
+  needs: [build, conformance-suite]
+  parallel:
+    matrix:
+      - KUBERNETES: ["1.32", "1.33", "1.34"]
+        SHARD: ["1", "2"]
+  variables:
+    KUEUE_CONFORMANCE_CACHE_DIR: .kubernetes
+  cache:
+    key: kubernetes-$KUBERNETES-$SHARD
+    paths: [.kubernetes]
+  script:
+    - suite/bin/kueue-conformance run --target conformance.yaml --kubernetes "$KUBERNETES" --shard "$SHARD/2" --out "parts/$KUBERNETES-$SHARD"
+  artifacts:
+    when: always
+    paths: [parts]
+
+conformance-verdict:
+  stage: .post
+  image: buildpack-deps:bookworm-curl
+  when: always
+  dependencies: [conformance-suite, conformance-run]
+  script:
+    - suite/bin/kueue-conformance report parts/* --kubernetes 1.32,1.33,1.34 --out reports
+  artifacts:
+    when: always
+    paths: [reports]
+    reports:
+      junit: reports/junit.xml

@@ -1,0 +1,131 @@
+//! Stored evidence. It may come from another machine, so no path or link in it is followed out of its folder.
+
+use std::{
+    fs, io,
+    path::{Component, Path, PathBuf},
+};
+
+use super::{Case, CaseResult, EVIDENCE_FOLDER, FailedAt, Failure, Outcome, ReportError};
+use crate::history::{invariants, stored};
+
+pub const WORKER_PREFIX: &str = "worker-";
+
+impl Case {
+    /// Where its evidence goes, relative to the report folder.
+    pub(crate) fn evidence_folder(&self) -> PathBuf {
+        let plain = |text: &str| text.replace([' ', '/'], "-").replace("..", "-");
+        // No id has a `+`, so this is not the folder of another scenario.
+        let repetition = if self.repetition > 1 {
+            format!("+{}", self.repetition)
+        } else {
+            String::new()
+        };
+        [
+            EVIDENCE_FOLDER.to_owned(),
+            plain(&self.kubernetes),
+            plain(&self.id) + &repetition,
+        ]
+        .iter()
+        .collect()
+    }
+}
+
+impl CaseResult {
+    /// Its evidence below the report folder `out`, if that is there.
+    pub(super) fn evidence_in(&self, out: &Path) -> Option<PathBuf> {
+        let relative = self
+            .evidence
+            .as_ref()
+            .filter(|path| path.starts_with(EVIDENCE_FOLDER))?;
+        relative
+            .components()
+            .try_fold(out.to_owned(), |above, part| {
+                let folder = above.join(part);
+                (matches!(part, Component::Normal(_)) && folder.symlink_metadata().ok()?.is_dir())
+                    .then_some(folder)
+            })
+    }
+
+    /// Judges the histories in `evidence` by this program's invariants, and says how many there are.
+    pub(super) fn recheck(&mut self, evidence: &Path) -> Result<usize, ReportError> {
+        let mut checked = 0;
+        for (worker, folder) in clusters(evidence) {
+            let Some(file) = history_in(&folder) else {
+                continue;
+            };
+            checked += 1;
+            let Err(violation) = invariants::judge(&stored::read(&file)?) else {
+                continue;
+            };
+            let at = FailedAt::Invariant {
+                name: violation.invariant.to_owned(),
+            };
+            let is_news = match &self.outcome {
+                Outcome::Passed => true,
+                Outcome::ExpectedFailure { failure, .. } => failure.at != at,
+                _ => false,
+            };
+            if is_news {
+                let whereabouts = worker.map(|name| format!(" on worker {name}"));
+                self.outcome = Outcome::Failed(Failure {
+                    expected: violation.promise.to_owned(),
+                    last_seen: violation.seen + &whereabouts.unwrap_or_default(),
+                    waiting: Vec::new(),
+                    moment: Some(violation.moment),
+                    at,
+                });
+            }
+        }
+        Ok(checked)
+    }
+}
+
+/// The folder of the cluster under test, and those of its workers with their names.
+pub(super) fn clusters(evidence: &Path) -> Vec<(Option<String>, PathBuf)> {
+    let workers = folders(evidence).into_iter().filter_map(|folder| {
+        let name = folder.file_name()?.to_str()?.strip_prefix(WORKER_PREFIX)?;
+        Some((Some(name.to_owned()), folder.clone()))
+    });
+    [(None, evidence.to_owned())]
+        .into_iter()
+        .chain(workers)
+        .collect()
+}
+
+pub(super) fn history_in(folder: &Path) -> Option<PathBuf> {
+    files(folder)
+        .into_iter()
+        .find(|file| file.ends_with(stored::FILE))
+}
+
+pub(super) fn files(folder: &Path) -> Vec<PathBuf> {
+    listed(folder, fs::FileType::is_file)
+}
+
+fn folders(folder: &Path) -> Vec<PathBuf> {
+    listed(folder, fs::FileType::is_dir)
+}
+
+fn listed(folder: &Path, is_wanted: fn(&fs::FileType) -> bool) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let wanted = entries.filter(|entry| entry.file_type().is_ok_and(|kind| is_wanted(&kind)));
+    let mut paths: Vec<_> = wanted.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Copies a tree, each file by `copy_file`.
+pub fn copy(
+    from: &Path,
+    to: &Path,
+    copy_file: &dyn Fn(&Path, &Path) -> io::Result<()>,
+) -> io::Result<()> {
+    let twin = |path: &Path| to.join(path.file_name().unwrap_or_default());
+    fs::create_dir_all(to)?;
+    files(from)
+        .iter()
+        .try_for_each(|file| copy_file(file, &twin(file)))?;
+    folders(from)
+        .iter()
+        .try_for_each(|folder| copy(folder, &twin(folder), copy_file))
+}

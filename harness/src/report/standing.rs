@@ -1,0 +1,232 @@
+//! From results to what may be claimed: a standing for each profile on each Kubernetes version.
+
+use std::{collections::BTreeMap, fmt};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    CaseResult, Counts, FailedAt, Lack, NAMED_VERSIONS, Outcome, Report, ScenarioResult, Status,
+};
+use crate::profile;
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Standing {
+    /// Every required scenario that applies to this version passed, and no optional one failed.
+    Conformant,
+    /// No required scenario failed, but one did not run, or an optional one failed or has no verdict.
+    Partial,
+    /// A required scenario failed, if only as expected, or needs what the target does not claim; or the manager crashed.
+    NotConformant,
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Conformant => "conformant",
+            Self::Partial => "partial",
+            Self::NotConformant => "not conformant",
+        })
+    }
+}
+
+/// How the scenarios of an optional capability fared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Support {
+    Passed,
+    Failed,
+    /// The target does not claim it, or its scenarios could not all run.
+    Untested,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProfileResult {
+    pub profile: String,
+    pub kubernetes: String,
+    pub standing: Standing,
+    pub required: Counts,
+    pub capabilities: BTreeMap<String, Support>,
+    /// The scenarios that keep it from being conformant.
+    pub obstacles: Vec<Remark>,
+    pub skipped: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Remark {
+    pub scenario: String,
+    pub reason: String,
+}
+
+impl Report {
+    /// Empty for a run that was filtered, or is one shard of several.
+    pub fn profiles(&self) -> Vec<ProfileResult> {
+        if self.run.why_no_claim().is_some() {
+            return Vec::new();
+        }
+        let (scenarios, versions) = (self.scenarios(), self.versions());
+        let mut results = Vec::new();
+        for version in &versions {
+            for name in self.profile_names() {
+                let is_member = |scenario: &ScenarioResult| {
+                    scenario.worst.case.profile.as_deref() == Some(name)
+                };
+                // What ran once, or on a version that was only passed through, counts for each.
+                let counts = |scenario: &&ScenarioResult| {
+                    let ran_on = scenario.worst.case.kubernetes.as_str();
+                    (is_member(scenario) || is_crash(scenario))
+                        && (ran_on == *version || !versions.contains(&ran_on))
+                };
+                let counted: Vec<_> = scenarios.iter().filter(counts).collect();
+                if counted.iter().any(|scenario| {
+                    is_member(scenario) && scenario.worst.case.kubernetes == *version
+                }) {
+                    results.push(self.judge(name, version, &counted));
+                }
+            }
+        }
+        results
+    }
+
+    /// The selected Kubernetes versions, in their first order.
+    pub fn versions(&self) -> Vec<&str> {
+        let mut versions = Vec::new();
+        for case in self.results.iter().map(|result| &result.case) {
+            let version = case.kubernetes.as_str();
+            if !case.file.is_empty() && version != NAMED_VERSIONS && !versions.contains(&version) {
+                versions.push(version);
+            }
+        }
+        versions
+    }
+
+    /// In the order of the manual. A report of another release may have other names.
+    pub(super) fn profile_names(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self
+            .results
+            .iter()
+            .filter_map(|result| result.case.profile.as_deref())
+            .collect();
+        names.sort_by_key(|name| {
+            (
+                profile::ALL.iter().position(|known| known.name == *name),
+                *name,
+            )
+        });
+        names.dedup();
+        names
+    }
+
+    fn judge(&self, name: &str, version: &str, scenarios: &[&ScenarioResult]) -> ProfileResult {
+        let those = |wanted: &dyn Fn(&ScenarioResult) -> bool| {
+            let remark = |scenario: &&ScenarioResult| Remark {
+                scenario: scenario.worst.case.id.clone(),
+                reason: scenario.headline(),
+            };
+            scenarios
+                .iter()
+                .filter(|scenario| wanted(scenario))
+                .map(remark)
+                .collect()
+        };
+        let required = Counts::of(
+            scenarios
+                .iter()
+                .copied()
+                .filter(|scenario| is_required(scenario)),
+        );
+        let is_unproven = self.aborted.is_some() || required.passed == 0;
+        let best = if is_unproven {
+            Standing::Partial
+        } else {
+            Standing::Conformant
+        };
+        ProfileResult {
+            profile: name.to_owned(),
+            kubernetes: version.to_owned(),
+            standing: scenarios
+                .iter()
+                .map(|scenario| allows(scenario))
+                .fold(best, Ord::max),
+            capabilities: capabilities(scenarios),
+            obstacles: those(&|scenario| allows(scenario) != Standing::Conformant),
+            skipped: those(&|scenario| scenario.status() == Status::Skipped),
+            required,
+        }
+    }
+}
+
+fn is_required(scenario: &ScenarioResult) -> bool {
+    scenario.worst.case.optional.is_empty()
+}
+
+fn is_crash(scenario: &ScenarioResult) -> bool {
+    scenario.worst.case.file.is_empty()
+        && matches!(&scenario.worst.outcome, Outcome::Failed(failure) if failure.at == FailedAt::Crash)
+}
+
+/// The best standing that this result leaves its profile.
+fn allows(scenario: &ScenarioResult) -> Standing {
+    let allowed = |result: &&CaseResult| match (&result.outcome, is_required(scenario)) {
+        (
+            Outcome::Passed
+            | Outcome::Skipped {
+                lacks: Lack::Version,
+                ..
+            },
+            _,
+        )
+        | (Outcome::Skipped { .. }, false) => Standing::Conformant,
+        (
+            Outcome::NoVerdict { .. }
+            | Outcome::Skipped {
+                lacks: Lack::Means, ..
+            },
+            _,
+        )
+        | (_, false) => Standing::Partial,
+        (_, true) => Standing::NotConformant,
+    };
+    scenario
+        .repetitions
+        .iter()
+        .map(allowed)
+        .fold(Standing::Conformant, Ord::max)
+}
+
+fn capabilities(scenarios: &[&ScenarioResult]) -> BTreeMap<String, Support> {
+    let support = |name: &String| {
+        let own = scenarios
+            .iter()
+            .filter(|scenario| scenario.worst.case.optional.contains(name));
+        let outcomes: Vec<_> = own
+            .flat_map(|scenario| &scenario.repetitions)
+            .map(|result| &result.outcome)
+            .collect();
+        let any = |is_such: fn(&&Outcome) -> bool| outcomes.iter().any(is_such);
+        if any(|outcome| outcome.failure().is_some()) {
+            Support::Failed
+        } else if any(|outcome| {
+            matches!(
+                outcome,
+                Outcome::NoVerdict { .. }
+                    | Outcome::Skipped {
+                        lacks: Lack::Means,
+                        ..
+                    }
+            )
+        }) || !any(|outcome| **outcome == Outcome::Passed)
+        {
+            Support::Untested
+        } else {
+            Support::Passed
+        }
+    };
+    let names = scenarios
+        .iter()
+        .flat_map(|scenario| &scenario.worst.case.optional);
+    names.map(|name| (name.clone(), support(name))).collect()
+}

@@ -1,0 +1,114 @@
+use super::*;
+
+fn changes(old: &Report, new: &Report) -> Vec<Change> {
+    let differences = Comparison::of(old, new).differences;
+    differences
+        .iter()
+        .map(|difference| difference.change)
+        .collect()
+}
+
+#[rstest]
+#[case("p", "p", None, Exit::Conformant)]
+#[case("x", "x", None, Exit::Conformant)]
+#[case("s", "", None, Exit::Conformant)]
+#[case("p", "f", Some(Change::NewFailure), Exit::Failed)]
+#[case("p", "pf", Some(Change::NewFailure), Exit::Failed)]
+#[case("p", "x", Some(Change::NewFailure), Exit::Failed)]
+#[case("", "f", Some(Change::NewFailure), Exit::Failed)]
+#[case("p", "s", Some(Change::StoppedRunning), Exit::Failed)]
+#[case("p", "n", Some(Change::StoppedRunning), Exit::Failed)]
+#[case("f", "", Some(Change::StoppedRunning), Exit::Failed)]
+#[case("f", "p", Some(Change::Fixed), Exit::Conformant)]
+#[case("x", "p", Some(Change::Fixed), Exit::Conformant)]
+#[case("f", "f", Some(Change::StillFailing), Exit::Conformant)]
+#[case("s", "p", Some(Change::StartedRunning), Exit::Conformant)]
+#[case("n", "n", None, Exit::NoVerdict)]
+fn a_change_of_status_has_its_kind(
+    #[case] old: &str,
+    #[case] new: &str,
+    #[case] change: Option<Change>,
+    #[case] exit: Exit,
+) {
+    let [old, new] = [old, new].map(|scenario| report(&format!("p {scenario}")));
+    assert_eq!(changes(&old, &new), Vec::from_iter(change));
+    assert_eq!(Comparison::of(&old, &new).exit(), exit);
+}
+
+#[test]
+fn a_failure_at_another_place_is_new() {
+    let mut new = report("f");
+    if let Outcome::Failed(failure) = &mut new.results[0].outcome {
+        failure.at = FailedAt::Invariant {
+            name: "quota".into(),
+        };
+    }
+    assert_eq!(changes(&report("f"), &new), [Change::NewFailure]);
+}
+
+#[rstest]
+#[case::only_ones("1.33.4", "1.34.3", &[])]
+#[case::patches("1.33.4 1.34.3", "1.33.4 1.34.5", &[])]
+#[case::dropped("1.33.4 1.34.3", "1.34.3", &[Change::StoppedRunning])]
+#[case::dropped_patch("1.34.1 1.34.3", "1.34.3", &[Change::StoppedRunning])]
+#[case::added("1.34.3", "1.33.4 1.34.3", &[Change::StartedRunning])]
+fn versions_are_paired(#[case] old: &str, #[case] new: &str, #[case] expected: &[Change]) {
+    let on = |versions: &str| {
+        let on_one = |version: &str| {
+            let mut result = result("a", 'p');
+            result.case.kubernetes = version.into();
+            result
+        };
+        Report {
+            results: versions.split(' ').map(on_one).collect(),
+            ..stored()
+        }
+    };
+    assert_eq!(changes(&on(old), &on(new)), expected);
+}
+
+#[test]
+fn the_text_leads_with_the_regressions() {
+    let expected = "2 regressions
+
+Old: sample v1.0 on Kubernetes 1.34.3: 2 passed, 1 failed as expected
+New: sample v1.0 on Kubernetes 1.34.3: 1 passed, 1 failed, 1 skipped
+
+New failures (1)
+  1.34.3 2: step failed: it runs
+
+Stopped running (1)
+  1.34.3 1: needs 1.35
+
+Fixed (1)
+  1.34.3 0: passed
+";
+    assert_eq!(
+        Comparison::of(&report("x p p"), &report("p s f")).render(Format::Text),
+        expected
+    );
+}
+
+#[test]
+fn a_lost_profile_is_named() {
+    let page =
+        Comparison::of(&standing::profiled("p p"), &standing::profiled("p x")).render(Format::Text);
+    assert!(
+        page.contains("Profile core on 1.34.3: was conformant, is not conformant"),
+        "{page}"
+    );
+}
+
+#[test]
+fn markdown_keeps_text_as_text() {
+    let page = Comparison::of(
+        &report(""),
+        &with_text_everywhere("a|b\n<img> [x](http://y) @me"),
+    )
+    .render(Format::Markdown);
+    let cell = "a\\|b \\<img\\> \\[x\\](http:\u{2060}//y) @\u{2060}me";
+    assert!(
+        page.contains(&format!("| {cell} | {cell} | step failed: {cell} |\n")),
+        "{page}"
+    );
+}

@@ -1,0 +1,110 @@
+use super::*;
+
+/// As [`report`], all in the profile `core`. A `?` makes a scenario optional; `c` and `v` are skips for a capability and a version.
+pub fn profiled(scenarios: &str) -> Report {
+    let mut report = report(&scenarios.replace('?', "").replace(['c', 'v'], "s"));
+    let words: Vec<_> = scenarios.split_whitespace().collect();
+    for CaseResult { case, outcome, .. } in &mut report.results {
+        let word = words[case.id.parse::<usize>().unwrap()];
+        case.profile = Some("core".to_owned());
+        case.optional = Vec::from_iter(word.contains('?').then(|| "extra".to_owned()));
+        if let Outcome::Skipped { lacks, .. } = outcome {
+            *lacks = match word.trim_end_matches('?') {
+                "c" => Lack::Capability,
+                "v" => Lack::Version,
+                _ => Lack::Means,
+            };
+        }
+    }
+    report
+}
+
+fn standings(report: &Report) -> Vec<Standing> {
+    report
+        .profiles()
+        .iter()
+        .map(|result| result.standing)
+        .collect()
+}
+
+#[rstest]
+#[case::all_pass("p p?", Standing::Conformant, Some(Support::Passed))]
+#[case::does_not_apply("p v", Standing::Conformant, None)]
+#[case::option_unclaimed("p c?", Standing::Conformant, Some(Support::Untested))]
+#[case::option_half_run("p p? s?", Standing::Conformant, Some(Support::Untested))]
+#[case::option_fails("p p? x?", Standing::Partial, Some(Support::Failed))]
+#[case::option_unknown("p n?", Standing::Partial, Some(Support::Untested))]
+#[case::backend_cannot("p s", Standing::Partial, None)]
+#[case::unknown("p n", Standing::Partial, None)]
+#[case::nothing_applies("v p?", Standing::Partial, Some(Support::Passed))]
+#[case::unclaimed("c", Standing::NotConformant, None)]
+#[case::fails("p f n", Standing::NotConformant, None)]
+#[case::fails_as_expected("p x", Standing::NotConformant, None)]
+#[case::flaky("p pfp", Standing::NotConformant, None)]
+#[case::fails_and_unknown("p xn", Standing::NotConformant, None)]
+fn results_decide_the_standing(
+    #[case] scenarios: &str,
+    #[case] standing: Standing,
+    #[case] support: Option<Support>,
+) {
+    let [result] = &profiled(scenarios).profiles()[..] else {
+        panic!("one profile is due");
+    };
+    assert_eq!(
+        (result.standing, result.capabilities.get("extra").copied()),
+        (standing, support)
+    );
+}
+
+#[test]
+fn obstacles_and_skips_come_with_their_reasons() {
+    let result = profiled("p v x").profiles().remove(0);
+    let said = |remarks: &[Remark]| {
+        remarks
+            .iter()
+            .map(|remark| format!("{}: {}", remark.scenario, remark.reason))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(said(&result.obstacles), ["2: expected failure: known"]);
+    assert_eq!(said(&result.skipped), ["1: needs 1.35"]);
+}
+
+#[rstest]
+#[case::filtered(|report: &mut Report| report.run.filters.push("--tags".into()), None)]
+#[case::one_shard(|report: &mut Report| report.run.shard = Some(ShardInfo { index: 1, count: 2, plan: String::new() }), None)]
+#[case::cut_short(|report: &mut Report| report.aborted = Some("killed".into()), Some(Standing::Partial))]
+fn a_part_of_a_run_is_never_conformant(
+    #[case] change: fn(&mut Report),
+    #[case] standing: Option<Standing>,
+) {
+    let mut report = profiled("p p");
+    change(&mut report);
+    assert_eq!(standings(&report), Vec::from_iter(standing));
+}
+
+#[rstest]
+#[case("1.29.4", [Standing::Conformant, Standing::NotConformant])]
+#[case(NAMED_VERSIONS, [Standing::NotConformant, Standing::NotConformant])]
+fn a_failure_counts_on_its_version_or_else_on_all(
+    #[case] label: &str,
+    #[case] expected: [Standing; 2],
+    #[values(false, true)] is_crash: bool,
+) {
+    let mut report = profiled("p p f");
+    report.results[1].case.kubernetes = "1.29.4".into();
+    let CaseResult { case, outcome, .. } = &mut report.results[2];
+    case.kubernetes = label.into();
+    if let (true, Outcome::Failed(failure)) = (is_crash, outcome) {
+        (case.profile, case.file, failure.at) = (None, String::new(), FailedAt::Crash);
+    }
+    assert_eq!(standings(&report), expected);
+}
+
+#[rstest]
+#[case("p c", Exit::Conformant)]
+#[case("p? c", Exit::NoVerdict)]
+fn a_profile_that_was_asked_for_must_have_run(#[case] scenarios: &str, #[case] exit: Exit) {
+    let mut report = profiled(scenarios);
+    report.run.requested_profiles = vec!["core".into()];
+    assert_eq!(report.exit(), exit);
+}

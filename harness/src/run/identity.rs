@@ -1,0 +1,189 @@
+//! What a report says about the run itself: what was tested, with what, and how to do it again.
+
+use std::path::PathBuf;
+
+use super::{Bundle, Options};
+use crate::{
+    backend::BackendName,
+    report::{RunInfo, SuiteInfo},
+    suite::Source,
+    target::Target,
+    version::VersionSpec,
+};
+
+pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo {
+    let selection = &options.selection;
+    let filters = [
+        (!options.features.is_empty(), "feature files"),
+        (selection.tags.is_some(), "--tags"),
+        (selection.name.is_some(), "--name"),
+    ];
+    RunInfo {
+        target: target.name.clone(),
+        target_version: target.version.clone(),
+        suite,
+        command: std::env::args_os()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect(),
+        requested_profiles: selection
+            .profile
+            .iter()
+            .map(|profile| profile.name.to_owned())
+            .collect(),
+        filters: filters
+            .into_iter()
+            .filter(|(is_given, _)| *is_given)
+            .map(|(_, filter)| filter.to_owned())
+            .collect(),
+        ..RunInfo::default()
+    }
+}
+
+/// The digest covers the texts of the scenarios and the CRDs that they use, wherever the files lie.
+pub fn suite(sources: &[Source], bundle: &Bundle) -> SuiteInfo {
+    let files = sources.iter().chain(bundle.crd_files());
+    let mut texts: Vec<_> = files
+        .map(|file| crate::text::normalise(&file.text))
+        .collect();
+    texts.sort();
+    SuiteInfo {
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        digest: crate::digest(texts),
+    }
+}
+
+/// A shell command with every option that bears on the verdict, whether it was a flag or a variable.
+pub fn repeat_command(options: &Options, versions: &[VersionSpec]) -> String {
+    let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+    let list = |values: Vec<String>| Some(values.join(",")).filter(|list| !list.is_empty());
+    let (selection, existing) = (&options.selection, &options.existing);
+    let chosen = versions
+        .iter()
+        .filter(|_| options.backend != BackendName::Existing);
+    let flags = [
+        (
+            "backend",
+            Some(options.backend)
+                .filter(|backend| *backend != BackendName::Process)
+                .map(|backend| backend.to_string()),
+        ),
+        ("kubeconfig", path(&existing.kubeconfig)),
+        ("context", existing.context.clone()),
+        (
+            "kubernetes",
+            list(chosen.map(ToString::to_string).collect()),
+        ),
+        ("kubernetes-dir", path(&options.programs.kubernetes_dir)),
+        ("target", path(&options.target)),
+        ("manifests", path(&options.manifests)),
+        ("command", path(&options.command)),
+        ("image", options.image.clone()),
+        (
+            "node-image",
+            list(options.node_image.iter().map(ToString::to_string).collect()),
+        ),
+        ("pod-image", options.pod_image.clone()),
+        ("config", path(&options.config)),
+        ("upgrade-from", path(&options.upgrade_from)),
+        (
+            "profile",
+            list(
+                selection
+                    .profile
+                    .iter()
+                    .map(|profile| profile.name.to_owned())
+                    .collect(),
+            ),
+        ),
+        (
+            "tags",
+            selection.tags.as_ref().map(|tags| tags.as_str().to_owned()),
+        ),
+        ("name", selection.name.as_ref().map(ToString::to_string)),
+        (
+            "repeat",
+            (options.repeat > 1).then(|| options.repeat.to_string()),
+        ),
+        (
+            "timeout-scale",
+            (options.timeout_scale != 1.0).then(|| options.timeout_scale.to_string()),
+        ),
+    ];
+    let mut words = vec!["kueue-conformance".to_owned(), "run".to_owned()];
+    for (flag, value) in flags {
+        match value {
+            Some(value) if value.starts_with('-') => words.push(format!("--{flag}={value}")),
+            Some(value) => words.extend([format!("--{flag}"), value]),
+            None => {}
+        }
+    }
+    words.extend(
+        options
+            .features
+            .iter()
+            .map(|file| file.display().to_string()),
+    );
+    // Only a NUL cannot be quoted, and no argument or variable holds one.
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::*;
+
+    const UNIMPORTANT: [&str; 9] = [
+        "out",
+        "keep",
+        "lanes",
+        "yes",
+        "shard",
+        "cache-dir",
+        "conda-channel",
+        "release-server",
+        "help",
+    ];
+
+    #[test]
+    fn the_command_keeps_every_option_that_bears_on_the_verdict() {
+        let lines = [
+            "--backend kind --kubernetes 1.30 --target t.yaml --manifests 'my manifests.yaml' --image a/b:1 --node-image '1.30.3=mine:1' --pod-image sh:1 --config c.yaml --upgrade-from old.yaml --profile 'core,upgrades' --repeat 3 --timeout-scale 2.5",
+            "--backend existing --kubeconfig k --context c --tags '@a and not @b' '--name=-x$' a.feature b",
+            "--kubernetes 1.30 --kubernetes-dir bin --command ./manager",
+        ];
+        for line in lines {
+            let given = shlex::split(&format!("run {line}")).unwrap();
+            let repeated = repeat_command(&Options::parse_from(&given), &["1.30".parse().unwrap()]);
+            assert_eq!(shlex::split(&repeated).unwrap()[1..], given);
+        }
+        let command = Options::command();
+        let flags = command.get_arguments().filter_map(clap::Arg::get_long);
+        let is_covered = |flag: &&str| {
+            UNIMPORTANT.contains(flag) || lines.concat().contains(&format!("--{flag}"))
+        };
+        assert_eq!(
+            flags.filter(|flag| !is_covered(flag)).collect::<Vec<_>>(),
+            [""; 0]
+        );
+    }
+
+    #[test]
+    fn the_digest_follows_the_texts_and_nothing_else() {
+        let digest = |files: &[(&str, &str)]| {
+            let source = |(path, text): &(&str, &str)| Source {
+                path: (*path).to_owned(),
+                text: (*text).to_owned(),
+            };
+            suite(
+                &files.iter().map(source).collect::<Vec<_>>(),
+                &Bundle::default(),
+            )
+            .digest
+        };
+        let plain = digest(&[("a", "one\n"), ("b", "two\n")]);
+        assert_eq!(plain, digest(&[("x", "two\r\n"), ("y", "one\n")]));
+        assert_ne!(plain, digest(&[("a", "one\n"), ("b", "tw0\n")]));
+        assert_ne!(plain, digest(&[("a", "one\ntwo\n")]));
+    }
+}

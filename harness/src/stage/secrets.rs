@@ -1,0 +1,108 @@
+//! What must not reach a report, whoever quotes it.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use super::Stage;
+use crate::{
+    api::{Object, kind},
+    text,
+};
+
+/// A shorter value would be found in ordinary words.
+const MIN_BYTES: usize = 6;
+
+/// The longest first, since one may hold another.
+pub struct Secrets(Vec<String>);
+
+impl Stage {
+    /// The administrators' tokens, and the data of every Secret that the scenario has seen.
+    pub fn secrets(&self) -> Secrets {
+        let mut values = Vec::new();
+        for site in &self.sites {
+            values.push(site.cluster.access.token.clone());
+            let recording = site.recorder.read();
+            let entries = recording.history.entries.iter();
+            values.extend(
+                entries
+                    .filter(|entry| entry.kind == kind::SECRET)
+                    .flat_map(|entry| data(&entry.object)),
+            );
+        }
+        Secrets::new(values)
+    }
+}
+
+/// Each value as it is stored, and decoded.
+fn data(secret: &Value) -> Vec<String> {
+    let stored = secret["data"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(_, value)| value.text());
+    let decoded = |stored| String::from_utf8(BASE64_STANDARD.decode(stored).ok()?).ok();
+    stored
+        .flat_map(|stored| [Some(stored.to_owned()), decoded(stored)])
+        .flatten()
+        .collect()
+}
+
+impl Secrets {
+    fn new(mut values: Vec<String>) -> Self {
+        values.retain(|value| value.len() >= MIN_BYTES);
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        Self(values)
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        let hidden = self.0.iter().fold(text.to_owned(), |text, value| {
+            text.replace(value, text::HIDDEN)
+        });
+        text::without_credentials(&hidden)
+    }
+
+    /// Hides them in what an implementation writes freely: messages and annotations. Names stay, as invariants go by them.
+    pub fn hide_in(&self, object: &mut Value) {
+        match object {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_in(item)),
+            Value::Object(fields) => {
+                for (key, value) in fields {
+                    match (key.as_str(), value) {
+                        ("message", Value::String(text)) => *text = self.hide(text),
+                        ("annotations", Value::Object(annotations)) => {
+                            for value in annotations.values_mut() {
+                                *value = self.hide(value.text()).into();
+                            }
+                        }
+                        (_, value) => self.hide_in(value),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn data_is_hidden_in_both_forms_but_not_in_names() {
+        let secrets = Secrets::new(data(
+            &json!({"data": {"password": "aHVudGVyMjI=", "port": "ODA="}}),
+        ));
+        let mut object = json!({
+            "metadata": {"name": "hunter22", "annotations": {"a": "is aHVudGVyMjI="}},
+            "status": {"conditions": [{"message": "hunter22 at 80"}]},
+        });
+        secrets.hide_in(&mut object);
+        let expected = json!({
+            "metadata": {"name": "hunter22", "annotations": {"a": "is ***"}},
+            "status": {"conditions": [{"message": "*** at 80"}]},
+        });
+        assert_eq!(object, expected);
+    }
+}
