@@ -18,6 +18,26 @@ Feature: Upgrading and losing nodes under running Jobs
     Then Job "next" runs 1 pod
     And no finished index of "train" has run again
 
+  @id.upgrades.control-plane-and-nodes
+  Scenario: A Job keeps its quota through an upgrade of the control plane and then of its only node
+    Given the cluster has these nodes:
+      | name |
+      | only |
+    And a queue "team" with 1 cpu
+    And these Jobs run in "team":
+      | name  | mode    | backoff limit |
+      | train | Indexed | 6             |
+    And Job "next" is submitted to "team"
+    Then from now on, the Workload of "train" has the condition Admitted=True
+    When the control plane is upgraded
+    Then Job "train" is undisturbed
+    When the nodes are upgraded
+    Then pod 0 of "train" is replaced
+    And Job "train" runs 1 pod
+    And Job "next" waits
+    When Job "train" succeeds
+    Then Job "next" runs 1 pod
+
   @id.upgrades.drain-fails-job
   Scenario: A Job that does not survive a drain gives its quota to the next
     Given a cluster at Kubernetes 1.34
