@@ -148,3 +148,32 @@ Feature: Borrowing and lending in a cohort
       | team | 1   | 1               | shared |
     Then changing ClusterQueue "team" is refused, naming "borrowingLimit":
       | spec.cohortName | (absent) |
+
+  @id.cohorts.lender-deleted
+  Scenario: The quota of a deleted queue is no longer lent
+    Given these queues:
+      | name   | cpu | cohort |
+      | busy   | 1   | shared |
+      | lender | 3   | shared |
+    Then ClusterQueue "lender" has the condition Active=True
+    When ClusterQueue "lender" is deleted
+    Then LocalQueue "lender" has the condition Active=False/ClusterQueueDoesNotExist
+    When Job "big" is submitted to "busy" with 2 cpu
+    Then the Workload of "big" has the condition QuotaReserved=False/Pending
+    And Job "big" waits
+
+  @id.cohorts.borrower-leaves
+  Scenario: A borrower that leaves the cohort takes its usage along
+    Given these queues:
+      | name     | cpu | cohort |
+      | borrower | 0   | shared |
+      | lender   | 2   | shared |
+    And these Jobs run in "borrower":
+      | name  | cpu |
+      | guest | 2   |
+    When ClusterQueue "borrower" is changed:
+      | spec.cohortName | apart |
+    And Job "probe" is submitted to "borrower"
+    Then Job "probe" waits
+    When Job "own" is submitted to "lender" with 2 cpu
+    Then Job "own" runs 1 pod

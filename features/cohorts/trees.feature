@@ -117,3 +117,39 @@ Feature: Trees of cohorts
     When Cohort "company" is changed:
       | spec.parentName | (absent) |
     Then Job "train" runs 1 pod
+
+  @id.cohort-trees.branch-deleted
+  Scenario: The quota of a deleted cohort is no longer lent to the rest of the tree
+    Given these cohorts:
+      | name     | parent  | cpu |
+      | company  |         | 1   |
+      | research | company | 3   |
+    And these queues:
+      | name | cpu | cohort  |
+      | shop | 0   | company |
+    And these Jobs run in "shop":
+      | name  | cpu |
+      | first | 2   |
+    When Job "first" succeeds
+    And Cohort "research" is deleted
+    Then for 1 second, Cohort "research" does not exist
+    When Job "second" is submitted to "shop" with 2 cpu
+    Then the Workload of "second" has the condition QuotaReserved=False/Pending
+    And Job "second" waits
+
+  @id.cohort-trees.reclaim-across-branches
+  Scenario: A queue reclaims its own quota from a queue in another branch
+    Given these cohorts:
+      | name     | parent  |
+      | research | company |
+      | product  | company |
+    And these queues:
+      | name | cpu | cohort   | reclaim |
+      | lab  | 2   | research | Any     |
+      | shop | 0   | product  |         |
+    And these Jobs run in "shop":
+      | name  | cpu |
+      | guest | 2   |
+    When Job "own" is submitted to "lab" with 2 cpu
+    Then Job "own" runs 1 pod
+    And the Workload of "guest" has the condition Preempted=True/InCohortReclamation

@@ -144,3 +144,17 @@ Feature: Fair sharing
       When Job "small" is submitted to "late"
       Then Job "small" runs 1 pod
       And the Workload of "all" has the condition Preempted=True/InCohortFairSharing
+
+  @id.fair-sharing.no-cohort
+  Scenario: A queue outside any cohort admits and preempts as before
+    Given these queues:
+      | name | cpu | preemption    |
+      | team | 1   | LowerPriority |
+    And these Jobs run in "team":
+      | name |
+      | low  |
+    When these Jobs are submitted to "team":
+      | name | priority |
+      | high | 100      |
+    Then Job "high" runs 1 pod
+    And Job "low" waits

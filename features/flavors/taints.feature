@@ -83,3 +83,22 @@ Feature: A flavor's taints
     When ResourceFlavor "spot" is changed:
       | spec.nodeTaints | (absent) |
     Then Job "train" runs 1 pod
+
+  @id.taints.same-toleration-once
+  Scenario: A toleration that Job and flavor spell differently is not added again
+    Given this is created:
+      """
+      kind: ResourceFlavor
+      metadata: {name: spot}
+      spec:
+        tolerations: [{key: spot, operator: Equal, value: "true", effect: NoSchedule}]
+      """
+    And these queues:
+      | name | flavor | cpu |
+      | team | spot   | 1   |
+    When these Jobs are submitted to "team":
+      | name  | spec.template.spec.tolerations                   |
+      | train | [{key: spot, value: "true", effect: NoSchedule}] |
+    Then Job "train" runs 1 pod
+    And Job "train" has:
+      | spec.template.spec.tolerations | (count) 1 |

@@ -68,3 +68,25 @@ Feature: Editing a queued Job
       | metadata.annotations[note] | reviewed |
       | spec.activeDeadlineSeconds | 3600     |
     Then Job "train" is undisturbed
+
+  @id.editing.repeated-variable
+  Scenario Outline: A Job that sets a variable twice, as Kubernetes allows, starts and can be stopped
+    When this is created:
+      """
+      kind: Job
+      metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: team}}
+      spec:
+        template:
+          spec:
+            restartPolicy: Never
+            initContainers: [{name: first, image: none, env: <init>}]
+            containers: [{name: main, image: none, env: <main>, resources: {requests: {cpu: 1}}}]
+      """
+    Then Job "train" runs 1 pod
+    When the Workload of "train" is deactivated
+    Then Job "train" waits
+
+    Examples:
+      | case           | init                                       | main                                       |
+      | container      | []                                         | [{name: A, value: x}, {name: A, value: z}] |
+      | init container | [{name: A, value: x}, {name: A, value: z}] | []                                         |

@@ -65,3 +65,11 @@ Feature: Jobs that end or are deleted
     When Job "train" is deleted, leaving its dependents
     Then the Workload of "train" has the condition Finished=True/OwnerNotFound
     And queue "team" has 0 cpu reserved
+
+  @id.ending.deadline
+  Scenario: A Job that Kubernetes ends for its deadline gives back its quota
+    When Job "train" is changed:
+      | spec.activeDeadlineSeconds | 1 |
+    Then Job "train" has the condition Failed=True/DeadlineExceeded
+    And the Workload of "train" has the condition Finished=True/Failed
+    And queue "team" has 0 cpu reserved

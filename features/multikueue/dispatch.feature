@@ -183,3 +183,15 @@ Feature: Running a Job on a worker
       """
     Then Workload "bare" has had:
       | status.admissionChecks[fleet].state | Rejected |
+
+  @id.multikueue.worker-listed-late
+  Scenario: A waiting Workload is offered to a worker that joins the list
+    Given MultiKueueConfig "fleet" is changed:
+      | spec.clusters | [east] |
+    And a queue "team" with 0 cpu on worker "east"
+    And a queue "team" with 1 cpu on worker "west"
+    When Job "train" is submitted to "team"
+    Then for 1 second, the Workload of "train" on worker "east" has the condition QuotaReserved=False/Pending
+    When MultiKueueConfig "fleet" is changed:
+      | spec.clusters | [east, west] |
+    Then Job "train" runs 1 pod on worker "west"

@@ -80,3 +80,22 @@ Feature: Eviction and deletion across clusters
     When MultiKueueConfig "fleet" is changed:
       | spec.clusters | [west] |
     Then the Workload of "train" has had the condition Evicted=True/AdmissionCheck
+
+  @id.multikueue.drained-on-manager
+  Scenario: Draining the manager's queue stops the remote pods and frees the quota
+    Then Job "train" has:
+      | status.active | 2 |
+    When ClusterQueue "team" is changed:
+      | spec.stopPolicy | HoldAndDrain |
+    Then queue "team" has 0 cpu reserved
+    And every pod of "train" on worker "east" does not exist
+
+  @id.multikueue.drained-on-worker
+  Scenario: Draining the worker's queue moves the Job to another worker
+    Then Job "train" has:
+      | status.active | 2 |
+    When a queue "team" with 2 cpu on worker "west"
+    And ClusterQueue "team" on worker "east" is changed:
+      | spec.stopPolicy | HoldAndDrain |
+    Then Job "train" runs 2 pods on worker "west"
+    And every pod of "train" on worker "east" does not exist

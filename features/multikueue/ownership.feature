@@ -47,3 +47,19 @@ Feature: A manager removes only its own objects from a worker
     Then Workload "ours" on worker "east" does not exist
     And Workload "theirs" on worker "east" has:
       | metadata.deletionTimestamp | (absent) |
+
+  @id.multikueue.namesake-outlives-job
+  Scenario: A worker's own Job of the same name survives when the manager's Job is deleted
+    Given these queues:
+      | name | cpu | checks |
+      | team | 1   | fleet  |
+    And a queue "team" with 0 cpu on worker "west"
+    And these Jobs run on worker "west":
+      | name  |
+      | train |
+    When Job "train" is submitted to "team"
+    Then from now on, Job "train" is undisturbed on worker "west"
+    And the Workload of "train" on worker "west" has:
+      | spec.queueName | team |
+    When Job "train" is deleted
+    Then for 1 second, the Workload of "train" on worker "west" does not exist

@@ -118,3 +118,42 @@ Feature: Evicting Jobs whose pods do not get ready
     When Job "huge" is deleted
     Then the Workload of "stuck" has:
       | spec.active | false |
+
+  @id.pods-ready.back-off-outlasts-restart
+  Scenario: A Job that is backing off is not admitted early by a restart
+    Given the implementation is configured with:
+      """
+      waitForPodsReady:
+        timeout: 4s
+        requeuingStrategy:
+          backoffBaseSeconds: 3600
+      """
+    And a queue "team" with 1 cpu
+    When these Jobs are submitted to "team":
+      | name  | ready |
+      | stuck | no    |
+    Then the Workload of "stuck" has:
+      | status.conditions[Requeued].reason | PodsReadyTimeout |
+      | status.admission                   | (absent)         |
+    When the implementation is restarted
+    Then for 1 second, Job "stuck" waits
+
+  @id.pods-ready.deactivation-ends-back-off
+  Scenario: Deactivating a Job that is backing off clears its record
+    Given the implementation is configured with:
+      """
+      waitForPodsReady:
+        timeout: 4s
+        requeuingStrategy:
+          backoffBaseSeconds: 3600
+      """
+    And a queue "team" with 1 cpu
+    When these Jobs are submitted to "team":
+      | name  | ready |
+      | stuck | no    |
+    Then the Workload of "stuck" has:
+      | status.requeueState.count | 1        |
+      | status.admission          | (absent) |
+    When the Workload of "stuck" is deactivated
+    Then the Workload of "stuck" has:
+      | status.requeueState | (absent) |

@@ -46,3 +46,14 @@ Feature: Changing a priority
       | value | 20 |
     Then the Workload of "large" has:
       | spec.priority | 20 |
+
+  @id.priority.class-given
+  Scenario: A waiting Job that had no class can be given one
+    When Job "large" is submitted to "team" with 3 cpu
+    Then the Workload of "large" has:
+      | spec.priority | 0 |
+    When Job "large" is changed:
+      | metadata.labels[kueue.x-k8s.io/priority-class] | high |
+    Then the Workload of "large" has:
+      | spec.priority              | 100  |
+      | spec.priorityClassRef.name | high |

@@ -62,3 +62,34 @@ Feature: Deleting what is in use
       | metadata.deletionTimestamp | (present) |
     When ClusterQueue "team" is deleted
     Then AdmissionCheck "approval" does not exist
+
+  @core @id.in-use.not-by-finished
+  Scenario: A finished Workload does not keep its ClusterQueue
+    Given a queue "team" with 1 cpu
+    And these Jobs run in "team":
+      | name  |
+      | train |
+    When Job "train" succeeds
+    Then the Workload of "train" has the condition Finished=True
+    When ClusterQueue "team" is deleted
+    Then ClusterQueue "team" does not exist
+
+  @core @id.in-use.not-by-deactivated
+  Scenario: A deleted ClusterQueue goes when its last Workload is deactivated
+    Given a queue "team" with 1 cpu
+    And these Jobs run in "team":
+      | name  |
+      | train |
+    When ClusterQueue "team" is deleted
+    Then for 1 second, ClusterQueue "team" has:
+      | metadata.deletionTimestamp | (present) |
+    When the Workload of "train" is deactivated
+    Then ClusterQueue "team" does not exist
+
+  @core @id.in-use.not-by-waiting
+  Scenario: A Workload that only waits does not keep its ClusterQueue
+    Given a queue "team" with 1 cpu
+    When Job "large" is submitted to "team" with 2 cpu
+    Then the Workload of "large" has the condition QuotaReserved=False/Pending
+    When ClusterQueue "team" is deleted
+    Then ClusterQueue "team" does not exist

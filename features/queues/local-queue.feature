@@ -84,3 +84,50 @@ Feature: LocalQueues
     Then LocalQueue "team" does not exist
     And Job "train" is undisturbed
     And queue "team" has 1 cpu reserved
+
+  @id.local-queue.many-flavors
+  Scenario: A LocalQueue keeps count when its ClusterQueue has more than 16 flavors
+    Given these flavors:
+      | name |
+      | c1   |
+      | c2   |
+      | c3   |
+      | c4   |
+      | c5   |
+      | c6   |
+      | c7   |
+      | c8   |
+      | c9   |
+      | m1   |
+      | m2   |
+      | m3   |
+      | m4   |
+      | m5   |
+      | m6   |
+      | m7   |
+      | m8   |
+      | m9   |
+    And these queues:
+      | name | flavor | cpu | memory |
+      | team | c1     | 1   |        |
+      | team | c2     | 1   |        |
+      | team | c3     | 1   |        |
+      | team | c4     | 1   |        |
+      | team | c5     | 1   |        |
+      | team | c6     | 1   |        |
+      | team | c7     | 1   |        |
+      | team | c8     | 1   |        |
+      | team | c9     | 1   |        |
+      | team | m1     |     | 1Gi    |
+      | team | m2     |     | 1Gi    |
+      | team | m3     |     | 1Gi    |
+      | team | m4     |     | 1Gi    |
+      | team | m5     |     | 1Gi    |
+      | team | m6     |     | 1Gi    |
+      | team | m7     |     | 1Gi    |
+      | team | m8     |     | 1Gi    |
+      | team | m9     |     | 1Gi    |
+    When Job "train" is submitted to "team"
+    Then Job "train" runs 1 pod
+    And LocalQueue "team" has:
+      | status.admittedWorkloads | 1 |

@@ -114,3 +114,18 @@ Feature: Stopping a queue
       | kind         |
       | ClusterQueue |
       | LocalQueue   |
+
+  @core @id.stop-policy.drain-event
+  Scenario Outline: An eviction by draining is told in an event
+    Given a queue "team" with 1 cpu
+    And these Jobs run in "team":
+      | name  |
+      | train |
+    When <kind> "team" is changed:
+      | spec.stopPolicy | HoldAndDrain |
+    Then the Workload of "train" has an event "EvictedDueTo<kind>Stopped"
+
+    Examples:
+      | kind         |
+      | ClusterQueue |
+      | LocalQueue   |

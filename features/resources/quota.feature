@@ -47,3 +47,29 @@ Feature: What counts against quota
       | millicores      | cpu      | 0.1     | 300m       |
       | binary suffix   | memory   | 1Gi     | 3221225472 |
       | parts of a byte | memory   | 1100m   | 6          |
+
+  @id.resources.enormous
+  Scenario Outline: A request beyond 64 bits does not wrap round and fit
+    Given a queue "team" with 4 cpu and 4Gi memory
+    When these Jobs are submitted to "team":
+      | name  | pods   | <resource> |
+      | train | <pods> | <request>  |
+    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    And Job "train" waits
+
+    Examples:
+      | case          | pods | resource | request           |
+      | in millicores | 1    | cpu      | 18446744073709552 |
+      | in all pods   | 4    | memory   | 4Ei               |
+
+  @id.resources.fraction-evicted
+  Scenario: A Job whose memory is no whole number of bytes can be evicted and admitted again
+    Given a queue "team" with 4Gi memory
+    And these Jobs run in "team":
+      | name  | pods | memory |
+      | train | 3    | 1.1Gi  |
+    When the Workload of "train" is deactivated
+    Then Job "train" waits
+    And queue "team" has 0 memory reserved
+    When the Workload of "train" is reactivated
+    Then Job "train" runs 3 pods

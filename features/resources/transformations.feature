@@ -31,3 +31,15 @@ Feature: Transforming resources
     When Job "train" is submitted to "team" with 4 example.com/gpu
     Then the Workload of "train" has the condition QuotaReserved=False/Pending
     And Job "train" waits
+
+  @id.transformations.fraction
+  Scenario: A fraction of an input is not rounded before it is multiplied
+    Given the implementation is configured with:
+      """
+      resources:
+        transformations:
+          - {input: cpu, strategy: Replace, outputs: {example.com/credits: 10}}
+      """
+    When Job "train" is submitted to "team" with 300m cpu
+    Then the Workload of "train" has:
+      | status.admission.podSetAssignments[main].resourceUsage | {example.com/credits: 3} |

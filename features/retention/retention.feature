@@ -48,3 +48,12 @@ Feature: Deleting what has ended
     And Job "overdue" does not exist
     And Job "paused" has:
       | spec.suspend | true |
+
+  @id.retention.orphaned
+  Scenario: A finished Workload whose Job left it behind is deleted too
+    Given these Jobs run in "team":
+      | name  |
+      | train |
+    When Job "train" is deleted, leaving its dependents
+    Then the Workload of "train" has had the condition Finished=True/OwnerNotFound
+    And the Workload of "train" does not exist

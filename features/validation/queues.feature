@@ -118,3 +118,12 @@ Feature: Validating queues and cohorts
       | research | all    | 1   | 5             |
     Then Cohort "research" has:
       | spec.resourceGroups[0].flavors[0].resources[cpu].lendingLimit | 5 |
+
+  @needs.admission-checks @id.validation.cluster-queue.check-flavor
+  Scenario: A check cannot be limited to a flavor that its queue does not have
+    Given an external check "budget"
+    And these queues:
+      | name | cpu | checks |
+      | team | 1   | budget |
+    Then changing ClusterQueue "team" is refused, naming "onFlavors":
+      | spec.admissionChecksStrategy.admissionChecks[0].onFlavors | [misspelt] |

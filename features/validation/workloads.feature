@@ -90,3 +90,19 @@ Feature: Validating Workloads
       | status.admissionChecks[placement].podSetUpdates | [{name: main, labels: {zone: west}}] |
     Then changing the Workload of "train" is refused, naming "podSetUpdates":
       | status.admissionChecks[placement].podSetUpdates | [{name: main, labels: {zone: east}}] |
+
+  @core @id.validation.workload.queue-removed
+  Scenario: An admitted Workload cannot drop its queue, as a first step to taking another
+    Given a queue "team" with 1 cpu
+    And these Jobs run in "team":
+      | name  |
+      | train |
+    Then changing the Workload of "train" is refused, naming "queueName":
+      | spec.queueName | (absent) |
+
+  @core @id.validation.workload.no-admission
+  Scenario: A Workload cannot have a reservation without an admission
+    Given Job "train" is submitted to "nowhere"
+    Then changing the Workload of "train" is refused, naming "admission":
+      | status.conditions[QuotaReserved].status | True          |
+      | status.conditions[QuotaReserved].reason | QuotaReserved |

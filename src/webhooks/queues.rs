@@ -36,6 +36,7 @@ pub fn cluster_queue(faults: &mut Faults, queue: &ClusterQueue, old: Option<&Clu
         },
     );
     weight(faults, spec.fair_sharing);
+    faults.newly(queue, old, flavors_of_checks);
     spec.namespace_selector
         .iter()
         .for_each(|selector| faults.selector("spec.namespaceSelector", selector));
@@ -58,6 +59,31 @@ pub fn cluster_queue(faults: &mut Faults, queue: &ClusterQueue, old: Option<&Clu
     }
     spec.unsupported_fields()
         .for_each(|field| faults.unsupported(format_args!("spec.{field}"), "this field"));
+}
+
+/// A misspelt flavor would let Workloads past the check.
+fn flavors_of_checks(faults: &mut Faults, queue: &ClusterQueue) {
+    let groups = queue.spec.resource_groups.iter();
+    let listed: HashSet<_> = groups
+        .flat_map(|group| &group.flavors)
+        .map(|flavor| &flavor.name)
+        .collect();
+    for rule in queue.spec.check_rules() {
+        for flavor in rule
+            .on_flavors
+            .iter()
+            .filter(|flavor| !listed.contains(flavor))
+        {
+            faults.invalid(
+                format_args!(
+                    "spec.admissionChecksStrategy.admissionChecks[{}].onFlavors",
+                    rule.name
+                ),
+                flavor,
+                "is not a flavor of this ClusterQueue",
+            );
+        }
+    }
 }
 
 pub fn cohort(faults: &mut Faults, cohort: &Cohort, old: Option<&Cohort>) {

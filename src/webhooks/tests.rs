@@ -182,7 +182,8 @@ fn admission(count: i32) -> Value {
 
 #[rstest]
 #[case(json!({"spec": {"priority": 5}}), "")]
-#[case(json!({"status": {"admission": null, "reclaimablePods": null}}), "")]
+#[case(json!({"status": {"conditions": [], "admission": null, "reclaimablePods": null}}), "")]
+#[case(json!({"status": {"admission": null}}), "status.admission: Required")]
 #[case(json!({"spec": {"podSets": [{"count": 2, "template": {}}]}}), "")]
 #[case(json!({"spec": {"podSets": [{"count": 4, "template": {}}]}}), "spec.podSets[0]")]
 #[case(json!({"spec": {"queueName": "other"}}), "spec.queueName")]

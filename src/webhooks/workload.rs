@@ -1,7 +1,7 @@
 //! Validation of Workloads and their status.
 
 use super::faults::Faults;
-use crate::api::{CheckState, PodSet, PriorityClassKind, Workload, pod::PodView};
+use crate::api::{CheckState, PodSet, PriorityClassKind, Workload, conditions, pod::PodView};
 
 const WHILE_RESERVED: &str = "while workload quota reserved";
 /// The fields of a topology request that only describe the pods and ask for nothing.
@@ -20,6 +20,7 @@ pub fn validate(faults: &mut Faults, workload: &Workload, old: Option<&Workload>
     }
     if old.is_none_or(|old| old.status != workload.status) {
         status(faults, workload, old);
+        faults.newly(workload, old, reservation_has_admission);
     }
     if let Some(old) = old {
         spec_change(faults, workload, old);
@@ -158,6 +159,13 @@ fn admission(faults: &mut Faults, workload: &Workload) {
                 );
             }
         }
+    }
+}
+
+fn reservation_has_admission(faults: &mut Faults, workload: &Workload) {
+    let status = workload.status();
+    if status.conditions.is_true(conditions::QUOTA_RESERVED) && status.admission.is_none() {
+        faults.required("status.admission", "while QuotaReserved is True");
     }
 }
 
