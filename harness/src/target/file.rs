@@ -219,6 +219,7 @@ mod tests {
             intermittent: true,
         };
         let expected = TargetFile {
+            version: None,
             format_version: 1,
             name: Some("0.10".into()),
             manifests: Some("/targets/m.yaml".into()),
