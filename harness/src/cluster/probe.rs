@@ -10,7 +10,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::{Cluster, ClusterError};
-use crate::api::{ApiError, Change, Deletion, Filter, Object, Write, kind, label};
+use crate::api::{ApiError, Change, Deletion, Filter, Kind, Object, Write, kind, label};
 
 impl Cluster {
     /// Returns once a probe has passed through, which may be never: the caller sets the deadline.
@@ -35,35 +35,28 @@ impl Cluster {
         });
         self.place(&mut job);
         let job = self.api.write(Write::Create, kind::JOB, job).await?;
-        let passed = |workload: &Value| {
-            let is_ours = workload
-                .owners()
-                .iter()
-                .any(|owner| owner["uid"] == job.uid());
-            // `Inadmissible` is said of an inactive queue, before any scheduling.
-            is_ours
-                && workload
-                    .condition("QuotaReserved")
-                    .is_some_and(|said| said["reason"] != "Inadmissible")
-        };
-        let filter = Filter::namespace(probes);
-        'watching: loop {
-            let present = self.api.list(kind::WORKLOAD, &filter).await?;
-            if present.items.iter().any(passed) {
-                break;
+        tokio::select! {
+            seen = self.first(kind::WORKLOAD, |workload| says_it_waits(workload, &job)) => seen?,
+            seen = self.first(kind::EVENT, |event| tells_it_waits(event, &job)) => seen?,
+        }
+        self.api.delete(kind::JOB, &job, Deletion::Background).await
+    }
+
+    /// Returns once the probes' namespace has such an object.
+    async fn first(&self, kind: Kind, is_it: impl Fn(&Value) -> bool) -> Result<(), ApiError> {
+        let filter = Filter::namespace(self.probes.as_str());
+        loop {
+            let present = self.api.list(kind, &filter).await?;
+            if present.items.iter().any(&is_it) {
+                return Ok(());
             }
-            let mut changes = pin!(
-                self.api
-                    .watch(kind::WORKLOAD, &filter, present.revision)
-                    .await?
-            );
+            let mut changes = pin!(self.api.watch(kind, &filter, present.revision).await?);
             while let Some(Ok(change)) = changes.next().await {
-                if matches!(change, Change::Written(workload) if passed(&workload)) {
-                    break 'watching;
+                if matches!(change, Change::Written(object) if is_it(&object)) {
+                    return Ok(());
                 }
             }
         }
-        self.api.delete(kind::JOB, &job, Deletion::Background).await
     }
 
     /// For a manager whose readiness says too little, such as one that may not be the leader yet.
@@ -99,5 +92,47 @@ impl Cluster {
             }
         }
         Ok(())
+    }
+}
+
+fn says_it_waits(workload: &Value, job: &Value) -> bool {
+    let mut owners = workload.owners().iter();
+    // `Inadmissible` is said of an inactive queue, before any scheduling.
+    owners.any(|owner| owner["uid"] == job.uid())
+        && workload
+            .condition("QuotaReserved")
+            .is_some_and(|said| said["reason"] != "Inadmissible")
+}
+
+/// Kueue v0.9 drops the condition if its write meets another, and then only the scheduler's event tells.
+fn tells_it_waits(event: &Value, job: &Value) -> bool {
+    let subject = &event["involvedObject"];
+    event["reason"] == "Pending"
+        && subject["kind"] == kind::WORKLOAD.name
+        && subject["name"]
+            .as_str()
+            .is_some_and(|name| name.contains(job.name()))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::scheduled("Pending", "Workload", "job-probe-abcde-1f3", true)]
+    #[case::an_earlier_probe("Pending", "Workload", "job-probe-vwxyz-1f3", false)]
+    #[case::before_scheduling("CreatedWorkload", "Workload", "job-probe-abcde-1f3", false)]
+    #[case::about_the_job("Pending", "Job", "probe-abcde", false)]
+    fn only_the_schedulers_event_answers_a_probe(
+        #[case] reason: &str,
+        #[case] kind: &str,
+        #[case] name: &str,
+        #[case] answers: bool,
+    ) {
+        let event = json!({"reason": reason, "involvedObject": {"kind": kind, "name": name}});
+        let job = json!({"metadata": {"name": "probe-abcde"}});
+        assert_eq!(tells_it_waits(&event, &job), answers);
     }
 }
