@@ -9,7 +9,7 @@ Feature: Running a Job on a worker
       | name | cpu | checks |
       | team | 4   | fleet  |
 
-  @id.multikueue.dispatch
+  @id.multikueue.dispatch @needs.worker-nomination
   Scenario: The Job runs on the worker that has room, and nowhere else
     Given a queue "team" with 0 cpu on worker "east"
     And a queue "team" with 2 cpu on worker "west"
@@ -36,7 +36,7 @@ Feature: Running a Job on a worker
     And all along, Job "train" on worker "east" does not exist
     And all along, every pod of "train" does not exist
 
-  @id.multikueue.offered
+  @id.multikueue.offered @needs.worker-nomination
   Scenario: A Workload is offered to every worker until one has room
     Given a queue "team" with 0 cpu on worker "east"
     And a queue "team" with 0 cpu on worker "west"
@@ -131,7 +131,7 @@ Feature: Running a Job on a worker
     And Job "long" is undisturbed on worker "east"
     And Job "long" is undisturbed
 
-  @id.multikueue.incremental-dispatcher
+  @id.multikueue.incremental-dispatcher @needs.worker-nomination
   Scenario: The incremental dispatcher's first round has room for two workers
     Given the implementation is configured with:
       """
@@ -144,7 +144,7 @@ Feature: Running a Job on a worker
     And the Workload of "train" has had:
       | status.nominatedClusterNames | (count) 2 |
 
-  @id.multikueue.external-dispatcher
+  @id.multikueue.external-dispatcher @needs.worker-nomination
   Scenario: With an external dispatcher, only the workers that it nominates are asked
     Given the implementation is configured with:
       """

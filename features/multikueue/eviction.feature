@@ -14,7 +14,7 @@ Feature: Eviction and deletion across clusters
       | name  | pods |
       | train | 2    |
 
-  @id.multikueue.evicted-on-manager
+  @id.multikueue.evicted-on-manager @needs.worker-nomination
   Scenario: Preemption on the manager stops the remote pods and frees the quota
     Then Job "train" has:
       | status.active | 2 |

@@ -46,7 +46,7 @@ Feature: Losing a worker
     And worker "east" returns in time
     Then for 1 second, MultiKueueCluster "east" has the condition Active=True
 
-  @id.multikueue.loss.finished-meanwhile
+  @id.multikueue.loss.finished-meanwhile @needs.worker-nomination
   Scenario: New Jobs avoid a lost worker, and a Job that ended there meanwhile is not run again
     Given the implementation is configured with:
       """
@@ -65,7 +65,7 @@ Feature: Losing a worker
     Then within 90 seconds, MultiKueueCluster "east" has the condition Active=True
     And Job "train" has the condition Complete=True
 
-  @id.multikueue.loss.moves @needs.lost-worker-release
+  @id.multikueue.loss.moves @needs.worker-nomination @needs.lost-worker-release
   Scenario: The Job moves to another worker, and the stale one goes when its worker returns
     Then Job "train" has:
       | status.active | 1 |
@@ -81,7 +81,7 @@ Feature: Losing a worker
     When Job "train" succeeds on worker "west"
     Then Job "train" has the condition Complete=True
 
-  @id.multikueue.loss.black-hole @needs.worker-probes @needs.lost-worker-release
+  @id.multikueue.loss.black-hole @needs.worker-nomination @needs.worker-probes @needs.lost-worker-release
   Scenario: A worker that goes silent is noticed, and delays no other
     Given the implementation is configured with:
       """

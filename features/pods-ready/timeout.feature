@@ -65,7 +65,7 @@ Feature: Evicting Jobs whose pods do not get ready
     And the Workload of "stuck" has had the condition Requeued=True/BackoffFinished
     And after at least 7 seconds, the Workload of "stuck" has:
       | spec.active | false |
-    And the Workload of "stuck" has the condition Evicted=True/DeactivatedDueToRequeuingLimitExceeded|InactiveWorkload
+    And the Workload of "stuck" has the condition Evicted=True/DeactivatedDueToRequeuingLimitExceeded|InactiveWorkloadRequeuingLimitExceeded
     And queue "team" has 0 cpu reserved
 
   @id.pods-ready.back-of-the-queue

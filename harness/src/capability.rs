@@ -40,6 +40,10 @@ pub const ALL: &[Capability] = &[
     ),
     usual("multikueue", "Dispatches Jobs to worker clusters"),
     usual(
+        "worker-nomination",
+        "Has dispatchers, and names a Workload's nominated and chosen workers in its status",
+    ),
+    usual(
         "default-local-queue",
         "Gives a Job without a queue name to the LocalQueue called `default`",
     ),

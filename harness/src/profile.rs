@@ -74,12 +74,15 @@ pub const ALL: &[Profile] = &[
         &["cohorts", "fair-sharing"],
         &["cohorts"],
     ),
-    profile(
-        "pods",
-        "Plain pods, pod groups and Deployments",
-        &["pods"],
-        &["plain-pods"],
-    ),
+    Profile {
+        since: Some(Minor::new(1, 27)),
+        ..profile(
+            "pods",
+            "Plain pods, pod groups and Deployments",
+            &["pods"],
+            &["plain-pods"],
+        )
+    },
     profile(
         "pods-ready",
         "Waiting for a Workload's pods",
@@ -104,7 +107,7 @@ pub const ALL: &[Profile] = &[
             "multikueue",
             "Dispatch to worker clusters, and their loss",
             &["multikueue"],
-            &["multikueue"],
+            &["multikueue", "worker-nomination"],
         )
     },
     Profile {

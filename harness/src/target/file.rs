@@ -8,7 +8,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use super::expected::ExpectedFailure;
+pub use super::{expected::ExpectedFailure, stand_in::StandIn};
 use crate::{
     capability, history,
     text::{self, TextError},
@@ -39,6 +39,7 @@ pub struct TargetFile {
     pub configuration: Value,
     pub wait_for_ready: bool,
     pub capabilities: Option<BTreeSet<String>>,
+    pub stand_in_kinds: Vec<StandIn>,
     /// The target file of the implementation on worker clusters.
     pub worker: Option<PathBuf>,
     /// The target file of the release that upgrade scenarios start from.
@@ -59,6 +60,7 @@ impl Default for TargetFile {
             configuration: Value::Null,
             wait_for_ready: true,
             capabilities: None,
+            stand_in_kinds: Vec::new(),
             worker: None,
             upgrade_from: None,
             expected_failures: Vec::new(),
@@ -206,7 +208,7 @@ mod tests {
         let file = parse(&format!(
             "formatVersion: 1\nname: 0.10\nmanifests: m.yaml\ncommand: ./manager\nimage: m:1\narguments: [--v, 2]\n\
              configuration: {{clientConnection: {{qps: 1e3}}}}\nwaitForReady: false\ncapabilities: [{capability}]\n\
-             worker: /w.yaml\nupgradeFrom: ../old.yaml\nexpectedFailures:\n\
+             standInKinds: [example.com/v1/Run]\nworker: /w.yaml\nupgradeFrom: ../old.yaml\nexpectedFailures:\n\
              - &known {{scenario: a, invariant: quota, kubernetes: [1.30], reason: why, intermittent: true}}\n\
              - {{<<: *known, scenario: b}}"
         ));
@@ -229,6 +231,7 @@ mod tests {
             configuration: json!({"clientConnection": {"qps": 1000}}),
             wait_for_ready: false,
             capabilities: Some([capability.to_owned()].into()),
+            stand_in_kinds: vec!["example.com/v1/Run".to_owned().try_into().unwrap()],
             worker: Some("/w.yaml".into()),
             upgrade_from: Some("/targets/../old.yaml".into()),
             expected_failures: vec![entry("a"), entry("b")],
@@ -261,6 +264,10 @@ mod tests {
         "t.yaml:2: formatVersion is 2, and this program reads 1"
     )]
     #[case("name: a\ncommand:", "t.yaml:2: `command` has no value")]
+    #[case(
+        "standInKinds: [JobSet]",
+        "t.yaml:1: standInKinds: `JobSet` is not GROUP/VERSION/Kind"
+    )]
     #[case("configuration: c.yaml", "t.yaml:1: `configuration` must be a mapping")]
     #[case(
         "capabilities:\n- telepathy",

@@ -79,6 +79,14 @@ impl Manifests {
         })
     }
 
+    pub fn add_missing(&mut self, crds: impl IntoIterator<Item = Value>) {
+        for crd in crds {
+            if self.of(kind::CRD).all(|own| own.name() != crd.name()) {
+                self.objects.push(crd);
+            }
+        }
+    }
+
     pub fn of(&self, kind: Kind) -> impl Iterator<Item = &Value> {
         self.objects
             .iter()
@@ -235,6 +243,17 @@ webhooks:
             .map(|hook| hook["clientConfig"]["url"].text())
             .collect();
         assert_eq!(urls, ["https://127.0.0.1:1/job", "https://127.0.0.1:1/own"]);
+    }
+
+    #[test]
+    fn an_added_crd_never_replaces_one_of_the_release() {
+        let crd =
+            |name, from| json!({"kind": kind::CRD.name, "metadata": {"name": name}, "from": from});
+        let release = format!("{RELEASE}---\n{}", crd("runs", "release"));
+        let mut manifests = Manifests::parse(&release).unwrap();
+        manifests.add_missing([crd("runs", "target"), crd("walks", "target")]);
+        let named: Vec<_> = manifests.of(kind::CRD).skip(1).cloned().collect();
+        assert_eq!(named, [crd("runs", "release"), crd("walks", "target")]);
     }
 
     #[test]

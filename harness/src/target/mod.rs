@@ -11,6 +11,7 @@ mod manager;
 mod manifests;
 mod pods;
 mod rollout;
+mod stand_in;
 
 use std::{
     collections::BTreeSet,
@@ -23,7 +24,7 @@ use serde_json::Value;
 
 pub use configuration::overlay;
 pub use deployment::Deployment;
-use file::{ExpectedFailure, TargetFile};
+use file::{ExpectedFailure, StandIn, TargetFile};
 pub use implementation::Implementation;
 pub use installation::Installation;
 pub use manager::Manager;
@@ -106,11 +107,12 @@ impl Target {
         if reference.is_some() {
             file.capabilities.get_or_insert_with(capability::all);
         }
-        let (program, manifests) = match backend {
+        let (program, mut manifests) = match backend {
             BackendName::Process => launched(&mut file, &name, reference)?,
             BackendName::Kind => deployed(&file, &name, reference)?,
             BackendName::Existing => (Program::Installed, Manifests::default()),
         };
+        manifests.add_missing(file.stand_in_kinds.iter().map(StandIn::crd));
         let mut configuration = match configuration {
             Some(path) => configuration::read(path)?,
             None => manifests.configuration.clone(),
