@@ -6,6 +6,8 @@ pub mod label {
     pub const QUEUE: &str = "kueue.x-k8s.io/queue-name";
     pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
     pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+    /// The spelling that every Kubernetes version puts on a Job's pods.
+    pub const JOB_NAME: &str = "job-name";
     /// On all that a scenario creates; the value is its namespace.
     pub const SCENARIO: &str = "kueue-conformance/scenario";
     /// On all that a run creates in an existing cluster; the value names the run.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use super::Entry;
-use crate::api::{Kind, Object, kind};
+use crate::api::{Kind, Object, kind, label};
 
 #[derive(Clone, Debug, Default)]
 pub struct State(BTreeMap<&'static str, BTreeMap<String, Arc<Value>>>);
@@ -66,9 +66,11 @@ impl State {
 
     /// Follows owner references, up to `depth` of them: they may form a cycle.
     fn stems_from(&self, object: &Value, origin: &str, depth: u8) -> bool {
-        // A worker's copy of a Workload has no owner until its Job arrives.
+        // A worker's copy of a Workload has no owner until its Job arrives, and a pod may outlive its Job.
         if object.owners().is_empty() {
-            return object["kind"] == kind::WORKLOAD.name && is_named_for(object.name(), origin);
+            return (object["kind"] == kind::WORKLOAD.name && is_named_for(object.name(), origin))
+                || (object["kind"] == kind::POD.name
+                    && object["metadata"]["labels"][label::JOB_NAME] == origin);
         }
         object.owners().iter().any(|owner| {
             let name = owner["name"].text();
@@ -86,4 +88,22 @@ fn is_named_for(workload: &str, job: &str) -> bool {
         .strip_prefix("job-")
         .and_then(|rest| rest.rsplit_once('-'))
         .is_some_and(|(name, _hash)| name == job)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[rstest]
+    #[case::owned(json!({"ownerReferences": [{"kind": "Job", "name": "train"}]}), true)]
+    #[case::orphaned(json!({"labels": {"job-name": "train"}}), true)]
+    #[case::orphan_of_another_job(json!({"labels": {"job-name": "other"}}), false)]
+    #[case::plain(json!({}), false)]
+    fn a_pod_stays_its_jobs_when_orphaned(#[case] metadata: Value, #[case] is_its: bool) {
+        let pod = json!({"kind": "Pod", "metadata": metadata});
+        assert_eq!(State::default().stems_from(&pod, "train", 4), is_its);
+    }
 }
