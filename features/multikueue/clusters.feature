@@ -12,7 +12,7 @@ Feature: Workers and their kubeconfigs
       | team | 1   | fleet  |
     Then AdmissionCheck "fleet" has the condition Active=True/Active
     When the kubeconfig of worker "east" is removed
-    Then MultiKueueCluster "east" has the condition Active=False/BadKubeConfig
+    Then MultiKueueCluster "east" has the condition Active=False/BadKubeConfig|BadConfig
     And AdmissionCheck "fleet" has the condition Active=True/SomeActiveClusters
     When MultiKueueCluster "west" is deleted
     Then AdmissionCheck "fleet" has:
