@@ -32,6 +32,8 @@ impl Agenda {
                 && batch.settings == needs.settings
         };
         match self.0.iter_mut().find(shares) {
+            // client-go writes events one at a time, so on a busy cluster they fall ever further behind.
+            Some(batch) if needs.awaits_event => batch.cases.insert(0, planned),
             Some(batch) => batch.cases.push(planned),
             None => {
                 let (settings, alone, wears_out) =

@@ -143,6 +143,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "An event with that reason is about it.",
             |args| {
                 let (subject, reason) = (args.subject()?, args.text());
+                args.needs.awaits_event = true;
                 claim(
                     subject.claim(&format!("has an event {reason}"), move |object, view| {
                         let events = view

@@ -35,6 +35,8 @@ pub struct Needs {
     pub alone: bool,
     /// It leaves a cluster that cannot be used again, so it should be the last on it.
     pub wears_out: bool,
+    /// It waits for one of the implementation's events.
+    pub awaits_event: bool,
     pub start: Start,
     /// Further versions that its steps name.
     pub versions: Vec<VersionSpec>,
