@@ -85,3 +85,21 @@ fn every_capability_has_a_scenario() {
         .collect();
     assert_eq!(unused, [""; 0]);
 }
+
+#[test]
+fn every_known_bug_is_an_expected_failure_of_its_releases() {
+    let rows: Vec<Vec<&str>> = include_str!("../docs/known-bugs.md")
+        .lines()
+        .filter(|line| line.contains("| `"))
+        .map(|line| line.split('|').map(str::trim).collect())
+        .collect();
+    assert!(!rows.is_empty());
+    for row in rows {
+        let entry = format!("- scenario: {}\n", row[2].trim_matches('`'));
+        for release in row[3].split(", ") {
+            let (minor, _patch) = release.rsplit_once('.').unwrap();
+            let target = std::fs::read_to_string(format!("fixtures/targets/kueue-{minor}.yaml"));
+            assert!(target.unwrap().contains(&entry), "{release}: {entry}");
+        }
+    }
+}
