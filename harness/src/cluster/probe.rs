@@ -46,11 +46,7 @@ impl Cluster {
     async fn first(&self, kind: Kind, is_it: impl Fn(&Value) -> bool) -> Result<(), ApiError> {
         let filter = Filter::namespace(self.probes.as_str());
         loop {
-            let present = self.api.list(kind, &filter).await?;
-            if present.items.iter().any(&is_it) {
-                return Ok(());
-            }
-            let mut changes = pin!(self.api.watch(kind, &filter, present.revision).await?);
+            let mut changes = pin!(self.api.follow(kind, &filter).await?);
             while let Some(Ok(change)) = changes.next().await {
                 if matches!(change, Change::Written(object) if is_it(&object)) {
                     return Ok(());
