@@ -15,9 +15,15 @@ use super::{
     take,
 };
 
+/// The API server and kube's pool both close a connection after 90 idle seconds, and a request
+/// that is sent just then is lost. The server answers any request but a watch within 60.
+const LONGEST_SILENCE: Duration = Duration::from_secs(75);
+
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
+    /// Its connections may be silent for any time.
+    watcher: kube::Client,
     dialect: Arc<RwLock<Dialect>>,
     timeout: Duration,
     run: Option<Arc<str>>,
@@ -25,10 +31,21 @@ pub struct Api {
 
 impl Api {
     pub async fn connect(access: &Access, timeout: Duration) -> Result<Self, ApiError> {
+        Self::closing_after(LONGEST_SILENCE, access, timeout).await
+    }
+
+    pub(super) async fn closing_after(
+        silence: Duration,
+        access: &Access,
+        timeout: Duration,
+    ) -> Result<Self, ApiError> {
         let mut config = access.client_config().await?;
         config.default_retry = false;
+        let watcher = kube::Client::try_from(config.clone())?;
+        (config.read_timeout, config.reset_reader_on_write) = (Some(silence), true);
         Ok(Self {
             client: kube::Client::try_from(config)?,
+            watcher,
             dialect: Arc::default(),
             timeout,
             run: None,
@@ -112,7 +129,7 @@ impl Api {
             self.selection(kind, filter)
         );
         let opened =
-            self.client
+            self.watcher
                 .request_events::<Value>(request(Method::GET, &url, JSON, &Value::Null)?);
         let events = self.timed(opened).await?;
         let dialect = self.dialect();

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{error::Error, time::Duration};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
@@ -35,7 +35,16 @@ impl From<kube::Error> for ApiError {
                 reason: status.reason,
                 message: status.message,
             },
-            other => Self::unreachable(other),
+            other => {
+                // "client error" alone does not tell a reset from a timeout.
+                let causes = std::iter::successors(other.source(), |&cause| cause.source());
+                match causes.last().map(ToString::to_string) {
+                    Some(cause) if !other.to_string().contains(&cause) => {
+                        Self::Unreachable(format!("{other}: {cause}"))
+                    }
+                    _ => Self::unreachable(other),
+                }
+            }
         }
     }
 }

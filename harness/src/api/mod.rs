@@ -11,6 +11,9 @@ mod path;
 mod request;
 mod scope;
 
+#[cfg(test)]
+mod tests;
+
 pub use client::Api;
 pub use dialect::Dialect;
 pub use error::ApiError;
