@@ -60,7 +60,7 @@ impl Deadlines {
     }
 
     /// Waits for Kubernetes never shrink: a small scale is meant to hurry the implementation.
-    fn patient(self, duration: Duration) -> Duration {
+    pub fn patient(self, duration: Duration) -> Duration {
         self.stretch(duration).max(duration)
     }
 }

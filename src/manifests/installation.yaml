@@ -274,9 +274,11 @@ spec:
               containerPort: 8443
           livenessProbe:
             httpGet: {path: /healthz, port: 8081}
+            timeoutSeconds: 10
           readinessProbe:
             httpGet: {path: /readyz, port: 8081}
             periodSeconds: 2
+            timeoutSeconds: 10
           resources:
             requests: {cpu: 100m, memory: 128Mi}
           securityContext:

@@ -2,6 +2,8 @@
 //!
 //! The order is an annotation, which the kubelet shows to the container as a file.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{guest::each_pod_spec, kubelet::PodState};
@@ -20,7 +22,8 @@ read -r code < /orders/exit-code
 exit \"$code\"";
 
 /// Gives containers an image with a shell. Those with no command of their own wait for orders.
-pub fn equip(object: &mut Value, image: &str) {
+pub fn equip(object: &mut Value, image: &str, probe_period: Duration) {
+    let period = probe_period.as_secs();
     each_pod_spec(object, &|spec| {
         let mut takes_orders = false;
         for list in ["initContainers", "containers"] {
@@ -40,7 +43,7 @@ pub fn equip(object: &mut Value, image: &str) {
                     continue;
                 }
                 container["command"] = json!(["sh", "-c", OBEY]);
-                container["readinessProbe"] = json!({"exec": {"command": ["sh", "-c", "! grep -q true /orders/unready"]}, "periodSeconds": 1, "timeoutSeconds": 5});
+                container["readinessProbe"] = json!({"exec": {"command": ["sh", "-c", "! grep -q true /orders/unready"]}, "periodSeconds": period, "timeoutSeconds": 5 * period});
                 append(
                     container,
                     "volumeMounts",
@@ -135,8 +138,8 @@ mod tests {
         let mut own = json!({"spec": {"containers": [{"image": "none", "command": ["true"]}, {"image": "theirs"}]}});
         let mut plain =
             json!({"spec": {"containers": [{"image": "none"}], "volumes": [{"name": "data"}]}});
-        equip(&mut own, "shell");
-        equip(&mut plain, "shell");
+        equip(&mut own, "shell", Duration::from_secs(1));
+        equip(&mut plain, "shell", Duration::from_secs(1));
         assert_eq!(
             own["spec"],
             json!({"containers": [{"image": "shell", "imagePullPolicy": "IfNotPresent", "command": ["true"]}, {"image": "theirs"}]})

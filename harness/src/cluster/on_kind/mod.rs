@@ -14,6 +14,7 @@ use std::{
     path::PathBuf,
     rc::Rc,
     sync::Arc,
+    time::Duration,
 };
 
 use serde_json::Value;
@@ -66,7 +67,10 @@ pub struct OnKind {
 
 enum Pods {
     Simulated(Guest),
-    Real { image: String },
+    Real {
+        image: String,
+        probe_period: Duration,
+    },
 }
 
 impl KindHost {
@@ -154,7 +158,8 @@ impl KindHost {
         supplies: Rc<Supplies>,
     ) -> Result<Cluster, ClusterError> {
         let (shape, deadlines) = (&blueprint.shape, supplies.deadlines);
-        let configuration = shape::configuration(self.base(shape)?, &blueprint, &self.images);
+        let configuration =
+            shape::configuration(self.base(shape)?, &blueprint, &self.images, deadlines);
         let file = machines
             .scratch
             .write("kind.yaml", &yaml::to_string(&configuration)?)?;
@@ -182,6 +187,7 @@ impl KindHost {
             machines.load_if_here(&self.pod_image).await?;
             Pods::Real {
                 image: self.pod_image.clone(),
+                probe_period: deadlines.patient(Duration::from_secs(1)),
             }
         } else {
             Pods::Simulated(Guest::arrive(&api, GUEST, version, &alarm).await?)
@@ -229,7 +235,10 @@ impl OnKind {
     pub fn place(&self, object: &mut Value) {
         match &self.pods {
             Pods::Simulated(guest) => guest.place(object),
-            Pods::Real { image } => real_pods::equip(object, image),
+            Pods::Real {
+                image,
+                probe_period,
+            } => real_pods::equip(object, image, *probe_period),
         }
     }
 }

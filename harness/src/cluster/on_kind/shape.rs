@@ -1,11 +1,14 @@
 //! The kind cluster that a scenario needs: one of `kind-configs/`, with images and settings filled in.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::NodeImages;
 use crate::{
     backend::Ability,
     cluster::Blueprint,
+    deadline::Deadlines,
     steps::{Needs, Start},
     version::{Version, VersionSpec},
 };
@@ -90,13 +93,18 @@ fn refuse_jumps(needs: &Needs) -> Result<(), String> {
 }
 
 /// `base` is the shape's file.
-pub fn configuration(mut base: Value, blueprint: &Blueprint, images: &NodeImages) -> Value {
+pub fn configuration(
+    mut base: Value,
+    blueprint: &Blueprint,
+    images: &NodeImages,
+    deadlines: Deadlines,
+) -> Value {
     let version = images.resolve(blueprint.kubernetes);
     fill_nodes(&mut base, &blueprint.shape, version, images);
     if !blueprint.gates.is_empty() {
         base["featureGates"] = gates(&blueprint.gates);
     }
-    base["kubeadmConfigPatches"] = patches(blueprint.quick_node_loss);
+    base["kubeadmConfigPatches"] = patches(blueprint.quick_node_loss, deadlines);
     base
 }
 
@@ -122,7 +130,7 @@ fn gates(text: &str) -> Value {
 }
 
 /// What the process backend sets too, for the same reasons.
-fn patches(quick_node_loss: bool) -> Value {
+fn patches(quick_node_loss: bool, deadlines: Deadlines) -> Value {
     let client = json!({"extraArgs": {"leader-elect": "false", "kube-api-qps": "500", "kube-api-burst": "1000"}});
     let mut cluster = json!({
         "kind": "ClusterConfiguration",
@@ -137,10 +145,13 @@ fn patches(quick_node_loss: bool) -> Value {
         cluster["apiServer"]["extraArgs"][format!("default-{state}-toleration-seconds")] =
             json!("1");
     }
+    // Stretched, or a slow machine would lose the other nodes too.
+    let seconds = |usual| deadlines.patient(Duration::from_secs(usual)).as_secs();
     cluster["controllerManager"]["extraArgs"]["node-monitor-period"] = json!("1s");
-    cluster["controllerManager"]["extraArgs"]["node-monitor-grace-period"] = json!("15s");
+    cluster["controllerManager"]["extraArgs"]["node-monitor-grace-period"] =
+        json!(format!("{}s", seconds(15)));
     // A kubelet renews its Lease four times in this span.
-    let kubelet = json!({"kind": "KubeletConfiguration", "nodeLeaseDurationSeconds": 8});
+    let kubelet = json!({"kind": "KubeletConfiguration", "nodeLeaseDurationSeconds": seconds(8)});
     json!([cluster.to_string(), kubelet.to_string()])
 }
 

@@ -1,0 +1,4 @@
+spec:
+  containers:
+    - name: etcd
+      livenessProbe: {periodSeconds: 120}
