@@ -14,8 +14,9 @@ use kueue_conformance::{manager, manifests};
 use kueue_conformance_harness::{
     backend::{self, ExistingOptions},
     exit::Exit,
-    manual,
+    explore, manual,
     programs::{ProgramOptions, ProgramStore},
+    rehearse,
     report::{self, Comparison, Format, MergeOptions, Report},
     run::{Options, Run, RunError},
     suite::Selection,
@@ -36,6 +37,10 @@ struct Cli {
 enum Command {
     /// Run scenarios on real control planes and write reports
     Run(Box<Options>),
+    /// Search for defects with generated actions and faults, and shrink them to scenarios
+    Explore(Box<explore::Options>),
+    /// Try an upgrade of Kubernetes on your own queues
+    Rehearse(Box<rehearse::Options>),
     /// Judge stored runs again, and merge shards and versions
     Report(MergeOptions),
     /// Say what changed between two runs. Exit status 1 is a regression
@@ -87,6 +92,8 @@ fn main() -> ExitCode {
     let bundle = || bundle::embedded(std::env::current_exe().ok());
     let ending = match Cli::parse().command {
         Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit()),
+        Command::Explore(options) => explore::explore(*options, &bundle()).map(|it| it.exit()),
+        Command::Rehearse(options) => rehearse::rehearse(*options, &bundle()).map(|it| it.exit()),
         Command::Report(options) => report::merge(&options)
             .map(|merged| conclude(&merged.account, merged.report.exit()))
             .map_err(RunError::from),

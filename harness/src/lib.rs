@@ -1,6 +1,8 @@
 //! Runs Gherkin scenarios against any implementation of the Kueue API, on real control planes.
 //!
 //! ```text
+//!            explore, rehearse
+//!                     │
 //! suite ── steps ──▶ run ──▶ report
 //!                     │
 //!                   stage ──▶ history (recorder, invariants)
@@ -15,12 +17,15 @@ pub mod backend;
 pub mod capability;
 mod cluster;
 mod deadline;
+mod draft;
 pub mod exit;
+pub mod explore;
 mod history;
 pub mod manual;
 pub mod profile;
 pub mod programs;
 mod quantity;
+pub mod rehearse;
 pub mod report;
 pub mod run;
 mod stage;

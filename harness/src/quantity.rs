@@ -15,6 +15,7 @@ pub struct NotAQuantity(String);
 
 impl Quantity {
     pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(UNIT);
 
     /// Reads a quantity field, which the API gives as a string or as a number.
     pub fn of(value: &Value) -> Option<Self> {

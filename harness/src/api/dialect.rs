@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use super::{Kind, Object, items, kind, put, take};
 
 const SPOKEN: &str = "v1beta2";
+/// Newest first.
+const VERSIONS: [&str; 3] = [SPOKEN, "v1beta1", "v1alpha1"];
 
 /// Fields that only moved: kind, older version, place in v1beta2, place in the older version.
 const MOVED: &[(Kind, &str, &[&str], &[&str])] = &[
@@ -74,7 +76,7 @@ impl Dialect {
     pub fn of<'a>(crds: impl IntoIterator<Item = &'a Value>) -> Self {
         let chosen = |crd: &Value| {
             let newest = |quality: &str| {
-                [SPOKEN, "v1beta1", "v1alpha1"].into_iter().find(|name| {
+                VERSIONS.into_iter().find(|name| {
                     items(&crd["spec"]["versions"])
                         .iter()
                         .any(|v| v["name"] == *name && v["served"] == true && v[quality] == true)
@@ -89,6 +91,13 @@ impl Dialect {
         Self {
             versions: ours.filter_map(chosen).collect(),
         }
+    }
+
+    /// For one kind in one version, as a manifest has it. Unknown versions give nothing.
+    pub fn of_version(kind: Kind, version: &str) -> Option<Self> {
+        let known = VERSIONS.into_iter().find(|known| *known == version)?;
+        let versions = [(kind.name.to_owned(), known)].into();
+        Some(Self { versions })
     }
 
     pub fn serves(&self, kind: Kind) -> bool {

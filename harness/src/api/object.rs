@@ -5,6 +5,8 @@ use serde_json::Value;
 pub mod label {
     pub const QUEUE: &str = "kueue.x-k8s.io/queue-name";
     pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
+    /// On a Workload that was made for a Job or pod.
+    pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
     pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
     /// The spelling that every Kubernetes version puts on a Job's pods.
     pub const JOB_NAME: &str = "job-name";
@@ -77,6 +79,17 @@ pub trait Object {
     fn is(&self, condition: &str) -> bool {
         self.condition(condition)
             .is_some_and(|condition| condition["status"] == "True")
+    }
+
+    fn describe_conditions(&self) -> String {
+        let describe = |c: &Value| {
+            let [kind, status, reason] = ["type", "status", "reason"].map(|field| c[field].text());
+            format!("{kind}={status}/{reason}")
+        };
+        match self.conditions() {
+            [] => "no conditions".to_owned(),
+            all => Vec::from_iter(all.iter().map(describe)).join(", "),
+        }
     }
 
     /// Whether a status condition shows that its writer has seen this generation of the spec.

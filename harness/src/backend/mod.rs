@@ -99,7 +99,7 @@ impl Backend {
         }
     }
 
-    fn can(&self, ability: Ability) -> bool {
+    pub fn can(&self, ability: Ability) -> bool {
         match self {
             Self::Process => ability != Ability::Containers,
             Self::Kind(_) => !matches!(

@@ -172,6 +172,16 @@ impl Cluster {
         }
     }
 
+    /// Raises the alarm if an API server that should serve does not. On kind nothing else would tell.
+    pub async fn examine(&self) {
+        if matches!(&self.ground, Ground::Kind(kind) if kind.is_serving())
+            && let Err(error) = self.api.text("/readyz").await
+        {
+            let cause = format!("the control plane is not ready: {error}");
+            self.alarm.raise(Breakage::Platform(cause));
+        }
+    }
+
     /// Whether it is somebody else's, with a clock, a store and users that the harness does not control.
     pub fn is_borrowed(&self) -> bool {
         matches!(self.ground, Ground::Existing(_))

@@ -68,7 +68,7 @@ impl Node {
             .filter_map(|container| container["resources"]["requests"].as_object())
             .flat_map(Map::keys);
         let devices = requested
-            .filter(|resource| resource.contains('/'))
+            .filter(|resource| resource.contains('/') || resource.starts_with("hugepages-"))
             .cloned()
             .collect();
         Self {

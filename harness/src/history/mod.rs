@@ -2,6 +2,7 @@
 
 mod course;
 pub mod invariants;
+pub mod progress;
 mod recorder;
 mod state;
 pub mod stored;

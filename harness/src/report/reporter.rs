@@ -68,8 +68,8 @@ impl Reporter {
     }
 
     pub fn record(&mut self, event: Event) {
-        let mut due =
-            self.planned.len() <= ALWAYS_SAVED_UP_TO || self.saved_at.elapsed() >= SAVE_INTERVAL;
+        let mut due = self.planned.len().max(self.finished.len()) <= ALWAYS_SAVED_UP_TO
+            || self.saved_at.elapsed() >= SAVE_INTERVAL;
         if let Event::CaseFinished(result) = &event {
             due |= matches!(result.outcome, Outcome::Failed(_));
             self.finished.push(result.clone());

@@ -30,10 +30,11 @@ pub(super) struct Terminal {
 
 impl Terminal {
     pub fn new(out: &Path, planned: &[Case]) -> Self {
-        let bar = screen::bar(
-            planned.len() as u64,
-            "{elapsed:>10.cyan} [{bar:30}] {pos}/{len}{msg}",
-        );
+        let template = match planned {
+            [] => "{elapsed:>10.cyan} {pos} done{msg}",
+            _ => "{elapsed:>10.cyan} [{bar:30}] {pos}/{len}{msg}",
+        };
+        let bar = screen::bar(planned.len() as u64, template);
         if screen::is_live() {
             bar.enable_steady_tick(Duration::from_millis(250));
         }
@@ -75,7 +76,8 @@ impl Terminal {
     }
 
     pub fn finished_lines(&mut self, result: &CaseResult) -> String {
-        let lines = result_lines(result, self.repeats, &self.out);
+        let repeats = self.repeats || result.case.repetition > 1;
+        let lines = result_lines(result, repeats, &self.out);
         let cause = match &result.outcome {
             Outcome::NoVerdict { cause } if result.evidence.is_none() => Some(cause.clone()),
             _ => None,

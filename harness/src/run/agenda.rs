@@ -21,31 +21,21 @@ pub struct Agenda(Vec<Batch>);
 
 impl Agenda {
     pub fn add(&mut self, planned: Planned) {
-        let Ok(blueprints) = planned.clusters.clone() else {
+        let Ok(blueprints) = &planned.clusters else {
             return;
         };
         let needs = &planned.playable.script.needs;
         let shares = |batch: &&mut Batch| {
             !needs.alone
                 && !batch.alone
-                && batch.blueprints == blueprints
+                && batch.blueprints == *blueprints
                 && batch.settings == needs.settings
         };
         match self.0.iter_mut().find(shares) {
             // client-go writes events one at a time, so on a busy cluster they fall ever further behind.
             Some(batch) if needs.awaits_event => batch.cases.insert(0, planned),
             Some(batch) => batch.cases.push(planned),
-            None => {
-                let (settings, alone, wears_out) =
-                    (needs.settings.clone(), needs.alone, needs.wears_out);
-                self.0.push(Batch {
-                    blueprints,
-                    settings,
-                    alone,
-                    wears_out,
-                    cases: vec![planned],
-                });
-            }
+            None => self.0.extend(Batch::of(planned)),
         }
     }
 
@@ -97,6 +87,18 @@ impl Agenda {
 }
 
 impl Batch {
+    /// Nothing, if the case is skipped.
+    pub fn of(planned: Planned) -> Option<Self> {
+        let needs = &planned.playable.script.needs;
+        Some(Self {
+            blueprints: planned.clusters.clone().ok()?,
+            settings: needs.settings.clone(),
+            alone: needs.alone,
+            wears_out: needs.wears_out,
+            cases: vec![planned],
+        })
+    }
+
     /// How many of its clusters are among the running ones.
     fn reuses(&self, running: &[(Blueprint, Value)]) -> usize {
         let mut spare: Vec<_> = running.iter().map(|(blueprint, _)| blueprint).collect();
@@ -113,6 +115,14 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
+/// How many scenarios run on all shared clusters together. More finish no sooner, and each comes
+/// nearer its deadlines. A slow machine gets fewer, since Kubernetes' own timeouts do not stretch.
+pub fn neighbours(cores: usize, timeout_scale: f64) -> usize {
+    const PER_CORE: usize = 4;
+    const LEAST: usize = 3;
+    (((PER_CORE * cores) as f64 / timeout_scale.max(1.0)) as usize).max(LEAST)
+}
+
 /// Scenarios mostly wait, so there are more lanes than cores, if memory allows.
 pub fn default_lanes() -> usize {
     const KIB_PER_LANE: usize = 2 << 20;
@@ -127,4 +137,15 @@ pub fn default_lanes() -> usize {
     (2 * cores())
         .min(available.unwrap_or(0) / KIB_PER_LANE)
         .clamp(1, 16)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::neighbours;
+
+    #[test]
+    fn a_slow_machine_runs_fewer_scenarios_at_once() {
+        let on_two_cores = [0.1, 1.0, 2.0, 10.0].map(|scale| neighbours(2, scale));
+        assert_eq!(on_two_cores, [8, 8, 4, 3]);
+    }
 }

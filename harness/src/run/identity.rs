@@ -53,7 +53,11 @@ pub fn suite(sources: &[Source], bundle: &Bundle) -> SuiteInfo {
 }
 
 /// A shell command with every option that bears on the verdict, whether it was a flag or a variable.
-pub fn repeat_command(options: &Options, versions: &[VersionSpec]) -> String {
+pub fn repeat_command(
+    subcommand: &[String],
+    options: &Options,
+    versions: &[VersionSpec],
+) -> String {
     let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
     let list = |values: Vec<String>| Some(values.join(",")).filter(|list| !list.is_empty());
     let (selection, existing) = (&options.selection, &options.existing);
@@ -109,7 +113,7 @@ pub fn repeat_command(options: &Options, versions: &[VersionSpec]) -> String {
             (options.timeout_scale != 1.0).then(|| options.timeout_scale.to_string()),
         ),
     ];
-    let mut words = vec!["kueue-conformance".to_owned(), "run".to_owned()];
+    let mut words = [&["kueue-conformance".to_owned()], subcommand].concat();
     for (flag, value) in flags {
         match value {
             Some(value) if value.starts_with('-') => words.push(format!("--{flag}={value}")),
@@ -154,7 +158,11 @@ mod tests {
         ];
         for line in lines {
             let given = shlex::split(&format!("run {line}")).unwrap();
-            let repeated = repeat_command(&Options::parse_from(&given), &["1.30".parse().unwrap()]);
+            let repeated = repeat_command(
+                &given[..1],
+                &Options::parse_from(&given),
+                &["1.30".parse().unwrap()],
+            );
             assert_eq!(shlex::split(&repeated).unwrap()[1..], given);
         }
         let command = Options::command();

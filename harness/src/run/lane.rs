@@ -6,46 +6,51 @@ use std::{
     rc::Rc,
 };
 
-use futures::{StreamExt, future::try_join_all, stream};
+use futures::{
+    StreamExt,
+    future::{join_all, try_join_all},
+    stream,
+};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     agenda::{Agenda, Batch},
-    plan::Planned,
+    bundle::Targets,
+    plan::{self, Planned, Playable},
     play,
 };
 use crate::{
     cluster::{Blueprint, Breakage, Cluster, ClusterError, Supplies},
     report::{Case, CaseResult, Event, FailedAt, Failure, Outcome},
-    target::Target,
     version::VersionSpec,
 };
 
 /// How many scenarios share a cluster at a time.
 const NEIGHBOURS: usize = 12;
-/// How many run on all shared clusters together. More finish no sooner, and each comes nearer its deadlines.
-pub const NEIGHBOURS_PER_CORE: usize = 4;
 /// How many clusters a lane keeps, those in use included, unless a batch needs more.
 const KEPT_CLUSTERS: usize = 3;
+
+pub type Emit = Rc<dyn Fn(Event)>;
 
 /// What all lanes share.
 pub struct Venue {
     pub agenda: RefCell<Agenda>,
     pub supplies: Rc<Supplies>,
-    pub target: Rc<Target>,
+    pub targets: Targets,
     pub out: PathBuf,
     pub keep: bool,
-    pub emit: Rc<dyn Fn(Event)>,
+    pub emit: Emit,
     pub interrupted: CancellationToken,
     /// Starting a cluster takes a whole core, so more starts at once only delay each other.
     pub starts: Semaphore,
     /// A permit for each scenario that runs beside others.
     pub neighbours: Semaphore,
     pub crashes: Cell<u32>,
-    /// The newest of the selected versions.
-    pub newest: Option<VersionSpec>,
+    /// The selected ones.
+    pub versions: Vec<VersionSpec>,
+    pub lanes: usize,
     /// The blueprints of the clusters that have come up.
     pub started: RefCell<Vec<Blueprint>>,
 }
@@ -72,16 +77,34 @@ impl<'a> Lane<'a> {
             interrupted.run_until_cancelled(self.prepare()).await
         {
             match clusters {
-                Ok(clusters) => self.perform(batch, clusters).await,
+                Ok(clusters) => self.perform(batch, clusters, &self.venue.emit).await,
                 Err((blueprint, error)) => self.give_up(batch, &blueprint, &error),
             }
         }
     }
 
-    async fn prepare(&mut self) -> Option<(Batch, Provided)> {
+    /// Plays a case that is on no agenda, and tells only `emit` of it.
+    pub async fn play(&mut self, planned: Planned, emit: &Emit) {
+        self.drop_broken();
+        let (venue, Some(batch)) = (self.venue, Batch::of(planned)) else {
+            return;
+        };
+        let provided = venue.interrupted.run_until_cancelled(self.provide(&batch));
+        match provided.await {
+            Some(Ok(clusters)) => self.perform(batch, clusters, emit).await,
+            Some(Err((blueprint, error))) => self.give_up(batch, &blueprint, &error),
+            None => {}
+        }
+    }
+
+    fn drop_broken(&mut self) {
         for cluster in self.idle.extract_if(.., |cluster| !cluster.is_reusable()) {
             self.venue.report_crash(&cluster);
         }
+    }
+
+    async fn prepare(&mut self) -> Option<(Batch, Provided)> {
+        self.drop_broken();
         let mut running = Vec::new();
         for cluster in &self.idle {
             running.push((
@@ -137,7 +160,7 @@ impl<'a> Lane<'a> {
         .await
     }
 
-    async fn perform(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>) {
+    async fn perform(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>, emit: &Emit) {
         let (venue, used) = (self.venue, &clusters);
         let is_alone = batch.cases.len() == 1;
         let cases = stream::iter(batch.cases).enumerate().for_each_concurrent(
@@ -153,7 +176,7 @@ impl<'a> Lane<'a> {
                 if is_broken || venue.interrupted.is_cancelled() {
                     venue.agenda.borrow_mut().add(planned);
                 } else {
-                    play::case(venue, planned, used, is_alone).await;
+                    play::case(venue, planned, used, is_alone, emit).await;
                 }
             },
         );
@@ -171,7 +194,8 @@ impl<'a> Lane<'a> {
     fn give_up(&self, batch: Batch, blueprint: &Blueprint, error: &ClusterError) {
         let (venue, started) = (self.venue, self.venue.started.borrow());
         // A target that has not come up even on the newest version is not tried on others.
-        let is_hopeless = started.is_empty() && Some(blueprint.kubernetes) == venue.newest;
+        let newest = venue.versions.iter().max_by_key(|it| it.minor_version());
+        let is_hopeless = started.is_empty() && Some(&blueprint.kubernetes) == newest;
         let is_alike = |other: &Blueprint| {
             Rc::ptr_eq(&other.target, &blueprint.target)
                 && (is_hopeless || other.kubernetes == blueprint.kubernetes)
@@ -200,6 +224,16 @@ impl<'a> Lane<'a> {
 }
 
 impl Venue {
+    /// Lets all lanes work through the agenda.
+    pub async fn work(&self) {
+        join_all((0..self.lanes).map(|_| Lane::new(self).run())).await;
+    }
+
+    pub fn plan(&self, playable: Playable, version: VersionSpec, times: u32) -> Vec<Planned> {
+        let (targets, backend) = (&self.targets, &self.supplies.backend);
+        plan::plan(&[Rc::new(playable)], &[version], times, targets, backend)
+    }
+
     async fn cluster(
         &self,
         blueprint: &Blueprint,

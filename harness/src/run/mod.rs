@@ -2,6 +2,8 @@
 
 mod agenda;
 mod bundle;
+mod execute;
+mod guide;
 mod identity;
 mod lane;
 mod options;
@@ -10,47 +12,29 @@ mod plan;
 mod play;
 mod shard;
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::{BTreeSet, HashSet},
-    num::NonZero,
-    panic::AssertUnwindSafe,
-    rc::Rc,
-};
+use std::{collections::BTreeSet, rc::Rc};
 
-use futures::{FutureExt, future::join_all};
 use regex::Regex;
 use serde_json::Value;
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    sync::Semaphore,
-};
-use tokio_util::{
-    sync::CancellationToken,
-    task::{AbortOnDropHandle, TaskTracker},
-};
 
-use agenda::Agenda;
 pub use bundle::Bundle;
 use bundle::Targets;
-use lane::{Lane, Venue};
+pub(crate) use guide::Guide;
+pub(crate) use lane::{Emit, Lane, Venue};
 pub use options::Options;
-use plan::{Planned, Playable, Skip};
+pub(crate) use options::without_scenario_options;
+pub(crate) use plan::{Planned, Playable};
 pub use shard::Shard;
 
 use crate::{
-    backend::{Ability, Backend, BackendError},
-    cluster::{ClusterError, Supplies, container, pki::Authority},
-    deadline::Deadlines,
+    backend::{Backend, BackendError},
     exit::Exit,
     profile::Profile,
     programs::{ProgramError, ProgramStore},
-    report::{
-        self, Case, CaseResult, Display, Event, Outcome, Report, ReportError, Reporter, RunInfo,
-    },
-    steps::Script,
-    suite::{LintErrors, ReadError, Suite},
-    target::{TargetError, file::TargetFileError},
+    rehearse::SetupError,
+    report::{self, Case, Display, Report, ReportError, RunInfo},
+    suite::{LintErrors, ReadError, Source, Suite},
+    target::{Target, TargetError, file::TargetFileError},
     version::VersionSpec,
     yaml::YamlError,
 };
@@ -76,6 +60,13 @@ pub enum RunError {
     Report(#[from] ReportError),
     #[error("the target expects `{0}` to fail, but the suite has no such scenario")]
     UnknownExpectation(String),
+    #[error("{option} does not go with {subcommand}")]
+    Misplaced {
+        option: &'static str,
+        subcommand: &'static str,
+    },
+    #[error(transparent)]
+    Setup(#[from] SetupError),
     #[error("cannot start: {0}")]
     Runtime(#[from] std::io::Error),
 }
@@ -101,17 +92,18 @@ pub struct Run {
     planned: Vec<Planned>,
     versions: Vec<VersionSpec>,
     info: RunInfo,
+    /// With its own options, to repeat the run.
+    subcommand: Vec<String>,
 }
 
 impl Run {
     pub fn prepare(options: Options, bundle: &Bundle) -> Result<Self, RunError> {
         let sources = bundle.sources(&options.features)?;
-        let suite_info = identity::suite(&sources, bundle);
-        let suite = Suite::load(sources)?;
-        let store = ProgramStore::new(options.programs.clone());
-        let backend = Backend::choose(&options, bundle)?;
-        let versions = backend.select(&options.kubernetes, &store)?;
-        let targets = bundle.targets(&options)?;
+        let suite = Suite::load(sources.clone())?;
+        let mut run = Self::without_cases(options, bundle, &sources)?;
+        let Self {
+            options, targets, ..
+        } = &run;
         // Named files are a part of some suite, so only the whole one can show an entry to be stale.
         let mut expected = targets
             .tested
@@ -130,36 +122,71 @@ impl Run {
             .scenarios
             .into_iter()
             .filter(|scenario| options.selection.matches(scenario));
-        // Loading the suite has parsed every step already, and refused what does not parse.
         let playables: Vec<_> = selected
             .filter_map(|scenario| {
-                let mut script = Script::parse(&scenario.steps).ok()?;
-                if scenario.containers {
-                    script.needs.require(Ability::Containers);
-                }
                 let profile = Profile::of(&scenario).filter(|_| options.features.is_empty());
-                Some(Rc::new(Playable {
-                    script,
-                    scenario,
-                    profile,
-                }))
+                Playable::new(scenario, profile).map(Rc::new)
             })
             .collect();
-        let mut planned = plan::plan(&playables, &versions, options.repeat, &targets, &backend);
-        let info = RunInfo {
-            shard: options.shard.map(|shard| shard.keep(&mut planned)),
-            ..identity::describe(&options, &targets.tested, suite_info)
-        };
+        run.plan(&playables);
+        Ok(run)
+    }
+
+    /// For a subcommand that writes its own scenarios. Removes an earlier run's reports.
+    pub(crate) fn generated(
+        subcommand: &'static str,
+        arguments: Vec<String>,
+        options: Options,
+        bundle: &Bundle,
+    ) -> Result<Self, RunError> {
+        report::remove_earlier(&options.out)?;
+        if let Some(option) = options.scenario_option() {
+            return Err(RunError::Misplaced { option, subcommand });
+        }
+        let mut run = Self::without_cases(options, bundle, &[])?;
+        run.subcommand = [vec![subcommand.to_owned()], arguments].concat();
+        run.info.filters.push(subcommand.to_owned());
+        Ok(run)
+    }
+
+    fn without_cases(
+        options: Options,
+        bundle: &Bundle,
+        sources: &[Source],
+    ) -> Result<Self, RunError> {
+        let store = ProgramStore::new(options.programs.clone());
+        let backend = Backend::choose(&options, bundle)?;
+        let versions = backend.select(&options.kubernetes, &store)?;
+        let targets = bundle.targets(&options)?;
         Ok(Self {
+            info: identity::describe(&options, &targets.tested, identity::suite(sources, bundle)),
+            subcommand: vec!["run".to_owned()],
             crds: bundle.crds()?,
+            planned: Vec::new(),
             versions,
-            info,
             options,
             backend,
             store,
             targets,
-            planned,
         })
+    }
+
+    /// For a scenario that names its own versions.
+    pub(crate) fn plan_named(&mut self, playable: Playable) {
+        self.versions.clear();
+        self.plan(&[Rc::new(playable)]);
+    }
+
+    fn plan(&mut self, playables: &[Rc<Playable>]) {
+        let (repeat, shard) = (self.options.repeat, self.options.shard);
+        let (targets, backend) = (&self.targets, &self.backend);
+        self.planned = plan::plan(playables, &self.versions, repeat, targets, backend);
+        self.info.shard = shard.map(|shard| shard.keep(&mut self.planned));
+    }
+
+    /// The implementation under test, and the release that upgrades of it start from.
+    pub(crate) fn targets(&self) -> (&Target, Option<&Target>) {
+        (&self.targets.tested, self.targets.older.as_deref())
     }
 
     /// Prepares and executes, after removing an earlier run's reports so that no error leaves them standing.
@@ -195,181 +222,4 @@ impl Run {
                 Regex::new(&format!("^({})$", Vec::from_iter(ids).join("|"))).ok();
         }
     }
-
-    /// Blocks until all cases have a result and every child process is gone. Child processes die
-    /// with the calling thread.
-    pub fn execute(
-        self,
-        display: Display,
-        observe: impl Fn(&Event) + 'static,
-    ) -> Result<Report, RunError> {
-        crate::install_tls();
-        if let Backend::Existing(survey) = &self.backend {
-            self.options.existing.confirm(&format!(
-                "About to run {} scenarios in {survey}, Kubernetes {}. That adds a simulated node, namespaces and queues, and removes them afterwards.",
-                self.cases().filter(|(_, skip)| skip.is_none()).count(),
-                survey.version
-            ))?;
-        }
-        let runtime = tokio::runtime::Runtime::new()?;
-        let info = RunInfo {
-            repeat_with: vec![identity::repeat_command(&self.options, &self.versions)],
-            ..self.info.clone()
-        };
-        let cases = self
-            .planned
-            .iter()
-            .map(|planned| planned.case.clone())
-            .collect();
-        let reporter = Rc::new(RefCell::new(Some(Reporter::open(
-            &self.options.out,
-            info,
-            cases,
-            display,
-        )?)));
-        let listener = reporter.clone();
-        let emit = Rc::new(move |event: Event| {
-            observe(&event);
-            if let Some(reporter) = listener.borrow_mut().as_mut() {
-                reporter.record(event);
-            }
-        });
-
-        // cucumber swaps the panic hook for each scenario, and overlapping ones would leave it silenced.
-        let hook = std::panic::take_hook();
-        let ending = runtime.block_on(self.supervise(emit));
-        std::panic::set_hook(hook);
-
-        let aborted = ending
-            .as_ref()
-            .map_or_else(|error| Some(error.to_string()), Clone::clone);
-        let report = reporter
-            .take()
-            .map(|reporter| reporter.finish(aborted))
-            .transpose()?;
-        match ending {
-            Err(ClusterError::Program(error)) if error.is_bad_input() => Err(error.into()),
-            _ => report.ok_or_else(|| std::io::Error::other("the reporter is gone").into()),
-        }
-    }
-
-    /// Gives the reason if the run ended early.
-    async fn supervise(self, emit: Rc<dyn Fn(Event)>) -> Result<Option<String>, ClusterError> {
-        let (interrupted, reapers) = (CancellationToken::new(), TaskTracker::new());
-        let _listeners = cancel_on_signal(&interrupted);
-        let ending = AssertUnwindSafe(self.perform(emit, interrupted.clone(), reapers.clone()))
-            .catch_unwind()
-            .await;
-        reapers.close();
-        reapers.wait().await;
-        match ending {
-            Ok(ending) => ending.map(|()| {
-                interrupted
-                    .is_cancelled()
-                    .then(|| "the run was interrupted".to_owned())
-            }),
-            Err(panic) => Ok(Some(format!(
-                "the harness panicked: {}",
-                crate::panic_message(&*panic)
-            ))),
-        }
-    }
-
-    async fn perform(
-        self,
-        emit: Rc<dyn Fn(Event)>,
-        interrupted: CancellationToken,
-        reapers: TaskTracker,
-    ) -> Result<(), ClusterError> {
-        let runnable = self
-            .planned
-            .iter()
-            .filter(|planned| planned.clusters.is_ok());
-        let needs = runnable.map(|planned| &planned.playable.script.needs);
-        let supplies = Rc::new(Supplies {
-            used_kinds: needs
-                .flat_map(|needs| needs.kinds.iter().copied())
-                .collect(),
-            has_foreign_targets: self.targets.all().iter().any(|target| !target.is_reference),
-            backend: self.backend,
-            store: self.store,
-            authority: Authority::generate()?,
-            deadlines: Deadlines::scaled(self.options.timeout_scale),
-            neighbour_crds: self.crds,
-            reapers,
-        });
-        let fetched = async {
-            let targets = self.targets.all();
-            if let Backend::Kind(host) = &supplies.backend {
-                host.prepare(&supplies, &targets).await?;
-            }
-            let images: Vec<_> = targets.iter().filter_map(|target| target.image()).collect();
-            if !images.is_empty() {
-                container::prepare(&images).await?;
-            }
-            let mut seen = HashSet::new();
-            for wanted in self.planned.iter().flat_map(Planned::versions) {
-                let found = supplies.resolve(wanted).await?;
-                if seen.insert(wanted) && wanted.pinned().is_none() && wanted != found.into() {
-                    emit(Event::Note(format!("Kubernetes {wanted} is {found}")));
-                }
-            }
-            Ok::<_, ClusterError>(())
-        };
-        interrupted.run_until_cancelled(fetched).await.transpose()?;
-
-        let mut agenda = Agenda::default();
-        for planned in self.planned {
-            match planned.clusters {
-                Ok(_) => agenda.add(planned),
-                Err(Skip { reason, lacks }) => emit(Event::CaseFinished(
-                    CaseResult::without_steps(planned.case, Outcome::Skipped { reason, lacks }),
-                )),
-            }
-        }
-        let default_lanes = || match supplies.backend {
-            Backend::Process => agenda::default_lanes(),
-            Backend::Kind(_) => agenda::default_lanes().div_ceil(8),
-            Backend::Existing(_) => 1,
-        };
-        let lanes = self.options.lanes.map_or_else(default_lanes, NonZero::get);
-        let venue = Venue {
-            agenda: RefCell::new(agenda),
-            supplies,
-            target: self.targets.tested,
-            out: self.options.out,
-            keep: self.options.keep,
-            starts: Semaphore::new(agenda::cores()),
-            neighbours: Semaphore::new(lane::NEIGHBOURS_PER_CORE * agenda::cores()),
-            crashes: Cell::new(0),
-            newest: self
-                .versions
-                .into_iter()
-                .max_by_key(|version| version.minor_version()),
-            started: RefCell::default(),
-            emit,
-            interrupted,
-        };
-        join_all((0..lanes.min(64)).map(|_| Lane::new(&venue).run())).await;
-        Ok(())
-    }
-}
-
-fn cancel_on_signal(interrupted: &CancellationToken) -> Vec<AbortOnDropHandle<()>> {
-    let listen = |mut signals: Signal| {
-        let interrupted = interrupted.clone();
-        AbortOnDropHandle::new(tokio::spawn(async move {
-            signals.recv().await;
-            interrupted.cancel();
-        }))
-    };
-    [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ]
-    .into_iter()
-    .filter_map(|kind| signal(kind).ok())
-    .map(listen)
-    .collect()
 }

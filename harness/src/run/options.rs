@@ -105,6 +105,35 @@ pub struct Options {
     pub programs: ProgramOptions,
 }
 
+impl Options {
+    /// The first given option that chooses among written scenarios.
+    pub(super) fn scenario_option(&self) -> Option<&'static str> {
+        let selection = &self.selection;
+        let given = [
+            ("--features", !self.features.is_empty()),
+            ("--profile", !selection.profile.is_empty()),
+            ("--tags", selection.tags.is_some()),
+            ("--name", selection.name.is_some()),
+            ("--shard", self.shard.is_some()),
+            ("--repeat", self.repeat > 1),
+            ("--backend existing", self.backend == BackendName::Existing),
+        ];
+        let found = given.into_iter().find(|(_, is_given)| *is_given);
+        found.map(|(option, _)| option)
+    }
+}
+
+/// For a subcommand that writes its own scenarios, on clusters of its own: hides the other options.
+pub fn without_scenario_options(option: clap::Arg) -> clap::Arg {
+    match option.get_id().as_str() {
+        "features" => option.long("features").hide(true).env(None),
+        "profile" | "tags" | "name" | "shard" | "repeat" | "kubeconfig" | "context" | "yes" => {
+            option.hide(true).env(None)
+        }
+        _ => option,
+    }
+}
+
 fn scale(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()

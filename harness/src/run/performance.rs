@@ -150,13 +150,17 @@ impl Performance {
     async fn perform(&self, source: &gherkin::Step) -> bool {
         let shared = &self.0;
         let mut stage = self.stage().await;
-        let next = shared.playable.script.steps.get(shared.took.borrow().len());
+        let index = shared.took.borrow().len();
+        let next = shared.playable.script.steps.get(index);
         let (Some(step), Some(stage)) = (next, stage.as_mut()) else {
             return false;
         };
         (shared.emit)(Event::StepStarted(shared.case.clone(), wording(source)));
         let (started, clock) = (Timestamp::now(), Instant::now());
-        let halt = step.perform(stage).await.err();
+        let halt = match &shared.playable.guide {
+            Some(guide) => guide.perform(index, step, stage).await.err(),
+            None => step.perform(stage).await.err(),
+        };
         shared.took.borrow_mut().push((started, clock.elapsed()));
         shared.halt.replace(halt);
         shared.halt.borrow().is_none()

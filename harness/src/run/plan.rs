@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::bundle::Targets;
+use super::{Guide, bundle::Targets};
 use crate::{
-    backend::Backend,
+    backend::{Ability, Backend},
     cluster::Blueprint,
     profile::Profile,
     report::{Case, Lack, NAMED_VERSIONS},
     steps::{Script, Start},
-    suite::Scenario,
+    suite::{LintErrors, Scenario, Source, Suite},
     target::Target,
     version::{Minor, VersionSpec},
 };
@@ -19,6 +19,32 @@ pub struct Playable {
     pub scenario: Scenario,
     pub script: Script,
     pub profile: Option<&'static Profile>,
+    pub guide: Option<Rc<dyn Guide>>,
+}
+
+impl Playable {
+    /// Loading a suite has parsed every step already, and refused what does not parse.
+    pub fn new(scenario: Scenario, profile: Option<&'static Profile>) -> Option<Self> {
+        let mut script = Script::parse(&scenario.steps).ok()?;
+        if scenario.containers {
+            script.needs.require(Ability::Containers);
+        }
+        Some(Self {
+            guide: None,
+            scenario,
+            script,
+            profile,
+        })
+    }
+
+    /// The scenario of a generated feature.
+    pub fn generated(source: Source, guide: Option<Rc<dyn Guide>>) -> Result<Self, LintErrors> {
+        let scenario = Suite::load([source])?.scenarios.pop();
+        let playable = scenario.and_then(|scenario| Self::new(scenario, None));
+        playable
+            .map(|playable| Self { guide, ..playable })
+            .ok_or(LintErrors::NoFiles)
+    }
 }
 
 #[derive(Clone)]
@@ -97,6 +123,7 @@ fn case(playable: &Playable, selected: VersionSpec, kubernetes: String, repetiti
         scenario,
         script,
         profile,
+        ..
     } = playable;
     let profile = profile.filter(|profile| {
         profile

@@ -2,11 +2,11 @@
 
 use std::{path::PathBuf, rc::Rc, time::Instant};
 
-use futures::future::select_all;
+use futures::future::{join_all, select_all};
 use jiff::Timestamp;
 
 use super::{
-    lane::{Venue, crashed},
+    lane::{Emit, Venue, crashed},
     performance::Performance,
     plan::Planned,
 };
@@ -17,14 +17,18 @@ use crate::{
     target::expected,
 };
 
-pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_alone: bool) {
-    (venue.emit)(Event::CaseStarted(planned.case.clone()));
+/// The result goes to `emit` before the cluster is cleared, which may take long.
+pub async fn case(
+    venue: &Venue,
+    planned: Planned,
+    clusters: &[Rc<Cluster>],
+    is_alone: bool,
+    emit: &Emit,
+) {
+    emit(Event::CaseStarted(planned.case.clone()));
     let started = Instant::now();
-    let performance = Performance::new(
-        planned.playable.clone(),
-        planned.case.clone(),
-        venue.emit.clone(),
-    );
+    let performance =
+        Performance::new(planned.playable.clone(), planned.case.clone(), emit.clone());
     let company = || {
         clusters
             .iter()
@@ -34,7 +38,7 @@ pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_
     let company_before = company();
     let played = async {
         performance
-            .run(open(venue, &planned, clusters).await?)
+            .run(open(venue, &planned, clusters, emit).await?)
             .await?;
         match performance.stage().await.as_ref() {
             Some(stage) => stage.conclude().await,
@@ -62,10 +66,14 @@ pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_
         (Err(halt), Some(stage)) => explain(halt.when(Timestamp::now()), stage).await,
         (Err(halt), None) => outcome_of(halt, Vec::new()),
     };
+    if !matches!(outcome, Outcome::Passed) {
+        let examined = join_all(clusters.iter().map(|cluster| cluster.examine()));
+        venue.interrupted.run_until_cancelled(examined).await;
+    }
     let mut outcome = breakage(clusters, is_alone).unwrap_or(outcome);
     if let Ok(version) = venue.supplies.resolve(planned.selected).await {
         outcome = expected::judge(
-            &venue.target.expected_failures,
+            &venue.targets.tested.expected_failures,
             &planned.case.id,
             version,
             outcome,
@@ -86,7 +94,7 @@ pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_
         steps,
         evidence,
     };
-    (venue.emit)(Event::CaseFinished(result));
+    emit(Event::CaseFinished(result));
 
     match stage {
         Some(stage) => drop(venue.interrupted.run_until_cancelled(stage.clear()).await),
@@ -94,15 +102,20 @@ pub async fn case(venue: &Venue, planned: Planned, clusters: &[Rc<Cluster>], is_
     }
 }
 
-async fn open(venue: &Venue, planned: &Planned, clusters: &[Rc<Cluster>]) -> Result<Stage, Halt> {
+async fn open(
+    venue: &Venue,
+    planned: &Planned,
+    clusters: &[Rc<Cluster>],
+    emit: &Emit,
+) -> Result<Stage, Halt> {
     let needs = &planned.playable.script.needs;
     let names = [None]
         .into_iter()
         .chain(needs.workers.iter().map(|worker| Some(worker.name.clone())));
-    let (emit, id) = (venue.emit.clone(), planned.case.id.clone());
+    let (emit, id) = (emit.clone(), planned.case.id.clone());
     let setting = Setting {
         selected: planned.selected,
-        target: venue.target.clone(),
+        target: venue.targets.tested.clone(),
         platform: planned.case.platform,
         deadlines: venue.supplies.deadlines,
         note: Rc::new(move |note| emit(Event::Note(format!("{id}: {note}")))),

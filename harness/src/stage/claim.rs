@@ -263,7 +263,7 @@ impl Stage {
     }
 
     /// Makes sure that the implementation has looked at the last action.
-    pub(super) async fn probe(&self, site: &Site) -> Result<(), Halt> {
+    pub async fn probe(&self, site: &Site) -> Result<(), Halt> {
         if self.setting.platform || site.probed.get() || !site.is_live().await {
             return Ok(());
         }

@@ -1,10 +1,13 @@
 //! The clusters of one running scenario, and what its steps can do with them.
 
+pub mod answerer;
 mod claim;
 mod evidence;
 mod halt;
+pub mod harm;
 mod link;
 mod secrets;
+mod settle;
 mod site;
 
 use std::{
@@ -20,6 +23,7 @@ use claim::Hold;
 pub use claim::{Claim, Manner, View};
 pub use halt::Halt;
 pub use link::Link;
+pub use settle::REST;
 pub use site::Site;
 
 use crate::{
@@ -55,6 +59,7 @@ pub struct Stage {
     acted_at: Timestamp,
     /// By worker.
     pub links: BTreeMap<String, Link>,
+    pub answerer: Option<answerer::Answerer>,
 }
 
 impl Stage {
@@ -77,6 +82,7 @@ impl Stage {
             holds: Vec::new(),
             acted_at: Timestamp::now(),
             links: BTreeMap::new(),
+            answerer: None,
         })
     }
 
@@ -248,8 +254,12 @@ impl Stage {
     pub async fn clear(&self) {
         for site in self.sites.iter().filter(|site| site.cluster.is_reusable()) {
             let cleared = async {
-                site.delete_all().await?;
-                self.until(site, "all is removed", Site::is_empty).await
+                for kinds in site::disposable() {
+                    site.delete_all(&kinds).await?;
+                    self.until(site, "all is removed", |view| site::lacks(view, &kinds))
+                        .await?;
+                }
+                Ok::<_, Halt>(())
             };
             if !site.is_live().await || cleared.await.is_err() {
                 site.cluster.spoil();

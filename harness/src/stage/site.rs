@@ -228,8 +228,8 @@ impl Site {
         Ok(written)
     }
 
-    pub(super) async fn delete_all(&self) -> Result<(), Halt> {
-        for kind in disposable() {
+    pub(super) async fn delete_all(&self, kinds: &[Kind]) -> Result<(), Halt> {
+        for &kind in kinds {
             let objects = self.look(|view| view.state.all(kind).cloned().collect::<Vec<_>>());
             for object in objects.iter().filter(|object| !object.is_terminating()) {
                 self.cluster
@@ -240,19 +240,19 @@ impl Site {
         }
         Ok(())
     }
-
-    pub(super) fn is_empty(view: &View) -> Result<(), String> {
-        disposable()
-            .flat_map(|kind| view.state.all(kind))
-            .next()
-            .map_or(Ok(()), |left| Err(left.name().to_owned()))
-    }
 }
 
+pub(super) fn lacks(view: &View, kinds: &[Kind]) -> Result<(), String> {
+    let mut left = kinds.iter().flat_map(|kind| view.state.all(*kind));
+    left.next().map_or(Ok(()), |it| Err(it.name().to_owned()))
+}
+
+/// What is to be deleted first, and then the checks, which Kueue v0.9 lets go only if no queue is left.
 /// The namespace stays, with its events: deleting one costs more than most scenarios.
-fn disposable() -> impl Iterator<Item = Kind> {
-    kind::ALL.iter().copied().filter(|kind| {
+pub(super) fn disposable() -> [Vec<Kind>; 2] {
+    let all = kind::ALL.iter().copied().filter(|kind| {
         kind.reach != Reach::Shared
             && ![kind::EVENT, kind::SERVICE_ACCOUNT, kind::CONFIG_MAP].contains(kind)
-    })
+    });
+    all.partition(|kind| *kind != kind::ADMISSION_CHECK).into()
 }

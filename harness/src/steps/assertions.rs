@@ -73,7 +73,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                         if wanted.is_on(object) {
                             Ok(())
                         } else {
-                            Err(describe_conditions(object))
+                            Err(object.describe_conditions())
                         }
                     },
                 ))
@@ -89,7 +89,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                     subject
                         .claim(&predicate, move |object, _| {
                             if unwanted.is_on(object) {
-                                Err(describe_conditions(object))
+                                Err(object.describe_conditions())
                             } else {
                                 Ok(())
                             }
@@ -312,25 +312,5 @@ impl Condition {
                 && (self.reasons.is_empty()
                     || self.reasons.iter().any(|reason| found["reason"] == *reason))
         })
-    }
-}
-
-pub fn describe_conditions(object: &Value) -> String {
-    let described: Vec<_> = object
-        .conditions()
-        .iter()
-        .map(|c| {
-            format!(
-                "{}={}/{}",
-                c["type"].text(),
-                c["status"].text(),
-                c["reason"].text()
-            )
-        })
-        .collect();
-    if described.is_empty() {
-        "no conditions".to_owned()
-    } else {
-        described.join(", ")
     }
 }

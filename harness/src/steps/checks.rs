@@ -10,7 +10,10 @@ use super::{
 use crate::{
     api::{Kind, Object, Write, items, kind, put},
     cluster::kubelet::now,
-    stage::{Halt, Stage, View},
+    stage::{
+        Halt, Site, Stage, View,
+        answerer::{Answerer, EXTERNAL, condition},
+    },
 };
 
 /// After one of these the autoscaler has no more to say about a request.
@@ -64,6 +67,11 @@ pub fn phrasings() -> Vec<Phrasing> {
             answer,
         ),
         when(
+            "every check is approved as it comes",
+            "Until the scenario ends, the external checks so far answer Ready, and each ProvisioningRequest is marked as Provisioned.",
+            |_| act(answer_all),
+        ),
+        when(
             "the autoscaler marks the request of {name} as <Accepted|Provisioned|Failed|BookingExpired|CapacityRevoked>",
             "Waits until that Job has a ProvisioningRequest that has not failed, expired or been revoked, and sets the condition on each such.",
             mark,
@@ -100,25 +108,36 @@ fn external(args: &mut Args) -> Parsed {
     args.needs.creates(kind::ADMISSION_CHECK, &name);
     act(async move |stage| {
         let site = stage.main()?;
-        let check = json!({"metadata": {"name": name}, "spec": {"controllerName": "example.com/conformance"}});
+        let check = json!({"metadata": {"name": name}, "spec": {"controllerName": EXTERNAL}});
         let check = site.create(kind::ADMISSION_CHECK, check).await?;
-        let activate = |check: &mut Value| {
-            put(
-                check,
-                &["status", "conditions"],
-                json!([condition("Active", "The scenario answers this check")]),
-            );
-            Ok(())
-        };
-        site.edit(
-            Write::ReplaceStatus,
-            kind::ADMISSION_CHECK,
-            check.name(),
-            activate,
-        )
-        .await??;
-        Ok(())
+        activate(site, check.name()).await
     })
+}
+
+async fn activate(site: &Site, check: &str) -> Result<(), Halt> {
+    let activate = |check: &mut Value| {
+        let active = condition("Active", "The scenario answers this check");
+        put(check, &["status", "conditions"], json!([active]));
+        Ok(())
+    };
+    site.edit(Write::ReplaceStatus, kind::ADMISSION_CHECK, check, activate)
+        .await??;
+    Ok(())
+}
+
+async fn answer_all(stage: &mut Stage) -> Result<(), Halt> {
+    let site = stage.main()?;
+    let checks: Vec<_> = site.look(|view| {
+        let all = view.state.all(kind::ADMISSION_CHECK);
+        all.filter(|check| check["spec"]["controllerName"] == EXTERNAL)
+            .map(|check| check.name().to_owned())
+            .collect()
+    });
+    for check in &checks {
+        activate(site, check).await?;
+    }
+    stage.answerer = Some(Answerer::start(site, checks));
+    Ok(())
 }
 
 fn built_in(
@@ -163,10 +182,6 @@ pub async fn await_active(stage: &Stage, kind: Kind, name: &str) -> Result<(), H
         .await
 }
 
-fn condition(kind: &str, message: &str) -> Value {
-    json!({"type": kind, "status": "True", "reason": kind, "message": message, "lastTransitionTime": now()})
-}
-
 fn answer(args: &mut Args) -> Parsed {
     let (check, job, state) = (args.known(kind::ADMISSION_CHECK)?, args.job()?, args.text());
     let mut edits = optional_edits(args)?;
@@ -186,7 +201,7 @@ fn answer(args: &mut Args) -> Parsed {
                 .any(|entry| entry["name"] == name)
             {
                 _ if !workload.is("QuotaReserved") || workload.is("Evicted") => {
-                    Err(super::assertions::describe_conditions(workload))
+                    Err(workload.describe_conditions())
                 }
                 true => Ok(workload.name().to_owned()),
                 false => Err("it does not list that check".to_owned()),

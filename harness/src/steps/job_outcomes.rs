@@ -5,13 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use sha1::{Digest, Sha1};
 
-use super::{
-    Args, Parsed, Phrasing, assertions::describe_conditions, claim, phrasing::then, table,
-};
+use super::{Args, Parsed, Phrasing, claim, phrasing::then, table};
 use crate::{
     api::{Object, kind, label},
     history::gains_reservation,
-    stage::{Claim, View},
+    stage::{Claim, View, harm},
 };
 
 pub fn phrasings() -> Vec<Phrasing> {
@@ -137,7 +135,7 @@ pub fn runs(view: &View, name: &str, count: Option<usize>) -> Result<(), String>
         if !workload.is("Admitted") || workload.is("Evicted") || workload.is("Finished") {
             return Err(format!(
                 "its Workload has {}",
-                describe_conditions(workload)
+                workload.describe_conditions()
             ));
         }
     }
@@ -165,7 +163,7 @@ fn waits(view: &View, name: &str) -> Result<(), String> {
     if workload.is_reserved() || workload.is("Finished") {
         return Err(format!(
             "its Workload has {}",
-            describe_conditions(workload)
+            workload.describe_conditions()
         ));
     }
     if !job.is_suspended() {
@@ -197,35 +195,8 @@ fn undisturbed(view: &View, name: &str) -> Result<(), String> {
         .get(kind::JOB, name)
         .filter(|job| !job.is_suspended())
         .ok_or("it was not running before the last action")?;
-    let pods: BTreeSet<_> = before
-        .live_pods(name)
-        .into_iter()
-        .map(Object::uid)
-        .collect();
-    let workload = before.workload_of(name).map(Object::uid);
-    for entry in view.past.iter().filter(|entry| entry.revision > view.since) {
-        let (object, uid) = (&*entry.object, entry.object.uid());
-        let harm = if uid == job.uid() && (entry.deleted || object.is_suspended()) {
-            "it was suspended or deleted".to_owned()
-        } else if pods.contains(uid)
-            && object["status"]["phase"] != "Succeeded"
-            && (entry.deleted || object.is_terminating() || object.has_ended())
-        {
-            format!("it lost the pod {}", object.name())
-        } else if workload == Some(uid)
-            && !object.is("Finished")
-            && (entry.deleted || !object.is("Admitted") || object.is("Evicted"))
-        {
-            format!(
-                "its Workload was deleted or had {}",
-                describe_conditions(object)
-            )
-        } else {
-            continue;
-        };
-        return Err(format!("{harm} at revision {}", entry.revision));
-    }
-    Ok(())
+    let first = harm::harms(view, &before, [job]).into_iter().next();
+    first.map_or(Ok(()), |harm| Err(harm.account))
 }
 
 fn runs_indexes_once(view: &View, name: &str) -> Result<(), String> {

@@ -20,6 +20,7 @@ mod plain_pods;
 mod pods;
 mod queues;
 mod refusals;
+mod rest;
 mod subject;
 mod table;
 mod versions;
@@ -36,6 +37,7 @@ use futures::future::LocalBoxFuture;
 use args::{Args, Mistake};
 pub use needs::{Needs, Start, Worker};
 pub use phrasing::{Phrasing, Role};
+pub(crate) use rest::SETTLE;
 
 use crate::{
     deadline,
@@ -57,6 +59,7 @@ pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
         workers::phrasings,
         job_outcomes::phrasings,
         assertions::phrasings,
+        rest::phrasings,
         refusals::phrasings,
         versions::phrasings,
         metrics::phrasings,
@@ -220,9 +223,12 @@ fn parse(step: &gherkin::Step, needs: &mut Needs) -> Result<(Effect, Manner), Mi
 
 impl Step {
     pub async fn perform(&self, stage: &mut Stage) -> Result<(), Halt> {
-        self.take_effect(stage)
-            .await
-            .map_err(|halt| halt.at(self.place.clone()))
+        let ending = self.take_effect(stage).await;
+        ending.map_err(|halt| self.blame(halt))
+    }
+
+    pub(crate) fn blame(&self, halt: Halt) -> Halt {
+        halt.at(self.place.clone())
     }
 
     async fn take_effect(&self, stage: &mut Stage) -> Result<(), Halt> {

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, act,
-    assertions::describe_conditions,
-    claim,
+    Args, Mistake, Parsed, Phrasing, act, claim,
     jobs::{Priority, pod_spec},
     phrasing::{then, when},
     pods, table,
@@ -141,7 +139,7 @@ fn runs<'a>(view: &View<'a>, name: &str) -> Result<&'a Value, String> {
         if !workload.is("Admitted") || workload.is("Evicted") || workload.is("Finished") {
             return Err(format!(
                 "the Workload of {name} has {}",
-                describe_conditions(workload)
+                workload.describe_conditions()
             ));
         }
     }
@@ -160,7 +158,7 @@ fn waits<'a>(view: &View<'a>, name: &str) -> Result<&'a Value, String> {
         _ if !is_gated(pod) => Err(format!("{name} is not gated")),
         Some(workload) if workload.is_reserved() || workload.is("Finished") => Err(format!(
             "the Workload of {name} has {}",
-            describe_conditions(workload)
+            workload.describe_conditions()
         )),
         _ => Ok(pod),
     }

@@ -27,8 +27,8 @@ pub fn phrasings() -> Vec<Phrasing> {
             connect,
         ),
         fault(
-            "worker {name} <resets its connections|stops answering|is killed|returns|returns in time>",
-            "The relay resets every connection, or silently holds all traffic back; or the control plane is killed. Returning undoes each. `in time`: there is no verdict if a slow machine made the outage last more than half of `workerLostTimeout`.",
+            "worker {name} <resets its connections|stops answering|is killed|returns|returns in time>[ after {duration}]",
+            "The relay resets every connection, or silently holds all traffic back; or the control plane is killed. Returning undoes each. `in time`: there is no verdict if a slow machine made the outage last more than half of `workerLostTimeout`. `after`: that much time passes first.",
             disturb,
         ),
         when(
@@ -179,6 +179,7 @@ async fn move_to_file(stage: &Stage, worker: &str) -> Result<(), Halt> {
 
 fn disturb(args: &mut Args) -> Parsed {
     let (worker, what) = (worker(args)?, args.text());
+    let delay = args.optional(Args::duration)?.unwrap_or_default();
     // Through a neighbour's relay the manager would still reach the worker.
     args.needs.alone = true;
     if what == "is killed" {
@@ -186,6 +187,7 @@ fn disturb(args: &mut Args) -> Parsed {
     }
     act(async move |stage| {
         let (site, link) = (stage.site(Some(&worker))?, stage.link(&worker)?);
+        tokio::time::sleep(delay).await;
         match what.as_str() {
             "resets its connections" => link.cut(Mode::Reset).await?,
             "stops answering" => link.cut(Mode::BlackHole).await?,

@@ -1,7 +1,7 @@
 //! The YAML file that describes an implementation to test.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -45,6 +45,8 @@ pub struct TargetFile {
     /// The target file of the release that upgrade scenarios start from.
     pub upgrade_from: Option<PathBuf>,
     pub expected_failures: Vec<ExpectedFailure>,
+    /// What `explore` goes on past, each with its cause.
+    pub known_findings: BTreeMap<String, String>,
 }
 
 impl Default for TargetFile {
@@ -64,6 +66,7 @@ impl Default for TargetFile {
             worker: None,
             upgrade_from: None,
             expected_failures: Vec::new(),
+            known_findings: BTreeMap::new(),
         }
     }
 }

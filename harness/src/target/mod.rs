@@ -14,7 +14,7 @@ mod rollout;
 mod stand_in;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
@@ -51,6 +51,7 @@ pub struct Target {
     pub version: Option<String>,
     pub capabilities: BTreeSet<String>,
     pub expected_failures: Vec<ExpectedFailure>,
+    pub known_findings: BTreeMap<String, String>,
     pub is_reference: bool,
     program: Program,
     arguments: Vec<String>,
@@ -127,6 +128,7 @@ impl Target {
             is_reference: reference.is_some(),
             capabilities: file.capabilities.unwrap_or_else(capability::assumed),
             expected_failures: file.expected_failures,
+            known_findings: file.known_findings,
             arguments: file.arguments,
             wait_for_ready: file.wait_for_ready,
             name,

@@ -7,7 +7,7 @@ use super::{
     usage::{self, Reclaim},
 };
 use crate::{
-    api::{Object, items, kind},
+    api::{Object, kind},
     history::{Breach, History, State},
     quantity::Quantity,
 };
@@ -129,17 +129,8 @@ impl Tree<'_> {
             .unwrap_or(&Value::Null)
     }
 
-    /// The entry with nominal quota and limits, or null.
     fn terms<'a>(&self, holder: &'a Value) -> &'a Value {
-        let flavors = items(&holder["spec"]["resourceGroups"])
-            .iter()
-            .flat_map(|group| items(&group["flavors"]));
-        let mut resources = flavors
-            .filter(|flavor| flavor["name"] == self.key.0)
-            .flat_map(|flavor| items(&flavor["resources"]));
-        resources
-            .find(|resource| resource["name"] == self.key.1)
-            .unwrap_or(&Value::Null)
+        usage::terms(holder, &self.key.0, &self.key.1)
     }
 
     fn account(&self, holder: &Value, lent_by_members: Quantity, used: Quantity) -> Account {

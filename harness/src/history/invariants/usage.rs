@@ -12,11 +12,13 @@ use crate::{
 /// Amounts by flavor and resource. Zero amounts are left out.
 pub type Usage = BTreeMap<(String, String), Quantity>;
 
-/// The two ways of charging a Job that started with fewer pods than it asked for.
+/// The ways of charging a Job that started with fewer pods than it asked for.
 #[derive(Clone, Copy)]
 pub enum Reclaim {
     FromGranted,
     FromRequested,
+    /// From the granted pods, but no further than to this many.
+    DownTo(i64),
 }
 
 pub fn cluster_queue(workload: &Value) -> &str {
@@ -48,6 +50,24 @@ pub fn total<'a>(workloads: impl IntoIterator<Item = &'a Value>, reclaim: Reclai
     usage
 }
 
+/// How many pods of a Workload are charged.
+pub fn charged_pods(workload: &Value, reclaim: Reclaim) -> i64 {
+    let assignments = items(&workload["status"]["admission"]["podSetAssignments"]);
+    let charged = |assignment| pods(workload, assignment, reclaim).0;
+    assignments.iter().map(charged).sum()
+}
+
+/// A queue's or cohort's entry with nominal quota and limits, or null.
+pub fn terms<'a>(holder: &'a Value, flavor: &str, resource: &str) -> &'a Value {
+    let groups = items(&holder["spec"]["resourceGroups"]).iter();
+    groups
+        .flat_map(|group| items(&group["flavors"]))
+        .filter(|listed| listed["name"] == flavor)
+        .flat_map(|listed| items(&listed["resources"]))
+        .find(|listed| listed["name"] == resource)
+        .unwrap_or(&Value::Null)
+}
+
 pub fn add(usage: &mut Usage, flavor: &str, resource: &str, amount: Quantity) {
     if amount != Quantity::ZERO {
         let sum = usage
@@ -72,6 +92,9 @@ fn pods(workload: &Value, assignment: &Value, reclaim: Reclaim) -> (i64, i64) {
         .iter()
         .any(|set| set["name"] == assignment["name"] && !set["minCount"].is_null());
     let charged = match reclaim {
+        Reclaim::DownTo(least) => {
+            (pods(workload, assignment, Reclaim::FromGranted).0).max(least.min(granted))
+        }
         Reclaim::FromGranted if may_shrink && reclaimable < granted => granted - reclaimable,
         _ => granted.min(requested - reclaimable),
     };

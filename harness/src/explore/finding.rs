@@ -1,0 +1,53 @@
+//! A failure that the search had not seen before, and its feature file.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use super::plan::Plan;
+use crate::{report::Failure, suite::Source};
+
+const FOLDER: &str = "findings";
+
+#[derive(Clone)]
+pub struct Finding {
+    pub id: String,
+    /// The target, the seed and the plan.
+    pub origin: String,
+    pub plan: Plan,
+    pub failure: Failure,
+    /// How often it failed again in the same way, and how often it was run.
+    pub replays: Option<(u32, u32)>,
+}
+
+impl Finding {
+    pub fn path(&self, out: &Path) -> PathBuf {
+        out.join(FOLDER).join(format!("{}.feature", self.id))
+    }
+
+    pub fn source(&self, out: &Path) -> Source {
+        let mut draft = self.plan.draft(&format!("finding.{}", self.id), &self.id);
+        draft.remarks = vec![
+            format!("Found on {}; {}.", self.origin, self.reproduction()),
+            format!("Expected: {}", self.failure.expected),
+            format!("Seen: {}", self.failure.last_seen),
+        ];
+        Source {
+            path: self.path(out).display().to_string(),
+            text: draft.text(),
+        }
+    }
+
+    pub fn save(&self, out: &Path) -> io::Result<()> {
+        fs::create_dir_all(out.join(FOLDER))?;
+        fs::write(self.path(out), self.source(out).text)
+    }
+
+    pub fn reproduction(&self) -> String {
+        match self.replays {
+            Some((failed, runs)) => format!("it failed again in {failed} of {runs} runs"),
+            None => "it has not been run again".to_owned(),
+        }
+    }
+}

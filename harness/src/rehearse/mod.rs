@@ -1,0 +1,188 @@
+//! `rehearse`: an upgrade, tried on an administrator's own queues.
+
+mod canary;
+mod fill;
+mod jobs;
+mod observer;
+mod script;
+mod setup;
+
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeSet, fs, path::PathBuf, rc::Rc};
+
+use observer::{Observer, Upgrade};
+use script::{Cue, Script};
+pub use setup::SetupError;
+use setup::{Gap, Setup};
+
+use crate::{
+    backend::BackendName,
+    report::{Case, CaseResult, Display, Event, Lack, Outcome, Report, ReportError, screen},
+    run::{self, Bundle, Playable, Run, RunError, without_scenario_options},
+    suite::Source,
+    target::Target,
+    text,
+    version::VersionSpec,
+};
+
+const FEATURE_FILE: &str = "rehearsal.feature";
+const ACCOUNT_FILE: &str = "rehearsal.txt";
+
+#[derive(Clone, Debug, clap::Parser)]
+#[group(skip)]
+#[command(mut_args = without_scenario_options, mut_args = without_cluster_options)]
+pub struct Options {
+    /// Files with flavors, queues, cohorts, checks and classes, and Jobs if you like
+    #[arg(value_name = "MANIFEST", required = true)]
+    pub files: Vec<PathBuf>,
+
+    /// The Kubernetes version to start at
+    #[arg(long, value_name = "VERSION")]
+    pub from: VersionSpec,
+
+    /// The one to end at
+    #[arg(long, value_name = "VERSION")]
+    pub to: VersionSpec,
+
+    #[command(flatten)]
+    pub run: run::Options,
+}
+
+/// Only simulated nodes can be as large as a queue's quota, and `--from` says the version.
+fn without_cluster_options(option: clap::Arg) -> clap::Arg {
+    match option.get_id().as_str() {
+        "backend" | "kubernetes" | "node_image" | "pod_image" | "lanes" => {
+            option.hide(true).env(None)
+        }
+        _ => option,
+    }
+}
+
+pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
+    let Options {
+        files,
+        from,
+        to,
+        run,
+    } = options;
+    let out = run.out.clone();
+    let unwritable = |cause| ReportError::Unwritable {
+        path: out.clone(),
+        cause,
+    };
+    // An earlier account must not stand for this run. If it cannot go, nothing can be written later.
+    fs::remove_file(out.join(ACCOUNT_FILE)).ok();
+    let misplaced = [
+        ("--backend", run.backend != BackendName::Process),
+        ("--kubernetes", !run.kubernetes.is_empty()),
+    ];
+    let mut arguments: Vec<_> = files
+        .iter()
+        .map(|file| file.display().to_string())
+        .collect();
+    arguments.extend([format!("--from={from}"), format!("--to={to}")]);
+    let mut run = Run::generated("rehearse", arguments, run, bundle)?;
+    if let Some((option, _)) = misplaced.into_iter().find(|(_, is_given)| *is_given) {
+        let subcommand = "rehearse";
+        return Err(RunError::Misplaced { option, subcommand });
+    }
+
+    let (tested, older) = run.targets();
+    let provisions = |target: &Target| target.capabilities.contains("provisioning");
+    let setup = Setup::read(&files, provisions(tested) && older.is_none_or(provisions))?;
+    let script = Script::write(&setup, [from, to], older.is_some())?;
+    let source = Source {
+        path: out.join(FEATURE_FILE).display().to_string(),
+        text: script.draft.text(),
+    };
+    let observer = Rc::new(Observer::new(script.cues));
+    let playable = Playable::generated(source.clone(), Some(observer.clone()))?;
+    fs::create_dir_all(&out)
+        .and_then(|()| fs::write(&source.path, &source.text))
+        .map_err(unwritable)?;
+    run.plan_named(playable);
+    let rehearsal = run.cases().next().map(|(case, _)| case.clone());
+
+    let gaps = || &setup.gaps | &observer.gaps.borrow();
+    let report = run.conduct(
+        Display::Auto,
+        |_| {},
+        async |venue| {
+            venue.work().await;
+            for (rehearsal, (gap, number)) in rehearsal.iter().cycle().zip(gaps().iter().zip(1..)) {
+                (venue.emit)(Event::CaseFinished(skip(rehearsal, gap, number)));
+            }
+        },
+    )?;
+    let account = text::printable(&account(
+        &observer.cues,
+        &observer.upgrades.borrow(),
+        &gaps(),
+    ));
+    screen::print(&format!("\n{account}"));
+    fs::write(out.join(ACCOUNT_FILE), account).map_err(unwritable)?;
+    Ok(report)
+}
+
+/// So that the usual reports have the gaps too.
+fn skip(rehearsal: &Case, gap: &Gap, number: usize) -> CaseResult {
+    let case = Case {
+        id: format!("{}.not-exercised.{number}", script::ID),
+        name: gap.subject.clone(),
+        ..rehearsal.clone()
+    };
+    let reason = format!("{}: {}", gap.subject, gap.reason);
+    let lacks = Lack::Means;
+    CaseResult::without_steps(case, Outcome::Skipped { reason, lacks })
+}
+
+fn account(cues: &[Cue], upgrades: &[Upgrade], gaps: &BTreeSet<Gap>) -> String {
+    let row = |title: &str, pause: &str, running: &str, disturbed: &str| {
+        format!("{title:30}{pause:>18}{running:>14}  {disturbed}")
+            .trim_end()
+            .to_owned()
+            + "\n"
+    };
+    let mut page = row(
+        "Upgrade of",
+        "Admission paused",
+        "Running Jobs",
+        "Disturbed",
+    );
+    for upgrade in upgrades {
+        let fate = |(fate, jobs): (&&str, &BTreeSet<String>)| {
+            format!(
+                "{fate}: {}",
+                Vec::from_iter(jobs.iter().map(String::as_str)).join(", ")
+            )
+        };
+        let fates = Vec::from_iter(upgrade.disturbed.iter().map(fate)).join("; ");
+        let (pause, disturbed) = match upgrade.pause {
+            Some(pause) if fates.is_empty() => (format!("{:.1} s", pause.as_secs_f64()), "none"),
+            Some(pause) => (format!("{:.1} s", pause.as_secs_f64()), fates.as_str()),
+            None => ("did not resume".to_owned(), "unknown"),
+        };
+        page += &row(
+            &upgrade.title,
+            &pause,
+            &upgrade.running.to_string(),
+            disturbed,
+        );
+    }
+    let titles = cues.iter().filter_map(|cue| match cue {
+        Cue::Upgrade(title) => Some(title),
+        _ => None,
+    });
+    for title in titles.skip(upgrades.len()) {
+        page += &row(title, "not reached", "", "");
+    }
+    if !gaps.is_empty() {
+        page += "\nNot exercised:\n";
+    }
+    for Gap { subject, reason } in gaps {
+        page += &format!("  {}\n", text::one_line(&format!("{subject}: {reason}")));
+    }
+    page
+}

@@ -1,0 +1,136 @@
+use rstest::rstest;
+use serde_json::json;
+
+use super::{
+    fill,
+    script::{Cue, Script},
+    setup::{Setup, SetupError},
+};
+use crate::api::{Object, kind, label};
+
+const QUEUE: &str = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}, spec: {cohortName: all, resourceGroups: [{flavors: [
+    {name: a, resources: [{name: cpu, nominalQuota: 4}, {name: pods, nominalQuota: 9}, {name: memory, nominalQuota: 0}]},
+    {name: b, resources: [{name: cpu, nominalQuota: 0}]}]}]}}";
+
+fn read(documents: &[&str]) -> Result<Setup, SetupError> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, documents.join("\n---\n")).unwrap();
+    Setup::read(&[file.path().to_owned()], true)
+}
+
+fn script(documents: &[&str], from: &str, to: &str) -> Result<Script, SetupError> {
+    Script::write(
+        &read(documents)?,
+        [from, to].map(|it| it.parse().unwrap()),
+        false,
+    )
+}
+
+#[rstest]
+#[case("{metadata: {name: a}}", "no `kind` or no `apiVersion`")]
+#[case("[1, 2]", "no `kind` or no `apiVersion`")]
+#[case(
+    "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQeue}",
+    "the nearest is `ClusterQueue`"
+)]
+#[case(
+    "{apiVersion: kueue.x-k8s.io/v9, kind: Cohort}",
+    "not a version of Kueue's API"
+)]
+#[case("{apiVersion: batch/v1, kind: Job}", "has no metadata.name")]
+#[case(
+    "{apiVersion: batch/v1, kind: Job, metadata: {name: 'a\" b'}}",
+    "cannot name a Job"
+)]
+#[case(
+    "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}}",
+    "given twice"
+)]
+#[case("a: [", "line")]
+fn a_wrong_document_is_refused(#[case] document: &str, #[case] message: &str) {
+    let error = read(&[QUEUE, document]).unwrap_err().to_string();
+    assert!(error.contains(message), "{error}");
+}
+
+#[rstest]
+fn a_job_of_any_shape_is_left_for_the_api_server_to_judge(
+    #[values(
+        "1",
+        "[]",
+        "{template: 1}",
+        "{template: {spec: {containers: [1], affinity: []}}}"
+    )]
+    spec: &str,
+) {
+    let job = format!(
+        "{{apiVersion: batch/v1, kind: Job, metadata: {{name: a, labels: 1}}, spec: {spec}}}"
+    );
+    let gaps = read(&[QUEUE, QUEUE, &job]).unwrap().gaps;
+    assert_eq!(
+        Vec::from_iter(gaps.iter().map(|gap| gap.subject.as_str())),
+        ["Job a"]
+    );
+}
+
+#[test]
+fn namesakes_from_two_namespaces_keep_their_jobs() {
+    let local = |namespace| {
+        format!(
+            "{{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {{name: main, namespace: {namespace}}}, spec: {{clusterQueue: team}}}}"
+        )
+    };
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {generateName: a-, labels: {kueue.x-k8s.io/queue-name: main}}}";
+    let setup = read(&[QUEUE, &local("one"), &local("default"), job]).unwrap();
+    let names = Vec::from_iter(setup.all(kind::LOCAL_QUEUE).iter().map(Object::name));
+    assert_eq!(names, ["one.main", "default.main"]);
+    let job = setup.get(kind::JOB, "a-1").unwrap();
+    assert_eq!(job["metadata"]["labels"][label::QUEUE], "default.main");
+}
+
+#[test]
+fn the_jobs_take_the_quota_of_the_queue_and_of_its_cohort() {
+    let cohort = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: Cohort, metadata: {name: all}, spec: {resourceGroups: [{flavors: [{name: a, resources: [{name: cpu, nominalQuota: 7}]}]}]}}";
+    let mut filler = fill::fillers(&read(&[QUEUE, cohort]).unwrap()).remove(0);
+    let sizes = |jobs: Vec<serde_json::Value>| {
+        let size = |job: &serde_json::Value| {
+            job["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"].clone()
+        };
+        json!(Vec::from_iter(jobs.iter().map(size)))
+    };
+    assert_eq!(sizes(filler.running()), json!([{"cpu": 4}]));
+    assert_eq!(
+        sizes(filler.waiting()),
+        json!([{"cpu": 7}, {"cpu": 4}, {"cpu": 4}])
+    );
+    assert_eq!(filler.turn_over().unwrap().0, "rehearsal-1-1");
+}
+
+#[test]
+fn no_minor_version_is_skipped() {
+    let script = script(&[QUEUE], "1.30", "1.32.3").unwrap();
+    let upgrades = script.cues.iter().zip(&script.draft.steps);
+    let upgrades = upgrades.filter(|(cue, _)| matches!(cue, Cue::Upgrade(_)));
+    assert_eq!(
+        Vec::from_iter(upgrades.map(|(_, (_, line))| line.text.as_str())),
+        [
+            "the control plane is upgraded to 1.31",
+            "the nodes are upgraded",
+            "the control plane is upgraded to 1.32.3",
+            "the nodes are upgraded"
+        ]
+    );
+}
+
+#[rstest]
+#[case(QUEUE, "1.31", "not a later minor version")]
+#[case(QUEUE, "1.30", "not a later minor version")]
+#[case(QUEUE, "1.4000000000", "more than")]
+#[case("", "1.32", "no ClusterQueue")]
+fn a_rehearsal_needs_an_upgrade_and_a_queue(
+    #[case] file: &str,
+    #[case] to: &str,
+    #[case] message: &str,
+) {
+    let error = script(&[file], "1.31", to).err().unwrap().to_string();
+    assert!(error.contains(message), "{error}");
+}

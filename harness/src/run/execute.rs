@@ -1,0 +1,232 @@
+//! Takes a prepared run from its first download to its last report.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashSet,
+    num::NonZero,
+    panic::AssertUnwindSafe,
+    rc::Rc,
+};
+
+use futures::FutureExt;
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::Semaphore,
+};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
+
+use super::{
+    Emit, Planned, Run, RunError, Venue,
+    agenda::{self, Agenda},
+    identity,
+    plan::Skip,
+};
+use crate::{
+    backend::Backend,
+    cluster::{ClusterError, Supplies, container, pki::Authority},
+    deadline::Deadlines,
+    report::{CaseResult, Display, Event, Outcome, Report, Reporter, RunInfo},
+};
+
+impl Run {
+    /// Blocks until all cases have a result and every child process is gone. Child processes die
+    /// with the calling thread.
+    pub fn execute(
+        self,
+        display: Display,
+        observe: impl Fn(&Event) + 'static,
+    ) -> Result<Report, RunError> {
+        self.conduct(display, observe, async |venue| venue.work().await)
+    }
+
+    /// The same, with `conductor` deciding what is played.
+    pub(crate) fn conduct(
+        self,
+        display: Display,
+        observe: impl Fn(&Event) + 'static,
+        conductor: impl AsyncFnOnce(&Venue),
+    ) -> Result<Report, RunError> {
+        crate::install_tls();
+        if let Backend::Existing(survey) = &self.backend {
+            self.options.existing.confirm(&format!(
+                "About to run {} scenarios in {survey}, Kubernetes {}. That adds a simulated node, namespaces and queues, and removes them afterwards.",
+                self.cases().filter(|(_, skip)| skip.is_none()).count(),
+                survey.version
+            ))?;
+        }
+        let runtime = tokio::runtime::Runtime::new()?;
+        let info = RunInfo {
+            repeat_with: vec![identity::repeat_command(
+                &self.subcommand,
+                &self.options,
+                &self.versions,
+            )],
+            ..self.info.clone()
+        };
+        let cases = self
+            .planned
+            .iter()
+            .map(|planned| planned.case.clone())
+            .collect();
+        let reporter = Rc::new(RefCell::new(Some(Reporter::open(
+            &self.options.out,
+            info,
+            cases,
+            display,
+        )?)));
+        let listener = reporter.clone();
+        let emit = Rc::new(move |event: Event| {
+            observe(&event);
+            if let Some(reporter) = listener.borrow_mut().as_mut() {
+                reporter.record(event);
+            }
+        });
+
+        // cucumber swaps the panic hook for each scenario, and overlapping ones would leave it silenced.
+        let hook = std::panic::take_hook();
+        let ending = runtime.block_on(self.supervise(emit, conductor));
+        std::panic::set_hook(hook);
+
+        let aborted = ending
+            .as_ref()
+            .map_or_else(|error| Some(error.to_string()), Clone::clone);
+        let report = reporter
+            .take()
+            .map(|reporter| reporter.finish(aborted))
+            .transpose()?;
+        match ending {
+            Err(ClusterError::Program(error)) if error.is_bad_input() => Err(error.into()),
+            _ => report.ok_or_else(|| std::io::Error::other("the reporter is gone").into()),
+        }
+    }
+
+    /// Gives the reason if the run ended early.
+    async fn supervise(
+        self,
+        emit: Emit,
+        conductor: impl AsyncFnOnce(&Venue),
+    ) -> Result<Option<String>, ClusterError> {
+        let (interrupted, reapers) = (CancellationToken::new(), TaskTracker::new());
+        let _listeners = cancel_on_signal(&interrupted);
+        let ending =
+            AssertUnwindSafe(self.perform(emit, conductor, interrupted.clone(), reapers.clone()))
+                .catch_unwind()
+                .await;
+        reapers.close();
+        reapers.wait().await;
+        match ending {
+            Ok(ending) => ending.map(|()| {
+                interrupted
+                    .is_cancelled()
+                    .then(|| "the run was interrupted".to_owned())
+            }),
+            Err(panic) => Ok(Some(format!(
+                "the harness panicked: {}",
+                crate::panic_message(&*panic)
+            ))),
+        }
+    }
+
+    async fn perform(
+        self,
+        emit: Emit,
+        conductor: impl AsyncFnOnce(&Venue),
+        interrupted: CancellationToken,
+        reapers: TaskTracker,
+    ) -> Result<(), ClusterError> {
+        let runnable = self
+            .planned
+            .iter()
+            .filter(|planned| planned.clusters.is_ok());
+        let needs = runnable.map(|planned| &planned.playable.script.needs);
+        let supplies = Rc::new(Supplies {
+            used_kinds: needs
+                .flat_map(|needs| needs.kinds.iter().copied())
+                .collect(),
+            has_foreign_targets: self.targets.all().iter().any(|target| !target.is_reference),
+            backend: self.backend,
+            store: self.store,
+            authority: Authority::generate()?,
+            deadlines: Deadlines::scaled(self.options.timeout_scale),
+            neighbour_crds: self.crds,
+            reapers,
+        });
+        let fetched = async {
+            let targets = self.targets.all();
+            if let Backend::Kind(host) = &supplies.backend {
+                host.prepare(&supplies, &targets).await?;
+            }
+            let images: Vec<_> = targets.iter().filter_map(|target| target.image()).collect();
+            if !images.is_empty() {
+                container::prepare(&images).await?;
+            }
+            let mut seen = HashSet::new();
+            for wanted in self.planned.iter().flat_map(Planned::versions) {
+                let found = supplies.resolve(wanted).await?;
+                if seen.insert(wanted) && wanted.pinned().is_none() && wanted != found.into() {
+                    emit(Event::Note(format!("Kubernetes {wanted} is {found}")));
+                }
+            }
+            Ok::<_, ClusterError>(())
+        };
+        interrupted.run_until_cancelled(fetched).await.transpose()?;
+
+        let mut agenda = Agenda::default();
+        for planned in self.planned {
+            match planned.clusters {
+                Ok(_) => agenda.add(planned),
+                Err(Skip { reason, lacks }) => emit(Event::CaseFinished(
+                    CaseResult::without_steps(planned.case, Outcome::Skipped { reason, lacks }),
+                )),
+            }
+        }
+        let default_lanes = || match supplies.backend {
+            Backend::Process => agenda::default_lanes(),
+            Backend::Kind(_) => agenda::default_lanes().div_ceil(8),
+            Backend::Existing(_) => 1,
+        };
+        let lanes = self.options.lanes.map_or_else(default_lanes, NonZero::get);
+        let venue = Venue {
+            agenda: RefCell::new(agenda),
+            supplies,
+            targets: self.targets,
+            out: self.options.out,
+            keep: self.options.keep,
+            starts: Semaphore::new(agenda::cores()),
+            neighbours: Semaphore::new(agenda::neighbours(
+                agenda::cores(),
+                self.options.timeout_scale,
+            )),
+            crashes: Cell::new(0),
+            versions: self.versions,
+            lanes: lanes.min(64),
+            started: RefCell::default(),
+            emit,
+            interrupted,
+        };
+        conductor(&venue).await;
+        Ok(())
+    }
+}
+
+fn cancel_on_signal(interrupted: &CancellationToken) -> Vec<AbortOnDropHandle<()>> {
+    let listen = |mut signals: Signal| {
+        let interrupted = interrupted.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            signals.recv().await;
+            interrupted.cancel();
+        }))
+    };
+    [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ]
+    .into_iter()
+    .filter_map(|kind| signal(kind).ok())
+    .map(listen)
+    .collect()
+}

@@ -1,0 +1,79 @@
+//! `explore`, on the reference controller and on one with a defect.
+
+mod cli;
+
+use std::fs;
+
+use cli::{Folder, PROGRAM};
+use kueue_conformance_harness::{
+    api::{Object, items},
+    yaml,
+};
+use rstest::rstest;
+use serde_json::json;
+
+#[test]
+fn a_short_search_finds_nothing_in_the_reference_controller() {
+    let folder = Folder::new();
+    folder
+        .run("explore --seed 1 --plans 6 --lanes 2")
+        .assert(0, &["Plans: 6. New findings: 0."]);
+    assert_eq!(folder.report().counts().passed, 6);
+}
+
+#[test]
+fn a_defect_is_found_shrunk_to_a_scenario_and_then_passed_by() {
+    // A controller that may only read Jobs cannot start them.
+    let mut objects = yaml::documents(&kueue_conformance::manifests::render().unwrap()).unwrap();
+    let rules = objects
+        .iter_mut()
+        .filter_map(|it| it.get_mut("rules")?.as_array_mut());
+    for rule in rules.flatten() {
+        if items(&rule["resources"])
+            .iter()
+            .any(|it| it.text() == "jobs")
+        {
+            rule["verbs"] = json!(["get", "list", "watch"]);
+        }
+    }
+    let target = json!({
+        "manifests": "manifests.yaml", "command": PROGRAM, "arguments": ["controller"], "capabilities": [],
+        "configuration": {"internalCertManagement": {"enable": false}},
+    });
+    let folder = Folder::new();
+    folder
+        .write(
+            "manifests.yaml",
+            json!({"kind": "List", "items": objects}).to_string(),
+        )
+        .write("target.yaml", target.to_string());
+    let explore = "explore --target target.yaml --seed 1 --plans 1 --replays 1";
+
+    folder
+        .run(explore)
+        .assert(1, &["start.submit: 3 steps", "failed again in 1 of 1 runs"]);
+    let finding = "reports/findings/start.submit.feature";
+    assert!(
+        fs::read_to_string(folder.path(finding))
+            .unwrap()
+            .contains("seed 1, plan 1")
+    );
+    folder
+        .run(&format!("run {finding}"))
+        .assert(0, &["1 passed"]);
+    folder
+        .run(&format!("{explore} --known start.submit"))
+        .assert(0, &["New findings: 0.", "start.submit: known"]);
+}
+
+#[rstest]
+#[case("--plans 0", 3, "No verdict")]
+#[case("--duration soon", 2, "--duration")]
+#[case("--shard 1/2", 2, "--shard does not go with explore")]
+#[case("--backend existing", 2, "--backend existing does not go with explore")]
+#[case("a.feature", 2, "a.feature")]
+fn no_search_is_no_pass(#[case] arguments: &str, #[case] status: i32, #[case] message: &str) {
+    Folder::new()
+        .run(&format!("explore {arguments}"))
+        .assert(status, &[message]);
+}

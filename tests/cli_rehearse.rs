@@ -1,0 +1,91 @@
+//! `rehearse`, as an administrator runs it.
+
+mod cli;
+
+use std::fs;
+
+use cli::Folder;
+use rstest::rstest;
+
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("queues.yaml", include_str!("data/exported-queues.yaml"));
+    folder
+}
+
+#[test]
+fn it_names_the_job_that_a_drain_ends_and_what_it_left_out() {
+    let folder = folder();
+    folder
+        .run("rehearse queues.yaml --from 1.33 --to 1.34 --upgrade-from reference")
+        .assert(0, &["Admission paused"]);
+
+    let read = |name: &str| fs::read_to_string(folder.path(name)).unwrap();
+    let account = read("reports/rehearsal.txt");
+    let row = |title: &str| account.lines().find(|row| row.starts_with(title)).unwrap();
+    assert!(row("the implementation").ends_with("none"), "{account}");
+    assert!(
+        row("the control plane to 1.34").ends_with("none"),
+        "{account}"
+    );
+    assert!(
+        row("the nodes to 1.34").contains("failed: fragile"),
+        "{account}"
+    );
+    let gaps = account.split("Not exercised:\n").nth(1).unwrap().lines();
+    let subjects: Vec<_> = gaps
+        .map(|gap| gap.split(':').next().unwrap().trim())
+        .collect();
+    assert_eq!(
+        subjects,
+        [
+            "AdmissionCheck budget",
+            "ClusterQueue archive",
+            "ClusterQueue research",
+            "Workload"
+        ],
+        "{account}"
+    );
+    assert_eq!(folder.report().counts().skipped, subjects.len());
+    assert!(!read("reports/rehearsal.feature").contains("swordfish"));
+    folder.run("lint reports/rehearsal.feature").assert(0, &[]);
+}
+
+#[test]
+fn queues_in_which_nothing_runs_give_no_verdict() {
+    let folder = folder();
+    let exported = include_str!("data/exported-queues.yaml");
+    folder.write(
+        "queues.yaml",
+        exported.replace("cohort: all", "stopPolicy: Hold"),
+    );
+    folder
+        .run("rehearse queues.yaml --from 1.33 --to 1.34")
+        .assert(
+            3,
+            &[
+                "no Job runs",
+                "not reached",
+                "ClusterQueue research: no Job ran in it",
+            ],
+        );
+}
+
+#[rstest]
+#[case("missing.yaml --from 1.33 --to 1.34", "missing.yaml")]
+#[case("queues.yaml --from 1.34 --to 1.33", "not a later minor version")]
+#[case("queues.yaml --from 1.10 --to 1.34", "1.10")]
+#[case(
+    "queues.yaml --from 1.33 --to 1.34 --backend kind",
+    "--backend does not go with rehearse"
+)]
+#[case(
+    "queues.yaml --from 1.33 --to 1.34 --tags @core",
+    "--tags does not go with rehearse"
+)]
+#[case("--from 1.33 --to 1.34", "MANIFEST")]
+fn bad_input_is_refused(#[case] arguments: &str, #[case] message: &str) {
+    folder()
+        .run(&format!("rehearse {arguments}"))
+        .assert(2, &[message]);
+}
