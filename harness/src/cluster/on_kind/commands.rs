@@ -65,6 +65,8 @@ fn draw(image: &str, output: &Path, program: &str, words: &[&str]) -> Call {
         "run",
         "--rm",
         "--network=none",
+        // Docker would also keep the archive as a log, in JSON, which takes far longer.
+        "--log-driver=none",
         "--security-opt=seccomp=unconfined",
         "--entrypoint",
         program,
