@@ -74,7 +74,7 @@ fn queues_in_which_nothing_runs_give_no_verdict() {
 #[rstest]
 #[case("missing.yaml --from 1.33 --to 1.34", "missing.yaml")]
 #[case("queues.yaml --from 1.34 --to 1.33", "not a later minor version")]
-#[case("queues.yaml --from 1.10 --to 1.34", "1.10")]
+#[case("queues.yaml --from 1.20 --to 1.34", "1.20")]
 #[case(
     "queues.yaml --from 1.33 --to 1.34 --backend kind",
     "--backend does not go with rehearse"

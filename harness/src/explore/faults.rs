@@ -55,31 +55,29 @@ fn upgrade_nodes(_: &mut World) -> (Move, Option<Move>) {
 }
 
 /// Both moves have one name, since it is the pair that a finding is about.
-fn lasting(name: &'static str, begin: &str, end: &str) -> (Move, Option<Move>) {
+fn lasting(
+    name: &'static str,
+    what: &'static str,
+    [begin, end]: [&str; 2],
+) -> (Move, Option<Move>) {
     (
-        Move::new(name, Part::Breaks(name), Line::new(begin)),
-        Some(Move::new(name, Part::Mends(name), Line::new(end))),
+        Move::new(name, Part::Breaks(what), Line::new(begin)),
+        Some(Move::new(name, Part::Mends(what), Line::new(end))),
     )
 }
 
 fn downtime(_: &mut World) -> (Move, Option<Move>) {
-    let (begin, end) = lasting(
-        "downtime",
+    let steps = [
         "the implementation is killed",
         "the implementation is started",
-    );
-    // What a restart shows is no other defect for having had a pause.
-    let as_restart = |it| Move {
-        name: "restart",
-        ..it
-    };
-    (as_restart(begin), end.map(as_restart))
+    ];
+    lasting("restart", "manager", steps)
 }
 
 fn lose_node(world: &mut World) -> (Move, Option<Move>) {
     let job = world.job().map(|job| job.name).unwrap_or_default();
     let loss = format!("a node of Job \"{job}\" is lost");
-    let (begin, end) = lasting("lose-node", &loss, "the lost nodes return");
+    let (begin, end) = lasting("lose-node", "node", [&loss, "the lost nodes return"]);
     (begin.when(move |view| has_running_pod(view, &job)), end)
 }
 
@@ -88,9 +86,7 @@ fn lose_worker(world: &mut World) -> (Move, Option<Move>) {
     let manner = world.one_of(["resets its connections", "stops answering"]);
     // Below and above the plan's workerLostTimeout.
     let length = world.one_of([1, 8]);
-    lasting(
-        "lose-worker",
-        &format!("worker \"{worker}\" {manner}"),
-        &format!("worker \"{worker}\" returns after {length} seconds"),
-    )
+    let loss = format!("worker \"{worker}\" {manner}");
+    let recovery = format!("worker \"{worker}\" returns after {length} seconds");
+    lasting("lose-worker", worker, [&loss, &recovery])
 }

@@ -103,7 +103,7 @@ fn summary(tally: &Tally, out: &Path) -> String {
         tally.plans.get(),
         findings.len()
     )];
-    for finding in findings.iter() {
+    for finding in findings.values() {
         lines.push(format!(
             "  {}: {} steps, plans: {}; {}\n    {}\n    {}",
             finding.id,

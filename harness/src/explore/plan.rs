@@ -32,9 +32,9 @@ pub enum Part {
     Happening,
     /// A fault that is over when its step ends.
     Jolt,
-    /// It begins the named fault.
+    /// It takes the named thing away.
     Breaks(&'static str),
-    /// It ends the named fault.
+    /// It brings that back.
     Mends(&'static str),
 }
 
@@ -85,6 +85,10 @@ impl Plan {
             }
         }
         steps
+    }
+
+    pub fn text(&self) -> String {
+        self.draft("plan", "Plan").text()
     }
 
     pub fn draft(&self, id: &str, scenario: &str) -> Draft {

@@ -32,7 +32,17 @@ pub struct Tally {
     pub known: Rc<RefCell<Known>>,
     /// How many plans ended at each known or new finding.
     pub hits: RefCell<BTreeMap<String, usize>>,
-    pub findings: RefCell<Vec<Finding>>,
+    pub findings: RefCell<BTreeMap<String, Finding>>,
+}
+
+impl Tally {
+    /// For a finding that shrinking has put down to an earlier move.
+    fn rename(&self, old: &str, new: &str) {
+        let (mut known, mut hits) = (self.known.borrow_mut(), self.hits.borrow_mut());
+        let (reason, count) = (known.0.remove(old), hits.remove(old));
+        known.0.insert(new.to_owned(), reason.unwrap_or_default());
+        *hits.entry(new.to_owned()).or_default() += count.unwrap_or_default();
+    }
 }
 
 pub struct Search<'a> {
@@ -186,25 +196,27 @@ impl<'a> Search<'a> {
         new
     }
 
-    async fn follow_up(&mut self, found: Finding, sighting: &Sighting, version: VersionSpec) {
+    async fn follow_up(&mut self, mut found: Finding, sighting: &Sighting, version: VersionSpec) {
         // Saved at once, so that an interruption cannot lose it.
         self.save(&found);
-        let mut shrunk = self.shrink(&found, sighting, version).await;
-        self.replay(&mut shrunk, sighting, version).await;
+        let mut finding = self.shrink(&found, sighting, version).await;
+        self.replay(&mut finding, "", sighting, version).await;
         // Shrinking is impatient, and may have lost the defect on its way.
-        let is_lost = matches!(shrunk.replays, Some((0, _)) | None);
-        let mut finding = if is_lost { found } else { shrunk };
-        if is_lost {
-            finding.id += ".whole";
-            self.replay(&mut finding, sighting, version).await;
-            finding.id.truncate(finding.id.len() - ".whole".len());
+        let is_lost = matches!(finding.replays, Some((0, _)) | None);
+        if is_lost && finding.plan.text() != found.plan.text() {
+            self.replay(&mut found, ".whole", sighting, version).await;
+            finding = found;
+        } else if finding.id != found.id {
+            fs::remove_file(found.path(&self.venue.out)).ok();
+            self.tally.rename(&found.id, &finding.id);
         }
         self.save(&finding);
-        self.tally.findings.borrow_mut().push(finding);
+        let mut findings = self.tally.findings.borrow_mut();
+        findings.insert(finding.id.clone(), finding);
     }
 
     async fn shrink(&mut self, found: &Finding, first: &Sighting, version: VersionSpec) -> Finding {
-        let (started, mut failure) = (Instant::now(), found.failure.clone());
+        let (started, mut best) = (Instant::now(), found.clone());
         let id = format!("shrink.{}", found.id);
         let plan = shrink(found.plan.clone(), async |candidate| {
             if started.elapsed() >= self.limits.shrink {
@@ -214,24 +226,28 @@ impl<'a> Search<'a> {
                 .attempt(candidate, &id, version, Rc::new(|_| true))
                 .await?;
             self.discard_evidence(&mut trial.result);
-            trial.sighting.filter(|it| it.matches(first))?;
-            failure = trial.result.outcome.failure()?.clone();
+            best.id = trial.sighting.filter(|it| it.matches(first))?.id();
+            best.failure = trial.result.outcome.failure()?.clone();
             Some(trial.trace)
         });
-        Finding {
-            plan: plan.await,
-            failure,
-            ..found.clone()
-        }
+        let plan = plan.await;
+        Finding { plan, ..best }
     }
 
     /// Runs its feature file as `run` would, with no conditions and the full deadlines.
-    async fn replay(&mut self, finding: &mut Finding, first: &Sighting, version: VersionSpec) {
+    async fn replay(
+        &mut self,
+        finding: &mut Finding,
+        suffix: &str,
+        first: &Sighting,
+        version: VersionSpec,
+    ) {
         let playable = Playable::generated(finding.source(&self.venue.out), None);
         let Ok(playable) = playable.inspect_err(|error| self.note(error)) else {
             return;
         };
-        for planned in self.venue.plan(playable, version, self.limits.replays) {
+        for mut planned in self.venue.plan(playable, version, self.limits.replays) {
+            planned.case.id += suffix;
             let last_move = planned.playable.scenario.steps.iter().nth_back(1);
             let end = last_move.map_or(0, |step| step.position.line);
             let Some(result) = self.play(planned).await else {

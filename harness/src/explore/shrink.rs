@@ -20,7 +20,14 @@ pub async fn shrink(mut best: Plan, mut fails: impl AsyncFnMut(Plan) -> Option<P
     };
     loop {
         let before = best.text();
-        // From the end, since later moves depend on earlier ones. The last is the one that fails.
+        // The last move is the one that fails, unless the queues had not settled before it.
+        if let [earlier @ .., before_last, _] = best.0.as_slice()
+            && !before_last.settles
+        {
+            let candidate = Plan([earlier, std::slice::from_ref(before_last)].concat());
+            attempt(&mut best, candidate).await;
+        }
+        // From the end, since later moves depend on earlier ones.
         for length in [4, 1] {
             let mut end = best.0.len().saturating_sub(1);
             while let Some(start) = end.checked_sub(length) {
@@ -83,10 +90,6 @@ fn drop_columns(table: &mut [Vec<String>], is_unwanted: impl Fn(&str, &[&String]
 }
 
 impl Plan {
-    fn text(&self) -> String {
-        self.draft("plan", "Plan").text()
-    }
-
     /// Without the moves that speak of something which no move makes any more.
     fn without_strays(mut self) -> Self {
         while let Some(stray) = self.first_stray() {

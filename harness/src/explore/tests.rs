@@ -22,12 +22,8 @@ fn all_means() -> Means {
     }
 }
 
-fn text(plan: &Plan) -> String {
-    plan.draft("plan", "Plan").text()
-}
-
 fn parse(plan: &Plan) -> Playable {
-    let (path, text) = ("plan.feature".to_owned(), text(plan));
+    let (path, text) = ("plan.feature".to_owned(), plan.text());
     Playable::generated(
         Source {
             path,
@@ -40,7 +36,7 @@ fn parse(plan: &Plan) -> Playable {
 
 #[test]
 fn the_seed_and_the_number_decide_the_plan() {
-    let plan = |seed, number| text(&generate(seed, number, &all_means()));
+    let plan = |seed, number| generate(seed, number, &all_means()).text();
     assert_eq!(plan(7, 1), plan(7, 1));
     assert_eq!(
         BTreeSet::from([plan(7, 1), plan(7, 2), plan(8, 1), plan(1, 7)]).len(),
@@ -55,7 +51,7 @@ fn plans_are_scenarios_that_run_alone_and_mend_what_they_break() {
         let plan = generate(1, number, &all_means());
         let playable = parse(&plan);
         assert_eq!(playable.script.steps.len(), plan.steps().len());
-        assert!(playable.script.needs.alone, "{}", text(&plan));
+        assert!(playable.script.needs.alone, "{}", plan.text());
         let count = |test: fn(&Part) -> bool| plan.0.iter().filter(|it| test(&it.part)).count();
         assert_eq!(
             count(|part| matches!(part, Part::Breaks(_))),
@@ -79,14 +75,14 @@ fn plans_ask_for_nothing_that_the_target_or_the_version_lacks() {
     for number in 1..=200 {
         let plan = generate(2, number, &bare);
         assert_eq!(plan.draft("plan", "Plan").tags, ["id.plan"]);
-        assert!(!text(&plan).contains("upgraded") && !text(&plan).contains("is lost"));
+        assert!(!plan.text().contains("upgraded") && !plan.text().contains("is lost"));
     }
 }
 
 #[tokio::test]
 async fn shrinking_keeps_only_what_the_failure_needs() {
     let cut = |mut plan: Plan| {
-        let text = text(&plan);
+        let text = plan.text();
         let is_made = text.contains("| job-2 ") && text.contains("| preemption ");
         let last = (plan.0.iter()).position(|it| it.line.text == "Job \"job-2\" is deleted")?;
         plan.0.truncate(last + 1);
@@ -114,7 +110,7 @@ async fn shrinking_keeps_only_what_the_failure_needs() {
         headers,
         [table("name cpu preemption"), table("name queue"), (0, None)],
         "{}",
-        text(&short)
+        short.text()
     );
 }
 

@@ -213,7 +213,7 @@ mod tests {
              configuration: {{clientConnection: {{qps: 1e3}}}}\nwaitForReady: false\ncapabilities: [{capability}]\n\
              standInKinds: [example.com/v1/Run]\nworker: /w.yaml\nupgradeFrom: ../old.yaml\nexpectedFailures:\n\
              - &known {{scenario: a, invariant: quota, kubernetes: [1.30], reason: why, intermittent: true}}\n\
-             - {{<<: *known, scenario: b}}"
+             - {{<<: *known, scenario: b}}\nknownFindings: {{books: why}}"
         ));
         let entry = |scenario: &str| ExpectedFailure {
             scenario: scenario.into(),
@@ -238,6 +238,7 @@ mod tests {
             worker: Some("/w.yaml".into()),
             upgrade_from: Some("/targets/../old.yaml".into()),
             expected_failures: vec![entry("a"), entry("b")],
+            known_findings: [("books".into(), "why".into())].into(),
         };
         assert_eq!(file.unwrap(), expected);
     }

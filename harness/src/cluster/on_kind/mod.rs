@@ -66,7 +66,7 @@ pub struct OnKind {
 }
 
 enum Pods {
-    Simulated(Guest),
+    Simulated(Box<Guest>),
     Real {
         image: String,
         probe_period: Duration,
@@ -190,7 +190,7 @@ impl KindHost {
                 probe_period: deadlines.patient(Duration::from_secs(1)),
             }
         } else {
-            Pods::Simulated(Guest::arrive(&api, GUEST, version, &alarm).await?)
+            Pods::Simulated(Guest::arrive(&api, GUEST, version, &alarm).await?.into())
         };
         let mut manager = Deployment::new(&blueprint, &api, machines, &alarm, &supplies);
         manager.install().await?;
