@@ -135,6 +135,13 @@ Feature: Evicting Jobs whose pods do not get ready
     Then the Workload of "stuck" has:
       | status.conditions[Requeued].reason | PodsReadyTimeout |
       | status.admission                   | (absent)         |
+    # The order in which a manager reads its objects differs from start to start.
+    When the implementation is restarted
+    Then for 1 second, Job "stuck" waits
+    When the implementation is restarted
+    Then for 1 second, Job "stuck" waits
+    When the implementation is restarted
+    Then for 1 second, Job "stuck" waits
     When the implementation is restarted
     Then for 1 second, Job "stuck" waits
 

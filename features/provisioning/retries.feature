@@ -27,6 +27,8 @@ Feature: Requests that fail
     When the autoscaler marks the request of "train" as Failed
     Then for 4 seconds, the ProvisioningRequest of "train" has:
       | metadata.name | (matches) .*-nodes-2 |
+    # This also gives it a cluster of its own. On a busy one, requeueing can take as long as the wait.
+    And the queues settle
     When the autoscaler marks the request of "train" as Failed
     Then after at least 3 seconds, the ProvisioningRequest of "train" has:
       | metadata.name | (matches) .*-nodes-3 |
