@@ -29,3 +29,17 @@ Feature: Wrong expectations of all Jobs at once
     Then the queues settle
     When a queue "other" with 1 cpu
     Then no running Job is disturbed
+
+  @id.wrong.once-preempted
+  Scenario: A preemption in the past excuses no later eviction
+    When ClusterQueue "team" is changed:
+      | spec.preemption.withinClusterQueue | LowerPriority |
+    And these Jobs are submitted:
+      | name   | queue | priority |
+      | urgent | team  | 10       |
+    Then Job "urgent" runs 1 pod
+    When Job "urgent" succeeds
+    Then Job "train" runs 1 pod
+    When the Workload of "train" is deactivated
+    Then Job "train" waits
+    And no running Job loses its admission

@@ -119,6 +119,11 @@ pub trait Object {
         self.json()["spec"]["suspend"] == true
     }
 
+    /// Of a Job.
+    fn is_over(&self) -> bool {
+        self.is("Complete") || self.is("Failed")
+    }
+
     /// Of a pod.
     fn has_ended(&self) -> bool {
         matches!(

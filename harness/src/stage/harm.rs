@@ -20,6 +20,7 @@ pub enum Loss {
 pub struct Harm {
     pub job: String,
     pub loss: Loss,
+    pub is_preemption: bool,
     /// As a sentence about "it".
     pub account: String,
 }
@@ -28,7 +29,7 @@ pub struct Harm {
 pub fn running_jobs(state: &State) -> impl Iterator<Item = &Value> {
     state
         .all(kind::JOB)
-        .filter(|job| !job.is_suspended() && !job.is("Complete") && !job.is("Failed"))
+        .filter(|job| !job.is_suspended() && !job.is_over())
 }
 
 /// Every harm to these Jobs since the last action, in order. `before` is [`View::before`].
@@ -50,7 +51,14 @@ pub fn harms<'a>(
             let job = (*owners.get(entry.object.uid())?).to_owned();
             let (loss, what) = loss_by(entry)?;
             let account = format!("{what} at revision {}", entry.revision);
-            Some(Harm { job, loss, account })
+            let evicted = entry.object.condition("Evicted");
+            Some(Harm {
+                is_preemption: evicted
+                    .is_some_and(|it| it["status"] == "True" && it["reason"] == "Preempted"),
+                job,
+                loss,
+                account,
+            })
         })
         .collect()
 }

@@ -1,12 +1,11 @@
 //! Expectations about all of a scenario's Jobs and queues at once.
 
+use std::collections::BTreeSet;
+
 use super::{Phrasing, ask, phrasing::then};
-use crate::{
-    api::Object,
-    stage::{
-        Halt, Stage, View,
-        harm::{self, Harm, Loss},
-    },
+use crate::stage::{
+    Halt, Stage,
+    harm::{self, Harm, Loss},
 };
 
 pub const SETTLE: &str = "the queues settle";
@@ -24,29 +23,30 @@ pub fn phrasings() -> Vec<Phrasing> {
         then(
             "no running Job is disturbed",
             "Some Job ran before the last action, and so far each such is undisturbed.",
-            |_| ask(async |stage| unharmed(stage, "is disturbed", |_, _| true).await),
+            |_| ask(async |stage| unharmed(stage, "is disturbed", <[Harm]>::first).await),
         ),
         then(
             "no running Job loses its admission",
             "The same, but they may lose pods, and may be preempted.",
-            |_| {
-                ask(async |stage| {
-                    let counts = |view: &View, harm: &Harm| {
-                        let workload = view.state.workload_of(&harm.job);
-                        harm.loss == Loss::Admission
-                            && workload.is_none_or(|it| it.condition("Preempted").is_none())
-                    };
-                    unharmed(stage, "loses its admission", counts).await
-                })
-            },
+            |_| ask(async |stage| unharmed(stage, "loses its admission", unjust_eviction).await),
         ),
     ]
+}
+
+/// A Job's first loss of admission has the cause. The others follow from it.
+fn unjust_eviction(harms: &[Harm]) -> Option<&Harm> {
+    let mut evicted = BTreeSet::new();
+    let is_first = |harm: &&Harm| harm.loss == Loss::Admission && evicted.insert(harm.job.clone());
+    harms
+        .iter()
+        .filter(is_first)
+        .find(|harm| !harm.is_preemption)
 }
 
 async fn unharmed(
     stage: &Stage,
     predicate: &str,
-    counts: impl Fn(&View, &Harm) -> bool,
+    worst: fn(&[Harm]) -> Option<&Harm>,
 ) -> Result<(), Halt> {
     let site = stage.main()?;
     stage.probe(site).await?;
@@ -57,7 +57,7 @@ async fn unharmed(
             return Some("none ran before the last action".to_owned());
         }
         let harms = harm::harms(view, &before, harm::running_jobs(&before));
-        let first = harms.into_iter().find(|harm| counts(view, harm))?;
+        let first = worst(&harms)?;
         Some(format!("Job {}: {}", first.job, first.account))
     });
     objection.map_or(Ok(()), |seen| {
