@@ -37,16 +37,11 @@ fn a_defect_is_found_shrunk_to_a_scenario_and_then_passed_by() {
         }
     }
     let target = json!({
-        "manifests": "manifests.yaml", "command": PROGRAM, "arguments": ["controller"], "capabilities": [],
+        "command": PROGRAM, "arguments": ["controller"], "capabilities": [],
         "configuration": {"internalCertManagement": {"enable": false}},
     });
     let folder = Folder::new();
-    folder
-        .write(
-            "manifests.yaml",
-            json!({"kind": "List", "items": objects}).to_string(),
-        )
-        .write("target.yaml", target.to_string());
+    folder.with_target(target, &objects);
     let explore = "explore --target target.yaml --seed 1 --plans 1 --replays 1";
 
     folder

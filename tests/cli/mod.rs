@@ -16,6 +16,7 @@ use std::{
 };
 
 use kueue_conformance_harness::report::{Outcome, Report, Status};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_kueue-conformance");
@@ -80,6 +81,14 @@ impl Folder {
     /// Writes the reference controller's manifests to `manifests.yaml`.
     pub fn with_manifests(&self) -> &Self {
         self.write("manifests.yaml", self.tool(PROGRAM, &["manifests"]))
+    }
+
+    /// Writes `target.yaml` with these settings, and its manifests.
+    pub fn with_target(&self, mut settings: Value, manifests: &[Value]) -> &Self {
+        settings["manifests"] = json!("manifests.yaml");
+        let list = json!({"kind": "List", "items": manifests});
+        self.write("manifests.yaml", list.to_string())
+            .write("target.yaml", settings.to_string())
     }
 
     /// The program with `arguments`, which are split at spaces.

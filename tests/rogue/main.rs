@@ -111,14 +111,10 @@ fn a_manager_that_does_nothing_fails() -> Result<(), Failed> {
 fn run(role: &str, arguments: &[&str]) -> Result<Report, Failed> {
     let mut objects = yaml::documents(&kueue_conformance::manifests::render()?)?;
     objects.retain(|object| object["webhooks"].is_null());
-    let target = json!({"manifests": "manifests.yaml", "command": std::env::current_exe()?, "arguments": [role], "waitForReady": false});
+    let target =
+        json!({"command": std::env::current_exe()?, "arguments": [role], "waitForReady": false});
     let folder = Folder::new();
-    folder
-        .write(
-            "manifests.yaml",
-            json!({"kind": "List", "items": objects}).to_string(),
-        )
-        .write("target.yaml", target.to_string());
+    folder.with_target(target, &objects);
 
     let mut command = folder.command("run --target target.yaml");
     command.args(arguments);

@@ -22,3 +22,6 @@ pub use object::{Object, items, label};
 pub use path::{FieldPath, PathError, put, take};
 pub use request::{Access, Change, Deletion, Filter, Listing, Write};
 pub use scope::Scope;
+
+/// Deeper than this, cohorts are taken to form a cycle.
+pub const MAX_COHORT_DEPTH: usize = 16;

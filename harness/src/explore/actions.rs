@@ -136,7 +136,7 @@ pub fn has_running_pod(view: &View, job: &str) -> bool {
 
 fn has_job(view: &View, name: &str, test: impl Fn(&Value) -> bool) -> bool {
     view.get(kind::JOB, name)
-        .is_ok_and(|job| !job.is("Complete") && !job.is("Failed") && test(job))
+        .is_ok_and(|job| !job.is_over() && test(job))
 }
 
 fn has_workload(view: &View, job: &str, test: impl Fn(&Value) -> bool) -> bool {

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     backend::{Ability, Backend},
     report::{CaseResult, Event, FailedAt, Failure, Outcome},
-    run::{Emit, Lane, Planned, Playable, Venue},
+    run::{Emit, Guide, Lane, Planned, Playable, Venue},
     suite::Source,
     version::VersionSpec,
 };
@@ -118,8 +118,7 @@ impl<'a> Search<'a> {
             text: plan.draft(id, "A generated plan").text(),
         };
         let pilot = Rc::new(Pilot::new(plan, is_expected));
-        let playable = Playable::generated(source, Some(pilot.clone()));
-        let playable = playable.inspect_err(|error| self.note(error)).ok()?;
+        let playable = self.playable(source, Some(pilot.clone()))?;
         let planned = self.venue.plan(playable, version, 1).pop()?;
         let mut result = self.play(planned).await?;
         let mut indexes = 0..;
@@ -138,11 +137,17 @@ impl<'a> Search<'a> {
         })
     }
 
+    fn playable(&self, source: Source, guide: Option<Rc<dyn Guide>>) -> Option<Playable> {
+        let abort = |error| {
+            let cause = format!("the harness wrote a plan that it cannot play: {error}");
+            self.venue.abort(cause);
+        };
+        Playable::generated(source, guide).map_err(abort).ok()
+    }
+
     async fn play(&mut self, planned: Planned) -> Option<CaseResult> {
-        if let Err(skip) = &planned.clusters {
-            let (reason, lacks) = (skip.reason.clone(), skip.lacks);
-            let skipped = Outcome::Skipped { reason, lacks };
-            return Some(CaseResult::without_steps(planned.case, skipped));
+        if let Err(skip) = planned.clusters {
+            return Some(skip.result(planned.case));
         }
         let result = Rc::new(Cell::new(None));
         let slot = result.clone();
@@ -202,7 +207,7 @@ impl<'a> Search<'a> {
         let mut finding = self.shrink(&found, sighting, version).await;
         self.replay(&mut finding, "", sighting, version).await;
         // Shrinking is impatient, and may have lost the defect on its way.
-        let is_lost = matches!(finding.replays, Some((0, _)) | None);
+        let is_lost = finding.replays == Some((0, self.limits.replays));
         if is_lost && finding.plan.text() != found.plan.text() {
             self.replay(&mut found, ".whole", sighting, version).await;
             finding = found;
@@ -242,8 +247,7 @@ impl<'a> Search<'a> {
         first: &Sighting,
         version: VersionSpec,
     ) {
-        let playable = Playable::generated(finding.source(&self.venue.out), None);
-        let Ok(playable) = playable.inspect_err(|error| self.note(error)) else {
+        let Some(playable) = self.playable(finding.source(&self.venue.out), None) else {
             return;
         };
         for mut planned in self.venue.plan(playable, version, self.limits.replays) {
@@ -268,7 +272,8 @@ impl<'a> Search<'a> {
     fn save(&self, finding: &Finding) {
         if let Err(error) = finding.save(&self.venue.out) {
             let text = finding.source(&self.venue.out).text;
-            self.note(format!("cannot save this finding: {error}\n{text}"));
+            let note = format!("cannot save this finding: {error}\n{text}");
+            (self.venue.emit)(Event::Note(note));
         }
     }
 
@@ -276,10 +281,6 @@ impl<'a> Search<'a> {
         if let Some(folder) = result.evidence.take() {
             fs::remove_dir_all(self.venue.out.join(folder)).ok();
         }
-    }
-
-    fn note(&self, note: impl ToString) {
-        (self.venue.emit)(Event::Note(note.to_string()));
     }
 }
 

@@ -6,12 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::setup::Setup;
 use crate::{
-    api::{Object, items, kind, label},
+    api::{MAX_COHORT_DEPTH, Object, items, kind, label},
     quantity::Quantity,
 };
-
-/// Deeper than this, cohorts are taken to form a cycle.
-const MAX_DEPTH: usize = 16;
 
 /// The generated Jobs of one ClusterQueue.
 pub struct Filler {
@@ -33,7 +30,7 @@ pub fn fillers(setup: &Setup) -> Vec<Filler> {
         let locals = locals.filter(|local| local["spec"]["clusterQueue"] == queue.name());
         let mut borrowers = Vec::new();
         let mut parent = &queue["spec"]["cohortName"];
-        for _ in 0..MAX_DEPTH {
+        for _ in 0..MAX_COHORT_DEPTH {
             let Some(cohort) = setup.get(kind::COHORT, parent.text()) else {
                 break;
             };

@@ -140,8 +140,20 @@ fn unexercised(view: &View) -> BTreeSet<Gap> {
                 queue,
                 format!("no Job ran in it{}", why.unwrap_or_default()),
             );
-        } else if queue["status"]["pendingWorkloads"].number() == 0 {
+            continue;
+        }
+        if queue["status"]["pendingWorkloads"].number() == 0 {
             add(queue, "no Job waited in it".to_owned());
+        }
+        let is_granted = |resource: &str| {
+            let own = admissions().filter(|admission| admission["clusterQueue"] == queue.name());
+            own.flat_map(|admission| items(&admission["podSetAssignments"]))
+                .any(|set| !set["flavors"][resource].is_null())
+        };
+        let groups = items(&queue["spec"]["resourceGroups"]).iter();
+        let covered = groups.flat_map(|group| items(&group["coveredResources"]));
+        for resource in covered.map(Object::text).filter(|it| !is_granted(it)) {
+            add(queue, format!("no Job was granted its {resource}"));
         }
     }
     for local in view.state.all(kind::LOCAL_QUEUE) {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::jobs;
 use crate::{
     api::{Dialect, Kind, Object, items, kind, put, take},
-    stage::answerer::EXTERNAL,
+    stage::answerer::{EXTERNAL, PROVISIONING},
     text::{self, TextError},
     version::VersionSpec,
     yaml::{self, YamlError},
@@ -29,7 +29,6 @@ const KINDS: [Kind; 9] = [
     kind::JOB,
 ];
 pub const MAX_UPGRADES: u32 = 20;
-const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {

@@ -22,13 +22,12 @@ use super::{
     Emit, Planned, Run, RunError, Venue,
     agenda::{self, Agenda},
     identity,
-    plan::Skip,
 };
 use crate::{
     backend::Backend,
     cluster::{ClusterError, Supplies, container, pki::Authority},
     deadline::Deadlines,
-    report::{CaseResult, Display, Event, Outcome, Report, Reporter, RunInfo},
+    report::{Display, Event, Report, Reporter, RunInfo},
 };
 
 impl Run {
@@ -118,10 +117,9 @@ impl Run {
         reapers.close();
         reapers.wait().await;
         match ending {
-            Ok(ending) => ending.map(|()| {
-                interrupted
-                    .is_cancelled()
-                    .then(|| "the run was interrupted".to_owned())
+            Ok(ending) => ending.map(|aborted| {
+                let signal = || "the run was interrupted".to_owned();
+                aborted.or(interrupted.is_cancelled().then(signal))
             }),
             Err(panic) => Ok(Some(format!(
                 "the harness panicked: {}",
@@ -136,7 +134,7 @@ impl Run {
         conductor: impl AsyncFnOnce(&Venue),
         interrupted: CancellationToken,
         reapers: TaskTracker,
-    ) -> Result<(), ClusterError> {
+    ) -> Result<Option<String>, ClusterError> {
         let runnable = self
             .planned
             .iter()
@@ -178,9 +176,7 @@ impl Run {
         for planned in self.planned {
             match planned.clusters {
                 Ok(_) => agenda.add(planned),
-                Err(Skip { reason, lacks }) => emit(Event::CaseFinished(
-                    CaseResult::without_steps(planned.case, Outcome::Skipped { reason, lacks }),
-                )),
+                Err(skip) => emit(Event::CaseFinished(skip.result(planned.case))),
             }
         }
         let default_lanes = || match supplies.backend {
@@ -204,11 +200,12 @@ impl Run {
             versions: self.versions,
             lanes: lanes.min(64),
             started: RefCell::default(),
+            aborted: Cell::default(),
             emit,
             interrupted,
         };
         conductor(&venue).await;
-        Ok(())
+        Ok(venue.aborted.take())
     }
 }
 

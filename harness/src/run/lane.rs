@@ -53,6 +53,7 @@ pub struct Venue {
     pub lanes: usize,
     /// The blueprints of the clusters that have come up.
     pub started: RefCell<Vec<Blueprint>>,
+    pub aborted: Cell<Option<String>>,
 }
 
 pub struct Lane<'a> {
@@ -227,6 +228,12 @@ impl Venue {
     /// Lets all lanes work through the agenda.
     pub async fn work(&self) {
         join_all((0..self.lanes).map(|_| Lane::new(self).run())).await;
+    }
+
+    /// Ends the run, so that it cannot pass.
+    pub fn abort(&self, cause: String) {
+        self.aborted.set(Some(cause));
+        self.interrupted.cancel();
     }
 
     pub fn plan(&self, playable: Playable, version: VersionSpec, times: u32) -> Vec<Planned> {

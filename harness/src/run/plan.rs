@@ -7,7 +7,7 @@ use crate::{
     backend::{Ability, Backend},
     cluster::Blueprint,
     profile::Profile,
-    report::{Case, Lack, NAMED_VERSIONS},
+    report::{Case, CaseResult, Lack, NAMED_VERSIONS, Outcome},
     steps::{Script, Start},
     suite::{LintErrors, Scenario, Source, Suite},
     target::Target,
@@ -55,6 +55,13 @@ pub struct Skip {
 
 fn lacking(lacks: Lack) -> impl Fn(String) -> Skip {
     move |reason| Skip { reason, lacks }
+}
+
+impl Skip {
+    pub fn result(self, case: Case) -> CaseResult {
+        let Self { reason, lacks } = self;
+        CaseResult::without_steps(case, Outcome::Skipped { reason, lacks })
+    }
 }
 
 pub struct Planned {

@@ -15,6 +15,7 @@ use crate::{
 
 /// The controller of the checks that a scenario answers.
 pub const EXTERNAL: &str = "example.com/conformance";
+pub const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
 
 /// Answers until it is dropped.
 pub struct Answerer {

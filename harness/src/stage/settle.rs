@@ -4,7 +4,10 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Halt, Stage};
+use super::{
+    Halt, Stage,
+    answerer::{EXTERNAL, PROVISIONING},
+};
 use crate::{
     api::{Object, kind},
     deadline::{self, Deadlines},
@@ -72,6 +75,10 @@ impl Stage {
         };
         let scene = Scene {
             now: Timestamp::now(),
+            approving: match self.answerer {
+                Some(_) => &[EXTERNAL, PROVISIONING],
+                None => &[],
+            },
             state,
             workers,
         };

@@ -7,13 +7,11 @@ use super::{
     usage::{self, Reclaim},
 };
 use crate::{
-    api::{Object, kind},
+    api::{MAX_COHORT_DEPTH, Object, kind},
     history::{Breach, History, State},
     quantity::Quantity,
 };
 
-/// Deeper than this, cohorts are taken to form a cycle.
-const MAX_DEPTH: usize = 16;
 /// Bounds the work when many edits are unacknowledged at once.
 const MAX_COMBINATIONS: usize = 4096;
 
@@ -99,7 +97,7 @@ impl Tree<'_> {
         }
         let mut account = self.queue_account(queue);
         let mut parent = queue["spec"]["cohortName"].text();
-        for _ in 0..MAX_DEPTH {
+        for _ in 0..MAX_COHORT_DEPTH {
             let limit = if parent.is_empty() {
                 Some(account.quota)
             } else {
@@ -115,7 +113,7 @@ impl Tree<'_> {
                 return Ok(());
             }
             label = format!("cohort {parent}");
-            account = self.cohort_account(parent, MAX_DEPTH);
+            account = self.cohort_account(parent, MAX_COHORT_DEPTH);
             parent = self.cohort(parent)["spec"]["parentName"].text();
         }
         Err(format!("{label} is part of a cycle"))

@@ -167,7 +167,7 @@ fn lives(history: &History) -> BTreeMap<&str, Life> {
             continue;
         };
         let life = lives.entry(workload).or_default();
-        let runs = !(entry.deleted || job.is_suspended() || job.is("Complete") || job.is("Failed"));
+        let runs = !(entry.deleted || job.is_suspended() || job.is_over());
         let starts = follow(&mut life.runs, runs, entry.at);
         if known.insert(job.uid()) || starts {
             life.beginnings.push(entry.at);

@@ -19,6 +19,8 @@ pub struct Scene<'a> {
     pub state: &'a State,
     pub workers: &'a [State],
     pub now: Timestamp,
+    /// The controllers of the checks that are approved as they come.
+    pub approving: &'a [&'a str],
 }
 
 #[derive(Clone, Copy)]

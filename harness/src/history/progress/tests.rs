@@ -76,6 +76,7 @@ fn state(objects: &str, edits: &[&str]) -> State {
 fn broken(state: &State, workers: &[State]) -> String {
     let scene = Scene {
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
+        approving: &["example.com/eager"],
         state,
         workers,
     };
@@ -107,6 +108,10 @@ fn broken(state: &State, workers: &[State]) -> String {
 #[case::check_pending(
     "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{state: Pending}]",
     ""
+)]
+#[case::approval_due(
+    "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; fleet spec.controllerName example.com/eager",
+    "start"
 )]
 #[case::unused_queue("other metadata.deletionTimestamp now", "deletion")]
 #[case::unused_check("fleet metadata.deletionTimestamp now", "deletion")]

@@ -27,7 +27,7 @@ pub fn quota_is_released(scene: &Scene) -> Result<(), String> {
     none(of_jobs.filter_map(|workload| {
         let why = match job_of(scene.state, workload) {
             None => "its Job is gone".to_owned(),
-            Some(job) if job.is("Complete") || job.is("Failed") => "its Job has ended".to_owned(),
+            Some(job) if job.is_over() => "its Job has ended".to_owned(),
             Some(job) => {
                 let (left, charged) = (
                     pods_left(job)?,
@@ -96,9 +96,14 @@ pub fn admitted_start(scene: &Scene) -> Result<(), String> {
                 job.name()
             ));
         }
-        checks(workload)
-            .all(|state| state == "Ready")
-            .then(|| format!("Workload {name} waits for no check, and is not admitted"))
+        let is_approved = |check: &Value| {
+            let found = scene.state.get(kind::ADMISSION_CHECK, check["name"].text());
+            let controller = found.map_or("", |it| it["spec"]["controllerName"].text());
+            check["state"] == "Ready" || scene.approving.contains(&controller)
+        };
+        (items(&workload["status"]["admissionChecks"]).iter())
+            .all(is_approved)
+            .then(|| format!("no check holds up Workload {name}, and it is not admitted"))
     }))
 }
 
