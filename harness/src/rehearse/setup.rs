@@ -28,6 +28,12 @@ const KINDS: [Kind; 9] = [
     kind::LOCAL_QUEUE,
     kind::JOB,
 ];
+/// Fields that change who is admitted in ways that the invariants and promises do not know.
+const BEYOND_THE_SUITE: [(Kind, &str); 3] = [
+    (kind::FLAVOR, "topologyName"),
+    (kind::CLUSTER_QUEUE, "admissionScope"),
+    (kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy"),
+];
 pub const MAX_UPGRADES: u32 = 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -177,9 +183,11 @@ impl Setup {
         if !can_provision {
             self.objects.remove(&kind::PROVISIONING_CONFIG);
         }
-        self.edit(kind::FLAVOR, |_, flavor| {
-            take(flavor, &["spec", "topologyName"]).map(|_| "its topology is left out".to_owned())
-        });
+        for (kind, field) in BEYOND_THE_SUITE {
+            self.edit(kind, |_, object| {
+                take(object, &["spec", field]).map(|_| format!("its {field} is left out"))
+            });
+        }
         self.edit(kind::ADMISSION_CHECK, answer_check);
         self.edit(kind::CLUSTER_QUEUE, open_queue);
         self.edit(kind::JOB, jobs::simplify);

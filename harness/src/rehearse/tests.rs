@@ -6,7 +6,7 @@ use super::{
     script::{Cue, Script},
     setup::{Setup, SetupError},
 };
-use crate::api::{Object, kind, label};
+use crate::api::{Kind, Object, kind, label};
 
 const QUEUE: &str = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}, spec: {cohortName: all, resourceGroups: [{flavors: [
     {name: a, resources: [{name: cpu, nominalQuota: 4}, {name: pods, nominalQuota: 9}, {name: memory, nominalQuota: 0}]},
@@ -85,6 +85,18 @@ fn namesakes_from_two_namespaces_keep_their_jobs() {
     assert_eq!(names, ["one.main", "default.main"]);
     let job = setup.get(kind::JOB, "a-1").unwrap();
     assert_eq!(job["metadata"]["labels"][label::QUEUE], "default.main");
+}
+
+#[rstest]
+#[case(kind::FLAVOR, "topologyName")]
+#[case(kind::CLUSTER_QUEUE, "admissionScope")]
+#[case(kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy")]
+fn a_field_that_cannot_be_judged_is_left_out_and_named(#[case] kind: Kind, #[case] field: &str) {
+    let object = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind.name, "metadata": {"name": "a"}, "spec": {field: "b"}});
+    let setup = read(&[&object.to_string()]).unwrap();
+    assert_eq!(setup.all(kind)[0]["spec"], json!({}));
+    let reasons = Vec::from_iter(setup.gaps.into_iter().map(|gap| gap.reason));
+    assert_eq!(reasons, [format!("its {field} is left out")]);
 }
 
 #[test]
