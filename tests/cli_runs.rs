@@ -6,8 +6,9 @@ mod cli;
 
 use std::{fs, os::unix::fs::FileTypeExt, sync::mpsc, thread};
 
-use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, processes};
+use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, host::Host, processes};
 use kueue_conformance_harness::{
+    api::{Object, kind},
     exit::Exit,
     report::{FailedAt, Outcome, Status},
 };
@@ -244,4 +245,16 @@ fn several_versions_share_a_report_and_the_users_kubeconfig_is_left_alone() {
             .file_type()
             .is_fifo()
     }));
+}
+
+/// Made at the first probe, it could reach a manager after the probe's Job, which Kueue then drops.
+#[test]
+fn the_namespace_of_the_probes_is_there_before_the_first_one() {
+    let host = Host::start();
+    let has_probes = |kind| {
+        host.list(kind)
+            .iter()
+            .any(|it| it.name().ends_with("probes"))
+    };
+    assert!(has_probes(kind::NAMESPACE) && !has_probes(kind::LOCAL_QUEUE));
 }

@@ -136,11 +136,15 @@ impl Cluster {
         configuration: &Value,
         supplies: Rc<Supplies>,
     ) -> Result<Self, ClusterError> {
-        match &supplies.clone().backend {
-            Backend::Process => local::start(blueprint, configuration, supplies).await,
-            Backend::Kind(host) => host.start(blueprint, configuration, supplies).await,
-            Backend::Existing(survey) => existing::borrow(survey, blueprint, supplies).await,
-        }
+        let cluster = match &supplies.clone().backend {
+            Backend::Process => local::start(blueprint, configuration, supplies).await?,
+            Backend::Kind(host) => host.start(blueprint, configuration, supplies).await?,
+            Backend::Existing(survey) => {
+                return existing::borrow(survey, blueprint, supplies).await;
+            }
+        };
+        cluster.create_probe_namespace().await?;
+        Ok(cluster)
     }
 
     fn of(parts: Parts, blueprint: Blueprint, supplies: Rc<Supplies>) -> Self {

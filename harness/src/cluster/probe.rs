@@ -68,10 +68,15 @@ impl Cluster {
         }
     }
 
+    /// Comes before any outage: Kueue v0.19 drops for good a Job that it sees before its namespace.
+    pub(super) async fn create_probe_namespace(&self) -> Result<(), ApiError> {
+        let namespace = json!({"metadata": {"name": self.probes}});
+        self.create_once(kind::NAMESPACE, namespace).await
+    }
+
     async fn create_probe_queue(&self) -> Result<(), ApiError> {
         let probes = self.probes.as_str();
         let objects = [
-            (kind::NAMESPACE, json!({"metadata": {"name": probes}})),
             (
                 kind::CLUSTER_QUEUE,
                 json!({"metadata": {"name": probes}, "spec": {"namespaceSelector": {}}}),
@@ -82,12 +87,16 @@ impl Cluster {
             ),
         ];
         for (kind, object) in objects {
-            match self.api.write(Write::Create, kind, object).await {
-                Err(error) if error.code() != Some(409) => return Err(error),
-                _ => {}
-            }
+            self.create_once(kind, object).await?;
         }
         Ok(())
+    }
+
+    async fn create_once(&self, kind: Kind, object: Value) -> Result<(), ApiError> {
+        match self.api.write(Write::Create, kind, object).await {
+            Err(error) if error.code() != Some(409) => Err(error),
+            _ => Ok(()),
+        }
     }
 }
 

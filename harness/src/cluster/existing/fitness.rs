@@ -68,6 +68,7 @@ impl Cluster {
     /// Shows that the implementation answers, and that a pod runs on the simulated node and stays there.
     pub(super) async fn try_out(&self) -> Result<(), ClusterError> {
         let tried = async {
+            self.create_probe_namespace().await?;
             self.require_answer().await?;
             let canary = self.start_canary().await?;
             tokio::time::sleep(PROBATION).await;
