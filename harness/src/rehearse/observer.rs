@@ -14,7 +14,7 @@ use crate::{
     api::{Object, items, kind},
     run::Guide,
     stage::{
-        Halt, Stage, View,
+        Halt, Site, Stage, View,
         harm::{self, Loss},
     },
     steps::Step,
@@ -46,6 +46,14 @@ impl Observer {
         }
     }
 
+    async fn canary(&self, site: &Site) -> Result<&Canary, Halt> {
+        if let Some(canary) = self.canary.get() {
+            return Ok(canary);
+        }
+        let canary = Canary::settle_in(&site.cluster).await?;
+        Ok(self.canary.get_or_init(|| canary))
+    }
+
     async fn upgrade(&self, title: &str, step: &Step, stage: &mut Stage) -> Result<(), Halt> {
         let site = stage.main()?;
         self.gaps.replace(site.look(unexercised));
@@ -55,13 +63,7 @@ impl Observer {
                 "no Job runs, so an upgrade would show nothing".to_owned(),
             ));
         }
-        let canary = match self.canary.get() {
-            Some(canary) => canary,
-            None => {
-                let canary = Canary::settle_in(&site.cluster).await?;
-                self.canary.get_or_init(|| canary)
-            }
-        };
+        let canary = self.canary(site).await?;
         let pause = canary.pause_during(step.perform(stage)).await;
         self.upgrades.borrow_mut().push(Upgrade {
             title: title.to_owned(),
@@ -87,6 +89,10 @@ impl Guide for Observer {
                 Cue::Aftermath | Cue::None => step.perform(stage).await,
             };
             let site = stage.main()?;
+            if index == 0 && ending.is_ok() {
+                // Long before an outage: Kueue v0.19 drops a Job that it sees before its namespace.
+                self.canary(site).await?;
+            }
             if let (Cue::Aftermath, Some(last)) = (cue, self.upgrades.borrow_mut().last_mut()) {
                 last.disturbed = site.look(disturbed);
             }

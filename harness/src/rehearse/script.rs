@@ -81,6 +81,13 @@ impl Script {
                 &step,
                 "is disturbed",
             );
+            // A drain moves the manager too. A new one has also not backed off from the last
+            // outage, which here was seconds ago and in a real upgrade hours.
+            script.upgrade(
+                &format!("the manager's node to {version}"),
+                "the implementation is killed and restarted",
+                "is disturbed",
+            );
             let nodes = format!("the nodes to {version}");
             script.upgrade(&nodes, "the nodes are upgraded", "loses its admission");
             script.turn_over(&mut fillers);

@@ -126,8 +126,10 @@ fn no_minor_version_is_skipped() {
         Vec::from_iter(upgrades.map(|(_, (_, line))| line.text.as_str())),
         [
             "the control plane is upgraded to 1.31",
+            "the implementation is killed and restarted",
             "the nodes are upgraded",
             "the control plane is upgraded to 1.32.3",
+            "the implementation is killed and restarted",
             "the nodes are upgraded"
         ]
     );
