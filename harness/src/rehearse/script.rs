@@ -2,7 +2,7 @@
 
 use super::{
     fill::{self, Filler},
-    setup::{MAX_UPGRADES, Setup, SetupError},
+    setup::{Gap, MAX_UPGRADES, Setup, SetupError},
 };
 use crate::{
     api::kind,
@@ -49,7 +49,9 @@ impl Script {
         }
         let mut fillers = fill::fillers(setup);
         if fillers.is_empty() {
-            return Err(SetupError::NoQueues);
+            let line = |gap: &Gap| format!("\n  {}: {}", gap.subject, gap.reason);
+            let gaps = setup.gaps.iter().map(line).collect();
+            return Err(SetupError::NoQueues { gaps });
         }
         let mut script = Self::default();
         script.draft.feature = "Rehearsal of an upgrade".to_owned();

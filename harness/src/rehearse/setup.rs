@@ -44,8 +44,8 @@ pub enum SetupError {
     Yaml { path: PathBuf, source: YamlError },
     #[error("{}: {problem}", .path.display())]
     Object { path: PathBuf, problem: String },
-    #[error("the manifests have no ClusterQueue with a resource that a pod can ask for")]
-    NoQueues,
+    #[error("the manifests have no ClusterQueue with a resource that a pod can ask for{gaps}")]
+    NoQueues { gaps: String },
     #[error("--to {to} is not a later minor version than --from {from}")]
     NoUpgrade { from: VersionSpec, to: VersionSpec },
     #[error("--from and --to are more than {MAX_UPGRADES} minor versions apart")]

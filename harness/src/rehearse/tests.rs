@@ -140,6 +140,7 @@ fn no_minor_version_is_skipped() {
 #[case(QUEUE, "1.30", "not a later minor version")]
 #[case(QUEUE, "1.4000000000", "more than")]
 #[case("", "1.32", "no ClusterQueue")]
+#[case("{apiVersion: v1, kind: LIST}", "1.32", "LIST: objects of this kind")]
 fn a_rehearsal_needs_an_upgrade_and_a_queue(
     #[case] file: &str,
     #[case] to: &str,
