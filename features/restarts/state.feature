@@ -118,7 +118,16 @@ Feature: Restarting the implementation
     When ClusterQueue "team" is deleted
     Then ClusterQueue "team" has the condition Active=False/Terminating
     When Job "next" is submitted to "team"
+    # Whether a manager schedules before it has looked at the queue differs from start to start.
     And the implementation is killed and restarted
+    Then for 1 second, Job "next" waits
+    When the implementation is killed and restarted
+    Then for 1 second, Job "next" waits
+    When the implementation is killed and restarted
+    Then for 1 second, Job "next" waits
+    When the implementation is killed and restarted
+    Then for 1 second, Job "next" waits
+    When the implementation is killed and restarted
     Then for 1 second, Job "next" waits
     And Job "train" is undisturbed
     When Job "train" succeeds
