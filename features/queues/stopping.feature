@@ -87,6 +87,34 @@ Feature: Stopping a queue
       | spec.stopPolicy | HoldAndDrain |
     Then Job "train" runs 1 pod
 
+  @core @id.stop-policy.pending-count
+  Scenario: A ClusterQueue stops counting the Jobs that wait in a stopped LocalQueue
+    Given a queue "team" with 1 cpu
+    When these Jobs are submitted to "team":
+      | name  | cpu |
+      | large | 2   |
+    Then the queues settle
+    And for 2 seconds, ClusterQueue "team" has:
+      | status.pendingWorkloads | 1 |
+    When LocalQueue "team" is changed:
+      | spec.stopPolicy | Hold |
+    Then ClusterQueue "team" has:
+      | status.pendingWorkloads | 0 |
+
+  @core @id.stop-policy.drain-past-hold
+  Scenario: Draining a ClusterQueue evicts the Jobs of a LocalQueue that is on hold
+    Given a queue "team" with 1 cpu
+    And these Jobs run in "team":
+      | name  |
+      | train |
+    When LocalQueue "team" is changed:
+      | spec.stopPolicy | Hold |
+    Then LocalQueue "team" has the condition Active=False/Stopped
+    When ClusterQueue "team" is changed:
+      | spec.stopPolicy | HoldAndDrain |
+    Then the Workload of "train" has the condition Evicted=True/ClusterQueueStopped
+    And Job "train" waits
+
   @needs.admission-checks @id.stop-policy.hold-cancels-reservation
   Scenario Outline: Hold takes back a reservation that has not led to admission yet
     Given this is created:
