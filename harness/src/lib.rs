@@ -17,6 +17,7 @@ pub mod backend;
 pub mod capability;
 mod cluster;
 mod deadline;
+mod defect;
 mod draft;
 pub mod exit;
 pub mod explore;

@@ -58,8 +58,10 @@ impl YamlError {
 }
 
 /// Splits serde's "unknown field `a`, expected one of `b`, `c`" into its start, `a` and the known keys.
+/// Where an enum gives the keys, it says "variant".
 fn unknown_key(message: &str) -> Option<(&str, &str, Vec<&str>)> {
-    let (path, rest) = message.split_once("unknown field `")?;
+    let (path, rest) = (message.split_once("unknown field `"))
+        .or_else(|| message.split_once("unknown variant `"))?;
     let (key, known) = rest.rsplit_once("`, expected ")?;
     Some((path, key, known.split('`').skip(1).step_by(2).collect()))
 }

@@ -101,6 +101,7 @@ impl Report {
                 "target version",
                 self.run.target_version.clone().unwrap_or_default(),
             ),
+            ("tolerated defects", self.run.tolerated()),
             (
                 "suite",
                 format!("{} {}", self.run.suite.version, self.run.suite.digest),

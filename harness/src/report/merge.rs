@@ -100,7 +100,7 @@ impl Part {
     }
 
     /// What all runs must have in common.
-    fn identity(&self) -> [(&'static str, String); 3] {
+    fn identity(&self) -> [(&'static str, String); 4] {
         let run = &self.report.run;
         [
             ("target", run.target.clone()),
@@ -111,6 +111,7 @@ impl Part {
                     .unwrap_or("unknown")
                     .to_owned(),
             ),
+            ("list of tolerated defects", run.tolerated()),
             (
                 "suite",
                 format!("{} ({})", run.suite.version, run.suite.digest),

@@ -1,6 +1,6 @@
 //! What the runner tells the reports. The serialised form of these types is `report.json`.
 
-use std::{fmt, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -190,6 +190,9 @@ pub struct RunInfo {
     pub target: String,
     #[serde(default)]
     pub target_version: Option<String>,
+    /// What the target's file asked the invariants to let pass, each with its cause. With any, no profile is conformant.
+    #[serde(default)]
+    pub tolerated_defects: BTreeMap<String, String>,
     #[serde(default)]
     pub suite: SuiteInfo,
     /// The command line of the run.
@@ -212,6 +215,14 @@ impl RunInfo {
         match &self.target_version {
             Some(version) => format!("{} {version}", self.target),
             None => self.target.clone(),
+        }
+    }
+
+    /// The names of the tolerated defects.
+    pub(super) fn tolerated(&self) -> String {
+        match self.tolerated_defects.is_empty() {
+            true => "none".to_owned(),
+            false => Vec::from_iter(self.tolerated_defects.keys().cloned()).join(", "),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::profile;
 pub enum Standing {
     /// Every required scenario that applies to this version passed, and no optional one failed.
     Conformant,
-    /// No required scenario failed, but one did not run, or an optional one failed or has no verdict.
+    /// No required scenario failed, but one did not run, an optional one failed or has no verdict, or a defect was tolerated.
     Partial,
     /// A required scenario failed, if only as expected, or needs what the target does not claim; or the manager crashed.
     NotConformant,
@@ -138,7 +138,9 @@ impl Report {
                 .copied()
                 .filter(|scenario| is_required(scenario)),
         );
-        let is_unproven = self.aborted.is_some() || required.passed == 0;
+        let is_unproven = self.aborted.is_some()
+            || required.passed == 0
+            || !self.run.tolerated_defects.is_empty();
         let best = if is_unproven {
             Standing::Partial
         } else {

@@ -192,6 +192,11 @@ pub(super) fn summary(report: &Report) -> String {
             lines.push(format!("{label} {title}: {}", scenario.headline()));
         }
     }
+    for (defect, cause) in &report.run.tolerated_defects {
+        lines.push(text::one_line(&format!(
+            "Tolerated in every scenario, {defect}: {cause}"
+        )));
+    }
     for suite in report.suites() {
         lines.push(format!(
             "{}: {}",

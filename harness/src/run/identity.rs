@@ -21,6 +21,9 @@ pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo
     RunInfo {
         target: target.name.clone(),
         target_version: target.version.clone(),
+        tolerated_defects: (target.tolerated_defects.iter())
+            .map(|(defect, cause)| (defect.name().to_owned(), cause.trim().to_owned()))
+            .collect(),
         suite,
         command: std::env::args_os()
             .map(|word| word.to_string_lossy().into_owned())

@@ -180,9 +180,12 @@ impl Stage {
         let mut balanced = Ok(());
         for site in &self.sites {
             if balanced.is_ok() && site.is_live().await {
-                balanced = self
-                    .until(site, books::PROMISE, |view| books::balance(view.state))
-                    .await;
+                let target = match site.worker {
+                    Some(_) => &site.cluster.blueprint.target,
+                    None => &self.setting.target,
+                };
+                let balance = |view: &View| books::balance(view.state, &target.tolerated_defects);
+                balanced = self.until(site, books::PROMISE, balance).await;
             }
         }
         self.catch_up().await?;

@@ -79,6 +79,7 @@ impl Stage {
                 Some(_) => &[EXTERNAL, PROVISIONING],
                 None => &[],
             },
+            tolerated: &self.setting.target.tolerated_defects,
             state,
             workers,
         };

@@ -10,7 +10,9 @@ use serde_json::Value;
 
 pub use super::{expected::ExpectedFailure, stand_in::StandIn};
 use crate::{
-    capability, history,
+    capability,
+    defect::Tolerated,
+    history,
     text::{self, TextError},
     yaml::{self, YamlError},
 };
@@ -45,6 +47,7 @@ pub struct TargetFile {
     /// The target file of the release that upgrade scenarios start from.
     pub upgrade_from: Option<PathBuf>,
     pub expected_failures: Vec<ExpectedFailure>,
+    pub tolerated_defects: Tolerated,
     /// What `explore` goes on past, each with its cause.
     pub known_findings: BTreeMap<String, String>,
 }
@@ -66,6 +69,7 @@ impl Default for TargetFile {
             worker: None,
             upgrade_from: None,
             expected_failures: Vec::new(),
+            tolerated_defects: Tolerated::new(),
             known_findings: BTreeMap::new(),
         }
     }
@@ -185,6 +189,11 @@ impl TargetFile {
                 return Err(complain(&entry.scenario, message));
             }
         }
+        let mut tolerated = file.tolerated_defects.iter();
+        if let Some((defect, _)) = tolerated.find(|(_, cause)| cause.trim().is_empty()) {
+            let message = format!("the tolerated defect `{}` needs its cause", defect.name());
+            return Err(complain(defect.name(), message));
+        }
         // Taken from the plain value, where numbers are read as they are in manifests.
         Ok(Self {
             configuration: plain["configuration"].clone(),
@@ -199,7 +208,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{target::expected::Versions, version::Minor};
+    use crate::{defect::Defect, target::expected::Versions, version::Minor};
 
     fn parse(text: &str) -> Result<TargetFile, TargetFileError> {
         TargetFile::parse("t.yaml", text, Path::new("/targets"))
@@ -213,7 +222,7 @@ mod tests {
              configuration: {{clientConnection: {{qps: 1e3}}}}\nwaitForReady: false\ncapabilities: [{capability}]\n\
              standInKinds: [example.com/v1/Run]\nworker: /w.yaml\nupgradeFrom: ../old.yaml\nexpectedFailures:\n\
              - &known {{scenario: a, invariant: quota, kubernetes: [1.30], reason: why, intermittent: true}}\n\
-             - {{<<: *known, scenario: b}}\nknownFindings: {{books: why}}"
+             - {{<<: *known, scenario: b}}\nknownFindings: {{books: why}}\ntoleratedDefects: {{uncounted-head: why}}"
         ));
         let entry = |scenario: &str| ExpectedFailure {
             scenario: scenario.into(),
@@ -238,6 +247,7 @@ mod tests {
             worker: Some("/w.yaml".into()),
             upgrade_from: Some("/targets/../old.yaml".into()),
             expected_failures: vec![entry("a"), entry("b")],
+            tolerated_defects: [(Defect::UncountedHead, "why".into())].into(),
             known_findings: [("books".into(), "why".into())].into(),
         };
         assert_eq!(file.unwrap(), expected);
@@ -276,6 +286,14 @@ mod tests {
     #[case(
         "capabilities:\n- telepathy",
         "t.yaml:2: unknown capability `telepathy`"
+    )]
+    #[case(
+        "toleratedDefects:\n  uncounted-heads: why",
+        "t.yaml:2: toleratedDefects: unknown key `uncounted-heads`; did you mean `uncounted-head`?"
+    )]
+    #[case(
+        "toleratedDefects:\n  uncounted-head: ' '",
+        "t.yaml:2: the tolerated defect `uncounted-head` needs its cause"
     )]
     fn refuses_a_wrong_file(#[case] text: &str, #[case] expected: &str) {
         let error = parse(text).unwrap_err().to_string();

@@ -30,7 +30,7 @@ pub use installation::Installation;
 pub use manager::Manager;
 use manifests::{Manifests, ManifestsError};
 
-use crate::{backend::BackendName, capability, text};
+use crate::{backend::BackendName, capability, defect::Tolerated, text};
 
 /// Where the manager comes from.
 enum Program {
@@ -51,6 +51,7 @@ pub struct Target {
     pub version: Option<String>,
     pub capabilities: BTreeSet<String>,
     pub expected_failures: Vec<ExpectedFailure>,
+    pub tolerated_defects: Tolerated,
     pub known_findings: BTreeMap<String, String>,
     pub is_reference: bool,
     program: Program,
@@ -128,6 +129,7 @@ impl Target {
             is_reference: reference.is_some(),
             capabilities: file.capabilities.unwrap_or_else(capability::assumed),
             expected_failures: file.expected_failures,
+            tolerated_defects: file.tolerated_defects,
             known_findings: file.known_findings,
             arguments: file.arguments,
             wait_for_ready: file.wait_for_ready,

@@ -5,13 +5,14 @@ use serde_json::Value;
 use super::usage::{self, Reclaim, Usage};
 use crate::{
     api::{Object, items, kind},
+    defect::{Defect, Tolerated},
     history::State,
     quantity::Quantity,
 };
 
 pub const PROMISE: &str = "at rest, each queue's counts and usage equal those of its Workloads";
 
-pub fn balance(state: &State) -> Result<(), String> {
+pub fn balance(state: &State, tolerated: &Tolerated) -> Result<(), String> {
     let is_open = |local: &Value| matches!(local["spec"]["stopPolicy"].text(), "" | "None");
     let local_queue =
         |workload: &Value| state.get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
@@ -27,6 +28,7 @@ pub fn balance(state: &State) -> Result<(), String> {
             state
                 .all(kind::WORKLOAD)
                 .filter(|workload| local_queue(workload).is_some_and(feeds)),
+            0,
         )?;
     }
     for local in state.all(kind::LOCAL_QUEUE) {
@@ -43,6 +45,7 @@ pub fn balance(state: &State) -> Result<(), String> {
             cluster_queue.unwrap_or(&Value::Null),
             holding,
             own().filter(|_| is_open(local)),
+            usize::from(tolerated.contains_key(&Defect::UncountedHead)),
         )?;
     }
     Ok(())
@@ -53,6 +56,7 @@ fn audit<'a>(
     cluster_queue: &Value,
     assigned: impl Iterator<Item = &'a Value>,
     submitted: impl Iterator<Item = &'a Value>,
+    may_go_uncounted: usize,
 ) -> Result<(), String> {
     let status = &queue["status"];
     let wrong = |field: &str, says: String, due: String| {
@@ -102,7 +106,8 @@ fn audit<'a>(
         .filter(|workload| !may_be_held_back(workload))
         .count();
     let says = status["pendingWorkloads"].number();
-    if !usize::try_from(says).is_ok_and(|says| (queued..=waiting.len()).contains(&says)) {
+    let allowed = queued.saturating_sub(may_go_uncounted)..=waiting.len();
+    if !usize::try_from(says).is_ok_and(|says| allowed.contains(&says)) {
         return wrong("pendingWorkloads", says.to_string(), queued.to_string());
     }
     Ok(())
@@ -164,5 +169,61 @@ fn describe(usage: &Usage) -> String {
         "nothing".to_owned()
     } else {
         amounts.join(", ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::{api::Kind, history::Entry};
+
+    /// Three Workloads wait, and their queues give these counts.
+    fn counted(by_cluster_queue: u32, by_local_queue: u32) -> State {
+        let queue = |kind, pending| json!({"kind": kind, "metadata": {"name": "q"}, "spec": {"clusterQueue": "q"}, "status": {"pendingWorkloads": pending}});
+        let waiting = ["a", "b", "c"].map(
+            |name| json!({"kind": "Workload", "metadata": {"name": name}, "spec": {"queueName": "q"}}),
+        );
+        let queues = [
+            queue("ClusterQueue", by_cluster_queue),
+            queue("LocalQueue", by_local_queue),
+        ];
+        let mut state = State::default();
+        for object in waiting.into_iter().chain(queues) {
+            state.apply(&Entry {
+                revision: 0,
+                at: jiff::Timestamp::MIN,
+                kind: Kind::named(object["kind"].text()).unwrap(),
+                deleted: false,
+                object: Arc::new(object),
+            });
+        }
+        state
+    }
+
+    #[rstest]
+    #[case::exact(3, 3, [true, true])]
+    #[case::head_left_out(3, 2, [false, true])]
+    #[case::two_left_out(3, 1, [false, false])]
+    #[case::one_too_many(3, 4, [false, false])]
+    #[case::left_out_of_the_cluster_queue(2, 3, [false, false])]
+    fn only_the_named_defect_is_tolerated(
+        #[case] by_cluster_queue: u32,
+        #[case] by_local_queue: u32,
+        #[case] balances: [bool; 2],
+    ) {
+        let state = counted(by_cluster_queue, by_local_queue);
+        let targets = [
+            Tolerated::new(),
+            [(Defect::UncountedHead, "why".to_owned())].into(),
+        ];
+        assert_eq!(
+            targets.map(|tolerated| balance(&state, &tolerated).is_ok()),
+            balances
+        );
     }
 }

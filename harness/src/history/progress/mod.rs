@@ -13,6 +13,7 @@ mod tests;
 use jiff::Timestamp;
 
 use super::{State, invariants::books};
+use crate::defect::Tolerated;
 
 /// The objects at one moment.
 pub struct Scene<'a> {
@@ -21,6 +22,7 @@ pub struct Scene<'a> {
     pub now: Timestamp,
     /// The controllers of the checks that are approved as they come.
     pub approving: &'a [&'a str],
+    pub tolerated: &'a Tolerated,
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +83,7 @@ pub const PROMISES: [Promise; 10] = [
     Promise {
         name: "books",
         text: books::PROMISE,
-        judge: |scene| books::balance(scene.state),
+        judge: |scene| books::balance(scene.state, scene.tolerated),
     },
 ];
 

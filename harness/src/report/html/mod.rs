@@ -64,6 +64,7 @@ impl Report {
             dl {
                 @if let Some(cause) = self.why_no_verdict() { dt { "Incomplete" } dd { (one_line(&cause)) } }
                 dt { "Target" } dd { (one_line(&run.title())) }
+                @for (defect, cause) in &run.tolerated_defects { dt { "Tolerated" } dd { code { (one_line(defect)) } ": " (one_line(cause)) } }
                 @for suite in self.suites() { dt { (one_line(&suite.name())) } dd { (Counts::of(&suite.scenarios)) } }
                 dt { "Suite" } dd { (one_line(&run.suite.version)) " " code { (one_line(&run.suite.digest)) } }
                 dt { "Started" } dd { (self.started.strftime("%Y-%m-%d %H:%M UTC")) ", and took " (self.duration.as_secs()) " s" }

@@ -134,6 +134,7 @@ fn runs_that_disagree_are_flaky_and_each_keeps_its_evidence() {
 #[case(|report: &mut Report| report.run.target = "other".into(), "the target is sample in one and other in the other")]
 #[case(|report: &mut Report| report.run.target_version = None, "the target's version is v1.0")]
 #[case(|report: &mut Report| report.run.suite.digest.push('0'), "the suite is")]
+#[case(|report: &mut Report| report.run.tolerated_defects = [("flaw".into(), "why".into())].into(), "is none in one and flaw in the other")]
 #[case(|_: &mut Report| {}, "they are the same run")]
 fn unrelated_runs_are_refused_and_leave_no_pass(
     #[case] change: fn(&mut Report),

@@ -73,6 +73,7 @@ fn obstacles_and_skips_come_with_their_reasons() {
 #[case::filtered(|report: &mut Report| report.run.filters.push("--tags".into()), None)]
 #[case::one_shard(|report: &mut Report| report.run.shard = Some(ShardInfo { index: 1, count: 2, plan: String::new() }), None)]
 #[case::cut_short(|report: &mut Report| report.aborted = Some("killed".into()), Some(Standing::Partial))]
+#[case::tolerant(|report: &mut Report| report.run.tolerated_defects = [("flaw".into(), "why".into())].into(), Some(Standing::Partial))]
 fn a_part_of_a_run_is_never_conformant(
     #[case] change: fn(&mut Report),
     #[case] standing: Option<Standing>,
