@@ -13,12 +13,13 @@ use clap::{CommandFactory, Parser, Subcommand};
 use kueue_conformance::{manager, manifests};
 use kueue_conformance_harness::{
     backend::{self, ExistingOptions},
+    bench,
     exit::Exit,
     explore, manual,
     programs::{ProgramOptions, ProgramStore},
     rehearse,
     report::{self, Comparison, Format, MergeOptions, Report},
-    run::{Options, Run, RunError},
+    run::{Bundle, Options, Run, RunError},
     suite::Selection,
 };
 
@@ -41,6 +42,8 @@ enum Command {
     Explore(Box<explore::Options>),
     /// Try an upgrade of Kubernetes on your own queues
     Rehearse(Box<rehearse::Options>),
+    /// Put the same load on several implementations in turn, and print ratios
+    Bench(bench::Options),
     /// Judge stored runs again, and merge shards and versions
     Report(MergeOptions),
     /// Say what changed between two runs. Exit status 1 is a regression
@@ -94,6 +97,7 @@ fn main() -> ExitCode {
         Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit()),
         Command::Explore(options) => explore::explore(*options, &bundle()).map(|it| it.exit()),
         Command::Rehearse(options) => rehearse::rehearse(*options, &bundle()).map(|it| it.exit()),
+        Command::Bench(options) => measure(options, &bundle()),
         Command::Report(options) => report::merge(&options)
             .map(|merged| conclude(&merged.account, merged.report.exit()))
             .map_err(RunError::from),
@@ -143,6 +147,14 @@ fn main() -> ExitCode {
 fn compare(old: &Path, new: &Path, format: Format) -> Result<Exit, RunError> {
     let comparison = Comparison::of(&Report::read(old)?, &Report::read(new)?);
     Ok(conclude(&comparison.render(format), comparison.exit()))
+}
+
+fn measure(options: bench::Options, bundle: &Bundle) -> Result<Exit, RunError> {
+    let mut exit = Exit::Conformant;
+    let show = |table: &str| exit = conclude(table, exit);
+    let tell = |progress: &str| _ = writeln!(std::io::stderr(), "{progress}");
+    bench::bench(options, bundle, show, tell)?;
+    Ok(exit)
 }
 
 /// A pass that could not be printed is no verdict.

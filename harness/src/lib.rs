@@ -14,6 +14,7 @@
 
 pub mod api;
 pub mod backend;
+pub mod bench;
 pub mod capability;
 mod cluster;
 mod deadline;
@@ -25,6 +26,7 @@ mod history;
 pub mod manual;
 pub mod profile;
 pub mod programs;
+mod prometheus;
 mod quantity;
 pub mod rehearse;
 pub mod report;

@@ -208,7 +208,7 @@ impl Api {
                 self.send(
                     Method::PATCH,
                     &format!("{one}?{STRICT}"),
-                    "application/merge-patch+json",
+                    MERGE_PATCH,
                     &object,
                 )
                 .await
@@ -225,7 +225,6 @@ impl Api {
         one: &str,
         mut object: Value,
     ) -> Result<Value, ApiError> {
-        const LENIENT: &str = "fieldManager=kueue-conformance&fieldValidation=Ignore";
         let mut answer = self
             .send(Method::POST, &format!("{all}?{LENIENT}"), JSON, &object)
             .await;
@@ -244,6 +243,33 @@ impl Api {
                 .await;
         }
         answer
+    }
+
+    /// The cheapest create: the server does not look for unknown fields.
+    pub async fn create_unchecked(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        object: &Value,
+    ) -> Result<Value, ApiError> {
+        let url = format!("{}?{LENIENT}", self.collection(kind, Some(namespace)));
+        self.send(Method::POST, &url, JSON, object).await
+    }
+
+    /// The same for a merge patch. `path` is a name, and perhaps a subresource.
+    pub async fn patch_unchecked(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        path: &str,
+        patch: &Value,
+    ) -> Result<(), ApiError> {
+        let url = format!(
+            "{}/{path}?{LENIENT}",
+            self.collection(kind, Some(namespace))
+        );
+        let patch = request(Method::PATCH, &url, MERGE_PATCH, patch)?;
+        self.timed(self.client.request_text(patch)).await.map(drop)
     }
 
     /// A strategic merge patch of a built-in object's status, as a kubelet sends it.
@@ -383,6 +409,8 @@ impl Api {
 }
 
 const JSON: &str = "application/json";
+const MERGE_PATCH: &str = "application/merge-patch+json";
+const LENIENT: &str = "fieldManager=kueue-conformance&fieldValidation=Ignore";
 
 fn request(
     method: Method,

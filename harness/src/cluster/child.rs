@@ -26,6 +26,8 @@ use crate::deadline;
 
 pub struct Child {
     name: String,
+    /// `None` for a container.
+    pub process_id: Option<i32>,
     send: Box<dyn Fn(Signal) + Send + Sync>,
     log: PathBuf,
     exit: watch::Receiver<Option<String>>,
@@ -95,7 +97,9 @@ impl Nursery {
             how
         };
         let send = move |signal| killpg(group, signal).unwrap_or_default();
-        Ok(self.adopt(name, send, life, breakage))
+        let mut child = self.adopt(name, send, life, breakage);
+        child.process_id = id;
+        Ok(child)
     }
 
     fn log(&self, name: &str) -> PathBuf {
@@ -119,6 +123,7 @@ impl Nursery {
         let (log, (exited, exit)) = (self.log(name), watch::channel(None));
         let child = Child {
             name: name.to_owned(),
+            process_id: None,
             send: Box::new(send),
             log: log.clone(),
             exit,

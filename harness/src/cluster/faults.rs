@@ -47,6 +47,15 @@ impl Cluster {
         }
     }
 
+    /// Leaves etcd and the API server running.
+    pub async fn stop_controllers(&self) -> Result<(), ClusterError> {
+        match self.disturb() {
+            Ground::Local(local) => local.stop_controllers().await,
+            _ => return Err(ClusterError::Unable(Ability::Outage)),
+        }
+        Ok(())
+    }
+
     pub async fn kill_control_plane(&self) -> Result<(), ClusterError> {
         match self.disturb() {
             Ground::Local(local) => local.kill().await,

@@ -114,6 +114,10 @@ impl Local {
         plane.start_api_server().await
     }
 
+    pub async fn stop_controllers(&self) {
+        self.plane.lock().await.stop_controllers().await;
+    }
+
     pub async fn kill(&self) {
         self.plane.lock().await.stop().await;
     }

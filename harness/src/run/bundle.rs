@@ -15,7 +15,7 @@ use crate::{
     yaml,
 };
 
-const REFERENCE: &str = "reference";
+pub const REFERENCE: &str = "reference";
 
 #[derive(Clone, Default)]
 pub struct Bundle {
@@ -63,7 +63,7 @@ impl Bundle {
             .filter(|file| file.path.starts_with("fixtures/crds/"))
     }
 
-    pub(super) fn crds(&self) -> Result<Vec<Value>, RunError> {
+    pub(crate) fn crds(&self) -> Result<Vec<Value>, RunError> {
         let files = self.crd_files().map(|file| yaml::documents(&file.text));
         Ok(files.collect::<Result<Vec<_>, _>>()?.concat())
     }
@@ -98,6 +98,11 @@ impl Bundle {
             older: older.map(other).transpose()?,
             tested,
         })
+    }
+
+    /// One target by itself, on the process backend.
+    pub(crate) fn target(&self, path: &Path) -> Result<Rc<Target>, RunError> {
+        self.assemble(self.target_file(path)?, None, BackendName::Process)
     }
 
     fn assemble(

@@ -209,7 +209,7 @@ impl Run {
     }
 }
 
-fn cancel_on_signal(interrupted: &CancellationToken) -> Vec<AbortOnDropHandle<()>> {
+pub fn cancel_on_signal(interrupted: &CancellationToken) -> Vec<AbortOnDropHandle<()>> {
     let listen = |mut signals: Signal| {
         let interrupted = interrupted.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {

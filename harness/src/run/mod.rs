@@ -18,7 +18,9 @@ use regex::Regex;
 use serde_json::Value;
 
 pub use bundle::Bundle;
+pub(crate) use bundle::REFERENCE;
 use bundle::Targets;
+pub(crate) use execute::cancel_on_signal;
 pub(crate) use guide::Guide;
 pub(crate) use lane::{Emit, Lane, Venue};
 pub use options::Options;
@@ -28,6 +30,7 @@ pub use shard::Shard;
 
 use crate::{
     backend::{Backend, BackendError},
+    bench::BenchError,
     exit::Exit,
     profile::Profile,
     programs::{ProgramError, ProgramStore},
@@ -67,6 +70,8 @@ pub enum RunError {
     },
     #[error(transparent)]
     Setup(#[from] SetupError),
+    #[error(transparent)]
+    Bench(#[from] BenchError),
     #[error("cannot start: {0}")]
     Runtime(#[from] std::io::Error),
 }
@@ -76,7 +81,8 @@ impl RunError {
         match self {
             Self::Program(error) if !error.is_bad_input() => Exit::NoVerdict,
             Self::Backend(error) => error.exit(),
-            Self::Runtime(_) => Exit::NoVerdict,
+            Self::Bench(BenchError::OnlyFloor) => Exit::BadInput,
+            Self::Runtime(_) | Self::Bench(_) => Exit::NoVerdict,
             _ => Exit::BadInput,
         }
     }

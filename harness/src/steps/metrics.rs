@@ -1,6 +1,6 @@
 //! The implementation's Prometheus metrics.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 use reqwest::StatusCode;
@@ -14,6 +14,7 @@ use super::{
 use crate::{
     api::Scope,
     backend::Ability,
+    prometheus::{Labels, Sample, pattern},
     stage::{Halt, Site},
     target::overlay,
 };
@@ -100,33 +101,6 @@ async fn scrape(site: &Site, token: Option<&str>) -> Result<(StatusCode, String)
     answer
         .await
         .map_err(|error| Halt::failed("the metrics are served over HTTPS", error))
-}
-
-type Labels = BTreeMap<String, String>;
-
-struct Sample {
-    name: String,
-    labels: Labels,
-    value: f64,
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("patterns are constants, and a test uses each")
-}
-
-impl Sample {
-    fn parse(line: &str) -> Option<Self> {
-        static LINE: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"^([\w:]+)(?:\{((?:"(?:\\.|[^"\\])*"|[^"}])*)\})? (\S+)"#));
-        static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(\w+)="((?:\\.|[^"\\])*)""#));
-        let parts = LINE.captures(line)?;
-        let labels = LABEL.captures_iter(parts.get(2).map_or("", |labels| labels.as_str()));
-        Some(Self {
-            name: parts[1].to_owned(),
-            labels: labels.map(|l| (l[1].to_owned(), l[2].to_owned())).collect(),
-            value: parts[3].parse().ok()?,
-        })
-    }
 }
 
 struct Expectation {

@@ -81,6 +81,10 @@ impl Manager {
         self.child.is_some()
     }
 
+    pub fn process_id(&self) -> Option<i32> {
+        self.child.as_ref()?.process_id
+    }
+
     /// Applies CRDs and RBAC, and prepares certificates and the ServiceAccount's kubeconfig.
     pub async fn install(&mut self) -> Result<(), ClusterError> {
         let (manifests, installer) = (&self.target.manifests, self.installer());

@@ -1,0 +1,150 @@
+//! The scheduler alone: from an empty one to a verdict for every waiting Workload.
+
+use std::{
+    cmp::Reverse,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kueue_conformance::{
+    api::{Preemption, ReclaimPolicy, WithinQueuePolicy},
+    config::PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
+    runtime::Key,
+    scheduling::*,
+};
+
+const QUEUES: usize = 1_000;
+const WORKLOADS_PER_QUEUE: usize = 100;
+const ROUNDS: usize = 5;
+
+#[derive(Clone, Copy)]
+struct Shape {
+    queues_per_cohort: usize,
+    /// In cores. A queue's Workloads ask for about 200 together.
+    quota: Amount,
+    /// How many different demands there are in a queue.
+    demands: usize,
+    preempts: bool,
+    is_fair: bool,
+}
+
+const PLAIN: Shape = Shape {
+    queues_per_cohort: 10,
+    quota: 20,
+    demands: 3,
+    preempts: false,
+    is_fair: false,
+};
+
+#[rustfmt::skip]
+const SHAPES: [(&str, Shape); 6] = [
+    ("Cohorts of 10, a tenth fits", PLAIN),
+    ("All fit", Shape { quota: 400, ..PLAIN }),
+    ("No two in a queue are alike", Shape { demands: WORKLOADS_PER_QUEUE, ..PLAIN }),
+    ("With preemption", Shape { preempts: true, ..PLAIN }),
+    ("With preemption and fair sharing", Shape { preempts: true, is_fair: true, ..PLAIN }),
+    ("One cohort", Shape { queues_per_cohort: QUEUES, ..PLAIN }),
+];
+
+fn main() {
+    println!("| Shape | 100,000 Workloads in 1,000 queues, ms | Ratio to a tenth of both |");
+    println!("|---|---|---|");
+    for (name, shape) in SHAPES {
+        let (mut times, mut ratios) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            let [tenth, whole] = [QUEUES / 10, QUEUES].map(|queues| decide(shape, queues));
+            times.push(whole.as_secs_f64() * 1000.0);
+            ratios.push(whole.div_duration_f64(tenth));
+        }
+        println!("| {name} | {} | {} |", spread(times), spread(ratios));
+    }
+}
+
+fn spread(mut values: Vec<f64>) -> String {
+    values.sort_by(f64::total_cmp);
+    let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|at| values[at]);
+    format!("{median:.0} ({least:.0} to {most:.0})")
+}
+
+fn decide(shape: Shape, queues: usize) -> Duration {
+    let names: Vec<Name> = (0..queues).map(|at| format!("queue-{at}").into()).collect();
+    let waiting: Vec<_> = (0..queues * WORKLOADS_PER_QUEUE)
+        .map(|at| workload(at, &names[at % queues], at / queues % shape.demands))
+        .collect();
+    let keys: Vec<_> = waiting.iter().map(|(key, _)| key.clone()).collect();
+
+    let started = Instant::now();
+    let mut scheduler = Scheduler::new(Settings {
+        fair_sharing: (shape.is_fair)
+            .then(|| vec![LessThanOrEqualToFinalShare, LessThanInitialShare]),
+        ..Settings::default()
+    });
+    scheduler.set_flavor(&"default".into(), Some(Flavor::default()));
+    for (at, name) in names.iter().enumerate() {
+        scheduler.set_queue(name, Some(queue(at, shape)));
+    }
+    for (key, standing) in waiting {
+        scheduler.update(&key, Some(standing));
+    }
+    scheduler.run(0);
+    let took = started.elapsed();
+
+    assert!(keys.iter().all(|key| scheduler.verdict(key).is_some()));
+    assert!(keys.iter().any(|key| scheduler.is_unwritten(key)));
+    took
+}
+
+fn queue(number: usize, shape: Shape) -> QueueSpec {
+    let slot = Slot {
+        flavor: "default".into(),
+        resource: "cpu".into(),
+    };
+    let quota = Quota {
+        nominal: shape.quota * 1000,
+        ..Quota::default()
+    };
+    let mut preemption = Preemption::default();
+    if shape.preempts {
+        preemption.reclaim_within_cohort = ReclaimPolicy::Any;
+        preemption.within_cluster_queue = WithinQueuePolicy::LowerPriority;
+    }
+    QueueSpec {
+        groups: vec![Group {
+            resources: vec![slot.resource.clone()],
+            flavors: vec![slot.flavor.clone()],
+        }],
+        member: Member {
+            parent: Some(format!("cohort-{}", number / shape.queues_per_cohort).into()),
+            quotas: [(slot, quota)].into(),
+            ..Member::default()
+        },
+        active: true,
+        preemption,
+        ..QueueSpec::default()
+    }
+}
+
+fn workload(number: usize, queue: &Name, class: usize) -> (Key, Standing) {
+    let priority = (class % 3) as i32;
+    let pods = PodSetDemand {
+        name: "main".to_owned(),
+        count: 1 + priority,
+        per_pod: vec![("cpu".into(), 1000 + class as Amount)],
+        ..PodSetDemand::default()
+    };
+    let waiting = Waiting {
+        queue: queue.clone(),
+        rank: Rank {
+            priority: Reverse(priority),
+            queued_at: 0,
+            arrival: number as u64,
+        },
+        demand: Arc::new(Demand {
+            priority,
+            was_unfair: false,
+            pod_sets: vec![pods],
+        }),
+    };
+    let key = Key::new("bench", &format!("workload-{number}"));
+    (key, Standing::Waiting(waiting))
+}
