@@ -2,6 +2,7 @@
 
 use std::{
     cmp::Reverse,
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -42,7 +43,7 @@ const SHAPES: [(&str, Shape); 6] = [
     ("All fit", Shape { quota: 400, ..PLAIN }),
     ("No two in a queue are alike", Shape { demands: WORKLOADS_PER_QUEUE, ..PLAIN }),
     ("With preemption", Shape { preempts: true, ..PLAIN }),
-    ("With preemption and fair sharing", Shape { preempts: true, is_fair: true, ..PLAIN }),
+    ("With fair sharing", Shape { is_fair: true, ..PLAIN }),
     ("One cohort", Shape { queues_per_cohort: QUEUES, ..PLAIN }),
 ];
 
@@ -71,7 +72,7 @@ fn decide(shape: Shape, queues: usize) -> Duration {
     let waiting: Vec<_> = (0..queues * WORKLOADS_PER_QUEUE)
         .map(|at| workload(at, &names[at % queues], at / queues % shape.demands))
         .collect();
-    let keys: Vec<_> = waiting.iter().map(|(key, _)| key.clone()).collect();
+    let by_key: HashMap<_, _> = waiting.iter().cloned().collect();
 
     let started = Instant::now();
     let mut scheduler = Scheduler::new(Settings {
@@ -83,14 +84,30 @@ fn decide(shape: Shape, queues: usize) -> Duration {
     for (at, name) in names.iter().enumerate() {
         scheduler.set_queue(name, Some(queue(at, shape)));
     }
-    for (key, standing) in waiting {
-        scheduler.update(&key, Some(standing));
+    for (key, waiting) in waiting {
+        scheduler.update(&key, Some(Standing::Waiting(waiting)));
     }
-    scheduler.run(0);
+    loop {
+        let news = scheduler.run(0).into_iter();
+        let victims: BTreeMap<_, _> = news
+            .filter_map(|key| Some((key.clone(), scheduler.preempted(&key)?.reason)))
+            .collect();
+        if victims.is_empty() {
+            break;
+        }
+        // They leave at once and queue again, since a preemptor blocks its line until then.
+        for (key, reason) in victims {
+            let mut again = by_key[&key].clone();
+            Arc::make_mut(&mut again.demand).was_reclaimed =
+                reason != PreemptionReason::WithinQueue;
+            scheduler.update(&key, None);
+            scheduler.update(&key, Some(Standing::Waiting(again)));
+        }
+    }
     let took = started.elapsed();
 
-    assert!(keys.iter().all(|key| scheduler.verdict(key).is_some()));
-    assert!(keys.iter().any(|key| scheduler.is_unwritten(key)));
+    assert!(by_key.keys().all(|key| scheduler.verdict(key).is_some()));
+    assert!(by_key.keys().any(|key| scheduler.is_unwritten(key)));
     took
 }
 
@@ -124,7 +141,7 @@ fn queue(number: usize, shape: Shape) -> QueueSpec {
     }
 }
 
-fn workload(number: usize, queue: &Name, class: usize) -> (Key, Standing) {
+fn workload(number: usize, queue: &Name, class: usize) -> (Key, Waiting) {
     let priority = (class % 3) as i32;
     let pods = PodSetDemand {
         name: "main".to_owned(),
@@ -141,10 +158,10 @@ fn workload(number: usize, queue: &Name, class: usize) -> (Key, Standing) {
         },
         demand: Arc::new(Demand {
             priority,
-            was_unfair: false,
+            was_reclaimed: false,
             pod_sets: vec![pods],
         }),
     };
     let key = Key::new("bench", &format!("workload-{number}"));
-    (key, Standing::Waiting(waiting))
+    (key, waiting)
 }

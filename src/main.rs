@@ -179,13 +179,11 @@ fn fetch(versions: &[String], options: ProgramOptions) -> Result<Exit, RunError>
 }
 
 fn control(options: manager::Options) -> Result<Exit, RunError> {
-    Ok(
-        match tokio::runtime::Runtime::new()?.block_on(manager::run(options)) {
-            Ok(()) => Exit::Conformant,
-            Err(error) if error.is_bad_input() => complain(error, Exit::BadInput),
-            Err(error) => complain(error, Exit::Failed),
-        },
-    )
+    Ok(match manager::runtime()?.block_on(manager::run(options)) {
+        Ok(()) => Exit::Conformant,
+        Err(error) if error.is_bad_input() => complain(error, Exit::BadInput),
+        Err(error) => complain(error, Exit::Failed),
+    })
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

@@ -1,16 +1,16 @@
 //! Pods and pod templates, whose specs are kept as the JSON that the API server sent.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, ops::Deref};
 
 use k8s_openapi::{
     api::core::v1::{NodeSelector, PodSchedulingGate, Toleration},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
-use super::{ResourceList, StringMap, names};
+use super::{JsonText, ResourceList, StringMap, names};
 
 /// A slim, read-only view of a pod. It lacks most of the status, so change a pod only by patch.
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
@@ -96,38 +96,22 @@ impl Pod {
     }
 }
 
-/// A pod template. As text it takes a fraction of the memory of a decoded one, and keeps the
-/// fields of Kubernetes releases newer than this program.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// A pod template. As text it keeps the fields of Kubernetes releases newer than this program.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct PodTemplate(Option<Arc<RawValue>>);
+pub struct PodTemplate(JsonText);
 
 impl PodTemplate {
     pub fn from_value(template: &Value) -> Self {
-        Self(
-            serde_json::value::to_raw_value(template)
-                .ok()
-                .map(Arc::from),
-        )
-    }
-
-    fn text(&self) -> &str {
-        self.0.as_deref().map_or("{}", RawValue::get)
-    }
-
-    /// Decodes it as a `PodTemplateSpec` or as any view of one, such as [`PodView`].
-    pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        serde_json::from_str(self.text())
-    }
-
-    pub fn to_value(&self) -> Value {
-        self.decode().unwrap_or_default()
+        Self(JsonText::from_value(template))
     }
 }
 
-impl PartialEq for PodTemplate {
-    fn eq(&self, other: &Self) -> bool {
-        self.text() == other.text() || self.to_value() == other.to_value()
+impl Deref for PodTemplate {
+    type Target = JsonText;
+
+    fn deref(&self) -> &JsonText {
+        &self.0
     }
 }
 

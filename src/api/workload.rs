@@ -5,7 +5,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Admission, PodTemplate, WorkloadStatus, conditions, names};
+use super::{Admission, JsonText, PodTemplate, WorkloadStatus, conditions, names};
 
 /// The pods that need quota, and where they queue for it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,7 +93,7 @@ pub struct PodSet {
     /// Stored for other implementations. A request for a topology is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "super::opaque_object")]
-    pub topology_request: Option<Box<serde_json::Value>>,
+    pub topology_request: Option<JsonText>,
 }
 
 pub(super) fn default_pod_set_name() -> String {

@@ -2,7 +2,10 @@ use k8s_openapi::{api::core::v1::Toleration, apimachinery::pkg::apis::meta::v1::
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, ResourceList, StringMap, conditions};
+use super::{Conditions, Quantity, ResourceList, StringMap, conditions};
+
+/// Every Workload has several, with few entries. The smallest `BTreeMap` has room for eleven.
+pub type ByResource<T> = vecmap::VecMap<String, T>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -93,11 +96,13 @@ pub struct PodSetAssignment {
     #[serde(default = "super::workload::default_pod_set_name")]
     pub name: String,
     /// The flavor of each resource.
-    #[serde(default, skip_serializing_if = "StringMap::is_empty")]
-    pub flavors: StringMap,
+    #[serde(default, skip_serializing_if = "ByResource::is_empty")]
+    #[schemars(with = "StringMap")]
+    pub flavors: ByResource<String>,
     /// What all the admitted pods ask for together.
-    #[serde(default, skip_serializing_if = "ResourceList::is_empty")]
-    pub resource_usage: ResourceList,
+    #[serde(default, skip_serializing_if = "ByResource::is_empty")]
+    #[schemars(with = "ResourceList")]
+    pub resource_usage: ByResource<Quantity>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub count: Option<i32>,
@@ -167,8 +172,9 @@ pub struct PodSetUpdate {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PodSetRequest {
     pub name: String,
-    #[serde(default, skip_serializing_if = "ResourceList::is_empty")]
-    pub resources: ResourceList,
+    #[serde(default, skip_serializing_if = "ByResource::is_empty")]
+    #[schemars(with = "ResourceList")]
+    pub resources: ByResource<Quantity>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

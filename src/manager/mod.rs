@@ -9,6 +9,7 @@ use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
 use election::Election;
 use tokio::{
+    runtime::{Builder, Runtime},
     signal::unix::{SignalKind, signal},
     sync::Notify,
     task::JoinSet,
@@ -20,7 +21,7 @@ use crate::{
     config::{Configuration, InvalidConfiguration},
     controllers::{self, Context, Stores},
     metrics::Metrics,
-    runtime::{Mandate, Recorder, ServerVersion, Writer},
+    runtime::{Mandate, Recorder, ServerVersion, Writer, let_answers_gather},
 };
 
 #[derive(Clone, Debug, clap::Args)]
@@ -110,6 +111,15 @@ fn load_config(options: &Options) -> Result<Configuration, Error> {
         None => Configuration::default().with_gates(&options.feature_gates),
     };
     config.map_err(Error::Config)
+}
+
+/// One thread: the API server is the limit, and handing work between threads costs CPU and memory.
+pub fn runtime() -> std::io::Result<Runtime> {
+    let mut builder = Builder::new_current_thread();
+    builder
+        .on_thread_park(let_answers_gather)
+        .enable_all()
+        .build()
 }
 
 /// Runs until SIGTERM or SIGINT. All state is in the API, so there is nothing to save.

@@ -7,8 +7,11 @@ use std::{
 
 use futures::StreamExt;
 use jiff::Timestamp;
-use kube::{api::PostParams, core::Request};
-use serde_json::json;
+use k8s_openapi::api::core::v1 as core;
+use kube::{
+    api::{ObjectMeta, PostParams},
+    core::Request,
+};
 use tokio::sync::mpsc;
 
 use super::{Key, Object, WriteError, Writer};
@@ -46,7 +49,7 @@ impl Event {
 
 struct Pending {
     namespace: String,
-    body: Vec<u8>,
+    body: Box<[u8]>,
 }
 
 #[derive(Clone)]
@@ -74,20 +77,32 @@ impl Recorder {
         };
         tracing::debug!(kind = %K::kind(&()), object = %key, reason = event.reason, "{}", event.message);
         let stem = key.name[..key.name.floor_char_boundary(230)].trim_end_matches(['-', '.']);
-        let body = json!({
-            "metadata": {"name": format!("{stem}.{:x}", unique_nanosecond(now))},
-            "involvedObject": object.object_ref(&()),
-            "type": if event.warning { "Warning" } else { "Normal" },
-            "reason": event.reason,
-            "message": event.message[..event.message.floor_char_boundary(MAX_MESSAGE_BYTES)],
-            "source": {"component": "kueue"},
-            "firstTimestamp": api_time(now),
-            "lastTimestamp": api_time(now),
-            "count": 1,
-        });
-        let pending = Pending {
-            namespace: namespace.to_owned(),
-            body: body.to_string().into_bytes(),
+        let body = core::Event {
+            metadata: ObjectMeta {
+                name: Some(format!("{stem}.{:x}", unique_nanosecond(now))),
+                ..ObjectMeta::default()
+            },
+            involved_object: object.object_ref(&()),
+            type_: Some(if event.warning { "Warning" } else { "Normal" }.to_owned()),
+            reason: Some(event.reason.clone()),
+            message: Some(
+                event.message[..event.message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned(),
+            ),
+            source: Some(core::EventSource {
+                component: Some("kueue".to_owned()),
+                host: None,
+            }),
+            first_timestamp: Some(api_time(now)),
+            last_timestamp: Some(api_time(now)),
+            count: Some(1),
+            ..core::Event::default()
+        };
+        let pending = match serde_json::to_vec(&body) {
+            Ok(body) => Pending {
+                namespace: namespace.to_owned(),
+                body: body.as_slice().into(),
+            },
+            Err(error) => return tracing::warn!(%error, "dropping an event"),
         };
         if self.0.try_send(pending).is_err() {
             tracing::warn!(object = %key, reason = event.reason, "dropping an event: too many are waiting");
@@ -104,7 +119,7 @@ fn unique_nanosecond(now: Timestamp) -> u64 {
 async fn deliver(writer: &Writer, event: Pending) {
     let events = Request::new(format!("/api/v1/namespaces/{}/events", event.namespace));
     for attempt in 1..=ATTEMPTS {
-        let sent = match events.create(&PostParams::default(), event.body.clone()) {
+        let sent = match events.create(&PostParams::default(), event.body.to_vec()) {
             Ok(request) => writer.send(request).await,
             Err(error) => Err(WriteError::from(error)),
         };

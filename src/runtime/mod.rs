@@ -1,6 +1,8 @@
 //! What every controller needs from the API server: watched copies of objects, a work queue,
 //! guarded writes and events.
 
+mod crowd;
+mod decode;
 mod events;
 mod key;
 mod mandate;
@@ -13,6 +15,8 @@ mod writer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use crowd::let_answers_gather;
+pub use decode::decode;
 pub use events::{Event, Recorder};
 pub use key::Key;
 pub use mandate::Mandate;
@@ -24,12 +28,17 @@ pub use writer::{WriteError, Writer};
 
 /// A kind of API object that can be watched and written.
 pub trait Object:
-    kube::Resource<DynamicType = ()> + serde::de::DeserializeOwned + Send + Sync + 'static
+    kube::Resource<DynamicType = ()> + serde::de::DeserializeOwned + Clone + Send + Sync + 'static
 {
 }
 
 impl<K> Object for K where
-    K: kube::Resource<DynamicType = ()> + serde::de::DeserializeOwned + Send + Sync + 'static
+    K: kube::Resource<DynamicType = ()>
+        + serde::de::DeserializeOwned
+        + Clone
+        + Send
+        + Sync
+        + 'static
 {
 }
 

@@ -21,14 +21,23 @@ const LONGEST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 3600);
 /// Fewer failures in a row than this are ordinary races.
 const FAILURES_WORTH_A_WARNING: u32 = 5;
+/// Unhurried keys have places of their own, one for so many others, so neither sort can starve.
+const PLACES_PER_UNHURRIED: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+enum Lane {
+    Unhurried,
+    Prompt,
+}
 
 /// Each key waits at most once and is never reconciled twice at a time. One added while it is
 /// being reconciled runs again afterwards.
 pub struct WorkQueue<T>(Arc<(Mutex<State<T>>, Notify)>);
 
 struct State<T> {
-    order: VecDeque<T>,
-    wanted: HashSet<T>,
+    /// By lane. A key that has moved to the other lane is passed over.
+    order: [VecDeque<T>; 2],
+    wanted: HashMap<T, Lane>,
     running: HashSet<T>,
     failures: HashMap<T, u32>,
     timers: BTreeSet<(Instant, T)>,
@@ -44,8 +53,8 @@ impl<T> Clone for WorkQueue<T> {
 impl<T> Default for WorkQueue<T> {
     fn default() -> Self {
         let state = State {
-            order: VecDeque::new(),
-            wanted: HashSet::new(),
+            order: Default::default(),
+            wanted: HashMap::new(),
             running: HashSet::new(),
             failures: HashMap::new(),
             timers: BTreeSet::new(),
@@ -56,9 +65,12 @@ impl<T> Default for WorkQueue<T> {
 }
 
 impl<T: Clone + Ord + Hash> State<T> {
-    fn add(&mut self, key: T) {
-        if self.wanted.insert(key.clone()) && !self.running.contains(&key) {
-            self.order.push_back(key);
+    fn add(&mut self, key: T, lane: Lane) {
+        if self.wanted.get(&key) < Some(&lane) {
+            self.wanted.insert(key.clone(), lane);
+            if !self.running.contains(&key) {
+                self.order[lane as usize].push_back(key);
+            }
         }
     }
 
@@ -70,7 +82,7 @@ impl<T: Clone + Ord + Hash> State<T> {
         {
             if let Some((_, key)) = self.timers.pop_first() {
                 self.deadlines.remove(&key);
-                self.add(key);
+                self.add(key, Lane::Prompt);
             }
         }
         self.timers
@@ -81,7 +93,13 @@ impl<T: Clone + Ord + Hash> State<T> {
 
 impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
     pub fn add(&self, key: T) {
-        lock(&self.0.0).add(key);
+        lock(&self.0.0).add(key, Lane::Prompt);
+        self.0.1.notify_one();
+    }
+
+    /// For work that must not hold up the rest. A later [`Self::add`] makes it prompt.
+    pub fn add_unhurried(&self, key: T) {
+        lock(&self.0.0).add(key, Lane::Unhurried);
         self.0.1.notify_one();
     }
 
@@ -99,23 +117,30 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
         self.0.1.notify_one();
     }
 
-    /// Reconciles keys for ever, up to `concurrency` at once. `Ok(Some(delay))` asks to run again
-    /// after that delay. An error is retried until it goes away, at most a second later.
+    /// Reconciles keys for ever, up to `concurrency` prompt ones at once. `Ok(Some(delay))` asks to run
+    /// again after that delay. An error is retried until it goes away, at most a second later.
     pub async fn run<F, E>(&self, name: &str, concurrency: usize, reconcile: impl Fn(T) -> F)
     where
         F: Future<Output = Result<Option<Duration>, E>>,
         E: Display,
     {
         let mut running = FuturesUnordered::new();
+        let mut places = [concurrency / PLACES_PER_UNHURRIED, concurrency].map(|it| it.max(1));
         loop {
             let next_timer = lock(&self.0.0).fire_timers(Instant::now());
-            while running.len() < concurrency.max(1) {
-                let Some(key) = self.take() else { break };
-                let work = reconcile(key.clone());
-                running.push(async move { (key, work.await) });
+            for lane in [Lane::Prompt, Lane::Unhurried] {
+                while places[lane as usize] > 0 {
+                    let Some(key) = self.take(lane) else { break };
+                    places[lane as usize] -= 1;
+                    let work = reconcile(key.clone());
+                    running.push(async move { (key, lane, work.await) });
+                }
             }
             tokio::select! {
-                Some((key, outcome)) = running.next() => self.finish(name, key, outcome),
+                Some((key, lane, outcome)) = running.next() => {
+                    places[lane as usize] += 1;
+                    self.finish(name, key, outcome);
+                }
                 () = self.0.1.notified() => {}
                 () = sleep_until(next_timer) => {}
             }
@@ -123,19 +148,22 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
         }
     }
 
-    fn take(&self) -> Option<T> {
+    fn take(&self, lane: Lane) -> Option<T> {
         let mut state = lock(&self.0.0);
-        let key = state.order.pop_front()?;
-        state.wanted.remove(&key);
-        state.running.insert(key.clone());
-        Some(key)
+        loop {
+            let key = state.order[lane as usize].pop_front()?;
+            if state.wanted.get(&key) == Some(&lane) && state.running.insert(key.clone()) {
+                state.wanted.remove(&key);
+                return Some(key);
+            }
+        }
     }
 
     fn finish(&self, name: &str, key: T, outcome: Result<Option<Duration>, impl Display>) {
         let mut state = lock(&self.0.0);
         state.running.remove(&key);
-        if state.wanted.contains(&key) {
-            state.order.push_back(key.clone());
+        if let Some(&lane) = state.wanted.get(&key) {
+            state.order[lane as usize].push_back(key.clone());
         }
         let failures = state.failures.remove(&key).unwrap_or(0);
         let delay = outcome.unwrap_or_else(|error| {
@@ -157,7 +185,7 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{Lane::*, *};
 
     const DONE: Result<Option<Duration>, &str> = Ok(None);
 
@@ -165,12 +193,27 @@ mod tests {
     fn a_key_added_while_it_runs_waits_and_then_runs_once() {
         let queue = WorkQueue::default();
         queue.add("a");
-        assert_eq!(queue.take(), Some("a"));
+        assert_eq!(queue.take(Prompt), Some("a"));
         queue.add("a");
         queue.add("a");
-        assert_eq!(queue.take(), None);
+        assert_eq!(queue.take(Prompt), None);
         queue.finish("test", "a", DONE);
-        assert_eq!((queue.take(), queue.take()), (Some("a"), None));
+        assert_eq!((queue.take(Prompt), queue.take(Prompt)), (Some("a"), None));
+    }
+
+    #[test]
+    fn an_unhurried_key_can_be_made_prompt_but_not_the_reverse_and_runs_once() {
+        let queue = WorkQueue::default();
+        queue.add_unhurried("a");
+        queue.add_unhurried("b");
+        queue.add("a");
+        queue.add_unhurried("a");
+        assert_eq!((queue.take(Prompt), queue.take(Prompt)), (Some("a"), None));
+        queue.add_unhurried("a");
+        assert_eq!(queue.take(Unhurried), Some("b"));
+        assert_eq!(queue.take(Unhurried), None);
+        queue.finish("test", "a", DONE);
+        assert_eq!(queue.take(Unhurried), Some("a"));
     }
 
     #[test]
@@ -178,7 +221,7 @@ mod tests {
         let queue = WorkQueue::default();
         queue.add("a");
         for _ in 0..100 {
-            assert_eq!(queue.take(), Some("a"));
+            assert_eq!(queue.take(Prompt), Some("a"));
             queue.finish("test", "a", Err("refused"));
             lock(&queue.0.0).fire_timers(Instant::now() + LONGEST_RETRY);
         }

@@ -82,7 +82,9 @@ impl<K: Object> Store<K> {
 
     /// Waits until the first list has arrived.
     pub async fn synced(&self) {
-        _ = self.0.synced.subscribe().wait_for(|synced| *synced).await;
+        if !*self.0.synced.borrow() {
+            _ = self.0.synced.subscribe().wait_for(|synced| *synced).await;
+        }
     }
 
     /// Makes [`Self::synced`] wait for the next list.
@@ -148,7 +150,7 @@ impl<K: Object> Store<K> {
         self.0.synced.send_replace(true);
     }
 
-    fn put(&self, feed: &Feed<K>, mut object: K) {
+    fn put(&self, feed: &Feed<K>, object: K) {
         let key = Key::of(&object);
         let old = self.get(&key);
         if old
@@ -157,8 +159,8 @@ impl<K: Object> Store<K> {
         {
             return;
         }
-        object.meta_mut().managed_fields = None;
-        let new = Arc::new(object);
+        // A decoded list has room for at least four items. A clone has none to spare.
+        let new = Arc::new(object.clone());
         lock(&self.0.objects).insert(key.clone(), new.clone());
         for listener in &feed.listeners {
             listener(&key, old.as_ref(), Some(&new));

@@ -221,11 +221,8 @@ impl<K: Object> Watch<K> {
 
 /// The object, or only its metadata if the rest is unreadable, so that it cannot stop the others.
 fn decode<K: Object>(raw: &RawValue) -> serde_json::Result<Result<K, Box<ObjectMeta>>> {
-    match serde_json::from_str::<K>(raw.get()) {
-        Ok(mut object) => {
-            object.meta_mut().managed_fields = None;
-            Ok(Ok(object))
-        }
+    match super::decode(raw.get()) {
+        Ok(object) => Ok(Ok(object)),
         Err(error) => {
             let Envelope { metadata } = serde_json::from_str(raw.get())?;
             tracing::error!(kind = %K::kind(&()), object = %Key::of_metadata(&metadata), %error, "ignoring an unreadable object");

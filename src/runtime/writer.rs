@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Key, Mandate, Object, Store, lock};
+use super::{Key, Mandate, Object, Store, crowd::UnderWay, decode, lock};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const FIELD_MANAGER: &str = "kueue";
@@ -152,6 +152,7 @@ impl Writer {
             ),
         };
         tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
+        let _under_way = UnderWay::begin();
         let answer = timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await;
         Ok(answer.map_err(|_| WriteError::Timeout)??)
     }
@@ -161,7 +162,7 @@ impl Writer {
         store: &Store<K>,
         request: http::Request<Vec<u8>>,
     ) -> Result<(), WriteError> {
-        store.absorb(serde_json::from_str(&self.send(request).await?)?);
+        store.absorb(decode(&self.send(request).await?)?);
         Ok(())
     }
 
@@ -171,7 +172,7 @@ impl Writer {
             .send(collection::<K>(key).get(&key.name, &GetParams::default())?)
             .await
         {
-            Ok(text) => Ok(Some(serde_json::from_str(&text)?)),
+            Ok(text) => Ok(Some(decode(&text)?)),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(error),
         }
@@ -252,7 +253,7 @@ impl Writer {
             "status": status,
         });
         let (params, patch) = (
-            PatchParams::apply(manager).force(),
+            PatchParams::apply(manager).force().validation_ignore(),
             Patch::Apply(guarded(object, body)),
         );
         self.send_into(
@@ -306,10 +307,11 @@ impl Writer {
     }
 }
 
+/// Looking for unknown fields would cost the API server time, and yield only warnings.
 fn merge_params() -> PatchParams {
     PatchParams {
         field_manager: Some(FIELD_MANAGER.to_owned()),
-        ..PatchParams::default()
+        ..PatchParams::default().validation_ignore()
     }
 }
 

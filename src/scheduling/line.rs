@@ -4,9 +4,11 @@
 //! class is parked and woken as one, and a backlog costs as much as it has different demands.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
+
+use ahash::{HashMap, HashSet};
 
 use super::{Demand, Obstacle, Rank};
 use crate::runtime::Key;
@@ -20,6 +22,8 @@ pub struct Line {
     /// A head that has preempted others stays in front of those it had passed. Otherwise one of
     /// them could lose the freed quota back to a victim, and the preemption would repeat for ever.
     preemptor: Option<Rank>,
+    /// The members that another queue has evicted.
+    reclaimed: BTreeSet<Rank>,
 }
 
 #[derive(Clone)]
@@ -64,6 +68,7 @@ impl Line {
     /// Adds a Workload and wakes its class. Returns the demand as the class shares it.
     pub fn join(&mut self, key: Key, rank: Rank, demand: Arc<Demand>) -> Arc<Demand> {
         self.preemptor.take_if(|preemptor| rank < *preemptor);
+        self.reclaimed.extend(demand.was_reclaimed.then_some(rank));
         let entry = self.classes.entry(demand);
         let demand = entry.key().clone();
         let class = entry.or_default();
@@ -79,6 +84,7 @@ impl Line {
 
     pub fn leave(&mut self, rank: Rank, demand: &Arc<Demand>) {
         self.preemptor.take_if(|preemptor| rank == *preemptor);
+        self.reclaimed.remove(&rank);
         let Some(class) = self.classes.get_mut(demand) else {
             return;
         };
@@ -126,6 +132,11 @@ impl Line {
 
     pub fn has_preemptor(&self) -> bool {
         self.preemptor.is_some()
+    }
+
+    /// Whether another queue has evicted a member of this priority, or of a higher one.
+    pub fn has_reclaimed(&self, rank: Rank) -> bool {
+        (self.reclaimed.first()).is_some_and(|first| first.priority.0 >= rank.priority.0)
     }
 
     pub fn wake(&mut self) {

@@ -38,7 +38,11 @@ impl Usage {
             Ok(index) if self.0[index].1 + amount == 0 => _ = self.0.remove(index),
             Ok(index) => self.0[index].1 += amount,
             Err(_) if amount == 0 => {}
-            Err(index) => self.0.insert(index, (slot.clone(), amount)),
+            Err(index) => {
+                // Every Workload has several, mostly of one or two slots.
+                self.0.reserve_exact(1);
+                self.0.insert(index, (slot.clone(), amount));
+            }
         }
     }
 
@@ -120,8 +124,8 @@ pub struct Rank {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Demand {
     pub priority: i32,
-    /// It was last evicted for borrowing more than its queue's fair share.
-    pub was_unfair: bool,
+    /// It was last evicted by a Workload of another queue, because its own queue borrowed.
+    pub was_reclaimed: bool,
     pub pod_sets: Vec<PodSetDemand>,
 }
 

@@ -95,8 +95,9 @@ impl Scheduler {
                 spec,
                 node,
                 rank: head.rank,
-                was_unfair: head.demand.was_unfair,
+                peer_was_reclaimed: queue.line.has_reclaimed(head.rank),
                 has_preempted,
+                last_question: None,
             };
             let proposal = search.propose(&head.demand);
             match &proposal.outcome {

@@ -1,9 +1,8 @@
 //! Finds the Workloads to evict so that another fits.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashMap},
-};
+use std::cmp::Reverse;
+
+use ahash::HashMap;
 
 use super::{
     Flavor, Holding, Name, PreemptionReason, QueueSpec, Rank, Slot, Usage,
@@ -19,16 +18,26 @@ use crate::{
 /// The search for room for one Workload. It tries things out on the tree and undoes them.
 pub struct Search<'a> {
     pub tree: &'a mut QuotaTree,
-    pub(super) queues: &'a BTreeMap<Name, Queue>,
+    pub(super) queues: &'a HashMap<Name, Queue>,
     pub flavors: &'a HashMap<Name, Flavor>,
     pub fair_sharing: Option<&'a [PreemptionStrategy]>,
     pub spec: &'a QueueSpec,
     pub node: NodeId,
     pub rank: Rank,
-    pub was_unfair: bool,
+    /// Another queue has evicted this Workload, or one that waits with at least its priority.
+    pub peer_was_reclaimed: bool,
     pub has_preempted: bool,
+    /// With one resource, choosing the flavor and choosing the victims ask the same question.
+    pub last_question: Option<Question>,
 }
 
+pub struct Question {
+    usage: Usage,
+    contested: Vec<Slot>,
+    answer: Option<Vec<Victim>>,
+}
+
+#[derive(Clone)]
 pub struct Victim {
     pub key: Key,
     pub queue: Name,
@@ -59,6 +68,20 @@ enum Grounds {
 impl<'a> Search<'a> {
     /// A set of victims with none to spare, if there is one that makes `usage` fit.
     pub fn victims(&mut self, usage: &Usage, contested: &[Slot]) -> Option<Vec<Victim>> {
+        let is_same = |last: &mut Question| last.usage == *usage && last.contested == contested;
+        if let Some(last) = self.last_question.take_if(is_same) {
+            return last.answer;
+        }
+        let answer = self.find_victims(usage, contested);
+        self.last_question = Some(Question {
+            usage: usage.clone(),
+            contested: contested.to_vec(),
+            answer: answer.clone(),
+        });
+        answer
+    }
+
+    fn find_victims(&mut self, usage: &Usage, contested: &[Slot]) -> Option<Vec<Victim>> {
         if self.has_preempted
             && let Some(leaving) = self.leaving(usage)
         {
@@ -73,8 +96,8 @@ impl<'a> Search<'a> {
                 .any(|(slot, amount)| amount > tree.spare(node, slot))
         };
         // Evicting its own queue's Workloads to borrow again would bring back the state in which
-        // it was evicted itself, and the queues would go round for ever.
-        if self.was_unfair
+        // that one was evicted, and the queues would go round for ever.
+        if self.peer_was_reclaimed
             && victims.iter().any(|victim| victim.node == node)
             && self.without(&victims, borrows)
         {

@@ -1,9 +1,11 @@
 //! The scheduler's state, and the changes that its caller reports.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
+
+use ahash::HashMap;
 
 use super::{
     Demand, Flavor, Holding, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing, Verdict,
@@ -16,7 +18,7 @@ use crate::runtime::Key;
 #[derive(Default)]
 pub struct Scheduler {
     pub(super) settings: Settings,
-    pub(super) queues: BTreeMap<Name, Queue>,
+    pub(super) queues: HashMap<Name, Queue>,
     pub(super) flavors: HashMap<Name, Flavor>,
     cohorts: BTreeMap<Name, Member>,
     pub(super) tree: QuotaTree,
@@ -156,7 +158,16 @@ impl Scheduler {
                 self.queue_mut(name)
                     .line
                     .leave(waiting.rank, &waiting.demand);
-                self.mark_due(name, Wake::Heads);
+                // It may have kept others from preempting.
+                let was_reclaimed = waiting.demand.was_reclaimed;
+                self.mark_due(
+                    name,
+                    if was_reclaimed {
+                        Wake::Parked
+                    } else {
+                        Wake::Heads
+                    },
+                );
             }
             (None, Standing::Holding(_)) => {}
         }
@@ -206,9 +217,9 @@ impl Scheduler {
     }
 
     fn rebuild(&mut self) {
-        let members = self
-            .queues
-            .iter()
+        // In order, so that equal input gives equal decisions.
+        let members = BTreeMap::from_iter(&self.queues)
+            .into_iter()
             .filter_map(|(name, queue)| Some((name, &queue.spec.as_ref()?.member)));
         self.tree = QuotaTree::new(members, &self.cohorts);
         self.reshaped = false;

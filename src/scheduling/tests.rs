@@ -94,7 +94,7 @@ impl Cluster {
             rank,
             demand: Arc::new(Demand {
                 priority,
-                was_unfair: false,
+                was_reclaimed: false,
                 pod_sets: vec![pod_set],
             }),
         };
@@ -144,8 +144,8 @@ impl Cluster {
 
     fn requeue(&mut self, name: &str) {
         let reason = self.scheduler.preempted(&key(name)).unwrap().reason;
-        Arc::make_mut(&mut self.asked.get_mut(&key(name)).unwrap().demand).was_unfair =
-            reason == PreemptionReason::FairSharing;
+        Arc::make_mut(&mut self.asked.get_mut(&key(name)).unwrap().demand).was_reclaimed =
+            reason != PreemptionReason::WithinQueue;
         self.holding.remove(&key(name));
         self.scheduler.update(
             &key(name),

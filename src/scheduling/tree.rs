@@ -3,7 +3,9 @@
 //! Each node keeps the part of its quota that it does not lend, and uses that first. The rest is
 //! pooled in its parent, to which only usage beyond the kept part is charged.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use ahash::HashMap;
 
 use super::{Amount, Member, Name, Quota, Slot, Usage};
 

@@ -33,7 +33,7 @@ use crate::{
         pod::Pod,
     },
     controllers::Context,
-    runtime::Object,
+    runtime::{Object, decode},
 };
 
 /// Room for the old and the new version of the largest object that the API server accepts.
@@ -124,15 +124,18 @@ pub fn router(context: Arc<Context>) -> Router {
 impl Request {
     /// The object and, in an update, its old version.
     fn objects<K: Object>(&self) -> Result<(K, Option<K>), String> {
-        let mut json = serde_json::Deserializer::from_str(self.object.get());
-        let mut new: K = serde_path_to_error::deserialize(&mut json)
-            .map_err(|error| format!("{}: Invalid value: {}", error.path(), error.inner()))?;
+        let mut new: K = decode(self.object.get()).or_else(|_| {
+            // Slower, but it names the field.
+            let mut json = serde_json::Deserializer::from_str(self.object.get());
+            serde_path_to_error::deserialize(&mut json)
+                .map_err(|error| format!("{}: Invalid value: {}", error.path(), error.inner()))
+        })?;
         new.meta_mut().namespace.clone_from(&self.namespace);
         Ok((
             new,
             self.old_object
                 .as_ref()
-                .and_then(|old| serde_json::from_str(old.get()).ok()),
+                .and_then(|old| decode(old.get()).ok()),
         ))
     }
 

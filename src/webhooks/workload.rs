@@ -1,7 +1,9 @@
 //! Validation of Workloads and their status.
 
 use super::faults::Faults;
-use crate::api::{CheckState, PodSet, PriorityClassKind, Workload, conditions, pod::PodView};
+use crate::api::{
+    CheckState, JsonText, PodSet, PriorityClassKind, Workload, conditions, pod::PodView,
+};
 
 const WHILE_RESERVED: &str = "while workload quota reserved";
 /// The fields of a topology request that only describe the pods and ask for nothing.
@@ -38,8 +40,8 @@ fn pod_sets(faults: &mut Faults, pod_sets: &[PodSet]) {
                 "minCount should be positive and less or equal to count",
             );
         }
-        let topology_fields = pod_set
-            .topology_request
+        let topology = pod_set.topology_request.as_ref().map(JsonText::to_value);
+        let topology_fields = topology
             .iter()
             .filter_map(|request| request.as_object())
             .flat_map(|request| request.keys());

@@ -124,7 +124,6 @@ impl ControlPlane {
                 "--default-not-ready-toleration-seconds=1",
                 "--default-unreachable-toleration-seconds=1",
                 "--enable-priority-and-fairness=false",
-                "--profiling=false",
                 // The recorder reads old revisions to fill the gap that a restart leaves.
                 "--etcd-compaction-interval=0",
             ]);

@@ -10,7 +10,10 @@ use super::{
     pod_changes::{self, GENERATED_LABELS, JOB_NAME_LABEL},
 };
 use crate::{
-    api::{PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, job::Job, names},
+    api::{
+        JsonText, PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, job::Job,
+        names,
+    },
     config::{BATCH_JOB, Configuration, Integrations},
     controllers::Stores,
     runtime::{Key, Store},
@@ -144,8 +147,8 @@ impl QueuedJob for Job {
             template: PodTemplate::from_value(&template),
             count: pod_count(self),
             min_count: min_count(self),
-            topology_request: Some(Box::new(
-                json!({"podIndexLabel": "batch.kubernetes.io/job-completion-index"}),
+            topology_request: Some(JsonText::from_value(
+                &json!({"podIndexLabel": "batch.kubernetes.io/job-completion-index"}),
             )),
         }]
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Chore, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob};
 use crate::{
     api::{
-        PodSet, PodTemplate, Workload,
+        JsonText, PodSet, PodTemplate, Workload,
         conditions::{EVICTED, api_time, reason},
         names,
         pod::Pod,
@@ -55,7 +55,9 @@ pub(super) fn pod_set(pod: &Pod, name: &str, count: i32) -> PodSet {
         template: PodTemplate::from_value(&json!({"spec": pod.spec.text})),
         count,
         min_count: None,
-        topology_request: Some(Box::new(json!({"podIndexLabel": names::POD_INDEX_LABEL}))),
+        topology_request: Some(JsonText::from_value(
+            &json!({"podIndexLabel": names::POD_INDEX_LABEL}),
+        )),
     }
 }
 

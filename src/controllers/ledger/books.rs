@@ -14,7 +14,9 @@ use jiff::Timestamp;
 pub use views::WorkloadView;
 
 use super::{
-    Activity, Agenda, queue,
+    Activity, Agenda,
+    pace::Pace,
+    queue,
     standing::{self, Situation, Surroundings},
     tally::{self, Share, Tally},
 };
@@ -22,16 +24,14 @@ use crate::{
     api::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload},
     controllers::Context,
     runtime::Key,
-    scheduling::{Name, Obstacle, Scheduler, Settings, Standing},
+    scheduling::{Name, Obstacle, Scheduler, Settings, Standing, Verdict},
 };
-
-/// Changes of a queue's counts are gathered for this long, and written as one.
-const STATUS_DELAY: Duration = Duration::from_millis(200);
 
 pub struct Books {
     context: Arc<Context>,
     agenda: Agenda,
     scheduler: Scheduler,
+    pace: Pace,
     started: bool,
     arrivals: u64,
     workloads: HashMap<Key, Entry>,
@@ -86,6 +86,7 @@ impl Books {
             context,
             agenda,
             scheduler,
+            pace: Pace::new(Instant::now()),
             started: false,
             arrivals: 0,
             workloads: HashMap::new(),
@@ -106,9 +107,24 @@ impl Books {
             let began = Instant::now();
             let news = self.scheduler.run(Timestamp::now().as_second());
             self.count_attempt(&news, began.elapsed());
-            news.into_iter()
-                .for_each(|key| self.agenda.workloads.add(key));
+            for key in news {
+                let is_waiting = matches!(self.scheduler.verdict(&key), Some(Verdict::Wait(_)));
+                self.revisit(key, is_waiting);
+            }
         }
+    }
+
+    /// Saying why a Workload waits must not delay the admission of others.
+    fn revisit(&self, key: Key, is_waiting: bool) {
+        if is_waiting {
+            self.agenda.workloads.add_unhurried(key);
+        } else {
+            self.agenda.workloads.add(key);
+        }
+    }
+
+    fn status_delay(&self) -> Duration {
+        self.pace.delay(Instant::now())
     }
 
     pub(super) fn flavor_changed(&mut self, key: &Key, flavor: Option<&Arc<ResourceFlavor>>) {
@@ -174,7 +190,7 @@ impl Books {
             self.cluster_queues.keys().for_each(|name| {
                 self.agenda
                     .cluster_queues
-                    .add_after(Key::cluster(name), STATUS_DELAY)
+                    .add_after(Key::cluster(name), self.status_delay())
             });
             self.cohort_shares_changed();
         }
@@ -185,13 +201,12 @@ impl Books {
             for cohort in self.context.stores.cohorts.all() {
                 self.agenda
                     .cohorts
-                    .add_after(Key::of(&*cohort), STATUS_DELAY);
+                    .add_after(Key::of(&*cohort), self.status_delay());
             }
         }
     }
 
     pub(super) fn cluster_queue_changed(&mut self, key: &Key, new: Option<&Arc<ClusterQueue>>) {
-        self.agenda.cluster_queues.add(key.clone());
         if new.is_none() {
             self.context.metrics.counters.forget_queue(&key.name);
         }
@@ -213,8 +228,10 @@ impl Books {
             }),
         );
         if unchanged.is_some() {
-            return;
+            // Mostly the echo of its own status. At once, a busy queue would be written without pause.
+            return (self.agenda.cluster_queues).add_after(key.clone(), self.status_delay());
         }
+        self.agenda.cluster_queues.add(key.clone());
         self.all_shares_changed();
         let fed_by = self
             .local_queues
@@ -230,7 +247,6 @@ impl Books {
     }
 
     pub(super) fn local_queue_changed(&mut self, key: &Key, new: Option<&Arc<LocalQueue>>) {
-        self.agenda.local_queues.add(key.clone());
         let old = self.local_queues.remove(key);
         let unchanged = old.filter(|old| new.is_some_and(|new| old.object.spec == new.spec));
         let bookmark = unchanged
@@ -245,8 +261,9 @@ impl Books {
                 },
             )
         }));
-        if unchanged.is_none() {
-            self.review_local_queue(key);
+        match unchanged {
+            Some(_) => (self.agenda.local_queues).add_after(key.clone(), self.status_delay()),
+            None => self.review_local_queue(key),
         }
     }
 
@@ -379,6 +396,7 @@ impl Books {
                     (Some(Standing::Holding(holding)), None, counted)
                 }
             };
+        let is_waiting = obstacle.is_some() || matches!(standing, Some(Standing::Waiting(_)));
         entry.obstacle = obstacle;
         let (old, new) = (
             entry.posting.take(),
@@ -393,13 +411,14 @@ impl Books {
             .entry(key.clone())
             .and_modify(|entry| entry.posting = new);
         self.scheduler.update(key, standing);
-        self.agenda.workloads.add(key.clone());
+        self.revisit(key.clone(), is_waiting && !self.scheduler.is_unwritten(key));
     }
 
     fn post(&mut self, old: Option<&Posting>, new: Option<&Posting>) {
         if old == new {
             return;
         }
+        self.pace.count(Instant::now());
         for (posting, sign) in old
             .map(|old| (old, -1))
             .into_iter()
@@ -413,12 +432,12 @@ impl Books {
             );
             self.agenda
                 .local_queues
-                .add_after(posting.local_queue.clone(), STATUS_DELAY);
+                .add_after(posting.local_queue.clone(), self.status_delay());
             if let Some(queue) = &posting.cluster_queue {
                 tally::post(&mut self.cluster_tallies, queue, &posting.share, sign);
                 self.agenda
                     .cluster_queues
-                    .add_after(Key::cluster(queue), STATUS_DELAY);
+                    .add_after(Key::cluster(queue), self.status_delay());
             }
         }
         self.cohort_shares_changed();

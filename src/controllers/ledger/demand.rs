@@ -32,8 +32,8 @@ pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Resul
     });
     let preempted = workload.status().conditions.if_true(PREEMPTED);
     Ok(Demand {
-        was_unfair: preempted
-            .is_some_and(|preempted| preempted.reason == PreemptionReason::FairSharing.as_str()),
+        was_reclaimed: preempted
+            .is_some_and(|preempted| preempted.reason != PreemptionReason::WithinQueue.as_str()),
         priority: workload.spec.priority.unwrap_or(0),
         pod_sets: pod_sets.collect::<Result<_, _>>()?,
     })

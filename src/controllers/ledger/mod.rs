@@ -5,6 +5,7 @@
 
 mod books;
 mod demand;
+mod pace;
 mod queue;
 mod requests;
 mod standing;

@@ -5,7 +5,7 @@ use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 use crate::{
     api::{
-        ResourceFlavorSpec, StringMap, Workload, names,
+        ByResource, ResourceFlavorSpec, StringMap, Workload, names,
         provisioning::{
             PodSetMergePolicy, ProvisioningRequest, ProvisioningRequestConfigSpec,
             ProvisioningRequestSpec, RequestedPods, TemplateReference,
@@ -23,7 +23,7 @@ pub struct Group {
     pub pod_sets: Vec<String>,
     count: i32,
     template: PodTemplateSpec,
-    flavors: StringMap,
+    flavors: ByResource<String>,
 }
 
 /// The pod sets that need provisioning, as admitted.

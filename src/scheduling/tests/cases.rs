@@ -314,3 +314,30 @@ fn a_starting_workload_holds_back_other_queues() {
     cluster.write_reservations();
     assert_eq!(cluster.running(), ["a", "b"]);
 }
+
+/// Each queue can fill its quota with one more small Workload, or pass it with one more large one.
+#[rstest]
+#[case::one_large_one_waits(7)]
+#[case::many_wait(30)]
+fn queues_do_not_take_turns_at_reclaiming_and_borrowing_again(#[case] large: usize) {
+    let mut spec = queue(Some("cohort"), &[("f1", 20)]);
+    spec.preemption.reclaim_within_cohort = ReclaimPolicy::Any;
+    spec.preemption.within_cluster_queue = WithinQueuePolicy::LowerPriority;
+    let queues = Vec::from_iter((0..10).map(|number| format!("q{number}")));
+    let specs = queues.iter().map(|name| (name.as_str(), spec.clone()));
+    let mut cluster = Cluster::new(Settings::default(), specs);
+    for (count, priority, amount) in [(large, 2, 3), (1, 0, 2)] {
+        for (number, queue) in (0..count).flat_map(|at| queues.iter().map(move |it| (at, it))) {
+            let name = format!("{queue}-{amount}-{number}");
+            cluster.enqueue(&name, queue, priority, pods(1, amount));
+        }
+        cluster.write_reservations();
+    }
+    let mut evictions = 0;
+    while let Some((victim, _)) = cluster.victims().pop() {
+        evictions += 1;
+        assert!(evictions <= 2 * queues.len(), "{}", cluster.describe());
+        cluster.requeue(&victim);
+    }
+    assert!(evictions > 0);
+}
