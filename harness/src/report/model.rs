@@ -191,7 +191,7 @@ pub struct RunInfo {
     #[serde(default)]
     pub target_version: Option<String>,
     /// What the target's file asked the invariants to let pass, each with its cause. With any, no profile is conformant.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tolerated_defects: BTreeMap<String, String>,
     #[serde(default)]
     pub suite: SuiteInfo,

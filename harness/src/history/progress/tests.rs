@@ -77,7 +77,7 @@ fn broken(state: &State, workers: &[State]) -> String {
     let scene = Scene {
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
         approving: &["example.com/eager"],
-        tolerated: &Tolerated::new(),
+        tolerated: &Default::default(),
         state,
         workers,
     };
