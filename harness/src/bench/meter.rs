@@ -16,6 +16,7 @@ const CALM: Duration = Duration::from_secs(6);
 const INTERVAL: Duration = Duration::from_secs(1);
 /// Linux counts a process's time in these, whatever its own clock does.
 const TICKS_PER_SECOND: f64 = 100.0;
+const CONVERSIONS: &str = "apiserver_crd_conversion_webhook_duration_seconds_count{";
 const WRITING_VERBS: [&str; 5] = ["POST", "PUT", "PATCH", "APPLY", "DELETE"];
 const COUNTED: [&str; 5] = [
     "jobs",
@@ -29,6 +30,8 @@ pub struct Reading {
     at: Instant,
     /// By the implementation, refused ones included.
     writes: f64,
+    /// The API server converts each write for every served version, and falls behind with that under load.
+    conversions: f64,
     api_server_seconds: f64,
     /// `None` for the floor, and for a manager in a container.
     manager: Option<Process>,
@@ -70,24 +73,26 @@ impl Reading {
         Ok(Self {
             at: Instant::now(),
             writes: writes.map(|it| it.value).sum::<f64>() - trial.own_writes.get() as f64,
+            conversions: series(CONVERSIONS).map(|it| it.value).sum(),
             api_server_seconds: series("process_cpu_seconds_total").map(|it| it.value).sum(),
             manager: Process::of_manager(trial).await?,
         })
     }
 
-    /// The first reading after the implementation's last write.
+    /// The first reading after the implementation's last write and last conversion.
     pub async fn at_rest(trial: &Trial<'_>) -> Result<Self, BenchError> {
         let (started, limit) = (Instant::now(), trial.cluster.deadlines.control_plane());
         let mut last = Self::take(trial).await?;
         while last.at.elapsed() < CALM {
             if started.elapsed() > limit {
                 let limit = deadline::describe(limit);
-                let cause = format!("the implementation was still writing after {limit}");
+                let cause =
+                    format!("the implementation was still writing or converting after {limit}");
                 return Err(BenchError::Broken(cause));
             }
             tokio::time::sleep(INTERVAL).await;
             let next = Self::take(trial).await?;
-            if next.writes != last.writes {
+            if (next.writes, next.conversions) != (last.writes, last.conversions) {
                 last = next;
             }
         }
@@ -98,7 +103,7 @@ impl Reading {
     pub fn since(&self, earlier: &Self, count: usize) -> Figures {
         let mut figures = vec![
             (
-                "until the last write, s",
+                "until all is at rest, s",
                 (self.at - earlier.at).as_secs_f64(),
             ),
             (
