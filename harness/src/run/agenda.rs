@@ -123,6 +123,12 @@ pub fn neighbours(cores: usize, timeout_scale: f64) -> usize {
     (((PER_CORE * cores) as f64 / timeout_scale.max(1.0)) as usize).max(LEAST)
 }
 
+/// How many of those places a scenario takes. Kueue's manager and CRDs cost more than twice the CPU
+/// of the reference controller's, on each cluster, and any other implementation is taken to be like it.
+pub fn places(foreign_clusters: usize, all_places: usize) -> u32 {
+    (1 + foreign_clusters).min(all_places) as u32
+}
+
 /// Scenarios mostly wait, so there are more lanes than cores, if memory allows.
 pub fn default_lanes() -> usize {
     const KIB_PER_LANE: usize = 2 << 20;
@@ -147,5 +153,13 @@ mod tests {
     fn a_slow_machine_runs_fewer_scenarios_at_once() {
         let on_two_cores = [0.1, 1.0, 2.0, 10.0].map(|scale| neighbours(2, scale));
         assert_eq!(on_two_cores, [8, 8, 4, 3]);
+    }
+
+    #[test]
+    fn a_scenario_takes_a_place_more_for_each_foreign_cluster_but_never_more_than_there_are() {
+        assert_eq!(
+            [0, 1, 3].map(|foreign| super::places(foreign, 3)),
+            [1, 2, 3]
+        );
     }
 }

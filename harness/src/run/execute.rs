@@ -185,6 +185,7 @@ impl Run {
             Backend::Existing(_) => 1,
         };
         let lanes = self.options.lanes.map_or_else(default_lanes, NonZero::get);
+        let places = agenda::neighbours(agenda::cores(), self.options.timeout_scale);
         let venue = Venue {
             agenda: RefCell::new(agenda),
             supplies,
@@ -192,10 +193,8 @@ impl Run {
             out: self.options.out,
             keep: self.options.keep,
             starts: Semaphore::new(agenda::cores()),
-            neighbours: Semaphore::new(agenda::neighbours(
-                agenda::cores(),
-                self.options.timeout_scale,
-            )),
+            neighbours: Semaphore::new(places),
+            places,
             crashes: Cell::new(0),
             versions: self.versions,
             lanes: lanes.min(64),

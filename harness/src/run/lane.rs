@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    agenda::{Agenda, Batch},
+    agenda::{self, Agenda, Batch},
     bundle::Targets,
     plan::{self, Planned, Playable},
     play,
@@ -45,8 +45,9 @@ pub struct Venue {
     pub interrupted: CancellationToken,
     /// Starting a cluster takes a whole core, so more starts at once only delay each other.
     pub starts: Semaphore,
-    /// A permit for each scenario that runs beside others.
+    /// The places of scenarios that run beside others, and how many there are.
     pub neighbours: Semaphore,
+    pub places: usize,
     pub crashes: Cell<u32>,
     /// The selected ones.
     pub versions: Vec<VersionSpec>,
@@ -164,12 +165,14 @@ impl<'a> Lane<'a> {
     async fn perform(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>, emit: &Emit) {
         let (venue, used) = (self.venue, &clusters);
         let is_alone = batch.cases.len() == 1;
+        let foreign = (batch.blueprints.iter()).filter(|it| !it.target.is_reference);
+        let places = agenda::places(foreign.count(), venue.places);
         let cases = stream::iter(batch.cases).enumerate().for_each_concurrent(
             NEIGHBOURS,
             async |(at, planned)| {
                 let _turn = match is_alone {
                     true => None,
-                    false => Some(venue.neighbours.acquire().await),
+                    false => Some(venue.neighbours.acquire_many(places).await),
                 };
                 // The first always gets its result, so that a manager which keeps crashing ends the run.
                 let is_broken =
