@@ -73,6 +73,18 @@ Feature: Eviction and deletion across clusters
     And Job "train" runs 2 pods on worker "east"
     And all along, the Workload of "train" lacks the condition Finished=True
 
+  # After a plain deletion the worker sees such a Workload only if its garbage collector is slow.
+  @id.multikueue.remote-job-orphaned
+  Scenario: A Job is run again although its Workload outlives it on the worker
+    Then Job "train" has:
+      | status.active | 2 |
+    When Job "train" on worker "east" is deleted, leaving its dependents
+    Then Job "train" on worker "east" is replaced
+    And Job "train" on worker "east" has:
+      | spec.suspend  | false |
+      | status.active | 2     |
+    And all along, the Workload of "train" lacks the condition Finished=True
+
   @id.multikueue.worker-unlisted
   Scenario: Taking a worker off the list evicts its Workloads at once
     Then Job "train" has:

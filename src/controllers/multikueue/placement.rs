@@ -150,7 +150,7 @@ impl Placement<'_> {
         };
         if let Some(finished) = copy.status().conditions.if_true(FINISHED) {
             return match finished.reason.as_str() {
-                reason::OUT_OF_SYNC | "OwnerNotFound" => {
+                reason::OUT_OF_SYNC | reason::OWNER_NOT_FOUND => {
                     retry(format!("On worker {name:?}: {}", finished.message))
                 }
                 reason::SUCCEEDED | reason::FAILED if site.job.is_some() => Move::Stay,
