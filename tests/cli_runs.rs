@@ -258,3 +258,14 @@ fn the_namespace_of_the_probes_is_there_before_the_first_one() {
     };
     assert!(has_probes(kind::NAMESPACE) && !has_probes(kind::LOCAL_QUEUE));
 }
+
+#[test]
+fn a_killed_worker_lengthens_the_deadline() {
+    let work = Folder::new();
+    let mut command = work.command("run");
+    command.arg(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/data/worker-outage.feature"
+    ));
+    Running::start(command).finish().assert(0, &["1 passed"]);
+}

@@ -13,11 +13,11 @@ Feature: Managers and workers on different versions of Kubernetes
     Then Job "train" has:
       | status.ready | 1 |
     When the control plane is upgraded on worker "east"
-    Then within 60 seconds, MultiKueueCluster "east" has the condition Active=True
+    Then MultiKueueCluster "east" has the condition Active=True
     And Job "train" is undisturbed on worker "east"
     And Job "train" is undisturbed
     When 1 pod of "train" succeeds on worker "east"
-    Then within 60 seconds, Job "train" has the condition Complete=True
+    Then Job "train" has the condition Complete=True
 
   @id.multikueue.old-worker @kubernetes.min.1.32
   Scenario: The outcome of a Job comes back from a worker whose Job controller is older

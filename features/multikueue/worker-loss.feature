@@ -119,5 +119,5 @@ Feature: Losing a worker
     When worker "east" is killed
     Then after at least 15 seconds, the Workload of "train" has had the condition Evicted=True/AdmissionCheck
     When worker "east" returns
-    Then within 60 seconds, Job "train" on worker "east" is replaced
+    Then Job "train" on worker "east" is replaced
     And Job "train" runs 1 pod on worker "east"

@@ -186,6 +186,10 @@ fn disturb(args: &mut Args) -> Parsed {
         args.needs.disrupts();
     }
     act(async move |stage| {
+        if what == "is killed" {
+            // The worker's own controllers lose their API server too.
+            stage.setting.deadlines = stage.setting.deadlines.after_outage();
+        }
         let (site, link) = (stage.site(Some(&worker))?, stage.link(&worker)?);
         tokio::time::sleep(delay).await;
         match what.as_str() {
