@@ -260,12 +260,13 @@ fn the_namespace_of_the_probes_is_there_before_the_first_one() {
 }
 
 #[test]
-fn a_killed_worker_lengthens_the_deadline() {
+fn the_deadline_is_longer_only_once_a_killed_worker_returns() {
     let work = Folder::new();
     let mut command = work.command("run");
     command.arg(concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/tests/data/worker-outage.feature"
     ));
-    Running::start(command).finish().assert(0, &["1 passed"]);
+    let verdicts = ["FAIL  outage.usual-deadline", "1 passed, 1 failed"];
+    Running::start(command).finish().assert(1, &verdicts);
 }

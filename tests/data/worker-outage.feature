@@ -1,11 +1,10 @@
 @needs.multikueue
 Feature: The deadline after a worker's outage
 
-  @id.outage.longer-deadline
-  Scenario: An expectation may take longer than usual once a worker was killed
+  Background: An eviction takes longer than the usual deadline
     Given the implementation is configured with:
       """
-      multiKueue: {workerLostTimeout: 35s}
+      multiKueue: {workerLostTimeout: 45s}
       """
     And the worker "east"
     And a MultiKueue check "fleet" over "east"
@@ -17,4 +16,13 @@ Feature: The deadline after a worker's outage
     Then Job "train" has:
       | status.active | 1 |
     When worker "east" is killed
+
+  @id.outage.usual-deadline
+  Scenario: While a killed worker is away, the eviction comes too late
+    Then the Workload of "train" has had the condition Evicted=True/AdmissionCheck
+
+  @id.outage.longer-deadline
+  Scenario: Once a killed worker was back, the eviction comes in time
+    When worker "east" returns
+    And worker "east" resets its connections
     Then the Workload of "train" has had the condition Evicted=True/AdmissionCheck

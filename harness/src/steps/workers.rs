@@ -186,10 +186,6 @@ fn disturb(args: &mut Args) -> Parsed {
         args.needs.disrupts();
     }
     act(async move |stage| {
-        if what == "is killed" {
-            // The worker's own controllers lose their API server too.
-            stage.setting.deadlines = stage.setting.deadlines.after_outage();
-        }
         let (site, link) = (stage.site(Some(&worker))?, stage.link(&worker)?);
         tokio::time::sleep(delay).await;
         match what.as_str() {
@@ -202,10 +198,15 @@ fn disturb(args: &mut Args) -> Parsed {
                 site.cluster.kill_control_plane().await?;
             }
             _ => {
-                if !site.cluster.is_serving().await {
+                let was_killed = !site.cluster.is_serving().await;
+                if was_killed {
                     site.cluster.revive_control_plane().await?;
                 }
                 let outage = link.mend().await?;
+                if was_killed {
+                    // The worker's own controllers lost their API server too.
+                    stage.setting.deadlines = stage.setting.deadlines.after_outage();
+                }
                 if what == "returns in time" {
                     require_short(outage, stage.worker_lost_timeout().await?)?;
                 }
