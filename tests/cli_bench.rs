@@ -35,7 +35,9 @@ fn the_other_loads_run_to_their_end_and_leave_nothing_behind() {
         "| start to first admission, s |",
     ];
     ended.assert(0, &rows);
-    assert!(!ended.output.contains("floor"), "{}", ended.output);
+    assert_eq!(row(&ended.output, "writes for each")[1], "3.00");
+    assert_eq!(row(&ended.output, "evictions")[1], "-");
+    assert_eq!(row(&ended.output, "99th percentile, ms").len(), 1);
     assert!(cli::is_empty(&folder.path("tmp")));
 }
 

@@ -15,17 +15,13 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
     trial
         .create_queues(quota, json!({"stopPolicy": "Hold"}))
         .await?;
-    let is_floor = trial.contender.is_floor;
-    if is_floor {
-        trial.cluster.manager.lock().await.kill().await?;
-    }
 
     // Only one kind is watched at a time: the API server pays for every watcher.
     let mut workloads = Feed::open(trial, kind::WORKLOAD).await?;
     let before = Reading::take(trial).await?;
     let started = Instant::now();
     let submit = async {
-        if is_floor {
+        if trial.contender.is_floor {
             return floor::submit_and_queue(trial, count).await;
         }
         let jobs = (0..count).map(objects::job);

@@ -17,6 +17,7 @@ use tokio::{
 use super::{
     BenchError, Figures,
     feed::Feed,
+    floor,
     meter::Reading,
     objects::{self, QUEUES, condition},
     trial::{CLIENTS, Trial},
@@ -73,7 +74,10 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         async |(due, class, number)| {
             sleep_until(started + due).await;
             let workload = objects::workload(class.name, number, class.cpu, class.priority);
-            trial.write(Write::Create, kind::WORKLOAD, workload).await?;
+            let workload = trial.write(Write::Create, kind::WORKLOAD, workload).await?;
+            if trial.contender.is_floor {
+                floor::admit(trial.api(), &workload, class.cpu).await?;
+            }
             Ok(())
         },
     );
@@ -109,14 +113,12 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
 
     let account = account.into_inner();
     let quota_seconds = f64::from(NOMINAL_CPU) * QUEUES as f64 * seconds;
-    let mut figures = vec![
-        ("first submission to last finish, s", seconds),
-        (
-            "quota in use (more is better), %",
-            100.0 * account.cpu_seconds / quota_seconds,
-        ),
-        ("evictions", account.evictions.into()),
-    ];
+    let mut figures = vec![("first submission to last finish, s", seconds)];
+    if !trial.contender.is_floor {
+        let usage = 100.0 * account.cpu_seconds / quota_seconds;
+        figures.push(("quota in use (more is better), %", usage));
+        figures.push(("evictions", account.evictions.into()));
+    }
     figures.extend(Reading::at_rest(trial).await?.since(&before, count));
     Ok(figures)
 }

@@ -1,5 +1,5 @@
-//! The least that any implementation must do for the backlog: four writes and four events for each
-//! Job, with no watch, no webhook, no queue status and no decision.
+//! The least that any implementation must do: four writes and four events for a Job that waits, and
+//! one write and two events for a bare Workload. There is no watch, webhook, queue status or decision.
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -10,6 +10,9 @@ use super::{
     trial::{CLIENTS, Trial},
 };
 use crate::api::{Api, ApiError, Deletion, Filter, Object, Write, items, kind, label};
+
+/// Each is both a condition and an event.
+const ADMISSION: [&str; 2] = ["QuotaReserved", "Admitted"];
 
 /// A Job and its Workload, as events refer to them.
 pub struct Queued {
@@ -46,7 +49,7 @@ pub async fn submit_and_queue(trial: &Trial<'_>, count: usize) -> Result<Vec<Que
 }
 
 pub async fn start(trial: &Trial<'_>, queued: Vec<Queued>) -> Result<(), BenchError> {
-    let start = async |queued| Ok(admit(trial.api(), queued).await?);
+    let start = async |queued| Ok(start_job(trial.api(), queued).await?);
     let queued = stream::iter(queued).map(Ok);
     queued.try_for_each_concurrent(CLIENTS, start).await
 }
@@ -75,28 +78,41 @@ async fn queue(api: &Api, job: &Value, queue: String) -> Result<Queued, ApiError
     })
 }
 
-async fn admit(
+async fn start_job(api: &Api, queued: Queued) -> Result<(), ApiError> {
+    write_admission(api, &queued.workload, &queued.queue, 1).await?;
+    let (name, unsuspend) = (&queued.job["name"], json!({"spec": {"suspend": false}}));
+    api.patch_unchecked(kind::JOB, NAMESPACE, name.text(), &unsuspend)
+        .await?;
+    record_admission(api, &queued.workload).await?;
+    record(api, &queued.job, "Started").await
+}
+
+/// Admits a Workload that has no Job, whatever the quota.
+pub async fn admit(api: &Api, workload: &Value, cpu: u32) -> Result<(), ApiError> {
+    let (queue, workload) = (workload["spec"]["queueName"].text(), reference(workload));
+    write_admission(api, &workload, queue, cpu).await?;
+    record_admission(api, &workload).await
+}
+
+async fn write_admission(
     api: &Api,
-    Queued {
-        job,
-        workload,
-        queue,
-    }: Queued,
+    workload: &Value,
+    queue: &str,
+    cpu: u32,
 ) -> Result<(), ApiError> {
-    const CONDITIONS: [&str; 2] = ["QuotaReserved", "Admitted"];
-    let pods = json!({"name": "main", "count": 1, "flavors": {"cpu": objects::FLAVOR}, "resourceUsage": {"cpu": "1"}});
+    let pods = json!({"name": "main", "count": 1, "flavors": {"cpu": objects::FLAVOR}, "resourceUsage": {"cpu": cpu.to_string()}});
     let admitted = json!({
         "admission": {"clusterQueue": queue, "podSetAssignments": [pods]},
-        "conditions": CONDITIONS.map(|kind| condition(kind, true, kind)),
+        "conditions": ADMISSION.map(|kind| condition(kind, true, kind)),
     });
-    write_status(api, &workload, admitted).await?;
-    let unsuspend = json!({"spec": {"suspend": false}});
-    api.patch_unchecked(kind::JOB, NAMESPACE, job["name"].text(), &unsuspend)
-        .await?;
-    for reason in CONDITIONS {
-        record(api, &workload, reason).await?;
+    write_status(api, workload, admitted).await
+}
+
+async fn record_admission(api: &Api, workload: &Value) -> Result<(), ApiError> {
+    for reason in ADMISSION {
+        record(api, workload, reason).await?;
     }
-    record(api, &job, "Started").await
+    Ok(())
 }
 
 fn reference(object: &Value) -> Value {

@@ -97,7 +97,7 @@ pub enum BenchError {
     During { trial: String, source: Box<Self> },
     #[error("the benchmark was interrupted")]
     Interrupted,
-    #[error("the floor has only the backlog, so there is nothing to measure")]
+    #[error("the floor has only the backlog and the churn, so there is nothing to measure")]
     OnlyFloor,
 }
 

@@ -27,7 +27,7 @@ pub struct Contender {
 
 impl Contender {
     pub fn takes(&self, load: Load) -> bool {
-        !self.is_floor || load == Load::Backlog
+        !self.is_floor || matches!(load, Load::Backlog | Load::Churn)
     }
 }
 
@@ -107,6 +107,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Creates the queues, and waits until the implementation has seen them all.
+    /// The floor's manager has no other use, and ends here.
     pub async fn create_queues(&self, quota: Value, settings: Value) -> Result<(), BenchError> {
         let (api, limit) = (self.api(), self.cluster.deadlines.expectation());
         api.write(Write::Create, kind::NAMESPACE, objects::namespace())
@@ -131,6 +132,9 @@ impl<'a> Trial<'a> {
                 }
             };
             deadline::poll(limit, are_seen).await?;
+        }
+        if self.contender.is_floor {
+            self.cluster.manager.lock().await.kill().await?;
         }
         Ok(())
     }
