@@ -10,8 +10,8 @@ use super::lock;
 
 /// With fewer requests under way, the API server may run out of work during a pause.
 const CROWD: usize = 8;
-const ANSWER_TIME_PER_PAUSE: u32 = 8;
-const LONGEST_PAUSE: Duration = Duration::from_millis(5);
+const ANSWER_TIME_PER_PAUSE: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_millis(15);
 
 /// For the whole process, like the thread that pauses.
 static REQUESTS: Mutex<Requests> = Mutex::new(Requests {
@@ -64,8 +64,8 @@ mod tests {
 
     #[rstest]
     #[case::few_requests(7, 80, None)]
-    #[case::a_quick_server(8, 8, Some(1))]
-    #[case::a_server_that_hangs(100, 15_000, Some(5))]
+    #[case::a_quick_server(8, 8, Some(2))]
+    #[case::a_server_that_hangs(100, 15_000, Some(15))]
     fn only_a_crowd_pauses_and_never_for_long(
         #[case] under_way: usize,
         #[case] answer_time: u64,
