@@ -9,9 +9,16 @@ use serde::{
 };
 
 pub fn decode<K: DeserializeOwned>(text: &str) -> serde_json::Result<K> {
-    let mut json = serde_json::Deserializer::from_str(text);
-    let object = K::deserialize(Without(&mut json, &["metadata", "managedFields"]))?;
-    json.end().map(|()| object)
+    serde_json::from_str(text).map(|Lean(object)| object)
+}
+
+/// The same for an object inside a larger document.
+pub struct Lean<K>(pub K);
+
+impl<'de, K: Deserialize<'de>> Deserialize<'de> for Lean<K> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        K::deserialize(Without(deserializer, &["metadata", "managedFields"])).map(Self)
+    }
 }
 
 /// One of serde's actors on a map, which hides from the others what lies at the path.

@@ -16,7 +16,7 @@ mod writer;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use crowd::let_answers_gather;
-pub use decode::decode;
+pub use decode::{Lean, decode};
 pub use events::{Event, Recorder};
 pub use key::Key;
 pub use mandate::Mandate;

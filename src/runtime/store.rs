@@ -29,7 +29,7 @@ struct Feed<K> {
     watched: u64,
 }
 
-pub(super) fn version_of(metadata: &ObjectMeta) -> u64 {
+fn version_of(metadata: &ObjectMeta) -> u64 {
     metadata
         .resource_version
         .as_deref()
@@ -128,6 +128,16 @@ impl<K: Object> Store<K> {
             Some(object) => self.put(&feed, object),
             None => self.remove(&feed, key, version),
         }
+    }
+
+    /// Passes over a watch event if this version of the object, or a later one, is stored already.
+    pub(super) fn skip_if_known(&self, key: &Key, version: u64) -> bool {
+        let mut feed = lock(&self.0.feed);
+        let is_known = (self.get(key)).is_some_and(|known| version_of(known.meta()) >= version);
+        if is_known {
+            feed.watched = version;
+        }
+        is_known
     }
 
     /// Applies a full list taken at `version`. Objects in `unreadable` keep their last known state.

@@ -6,7 +6,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use futures::{AsyncBufReadExt, TryStreamExt};
 use kube::{
     Client,
-    api::{ListParams, ObjectMeta, WatchParams},
+    api::{ListParams, WatchParams},
     core::{ListMeta, Request, Status},
 };
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Key, Object, Store, store::version_of};
+use super::{Key, Lean, Object, Store, decode};
 
 const PAGE_SIZE: u32 = 500;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -48,16 +48,31 @@ struct Page<'a> {
 }
 
 #[derive(Deserialize)]
-struct Line<'a> {
+struct Line<'a, T> {
     #[serde(rename = "type")]
     kind: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+    object: T,
 }
 
+/// As much of an object as tells which it is.
 #[derive(Deserialize)]
 struct Envelope {
-    metadata: ObjectMeta,
+    #[serde(default)]
+    metadata: Identity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Identity {
+    namespace: String,
+    name: String,
+    resource_version: String,
+}
+
+impl Envelope {
+    fn key(&self) -> Key {
+        Key::new(&self.metadata.namespace, &self.metadata.name)
+    }
 }
 
 /// Lists and watches one kind into a store, through any outage.
@@ -156,33 +171,10 @@ impl<K: Object> Watch<K> {
         }
         let patience = Duration::from_secs(WATCH_SECONDS.into()) + REQUEST_TIMEOUT;
         while let Some(line) = timeout(patience, lines.try_next()).await?? {
-            *position = self.apply(&serde_json::from_str(&line)?)?;
+            *position = apply(&self.store, &line)?;
             *pause = FIRST_PAUSE;
         }
         Ok(())
-    }
-
-    fn apply(&self, line: &Line) -> Result<u64, Error> {
-        let metadata = match line.kind {
-            "ERROR" => {
-                let status: Status = serde_json::from_str(line.object.get())?;
-                return Err(kube::Error::Api(status.boxed()).into());
-            }
-            "ADDED" | "MODIFIED" => match decode::<K>(line.object)? {
-                Ok(object) => {
-                    let version = version_of(object.meta());
-                    self.store.watched(&Key::of(&object), version, Some(object));
-                    return Ok(version);
-                }
-                Err(unreadable) => *unreadable,
-            },
-            _ => serde_json::from_str::<Envelope>(line.object.get())?.metadata,
-        };
-        if line.kind == "DELETED" {
-            self.store
-                .watched(&Key::of_metadata(&metadata), version_of(&metadata), None);
-        }
-        Ok(version_of(&metadata))
     }
 
     async fn list(&self) -> Result<u64, Error> {
@@ -200,9 +192,13 @@ impl<K: Object> Watch<K> {
             .await??;
             let page: Page = serde_json::from_str(&text)?;
             for item in page.items.unwrap_or_default() {
-                match decode(item)? {
+                match decode(item.get()) {
                     Ok(object) => objects.push(object),
-                    Err(metadata) => unreadable.push(Key::of_metadata(&metadata)),
+                    Err(error) => {
+                        let key = serde_json::from_str::<Envelope>(item.get())?.key();
+                        report_unreadable::<K>(&key, &error);
+                        unreadable.push(key);
+                    }
                 }
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
@@ -219,14 +215,75 @@ impl<K: Object> Watch<K> {
     }
 }
 
-/// The object, or only its metadata if the rest is unreadable, so that it cannot stop the others.
-fn decode<K: Object>(raw: &RawValue) -> serde_json::Result<Result<K, Box<ObjectMeta>>> {
-    match super::decode(raw.get()) {
-        Ok(object) => Ok(Ok(object)),
-        Err(error) => {
-            let Envelope { metadata } = serde_json::from_str(raw.get())?;
-            tracing::error!(kind = %K::kind(&()), object = %Key::of_metadata(&metadata), %error, "ignoring an unreadable object");
-            Ok(Err(Box::new(metadata)))
+/// Takes in one line of a watch, and returns its resource version.
+fn apply<K: Object>(store: &Store<K>, line: &str) -> Result<u64, Error> {
+    let Line::<Envelope> { kind, object } = serde_json::from_str(line)?;
+    let (key, version) = (object.key(), &object.metadata.resource_version);
+    let version = version.parse().unwrap_or(0);
+    match kind {
+        "ERROR" => {
+            let Line::<Status> { object, .. } = serde_json::from_str(line)?;
+            return Err(kube::Error::Api(object.boxed()).into());
         }
+        "DELETED" => store.watched(&key, version, None),
+        // Most changes are this process's own, and known from the answers to its writes.
+        "ADDED" | "MODIFIED" if !store.skip_if_known(&key, version) => {
+            match serde_json::from_str::<Line<Lean<K>>>(line) {
+                Ok(line) => store.watched(&key, version, Some(line.object.0)),
+                Err(error) => report_unreadable::<K>(&key, &error),
+            }
+        }
+        _ => {}
+    }
+    Ok(version)
+}
+
+/// One unreadable object must not stop the others.
+fn report_unreadable<K: Object>(key: &Key, error: &serde_json::Error) {
+    tracing::error!(kind = %K::kind(&()), object = %key, %error, "ignoring an unreadable object");
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn at(version: u64, value: impl Into<Value>) -> Value {
+        let metadata =
+            json!({"namespace": "n", "name": "a", "resourceVersion": version.to_string()});
+        json!({"metadata": metadata, "data": {"key": value.into()}})
+    }
+
+    fn see(store: &Store<ConfigMap>, kind: &str, object: Value) -> Result<u64, Error> {
+        apply(store, &json!({"type": kind, "object": object}).to_string())
+    }
+
+    #[test]
+    fn only_a_newer_and_readable_version_replaces_the_stored_one() {
+        let store = Store::default();
+        store.absorb(serde_json::from_value(at(5, "written")).unwrap());
+        let lines = [
+            ("ADDED", 4, json!("older"), Some("written")),
+            ("MODIFIED", 5, json!("an echo"), Some("written")),
+            ("MODIFIED", 6, json!("newer"), Some("newer")),
+            ("MODIFIED", 7, json!(["unreadable"]), Some("newer")),
+            ("BOOKMARK", 8, json!("no object"), Some("newer")),
+            ("DELETED", 9, json!(["unreadable"]), None),
+        ];
+        for (kind, version, value, expected) in lines {
+            assert_eq!(see(&store, kind, at(version, value)).unwrap(), version);
+            let stored = store.get(&Key::new("n", "a"));
+            let stored = stored.and_then(|it| it.data.as_ref()?.get("key").cloned());
+            assert_eq!(stored.as_deref(), expected, "at {version}");
+        }
+    }
+
+    #[test]
+    fn an_error_keeps_its_code() {
+        let status = json!({"status": "Failure", "code": 410});
+        let error = see(&Store::default(), "ERROR", status).unwrap_err();
+        assert!(matches!(error, Error::Client(kube::Error::Api(status)) if status.code == 410));
     }
 }

@@ -3,7 +3,7 @@
 
 use kube::ResourceExt;
 
-use super::{Request, Ruling, deployment, job, judge, pod};
+use super::{Objects, Ruling, deployment, job, judge, pod};
 use crate::{
     api::{deployment::Deployment, job::Job, pod::Pod},
     config::{BATCH_JOB, DEPLOYMENT},
@@ -74,20 +74,20 @@ async fn has_scheduling_gates(context: &Context) -> Result<bool, String> {
     Ok(version.is_at_least(1, 27))
 }
 
-pub async fn default_job(context: &Context, request: &Request) -> Ruling {
+pub async fn default_job(context: &Context, objects: Objects<Job>) -> Ruling {
     if !context.config.integrations.has(BATCH_JOB) {
         return UNTOUCHED;
     }
-    let (job, _) = request.objects::<Job>()?;
+    let (job, _) = objects?;
     know_namespace(context, &job).await?;
     Ok(job::default(job, &context.stores, &context.config))
 }
 
-pub async fn validate_job(context: &Context, request: &Request) -> Ruling {
+pub async fn validate_job(context: &Context, objects: Objects<Job>) -> Ruling {
     if !context.config.integrations.has(BATCH_JOB) {
         return UNTOUCHED;
     }
-    let (job, old) = request.objects::<Job>()?;
+    let (job, old) = objects?;
     context.stores.synced().await;
     let server = &context.server_version;
     // The API server may have been upgraded a moment ago.
@@ -105,11 +105,11 @@ pub async fn validate_job(context: &Context, request: &Request) -> Ruling {
     })
 }
 
-pub async fn default_pod(context: &Context, request: &Request) -> Ruling {
+pub async fn default_pod(context: &Context, objects: Objects<Pod>) -> Ruling {
     if !context.config.integrations.queue_pods() {
         return UNTOUCHED;
     }
-    let (pod, _) = request.objects::<Pod>()?;
+    let (pod, _) = objects?;
     know_namespace(context, &pod).await?;
     if is_covered(context, &pod).await? {
         return UNTOUCHED;
@@ -122,20 +122,20 @@ pub async fn default_pod(context: &Context, request: &Request) -> Ruling {
     )
 }
 
-pub async fn validate_pod(context: &Context, request: &Request) -> Ruling {
+pub async fn validate_pod(context: &Context, objects: Objects<Pod>) -> Ruling {
     if !context.config.integrations.queue_pods() {
         return UNTOUCHED;
     }
-    let (pod, old) = request.objects::<Pod>()?;
+    let (pod, old) = objects?;
     context.stores.synced().await;
     judge(|faults| pod::validate(faults, &pod, old.as_ref(), &context.stores))
 }
 
-pub async fn default_deployment(context: &Context, request: &Request) -> Ruling {
+pub async fn default_deployment(context: &Context, objects: Objects<Deployment>) -> Ruling {
     if !context.config.integrations.has(DEPLOYMENT) {
         return UNTOUCHED;
     }
-    let (deployment, old) = request.objects::<Deployment>()?;
+    let (deployment, old) = objects?;
     know_namespace(context, &deployment).await?;
     let has_gates = has_scheduling_gates(context).await?;
     deployment::default(
@@ -147,11 +147,11 @@ pub async fn default_deployment(context: &Context, request: &Request) -> Ruling 
     )
 }
 
-pub async fn validate_deployment(context: &Context, request: &Request) -> Ruling {
+pub async fn validate_deployment(context: &Context, objects: Objects<Deployment>) -> Ruling {
     if !context.config.integrations.has(DEPLOYMENT) {
         return UNTOUCHED;
     }
-    let (deployment, old) = request.objects::<Deployment>()?;
+    let (deployment, old) = objects?;
     context.stores.synced().await;
     judge(|faults| deployment::validate(faults, &deployment, old.as_ref(), &context.stores))
 }

@@ -10,6 +10,7 @@ mod pod;
 mod pod_tests;
 mod queued;
 mod queues;
+mod review;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -17,15 +18,17 @@ mod workload;
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Router,
+    body::Bytes,
     extract::{DefaultBodyLimit, State},
+    response::Response,
     routing::{MethodRouter, post},
 };
 use faults::Faults;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use kube::api::ObjectMeta;
-use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use kube::core::PartialObjectMeta;
+use review::{Objects, Ruling};
+use serde_json::json;
 
 use crate::{
     api::{
@@ -33,30 +36,13 @@ use crate::{
         pod::Pod,
     },
     controllers::Context,
-    runtime::{Object, decode},
+    runtime::Object,
 };
 
 /// Room for the old and the new version of the largest object that the API server accepts.
 const MAX_REVIEW_BYTES: usize = 8 << 20;
 /// A whole list may be converted in one request.
 const MAX_CONVERSION_BYTES: usize = 256 << 20;
-
-#[derive(Deserialize)]
-struct Review {
-    request: Request,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Request {
-    uid: String,
-    namespace: Option<String>,
-    object: Box<RawValue>,
-    old_object: Option<Box<RawValue>>,
-}
-
-/// JSON patch operations for an allowed object, or the reason for its refusal.
-type Ruling = Result<Vec<Value>, String>;
 
 pub fn path<K: Object>(action: &str) -> String {
     format!(
@@ -69,11 +55,9 @@ pub fn path<K: Object>(action: &str) -> String {
 
 macro_rules! ruled_by {
     ($rule:path) => {
-        post(
-            async |State(context): State<Arc<Context>>, Json(Review { request }): Json<Review>| {
-                request.answer($rule(&context, &request).await)
-            },
-        )
+        post(async |State(context): State<Arc<Context>>, body: Bytes| {
+            review::answer(body, |objects| $rule(&context, objects)).await
+        })
     };
 }
 
@@ -121,44 +105,6 @@ pub fn router(context: Arc<Context>) -> Router {
         .with_state(context)
 }
 
-impl Request {
-    /// The object and, in an update, its old version.
-    fn objects<K: Object>(&self) -> Result<(K, Option<K>), String> {
-        let mut new: K = decode(self.object.get()).or_else(|_| {
-            // Slower, but it names the field.
-            let mut json = serde_json::Deserializer::from_str(self.object.get());
-            serde_path_to_error::deserialize(&mut json)
-                .map_err(|error| format!("{}: Invalid value: {}", error.path(), error.inner()))
-        })?;
-        new.meta_mut().namespace.clone_from(&self.namespace);
-        Ok((
-            new,
-            self.old_object
-                .as_ref()
-                .and_then(|old| decode(old.get()).ok()),
-        ))
-    }
-
-    fn answer(&self, ruling: Ruling) -> Json<Value> {
-        let mut response = json!({"uid": self.uid, "allowed": ruling.is_ok()});
-        match ruling {
-            Ok(operations) if operations.is_empty() => {}
-            Ok(operations) => {
-                response["patchType"] = "JSONPatch".into();
-                response["patch"] = json!(k8s_openapi::ByteString(
-                    Value::from(operations).to_string().into_bytes()
-                ));
-            }
-            Err(message) => {
-                response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message})
-            }
-        }
-        Json(
-            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}),
-        )
-    }
-}
-
 fn judge(check: impl FnOnce(&mut Faults)) -> Ruling {
     let mut faults = Faults::default();
     check(&mut faults);
@@ -170,26 +116,22 @@ fn judge(check: impl FnOnce(&mut Faults)) -> Ruling {
 }
 
 fn validator<K: Object>(validate: fn(&mut Faults, &K, Option<&K>)) -> MethodRouter<Arc<Context>> {
-    post(move |Json(Review { request }): Json<Review>| async move {
-        request.answer(
-            request
-                .objects()
-                .and_then(|(new, old)| judge(|faults| validate(faults, &new, old.as_ref()))),
-        )
+    post(move |body| {
+        review::answer(body, move |objects: Objects<K>| async move {
+            let (new, old) = objects?;
+            judge(|faults| validate(faults, &new, old.as_ref()))
+        })
     })
 }
 
-async fn add_finalizer(Json(Review { request }): Json<Review>) -> Json<Value> {
-    #[derive(Deserialize)]
-    struct Envelope {
-        metadata: ObjectMeta,
-    }
-    let envelope =
-        serde_json::from_str::<Envelope>(request.object.get()).map_err(|error| error.to_string());
-    request.answer(envelope.map(|envelope| {
-        let mut finalizers = envelope.metadata.finalizers.unwrap_or_default();
+/// Reads only the metadata, so that a fault elsewhere is reported by the schema.
+async fn add_finalizer(body: Bytes) -> Response {
+    let rule = async |objects: Objects<PartialObjectMeta<ClusterQueue>>| {
+        let mut finalizers = objects?.0.metadata.finalizers.unwrap_or_default();
         finalizers.retain(|name| name != names::IN_USE_FINALIZER);
         finalizers.push(names::IN_USE_FINALIZER.to_owned());
-        vec![json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers})]
-    }))
+        let add = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
+        Ok(vec![add])
+    };
+    review::answer(body, rule).await
 }

@@ -23,6 +23,23 @@ pub const CONVERTED: [&str; 5] = [
     "Workload",
 ];
 
+/// Fields of `metadata`, `spec` or `status` that conversion neither reads nor writes, in any kind.
+/// Listing one only spares the work of decoding it.
+pub const UNTOUCHED: [&str; 12] = [
+    "admission",
+    "conditions",
+    "creationTimestamp",
+    "finalizers",
+    "flavorsReservation",
+    "labels",
+    "ownerReferences",
+    "podSets",
+    "resourceGroups",
+    "resourceRequests",
+    "resourceVersion",
+    "uid",
+];
+
 /// Fields that only changed their name: kind, `spec` or `status`, name in v1beta1, name in v1beta2.
 const RENAMED: [(&str, &str, &str, &str); 4] = [
     ("ClusterQueue", "spec", "cohort", "cohortName"),

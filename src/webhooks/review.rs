@@ -1,0 +1,170 @@
+//! Reads an admission review, and writes its answer.
+
+use axum::{
+    Json,
+    body::Bytes,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use k8s_openapi::ByteString;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+
+use crate::runtime::{Lean, Object, decode};
+
+/// The object and, in an update, its old version; or why the object is unreadable.
+pub type Objects<K> = Result<(K, Option<K>), String>;
+
+/// JSON patch operations for an allowed object, or the reason for its refusal.
+pub type Ruling = Result<Vec<Value>, String>;
+
+#[derive(Deserialize)]
+struct Review<T> {
+    request: Request<T>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request<T> {
+    uid: String,
+    namespace: Option<String>,
+    object: T,
+    old_object: Option<T>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Decision,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Decision {
+    uid: String,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<ByteString>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Value>,
+}
+
+pub async fn answer<K: Object, F: Future<Output = Ruling>>(
+    body: Bytes,
+    rule: impl FnOnce(Objects<K>) -> F,
+) -> Response {
+    match read(&body) {
+        Ok((uid, objects)) => Json(write(uid, rule(objects).await)).into_response(),
+        Err(error) => not_a_review(&error),
+    }
+}
+
+pub fn not_a_review(error: &serde_json::Error) -> Response {
+    (StatusCode::BAD_REQUEST, format!("not a review: {error}")).into_response()
+}
+
+fn read<K: Object>(body: &[u8]) -> serde_json::Result<(String, Objects<K>)> {
+    // Checking the whole for UTF-8 is quicker than checking each string.
+    let text = str::from_utf8(body).map_err(serde::de::Error::custom)?;
+    let (uid, namespace, mut objects) = match serde_json::from_str::<Review<Lean<K>>>(text) {
+        Ok(Review { request }) => {
+            let objects = (request.object.0, request.old_object.map(|old| old.0));
+            (request.uid, request.namespace, Ok(objects))
+        }
+        Err(_) => {
+            let Review { request } = serde_json::from_str(text)?;
+            let objects = read_each(&request);
+            (request.uid, request.namespace, objects)
+        }
+    };
+    if let Ok((new, _)) = &mut objects {
+        new.meta_mut().namespace = namespace;
+    }
+    Ok((uid, objects))
+}
+
+/// Slower, but it names the faulty field, and lets an unreadable old version be mended.
+fn read_each<K: Object>(request: &Request<&RawValue>) -> Objects<K> {
+    let mut json = serde_json::Deserializer::from_str(request.object.get());
+    let new = decode(request.object.get()).or_else(|_| {
+        serde_path_to_error::deserialize(&mut json)
+            .map_err(|error| format!("{}: Invalid value: {}", error.path(), error.inner()))
+    })?;
+    let old = request.old_object.and_then(|old| decode(old.get()).ok());
+    Ok((new, old))
+}
+
+fn write(uid: String, ruling: Ruling) -> Answer {
+    let mut response = Decision {
+        uid,
+        allowed: ruling.is_ok(),
+        ..Decision::default()
+    };
+    match ruling {
+        Ok(operations) if operations.is_empty() => {}
+        Ok(operations) => {
+            response.patch_type = Some("JSONPatch");
+            response.patch = Some(ByteString(Value::from(operations).to_string().into()));
+        }
+        Err(message) => {
+            response.status = Some(json!({"code": 403, "reason": "Forbidden", "message": message}));
+        }
+    }
+    Answer {
+        api_version: "admission.k8s.io/v1",
+        kind: "AdmissionReview",
+        response,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use rstest::rstest;
+
+    use super::*;
+
+    fn holding(value: Value) -> Value {
+        json!({"metadata": {"name": "a"}, "data": {"key": value}})
+    }
+
+    fn objects(new: Value, old: Value) -> Objects<ConfigMap> {
+        let request = json!({"uid": "u", "namespace": "team", "object": new, "oldObject": old});
+        let (uid, objects) = read(json!({ "request": request }).to_string().as_bytes()).unwrap();
+        assert_eq!(uid, "u");
+        objects
+    }
+
+    #[rstest]
+    #[case::a_creation(Value::Null, None)]
+    #[case::an_update(holding(json!("old")), Some("old"))]
+    #[case::a_repair(holding(json!(7)), None)]
+    fn an_object_gets_the_namespace_of_its_request(#[case] old: Value, #[case] was: Option<&str>) {
+        let (new, old) = objects(holding(json!("new")), old).unwrap();
+        assert_eq!(new.metadata.namespace.as_deref(), Some("team"));
+        assert_eq!(new.data.unwrap()["key"], "new");
+        let old = old.map(|old| old.data.unwrap()["key"].clone());
+        assert_eq!(old.as_deref(), was);
+    }
+
+    #[test]
+    fn the_faulty_field_is_named() {
+        let refusal = objects(holding(json!(7)), Value::Null).unwrap_err();
+        assert!(refusal.starts_with("data.key: Invalid value"), "{refusal}");
+    }
+
+    #[rstest]
+    #[case(b"")]
+    #[case(b"{\"request\": {}}")]
+    #[case(b"\xff")]
+    #[tokio::test]
+    async fn what_is_no_review_is_a_bad_request(#[case] body: &'static [u8]) {
+        let allow = async |_: Objects<ConfigMap>| Ok(Vec::new());
+        let status = answer(body.into(), allow).await.status();
+        assert_eq!(status, StatusCode::BAD_REQUEST);
+    }
+}
