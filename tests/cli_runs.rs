@@ -267,6 +267,6 @@ fn the_deadline_is_longer_only_once_a_killed_worker_returns() {
         env!("CARGO_MANIFEST_DIR"),
         "/tests/data/worker-outage.feature"
     ));
-    let verdicts = ["FAIL  outage.usual-deadline", "1 passed, 1 failed"];
+    let verdicts = ["outage.usual-deadline: step failed", "1 passed, 1 failed"];
     Running::start(command).finish().assert(1, &verdicts);
 }
