@@ -30,6 +30,18 @@ enum Lane {
     Prompt,
 }
 
+impl Lane {
+    /// The API server shares its time among all requests, so unhurried keys keep only one place
+    /// while a prompt one is being reconciled.
+    fn places(self, concurrency: usize, prompt_running: usize) -> usize {
+        match self {
+            Self::Prompt => concurrency.max(1),
+            Self::Unhurried if prompt_running > 0 => 1,
+            Self::Unhurried => (concurrency / PLACES_PER_UNHURRIED).max(1),
+        }
+    }
+}
+
 /// Each key waits at most once and is never reconciled twice at a time. One added while it is
 /// being reconciled runs again afterwards.
 pub struct WorkQueue<T>(Arc<(Mutex<State<T>>, Notify)>);
@@ -125,20 +137,21 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
         E: Display,
     {
         let mut running = FuturesUnordered::new();
-        let mut places = [concurrency / PLACES_PER_UNHURRIED, concurrency].map(|it| it.max(1));
+        let mut taken = [0; 2];
         loop {
             let next_timer = lock(&self.0.0).fire_timers(Instant::now());
             for lane in [Lane::Prompt, Lane::Unhurried] {
-                while places[lane as usize] > 0 {
+                while taken[lane as usize] < lane.places(concurrency, taken[Lane::Prompt as usize])
+                {
                     let Some(key) = self.take(lane) else { break };
-                    places[lane as usize] -= 1;
+                    taken[lane as usize] += 1;
                     let work = reconcile(key.clone());
                     running.push(async move { (key, lane, work.await) });
                 }
             }
             tokio::select! {
                 Some((key, lane, outcome)) = running.next() => {
-                    places[lane as usize] += 1;
+                    taken[lane as usize] -= 1;
                     self.finish(name, key, outcome);
                 }
                 () = self.0.1.notified() => {}
@@ -214,6 +227,30 @@ mod tests {
         assert_eq!(queue.take(Unhurried), None);
         queue.finish("test", "a", DONE);
         assert_eq!(queue.take(Unhurried), Some("a"));
+    }
+
+    #[rstest::rstest]
+    #[case::alone(0, (0, 2))]
+    #[case::beside_a_prompt_key(1, (1, 1))]
+    #[case::beside_more_than_fit(20, (8, 1))]
+    #[tokio::test]
+    async fn unhurried_keys_make_way_but_keep_a_place(
+        #[case] prompt: u32,
+        #[case] running: (usize, usize),
+    ) {
+        let (queue, begun) = (WorkQueue::default(), Mutex::new(Vec::new()));
+        (100..120).for_each(|key| queue.add_unhurried(key));
+        (0..prompt).for_each(|key| queue.add(key));
+        let run = queue.run("test", 8, |key| {
+            lock(&begun).push(key);
+            std::future::pending::<Result<_, &str>>()
+        });
+        assert_eq!(futures::FutureExt::now_or_never(run), None);
+        let count = |keys: std::ops::Range<u32>| {
+            let begun = lock(&begun);
+            begun.iter().filter(|key| keys.contains(key)).count()
+        };
+        assert_eq!((count(0..100), count(100..120)), running);
     }
 
     #[test]
