@@ -2,6 +2,9 @@
 //! made from, so a reader gets an object and the decisions about it in one piece.
 
 mod readings;
+mod reservations;
+#[cfg(test)]
+mod tests;
 mod views;
 
 use std::{
@@ -55,6 +58,10 @@ struct Entry {
     obstacle: Option<Arc<Obstacle>>,
     /// The API server refused its reservation, so it is out of line for now.
     benched: bool,
+    /// A worker has been given a reservation to write over this version.
+    handed_out: bool,
+    /// It has once lost a reservation that was never written.
+    recalled: bool,
     posting: Option<Posting>,
 }
 
@@ -103,11 +110,13 @@ impl Books {
     }
 
     pub(super) fn schedule(&mut self) {
-        if self.started {
+        let mut is_due = self.started;
+        while std::mem::take(&mut is_due) {
             let began = Instant::now();
             let news = self.scheduler.run(Timestamp::now().as_second());
             self.count_attempt(&news, began.elapsed());
             for key in news {
+                is_due |= self.recall(&key);
                 let is_waiting = matches!(self.scheduler.verdict(&key), Some(Verdict::Wait(_)));
                 self.revisit(key, is_waiting);
             }
@@ -318,6 +327,7 @@ impl Books {
             .as_ref()
             .filter(|old| old.workload.metadata.uid == workload.metadata.uid);
         let arrival = same.map_or(self.arrivals, |old| old.arrival);
+        let recalled = same.is_some_and(|old| old.recalled);
         let posting = old.and_then(|old| old.posting);
         self.workloads.insert(
             key.clone(),
@@ -326,34 +336,12 @@ impl Books {
                 arrival,
                 obstacle: None,
                 benched: false,
+                handed_out: false,
+                recalled,
                 posting,
             },
         );
         self.assess(key);
-    }
-
-    /// Takes a Workload out of line, once it is certain that this version of it will not get its
-    /// reservation, so that the quota can go to others.
-    pub fn bench(&mut self, workload: &Arc<Workload>) {
-        let key = Key::of(&**workload);
-        if let Some(entry) = self
-            .workloads
-            .get_mut(&key)
-            .filter(|entry| Arc::ptr_eq(&entry.workload, workload))
-        {
-            entry.benched = true;
-            self.scheduler.update(&key, None);
-        }
-    }
-
-    pub fn unbench(&mut self, key: &Key) {
-        if self
-            .workloads
-            .get_mut(key)
-            .is_some_and(|entry| std::mem::take(&mut entry.benched))
-        {
-            self.assess(key);
-        }
     }
 
     fn assess(&mut self, key: &Key) {

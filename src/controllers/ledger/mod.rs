@@ -83,6 +83,10 @@ impl Ledger {
         read(&lock(&self.0))
     }
 
+    pub fn hand_out(&self, key: &Key) -> Option<WorkloadView> {
+        lock(&self.0).hand_out(key)
+    }
+
     pub fn change(&self, change: impl FnOnce(&mut Books)) {
         let mut books = lock(&self.0);
         change(&mut books);

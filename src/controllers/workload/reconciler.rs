@@ -81,8 +81,7 @@ fn was_disowned(workload: &Workload) -> bool {
 
 impl Reconciler {
     async fn reconcile(&self, key: Key) -> Result<Option<Duration>, Error> {
-        self.ledger.change(|books| books.unbench(&key));
-        let view = self.ledger.read(|books| books.workload(&key));
+        let view = self.ledger.hand_out(&key);
         let mut attended = None;
         for desk in &self.desks {
             match desk

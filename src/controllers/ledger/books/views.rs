@@ -28,7 +28,7 @@ pub struct QueueReport<K> {
 }
 
 impl Books {
-    pub fn workload(&self, key: &Key) -> Option<WorkloadView> {
+    pub(super) fn workload(&self, key: &Key) -> Option<WorkloadView> {
         let entry = self.workloads.get(key)?;
         let local_queue = self
             .local_queues

@@ -1,0 +1,156 @@
+//! Feeds objects to the ledger through the stores, with no worker and no API server.
+
+use std::{cell::Cell, sync::Arc};
+
+use kube::{Client, Config};
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use crate::{
+    config::Configuration,
+    controllers::{
+        Context,
+        check_support::samples::{decode, merged, pod_set},
+        ledger::{Agenda, Ledger},
+    },
+    runtime::{Key, Mandate, Object, Recorder, Store, Writer},
+    scheduling::Verdict,
+};
+
+/// A queue of 1 cpu that preempts, and Workloads that each need all of it.
+struct Pool {
+    context: Arc<Context>,
+    ledger: Ledger,
+    version: Cell<u32>,
+}
+
+impl Pool {
+    fn new() -> Self {
+        let unused = Config::new("http://127.0.0.1:0".parse().unwrap());
+        let client = Client::try_from(unused).unwrap();
+        let writer = Writer::new(client.clone(), 0.0, 0, Mandate::new(false));
+        let context = Arc::new(Context {
+            client,
+            events: Recorder::new(writer.clone()).0,
+            writer,
+            config: Configuration::default(),
+            server_version: Default::default(),
+            metrics: Default::default(),
+            stores: Default::default(),
+            shutdown: Default::default(),
+        });
+        let pool = Self {
+            ledger: Ledger::open(&context, Agenda::default()),
+            context,
+            version: Cell::new(0),
+        };
+        let stores = &pool.context.stores;
+        let flavor = json!({"name": "spot", "resources": [{"name": "cpu", "nominalQuota": 1}]});
+        let queue = json!({"metadata": {"name": "pool"}, "spec": {
+            "namespaceSelector": {},
+            "preemption": {"withinClusterQueue": "LowerPriority"},
+            "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [flavor]}],
+        }});
+        pool.put(&stores.namespaces, json!({"metadata": {"name": "team"}}));
+        pool.put(
+            &stores.flavors,
+            json!({"metadata": {"name": "spot"}, "spec": {}}),
+        );
+        pool.put(&stores.cluster_queues, queue);
+        pool.set_local_queue("main", "None");
+        pool
+    }
+
+    fn put<K: Object>(&self, store: &Store<K>, object: Value) {
+        self.version.update(|version| version + 1);
+        let version = json!({"metadata": {"resourceVersion": self.version.get().to_string()}});
+        store.absorb(decode(merged(object, version)));
+    }
+
+    fn set_local_queue(&self, name: &str, stop_policy: &str) {
+        let queue = json!({
+            "metadata": {"namespace": "team", "name": name},
+            "spec": {"clusterQueue": "pool", "stopPolicy": stop_policy},
+        });
+        self.put(&self.context.stores.local_queues, queue);
+    }
+
+    fn submit(&self, name: &str, queue: &str, priority: i32) {
+        let pods = pod_set("main", 1, json!({"requests": {"cpu": "1"}}));
+        let workload = json!({
+            "metadata": {"namespace": "team", "name": name, "uid": name},
+            "spec": {"queueName": queue, "priority": priority, "podSets": [pods]},
+        });
+        self.put(&self.context.stores.workloads, workload);
+    }
+
+    fn withdraw(&self, name: &str) {
+        self.ledger
+            .change(|books| books.workload_changed(&Key::new("team", name), None));
+    }
+
+    fn state(&self, name: &str) -> &'static str {
+        let view = self
+            .ledger
+            .read(|books| books.workload(&Key::new("team", name)));
+        let view = view.unwrap();
+        match (view.verdict.unwrap(), view.preempted) {
+            (_, Some(_)) => "to be evicted",
+            (Verdict::Reserve(_), None) => "reserved",
+            (Verdict::Wait(_), None) => "waits",
+        }
+    }
+}
+
+#[rstest]
+#[case::no_worker_has_it(false, ["waits", "reserved"])]
+#[case::its_write_may_be_under_way(true, ["to be evicted", "waits"])]
+#[tokio::test]
+async fn a_preempted_reservation_is_taken_back_only_if_it_cannot_have_been_written(
+    #[case] is_handed_out: bool,
+    #[case] states: [&str; 2],
+) {
+    let pool = Pool::new();
+    pool.submit("low", "main", 1);
+    assert_eq!(pool.state("low"), "reserved");
+    if is_handed_out {
+        pool.ledger.hand_out(&Key::new("team", "low"));
+    }
+    pool.submit("high", "main", 2);
+    assert_eq!(["low", "high"].map(|name| pool.state(name)), states);
+}
+
+#[tokio::test]
+async fn a_reservation_that_follows_the_bench_counts_as_handed_out() {
+    let (pool, low) = (Pool::new(), Key::new("team", "low"));
+    pool.submit("low", "main", 1);
+    let workload = pool.context.stores.workloads.get(&low).unwrap();
+    pool.ledger.change(|books| books.bench(&workload));
+    let verdict = pool.ledger.hand_out(&low).unwrap().verdict;
+    assert!(matches!(verdict, Some(Verdict::Reserve(_))));
+    pool.submit("high", "main", 2);
+    assert_eq!(pool.state("low"), "to be evicted");
+}
+
+#[tokio::test]
+async fn the_second_preemption_is_an_eviction_even_for_a_newer_version() {
+    let pool = Pool::new();
+    pool.submit("low", "main", 1);
+    pool.submit("high", "main", 2);
+    pool.submit("low", "main", 1);
+    pool.withdraw("high");
+    assert_eq!(pool.state("low"), "reserved");
+    pool.submit("high", "main", 2);
+    assert_eq!(pool.state("low"), "to be evicted");
+}
+
+#[tokio::test]
+async fn a_queue_that_was_stopped_meanwhile_does_not_get_the_workload_back() {
+    let pool = Pool::new();
+    pool.set_local_queue("other", "None");
+    pool.submit("low", "other", 1);
+    pool.set_local_queue("other", "Hold");
+    pool.submit("high", "main", 2);
+    pool.withdraw("high");
+    assert_eq!(pool.state("low"), "waits");
+}
