@@ -60,8 +60,6 @@ struct Entry {
     benched: bool,
     /// A worker has been given a reservation to write over this version.
     handed_out: bool,
-    /// It has once lost a reservation that was never written.
-    recalled: bool,
     posting: Option<Posting>,
 }
 
@@ -110,13 +108,13 @@ impl Books {
     }
 
     pub(super) fn schedule(&mut self) {
-        let mut is_due = self.started;
+        let (mut is_due, mut recalled) = (self.started, BTreeSet::new());
         while std::mem::take(&mut is_due) {
             let began = Instant::now();
             let news = self.scheduler.run(Timestamp::now().as_second());
             self.count_attempt(&news, began.elapsed());
             for key in news {
-                is_due |= self.recall(&key);
+                is_due |= self.recall(&key, &mut recalled);
                 let is_waiting = matches!(self.scheduler.verdict(&key), Some(Verdict::Wait(_)));
                 self.revisit(key, is_waiting);
             }
@@ -327,7 +325,6 @@ impl Books {
             .as_ref()
             .filter(|old| old.workload.metadata.uid == workload.metadata.uid);
         let arrival = same.map_or(self.arrivals, |old| old.arrival);
-        let recalled = same.is_some_and(|old| old.recalled);
         let posting = old.and_then(|old| old.posting);
         self.workloads.insert(
             key.clone(),
@@ -337,7 +334,6 @@ impl Books {
                 obstacle: None,
                 benched: false,
                 handed_out: false,
-                recalled,
                 posting,
             },
         );

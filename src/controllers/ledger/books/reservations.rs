@@ -1,6 +1,6 @@
 //! Reservations between the decision and the write.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Books, WorkloadView};
 use crate::{api::Workload, runtime::Key};
@@ -18,17 +18,15 @@ impl Books {
     /// Puts a preempted Workload back in line if no worker has its reservation yet, so that it is
     /// not admitted only to be evicted. Says whether it did.
     ///
-    /// This happens once for each Workload, since the rule that ends cycles of preemption reads
-    /// the condition that an eviction leaves.
-    pub(super) fn recall(&mut self, key: &Key) -> bool {
-        if !self.scheduler.is_unwritten(key) || self.scheduler.preempted(key).is_none() {
+    /// One that the same change has already `recalled` is evicted instead, since the rule that ends
+    /// cycles of preemption reads the condition that an eviction leaves.
+    pub(super) fn recall(&mut self, key: &Key, recalled: &mut BTreeSet<Key>) -> bool {
+        let may_recall = self.scheduler.is_unwritten(key)
+            && self.scheduler.preempted(key).is_some()
+            && self.workloads.get(key).is_some_and(|it| !it.handed_out);
+        if !may_recall || !recalled.insert(key.clone()) {
             return false;
         }
-        let entry = self.workloads.get_mut(key);
-        let Some(entry) = entry.filter(|entry| !entry.handed_out && !entry.recalled) else {
-            return false;
-        };
-        entry.recalled = true;
         self.scheduler.update(key, None);
         self.assess(key);
         true

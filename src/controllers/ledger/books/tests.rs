@@ -45,19 +45,13 @@ impl Pool {
             version: Cell::new(0),
         };
         let stores = &pool.context.stores;
-        let flavor = json!({"name": "spot", "resources": [{"name": "cpu", "nominalQuota": 1}]});
-        let queue = json!({"metadata": {"name": "pool"}, "spec": {
-            "namespaceSelector": {},
-            "preemption": {"withinClusterQueue": "LowerPriority"},
-            "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [flavor]}],
-        }});
         pool.put(&stores.namespaces, json!({"metadata": {"name": "team"}}));
         pool.put(
             &stores.flavors,
             json!({"metadata": {"name": "spot"}, "spec": {}}),
         );
-        pool.put(&stores.cluster_queues, queue);
-        pool.set_local_queue("main", "None");
+        pool.add_cluster_queue("pool", 1, json!({}));
+        pool.set_local_queue("main", "pool", "None");
         pool
     }
 
@@ -67,16 +61,31 @@ impl Pool {
         store.absorb(decode(merged(object, version)));
     }
 
-    fn set_local_queue(&self, name: &str, stop_policy: &str) {
+    fn add_cluster_queue(&self, name: &str, cpu: u32, more: Value) {
+        let flavor = json!({"name": "spot", "resources": [{"name": "cpu", "nominalQuota": cpu}]});
+        let spec = json!({
+            "namespaceSelector": {},
+            "preemption": {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"},
+            "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [flavor]}],
+        });
+        let queue = json!({"metadata": {"name": name}, "spec": merged(spec, more)});
+        self.put(&self.context.stores.cluster_queues, queue);
+    }
+
+    fn set_local_queue(&self, name: &str, cluster_queue: &str, stop_policy: &str) {
         let queue = json!({
             "metadata": {"namespace": "team", "name": name},
-            "spec": {"clusterQueue": "pool", "stopPolicy": stop_policy},
+            "spec": {"clusterQueue": cluster_queue, "stopPolicy": stop_policy},
         });
         self.put(&self.context.stores.local_queues, queue);
     }
 
     fn submit(&self, name: &str, queue: &str, priority: i32) {
-        let pods = pod_set("main", 1, json!({"requests": {"cpu": "1"}}));
+        self.submit_for(1, name, queue, priority);
+    }
+
+    fn submit_for(&self, cpu: u32, name: &str, queue: &str, priority: i32) {
+        let pods = pod_set("main", 1, json!({"requests": {"cpu": cpu.to_string()}}));
         let workload = json!({
             "metadata": {"namespace": "team", "name": name, "uid": name},
             "spec": {"queueName": queue, "priority": priority, "podSets": [pods]},
@@ -133,23 +142,42 @@ async fn a_reservation_that_follows_the_bench_counts_as_handed_out() {
 }
 
 #[tokio::test]
-async fn the_second_preemption_is_an_eviction_even_for_a_newer_version() {
+async fn a_later_reservation_is_taken_back_too() {
     let pool = Pool::new();
     pool.submit("low", "main", 1);
     pool.submit("high", "main", 2);
-    pool.submit("low", "main", 1);
     pool.withdraw("high");
     assert_eq!(pool.state("low"), "reserved");
     pool.submit("high", "main", 2);
-    assert_eq!(pool.state("low"), "to be evicted");
+    assert_eq!(pool.state("low"), "waits");
+}
+
+/// Each queue can fill its quota with the small Workload, or pass it with one more large one.
+#[tokio::test]
+async fn queues_that_take_turns_at_reclaiming_and_borrowing_come_to_an_eviction() {
+    let pool = Pool::new();
+    let queues = Vec::from_iter((0..10).map(|number| format!("q{number}")));
+    for queue in &queues {
+        pool.add_cluster_queue(queue, 20, json!({"cohortName": "all"}));
+        pool.set_local_queue(queue, queue, "None");
+    }
+    let mut names = Vec::new();
+    for (count, priority, cpu) in [(7, 2, 3), (1, 0, 2)] {
+        for (number, queue) in (0..count).flat_map(|at| queues.iter().map(move |it| (at, it))) {
+            let name = format!("{queue}-{cpu}-{number}");
+            pool.submit_for(cpu, &name, queue, priority);
+            names.push(name);
+        }
+    }
+    assert!(names.iter().any(|name| pool.state(name) == "to be evicted"));
 }
 
 #[tokio::test]
 async fn a_queue_that_was_stopped_meanwhile_does_not_get_the_workload_back() {
     let pool = Pool::new();
-    pool.set_local_queue("other", "None");
+    pool.set_local_queue("other", "pool", "None");
     pool.submit("low", "other", 1);
-    pool.set_local_queue("other", "Hold");
+    pool.set_local_queue("other", "pool", "Hold");
     pool.submit("high", "main", 2);
     pool.withdraw("high");
     assert_eq!(pool.state("low"), "waits");
