@@ -26,8 +26,8 @@ pub use folder::remove_earlier;
 pub use json::{FORMAT_VERSION, schema};
 pub use merge::{MergeOptions, Merged, merge};
 pub use model::{
-    Case, CaseResult, Event, FailedAt, Failure, Lack, NAMED_VERSIONS, Outcome, RunInfo, ShardInfo,
-    StepResult, StepStatus, SuiteInfo,
+    Case, CaseResult, Event, FailedAt, Failure, Lack, NAMED_VERSIONS, Outcome, Override, RunInfo,
+    ShardInfo, StepResult, StepStatus, SuiteInfo,
 };
 pub use reporter::{Display, Reporter};
 pub use standing::{ProfileResult, Remark, Standing, Support};

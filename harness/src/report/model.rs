@@ -178,6 +178,8 @@ pub enum StepStatus {
 #[serde(rename_all = "camelCase")]
 pub enum Event {
     Note(String),
+    /// One that is learnt during the run. Repeats are dropped.
+    Override(Override),
     CaseStarted(Case),
     StepStarted(Case, String),
     CaseFinished(CaseResult),
@@ -193,6 +195,9 @@ pub struct RunInfo {
     /// What the target's file asked the invariants to let pass, each with its cause. With any, no profile is conformant.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tolerated_defects: BTreeMap<String, String>,
+    /// Where what was tested differs from what the user gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Override>,
     #[serde(default)]
     pub suite: SuiteInfo,
     /// The command line of the run.
@@ -239,6 +244,32 @@ impl RunInfo {
         }
         self.is_part()
             .then(|| "it is one shard; `report` merges them".to_owned())
+    }
+}
+
+/// A setting, argument or object that the harness changed, added or dropped.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Override {
+    /// The name of the target that it applies to.
+    pub target: String,
+    pub what: String,
+    /// Absent if the user gave none.
+    pub given: Option<String>,
+    /// Absent if it was dropped.
+    pub used: Option<String>,
+    pub reason: String,
+}
+
+impl fmt::Display for Override {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} ", self.target, self.what)?;
+        match (&self.given, &self.used) {
+            (Some(given), Some(used)) => write!(f, "is {used} in place of {given}"),
+            (None, Some(used)) => write!(f, "is set to {used}"),
+            (Some(given), None) => write!(f, "({given}) is dropped"),
+            (None, None) => f.write_str("is dropped"),
+        }?;
+        write!(f, ": {}", self.reason)
     }
 }
 

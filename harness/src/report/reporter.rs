@@ -74,6 +74,11 @@ impl Reporter {
             due |= matches!(result.outcome, Outcome::Failed(_));
             self.finished.push(result.clone());
         }
+        if let Event::Override(changed) = &event
+            && !self.run.overrides.contains(changed)
+        {
+            self.run.overrides.push(changed.clone());
+        }
         if due && self.saved < self.finished.len() {
             // What is on disk still claims no verdict, and `finish` reports a fault that lasts.
             self.save_progress().ok();

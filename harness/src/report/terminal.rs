@@ -52,6 +52,8 @@ impl Terminal {
     pub fn show(&mut self, event: &Event) {
         match event {
             Event::Note(note) => screen::print(&text::printable(note)),
+            // The summary lists them.
+            Event::Override(_) => {}
             Event::CaseStarted(case) => self.running.push((case.clone(), String::new())),
             Event::StepStarted(case, step) => {
                 if let Some((_, current)) = self
@@ -191,6 +193,9 @@ pub(super) fn summary(report: &Report) -> String {
             let (label, title) = (label(scenario.status()), title(&scenario.worst.case));
             lines.push(format!("{label} {title}: {}", scenario.headline()));
         }
+    }
+    for changed in &report.run.overrides {
+        lines.push(text::one_line(&format!("Overridden in {changed}")));
     }
     for (defect, cause) in &report.run.tolerated_defects {
         lines.push(text::one_line(&format!(
