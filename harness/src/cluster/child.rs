@@ -160,6 +160,13 @@ fn describe(status: ExitStatus) -> String {
 }
 
 impl Child {
+    /// Its name and process id, unless it is a container or has exited.
+    pub(super) fn running_process(&self) -> Option<(String, u32)> {
+        let id = u32::try_from(self.process_id?).ok()?;
+        let is_running = self.exit.borrow().is_none();
+        is_running.then(|| (self.name.clone(), id))
+    }
+
     /// Waits until `check` succeeds, or the process exits. From then on an exit raises the alarm.
     pub async fn ready<E: ToString>(
         &self,

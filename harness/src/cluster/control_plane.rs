@@ -95,6 +95,14 @@ impl ControlPlane {
         self.api_server.is_some()
     }
 
+    pub fn process_ids(&self) -> Vec<(String, u32)> {
+        let servers = self.etcd.iter().chain(&self.api_server);
+        servers
+            .chain(&self.controllers)
+            .filter_map(Child::running_process)
+            .collect()
+    }
+
     /// Starts etcd unless it runs, then the API server.
     pub async fn start_api_server(&mut self) -> Result<(), ClusterError> {
         if self.etcd.is_none() {

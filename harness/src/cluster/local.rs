@@ -90,6 +90,10 @@ impl Local {
         self.plane.lock().await.is_serving()
     }
 
+    pub async fn process_ids(&self) -> Vec<(String, u32)> {
+        self.plane.lock().await.process_ids()
+    }
+
     /// Swaps the programs over the same etcd and address. Going up the API server is first, going
     /// down it is last, so that no controller is ever newer than it.
     pub async fn swap_programs(&self, programs: Programs) -> Result<(), ClusterError> {

@@ -176,6 +176,14 @@ impl Cluster {
         }
     }
 
+    /// The name and process id of each running control-plane program that is a child of the harness.
+    pub async fn process_ids(&self) -> Vec<(String, u32)> {
+        match &self.ground {
+            Ground::Local(local) => local.process_ids().await,
+            Ground::Kind(_) | Ground::Existing(_) => Vec::new(),
+        }
+    }
+
     /// Raises the alarm if an API server that should serve does not. On kind nothing else would tell.
     pub async fn examine(&self) {
         if matches!(&self.ground, Ground::Kind(kind) if kind.is_serving())
