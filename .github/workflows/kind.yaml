@@ -14,7 +14,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Build the image, and take the program out of it
         run: |
           version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)
@@ -22,7 +22,7 @@ jobs:
           mkdir dist
           docker save --output dist/image.tar "kueue-conformance:$version"
           docker cp "$(docker create "kueue-conformance:$version"):/usr/local/bin/kueue-conformance" dist/
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist
           path: dist
@@ -40,7 +40,7 @@ jobs:
       KUEUE_CONFORMANCE_BACKEND: kind
       KUEUE_CONFORMANCE_KUBERNETES: ${{ matrix.kubernetes }}
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: dist
       - name: Prepare
@@ -54,7 +54,7 @@ jobs:
       - name: Upgrades and node loss
         if: ${{ !cancelled() }}
         run: ./kueue-conformance run --name '^upgrades\.(control-plane|node-upgrade|node-loss)$' --out reports/upgrades
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: reports-${{ matrix.kubernetes }}

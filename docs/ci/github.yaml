@@ -1,5 +1,6 @@
 # Copy to .github/workflows/. It expects the variable KUEUE_CONFORMANCE_GIT to hold the URL of a kueue-conformance
 # repository, and `make manager manifests` to build what conformance.yaml, your target file, names.
+# KUEUE_CONFORMANCE_REVISION may pin a commit or a tag; without it, the default branch is built.
 name: conformance
 
 on:
@@ -22,11 +23,11 @@ jobs:
       - name: Build the suite
         env:
           SOURCE: ${{ vars.KUEUE_CONFORMANCE_GIT }}
-          REVISION: ${{ vars.KUEUE_CONFORMANCE_REVISION || 'HEAD' }}
+          REVISION: ${{ vars.KUEUE_CONFORMANCE_REVISION }}
         run: |
           rustup default stable && rustup update stable
-          cargo install --locked --root . --git "$SOURCE" --rev "$REVISION" kueue-conformance
-      - uses: actions/upload-artifact@v4
+          cargo install --locked --root . --git "$SOURCE" ${REVISION:+--rev "$REVISION"} kueue-conformance
+      - uses: actions/upload-artifact@v7
         with:
           name: suite
           path: bin/kueue-conformance
@@ -43,12 +44,12 @@ jobs:
         kubernetes: ${{ fromJSON(needs.suite.outputs.versions) }}
         shard: [1, 2]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: make manager manifests
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: suite
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: ~/.cache/kueue-conformance
           key: kubernetes-${{ matrix.kubernetes }}-${{ matrix.shard }}-${{ hashFiles('kueue-conformance') }}
@@ -56,7 +57,7 @@ jobs:
         run: |
           chmod +x kueue-conformance
           ./kueue-conformance run --target conformance.yaml --kubernetes ${{ matrix.kubernetes }} --shard ${{ matrix.shard }}/2
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: part-${{ matrix.kubernetes }}-${{ matrix.shard }}
@@ -68,14 +69,14 @@ jobs:
     if: ${{ always() }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           path: parts
       - name: Merge
         run: |
           chmod +x parts/suite/kueue-conformance
           parts/suite/kueue-conformance report parts/part-* --kubernetes "$VERSIONS" --out reports
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: reports

@@ -1,10 +1,11 @@
 # Include in .gitlab-ci.yml. It expects the variable KUEUE_CONFORMANCE_GIT to hold the URL of a kueue-conformance
 # repository, and a job called `build` whose artifacts are what conformance.yaml, your target file, names.
+# KUEUE_CONFORMANCE_REVISION may pin a commit or a tag; without it, the default branch is built.
 conformance-suite:
   stage: build
   image: rust:1.95-bookworm
   script:
-    - cargo install --locked --root suite --git "$KUEUE_CONFORMANCE_GIT" --rev "${KUEUE_CONFORMANCE_REVISION:-HEAD}" kueue-conformance
+    - cargo install --locked --root suite --git "$KUEUE_CONFORMANCE_GIT" ${KUEUE_CONFORMANCE_REVISION:+--rev "$KUEUE_CONFORMANCE_REVISION"} kueue-conformance
   artifacts:
     paths: [suite/bin/kueue-conformance]
 
