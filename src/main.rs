@@ -3,8 +3,9 @@
 mod bundle;
 
 use std::{
+    backtrace::{Backtrace, BacktraceStatus},
     fmt::Display,
-    io::Write,
+    io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -18,17 +19,21 @@ use kueue_conformance_harness::{
     explore, manual,
     programs::{ProgramOptions, ProgramStore},
     rehearse,
-    report::{self, Comparison, Format, MergeOptions, Report},
-    run::{Bundle, Options, Run, RunError},
+    report::{self, Comparison, Format, MergeOptions, screen},
+    run::{self, Bundle, Options, Run, RunError},
     suite::Selection,
 };
 
+const EXIT_STATUS: &str = "\
+Exit status:
+  0  Scenarios ran, and each held or failed as expected. Some may have been skipped, so this
+     says that a profile is conformant only with --require conformant
+  1  A scenario or an invariant failed, or --require is not met
+  2  Bad usage or input
+  3  No verdict";
+
 #[derive(Parser)]
-#[command(
-    version,
-    about,
-    after_help = "Exit status: 0 conformant; 1 a scenario or invariant failed; 2 bad usage or input; 3 no verdict."
-)]
+#[command(version, about, after_help = EXIT_STATUS)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -37,6 +42,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run scenarios on real control planes and write reports
+    #[command(after_help = EXIT_STATUS)]
     Run(Box<Options>),
     /// Search for defects with generated actions and faults, and shrink them to scenarios
     Explore(Box<explore::Options>),
@@ -45,6 +51,7 @@ enum Command {
     /// Put the same load on several implementations in turn, and print ratios
     Bench(bench::Options),
     /// Judge stored runs again, and merge shards and versions
+    #[command(after_help = EXIT_STATUS)]
     Report(MergeOptions),
     /// Say what changed between two runs. Exit status 1 is a regression
     Compare {
@@ -92,8 +99,15 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    std::panic::set_hook(Box::new(report_panic));
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => {
+            return run::refuse(&error, &Vec::from_iter(std::env::args_os().skip(1))).into();
+        }
+    };
     let bundle = || bundle::embedded(std::env::current_exe().ok());
-    let ending = match Cli::parse().command {
+    let ending = match command {
         Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit()),
         Command::Explore(options) => explore::explore(*options, &bundle()).map(|it| it.exit()),
         Command::Rehearse(options) => rehearse::rehearse(*options, &bundle()).map(|it| it.exit()),
@@ -102,7 +116,7 @@ fn main() -> ExitCode {
             .map(|merged| conclude(&merged.account, merged.report.exit()))
             .map_err(RunError::from),
         Command::Compare { old, new, format } => compare(&old, &new, format),
-        Command::Schema => Ok(print(&report::schema())),
+        Command::Schema => Ok(print_built_in(&report::schema())),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(
@@ -111,7 +125,7 @@ fn main() -> ExitCode {
                 env!("CARGO_BIN_NAME"),
                 &mut script,
             );
-            Ok(print(&String::from_utf8_lossy(&script)))
+            Ok(print_built_in(&String::from_utf8_lossy(&script)))
         }
         Command::List {
             features,
@@ -119,7 +133,7 @@ fn main() -> ExitCode {
         } => bundle()
             .suite(&features)
             .map(|suite| print(&manual::scenarios(&suite, &selection))),
-        Command::Steps => Ok(print(&manual::vocabulary())),
+        Command::Steps => Ok(print_built_in(&manual::vocabulary())),
         Command::Lint { features } => bundle().suite(&features).map(|suite| {
             print(&format!(
                 "{} scenarios, no problems\n",
@@ -136,7 +150,7 @@ fn main() -> ExitCode {
         Command::Controller(options) => control(options),
         Command::Manifests => Ok(manifests::render().map_or_else(
             |error| complain(error, Exit::NoVerdict),
-            |text| print(&text),
+            |text| print_built_in(&text),
         )),
     };
     ending
@@ -145,15 +159,14 @@ fn main() -> ExitCode {
 }
 
 fn compare(old: &Path, new: &Path, format: Format) -> Result<Exit, RunError> {
-    let comparison = Comparison::of(&Report::read(old)?, &Report::read(new)?);
+    let comparison = Comparison::read(old, new)?;
     Ok(conclude(&comparison.render(format), comparison.exit()))
 }
 
 fn measure(options: bench::Options, bundle: &Bundle) -> Result<Exit, RunError> {
     let mut exit = Exit::Conformant;
     let show = |table: &str| exit = conclude(table, exit);
-    let tell = |progress: &str| _ = writeln!(std::io::stderr(), "{progress}");
-    bench::bench(options, bundle, show, tell)?;
+    bench::bench(options, bundle, show, screen::remark)?;
     Ok(exit)
 }
 
@@ -179,6 +192,7 @@ fn fetch(versions: &[String], options: ProgramOptions) -> Result<Exit, RunError>
 }
 
 fn control(options: manager::Options) -> Result<Exit, RunError> {
+    manager::log_to(&options, || screen::Log);
     Ok(match manager::runtime()?.block_on(manager::run(options)) {
         Ok(()) => Exit::Conformant,
         Err(error) if error.is_bad_input() => complain(error, Exit::BadInput),
@@ -186,21 +200,33 @@ fn control(options: manager::Options) -> Result<Exit, RunError> {
     })
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
 fn print(text: &str) -> Exit {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            complain(error, Exit::NoVerdict)
-        }
+    printed(screen::write(text))
+}
+
+/// For text that is compiled in. It has no credentials, and must come out byte for byte.
+fn print_built_in(text: &str) -> Exit {
+    printed(io::stdout().write_all(text.as_bytes()))
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn printed(result: io::Result<()>) -> Exit {
+    match result {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => complain(error, Exit::NoVerdict),
         _ => Exit::Conformant,
     }
 }
 
 fn complain(error: impl Display, exit: Exit) -> Exit {
-    let _ = writeln!(
-        std::io::stderr(),
-        "error: {}",
-        kueue_conformance_harness::text::printable(&error.to_string())
-    );
+    screen::complain(&error);
     exit
+}
+
+/// A panic's message can quote a credential, like any other.
+fn report_panic(panic: &std::panic::PanicHookInfo) {
+    let account = match Backtrace::capture() {
+        trace if trace.status() == BacktraceStatus::Captured => format!("{panic}\n{trace}"),
+        _ => format!("{panic}\n"),
+    };
+    screen::Log.write_all(account.as_bytes()).ok();
 }

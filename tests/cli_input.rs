@@ -90,8 +90,7 @@ fn wrong_options_are_refused_and_leave_no_earlier_report(
         .write("misspelt.yaml", "name: mine\ncomand: sh")
         .write("nameless.yaml", "name: mine")
         .write("stale.yaml", format!("name: reference\n{stale}"))
-        .write("reports/junit.xml", "an earlier pass")
-        .write("reports/report.json", "an earlier pass");
+        .with_earlier_pass("reports");
     folder.run(&format!("run {options}")).assert(2, &[cause]);
     assert!(cli::is_empty(&folder.path("reports")));
 }

@@ -13,8 +13,9 @@ use std::{
 use clap::Parser;
 use kueue_conformance_harness::{
     exit::Exit,
-    report::{self, Case, CaseResult, Display, Event, Outcome},
-    run::{Options, Run, RunError},
+    report::{self, Case, CaseResult, Display, Event, Outcome, screen},
+    run::{self, Options, Run, RunError},
+    text,
 };
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
@@ -22,9 +23,14 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 type Slot = Arc<OnceLock<Result<Option<String>, Failed>>>;
 
 fn main() -> ExitCode {
-    let ending = test(Arguments::from_args(), Options::parse_from(["suite"]));
+    let parsed = Arguments::try_parse()
+        .and_then(|arguments| Ok((arguments, Options::try_parse_from(["suite"])?)));
+    let ending = match parsed {
+        Ok((arguments, options)) => test(arguments, options),
+        Err(error) => Ok(run::refuse(&error, &["run".into()]).into()),
+    };
     ending.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        screen::complain(&error);
         error.exit().into()
     })
 }
@@ -75,7 +81,7 @@ fn test(arguments: Arguments, options: Options) -> Result<ExitCode, RunError> {
         if let Event::CaseFinished(result) = event {
             match observed.get(&name(&result.case)) {
                 Some(slot) => drop(slot.set(completion(result, &folder))),
-                None => eprintln!("{}", result.details(&folder)),
+                None => screen::remark(&result.details(&folder)),
             }
         }
     });
@@ -87,16 +93,22 @@ fn test(arguments: Arguments, options: Options) -> Result<ExitCode, RunError> {
         slot.get_or_init(|| {
             Err(format!(
                 "no verdict: {}",
-                cause.as_deref().unwrap_or("it did not run")
+                text::printable(cause.as_deref().unwrap_or("it did not run"))
             )
             .into())
         });
     }
     let printed = printer.join().is_ok();
-    let exit = report?.exit();
-    println!("Reports: {}", out.join(report::JUNIT_FILE).display());
-    if exit == Exit::NoVerdict {
-        eprintln!("error: the run has no verdict");
+    let report = report?;
+    let exit = report.exit();
+    screen::print(&format!(
+        "Reports: {}",
+        out.join(report::JUNIT_FILE).display()
+    ));
+    if let Some(why) = report.unmet_requirement() {
+        screen::complain(&why);
+    } else if exit == Exit::NoVerdict {
+        screen::complain(&"the run has no verdict");
     }
     Ok(if printed { exit } else { Exit::NoVerdict }.into())
 }
@@ -104,8 +116,7 @@ fn test(arguments: Arguments, options: Options) -> Result<ExitCode, RunError> {
 fn completion(result: &CaseResult, out: &std::path::Path) -> Result<Option<String>, Failed> {
     match &result.outcome {
         Outcome::Passed => Ok(None),
-        Outcome::Skipped { reason, .. } => Ok(Some(reason.clone())),
-        Outcome::ExpectedFailure { reason, .. } => Ok(Some(format!("expected failure: {reason}"))),
+        Outcome::Skipped { .. } | Outcome::ExpectedFailure { .. } => Ok(Some(result.headline())),
         Outcome::Failed(_) | Outcome::NoVerdict { .. } => Err(result.details(out).into()),
     }
 }

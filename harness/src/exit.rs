@@ -5,9 +5,9 @@ use std::process::ExitCode;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Exit {
-    /// Scenarios ran, and all of them held or failed as expected.
+    /// Scenarios ran, and all of them held or failed as expected. Only with `--require` is this a standing.
     Conformant = 0,
-    /// A scenario or an invariant failed.
+    /// A scenario or an invariant failed, or a required standing was not reached.
     Failed = 1,
     /// The command line or a file that it names is wrong.
     BadInput = 2,

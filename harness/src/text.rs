@@ -1,8 +1,13 @@
 //! Text on its way in from files, and on its way out to people.
 
-use std::{fs::File, io::Read, path::Path, sync::LazyLock};
+mod credentials;
 
-use regex::Regex;
+use std::{fs::File, io::Read, path::Path};
+
+pub use credentials::{HIDDEN, MIN_SECRET_BYTES, without_credentials};
+pub(crate) use credentials::{
+    json_without_credentials, remember_credential, remember_credentials_in,
+};
 
 /// The largest file that is read. A release's manifests take about 2 MiB.
 pub const MAX_BYTES: usize = 16 << 20;
@@ -116,10 +121,10 @@ pub fn suggestion(word: &str, candidates: &[&str]) -> String {
     }
 }
 
-/// Makes text from outside safe to show: nothing in it can drive a terminal or break XML 1.0.
+/// Makes text from outside safe to show: it has no credentials, and cannot drive a terminal or break XML 1.0.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
-    for character in console::strip_ansi_codes(text)
+    for character in without_credentials(&console::strip_ansi_codes(text))
         .replace("\r\n", "\n")
         .chars()
     {
@@ -140,32 +145,6 @@ pub fn one_line(text: &str) -> String {
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ")
-}
-
-pub const HIDDEN: &str = "***";
-
-/// Hides the password or conda token of any URL in `text`, and what has the form of a token or a private key.
-pub fn without_credentials(text: &str) -> String {
-    static KEYS: LazyLock<Regex> = LazyLock::new(|| {
-        let forms = [
-            r"(Bearer )[[:word:].~+/=-]{16,}",
-            r#"((?:token|client-key-data)\\?"?(?:: ?|=)\\?"?)[[:word:].~+/=-]{16,}"#,
-            r"eyJ[[:word:]-]{8,}\.[[:word:]-]{8,}\.[[:word:]-]*",
-            r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?",
-        ];
-        Regex::new(&forms.join("|")).expect("the pattern is valid")
-    });
-    static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"://(?:[^/\s]*(@))?([^/\s]*)(?:(/t/)[^/\s]+)?").expect("the pattern is valid")
-    });
-    let hide = |found: &regex::Captures<'_>| {
-        let user = found.get(1).map_or("", |_| "***@");
-        let token = found.get(3).map_or("", |_| "/t/***");
-        format!("://{user}{}{token}", &found[2])
-    };
-    let text = CREDENTIALS.replace_all(text, hide);
-    KEYS.replace_all(&text, format!("${{1}}${{2}}{HIDDEN}"))
-        .into_owned()
 }
 
 /// A reference to a container image, which no program can take for an option.
@@ -239,26 +218,6 @@ mod tests {
     #[case("é\t<b>\r\n", "é\t<b>\n")]
     fn control_characters_are_made_visible(#[case] text: &str, #[case] expected: &str) {
         assert_eq!(printable(text), expected);
-    }
-
-    #[rstest]
-    #[case("--x=https://me:p@ss@host/a", "--x=https://***@host/a")]
-    #[case("https://host/t/secret/channel", "https://host/t/***/channel")]
-    #[case("https://host/a@b", "https://host/a@b")]
-    #[case(
-        "Authorization: Bearer 0123456789abcdef.x ok",
-        "Authorization: Bearer *** ok"
-    )]
-    #[case(r#"{\"token\":\"0123456789abcdef\"}"#, r#"{\"token\":\"***\"}"#)]
-    #[case("client-key-data: LS0tLS1CRUdJTiBSU0E=", "client-key-data: ***")]
-    #[case("as eyJhbGciOiJSUzI1.eyJzdWIiOiJh.c2ln-_ here", "as *** here")]
-    #[case(
-        "a -----BEGIN EC PRIVATE KEY-----\nMHc=\n-----END EC PRIVATE KEY----- b",
-        "a *** b"
-    )]
-    #[case("a token: expired", "a token: expired")]
-    fn credentials_are_hidden(#[case] text: &str, #[case] expected: &str) {
-        assert_eq!(without_credentials(text), expected);
     }
 
     proptest! {

@@ -122,18 +122,23 @@ pub fn runtime() -> std::io::Result<Runtime> {
         .build()
 }
 
-/// Runs until SIGTERM or SIGINT. All state is in the API, so there is nothing to save.
-pub async fn run(options: Options) -> Result<(), Error> {
-    // Either call fails only if the program has already made it.
-    #[allow(deprecated, reason = "ring is the provider that kube uses too")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+/// Only the first call has an effect. Without one, [`run`] logs to standard error.
+pub fn log_to<W: std::io::Write + 'static>(options: &Options, writer: fn() -> W) {
     let filter = format!("off,{}={}", env!("CARGO_CRATE_NAME"), options.zap_log_level);
     _ = tracing_subscriber::fmt()
         .with_env_filter(filter)
-        .with_writer(std::io::stderr)
+        .with_writer(writer)
         .with_ansi(false)
         .with_target(false)
         .try_init();
+}
+
+/// Runs until SIGTERM or SIGINT. All state is in the API, so there is nothing to save.
+pub async fn run(options: Options) -> Result<(), Error> {
+    // This fails only if the program has already made the call.
+    #[allow(deprecated, reason = "ring is the provider that kube uses too")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    log_to(&options, std::io::stderr);
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
 

@@ -83,6 +83,14 @@ impl Folder {
         self.write("manifests.yaml", self.tool(PROGRAM, &["manifests"]))
     }
 
+    /// Puts a passing run of the first release, with its evidence, into the folder `out`.
+    pub fn with_earlier_pass(&self, out: &str) -> &Self {
+        let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/pass-v1/.");
+        fs::create_dir_all(self.path(out)).unwrap();
+        self.tool("cp", &["-R", stored, out]);
+        self
+    }
+
     /// Writes `target.yaml` with these settings, and its manifests.
     pub fn with_target(&self, mut settings: Value, manifests: &[Value]) -> &Self {
         settings["manifests"] = json!("manifests.yaml");

@@ -17,7 +17,9 @@ pub struct Access {
 
 impl Access {
     pub(super) async fn client_config(&self) -> Result<kube::Config, ApiError> {
+        crate::text::remember_credential(&self.token);
         if let Some(given) = &self.given {
+            crate::text::remember_credentials_in(&json!(given.auth_info));
             let mut config = kube::Config::clone(given);
             if !self.token.is_empty() {
                 config.auth_info = AuthInfo {

@@ -1,14 +1,26 @@
 //! A failure that the search had not seen before, and its feature file.
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 
 use super::plan::Plan;
-use crate::{report::Failure, suite::Source};
+use crate::{
+    report::{
+        Failure,
+        own_files::{OwnFiles, has_marks},
+    },
+    suite::Source,
+};
 
 const FOLDER: &str = "findings";
+
+fn findings(out: &Path) -> OwnFiles {
+    OwnFiles::new(out.join(FOLDER), |root, file| {
+        has_marks(&root.join(file), &["\n  # Found on ", "@id.finding."])
+    })
+}
 
 #[derive(Clone)]
 pub struct Finding {
@@ -23,7 +35,11 @@ pub struct Finding {
 
 impl Finding {
     pub fn path(&self, out: &Path) -> PathBuf {
-        out.join(FOLDER).join(format!("{}.feature", self.id))
+        out.join(FOLDER).join(self.file())
+    }
+
+    fn file(&self) -> PathBuf {
+        format!("{}.feature", self.id).into()
     }
 
     pub fn source(&self, out: &Path) -> Source {
@@ -40,8 +56,11 @@ impl Finding {
     }
 
     pub fn save(&self, out: &Path) -> io::Result<()> {
-        fs::create_dir_all(out.join(FOLDER))?;
-        fs::write(self.path(out), self.source(out).text)
+        findings(out).write(&self.file(), &self.source(out).text)
+    }
+
+    pub fn remove(&self, out: &Path) -> io::Result<()> {
+        findings(out).remove(&self.file())
     }
 
     pub fn reproduction(&self) -> String {

@@ -3,7 +3,6 @@
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
-    fs,
     rc::Rc,
     time::{Duration, Instant},
 };
@@ -19,7 +18,7 @@ use super::{
 };
 use crate::{
     backend::{Ability, Backend},
-    report::{CaseResult, Event, FailedAt, Failure, Outcome},
+    report::{CaseResult, Event, FailedAt, Failure, Outcome, evidence},
     run::{Emit, Guide, Lane, Planned, Playable, Venue},
     suite::Source,
     version::VersionSpec,
@@ -150,11 +149,11 @@ impl<'a> Search<'a> {
             return Some(skip.result(planned.case));
         }
         let result = Rc::new(Cell::new(None));
-        let slot = result.clone();
-        let keep: Emit = Rc::new(move |event| {
-            if let Event::CaseFinished(result) = event {
-                slot.set(Some(result));
-            }
+        let (slot, emit) = (result.clone(), self.venue.emit.clone());
+        let keep: Emit = Rc::new(move |event| match event {
+            Event::CaseFinished(result) => slot.set(Some(result)),
+            Event::Override(_) => emit(event),
+            _ => {}
         });
         self.lane.play(planned, &keep).await;
         result
@@ -212,7 +211,7 @@ impl<'a> Search<'a> {
             self.replay(&mut found, ".whole", sighting, version).await;
             finding = found;
         } else if finding.id != found.id {
-            fs::remove_file(found.path(&self.venue.out)).ok();
+            found.remove(&self.venue.out).ok();
             self.tally.rename(&found.id, &finding.id);
         }
         self.save(&finding);
@@ -279,7 +278,7 @@ impl<'a> Search<'a> {
 
     fn discard_evidence(&self, result: &mut CaseResult) {
         if let Some(folder) = result.evidence.take() {
-            fs::remove_dir_all(self.venue.out.join(folder)).ok();
+            evidence::remove(&self.venue.out, &folder).ok();
         }
     }
 }

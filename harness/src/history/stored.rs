@@ -1,6 +1,7 @@
 //! `history.jsonl`: a header, then a line for each write.
 
 use std::{
+    collections::HashSet,
     fs::File,
     io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
@@ -13,8 +14,11 @@ use serde_json::Value;
 
 use super::{Entry, History, MAX_ENTRIES};
 use crate::api::{Kind, Object, kind};
+use crate::yaml;
 
 pub const FILE: &str = "history.jsonl";
+/// Beside it: the objects as they were last seen.
+pub const OBJECTS_FILE: &str = "objects.yaml";
 const FORMAT_VERSION: u64 = 1;
 const MAX_BYTES: u64 = 1 << 30;
 /// etcd holds no object above 1.5 MiB.
@@ -35,6 +39,9 @@ struct Header {
     /// Later writes of one kind may lack earlier ones of another, so they are not judged.
     complete_through: u64,
     restarts: Vec<u64>,
+    /// How many lines follow.
+    #[serde(default)]
+    writes: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,12 +60,14 @@ pub fn is_stored(kind: Kind) -> bool {
 }
 
 pub fn to_text(history: &History, complete_through: u64) -> serde_json::Result<String> {
+    let stored = || history.entries.iter().filter(|entry| is_stored(entry.kind));
     let mut text = serde_json::to_string(&Header {
+        writes: Some(stored().count()),
         format_version: FORMAT_VERSION,
         restarts: history.restarts.clone(),
         complete_through,
     })?;
-    for entry in history.entries.iter().filter(|entry| is_stored(entry.kind)) {
+    for entry in stored() {
         text.push('\n');
         text += &serde_json::to_string(&Line {
             revision: entry.revision,
@@ -83,7 +92,40 @@ pub fn read(path: &Path) -> Result<History, UnreadableHistory> {
         reader: BufReader::new(file),
         number: 0,
     };
-    parse(&mut lines).map_err(|problem| refuse(Some(lines.number), problem))
+    let (header, mut history) =
+        parse(&mut lines).map_err(|problem| refuse(Some(lines.number), problem))?;
+    if let Some(problem) = missing_writes(&header, &history, path) {
+        return Err(refuse(None, format!("it is cut short: {problem}")));
+    }
+    history
+        .entries
+        .retain(|entry| entry.revision <= header.complete_through);
+    Ok(history)
+}
+
+/// The count of writes is optional. Without it, the objects that were last seen tell.
+fn missing_writes(header: &Header, history: &History, path: &Path) -> Option<String> {
+    let found = history.entries.len();
+    if let Some(due) = header.writes {
+        return (found < due).then(|| format!("it has {found} of its {due} writes"));
+    }
+    let objects = Some(path.with_file_name(OBJECTS_FILE))
+        .filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))
+        .and_then(|file| yaml::documents(&crate::text::read(file).ok()?).ok());
+    let Some(objects) = objects else {
+        return (found == 0).then(|| "it has only its header".to_owned());
+    };
+    let written: HashSet<_> = (history.entries.iter())
+        .map(|entry| entry.object.revision())
+        .collect();
+    let lost = objects
+        .iter()
+        .find(|object| !written.contains(&object.revision()))?;
+    Some(format!(
+        "it lacks the last write of {} {} that {OBJECTS_FILE} shows",
+        lost["kind"].text(),
+        lost.name()
+    ))
 }
 
 fn open(path: &Path) -> io::Result<File> {
@@ -96,7 +138,7 @@ fn open(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-fn parse(lines: &mut Lines) -> Result<History, String> {
+fn parse(lines: &mut Lines) -> Result<(Header, History), String> {
     let header: Value = lines.next()?.ok_or("it is empty")?;
     if let Some(found) = header["formatVersion"]
         .as_u64()
@@ -108,7 +150,7 @@ fn parse(lines: &mut Lines) -> Result<History, String> {
     }
     let header: Header = serde_json::from_value(header).map_err(|error| error.to_string())?;
     let mut history = History {
-        restarts: header.restarts,
+        restarts: header.restarts.clone(),
         ..History::default()
     };
     while let Some(line) = lines.next::<Line>()? {
@@ -136,10 +178,7 @@ fn parse(lines: &mut Lines) -> Result<History, String> {
             object: line.object,
         });
     }
-    history
-        .entries
-        .retain(|entry| entry.revision <= header.complete_through);
-    Ok(history)
+    Ok((header, history))
 }
 
 struct Lines {
@@ -222,6 +261,11 @@ mod tests {
     #[case(
         "HEADER\nWRITE 2 Job\nWRITE 1 Job",
         ":3: its revisions are out of order"
+    )]
+    #[case("HEADER", "cut short: it has only its header")]
+    #[case(
+        "{\"formatVersion\":1,\"completeThrough\":9,\"restarts\":[],\"writes\":2}\nWRITE 1 Job",
+        "cut short: it has 1 of its 2 writes"
     )]
     #[case("HEADER\nWRITE 2 Jab", ":2: unknown kind `Jab`")]
     fn damage_is_named_with_its_line(#[case] text: &str, #[case] expected: &str) {

@@ -10,7 +10,7 @@ mod setup;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, fs, path::PathBuf, rc::Rc};
+use std::{collections::BTreeSet, path::PathBuf, rc::Rc};
 
 use observer::{Observer, Upgrade};
 use script::{Cue, Script};
@@ -19,16 +19,16 @@ use setup::{Gap, Setup};
 
 use crate::{
     backend::BackendName,
-    report::{Case, CaseResult, Display, Event, Lack, Outcome, Report, ReportError, screen},
+    report::{
+        Case, CaseResult, Display, Event, Lack, Outcome, REHEARSAL_ACCOUNT, REHEARSAL_FEATURE,
+        Report, screen,
+    },
     run::{self, Bundle, Playable, Run, RunError, without_scenario_options},
     suite::Source,
     target::Target,
     text,
     version::VersionSpec,
 };
-
-const FEATURE_FILE: &str = "rehearsal.feature";
-const ACCOUNT_FILE: &str = "rehearsal.txt";
 
 #[derive(Clone, Debug, clap::Parser)]
 #[group(skip)]
@@ -68,12 +68,6 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
         run,
     } = options;
     let out = run.out.clone();
-    let unwritable = |cause| ReportError::Unwritable {
-        path: out.clone(),
-        cause,
-    };
-    // An earlier account must not stand for this run. If it cannot go, nothing can be written later.
-    fs::remove_file(out.join(ACCOUNT_FILE)).ok();
     let misplaced = [
         ("--backend", run.backend != BackendName::Process),
         ("--kubernetes", !run.kubernetes.is_empty()),
@@ -94,14 +88,14 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
     let setup = Setup::read(&files, provisions(tested) && older.is_none_or(provisions))?;
     let script = Script::write(&setup, [from, to], older.is_some())?;
     let source = Source {
-        path: out.join(FEATURE_FILE).display().to_string(),
+        path: out.join(REHEARSAL_FEATURE).display().to_string(),
         text: script.draft.text(),
     };
     let observer = Rc::new(Observer::new(script.cues));
     let playable = Playable::generated(source.clone(), Some(observer.clone()))?;
-    fs::create_dir_all(&out)
-        .and_then(|()| fs::write(&source.path, &source.text))
-        .map_err(unwritable)?;
+    let folder = run.folder()?;
+    folder.check_rehearsal()?;
+    folder.write_rehearsal(REHEARSAL_FEATURE, &source.text)?;
     run.plan_named(playable);
     let rehearsal = run.cases().next().map(|(case, _)| case.clone());
 
@@ -122,7 +116,7 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
         &gaps(),
     ));
     screen::print(&format!("\n{account}"));
-    fs::write(out.join(ACCOUNT_FILE), account).map_err(unwritable)?;
+    folder.write_rehearsal(REHEARSAL_ACCOUNT, &account)?;
     Ok(report)
 }
 

@@ -1,8 +1,14 @@
 //! `compare`: what changed between two runs.
 
-use std::{collections::HashMap, fmt::Write};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt::Write,
+    path::Path,
+};
 
-use super::{Report, ScenarioResult, Status};
+use super::{
+    CaseResult, FailedAt, ProfileResult, Report, ReportError, ScenarioResult, Standing, Status,
+};
 use crate::{exit::Exit, text, version::VersionSpec};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -18,6 +24,8 @@ pub enum Change {
     NewFailure,
     /// It had a verdict, and is now skipped, without one, or gone.
     StoppedRunning,
+    /// Of a profile, and not of a scenario.
+    LowerStanding,
     Fixed,
     StillFailing,
     /// It had no verdict or was not there, and now holds or fails as expected.
@@ -26,13 +34,14 @@ pub enum Change {
 
 impl Change {
     fn is_regression(self) -> bool {
-        self <= Self::StoppedRunning
+        self <= Self::LowerStanding
     }
 
     fn title(self) -> &'static str {
         match self {
             Self::NewFailure => "New failures",
             Self::StoppedRunning => "Stopped running",
+            Self::LowerStanding => "Lower standing",
             Self::Fixed => "Fixed",
             Self::StillFailing => "Still failing",
             Self::StartedRunning => "Started running",
@@ -43,19 +52,42 @@ impl Change {
         use Status::{ExpectedFailure, Failed, Flaky, NoVerdict, Passed, Skipped};
         let status =
             |result: Option<&ScenarioResult>| result.map_or(Skipped, ScenarioResult::status);
-        let place =
-            |result: Option<&ScenarioResult>| Some(result?.worst.outcome.failure()?.at.to_string());
+        let places = |result: Option<&ScenarioResult>| -> BTreeSet<_> {
+            let repetitions = result.into_iter().flat_map(|it| &it.repetitions);
+            repetitions.filter_map(|result| place(result)).collect()
+        };
         match (status(old), status(new)) {
             (Skipped | NoVerdict, Skipped | NoVerdict) | (Passed, Passed) => None,
             (_, Skipped | NoVerdict) => Some(Self::StoppedRunning),
             (Skipped | NoVerdict, Passed | ExpectedFailure) => Some(Self::StartedRunning),
             (_, Passed) => Some(Self::Fixed),
             // A failure at another place is another failure.
-            _ if place(old) != place(new) => Some(Self::NewFailure),
+            _ if !places(new).is_subset(&places(old)) => Some(Self::NewFailure),
             (_, Failed | Flaky) => Some(Self::StillFailing),
             (_, ExpectedFailure) => None,
         }
     }
+}
+
+/// Where it failed, and how many earlier steps have the same text. Lines shift between suites.
+fn place(result: &CaseResult) -> Option<(String, usize)> {
+    let at = &result.outcome.failure()?.at;
+    let FailedAt::Step { line, .. } = at else {
+        return Some((at.to_string(), 0));
+    };
+    let wording = |index: usize| {
+        result.steps[index]
+            .text
+            .split_once(' ')
+            .map(|(_, text)| text)
+    };
+    let failed = result.steps.iter().position(|step| step.line == *line);
+    let earlier = |failed| {
+        (0..failed)
+            .filter(|index| wording(*index) == wording(failed))
+            .count()
+    };
+    Some((at.to_string(), failed.map_or(0, earlier)))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,11 +102,20 @@ pub struct Difference {
 pub struct Comparison {
     pub differences: Vec<Difference>,
     remarks: Vec<String>,
-    /// Whether the newer run reached a verdict.
-    is_conclusive: bool,
+    /// The run that lacks what is needed to rule a regression out: "older" or "newer".
+    incomplete: Option<&'static str>,
 }
 
 impl Comparison {
+    /// Of two report folders or files.
+    pub fn read(old: &Path, new: &Path) -> Result<Self, ReportError> {
+        let (before, after) = (Report::read(old)?, Report::read(new)?);
+        match before.scenarios().iter().any(has_verdict) {
+            true => Ok(Self::of(&before, &after)),
+            false => Err(ReportError::EmptyBaseline(old.to_owned())),
+        }
+    }
+
     pub fn of(old: &Report, new: &Report) -> Self {
         let (before, after) = (old.scenarios(), new.scenarios());
         let key = |result: &ScenarioResult| {
@@ -94,16 +135,44 @@ impl Comparison {
             pairs.push((earlier, Some(result)));
         }
         pairs.extend(unpaired.into_values().map(|result| (Some(result), None)));
+        // What does not pass now may have passed, if the older run did not get to it.
+        let is_unknown = |(before, now): &(Option<&ScenarioResult>, Option<&ScenarioResult>)| {
+            let is_unplayed =
+                before.map_or(old.aborted.is_some(), |it| it.status() == Status::NoVerdict);
+            is_unplayed && now.is_none_or(|now| now.status() != Status::Passed)
+        };
+        let is_cut_short = new.why_no_verdict().is_some()
+            || new.counts().no_verdict + new.platform_counts().no_verdict > 0;
+        let incomplete = match is_cut_short {
+            true => Some("newer"),
+            false => pairs.iter().any(is_unknown).then_some("older"),
+        };
         let mut differences: Vec<_> = pairs
             .into_iter()
             .filter_map(|(old, new)| difference(old, new))
             .collect();
+        let mut remarks = remarks(old, new);
+        for (was, now) in standings(old, new, &partners) {
+            let note = format!("was {was}, is {}", now.standing);
+            if now.standing > was {
+                differences.push(Difference {
+                    change: Change::LowerStanding,
+                    kubernetes: now.kubernetes,
+                    id: format!("profile {}", now.profile),
+                    note,
+                });
+            } else if now.standing < was {
+                remarks.push(format!(
+                    "Profile {} on {}: {note}",
+                    now.profile, now.kubernetes
+                ));
+            }
+        }
         differences.sort();
         Self {
-            remarks: remarks(old, new, &partners),
-            is_conclusive: new.why_no_verdict().is_none()
-                && new.counts().no_verdict + new.platform_counts().no_verdict == 0,
             differences,
+            remarks,
+            incomplete,
         }
     }
 
@@ -115,17 +184,17 @@ impl Comparison {
     }
 
     pub fn exit(&self) -> Exit {
-        match (self.regressions(), self.is_conclusive) {
+        match (self.regressions(), self.incomplete) {
             (1.., _) => Exit::Failed,
-            (0, false) => Exit::NoVerdict,
-            (0, true) => Exit::Conformant,
+            (0, Some(_)) => Exit::NoVerdict,
+            (0, None) => Exit::Conformant,
         }
     }
 
     pub fn render(&self, format: Format) -> String {
-        let conclusion = match (self.regressions(), self.is_conclusive) {
-            (0, true) => "No regression".to_owned(),
-            (0, false) => "No verdict: the newer run is incomplete".to_owned(),
+        let conclusion = match (self.regressions(), self.incomplete) {
+            (0, None) => "No regression".to_owned(),
+            (0, Some(run)) => format!("No verdict: the {run} run is incomplete"),
             (1, _) => "1 regression".to_owned(),
             (count, _) => format!("{count} regressions"),
         };
@@ -163,6 +232,10 @@ impl Comparison {
     }
 }
 
+fn has_verdict(scenario: &ScenarioResult) -> bool {
+    !matches!(scenario.status(), Status::Skipped | Status::NoVerdict)
+}
+
 fn difference(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Option<Difference> {
     let case = &new.or(old)?.worst.case;
     // A crash is a case only in a run that had one.
@@ -192,12 +265,16 @@ fn partners(old: &[&str], new: &[&str]) -> HashMap<String, String> {
     new.iter().filter_map(partner).collect()
 }
 
-fn remarks(old: &Report, new: &Report, partners: &HashMap<String, String>) -> Vec<String> {
+fn remarks(old: &Report, new: &Report) -> Vec<String> {
     let describe = |label, report: &Report| {
+        // A rehearsal selects no version: its scenario names them.
+        let versions = match report.versions().join(", ") {
+            none if none.is_empty() => none,
+            versions => format!(" on Kubernetes {versions}"),
+        };
         format!(
-            "{label}: {} on Kubernetes {}: {}",
+            "{label}: {}{versions}: {}",
             report.run.title(),
-            report.versions().join(", "),
             report.counts()
         )
     };
@@ -209,20 +286,24 @@ fn remarks(old: &Report, new: &Report, partners: &HashMap<String, String>) -> Ve
         new.why_no_verdict()
             .map(|cause| format!("The newer run is incomplete: {cause}")),
     );
+    remarks
+}
+
+/// Each profile of the newer run, with the standing that it had in the older.
+fn standings(
+    old: &Report,
+    new: &Report,
+    partners: &HashMap<String, String>,
+) -> Vec<(Standing, ProfileResult)> {
     let earlier = old.profiles();
-    for now in new.profiles() {
+    let pair = |now: ProfileResult| {
         let version = partners.get(&now.kubernetes).unwrap_or(&now.kubernetes);
         let before = earlier
             .iter()
-            .find(|before| before.profile == now.profile && before.kubernetes == *version);
-        if let Some(before) = before.filter(|before| before.standing != now.standing) {
-            remarks.push(format!(
-                "Profile {} on {}: was {}, is {}",
-                now.profile, now.kubernetes, before.standing, now.standing
-            ));
-        }
-    }
-    remarks
+            .find(|before| before.profile == now.profile && before.kubernetes == *version)?;
+        Some((before.standing, now))
+    };
+    new.profiles().into_iter().filter_map(pair).collect()
 }
 
 /// Text that no Markdown reader takes for markup, a link or a mention.

@@ -3,12 +3,73 @@
 use std::{
     fs, io,
     path::{Component, Path, PathBuf},
+    sync::LazyLock,
 };
 
-use super::{Case, CaseResult, EVIDENCE_FOLDER, FailedAt, Failure, Outcome, ReportError};
+use regex::Regex;
+
+use super::{
+    Case, CaseResult, EVIDENCE_FOLDER, FailedAt, Failure, Outcome, ReportError,
+    own_files::{LIST, OwnFiles, has_marks},
+};
 use crate::history::{invariants, stored};
 
 pub const WORKER_PREFIX: &str = "worker-";
+
+/// The evidence in the report folder `out`.
+pub(super) fn files_in(out: &Path) -> OwnFiles {
+    OwnFiles::new(out.join(EVIDENCE_FOLDER), |root, file| {
+        !root.join(LIST).exists() && is_laid_out_as_evidence(root, file)
+    })
+}
+
+/// Whether the file has a name that this program gives, beside a history that it wrote.
+fn is_laid_out_as_evidence(root: &Path, file: &Path) -> bool {
+    static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
+        let cluster = r"(?:[0-9]+\.[0-9.]+|named-versions)/[^/]+(?:/worker-[^/]+)?";
+        let program = "etcd|manager|kube-apiserver|kube-controller-manager|kube-scheduler";
+        let container = r"[a-z0-9-]+-[a-z0-9]{5}\.[a-z0-9-]+";
+        let plain =
+            format!(r"objects\.yaml|events\.txt|history\.jsonl|(?:{program}|{container})\.log");
+        let kind = r"(?:kind-version|docker-info|podman-info)\.txt|kueue-conformance-[^/]+/.+";
+        let layout = format!(
+            "^(?:({cluster})/(?:{plain}|kind/(?:{kind}))|kueue-conformance-[0-9a-f]{{8}}/(?:{kind}))$"
+        );
+        Regex::new(&layout).expect("the pattern is valid")
+    });
+    let has_history = |cluster: regex::Match| {
+        let history = root.join(cluster.as_str()).join(stored::FILE);
+        has_marks(&history, &["\"formatVersion\"", "\"completeThrough\""])
+    };
+    (file.to_str().and_then(|file| LAYOUT.captures(file)))
+        .is_some_and(|parts| parts.get(1).is_none_or(has_history))
+}
+
+fn below_evidence(path: &Path) -> &Path {
+    path.strip_prefix(EVIDENCE_FOLDER).unwrap_or(path)
+}
+
+/// Writes a file of evidence. Here and below, paths are relative to the report folder `out`.
+pub fn write(out: &Path, file: &Path, content: &str) -> io::Result<()> {
+    files_in(out).write(below_evidence(file), content)
+}
+
+/// Writes the files below `from` as evidence.
+pub fn import(from: &Path, out: &Path, folder: &Path) -> io::Result<()> {
+    let twin = |path: &Path| folder.join(path.file_name().unwrap_or_default());
+    for file in files(from) {
+        write(
+            out,
+            &twin(&file),
+            &String::from_utf8_lossy(&fs::read(&file)?),
+        )?;
+    }
+    (folders(from).iter()).try_for_each(|below| import(below, out, &twin(below)))
+}
+
+pub fn remove(out: &Path, folder: &Path) -> io::Result<()> {
+    files_in(out).remove(below_evidence(folder))
+}
 
 impl Case {
     /// Where its evidence goes, relative to the report folder.

@@ -1,45 +1,177 @@
-//! A report folder on disk.
+//! A report folder on disk, which one run owns at a time.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+};
 
-use super::{EVIDENCE_FOLDER, HTML_FILE, JSON_FILE, JUNIT_FILE, Report, ReportError};
+use super::{
+    HTML_FILE, JSON_FILE, JUNIT_FILE, REHEARSAL_ACCOUNT, REHEARSAL_FEATURE, Report, ReportError,
+    evidence,
+    own_files::{OwnFiles, has_marks, not_own, write_draft},
+};
+
+struct Format {
+    file: &'static str,
+    /// What tells this program's file from another of that name.
+    marks: &'static [&'static str],
+    render: fn(&Report, &Path) -> io::Result<Vec<u8>>,
+}
+
+/// What programs read comes first, and the page last.
+const FORMATS: [Format; 3] = [
+    Format {
+        file: JSON_FILE,
+        marks: &["\"formatVersion\"", "\"exitStatus\"", "\"implementation\""],
+        render: |report, _| report.to_json(),
+    },
+    Format {
+        file: JUNIT_FILE,
+        marks: &["<testsuites name=\"kueue-conformance\""],
+        render: |report, _| report.to_junit(),
+    },
+    Format {
+        file: HTML_FILE,
+        marks: &[": Kueue conformance</title>", "default-src 'none'"],
+        render: |report, out| Ok(report.to_html(out).into_bytes()),
+    },
+];
 
 /// Removes the reports and evidence of an earlier run from `out`, and nothing else.
 pub fn remove_earlier(out: &Path) -> Result<(), ReportError> {
-    [JUNIT_FILE, JSON_FILE, HTML_FILE]
-        .map(|name| fs::remove_file(out.join(name)))
-        .into_iter()
-        .chain([fs::remove_dir_all(out.join(EVIDENCE_FOLDER))])
-        .filter_map(Result::err)
-        .find(|cause| cause.kind() != io::ErrorKind::NotFound)
-        .map_or(Ok(()), |cause| Err(unwritable(out, cause)))
+    Folder::claim_existing(out).map(drop)
 }
 
-pub(super) fn prepare(out: &Path) -> Result<(), ReportError> {
-    fs::create_dir_all(out).map_err(|cause| unwritable(out, cause))?;
-    remove_earlier(out)
+/// Holds a lock on the folder itself, which the system releases when the process ends.
+pub struct Folder {
+    path: PathBuf,
+    lock: File,
 }
 
-impl Report {
-    /// Writes what programs read.
-    pub(super) fn save(&self, out: &Path) -> Result<(), ReportError> {
-        replace(out, JSON_FILE, self.to_json())?;
-        replace(out, JUNIT_FILE, self.to_junit())
+impl Folder {
+    /// Creates and locks the folder, and removes an earlier run from it.
+    pub fn claim(out: &Path) -> Result<Self, ReportError> {
+        let lock = fs::create_dir_all(out)
+            .and_then(|()| File::open(out))
+            .map_err(|cause| unwritable(out, cause))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => ReportError::InUse(out.to_owned()),
+            TryLockError::Error(cause) => unwritable(out, cause),
+        })?;
+        let path = out.to_owned();
+        let folder = Self { path, lock };
+        folder
+            .remove_reports()
+            .and_then(|()| evidence::files_in(out).remove_all())
+            .map_err(|cause| unwritable(out, cause))?;
+        Ok(folder)
     }
 
-    /// Writes the page too, for which the evidence in `out` is read.
-    pub(super) fn save_all(&self, out: &Path) -> Result<(), ReportError> {
-        self.save(out)?;
-        replace(out, HTML_FILE, Ok(self.to_html(out).into_bytes()))
+    /// The same, before it is known whether there will be anything to write.
+    pub(crate) fn claim_existing(out: &Path) -> Result<Option<Self>, ReportError> {
+        out.exists().then(|| Self::claim(out)).transpose()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Goes on after an error, so that one file in the way leaves no other standing.
+    fn remove_reports(&self) -> io::Result<()> {
+        let removed = FORMATS.each_ref().map(|format| self.remove(format));
+        let account = self.rehearsal().remove(Path::new(REHEARSAL_ACCOUNT));
+        removed.into_iter().chain([account]).collect()
+    }
+
+    fn remove(&self, format: &Format) -> io::Result<()> {
+        match self.has_own(format)? {
+            true => fs::remove_file(self.path.join(format.file)),
+            false => Ok(()),
+        }
+    }
+
+    /// Fails if something of the user's has the report's name.
+    fn has_own(&self, format: &Format) -> io::Result<bool> {
+        let path = self.path.join(format.file);
+        match path.symlink_metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(error),
+            Ok(_) if has_marks(&path, format.marks) => Ok(true),
+            Ok(_) => Err(not_own(&path)),
+        }
+    }
+
+    /// Writes what programs read, for a run that is still going on.
+    pub(super) fn save_progress(&self, report: &Report) -> Result<(), ReportError> {
+        let saved = self.replace(&FORMATS[..2], report);
+        saved.map_err(|cause| unwritable(&self.path, cause))
+    }
+
+    /// Writes all three reports. If one fails, the run has no verdict, and the others say so or go.
+    pub(super) fn save(&self, report: &mut Report) -> Result<(), ReportError> {
+        let Err(cause) = self.replace(&FORMATS, report) else {
+            return Ok(());
+        };
+        let error = unwritable(&self.path, cause);
+        report.aborted = Some(error.to_string());
+        for format in FORMATS.chunks(1) {
+            if self.replace(format, report).is_err() {
+                self.remove(&format[0]).ok();
+            }
+        }
+        Err(error)
+    }
+
+    /// No file is replaced until all are written.
+    fn replace(&self, formats: &[Format], report: &Report) -> io::Result<()> {
+        let draft = |format: &Format| self.path.join(format!(".{}.draft", format.file));
+        let write = |format: &Format| {
+            self.has_own(format)?;
+            write_draft(&draft(format), &(format.render)(report, &self.path)?)
+        };
+        let rename = |format: &Format| fs::rename(draft(format), self.path.join(format.file));
+        let replaced =
+            (formats.iter().try_for_each(write)).and_then(|()| formats.iter().try_for_each(rename));
+        for format in formats.iter().filter(|_| replaced.is_err()) {
+            fs::remove_file(draft(format)).ok();
+        }
+        replaced
+    }
+
+    /// Fails if a rehearsal would replace a file of the user's.
+    pub(crate) fn check_rehearsal(&self) -> Result<(), ReportError> {
+        [REHEARSAL_FEATURE, REHEARSAL_ACCOUNT]
+            .iter()
+            .try_for_each(|name| self.rehearsal().check(Path::new(name)))
+            .map_err(|cause| unwritable(&self.path, cause))
+    }
+
+    /// Writes one of a rehearsal's files. If that fails, no report is left to say that it passed.
+    pub(crate) fn write_rehearsal(&self, name: &str, content: &str) -> Result<(), ReportError> {
+        let written = self.rehearsal().write(Path::new(name), content);
+        written
+            .inspect_err(|_| _ = self.remove_reports())
+            .map_err(|cause| unwritable(&self.path, cause))
+    }
+
+    fn rehearsal(&self) -> OwnFiles {
+        OwnFiles::new(self.path.clone(), |root, file| {
+            let path = root.join(file);
+            match file.to_str() {
+                Some(REHEARSAL_FEATURE) => has_marks(&path, &["\n  @id.rehearsal\n  Scenario: "]),
+                Some(REHEARSAL_ACCOUNT) => has_marks(&path, &["Admission paused  Running Jobs"]),
+                _ => false,
+            }
+        })
     }
 }
 
-fn replace(out: &Path, name: &str, content: io::Result<Vec<u8>>) -> Result<(), ReportError> {
-    let draft = out.join(format!(".{name}.draft"));
-    content
-        .and_then(|content| fs::write(&draft, content))
-        .and_then(|()| fs::rename(&draft, out.join(name)))
-        .map_err(|cause| unwritable(out, cause))
+impl Drop for Folder {
+    /// Closing is not enough while a child that was just forked still shares the descriptor.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
 }
 
 pub(super) fn unwritable(out: &Path, cause: io::Error) -> ReportError {

@@ -1,6 +1,7 @@
 //! `report.json`.
 
 use std::{
+    fmt,
     fs::File,
     io::{self, Read},
     path::Path,
@@ -9,7 +10,8 @@ use std::{
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, JSON_FILE, ProfileResult, Report, ReportError, Verdict};
+use super::{Counts, JSON_FILE, ProfileResult, Report, ReportError, Verdict, consistency::Summary};
+use crate::text;
 
 /// Raised when a field is removed or changes its meaning. New fields do not raise it.
 pub const FORMAT_VERSION: u64 = 1;
@@ -33,10 +35,21 @@ struct Document<'a> {
     report: &'a Report,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Conclusion {
+#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) struct Conclusion {
     verdict: Verdict,
     counts: Counts,
+}
+
+impl fmt::Display for Conclusion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match self.verdict {
+            Verdict::Passed => "a pass",
+            Verdict::Failed => "a failure",
+            Verdict::NoVerdict => "no verdict",
+        };
+        write!(f, "{verdict} ({})", self.counts)
+    }
 }
 
 #[derive(Deserialize)]
@@ -55,26 +68,29 @@ pub fn schema() -> String {
 }
 
 impl Report {
+    /// On the implementation, and on the platform.
+    pub(super) fn conclusions(&self) -> [Conclusion; 2] {
+        [
+            (self.verdict(), self.counts()),
+            (self.platform_verdict(), self.platform_counts()),
+        ]
+        .map(|(verdict, counts)| Conclusion { verdict, counts })
+    }
+
     pub(super) fn to_json(&self) -> io::Result<Vec<u8>> {
-        let mut json = serde_json::to_vec_pretty(&Document {
+        let [implementation, platform] = self.conclusions();
+        let json = serde_json::to_string_pretty(&Document {
             format_version: FORMAT_VERSION,
             exit_status: self.exit() as u8,
-            implementation: Conclusion {
-                verdict: self.verdict(),
-                counts: self.counts(),
-            },
-            platform: Conclusion {
-                verdict: self.platform_verdict(),
-                counts: self.platform_counts(),
-            },
+            implementation,
+            platform,
             profiles: self.profiles(),
             report: self,
         })?;
-        json.push(b'\n');
-        Ok(json)
+        Ok((text::json_without_credentials(&json) + "\n").into_bytes())
     }
 
-    /// Reads a `report.json`, or the one in a report folder.
+    /// Reads a `report.json`, or the one in a report folder. Its summary must be what its results give.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, ReportError> {
         let mut path = path.as_ref().to_owned();
         if path.is_dir() {
@@ -92,7 +108,15 @@ impl Report {
                 found: header.format_version,
             });
         }
-        serde_json::from_slice(&json).map_err(|error| unreadable(&error))
+        let report = serde_json::from_slice(&json).map_err(|error| unreadable(&error))?;
+        let summary: Summary = serde_json::from_slice(&json).map_err(|error| unreadable(&error))?;
+        match summary.contradiction(&report) {
+            Some(contradiction) => Err(ReportError::Contradictory {
+                path,
+                contradiction,
+            }),
+            None => Ok(report),
+        }
     }
 }
 

@@ -6,43 +6,68 @@ use junit_report::{OffsetDateTime, TestCase, TestResult, TestSuite};
 use quick_xml::events::{BytesStart, Event};
 
 use super::{FailedAt, Outcome, Report, ScenarioResult, Status};
-use crate::text::one_line;
+use crate::text::{one_line, printable};
 
 /// The longest `message` attribute, in characters. The element's text has the whole of it.
 const MAX_MESSAGE: usize = 300;
 
+type Properties = Vec<(String, String)>;
+
 impl Report {
     pub(super) fn to_junit(&self) -> io::Result<Vec<u8>> {
-        let mut suites = Vec::new();
+        let (mut suites, mut properties) = (Vec::new(), Vec::new());
+        let profiles = self.profiles();
         for suite in self.suites() {
             let cases = suite.scenarios.iter().map(test_case).collect();
             suites.push(self.test_suite(&suite.name(), cases));
+            let standings = (profiles.iter())
+                .filter(|result| !suite.platform && result.kubernetes == suite.kubernetes)
+                .map(|it| {
+                    (
+                        format!("standing of {}", it.profile),
+                        it.standing.to_string(),
+                    )
+                });
+            properties.push(self.properties().into_iter().chain(standings).collect());
         }
-        // Without this case, a reader of JUnit alone would take such a run for a pass.
-        if let Some(cause) = self.why_no_verdict() {
-            let mut case = TestCase::error(
-                "the run reaches a verdict",
-                junit_report::Duration::ZERO,
-                "no verdict",
-                "",
-            );
-            case.set_classname("harness.run");
-            if let TestResult::Error {
-                message,
-                cause: body,
-                ..
-            } = &mut case.result
-            {
-                *message = short(&cause);
-                *body = Some(character_data(&crate::text::printable(&cause)));
-            }
-            suites.push(self.test_suite("Run", vec![case]));
+        let cases = self.run_cases();
+        if !cases.is_empty() {
+            suites.push(self.test_suite("Run", cases));
+            properties.push(self.properties());
         }
         let mut junit = junit_report::Report::new();
         junit.add_testsuites(suites);
         let mut draft = Vec::new();
         junit.write_xml(&mut draft).map_err(io::Error::other)?;
-        self.complete(&draft, junit.testsuites())
+        self.complete(&draft, junit.testsuites(), properties)
+    }
+
+    /// Without these, a reader of JUnit alone would take the run for a pass.
+    fn run_cases(&self) -> Vec<TestCase> {
+        let case = |name: &str, result| {
+            let mut case = TestCase::success(name, junit_report::Duration::ZERO);
+            case.set_classname("harness.run");
+            case.result = result;
+            case
+        };
+        let body = |text: &str| Some(character_data(&printable(text)));
+        let incomplete = self.why_no_verdict().map(|cause| {
+            let result = TestResult::Error {
+                type_: "no verdict".into(),
+                message: short(&cause),
+                cause: body(&cause),
+            };
+            case("the run reaches a verdict", result)
+        });
+        let unmet = self.unmet_requirement().map(|why| {
+            let result = TestResult::Failure {
+                type_: "standing".into(),
+                message: short(&why),
+                cause: body(&why),
+            };
+            case("every selected profile is conformant", result)
+        });
+        incomplete.into_iter().chain(unmet).collect()
     }
 
     fn test_suite(&self, name: &str, cases: Vec<TestCase>) -> TestSuite {
@@ -55,12 +80,18 @@ impl Report {
     }
 
     /// Adds what junit-report leaves out (totals, skip counts, properties) and rounds its times as the schema demands.
-    fn complete(&self, draft: &[u8], suites: &[TestSuite]) -> io::Result<Vec<u8>> {
+    fn complete(
+        &self,
+        draft: &[u8],
+        suites: &[TestSuite],
+        properties: Vec<Properties>,
+    ) -> io::Result<Vec<u8>> {
         let mut reader = quick_xml::Reader::from_reader(draft);
         let mut writer = quick_xml::Writer::new_with_indent(Vec::new(), b' ', 2);
         let total =
             |count: fn(&TestSuite) -> usize| suites.iter().map(count).sum::<usize>().to_string();
         let mut skipped = suites.iter().map(|suite| suite.skipped().to_string());
+        let mut properties = properties.into_iter();
         loop {
             match reader.read_event().map_err(io::Error::other)? {
                 Event::Eof => break,
@@ -78,7 +109,7 @@ impl Report {
                     let mut suite = with_rounded_time(&suite)?;
                     suite.push_attribute(("skipped", skipped.next().unwrap_or_default().as_str()));
                     writer.write_event(Event::Start(suite))?;
-                    self.write_properties(&mut writer)?;
+                    write_properties(&mut writer, &properties.next().unwrap_or_default())?;
                 }
                 Event::Start(element) => {
                     writer.write_event(Event::Start(with_rounded_time(&element)?))?
@@ -94,7 +125,8 @@ impl Report {
         Ok(xml)
     }
 
-    fn write_properties(&self, writer: &mut quick_xml::Writer<Vec<u8>>) -> io::Result<()> {
+    /// Those of every suite.
+    fn properties(&self) -> Properties {
         let properties = [
             ("target", self.run.target.clone()),
             (
@@ -108,20 +140,34 @@ impl Report {
             ),
             ("command", self.run.command.join(" ")),
         ];
-        writer
-            .create_element("properties")
-            .write_inner_content(|writer| {
-                properties.iter().try_for_each(|(name, value)| {
-                    let attributes = [("name", *name), ("value", &one_line(value))];
-                    writer
-                        .create_element("property")
-                        .with_attributes(attributes)
-                        .write_empty()
-                        .map(drop)
-                })
-            })?;
-        Ok(())
+        let overrides = (1..).zip(&self.run.overrides);
+        let unclaimed = self.run.why_no_claim();
+        (properties.into_iter())
+            .chain(unclaimed.map(|why| ("standing", format!("none: {why}"))))
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(overrides.map(|(number, it)| (format!("override {number}"), it.to_string())))
+            .collect()
     }
+}
+
+fn write_properties(
+    writer: &mut quick_xml::Writer<Vec<u8>>,
+    properties: &Properties,
+) -> io::Result<()> {
+    writer
+        .create_element("properties")
+        .write_inner_content(|writer| {
+            properties.iter().try_for_each(|(name, value)| {
+                let (name, value) = (one_line(name), one_line(value));
+                let attributes = [("name", name.as_str()), ("value", value.as_str())];
+                writer
+                    .create_element("property")
+                    .with_attributes(attributes)
+                    .write_empty()
+                    .map(drop)
+            })
+        })?;
+    Ok(())
 }
 
 fn with_rounded_time(element: &BytesStart<'_>) -> io::Result<BytesStart<'static>> {
@@ -143,8 +189,11 @@ fn with_rounded_time(element: &BytesStart<'_>) -> io::Result<BytesStart<'static>
 
 fn test_case(scenario: &ScenarioResult<'_>) -> TestCase {
     let case = &scenario.worst.case;
+    // Jenkins and GitLab tell cases apart by class and name, and not by their suite.
+    // Each part is made safe by itself, as the id may end like the name of a credential.
+    let [id, name, version] = [&case.id, &case.name, &case.kubernetes].map(|part| one_line(part));
     let mut test = TestCase::success(
-        &one_line(&format!("{}: {}", case.id, case.name)),
+        &format!("{id}: {name} [Kubernetes {version}]"),
         time(scenario.duration()),
     );
     // Jenkins splits a class name at its last dot.

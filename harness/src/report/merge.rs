@@ -6,7 +6,8 @@ use std::{
 };
 
 use super::{
-    CaseResult, EVIDENCE_FOLDER, Report, ReportError, RunInfo, evidence, folder, terminal,
+    CaseResult, EVIDENCE_FOLDER, Folder, Report, ReportError, Requirement, RunInfo, evidence,
+    folder, terminal,
 };
 use crate::version::{Version, VersionSpec};
 
@@ -19,6 +20,10 @@ pub struct MergeOptions {
     /// Versions that must be among the runs, such as 1.32,1.34
     #[arg(long, value_name = "VERSIONS", value_delimiter = ',')]
     pub kubernetes: Vec<VersionSpec>,
+
+    /// Exit with status 1 unless every selected profile has this standing
+    #[arg(long, value_enum, value_name = "STANDING")]
+    pub require: Option<Requirement>,
 
     /// The folder for the merged reports and evidence [default: only print the verdict]
     #[arg(long, value_name = "DIR")]
@@ -41,15 +46,16 @@ struct Part {
 pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
     if let Some(out) = &options.out {
         spare_inputs(out, &options.folders)?;
-        // First, so that no error below leaves an earlier pass standing.
-        folder::prepare(out)?;
     }
+    // First, so that no error below leaves an earlier pass standing.
+    let out = options.out.as_deref().map(Folder::claim).transpose()?;
     let parts = options
         .folders
         .iter()
         .map(|name| Part::read(name))
         .collect::<Result<Vec<_>, _>>()?;
     let mut report = combine(&parts)?;
+    report.run.require = options.require.or(report.run.require);
     let (mut checked, mut absent, mut repetitions) = (0, 0, HashMap::new());
     for part in parts {
         for mut result in part.report.results {
@@ -59,7 +65,8 @@ pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
             *seen += 1;
             result.case.repetition = *seen;
             let stored = result.evidence_in(&part.folder);
-            absent += usize::from(result.evidence.take().is_some() && stored.is_none());
+            let history = stored.as_deref().and_then(evidence::history_in);
+            absent += usize::from(result.evidence.take().is_some() && history.is_none());
             if let Some(stored) = stored {
                 checked += result.recheck(&stored)?;
                 carry_over(&mut result, &stored, options.out.as_deref())?;
@@ -80,9 +87,9 @@ pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
         account += &format!("Cases whose evidence is missing: {absent}\n");
     }
     account += &terminal::summary(&report);
-    if let Some(out) = &options.out {
-        report.save_all(out)?;
-        account += &format!("\n{}", terminal::whereabouts(out));
+    if let Some(out) = &out {
+        out.save(&mut report)?;
+        account += &format!("\n{}", terminal::whereabouts(out.path()));
     }
     Ok(Merged {
         report,
@@ -128,7 +135,7 @@ fn folder_of(name: &Path) -> &Path {
     }
 }
 
-fn spare_inputs(out: &Path, inputs: &[PathBuf]) -> Result<(), ReportError> {
+pub(crate) fn spare_inputs(out: &Path, inputs: &[PathBuf]) -> Result<(), ReportError> {
     let Ok(real) = out.canonicalize() else {
         return Ok(());
     };
@@ -179,14 +186,19 @@ fn combine(parts: &[Part]) -> Result<Report, ReportError> {
         ))
     });
     let gaps: Vec<_> = unfinished.chain(missing_shards(parts)).collect();
+    let mut run = RunInfo {
+        repeat_with: united(|run| &run.repeat_with),
+        requested_profiles: united(|run| &run.requested_profiles),
+        filters: united(|run| &run.filters),
+        require: reports().find_map(|report| report.run.require),
+        shard: None,
+        ..first.report.run.clone()
+    };
+    for changed in reports().flat_map(|report| &report.run.overrides) {
+        run.add_override(changed.clone());
+    }
     Ok(Report {
-        run: RunInfo {
-            repeat_with: united(|run| &run.repeat_with),
-            requested_profiles: united(|run| &run.requested_profiles),
-            filters: united(|run| &run.filters),
-            shard: None,
-            ..first.report.run.clone()
-        },
+        run,
         started: reports()
             .map(|report| report.started)
             .fold(first.report.started, Ord::min),
@@ -252,8 +264,5 @@ fn carry_over(
         return Ok(());
     };
     let place = result.evidence.insert(result.case.evidence_folder());
-    evidence::copy(stored, &out.join(place), &|from, to| {
-        std::fs::copy(from, to).map(drop)
-    })
-    .map_err(|cause| folder::unwritable(out, cause))
+    evidence::import(stored, out, place).map_err(|cause| folder::unwritable(out, cause))
 }

@@ -2,6 +2,7 @@
 //! and keeps a [`Report`] on disk as `report.json`, `junit.xml` and `report.html`.
 
 mod compare;
+mod consistency;
 mod details;
 pub(crate) mod evidence;
 mod folder;
@@ -10,8 +11,9 @@ mod json;
 mod junit;
 mod merge;
 pub mod model;
+pub(crate) mod own_files;
 mod reporter;
-pub(crate) mod screen;
+pub mod screen;
 mod standing;
 mod terminal;
 mod verdict;
@@ -22,12 +24,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use compare::{Change, Comparison, Difference, Format};
-pub use folder::remove_earlier;
+pub use folder::{Folder, remove_earlier};
 pub use json::{FORMAT_VERSION, schema};
+pub(crate) use merge::spare_inputs;
 pub use merge::{MergeOptions, Merged, merge};
 pub use model::{
-    Case, CaseResult, Event, FailedAt, Failure, Lack, NAMED_VERSIONS, Outcome, Override, RunInfo,
-    ShardInfo, StepResult, StepStatus, SuiteInfo,
+    Case, CaseResult, Event, FailedAt, Failure, Lack, NAMED_VERSIONS, Outcome, Override,
+    Requirement, RunInfo, ShardInfo, StepResult, StepStatus, SuiteInfo,
 };
 pub use reporter::{Display, Reporter};
 pub use standing::{ProfileResult, Remark, Standing, Support};
@@ -37,6 +40,8 @@ pub const JSON_FILE: &str = "report.json";
 pub const JUNIT_FILE: &str = "junit.xml";
 pub const HTML_FILE: &str = "report.html";
 pub const EVIDENCE_FOLDER: &str = "evidence";
+pub(crate) const REHEARSAL_FEATURE: &str = "rehearsal.feature";
+pub(crate) const REHEARSAL_ACCOUNT: &str = "rehearsal.txt";
 
 /// All that is known about a run. Verdicts and counts are always worked out from the results.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -57,6 +62,15 @@ pub struct Report {
 pub enum ReportError {
     #[error("cannot write reports to {}: {cause}", .path.display())]
     Unwritable { path: PathBuf, cause: io::Error },
+    #[error("another run is writing to {}; wait for it, or give another --out", .0.display())]
+    InUse(PathBuf),
+    #[error("the report {} contradicts itself: {contradiction}", .path.display())]
+    Contradictory {
+        path: PathBuf,
+        contradiction: String,
+    },
+    #[error("there is nothing to compare with: no scenario has a verdict in {}", .0.display())]
+    EmptyBaseline(PathBuf),
     #[error("cannot read the report {}: {cause}", .path.display())]
     Unreadable { path: PathBuf, cause: String },
     #[error(

@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::text;
+
 /// The label of the cases that choose their own Kubernetes versions, and so run once.
 pub const NAMED_VERSIONS: &str = "named versions";
 
@@ -207,6 +209,9 @@ pub struct RunInfo {
     pub repeat_with: Vec<String>,
     #[serde(default)]
     pub requested_profiles: Vec<String>,
+    /// The standing without which the run fails.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub require: Option<Requirement>,
     /// What chose the scenarios, other than by whole profiles. With any, no profile is claimed.
     #[serde(default)]
     pub filters: Vec<String>,
@@ -223,6 +228,14 @@ impl RunInfo {
         }
     }
 
+    /// Drops a repeat.
+    pub(super) fn add_override(&mut self, changed: Override) {
+        let changed = changed.without_credentials();
+        if !self.overrides.contains(&changed) {
+            self.overrides.push(changed);
+        }
+    }
+
     /// The names of the tolerated defects.
     pub(super) fn tolerated(&self) -> String {
         match self.tolerated_defects.is_empty() {
@@ -235,7 +248,7 @@ impl RunInfo {
         self.shard.as_ref().is_some_and(|shard| shard.count > 1)
     }
 
-    pub(super) fn why_no_claim(&self) -> Option<String> {
+    pub(crate) fn why_no_claim(&self) -> Option<String> {
         if !self.filters.is_empty() {
             return Some(format!(
                 "its scenarios were chosen by {}",
@@ -245,6 +258,15 @@ impl RunInfo {
         self.is_part()
             .then(|| "it is one shard; `report` merges them".to_owned())
     }
+}
+
+/// A value of `--require`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "camelCase")]
+pub enum Requirement {
+    Conformant,
 }
 
 /// A setting, argument or object that the harness changed, added or dropped.
@@ -258,6 +280,24 @@ pub struct Override {
     /// Absent if it was dropped.
     pub used: Option<String>,
     pub reason: String,
+}
+
+impl Override {
+    /// Its values lose their name when they are shown, so they are hidden while it is still known.
+    pub(super) fn without_credentials(self) -> Self {
+        let hide = |value: String| {
+            let named = format!("{}={value}", self.what);
+            let shown = text::without_credentials(&named);
+            let shown = shown.strip_prefix(&named[..=self.what.len()]);
+            shown.unwrap_or(text::HIDDEN).to_owned()
+        };
+        let (given, used) = (self.given.clone().map(hide), self.used.clone().map(hide));
+        Self {
+            given,
+            used,
+            ..self
+        }
+    }
 }
 
 impl fmt::Display for Override {

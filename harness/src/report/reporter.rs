@@ -2,14 +2,13 @@
 
 use std::{
     collections::HashMap,
-    path::{Path, PathBuf},
+    rc::Rc,
     time::{Duration, Instant},
 };
 
 use super::{
-    Case, CaseResult, Event, Outcome, Report, ReportError, RunInfo, folder, terminal::Terminal,
+    Case, CaseResult, Event, Folder, Outcome, Report, ReportError, RunInfo, terminal::Terminal,
 };
-use crate::text;
 
 /// What a report says until [`Reporter::finish`] replaces it.
 const UNFINISHED: &str = "the run has not finished, or was killed";
@@ -26,7 +25,7 @@ pub enum Display {
 }
 
 pub struct Reporter {
-    out: PathBuf,
+    folder: Rc<Folder>,
     run: RunInfo,
     started: jiff::Timestamp,
     clock: Instant,
@@ -38,19 +37,18 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    /// Replaces an earlier run's reports in `out` with ones in which no case has a verdict yet.
+    /// Writes reports in which no case has a verdict yet.
     pub fn open(
-        out: &Path,
+        folder: Rc<Folder>,
         mut run: RunInfo,
         planned: Vec<Case>,
         display: Display,
     ) -> Result<Self, ReportError> {
-        folder::prepare(out)?;
-        for argument in run.command.iter_mut().chain(&mut run.repeat_with) {
-            *argument = text::without_credentials(argument);
+        for changed in std::mem::take(&mut run.overrides) {
+            run.add_override(changed);
         }
         let mut reporter = Self {
-            out: out.to_owned(),
+            folder,
             run,
             started: jiff::Timestamp::now(),
             clock: Instant::now(),
@@ -62,7 +60,7 @@ impl Reporter {
         };
         reporter.save_progress()?;
         if display == Display::Auto {
-            reporter.terminal = Some(Terminal::new(out, &reporter.planned));
+            reporter.terminal = Some(Terminal::new(reporter.folder.path(), &reporter.planned));
         }
         Ok(reporter)
     }
@@ -74,10 +72,8 @@ impl Reporter {
             due |= matches!(result.outcome, Outcome::Failed(_));
             self.finished.push(result.clone());
         }
-        if let Event::Override(changed) = &event
-            && !self.run.overrides.contains(changed)
-        {
-            self.run.overrides.push(changed.clone());
+        if let Event::Override(changed) = &event {
+            self.run.add_override(changed.clone());
         }
         if due && self.saved < self.finished.len() {
             // What is on disk still claims no verdict, and `finish` reports a fault that lasts.
@@ -91,8 +87,8 @@ impl Reporter {
 
     /// Writes the final reports and prints the summary. `aborted` says why the run ended early.
     pub fn finish(mut self, aborted: Option<String>) -> Result<Report, ReportError> {
-        let report = self.report(aborted);
-        let saved = report.save_all(&self.out);
+        let mut report = self.report(aborted);
+        let saved = self.folder.save(&mut report);
         if let Some(terminal) = self.terminal.take() {
             terminal.summarise(&report, saved.is_ok());
         }
@@ -100,7 +96,8 @@ impl Reporter {
     }
 
     fn save_progress(&mut self) -> Result<(), ReportError> {
-        let saved = self.report(Some(UNFINISHED.to_owned())).save(&self.out);
+        let report = self.report(Some(UNFINISHED.to_owned()));
+        let saved = self.folder.save_progress(&report);
         self.saved = self.finished.len();
         self.saved_at = Instant::now();
         saved

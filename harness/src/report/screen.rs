@@ -1,11 +1,14 @@
-//! The one screen that progress bars and printed lines share.
+//! The one screen that progress bars and printed lines share. No credential reaches it.
 
 use std::{
+    fmt::Display,
     io::{self, Write},
     sync::LazyLock,
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::text;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -25,15 +28,41 @@ pub(crate) fn is_live() -> bool {
 }
 
 /// Prints above the bars. A closed pipe is no reason to give up a run, whose reports are files.
-pub(crate) fn print(line: &str) {
-    BARS.suspend(|| writeln!(io::stdout(), "{line}").ok());
+pub fn print(line: &str) {
+    write(&format!("{line}\n")).ok();
+}
+
+/// Prints a command's result as it is laid out.
+pub fn write(page: &str) -> io::Result<()> {
+    let page = text::without_credentials(page);
+    BARS.suspend(|| io::stdout().write_all(page.as_bytes()))
 }
 
 /// As [`print`], on standard error.
-pub(crate) fn remark(line: &str) {
+pub fn remark(line: &str) {
+    let line = text::without_credentials(line);
     if cfg!(test) {
         // The test harness captures only what the macros print.
         return eprintln!("{line}");
     }
     BARS.suspend(|| writeln!(io::stderr(), "{line}").ok());
+}
+
+pub fn complain(error: &dyn Display) {
+    remark(&format!("error: {}", text::printable(&error.to_string())));
+}
+
+/// Standard error, for a logger that writes each record at once. It does not wait for the bars.
+pub struct Log;
+
+impl Write for Log {
+    fn write(&mut self, record: &[u8]) -> io::Result<usize> {
+        let shown = text::without_credentials(&String::from_utf8_lossy(record));
+        io::stderr().write_all(shown.as_bytes())?;
+        Ok(record.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     CaseResult, Counts, FailedAt, Lack, NAMED_VERSIONS, Outcome, Report, ScenarioResult, Status,
@@ -11,7 +11,9 @@ use super::{
 use crate::profile;
 
 /// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 pub enum Standing {
     /// Every required scenario that applies to this version passed, and no optional one failed.
@@ -89,6 +91,36 @@ impl Report {
             }
         }
         results
+    }
+
+    /// What keeps the selected profiles from being conformant on every selected version.
+    pub(super) fn shortfalls(&self) -> Vec<String> {
+        let results = self.profiles();
+        if results.is_empty() {
+            let why = self.run.why_no_claim().map(|why| format!(", as {why}"));
+            return vec![format!(
+                "the run claims no profile{}",
+                why.unwrap_or_default()
+            )];
+        }
+        let lower = results
+            .iter()
+            .filter(|it| it.standing != Standing::Conformant);
+        let mut shortfalls: Vec<_> = lower
+            .map(|it| format!("{} on {} is {}", it.profile, it.kubernetes, it.standing))
+            .collect();
+        for version in self.versions() {
+            let is_judged = |name: &&String| {
+                (results.iter()).any(|it| it.profile == **name && it.kubernetes == version)
+            };
+            let absent = self
+                .run
+                .requested_profiles
+                .iter()
+                .filter(|name| !is_judged(name));
+            shortfalls.extend(absent.map(|name| format!("{name} has no standing on {version}")));
+        }
+        shortfalls
     }
 
     /// The selected Kubernetes versions, in their first order.

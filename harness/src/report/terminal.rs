@@ -213,6 +213,7 @@ pub(super) fn summary(report: &Report) -> String {
     if let Some(cause) = report.why_no_verdict() {
         lines.push(format!("Incomplete: {}", text::printable(&cause)));
     }
+    lines.extend(report.unmet_requirement().map(|why| text::one_line(&why)));
     let conclusion = format!(
         "{} ({:.1} s)",
         conclusion(report),
@@ -230,6 +231,10 @@ pub(super) fn summary(report: &Report) -> String {
 pub(super) fn conclusion(report: &Report) -> String {
     let target = text::one_line(&report.run.target);
     let implementation = match report.verdict() {
+        Verdict::Passed if report.unmet_requirement().is_some() => {
+            format!("{target} is not shown to be conformant")
+        }
+        Verdict::Passed if report.why_no_verdict().is_some() => format!("No verdict on {target}"),
         Verdict::Passed if report.counts().expected_failures > 0 => {
             format!("{target} passed, apart from its expected failures")
         }

@@ -3,12 +3,12 @@
 use std::{collections::HashMap, fmt, time::Duration};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{CaseResult, Outcome, Report};
+use super::{CaseResult, Outcome, Report, Standing};
 use crate::exit::Exit;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Verdict {
     /// Scenarios ran, and all of them held or failed as expected.
@@ -84,7 +84,7 @@ impl ScenarioResult<'_> {
 }
 
 /// Scenarios by status. Each counts once per Kubernetes version, however often it was repeated.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
     pub passed: usize,
@@ -113,6 +113,10 @@ impl Counts {
 
     pub fn is_empty(self) -> bool {
         self == Self::default()
+    }
+
+    fn has_only_skips(self) -> bool {
+        self.skipped > 0 && Self { skipped: 0, ..self }.is_empty()
     }
 
     fn verdict(self, aborted: bool) -> Verdict {
@@ -233,30 +237,38 @@ impl Report {
     pub fn exit(&self) -> Exit {
         let all = Counts::of(&self.scenarios());
         match all.verdict(self.why_no_verdict().is_some()) {
-            Verdict::Passed => Exit::Conformant,
             Verdict::Failed => Exit::Failed,
+            _ if self.unmet_requirement().is_some() => Exit::Failed,
+            Verdict::Passed => Exit::Conformant,
             Verdict::NoVerdict => Exit::NoVerdict,
         }
     }
 
+    /// Why the run fails `--require`. One that is only incomplete has no verdict instead.
+    pub fn unmet_requirement(&self) -> Option<String> {
+        self.run.require?;
+        let is_complete =
+            self.why_no_verdict().is_none() && Counts::of(&self.scenarios()).no_verdict == 0;
+        let is_refuted = (self.profiles().iter()).any(|it| it.standing == Standing::NotConformant);
+        let shortfalls = self.shortfalls();
+        (!shortfalls.is_empty() && (is_complete || is_refuted))
+            .then(|| format!("--require conformant is not met: {}", shortfalls.join("; ")))
+    }
+
     /// What keeps the run as a whole from a verdict, apart from single cases that have none.
     pub(super) fn why_no_verdict(&self) -> Option<String> {
-        let only_skips = |counts: Counts| {
-            counts.skipped > 0
-                && Counts {
-                    skipped: 0,
-                    ..counts
-                }
-                .is_empty()
-        };
         let cause = if let Some(cause) = &self.aborted {
             cause
         } else if self.results.is_empty() {
             "no scenario ran"
-        } else if only_skips(Counts::of(&self.scenarios())) {
+        } else if Counts::of(&self.scenarios()).has_only_skips() {
             "every scenario was skipped"
-        } else if only_skips(self.counts()) {
+        } else if self.counts().has_only_skips() {
             "every scenario about the implementation was skipped"
+        } else if let Some(version) = self.skipped_version() {
+            return Some(format!(
+                "nothing was tested on Kubernetes {version}: its scenarios were skipped"
+            ));
         } else {
             let untested = self.untested_profile()?;
             return Some(format!(
@@ -264,6 +276,22 @@ impl Report {
             ));
         };
         Some(cause.to_owned())
+    }
+
+    /// A selected version on which the implementation was not tested. One shard may be dealt only skips.
+    pub(super) fn skipped_version(&self) -> Option<&str> {
+        let suites = self.suites();
+        let counts = |version: &str, platform: bool| {
+            let same =
+                (suites.iter()).filter(|it| (it.kubernetes, it.platform) == (version, platform));
+            Counts::of(same.flat_map(|suite| &suite.scenarios))
+        };
+        let is_skipped = |version: &&str| match counts(version, false) {
+            none if none.is_empty() => counts(version, true).has_only_skips(),
+            some => some.has_only_skips(),
+        };
+        let skipped = self.versions().into_iter().find(is_skipped);
+        skipped.filter(|_| !self.run.is_part())
     }
 
     fn untested_profile(&self) -> Option<&String> {

@@ -49,6 +49,7 @@ impl Run {
         conductor: impl AsyncFnOnce(&Venue),
     ) -> Result<Report, RunError> {
         crate::install_tls();
+        let folder = self.folder()?;
         if let Backend::Existing(survey) = &self.backend {
             self.options.existing.confirm(&format!(
                 "About to run {} scenarios in {survey}, Kubernetes {}. That adds a simulated node, namespaces and queues, and removes them afterwards.",
@@ -71,10 +72,7 @@ impl Run {
             .map(|planned| planned.case.clone())
             .collect();
         let reporter = Rc::new(RefCell::new(Some(Reporter::open(
-            &self.options.out,
-            info,
-            cases,
-            display,
+            folder, info, cases, display,
         )?)));
         let listener = reporter.clone();
         let emit = Rc::new(move |event: Event| {

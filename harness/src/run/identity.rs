@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Bundle, Options};
 use crate::{
     backend::BackendName,
-    report::{RunInfo, SuiteInfo},
+    report::{Requirement, RunInfo, SuiteInfo},
     suite::Source,
     target::Target,
     version::VersionSpec,
@@ -33,6 +33,7 @@ pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo
             .iter()
             .map(|profile| profile.name.to_owned())
             .collect(),
+        require: options.require,
         filters: filters
             .into_iter()
             .filter(|(is_given, _)| *is_given)
@@ -103,6 +104,12 @@ pub fn repeat_command(
             ),
         ),
         (
+            "require",
+            options
+                .require
+                .map(|Requirement::Conformant| "conformant".to_owned()),
+        ),
+        (
             "tags",
             selection.tags.as_ref().map(|tags| tags.as_str().to_owned()),
         ),
@@ -155,7 +162,7 @@ mod tests {
     #[test]
     fn the_command_keeps_every_option_that_bears_on_the_verdict() {
         let lines = [
-            "--backend kind --kubernetes 1.30 --target t.yaml --manifests 'my manifests.yaml' --image a/b:1 --node-image '1.30.3=mine:1' --pod-image sh:1 --config c.yaml --upgrade-from old.yaml --profile 'core,upgrades' --repeat 3 --timeout-scale 2.5",
+            "--backend kind --kubernetes 1.30 --target t.yaml --manifests 'my manifests.yaml' --image a/b:1 --node-image '1.30.3=mine:1' --pod-image sh:1 --config c.yaml --upgrade-from old.yaml --profile 'core,upgrades' --require conformant --repeat 3 --timeout-scale 2.5",
             "--backend existing --kubeconfig k --context c --tags '@a and not @b' '--name=-x$' a.feature b",
             "--kubernetes 1.30 --kubernetes-dir bin --command ./manager",
         ];

@@ -10,9 +10,10 @@ mod options;
 mod performance;
 mod plan;
 mod play;
+mod refusal;
 mod shard;
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{cell::OnceCell, collections::BTreeSet, rc::Rc};
 
 use regex::Regex;
 use serde_json::Value;
@@ -26,6 +27,7 @@ pub(crate) use lane::{Emit, Lane, Venue};
 pub use options::Options;
 pub(crate) use options::without_scenario_options;
 pub(crate) use plan::{Planned, Playable};
+pub use refusal::refuse;
 pub use shard::Shard;
 
 use crate::{
@@ -35,7 +37,7 @@ use crate::{
     profile::Profile,
     programs::{ProgramError, ProgramStore},
     rehearse::SetupError,
-    report::{self, Case, Display, Report, ReportError, RunInfo},
+    report::{Case, Display, Folder, Report, ReportError, RunInfo},
     suite::{LintErrors, ReadError, Source, Suite},
     target::{Target, TargetError, file::TargetFileError},
     version::VersionSpec,
@@ -63,6 +65,8 @@ pub enum RunError {
     Report(#[from] ReportError),
     #[error("the target expects `{0}` to fail, but the suite has no such scenario")]
     UnknownExpectation(String),
+    #[error("--require needs a run that claims a profile, and this one does not: {0}")]
+    NothingToRequire(String),
     #[error("{option} does not go with {subcommand}")]
     Misplaced {
         option: &'static str,
@@ -100,6 +104,7 @@ pub struct Run {
     info: RunInfo,
     /// With its own options, to repeat the run.
     subcommand: Vec<String>,
+    folder: OnceCell<Rc<Folder>>,
 }
 
 impl Run {
@@ -135,6 +140,9 @@ impl Run {
             })
             .collect();
         run.plan(&playables);
+        if let Some(why) = run.info.require.and(run.info.why_no_claim()) {
+            return Err(RunError::NothingToRequire(why));
+        }
         Ok(run)
     }
 
@@ -145,11 +153,11 @@ impl Run {
         options: Options,
         bundle: &Bundle,
     ) -> Result<Self, RunError> {
-        report::remove_earlier(&options.out)?;
+        let folder = Folder::claim_existing(&options.out)?;
         if let Some(option) = options.scenario_option() {
             return Err(RunError::Misplaced { option, subcommand });
         }
-        let mut run = Self::without_cases(options, bundle, &[])?;
+        let mut run = Self::without_cases(options, bundle, &[])?.with_folder(folder);
         run.subcommand = [vec![subcommand.to_owned()], arguments].concat();
         run.info.filters.push(subcommand.to_owned());
         Ok(run)
@@ -169,6 +177,7 @@ impl Run {
             subcommand: vec!["run".to_owned()],
             crds: bundle.crds()?,
             planned: Vec::new(),
+            folder: OnceCell::new(),
             versions,
             options,
             backend,
@@ -197,8 +206,23 @@ impl Run {
 
     /// Prepares and executes, after removing an earlier run's reports so that no error leaves them standing.
     pub fn complete(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
-        report::remove_earlier(&options.out)?;
-        Self::prepare(options, bundle)?.execute(Display::Auto, |_| {})
+        let folder = Folder::claim_existing(&options.out)?;
+        let run = Self::prepare(options, bundle)?.with_folder(folder);
+        run.execute(Display::Auto, |_| {})
+    }
+
+    fn with_folder(self, folder: Option<Folder>) -> Self {
+        let folder = folder.map(Rc::new).map(OnceCell::from).unwrap_or_default();
+        Self { folder, ..self }
+    }
+
+    /// The report folder, which is this run's alone from the first call on.
+    pub(crate) fn folder(&self) -> Result<Rc<Folder>, ReportError> {
+        if let Some(folder) = self.folder.get() {
+            return Ok(folder.clone());
+        }
+        let folder = Rc::new(Folder::claim(&self.options.out)?);
+        Ok(self.folder.get_or_init(|| folder).clone())
     }
 
     /// Each case, with the reason if it will be skipped.

@@ -6,9 +6,13 @@ use super::Shard;
 use crate::{
     backend::{BackendName, ExistingOptions, NodeImage},
     programs::ProgramOptions,
+    report::Requirement,
     suite::Selection,
     text,
 };
+
+pub(super) const OUT_VARIABLE: &str = "KUEUE_CONFORMANCE_OUT";
+pub(super) const DEFAULT_OUT: &str = "reports";
 
 #[derive(Clone, Debug, clap::Parser)]
 pub struct Options {
@@ -16,7 +20,6 @@ pub struct Options {
     #[arg(
         value_name = "FEATURE",
         env = "KUEUE_CONFORMANCE_FEATURES",
-        value_delimiter = ':',
         conflicts_with = "profile"
     )]
     pub features: Vec<PathBuf>,
@@ -72,6 +75,15 @@ pub struct Options {
     #[command(flatten)]
     pub selection: Selection,
 
+    /// Exit with status 1 unless every selected profile has this standing
+    #[arg(
+        long,
+        value_enum,
+        value_name = "STANDING",
+        env = "KUEUE_CONFORMANCE_REQUIRE"
+    )]
+    pub require: Option<Requirement>,
+
     /// Run only part I of N, which `report` merges with the others
     #[arg(long, value_name = "I/N", env = "KUEUE_CONFORMANCE_SHARD")]
     pub shard: Option<Shard>,
@@ -80,8 +92,8 @@ pub struct Options {
     #[arg(
         long,
         value_name = "DIR",
-        env = "KUEUE_CONFORMANCE_OUT",
-        default_value = "reports"
+        env = OUT_VARIABLE,
+        default_value = DEFAULT_OUT
     )]
     pub out: PathBuf,
 
@@ -114,6 +126,7 @@ impl Options {
             ("--profile", !selection.profile.is_empty()),
             ("--tags", selection.tags.is_some()),
             ("--name", selection.name.is_some()),
+            ("--require", self.require.is_some()),
             ("--shard", self.shard.is_some()),
             ("--repeat", self.repeat > 1),
             ("--backend existing", self.backend == BackendName::Existing),
@@ -127,9 +140,8 @@ impl Options {
 pub fn without_scenario_options(option: clap::Arg) -> clap::Arg {
     match option.get_id().as_str() {
         "features" => option.long("features").hide(true).env(None),
-        "profile" | "tags" | "name" | "shard" | "repeat" | "kubeconfig" | "context" | "yes" => {
-            option.hide(true).env(None)
-        }
+        "profile" | "tags" | "name" | "require" | "shard" | "repeat" | "kubeconfig" | "context"
+        | "yes" => option.hide(true).env(None),
         _ => option,
     }
 }

@@ -197,7 +197,7 @@ fn breakage(clusters: &[Rc<Cluster>], is_alone: bool) -> Option<Outcome> {
 
 async fn save_evidence(venue: &Venue, case: &Case, stage: &Stage) -> Option<PathBuf> {
     let folder = case.evidence_folder();
-    match stage.save_evidence(&venue.out.join(&folder)).await {
+    match stage.save_evidence(&venue.out, &folder).await {
         Ok(()) => Some(folder),
         Err(error) => {
             (venue.emit)(Event::Note(format!(

@@ -1,6 +1,6 @@
 //! What is saved of a scenario before its clusters are cleared.
 
-use std::{fs, io, path::Path, sync::Arc};
+use std::{io, path::Path, sync::Arc};
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::{
     api::{Kind, Object, items, kind},
     cluster::{read_log, real_pods},
     history::stored,
-    report::evidence::WORKER_PREFIX,
+    report::evidence::{self, WORKER_PREFIX},
     text, yaml,
 };
 
@@ -50,17 +50,20 @@ impl Stage {
         })
     }
 
-    pub async fn save_evidence(&self, folder: &Path) -> io::Result<()> {
+    /// `folder` is relative to the report folder `out`.
+    pub async fn save_evidence(&self, out: &Path, folder: &Path) -> io::Result<()> {
         let secrets = self.secrets();
         for site in &self.sites {
             let folder = match &site.worker {
                 Some(worker) => folder.join(format!("{WORKER_PREFIX}{worker}")),
                 None => folder.to_owned(),
             };
-            site.save(&folder, &secrets)?;
+            site.save(out, &folder, &secrets)?;
+            let fetched = tempfile::tempdir()?;
             site.cluster
-                .fetch_logs(&folder, &|log| secrets.hide(log))
+                .fetch_logs(fetched.path(), &|log| secrets.hide(log))
                 .await;
+            evidence::import(fetched.path(), out, &folder)?;
         }
         Ok(())
     }
@@ -102,9 +105,8 @@ fn reason_to_wait(workload: &Value) -> String {
 }
 
 impl Site {
-    fn save(&self, folder: &Path, secrets: &Secrets) -> io::Result<()> {
-        fs::create_dir_all(folder)?;
-        let save = |name: &str, content: &str| fs::write(folder.join(name), content);
+    fn save(&self, out: &Path, folder: &Path, secrets: &Secrets) -> io::Result<()> {
+        let save = |name: &str, content: &str| evidence::write(out, &folder.join(name), content);
         let recording = self.recorder.read();
         let is_shown =
             |object: &&Value| Kind::named(object["kind"].text()).is_none_or(stored::is_stored);
@@ -114,16 +116,14 @@ impl Site {
             object
         };
 
-        let objects: Result<Vec<_>, _> = recording
-            .state
-            .everything()
-            .filter(is_shown)
-            .map(|object| yaml::to_string(&discreet(object)))
-            .collect();
-        save(
-            "objects.yaml",
-            &objects.map_err(io::Error::other)?.join("---\n"),
-        )?;
+        // As JSON first, where a variable's name and value are seen together.
+        let as_yaml = |object: &Value| {
+            let json = text::json_without_credentials(&discreet(object).to_string());
+            yaml::to_string(&serde_json::from_str::<Value>(&json)?).map_err(io::Error::other)
+        };
+        let objects = recording.state.everything().filter(is_shown).map(as_yaml);
+        let objects = objects.collect::<io::Result<Vec<_>>>()?;
+        save(stored::OBJECTS_FILE, &objects.join("---\n"))?;
 
         let mut history = recording.history.clone();
         for entry in &mut history.entries {

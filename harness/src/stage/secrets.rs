@@ -1,7 +1,7 @@
 //! What must not reach a report, whoever quotes it.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Stage;
 use crate::{
@@ -9,8 +9,8 @@ use crate::{
     text,
 };
 
-/// A shorter value would be found in ordinary words.
-const MIN_BYTES: usize = 6;
+/// From this length on, a Secret's value is no ordinary word, whatever its key.
+const DISTINCT_BYTES: usize = 16;
 
 /// The longest first, since one may hold another.
 pub struct Secrets(Vec<String>);
@@ -23,33 +23,42 @@ impl Stage {
             values.push(site.cluster.access.token.clone());
             let recording = site.recorder.read();
             let entries = recording.history.entries.iter();
-            values.extend(
-                entries
-                    .filter(|entry| entry.kind == kind::SECRET)
-                    .flat_map(|entry| data(&entry.object)),
-            );
+            for entry in entries.filter(|entry| entry.kind == kind::SECRET) {
+                values.extend(data(&entry.object));
+                remember(&entry.object);
+            }
         }
         Secrets::new(values)
     }
 }
 
-/// Each value as it is stored, and decoded.
+/// So that they are hidden outside the scenario too, as in the log of a manager that crashes later.
+fn remember(secret: &Value) {
+    for (key, stored) in secret["data"].as_object().into_iter().flatten() {
+        for value in forms(stored.text()) {
+            if value.len() >= DISTINCT_BYTES {
+                text::remember_credential(&value);
+            }
+            text::remember_credentials_in(&json!({key: value}));
+        }
+    }
+}
+
 fn data(secret: &Value) -> Vec<String> {
-    let stored = secret["data"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(_, value)| value.text());
-    let decoded = |stored| String::from_utf8(BASE64_STANDARD.decode(stored).ok()?).ok();
-    stored
-        .flat_map(|stored| [Some(stored.to_owned()), decoded(stored)])
-        .flatten()
-        .collect()
+    let stored = secret["data"].as_object().into_iter().flatten();
+    stored.flat_map(|(_, value)| forms(value.text())).collect()
+}
+
+/// A value as it is stored, and decoded.
+fn forms(stored: &str) -> Vec<String> {
+    let decoded = BASE64_STANDARD.decode(stored).ok();
+    let decoded = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
+    [stored.to_owned()].into_iter().chain(decoded).collect()
 }
 
 impl Secrets {
     fn new(mut values: Vec<String>) -> Self {
-        values.retain(|value| value.len() >= MIN_BYTES);
+        values.retain(|value| value.len() >= text::MIN_SECRET_BYTES);
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         Self(values)
     }
@@ -85,8 +94,6 @@ impl Secrets {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -21,7 +21,11 @@ pub enum ReadError {
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Source>, ReadError> {
     let mut sources = Vec::new();
     let mut already_read = HashSet::new();
-    for path in paths {
+    for path in &paths
+        .iter()
+        .flat_map(|path| listed(path))
+        .collect::<Vec<_>>()
+    {
         let mut files = Vec::new();
         if path.is_dir() {
             search(path, &mut HashSet::new(), &mut files)?;
@@ -41,6 +45,15 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Source>, ReadError> {
         }
     }
     Ok(sources)
+}
+
+/// A variable can name several paths only as a list with colons. A path that exists is not such a list.
+fn listed(path: &Path) -> Vec<PathBuf> {
+    let parts: Vec<_> = std::env::split_paths(path).collect();
+    match !path.exists() && parts.iter().any(|part| part.exists()) {
+        true => parts,
+        false => vec![path.to_owned()],
+    }
 }
 
 fn search(

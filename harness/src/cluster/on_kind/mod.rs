@@ -31,7 +31,7 @@ use super::{
 };
 use crate::{
     api::{Access, Api, Object, items},
-    report::{EVIDENCE_FOLDER, screen},
+    report::{EVIDENCE_FOLDER, evidence, screen},
     suite::Source,
     target::{self, Deployment, Implementation, Target},
     version::Version,
@@ -139,10 +139,11 @@ impl KindHost {
             .create(&machines, deleter.clone(), blueprint, settings, supplies)
             .await;
         let Err(error) = started else { return started };
-        let folder = self.out.join(EVIDENCE_FOLDER).join(&machines.cluster);
-        machines
-            .export_logs(&folder, &crate::text::without_credentials)
-            .await;
+        let exported = machines.scratch.path().join("exported");
+        machines.export_logs(&exported, &str::to_owned).await;
+        let folder = std::path::Path::new(EVIDENCE_FOLDER).join(&machines.cluster);
+        evidence::import(&exported, &self.out, &folder).ok();
+        let folder = self.out.join(folder);
         Err(ClusterError::Docker(format!(
             "{error}\nkind's logs are in {}",
             folder.display()

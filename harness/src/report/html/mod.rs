@@ -63,7 +63,9 @@ impl Report {
             h1 class=(class(verdict)) { (terminal::conclusion(self)) }
             dl {
                 @if let Some(cause) = self.why_no_verdict() { dt { "Incomplete" } dd { (one_line(&cause)) } }
+                @if let Some(why) = self.unmet_requirement() { dt { "Required" } dd { (one_line(&why)) } }
                 dt { "Target" } dd { (one_line(&run.title())) }
+                @for changed in &run.overrides { dt { "Overridden" } dd { (one_line(&changed.to_string())) } }
                 @for (defect, cause) in &run.tolerated_defects { dt { "Tolerated" } dd { code { (one_line(defect)) } ": " (one_line(cause)) } }
                 @for suite in self.suites() { dt { (one_line(&suite.name())) } dd { (Counts::of(&suite.scenarios)) } }
                 dt { "Suite" } dd { (one_line(&run.suite.version)) " " code { (one_line(&run.suite.digest)) } }

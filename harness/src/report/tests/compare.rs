@@ -24,6 +24,9 @@ fn changes(old: &Report, new: &Report) -> Vec<Change> {
 #[case("f", "f", Some(Change::StillFailing), Exit::Conformant)]
 #[case("s", "p", Some(Change::StartedRunning), Exit::Conformant)]
 #[case("n", "n", None, Exit::NoVerdict)]
+#[case("n", "p", Some(Change::StartedRunning), Exit::Conformant)]
+#[case("n", "x", Some(Change::StartedRunning), Exit::NoVerdict)]
+#[case("f", "fx", Some(Change::NewFailure), Exit::Failed)]
 fn a_change_of_status_has_its_kind(
     #[case] old: &str,
     #[case] new: &str,
@@ -90,12 +93,49 @@ Fixed (1)
 }
 
 #[test]
-fn a_lost_profile_is_named() {
-    let page =
-        Comparison::of(&standing::profiled("p p"), &standing::profiled("p x")).render(Format::Text);
+fn a_fall_in_standing_is_a_regression_and_a_rise_is_not() {
+    let (full, partial) = (standing::profiled("p v"), standing::profiled("p s"));
+    let (fall, rise) = (
+        Comparison::of(&full, &partial),
+        Comparison::of(&partial, &full),
+    );
+    assert_eq!((fall.exit(), rise.exit()), (Exit::Failed, Exit::Conformant));
+    let page = fall.render(Format::Text) + &rise.render(Format::Text);
     assert!(
-        page.contains("Profile core on 1.34.3: was conformant, is not conformant"),
+        page.contains("Lower standing (1)\n  1.34.3 profile core: was conformant, is partial")
+            && page.contains("Profile core on 1.34.3: was partial, is conformant"),
         "{page}"
+    );
+}
+
+#[rstest]
+#[case::same_step_further_down(1, 20, Change::StillFailing)]
+#[case::earlier_twin(0, 0, Change::NewFailure)]
+#[case::earlier_twin_on_the_same_line(0, 1, Change::NewFailure)]
+fn a_step_is_told_from_another_with_the_same_text(
+    #[case] failed: usize,
+    #[case] shift: usize,
+    #[case] change: Change,
+) {
+    let failing_at = |failed: usize, shift: usize| {
+        let mut report = report("f");
+        let result = &mut report.results[0];
+        let step = |(text, line): (&str, usize)| StepResult {
+            text: text.into(),
+            line: line + shift,
+            ..result.steps[0].clone()
+        };
+        result.steps = [("Then it runs", 5), ("And it runs", 6)].map(step).into();
+        result.steps[failed].status = StepStatus::Failed;
+        if let Outcome::Failed(failure) = &mut result.outcome {
+            let (text, line) = ("it runs".into(), result.steps[failed].line);
+            failure.at = FailedAt::Step { text, line };
+        }
+        report
+    };
+    assert_eq!(
+        changes(&failing_at(1, 0), &failing_at(failed, shift)),
+        [change]
     );
 }
 

@@ -31,7 +31,7 @@ impl Runs {
         report.results[0].evidence = Some("evidence/e".into());
         change(&mut report);
         fs::create_dir_all(&folder).unwrap();
-        report.save(&folder).unwrap();
+        fs::write(folder.join(JSON_FILE), report.to_json().unwrap()).unwrap();
         self.options.folders.push(folder.clone());
         folder
     }
@@ -107,6 +107,21 @@ fn what_taints_one_run_taints_the_whole() {
         (merged.exit(), merged.profiles()),
         (Exit::NoVerdict, Vec::new())
     );
+}
+
+#[test]
+fn the_overrides_and_the_requirement_of_each_run_are_kept() {
+    let mut runs = Runs::new();
+    runs.add("a", 'p', |report| {
+        report.run.overrides = vec![changed("one")]
+    });
+    runs.add("b", 'p', |report| {
+        report.run.overrides = vec![changed("one"), changed("two")];
+        report.run.require = Some(Requirement::Conformant);
+    });
+    let run = runs.merged().run;
+    assert_eq!(run.overrides, [changed("one"), changed("two")]);
+    assert_eq!(run.require, Some(Requirement::Conformant));
 }
 
 #[test]

@@ -1,4 +1,5 @@
 mod compare;
+mod folder;
 mod merge;
 mod page;
 mod standing;
@@ -173,7 +174,7 @@ fn junit_has_a_suite_per_version_and_one_for_the_platform() {
         }
     }
     assert!(
-        xml.contains(r#"<testcase name="0: A Job runs" time="1.100" classname="jobs.Jobs v1_2"/>"#),
+        xml.contains(r#"<testcase name="0: A Job runs [Kubernetes 1.34.3]" time="1.100" classname="jobs.Jobs v1_2"/>"#),
         "{xml}"
     );
     assert!(
@@ -313,7 +314,7 @@ fn open(out: &Path, ids: &[&str]) -> Result<Reporter, ReportError> {
         command: vec!["--mirror=https://me:secret@host".into()],
         ..RunInfo::default()
     };
-    Reporter::open(out, run, planned, Display::Quiet)
+    Reporter::open(Folder::claim(out)?.into(), run, planned, Display::Quiet)
 }
 
 fn statuses(report: &Report) -> Vec<(&str, Status)> {
@@ -373,24 +374,111 @@ fn a_forgotten_case_keeps_a_finished_run_from_passing() {
 }
 
 #[test]
-fn opening_removes_an_earlier_run_and_nothing_else() {
+fn overrides_reach_every_report_once_and_without_credentials() {
     let out = tempfile::tempdir().unwrap();
-    save_earlier_run(out.path());
-    fs::write(out.path().join("notes.txt"), "mine").unwrap();
-    let _reporter = open(out.path(), &["a"]).unwrap();
-    let mut names: Vec<_> = fs::read_dir(&out)
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name())
-        .collect();
-    names.sort();
-    assert_eq!(names, [JUNIT_FILE, "notes.txt", JSON_FILE]);
-    assert_eq!(Report::read(&out).unwrap().exit(), Exit::NoVerdict);
+    let mut reporter = open(out.path(), &[]).unwrap();
+    for what in ["--webhook-port", "--webhook-port", "--api-token"] {
+        reporter.record(Event::Override(changed(what)));
+    }
+    let report = reporter.finish(None).unwrap();
+    assert_eq!(Report::read(&out).unwrap().run.overrides.len(), 2);
+    let read = |name| fs::read_to_string(out.path().join(name)).unwrap();
+    for text in [
+        terminal::summary(&report),
+        read(JUNIT_FILE),
+        read(HTML_FILE),
+    ] {
+        let line = "sample: --webhook-port is ours in place of theirs: it is needed";
+        assert!(text.contains(line), "{text}");
+        assert!(
+            text.contains("--api-token is *** in place of ***"),
+            "{text}"
+        );
+    }
 }
 
-fn save_earlier_run(out: &Path) {
-    fs::write(out.join(JSON_FILE), report("p").to_json().unwrap()).unwrap();
-    fs::write(out.join(HTML_FILE), "passed").unwrap();
-    fs::create_dir_all(out.join(EVIDENCE_FOLDER).join("old")).unwrap();
+fn changed(what: &str) -> Override {
+    Override {
+        target: "sample".into(),
+        what: what.into(),
+        given: Some("theirs".into()),
+        used: Some("ours".into()),
+        reason: "it is needed".into(),
+    }
+}
+
+#[test]
+fn no_field_takes_a_credential_into_a_report() {
+    let report = with_text_everywhere("it said token=s3cret-value");
+    let texts = [
+        String::from_utf8(report.to_json().unwrap()).unwrap(),
+        junit(&report),
+        report.to_html(Path::new("")),
+        terminal::summary(&report),
+    ];
+    // A scenario's id and version are the user's own words, which programs go by.
+    let is_identifier = |line: &&str| line.contains("\"id\"") || line.contains("\"kubernetes\"");
+    for line in texts.iter().flat_map(|text| text.lines()) {
+        assert!(!line.contains("s3cret") || is_identifier(&line), "{line}");
+    }
+}
+
+#[rstest]
+#[case::failed_row_deleted("/results/1", None, "its summary says a failure")]
+#[case::skipped_row_deleted("/results/3", None, "1 skipped")]
+#[case::status("/exitStatus", Some(0.into()), "says exit status 0, and its results give 1")]
+#[case::verdict("/implementation/verdict", Some("passed".into()), "its summary says a pass")]
+#[case::platform("/platform/counts/failed", Some(1.into()), "1 failed")]
+#[case::standing("/profiles/0/standing", Some("conformant".into()), "the profile core on 1.34.3")]
+#[case::profile_deleted("/profiles/0", None, "the profile core on 1.34.3")]
+#[case::failed_step(
+    "/results/0/steps",
+    Some(serde_json::json!(result("b", 'f').steps)),
+    "`Then it runs` did not pass"
+)]
+fn a_report_that_contradicts_itself_is_refused(
+    #[case] pointer: &str,
+    #[case] value: Option<serde_json::Value>,
+    #[case] expected: &str,
+) {
+    let mut json: serde_json::Value = serde_json::from_slice(&stored().to_json().unwrap()).unwrap();
+    match (value, pointer.rsplit_once('/').unwrap()) {
+        (Some(value), _) => *json.pointer_mut(pointer).unwrap() = value,
+        (None, (list, index)) => {
+            let list = json.pointer_mut(list).unwrap().as_array_mut().unwrap();
+            list.remove(index.parse().unwrap());
+        }
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, json.to_string()).unwrap();
+    let error = Report::read(&file).unwrap_err().to_string();
+    assert!(
+        error.contains("contradicts itself") && error.contains(expected),
+        "{error}"
+    );
+}
+
+#[rstest]
+#[case("1.29.4", None, Exit::NoVerdict)]
+#[case("1.29.4", Some(ShardInfo { index: 1, count: 2, plan: String::new() }), Exit::Conformant)]
+#[case(NAMED_VERSIONS, None, Exit::Conformant)]
+fn a_selected_version_with_only_skips_is_no_verdict(
+    #[case] version: &str,
+    #[case] shard: Option<ShardInfo>,
+    #[case] exit: Exit,
+) {
+    let mut report = report("p s");
+    report.results[1].case.kubernetes = version.into();
+    report.run.shard = shard;
+    let json = String::from_utf8(report.to_json().unwrap()).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(
+        &file,
+        json.replace(r#""exitStatus": 3"#, r#""exitStatus": 0"#),
+    )
+    .unwrap();
+    assert_eq!(Report::read(&file).unwrap().exit(), exit);
+    assert_eq!(junit(&report).contains("<error"), exit == Exit::NoVerdict);
 }
 
 #[test]

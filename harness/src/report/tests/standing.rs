@@ -109,3 +109,43 @@ fn a_profile_that_was_asked_for_must_have_run(#[case] scenarios: &str, #[case] e
     report.run.requested_profiles = vec!["core".into()];
     assert_eq!(report.exit(), exit);
 }
+
+#[rstest]
+#[case::conformant("p v c?", Exit::Conformant)]
+#[case::partial("p s", Exit::Failed)]
+#[case::expected_failure("p x", Exit::Failed)]
+#[case::unclaimed("c", Exit::Failed)]
+#[case::incomplete("p n", Exit::NoVerdict)]
+#[case::incomplete_and_refuted("x n", Exit::Failed)]
+fn a_required_standing_decides_the_exit_status_and_junit_agrees(
+    #[case] scenarios: &str,
+    #[case] exit: Exit,
+) {
+    let mut report = profiled(scenarios);
+    report.run.require = Some(Requirement::Conformant);
+    assert_eq!(report.exit(), exit);
+    let xml = junit(&report);
+    assert_valid(&xml);
+    assert_eq!(
+        xml.contains(r#"<failure type="standing""#),
+        exit == Exit::Failed
+    );
+    let standing = standings(&report)[0];
+    assert!(
+        xml.contains(&format!(
+            r#"<property name="standing of core" value="{standing}"/>"#
+        )),
+        "{xml}"
+    );
+}
+
+#[test]
+fn a_required_profile_must_have_a_standing_on_every_version() {
+    let mut report = profiled("p p");
+    let case = &mut report.results[1].case;
+    (case.kubernetes, case.profile) = ("1.25.3".into(), None);
+    report.run.requested_profiles = vec!["core".into()];
+    report.run.require = Some(Requirement::Conformant);
+    let why = report.unmet_requirement().unwrap();
+    assert!(why.ends_with("core has no standing on 1.25.3"), "{why}");
+}

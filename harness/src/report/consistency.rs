@@ -1,0 +1,86 @@
+//! Whether a stored report agrees with itself.
+
+use serde::Deserialize;
+
+use super::{CaseResult, Counts, Outcome, Report, Standing, StepStatus, json::Conclusion};
+use crate::exit::Exit;
+
+/// What the head of `report.json` says of the results below it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Summary {
+    exit_status: u8,
+    implementation: Conclusion,
+    platform: Conclusion,
+    profiles: Vec<ProfileSummary>,
+}
+
+#[derive(Deserialize, PartialEq)]
+struct ProfileSummary {
+    profile: String,
+    kubernetes: String,
+    standing: Standing,
+    required: Counts,
+}
+
+impl Summary {
+    /// The first thing in which it differs from what the results give.
+    pub fn contradiction(&self, report: &Report) -> Option<String> {
+        (self.of_counts(report))
+            .or_else(|| self.of_profiles(report))
+            .or_else(|| self.of_exit(report))
+            .or_else(|| report.results.iter().find_map(of_steps))
+    }
+
+    fn of_counts(&self, report: &Report) -> Option<String> {
+        let mut pairs = [&self.implementation, &self.platform]
+            .into_iter()
+            .zip(report.conclusions());
+        let (said, found) = pairs.find(|(said, found)| *said != found)?;
+        Some(format!(
+            "its summary says {said}, and its results give {found}"
+        ))
+    }
+
+    fn of_profiles(&self, report: &Report) -> Option<String> {
+        let found: Vec<_> = (report.profiles().into_iter())
+            .map(|result| ProfileSummary {
+                profile: result.profile,
+                kubernetes: result.kubernetes,
+                standing: result.standing,
+                required: result.required,
+            })
+            .collect();
+        let mut both = self.profiles.iter().chain(&found);
+        let odd = both.find(|it| !self.profiles.contains(it) || !found.contains(it))?;
+        Some(format!(
+            "its summary and its results differ on the profile {} on {}",
+            odd.profile, odd.kubernetes
+        ))
+    }
+
+    fn of_exit(&self, report: &Report) -> Option<String> {
+        let (said, found) = (self.exit_status, report.exit());
+        // Format 1 allows status 0 beside a version with only skips. Such a run is read, and has no verdict.
+        let is_lenient = (said, found) == (Exit::Conformant as u8, Exit::NoVerdict)
+            && report.skipped_version().is_some();
+        (said != found as u8 && !is_lenient).then(|| {
+            format!(
+                "its summary says exit status {said}, and its results give {}",
+                found as u8
+            )
+        })
+    }
+}
+
+fn of_steps(result: &CaseResult) -> Option<String> {
+    let odd = result.steps.iter().find(|step| match result.outcome {
+        Outcome::Passed => step.status != StepStatus::Passed,
+        Outcome::Skipped { .. } => step.status == StepStatus::Failed,
+        _ => false,
+    })?;
+    Some(format!(
+        "{} on {} has no failure, though its step `{}` did not pass",
+        result.case.id, result.case.kubernetes, odd.text
+    ))
+}
