@@ -130,7 +130,6 @@ pub fn bench(
         authority: Authority::generate().map_err(BenchError::from)?,
         deadlines: Deadlines::scaled(TIMEOUT_SCALE),
         neighbour_crds: bundle.crds()?,
-        has_foreign_targets: contenders.iter().any(|it| !it.target.is_reference),
         used_kinds: BTreeSet::new(),
         reapers: TaskTracker::new(),
     });

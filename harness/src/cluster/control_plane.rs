@@ -28,8 +28,6 @@ pub struct ControlPlane {
     pub programs: Programs,
     /// `Name=true,Other=false`, given to every component.
     pub gates: String,
-    /// Whether a client may watch without naming a resource version.
-    pub has_unversioned_watches: bool,
     pub api: Api,
     pub access: Access,
     pub port: Port,
@@ -74,7 +72,6 @@ impl ControlPlane {
             api: Api::connect(&access, deadlines.request()).await?,
             etcd_ports: [Port::claim()?, Port::claim()?],
             gates: String::new(),
-            has_unversioned_watches: true,
             programs,
             access,
             port,
@@ -238,12 +235,7 @@ impl ControlPlane {
             .each_ref()
             .map(|port| format!("http://{}", port.address()));
         // From 1.32 on, a watch that names no resource version fails unless a report comes at once.
-        // Frequent reports are most of what an idle cluster costs.
-        let progress = if self.has_unversioned_watches {
-            "500ms"
-        } else {
-            "10s"
-        };
+        let progress = "500ms";
         let mut command = Command::new(&self.programs.etcd);
         command
             .args([

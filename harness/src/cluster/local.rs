@@ -46,7 +46,6 @@ pub async fn start(
     )
     .await?;
     plane.gates.clone_from(&blueprint.gates);
-    plane.has_unversioned_watches = supplies.has_foreign_targets;
     plane.start_api_server().await?;
 
     let (api, access) = (plane.api.clone(), plane.access.clone());

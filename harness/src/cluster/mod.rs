@@ -56,8 +56,6 @@ pub struct Supplies {
     pub deadlines: Deadlines,
     /// CRDs of other projects that an implementation may look for when it starts.
     pub neighbour_crds: Vec<Value>,
-    /// Whether any implementation in the run is not the reference controller.
-    pub has_foreign_targets: bool,
     /// The kinds that the selected scenarios name.
     pub used_kinds: BTreeSet<Kind>,
     /// The tasks that wait for children to exit, or remove what the run has made.

@@ -123,10 +123,9 @@ pub fn neighbours(cores: usize, timeout_scale: f64) -> usize {
     (((PER_CORE * cores) as f64 / timeout_scale.max(1.0)) as usize).max(LEAST)
 }
 
-/// How many of those places a scenario takes. Kueue's manager and CRDs cost more than twice the CPU
-/// of the reference controller's, on each cluster, and any other implementation is taken to be like it.
-pub fn places(foreign_clusters: usize, all_places: usize) -> u32 {
-    (1 + foreign_clusters).min(all_places) as u32
+/// How many of those places a scenario takes: one, and one for the manager on each of its clusters.
+pub fn places(clusters: usize, all_places: usize) -> u32 {
+    (1 + clusters).min(all_places) as u32
 }
 
 /// Scenarios mostly wait, so there are more lanes than cores, if memory allows.
@@ -156,10 +155,10 @@ mod tests {
     }
 
     #[test]
-    fn a_scenario_takes_a_place_more_for_each_foreign_cluster_but_never_more_than_there_are() {
+    fn a_scenario_takes_a_place_more_for_each_cluster_but_never_more_than_there_are() {
         assert_eq!(
-            [0, 1, 3].map(|foreign| super::places(foreign, 3)),
-            [1, 2, 3]
+            [1, 2, 3].map(|clusters| super::places(clusters, 3)),
+            [2, 3, 3]
         );
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
+    process::Command,
     rc::Rc,
 };
 
@@ -10,12 +11,14 @@ use serde_json::Value;
 use super::{Options, RunError};
 use crate::{
     backend::BackendName,
+    capability,
     suite::{self, Source, Suite},
-    target::{Target, file::TargetFile},
+    target::{Target, TargetError, file::TargetFile},
     yaml,
 };
 
 pub const REFERENCE: &str = "reference";
+const CONTROLLER: &str = "controller";
 
 #[derive(Clone, Default)]
 pub struct Bundle {
@@ -107,21 +110,44 @@ impl Bundle {
 
     fn assemble(
         &self,
-        file: TargetFile,
+        mut file: TargetFile,
         configuration: Option<&Path>,
         backend: BackendName,
     ) -> Result<Rc<Target>, RunError> {
-        // Only by this name: a file that forgot its program must not test the reference instead.
-        let reference = self
-            .reference
-            .as_deref()
-            .filter(|_| file.name.as_deref() == Some(REFERENCE));
-        Ok(Rc::new(Target::assemble(
-            file,
-            configuration,
-            reference,
-            backend,
-        )?))
+        let printed = self.supply_reference(&mut file, backend)?;
+        let target = Target::assemble(file, configuration, printed, backend)?;
+        Ok(Rc::new(target))
+    }
+
+    /// Fills in what no file can know, the path of the bundled program, and gives the manifests that it prints.
+    /// Only by this name: a file that forgot its program must not test the reference instead.
+    fn supply_reference(
+        &self,
+        file: &mut TargetFile,
+        backend: BackendName,
+    ) -> Result<Option<String>, TargetError> {
+        let is_meant = file.name.as_deref() == Some(REFERENCE) && file.command.is_none();
+        let Some(program) = self.reference.as_ref().filter(|_| is_meant) else {
+            return Ok(None);
+        };
+        // A user's file may say no more than the name.
+        file.capabilities.get_or_insert_with(capability::all);
+        if file.arguments.first().is_none_or(|word| word != CONTROLLER) {
+            file.arguments.insert(0, CONTROLLER.to_owned());
+        }
+        if backend == BackendName::Process && file.image.is_none() {
+            file.command = Some(program.clone());
+        }
+        if file.manifests.is_some() || backend == BackendName::Existing {
+            return Ok(None);
+        }
+        let output = Command::new(program).arg("manifests").output();
+        let output = output.map_err(|error| TargetError::Reference(error.to_string()))?;
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        match output.status.success() {
+            true => Ok(Some(text(&output.stdout))),
+            false => Err(TargetError::Reference(text(&output.stderr))),
+        }
     }
 
     /// A built-in name is recognised at the end of a path too: one target file names another relative to itself.

@@ -9,6 +9,7 @@ use std::{
 };
 
 use futures::FutureExt;
+use procfs_core::{FromRead, process::Status};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::Semaphore,
@@ -142,7 +143,6 @@ impl Run {
             used_kinds: needs
                 .flat_map(|needs| needs.kinds.iter().copied())
                 .collect(),
-            has_foreign_targets: self.targets.all().iter().any(|target| !target.is_reference),
             backend: self.backend,
             store: self.store,
             authority: Authority::generate()?,
@@ -214,13 +214,17 @@ pub fn cancel_on_signal(interrupted: &CancellationToken) -> Vec<AbortOnDropHandl
             interrupted.cancel();
         }))
     };
-    [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ]
-    .into_iter()
-    .filter_map(|kind| signal(kind).ok())
-    .map(listen)
-    .collect()
+    let hangup = (!ignores_hangup()).then_some(SignalKind::hangup());
+    [SignalKind::interrupt(), SignalKind::terminate()]
+        .into_iter()
+        .chain(hangup)
+        .filter_map(|kind| signal(kind).ok())
+        .map(listen)
+        .collect()
+}
+
+/// As under `nohup`, whose protection a handler would undo.
+fn ignores_hangup() -> bool {
+    let bit = 1 << (SignalKind::hangup().as_raw_value() - 1);
+    Status::from_file("/proc/self/status").is_ok_and(|status| status.sigign & bit != 0)
 }

@@ -165,8 +165,7 @@ impl<'a> Lane<'a> {
     async fn perform(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>, emit: &Emit) {
         let (venue, used) = (self.venue, &clusters);
         let is_alone = batch.cases.len() == 1;
-        let foreign = (batch.blueprints.iter()).filter(|it| !it.target.is_reference);
-        let places = agenda::places(foreign.count(), venue.places);
+        let places = agenda::places(batch.blueprints.len(), venue.places);
         let cases = stream::iter(batch.cases).enumerate().for_each_concurrent(
             NEIGHBOURS,
             async |(at, planned)| {

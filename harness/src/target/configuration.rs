@@ -76,7 +76,7 @@ pub fn for_pod(own: &Value, scenario: &Value, is_disturbed: bool) -> Launch {
     }
 }
 
-fn for_scenario(own: &Value, scenario: &Value) -> Value {
+pub fn for_scenario(own: &Value, scenario: &Value) -> Value {
     let mut file = own.clone();
     // Other integrations need CRDs that are not here, or would put every pod through the manager.
     overlay(

@@ -43,6 +43,19 @@ impl Implementation {
         }
     }
 
+    /// The manager's `Configuration`, with all its gates under `featureGates`. Null if it cannot be read.
+    pub fn effective_configuration(&self) -> Value {
+        match self {
+            Self::Launched(manager) => {
+                configuration::for_scenario(&manager.target().configuration, manager.settings())
+            }
+            Self::Deployed(deployment) => {
+                configuration::for_scenario(&deployment.target.configuration, &deployment.settings)
+            }
+            Self::Installed(installation) => installation.configuration.clone(),
+        }
+    }
+
     pub fn worker_lost_timeout(&self) -> Result<Duration, ClusterError> {
         let file =
             configuration::compose(&self.target()?.configuration, self.settings(), &Value::Null)

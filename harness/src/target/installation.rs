@@ -33,7 +33,7 @@ const BEHAVIOUR: [&str; 6] = [
 pub struct Installation {
     /// Unknown if the manager runs outside the cluster, or the user may not look.
     pub pods: Option<ManagerPods>,
-    configuration: Value,
+    pub(super) configuration: Value,
     _watch: Option<Watch>,
 }
 

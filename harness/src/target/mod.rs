@@ -17,7 +17,6 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use serde_json::Value;
@@ -53,7 +52,6 @@ pub struct Target {
     pub expected_failures: Vec<ExpectedFailure>,
     pub tolerated_defects: Tolerated,
     pub known_findings: BTreeMap<String, String>,
-    pub is_reference: bool,
     program: Program,
     arguments: Vec<String>,
     wait_for_ready: bool,
@@ -89,12 +87,11 @@ pub enum TargetError {
 }
 
 impl Target {
-    /// A file that names neither manifests nor a program describes the reference controller, if
-    /// `reference` is given. `configuration` replaces the one in the manifests.
+    /// `printed` stands for the manifests of a file that names none. `configuration` replaces the one in the manifests.
     pub fn assemble(
         mut file: TargetFile,
         configuration: Option<&Path>,
-        reference: Option<&Path>,
+        printed: Option<String>,
         backend: BackendName,
     ) -> Result<Self, TargetError> {
         let program_name = file
@@ -105,13 +102,9 @@ impl Target {
         let is_installed = backend == BackendName::Existing;
         let name = (file.name.take().or(program_name).or(file.image.clone()))
             .unwrap_or_else(|| if is_installed { "installed" } else { "unnamed" }.to_owned());
-        let reference = reference.filter(|_| file.command.is_none() && file.manifests.is_none());
-        if reference.is_some() {
-            file.capabilities.get_or_insert_with(capability::all);
-        }
         let (program, mut manifests) = match backend {
-            BackendName::Process => launched(&mut file, &name, reference)?,
-            BackendName::Kind => deployed(&file, &name, reference)?,
+            BackendName::Process => launched(&file, &name, printed)?,
+            BackendName::Kind => deployed(&file, &name, printed)?,
             BackendName::Existing => (Program::Installed, Manifests::default()),
         };
         manifests.add_missing(file.stand_in_kinds.iter().map(StandIn::crd));
@@ -124,14 +117,20 @@ impl Target {
             .image
             .as_deref()
             .or(manifests.manager()["image"].as_str());
+        // A container's command may name the subcommand already.
+        let mut arguments = file.arguments;
+        let has_container = !matches!(program, Program::Command(_));
+        if has_container && !arguments.is_empty() && manifests.command().last() == arguments.first()
+        {
+            arguments.remove(0);
+        }
         Ok(Self {
             version: file.version.or_else(|| image.and_then(tag_of)),
-            is_reference: reference.is_some(),
             capabilities: file.capabilities.unwrap_or_else(capability::assumed),
             expected_failures: file.expected_failures,
             tolerated_defects: file.tolerated_defects,
             known_findings: file.known_findings,
-            arguments: file.arguments,
+            arguments,
             wait_for_ready: file.wait_for_ready,
             name,
             program,
@@ -180,46 +179,38 @@ fn tag_of(image: &str) -> Option<String> {
 }
 
 fn launched(
-    file: &mut TargetFile,
+    file: &TargetFile,
     name: &str,
-    reference: Option<&Path>,
+    printed: Option<String>,
 ) -> Result<(Program, Manifests), TargetError> {
-    let program = match (&file.command, &file.image, reference) {
-        (Some(_), Some(_), _) => return Err(TargetError::TwoManagers(name.to_owned())),
-        (Some(command), None, _) => locate(command).map(Program::Command),
-        (None, Some(image), _) => Ok(Program::Image(image.clone())),
-        (None, None, Some(program)) => {
-            file.arguments.insert(0, "controller".to_owned());
-            locate(program).map(Program::Command)
-        }
-        (None, None, None) => return Err(incomplete(name, "command")),
+    let program = match (&file.command, &file.image) {
+        (Some(_), Some(_)) => return Err(TargetError::TwoManagers(name.to_owned())),
+        (Some(command), None) => locate(command).map(Program::Command),
+        (None, Some(image)) => Ok(Program::Image(image.clone())),
+        (None, None) => return Err(incomplete(name, "command")),
     };
-    if reference.is_some() {
-        overlay(
-            &mut file.configuration,
-            &serde_json::json!({"internalCertManagement": {"enable": false}}),
-        );
-    } else if file.manifests.is_none() {
+    if file.manifests.is_none() && printed.is_none() {
         return Err(incomplete(name, "manifests"));
     }
-    Ok((program?, read_manifests(file, name, reference)?))
+    Ok((program?, read_manifests(file, name, printed)?))
 }
 
 fn deployed(
     file: &TargetFile,
     name: &str,
-    reference: Option<&Path>,
+    printed: Option<String>,
 ) -> Result<(Program, Manifests), TargetError> {
     // The manifests' image may hold other code than the program that the file names.
     if file.command.is_some() {
         return Err(incomplete(name, "image"));
     }
-    let manifests = read_manifests(file, name, reference)?;
+    let is_published = printed.is_none() || file.image.is_some();
+    let manifests = read_manifests(file, name, printed)?;
     let released = manifests.manager()["image"].as_str();
     let released = released.ok_or_else(|| TargetError::NoDeployment(name.to_owned()))?;
     let program = Program::Deployed {
         image: file.image.as_deref().unwrap_or(released).to_owned(),
-        is_published: reference.is_none() || file.image.is_some(),
+        is_published,
     };
     Ok((program, manifests))
 }
@@ -227,11 +218,11 @@ fn deployed(
 fn read_manifests(
     file: &TargetFile,
     name: &str,
-    reference: Option<&Path>,
+    printed: Option<String>,
 ) -> Result<Manifests, TargetError> {
-    let (origin, text) = match (&file.manifests, reference) {
+    let (origin, text) = match (&file.manifests, printed) {
         (Some(path), _) => (path.display().to_string(), text::read(path)?),
-        (None, Some(program)) => (name.to_owned(), reference_manifests(program)?),
+        (None, Some(text)) => (name.to_owned(), text),
         (None, None) => return Err(incomplete(name, "manifests")),
     };
     Manifests::parse(&text).map_err(|source| TargetError::Manifests { origin, source })
@@ -259,18 +250,6 @@ pub fn locate(program: &Path) -> Result<PathBuf, TargetError> {
     match path.metadata() {
         Ok(file) if file.is_file() && file.permissions().mode() & 0o111 != 0 => Ok(path),
         _ => Err(TargetError::NotExecutable(path)),
-    }
-}
-
-fn reference_manifests(program: &Path) -> Result<String, TargetError> {
-    match Command::new(program).arg("manifests").output() {
-        Ok(output) if output.status.success() => {
-            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-        }
-        Ok(output) => Err(TargetError::Reference(
-            String::from_utf8_lossy(&output.stderr).into_owned(),
-        )),
-        Err(error) => Err(TargetError::Reference(error.to_string())),
     }
 }
 
