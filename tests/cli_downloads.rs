@@ -110,6 +110,47 @@ fn a_download_can_be_interrupted() {
 }
 
 #[test]
+fn the_next_run_removes_a_killed_download_and_spares_a_live_one() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (folder, (_socket, offline)) = (Folder::new(), offline());
+    let stalling = sources(silent.local_addr().unwrap());
+    let [killed, _live] = ["1.29", "1.30"].map(|version| {
+        let mut fetch = folder.start(&format!("fetch --kubernetes {version} {stalling}"));
+        fetch.wait_for(|line| line.starts_with("Downloading"));
+        fetch
+    });
+    processes::signal("KILL", killed.id());
+    killed.finish();
+    folder
+        .write("cache/.my-1.0.0.draft/notes", "mine")
+        .write("cache/.my-1.0.0.lock", "");
+
+    folder.run(&format!("fetch {offline}")).assert(3, &[]);
+
+    let is_there = |name| folder.path(&format!("cache/.{name}.draft")).exists();
+    assert_eq!(
+        ["kubernetes-1.29.4", "kubernetes-1.30.3", "my-1.0.0"].map(is_there),
+        [false, true, true]
+    );
+}
+
+#[test]
+fn the_programs_take_no_settings_from_the_environment() {
+    let folder = Folder::new();
+    folder.run("fetch").assert(0, &[]);
+    let mut command = folder.command("run --name ^validation.job.queue-name$");
+    command.envs([
+        ("ETCD_NAME", "mine"),
+        ("ETCD_VERSION", "3.5.16"),
+        ("ETCD_DATA_DIR", "mine"),
+        ("GOMEMLIMIT", "plenty"),
+        ("KUBE_FEATURE_WatchListClient", "true"),
+        ("HTTPS_PROXY", "not a URL"),
+    ]);
+    cli::Running::start(command).finish().assert(0, &[]);
+}
+
+#[test]
 fn a_fetched_release_is_started_without_a_network() {
     const PROGRAM: &str = "#!/bin/sh\necho I am from the release server; exit 7\n";
     let folder = with_feature();

@@ -2,7 +2,7 @@
 
 mod cli;
 
-use std::{collections::BTreeSet, net::TcpListener};
+use std::{collections::BTreeSet, fs};
 
 use cli::{
     Folder, Running,
@@ -10,7 +10,7 @@ use cli::{
     processes,
 };
 use kueue_conformance_harness::{
-    api::{Access, Deletion, Object, Write, kind, label},
+    api::{Access, Api, Deletion, Object, Write, kind, label},
     report::{Outcome, Status},
 };
 use rstest::rstest;
@@ -219,6 +219,83 @@ fn cleanup_removes_a_killed_run_and_spares_a_live_one() {
         .assert(0, &["nothing to remove"]);
 }
 
+fn has_tcp_socket(process: u32) -> bool {
+    let tables = ["tcp", "tcp6"].map(|name| fs::read_to_string(format!("/proc/net/{name}")));
+    let tables: String = tables.into_iter().flatten().collect();
+    let inodes = tables
+        .lines()
+        .filter_map(|row| row.split_whitespace().nth(9));
+    let sockets: Vec<_> = inodes.map(|inode| format!("socket:[{inode}]")).collect();
+    let open = fs::read_dir(format!("/proc/{process}/fd")).unwrap();
+    open.filter_map(|file| fs::read_link(file.ok()?.path()).ok())
+        .any(|file| sockets.contains(&file.display().to_string()))
+}
+
+#[test]
+fn a_control_plane_admits_no_stranger() {
+    let host = Host::start();
+    let own_children = processes::children_of(std::process::id());
+    let programs = |name: &str| -> Vec<u32> {
+        let is_named = |process: &u32| {
+            fs::read_to_string(format!("/proc/{process}/comm")).is_ok_and(|it| it.trim() == name)
+        };
+        let has_our_token = |process: &u32| {
+            fs::read_to_string(format!("/proc/{process}/cwd/tokens.csv"))
+                .is_ok_and(|tokens| tokens.contains(&host.access.token))
+        };
+        let threads = own_children
+            .iter()
+            .flat_map(|run| fs::read_dir(format!("/proc/{run}/task")));
+        let threads = threads.flatten().flatten();
+        let children = threads.flat_map(|thread| processes::children_of_thread(&thread.path()));
+        children.filter(is_named).filter(has_our_token).collect()
+    };
+    let reachable = |name| {
+        programs(name)
+            .into_iter()
+            .map(has_tcp_socket)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(reachable("kube-apiserver"), [true]);
+    assert_eq!(reachable("etcd"), [false]);
+
+    let nobody = Access {
+        token: String::new(),
+        ..host.access.clone()
+    };
+    let answer = host.runtime.block_on(async {
+        let api = Api::connect(&nobody, cli::PATIENCE).await.unwrap();
+        api.text("/version").await
+    });
+    assert_eq!(answer.unwrap_err().code(), Some(401));
+}
+
+#[test]
+fn the_next_run_removes_the_folder_of_a_killed_one_and_spares_a_live_one() {
+    let host = Host::start();
+    let folder = host.visitor();
+    let folders = || -> BTreeSet<_> {
+        let entries = fs::read_dir(folder.path("tmp")).unwrap();
+        entries.map(|entry| entry.unwrap().path()).collect()
+    };
+    let (killed, _) = start_endless(&host, &folder);
+    let left = folders();
+    let other = host.visitor();
+    let next = || {
+        let mut command = other.command(&format!("{RUN} --yes --name ^validation.job.queue-name$"));
+        command.env("TMPDIR", folder.path("tmp"));
+        Running::start(command).finish()
+    };
+
+    next().assert(0, &[]);
+    assert!(!left.is_empty() && folders() == left);
+
+    processes::signal("KILL", killed.id());
+    killed.finish();
+    next().assert(0, &["which a killed run left"]);
+    assert_eq!(folders(), BTreeSet::new());
+}
+
 #[test]
 fn the_simulated_node_takes_no_real_pod_and_its_loss_is_no_verdict() {
     let host = Host::start();
@@ -307,12 +384,12 @@ fn a_cluster_must_be_named_and_reachable(
     #[case] status: i32,
     #[case] phrase: &str,
 ) {
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = tokio::net::TcpSocket::new_v4().unwrap();
+    server.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let access = Access {
         server: format!("http://{}", server.local_addr().unwrap()),
         ..Access::default()
     };
-    std::thread::spawn(move || server.incoming().for_each(drop));
     let folder = Folder::new();
     let mut command = folder
         .write("kubeconfig", access.kubeconfig().to_string())

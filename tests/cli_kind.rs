@@ -255,6 +255,33 @@ fn without_docker_the_process_backend_is_named(
     folder.assert_no_verdict("needs a running Docker engine");
 }
 
+#[rstest]
+#[case::left("", 1)]
+#[case::kept("--keep", 0)]
+fn the_next_run_deletes_the_cluster_of_a_killed_one(#[case] keep: &str, #[case] deletions: usize) {
+    let folder = Folder::new();
+    let arguments = "--name ^admission.fits$";
+    folder.script("bin/docker", AGREEABLE_DOCKER).script(
+        "bin/kind",
+        r#"echo "kind $*" >> calls; [ "$1" != create ] || kill -s KILL $PPID"#,
+    );
+    assert_eq!(run(&folder, &format!("{arguments} {keep}")).status, None);
+    let created = calls(&folder, "kind create").remove(0);
+    let deletion = format!(
+        "kind delete cluster --name {}",
+        created.split(' ').nth(4).unwrap()
+    );
+
+    // What cannot be deleted now is left for the run after.
+    folder.script("bin/kind", "exit 1");
+    run(&folder, arguments).assert(3, &[]);
+    folder.script("bin/kind", r#"echo "kind $*" >> calls; [ "$1" = delete ]"#);
+    run(&folder, arguments).assert(3, &[]);
+
+    assert_eq!(calls(&folder, &deletion).len(), deletions);
+    assert!(cli::is_empty(&folder.path("tmp")));
+}
+
 #[test]
 fn the_reference_image_must_have_been_built() {
     let folder = Folder::new();

@@ -1,4 +1,4 @@
-//! Requests to one API server. Each has a deadline, and none is repeated behind the caller's back.
+//! Requests to one API server. Each has a deadline, within which it is retried as client-go would.
 
 use std::{
     sync::{Arc, PoisonError, RwLock},
@@ -11,8 +11,8 @@ use kube::api::WatchEvent;
 use serde_json::{Value, json};
 
 use super::{
-    Access, ApiError, Change, Deletion, Dialect, Filter, Kind, Listing, Object, Write, kind::Reach,
-    take,
+    Access, ApiError, Change, Deletion, Dialect, Filter, Kind, Listing, Object, Write,
+    credentials::Authenticated, kind::Reach, retry, take,
 };
 
 /// The API server and kube's pool both close a connection after 90 idle seconds, and a request
@@ -24,6 +24,8 @@ pub struct Api {
     client: kube::Client,
     /// Its connections may be silent for any time.
     watcher: kube::Client,
+    /// What `client` sends through, without its retries.
+    direct: Arc<Authenticated>,
     dialect: Arc<RwLock<Dialect>>,
     timeout: Duration,
     run: Option<Arc<str>>,
@@ -39,13 +41,16 @@ impl Api {
         access: &Access,
         timeout: Duration,
     ) -> Result<Self, ApiError> {
-        let mut config = access.client_config().await?;
+        let mut config = access.client_config()?;
+        // kube's own retries are not client-go's: they repeat a write after any 503 or 504.
         config.default_retry = false;
-        let watcher = kube::Client::try_from(config.clone())?;
+        let watcher = Authenticated::new(config.clone()).await?;
         (config.read_timeout, config.reset_reader_on_write) = (Some(silence), true);
+        let direct = Authenticated::new(config).await?;
         Ok(Self {
-            client: kube::Client::try_from(config)?,
-            watcher,
+            client: retry::client(direct.clone(), timeout),
+            watcher: retry::client(watcher, timeout),
+            direct,
             dialect: Arc::default(),
             timeout,
             run: None,
@@ -75,7 +80,14 @@ impl Api {
         *self.dialect.write().unwrap_or_else(PoisonError::into_inner) = dialect;
     }
 
-    /// The body of a path such as `/readyz`.
+    /// Asks `/readyz` once: a retry would hide the outage that the caller is looking for.
+    pub async fn ready(&self) -> Result<(), ApiError> {
+        let once = retry::client(self.direct.clone(), Duration::ZERO);
+        let probe = request(Method::GET, "/readyz", "", &Value::Null)?;
+        self.timed(once.request_text(probe)).await.map(drop)
+    }
+
+    /// The body of a path such as `/version`.
     pub async fn text(&self, path: &str) -> Result<String, ApiError> {
         self.timed(
             self.client

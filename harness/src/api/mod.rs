@@ -2,13 +2,16 @@
 //! implementation and no field is dropped on the way.
 
 mod client;
+mod credentials;
 mod dialect;
 mod discovery;
 mod error;
 pub mod kind;
+pub(crate) mod kubeconfig;
 mod object;
 mod path;
 mod request;
+mod retry;
 mod scope;
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! What requests take and give.
 
-use kube::config::{AuthInfo, KubeConfigOptions};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use kube::config::AuthInfo;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 
 use super::ApiError;
@@ -16,7 +18,7 @@ pub struct Access {
 }
 
 impl Access {
-    pub(super) async fn client_config(&self) -> Result<kube::Config, ApiError> {
+    pub(super) fn client_config(&self) -> Result<kube::Config, ApiError> {
         crate::text::remember_credential(&self.token);
         if let Some(given) = &self.given {
             crate::text::remember_credentials_in(&json!(given.auth_info));
@@ -29,13 +31,14 @@ impl Access {
             }
             return Ok(config);
         }
-        let kubeconfig =
-            serde_json::from_value(self.kubeconfig()).map_err(ApiError::unreachable)?;
-        let mut config =
-            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-                .await
-                .map_err(ApiError::unreachable)?;
-        config.proxy_url = None;
+        // Not by way of a kubeconfig, for which kube would read the environment's proxy settings.
+        let mut config = kube::Config::new(self.server.parse().map_err(ApiError::unreachable)?);
+        let pem = BASE64_STANDARD.decode(&self.authority_base64);
+        let pem = pem.map_err(ApiError::unreachable)?;
+        let authorities = CertificateDer::pem_slice_iter(&pem).map(|der| Ok(der?.to_vec()));
+        let authorities: Result<_, rustls::pki_types::pem::Error> = authorities.collect();
+        config.root_cert = Some(authorities.map_err(ApiError::unreachable)?);
+        config.auth_info.token = Some(self.token.clone().into());
         Ok(config)
     }
 

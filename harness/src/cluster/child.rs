@@ -62,6 +62,8 @@ impl Nursery {
             "KUBECONFIG",
             "KUBERNETES_SERVICE_HOST",
             "KUBERNETES_SERVICE_PORT",
+            "HTTPS_PROXY",
+            "https_proxy",
         ] {
             command.env_remove(inherited);
         }

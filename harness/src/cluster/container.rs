@@ -28,6 +28,8 @@ use super::{Breakage, Child, ClusterError, Nursery, owner::Owner};
 use crate::report::screen;
 
 const OWNER_LABEL: &str = "kueue-conformance/owner";
+/// This file in a killed run's folder tells a run without `--image` that Docker is worth asking.
+pub(super) const RECORD: &str = "has-container";
 
 /// What runs in a container.
 pub struct Launch {
@@ -59,6 +61,13 @@ pub async fn prepare(images: &[&str]) -> Result<(), ClusterError> {
         }
     }
     Ok(())
+}
+
+pub(super) async fn remove_abandoned() -> Result<(), ClusterError> {
+    let failed = |error: &dyn std::error::Error| ClusterError::Docker(error.to_string());
+    let docker = docker_client_instance().await;
+    let docker = docker.map_err(|error| failed(&error))?;
+    sweep(&docker).await.map_err(|error| failed(&error))
 }
 
 async fn sweep(docker: &Docker) -> Result<(), DockerError> {
@@ -118,6 +127,8 @@ impl Nursery {
             path: self.folder.clone(),
             source,
         })?;
+        let path = self.folder.join(RECORD);
+        fs::write(&path, "").map_err(|source| ClusterError::File { path, source })?;
         let (folder, log) = (self.folder.to_string_lossy(), self.open_log(name)?);
         let mut image = named(&launch.image);
         if let Some(program) = launch.command.first() {

@@ -14,9 +14,14 @@ use super::{
 use crate::{
     api::{Access, Api, Object, Write, kind},
     deadline::Deadlines,
-    programs::Programs,
+    programs::{self, Programs},
     version::Version,
 };
+
+/// etcd has no authentication, so it listens only on sockets in the cluster's private folder. It takes
+/// their names in the form of `host:port`. They are relative, as the folder's path may be too long for a socket.
+const ETCD_CLIENT_SOCKET: &str = "etcd-client:0";
+const ETCD_PEER_SOCKET: &str = "etcd-peer:0";
 
 /// How long a silent node counts as healthy.
 pub fn node_grace(quick_node_loss: bool) -> Duration {
@@ -32,7 +37,6 @@ pub struct ControlPlane {
     pub access: Access,
     pub port: Port,
     quick_node_loss: bool,
-    etcd_ports: [Port; 2],
     nursery: Nursery,
     deadlines: Deadlines,
     etcd: Option<Child>,
@@ -41,7 +45,7 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    /// Writes keys and claims ports. Nothing runs yet.
+    /// Writes keys and claims a port. Nothing runs yet.
     pub async fn prepare(
         programs: Programs,
         quick_node_loss: bool,
@@ -70,7 +74,6 @@ impl ControlPlane {
         workdir.write("admin.kubeconfig", &access.kubeconfig().to_string())?;
         Ok(Self {
             api: Api::connect(&access, deadlines.request()).await?,
-            etcd_ports: [Port::claim()?, Port::claim()?],
             gates: String::new(),
             programs,
             access,
@@ -107,10 +110,7 @@ impl ControlPlane {
         }
         let mut command = self.command(&self.programs.api_server);
         command
-            .arg(format!(
-                "--etcd-servers=http://{}",
-                self.etcd_ports[0].address()
-            ))
+            .arg(format!("--etcd-servers=unix://{ETCD_CLIENT_SOCKET}"))
             .arg(super::watch_cache::flag())
             .arg(format!("--secure-port={}", self.port.number()))
             .args([
@@ -122,6 +122,7 @@ impl ControlPlane {
                 "--tls-cert-file=api-server.crt",
                 "--tls-private-key-file=api-server.key",
                 "--token-auth-file=tokens.csv",
+                "--anonymous-auth=false",
                 "--authorization-mode=RBAC",
                 "--service-account-issuer=https://kubernetes.default.svc",
                 "--service-account-key-file=accounts.pub",
@@ -141,7 +142,7 @@ impl ControlPlane {
             .spawn("kube-apiserver", command, Breakage::Platform)?;
         server
             .ready(self.deadlines.control_plane(), async || {
-                self.api.text("/readyz").await.map(drop)
+                self.api.ready().await
             })
             .await?;
         self.api_server = Some(server);
@@ -230,13 +231,9 @@ impl ControlPlane {
     }
 
     async fn start_etcd(&self) -> Result<Child, ClusterError> {
-        let [client, peer] = self
-            .etcd_ports
-            .each_ref()
-            .map(|port| format!("http://{}", port.address()));
-        // From 1.32 on, a watch that names no resource version fails unless a report comes at once.
-        let progress = "500ms";
-        let mut command = Command::new(&self.programs.etcd);
+        let [client, peer] =
+            [ETCD_CLIENT_SOCKET, ETCD_PEER_SOCKET].map(|name| format!("unix://{name}"));
+        let mut command = Command::from(programs::command(&self.programs.etcd));
         command
             .args([
                 "--data-dir=etcd",
@@ -245,9 +242,8 @@ impl ControlPlane {
                 "--election-timeout=500",
             ])
             .args(["--logger=zap", "--log-level=warn"])
-            .arg(format!(
-                "--experimental-watch-progress-notify-interval={progress}"
-            ))
+            // From 1.32 on, a watch that names no resource version fails unless a report comes at once.
+            .arg("--experimental-watch-progress-notify-interval=500ms")
             .args([
                 format!("--listen-client-urls={client}"),
                 format!("--advertise-client-urls={client}"),
@@ -257,18 +253,17 @@ impl ControlPlane {
                 format!("--initial-advertise-peer-urls={peer}"),
             ])
             .arg(format!("--initial-cluster=default={peer}"));
+        // A killed etcd leaves its socket, which would pass for the new one's.
+        let socket = self.nursery.folder.join(ETCD_CLIENT_SOCKET);
+        std::fs::remove_file(&socket).ok();
         let etcd = self.nursery.spawn("etcd", command, Breakage::Platform)?;
-        let listens = async || {
-            tokio::net::TcpStream::connect(self.etcd_ports[0].address())
-                .await
-                .map(drop)
-        };
+        let listens = async || socket.metadata().map(drop);
         etcd.ready(self.deadlines.control_plane(), listens).await?;
         Ok(etcd)
     }
 
     fn command(&self, program: &Path) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::from(programs::command(program));
         // Go's collector otherwise takes a third of the time that a start needs.
         command.env("GOGC", "300");
         if !self.gates.is_empty() {

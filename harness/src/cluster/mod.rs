@@ -1,5 +1,6 @@
 //! One running cluster: a real control plane, simulated nodes, and an implementation of Kueue.
 
+mod abandoned;
 mod alarm;
 mod child;
 pub mod container;
@@ -134,6 +135,7 @@ impl Cluster {
         configuration: &Value,
         supplies: Rc<Supplies>,
     ) -> Result<Self, ClusterError> {
+        abandoned::remove_once(&supplies).await;
         let cluster = match &supplies.clone().backend {
             Backend::Process => local::start(blueprint, configuration, supplies).await?,
             Backend::Kind(host) => host.start(blueprint, configuration, supplies).await?,

@@ -5,16 +5,20 @@ use std::fs;
 pub struct Owner;
 
 impl Owner {
-    /// `BOOT/NAMESPACE/PID/START`: a process id alone is reused, and means another process in another container.
+    /// `MACHINE/USER/BOOT/NAMESPACE/PID/START`: a process id alone is reused, and means another
+    /// process in another container, or on another machine that uses the same Docker engine.
     pub fn this_process() -> String {
         let id = std::process::id().to_string();
         let start = start_time(&id).unwrap_or_default();
-        format!("{}/{}/{id}/{start}", boot(), namespace())
+        format!("{}/{}/{}/{id}/{start}", this_user(), boot(), namespace())
     }
 
-    /// False when in doubt.
+    /// False when in doubt, as for another user's process, which `/proc` may hide.
     pub fn is_gone(owner: &str) -> bool {
-        match owner.split('/').collect::<Vec<_>>()[..] {
+        let Some(process) = owner.strip_prefix(&format!("{}/", this_user())) else {
+            return false;
+        };
+        match process.split('/').collect::<Vec<_>>()[..] {
             ["", ..] | [.., ""] => false,
             [then, _, _, _] if then != boot() => !boot().is_empty(),
             [_, there, id, start] if there == namespace() => {
@@ -23,6 +27,12 @@ impl Owner {
             _ => false,
         }
     }
+}
+
+fn this_user() -> String {
+    let names = ["/etc/machine-id", "/proc/sys/kernel/hostname"];
+    let machine = crate::digest(names.map(|file| fs::read_to_string(file).unwrap_or_default()));
+    format!("{machine}/{}", nix::unistd::geteuid())
 }
 
 fn boot() -> String {
@@ -56,10 +66,16 @@ mod tests {
             parts.join("/")
         };
         assert!(!Owner::is_gone(&this));
-        assert!(Owner::is_gone(&with(0, "an earlier boot")));
-        assert!(!Owner::is_gone(&with(1, "another container")));
-        assert!(Owner::is_gone(&with(2, "0")));
-        assert!(Owner::is_gone(&with(3, "0")));
+        assert!(Owner::is_gone(&with(2, "an earlier boot")));
+        assert!(!Owner::is_gone(&with(3, "another container")));
+        assert!(Owner::is_gone(&with(5, "0")));
+        let ended = with(4, "0");
+        assert!(Owner::is_gone(&ended));
+        let [machine, user, process] = ended.splitn(3, '/').collect::<Vec<_>>()[..] else {
+            panic!("{ended}");
+        };
+        assert!(!Owner::is_gone(&format!("another/{user}/{process}")));
+        assert!(!Owner::is_gone(&format!("{machine}/{user}1/{process}")));
         assert!(!Owner::is_gone("something else"));
     }
 }

@@ -4,7 +4,7 @@ use std::{
     env,
     fs::{self, File, TryLockError},
     io,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -101,6 +101,27 @@ impl Cache {
                 screen::remark(&format!("Waiting for another run to download {name}"));
             }
             tokio::time::sleep(LOCK_POLL).await;
+        }
+    }
+
+    /// Removes the downloads that this user's killed runs left half done. A live run holds its draft's lock.
+    pub fn remove_abandoned_drafts(&self) {
+        let remove_if_abandoned = |entry: fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            let name = name.strip_prefix('.')?.strip_suffix(".draft")?;
+            let (program, version) = name.split_once('-')?;
+            let is_ours = ["kubernetes", "etcd", "kind"].contains(&program)
+                && version.parse::<Version>().is_ok()
+                && entry.metadata().is_ok_and(|draft| {
+                    draft.is_dir() && draft.uid() == nix::unistd::geteuid().as_raw()
+                });
+            let lock = is_ours.then(|| self.root.join(format!(".{name}.lock")))?;
+            let lock = File::options().write(true).open(lock).ok()?;
+            lock.try_lock().ok()?;
+            remove(&entry.path()).ok()
+        };
+        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            remove_if_abandoned(entry);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::{
     io::{Read, Seek},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Stdio,
     thread,
     time::{Duration, Instant},
 };
@@ -78,7 +78,7 @@ fn reported_version(program: &Path) -> Result<Version, String> {
 
 fn ask_version(program: &Path) -> std::io::Result<String> {
     let mut output = tempfile::tempfile()?;
-    let mut child = Command::new(program)
+    let mut child = super::command(program)
         .arg("--version")
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)

@@ -13,6 +13,7 @@ mod release;
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
+    process::Command,
     sync::{Arc, OnceLock},
 };
 
@@ -86,6 +87,17 @@ impl Programs {
             scheduler,
         }
     }
+}
+
+/// A control-plane program with only as much of the environment as it needs to load. Such programs take
+/// settings from many variables (`ETCD_*`, `KUBE_*`, `GO*`, proxies), and a run must not depend on the user's shell.
+pub(crate) fn command(program: &Path) -> Command {
+    // Without the last, etcd 3.4 refuses to start on arm64.
+    let kept = ["PATH", "LD_LIBRARY_PATH", "ETCD_UNSUPPORTED_ARCH"];
+    let kept = kept.map(|name| Some((name, std::env::var_os(name)?)));
+    let mut command = Command::new(program);
+    command.env_clear().envs(kept.into_iter().flatten());
+    command
 }
 
 #[derive(Clone)]
@@ -187,7 +199,9 @@ impl ProgramStore {
 
     fn cache(&self) -> Result<Cache, ProgramError> {
         require_builds(std::env::consts::OS, std::env::consts::ARCH)?;
-        Cache::at(self.options.cache_dir.as_deref())
+        let cache = Cache::at(self.options.cache_dir.as_deref())?;
+        cache.remove_abandoned_drafts();
+        Ok(cache)
     }
 
     async fn cached_kubernetes(

@@ -2,10 +2,8 @@
 
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
-
 use crate::{
-    api::{Access, Api, Dialect, Filter, Kind, kind},
+    api::{Access, Api, Dialect, Filter, Kind, kind, kubeconfig},
     backend::{BackendError, ExistingOptions},
     cluster::ClusterError,
     deadline::Deadlines,
@@ -97,7 +95,7 @@ async fn read_kubeconfig(options: &ExistingOptions) -> Result<(String, Access), 
         path: path.clone(),
         problem,
     };
-    let file = Kubeconfig::read_from(path).map_err(|error| refuse(error.to_string()))?;
+    let mut file = kubeconfig::read(path).map_err(|error| refuse(error.to_string()))?;
     let known: Vec<_> = file
         .contexts
         .iter()
@@ -111,11 +109,11 @@ async fn read_kubeconfig(options: &ExistingOptions) -> Result<(String, Access), 
         let hint = text::suggestion(&context, &known);
         return Err(refuse(format!("it has no context `{context}`; {hint}")));
     }
-    let choice = KubeConfigOptions {
-        context: Some(context.clone()),
-        ..KubeConfigOptions::default()
-    };
-    let config = kube::Config::from_custom_kubeconfig(file, &choice)
+    file.current_context = Some(context.clone());
+    let config = kubeconfig::resolve(file)
+        .await
+        .map_err(|error| refuse(error.to_string()))?;
+    kubeconfig::check_credentials(&config)
         .await
         .map_err(|error| refuse(error.to_string()))?;
     let access = Access {

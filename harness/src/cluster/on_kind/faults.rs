@@ -94,8 +94,8 @@ impl OnKind {
         self.machines
             .run_all(commands::take_api_server_away(&node))
             .await?;
-        let is_away = async || match cluster.api.text("/readyz").await {
-            Ok(_) => Err(ClusterError::Stuck(
+        let is_away = async || match cluster.api.ready().await {
+            Ok(()) => Err(ClusterError::Stuck(
                 "the API server does not stop".to_owned(),
             )),
             Err(_) => Ok(()),
@@ -149,7 +149,7 @@ async fn await_api_server(cluster: &Cluster, steady: Duration) -> Result<(), Clu
     deadline::poll(cluster.deadlines.kind(), async || {
         cluster
             .api
-            .text("/readyz")
+            .ready()
             .await
             .inspect_err(|_| ready_since = None)?;
         if ready_since.get_or_insert_with(Instant::now).elapsed() < steady {

@@ -14,7 +14,7 @@ use tokio::process::Command;
 use super::commands::{self, Call, Tool};
 use crate::{
     cluster::{ClusterError, Workdir},
-    deadline,
+    deadline::{self, Deadlines},
     report::evidence,
     text,
 };
@@ -26,11 +26,24 @@ pub struct Machines {
     pub cluster: String,
     /// Holds the cluster's kubeconfig, so that the user's own is never touched.
     pub scratch: Arc<Workdir>,
-    pub(super) kind: PathBuf,
-    pub(super) limit: Duration,
+    kind: PathBuf,
+    limit: Duration,
 }
 
 impl Machines {
+    pub(super) fn new(
+        cluster: String,
+        kind: PathBuf,
+        deadlines: Deadlines,
+    ) -> Result<Self, ClusterError> {
+        Ok(Self {
+            scratch: Arc::new(Workdir::create()?),
+            limit: deadlines.kind() * 2,
+            cluster,
+            kind,
+        })
+    }
+
     pub fn kubeconfig(&self) -> PathBuf {
         self.scratch.path().join("kubeconfig")
     }

@@ -5,6 +5,7 @@ mod faults;
 mod firewall;
 mod images;
 mod machines;
+mod record;
 mod shape;
 
 use std::{
@@ -23,6 +24,7 @@ use tokio_util::task::TaskTracker;
 pub use firewall::Firewall;
 pub use images::{NodeImage, NodeImages};
 pub use machines::Machines;
+pub(super) use record::{Left, delete_abandoned};
 pub use shape::Shape;
 
 use super::{
@@ -30,7 +32,7 @@ use super::{
     real_pods,
 };
 use crate::{
-    api::{Access, Api, Object, items},
+    api::{Access, Api, Object, items, kubeconfig},
     report::{EVIDENCE_FOLDER, evidence, screen},
     suite::Source,
     target::{self, Deployment, Implementation, Target},
@@ -105,21 +107,17 @@ impl KindHost {
                 )));
             }
         }
-        let program = match target::locate("kind".as_ref()) {
-            Ok(own) => own,
-            Err(_) => supplies.store.kind().await?,
-        };
+        let program = kind_program(supplies).await?;
         self.program.get_or_init(|| program);
         Ok(())
     }
 
     fn machines(&self, supplies: &Supplies) -> Result<Machines, ClusterError> {
-        Ok(Machines {
-            cluster: format!("kueue-conformance-{:08x}", rand::random::<u32>()),
-            scratch: Arc::new(Workdir::create()?),
-            kind: self.program.get().cloned().unwrap_or_default(),
-            limit: supplies.deadlines.kind() * 2,
-        })
+        Machines::new(
+            format!("kueue-conformance-{:08x}", rand::random::<u32>()),
+            self.program.get().cloned().unwrap_or_default(),
+            supplies.deadlines,
+        )
     }
 
     pub async fn start(
@@ -129,6 +127,9 @@ impl KindHost {
         supplies: Rc<Supplies>,
     ) -> Result<Cluster, ClusterError> {
         let machines = self.machines(&supplies)?;
+        if !self.keep {
+            record::write(&machines)?;
+        }
         // Held here too, so that the nodes outlast a failure long enough to give their logs.
         let deleter = Rc::new(Deleter {
             machines: machines.clone(),
@@ -244,6 +245,13 @@ impl OnKind {
     }
 }
 
+async fn kind_program(supplies: &Supplies) -> Result<PathBuf, ClusterError> {
+    match target::locate("kind".as_ref()) {
+        Ok(own) => Ok(own),
+        Err(_) => Ok(supplies.store.kind().await?),
+    }
+}
+
 /// A node has its container's name, unless the scenario gives it one.
 fn workers(cluster: &str, configuration: &Value, shape: &Shape) -> BTreeMap<String, String> {
     let nodes = items(&configuration["nodes"])
@@ -269,9 +277,8 @@ async fn read_kubeconfig(machines: &Machines) -> Result<(Value, Access), Cluster
     let text =
         crate::text::read(machines.kubeconfig()).map_err(|error| unusable(error.to_string()))?;
     let kubeconfig = yaml::value(&text)?;
-    let typed =
-        serde_json::from_value(kubeconfig.clone()).map_err(|error| unusable(error.to_string()))?;
-    let config = kube::Config::from_custom_kubeconfig(typed, &Default::default()).await;
+    let typed = kubeconfig::read(&machines.kubeconfig());
+    let config = kubeconfig::resolve(typed.map_err(|error| unusable(error.to_string()))?).await;
     let mut config = config.map_err(|error| unusable(error.to_string()))?;
     config.proxy_url = None;
     let access = Access {

@@ -1,0 +1,40 @@
+//! Removes what killed runs left on this machine.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Supplies, container, on_kind, workdir::Abandoned};
+use crate::report::screen;
+
+/// Only the first call does anything. What cannot be removed costs no verdict, and is left for the next run.
+pub async fn remove_once(supplies: &Supplies) {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    if HAS_BEGUN.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    for folder in Abandoned::find(&std::env::temp_dir()) {
+        let path = folder.path().display().to_string();
+        if folder.path().join(container::RECORD).exists()
+            && let Err(error) = container::remove_abandoned().await
+        {
+            screen::remark(&format!(
+                "warning: a killed run's container may be left: {error}"
+            ));
+        }
+        match on_kind::delete_abandoned(folder.path(), supplies).await {
+            Ok(on_kind::Left::Nothing) => {}
+            Ok(on_kind::Left::OnAnotherEngine) => continue,
+            Err(error) => {
+                screen::remark(&format!(
+                    "warning: cannot delete a killed run's kind cluster, which {path} names: {error}"
+                ));
+                continue;
+            }
+        }
+        screen::remark(&match folder.remove() {
+            Ok(()) => format!("Removed {path}, which a killed run left"),
+            Err(error) => {
+                format!("warning: cannot remove {path}, which a killed run left: {error}")
+            }
+        });
+    }
+}
