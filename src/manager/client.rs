@@ -1,11 +1,9 @@
-use std::{net::IpAddr, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Client, Config};
 
 use super::Error;
+use crate::runtime::kubeconfig;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -20,27 +18,15 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Error> {
     };
     let mut config = match kubeconfig {
         Some(path) => {
-            let file = Kubeconfig::read_from(path).map_err(|error| fail(&error))?;
-            Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+            let file = kubeconfig::read(path).map_err(|error| fail(&error))?;
+            kubeconfig::resolve(file)
                 .await
                 .map_err(|error| fail(&error))?
         }
         None => Config::incluster().map_err(|error| fail(&error))?,
     };
-    let host = config
-        .cluster_url
-        .host()
-        .unwrap_or_default()
-        .trim_matches(['[', ']']);
-    if host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback())
-    {
-        config.proxy_url = None;
-    }
     // The work queues retry, and decide afresh when they do.
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
-    Client::try_from(config).map_err(|error| fail(&error))
+    kubeconfig::client(config).map_err(|error| fail(&error))
 }

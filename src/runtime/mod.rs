@@ -5,6 +5,7 @@ mod crowd;
 mod decode;
 mod events;
 mod key;
+pub mod kubeconfig;
 mod mandate;
 pub mod patch;
 mod queue;

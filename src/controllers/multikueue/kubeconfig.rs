@@ -7,18 +7,21 @@ use std::net::IpAddr;
 use std::path::Path;
 
 use http::Uri;
-use kube::config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::Client;
+use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use tokio::io::AsyncReadExt;
+
+use crate::runtime::kubeconfig::{self, InvalidKubeconfig};
 
 /// The limit of a Secret, so that both sources accept the same content.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Unsafe {
-    /// The parser's own message is left out: it quotes the text, which may be any file's.
-    #[error("it is not a kubeconfig")]
-    Unparsable,
+    #[error("it is not UTF-8")]
+    NotText,
+    #[error("it is not a kubeconfig: {0}")]
+    Unparsable(InvalidKubeconfig),
     #[error("its current context does not lead to a cluster")]
     NoCurrentCluster,
     #[error("{0} is not allowed")]
@@ -31,8 +34,9 @@ pub enum Unsafe {
 pub struct Vetted(Kubeconfig);
 
 pub fn vet(content: &[u8]) -> Result<Vetted, Unsafe> {
-    let text = std::str::from_utf8(content).map_err(|_| Unsafe::Unparsable)?;
-    let mut config = Kubeconfig::from_yaml(text).map_err(|_| Unsafe::Unparsable)?;
+    let text = std::str::from_utf8(content).map_err(|_| Unsafe::NotText)?;
+    let mut config =
+        Kubeconfig::from_yaml(text).map_err(|error| Unsafe::Unparsable(error.into()))?;
     for cluster in config
         .clusters
         .iter()
@@ -127,24 +131,11 @@ fn is_dns_name(host: &str) -> bool {
 }
 
 impl Vetted {
-    pub async fn client(self) -> Result<Client, kube::Error> {
-        let names_a_proxy = (self
-            .0
-            .clusters
-            .iter()
-            .filter_map(|named| named.cluster.as_ref()))
-        .any(|cluster| cluster.proxy_url.is_some());
-        let mut config =
-            Config::from_custom_kubeconfig(self.0, &KubeConfigOptions::default()).await?;
-        let server = &config.cluster_url;
-        let local = server.host() == Some("localhost")
-            || ip_address(server).is_some_and(|ip| ip.is_loopback());
-        if local && !names_a_proxy {
-            config.proxy_url = None;
-        }
+    pub async fn client(self) -> Result<Client, InvalidKubeconfig> {
+        let mut config = kubeconfig::resolve(self.0).await?;
         // Hidden retries would delay noticing that the worker is gone.
         config.default_retry = false;
-        Client::try_from(config)
+        kubeconfig::client(config)
     }
 }
 
@@ -221,11 +212,28 @@ mod tests {
     }
 
     #[rstest]
-    #[case(b"\xff\xfe", Unsafe::Unparsable)]
-    #[case(b"clusters: 3", Unsafe::Unparsable)]
-    #[case(b"current-context: gone", Unsafe::NoCurrentCluster)]
-    fn other_content_is_refused(#[case] content: &[u8], #[case] refusal: Unsafe) {
-        assert_eq!(vet(content).err(), Some(refusal));
+    #[case(b"\xff\xfe", "not UTF-8")]
+    #[case(b"kind: Config\nclusters: hunter2", "not a kubeconfig: line 2")]
+    #[case(b"current-context: gone", "does not lead to a cluster")]
+    fn other_content_is_refused(#[case] content: &[u8], #[case] cause: &str) {
+        let refusal = vet(content).err().unwrap().to_string();
+        assert!(
+            refusal.contains(cause) && !refusal.contains("hunter2"),
+            "{refusal}"
+        );
+    }
+
+    #[rstest]
+    #[case(json!({"token": "hunter2\n"}), "line break")]
+    #[case(json!({"client-certificate-data": "", "client-key": "hunter2"}), "client-key")]
+    #[tokio::test]
+    async fn unusable_credentials_are_not_quoted(#[case] user: Value, #[case] cause: &str) {
+        let vetted = vet(&kubeconfig(json!({}), user, json!({}))).unwrap();
+        let refusal = vetted.client().await.err().unwrap().to_string();
+        assert!(
+            refusal.contains(cause) && !refusal.contains("hunter2"),
+            "{refusal}"
+        );
     }
 
     #[tokio::test]
