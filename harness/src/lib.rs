@@ -19,6 +19,7 @@ pub mod capability;
 mod cluster;
 mod deadline;
 mod defect;
+mod difference;
 mod draft;
 pub mod exit;
 pub mod explore;

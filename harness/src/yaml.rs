@@ -1,9 +1,12 @@
 //! YAML in and out. Nothing else in the crate names the parser, so that it can be replaced here.
 
+mod files;
 mod tree;
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+
+pub use files::{FilesError, objects_in};
 
 use crate::text;
 
@@ -81,7 +84,7 @@ fn with_nearest_key(message: String) -> String {
 /// Every object in a stream of manifests, with the items of a `kind: List` in the list's place.
 pub fn documents(text: &str) -> Result<Vec<Value>, YamlError> {
     let mut objects = Vec::new();
-    for document in tree::parse(text)?.documents {
+    for document in tree::parse(text, tree::STREAM)?.documents {
         flatten(document, &mut objects)?;
     }
     Ok(objects)
@@ -106,13 +109,13 @@ fn flatten(mut document: Value, objects: &mut Vec<Value>) -> Result<(), YamlErro
 
 /// A single document or scalar. Empty text is null.
 pub fn value(text: &str) -> Result<Value, YamlError> {
-    let mut documents = tree::parse(text)?.documents;
+    let mut documents = tree::parse(text, tree::SINGLE)?.documents;
     Ok(only_document(&documents)?.map_or(Value::Null, |index| documents.swap_remove(index)))
 }
 
 /// A single document as a `T`. A field that asks for text gets a number as it was written.
 pub fn typed<T: DeserializeOwned>(text: &str) -> Result<T, YamlError> {
-    let parsed = tree::parse(text)?;
+    let parsed = tree::parse(text, tree::SINGLE)?;
     let empty = || YamlError::new("the document is empty");
     let index = only_document(&parsed.documents)?.ok_or_else(empty)?;
     if !parsed.has_merges {

@@ -37,6 +37,7 @@ pub struct Launch {
     /// Replaces the image's entry point, unless it is empty.
     pub command: Vec<String>,
     pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
 }
 
 fn unusable(cause: impl ToString) -> ClusterError {
@@ -148,6 +149,10 @@ impl Nursery {
                 host.network_mode = Some("host".to_owned());
                 host.publish_all_ports = Some(false);
             });
+
+        let request = (launch.environment.into_iter()).fold(request, |request, (name, value)| {
+            request.with_env_var(name, value)
+        });
 
         let (signals, received) = mpsc::unbounded_channel();
         let alarm = self.alarm.clone();

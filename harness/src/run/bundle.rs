@@ -152,19 +152,23 @@ impl Bundle {
 
     /// A built-in name is recognised at the end of a path too: one target file names another relative to itself.
     fn target_file(&self, path: &Path) -> Result<TargetFile, RunError> {
-        let bundled_path = format!(
-            "fixtures/targets/{}.yaml",
-            path.file_name().unwrap_or_default().display()
-        );
-        Ok(
-            match self
-                .fixtures
-                .iter()
-                .find(|file| file.path == bundled_path && !path.is_file())
-            {
-                Some(file) => TargetFile::parse(&file.path, &file.text, Path::new(""))?,
-                None => TargetFile::load(path)?,
-            },
-        )
+        let built_in = self.fixtures.iter().filter_map(|file| {
+            let name = file.path.strip_prefix("fixtures/targets/")?;
+            Some((name.strip_suffix(".yaml")?, file))
+        });
+        let (names, files): (Vec<_>, Vec<_>) = built_in.unzip();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let bundled = names.iter().zip(files).find(|(known, _)| **known == name);
+        let (known, path) = (names.join(", "), path.to_owned());
+        match bundled {
+            Some((_, file)) if !path.is_file() => {
+                Ok(TargetFile::parse(&file.path, &file.text, Path::new(""))?)
+            }
+            _ if path.is_dir() => Err(TargetError::Folder { path, known }.into()),
+            _ if matches!(path.try_exists(), Ok(false)) => {
+                Err(TargetError::Unknown { path, known }.into())
+            }
+            _ => Ok(TargetFile::load(path)?),
+        }
     }
 }

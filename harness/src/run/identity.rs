@@ -24,6 +24,7 @@ pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo
         tolerated_defects: (target.tolerated_defects.iter())
             .map(|(defect, cause)| (defect.name().to_owned(), cause.trim().to_owned()))
             .collect(),
+        overrides: target.overrides(),
         suite,
         command: std::env::args_os()
             .map(|word| word.to_string_lossy().into_owned())

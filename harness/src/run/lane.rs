@@ -88,6 +88,12 @@ impl<'a> Lane<'a> {
     /// Plays a case that is on no agenda, and tells only `emit` of it.
     pub async fn play(&mut self, planned: Planned, emit: &Emit) {
         self.drop_broken();
+        if let Err(skip) = &planned.clusters {
+            (self.venue.emit)(Event::Note(format!(
+                "{} is skipped: {}",
+                planned.case.id, skip.reason
+            )));
+        }
         let (venue, Some(batch)) = (self.venue, Batch::of(planned)) else {
             return;
         };
@@ -184,6 +190,11 @@ impl<'a> Lane<'a> {
             },
         );
         cases.await;
+        for cluster in &clusters {
+            for changed in cluster.manager.lock().await.take_overrides() {
+                (venue.emit)(Event::Override(changed));
+            }
+        }
         for cluster in clusters.into_iter().rev() {
             if cluster.is_reusable() {
                 self.idle.insert(0, cluster);

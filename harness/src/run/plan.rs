@@ -190,6 +190,9 @@ fn blueprints(
         lacks: Lack::Means,
         ..skip
     })?;
+    for each in [&target, &targets.tested] {
+        (each.check_integrations(&needs.settings)).map_err(lacking(Lack::Means))?;
+    }
     let start = |start: Start| match start {
         Start::Selected => Ok(selected),
         Start::Named(version) => Ok(backend.pin(version)),

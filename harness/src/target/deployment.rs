@@ -6,9 +6,11 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::{
-    Target, configuration,
+    Target,
+    configuration::{self, Launch, Placement},
     installer::Installer,
-    manifests::{configuration_in, manager_container},
+    manifests::{manager_container, narrowed},
+    overrides::Overrides,
     pods::{ManagerPods, Watch},
     rollout::{self, Changes},
 };
@@ -26,6 +28,9 @@ const SIGKILL_STATUS: i64 = 137;
 pub struct Deployment {
     pub(super) target: Rc<Target>,
     pub(super) settings: Value,
+    /// What the manager was last started with, gates included.
+    pub(super) configuration: Value,
+    pub(super) overrides: Overrides,
     shape: Shape,
     is_loaded: bool,
     /// Present while the manager is meant to run.
@@ -47,6 +52,8 @@ impl Deployment {
         Self {
             target: blueprint.target.clone(),
             settings: Value::Null,
+            configuration: Value::Null,
+            overrides: blueprint.target.overrides.clone(),
             shape: blueprint.shape.clone(),
             is_loaded: false,
             watch: None,
@@ -83,6 +90,21 @@ impl Deployment {
             .machines
             .load_if_here(self.target.deployed_image())
             .await?;
+        // An API that goes with the manager would hold up Kubernetes' garbage collector.
+        let is_disturbed = self.shape.is_disturbed;
+        let is_unwanted = |object: &Value| is_disturbed && object["kind"] == "APIService";
+        let unwanted = self
+            .target
+            .manifests
+            .all()
+            .iter()
+            .filter(|it| is_unwanted(it));
+        let reason = "while the manager is down, it would hold up the garbage collector";
+        (self.overrides).dropped_all(
+            "APIService",
+            &Vec::from_iter(unwanted.map(Object::name)),
+            reason,
+        );
         let (manifests, installer) = (&self.target.manifests, self.installer());
         installer.install_neighbours().await?;
         for kind in [kind::NAMESPACE, kind::CRD] {
@@ -101,10 +123,8 @@ impl Deployment {
             kind::VALIDATING_WEBHOOKS,
         ];
         let is_due = |object: &&Value| {
-            // An API that goes with the manager would hold up Kubernetes' garbage collector.
-            let is_unwanted = self.shape.is_disturbed && object["kind"] == "APIService";
             *object != self.released()
-                && !is_unwanted
+                && !is_unwanted(object)
                 && elsewhere.iter().all(|kind| object["kind"] != kind.name)
         };
         for object in manifests.all().iter().filter(is_due) {
@@ -121,21 +141,28 @@ impl Deployment {
 
     /// Starts new pods with these additions to the `Configuration`, once the old ones are gone.
     pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
+        let (target, is_disturbed) = (self.target.clone(), self.shape.is_disturbed);
+        target
+            .check_integrations(settings)
+            .map_err(ClusterError::Stuck)?;
         self.stop().await?;
         self.settings = settings.clone();
-        let (target, installer) = (&self.target, self.installer());
-        let launch =
-            configuration::for_pod(&target.configuration, settings, self.shape.is_disturbed);
-        self.write_configuration(&launch.file).await?;
+        let (own, placement) = (
+            &target.invocation.configuration,
+            Placement::Pod { is_disturbed },
+        );
+        self.configuration = configuration::compose(own, settings, placement, &mut self.overrides);
+        let launch = Launch::of(self.configuration.clone());
+        let has_own_config_map = self.write_configuration(&launch.file).await?;
         for kind in [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS] {
-            let frameworks = items(&launch.file["integrations"]["frameworks"]);
+            let frameworks = configuration::frameworks(&launch.file);
             for released in target.manifests.of(kind) {
-                let webhooks = if self.shape.is_disturbed {
-                    super::manifests::narrowed(released, frameworks)
+                let webhooks = if is_disturbed {
+                    narrowed(released, &frameworks, &mut self.overrides)
                 } else {
                     released.clone()
                 };
-                installer.apply(kind, webhooks).await?;
+                self.installer().apply(kind, webhooks).await?;
             }
         }
         // No holder is left, and the next leader would wait for the Lease to run out.
@@ -148,37 +175,38 @@ impl Deployment {
         let changes = Changes {
             image: Some(target.deployed_image()),
             is_loaded: self.is_loaded,
-            arguments: &target.arguments,
+            has_own_config_map,
             gates: &launch.gates,
             is_single: self.shape.is_disturbed,
             is_pinned: self.shape.real_pods,
         };
-        let deployment = rollout::deployment(self.released(), &changes);
+        let released = target.manifests.deployment().unwrap_or(&Value::Null);
+        let deployment =
+            rollout::deployment(released, &target.invocation, &changes, &mut self.overrides);
         let replicas = deployment["spec"]["replicas"].as_u64().unwrap_or(1);
-        installer.apply(kind::DEPLOYMENT, deployment).await?;
+        self.installer().apply(kind::DEPLOYMENT, deployment).await?;
         self.await_ready(replicas).await?;
         self.watch = Some(self.pods().watch(&self.alarm, Breakage::Crash).await?);
         Ok(())
     }
 
-    async fn write_configuration(&self, file: &Value) -> Result<(), ClusterError> {
-        let manifests = &self.target.manifests;
-        let found = manifests
-            .of(kind::CONFIG_MAP)
-            .find_map(|map| Some((map, configuration_in(map)?)));
-        match found {
-            Some((map, (key, shipped))) => {
-                let mut map = map.clone();
-                if *file != shipped {
-                    put(&mut map, &["data", key], json!(yaml::to_string(file)?));
-                }
-                self.installer().apply(kind::CONFIG_MAP, map).await
+    /// Says whether the file needed a ConfigMap of the harness's own.
+    async fn write_configuration(&self, file: &Value) -> Result<bool, ClusterError> {
+        let shipped = &self.target.invocation.shipped;
+        let is_changed = *file != shipped.file;
+        let (mut map, key) = match &shipped.place {
+            Some((map, key)) => (map.clone(), key.as_str()),
+            None if is_changed => {
+                let metadata = json!({"name": rollout::OWN_CONFIG_MAP, "namespace": self.released().namespace()});
+                (json!({ "metadata": metadata }), rollout::OWN_KEY)
             }
-            None if *file == manifests.configuration => Ok(()),
-            None => Err(ClusterError::Stuck(
-                "the manifests have no ConfigMap with a Configuration to change".to_owned(),
-            )),
+            None => return Ok(false),
+        };
+        if is_changed {
+            put(&mut map, &["data", key], json!(yaml::to_string(file)?));
         }
+        self.installer().apply(kind::CONFIG_MAP, map).await?;
+        Ok(shipped.place.is_none())
     }
 
     /// A ready pod is not enough: the Service must lead to it, and the API server trust its certificate.
@@ -279,6 +307,7 @@ impl Deployment {
     /// Applies another release's manifests over the present ones and swaps the managers.
     pub async fn replace(&mut self, target: Rc<Target>) -> Result<(), ClusterError> {
         self.stop().await?;
+        self.overrides.switch_to(&target.overrides);
         let previous = std::mem::replace(&mut self.target, target);
         self.installer()
             .remove_dropped_webhooks(&previous, &self.target)

@@ -1,11 +1,11 @@
 //! The implementation on one cluster, however it came to be there.
 
-use std::{path::Path, rc::Rc, time::Duration};
+use std::{collections::BTreeSet, path::Path, rc::Rc, time::Duration};
 
 use serde_json::Value;
 
-use super::{Deployment, Installation, Manager, Target, configuration, installer::Installer};
-use crate::{backend::Ability, cluster::ClusterError};
+use super::{Deployment, Installation, Manager, Target, installer::Installer};
+use crate::{backend::Ability, cluster::ClusterError, report::Override};
 
 pub enum Implementation {
     /// A program or container beside the harness.
@@ -46,20 +46,23 @@ impl Implementation {
     /// The manager's `Configuration`, with all its gates under `featureGates`. Null if it cannot be read.
     pub fn effective_configuration(&self) -> Value {
         match self {
-            Self::Launched(manager) => {
-                configuration::for_scenario(&manager.target().configuration, manager.settings())
-            }
-            Self::Deployed(deployment) => {
-                configuration::for_scenario(&deployment.target.configuration, &deployment.settings)
-            }
+            Self::Launched(manager) => manager.configuration.clone(),
+            Self::Deployed(deployment) => deployment.configuration.clone(),
             Self::Installed(installation) => installation.configuration.clone(),
         }
     }
 
+    /// What the harness has changed in it since the last call.
+    pub fn take_overrides(&mut self) -> BTreeSet<Override> {
+        match self {
+            Self::Launched(manager) => std::mem::take(&mut manager.overrides.all),
+            Self::Deployed(deployment) => std::mem::take(&mut deployment.overrides.all),
+            Self::Installed(_) => BTreeSet::new(),
+        }
+    }
+
     pub fn worker_lost_timeout(&self) -> Result<Duration, ClusterError> {
-        let file =
-            configuration::compose(&self.target()?.configuration, self.settings(), &Value::Null)
-                .file;
+        let file = self.effective_configuration();
         humantime::parse_duration(
             file["multiKueue"]["workerLostTimeout"]
                 .as_str()

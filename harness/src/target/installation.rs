@@ -1,10 +1,15 @@
 //! An implementation that somebody else has installed, in whichever namespace.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    manifests::configuration_in,
+    command_line::CommandLine,
+    configuration,
+    environment::Environment,
+    manifests::manager_container,
+    overlay,
     pods::{ManagerPods, Watch},
+    sources::Sources,
 };
 use crate::{
     api::{Api, ApiError, Filter, Kind, Object, items, kind},
@@ -49,11 +54,10 @@ impl Installation {
         let maps = api
             .list(kind::CONFIG_MAP, &Filter::namespace(service.namespace()))
             .await;
-        let configuration = maps.ok().and_then(|maps| {
-            maps.items
-                .iter()
-                .find_map(|map| Some(configuration_in(map)?.1))
-        });
+        let maps = maps.map(|maps| maps.items).unwrap_or_default();
+        let running = pods.list().await?.items;
+        let configuration = (running.iter().filter(|pod| pod.is_running()))
+            .find_map(|pod| configuration_of(pod, &maps));
         Ok(Self {
             // Here a restart has many causes that are not the implementation's.
             _watch: Some(pods.watch(alarm, Breakage::Platform).await?),
@@ -84,6 +88,26 @@ impl Installation {
     }
 }
 
+/// The file that the pod's `--config` names, with the gates of its flags. No Secret is read.
+fn configuration_of(pod: &Value, config_maps: &[Value]) -> Option<Value> {
+    let sources = Sources {
+        config_maps: config_maps.iter().collect(),
+        secrets: Vec::new(),
+    };
+    let spec = &pod["spec"];
+    let manager = &spec["containers"][manager_container(spec)];
+    let environment = Environment::of(spec, manager, pod.namespace(), &sources);
+    let line = CommandLine::of(manager, &environment).ok()?;
+    let mut file = (line.config().ok()?)
+        .and_then(|path| sources.mounted(spec, manager, path))
+        .and_then(|entry| configuration::parse(&entry.text).ok())
+        .unwrap_or_default();
+    for gates in line.gates().ok()? {
+        overlay(&mut file, &json!({ "featureGates": gates }));
+    }
+    Some(file)
+}
+
 async fn webhook_service(api: &Api) -> Result<Option<Value>, ApiError> {
     let configurations = api
         .list(kind::VALIDATING_WEBHOOKS, &Filter::default())
@@ -107,5 +131,23 @@ async fn webhook_service(api: &Api) -> Result<Option<Value>, ApiError> {
                 .await
         }
         None => Ok(None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_configuration_is_the_mounted_one_with_the_gates_of_the_flags() {
+        let map = |name: &str| json!({"metadata": {"name": name}, "data": {"c": format!("{{kind: Configuration, from: {name}}}")}});
+        let pod = json!({"spec": {
+            "containers": [{"args": ["--config", "/etc/c", "--feature-gates", "A=false"], "volumeMounts": [{"name": "v", "mountPath": "/etc"}]}],
+            "volumes": [{"name": "v", "configMap": {"name": "mounted"}}],
+        }});
+        assert_eq!(
+            configuration_of(&pod, &[map("backup"), map("mounted")]),
+            Some(json!({"kind": "Configuration", "from": "mounted", "featureGates": {"A": false}}))
+        );
     }
 }

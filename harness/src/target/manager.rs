@@ -6,7 +6,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Program, Target, configuration, installer::Installer, manifests::WebhookServer};
+use super::{
+    Program, Target,
+    configuration::{self, Addresses, Placement},
+    installer::Installer,
+    manifests::WebhookServer,
+    overrides::Overrides,
+};
 use crate::{
     api::{Access, Api, Dialect, items, kind},
     backend::Ability,
@@ -24,6 +30,9 @@ pub struct Manager {
     target: Rc<Target>,
     /// What the present scenario adds to the target's `Configuration`.
     settings: Value,
+    /// What the manager was last started with, gates included.
+    pub(super) configuration: Value,
+    pub(super) overrides: Overrides,
     child: Option<Child>,
     api: Api,
     admin: Access,
@@ -46,8 +55,10 @@ impl Manager {
     ) -> Result<Self, ClusterError> {
         let (webhook_port, health_port) = (Port::claim()?, Port::claim()?);
         Ok(Self {
+            overrides: target.overrides.clone(),
             target,
             settings: Value::Null,
+            configuration: Value::Null,
             child: None,
             api,
             admin,
@@ -144,25 +155,32 @@ impl Manager {
 
     /// Starts the manager with these additions to its `Configuration`, stopping one that runs.
     pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
+        self.target
+            .check_integrations(settings)
+            .map_err(ClusterError::Stuck)?;
         self.kill().await;
         self.settings = settings.clone();
-        let metrics = match settings["metrics"] {
-            Value::Null => "0".to_owned(),
-            _ => self.metrics_address().to_string(),
+        let addresses = Addresses {
+            namespace: self.namespace().to_owned(),
+            health: self.health_port.address().to_string(),
+            metrics: self.metrics_address().to_string(),
+            webhook_port: json!(self.webhook_port.number()),
+            certificates: self.workdir.path().to_string_lossy().into_owned(),
         };
-        let addresses = json!({
-            "namespace": self.namespace(),
-            "health": {"healthProbeBindAddress": self.health_port.address().to_string()},
-            "metrics": {"bindAddress": metrics},
-            "pprofBindAddress": null,
-            "webhook": {"host": "127.0.0.1", "port": self.webhook_port.number(), "certDir": self.workdir.path().to_string_lossy()},
-            "leaderElection": {"leaderElect": false},
-        });
-        let launch = configuration::compose(&self.target.configuration, settings, &addresses);
-        for (kind, webhooks) in self.target.manifests.webhooks(
-            &self.webhook_server(),
-            items(&launch.file["integrations"]["frameworks"]),
-        ) {
+        let compose = |addresses: &Addresses, overrides: &mut Overrides| {
+            let own = &self.target.invocation.configuration;
+            configuration::compose(own, settings, Placement::Beside(addresses), overrides)
+        };
+        compose(
+            &Addresses::described(&addresses.namespace),
+            &mut self.overrides,
+        );
+        self.configuration = compose(&addresses, &mut Overrides::default());
+        let launch = configuration::Launch::of(self.configuration.clone());
+        let frameworks = configuration::frameworks(&launch.file);
+        for (kind, webhooks) in
+            (self.target.manifests).webhooks(&self.webhook_server(), &frameworks)
+        {
             self.installer().apply(kind, webhooks).await?;
         }
         let arguments = [
@@ -190,21 +208,28 @@ impl Manager {
     }
 
     fn spawn(&self, arguments: &[OsString]) -> Result<Child, ClusterError> {
-        let own = &self.target.arguments;
+        let invocation = &self.target.invocation;
+        let own = invocation.words().map(|word| word.expanded.clone());
         match &self.target.program {
             Program::Command(program) => {
                 let mut command = Command::new(program);
-                command.args(own).args(arguments);
+                command
+                    .args(own)
+                    .args(arguments)
+                    .envs(&invocation.environment);
                 self.nursery.spawn("manager", command, Breakage::Crash)
             }
             Program::Image(image) => {
                 let arguments = arguments
                     .iter()
                     .map(|word| word.to_string_lossy().into_owned());
+                let mut program = invocation.program.iter().map(|word| word.expanded.clone());
+                let has_command = !items(&self.target.manifests.manager()["command"]).is_empty();
                 let launch = Launch {
                     image: image.clone(),
-                    command: self.target.manifests.command(),
-                    arguments: own.iter().cloned().chain(arguments).collect(),
+                    command: program.by_ref().take(usize::from(has_command)).collect(),
+                    arguments: program.chain(own).chain(arguments).collect(),
+                    environment: invocation.environment.clone().into_iter().collect(),
                 };
                 self.nursery
                     .spawn_container("manager", launch, Breakage::Crash)
@@ -238,6 +263,7 @@ impl Manager {
     /// Applies another release's manifests over the present ones and swaps the managers.
     pub async fn replace(&mut self, target: Rc<Target>) -> Result<(), ClusterError> {
         self.stop().await;
+        self.overrides.switch_to(&target.overrides);
         let previous = std::mem::replace(&mut self.target, target);
         self.installer()
             .remove_dropped_webhooks(&previous, &self.target)

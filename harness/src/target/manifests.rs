@@ -1,7 +1,13 @@
 //! A release's manifests, cut down to what a manager outside the cluster needs.
 
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+};
+
 use serde_json::{Value, json};
 
+use super::{configuration, overrides::Overrides, sources::Sources};
 use crate::{
     api::{Kind, Object, items, kind, put},
     yaml::{self, YamlError},
@@ -18,6 +24,8 @@ const INSTALLED: [Kind; 7] = [
     kind::ROLE_BINDING,
 ];
 
+const WEBHOOKS: [Kind; 2] = [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS];
+
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestsError {
     #[error(transparent)]
@@ -28,6 +36,8 @@ pub enum ManifestsError {
     NoCrds,
     #[error("holds no ServiceAccount for the manager to run as")]
     NoAccount,
+    #[error("{object} is in {} and, differently, in {}", .files[0].display(), .files[1].display())]
+    Twice { object: String, files: [PathBuf; 2] },
 }
 
 #[derive(Default)]
@@ -35,7 +45,6 @@ pub struct Manifests {
     objects: Vec<Value>,
     pub namespace: String,
     pub account: String,
-    pub configuration: Value,
 }
 
 /// Where the API server finds the manager's webhooks.
@@ -46,37 +55,70 @@ pub struct WebhookServer {
 
 impl Manifests {
     pub fn parse(text: &str) -> Result<Self, ManifestsError> {
-        let objects = yaml::documents(text)?;
-        let named =
-            |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
-        let crds: Vec<_> = named(kind::CRD.name)
-            .filter(|crd| crd["spec"]["group"] == kind::KUEUE)
-            .collect();
-        if crds.is_empty() {
+        Self::join(vec![(PathBuf::new(), yaml::documents(text)?)])
+    }
+
+    /// Within a file a later object replaces its namesake, as with `kubectl apply`. Two files
+    /// that disagree are more likely two releases.
+    pub fn join(files: Vec<(PathBuf, Vec<Value>)>) -> Result<Self, ManifestsError> {
+        let (mut manifests, mut seen) = (Self::default(), HashMap::<_, (usize, PathBuf)>::new());
+        for (file, objects) in files {
+            for object in objects {
+                let key =
+                    [object["kind"].text(), object.namespace(), object.name()].map(str::to_owned);
+                match seen.get(&key).filter(|_| !object.name().is_empty()) {
+                    None => {
+                        seen.insert(key, (manifests.objects.len(), file.clone()));
+                        manifests.objects.push(object);
+                    }
+                    Some((at, first)) if *first == file || manifests.objects[*at] == object => {
+                        manifests.objects[*at] = object;
+                    }
+                    Some((_, first)) => {
+                        let object = format!("{} {}", object["kind"].text(), object.name());
+                        let files = [first.clone(), file];
+                        return Err(ManifestsError::Twice { object, files });
+                    }
+                }
+            }
+        }
+        if manifests.own_crds().next().is_none() {
             return Err(ManifestsError::NoCrds);
         }
-        let deployed = |account: &&Value| {
-            named("Deployment")
-                .any(|d| d["spec"]["template"]["spec"]["serviceAccountName"] == account.name())
-        };
-        let account = named("ServiceAccount")
-            .find(deployed)
-            .or(named("ServiceAccount").next())
+        let accounts = || manifests.of(kind::SERVICE_ACCOUNT);
+        let account = accounts()
+            .find(|account| account.name() == manifests.pod()["serviceAccountName"].text())
+            .or(accounts().next())
             .ok_or(ManifestsError::NoAccount)?;
-
-        let shipped = named("ConfigMap").find_map(|map| Some(configuration_in(map)?.1));
-        let configuration = shipped.unwrap_or_else(|| {
-            let newer = crds.iter().flat_map(|crd| items(&crd["spec"]["versions"])).any(|version| version["name"] == "v1beta2");
-            let version = if newer { "v1beta2" } else { "v1beta1" };
-            json!({"apiVersion": format!("config.kueue.x-k8s.io/{version}"), "kind": "Configuration"})
-        });
         let (namespace, account) = (account.namespace().to_owned(), account.name().to_owned());
         Ok(Self {
-            objects,
             namespace,
             account,
-            configuration,
+            ..manifests
         })
+    }
+
+    fn own_crds(&self) -> impl Iterator<Item = &Value> {
+        self.of(kind::CRD)
+            .filter(|crd| crd["spec"]["group"] == kind::KUEUE)
+    }
+
+    /// What a manager does without a file.
+    pub fn default_configuration(&self) -> Value {
+        let mut versions = self
+            .own_crds()
+            .flat_map(|crd| items(&crd["spec"]["versions"]));
+        let is_newer = versions.any(|version| version["name"] == "v1beta2");
+        let version = if is_newer { "v1beta2" } else { "v1beta1" };
+        json!({"apiVersion": format!("config.kueue.x-k8s.io/{version}"), "kind": "Configuration"})
+    }
+
+    pub fn sources(&self) -> Sources<'_> {
+        let is_near = |object: &&Value| ["", &self.namespace].contains(&object.namespace());
+        Sources {
+            config_maps: self.of(kind::CONFIG_MAP).filter(is_near).collect(),
+            secrets: self.of(kind::SECRET).filter(is_near).collect(),
+        }
     }
 
     pub fn add_missing(&mut self, crds: impl IntoIterator<Item = Value>) {
@@ -93,22 +135,67 @@ impl Manifests {
             .filter(move |object| object["kind"] == kind.name)
     }
 
-    /// The Deployment that runs as the manager's ServiceAccount.
+    /// The manager's Deployment. A release may have others, such as a dashboard's.
     pub fn deployment(&self) -> Option<&Value> {
-        self.of(kind::DEPLOYMENT)
-            .find(|each| each["spec"]["template"]["spec"]["serviceAccountName"] == self.account)
+        let hooks = WEBHOOKS.into_iter().flat_map(|kind| self.of(kind));
+        let called: Vec<_> = (hooks.flat_map(|it| items(&it["webhooks"])))
+            .filter(|hook| is_wanted(hook, &[]))
+            .map(|hook| hook["clientConfig"]["service"]["name"].text())
+            .collect();
+        let selectors: Vec<_> = (self.objects.iter())
+            .filter(|it| it["kind"] == "Service" && called.contains(&it.name()))
+            .filter_map(|service| service["spec"]["selector"].as_object())
+            .collect();
+        let signs = |deployment: &Value| {
+            let template = &deployment["spec"]["template"];
+            let (labels, pod) = (&template["metadata"]["labels"], &template["spec"]);
+            [
+                (selectors.iter()).any(|it| it.iter().all(|(key, value)| labels[key] == *value)),
+                (self.of(kind::SERVICE_ACCOUNT)).any(|it| pod["serviceAccountName"] == it.name()),
+                items(&pod["containers"])
+                    .iter()
+                    .any(|it| it["name"] == "manager"),
+            ]
+        };
+        let candidates = self.of(kind::DEPLOYMENT).map(|it| (signs(it), it));
+        let likely = candidates.filter(|(signs, _)| signs.contains(&true));
+        Some(likely.min_by_key(|(signs, _)| std::cmp::Reverse(*signs))?.1)
     }
 
-    /// The manager's container in that Deployment, or null.
+    /// The pod spec of that Deployment, or null.
+    pub fn pod(&self) -> &Value {
+        &self.deployment().unwrap_or(&Value::Null)["spec"]["template"]["spec"]
+    }
+
+    /// The manager's container in it, or null.
     pub fn manager(&self) -> &Value {
-        let pod = &self.deployment().unwrap_or(&Value::Null)["spec"]["template"]["spec"];
+        let pod = self.pod();
         &pod["containers"][manager_container(pod)]
     }
 
-    /// What that container is started with. Nothing means the image's entry point.
-    pub fn command(&self) -> Vec<String> {
-        let words = items(&self.manager()["command"]).iter();
-        words.map(|word| word.text().to_owned()).collect()
+    /// Lists what a manager beside the harness does without.
+    pub fn note_left_out(&self, frameworks: &[&str], overrides: &mut Overrides) {
+        let reason = "the manager runs outside the cluster, by itself";
+        let mut left_out = BTreeMap::<_, Vec<_>>::new();
+        for object in &self.objects {
+            let of_kind = object["kind"].text();
+            if WEBHOOKS.iter().any(|kind| kind.name == of_kind) {
+                narrowed(object, frameworks, overrides);
+            } else if INSTALLED.iter().all(|kind| kind.name != of_kind) {
+                left_out.entry(of_kind).or_default().push(object.name());
+            }
+        }
+        for (kind, names) in left_out {
+            overrides.dropped_all(kind, &names, reason);
+        }
+        let (pod, manager) = (self.pod(), self.manager());
+        let containers = items(&pod["initContainers"])
+            .iter()
+            .chain(items(&pod["containers"]));
+        let others = containers
+            .filter(|it| *it != manager)
+            .map(|it| it["name"].text());
+        overrides.dropped_all("container", &Vec::from_iter(others), reason);
     }
 
     pub fn all(&self) -> &[Value] {
@@ -131,9 +218,9 @@ impl Manifests {
 
     /// The webhooks for Kueue's own kinds and the enabled integrations. Any other would refuse its
     /// objects, pods above all, whenever the manager is down.
-    pub fn webhooks(&self, server: &WebhookServer, frameworks: &[Value]) -> Vec<(Kind, Value)> {
+    pub fn webhooks(&self, server: &WebhookServer, frameworks: &[&str]) -> Vec<(Kind, Value)> {
         let redirected = |kind: Kind, configuration: &Value| {
-            let mut configuration = narrowed(configuration, frameworks);
+            let mut configuration = narrowed(configuration, frameworks, &mut Overrides::default());
             let webhooks = configuration["webhooks"]
                 .as_array_mut()
                 .into_iter()
@@ -143,8 +230,7 @@ impl Manifests {
             }
             (kind, configuration)
         };
-        let kinds = [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS];
-        kinds
+        WEBHOOKS
             .into_iter()
             .flat_map(|kind| {
                 self.of(kind)
@@ -154,20 +240,24 @@ impl Manifests {
     }
 }
 
-/// The key and content of the `Configuration` in a ConfigMap.
-pub fn configuration_in(map: &Value) -> Option<(&str, Value)> {
-    let files = map["data"].as_object()?.iter();
-    files
-        .filter_map(|(key, file)| Some((key.as_str(), yaml::value(file.text()).ok()?)))
-        .find(|(_, file)| file["kind"] == "Configuration")
+/// The first `Configuration` in a ConfigMap.
+pub fn configuration_in(map: &Value) -> Option<Value> {
+    let mut files = map["data"].as_object()?.values();
+    files.find_map(|file| configuration::parse(file.text()).ok())
 }
 
 /// The place of the manager among a pod's containers. Some releases have a proxy beside it.
 pub fn manager_container(pod: &Value) -> usize {
-    let containers = items(&pod["containers"]).iter();
-    containers
-        .map(|each| &each["name"])
-        .position(|name| name == "manager")
+    let containers = || items(&pod["containers"]).iter();
+    let is_configured = |container: &Value| {
+        let mut words = items(&container["command"])
+            .iter()
+            .chain(items(&container["args"]));
+        words.any(|word| word.text().trim_start_matches('-').split('=').next() == Some("config"))
+    };
+    containers()
+        .position(|container| container["name"] == "manager")
+        .or_else(|| containers().position(is_configured))
         .unwrap_or(0)
 }
 
@@ -180,23 +270,30 @@ impl WebhookServer {
 }
 
 /// A webhook configuration with only the webhooks for Kueue's own kinds and these integrations.
-pub fn narrowed(configuration: &Value, frameworks: &[Value]) -> Value {
+pub fn narrowed(configuration: &Value, frameworks: &[&str], overrides: &mut Overrides) -> Value {
     let webhooks = items(&configuration["webhooks"]).iter();
-    let wanted: Vec<_> = webhooks
-        .filter(|hook| is_wanted(hook, frameworks))
-        .collect();
+    let (wanted, others): (Vec<_>, Vec<_>) = webhooks.partition(|hook| is_wanted(hook, frameworks));
+    overrides.dropped_all(
+        &format!(
+            "webhook of {} {}",
+            configuration["kind"].text(),
+            configuration.name()
+        ),
+        &Vec::from_iter(others.iter().map(|hook| hook["name"].text())),
+        "it is installed only for scenarios that use its integration",
+    );
     let mut configuration = configuration.clone();
     put(&mut configuration, &["webhooks"], json!(wanted));
     configuration
 }
 
 /// A framework is named for its resource: `batch/job` is `jobs`, `pod` is `pods`.
-fn is_wanted(webhook: &Value, frameworks: &[Value]) -> bool {
+fn is_wanted(webhook: &Value, frameworks: &[&str]) -> bool {
     let is_enabled = |resource: &Value| {
         let singular = resource.text().strip_suffix('s');
         frameworks
             .iter()
-            .any(|framework| framework.text().rsplit('/').next() == singular)
+            .any(|framework| framework.rsplit('/').next() == singular)
     };
     items(&webhook["rules"]).iter().any(|rule| {
         items(&rule["apiGroups"])
@@ -237,7 +334,7 @@ webhooks:
     fn keeps_the_webhooks_of_enabled_integrations_on_loopback() {
         let webhooks = Manifests::parse(RELEASE)
             .unwrap()
-            .webhooks(&server(), &[json!("batch/job")]);
+            .webhooks(&server(), &["batch/job"]);
         let urls: Vec<_> = items(&webhooks[0].1["webhooks"])
             .iter()
             .map(|hook| hook["clientConfig"]["url"].text())
@@ -266,7 +363,7 @@ webhooks:
             .collect();
         assert_eq!(kinds, [kind::CRD, kind::SERVICE_ACCOUNT]);
         assert_eq!(
-            manifests.configuration["apiVersion"],
+            manifests.default_configuration()["apiVersion"],
             "config.kueue.x-k8s.io/v1beta1"
         );
     }

@@ -1,17 +1,24 @@
 //! The implementation under test: what it is, and how it is installed and run.
 
+mod command_line;
 mod configuration;
 mod deployment;
+mod environment;
 pub mod expected;
 pub mod file;
 mod implementation;
 mod installation;
 mod installer;
+mod invocation;
 mod manager;
 mod manifests;
+mod overrides;
 mod pods;
 mod rollout;
+mod sources;
 mod stand_in;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,14 +29,17 @@ use std::{
 use serde_json::Value;
 
 pub use configuration::overlay;
+use configuration::{Addresses, Placement};
 pub use deployment::Deployment;
 use file::{ExpectedFailure, StandIn, TargetFile};
 pub use implementation::Implementation;
 pub use installation::Installation;
+use invocation::{Invocation, InvocationError};
 pub use manager::Manager;
 use manifests::{Manifests, ManifestsError};
+use overrides::Overrides;
 
-use crate::{backend::BackendName, capability, defect::Tolerated, text};
+use crate::{backend::BackendName, capability, defect::Tolerated, report::Override, text, yaml};
 
 /// Where the manager comes from.
 enum Program {
@@ -53,10 +63,11 @@ pub struct Target {
     pub tolerated_defects: Tolerated,
     pub known_findings: BTreeMap<String, String>,
     program: Program,
-    arguments: Vec<String>,
+    invocation: Invocation,
     wait_for_ready: bool,
     manifests: Manifests,
-    configuration: Value,
+    /// What differs from the given in every scenario.
+    overrides: Overrides,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +93,17 @@ pub enum TargetError {
     },
     #[error("{}: not a Configuration: {problem}", path.display())]
     Configuration { path: PathBuf, problem: String },
+    #[error("target {name}: {source}")]
+    Invocation {
+        name: String,
+        source: InvocationError,
+    },
+    #[error("there is no target file {}, and the built-in targets are {known}", path.display())]
+    Unknown { path: PathBuf, known: String },
+    #[error("{} is a folder, and a target is one file or one of {known}. A folder of manifests goes with --manifests", path.display())]
+    Folder { path: PathBuf, known: String },
+    #[error(transparent)]
+    Files(#[from] yaml::FilesError),
     #[error(transparent)]
     Text(#[from] text::TextError),
 }
@@ -108,34 +130,52 @@ impl Target {
             BackendName::Existing => (Program::Installed, Manifests::default()),
         };
         manifests.add_missing(file.stand_in_kinds.iter().map(StandIn::crd));
-        let mut configuration = match configuration {
-            Some(path) => configuration::read(path)?,
-            None => manifests.configuration.clone(),
-        };
-        overlay(&mut configuration, &file.configuration);
+        let replacement = configuration.map(configuration::read).transpose()?;
+        let mut overrides = Overrides::of(&name);
+        let invocation = Invocation::of(&manifests, &file, replacement, &program, &mut overrides);
+        let invocation = invocation.map_err(|source| TargetError::Invocation {
+            name: name.clone(),
+            source,
+        })?;
+        if backend == BackendName::Process {
+            let addresses = Addresses::described(&manifests.namespace);
+            let (own, beside) = (&invocation.configuration, Placement::Beside(&addresses));
+            let used = configuration::compose(own, &Value::Null, beside, &mut overrides);
+            manifests.note_left_out(&configuration::frameworks(&used), &mut overrides);
+        }
         let image = file
             .image
             .as_deref()
             .or(manifests.manager()["image"].as_str());
-        // A container's command may name the subcommand already.
-        let mut arguments = file.arguments;
-        let has_container = !matches!(program, Program::Command(_));
-        if has_container && !arguments.is_empty() && manifests.command().last() == arguments.first()
-        {
-            arguments.remove(0);
-        }
         Ok(Self {
             version: file.version.or_else(|| image.and_then(tag_of)),
             capabilities: file.capabilities.unwrap_or_else(capability::assumed),
             expected_failures: file.expected_failures,
             tolerated_defects: file.tolerated_defects,
             known_findings: file.known_findings,
-            arguments,
+            invocation,
             wait_for_ready: file.wait_for_ready,
             name,
             program,
             manifests,
-            configuration,
+            overrides,
+        })
+    }
+
+    /// What the harness changes in every scenario. A running [`Implementation`] tells the rest.
+    pub fn overrides(&self) -> Vec<Override> {
+        self.overrides.all.iter().cloned().collect()
+    }
+
+    /// Says which integration a scenario with these settings needs, if the given `Configuration` leaves it off.
+    pub fn check_integrations(&self, settings: &Value) -> Result<(), String> {
+        let given = configuration::frameworks(&self.invocation.configuration);
+        let mut needed = configuration::frameworks(settings).into_iter();
+        needed.find(|it| !given.contains(it)).map_or(Ok(()), |off| {
+            let name = &self.name;
+            Err(format!(
+                "the Configuration of {name} leaves the integration {off} off"
+            ))
         })
     }
 
@@ -220,12 +260,15 @@ fn read_manifests(
     name: &str,
     printed: Option<String>,
 ) -> Result<Manifests, TargetError> {
-    let (origin, text) = match (&file.manifests, printed) {
-        (Some(path), _) => (path.display().to_string(), text::read(path)?),
-        (None, Some(text)) => (name.to_owned(), text),
+    let (origin, manifests) = match (&file.manifests, printed) {
+        (Some(path), _) => (
+            path.display().to_string(),
+            Manifests::join(yaml::objects_in(path)?),
+        ),
+        (None, Some(text)) => (name.to_owned(), Manifests::parse(&text)),
         (None, None) => return Err(incomplete(name, "manifests")),
     };
-    Manifests::parse(&text).map_err(|source| TargetError::Manifests { origin, source })
+    manifests.map_err(|source| TargetError::Manifests { origin, source })
 }
 
 fn incomplete(name: &str, missing: &'static str) -> TargetError {
@@ -250,18 +293,5 @@ pub fn locate(program: &Path) -> Result<PathBuf, TargetError> {
     match path.metadata() {
         Ok(file) if file.is_file() && file.permissions().mode() & 0o111 != 0 => Ok(path),
         _ => Err(TargetError::NotExecutable(path)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    #[rstest]
-    #[case("example.com:5000/kueue:v1.2@sha256:ab", Some("v1.2"))]
-    #[case("kueue@sha256:ab", Some("sha256:ab"))]
-    #[case("example.com:5000/kueue", None)]
-    fn an_image_gives_the_version(#[case] image: &str, #[case] version: Option<&str>) {
-        assert_eq!(super::tag_of(image).as_deref(), version);
     }
 }

@@ -1,104 +1,140 @@
-//! What the harness changes in a release's ConfigMap and Deployment.
+//! What the harness changes in a release's Deployment.
 
 use serde_json::{Value, json};
 
-use super::manifests::manager_container;
+use super::{
+    command_line::{CONFIG, Word},
+    invocation::Invocation,
+    manifests::manager_container,
+    overrides::Overrides,
+};
 use crate::api::{Object, items, put};
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-const GATES: &str = "--feature-gates=";
+/// The ConfigMap and key for a manager whose manifests have none that could be changed.
+pub const OWN_CONFIG_MAP: &str = "kueue-conformance-configuration";
+pub const OWN_KEY: &str = "configuration.yaml";
 
 #[derive(Default)]
 pub struct Changes<'a> {
     pub image: Option<&'a str>,
     /// The image is on the nodes already, and may be nowhere else.
     pub is_loaded: bool,
-    pub arguments: &'a [String],
     pub gates: &'a str,
+    pub has_own_config_map: bool,
     /// One replica, as there is no leader election.
     pub is_single: bool,
     /// Keeps the manager off the nodes that scenarios drain and lose.
     pub is_pinned: bool,
 }
 
-pub fn deployment(released: &Value, changes: &Changes) -> Value {
+pub fn deployment(
+    released: &Value,
+    invocation: &Invocation,
+    changes: &Changes,
+    overrides: &mut Overrides,
+) -> Value {
     let mut deployment = released.clone();
-    if changes.is_single {
-        put(&mut deployment, &["spec", "replicas"], json!(1));
-    }
-    let Some(pod) = deployment.pointer_mut("/spec/template/spec") else {
-        return deployment;
+    let owner = format!("Deployment {}", released.name());
+    let mut edit = |is_due: bool, reason: &str, change: &dyn Fn(&mut Value)| {
+        if is_due {
+            let before = deployment.clone();
+            change(&mut deployment);
+            overrides.compare(&owner, &before, &deployment, reason);
+        }
     };
-    if changes.is_pinned {
-        let toleration = json!({"key": CONTROL_PLANE, "operator": "Exists"});
-        let tolerations = json!([items(&pod["tolerations"]), &[toleration]].concat());
-        put(pod, &["tolerations"], tolerations);
-        put(pod, &["nodeSelector", CONTROL_PLANE], json!(""));
-    }
-    if let Some(manager) = pod.pointer_mut(&format!("/containers/{}", manager_container(pod))) {
-        if let Some(image) = changes.image {
-            put(manager, &["image"], json!(image));
-        }
-        if changes.is_loaded {
-            put(manager, &["imagePullPolicy"], json!("IfNotPresent"));
-        }
-        let arguments = arguments(items(&manager["args"]), changes);
-        if !arguments.is_empty() {
-            put(manager, &["args"], json!(arguments));
-        }
+    edit(changes.is_single, "there is no leader election", &|it| {
+        put(it, &["spec", "replicas"], json!(1));
+    });
+    let reason = "the manager stays off the nodes that scenarios drain and lose";
+    edit(changes.is_pinned, reason, &|it| {
+        in_pod(it, |pod| {
+            append(
+                pod,
+                "tolerations",
+                json!({"key": CONTROL_PLANE, "operator": "Exists"}),
+            );
+            put(pod, &["nodeSelector", CONTROL_PLANE], json!(""));
+        });
+    });
+    edit(
+        changes.image.is_some(),
+        "this is the image under test",
+        &|it| {
+            in_manager(it, |manager| put(manager, &["image"], json!(changes.image)));
+        },
+    );
+    edit(
+        changes.is_loaded,
+        "the image is loaded from this machine",
+        &|it| {
+            in_manager(it, |manager| {
+                put(manager, &["imagePullPolicy"], json!("IfNotPresent"))
+            });
+        },
+    );
+    // The differences in arguments and settings are listed one by one where they arise.
+    in_manager(&mut deployment, |manager| {
+        set_command_line(manager, invocation, changes)
+    });
+    if changes.has_own_config_map {
+        let (name, path) = (OWN_CONFIG_MAP, format!("/{OWN_CONFIG_MAP}"));
+        in_pod(&mut deployment, |pod| {
+            append(
+                pod,
+                "volumes",
+                json!({"name": name, "configMap": {"name": name}}),
+            );
+        });
+        in_manager(&mut deployment, |manager| {
+            append(
+                manager,
+                "volumeMounts",
+                json!({"name": name, "mountPath": path}),
+            );
+        });
     }
     deployment
 }
 
-fn arguments(released: &[Value], changes: &Changes) -> Vec<String> {
-    let mut all: Vec<_> = released.iter().map(|word| word.text().to_owned()).collect();
-    all.extend_from_slice(changes.arguments);
-    if !changes.gates.is_empty() {
-        // Of two such flags only the last would count.
-        match all.iter_mut().rfind(|word| word.starts_with(GATES)) {
-            Some(flag) => *flag = format!("{flag},{}", changes.gates),
-            None => all.push(format!("{GATES}{}", changes.gates)),
-        }
+fn in_pod(deployment: &mut Value, change: impl FnOnce(&mut Value)) {
+    if let Some(pod) = deployment.pointer_mut("/spec/template/spec") {
+        change(pod);
     }
-    all
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn in_manager(deployment: &mut Value, change: impl FnOnce(&mut Value)) {
+    in_pod(deployment, |pod| {
+        if let Some(manager) = pod.pointer_mut(&format!("/containers/{}", manager_container(pod))) {
+            change(manager);
+        }
+    });
+}
 
-    fn released() -> Value {
-        let containers = json!([
-            {"name": "proxy", "image": "proxy:1"},
-            {"name": "manager", "image": "kueue:1", "imagePullPolicy": "Always", "args": ["--feature-gates=A=true"]},
-        ]);
-        json!({"spec": {"replicas": 2, "template": {"spec": {"containers": containers}}}})
+fn append(object: &mut Value, list: &str, item: Value) {
+    let longer = json!([items(&object[list]), &[item]].concat());
+    put(object, &[list], longer);
+}
+
+fn set_command_line(manager: &mut Value, invocation: &Invocation, changes: &Changes) {
+    let written = |word: &Word| word.written.clone();
+    let mut words = Vec::from_iter(invocation.program.iter().map(written));
+    if !items(&manager["command"]).is_empty() {
+        put(manager, &["command"], json!(std::mem::take(&mut words)));
     }
-
-    #[test]
-    fn without_a_reason_nothing_changes() {
-        assert_eq!(deployment(&released(), &Changes::default()), released());
+    words.extend(invocation.arguments.program.iter().map(written));
+    for flag in &invocation.arguments.flags {
+        if !(changes.has_own_config_map && flag.name == CONFIG) {
+            words.extend(flag.words.iter().map(written));
+        }
     }
-
-    #[test]
-    fn changes_reach_the_manager_and_not_its_proxy() {
-        let changes = Changes {
-            image: Some("mine:2"),
-            is_loaded: true,
-            arguments: &["--v=2".to_owned()],
-            gates: "B=false",
-            is_single: true,
-            is_pinned: true,
-        };
-        let manager = json!({"name": "manager", "image": "mine:2", "imagePullPolicy": "IfNotPresent", "args": ["--feature-gates=A=true,B=false", "--v=2"]});
-        let pod = json!({
-            "containers": [{"name": "proxy", "image": "proxy:1"}, manager],
-            "nodeSelector": {CONTROL_PLANE: ""},
-            "tolerations": [{"key": CONTROL_PLANE, "operator": "Exists"}],
-        });
-        assert_eq!(
-            deployment(&released(), &changes),
-            json!({"spec": {"replicas": 1, "template": {"spec": pod}}})
-        );
+    if changes.has_own_config_map {
+        words.push(format!("--config=/{OWN_CONFIG_MAP}/{OWN_KEY}"));
+    }
+    if !changes.gates.is_empty() {
+        words.push(format!("--feature-gates={}", changes.gates));
+    }
+    if !(words.is_empty() && manager["args"].is_null()) {
+        put(manager, &["args"], json!(words));
     }
 }

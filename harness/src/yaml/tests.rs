@@ -43,6 +43,8 @@ fn doubling_aliases() -> String {
 #[case::unknown_anchor("a: *b".into(), "line 1: unknown anchor")]
 #[case::bad_merge("<<: 1".into(), "`<<` merges a mapping")]
 #[case::tag("a: !Ref b".into(), "tags are not supported")]
+#[case::tag_prefix("%TAG ! tag:a\n---\na: 1".into(), "line 1: `!` tags are not supported")]
+#[case::many_items("- a\n".repeat(1_000_001), "larger than the limit")]
 #[case::infinity("a: .inf".into(), "must be finite")]
 #[case::list_without_items("kind: List\nitem: []".into(), "needs a list of `items`")]
 #[case::deep_brackets("[".repeat(1_000_000), "line 1: nesting is deeper")]

@@ -10,6 +10,12 @@ use super::YamlError;
 const MAX_DEPTH: usize = 100;
 /// What aliases may add to a file, in the units of [`Builder::spend`].
 const MAX_EXPANSION: usize = 1 << 20;
+/// How many entries a stream of manifests may have. A release has some 30,000.
+pub(super) const STREAM: usize = 1_000_000;
+/// The same for a target file or a `Configuration`, which is read several times over.
+pub(super) const SINGLE: usize = 100_000;
+/// A mapping takes about as much memory as this many scalars.
+const MAPPING_WEIGHT: usize = 8;
 /// Starts a string that stands for a number as it was written.
 const VERBATIM: char = '\u{f8ff}';
 
@@ -17,17 +23,59 @@ pub(super) struct Parsed {
     /// Empty documents are null.
     pub documents: Vec<Value>,
     pub has_merges: bool,
+    pub bytes: usize,
+    /// A measure of the memory that the documents take.
+    pub weight: usize,
     numbers: BTreeSet<usize>,
 }
 
-pub(super) fn parse(text: &str) -> Result<Parsed, YamlError> {
+pub(super) fn parse(text: &str, entries: usize) -> Result<Parsed, YamlError> {
     refuse_runaway_brackets(text)?;
-    build(text, &BTreeSet::new())
+    refuse_too_many_entries(text, entries)?;
+    // Every use of a prefix that this defines would be a copy of it.
+    if let Some(index) = text
+        .split(is_line_break)
+        .position(|line| line.starts_with("%TAG"))
+    {
+        return Err(YamlError {
+            line: Some(index + 1),
+            message: "`!` tags are not supported".to_owned(),
+        });
+    }
+    build(text, entries, &BTreeSet::new())
 }
 
-fn build(text: &str, verbatim: &BTreeSet<usize>) -> Result<Parsed, YamlError> {
+fn is_line_break(character: char) -> bool {
+    matches!(character, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
+pub(super) fn max_weight(entries: usize) -> usize {
+    3 * entries
+}
+
+fn too_large(entries: usize) -> String {
+    format!("the YAML is larger than the limit of about {entries} keys and items")
+}
+
+/// The parser holds some 100 bytes for each key and value of a document before it yields any.
+/// Each entry needs one of these signs, and those in strings and comments count too.
+fn refuse_too_many_entries(text: &str, entries: usize) -> Result<(), YamlError> {
+    let is_sign = |pair: &&[u8]| match pair[0] {
+        b',' | b':' | b'[' | b'{' | b'?' => true,
+        b'-' => !pair[1].is_ascii_graphic(),
+        _ => false,
+    };
+    match text.as_bytes().windows(2).filter(is_sign).nth(entries) {
+        Some(_) => Err(YamlError::new(too_large(entries))),
+        None => Ok(()),
+    }
+}
+
+fn build(text: &str, entries: usize, verbatim: &BTreeSet<usize>) -> Result<Parsed, YamlError> {
     let mut builder = Builder {
         budget: 2 * text.len() + MAX_EXPANSION,
+        entries,
+        weight: 0,
         depth: 0,
         nodes: 0,
         has_merges: false,
@@ -37,8 +85,10 @@ fn build(text: &str, verbatim: &BTreeSet<usize>) -> Result<Parsed, YamlError> {
     let documents = serde_yaml::Deserializer::from_str(text)
         .map(|document| (&mut builder).deserialize(document))
         .collect::<Result<_, _>>()
-        .map_err(|error| explain(&error, text))?;
+        .map_err(|error| explain(&error, text, entries))?;
     Ok(Parsed {
+        bytes: text.len(),
+        weight: builder.weight,
         documents,
         has_merges: builder.has_merges,
         numbers: builder.numbers,
@@ -52,12 +102,14 @@ fn too_deep() -> String {
 }
 
 /// A limit is hit at the end of a very long path, which would bury the message.
-fn explain(error: &serde_yaml::Error, text: &str) -> YamlError {
+fn explain(error: &serde_yaml::Error, text: &str, entries: usize) -> YamlError {
     let mut error = YamlError::explain(error, text);
     if error.message.contains(TOO_MANY_ALIASES) || error.message.contains("repetition limit") {
         error.message = TOO_MANY_ALIASES.to_owned();
     } else if error.message.contains(&too_deep()) {
         error.message = too_deep();
+    } else if error.message.contains(&too_large(entries)) {
+        error.message = too_large(entries);
     }
     error
 }
@@ -86,7 +138,7 @@ fn refuse_runaway_brackets(text: &str) -> Result<(), YamlError> {
 impl Parsed {
     /// One document of `text` as YAML without merges, in which `1.30` is still `1.30`.
     pub fn merged_text(&self, text: &str, index: usize) -> Result<String, YamlError> {
-        let again = build(text, &self.numbers)?;
+        let again = build(text, SINGLE, &self.numbers)?;
         Ok(again
             .documents
             .get(index)
@@ -121,6 +173,8 @@ fn flow_text(value: &Value) -> String {
 
 struct Builder<'a> {
     budget: usize,
+    entries: usize,
+    weight: usize,
     depth: usize,
     /// How many nodes were begun, which numbers them the same way on every pass.
     nodes: usize,
@@ -141,6 +195,15 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Comments raise the budget, so this is what bounds the memory.
+    fn weigh<E: de::Error>(&mut self, weight: usize) -> Result<(), E> {
+        self.weight += weight;
+        match self.weight > max_weight(self.entries) {
+            true => Err(E::custom(too_large(self.entries))),
+            false => Ok(()),
+        }
+    }
+
     fn descend<E: de::Error>(&mut self) -> Result<(), E> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -156,6 +219,7 @@ impl<'de> DeserializeSeed<'de> for &mut Builder<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         self.spend(1)?;
+        self.weigh(1)?;
         self.nodes += 1;
         if self.verbatim.contains(&self.nodes) {
             let written: String = de::Deserialize::deserialize(deserializer)?;
@@ -228,6 +292,7 @@ impl<'de> de::Visitor<'de> for &mut Builder<'_> {
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         self.descend()?;
+        self.weigh(MAPPING_WEIGHT)?;
         let mut entries = Map::new();
         let mut bases = Vec::new();
         while let Some(key) = access.next_key_seed(NewKey(&entries))? {
