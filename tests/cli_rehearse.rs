@@ -42,10 +42,13 @@ fn it_names_the_job_that_a_drain_ends_and_what_it_left_out() {
             "AdmissionCheck budget",
             "ClusterQueue archive",
             "ClusterQueue research",
+            "Job fragile",
             "Workload"
         ],
         "{account}"
     );
+    assert!(folder.junit().contains("podset-required-topology"));
+    assert!(folder.junit().contains("containers.env of Job fragile"));
     assert_eq!(folder.report().counts().skipped, subjects.len());
     assert!(!read("reports/rehearsal.feature").contains("swordfish"));
     folder.run("lint reports/rehearsal.feature").assert(0, &[]);
@@ -69,6 +72,21 @@ fn queues_in_which_nothing_runs_give_no_verdict() {
                 "ClusterQueue research: no Job ran in it",
             ],
         );
+}
+
+#[test]
+fn too_many_queues_are_refused_in_the_terms_of_the_input() {
+    let queue = |number| {
+        let groups = "[{flavors: [{name: a, resources: [{name: cpu, nominalQuota: 1}]}]}]";
+        format!(
+            "---\n{{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {{name: q{number}}}, spec: {{resourceGroups: {groups}}}}}\n"
+        )
+    };
+    let folder = Folder::new();
+    folder.write("queues.yaml", (0..1000).map(queue).collect::<String>());
+    folder
+        .run("rehearse queues.yaml --from 1.33 --to 1.34")
+        .assert(2, &["1000 ClusterQueues and 0 Jobs", "fewer"]);
 }
 
 #[rstest]

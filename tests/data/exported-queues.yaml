@@ -78,6 +78,7 @@ items:
       template:
         metadata:
           labels: {batch.kubernetes.io/controller-uid: 5f0c1c3e}
+          annotations: {kueue.x-k8s.io/podset-required-topology: rack}
         spec:
           restartPolicy: Never
           serviceAccountName: trainer

@@ -53,8 +53,7 @@ pub fn set_queue(job: &mut Value, queue: Option<String>) {
     put(job, &["metadata", "labels", label::QUEUE], json!(queue));
 }
 
-/// Gives what was left out that would have mattered.
-pub fn simplify(setup: &Setup, job: &mut Value) -> Option<String> {
+pub fn simplify(job: &mut Value) {
     let given = job["spec"]["template"]["spec"].clone();
     let mut pod = only(&given, &POD_FIELDS);
     for list in ["initContainers", "containers"] {
@@ -72,8 +71,12 @@ pub fn simplify(setup: &Setup, job: &mut Value) -> Option<String> {
     spec["suspend"] = json!(true);
     spec["template"] = json!({ "spec": pod });
     put(job, &["spec"], spec);
+}
 
-    let mut missing = Vec::from_iter(given["runtimeClassName"].as_str().map(str::to_owned));
+/// Gives what was left out.
+pub fn drop_missing_classes(setup: &Setup, job: &mut Value) -> Option<String> {
+    let runtime = take(job, &["spec", "template", "spec", "runtimeClassName"]);
+    let mut missing = Vec::from_iter(runtime.map(|name| name.text().to_owned()));
     let classes: [(_, &[&str]); 2] = [
         (
             kind::PRIORITY_CLASS,

@@ -1,6 +1,8 @@
 //! `rehearse`: an upgrade, tried on an administrator's own queues.
 
+mod adapt;
 mod canary;
+mod dropped;
 mod fill;
 mod jobs;
 mod observer;
@@ -18,13 +20,14 @@ pub use setup::SetupError;
 use setup::{Gap, Setup};
 
 use crate::{
+    api::kind,
     backend::BackendName,
     report::{
         Case, CaseResult, Display, Event, Lack, Outcome, REHEARSAL_ACCOUNT, REHEARSAL_FEATURE,
         Report, screen,
     },
     run::{self, Bundle, Playable, Run, RunError, without_scenario_options},
-    suite::Source,
+    suite::{self, Source},
     target::Target,
     text,
     version::VersionSpec,
@@ -34,7 +37,7 @@ use crate::{
 #[group(skip)]
 #[command(mut_args = without_scenario_options, mut_args = without_cluster_options)]
 pub struct Options {
-    /// Files with flavors, queues, cohorts, checks and classes, and Jobs if you like
+    /// Files or folders with flavors, queues, cohorts, checks and classes, and Jobs if you like
     #[arg(value_name = "MANIFEST", required = true)]
     pub files: Vec<PathBuf>,
 
@@ -91,6 +94,11 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
         path: out.join(REHEARSAL_FEATURE).display().to_string(),
         text: script.draft.text(),
     };
+    if suite::is_too_large(&source.text) {
+        let [queues, jobs] = [kind::CLUSTER_QUEUE, kind::JOB].map(|kind| setup.all(kind).len());
+        return Err(SetupError::TooLarge { queues, jobs }.into());
+    }
+    let overrides = setup.dropped.overrides(&tested.name);
     let observer = Rc::new(Observer::new(script.cues));
     let playable = Playable::generated(source.clone(), Some(observer.clone()))?;
     let folder = run.folder()?;
@@ -104,6 +112,9 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
         Display::Auto,
         |_| {},
         async |venue| {
+            for changed in overrides {
+                (venue.emit)(Event::Override(changed));
+            }
             venue.work().await;
             for (rehearsal, (gap, number)) in rehearsal.iter().cycle().zip(gaps().iter().zip(1..)) {
                 (venue.emit)(Event::CaseFinished(skip(rehearsal, gap, number)));

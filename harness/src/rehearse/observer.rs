@@ -165,6 +165,8 @@ fn unexercised(view: &View) -> BTreeSet<Gap> {
     for local in view.state.all(kind::LOCAL_QUEUE) {
         if !versions(kind::WORKLOAD).any(|workload| workload["spec"]["queueName"] == local.name()) {
             add(local, "no Job was sent to it".to_owned());
+        } else if !matches!(local["spec"]["stopPolicy"].text(), "" | "None") {
+            add(local, "no Job ran in it, since it is stopped".to_owned());
         }
     }
     let assigned: BTreeSet<_> = admissions()

@@ -1,19 +1,18 @@
 //! An administrator's manifests, as objects that one scenario can create.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::PathBuf,
 };
 
 use serde_json::{Value, json};
 
-use super::jobs;
+use super::{dropped::Dropped, jobs};
 use crate::{
     api::{Dialect, Kind, Object, items, kind, put, take},
-    stage::answerer::{EXTERNAL, PROVISIONING},
-    text::{self, TextError},
+    text,
     version::VersionSpec,
-    yaml::{self, YamlError},
+    yaml::{self, FilesError},
 };
 
 /// In the order of creation.
@@ -28,20 +27,22 @@ const KINDS: [Kind; 9] = [
     kind::LOCAL_QUEUE,
     kind::JOB,
 ];
-/// Fields that change who is admitted in ways that the invariants and promises do not know.
-const BEYOND_THE_SUITE: [(Kind, &str); 3] = [
-    (kind::FLAVOR, "topologyName"),
-    (kind::CLUSTER_QUEUE, "admissionScope"),
-    (kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy"),
+/// What the API server and controllers write into the metadata of a stored object.
+const BOOKKEEPING: [&str; 7] = [
+    "creationTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "uid",
 ];
 pub const MAX_UPGRADES: u32 = 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
     #[error(transparent)]
-    Text(#[from] TextError),
-    #[error("{}: {source}", .path.display())]
-    Yaml { path: PathBuf, source: YamlError },
+    Files(#[from] FilesError),
     #[error("{}: {problem}", .path.display())]
     Object { path: PathBuf, problem: String },
     #[error("the manifests have no ClusterQueue with a resource that a pod can ask for{gaps}")]
@@ -50,6 +51,10 @@ pub enum SetupError {
     NoUpgrade { from: VersionSpec, to: VersionSpec },
     #[error("--from and --to are more than {MAX_UPGRADES} minor versions apart")]
     TooFar,
+    #[error(
+        "{queues} ClusterQueues and {jobs} Jobs over these versions are too much for one rehearsal; give it fewer of them, such as one cohort, or fewer versions"
+    )]
+    TooLarge { queues: usize, jobs: usize },
 }
 
 /// What a rehearsal says nothing about.
@@ -71,21 +76,21 @@ impl Gap {
 
 #[derive(Debug, Default)]
 pub struct Setup {
-    objects: BTreeMap<Kind, Vec<Value>>,
+    pub(super) objects: BTreeMap<Kind, Vec<Value>>,
+    /// The place of each that was read, by its kind, namespace and name.
+    places: HashMap<(&'static str, String, String), usize>,
     pub gaps: BTreeSet<Gap>,
+    pub dropped: Dropped,
 }
 
 impl Setup {
     pub fn read(paths: &[PathBuf], can_provision: bool) -> Result<Self, SetupError> {
         let mut setup = Self::default();
         for path in paths {
-            let path = path.clone();
-            let objects = match yaml::documents(&text::read(&path)?) {
-                Ok(objects) => objects,
-                Err(source) => return Err(SetupError::Yaml { path, source }),
-            };
-            let added = objects.into_iter().try_for_each(|it| setup.add(it));
-            added.map_err(|problem| SetupError::Object { path, problem })?;
+            for (path, objects) in yaml::objects_in(path)? {
+                let added = objects.into_iter().try_for_each(|it| setup.add(it));
+                added.map_err(|problem| SetupError::Object { path, problem })?;
+            }
         }
         setup.adapt(can_provision);
         Ok(setup)
@@ -133,19 +138,42 @@ impl Setup {
             dialect.decode(kind, &mut object);
         }
         let name = self.name_of(kind, &object)?;
-        let mut metadata = json!({"name": name, "namespace": object.namespace()});
+        // Kubernetes has made these itself, and refuses their values under another name.
+        if kind == kind::PRIORITY_CLASS && name.starts_with("system-") {
+            let reason = "it is left out, since Kubernetes owns it";
+            self.gaps.insert(Gap::of(&object, reason));
+            return Ok(());
+        }
+        for field in ["apiVersion", "status"] {
+            take(&mut object, &[field]);
+        }
+        for field in BOOKKEEPING {
+            take(&mut object, &["metadata", field]);
+        }
+        put(&mut object, &["metadata", "name"], json!(name));
+        if kind == kind::CLUSTER_QUEUE {
+            respell_checks(&mut object);
+        }
+        let given = object.clone();
+        let mut metadata = json!({ "name": name });
+        if [kind::JOB, kind::LOCAL_QUEUE].contains(&kind) {
+            metadata["namespace"] = json!(home(&object));
+        }
         if kind == kind::JOB {
             metadata = jobs::metadata(&object, metadata);
         }
         put(&mut object, &["metadata"], metadata);
-        for field in ["apiVersion", "status"] {
-            take(&mut object, &[field]);
+        self.note_dropped(&given, &object, "a rehearsal does not act on it");
+        self.insert(kind, object)
+    }
+
+    /// Lists all that differs, and makes a gap of what may bear on admission.
+    pub(super) fn note_dropped(&mut self, given: &Value, used: &Value, reason: &'static str) {
+        let fields = Vec::from_iter(self.dropped.note(given, used, reason));
+        if !fields.is_empty() {
+            let reason = format!("it is rehearsed without {}", fields.join(", "));
+            self.gaps.insert(Gap::of(used, reason));
         }
-        // Kubernetes has made these itself, and refuses their values under another name.
-        if !(kind == kind::PRIORITY_CLASS && name.starts_with("system-")) {
-            self.insert(kind, object)?;
-        }
-        Ok(())
     }
 
     fn name_of(&self, kind: Kind, object: &Value) -> Result<String, String> {
@@ -167,8 +195,12 @@ impl Setup {
     /// Files often repeat an object, as each of Kueue's examples does its flavor.
     fn insert(&mut self, kind: Kind, object: Value) -> Result<(), String> {
         let all = self.objects.entry(kind).or_default();
-        let is_same = |it: &&Value| (it.name(), home(it)) == (object.name(), home(&object));
-        match all.iter().find(is_same) {
+        let key = (
+            kind.name,
+            home(&object).to_owned(),
+            object.name().to_owned(),
+        );
+        match all.get(*self.places.entry(key).or_insert(all.len())) {
             None => all.push(object),
             Some(earlier) if *earlier == object => {}
             Some(_) => {
@@ -178,103 +210,16 @@ impl Setup {
         }
         Ok(())
     }
-
-    fn adapt(&mut self, can_provision: bool) {
-        if !can_provision {
-            self.objects.remove(&kind::PROVISIONING_CONFIG);
-        }
-        for (kind, field) in BEYOND_THE_SUITE {
-            self.edit(kind, |_, object| {
-                take(object, &["spec", field]).map(|_| format!("its {field} is left out"))
-            });
-        }
-        self.edit(kind::ADMISSION_CHECK, answer_check);
-        self.edit(kind::CLUSTER_QUEUE, open_queue);
-        self.edit(kind::JOB, jobs::simplify);
-        self.fold_namespaces();
-        let unfed = self.all(kind::CLUSTER_QUEUE).iter().filter(|queue| {
-            let mut locals = self.all(kind::LOCAL_QUEUE).iter();
-            !locals.any(|local| local["spec"]["clusterQueue"] == queue.name())
-        });
-        let feeders: Vec<_> = (unfed.zip(1..))
-            .map(|(queue, number)| json!({"kind": kind::LOCAL_QUEUE.name, "metadata": {"name": format!("rehearsal-{number}")}, "spec": {"clusterQueue": queue.name()}}))
-            .collect();
-        self.objects
-            .entry(kind::LOCAL_QUEUE)
-            .or_default()
-            .extend(feeders);
-    }
-
-    /// `change` gives what it had to leave out.
-    fn edit(&mut self, kind: Kind, change: impl Fn(&Self, &mut Value) -> Option<String>) {
-        let mut objects = self.all(kind).to_vec();
-        for object in &mut objects {
-            let gap = change(self, object).map(|reason| Gap::of(object, reason));
-            self.gaps.extend(gap);
-        }
-        self.objects.insert(kind, objects);
-    }
-
-    /// A scenario has one namespace. Names that several have are told apart by theirs.
-    fn fold_namespaces(&mut self) {
-        let folded = |setup: &Self, kind, object: &Value| {
-            let mut namesakes = setup
-                .all(kind)
-                .iter()
-                .filter(|it| it.name() == object.name());
-            match namesakes.nth(1) {
-                Some(_) => format!("{}.{}", home(object), object.name()),
-                None => object.name().to_owned(),
-            }
-        };
-        self.edit(kind::JOB, |setup, job| {
-            let (queue, locals) = (jobs::queue(job), setup.all(kind::LOCAL_QUEUE));
-            let local = locals
-                .iter()
-                .find(|it| (it.name(), home(it)) == (queue, home(job)));
-            jobs::set_queue(
-                job,
-                local.map(|local| folded(setup, kind::LOCAL_QUEUE, local)),
-            );
-            local
-                .is_none()
-                .then(|| "it names no LocalQueue of the manifests".to_owned())
-        });
-        for kind in [kind::JOB, kind::LOCAL_QUEUE] {
-            self.edit(kind, |setup, object| {
-                let name = folded(setup, kind, object);
-                put(object, &["metadata", "name"], json!(name));
-                None
-            });
-        }
-        for object in self.objects.values_mut().flatten() {
-            take(object, &["metadata", "namespace"]);
-        }
-        let queued = self.objects.entry(kind::JOB).or_default();
-        queued.retain(|job| !jobs::queue(job).is_empty());
-    }
 }
 
-fn home(object: &Value) -> &str {
+pub fn home(object: &Value) -> &str {
     Some(object.namespace())
         .filter(|it| !it.is_empty())
         .unwrap_or("default")
 }
 
-fn answer_check(setup: &Setup, check: &mut Value) -> Option<String> {
-    let spec = &check["spec"];
-    let controller = spec["controllerName"].text().to_owned();
-    let config = setup.get(kind::PROVISIONING_CONFIG, spec["parameters"]["name"].text());
-    if controller == PROVISIONING && config.is_some() {
-        return None;
-    }
-    put(check, &["spec"], json!({ "controllerName": EXTERNAL }));
-    Some(format!(
-        "it is answered with Ready in place of {controller}"
-    ))
-}
-
-fn open_queue(_: &Setup, queue: &mut Value) -> Option<String> {
+/// v1beta1 has a shorter way to list a queue's checks.
+fn respell_checks(queue: &mut Value) {
     if let Some(older) =
         take(queue, &["spec", "admissionChecks"]).filter(|it| !items(it).is_empty())
     {
@@ -282,10 +227,4 @@ fn open_queue(_: &Setup, queue: &mut Value) -> Option<String> {
         let path = ["spec", "admissionChecksStrategy", "admissionChecks"];
         put(queue, &path, rules.collect());
     }
-    let selector = queue.pointer_mut("/spec/namespaceSelector")?;
-    let is_narrow = selector.as_object().is_some_and(|it| !it.is_empty());
-    is_narrow.then(|| {
-        *selector = json!({});
-        "its namespaceSelector is left out, since all runs in one namespace".to_owned()
-    })
 }

@@ -2,6 +2,7 @@ use rstest::rstest;
 use serde_json::json;
 
 use super::{
+    adapt::MAX_LOCAL_QUEUES,
     fill,
     script::{Cue, Script},
     setup::{Setup, SetupError},
@@ -148,4 +149,78 @@ fn a_rehearsal_needs_an_upgrade_and_a_queue(
 ) {
     let error = script(&[file], "1.31", to).err().unwrap().to_string();
     assert!(error.contains(message), "{error}");
+}
+
+fn local_queue(name: &str, cluster_queue: &str) -> String {
+    json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "LocalQueue", "metadata": {"name": name}, "spec": {"clusterQueue": cluster_queue}}).to_string()
+}
+
+fn job(changes: serde_json::Value) -> String {
+    let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a", "labels": {label::QUEUE: "main"}}});
+    crate::target::overlay(&mut job, &changes);
+    job.to_string()
+}
+
+#[rstest]
+#[case("spec.template.metadata.annotations", json!({"kueue.x-k8s.io/podset-required-topology": "rack"}), true)]
+#[case("metadata.labels", json!({"kueue.x-k8s.io/max-exec-time-seconds": "9"}), true)]
+#[case("metadata.annotations", json!({"provreq.kueue.x-k8s.io/maxRunDurationSeconds": "9"}), true)]
+#[case("spec.template.spec.topologySpreadConstraints", json!([{"maxSkew": 1}]), true)]
+#[case("spec.template.spec.affinity.podAntiAffinity", json!({"required": []}), true)]
+#[case("spec.managedBy", json!("example.com/other"), true)]
+#[case("spec.fieldOfTomorrow", json!(1), true)]
+#[case("metadata.labels", json!({"team": "vision"}), false)]
+#[case("spec.template.spec.containers", json!([{"env": [{"value": "swordfish"}]}]), false)]
+fn all_that_a_job_loses_is_listed_and_what_bears_on_admission_is_a_gap(
+    #[case] path: &str,
+    #[case] value: serde_json::Value,
+    #[case] is_gap: bool,
+) {
+    let mut changes = json!({});
+    crate::api::put(&mut changes, &Vec::from_iter(path.split('.')), value);
+    let setup = read(&[QUEUE, &local_queue("main", "team"), &job(changes)]).unwrap();
+    let listed = format!("{:?}", setup.dropped.overrides("t"));
+    assert!(
+        listed.contains(path) && !listed.contains("swordfish"),
+        "{listed}"
+    );
+    let gaps = format!("{:?}", setup.gaps);
+    assert_eq!(gaps.contains(path), is_gap, "{gaps}");
+}
+
+#[rstest]
+#[case("kueue.x-k8s.io/v1beta2", "WorkloadPriorityClass")]
+#[case("scheduling.k8s.io/v1", "PriorityClass")]
+#[case("kueue.x-k8s.io/v1beta2", "Cohort")]
+#[case("kueue.x-k8s.io/v1beta2", "ProvisioningRequestConfig")]
+fn an_object_that_nothing_names_is_a_gap(#[case] api: &str, #[case] kind: &str) {
+    let object = json!({"apiVersion": api, "kind": kind, "metadata": {"name": "spare"}});
+    let gaps = read(&[QUEUE, &object.to_string()]).unwrap().gaps;
+    let subjects = Vec::from_iter(gaps.into_iter().map(|gap| gap.subject));
+    assert_eq!(subjects, [format!("{kind} spare")]);
+}
+
+#[test]
+fn of_very_many_local_queues_the_needed_ones_stay_and_the_others_are_named() {
+    let many = Vec::from_iter((0..3000).map(|number| local_queue(&format!("q{number}"), "team")));
+    let last = [
+        local_queue("main", "team"),
+        local_queue("only", "other"),
+        job(json!({})),
+    ];
+    let documents = many.iter().chain(&last).map(String::as_str).chain([QUEUE]);
+    let setup = read(&Vec::from_iter(documents)).unwrap();
+    assert_eq!(setup.all(kind::LOCAL_QUEUE).len(), MAX_LOCAL_QUEUES);
+    for name in ["q0", "main", "only"] {
+        assert!(setup.get(kind::LOCAL_QUEUE, name).is_some(), "{name}");
+    }
+    let gap = setup.gaps.first().unwrap();
+    assert_eq!(
+        gap.subject,
+        format!(
+            "{} LocalQueues of ClusterQueue team",
+            3002 - MAX_LOCAL_QUEUES
+        )
+    );
+    assert!(gap.reason.ends_with("q2999"));
 }

@@ -17,6 +17,10 @@ const MAX_EXAMPLES: usize = 1000;
 /// How much text one outline may expand to.
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 
+pub fn is_too_large(text: &str) -> bool {
+    text.len() > MAX_BYTES || text.lines().count() > MAX_LINES
+}
+
 #[derive(Default)]
 pub(super) struct Loaded {
     pub scenarios: Vec<Scenario>,
@@ -27,7 +31,7 @@ pub(super) struct Loaded {
 
 pub(super) fn load(source: &Source, vocabulary: &Vocabulary) -> Loaded {
     let text = text::normalise(&source.text);
-    if text.len() > MAX_BYTES || text.lines().count() > MAX_LINES {
+    if is_too_large(&text) {
         let message = format!(
             "the file is over the limit of {} MiB or {MAX_LINES} lines; split it",
             MAX_BYTES >> 20

@@ -14,6 +14,7 @@ use std::{collections::HashMap, fmt};
 
 use cucumber::gherkin::Step;
 
+pub(crate) use feature::is_too_large;
 pub use files::{ReadError, read};
 pub use selection::Selection;
 
