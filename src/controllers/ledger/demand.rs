@@ -23,7 +23,7 @@ pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Resul
     let pod_sets = workload.spec.pod_sets.iter().map(|pod_set| {
         of_pod_set(
             pod_set,
-            workload.pods_needed(pod_set),
+            pods_to_charge(workload, pod_set, config),
             &ranges,
             stores,
             config,
@@ -37,6 +37,14 @@ pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Resul
         priority: workload.spec.priority.unwrap_or(0),
         pod_sets: pod_sets.collect::<Result<_, _>>()?,
     })
+}
+
+/// With the gate off, pods that were recorded as reclaimable earlier free no quota either.
+pub fn pods_to_charge(workload: &Workload, pod_set: &PodSet, config: &Configuration) -> i32 {
+    match config.gates.reclaimable_pods {
+        true => workload.pods_needed(pod_set),
+        false => pod_set.count,
+    }
 }
 
 fn of_pod_set(

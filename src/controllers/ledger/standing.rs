@@ -16,7 +16,7 @@ use crate::{
 pub enum Situation {
     /// Finished, deactivated or being deleted.
     Out,
-    /// Pending, but not before its back-off ends or the cause of its eviction is gone.
+    /// Pending, but not before its back-off ends, the cause of its eviction is gone or its pods are replaced.
     Resting,
     Barred(Arc<Obstacle>),
     Waiting(Waiting),
@@ -46,7 +46,7 @@ pub fn situation(workload: &Workload, arrival: u64, around: &Surroundings) -> Si
         return Situation::Holding(Holding {
             queue: admission.cluster_queue.as_str().into(),
             rank,
-            usage: usage(workload, admission),
+            usage: usage(workload, admission, around.config),
             reserved_at: reserved
                 .map_or(0, |condition| condition.last_transition_time.0.as_second()),
             evicted: workload.is_evicted(),
@@ -67,6 +67,7 @@ fn is_resting(workload: &Workload) -> bool {
     let status = workload.status();
     status.conditions.if_false(conditions::REQUEUED).is_some()
         || status.conditions.is_true(conditions::DEACTIVATION_TARGET)
+        || (status.conditions).is_true(conditions::WAITING_FOR_REPLACEMENT_PODS)
         || status
             .requeue_state
             .as_ref()
@@ -144,7 +145,7 @@ fn queued_at(workload: &Workload, config: &Configuration) -> i64 {
 }
 
 /// The admitted usage, less that of pods that are no longer needed.
-fn usage(workload: &Workload, admission: &Admission) -> Usage {
+fn usage(workload: &Workload, admission: &Admission, config: &Configuration) -> Usage {
     let mut usage = Usage::default();
     for assignment in &admission.pod_set_assignments {
         let pod_set = workload
@@ -157,7 +158,7 @@ fn usage(workload: &Workload, admission: &Admission) -> Usage {
             .or(pod_set.map(|pod_set| pod_set.count))
             .unwrap_or(1);
         let charged = pod_set.map_or(admitted, |pod_set| {
-            workload.pods_needed(pod_set).min(admitted)
+            demand::pods_to_charge(workload, pod_set, config).min(admitted)
         });
         for (resource, flavor) in &assignment.flavors {
             let whole = assignment
