@@ -28,11 +28,9 @@ Feature: v1beta1 beside v1beta2
     And ClusterQueue "team" has:
       | spec.cohortName | all |
     And ClusterQueue "lender" reads in v1beta1:
-      | spec.cohort     | all      |
-      | spec.cohortName | (absent) |
+      | spec.cohort | all |
     And LocalQueue "team" reads in v1beta1:
-      | status.flavorUsage[default].resources[cpu].total | 2        |
-      | status.flavorsUsage                              | (absent) |
+      | status.flavorUsage[default].resources[cpu].total | 2 |
 
   @id.api-versions.older-spellings
   Scenario: A plain list of checks and the older fungibility words are understood
@@ -98,7 +96,6 @@ Feature: v1beta1 beside v1beta2
     Then the Workload of "train" reads in v1beta1:
       | spec.priorityClassName        | urgent                               |
       | spec.priorityClassSource      | kueue.x-k8s.io/workloadpriorityclass |
-      | spec.priorityClassRef         | (absent)                             |
       | status.admission.clusterQueue | team                                 |
     When the Workload of "train" is written back in v1beta1 with:
       | metadata.labels[seen] | old-client |
@@ -117,7 +114,6 @@ Feature: v1beta1 beside v1beta2
     When the Workload of "train" is deactivated
     Then the Workload of "train" reads in v1beta1:
       | status.accumulatedPastExexcutionTimeSeconds | (present) |
-      | status.accumulatedPastExecutionTimeSeconds  | (absent)  |
 
   @id.api-versions.edit
   Scenario: An edit in v1beta1 keeps what it does not touch
@@ -144,7 +140,6 @@ Feature: v1beta1 beside v1beta2
       | spec.clusterSource.kubeConfig | {locationType: Secret, location: east-kubeconfig} |
     And MultiKueueCluster "east" reads in v1beta1:
       | spec.kubeConfig.location | east-kubeconfig |
-      | spec.clusterSource       | (absent)        |
 
   @id.api-versions.unchanged-kinds
   Scenario: The kinds that did not change are served in both versions

@@ -153,6 +153,22 @@ Feature: Groups of pods
       When Job "urgent" succeeds
       Then the pods "a-again, b-again" run
 
+    @id.pod-groups.empty-takes-no-quota
+    Scenario: A preempted group takes no quota and preempts nothing until its pods are replaced
+      When these Jobs run in "team":
+        | name   | priority |
+        | urgent | 100      |
+      Then Workload "train" has the condition WaitingForReplacementPods=True
+      And Workload "train" has the condition QuotaReserved=False
+      When these Jobs run in "team":
+        | name  | priority |
+        | small | 0        |
+      And Job "urgent" succeeds
+      Then the Workload of "urgent" has the condition Finished=True
+      And queue "team" has 1 cpu reserved
+      And Job "small" runs 1 pod
+      And all along, Workload "train" has the condition QuotaReserved=False
+
     @id.pod-groups.workload-deleted
     Scenario: Deleting the Workload deletes the group's pods, ended ones too
       When the pod "a" fails

@@ -108,6 +108,10 @@ pub const ALL: &[Capability] = &[
         "Can replace another implementation that stores v1beta2, and be replaced by it again",
     ),
     usual("api-conversion", "Serves v1beta1 beside v1beta2"),
+    usual(
+        "reclaimable-pods-gate",
+        "The feature gate ReclaimablePods can be turned off.",
+    ),
     optional(
         "lossless-conversion",
         "Shows an object in v1beta1 as it was written there, older spellings included",

@@ -49,6 +49,11 @@ impl Deadlines {
         self.patient(Duration::from_secs(120))
     }
 
+    /// For one of Kubernetes' controllers to act. Longer than this, and a failure may be its doing.
+    pub fn kubernetes(self) -> Duration {
+        self.patient(Duration::from_secs(5) + self.reconnection / 2)
+    }
+
     /// For what happens on real nodes, such as a pull, a rollout or an upgrade.
     pub fn kind(self) -> Duration {
         self.patient(Duration::from_secs(300))

@@ -32,6 +32,7 @@ mod quantity;
 pub mod rehearse;
 pub mod report;
 pub mod run;
+mod schema;
 mod stage;
 pub mod steps;
 pub mod suite;

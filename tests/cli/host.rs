@@ -23,7 +23,7 @@ pub struct Host {
     pub access: Access,
     pub api: Api,
     pub runtime: Runtime,
-    _run: Running,
+    pub run: Running,
     _folder: Folder,
 }
 
@@ -54,7 +54,7 @@ impl Host {
             api: runtime.block_on(Api::connect(&access, PATIENCE)).unwrap(),
             access,
             runtime,
-            _run: run,
+            run,
             _folder: folder,
         };
         host.wait_for(kind::POD, Object::is_running);

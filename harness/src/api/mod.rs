@@ -22,7 +22,7 @@ pub use dialect::Dialect;
 pub use error::ApiError;
 pub use kind::Kind;
 pub use object::{Object, items, label};
-pub use path::{FieldPath, PathError, put, take};
+pub use path::{FieldPath, PathError, Segment, put, take};
 pub use request::{Access, Change, Deletion, Filter, Listing, Write};
 pub use scope::Scope;
 

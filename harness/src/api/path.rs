@@ -9,6 +9,9 @@ use serde_json::{Map, Value, json};
 
 use super::Scope;
 
+/// No object is nested as deeply, and setting a field takes stack space for each part.
+const MAX_PARTS: usize = 64;
+
 /// Maps whose values are strings even where they look like numbers or booleans.
 const STRING_MAPS: &[&str] = &[
     "labels",
@@ -31,7 +34,7 @@ pub struct FieldPath {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Segment {
+pub enum Segment {
     Field(String),
     Pick(String),
 }
@@ -44,6 +47,8 @@ pub enum PathError {
     Malformed(String),
     #[error("`{0}` cannot be set: the object has another shape there")]
     Shape(String),
+    #[error("a field path has at most {MAX_PARTS} parts")]
+    TooLong,
 }
 
 impl FromStr for FieldPath {
@@ -70,6 +75,9 @@ impl FromStr for FieldPath {
                 segments.push(Segment::Pick(pick.to_owned()));
                 tail = after;
             }
+            if segments.len() > MAX_PARTS {
+                return Err(PathError::TooLong);
+            }
             if tail.is_empty() {
                 return Ok(Self {
                     text: text.to_owned(),
@@ -88,7 +96,7 @@ impl fmt::Display for FieldPath {
 }
 
 impl Segment {
-    fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         let (Self::Field(text) | Self::Pick(text)) = self;
         text
     }
@@ -97,6 +105,10 @@ impl Segment {
 impl FieldPath {
     pub fn root(&self) -> &str {
         self.segments.first().map_or("", Segment::text)
+    }
+
+    pub fn segments(&self) -> &[Segment] {
+        &self.segments
     }
 
     /// Whether the API wants a string here, whatever the value looks like.
@@ -253,6 +265,12 @@ mod tests {
             .set(&mut object, new, &Scope::named("kc1"))
             .unwrap();
         assert_eq!(object.pointer(at), Some(&expected));
+    }
+
+    #[rstest]
+    fn refuses_a_path_of_too_many_parts(#[values(".a", "[a]")] part: &str) {
+        let path = format!("spec{}", part.repeat(100_000));
+        assert!(matches!(path.parse::<FieldPath>(), Err(PathError::TooLong)));
     }
 
     #[rstest]

@@ -13,6 +13,10 @@ use super::{Cluster, ClusterError};
 use crate::api::{ApiError, Change, Deletion, Filter, Kind, Object, Write, kind, label};
 
 impl Cluster {
+    pub fn probe_namespace(&self) -> &str {
+        &self.probes
+    }
+
     /// Returns once a probe has passed through, which may be never: the caller sets the deadline.
     pub async fn probe(&self) -> Result<(), ApiError> {
         let probes = self.probes.as_str();

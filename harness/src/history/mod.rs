@@ -2,6 +2,7 @@
 
 mod course;
 pub mod invariants;
+pub mod kubernetes;
 pub mod progress;
 mod recorder;
 mod state;

@@ -7,6 +7,7 @@ mod guide;
 mod identity;
 mod lane;
 mod options;
+mod outcome;
 mod performance;
 mod plan;
 mod play;

@@ -64,7 +64,15 @@ impl Performance {
 
     /// Succeeds only if every step has run and passed.
     pub async fn run(&self, stage: Stage) -> Result<(), Halt> {
+        let names = [stage.scope.namespace()];
+        let unmanaged = match self.0.playable.script.needs.labels_namespace {
+            true => None,
+            false => stage.main()?.unmanaged(&names).await,
+        };
         *self.stage().await = Some(stage);
+        if let Some(cause) = unmanaged {
+            return Err(Halt::NoVerdict(cause));
+        }
         let performance = self.clone();
         let runner =
             runner::Basic::<Seat>::default()

@@ -3,18 +3,18 @@
 use std::{path::PathBuf, rc::Rc, time::Instant};
 
 use futures::future::{join_all, select_all};
-use jiff::Timestamp;
 
 use super::{
     lane::{Emit, Venue, crashed},
+    outcome,
     performance::Performance,
     plan::Planned,
 };
 use crate::{
-    cluster::{Breakage, Cluster},
-    report::{Case, CaseResult, Event, FailedAt, Failure, Lack, Outcome},
+    cluster::{Breakage, Cluster, Health},
+    report::{Case, CaseResult, Event, FailedAt, Lack, Outcome},
     stage::{Halt, Setting, Stage},
-    target::expected,
+    target::expected::Excuses,
 };
 
 /// The result goes to `emit` before the cluster is cleared, which may take long.
@@ -36,12 +36,19 @@ pub async fn case(
             .sum::<u64>()
     };
     let company_before = company();
+    let healths: Vec<Rc<Health>> = clusters.iter().map(|_| Rc::default()).collect();
     let played = async {
-        performance
-            .run(open(venue, &planned, clusters, emit).await?)
-            .await?;
+        let version = venue.supplies.resolve(planned.selected).await?;
+        let excuses = Excuses::new(
+            &venue.targets.tested.expected_failures,
+            &planned.case.id,
+            version,
+            &planned.playable.scenario.steps,
+        );
+        let stage = open(venue, &planned, clusters, &healths, emit).await?;
+        let ending = performance.run(stage).await;
         match performance.stage().await.as_ref() {
-            Some(stage) => stage.conclude().await,
+            Some(stage) => Ok(outcome::of(ending, stage, &excuses).await),
             None => Err(Halt::NoVerdict("the scenario lost its stage".to_owned())),
         }
     };
@@ -50,35 +57,32 @@ pub async fn case(
             .iter()
             .map(|cluster| Box::pin(cluster.alarm.raised())),
     );
+    let watches = healths.iter().zip(clusters);
+    let watched = select_all(watches.map(|(health, cluster)| Box::pin(health.watch(cluster))));
     let ending = tokio::select! {
         ending = played => ending,
+        (never, ..) = watched => match never {},
         _ = broken => Err(Halt::NoVerdict("a cluster broke".to_owned())),
         () = venue.interrupted.cancelled() => Err(Halt::NoVerdict("the run was interrupted".to_owned())),
     };
 
     let stage = performance.stage().await.take();
-    let outcome = match (ending, &stage) {
-        (Ok(()), _) if planned.playable.script.needs.alone && company() != company_before => Outcome::Skipped {
+    let had_company = planned.playable.script.needs.alone && company() != company_before;
+    let outcome = match ending {
+        Ok(outcome) if had_company && has_held(&outcome) => Outcome::Skipped {
             reason: "its steps held, but others used the implementation meanwhile, which may be what woke a waiting Workload".to_owned(),
             lacks: Lack::Means,
         },
-        (Ok(()), _) => Outcome::Passed,
-        (Err(halt), Some(stage)) => explain(halt.when(Timestamp::now()), stage).await,
-        (Err(halt), None) => outcome_of(halt, Vec::new()),
+        Ok(outcome) => outcome,
+        Err(halt) => Outcome::NoVerdict {
+            cause: outcome::cause_of(halt),
+        },
     };
     if !matches!(outcome, Outcome::Passed) {
         let examined = join_all(clusters.iter().map(|cluster| cluster.examine()));
         venue.interrupted.run_until_cancelled(examined).await;
     }
-    let mut outcome = breakage(clusters, is_alone).unwrap_or(outcome);
-    if let Ok(version) = venue.supplies.resolve(planned.selected).await {
-        outcome = expected::judge(
-            &venue.targets.tested.expected_failures,
-            &planned.case.id,
-            version,
-            outcome,
-        );
-    }
+    let outcome = breakage(clusters, &healths, is_alone).unwrap_or(outcome);
     let wanted = stage
         .as_ref()
         .filter(|_| venue.keep || !matches!(outcome, Outcome::Passed));
@@ -106,6 +110,7 @@ async fn open(
     venue: &Venue,
     planned: &Planned,
     clusters: &[Rc<Cluster>],
+    healths: &[Rc<Health>],
     emit: &Emit,
 ) -> Result<Stage, Halt> {
     let needs = &planned.playable.script.needs;
@@ -117,71 +122,32 @@ async fn open(
         selected: planned.selected,
         target: venue.targets.tested.clone(),
         platform: planned.case.platform,
+        has_timers: needs.has_timers,
         deadlines: venue.supplies.deadlines,
         note: Rc::new(move |note| emit(Event::Note(format!("{id}: {note}")))),
     };
-    Stage::open(
-        names.zip(clusters.iter().cloned()).collect(),
-        &needs.kinds,
-        setting,
-    )
-    .await
+    let sites = names.zip(clusters.iter().zip(healths));
+    let sites = sites.map(|(name, (cluster, health))| (name, cluster.clone(), health.clone()));
+    Stage::open(sites.collect(), &needs.kinds, setting).await
 }
 
-/// A broken invariant outranks the step that it made fail, so that a failure which is expected
-/// at that step cannot hide it.
-async fn explain(halt: Halt, stage: &Stage) -> Outcome {
-    let halt = match halt {
-        Halt::Failed {
-            at: Some(FailedAt::Step { .. }),
-            ..
-        } => match stage.catch_up().await {
-            Ok(()) => {
-                let hindered = || stage.hindrance().map_or(halt, Halt::NoVerdict);
-                stage.judge_history().await.err().unwrap_or_else(hindered)
-            }
-            Err(blind) => blind,
-        },
-        other => other,
-    };
-    let secrets = stage.secrets();
-    outcome_of(
-        halt.map_text(|text| stage.scope.shorten(&secrets.hide(text))),
-        stage
-            .reasons_to_wait()
-            .iter()
-            .map(|why| secrets.hide(why))
-            .collect(),
-    )
-}
-
-fn outcome_of(halt: Halt, waiting: Vec<String>) -> Outcome {
-    match halt {
-        Halt::Failed {
-            at: Some(at),
-            expected,
-            seen,
-            moment,
-        } => Outcome::Failed(Failure {
-            at,
-            expected,
-            last_seen: seen,
-            waiting,
-            moment,
-        }),
-        // Outside every step and invariant, nothing was asked of the implementation.
-        Halt::Failed { at: None, seen, .. } => Outcome::NoVerdict {
-            cause: format!("cannot prepare the scenario: {seen}"),
-        },
-        Halt::NoVerdict(cause) => Outcome::NoVerdict { cause },
-    }
+fn has_held(outcome: &Outcome) -> bool {
+    let place = outcome.failure().map(|failure| &failure.at);
+    *outcome == Outcome::Passed || place == Some(&FailedAt::UnexpectedPass)
 }
 
 /// Whatever the steps found, it does not count if a cluster broke meanwhile.
-fn breakage(clusters: &[Rc<Cluster>], is_alone: bool) -> Option<Outcome> {
-    let (cluster, breakage) = clusters
-        .iter()
-        .find_map(|cluster| Some((cluster, cluster.alarm.current()?)))?;
+fn breakage(clusters: &[Rc<Cluster>], healths: &[Rc<Health>], is_alone: bool) -> Option<Outcome> {
+    let (cluster, health, breakage) = (clusters.iter().zip(healths))
+        .find_map(|(cluster, health)| Some((cluster, health, cluster.alarm.current()?)))?;
+    // A manager may exit when it cannot reach its API server.
+    if let (Breakage::Crash(account), Some(outage)) =
+        (&breakage, health.outage(cluster.deadlines.kubernetes()))
+    {
+        cluster.alarm.answer();
+        let cause = format!("{outage}, and the manager exited: {account}");
+        return Some(Outcome::NoVerdict { cause });
+    }
     match breakage {
         Breakage::Crash(account) if is_alone => {
             cluster.alarm.answer();

@@ -4,9 +4,9 @@ use std::{rc::Rc, time::Duration};
 
 use serde_json::Value;
 
-use super::{Halt, Site, Stage};
+use super::{Halt, Lag, Site, Stage};
 use crate::{
-    api::{Kind, Object, Scope, kind},
+    api::{Kind, Scope},
     deadline,
     history::{Entry, State},
     report::FailedAt,
@@ -62,13 +62,24 @@ type Check = Rc<dyn Fn(&View) -> Result<(), String>>;
 
 #[derive(Clone)]
 pub struct Claim {
-    worker: Option<String>,
+    pub(super) worker: Option<String>,
     expected: String,
     /// Its error says what was seen instead.
     check: Check,
     /// Fails as long as the subject has not appeared, before which nothing is claimed.
     subject_exists: Check,
     is_negative: bool,
+    absence: Option<Absence>,
+    pub(super) lag: Option<Lag>,
+}
+
+/// The part of a claim that says that something is not there, and so may be true only because
+/// nobody has written it yet.
+#[derive(Clone)]
+struct Absence {
+    check: Check,
+    /// Whether the history shows that it is true for a better reason.
+    is_proven: Rc<dyn Fn(&View) -> bool>,
 }
 
 /// When a claim must be true.
@@ -98,6 +109,8 @@ impl Claim {
             check: Rc::new(check),
             subject_exists: Rc::new(|_| Ok(())),
             is_negative: false,
+            absence: None,
+            lag: None,
         }
     }
 
@@ -110,6 +123,29 @@ impl Claim {
         }
     }
 
+    /// For a claim that says, among other things, that something is absent or zero. Unless that
+    /// `is_proven`, it must still be so once the implementation has looked.
+    pub fn of_absence(
+        self,
+        check: impl Fn(&View) -> Result<(), String> + 'static,
+        is_proven: impl Fn(&View) -> bool + 'static,
+    ) -> Self {
+        let (check, is_proven) = (Rc::new(check), Rc::new(is_proven));
+        Self {
+            absence: Some(Absence { check, is_proven }),
+            ..self
+        }
+    }
+
+    pub fn lagging(self, lag: Option<Lag>) -> Self {
+        Self { lag, ..self }
+    }
+
+    /// Whether an implementation that ignores the scenario's objects might meet it.
+    pub fn denies_something(&self) -> bool {
+        self.is_negative || self.absence.is_some()
+    }
+
     pub fn once(self, subject_exists: impl Fn(&View) -> Result<(), String> + 'static) -> Self {
         Self {
             subject_exists: Rc::new(subject_exists),
@@ -120,7 +156,7 @@ impl Claim {
 
 /// A claim that must be true at every recorded moment from a revision on.
 pub(super) struct Hold {
-    claim: Claim,
+    pub claim: Claim,
     pub step: FailedAt,
     from: u64,
     since: u64,
@@ -185,7 +221,7 @@ impl Stage {
             _ => deadlines.expectation(),
         };
         let site = self.site(claim.worker.as_deref())?;
-        let (seen_at, since) = self
+        let (seen_at, since, is_proven) = self
             .within(limit, site, &claim.expected, |view| {
                 // What must have been true all along cannot come true by waiting.
                 if manner == Manner::AllAlong {
@@ -196,11 +232,15 @@ impl Stage {
                 Ok((
                     view.past.last().map_or(0, |entry| entry.revision),
                     view.since,
+                    (claim.absence.as_ref()).is_none_or(|absence| (absence.is_proven)(view)),
                 ))
             })
             .await?;
         let from = match manner {
-            Manner::Within(_) if !claim.is_negative => return Ok(()),
+            Manner::Within(_) if !claim.is_negative && is_proven => return Ok(()),
+            Manner::Within(_) if !claim.is_negative => {
+                return self.confirm_absence(site, &claim, limit).await;
+            }
             Manner::NotBefore(delay) => return self.check_delay(site, &claim, delay),
             Manner::AllAlong => since,
             _ => seen_at,
@@ -209,8 +249,7 @@ impl Stage {
             tokio::time::sleep(duration).await;
         }
         if manner != Manner::FromNowOn {
-            self.probe(self.main()?).await?;
-            self.probe(site).await?;
+            self.await_look(&claim).await?;
         }
         self.holds.push(Hold {
             claim,
@@ -221,6 +260,24 @@ impl Stage {
         });
         self.catch_up().await?;
         self.check_holds()
+    }
+
+    async fn confirm_absence(
+        &self,
+        site: &Site,
+        claim: &Claim,
+        limit: Duration,
+    ) -> Result<(), Halt> {
+        let Some(absence) = &claim.absence else {
+            return Ok(());
+        };
+        self.await_look(claim).await?;
+        if site.look(|view| (absence.check)(view)).is_ok() {
+            return Ok(());
+        }
+        // It was true too early to count, and may yet come true.
+        let both = |view: &View| (claim.check)(view).and_then(|()| (absence.check)(view));
+        self.within(limit, site, &claim.expected, both).await
     }
 
     /// A write is seen after it is made, so a slow machine cannot make it look early.
@@ -256,41 +313,13 @@ impl Stage {
         outcome.map_err(|breach| breach.objection.when(breach.moment))
     }
 
-    pub(super) fn check_holds(&self) -> Result<(), Halt> {
-        self.holds
-            .iter()
-            .try_for_each(|hold| hold.check(self.site(hold.claim.worker.as_deref())?))
+    /// The lasting claims that the history breaks.
+    pub fn broken_holds(&self) -> impl Iterator<Item = Halt> {
+        let check = |hold: &Hold| hold.check(self.site(hold.claim.worker.as_deref())?);
+        self.holds.iter().filter_map(move |hold| check(hold).err())
     }
 
-    /// Makes sure that the implementation has looked at the last action.
-    pub async fn probe(&self, site: &Site) -> Result<(), Halt> {
-        if self.setting.platform || site.probed.get() || !site.is_live().await {
-            return Ok(());
-        }
-        // While admission is blocked no probe gets through, but the blocked head says so itself.
-        let is_blocked = |view: &View| {
-            let mut reservations = view
-                .state
-                .all(kind::WORKLOAD)
-                .filter_map(|workload| workload.condition("QuotaReserved"));
-            if reservations.any(|said| said["reason"] == "Waiting") {
-                Ok(())
-            } else {
-                Err(String::new())
-            }
-        };
-        let limit = self.setting.deadlines.expectation();
-        tokio::select! {
-            passed = site.cluster.probe() => passed?,
-            blocked = self.within(limit, site, "", is_blocked) => match blocked {
-                Err(Halt::Failed { .. }) => {
-                    let expected = format!("the implementation answers a probe Job within {}, which shows that it has looked", deadline::describe(limit));
-                    return Err(Halt::failed(expected, "the probe's Workload is missing or has no QuotaReserved condition"));
-                }
-                other => other?,
-            },
-        }
-        site.probed.set(true);
-        Ok(())
+    pub(super) fn check_holds(&self) -> Result<(), Halt> {
+        self.broken_holds().next().map_or(Ok(()), Err)
     }
 }

@@ -31,14 +31,14 @@ impl Halt {
         }
     }
 
-    pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
-        match &mut self {
-            Self::Failed { expected, seen, .. } => {
-                (*expected, *seen) = (rewrite(expected), rewrite(seen))
+    /// For a request that did not get the answer that was `expected`.
+    pub fn refusal(expected: impl ToString, error: ApiError) -> Self {
+        match &error {
+            ApiError::Refused { code, message, .. } if is_implementations(*code, message) => {
+                Self::failed(expected, error)
             }
-            Self::NoVerdict(cause) => *cause = rewrite(cause),
+            _ => Self::NoVerdict(error.to_string()),
         }
-        self
     }
 
     /// Names the place of a failure, unless it has one.
@@ -60,13 +60,19 @@ impl Halt {
 
 impl From<ApiError> for Halt {
     fn from(error: ApiError) -> Self {
-        match error.code() {
-            // Schemas and webhooks belong to the implementation; a 500 is one of its webhooks failing.
-            Some(400 | 403 | 404 | 409 | 422 | 500) => {
-                Self::failed("the request is accepted", error)
-            }
-            _ => Self::NoVerdict(error.to_string()),
-        }
+        Self::refusal("the request is accepted", error)
+    }
+}
+
+/// Schemas and webhooks belong to the implementation. Kubernetes' own admission rules, its
+/// authorization and its storage do not.
+fn is_implementations(code: u16, message: &str) -> bool {
+    match code {
+        _ if message.contains("ValidatingAdmissionPolicy '") => false,
+        403 | 500 => message.contains("webhook"),
+        409 => !message.contains("already exists"),
+        400 | 404 | 422 => true,
+        _ => false,
     }
 }
 
@@ -85,5 +91,33 @@ impl From<ClusterError> for Halt {
 impl From<RecorderError> for Halt {
     fn from(error: RecorderError) -> Self {
         Self::NoVerdict(error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::is_implementations;
+
+    #[rstest]
+    #[case(403, "admission webhook \"vjob.kb.io\" denied the request", true)]
+    #[case(500, "failed calling webhook \"mjob.kb.io\"", true)]
+    #[case(422, "spec.podSets: Required value", true)]
+    #[case(
+        422,
+        "ValidatingAdmissionPolicy 'p' with binding 'b' denied request",
+        false
+    )]
+    #[case(403, "exceeded quota: small", false)]
+    #[case(403, "User \"a\" cannot create resource \"jobs\"", false)]
+    #[case(500, "etcdserver: request timed out", false)]
+    #[case(409, "jobs.batch \"a\" already exists", false)]
+    fn only_its_schemas_and_webhooks_count_against_the_implementation(
+        #[case] code: u16,
+        #[case] message: &str,
+        #[case] counts: bool,
+    ) {
+        assert_eq!(is_implementations(code, message), counts);
     }
 }

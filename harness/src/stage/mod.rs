@@ -1,11 +1,15 @@
 //! The clusters of one running scenario, and what its steps can do with them.
 
 pub mod answerer;
+mod blame;
 mod claim;
+mod cluster_rules;
+mod conclusion;
 mod evidence;
 mod halt;
 pub mod harm;
 mod link;
+mod look;
 mod secrets;
 mod settle;
 mod site;
@@ -19,19 +23,19 @@ use std::{
 use jiff::Timestamp;
 use tokio::sync::watch;
 
+pub use blame::late;
 use claim::Hold;
 pub use claim::{Claim, Manner, View};
 pub use halt::Halt;
 pub use link::Link;
+pub use look::Lag;
 pub use settle::REST;
 pub use site::Site;
 
 use crate::{
-    api::{Kind, Scope, kind},
-    cluster::Cluster,
+    api::{Kind, Scope},
+    cluster::{Cluster, Health},
     deadline::{self, Deadlines},
-    history::invariants::{self, books, single},
-    report::FailedAt,
     target::Target,
     version::VersionSpec,
 };
@@ -44,6 +48,8 @@ pub struct Setting {
     pub target: Rc<Target>,
     /// Whether the scenario is about Kubernetes alone.
     pub platform: bool,
+    /// Whether what happens in it depends on how long things take.
+    pub has_timers: bool,
     pub deadlines: Deadlines,
     pub note: Rc<dyn Fn(String)>,
 }
@@ -65,14 +71,15 @@ pub struct Stage {
 impl Stage {
     /// `clusters` has the cluster under test first, with no name, then the workers.
     pub async fn open(
-        clusters: Vec<(Option<String>, Rc<Cluster>)>,
+        clusters: Vec<(Option<String>, Rc<Cluster>, Rc<Health>)>,
         kinds: &BTreeSet<Kind>,
         setting: Setting,
     ) -> Result<Self, Halt> {
         let (scope, news) = (Scope::fresh(), watch::Sender::new(()));
         let mut sites = Vec::new();
-        for (worker, cluster) in clusters {
-            sites.push(Site::open(worker, cluster, scope.clone(), kinds, news.clone()).await?);
+        for (worker, cluster, health) in clusters {
+            let site = Site::open(worker, cluster, health, scope.clone(), kinds, news.clone());
+            sites.push(site.await?);
         }
         Ok(Self {
             scope,
@@ -145,12 +152,17 @@ impl Stage {
         }
         // A recorder that is blind must not be taken for an implementation that is idle.
         site.catch_up().await?;
-        site.look(&look).map_err(|seen| {
-            Halt::failed(
-                format!("{expected}, within {}", deadline::describe(limit)),
-                seen,
-            )
-        })
+        let seen = match site.look(&look) {
+            Ok(found) => return Ok(found),
+            Err(seen) => seen,
+        };
+        match self.await_stragglers().await? {
+            Some(cause) if site.look(&look).is_ok() => Err(late(&cause)),
+            _ => {
+                let limit = deadline::describe(limit);
+                Err(Halt::failed(format!("{expected}, within {limit}"), seen))
+            }
+        }
     }
 
     /// Ends what had to hold "until the next action", and starts a new "since the last action".
@@ -170,49 +182,6 @@ impl Stage {
             .map(drop)
     }
 
-    /// After the last step: the books must come to balance, and all else must have held.
-    pub async fn conclude(&self) -> Result<(), Halt> {
-        if let Some(hold) = self.holds.iter().find(|hold| hold.lasts_to_the_end()) {
-            self.probe(self.main()?)
-                .await
-                .map_err(|halt| halt.at(hold.step.clone()))?;
-        }
-        let mut balanced = Ok(());
-        for site in &self.sites {
-            if balanced.is_ok() && site.is_live().await {
-                let target = match site.worker {
-                    Some(_) => &site.cluster.blueprint.target,
-                    None => &self.setting.target,
-                };
-                let balance = |view: &View| books::balance(view.state, &target.tolerated_defects);
-                balanced = self.until(site, books::PROMISE, balance).await;
-            }
-        }
-        self.catch_up().await?;
-        self.judge_history().await?;
-        self.check_holds()?;
-        balanced.map_err(|halt| {
-            halt.at(FailedAt::Invariant {
-                name: "books".to_owned(),
-            })
-        })
-    }
-
-    /// The invariants that speak of every moment, as far as the history is complete.
-    pub async fn judge_history(&self) -> Result<(), Halt> {
-        self.sites.iter().try_for_each(|site| {
-            invariants::judge(&site.history()).map_err(|violation| {
-                let seen = format!("{}{}", violation.seen, site.whereabouts());
-                Halt::failed(violation.promise, seen)
-                    .when(violation.moment)
-                    .at(FailedAt::Invariant {
-                        name: violation.invariant.to_owned(),
-                    })
-            })
-        })?;
-        self.judge_workers().await
-    }
-
     pub async fn worker_lost_timeout(&self) -> Result<Duration, Halt> {
         Ok(self
             .main()?
@@ -221,36 +190,6 @@ impl Stage {
             .lock()
             .await
             .worker_lost_timeout()?)
-    }
-
-    async fn judge_workers(&self) -> Result<(), Halt> {
-        if self.links.len() < 2 {
-            return Ok(());
-        }
-        let worker = |(name, link): (&String, &Link)| {
-            Ok(single::Worker {
-                name: name.clone(),
-                cluster: self.scope.name(kind::MULTIKUEUE_CLUSTER, name),
-                history: self.site(Some(name))?.history(),
-                cuts: link.cuts(),
-            })
-        };
-        let workers = self
-            .links
-            .iter()
-            .map(worker)
-            .collect::<Result<Vec<_>, Halt>>()?;
-        let (manager, deadlines) = (self.main()?, self.setting.deadlines);
-        let rules = single::Rules {
-            grace: self.worker_lost_timeout().await?,
-            soon: deadlines.expectation(),
-            lag: deadlines.stretch(single::WATCH_LAG),
-        };
-        single::judge(&manager.history(), &workers, &rules, Timestamp::now()).map_err(|seen| {
-            Halt::failed(single::PROMISE, seen).at(FailedAt::Invariant {
-                name: "single".to_owned(),
-            })
-        })
     }
 
     /// Removes all that the scenario made. A cluster on which that fails is not used again.

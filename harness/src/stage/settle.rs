@@ -7,12 +7,14 @@ use jiff::Timestamp;
 use super::{
     Halt, Stage,
     answerer::{EXTERNAL, PROVISIONING},
+    late,
 };
 use crate::{
     api::{Object, kind},
     deadline::{self, Deadlines},
     history::{
         Entry, State,
+        invariants::books,
         progress::{self, Scene},
     },
 };
@@ -37,7 +39,7 @@ impl Stage {
         self.probe(main).await?;
 
         let (limit, started) = (self.deadlines_to_settle().expectation(), Instant::now());
-        let mut calm_since = started;
+        let (mut calm_since, rules) = (started, self.counting_rules(main).await);
         loop {
             let before = self.last_writes();
             tokio::time::sleep(CALM).await;
@@ -46,7 +48,9 @@ impl Stage {
                     || patience.is_some_and(|patience| calm_since.elapsed() >= patience)
             };
             // A recorder that is behind must not be taken for a cluster at rest.
-            if is_over(calm_since) || (before == self.last_writes() && self.progress().is_ok()) {
+            if is_over(calm_since)
+                || (before == self.last_writes() && self.progress(&rules).is_ok())
+            {
                 self.catch_up().await?;
             }
             let after = self.last_writes();
@@ -54,19 +58,23 @@ impl Stage {
             if written.is_some() {
                 calm_since = Instant::now();
             }
-            let (promise, seen) = match (self.progress(), written) {
+            let (promise, seen) = match (self.progress(&rules), written) {
                 (Ok(()), None) => return Ok(()),
                 (Ok(()), Some((_, what))) => (REST, format!("{what} is still being written")),
                 (Err(broken), _) => broken,
             };
             if is_over(calm_since) {
                 let waited = deadline::describe(Duration::from_secs(started.elapsed().as_secs()));
-                return Err(Halt::failed(format!("{promise}, within {waited}"), seen));
+                return Err(match self.await_stragglers().await? {
+                    // Writes that never end leave Kubernetes behind too.
+                    Some(cause) if promise != REST && self.progress(&rules).is_ok() => late(&cause),
+                    _ => Halt::failed(format!("{promise}, within {waited}"), seen),
+                });
             }
         }
     }
 
-    fn progress(&self) -> Result<(), (&'static str, String)> {
+    fn progress(&self, rules: &books::Rules) -> Result<(), (&'static str, String)> {
         let states: Vec<State> = (self.sites.iter())
             .map(|site| site.look(|view| view.state.clone()))
             .collect();
@@ -79,7 +87,7 @@ impl Stage {
                 Some(_) => &[EXTERNAL, PROVISIONING],
                 None => &[],
             },
-            tolerated: &self.setting.target.tolerated_defects,
+            rules,
             state,
             workers,
         };
@@ -87,7 +95,7 @@ impl Stage {
     }
 
     /// For each cluster, how many writes it has had, and the object of the last.
-    fn last_writes(&self) -> Vec<(usize, String)> {
+    pub(super) fn last_writes(&self) -> Vec<(usize, String)> {
         // An event may be repeated for as long as a Workload waits.
         let counts = |entry: &&Entry| entry.kind != kind::EVENT;
         let last_write = |site: &super::Site| {

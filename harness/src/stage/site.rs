@@ -11,13 +11,16 @@ use std::{
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{Halt, View};
+use super::{
+    Halt, View,
+    cluster_rules::{self, Refusals},
+};
 use crate::{
     api::{
         ApiError, Deletion, Kind, Object, Scope, Write,
         kind::{self, Reach},
     },
-    cluster::Cluster,
+    cluster::{Cluster, Health},
     history::{History, Recorder},
 };
 
@@ -36,6 +39,9 @@ pub struct Site {
     pub worker: Option<String>,
     pub cluster: Rc<Cluster>,
     pub scope: Scope,
+    pub(super) health: Rc<Health>,
+    /// In an existing cluster: the writes that its admission rules had refused when the scenario began.
+    pub(super) earlier_refusals: Option<Refusals>,
     pub(super) recorder: Recorder,
     /// How long each log was when the scenario began.
     pub(super) log_offsets: BTreeMap<PathBuf, u64>,
@@ -51,6 +57,7 @@ impl Site {
     pub(super) async fn open(
         worker: Option<String>,
         cluster: Rc<Cluster>,
+        health: Rc<Health>,
         scope: Scope,
         kinds: &BTreeSet<Kind>,
         news: watch::Sender<()>,
@@ -77,7 +84,13 @@ impl Site {
             .into_iter()
             .map(|log| (log.clone(), length(&log)))
             .collect();
+        let earlier_refusals = match cluster.is_borrowed() {
+            true => Some(cluster_rules::count_refusals(&cluster.api).await),
+            false => None,
+        };
         let site = Self {
+            health,
+            earlier_refusals,
             worker,
             cluster,
             scope,

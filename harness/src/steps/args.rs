@@ -5,7 +5,7 @@ use std::{collections::VecDeque, fmt, str::FromStr, time::Duration};
 use cucumber::gherkin;
 use serde_json::Value;
 
-use super::{Needs, Phrasing, subject::Subject, table::Table};
+use super::{Needs, Phrasing, lint::FieldUse, subject::Subject, table::Table};
 use crate::{
     api::{Kind, kind},
     quantity::Quantity,
@@ -31,6 +31,8 @@ pub struct Args<'a> {
     table: Option<&'a gherkin::Table>,
     doc_string: Option<&'a str>,
     pub needs: &'a mut Needs,
+    /// The paths that the step uses.
+    pub fields: Vec<FieldUse>,
 }
 
 impl<'a> Args<'a> {
@@ -45,15 +47,16 @@ impl<'a> Args<'a> {
             table: step.table.as_ref(),
             doc_string: step.docstring.as_deref(),
             needs,
+            fields: Vec::new(),
         }
     }
 
     /// A table or doc string that no step reads would be an assertion that is never made.
-    pub fn finish(self) -> Result<(), Mistake> {
+    pub fn finish(self) -> Result<Vec<FieldUse>, Mistake> {
         match (self.table, self.doc_string) {
             (Some(_), _) => Err(Mistake("this step takes no table".to_owned())),
             (_, Some(_)) => Err(Mistake("this step takes no doc string".to_owned())),
-            _ => Ok(()),
+            _ => Ok(self.fields),
         }
     }
 

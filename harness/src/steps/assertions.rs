@@ -5,44 +5,18 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, claim, keep_asking,
-    matcher::{Matcher, show},
+    Args, Mistake, Parsed, Phrasing, claim,
+    fields::Fields,
+    keep_asking,
+    lint::{self, Among, terms},
     phrasing::then,
     subject::Subject,
 };
 use crate::{
-    api::{FieldPath, Object, Scope, kind},
+    api::{Object, kind},
     history::State,
     stage::{Claim, Halt, Stage, View},
 };
-
-/// The condition types of the kinds that scenarios use. A misspelt one would always be lacking.
-const CONDITIONS: &[&str] = &[
-    "Active",
-    "QuotaReserved",
-    "Admitted",
-    "Finished",
-    "Evicted",
-    "Preempted",
-    "Requeued",
-    "PodsReady",
-    "DeactivationTarget",
-    "WaitingForReplacementPods",
-    "TerminationTarget",
-    "Suspended",
-    "Complete",
-    "Failed",
-    "FailureTarget",
-    "SuccessCriteriaMet",
-    "Ready",
-    "PodScheduled",
-    "DisruptionTarget",
-    "Available",
-    "Accepted",
-    "Provisioned",
-    "BookingExpired",
-    "CapacityRevoked",
-];
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -51,19 +25,24 @@ pub fn phrasings() -> Vec<Phrasing> {
             "A table of field path and value; all rows hold at one moment. `has had`: at some moment since the last action.",
             |args| {
                 let (subject, tense) = (args.subject()?, args.text());
-                let fields = Fields::parse(args)?;
-                let wording = fields.wording.clone();
-                claim(in_tense(&subject, &tense, &wording, move |object, view| {
-                    fields.check(object, view.scope)
-                }))
+                let fields = Fields::parse(args, subject.kind, &subject)?;
+                let rows = fields.clone();
+                let claimed = in_tense(&subject, &tense, &fields.wording, move |object, view| {
+                    rows.check(object, view.scope)
+                });
+                // One row that needs a write is enough to show that there was such a moment.
+                claim(match tense == "has" || fields.are_all_absences() {
+                    true => fields.confirmed(&subject, claimed),
+                    false => claimed,
+                })
             },
         ),
         then(
             "{object} <has|has had> the condition {condition}",
             "Written `Type=Status` or `Type=Status/Reason`; `Reason|Other` takes either.",
             |args| {
-                let (subject, tense, wanted) =
-                    (args.subject()?, args.text(), Condition::parse(args)?);
+                let (subject, tense) = (args.subject()?, args.text());
+                let wanted = Condition::parse(args, &subject, false)?;
                 args.needs.has_parked |= wanted.text.starts_with("QuotaReserved=False");
                 claim(in_tense(
                     &subject,
@@ -83,7 +62,8 @@ pub fn phrasings() -> Vec<Phrasing> {
             "{object} lacks the condition {condition}",
             "It exists, without that condition. Negative.",
             |args| {
-                let (subject, unwanted) = (args.subject()?, Condition::parse(args)?);
+                let subject = args.subject()?;
+                let unwanted = Condition::parse(args, &subject, true)?;
                 let predicate = format!("lacks the condition {}", unwanted.text);
                 claim(
                     subject
@@ -100,6 +80,12 @@ pub fn phrasings() -> Vec<Phrasing> {
         ),
         then("{object} does not exist", "Negative.", |args| {
             let subject = args.subject()?;
+            if subject.kind == kind::NODE {
+                // Others come from `the cluster has these nodes`, whose words count.
+                let usual = Among::listed("node-1 node-2 node-3");
+                args.needs.mentions.name(&subject.name, "Node", usual, true);
+            }
+            let lag = subject.lag();
             let gone = Claim::new(
                 subject.worker.clone(),
                 format!("{subject} does not exist"),
@@ -110,7 +96,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                         .map_or(Ok(()), |found| Err(format!("{} exists", found.name())))
                 },
             );
-            claim(gone.negative())
+            claim(gone.negative().lagging(lag))
         }),
         then(
             "{object} is replaced",
@@ -163,38 +149,6 @@ pub fn phrasings() -> Vec<Phrasing> {
     ]
 }
 
-/// A table of field path and expected value.
-pub struct Fields {
-    pub wording: String,
-    rows: Vec<(FieldPath, Matcher)>,
-}
-
-impl Fields {
-    pub fn parse(args: &mut Args) -> Result<Self, Mistake> {
-        let (mut wording, mut rows) = (Vec::new(), Vec::new());
-        for (path, cell) in args.table()?.pairs()? {
-            wording.push(format!("{path} = {cell}"));
-            rows.push((path.clone(), Matcher::parse(&path, &cell)?));
-        }
-        let wording = wording.join(", ");
-        Ok(Self { wording, rows })
-    }
-
-    /// Says what the fields that differ hold.
-    pub fn check(&self, object: &Value, scope: &Scope) -> Result<(), String> {
-        let differing = self.rows.iter().filter_map(|(path, matcher)| {
-            let actual = path.get(object, scope);
-            (!matcher.accepts(actual, scope)).then(|| format!("{path} = {}", show(actual, scope)))
-        });
-        let seen: Vec<_> = differing.collect();
-        if seen.is_empty() {
-            Ok(())
-        } else {
-            Err(seen.join(", "))
-        }
-    }
-}
-
 fn in_tense(
     subject: &Subject,
     tense: &str,
@@ -215,7 +169,10 @@ fn in_tense(
             let mut state = view.before();
             for entry in view.past.iter().filter(|entry| entry.revision > view.since) {
                 state.apply(entry);
-                if entry.kind == subject.kind && judge(&state).is_ok() {
+                if entry.kind == subject.kind
+                    && judge(&state).is_ok()
+                    && subject.is_complete(&state)
+                {
                     return Ok(());
                 }
             }
@@ -234,6 +191,7 @@ fn in_tense(
 async fn writes_stop(stage: &mut Stage) -> Result<(), Halt> {
     const REST: Duration = Duration::from_secs(5);
     let site = stage.main()?;
+    stage.probe(site).await?;
     site.catch_up().await?;
     let before = site.look(|view| view.past.len());
     tokio::time::sleep(REST).await;
@@ -285,19 +243,25 @@ struct Condition {
 }
 
 impl Condition {
-    fn parse(args: &mut Args) -> Result<Self, Mistake> {
+    fn parse(args: &mut Args, subject: &Subject, is_denied: bool) -> Result<Self, Mistake> {
         let text = args.text();
         let (kind, rest) = text
             .split_once('=')
             .ok_or_else(|| Mistake(format!("`{text}` is not Type=Status or Type=Status/Reason")))?;
         let (status, reasons) = rest.split_once('/').unwrap_or((rest, ""));
-        super::args::require_among("unknown condition type", kind, CONDITIONS)?;
-        super::args::require_among(
-            "unknown condition status",
-            status,
-            &["True", "False", "Unknown"],
-        )?;
-        let reasons = reasons.split_terminator('|').map(str::to_owned).collect();
+        lint::condition_status(status)?;
+        let mentions = &mut args.needs.mentions;
+        mentions.condition_type(subject.kind, kind, true);
+        let reasons: Vec<_> = reasons.split_terminator('|').map(str::to_owned).collect();
+        for reason in &reasons {
+            let known = terms::reasons(subject.kind, kind, status);
+            mentions.name(
+                reason,
+                format!("reason for {kind}={status}"),
+                known,
+                is_denied,
+            );
+        }
         Ok(Self {
             kind: kind.to_owned(),
             status: status.to_owned(),

@@ -148,18 +148,18 @@ fn built_in(
     spec: Value,
     edits: Edits,
 ) -> Parsed {
-    args.needs.creates(kind::ADMISSION_CHECK, &name);
+    let check = json!({"metadata": {"name": name}, "spec": {
+        "controllerName": format!("{}/{controller}", kind::KUEUE),
+        "parameters": {"apiGroup": kind::KUEUE, "kind": config_kind.name, "name": name},
+    }});
+    args.needs.writes(kind::ADMISSION_CHECK, &check);
     args.needs.creates(config_kind, &name);
     act(async move |stage| {
         let site = stage.main()?;
         let mut config = json!({"metadata": {"name": name}, "spec": spec});
         edits.apply(&mut config, &site.scope)?;
         site.create(config_kind, config).await?;
-        let check = json!({"metadata": {"name": name}, "spec": {
-            "controllerName": format!("{}/{controller}", kind::KUEUE),
-            "parameters": {"apiGroup": kind::KUEUE, "kind": config_kind.name, "name": name},
-        }});
-        site.create(kind::ADMISSION_CHECK, check).await?;
+        site.create(kind::ADMISSION_CHECK, check.clone()).await?;
         await_active(stage, kind::ADMISSION_CHECK, &name).await
     })
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use sha1::{Digest, Sha1};
 
-use super::{Args, Parsed, Phrasing, claim, phrasing::then, table};
+use super::{Args, Mistake, Parsed, Phrasing, claim, phrasing::then, table};
 use crate::{
     api::{Object, kind, label},
     history::gains_reservation,
-    stage::{Claim, View, harm},
+    stage::{Claim, Lag, View, harm},
 };
 
 pub fn phrasings() -> Vec<Phrasing> {
@@ -26,7 +26,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                     move |view, job| runs(view, job, Some(count)),
                 )?;
                 claim(if count == 0 {
-                    claimed.negative()
+                    claimed.negative().lagging(Some(Lag::Pods(job)))
                 } else {
                     claimed
                 })
@@ -117,7 +117,7 @@ fn about(
     job: &str,
     predicate: &str,
     check: impl Fn(&View, &str) -> Result<(), String> + 'static,
-) -> Result<Claim, super::Mistake> {
+) -> Result<Claim, Mistake> {
     let (name, appearing) = (job.to_owned(), job.to_owned());
     let claimed = Claim::new(
         args.worker()?,
@@ -251,6 +251,11 @@ fn start_order(args: &mut Args) -> Parsed {
         .collect();
     jobs.iter()
         .try_for_each(|job| args.needs.knows(kind::JOB, job))?;
+    if jobs.len() < 2 || BTreeSet::from_iter(&jobs).len() < jobs.len() {
+        return Err(Mistake(
+            "an order needs two or more Jobs, each named once".to_owned(),
+        ));
+    }
     claim(Claim::new(
         None,
         format!("the Jobs started in the order {}", jobs.join(", ")),

@@ -161,7 +161,15 @@ impl NewJob {
         owner
             .iter()
             .try_for_each(|owner| args.needs.knows(kind::JOB, owner))?;
-        args.needs.creates(kind::JOB, row.name());
+        let mut written = object.clone();
+        if let Some(owner) = &owner {
+            put(
+                &mut written,
+                &["metadata", "ownerReferences"],
+                json!([{ "name": owner }]),
+            );
+        }
+        args.needs.writes(kind::JOB, &written);
         Ok(Self {
             object,
             priority,
@@ -220,7 +228,7 @@ impl Priority {
     pub fn of(row: &Row, object: &mut Value, args: &mut Args) -> Result<Self, Mistake> {
         let priority = row.get("priority").map(super::args::parse).transpose()?;
         if let Some(priority) = priority {
-            args.needs.kinds.insert(kind::WORKLOAD_PRIORITY_CLASS);
+            (args.needs).creates(kind::WORKLOAD_PRIORITY_CLASS, &class_name(priority));
             put(
                 object,
                 &["metadata", "labels", label::PRIORITY_CLASS],

@@ -1,7 +1,7 @@
 //! What a table cell expects of a field.
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     args::{Mistake, require_among},
@@ -26,11 +26,12 @@ pub enum Matcher {
 impl Matcher {
     pub fn parse(path: &FieldPath, cell: &str) -> Result<Self, Mistake> {
         if cell.contains(" (or) ") {
-            return cell
-                .split(" (or) ")
-                .map(|part| Self::parse(path, part))
-                .collect::<Result<_, _>>()
-                .map(Self::Either);
+            let choices = cell.split(" (or) ").map(|part| Self::parse(path, part));
+            let either = Self::Either(choices.collect::<Result<_, _>>()?);
+            return match either.accepts_everything() {
+                true => Err(Mistake(format!("`{cell}` accepts every value, and none"))),
+                false => Ok(either),
+            };
         }
         let (word, rest) = cell.split_once(' ').unwrap_or((cell, ""));
         if word.starts_with('(') {
@@ -61,6 +62,45 @@ impl Matcher {
             "(not)" => return Err(Mistake("(not) cannot be doubled".to_owned())),
             _ => Self::Equals(table::cell_value(path, cell)?),
         })
+    }
+
+    /// Whether it passes where the field is not there.
+    pub fn accepts_absence(&self) -> bool {
+        self.accepts(&Value::Null, &Scope::named("unscoped"))
+    }
+
+    /// Whether it passes on what a field holds before anybody has written it.
+    pub fn accepts_nothing(&self) -> bool {
+        let names_nothing = |(leaf, _): (&Self, bool)| {
+            let empty = [json!(0), json!(false), json!(""), json!([]), json!({})];
+            matches!(leaf, Self::Equals(_))
+                && (empty.iter()).any(|it| leaf.accepts(it, &Scope::named("unscoped")))
+        };
+        self.accepts_absence() || self.leaves().into_iter().any(names_nothing)
+    }
+
+    /// Its parts without `(not)` and `(or)`, each with whether it is negated.
+    pub fn leaves(&self) -> Vec<(&Self, bool)> {
+        match self {
+            Self::Not(inner) => vec![(inner, true)],
+            Self::Either(choices) => choices.iter().flat_map(Self::leaves).collect(),
+            leaf => vec![(leaf, false)],
+        }
+    }
+
+    /// Tries each value that the cell names, and one that it does not.
+    fn accepts_everything(&self) -> bool {
+        let mut samples = vec![Value::Null, json!("\u{1}?"), json!(-7919)];
+        for (leaf, is_negated) in self.leaves() {
+            match leaf {
+                Self::Equals(value) => samples.push(value.clone()),
+                Self::Contains(text) => samples.push(json!(text)),
+                Self::Matches(_) | Self::Count(_) if is_negated => return false,
+                _ => {}
+            }
+        }
+        let scope = Scope::named("unscoped");
+        samples.iter().all(|sample| self.accepts(sample, &scope))
     }
 
     pub fn accepts(&self, actual: &Value, scope: &Scope) -> bool {
@@ -116,7 +156,6 @@ fn equal(expected: &Value, actual: &Value, scope: &Scope) -> bool {
 mod tests {
     use super::*;
     use rstest::rstest;
-    use serde_json::json;
 
     #[rstest]
     #[case("1000m", json!("1"), true)]

@@ -7,7 +7,10 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use super::{
-    Args, Mistake, Phrasing, ask, keep_asking,
+    Args, Mistake, Phrasing,
+    args::require_among,
+    ask, keep_asking,
+    lint::{misspelt, terms},
     matcher::{Matcher, show},
     phrasing::then,
 };
@@ -28,15 +31,23 @@ pub fn phrasings() -> Vec<Phrasing> {
                 turn_on(args);
                 let rows = args.table()?.0.into_iter().map(Expectation::parse);
                 let rows = rows.collect::<Result<Vec<_>, _>>()?;
+                for row in &rows {
+                    row.lint(args)?;
+                }
                 keep_asking(async move |stage| {
                     let site = stage.main()?;
+                    if rows.iter().any(|row| row.value.accepts_nothing()) {
+                        stage.await_counts(site).await?;
+                    }
                     let (status, text) = scrape(site, Some(&site.cluster.access.token)).await?;
                     if !status.is_success() {
                         return Err(Halt::failed("an administrator gets the metrics", status));
                     }
                     let samples: Vec<_> = text.lines().filter_map(Sample::parse).collect();
-                    rows.iter()
-                        .try_for_each(|row| row.check(&samples, &site.scope))
+                    rows.iter().try_for_each(|row| {
+                        row.require_known(&samples)?;
+                        row.check(&samples, &site.scope)
+                    })
                 })
             },
         ),
@@ -135,6 +146,51 @@ impl Expectation {
             labels: labels.map(|(k, v)| (k.to_owned(), v.to_owned())).collect(),
             value: Matcher::parse(&"value".parse()?, value)?,
         })
+    }
+
+    fn lint(&self, args: &mut Args) -> Result<(), Mistake> {
+        let (all, name) = (terms::series(), &self.name);
+        let is_denied = self.value.accepts_absence();
+        let mentions = &mut args.needs.mentions;
+        mentions.has_denial |= self.value.accepts_nothing();
+        let Some((_, labels)) = all.iter().find(|(known, _)| known == name) else {
+            let names = || all.iter().map(|(name, _)| name.as_str());
+            let histogram = names().find(|known| *known == format!("{name}_count"));
+            return match histogram.or_else(|| misspelt(name, names())) {
+                Some(meant) => Err(Mistake(format!(
+                    "unknown metric `{name}`; the nearest is `{meant}`"
+                ))),
+                // An implementation may have metrics of its own.
+                None => Ok(()),
+            };
+        };
+        let labels = Vec::from_iter(labels.split(' '));
+        for (label, value) in &self.labels {
+            // Kueue's `Configuration` can add labels, all with this prefix.
+            if !label.starts_with("custom_")
+                && (is_denied || misspelt(label, labels.clone()).is_some())
+            {
+                require_among(&format!("{name} has no label"), label, &labels)?;
+            }
+            let values = terms::label_values(label);
+            mentions.name(value, format!("value of {label}"), values, is_denied);
+        }
+        Ok(())
+    }
+
+    /// A metric that is not Kueue's must show itself before a step can say that a series is absent.
+    fn require_known(&self, samples: &[Sample]) -> Result<(), Halt> {
+        let shows_it = |sample: &Sample| {
+            sample.name == self.name && self.labels.keys().all(|it| sample.labels.contains_key(it))
+        };
+        let is_kueues = terms::series().iter().any(|(name, _)| *name == self.name);
+        if is_kueues || !self.value.accepts_absence() || samples.iter().any(shows_it) {
+            return Ok(());
+        }
+        Err(Halt::NoVerdict(format!(
+            "`{}` cannot fail: neither Kueue nor this implementation has such a metric with these labels",
+            self.wording
+        )))
     }
 
     fn check(&self, samples: &[Sample], scope: &Scope) -> Result<(), Halt> {

@@ -7,9 +7,11 @@ mod args;
 mod assertions;
 mod checks;
 mod control_plane;
+mod fields;
 mod implementation;
 mod job_outcomes;
 mod jobs;
+mod lint;
 mod matcher;
 mod metrics;
 mod needs;
@@ -29,12 +31,13 @@ mod workers;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
 
 use cucumber::gherkin::{self, StepType};
 use futures::future::LocalBoxFuture;
 
 use args::{Args, Mistake};
+use lint::{FieldUse, Mentions};
 pub use needs::{Needs, Start, Worker};
 pub use phrasing::{Phrasing, Role};
 pub(crate) use rest::SETTLE;
@@ -42,7 +45,8 @@ pub(crate) use rest::SETTLE;
 use crate::{
     deadline,
     report::FailedAt,
-    stage::{Claim, Halt, Manner, Stage},
+    schema,
+    stage::{Claim, Halt, Manner, Stage, late},
 };
 
 pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
@@ -115,6 +119,7 @@ pub struct StepProblem {
 pub struct Step {
     effect: Effect,
     manner: Manner,
+    fields: Vec<FieldUse>,
     place: FailedAt,
     /// A run of `When` steps counts as one action.
     continues_action: bool,
@@ -131,16 +136,20 @@ pub struct Script {
 impl Script {
     pub fn parse(source: &[gherkin::Step]) -> Result<Self, Vec<StepProblem>> {
         let (mut steps, mut problems, mut needs) = (Vec::new(), Vec::new(), Needs::default());
+        needs.mentions = Mentions::of(source);
+        needs.has_timers = needs.mentions.sets_timers();
         let mut previous = None;
         for step in source {
             let line = step.position.line;
+            needs.mentions.line = line;
             match parse(step, &mut needs) {
-                Ok((effect, manner)) => {
+                Ok((effect, manner, fields)) => {
                     let continues_action =
                         step.ty == StepType::When && previous == Some(StepType::When);
                     steps.push(Step {
                         effect,
                         manner,
+                        fields,
                         place: FailedAt::Step {
                             text: step.value.clone(),
                             line,
@@ -154,6 +163,12 @@ impl Script {
             needs.has_begun |= step.ty != StepType::Given;
             previous = Some(step.ty);
         }
+        // A step that did not parse would make the objects that it creates look missing.
+        if problems.is_empty() {
+            problems = needs.lint();
+        }
+        // Generated scenarios are large, and only parsing needs this.
+        needs.mentions = Mentions::default();
         if problems.is_empty() {
             Ok(Self { steps, needs })
         } else {
@@ -174,22 +189,43 @@ pub fn phrasing_of(text: &str) -> Option<&'static Phrasing> {
 }
 
 pub fn nearest(text: &str) -> String {
+    nearest_among(text, |_| true)
+}
+
+fn nearest_among(text: &str, is_possible: impl Fn(&&Phrasing) -> bool) -> String {
     let closest = phrasing_of(text).or_else(|| {
-        VOCABULARY
-            .iter()
+        (VOCABULARY.iter().filter(is_possible))
             .max_by(|a, b| a.likeness(text).total_cmp(&b.likeness(text)))
     });
     closest.map(Phrasing::to_string).unwrap_or_default()
 }
 
-fn parse(step: &gherkin::Step, needs: &mut Needs) -> Result<(Effect, Manner), Mistake> {
+fn unknown(step: &gherkin::Step) -> Mistake {
     let text = &step.value;
-    let phrasing = phrasing_of(text).ok_or_else(|| {
-        Mistake(format!(
-            "unknown step `{text}`; the nearest is `{}`",
-            nearest(text)
-        ))
-    })?;
+    // What people say of a Job is often a condition of its Workload.
+    let states = [
+        ("preempted", "Preempted"),
+        ("evicted", "Evicted"),
+        ("admitted", "Admitted"),
+        ("finished", "Finished"),
+    ];
+    let state = states
+        .iter()
+        .find(|(word, _)| text.ends_with(&format!("is {word}")));
+    let nearest = match (step.ty, state, text.split('"').nth(1)) {
+        (StepType::Then, Some((_, condition)), Some(name)) => {
+            format!("Then the Workload of \"{name}\" has the condition {condition}=True")
+        }
+        _ => nearest_among(text, |phrasing| phrasing.role.allows(step.ty)),
+    };
+    Mistake(format!("unknown step `{text}`; the nearest is `{nearest}`"))
+}
+
+fn parse(
+    step: &gherkin::Step,
+    needs: &mut Needs,
+) -> Result<(Effect, Manner, Vec<FieldUse>), Mistake> {
+    let phrasing = phrasing_of(&step.value).ok_or_else(|| unknown(step))?;
     if !phrasing.role.allows(step.ty) {
         return Err(Mistake(format!(
             "this step cannot stand under {:?}; it is `{phrasing}`",
@@ -211,20 +247,48 @@ fn parse(step: &gherkin::Step, needs: &mut Needs) -> Result<(Effect, Manner), Mi
         Manner::Within(None)
     };
     let effect = (phrasing.parse)(&mut args)?;
-    args.finish()?;
+    let fields = args.finish()?;
+    needs.has_timers |= phrasing.is_fault;
+    needs.mentions.has_denial |= matches!(&effect, Effect::Claim(it) if it.denies_something());
     if matches!(effect, Effect::Ask(_) | Effect::Await(_)) && !matches!(manner, Manner::Within(_)) {
         return Err(Mistake(
             "this step sends a request, so of the ways to say when it takes only `within`"
                 .to_owned(),
         ));
     }
-    Ok((effect, manner))
+    Ok((effect, manner, fields))
 }
 
 impl Step {
     pub async fn perform(&self, stage: &mut Stage) -> Result<(), Halt> {
         let ending = self.take_effect(stage).await;
+        if !matches!(ending, Err(Halt::NoVerdict(_))) {
+            self.require_fields(stage).await?;
+        }
         ending.map_err(|halt| self.blame(halt))
+    }
+
+    /// Neither a pass nor a failure counts if the step names a field that is not there. This comes
+    /// after the step, so that its requests cannot make the step miss a brief state.
+    async fn require_fields(&self, stage: &Stage) -> Result<(), Halt> {
+        let Some(FieldUse { kind, worker, .. }) = self.fields.first() else {
+            return Ok(());
+        };
+        let cluster = &stage.site(worker.as_deref())?.cluster;
+        if !cluster.is_serving().await {
+            return Ok(());
+        }
+        let paths = self.fields.iter().map(|it| (&it.path, it.may_be_absent));
+        let missing = schema::missing_in_cluster(&cluster.api, *kind, paths).await;
+        let cause = match missing {
+            Ok(None) => return Ok(()),
+            Ok(Some((path, error))) => format!(
+                "the scenario names `{path}` in the kind {}, but in the schema that this cluster serves {error}",
+                kind.name
+            ),
+            Err(error) => format!("cannot read the schema of {}: {error}", kind.plural),
+        };
+        Err(Halt::NoVerdict(cause))
     }
 
     pub(crate) fn blame(&self, halt: Halt) -> Halt {
@@ -250,18 +314,23 @@ impl Step {
                     .await
             }
             (Effect::Ask(question) | Effect::Await(question), Manner::Within(Some(limit))) => {
-                deadline::poll(stage.setting.deadlines.stretch(limit), async || {
-                    question.run(stage).await
-                })
-                .await
+                ask_until(stage.setting.deadlines.stretch(limit), &**question, stage).await
             }
             (Effect::Await(question), _) => {
-                deadline::poll(stage.setting.deadlines.expectation(), async || {
-                    question.run(stage).await
-                })
-                .await
+                ask_until(stage.setting.deadlines.expectation(), &**question, stage).await
             }
             (Effect::Ask(question), _) => question.run(stage).await,
         }
     }
+}
+
+async fn ask_until(limit: Duration, question: &dyn Run, stage: &mut Stage) -> Result<(), Halt> {
+    let answer = deadline::poll(limit, async || question.run(stage).await).await;
+    if matches!(answer, Err(Halt::Failed { .. }))
+        && let Some(cause) = stage.await_stragglers().await?
+        && question.run(stage).await.is_ok()
+    {
+        return Err(late(&cause));
+    }
+    answer
 }

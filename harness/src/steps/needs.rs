@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::lint::Mentions;
 use crate::{
-    api::{Kind, kind},
+    api::{Kind, Object, kind},
     backend::Ability,
+    stage::answerer::PROVISIONING,
     version::VersionSpec,
 };
 
@@ -37,6 +39,10 @@ pub struct Needs {
     pub wears_out: bool,
     /// It waits for one of the implementation's events.
     pub awaits_event: bool,
+    /// What happens in it depends on how long things take.
+    pub has_timers: bool,
+    /// It puts labels on its namespace, which may bring that under the implementation's care.
+    pub labels_namespace: bool,
     pub start: Start,
     /// Further versions that its steps name.
     pub versions: Vec<VersionSpec>,
@@ -57,6 +63,7 @@ pub struct Needs {
     pub(super) required: BTreeSet<Ability>,
     /// The objects that the steps so far create.
     pub(super) created: BTreeSet<(Kind, String)>,
+    pub(super) mentions: Mentions,
     /// Whether a step so far expects a Workload to wait.
     pub(super) has_parked: bool,
     /// Whether a `When` or `Then` has come.
@@ -96,6 +103,17 @@ impl Needs {
     pub(super) fn creates(&mut self, kind: Kind, name: &str) {
         self.kinds.insert(kind);
         self.created.insert((kind, name.to_owned()));
+    }
+
+    /// For a step that creates this very object.
+    pub(super) fn writes(&mut self, kind: Kind, object: &Value) {
+        let kind = Kind::named(kind.name).unwrap_or(kind);
+        self.creates(kind, object.name());
+        self.mentions.write(kind, object.name(), object);
+        // Such a check is active only where the cluster has ProvisioningRequests.
+        if object["spec"]["controllerName"] == PROVISIONING {
+            self.kinds.insert(kind::PROVISIONING_REQUEST);
+        }
     }
 
     /// The step disturbs the cluster for good.

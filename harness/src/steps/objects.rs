@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, act,
+    Args, Effect, Mistake, Parsed, Phrasing, act,
     phrasing::when,
     subject::{Subject, kind_called},
     table::Edits,
@@ -25,6 +25,18 @@ pub fn phrasings() -> Vec<Phrasing> {
             |args| {
                 let (worker, objects) = (args.worker()?, objects(args)?);
                 create_all(worker, objects, args)
+            },
+        ),
+        when(
+            "there is no <LocalQueue|ClusterQueue|Cohort|ResourceFlavor|AdmissionCheck|MultiKueueCluster|WorkloadPriorityClass|PriorityClass|RuntimeClass> {name}",
+            "Does nothing, but lets other objects name one that no step creates.",
+            |args| {
+                let (kind, name) = (kind_called(&args.text())?, args.text());
+                if args.needs.knows(kind, &name).is_ok() {
+                    return Err(Mistake(format!("an earlier step creates `{name}`")));
+                }
+                args.needs.mentions.declare_missing(kind, &name);
+                Ok(Effect::None)
             },
         ),
         when(
@@ -75,6 +87,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Adds labels, as `key=value, …`, to the scenario's namespace.",
             |args| {
                 let labels = super::table::labels(super::table::list(&args.text()))?;
+                args.needs.labels_namespace = true;
                 act(async move |stage| {
                     let patch =
                         json!({"metadata": {"name": stage.scope.namespace(), "labels": labels}});
@@ -109,8 +122,7 @@ pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, Mistake> {
 
 pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mut Args) -> Parsed {
     for (kind, object) in &objects {
-        args.needs
-            .creates(Kind::named(kind.name).unwrap_or(*kind), object.name());
+        args.needs.writes(*kind, object);
         // A Deployment's pods are traced to it through these.
         if *kind == kind::DEPLOYMENT {
             args.needs.kinds.insert(kind::REPLICA_SET);
@@ -138,6 +150,7 @@ pub struct Change {
 impl Change {
     pub fn parse(args: &mut Args) -> Result<Self, Mistake> {
         let (subject, edits) = (args.subject()?, args.table()?.edits()?);
+        args.changes(subject.kind, &subject, &edits)?;
         if subject.kind.reach == Reach::Shared {
             args.needs.disrupts();
         }

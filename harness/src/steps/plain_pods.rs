@@ -86,7 +86,7 @@ fn submit(args: &mut Args) -> Parsed {
         }
         let priority = Priority::of(&row, &mut pod, args)?;
         row.fill(&mut pod, FIELDS)?;
-        args.needs.creates(kind::POD, row.name());
+        args.needs.writes(kind::POD, &pod);
         // A group's Workload has the group's name.
         if let Some(group) = row.get("group") {
             args.needs.creates(kind::WORKLOAD, group);

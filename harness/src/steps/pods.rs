@@ -6,11 +6,11 @@ use super::{Args, Mistake, Parsed, Phrasing, act, phrasing::when, table};
 use crate::{
     api::{Object, items, kind},
     cluster::kubelet::{self, PodState},
+    history::kubernetes::TRACKING_FINALIZER,
     stage::{Halt, Site, Stage, View},
 };
 
 const FAILED: PodState = PodState::Failed { exit_code: 1 };
-const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

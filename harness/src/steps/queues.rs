@@ -14,7 +14,7 @@ use crate::{
     api::{Kind, Object, items, kind, put},
     history::invariants::books,
     quantity::Quantity,
-    stage::{Claim, Halt, Site, Stage},
+    stage::{Claim, Halt, Lag, Site, Stage, View},
 };
 
 const DEFAULT_FLAVOR: &str = "default";
@@ -120,7 +120,7 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
         args.needs.creates(kind::FLAVOR, DEFAULT_FLAVOR);
     }
     for queue in &queues {
-        args.needs.creates(kind::CLUSTER_QUEUE, queue.name());
+        args.needs.writes(kind::CLUSTER_QUEUE, queue);
         args.needs.creates(kind::LOCAL_QUEUE, queue.name());
     }
     act(async move |stage| {
@@ -269,26 +269,36 @@ fn reserved(args: &mut Args) -> Parsed {
         .iter()
         .map(|(resource, amount)| format!("{amount} {resource}"))
         .collect();
-    claim(Claim::new(
-        args.worker()?,
-        format!("queue {queue} has {} reserved", wording.join(" and ")),
-        move |view| {
-            let usage = books::reported(
-                &view.get(kind::CLUSTER_QUEUE, &queue)?["status"]["flavorsReservation"],
-            );
-            amounts.iter().try_for_each(|(resource, amount)| {
-                let total = usage
-                    .iter()
-                    .filter(|((_, of), _)| of == resource)
-                    .fold(Quantity::ZERO, |sum, (_, part)| sum.plus(*part));
-                if amount.parse().ok() == Some(total) {
-                    Ok(())
-                } else {
-                    Err(format!("it has {total} {resource} reserved"))
-                }
-            })
-        },
-    ))
+    let expected = format!("queue {queue} has {} reserved", wording.join(" and "));
+    for (resource, _) in &amounts {
+        args.needs.mentions.require_covered(&queue, resource)?;
+    }
+    let mut zeros = amounts.clone();
+    zeros.retain(|(_, amount)| amount.parse().ok() == Some(Quantity::ZERO));
+    let lag = Lag::Counts(kind::CLUSTER_QUEUE, queue.clone(), books::Part::Reserving);
+    let claimed = Claim::new(args.worker()?, expected, shows(queue.clone(), amounts));
+    claim(match zeros.is_empty() {
+        true => claimed,
+        false => (claimed.of_absence(shows(queue, zeros), |_| false)).lagging(Some(lag)),
+    })
+}
+
+fn shows(queue: String, amounts: Vec<(String, String)>) -> impl Fn(&View) -> Result<(), String> {
+    move |view| {
+        let status = &view.get(kind::CLUSTER_QUEUE, &queue)?["status"];
+        let usage = books::reported(&status["flavorsReservation"]);
+        amounts.iter().try_for_each(|(resource, amount)| {
+            let total = usage
+                .iter()
+                .filter(|((_, of), _)| of == resource)
+                .fold(Quantity::ZERO, |sum, (_, part)| sum.plus(*part));
+            if amount.parse().ok() == Some(total) {
+                Ok(())
+            } else {
+                Err(format!("it has {total} {resource} reserved"))
+            }
+        })
+    }
 }
 
 fn visible_flavors(args: &mut Args) -> Parsed {
@@ -301,6 +311,9 @@ fn visible_flavors(args: &mut Args) -> Parsed {
     wanted.sort();
     super::keep_asking(async move |stage| {
         let site = stage.main()?;
+        if wanted.is_empty() {
+            stage.probe(site).await?;
+        }
         let reader = super::objects::reader_of(site, kind::LOCAL_QUEUE).await?;
         let seen = reader
             .get(kind::LOCAL_QUEUE, site.scope.namespace(), &queue)

@@ -1,7 +1,7 @@
 //! What the API accepts and refuses.
 
 use super::{
-    Phrasing, ask,
+    Args, Mistake, Phrasing, ask,
     jobs::NewJob,
     objects::{self, Change},
     phrasing::then,
@@ -17,7 +17,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "these Jobs would be accepted[ in {name}]:",
             "Each passes a dry run. Columns as for submitting.",
             |args| {
-                let jobs = NewJob::from_table(args.optional_text(), args)?;
+                let jobs = args.never_stored(jobs)?;
                 ask(async move |stage| {
                     for job in &jobs {
                         job.send(stage.main()?, Write::DryRun).await?;
@@ -30,8 +30,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "these Jobs are refused[ in {name}], naming {text}:",
             "Creating each fails as invalid, with that text in the message.",
             |args| {
-                let (jobs, fragment) =
-                    (NewJob::from_table(args.optional_text(), args)?, args.text());
+                let (jobs, fragment) = (args.never_stored(jobs)?, args.text());
                 ask(async move |stage| {
                     for job in &jobs {
                         refused(
@@ -48,7 +47,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "these Jobs cannot be submitted[ to {name}]:",
             "Creating each fails because a webhook cannot be reached.",
             |args| {
-                let jobs = NewJob::from_table(args.optional_text(), args)?;
+                let jobs = args.never_stored(jobs)?;
                 ask(async move |stage| {
                     for job in &jobs {
                         let expected = format!(
@@ -59,10 +58,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                             Err(ApiError::Refused {
                                 code: 500, message, ..
                             }) if message.contains("failed calling webhook") => {}
-                            Err(error @ ApiError::Refused { .. }) => {
-                                return Err(Halt::failed(expected, error));
-                            }
-                            Err(error) => return Err(error.into()),
+                            Err(error) => return Err(Halt::refusal(expected, error)),
                             Ok(_) => return Err(Halt::failed(expected, "it was accepted")),
                         }
                     }
@@ -95,7 +91,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "changing {object} is refused, naming {text}:",
             "The same for a change, from a table of path and value.",
             |args| {
-                let (change, fragment) = (Change::parse(args)?, args.text());
+                let (change, fragment) = (args.never_stored(Change::parse)?, args.text());
                 ask(async move |stage| {
                     refused(
                         change.send(stage).await?,
@@ -106,6 +102,10 @@ pub fn phrasings() -> Vec<Phrasing> {
             },
         ),
     ]
+}
+
+fn jobs(args: &mut Args) -> Result<Vec<NewJob>, Mistake> {
+    NewJob::from_table(args.optional_text(), args)
 }
 
 /// A webhook that is down refuses too, but with 500, and that is no validation.
@@ -119,7 +119,6 @@ fn refused<T>(answer: Result<T, ApiError>, what: &str, fragment: &str) -> Result
             message,
             ..
         }) if message.contains(fragment) && !message.contains("strict decoding error") => Ok(()),
-        Err(error @ ApiError::Refused { .. }) => Err(Halt::failed(expected, error)),
-        Err(error) => Err(error.into()),
+        Err(error) => Err(Halt::refusal(expected, error)),
     }
 }

@@ -1,6 +1,6 @@
 //! The object, or objects, that a step speaks of.
 
-use std::fmt;
+use std::{fmt, rc::Rc};
 
 use serde_json::Value;
 
@@ -10,15 +10,15 @@ use super::{
 };
 use crate::{
     api::{Kind, Object, kind},
-    history::State,
-    stage::{Claim, Halt, Site, Stage, View},
+    history::{State, kubernetes},
+    stage::{Claim, Halt, Lag, Site, Stage, View},
 };
 
 #[derive(Clone)]
 pub struct Subject {
     pub kind: Kind,
     pub worker: Option<String>,
-    name: String,
+    pub name: String,
     pick: Pick,
     text: String,
 }
@@ -63,12 +63,13 @@ impl Subject {
         };
         needs.knows_worker(worker.as_deref())?;
         needs.kinds.insert(kind);
-        let is_created = needs.created.iter().any(|(_, created)| created == name);
         match pick {
             Pick::Named if [kind::NODE, kind::CLUSTER_ROLE].contains(&kind) => {}
             Pick::Named => needs.knows(kind, name)?,
-            _ if is_created => {}
-            _ => needs.knows(kind::JOB, name)?,
+            _ => needs.may_stem_from(kind, name)?,
+        }
+        if let Pick::Index(index) = pick {
+            needs.may_have_index(name, index)?;
         }
         Ok(Self {
             kind,
@@ -133,6 +134,18 @@ impl Subject {
         }
     }
 
+    /// Kubernetes makes pods, and tells of them in their Job, after the implementation has decided.
+    pub fn lag(&self) -> Option<Lag> {
+        let is_about_pods = [kind::JOB, kind::POD].contains(&self.kind);
+        is_about_pods.then(|| Lag::Pods(self.name.clone()))
+    }
+
+    /// Whether no more pods are to come that `every` would speak of.
+    pub fn is_complete(&self, state: &State) -> bool {
+        (self.pick, self.kind) != (Pick::Every, kind::POD)
+            || kubernetes::pods_are_made(state, &self.name).is_ok()
+    }
+
     /// A claim about each object that the subject stands for.
     pub fn claim(
         &self,
@@ -140,12 +153,25 @@ impl Subject {
         check: impl Fn(&Value, &View) -> Result<(), String> + 'static,
     ) -> Claim {
         let (subject, appearing) = (self.clone(), self.clone());
-        Claim::new(
+        let check = Rc::new(move |view: &View| {
+            subject.judge(&subject.require(view)?, |object| check(object, view))
+        });
+        let (again, all) = (check.clone(), self.clone());
+        let claim = Claim::new(
             self.worker.clone(),
             format!("{self} {predicate}"),
-            move |view| subject.judge(&subject.require(view)?, |object| check(object, view)),
+            move |view| check(view),
         )
         .once(move |view| appearing.require(view).map(drop))
+        .lagging(self.lag());
+        match self.pick {
+            // It says that none is otherwise, and those that are may be yet to come.
+            Pick::Every => claim.of_absence(
+                move |view| again(view),
+                move |view| all.kind == kind::POD && all.is_complete(view.state),
+            ),
+            _ => claim,
+        }
     }
 
     /// Waits for the objects to exist, in order to act on them.

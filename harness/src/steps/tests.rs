@@ -3,9 +3,10 @@ use rstest::rstest;
 
 use super::{Script, Start, VOCABULARY};
 
-fn script(steps: &str) -> Result<Script, Vec<String>> {
-    let text =
-        format!("Feature: f\nScenario: s\nGiven Job \"a\" is submitted to \"team\"\n{steps}\n");
+const START: &str = "Given a queue \"team\" with 1 cpu\nAnd Job \"a\" is submitted to \"team\"";
+
+pub fn script(steps: &str) -> Result<Script, Vec<String>> {
+    let text = format!("Feature: f\nScenario: s\n{START}\n{steps}\n");
     let feature = Feature::parse(text, GherkinEnv::default()).unwrap();
     Script::parse(&feature.scenarios[0].steps).map_err(|problems| {
         problems
@@ -70,6 +71,11 @@ fn no_pattern_is_there_twice() {
     "Then all along, these Jobs would be accepted:\n| name |\n| b |",
     "only `within`"
 )]
+#[case(
+    "Then Job \"a\" is preempted",
+    "`Then the Workload of \"a\" has the condition Preempted=True`"
+)]
+#[case("Then Job \"a\" is delayed", "the nearest is `Then")]
 fn names_the_mistake(#[case] steps: &str, #[case] message: &str) {
     let problems = script(steps).err().unwrap_or_default();
     assert!(

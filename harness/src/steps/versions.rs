@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Args, Mistake, Phrasing, act,
-    assertions::Fields,
+    fields::Fields,
     keep_asking,
     objects::{create_all, objects},
     phrasing::{then, when},
@@ -39,6 +39,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 if edits.0.iter().any(|(path, _)| path.root() == "status") {
                     return Err(Mistake("this step does not write the status".to_owned()));
                 }
+                args.changes(kind, &subject, &edits)?;
                 act(async move |stage| {
                     let (site, objects) = subject.resolve(stage).await?;
                     for object in objects {
@@ -54,9 +55,13 @@ pub fn phrasings() -> Vec<Phrasing> {
             "{object} reads in v1beta1:",
             "A table of field path and value, for the object as that version shows it.",
             |args| {
-                let ((subject, kind), fields) = (subject(args)?, Fields::parse(args)?);
+                let (subject, kind) = subject(args)?;
+                let fields = Fields::parse(args, kind, &subject)?;
                 keep_asking(async move |stage| {
                     let (site, objects) = subject.resolve(stage).await?;
+                    if fields.absences().is_some() {
+                        stage.probe(site).await?;
+                    }
                     let mut older = Vec::new();
                     for object in &objects {
                         let api = &site.cluster.api;

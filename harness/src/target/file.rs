@@ -225,6 +225,8 @@ mod tests {
              - {{<<: *known, scenario: b}}\nknownFindings: {{books: why}}\ntoleratedDefects: {{uncounted-head: why}}"
         ));
         let entry = |scenario: &str| ExpectedFailure {
+            occurrence: None,
+            seen: None,
             scenario: scenario.into(),
             step: None,
             invariant: Some("quota".into()),

@@ -12,90 +12,113 @@ use crate::{
 
 pub const PROMISE: &str = "at rest, each queue's counts and usage equal those of its Workloads";
 
-pub fn balance(state: &State, tolerated: &Tolerated) -> Result<(), String> {
-    let is_open = |local: &Value| matches!(local["spec"]["stopPolicy"].text(), "" | "None");
-    let local_queue =
-        |workload: &Value| state.get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
-    for queue in state.all(kind::CLUSTER_QUEUE) {
-        let feeds = |local: &Value| is_open(local) && local["spec"]["clusterQueue"] == queue.name();
-        let holding = state
-            .all(kind::WORKLOAD)
-            .filter(|workload| usage::cluster_queue(workload) == queue.name());
-        audit(
-            queue,
-            queue,
-            holding,
-            state
-                .all(kind::WORKLOAD)
-                .filter(|workload| local_queue(workload).is_some_and(feeds)),
-            0,
-        )?;
-    }
-    for local in state.all(kind::LOCAL_QUEUE) {
-        let own = || {
-            state
-                .all(kind::WORKLOAD)
-                .filter(|workload| workload["spec"]["queueName"] == local.name())
-        };
-        let holding = own()
-            .filter(|workload| local["spec"]["clusterQueue"] == usage::cluster_queue(workload));
-        let cluster_queue = state.get(kind::CLUSTER_QUEUE, local["spec"]["clusterQueue"].text());
-        audit(
-            local,
-            cluster_queue.unwrap_or(&Value::Null),
-            holding,
-            own().filter(|_| is_open(local)),
-            usize::from(tolerated.contains_key(&Defect::UncountedHead)),
-        )?;
-    }
-    Ok(())
+/// How an implementation is meant to count.
+#[derive(Clone, Default)]
+pub struct Rules {
+    pub tolerated: Tolerated,
+    /// Whether the gate `ReclaimablePods` is on. Unknown if the manager's settings cannot be read.
+    pub reclaims: Option<bool>,
 }
 
-fn audit<'a>(
-    queue: &Value,
-    cluster_queue: &Value,
-    assigned: impl Iterator<Item = &'a Value>,
-    submitted: impl Iterator<Item = &'a Value>,
-    may_go_uncounted: usize,
-) -> Result<(), String> {
-    let status = &queue["status"];
-    let wrong = |field: &str, says: String, due: String| {
+/// One half of a queue's status.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Reserving,
+    Pending,
+}
+
+pub fn balance(state: &State, rules: &Rules) -> Result<(), String> {
+    let mut queues = (state.all(kind::CLUSTER_QUEUE)).chain(state.all(kind::LOCAL_QUEUE));
+    queues.try_for_each(|queue| {
+        audit(state, queue, Part::Reserving, rules)?;
+        audit(state, queue, Part::Pending, rules)
+    })
+}
+
+/// For a queue of either kind.
+pub fn audit(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<(), String> {
+    let is_local = queue["kind"] == kind::LOCAL_QUEUE.name;
+    let cluster_queue = match is_local {
+        true => queue["spec"]["clusterQueue"].text(),
+        false => queue.name(),
+    };
+    let own = (state.all(kind::WORKLOAD))
+        .filter(|workload| !is_local || workload["spec"]["queueName"] == queue.name());
+    let mismatch = match part {
+        Part::Reserving => {
+            let assigned = own.filter(|workload| usage::cluster_queue(workload) == cluster_queue);
+            let terms = state.get(kind::CLUSTER_QUEUE, cluster_queue);
+            audit_reserving(queue, terms.unwrap_or(&Value::Null), assigned, rules)
+        }
+        Part::Pending => {
+            let feeds = |local: &Value| {
+                matches!(local["spec"]["stopPolicy"].text(), "" | "None")
+                    && local["spec"]["clusterQueue"] == cluster_queue
+            };
+            let submitted = own.filter(|workload| {
+                let local = state.get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
+                local.is_some_and(feeds)
+            });
+            let is_tolerated = is_local && rules.tolerated.contains_key(&Defect::UncountedHead);
+            audit_pending(queue, submitted, usize::from(is_tolerated))
+        }
+    };
+    mismatch.map_or(Ok(()), |(field, says, due)| {
         Err(format!(
             "{} {} says {field} is {says}; its Workloads give {due}",
             queue["kind"].text(),
             queue.name()
         ))
-    };
+    })
+}
 
+/// A field of the status, what it says, and what is due.
+type Mismatch = Option<(&'static str, String, String)>;
+
+fn audit_reserving<'a>(
+    queue: &Value,
+    cluster_queue: &Value,
+    assigned: impl Iterator<Item = &'a Value>,
+    rules: &Rules,
+) -> Mismatch {
+    let status = &queue["status"];
     let reserving: Vec<_> = assigned.filter(|workload| workload.holds_quota()).collect();
     let admitted: Vec<_> = reserving
         .iter()
         .copied()
         .filter(|workload| workload.is("Admitted"))
         .collect();
+    let ways: &[_] = match rules.reclaims {
+        Some(true) => &[Reclaim::FromRequested, Reclaim::FromGranted],
+        Some(false) => &[Reclaim::Never],
+        None => &[Reclaim::FromRequested, Reclaim::FromGranted, Reclaim::Never],
+    };
     for (count, amounts, workloads) in [
         ("reservingWorkloads", "flavorsReservation", &reserving),
         ("admittedWorkloads", "flavorsUsage", &admitted),
     ] {
-        if usize::try_from(status[count].number()) != Ok(workloads.len()) {
-            return wrong(
-                count,
-                status[count].number().to_string(),
-                workloads.len().to_string(),
-            );
+        let says = status[count].number();
+        if usize::try_from(says) != Ok(workloads.len()) {
+            return Some((count, says.to_string(), workloads.len().to_string()));
         }
         let says = reported(&status[amounts]);
-        let due = [Reclaim::FromGranted, Reclaim::FromRequested].map(|reclaim| {
-            listed_only(
-                usage::total(workloads.iter().copied(), reclaim),
-                cluster_queue,
-            )
-        });
+        let total = |way: &Reclaim| usage::total(workloads.iter().copied(), *way);
+        let due = Vec::from_iter(
+            ways.iter()
+                .map(|way| listed_only(total(way), cluster_queue)),
+        );
         if !due.contains(&says) {
-            return wrong(amounts, describe(&says), describe(&due[1]));
+            return Some((amounts, describe(&says), describe(due.first()?)));
         }
     }
+    None
+}
 
+fn audit_pending<'a>(
+    queue: &Value,
+    submitted: impl Iterator<Item = &'a Value>,
+    may_go_uncounted: usize,
+) -> Mismatch {
     let waiting: Vec<_> = submitted
         .filter(|workload| {
             !workload.is_reserved() && workload.is_active() && !workload.is("Finished")
@@ -105,19 +128,19 @@ fn audit<'a>(
         .iter()
         .filter(|workload| !may_be_held_back(workload))
         .count();
-    let says = status["pendingWorkloads"].number();
+    let says = queue["status"]["pendingWorkloads"].number();
     let allowed = queued.saturating_sub(may_go_uncounted)..=waiting.len();
-    if !usize::try_from(says).is_ok_and(|says| allowed.contains(&says)) {
-        return wrong("pendingWorkloads", says.to_string(), queued.to_string());
-    }
-    Ok(())
+    let is_right = usize::try_from(says).is_ok_and(|says| allowed.contains(&says));
+    (!is_right).then(|| ("pendingWorkloads", says.to_string(), queued.to_string()))
 }
 
-/// A Workload in back-off waits outside the queue, so it may or may not be counted.
+/// A Workload in back-off, or a pod group that lacks pods, waits outside the queue, so it may
+/// or may not be counted.
 fn may_be_held_back(workload: &Value) -> bool {
     workload
         .condition("Requeued")
         .is_some_and(|requeued| requeued["status"] == "False")
+        || workload.is("WaitingForReplacementPods")
         || !workload["status"]["requeueState"]["requeueAt"].is_null()
         || items(&workload["status"]["admissionChecks"])
             .iter()
@@ -192,8 +215,12 @@ mod tests {
             queue("ClusterQueue", by_cluster_queue),
             queue("LocalQueue", by_local_queue),
         ];
+        state_of(waiting.into_iter().chain(queues))
+    }
+
+    fn state_of(objects: impl IntoIterator<Item = Value>) -> State {
         let mut state = State::default();
-        for object in waiting.into_iter().chain(queues) {
+        for object in objects {
             state.apply(&Entry {
                 revision: 0,
                 at: jiff::Timestamp::MIN,
@@ -221,9 +248,50 @@ mod tests {
             Tolerated::new(),
             [(Defect::UncountedHead, "why".to_owned())].into(),
         ];
-        assert_eq!(
-            targets.map(|tolerated| balance(&state, &tolerated).is_ok()),
-            balances
-        );
+        let rules = targets.map(|tolerated| Rules {
+            tolerated,
+            ..Rules::default()
+        });
+        assert_eq!(rules.map(|it| balance(&state, &it).is_ok()), balances);
+    }
+
+    #[rstest]
+    #[case::lacks_pods("True", true)]
+    #[case::has_them_again("False", false)]
+    fn a_group_that_lacks_pods_need_not_be_counted(#[case] lacks: &str, #[case] balances: bool) {
+        let conditions = json!([{"type": "WaitingForReplacementPods", "status": lacks}]);
+        let state = state_of([
+            json!({"kind": "LocalQueue", "metadata": {"name": "q"}, "spec": {"clusterQueue": "q"}}),
+            json!({"kind": "Workload", "spec": {"queueName": "q"}, "status": {"conditions": conditions}}),
+        ]);
+        assert_eq!(balance(&state, &Rules::default()).is_ok(), balances);
+    }
+
+    #[rstest]
+    #[case::on(Some(true), [true, false])]
+    #[case::off(Some(false), [false, true])]
+    #[case::unknown(None, [true, true])]
+    fn reclaimable_pods_free_quota_only_with_their_gate(
+        #[case] reclaims: Option<bool>,
+        #[case] balances: [bool; 2],
+    ) {
+        let cpu = |total| json!([{"name": "f", "resources": [{"name": "cpu", "total": total}]}]);
+        let assignment = json!({"name": "main", "count": 2, "flavors": {"cpu": "f"}, "resourceUsage": {"cpu": "2"}});
+        let workload = json!({"kind": "Workload", "spec": {"podSets": [{"name": "main", "count": 2}]}, "status": {
+            "admission": {"clusterQueue": "q", "podSetAssignments": [assignment]},
+            "reclaimablePods": [{"name": "main", "count": 1}],
+        }});
+        let rules = Rules {
+            reclaims,
+            ..Rules::default()
+        };
+        let balances_at = |total| {
+            let queue = json!({
+                "kind": "ClusterQueue", "metadata": {"name": "q"}, "spec": {"resourceGroups": [{"flavors": cpu(total)}]},
+                "status": {"reservingWorkloads": 1, "flavorsReservation": cpu(total)},
+            });
+            balance(&state_of([queue, workload.clone()]), &rules).is_ok()
+        };
+        assert_eq!(["1", "2"].map(balances_at), balances);
     }
 }

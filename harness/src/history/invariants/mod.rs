@@ -50,15 +50,20 @@ const ON_ONE_CLUSTER: [(&str, &str, Judge); 4] = [
 ];
 
 /// The invariants that speak of every moment on one cluster. `books` speaks of rest instead.
-pub fn judge(history: &History) -> Result<(), Violation> {
+pub fn violations(history: &History) -> impl Iterator<Item = Violation> {
     ON_ONE_CLUSTER
         .iter()
-        .try_for_each(|(invariant, promise, judge)| {
-            judge(history).map_err(|breach| Violation {
+        .filter_map(|(invariant, promise, judge)| {
+            judge(history).err().map(|breach| Violation {
                 invariant,
                 promise,
                 seen: breach.objection,
                 moment: breach.moment,
             })
         })
+}
+
+/// The first of them.
+pub fn judge(history: &History) -> Result<(), Violation> {
+    violations(history).next().map_or(Ok(()), Err)
 }

@@ -12,13 +12,16 @@ use crate::{
 /// Amounts by flavor and resource. Zero amounts are left out.
 pub type Usage = BTreeMap<(String, String), Quantity>;
 
-/// The ways of charging a Job that started with fewer pods than it asked for.
+/// The ways of taking reclaimable pods off a Workload's charge. The first three differ only for
+/// a Job that started with fewer pods than it asked for.
 #[derive(Clone, Copy)]
 pub enum Reclaim {
     FromGranted,
     FromRequested,
     /// From the granted pods, but no further than to this many.
     DownTo(i64),
+    /// The gate `ReclaimablePods` is off.
+    Never,
 }
 
 pub fn cluster_queue(workload: &Value) -> &str {
@@ -92,6 +95,7 @@ fn pods(workload: &Value, assignment: &Value, reclaim: Reclaim) -> (i64, i64) {
         .iter()
         .any(|set| set["name"] == assignment["name"] && !set["minCount"].is_null());
     let charged = match reclaim {
+        Reclaim::Never => granted,
         Reclaim::DownTo(least) => {
             (pods(workload, assignment, Reclaim::FromGranted).0).max(least.min(granted))
         }

@@ -29,7 +29,7 @@ pub fn none_waits_in_vain(scene: &Scene) -> Result<(), String> {
     }
     let usages: BTreeMap<_, _> = state
         .all(kind::CLUSTER_QUEUE)
-        .map(|queue| (queue.name(), used(state, queue)))
+        .map(|queue| (queue.name(), used(scene, queue)))
         .collect();
     let serving = state.all(kind::CLUSTER_QUEUE).filter(|queue| {
         is_open(queue) && queue.is("Active") && queue["spec"]["namespaceSelector"] == json!({})
@@ -39,6 +39,7 @@ pub fn none_waits_in_vain(scene: &Scene) -> Result<(), String> {
             state,
             queue,
             usages: &usages,
+            reclaims: scene.reclaims(),
         };
         let (fitting, blocked): (Vec<_>, Vec<_>) =
             waiting(scene, queue).partition(|workload| room.takes(workload));
@@ -70,17 +71,21 @@ fn waiting<'a>(scene: &'a Scene, queue: &'a Value) -> impl Iterator<Item = &'a V
             && workload.is_active()
             && !workload.is_reserved()
             && !workload.is("Finished")
+            && !workload.is("WaitingForReplacementPods")
             && !requeue_at.parse().is_ok_and(|at: Timestamp| at > scene.now)
     })
 }
 
 /// A shrunk Job counts for the pods that it may still run, however its reclaimable pods are read.
-fn used(state: &State, queue: &Value) -> Usage {
-    let mut sum = Usage::new();
+fn used(scene: &Scene, queue: &Value) -> Usage {
+    let (state, mut sum) = (scene.state, Usage::new());
     for workload in workloads::reserved(state).filter(|it| usage::cluster_queue(it) == queue.name())
     {
         let left = job_of(state, workload).and_then(pods_left);
-        let reclaim = left.map_or(Reclaim::FromRequested, Reclaim::DownTo);
+        let reclaim = match scene.reclaims() {
+            true => left.map_or(Reclaim::FromRequested, Reclaim::DownTo),
+            false => Reclaim::Never,
+        };
         for ((flavor, resource), amount) in usage::total([workload], reclaim) {
             usage::add(&mut sum, &flavor, &resource, amount);
         }
@@ -93,6 +98,7 @@ struct Room<'a> {
     queue: &'a Value,
     /// By ClusterQueue.
     usages: &'a BTreeMap<&'a str, Usage>,
+    reclaims: bool,
 }
 
 impl Room<'_> {
@@ -110,8 +116,8 @@ impl Room<'_> {
         if is_blocked || has_extras {
             return false;
         }
-        let left =
-            set["count"].number() - workload["status"]["reclaimablePods"][0]["count"].number();
+        let reclaimable = workload["status"]["reclaimablePods"][0]["count"].number();
+        let left = set["count"].number() - if self.reclaims { reclaimable } else { 0 };
         let count = set["minCount"].as_i64().unwrap_or(left).min(left);
         let mut wanted = requests(pod, count);
         let groups = items(&self.queue["spec"]["resourceGroups"]);

@@ -13,7 +13,6 @@ mod tests;
 use jiff::Timestamp;
 
 use super::{State, invariants::books};
-use crate::defect::Tolerated;
 
 /// The objects at one moment.
 pub struct Scene<'a> {
@@ -22,7 +21,14 @@ pub struct Scene<'a> {
     pub now: Timestamp,
     /// The controllers of the checks that are approved as they come.
     pub approving: &'a [&'a str],
-    pub tolerated: &'a Tolerated,
+    pub rules: &'a books::Rules,
+}
+
+impl Scene<'_> {
+    /// Whether pods that have succeeded are known to free their quota.
+    fn reclaims(&self) -> bool {
+        self.rules.reclaims == Some(true)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +89,7 @@ pub const PROMISES: [Promise; 10] = [
     Promise {
         name: "books",
         text: books::PROMISE,
-        judge: |scene| books::balance(scene.state, scene.tolerated),
+        judge: |scene| books::balance(scene.state, scene.rules),
     },
 ];
 

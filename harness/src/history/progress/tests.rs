@@ -77,7 +77,10 @@ fn broken(state: &State, workers: &[State]) -> String {
     let scene = Scene {
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
         approving: &["example.com/eager"],
-        tolerated: &Default::default(),
+        rules: &super::books::Rules {
+            reclaims: Some(true),
+            ..Default::default()
+        },
         state,
         workers,
     };

@@ -28,6 +28,7 @@ pub fn quota_is_released(scene: &Scene) -> Result<(), String> {
         let why = match job_of(scene.state, workload) {
             None => "its Job is gone".to_owned(),
             Some(job) if job.is_over() => "its Job has ended".to_owned(),
+            Some(_) if !scene.reclaims() => return None,
             Some(job) => {
                 let (left, charged) = (
                     pods_left(job)?,

@@ -1,0 +1,116 @@
+//! From the way in which a scenario's steps ended to its outcome.
+
+use jiff::Timestamp;
+
+use crate::{
+    report::{Failure, Outcome},
+    stage::{Halt, Stage},
+    target::expected::Excuses,
+};
+
+/// A scenario fails as expected only if each of its failures has an excuse of its own.
+pub async fn of(ending: Result<(), Halt>, stage: &Stage, excuses: &Excuses<'_>) -> Outcome {
+    let judge = Judge { stage, excuses };
+    let others = judge.failures(ending).await;
+    // A forbidden write is the implementation's, whatever else went wrong.
+    let violations = stage.violations().into_iter();
+    let violations: Vec<_> = violations.filter_map(|it| judge.failure(it).ok()).collect();
+    if let Some(violation) = violations.iter().find(|it| !judge.is_excused(it)) {
+        return Outcome::Failed(excuses.annotate(violation.clone()));
+    }
+    let others = match others {
+        Ok(others) => others,
+        Err(cause) => return judge.no_verdict(&cause),
+    };
+    if let Some(failure) = others.iter().find(|it| !judge.is_excused(it)) {
+        return match stage.other_cause(&failure.last_seen).await {
+            Some(cause) => judge.unattributed(failure, &cause),
+            None => Outcome::Failed(excuses.annotate(failure.clone())),
+        };
+    }
+    if let Some(failure) = others.first()
+        && let Some(stall) = stage.stall().await
+    {
+        return judge.unattributed(failure, &stall);
+    }
+    match violations.into_iter().chain(others).next() {
+        Some(failure) => Outcome::ExpectedFailure {
+            reason: excuses.reason(&failure).unwrap_or_default().to_owned(),
+            failure,
+        },
+        None => excuses.unmet().map_or(Outcome::Passed, Outcome::Failed),
+    }
+}
+
+/// Why a halt says nothing of the implementation, if it is outside every step and invariant.
+pub fn cause_of(halt: Halt) -> String {
+    match halt {
+        Halt::Failed { seen, .. } => format!("cannot prepare the scenario: {seen}"),
+        Halt::NoVerdict(cause) => cause,
+    }
+}
+
+struct Judge<'a> {
+    stage: &'a Stage,
+    excuses: &'a Excuses<'a>,
+}
+
+impl Judge<'_> {
+    /// All but the forbidden writes, the most telling first. The error is why there is no verdict.
+    async fn failures(&self, ending: Result<(), Halt>) -> Result<Vec<Failure>, String> {
+        let stage = self.stage;
+        let step = ending.err().map(|halt| self.failure(halt)).transpose()?;
+        // After a failure without an excuse the outcome is settled, so nothing is waited for.
+        let at_rest = match step.as_ref().is_none_or(|step| self.is_excused(step)) {
+            true => stage.await_rest().await.map_err(cause_of)?,
+            false => Vec::new(),
+        };
+        stage.catch_up().await.map_err(cause_of)?;
+        let single = stage.judge_workers().await.err();
+        let single = single.map(|halt| self.failure(halt));
+        let later = stage.broken_holds().chain(at_rest);
+        (single.into_iter().chain(step.map(Ok)))
+            .chain(later.map(|halt| self.failure(halt)))
+            .collect()
+    }
+
+    fn is_excused(&self, failure: &Failure) -> bool {
+        self.excuses.reason(failure).is_some()
+    }
+
+    /// With names as the scenario gave them, and without secrets.
+    fn presentable(&self, text: &str) -> String {
+        self.stage.scope.shorten(&self.stage.secrets().hide(text))
+    }
+
+    fn failure(&self, halt: Halt) -> Result<Failure, String> {
+        let Halt::Failed {
+            at: Some(at),
+            expected,
+            seen,
+            moment,
+        } = halt
+        else {
+            return Err(cause_of(halt));
+        };
+        let waiting = self.stage.reasons_to_wait();
+        let secrets = self.stage.secrets();
+        Ok(Failure {
+            at,
+            expected: self.presentable(&expected),
+            last_seen: self.presentable(&seen),
+            waiting: waiting.iter().map(|why| secrets.hide(why)).collect(),
+            moment: moment.or_else(|| Some(Timestamp::now())),
+        })
+    }
+
+    fn no_verdict(&self, cause: &str) -> Outcome {
+        let cause = self.presentable(cause);
+        Outcome::NoVerdict { cause }
+    }
+
+    fn unattributed(&self, failure: &Failure, cause: &str) -> Outcome {
+        let Failure { at, last_seen, .. } = failure;
+        self.no_verdict(&format!("{cause}. That may be why: {at} ({last_seen})"))
+    }
+}

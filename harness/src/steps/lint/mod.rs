@@ -1,0 +1,226 @@
+//! Finds the claims that nothing could make false, and those that nothing could make true.
+//!
+//! Steps note what they write and name as they are parsed. The names are checked once the whole
+//! scenario is known, since an object may be created after a step has named it.
+
+mod fields;
+mod references;
+mod spelling;
+mod subjects;
+pub mod terms;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use cucumber::gherkin::{self, StepType};
+use serde_json::Value;
+
+pub use fields::{FieldUse, condition_status};
+pub use spelling::misspelt;
+
+use super::{Args, Needs, StepProblem, table::is_resource};
+use crate::{api::Kind, text};
+
+/// Parts of the names of settings and fields that start a timer.
+const TIMERS: [&str; 5] = [
+    "seconds",
+    "timeout",
+    "waitforpodsready",
+    "retention",
+    "retrystrategy",
+];
+
+/// Where a name has to come from.
+#[derive(Clone, Debug)]
+pub enum Among {
+    /// The scenario's own objects of a kind.
+    Objects(Kind),
+    /// These, or what the scenario writes or expects elsewhere.
+    Listed(Vec<String>),
+    /// Anything, so only a misspelling of these or of the scenario's words can be told.
+    Any(Vec<String>),
+}
+
+impl Among {
+    pub fn listed(words: &str) -> Self {
+        Self::Listed(words.split_whitespace().map(str::to_owned).collect())
+    }
+
+    pub fn any(words: &str) -> Self {
+        Self::listed(words).opened()
+    }
+
+    /// The same names, with others allowed beside them.
+    fn opened(self) -> Self {
+        match self {
+            Self::Listed(words) => Self::Any(words),
+            other => other,
+        }
+    }
+}
+
+/// A name in an expectation.
+#[derive(Clone, Debug)]
+struct Name {
+    line: usize,
+    word: String,
+    /// What it is meant to be, such as "condition type of a Job".
+    noun: String,
+    among: Among,
+    /// Whether the step passes if nothing has this name.
+    is_denied: bool,
+}
+
+/// An object that a step creates, or the fields of one that it changes.
+#[derive(Clone, Debug)]
+struct Written {
+    line: usize,
+    kind: Kind,
+    name: String,
+    object: Value,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Mentions {
+    /// Of the step that is being parsed.
+    pub line: usize,
+    /// Whether some step passes because something does not happen.
+    pub has_denial: bool,
+    /// The words of all steps that act.
+    words: BTreeSet<String>,
+    names: Vec<Name>,
+    written: Vec<Written>,
+    /// The objects that the scenario says are not there.
+    missing: BTreeSet<(Kind, String)>,
+}
+
+impl Mentions {
+    pub fn of(steps: &[gherkin::Step]) -> Self {
+        let actions = steps.iter().filter(|step| step.ty != StepType::Then);
+        let texts = actions.flat_map(|step| {
+            let cells = step.table.iter().flat_map(|it| it.rows.iter().flatten());
+            // Of the step's own words only the names and resources are the author's.
+            let quoted = step.value.split('"').skip(1).step_by(2);
+            let resources = step.value.split(' ').filter(|word| is_resource(word));
+            (cells.chain(&step.docstring).map(String::as_str))
+                .chain(quoted)
+                .chain(resources)
+        });
+        let is_in_word = |c: char| c.is_alphanumeric() || "._/-".contains(c);
+        let words = texts.flat_map(|text| text.split(move |c| !is_in_word(c)));
+        // The last part of a dotted path may be a map's key.
+        let words = words.flat_map(|word| word.rsplit('.').take(1).chain([word]));
+        Self {
+            words: words.map(str::to_owned).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the steps set something that happens after a time.
+    pub fn sets_timers(&self) -> bool {
+        let mut words = self.words.iter().map(|word| word.to_lowercase());
+        words.any(|word| TIMERS.iter().any(|timer| word.contains(timer)))
+    }
+
+    pub fn name(&mut self, word: &str, noun: impl ToString, among: Among, is_denied: bool) {
+        self.names.push(Name {
+            line: self.line,
+            word: word.to_owned(),
+            noun: noun.to_string(),
+            among,
+            is_denied,
+        });
+    }
+
+    pub fn object(&mut self, kind: Kind, name: &str, is_denied: bool) {
+        self.name(name, kind.name, Among::Objects(kind), is_denied);
+    }
+
+    pub fn write(&mut self, kind: Kind, name: &str, object: &Value) {
+        self.written.push(Written {
+            line: self.line,
+            kind: Kind::named(kind.name).unwrap_or(kind),
+            name: name.to_owned(),
+            object: object.clone(),
+        });
+    }
+
+    pub fn declare_missing(&mut self, kind: Kind, name: &str) {
+        self.missing.insert((kind, name.to_owned()));
+    }
+
+    fn versions<'a>(&'a self, kind: Kind, name: &'a str) -> impl Iterator<Item = &'a Value> {
+        let own = move |it: &&Written| it.kind == kind && it.name == name;
+        self.written.iter().filter(own).map(|it| &it.object)
+    }
+
+    /// The names that some step needs to find.
+    fn expected(&self) -> impl Iterator<Item = &str> {
+        let expected = self.names.iter().filter(|name| !name.is_denied);
+        expected.map(|name| name.word.as_str())
+    }
+}
+
+impl Args<'_> {
+    /// Parses writes that are only tried, so that what they name need not exist.
+    pub fn never_stored<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
+        let stored = self.needs.mentions.written.len();
+        let parsed = parse(self);
+        self.needs.mentions.written.truncate(stored);
+        parsed
+    }
+}
+
+impl Needs {
+    /// The problems with names, in a scenario whose steps have all been parsed.
+    pub(super) fn lint(&self) -> Vec<StepProblem> {
+        let names = self.mentions.names.iter().filter_map(|name| {
+            let (line, message) = (name.line, self.objection(name)?);
+            Some(StepProblem { line, message })
+        });
+        names.chain(self.dangling_references()).collect()
+    }
+
+    fn objection(&self, name: &Name) -> Option<String> {
+        let (Name { word, noun, .. }, mentions) = (name, &self.mentions);
+        let (mut known, is_closed): (Vec<&str>, _) = match &name.among {
+            Among::Objects(kind) => (
+                self.names_of(*kind).chain(self.referenced(*kind)).collect(),
+                true,
+            ),
+            Among::Listed(words) => (words.iter().map(String::as_str).collect(), true),
+            Among::Any(words) => (words.iter().map(String::as_str).collect(), false),
+        };
+        let is_own_word = !matches!(name.among, Among::Objects(_))
+            && (mentions.words.contains(word)
+                || (name.is_denied && mentions.expected().any(|it| it == word)));
+        if is_own_word || known.contains(&word.as_str()) {
+            return None;
+        }
+        let listed = known.clone();
+        if name.is_denied && !matches!(name.among, Among::Objects(_)) {
+            known.extend(mentions.words.iter().map(String::as_str));
+            known.extend(mentions.expected());
+        }
+        match misspelt(word, known) {
+            Some(meant) => Some(format!("unknown {noun} `{word}`; the nearest is `{meant}`")),
+            None if name.is_denied && is_closed => Some(format!(
+                "unknown {noun} `{word}`; {}",
+                match listed.is_empty() {
+                    true => "no step creates one".to_owned(),
+                    false => text::suggestion(word, &listed),
+                }
+            )),
+            None => None,
+        }
+    }
+
+    /// Of the objects that the steps create, or say are not there.
+    fn names_of(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        let all = self.created.iter().chain(&self.mentions.missing);
+        all.filter(move |(of, _)| *of == kind)
+            .map(|(_, name)| name.as_str())
+    }
+}

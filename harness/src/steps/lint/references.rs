@@ -1,0 +1,200 @@
+//! Finds objects that name a queue, flavor, check or class which the scenario never creates.
+//! Their Jobs would wait whatever the scenario is about.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Mentions, Written, misspelt};
+use crate::{
+    api::{Kind, Object, items, kind},
+    steps::{Mistake, Needs, StepProblem},
+    text,
+};
+
+/// Who refers, to which kind, and where. `*` stands for each element of a list or map.
+const REFERENCES: &[(&[Kind], Kind, &str)] = &[
+    (
+        JOBS,
+        kind::LOCAL_QUEUE,
+        "metadata labels kueue.x-k8s.io/queue-name",
+    ),
+    (
+        &[kind::CRON_JOB],
+        kind::LOCAL_QUEUE,
+        "spec jobTemplate metadata labels kueue.x-k8s.io/queue-name",
+    ),
+    (&[kind::WORKLOAD], kind::LOCAL_QUEUE, "spec queueName"),
+    (
+        JOBS,
+        kind::WORKLOAD_PRIORITY_CLASS,
+        "metadata labels kueue.x-k8s.io/priority-class",
+    ),
+    (
+        &[kind::JOB],
+        kind::PRIORITY_CLASS,
+        "spec template spec priorityClassName",
+    ),
+    (
+        &[kind::JOB],
+        kind::RUNTIME_CLASS,
+        "spec template spec runtimeClassName",
+    ),
+    (
+        &[kind::LOCAL_QUEUE],
+        kind::CLUSTER_QUEUE,
+        "spec clusterQueue",
+    ),
+    (
+        HOLDERS,
+        kind::FLAVOR,
+        "spec resourceGroups * flavors * name",
+    ),
+    (
+        HOLDERS,
+        kind::FLAVOR,
+        "spec admissionChecksStrategy admissionChecks * onFlavors *",
+    ),
+    (
+        HOLDERS,
+        kind::ADMISSION_CHECK,
+        "spec admissionChecksStrategy admissionChecks * name",
+    ),
+    (HOLDERS, kind::ADMISSION_CHECK, "spec admissionChecks *"),
+    (HOLDERS, kind::COHORT, "spec cohortName"),
+    (HOLDERS, kind::COHORT, "spec cohort"),
+    (HOLDERS, kind::COHORT, "spec parentName"),
+    (
+        &[kind::MULTIKUEUE_CONFIG],
+        kind::MULTIKUEUE_CLUSTER,
+        "spec clusters *",
+    ),
+];
+const JOBS: &[Kind] = &[kind::JOB, kind::POD, kind::DEPLOYMENT];
+const HOLDERS: &[Kind] = &[kind::CLUSTER_QUEUE, kind::COHORT];
+
+/// A scenario that expects one of these reasons is about something that is missing.
+const REASONS: [&str; 6] = [
+    "Inadmissible",
+    "Misconfigured",
+    "FlavorNotFound",
+    "AdmissionCheckNotFound",
+    "ClusterQueueDoesNotExist",
+    "NoUsableClusters",
+];
+
+fn values_at<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
+    path.split(' ').fold(vec![value], |found, step| {
+        let inner = |value: &'a Value| match (step, value) {
+            ("*", Value::Object(map)) => map.values().collect(),
+            ("*", list) => items(list).iter().collect(),
+            _ => vec![&value[step]],
+        };
+        found.into_iter().flat_map(inner).collect()
+    })
+}
+
+fn names_at<'a>(value: &'a Value, path: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let found = values_at(value, path).into_iter().map(Object::text);
+    found.filter(|name| !name.is_empty())
+}
+
+impl Mentions {
+    fn references(&self, to: Kind) -> impl Iterator<Item = (&Written, &str)> {
+        let rules = REFERENCES.iter().filter(move |rule| rule.1 == to);
+        rules.flat_map(|(from, _, path)| {
+            let written = self.written.iter().filter(|it| from.contains(&it.kind));
+            written.flat_map(|it| names_at(&it.object, path).map(move |name| (it, name)))
+        })
+    }
+
+    fn covered<'a>(holders: impl Iterator<Item = &'a Value>) -> BTreeSet<&'a str> {
+        const PLACES: [&str; 2] = [
+            "spec resourceGroups * coveredResources *",
+            "spec resourceGroups * flavors * resources * name",
+        ];
+        holders
+            .flat_map(|it| PLACES.into_iter().flat_map(|path| names_at(it, path)))
+            .collect()
+    }
+
+    /// A ClusterQueue reserves none of a resource that it has no quota for.
+    pub fn require_covered(&self, queue: &str, resource: &str) -> Result<(), Mistake> {
+        let covered = Vec::from_iter(Self::covered(self.versions(kind::CLUSTER_QUEUE, queue)));
+        if covered.contains(&resource) {
+            return Ok(());
+        }
+        let hint = text::nearest(resource, &covered).map(|it| format!("; the nearest is `{it}`"));
+        Err(Mistake(format!(
+            "no earlier step gives the queue `{queue}` quota for `{resource}`{}",
+            hint.unwrap_or_default()
+        )))
+    }
+
+    fn misspelt_resources(&self) -> Vec<StepProblem> {
+        let holders = self.written.iter().filter(|it| HOLDERS.contains(&it.kind));
+        let covered = Self::covered(holders.map(|it| &it.object));
+        let of_object = |written: &Written| {
+            let places = ["spec", "spec template spec"]
+                .map(|pod| format!("{pod} containers * resources requests"));
+            let requests = places
+                .iter()
+                .flat_map(|path| values_at(&written.object, path));
+            let mut resources = requests
+                .filter_map(Value::as_object)
+                .flat_map(|it| it.keys());
+            resources.find_map(|resource| {
+                let others = covered.iter().copied();
+                let meant =
+                    misspelt(resource, others).filter(|_| !covered.contains(&**resource))?;
+                Some(StepProblem {
+                    line: written.line,
+                    message: format!(
+                        "no queue has quota for `{resource}`; the nearest is `{meant}`"
+                    ),
+                })
+            })
+        };
+        self.written.iter().filter_map(of_object).collect()
+    }
+}
+
+impl Needs {
+    /// The objects of a kind that others name.
+    pub(super) fn referenced(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        self.mentions.references(kind).map(|(_, name)| name)
+    }
+
+    pub(super) fn dangling_references(&self) -> Vec<StepProblem> {
+        let mentions = &self.mentions;
+        let is_about_missing = mentions.expected().any(|word| REASONS.contains(&word));
+        let mut problems = mentions.misspelt_resources();
+        for kind in BTreeSet::from_iter(REFERENCES.iter().map(|rule| rule.1)) {
+            let known: BTreeSet<_> = self.names_of(kind).collect();
+            let named: Vec<_> = mentions.references(kind).collect();
+            for (written, name) in named.iter().filter(|(_, name)| !known.contains(name)) {
+                // A cohort needs no object, so it is enough that a second queue names it.
+                let is_cohort = kind == kind::COHORT;
+                let others = named
+                    .iter()
+                    .filter(|(other, _)| is_cohort && other.name != written.name);
+                let others = Vec::from_iter(others.map(|(_, name)| *name));
+                let meant = misspelt(name, known.iter().chain(&others).copied());
+                let is_harmless = is_cohort || is_about_missing || !mentions.has_denial;
+                if others.contains(name) || (meant.is_none() && is_harmless) {
+                    continue;
+                }
+                let hint = meant.map(|it| format!("the nearest is `{it}`; "));
+                problems.push(StepProblem {
+                    line: written.line,
+                    message: format!(
+                        "no step creates the {0} `{name}`; {1}if it is meant to be missing, add `Given there is no {0} \"{name}\"`",
+                        kind.name,
+                        hint.unwrap_or_default()
+                    ),
+                });
+            }
+        }
+        problems
+    }
+}

@@ -1,0 +1,308 @@
+//! The words of the API that no schema lists: condition types and reasons, labels, and metrics.
+
+use super::Among;
+use crate::api::{Kind, kind};
+
+pub const RESOURCES: &str = "cpu memory ephemeral-storage pods";
+
+/// Labels, annotations, finalizers and gates that an implementation or Kubernetes writes.
+pub const KEYS: &str = "
+    kueue.x-k8s.io/admission kueue.x-k8s.io/cluster-queue-name kueue.x-k8s.io/is-group-workload
+    kueue.x-k8s.io/job-completions-equal-parallelism kueue.x-k8s.io/job-min-parallelism
+    kueue.x-k8s.io/job-owner-gvk kueue.x-k8s.io/job-owner-name kueue.x-k8s.io/job-uid
+    kueue.x-k8s.io/local-queue-name kueue.x-k8s.io/managed kueue.x-k8s.io/max-exec-time-seconds
+    kueue.x-k8s.io/multikueue kueue.x-k8s.io/multikueue-origin kueue.x-k8s.io/pod-group-name
+    kueue.x-k8s.io/pod-group-total-count kueue.x-k8s.io/pod-suspending-parent kueue.x-k8s.io/podset
+    kueue.x-k8s.io/prebuilt-workload-name kueue.x-k8s.io/priority-class kueue.x-k8s.io/queue-name
+    kueue.x-k8s.io/resource-in-use kueue.x-k8s.io/role-hash kueue.x-k8s.io/stopping
+    kueue.x-k8s.io/topology kueue.x-k8s.io/workload
+    autoscaling.x-k8s.io/consume-provisioning-request autoscaling.x-k8s.io/provisioning-class-name
+    batch.kubernetes.io/controller-uid batch.kubernetes.io/job-completion-index
+    batch.kubernetes.io/job-index-failure-count batch.kubernetes.io/job-name
+    batch.kubernetes.io/job-tracking controller-uid job-name main";
+
+const EVICTIONS: &str = "
+    Preempted PodsReadyTimeout AdmissionCheck ClusterQueueStopped LocalQueueStopped NodeFailures
+    FlavorMigration EvictedOnManagerCluster Deactivated DeactivatedDueToAdmissionCheck
+    DeactivatedDueToMaximumExecutionTimeExceeded DeactivatedDueToRequeuingLimitExceeded
+    InactiveWorkload InactiveWorkloadAdmissionCheck InactiveWorkloadRequeuingLimitExceeded";
+const PREEMPTIONS: &str =
+    "InClusterQueue InCohortReclamation InCohortFairSharing InCohortReclaimWhileBorrowing";
+const WAITS: &str = "
+    Pending Inadmissible Waiting OnHold AdmissionGated NoMatchingFlavor WaitingForQuota
+    ExceedsMaxQuota TopologyPlacementFailed WaitingForPreemptedWorkloads Misconfigured Suspended
+    PendingEvaluation WaitingForPodsReady";
+const JOB_FAILURES: &str =
+    "BackoffLimitExceeded DeadlineExceeded PodFailurePolicy FailedIndexes MaxFailedIndexesExceeded";
+
+/// Each kind's condition types, with the reasons of True and then those of False. Without
+/// reasons, any may occur.
+const CONDITIONS: &[(Kind, &str, [&[&str]; 2])] = &[
+    (
+        kind::WORKLOAD,
+        "QuotaReserved",
+        [&["QuotaReserved"], &[WAITS]],
+    ),
+    (
+        kind::WORKLOAD,
+        "Admitted",
+        [
+            &["Admitted"],
+            &[
+                "NoReservation NoReservationUnsatisfiedChecks UnsatisfiedChecks UnsatisfiedAdmissionChecks PendingDelayedTopologyRequests",
+            ],
+        ],
+    ),
+    (
+        kind::WORKLOAD,
+        "Finished",
+        [
+            &[
+                "Succeeded Failed FailedToStart OutOfSync OwnerNotFound WorkloadSliceReplaced AdmissionChecksRejected",
+            ],
+            &[],
+        ],
+    ),
+    (
+        kind::WORKLOAD,
+        "Evicted",
+        [&[EVICTIONS], &["QuotaReserved"]],
+    ),
+    (
+        kind::WORKLOAD,
+        "Preempted",
+        [&[PREEMPTIONS], &["QuotaReserved"]],
+    ),
+    (
+        kind::WORKLOAD,
+        "Requeued",
+        [
+            &[
+                EVICTIONS,
+                "Reactivated BackoffFinished ClusterQueueRestarted LocalQueueRestarted",
+            ],
+            &[EVICTIONS],
+        ],
+    ),
+    (
+        kind::WORKLOAD,
+        "PodsReady",
+        [
+            &["Started Recovered PodsReady"],
+            &["WaitForStart WaitForRecovery PodsReady"],
+        ],
+    ),
+    (
+        kind::WORKLOAD,
+        "DeactivationTarget",
+        [
+            &["AdmissionCheck RequeuingLimitExceeded MaximumExecutionTimeExceeded"],
+            &[],
+        ],
+    ),
+    (
+        kind::WORKLOAD,
+        "WaitingForReplacementPods",
+        [&[EVICTIONS, "PodsFailed"], &["PodsReady"]],
+    ),
+    (kind::WORKLOAD, "BlockedOnPreemptionGates", [&[], &[]]),
+    (
+        kind::CLUSTER_QUEUE,
+        "Active",
+        [
+            &["Ready"],
+            &[
+                "Terminating Stopped FlavorNotFound AdmissionCheckNotFound AdmissionCheckInactive MultipleMultiKueueAdmissionChecks MultiKueueAdmissionCheckAppliedPerFlavor MultiKueueWithProvisioningRequest TopologyNotFound Unknown",
+            ],
+        ],
+    ),
+    (
+        kind::CLUSTER_QUEUE,
+        "MultiKueueManagerQuotaAutomation",
+        [&[], &[]],
+    ),
+    (
+        kind::LOCAL_QUEUE,
+        "Active",
+        [
+            &["Ready"],
+            &["Stopped ClusterQueueDoesNotExist ClusterQueueIsInactive"],
+        ],
+    ),
+    (
+        kind::ADMISSION_CHECK,
+        "Active",
+        [
+            &["Active SomeActiveClusters"],
+            &["BadConfig BadParametersRef NoUsableClusters"],
+        ],
+    ),
+    (
+        kind::MULTIKUEUE_CLUSTER,
+        "Active",
+        [
+            &["Active"],
+            &[
+                "BadConfig BadKubeConfig BadClusterProfile BadRestConfig InsecureKubeConfig ClientConnectionFailed",
+            ],
+        ],
+    ),
+    (kind::JOB, "Suspended", [&["JobSuspended"], &["JobResumed"]]),
+    (
+        kind::JOB,
+        "Complete SuccessCriteriaMet",
+        [&["CompletionsReached SuccessPolicy"], &[]],
+    ),
+    (kind::JOB, "Failed FailureTarget", [&[JOB_FAILURES], &[]]),
+    (
+        kind::POD,
+        "Ready ContainersReady Initialized PodScheduled PodReadyToStartContainers DisruptionTarget TerminationTarget",
+        [&[], &[]],
+    ),
+    (
+        kind::PROVISIONING_REQUEST,
+        "Accepted Provisioned Failed BookingExpired CapacityRevoked",
+        [&[], &[]],
+    ),
+    (
+        kind::DEPLOYMENT,
+        "Available Progressing ReplicaFailure",
+        [&[], &[]],
+    ),
+    (kind::REPLICA_SET, "ReplicaFailure", [&[], &[]]),
+    (
+        kind::NODE,
+        "Ready MemoryPressure DiskPressure PIDPressure NetworkUnavailable",
+        [&[], &[]],
+    ),
+    (kind::DISRUPTION_BUDGET, "DisruptionAllowed", [&[], &[]]),
+];
+
+pub fn condition_types(kind: Kind) -> Among {
+    let own = CONDITIONS.iter().filter(|(of, ..)| of.name == kind.name);
+    Among::listed(&Vec::from_iter(own.map(|(_, types, _)| *types)).join(" "))
+}
+
+/// `status` is `True`, `False`, or anything else for both.
+pub fn reasons(kind: Kind, condition: &str, status: &str) -> Among {
+    let is_it = |(of, types, _): &&(Kind, &str, _)| {
+        of.name == kind.name && types.split(' ').any(|it| it == condition)
+    };
+    let lists = CONDITIONS.iter().find(is_it).map(|(.., lists)| lists);
+    let reasons = match (lists, status) {
+        (None, _) => Vec::new(),
+        (Some([of_true, _]), "True") => of_true.to_vec(),
+        (Some([_, of_false]), "False") => of_false.to_vec(),
+        (Some(both), _) => both.concat(),
+    };
+    match reasons.is_empty() {
+        true => Among::any(""),
+        false => Among::listed(&reasons.join(" ")),
+    }
+}
+
+/// Labels, and then the names without `kueue_` of the metrics that have them. `*` marks a histogram.
+const METRICS: &[(&str, &str)] = &[
+    (
+        "result",
+        "admission_attempts_total admission_attempt_duration_seconds*",
+    ),
+    (
+        "cluster_queue",
+        "admission_cycle_preemption_skips admitted_active_workloads reserving_active_workloads finished_workloads replaced_workload_slices_total",
+    ),
+    (
+        "cluster_queue status",
+        "pending_workloads cluster_queue_status",
+    ),
+    (
+        "cluster_queue priority_class",
+        "admitted_workloads_total quota_reserved_workloads_total finished_workloads_total admission_wait_time_seconds* admission_checks_wait_time_seconds* quota_reserved_wait_time_seconds* ready_wait_time_seconds* admitted_until_ready_wait_time_seconds*",
+    ),
+    (
+        "cluster_queue priority_class reason underlying_cause",
+        "evicted_workloads_total evicted_workloads_once_total",
+    ),
+    (
+        "cluster_queue reason underlying_cause",
+        "unadmitted_workloads pods_ready_to_evicted_time_seconds* workload_eviction_latency_seconds*",
+    ),
+    (
+        "preempting_cluster_queue reason",
+        "preempted_workloads_total",
+    ),
+    (
+        "cluster_queue cohort flavor resource",
+        "cluster_queue_resource_reservation cluster_queue_resource_usage cluster_queue_nominal_quota cluster_queue_borrowing_limit cluster_queue_lending_limit",
+    ),
+    ("cluster_queue cohort", "cluster_queue_weighted_share"),
+    ("cluster_queue resource", "cluster_queue_resource_pending"),
+    (
+        "cohort",
+        "cohort_weighted_share cohort_subtree_admitted_active_workloads",
+    ),
+    (
+        "cohort flavor resource",
+        "cohort_subtree_quota cohort_subtree_resource_reservations",
+    ),
+    (
+        "cohort priority_class",
+        "cohort_subtree_admitted_workloads_total",
+    ),
+    (
+        "name namespace",
+        "local_queue_admitted_active_workloads local_queue_reserving_active_workloads local_queue_finished_workloads",
+    ),
+    ("name namespace status", "local_queue_pending_workloads"),
+    ("name namespace active", "local_queue_status"),
+    (
+        "name namespace flavor resource",
+        "local_queue_resource_reservation local_queue_resource_usage",
+    ),
+    (
+        "name namespace priority_class",
+        "local_queue_admitted_workloads_total local_queue_quota_reserved_workloads_total local_queue_finished_workloads_total local_queue_admission_wait_time_seconds* local_queue_admission_checks_wait_time_seconds* local_queue_quota_reserved_wait_time_seconds* local_queue_ready_wait_time_seconds* local_queue_admitted_until_ready_wait_time_seconds*",
+    ),
+    (
+        "name namespace priority_class reason underlying_cause",
+        "local_queue_evicted_workloads_total",
+    ),
+];
+
+/// The names of Kueue's series, each with its labels.
+pub fn series() -> Vec<(String, String)> {
+    let mut all = Vec::new();
+    for (labels, names) in METRICS {
+        for name in names.split(' ') {
+            let endings: &[_] = match name.ends_with('*') {
+                true => &[("_count", ""), ("_sum", ""), ("_bucket", " le")],
+                false => &[("", "")],
+            };
+            all.extend(endings.iter().map(|(ending, more)| {
+                let name = format!("kueue_{}{ending}", name.trim_end_matches('*'));
+                (name, format!("{labels} replica_role{more}"))
+            }));
+        }
+    }
+    all
+}
+
+pub fn label_values(label: &str) -> Among {
+    match label {
+        "cluster_queue" | "preempting_cluster_queue" => Among::Objects(kind::CLUSTER_QUEUE),
+        "flavor" => Among::Objects(kind::FLAVOR),
+        "resource" => Among::listed(RESOURCES),
+        "result" => Among::listed("success inadmissible"),
+        "status" => Among::listed("active inadmissible pending terminating"),
+        "reason" => Among::listed(
+            &[
+                EVICTIONS,
+                PREEMPTIONS,
+                WAITS,
+                "NoReservation UnsatisfiedAdmissionChecks",
+            ]
+            .join(" "),
+        ),
+        _ => Among::any(""),
+    }
+}
