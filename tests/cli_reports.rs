@@ -56,7 +56,7 @@ fn a_refused_variable_leaves_no_pass_in_the_folder_that_another_names() {
     folder
         .with_earlier_pass("there")
         .with_earlier_pass("reports");
-    let mut command = folder.command("run");
+    let mut command = folder.command(EMPTY_RUN);
     command
         .env("KUEUE_CONFORMANCE_REQUIRE", "splendid")
         .env("KUEUE_CONFORMANCE_OUT", "there");
