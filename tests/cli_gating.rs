@@ -58,7 +58,7 @@ fn shards_merge_into_a_claim_that_neither_has_alone() {
         .assert(3, &["lacks its shard 2/2"]);
     let checked = format!("Stored histories checked again: {listed}");
     folder
-        .run("report part-1 part-2 --out reports")
+        .run("report part-1 part-2 --require conformant --out reports")
         .assert(0, &[&checked, "conformant: preemption"]);
     let merged = folder.report();
     assert_eq!(merged.profiles()[0].standing, Standing::Conformant);

@@ -183,6 +183,39 @@ fn a_pass_that_claims_no_profile_does_not_meet_a_requirement() {
 }
 
 #[test]
+fn a_run_fails_if_a_required_profile_is_not_conformant() {
+    let folder = Folder::new();
+    let target = "manifests: manifests.yaml\ncommand: /bin/false\ncapabilities: []";
+    folder.with_manifests().write("target.yaml", target);
+    let mut command = folder.command("run --target target.yaml --profile cohorts");
+    command.env("KUEUE_CONFORMANCE_REQUIRE", "conformant");
+    let ended = Running::start(command).finish();
+    ended.assert(1, &["--require conformant is not met: cohorts on"]);
+    let standing = r#"<property name="standing of cohorts" value="not conformant"/>"#;
+    assert!(folder.junit().contains(standing));
+}
+
+/// cargo finds a commit or a tag in its bare clone, but not `HEAD`.
+#[rstest]
+fn the_ci_templates_give_cargo_a_revision_only_if_one_is_set(
+    #[values(include_str!("../docs/ci/github.yaml"), include_str!("../docs/ci/gitlab.yaml"))]
+    template: &str,
+    #[values("", "v1")] revision: &str,
+) {
+    assert!(!template.contains("HEAD"));
+    let (_, arguments) = template.split_once("cargo install").unwrap();
+    let arguments = arguments.lines().next().unwrap();
+    let script =
+        format!("REVISION={revision}; KUEUE_CONFORMANCE_REVISION={revision}; echo {arguments}");
+    let words = Folder::new().tool("sh", &["-c", &script]);
+    assert_eq!(words.contains("--rev"), !revision.is_empty(), "{words}");
+    assert!(
+        words.ends_with(&format!("{revision} kueue-conformance\n")),
+        "{words}"
+    );
+}
+
+#[test]
 fn runs_that_name_their_own_versions_are_compared_without_one() {
     let folder = Folder::new();
     folder

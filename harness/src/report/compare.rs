@@ -56,6 +56,9 @@ impl Change {
             let repetitions = result.into_iter().flat_map(|it| &it.repetitions);
             repetitions.filter_map(|result| place(result)).collect()
         };
+        let seen = |result: Option<&ScenarioResult>| {
+            Some(result?.worst.outcome.failure()?.last_seen.clone())
+        };
         match (status(old), status(new)) {
             (Skipped | NoVerdict, Skipped | NoVerdict) | (Passed, Passed) => None,
             (_, Skipped | NoVerdict) => Some(Self::StoppedRunning),
@@ -63,6 +66,8 @@ impl Change {
             (_, Passed) => Some(Self::Fixed),
             // A failure at another place is another failure.
             _ if !places(new).is_subset(&places(old)) => Some(Self::NewFailure),
+            // Its entry may no longer fit because something else is seen there.
+            (ExpectedFailure, Failed | Flaky) if seen(old) != seen(new) => Some(Self::NewFailure),
             (_, Failed | Flaky) => Some(Self::StillFailing),
             (_, ExpectedFailure) => None,
         }

@@ -50,6 +50,20 @@ fn a_failure_at_another_place_is_new() {
 }
 
 #[rstest]
+#[case("0 pods", Change::StillFailing)]
+#[case("9 pods", Change::NewFailure)]
+fn a_failure_that_is_no_longer_expected_is_new_if_it_looks_different(
+    #[case] seen: &str,
+    #[case] change: Change,
+) {
+    let (old, mut new) = (report("x"), report("x"));
+    let mut failure = old.results[0].outcome.failure().unwrap().clone();
+    failure.last_seen = seen.into();
+    new.results[0].outcome = Outcome::Failed(failure);
+    assert_eq!(changes(&old, &new), [change]);
+}
+
+#[rstest]
 #[case::only_ones("1.33.4", "1.34.3", &[])]
 #[case::patches("1.33.4 1.34.3", "1.33.4 1.34.5", &[])]
 #[case::dropped("1.33.4 1.34.3", "1.34.3", &[Change::StoppedRunning])]

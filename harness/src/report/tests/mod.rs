@@ -1,7 +1,9 @@
 mod compare;
+mod consistency;
 mod folder;
 mod merge;
 mod page;
+mod reporter;
 mod standing;
 
 use std::{fs, path::Path, process::Command};
@@ -317,86 +319,6 @@ fn open(out: &Path, ids: &[&str]) -> Result<Reporter, ReportError> {
     Reporter::open(Folder::claim(out)?.into(), run, planned, Display::Quiet)
 }
 
-fn statuses(report: &Report) -> Vec<(&str, Status)> {
-    report
-        .results
-        .iter()
-        .map(|result| (result.case.id.as_str(), Status::from(&result.outcome)))
-        .collect()
-}
-
-#[test]
-fn the_reports_on_disk_pass_only_once_the_run_has_finished() {
-    let out = tempfile::tempdir().unwrap();
-    let mut reporter = open(out.path(), &["a", "b"]).unwrap();
-    reporter.record(Event::CaseFinished(result("b", 'p')));
-    assert_eq!(
-        statuses(&Report::read(&out).unwrap()),
-        [("a", Status::NoVerdict), ("b", Status::Passed)]
-    );
-    reporter.record(Event::CaseFinished(result("a", 'p')));
-    assert_eq!(Report::read(&out).unwrap().exit(), Exit::NoVerdict);
-    assert!(
-        fs::read_to_string(out.path().join(JUNIT_FILE))
-            .unwrap()
-            .contains("<error")
-    );
-    reporter.finish(None).unwrap();
-    let report = Report::read(&out).unwrap();
-    assert_eq!(report.exit(), Exit::Conformant);
-    assert_eq!(report.run.command, ["--mirror=https://***@host"]);
-}
-
-#[test]
-fn unfinished_cases_get_the_cause_and_unplanned_ones_are_kept() {
-    let out = tempfile::tempdir().unwrap();
-    let mut reporter = open(out.path(), &["a"]).unwrap();
-    reporter.record(Event::CaseFinished(result("manager", 'f')));
-    let report = reporter.finish(Some("it crashed".into())).unwrap();
-    assert_eq!(
-        statuses(&report),
-        [("a", Status::NoVerdict), ("manager", Status::Failed)]
-    );
-    assert_eq!(
-        report.results[0].outcome,
-        Outcome::NoVerdict {
-            cause: "it crashed".into()
-        }
-    );
-}
-
-#[test]
-fn a_forgotten_case_keeps_a_finished_run_from_passing() {
-    let out = tempfile::tempdir().unwrap();
-    let mut reporter = open(out.path(), &["a", "b"]).unwrap();
-    reporter.record(Event::CaseFinished(result("a", 'p')));
-    assert_eq!(reporter.finish(None).unwrap().exit(), Exit::NoVerdict);
-}
-
-#[test]
-fn overrides_reach_every_report_once_and_without_credentials() {
-    let out = tempfile::tempdir().unwrap();
-    let mut reporter = open(out.path(), &[]).unwrap();
-    for what in ["--webhook-port", "--webhook-port", "--api-token"] {
-        reporter.record(Event::Override(changed(what)));
-    }
-    let report = reporter.finish(None).unwrap();
-    assert_eq!(Report::read(&out).unwrap().run.overrides.len(), 2);
-    let read = |name| fs::read_to_string(out.path().join(name)).unwrap();
-    for text in [
-        terminal::summary(&report),
-        read(JUNIT_FILE),
-        read(HTML_FILE),
-    ] {
-        let line = "sample: --webhook-port is ours in place of theirs: it is needed";
-        assert!(text.contains(line), "{text}");
-        assert!(
-            text.contains("--api-token is *** in place of ***"),
-            "{text}"
-        );
-    }
-}
-
 fn changed(what: &str) -> Override {
     Override {
         target: "sample".into(),
@@ -405,91 +327,4 @@ fn changed(what: &str) -> Override {
         used: Some("ours".into()),
         reason: "it is needed".into(),
     }
-}
-
-#[test]
-fn no_field_takes_a_credential_into_a_report() {
-    let report = with_text_everywhere("it said token=s3cret-value");
-    let texts = [
-        String::from_utf8(report.to_json().unwrap()).unwrap(),
-        junit(&report),
-        report.to_html(Path::new("")),
-        terminal::summary(&report),
-    ];
-    // A scenario's id and version are the user's own words, which programs go by.
-    let is_identifier = |line: &&str| line.contains("\"id\"") || line.contains("\"kubernetes\"");
-    for line in texts.iter().flat_map(|text| text.lines()) {
-        assert!(!line.contains("s3cret") || is_identifier(&line), "{line}");
-    }
-}
-
-#[rstest]
-#[case::failed_row_deleted("/results/1", None, "its summary says a failure")]
-#[case::skipped_row_deleted("/results/3", None, "1 skipped")]
-#[case::status("/exitStatus", Some(0.into()), "says exit status 0, and its results give 1")]
-#[case::verdict("/implementation/verdict", Some("passed".into()), "its summary says a pass")]
-#[case::platform("/platform/counts/failed", Some(1.into()), "1 failed")]
-#[case::standing("/profiles/0/standing", Some("conformant".into()), "the profile core on 1.34.3")]
-#[case::profile_deleted("/profiles/0", None, "the profile core on 1.34.3")]
-#[case::failed_step(
-    "/results/0/steps",
-    Some(serde_json::json!(result("b", 'f').steps)),
-    "`Then it runs` did not pass"
-)]
-fn a_report_that_contradicts_itself_is_refused(
-    #[case] pointer: &str,
-    #[case] value: Option<serde_json::Value>,
-    #[case] expected: &str,
-) {
-    let mut json: serde_json::Value = serde_json::from_slice(&stored().to_json().unwrap()).unwrap();
-    match (value, pointer.rsplit_once('/').unwrap()) {
-        (Some(value), _) => *json.pointer_mut(pointer).unwrap() = value,
-        (None, (list, index)) => {
-            let list = json.pointer_mut(list).unwrap().as_array_mut().unwrap();
-            list.remove(index.parse().unwrap());
-        }
-    }
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, json.to_string()).unwrap();
-    let error = Report::read(&file).unwrap_err().to_string();
-    assert!(
-        error.contains("contradicts itself") && error.contains(expected),
-        "{error}"
-    );
-}
-
-#[rstest]
-#[case("1.29.4", None, Exit::NoVerdict)]
-#[case("1.29.4", Some(ShardInfo { index: 1, count: 2, plan: String::new() }), Exit::Conformant)]
-#[case(NAMED_VERSIONS, None, Exit::Conformant)]
-fn a_selected_version_with_only_skips_is_no_verdict(
-    #[case] version: &str,
-    #[case] shard: Option<ShardInfo>,
-    #[case] exit: Exit,
-) {
-    let mut report = report("p s");
-    report.results[1].case.kubernetes = version.into();
-    report.run.shard = shard;
-    let json = String::from_utf8(report.to_json().unwrap()).unwrap();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(
-        &file,
-        json.replace(r#""exitStatus": 3"#, r#""exitStatus": 0"#),
-    )
-    .unwrap();
-    assert_eq!(Report::read(&file).unwrap().exit(), exit);
-    assert_eq!(junit(&report).contains("<error"), exit == Exit::NoVerdict);
-}
-
-#[test]
-fn an_unwritable_folder_is_refused_at_the_start() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let error = open(&file.path().join("out"), &["a"])
-        .err()
-        .unwrap()
-        .to_string();
-    assert!(
-        error.starts_with("cannot write reports to") && error.contains("Not a directory"),
-        "{error}"
-    );
 }
