@@ -4,10 +4,14 @@ mod certificates;
 mod client;
 mod election;
 mod servers;
+mod serving;
 
 use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
+use axum::Router;
 use election::Election;
+use kube::Client;
+use serving::ServingThread;
 use tokio::{
     runtime::{Builder, Runtime},
     signal::unix::{SignalKind, signal},
@@ -22,6 +26,7 @@ use crate::{
     controllers::{self, Context, Stores},
     metrics::Metrics,
     runtime::{Mandate, Recorder, ServerVersion, Writer, let_answers_gather},
+    webhooks,
 };
 
 #[derive(Clone, Debug, clap::Args)]
@@ -71,6 +76,8 @@ pub enum Error {
     },
     #[error("cannot listen for signals: {0}")]
     Signals(std::io::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(std::io::Error),
     #[error("a task of the controller ended: {0}")]
     TaskEnded(String),
     #[error("the Lease has been taken by another replica, or deleted")]
@@ -113,7 +120,8 @@ fn load_config(options: &Options) -> Result<Configuration, Error> {
     config.map_err(Error::Config)
 }
 
-/// One thread: the API server is the limit, and handing work between threads costs CPU and memory.
+/// One thread for all controllers: the API server is the limit, and handing work between threads
+/// costs CPU and memory.
 pub fn runtime() -> std::io::Result<Runtime> {
     let mut builder = Builder::new_current_thread();
     builder
@@ -143,39 +151,52 @@ pub async fn run(options: Options) -> Result<(), Error> {
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
 
     let config = load_config(&options)?;
-    let client = client::connect(options.kubeconfig.as_deref()).await?;
-    let mandate = Mandate::new(config.leader_election.leader_elect);
-    let election = (config.leader_election.leader_elect)
-        .then(|| Election::new(client.clone(), &config, mandate.clone()));
-    let writer = Writer::new(
-        client.clone(),
-        config.client_connection.qps,
-        config.client_connection.burst,
-        mandate,
-    );
-    let (events, send_events) = Recorder::new(writer.clone());
     let shutdown = CancellationToken::new();
     let _stop_spawned_tasks = shutdown.clone().drop_guard();
-    let context = Arc::new(Context {
-        client,
-        writer,
-        config,
-        server_version: ServerVersion::default(),
-        events,
-        metrics: Metrics::default(),
-        stores: Stores::default(),
-        shutdown,
+    let serving = ServingThread::start(shutdown.clone())?;
+    let client = client::connect(options.kubeconfig.as_deref()).await?;
+    let connect = async move { client::connect(options.kubeconfig.as_deref()).await };
+    let serving_client = serving.run(connect).await??;
+
+    let mandate = Mandate::new(config.leader_election.leader_elect);
+    let election = (config.leader_election.leader_elect).then(|| {
+        Arc::new(Election::new(
+            serving_client.clone(),
+            &config,
+            mandate.clone(),
+        ))
     });
+    let writer = |client: &Client| {
+        let limits = &config.client_connection;
+        Writer::new(client.clone(), limits.qps, limits.burst, mandate.clone())
+    };
+    let (serving_writer, writer) = (writer(&serving_client), writer(&client));
+    let (events, send_events) = Recorder::new(writer.clone());
+    let (server_version, stores) = (ServerVersion::default(), Stores::default());
+    let context = |client, writer| {
+        Arc::new(Context {
+            client,
+            writer,
+            config: config.clone(),
+            server_version: server_version.clone(),
+            events: events.clone(),
+            metrics: Metrics::default(),
+            stores: stores.clone(),
+            shutdown: shutdown.clone(),
+        })
+    };
+    let webhooks = webhooks::router(context(serving_client, serving_writer));
+    let context = context(client, writer);
 
     let mut tasks = JoinSet::new();
     tasks.spawn(send_events);
     let ending = tokio::select! {
-        Err(error) = operate(&context, election.as_ref(), &mut tasks) => Err(error),
+        Err(error) = operate(&context, &serving, webhooks, election.clone(), &mut tasks) => Err(error),
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
     if let Some(election) = election {
-        election.resign().await;
+        serving.run(async move { election.resign().await }).await?;
     }
     ending
 }
@@ -183,11 +204,13 @@ pub async fn run(options: Options) -> Result<(), Error> {
 /// Every replica serves webhooks. Only the leader runs the controllers.
 async fn operate(
     context: &Arc<Context>,
-    election: Option<&Election>,
+    serving: &ServingThread,
+    webhooks: Router,
+    election: Option<Arc<Election>>,
     tasks: &mut JoinSet<()>,
 ) -> Result<Infallible, Error> {
     let (ready, reconnected) = (CancellationToken::new(), Arc::new(Notify::new()));
-    servers::start(context, &ready, tasks).await?;
+    servers::start(context, serving, webhooks, &ready, tasks).await?;
     let (client, stores) = (&context.client, &context.stores);
     let version = context.server_version.clone();
     tasks.spawn(version.follow(client.clone(), reconnected.clone()));
@@ -197,8 +220,9 @@ async fn operate(
     ready.cancel();
     tracing::info!("ready");
 
-    if let Some(election) = election {
-        unless_one_ends([tasks, &mut watches], election.win()).await?;
+    if let Some(election) = election.clone() {
+        let win = serving.run(async move { election.win().await });
+        unless_one_ends([tasks, &mut watches], win).await??;
         // The watches may lag the last leader's final writes, and quota is counted from them.
         watches.shutdown().await;
         stores.outdate();
@@ -212,7 +236,7 @@ async fn operate(
     match election {
         Some(election) => tokio::select! {
             ending = lead => ending,
-            () = election.keep() => Err(Error::Deposed),
+            ended = serving.run(async move { election.keep().await }) => ended.and(Err(Error::Deposed)),
         },
         None => lead.await,
     }

@@ -10,18 +10,25 @@ use axum_server::{
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, certificates};
-use crate::{config::socket_address, controllers::Context, metrics, webhooks};
+use super::{Error, certificates, serving::ServingThread};
+use crate::{config::socket_address, controllers::Context, metrics};
 
-/// Health comes first, because the certificate may have to wait for the API server.
+/// Health comes first, because the certificate may have to wait for the API server. Metrics are read
+/// from the ledger, so they stay on its thread.
 pub async fn start(
     context: &Arc<Context>,
+    serving: &ServingThread,
+    webhooks: Router,
     ready: &CancellationToken,
     tasks: &mut JoinSet<()>,
 ) -> Result<(), Error> {
     let config = &context.config;
+    let owned = |(host, port): (&str, u16)| (host.to_owned(), port);
     if let Some(address) = socket_address(&config.health.health_probe_bind_address) {
-        let (listener, ready) = (listen("health probes", address).await?, ready.clone());
+        let listener = serving
+            .run(listen("health probes", owned(address)))
+            .await??;
+        let ready = ready.clone();
         let readiness = move || {
             std::future::ready(if ready.is_cancelled() {
                 (StatusCode::OK, "ok")
@@ -32,25 +39,30 @@ pub async fn start(
         let routes = Router::new()
             .route("/healthz", get(async || "ok"))
             .route("/readyz", get(readiness));
-        tasks.spawn(async { report(axum::serve(listener, routes).await) });
+        let serve = async { report(axum::serve(listener, routes).await) };
+        tasks.spawn_on(serve, serving.handle());
     }
     let tls = certificates::provide(context, tasks).await?;
     if let Some(address) = socket_address(&config.metrics.bind_address) {
-        let listener = listen("metrics", address).await?;
+        let listener = listen("metrics", owned(address)).await?;
         tasks.spawn(serve_tls(
             listener,
             tls.clone(),
             metrics::router(context.clone()),
         ));
     }
-    let listener = listen("webhooks", (&config.webhook.host, config.webhook.port)).await?;
-    tasks.spawn(serve_tls(listener, tls, webhooks::router(context.clone())));
+    let listener = listen(
+        "webhooks",
+        (config.webhook.host.clone(), config.webhook.port),
+    );
+    let listener = serving.run(listener).await??;
+    tasks.spawn_on(serve_tls(listener, tls, webhooks), serving.handle());
     Ok(())
 }
 
-async fn listen(purpose: &'static str, (host, port): (&str, u16)) -> Result<TcpListener, Error> {
+async fn listen(purpose: &'static str, (host, port): (String, u16)) -> Result<TcpListener, Error> {
     // The IPv6 wildcard takes IPv4 too, but not every machine has IPv6.
-    let bound = match host {
+    let bound = match host.as_str() {
         "" => match TcpListener::bind(("::", port)).await {
             Err(_) => TcpListener::bind(("0.0.0.0", port)).await,
             bound => bound,

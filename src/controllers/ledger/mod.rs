@@ -16,6 +16,7 @@ use std::sync::{Arc, Mutex};
 pub use books::{Books, WorkloadView};
 pub use queue::Activity;
 pub use tally::Tally;
+use tokio::runtime::Handle;
 
 use super::Context;
 use crate::runtime::{Key, WorkQueue, lock};
@@ -58,9 +59,12 @@ impl Ledger {
         stores
             .local_queues
             .subscribe(move |key, _, new| this.change(|books| books.local_queue_changed(key, new)));
-        let this = ledger.clone();
+        // Webhooks add to this store too, and their thread must not wait for the books.
+        let (this, own_thread) = (ledger.clone(), Handle::current());
         stores.namespaces.subscribe(move |key, _, _| {
-            this.change(|books| books.review_namespace(Some(&key.name)))
+            let (this, name) = (this.clone(), key.name.clone());
+            own_thread
+                .spawn(async move { this.change(|books| books.review_namespace(Some(&name))) });
         });
         let this = ledger.clone();
         stores.limit_ranges.subscribe(move |key, _, _| {
