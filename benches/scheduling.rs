@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -38,12 +38,13 @@ const PLAIN: Shape = Shape {
 };
 
 #[rustfmt::skip]
-const SHAPES: [(&str, Shape); 6] = [
+const SHAPES: [(&str, Shape); 7] = [
     ("Cohorts of 10, a tenth fits", PLAIN),
     ("All fit", Shape { quota: 400, ..PLAIN }),
     ("No two in a queue are alike", Shape { demands: WORKLOADS_PER_QUEUE, ..PLAIN }),
     ("With preemption", Shape { preempts: true, ..PLAIN }),
     ("With fair sharing", Shape { is_fair: true, ..PLAIN }),
+    ("With fair sharing and preemption", Shape { preempts: true, is_fair: true, ..PLAIN }),
     ("One cohort", Shape { queues_per_cohort: QUEUES, ..PLAIN }),
 ];
 
@@ -89,19 +90,16 @@ fn decide(shape: Shape, queues: usize) -> Duration {
     }
     loop {
         let news = scheduler.run(0).into_iter();
-        let victims: BTreeMap<_, _> = news
-            .filter_map(|key| Some((key.clone(), scheduler.preempted(&key)?.reason)))
+        let victims: BTreeSet<_> = news
+            .filter(|key| scheduler.preempted(key).is_some())
             .collect();
         if victims.is_empty() {
             break;
         }
         // They leave at once and queue again, since a preemptor blocks its line until then.
-        for (key, reason) in victims {
-            let mut again = by_key[&key].clone();
-            Arc::make_mut(&mut again.demand).was_reclaimed =
-                reason != PreemptionReason::WithinQueue;
-            scheduler.update(&key, None);
-            scheduler.update(&key, Some(Standing::Waiting(again)));
+        for key in victims {
+            scheduler.take_back(&key);
+            scheduler.update(&key, Some(Standing::Waiting(by_key[&key].clone())));
         }
     }
     let took = started.elapsed();
@@ -158,7 +156,6 @@ fn workload(number: usize, queue: &Name, class: usize) -> (Key, Waiting) {
         },
         demand: Arc::new(Demand {
             priority,
-            was_reclaimed: false,
             pod_sets: vec![pods],
         }),
     };

@@ -1,104 +1,170 @@
 //! Preemption under fair sharing: victims come from whoever borrows most.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap, VecDeque},
+};
 
 use super::{
     PreemptionReason, Slot, Usage,
     preemption::{Candidate, Search, Victim},
-    tree::{NodeId, Share},
+    share::Share,
+    tree::NodeId,
 };
 use crate::config::PreemptionStrategy;
 
-/// Each queue's candidates, with their places in the order of least pain.
-type Lines<'a> = BTreeMap<NodeId, VecDeque<(usize, Candidate<'a>)>>;
+/// A candidate, with its place in the order of least pain.
+type Placed<'a> = (usize, Candidate<'a>);
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// Whether every other queue has too low a share to be preempted. This is what a full cohort
+    /// mostly comes to, and it takes no look at any of them.
+    pub(super) fn is_richest(&self, usage: &Usage, contested: &[Slot]) -> bool {
+        // With several slots, a victim can go without lowering its queue's share.
+        let tie_loses = self.settled.has_one_slot(self.node);
+        self.fair_sharing.is_some()
+            && !self.is_within_nominal(usage, contested)
+            && self.settled.prospects(self.node, usage).iter().all(|ours| {
+                self.settled.parent(ours.node).is_none_or(|parent| {
+                    let highest = self.settled.highest_share_under(parent);
+                    ours.share > highest || (tie_loses && ours.share == highest)
+                })
+            })
+    }
+
+    fn is_within_nominal(&self, usage: &Usage, contested: &[Slot]) -> bool {
+        (contested.iter()).all(|slot| usage.get(slot) <= self.settled.spare(self.node, slot))
+    }
+
     pub(super) fn fair_victims(
         &mut self,
-        candidates: Vec<Candidate>,
+        candidates: &[Candidate<'a>],
         usage: &Usage,
         contested: &[Slot],
         strategies: &[PreemptionStrategy],
     ) -> Option<Vec<Victim>> {
-        let node = self.node;
-        let within_nominal = contested
-            .iter()
-            .all(|slot| usage.get(slot) <= self.tree.spare(node, slot));
-        let mut spared: Vec<_> = candidates.into_iter().enumerate().collect();
+        let (node, reclaims) = (self.node, self.is_within_nominal(usage, contested));
+        let mut spared: Vec<Placed> = candidates.iter().copied().enumerate().collect();
         let mut victims = Vec::new();
-        for &strategy in strategies {
-            let mut lines = Lines::new();
-            spared
-                .drain(..)
-                .for_each(|entry| lines.entry(entry.1.node).or_default().push_back(entry));
-            while !self.tree.fits(node, usage) {
-                // Shares are compared as they would be with the preemptor admitted.
-                self.tree.add(node, usage);
-                let next = self
-                    .richest(&lines)
-                    .and_then(|queue| lines.get_mut(&queue)?.pop_front());
-                let reason = next.and_then(|(_, candidate)| match candidate.node == node {
-                    true => Some(PreemptionReason::WithinQueue),
-                    false if within_nominal => Some(PreemptionReason::Reclamation),
-                    false => self
-                        .is_fair(&candidate, strategy)
-                        .then_some(PreemptionReason::FairSharing),
-                });
-                self.tree.remove(node, usage);
-                match (next, reason) {
-                    (None, _) => break,
-                    (Some((_, candidate)), Some(reason)) => {
-                        victims.push(self.take(&candidate, reason))
-                    }
-                    (Some(entry), None) => spared.push(entry),
-                }
+        // A victim on the preemptor's side lowers its share, so those spared get another look.
+        loop {
+            let before = victims.len();
+            for &strategy in strategies {
+                while self.sweep(
+                    &mut spared,
+                    &mut victims,
+                    usage,
+                    (!reclaims).then_some(strategy),
+                ) {}
+            }
+            if victims.len() == before || self.settled.fits(node, usage) {
+                return self.conclude(victims, |tree| tree.fits(node, usage));
             }
         }
-        self.conclude(victims, |tree| tree.fits(node, usage))
     }
 
-    /// The queue to take from next: the one reached from the root by always choosing the child with
-    /// the highest share. Sides of the tree that do not borrow are safe.
-    fn richest(&self, lines: &Lines) -> Option<NodeId> {
-        let is_exposed = |queue: NodeId| {
-            self.tree
-                .branch(queue, self.node)
-                .all(|step| self.tree.borrows(step))
-        };
-        let standings = lines
+    /// Looks at each candidate once, and takes those that the strategy allows until the preemptor
+    /// fits. Says whether it took any.
+    fn sweep(
+        &mut self,
+        spared: &mut Vec<Placed<'a>>,
+        victims: &mut Vec<Victim>,
+        usage: &Usage,
+        strategy: Option<PreemptionStrategy>,
+    ) -> bool {
+        let before = victims.len();
+        let mut lines = BTreeMap::<NodeId, VecDeque<Placed>>::new();
+        for entry in spared.drain(..) {
+            lines.entry(entry.1.node).or_default().push_back(entry);
+        }
+        while !self.settled.fits(self.node, usage) {
+            // Shares are compared as they would be with the preemptor admitted.
+            self.settled.add(self.node, usage);
+            let next = self.next_victim(&mut lines, spared, strategy);
+            self.settled.remove(self.node, usage);
+            let Some((candidate, reason)) = next else {
+                break;
+            };
+            victims.push(self.take(&candidate, reason));
+        }
+        victims.len() > before
+    }
+
+    /// Tries first the queue that is reached from the root by always choosing the child with the
+    /// highest share. Sides of the tree that do not borrow are safe.
+    fn next_victim(
+        &mut self,
+        lines: &mut BTreeMap<NodeId, VecDeque<Placed<'a>>>,
+        spared: &mut Vec<Placed<'a>>,
+        strategy: Option<PreemptionStrategy>,
+    ) -> Option<(Candidate<'a>, PreemptionReason)> {
+        let tree = &*self.settled;
+        let mut richest: BinaryHeap<_> = lines
             .iter()
-            .filter(|(queue, _)| is_exposed(**queue))
+            .filter(|(queue, _)| tree.branch(**queue, self.node).all(|it| tree.borrows(it)))
             .filter_map(|(&queue, line)| {
-                let mut shares: Vec<Share> = self
-                    .tree
-                    .path(queue)
-                    .map(|step| self.tree.share(step))
-                    .collect();
+                let place = line.front()?.0;
+                let mut shares: Vec<Share> = tree.path(queue).map(|it| tree.share(it)).collect();
                 shares.reverse();
-                Some((shares, std::cmp::Reverse(line.front()?.0), queue))
-            });
-        standings
-            .reduce(|best, next| if next > best { next } else { best })
-            .map(|(.., queue)| queue)
+                Some((shares, Reverse(place), queue))
+            })
+            .collect();
+        loop {
+            let (shares, _, queue) = richest.pop()?;
+            let line = lines.get_mut(&queue)?;
+            let (place, candidate) = line.pop_front()?;
+            match strategy {
+                _ if queue == self.node => return Some((candidate, PreemptionReason::WithinQueue)),
+                None => return Some((candidate, PreemptionReason::Reclamation)),
+                Some(strategy) if self.is_fair(queue, &candidate.holding.usage, strategy) => {
+                    return Some((candidate, PreemptionReason::FairSharing));
+                }
+                Some(_) => spared.push((place, candidate)),
+            }
+            richest.extend(line.front().map(|next| (shares, Reverse(next.0), queue)));
+        }
     }
 
-    /// Compares the two sides of the tree that the preemptor and the candidate are on.
-    fn is_fair(&mut self, candidate: &Candidate, strategy: PreemptionStrategy) -> bool {
+    /// A victim that was fair to take only because of others, which have been spared since.
+    pub(super) fn unfair_victim(&mut self, victims: &[Victim], usage: &Usage) -> Option<usize> {
+        let strategies = self.fair_sharing?;
+        // The nearest first, since they lower the share that farther ones are compared with.
+        let mut order = Vec::from_iter((0..victims.len()).rev());
+        order.sort_by_key(|&at| self.settled.branch(self.node, victims[at].node).count());
+        self.settled.add(self.node, usage);
+        let mut unfair = None;
+        for at in order {
+            let Victim { node, usage, .. } = &victims[at];
+            if victims[at].reason == PreemptionReason::FairSharing
+                && !strategies.iter().any(|&it| self.is_fair(*node, usage, it))
+            {
+                unfair = unfair.or(Some(at));
+            }
+            self.settled.remove(*node, usage);
+        }
+        (victims.iter()).for_each(|victim| self.settled.add(victim.node, &victim.usage));
+        self.settled.remove(self.node, usage);
+        unfair
+    }
+
+    /// Compares the two sides of the tree that the preemptor and a Workload of `queue` are on.
+    fn is_fair(&mut self, queue: NodeId, usage: &Usage, strategy: PreemptionStrategy) -> bool {
         let sides = (
-            self.tree.branch(self.node, candidate.node).last(),
-            self.tree.branch(candidate.node, self.node).last(),
+            self.settled.branch(self.node, queue).last(),
+            self.settled.branch(queue, self.node).last(),
         );
         let (Some(ours), Some(theirs)) = sides else {
             return false;
         };
-        let our_share = self.tree.share(ours);
+        let (ours, initial) = (self.settled.share(ours), self.settled.share(theirs));
         match strategy {
-            PreemptionStrategy::LessThanInitialShare => our_share < self.tree.share(theirs),
+            PreemptionStrategy::LessThanInitialShare => ours < initial,
+            PreemptionStrategy::LessThanOrEqualToFinalShare if ours > initial => false,
             PreemptionStrategy::LessThanOrEqualToFinalShare => {
-                self.tree.remove(candidate.node, &candidate.holding.usage);
-                let their_share = self.tree.share(theirs);
-                self.tree.add(candidate.node, &candidate.holding.usage);
-                our_share <= their_share
+                self.settled.remove(queue, usage);
+                let last = self.settled.share(theirs);
+                self.settled.add(queue, usage);
+                ours <= last
             }
         }
     }

@@ -14,6 +14,7 @@ use crate::api::{
 
 const PODS: &str = "pods";
 
+#[derive(Clone)]
 pub struct Proposal {
     pub outcome: Outcome,
     /// Empty for a Workload that no preemption could ever make room for.
@@ -21,8 +22,10 @@ pub struct Proposal {
     pub borrowing_level: u32,
 }
 
+#[derive(Clone)]
 pub enum Outcome {
     Fits(Vec<PodSetGrant>),
+    /// With no victims, it waits for Workloads that are evicted already.
     Preempts {
         victims: Vec<Victim>,
         shortage: String,
@@ -56,8 +59,7 @@ const FREE: Fit = Fit {
 struct Choice {
     usage: Usage,
     borrowing_level: u32,
-    /// The slots in which others must make room, and a message about them.
-    contested: Vec<Slot>,
+    /// Why others must make room, if they must.
     shortage: String,
 }
 
@@ -70,7 +72,7 @@ impl Proposal {
         }
     }
 
-    fn is_stuck(&self) -> bool {
+    pub fn is_stuck(&self) -> bool {
         matches!(self.outcome, Outcome::Stuck(_))
     }
 }
@@ -124,13 +126,12 @@ impl Search<'_> {
         let Choice {
             usage,
             borrowing_level,
-            contested,
             shortage,
         } = choice;
-        let outcome = if contested.is_empty() {
+        let outcome = if self.tree.fits(self.node, &usage) {
             Outcome::Fits(grants)
         } else {
-            match self.victims(&usage, &contested) {
+            match self.victims(&usage) {
                 Some(victims) => Outcome::Preempts { victims, shortage },
                 None => Outcome::Stuck(Obstacle::new(reason::PENDING, shortage)),
             }
@@ -232,9 +233,6 @@ impl Search<'_> {
         };
         for (slot, amount) in &amounts {
             choice.usage.add(slot, *amount);
-            if choice.usage.get(slot) > self.tree.available(self.node, slot) {
-                choice.contested.push(slot.clone());
-            }
         }
         choice.borrowing_level = choice.borrowing_level.max(fit.borrowing_level);
         if fit.effort != Effort::None && choice.shortage.is_empty() {
@@ -263,7 +261,7 @@ impl Search<'_> {
     // The messages leave out present usage, or every change of it would rewrite all who wait.
     fn fit(&mut self, slot: &Slot, amount: Amount, objections: &mut Vec<String>) -> Option<Fit> {
         let (node, Slot { flavor, resource }) = (self.node, slot);
-        let borrowing_level = self.tree.borrowing_level(node, slot, amount);
+        let borrowing_level = self.settled.borrowing_level(node, slot, amount);
         if amount <= self.tree.available(node, slot) {
             return Some(Fit {
                 effort: Effort::None,
@@ -283,10 +281,7 @@ impl Search<'_> {
         if !self.may_preempt_for(slot, amount) {
             return None;
         }
-        let Some(victims) = self.victims(
-            &Usage::from_iter([(slot, amount)]),
-            std::slice::from_ref(slot),
-        ) else {
+        let Some(victims) = self.victims(&Usage::from_iter([(slot, amount)])) else {
             return Some(Fit {
                 effort: Effort::Wait,
                 borrowing_level,
@@ -312,7 +307,7 @@ impl Search<'_> {
         let policy = &self.spec.preemption;
         amount <= self.tree.nominal(self.node, slot)
             || self
-                .tree
+                .settled
                 .lowest_with_room(self.node, slot, amount)
                 .is_some_and(|node| self.tree.parent(node).is_some())
             || policy.borrow_within_cohort.policy != BorrowPolicy::Never

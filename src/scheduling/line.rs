@@ -10,7 +10,7 @@ use std::{
 
 use ahash::{HashMap, HashSet};
 
-use super::{Demand, Obstacle, Rank};
+use super::{Demand, Obstacle, Rank, flavors::Proposal};
 use crate::runtime::Key;
 
 #[derive(Default)]
@@ -19,11 +19,11 @@ pub struct Line {
     /// The first member of each class that is not parked.
     heads: BTreeMap<Rank, Head>,
     parked: HashSet<Arc<Demand>>,
-    /// A head that has preempted others stays in front of those it had passed. Otherwise one of
-    /// them could lose the freed quota back to a victim, and the preemption would repeat for ever.
+    /// A head that has preempted others stays in front of those it had passed, which would
+    /// otherwise take the freed quota.
     preemptor: Option<Rank>,
-    /// The members that another queue has evicted.
-    reclaimed: BTreeSet<Rank>,
+    /// What was found for a head that blocks the line. It stands until the line is woken.
+    blocked: Option<(Rank, Proposal)>,
 }
 
 #[derive(Clone)]
@@ -68,7 +68,6 @@ impl Line {
     /// Adds a Workload and wakes its class. Returns the demand as the class shares it.
     pub fn join(&mut self, key: Key, rank: Rank, demand: Arc<Demand>) -> Arc<Demand> {
         self.preemptor.take_if(|preemptor| rank < *preemptor);
-        self.reclaimed.extend(demand.was_reclaimed.then_some(rank));
         let entry = self.classes.entry(demand);
         let demand = entry.key().clone();
         let class = entry.or_default();
@@ -84,7 +83,7 @@ impl Line {
 
     pub fn leave(&mut self, rank: Rank, demand: &Arc<Demand>) {
         self.preemptor.take_if(|preemptor| rank == *preemptor);
-        self.reclaimed.remove(&rank);
+        self.blocked.take_if(|(blocked, _)| rank == *blocked);
         let Some(class) = self.classes.get_mut(demand) else {
             return;
         };
@@ -130,16 +129,18 @@ impl Line {
         self.preemptor = Some(preemptor.rank);
     }
 
-    pub fn has_preemptor(&self) -> bool {
-        self.preemptor.is_some()
+    pub fn block(&mut self, head: &Head, proposal: Proposal) {
+        self.preemptor = None;
+        self.blocked = Some((head.rank, proposal));
     }
 
-    /// Whether another queue has evicted a member of this priority, or of a higher one.
-    pub fn has_reclaimed(&self, rank: Rank) -> bool {
-        (self.reclaimed.first()).is_some_and(|first| first.priority.0 >= rank.priority.0)
+    pub fn blocked(&self, head: &Head) -> Option<&Proposal> {
+        let (rank, proposal) = self.blocked.as_ref()?;
+        (*rank == head.rank).then_some(proposal)
     }
 
     pub fn wake(&mut self) {
+        self.blocked = None;
         for demand in self.parked.drain() {
             self.heads.extend(
                 self.classes

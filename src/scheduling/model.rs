@@ -23,7 +23,7 @@ pub struct Slot {
 }
 
 /// Amounts by slot, none of them zero.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Usage(Vec<(Slot, Amount)>);
 
 impl Usage {
@@ -124,8 +124,6 @@ pub struct Rank {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Demand {
     pub priority: i32,
-    /// It was last evicted by a Workload of another queue, because its own queue borrowed.
-    pub was_reclaimed: bool,
     pub pod_sets: Vec<PodSetDemand>,
 }
 
@@ -142,6 +140,15 @@ pub struct PodSetDemand {
 pub enum Standing {
     Waiting(Waiting),
     Holding(Holding),
+}
+
+impl Standing {
+    pub fn queue(&self) -> &Name {
+        match self {
+            Self::Waiting(waiting) => &waiting.queue,
+            Self::Holding(holding) => &holding.queue,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,170 +1,186 @@
 //! One pass over a tree of queues: rounds in which each queue offers its head, until none can move.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use super::{
-    Holding, Name, Obstacle, Preempted, Rank, Reservation, Scheduler, Usage, Verdict,
+    Holding, Name, Obstacle, Preempted, Reservation, Scheduler, Usage, Verdict,
     flavors::{Outcome, Proposal},
     line::Head,
-    preemption::Search,
+    preemption::{Search, Victim},
     scheduler::Wake,
-    tree::{NodeId, Share},
+    tree::NodeId,
 };
 use crate::{
     api::{QueueingStrategy, ReclaimPolicy, conditions::reason},
     runtime::Key,
 };
 
-struct Offer {
+pub(super) struct Offer {
     queue: Name,
-    node: NodeId,
-    head: Head,
-    proposal: Proposal,
-    /// Victims were already evicted for it. It goes before other borrowers, who would otherwise
-    /// take the idle quota that it counted on, and the victims would have left for nothing.
-    has_preempted: bool,
+    pub node: NodeId,
+    pub head: Head,
+    pub proposal: Proposal,
+    /// The queues in which victims were evicted for a Workload that waits in its line.
+    pub preempted_in: Vec<NodeId>,
 }
 
-/// Where an offer would leave each node from the root down to its queue.
-type Prospects = Vec<(NodeId, bool, Share)>;
+pub(super) struct Eviction {
+    preemptor: Key,
+    pub victim: Key,
+    /// The victim's.
+    pub queue: Name,
+}
+
+/// Quota that is kept from those served later, for a head that has yet to get it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Claim {
+    node: NodeId,
+    queue: Name,
+    usage: Usage,
+    /// The head has it once those evicted have left, so it counts towards its queue's share.
+    is_certain: bool,
+}
 
 impl Scheduler {
     pub(super) fn pass(&mut self, root: NodeId, mut wake: Wake, now: i64) {
-        // A queue that has begun to borrow may be preempted by Workloads that were parked before.
         while self.serve_all(root, wake, now) {
             wake = Wake::Parked;
         }
     }
 
-    /// Says whether it lent any quota.
+    /// Says whether it changed anything that could help the Workloads that are parked: a queue that
+    /// borrows more may be preempted, and a claim that has lapsed leaves room. Under fair sharing
+    /// any reservation may call for one more victim in their own queue, which lowers its share.
     fn serve_all(&mut self, root: NodeId, wake: Wake, now: i64) -> bool {
-        let mut lent = false;
+        let mut may_help = false;
         let mut moving = self.tree.queues_under(root).to_vec();
-        if self.claimed.remove(&root) || wake == Wake::Parked {
+        if wake == Wake::Parked {
             moving
                 .iter()
                 .for_each(|name| self.queue_mut(name).line.wake());
         }
+        let mut earlier = self.claims.remove(&root).unwrap_or_default();
         let mut claims = Vec::new();
         while !moving.is_empty() {
             let offers = moving
                 .drain(..)
-                .filter_map(|name| self.offer(&name))
+                .filter_map(|name| self.first_offer(&name, &claims))
                 .collect();
+            let mut has_new_heads = false;
             for (turn, offer) in self.in_serving_order(offers).into_iter().enumerate() {
-                let (queue, level) = (offer.queue.clone(), offer.proposal.borrowing_level);
+                let (queue, node) = (offer.queue.clone(), offer.node);
+                let level = offer.proposal.borrowing_level;
                 // Those served before may have taken what this offer counted on.
-                let Some(current) = (if turn == 0 {
-                    Some(offer)
-                } else {
-                    self.renew(offer)
-                }) else {
-                    moving.push(queue);
-                    continue;
+                let current = match turn {
+                    0 => Some(offer),
+                    _ => self.offer(&queue, offer.head, &claims),
                 };
-                if current.proposal.borrowing_level > level {
-                    moving.push(queue);
-                } else if self.serve(current, &mut claims, now) {
-                    lent |= level > 0;
-                    moving.push(queue);
+                match current {
+                    None => has_new_heads = true,
+                    Some(current) if current.proposal.borrowing_level > level => {}
+                    Some(current) => {
+                        if !self.serve(current, &mut claims, now) {
+                            continue;
+                        }
+                        has_new_heads = true;
+                        may_help |= self.settings.fair_sharing.is_some()
+                            || self.tree.path(node).any(|step| self.tree.borrows(step));
+                    }
                 }
+                moving.push(queue);
+            }
+            // A new head may come before those who have made claims.
+            if has_new_heads {
+                self.release(&claims);
+                moving.extend(claims.iter().map(|claim| claim.queue.clone()));
+                earlier.append(&mut claims);
             }
         }
-        for (node, usage) in claims {
-            self.tree.remove(node, &usage);
-            self.claimed.insert(root);
+        self.release(&claims);
+        claims.sort();
+        let lapsed = earlier.iter().any(|it| claims.binary_search(it).is_err());
+        self.claims.insert(root, claims);
+        may_help || (lapsed && wake == Wake::Heads)
+    }
+
+    fn release(&mut self, claims: &[Claim]) {
+        for claim in claims {
+            self.tree.stop_holding_back(claim.node);
+            self.settled.stop_holding_back(claim.node);
+            if claim.is_certain {
+                self.settled.remove(claim.node, &claim.usage);
+            }
         }
-        lent
     }
 
     /// The first Workload in line that can move or that blocks the line; those before it are parked.
-    fn offer(&mut self, name: &Name) -> Option<Offer> {
-        let node = self.tree.queue(name)?;
+    fn first_offer(&mut self, name: &Name, claims: &[Claim]) -> Option<Offer> {
+        self.tree.queue(name)?;
         loop {
             let queue = self.queues.get(name)?;
-            let (spec, head) = (
-                queue.spec.as_ref().filter(|spec| spec.active)?,
-                queue.line.head()?.clone(),
-            );
-            let has_preempted = queue.line.has_preemptor();
+            queue.spec.as_ref().filter(|spec| spec.active)?;
+            if let Some(offer) = self.offer(name, queue.line.head()?.clone(), claims) {
+                return Some(offer);
+            }
+        }
+    }
+
+    /// The head's offer as things stand now, unless it had to be parked.
+    fn offer(&mut self, name: &Name, head: Head, claims: &[Claim]) -> Option<Offer> {
+        let (node, queue) = (self.tree.queue(name)?, self.queues.get(name)?);
+        let spec = queue.spec.as_ref()?;
+        let evictions = self.evictions.get(name).into_iter().flatten();
+        let preempted_in: Vec<_> = evictions
+            .filter(|eviction| self.waiting_demand(&eviction.preemptor).is_some())
+            .filter_map(|eviction| self.tree.queue(&eviction.queue))
+            .collect();
+        let proposal = if let Some(known) = queue.line.blocked(&head) {
+            known.clone()
+        } else {
+            let is_equal = |key: &Key| self.waiting_demand(key) == Some(&head.demand);
+            let precedents = self.history.precedents(name, &head.key, is_equal);
             let mut search = Search {
-                tree: &mut self.tree,
+                tree: &self.tree,
+                settled: &mut self.settled,
                 queues: &self.queues,
                 flavors: &self.flavors,
                 fair_sharing: self.settings.fair_sharing.as_deref(),
                 spec,
                 node,
                 rank: head.rank,
-                peer_was_reclaimed: queue.line.has_reclaimed(head.rank),
-                has_preempted,
+                precedents,
+                has_preempted: !preempted_in.is_empty(),
                 last_question: None,
             };
-            let proposal = search.propose(&head.demand);
-            match &proposal.outcome {
-                Outcome::Stuck(obstacle) if spec.strategy == QueueingStrategy::BestEffortFIFO => {
-                    for key in self.queue_mut(name).line.park(&head, obstacle) {
-                        self.tell(key, Verdict::Wait(obstacle.clone()));
-                    }
+            #[cfg(test)]
+            {
+                self.searches += 1;
+            }
+            search.propose(&head.demand)
+        };
+        if let Outcome::Stuck(obstacle) = &proposal.outcome {
+            if spec.strategy == QueueingStrategy::BestEffortFIFO {
+                for key in self.queue_mut(name).line.park(&head, obstacle) {
+                    self.tell(key, Verdict::Wait(obstacle.clone()));
                 }
-                _ => {
-                    return Some(Offer {
-                        queue: name.clone(),
-                        node,
-                        head,
-                        proposal,
-                        has_preempted,
-                    });
-                }
+                return None;
+            }
+            // With claims in the way, the next pass may serve it before those who made them.
+            if claims.is_empty() {
+                self.queue_mut(name).line.block(&head, proposal.clone());
             }
         }
-    }
-
-    /// The same Workload's offer as things stand now, unless it had to be parked.
-    fn renew(&mut self, old: Offer) -> Option<Offer> {
-        self.offer(&old.queue)
-            .filter(|new| new.head.rank == old.head.rank)
-    }
-
-    fn in_serving_order(&mut self, mut offers: Vec<Offer>) -> Vec<Offer> {
-        offers.sort_by_key(|offer| {
-            (
-                offer.proposal.borrowing_level,
-                !offer.has_preempted,
-                offer.head.rank,
-            )
-        });
-        if self.settings.fair_sharing.is_none() || offers.len() < 2 {
-            return offers;
-        }
-        let prospects = offers
-            .into_iter()
-            .map(|offer| (self.prospects(&offer), offer))
-            .collect();
-        fairest_first(prospects, 1)
-            .into_iter()
-            .map(|(_, offer)| offer)
-            .collect()
-    }
-
-    fn prospects(&mut self, offer: &Offer) -> Prospects {
-        let usage = &offer.proposal.usage;
-        self.tree.add(offer.node, usage);
-        let prospect = |node| {
-            (
-                node,
-                self.tree
-                    .borrows_any(node, usage.iter().map(|(slot, _)| slot)),
-                self.tree.share(node),
-            )
-        };
-        let mut prospects: Prospects = self.tree.path(offer.node).map(prospect).collect();
-        self.tree.remove(offer.node, usage);
-        prospects.reverse();
-        prospects
+        Some(Offer {
+            queue: name.clone(),
+            node,
+            head,
+            proposal,
+            preempted_in,
+        })
     }
 
     /// Acts on an offer, and says whether its queue may make another in this pass.
-    fn serve(&mut self, offer: Offer, claims: &mut Vec<(NodeId, Usage)>, now: i64) -> bool {
+    fn serve(&mut self, offer: Offer, claims: &mut Vec<Claim>, now: i64) -> bool {
         let Offer {
             queue,
             node,
@@ -172,6 +188,7 @@ impl Scheduler {
             proposal,
             ..
         } = offer;
+        let is_certain = matches!(proposal.outcome, Outcome::Preempts { .. });
         let (obstacle, claim) = match proposal.outcome {
             Outcome::Fits(_) if self.settings.one_start_at_a_time && self.starting > 0 => {
                 self.awaiting_start.insert(self.tree.root(node));
@@ -184,18 +201,30 @@ impl Scheduler {
                 )
             }
             Outcome::Fits(pod_sets) => {
+                if proposal.borrowing_level == 0 {
+                    self.history.reserved_without_borrowing();
+                }
                 self.reserve(&head, Reservation { queue, pod_sets }, proposal.usage, now);
                 return true;
             }
             Outcome::Preempts { victims, shortage } => {
-                self.queue_mut(&queue).line.keep_in_front(&head);
                 for victim in victims {
+                    (self.queue_mut(&queue).line).keep_in_front(&head);
+                    self.evictions
+                        .entry(queue.clone())
+                        .or_default()
+                        .push(Eviction {
+                            preemptor: head.key.clone(),
+                            victim: victim.key.clone(),
+                            queue: victim.queue.clone(),
+                        });
+                    (self.history).record(&queue, &head.key, &victim.key);
                     let order = Preempted {
                         by: head.key.clone(),
                         by_queue: queue.clone(),
                         reason: victim.reason,
                     };
-                    self.preempt(victim.key, &victim.queue, order);
+                    self.preempt(victim, order);
                 }
                 (
                     Obstacle::new(
@@ -211,8 +240,18 @@ impl Scheduler {
             ),
         };
         if claim != Usage::default() {
-            self.tree.add(node, &claim);
-            claims.push((node, claim));
+            self.tree.hold_back(node, &claim);
+            if is_certain {
+                self.settled.add(node, &claim);
+            } else {
+                self.settled.hold_back(node, &claim);
+            }
+            claims.push(Claim {
+                queue: queue.clone(),
+                node,
+                usage: claim,
+                is_certain,
+            });
         }
         self.queue_mut(&queue).line.single_out(&head);
         self.tell(head.key, Verdict::Wait(obstacle));
@@ -262,18 +301,14 @@ impl Scheduler {
         self.tell(head.key.clone(), Verdict::Reserve(Arc::new(reservation)));
     }
 
-    fn preempt(&mut self, key: Key, queue: &Name, order: Preempted) {
-        let holding = self
-            .queues
-            .get_mut(queue)
-            .and_then(|queue| queue.holders.get_mut(&key));
-        if let (Some(holding), Some(record)) = (
-            holding.filter(|holding| !holding.evicted),
-            self.records.get_mut(&key),
-        ) {
+    fn preempt(&mut self, victim: Victim, order: Preempted) {
+        let holders = self.queues.get_mut(&victim.queue).map(|it| &mut it.holders);
+        let holding = holders.and_then(|holders| holders.get_mut(&victim.key));
+        if let (Some(holding), Some(record)) = (holding, self.records.get_mut(&victim.key)) {
             holding.evicted = true;
             record.preempted = Some(order);
-            self.news.push(key);
+            self.settled.remove(victim.node, &victim.usage);
+            self.news.push(victim.key);
         }
     }
 
@@ -287,40 +322,4 @@ impl Scheduler {
             self.news.push(key);
         }
     }
-}
-
-/// Orders offers under one node: each child's own are ordered first, and then the children take
-/// turns, the one that would be left with the lowest share going next.
-fn fairest_first(offers: Vec<(Prospects, Offer)>, depth: usize) -> Vec<(Prospects, Offer)> {
-    if offers.len() < 2 {
-        return offers;
-    }
-    let mut by_child = BTreeMap::<NodeId, Vec<_>>::new();
-    for entry in offers {
-        let child = entry.0.get(depth).map_or(entry.1.node, |(node, ..)| *node);
-        by_child.entry(child).or_default().push(entry);
-    }
-    let mut children: Vec<_> = by_child
-        .into_values()
-        .map(|own| fairest_first(own, depth + 1).into_iter())
-        .collect();
-    let standing =
-        |(prospects, offer): &(Prospects, Offer)| -> (Option<(bool, bool, Share)>, Rank) {
-            (
-                prospects
-                    .get(depth)
-                    .map(|&(_, borrows, share)| (borrows, !offer.has_preempted, share)),
-                offer.head.rank,
-            )
-        };
-    std::iter::from_fn(|| {
-        let fronts = children
-            .iter_mut()
-            .filter_map(|child| Some((standing(child.as_slice().first()?), child)));
-        fronts
-            .reduce(|best, next| if next.0 < best.0 { next } else { best })?
-            .1
-            .next()
-    })
-    .collect()
 }

@@ -2,30 +2,32 @@
 
 use std::cmp::Reverse;
 
-use ahash::HashMap;
+use ahash::{HashMap, HashSet};
 
 use super::{
     Flavor, Holding, Name, PreemptionReason, QueueSpec, Rank, Slot, Usage,
+    history::Precedents,
     scheduler::Queue,
     tree::{NodeId, QuotaTree},
 };
 use crate::{
-    api::{BorrowPolicy, ReclaimPolicy, WithinQueuePolicy},
+    api::{ReclaimPolicy, WithinQueuePolicy},
     config::PreemptionStrategy,
     runtime::Key,
 };
 
-/// The search for room for one Workload. It tries things out on the tree and undoes them.
+/// The search for room for one Workload.
 pub struct Search<'a> {
-    pub tree: &'a mut QuotaTree,
+    pub tree: &'a QuotaTree,
+    /// The tree without evicted Workloads. The search tries things out on it and undoes them.
+    pub settled: &'a mut QuotaTree,
     pub(super) queues: &'a HashMap<Name, Queue>,
     pub flavors: &'a HashMap<Name, Flavor>,
     pub fair_sharing: Option<&'a [PreemptionStrategy]>,
     pub spec: &'a QueueSpec,
     pub node: NodeId,
     pub rank: Rank,
-    /// Another queue has evicted this Workload, or one that waits with at least its priority.
-    pub peer_was_reclaimed: bool,
+    pub precedents: Precedents<'a>,
     pub has_preempted: bool,
     /// With one resource, choosing the flavor and choosing the victims ask the same question.
     pub last_question: Option<Question>,
@@ -33,7 +35,6 @@ pub struct Search<'a> {
 
 pub struct Question {
     usage: Usage,
-    contested: Vec<Slot>,
     answer: Option<Vec<Victim>>,
 }
 
@@ -42,8 +43,9 @@ pub struct Victim {
     pub key: Key,
     pub queue: Name,
     pub reason: PreemptionReason,
-    node: NodeId,
-    usage: Usage,
+    pub node: NodeId,
+    pub usage: Usage,
+    priority: i32,
 }
 
 #[derive(Clone, Copy)]
@@ -53,133 +55,185 @@ pub struct Candidate<'a> {
     pub node: NodeId,
 }
 
-/// The grounds on which a candidate may be preempted, in the order in which they are used.
-#[derive(Clone, Copy, PartialEq)]
-enum Grounds {
-    /// The preemptor stays within the quota of its own side of the tree.
-    Entitled,
-    /// Its priority is low enough to yield even to a borrower.
-    Outranked,
-    /// It yields only if the preemptor ends up within its queue's nominal quota.
-    UnlessBorrowing,
-    SameQueue,
-}
-
 impl<'a> Search<'a> {
     /// A set of victims with none to spare, if there is one that makes `usage` fit.
-    pub fn victims(&mut self, usage: &Usage, contested: &[Slot]) -> Option<Vec<Victim>> {
-        let is_same = |last: &mut Question| last.usage == *usage && last.contested == contested;
-        if let Some(last) = self.last_question.take_if(is_same) {
+    pub fn victims(&mut self, usage: &Usage) -> Option<Vec<Victim>> {
+        if let Some(last) = self.last_question.take_if(|last| last.usage == *usage) {
             return last.answer;
         }
-        let answer = self.find_victims(usage, contested);
+        let answer = self.find_victims(usage);
         self.last_question = Some(Question {
             usage: usage.clone(),
-            contested: contested.to_vec(),
             answer: answer.clone(),
         });
         answer
     }
 
-    fn find_victims(&mut self, usage: &Usage, contested: &[Slot]) -> Option<Vec<Victim>> {
-        if self.has_preempted
-            && let Some(leaving) = self.leaving(usage)
-        {
-            return Some(leaving);
-        }
-        let mut candidates = self.candidates(contested);
-        let victims = self.choose(candidates.clone(), usage, contested)?;
-        let node = self.node;
-        let borrows = |tree: &QuotaTree| {
-            usage
+    fn find_victims(&mut self, usage: &Usage) -> Option<Vec<Victim>> {
+        let lacking_in = |tree: &QuotaTree| -> Vec<Slot> {
+            let lacking = usage
                 .iter()
-                .any(|(slot, amount)| amount > tree.spare(node, slot))
+                .filter(|(slot, amount)| *amount > tree.available(self.node, slot));
+            lacking.map(|(slot, _)| slot.clone()).collect()
         };
-        // Evicting its own queue's Workloads to borrow again would bring back the state in which
-        // that one was evicted, and the queues would go round for ever.
-        if self.peer_was_reclaimed
-            && victims.iter().any(|victim| victim.node == node)
-            && self.without(&victims, borrows)
-        {
-            candidates.retain(|candidate| candidate.node != node);
-            return self.choose(candidates, usage, contested);
+        let (root, contested) = (self.tree.root(self.node), lacking_in(self.settled));
+        if contested.is_empty() {
+            // Those who are leaving free enough. Whoever could preempt waits for that instead.
+            let may_wait = self.has_preempted
+                || (self.holders(self.tree, root, &lacking_in(self.tree)).next()).is_some();
+            return may_wait.then(Vec::new);
+        }
+        if self.is_richest(usage, &contested) && self.candidates(self.node, &contested).is_empty() {
+            return None;
+        }
+        let candidates = self.candidates(root, &contested);
+        let victims = self.choose(candidates.clone(), usage, &contested)?;
+        // Other victims would fare no better, and a cycle would go round once for each of them.
+        if (victims.iter()).any(|victim| self.precedents.preempted.contains(&victim.key)) {
+            return self.reclaim_again(candidates, usage, &contested);
         }
         Some(victims)
     }
 
-    /// The evicted Workloads whose quota will be enough. They need no grounds, and those that
-    /// applied at first may have lapsed because other victims have gone already.
-    fn leaving(&mut self, usage: &Usage) -> Option<Vec<Victim>> {
-        let (own, queues) = (self.node, self.queues);
-        let mut taken = Vec::new();
-        for name in self.tree.queues_under(self.tree.root(own)).to_vec() {
-            let (Some(node), Some(queue)) = (self.tree.queue(&name), queues.get(&name)) else {
-                continue;
-            };
-            let reason = if node == own {
-                PreemptionReason::WithinQueue
-            } else {
-                PreemptionReason::Reclamation
-            };
-            for (key, holding) in queue.holders.iter().filter(|(_, holding)| holding.evicted) {
-                taken.push(self.take(&Candidate { key, holding, node }, reason));
-            }
+    /// The one preemption that may be repeated: it brings a Workload within its queue's nominal
+    /// quota, and takes none out of another's.
+    fn reclaim_again(
+        &mut self,
+        mut candidates: Vec<Candidate<'a>>,
+        usage: &Usage,
+        contested: &[Slot],
+    ) -> Option<Vec<Victim>> {
+        if self.borrows_for(self.node, usage) {
+            return None;
         }
-        self.conclude(taken, |tree| tree.fits(own, usage))
+        let mut safe = HashMap::default();
+        candidates.retain(|Candidate { key, holding, node }| {
+            let within = || self.within_nominal(&holding.queue, *node);
+            *node != self.node
+                && !self.precedents.repeated.contains(key)
+                && !safe.entry(*node).or_insert_with(within).contains(key)
+        });
+        self.choose(candidates, usage, contested)
+    }
+
+    /// The Workloads that a queue's nominal quota covers, if it is dealt out in order of rank.
+    fn within_nominal(&self, queue: &Name, node: NodeId) -> HashSet<&'a Key> {
+        let holders = self
+            .queues
+            .get(queue)
+            .into_iter()
+            .flat_map(|it| &it.holders);
+        let mut holders = Vec::from_iter(holders.filter(|(_, holding)| !holding.evicted));
+        holders.sort_by_key(|(_, holding)| holding.rank);
+        let mut dealt = Usage::default();
+        holders.retain(|(_, Holding { usage, .. })| {
+            let is_covered = (usage.iter())
+                .all(|(slot, amount)| dealt.get(slot) + amount <= self.tree.nominal(node, slot));
+            if is_covered {
+                (usage.iter()).for_each(|(slot, amount)| dealt.add(slot, amount));
+            }
+            is_covered
+        });
+        holders.into_iter().map(|(key, _)| key).collect()
+    }
+
+    fn borrows_for(&self, node: NodeId, usage: &Usage) -> bool {
+        (usage.iter()).any(|(slot, amount)| amount > self.settled.spare(node, slot))
     }
 
     fn choose(
         &mut self,
-        candidates: Vec<Candidate>,
+        mut candidates: Vec<Candidate<'a>>,
         usage: &Usage,
         contested: &[Slot],
     ) -> Option<Vec<Victim>> {
-        if candidates.is_empty() {
-            return None;
-        }
-        match self.fair_sharing {
-            Some(strategies) => self.fair_victims(candidates, usage, contested, strategies),
-            None => self.ranked_victims(candidates, usage, contested),
-        }
-    }
-
-    /// Those whom the policies allow to preempt, the least painful first.
-    fn candidates(&self, contested: &[Slot]) -> Vec<Candidate<'a>> {
-        let policy = &self.spec.preemption;
-        let mut candidates = Vec::new();
-        let scope = if policy.reclaim_within_cohort == ReclaimPolicy::Never {
-            self.node
-        } else {
-            self.tree.root(self.node)
-        };
-        for name in self.tree.queues_under(scope) {
-            let (Some(node), Some(queue)) = (self.tree.queue(name), self.queues.get(name)) else {
-                continue;
-            };
-            let exposed = match node == self.node {
-                true => policy.within_cluster_queue != WithinQueuePolicy::Never,
-                false => {
-                    queue.spec.as_ref().is_some_and(|spec| spec.active)
-                        && self.tree.borrows_any(node, contested.iter())
-                }
-            };
-            if exposed {
-                let useful = queue.holders.iter().filter(|(_, holding)| {
-                    contested.iter().any(|slot| holding.usage.get(slot) > 0)
-                });
-                let allowed = useful.filter(|(_, holding)| self.outranks(holding.rank, node));
-                candidates.extend(allowed.map(|(key, holding)| Candidate { key, holding, node }));
+        while !candidates.is_empty() {
+            let victims = match self.fair_sharing {
+                Some(strategies) => self.fair_victims(&candidates, usage, contested, strategies),
+                None => self.ranked_victims(&candidates, usage, contested),
+            }?;
+            let wrong = (self.unfair_victim(&victims, usage))
+                .or_else(|| self.futile_victim(&victims, usage, contested));
+            match wrong {
+                Some(at) => candidates.retain(|candidate| *candidate.key != victims[at].key),
+                None => return Some(victims),
             }
         }
+        None
+    }
+
+    /// A victim that would at once reclaim its quota from the preemptor.
+    fn futile_victim(
+        &mut self,
+        victims: &[Victim],
+        usage: &Usage,
+        contested: &[Slot],
+    ) -> Option<usize> {
+        let (own, priority, queues) = (self.node, self.rank.priority.0, self.queues);
+        let may_reclaim = |victim: &Victim| {
+            let spec = queues.get(&victim.queue).and_then(|it| it.spec.as_ref());
+            spec.is_some_and(|spec| match spec.preemption.reclaim_within_cohort {
+                ReclaimPolicy::Never => false,
+                ReclaimPolicy::LowerPriority => victim.priority > priority,
+                ReclaimPolicy::Any => true,
+            })
+        };
+        self.settled.add(own, usage);
+        let futile = self.without(victims, |tree| {
+            victims.iter().position(|victim| {
+                let Victim { node, usage, .. } = victim;
+                let shared = || contested.iter().filter(|slot| usage.get(slot) > 0);
+                *node != own
+                    && may_reclaim(victim)
+                    && (usage.iter()).all(|(slot, amount)| amount <= tree.spare(*node, slot))
+                    && (tree.branch(own, *node)).all(|step| tree.borrows_any(step, shared()))
+            })
+        });
+        self.settled.remove(own, usage);
+        futile
+    }
+
+    /// Those under `scope` that are still to be evicted, the least painful first.
+    fn candidates(&self, scope: NodeId, contested: &[Slot]) -> Vec<Candidate<'a>> {
+        let holders = self.holders(self.settled, scope, contested);
+        let mut candidates = Vec::from_iter(holders.filter(|it| !it.holding.evicted));
         candidates.sort_by_key(|Candidate { holding, node, .. }| {
             (
-                !holding.evicted,
                 *node == self.node,
                 holding.rank.priority.0,
                 Reverse((holding.reserved_at, holding.rank.arrival)),
             )
         });
         candidates
+    }
+
+    /// Those under `scope` who hold contested quota, and whom the policies allow to preempt.
+    fn holders(
+        &self,
+        tree: &QuotaTree,
+        scope: NodeId,
+        contested: &[Slot],
+    ) -> impl Iterator<Item = Candidate<'a>> {
+        let (policy, queues) = (&self.spec.preemption, self.queues);
+        let scope = match policy.reclaim_within_cohort {
+            ReclaimPolicy::Never => self.node,
+            _ => scope,
+        };
+        let exposed = tree.queues_under(scope).iter().filter_map(move |name| {
+            let (node, queue) = (tree.queue(name)?, queues.get(name)?);
+            let is_exposed = match node == self.node {
+                true => policy.within_cluster_queue != WithinQueuePolicy::Never,
+                false => queue.spec.as_ref()?.active && tree.borrows_any(node, contested.iter()),
+            };
+            let candidate = move |(key, holding)| Candidate { key, holding, node };
+            is_exposed.then(|| queue.holders.iter().map(candidate))
+        });
+        exposed
+            .flatten()
+            .filter(move |Candidate { holding, node, .. }| {
+                contested.iter().any(|slot| holding.usage.get(slot) > 0)
+                    && self.outranks(holding.rank, *node)
+            })
     }
 
     fn outranks(&self, other: Rank, node: NodeId) -> bool {
@@ -195,132 +249,39 @@ impl<'a> Search<'a> {
                 && policy.within_cluster_queue == WithinQueuePolicy::LowerOrNewerEqualPriority)
     }
 
-    fn grounds(&self, candidate: &Candidate, usage: &Usage) -> Grounds {
-        if candidate.node == self.node {
-            return Grounds::SameQueue;
-        }
-        let own_side: Vec<_> = self.tree.branch(self.node, candidate.node).collect();
-        let has_room = |(slot, amount)| {
-            self.tree
-                .lowest_with_room(self.node, slot, amount)
-                .is_some_and(|node| own_side.contains(&node))
-        };
-        let (policy, priority) = (
-            self.spec.preemption.borrow_within_cohort,
-            candidate.holding.rank.priority.0,
-        );
-        if usage.iter().all(has_room) {
-            Grounds::Entitled
-        } else if policy.policy == BorrowPolicy::LowerPriority
-            && priority < self.rank.priority.0
-            && policy
-                .max_priority_threshold
-                .is_none_or(|threshold| priority <= threshold)
-        {
-            Grounds::Outranked
-        } else {
-            Grounds::UnlessBorrowing
-        }
-    }
-
-    fn ranked_victims(
-        &mut self,
-        candidates: Vec<Candidate>,
-        usage: &Usage,
-        contested: &[Slot],
-    ) -> Option<Vec<Victim>> {
-        let mut candidates: Vec<_> = candidates
-            .into_iter()
-            .map(|candidate| (self.grounds(&candidate, usage), candidate))
-            .collect();
-        candidates.sort_by_key(|(grounds, candidate)| {
-            (!candidate.holding.evicted, *grounds != Grounds::Entitled)
-        });
-        let any = |wanted: Grounds| candidates.iter().any(|(grounds, _)| *grounds == wanted);
-        let never_borrows = self.spec.preemption.borrow_within_cohort.policy == BorrowPolicy::Never;
-        let has_spare = contested
-            .iter()
-            .all(|slot| self.tree.spare(self.node, slot) > 0);
-        // Taking back its own quota from others comes before evicting more of its own Workloads,
-        // but a queue that has used up its quota has nothing to take back.
-        let may_borrow: &[bool] = match never_borrows {
-            true if !has_spare => &[true],
-            true if any(Grounds::UnlessBorrowing) && !any(Grounds::Entitled) => &[false, true],
-            _ => &[true, false],
-        };
-        may_borrow
-            .iter()
-            .find_map(|&may_borrow| self.take_in_order(&candidates, usage, contested, may_borrow))
-    }
-
-    fn take_in_order(
-        &mut self,
-        candidates: &[(Grounds, Candidate)],
-        usage: &Usage,
-        contested: &[Slot],
-        may_borrow: bool,
-    ) -> Option<Vec<Victim>> {
-        let node = self.node;
-        let fits = |tree: &QuotaTree| {
-            tree.fits(node, usage)
-                && (may_borrow
-                    || usage
-                        .iter()
-                        .all(|(slot, amount)| amount <= tree.spare(node, slot)))
-        };
-        let mut victims = Vec::new();
-        for (grounds, candidate) in candidates {
-            let reason = match grounds {
-                Grounds::UnlessBorrowing if may_borrow => continue,
-                Grounds::UnlessBorrowing | Grounds::Entitled => PreemptionReason::Reclamation,
-                Grounds::Outranked => PreemptionReason::ReclaimWhileBorrowing,
-                Grounds::SameQueue => PreemptionReason::WithinQueue,
-            };
-            if self
-                .tree
-                .branch(candidate.node, node)
-                .all(|step| self.tree.borrows_any(step, contested.iter()))
-            {
-                victims.push(self.take(candidate, reason));
-                if fits(self.tree) {
-                    break;
-                }
-            }
-        }
-        self.conclude(victims, fits)
-    }
-
     /// Removes a candidate's usage from the tree, until [`Self::conclude`].
     pub(super) fn take(&mut self, candidate: &Candidate, reason: PreemptionReason) -> Victim {
         let Candidate { key, holding, node } = *candidate;
-        self.tree.remove(node, &holding.usage);
+        self.settled.remove(node, &holding.usage);
         Victim {
             key: key.clone(),
             queue: holding.queue.clone(),
             reason,
+            priority: holding.rank.priority.0,
             node,
             usage: holding.usage.clone(),
         }
     }
 
-    /// Restores the tree. If those taken made room, returns the ones that are needed for it.
+    /// Restores the tree. If those taken made room, returns the ones that are needed for it, the
+    /// last taken first.
     pub(super) fn conclude(
         &mut self,
         taken: Vec<Victim>,
         fits: impl Fn(&QuotaTree) -> bool,
     ) -> Option<Vec<Victim>> {
-        let succeeded = fits(self.tree);
+        let succeeded = fits(self.settled);
         let mut needed = Vec::new();
         for victim in taken.into_iter().rev() {
-            self.tree.add(victim.node, &victim.usage);
-            if succeeded && !fits(self.tree) {
-                self.tree.remove(victim.node, &victim.usage);
+            self.settled.add(victim.node, &victim.usage);
+            if succeeded && !fits(self.settled) {
+                self.settled.remove(victim.node, &victim.usage);
                 needed.push(victim);
             }
         }
         needed
             .iter()
-            .for_each(|victim| self.tree.add(victim.node, &victim.usage));
+            .for_each(|victim| self.settled.add(victim.node, &victim.usage));
         succeeded.then_some(needed)
     }
 
@@ -332,11 +293,11 @@ impl<'a> Search<'a> {
     ) -> T {
         victims
             .iter()
-            .for_each(|victim| self.tree.remove(victim.node, &victim.usage));
-        let seen = look(self.tree);
+            .for_each(|victim| self.settled.remove(victim.node, &victim.usage));
+        let seen = look(self.settled);
         victims
             .iter()
-            .for_each(|victim| self.tree.add(victim.node, &victim.usage));
+            .for_each(|victim| self.settled.add(victim.node, &victim.usage));
         seen
     }
 }

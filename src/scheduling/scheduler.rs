@@ -10,7 +10,9 @@ use ahash::HashMap;
 use super::{
     Demand, Flavor, Holding, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing, Verdict,
     Waiting,
+    history::History,
     line::Line,
+    pass::{Claim, Eviction},
     tree::{NodeId, QuotaTree},
 };
 use crate::runtime::Key;
@@ -22,14 +24,18 @@ pub struct Scheduler {
     pub(super) flavors: HashMap<Name, Flavor>,
     cohorts: BTreeMap<Name, Member>,
     pub(super) tree: QuotaTree,
+    /// The tree as it will be once the evicted Workloads have left.
+    pub(super) settled: QuotaTree,
+    pub(super) history: History,
+    /// By the preemptor's queue, until the pass after the victim has left.
+    pub(super) evictions: HashMap<Name, Vec<Eviction>>,
     pub(super) records: HashMap<Key, Record>,
     /// Queues, cohorts or flavors changed since the tree was built.
     reshaped: bool,
     /// The roots that need a pass.
     pub(super) due: BTreeMap<NodeId, Wake>,
-    /// Roots whose last pass held quota back for a Workload that has yet to get it. What was
-    /// parked then may fit once that Workload is gone.
-    pub(super) claimed: BTreeSet<NodeId>,
+    /// What each root's last pass held back. Those that it parked may fit once a claim is gone.
+    pub(super) claims: BTreeMap<NodeId, Vec<Claim>>,
     /// How many Workloads are starting, and the roots that wait for there to be none.
     pub(super) starting: usize,
     pub(super) awaiting_start: BTreeSet<NodeId>,
@@ -37,6 +43,8 @@ pub struct Scheduler {
     pub(super) unwritten: BTreeMap<u64, Name>,
     pub(super) next_serial: u64,
     pub(super) news: Vec<Key>,
+    #[cfg(test)]
+    pub(super) searches: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -62,9 +70,15 @@ pub(super) struct Record {
     pub preempted: Option<Preempted>,
 }
 
-/// Stores a value or its absence, and says whether that is a change.
-fn replace<T: PartialEq>(place: &mut Option<T>, new: Option<T>) -> bool {
-    std::mem::replace(place, new) != *place
+/// Whether a Workload has ended or been edited, rather than only got or lost its quota.
+fn is_outside_change(old: &Standing, new: Option<&Standing>) -> bool {
+    match (old, new) {
+        (_, None) | (Standing::Waiting(_), Some(Standing::Waiting(_))) => true,
+        (Standing::Holding(old), Some(Standing::Holding(new))) => {
+            (&old.usage, old.rank.priority) != (&new.usage, new.rank.priority)
+        }
+        _ => false,
+    }
 }
 
 impl Scheduler {
@@ -76,20 +90,52 @@ impl Scheduler {
     }
 
     pub fn set_queue(&mut self, name: &Name, spec: Option<QueueSpec>) {
-        self.reshaped |= replace(&mut self.queue_mut(name).spec, spec);
+        let parent = spec.as_ref().and_then(|spec| spec.member.parent.clone());
+        let queue = self.queue_mut(name);
+        if std::mem::replace(&mut queue.spec, spec) != queue.spec {
+            self.reshape([
+                self.tree.queue(name),
+                parent.and_then(|it| self.tree.cohort(&it)),
+            ]);
+        }
         self.forget_if_unused(name);
     }
 
     pub fn set_cohort(&mut self, name: &Name, member: Option<Member>) {
-        self.reshaped |= self.cohorts.remove(name) != member;
+        if self.cohorts.remove(name) != member {
+            let parent = member.as_ref().and_then(|member| member.parent.as_ref());
+            self.reshape([Some(name), parent].map(|name| self.tree.cohort(name?)));
+        }
         self.cohorts
             .extend(member.map(|member| (name.clone(), member)));
     }
 
     pub fn set_flavor(&mut self, name: &Name, flavor: Option<Flavor>) {
-        self.reshaped |= self.flavors.remove(name) != flavor;
+        if self.flavors.remove(name) != flavor {
+            let users = self.queues.iter().filter(|(_, queue)| {
+                let mut groups = queue.spec.iter().flat_map(|spec| &spec.groups);
+                groups.any(|group| group.flavors.contains(name))
+            });
+            self.reshape(Vec::from_iter(users.map(|(user, _)| self.tree.queue(user))));
+        }
         self.flavors
             .extend(flavor.map(|flavor| (name.clone(), flavor)));
+    }
+
+    fn reshape(&mut self, changed: impl IntoIterator<Item = Option<NodeId>>) {
+        self.reshaped = true;
+        for node in changed.into_iter().flatten() {
+            self.forget_history(node);
+        }
+    }
+
+    /// After a change from outside, a preemption that was undone may last.
+    fn forget_history(&mut self, node: NodeId) {
+        let (tree, root) = (&self.tree, self.tree.root(node));
+        let is_affected = |queue: &Name| tree.queue(queue).is_none_or(|it| tree.root(it) == root);
+        if self.history.forget(is_affected) {
+            self.due.insert(root, Wake::Parked);
+        }
     }
 
     /// Reports where a Workload stands; `None` if it neither waits nor holds quota.
@@ -97,9 +143,23 @@ impl Scheduler {
     /// A change gives up an unwritten reservation. So while [`Self::is_unwritten`], report one only
     /// when that write can no longer succeed, as when the Workload has a newer version.
     pub fn update(&mut self, key: &Key, standing: Option<Standing>) {
-        if self.records.get(key).map(|record| &record.standing) == standing.as_ref() {
+        let old = self.records.get(key).map(|record| &record.standing);
+        if old == standing.as_ref() {
             return;
         }
+        let changed = old.filter(|old| is_outside_change(old, standing.as_ref()));
+        if let Some(node) = changed.and_then(|old| self.tree.queue(old.queue())) {
+            self.forget_history(node);
+        }
+        self.replace(key, standing);
+    }
+
+    /// Drops a Workload, and its unwritten reservation, that will be reported again as it was.
+    pub fn take_back(&mut self, key: &Key) {
+        self.replace(key, None);
+    }
+
+    fn replace(&mut self, key: &Key, standing: Option<Standing>) {
         let (released, preempted) = self.withdraw(key);
         if let Some(old) = &released {
             let new = match &standing {
@@ -148,26 +208,14 @@ impl Scheduler {
         let Some(record) = self.records.remove(key) else {
             return (None, None);
         };
-        let name = match &record.standing {
-            Standing::Holding(holding) => &holding.queue,
-            Standing::Waiting(waiting) => &waiting.queue,
-        };
+        let name = record.standing.queue();
         match (record.serial, &record.standing) {
             (Some(serial), _) => _ = self.unwritten.remove(&serial),
             (None, Standing::Waiting(waiting)) => {
                 self.queue_mut(name)
                     .line
                     .leave(waiting.rank, &waiting.demand);
-                // It may have kept others from preempting.
-                let was_reclaimed = waiting.demand.was_reclaimed;
-                self.mark_due(
-                    name,
-                    if was_reclaimed {
-                        Wake::Parked
-                    } else {
-                        Wake::Heads
-                    },
-                );
+                self.mark_due(name, Wake::Heads);
             }
             (None, Standing::Holding(_)) => {}
         }
@@ -176,6 +224,9 @@ impl Scheduler {
             self.starting -= usize::from(holding.starting);
             if let Some(node) = self.node(name) {
                 self.tree.remove(node, &holding.usage);
+                if !holding.evicted {
+                    self.settled.remove(node, &holding.usage);
+                }
             }
         }
         self.forget_if_unused(name);
@@ -186,6 +237,9 @@ impl Scheduler {
         self.starting += usize::from(holding.starting);
         if let Some(node) = self.node(&holding.queue) {
             self.tree.add(node, &holding.usage);
+            if !holding.evicted {
+                self.settled.add(node, &holding.usage);
+            }
         }
         self.queue_mut(&holding.queue)
             .holders
@@ -222,18 +276,21 @@ impl Scheduler {
             .into_iter()
             .filter_map(|(name, queue)| Some((name, &queue.spec.as_ref()?.member)));
         self.tree = QuotaTree::new(members, &self.cohorts);
+        self.settled = self.tree.clone();
         self.reshaped = false;
         self.due.clear();
-        self.claimed.clear();
+        self.claims.clear();
         self.awaiting_start.clear();
         for (name, queue) in &self.queues {
             let Some(node) = self.tree.queue(name) else {
                 continue;
             };
-            queue
-                .holders
-                .values()
-                .for_each(|holding| self.tree.add(node, &holding.usage));
+            for holding in queue.holders.values() {
+                self.tree.add(node, &holding.usage);
+                if !holding.evicted {
+                    self.settled.add(node, &holding.usage);
+                }
+            }
             self.due.insert(self.tree.root(node), Wake::Parked);
         }
     }
@@ -257,6 +314,14 @@ impl Scheduler {
         for (root, wake) in due {
             self.pass(root, wake, now);
         }
+        let is_leaving = |Eviction { victim, queue, .. }: &Eviction| {
+            let holding = self.queues.get(queue).and_then(|it| it.holders.get(victim));
+            holding.is_some_and(|holding| holding.evicted)
+        };
+        self.evictions.retain(|_, evictions| {
+            evictions.retain(is_leaving);
+            !evictions.is_empty()
+        });
         std::mem::take(&mut self.news)
     }
 
@@ -283,6 +348,11 @@ impl Scheduler {
         self.records
             .get(key)
             .is_some_and(|record| record.serial.is_some())
+    }
+
+    /// The demand of a Workload that is in line.
+    pub(super) fn waiting_demand(&self, key: &Key) -> Option<&Arc<Demand>> {
+        self.demand(key).filter(|_| !self.is_unwritten(key))
     }
 
     pub fn demand(&self, key: &Key) -> Option<&Arc<Demand>> {

@@ -1,10 +1,15 @@
 mod cases;
+mod closed_loop;
+mod fairness;
 mod properties;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use super::*;
-use crate::runtime::Key;
+use crate::{
+    api::{ReclaimPolicy, WithinQueuePolicy},
+    runtime::Key,
+};
 
 fn cpu(flavor: &str) -> Slot {
     Slot {
@@ -46,6 +51,20 @@ fn queue(cohort: Option<&str>, quotas: &[(&str, Amount)]) -> QueueSpec {
     }
 }
 
+fn member(nominal: Amount) -> QueueSpec {
+    queue(Some("all"), &[("f1", nominal)])
+}
+
+fn reclaiming(mut spec: QueueSpec) -> QueueSpec {
+    spec.preemption.reclaim_within_cohort = ReclaimPolicy::Any;
+    spec
+}
+
+fn preempting(mut spec: QueueSpec) -> QueueSpec {
+    spec.preemption.within_cluster_queue = WithinQueuePolicy::LowerPriority;
+    spec
+}
+
 fn pods(count: i32, each: Amount) -> PodSetDemand {
     PodSetDemand {
         name: "main".into(),
@@ -62,6 +81,8 @@ struct Cluster {
     asked: BTreeMap<Key, Waiting>,
     holding: BTreeMap<Key, Holding>,
     clock: i64,
+    /// Puts a victim back in line if its reservation is not written yet, as the ledger does.
+    takes_back: bool,
 }
 
 impl Cluster {
@@ -94,7 +115,6 @@ impl Cluster {
             rank,
             demand: Arc::new(Demand {
                 priority,
-                was_reclaimed: false,
                 pod_sets: vec![pod_set],
             }),
         };
@@ -109,7 +129,17 @@ impl Cluster {
     }
 
     fn write_reservations(&mut self) {
-        for key in self.scheduler.run(self.clock) {
+        let mut news = self.scheduler.run(self.clock);
+        while let Some(key) = news.iter().find(|key| {
+            self.takes_back
+                && self.scheduler.is_unwritten(key)
+                && self.scheduler.preempted(key).is_some()
+        }) {
+            self.scheduler.take_back(key);
+            (self.scheduler).update(key, Some(Standing::Waiting(self.asked[key].clone())));
+            news.extend(self.scheduler.run(self.clock));
+        }
+        for key in news {
             let Some(Verdict::Reserve(reservation)) = self.scheduler.verdict(&key) else {
                 continue;
             };
@@ -143,15 +173,23 @@ impl Cluster {
     }
 
     fn requeue(&mut self, name: &str) {
-        let reason = self.scheduler.preempted(&key(name)).unwrap().reason;
-        Arc::make_mut(&mut self.asked.get_mut(&key(name)).unwrap().demand).was_reclaimed =
-            reason != PreemptionReason::WithinQueue;
         self.holding.remove(&key(name));
         self.scheduler.update(
             &key(name),
             Some(Standing::Waiting(self.asked[&key(name)].clone())),
         );
         self.write_reservations();
+    }
+
+    /// Stops victims until there are none, and names them.
+    fn settle(&mut self) -> Vec<String> {
+        let mut stopped = Vec::new();
+        while let Some((victim, _)) = self.victims().pop() {
+            assert!(stopped.len() < 100, "{}", self.describe());
+            self.requeue(&victim);
+            stopped.push(victim);
+        }
+        stopped
     }
 
     fn describe(&self) -> String {

@@ -3,23 +3,25 @@
 //! Each node keeps the part of its quota that it does not lend, and uses that first. The rest is
 //! pooled in its parent, to which only usage beyond the kept part is charged.
 
-use std::collections::BTreeMap;
+use std::{cell::OnceCell, collections::BTreeMap};
 
 use ahash::HashMap;
 
-use super::{Amount, Member, Name, Quota, Slot, Usage};
+use super::{Amount, Member, Name, Quota, Slot, Usage, share::Share};
 
 pub type NodeId = usize;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct QuotaTree {
     nodes: Vec<Node>,
     queues: HashMap<Name, NodeId>,
     cohorts: HashMap<Name, NodeId>,
 }
 
+#[derive(Clone)]
 struct Node {
     parent: Option<NodeId>,
+    children: Vec<NodeId>,
     height: u32,
     weight: f64,
     cells: BTreeMap<Slot, Cell>,
@@ -27,6 +29,9 @@ struct Node {
     queues: Vec<Name>,
     /// Its ancestors form a loop, so it was left unattached.
     in_cycle: bool,
+    /// Its own share and the highest of its children, kept until usage changes.
+    share: OnceCell<Share>,
+    highest_share: OnceCell<Share>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -34,6 +39,8 @@ struct Cell {
     /// The nominal quota here includes what the children lend.
     quota: Quota,
     used: Amount,
+    /// Kept free for Workloads that wait. It is not available, but nobody borrows it.
+    held_back: Amount,
 }
 
 impl Cell {
@@ -41,6 +48,13 @@ impl Cell {
         self.quota
             .lending_limit
             .map_or(0, |limit| (self.quota.nominal - limit).max(0))
+    }
+
+    fn with_held_back(self) -> Self {
+        Self {
+            used: self.used + self.held_back,
+            ..self
+        }
     }
 
     fn kept_unused(&self) -> Amount {
@@ -52,21 +66,13 @@ impl Cell {
     }
 }
 
-/// How much a node borrows, for fair sharing. One that borrows at weight zero outranks all others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-pub struct Share {
-    weightless: bool,
-    thousandths: f64,
-}
-
-impl Share {
-    pub fn rounded_up(self) -> i64 {
-        if self.weightless {
-            i64::MAX
-        } else {
-            self.thousandths.ceil() as i64
-        }
-    }
+/// Where more usage would leave a node.
+#[derive(Clone, Copy)]
+pub struct Prospect {
+    pub node: NodeId,
+    /// In one of the slots of that usage.
+    pub borrows: bool,
+    pub share: Share,
 }
 
 impl QuotaTree {
@@ -123,19 +129,34 @@ impl QuotaTree {
             .parent
             .as_ref()
             .and_then(|name| self.cohort_node(name, cohorts));
+        let id = self.nodes.len();
+        if let Some(parent) = parent {
+            self.nodes[parent].children.push(id);
+        }
         self.nodes.push(Node {
             parent,
+            children: Vec::new(),
+            share: OnceCell::new(),
+            highest_share: OnceCell::new(),
             height: 0,
             weight: member.weight,
             cells: member
                 .quotas
                 .iter()
-                .map(|(slot, &quota)| (slot.clone(), Cell { quota, used: 0 }))
+                .map(|(slot, &quota)| {
+                    (
+                        slot.clone(),
+                        Cell {
+                            quota,
+                            ..Cell::default()
+                        },
+                    )
+                })
                 .collect(),
             queues: Vec::new(),
             in_cycle: member.parent.is_some() && parent.is_none(),
         });
-        self.nodes.len() - 1
+        id
     }
 
     pub fn queue(&self, name: &str) -> Option<NodeId> {
@@ -200,6 +221,35 @@ impl QuotaTree {
             let before = cell.charged_to_parent();
             cell.used += amount;
             amount = cell.charged_to_parent() - before;
+            node.share.take();
+            node.highest_share.take();
+            next = node.parent;
+        }
+    }
+
+    /// Keeps quota free for a queue: in each cohort, as much as the borrowing limits below it
+    /// would let the queue take from there.
+    pub fn hold_back(&mut self, node: NodeId, usage: &Usage) {
+        for (slot, mut amount) in usage.iter() {
+            let mut next = Some(node);
+            while let Some(node) = next.map(|id| &mut self.nodes[id]) {
+                let cell = node.cells.entry(slot.clone()).or_default();
+                let before = cell.with_held_back();
+                cell.held_back += amount;
+                if let Some(limit) = cell.quota.borrowing_limit {
+                    amount = amount.min(cell.quota.nominal + limit - before.used);
+                }
+                amount = (amount - before.kept_unused()).max(0);
+                next = node.parent;
+            }
+        }
+    }
+
+    /// Frees all that is held back in the queue and in the cohorts above it.
+    pub fn stop_holding_back(&mut self, node: NodeId) {
+        let mut next = Some(node);
+        while let Some(node) = next.map(|id| &mut self.nodes[id]) {
+            node.cells.values_mut().for_each(|cell| cell.held_back = 0);
             next = node.parent;
         }
     }
@@ -215,7 +265,7 @@ impl QuotaTree {
     }
 
     fn headroom(&self, node: NodeId, slot: &Slot, count_usage: bool) -> Amount {
-        let cell = self.cell(node, slot);
+        let cell = self.cell(node, slot).with_held_back();
         let cell = Cell {
             used: if count_usage { cell.used } else { 0 },
             ..cell
@@ -276,8 +326,45 @@ impl QuotaTree {
         self.borrows_any(node, self.nodes[node].cells.keys())
     }
 
-    /// The largest fraction that the node borrows of any resource's lendable quota, by its weight.
+    pub fn has_one_slot(&self, node: NodeId) -> bool {
+        self.nodes[self.root(node)].cells.len() == 1
+    }
+
     pub fn share(&self, node: NodeId) -> Share {
+        let compute = || self.share_with(node, &Usage::default());
+        *self.nodes[node].share.get_or_init(compute)
+    }
+
+    pub fn highest_share_under(&self, cohort: NodeId) -> Share {
+        let Node {
+            children,
+            highest_share,
+            ..
+        } = &self.nodes[cohort];
+        let shares = children.iter().map(|&child| self.share(child));
+        *highest_share.get_or_init(|| shares.max().unwrap_or_default())
+    }
+
+    /// Where `usage` more would leave the node and each of its ancestors.
+    pub fn prospects(&self, node: NodeId, usage: &Usage) -> Vec<Prospect> {
+        let mut more = usage.clone();
+        let prospect = |node| {
+            let prospect = Prospect {
+                node,
+                borrows: (usage.iter()).any(|(slot, _)| more.get(slot) > self.spare(node, slot)),
+                share: self.share_with(node, &more),
+            };
+            let beyond_kept = |(slot, amount): (_, Amount)| {
+                (slot, (amount - self.cell(node, slot).kept_unused()).max(0))
+            };
+            more = more.iter().map(beyond_kept).collect();
+            prospect
+        };
+        self.path(node).map(prospect).collect()
+    }
+
+    /// The largest fraction that the node borrows of any resource's lendable quota, by its weight.
+    fn share_with(&self, node: NodeId, more: &Usage) -> Share {
         let Node {
             parent: Some(parent),
             weight,
@@ -288,11 +375,11 @@ impl QuotaTree {
             return Share::default();
         };
         let mut borrowed = BTreeMap::<&Name, Amount>::new();
-        for (slot, cell) in cells
-            .iter()
-            .filter(|(_, cell)| cell.used > cell.quota.nominal)
-        {
-            *borrowed.entry(&slot.resource).or_default() += cell.used - cell.quota.nominal;
+        for (slot, cell) in cells {
+            let amount = cell.used + more.get(slot) - cell.quota.nominal;
+            if amount > 0 {
+                *borrowed.entry(&slot.resource).or_default() += amount;
+            }
         }
         let slots = &self.nodes[self.root(node)].cells;
         let fractions = borrowed.into_iter().filter_map(|(resource, amount)| {
@@ -300,15 +387,6 @@ impl QuotaTree {
             let lendable: Amount = flavors.map(|slot| self.capacity(parent, slot)).sum();
             (lendable > 0).then(|| amount as f64 * 1000.0 / lendable as f64)
         });
-        let largest = fractions.fold(0.0, f64::max);
-        let thousandths = if weight > 0.0 {
-            largest / weight
-        } else {
-            largest
-        };
-        Share {
-            weightless: weight <= 0.0 && largest > 0.0,
-            thousandths,
-        }
+        Share::new(fractions.fold(0.0, f64::max), weight)
     }
 }

@@ -108,13 +108,13 @@ impl Books {
     }
 
     pub(super) fn schedule(&mut self) {
-        let (mut is_due, mut recalled) = (self.started, BTreeSet::new());
+        let mut is_due = self.started;
         while std::mem::take(&mut is_due) {
             let began = Instant::now();
             let news = self.scheduler.run(Timestamp::now().as_second());
             self.count_attempt(&news, began.elapsed());
             for key in news {
-                is_due |= self.recall(&key, &mut recalled);
+                is_due |= self.recall(&key);
                 let is_waiting = matches!(self.scheduler.verdict(&key), Some(Verdict::Wait(_)));
                 self.revisit(key, is_waiting);
             }
@@ -364,6 +364,10 @@ impl Books {
         let (standing, obstacle, counted) =
             match standing::situation(&entry.workload, entry.arrival, &around) {
                 Situation::Out => (None, None, None),
+                Situation::Stopping(holding) => {
+                    let counted = Some((Some(holding.queue.clone()), Share::Stopping));
+                    (Some(Standing::Holding(holding)), None, counted)
+                }
                 Situation::Resting => (None, None, pending),
                 Situation::Barred(obstacle) => (None, Some(obstacle), pending),
                 Situation::Waiting(waiting) => (

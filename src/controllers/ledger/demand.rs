@@ -4,10 +4,10 @@ use k8s_openapi::api::core::v1::{LimitRangeItem, NodeSelectorTerm};
 
 use super::requests;
 use crate::{
-    api::{PodSet, Workload, conditions::PREEMPTED, pod::PodView},
+    api::{PodSet, Workload, pod::PodView},
     config::Configuration,
     controllers::Stores,
-    scheduling::{Demand, Placement, PodSetDemand, PreemptionReason, Requirement},
+    scheduling::{Demand, Placement, PodSetDemand, Requirement},
 };
 
 /// The demand, or why the Workload cannot be considered.
@@ -30,10 +30,7 @@ pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Resul
         )
         .map_err(|fault| format!("pod set {}: {fault}", pod_set.name))
     });
-    let preempted = workload.status().conditions.if_true(PREEMPTED);
     Ok(Demand {
-        was_reclaimed: preempted
-            .is_some_and(|preempted| preempted.reason != PreemptionReason::WithinQueue.as_str()),
         priority: workload.spec.priority.unwrap_or(0),
         pod_sets: pod_sets.collect::<Result<_, _>>()?,
     })

@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
+use kube::ResourceExt;
+
 use super::{Activity, demand};
 use crate::{
     api::{
@@ -21,6 +23,9 @@ pub enum Situation {
     Barred(Arc<Obstacle>),
     Waiting(Waiting),
     Holding(Holding),
+    /// Deactivated, and no longer counted by its queues. Its quota is free only once its owner
+    /// has stopped it, since reactivating it until then would bring the reservation back.
+    Stopping(Holding),
 }
 
 pub struct Surroundings<'a> {
@@ -37,13 +42,14 @@ pub fn situation(workload: &Workload, arrival: u64, around: &Surroundings) -> Si
         queued_at: queued_at(workload, around.config),
         arrival,
     };
-    // Deactivation frees quota only with the eviction, which reactivation cannot call off.
-    if workload.is_finished() || (!workload.is_active() && workload.is_evicted()) {
+    let is_deactivated = !workload.is_active() && workload.is_evicted();
+    // Without an owner, nothing runs and nobody gives the reservation up.
+    if workload.is_finished() || (is_deactivated && workload.owner_references().is_empty()) {
         return Situation::Out;
     }
     if let Some(admission) = workload.reservation() {
         let reserved = status.conditions.get(conditions::QUOTA_RESERVED);
-        return Situation::Holding(Holding {
+        let holding = Holding {
             queue: admission.cluster_queue.as_str().into(),
             rank,
             usage: usage(workload, admission, around.config),
@@ -51,7 +57,11 @@ pub fn situation(workload: &Workload, arrival: u64, around: &Surroundings) -> Si
                 .map_or(0, |condition| condition.last_transition_time.0.as_second()),
             evicted: workload.is_evicted(),
             starting: workload.is_admitted() && !status.conditions.is_true(conditions::PODS_READY),
-        });
+        };
+        return match is_deactivated {
+            true => Situation::Stopping(holding),
+            false => Situation::Holding(holding),
+        };
     }
     if !workload.is_active() || workload.metadata.deletion_timestamp.is_some() {
         return Situation::Out;

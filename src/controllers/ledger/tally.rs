@@ -17,7 +17,12 @@ pub struct Tally {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Share {
     Pending,
-    Reserving { usage: Usage, admitted: bool },
+    Reserving {
+        usage: Usage,
+        admitted: bool,
+    },
+    /// In no count, but its ClusterQueue is in use until it has stopped.
+    Stopping,
 }
 
 /// Adds a share to a queue's tally, or with a `sign` of -1 takes it away.
@@ -30,6 +35,7 @@ pub fn post<K: Clone + Eq + Hash>(
     let tally = tallies.entry(queue.clone()).or_default();
     match share {
         Share::Pending => tally.pending += sign,
+        Share::Stopping => {}
         Share::Reserving { usage, admitted } => {
             let admitted_sign = sign * i32::from(*admitted);
             tally.reserving += sign;

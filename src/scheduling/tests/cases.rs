@@ -13,20 +13,6 @@ fn cluster<const N: usize>(queues: [(&str, QueueSpec); N]) -> Cluster {
     Cluster::new(Settings::default(), queues)
 }
 
-fn member(nominal: Amount) -> QueueSpec {
-    queue(Some("all"), &[("f1", nominal)])
-}
-
-fn reclaiming(mut spec: QueueSpec) -> QueueSpec {
-    spec.preemption.reclaim_within_cohort = ReclaimPolicy::Any;
-    spec
-}
-
-fn preempting(mut spec: QueueSpec) -> QueueSpec {
-    spec.preemption.within_cluster_queue = WithinQueuePolicy::LowerPriority;
-    spec
-}
-
 #[rstest]
 #[case(QueueingStrategy::BestEffortFIFO, &["first", "small"])]
 #[case(QueueingStrategy::StrictFIFO, &["first"])]
@@ -227,6 +213,74 @@ fn preemption_comes_to_an_end(
     assert!(cluster.victims().is_empty(), "{}", cluster.describe());
 }
 
+#[rstest]
+#[case::its_own_limit(true)]
+#[case::the_limit_of_its_cohort(false)]
+fn a_head_holds_back_nothing_beyond_a_borrowing_limit(
+    #[case] is_own_limit: bool,
+    #[values(false, true)] preempts: bool,
+) {
+    let mut strict = QueueSpec {
+        strategy: QueueingStrategy::StrictFIFO,
+        ..queue(Some("team"), &[("f1", 6)])
+    };
+    let mut team = member(0).member;
+    let limited = if is_own_limit {
+        &mut strict.member
+    } else {
+        &mut team
+    };
+    limited.quotas.get_mut(&cpu("f1")).unwrap().borrowing_limit = Some(1);
+    let strict = if preempts { preempting(strict) } else { strict };
+    let mut cluster = cluster([
+        ("strict", strict),
+        ("guest", member(0)),
+        ("lender", member(8)),
+    ]);
+    cluster.scheduler.set_cohort(&"team".into(), Some(team));
+    cluster.submit("first", "strict", 0, 6);
+    cluster.submit("blocked", "strict", 9, 6);
+    cluster.submit("visitor", "guest", 0, 7);
+    assert_eq!(cluster.running(), ["first", "visitor"]);
+}
+
+#[test]
+fn a_blocked_borrower_keeps_quota_from_other_borrowers_but_not_from_its_owner() {
+    let strict = QueueSpec {
+        strategy: QueueingStrategy::StrictFIFO,
+        ..member(4)
+    };
+    let mut cluster = cluster([
+        ("strict", strict),
+        ("guest", member(0)),
+        ("owner", member(3)),
+    ]);
+    cluster.submit("first", "strict", 0, 4);
+    cluster.submit("blocked", "strict", 0, 4);
+    cluster.submit("visitor", "guest", 0, 1);
+    cluster.enqueue("own-1", "owner", 0, pods(1, 1));
+    cluster.submit("own-2", "owner", 0, 1);
+    assert_eq!(cluster.running(), ["first", "own-1", "own-2"]);
+}
+
+#[test]
+fn a_preemption_that_was_undone_is_made_again_once_its_cause_has_gone() {
+    let mut cluster = cluster([
+        ("team", preempting(member(3))),
+        ("owner", reclaiming(member(1))),
+    ]);
+    cluster.submit("fixed", "team", 99, 1);
+    cluster.submit("low", "team", 0, 1);
+    cluster.submit("high", "team", 9, 3);
+    assert_eq!(cluster.settle(), ["low"]);
+    cluster.submit("own", "owner", 0, 1);
+    assert_eq!(cluster.settle(), ["high"]);
+    assert_eq!(cluster.running(), ["fixed", "low", "own"]);
+    cluster.finish("own");
+    assert_eq!(cluster.settle(), ["low"]);
+    assert_eq!(cluster.running(), ["fixed", "high"]);
+}
+
 #[test]
 fn queues_under_a_cohort_cycle_admit_nothing_until_it_is_broken() {
     let mut cluster = cluster([("q", member(1))]);
@@ -326,6 +380,7 @@ fn queues_do_not_take_turns_at_reclaiming_and_borrowing_again(#[case] large: usi
     let queues = Vec::from_iter((0..10).map(|number| format!("q{number}")));
     let specs = queues.iter().map(|name| (name.as_str(), spec.clone()));
     let mut cluster = Cluster::new(Settings::default(), specs);
+    cluster.takes_back = true;
     for (count, priority, amount) in [(large, 2, 3), (1, 0, 2)] {
         for (number, queue) in (0..count).flat_map(|at| queues.iter().map(move |it| (at, it))) {
             let name = format!("{queue}-{amount}-{number}");

@@ -1,6 +1,6 @@
 //! Reservations between the decision and the write.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use super::{Books, WorkloadView};
 use crate::{api::Workload, runtime::Key};
@@ -17,17 +17,14 @@ impl Books {
 
     /// Puts a preempted Workload back in line if no worker has its reservation yet, so that it is
     /// not admitted only to be evicted. Says whether it did.
-    ///
-    /// One that the same change has already `recalled` is evicted instead, since the rule that ends
-    /// cycles of preemption reads the condition that an eviction leaves.
-    pub(super) fn recall(&mut self, key: &Key, recalled: &mut BTreeSet<Key>) -> bool {
+    pub(super) fn recall(&mut self, key: &Key) -> bool {
         let may_recall = self.scheduler.is_unwritten(key)
             && self.scheduler.preempted(key).is_some()
             && self.workloads.get(key).is_some_and(|it| !it.handed_out);
-        if !may_recall || !recalled.insert(key.clone()) {
+        if !may_recall {
             return false;
         }
-        self.scheduler.update(key, None);
+        self.scheduler.take_back(key);
         self.assess(key);
         true
     }
@@ -42,7 +39,7 @@ impl Books {
             .filter(|entry| Arc::ptr_eq(&entry.workload, workload))
         {
             entry.benched = true;
-            self.scheduler.update(&key, None);
+            self.scheduler.take_back(&key);
         }
     }
 

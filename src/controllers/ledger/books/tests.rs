@@ -154,7 +154,7 @@ async fn a_later_reservation_is_taken_back_too() {
 
 /// Each queue can fill its quota with the small Workload, or pass it with one more large one.
 #[tokio::test]
-async fn queues_that_take_turns_at_reclaiming_and_borrowing_come_to_an_eviction() {
+async fn queues_that_take_turns_at_reclaiming_and_borrowing_come_to_rest() {
     let pool = Pool::new();
     let queues = Vec::from_iter((0..10).map(|number| format!("q{number}")));
     for queue in &queues {
@@ -169,7 +169,48 @@ async fn queues_that_take_turns_at_reclaiming_and_borrowing_come_to_an_eviction(
             names.push(name);
         }
     }
-    assert!(names.iter().any(|name| pool.state(name) == "to be evicted"));
+    assert!(names.iter().all(|name| pool.state(name) != "to be evicted"));
+    let mut small = names.iter().filter(|name| name.contains("-2-"));
+    assert!(small.any(|name| pool.state(name) == "reserved"));
+}
+
+#[tokio::test]
+async fn a_deactivated_workload_keeps_its_quota_while_reactivation_could_bring_it_back() {
+    let pool = Pool::new();
+    let condition = |kind| json!({"type": kind, "status": "True", "reason": "Any", "message": "", "lastTransitionTime": "2025-01-01T00:00:00Z"});
+    let assignment =
+        json!({"name": "main", "flavors": {"cpu": "spot"}, "resourceUsage": {"cpu": "1"}});
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "first", "uid": "job"});
+    let deactivated = |status| {
+        let pods = pod_set("main", 1, json!({"requests": {"cpu": "1"}}));
+        json!({
+            "metadata": {"namespace": "team", "name": "first", "ownerReferences": [owner]},
+            "spec": {"queueName": "main", "active": false, "podSets": [pods]},
+            "status": status,
+        })
+    };
+    let workloads = &pool.context.stores.workloads;
+    let stopping = json!({
+        "admission": {"clusterQueue": "pool", "podSetAssignments": [assignment]},
+        "conditions": [condition("QuotaReserved"), condition("Evicted")],
+    });
+    pool.put(workloads, deactivated(stopping));
+    pool.submit("next", "main", 0);
+    assert_eq!(pool.state("next"), "waits");
+    pool.put(
+        workloads,
+        deactivated(json!({"conditions": [condition("Evicted")]})),
+    );
+    assert_eq!(pool.state("next"), "reserved");
+}
+
+#[tokio::test]
+async fn a_webhook_can_store_a_namespace_while_the_scheduler_runs() {
+    let pool = Pool::new();
+    let namespaces = &pool.context.stores.namespaces;
+    pool.ledger
+        .change(|_| pool.put(namespaces, json!({"metadata": {"name": "new"}})));
+    assert!(namespaces.named("new").is_some());
 }
 
 #[tokio::test]

@@ -1,0 +1,40 @@
+use std::cmp::Ordering;
+
+/// How much a node borrows, for fair sharing. One that borrows at weight zero outranks all others.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Share {
+    weightless: bool,
+    thousandths: f64,
+}
+
+impl Share {
+    pub fn new(borrowed_thousandths: f64, weight: f64) -> Self {
+        Self {
+            weightless: weight <= 0.0 && borrowed_thousandths > 0.0,
+            thousandths: borrowed_thousandths / if weight > 0.0 { weight } else { 1.0 },
+        }
+    }
+
+    pub fn rounded_up(self) -> i64 {
+        if self.weightless {
+            i64::MAX
+        } else {
+            self.thousandths.ceil() as i64
+        }
+    }
+}
+
+impl Eq for Share {}
+
+impl Ord for Share {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.weightless.cmp(&other.weightless))
+            .then(self.thousandths.total_cmp(&other.thousandths))
+    }
+}
+
+impl PartialOrd for Share {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
