@@ -154,6 +154,33 @@ fn a_history_that_is_cut_short_is_refused(#[values(1, 4)] lines: usize) {
 }
 
 #[test]
+fn an_invariant_that_is_expected_to_break_hides_no_other_in_a_stored_history() {
+    let folder = Folder::new();
+    folder
+        .with_earlier_pass("old")
+        .edit("old/report.json", |report| {
+            let at = json!({"kind": "invariant", "name": "checks"});
+            let failure = json!({"at": at, "expected": "", "lastSeen": "", "waiting": []});
+            report["results"][0]["outcome"] =
+                json!({"status": "expectedFailure", "failure": failure, "reason": "known"});
+            report["implementation"]["counts"]["passed"] = json!(0);
+            report["implementation"]["counts"]["expectedFailures"] = json!(1);
+        });
+    let job = |suspend| json!({"kind": "Job", "metadata": {"name": "a", "uid": "u"}, "spec": {"suspend": suspend}});
+    let unreserved = json!({"kind": "Workload", "metadata": {"name": "b"}, "status": {"conditions": [{"type": "Admitted", "status": "True"}]}});
+    let mut history =
+        r#"{"formatVersion":1,"completeThrough":9,"restarts":[],"writes":1}"#.to_owned();
+    for (revision, (object, status)) in
+        (1..).zip([(unreserved, 0), (job(true), 0), (job(false), 1)])
+    {
+        let write = json!({"revision": revision, "at": "2026-01-02T03:04:05Z", "deleted": false, "byHarness": false, "object": object});
+        history += &format!("\n{write}");
+        folder.write(&format!("old/{CASE}/history.jsonl"), &history);
+        folder.run("report old").assert(status, &[]);
+    }
+}
+
+#[test]
 fn a_version_with_only_skips_is_no_verdict_and_no_baseline() {
     let folder = Folder::new();
     let feature = "Feature: New\n@id.new @kubernetes.min.1.30\nScenario: New\n\

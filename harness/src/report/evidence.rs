@@ -115,18 +115,20 @@ impl CaseResult {
                 continue;
             };
             checked += 1;
-            let Err(violation) = invariants::judge(&stored::read(&file)?) else {
-                continue;
-            };
-            let at = FailedAt::Invariant {
-                name: violation.invariant.to_owned(),
-            };
-            let is_news = match &self.outcome {
+            let history = stored::read(&file)?;
+            // An invariant that is expected to break must not hide the others.
+            let is_news = |violation: &invariants::Violation| match &self.outcome {
                 Outcome::Passed => true,
-                Outcome::ExpectedFailure { failure, .. } => failure.at != at,
+                Outcome::ExpectedFailure { failure, .. } => {
+                    !matches!(&failure.at, FailedAt::Invariant { name } if name == violation.invariant)
+                }
                 _ => false,
             };
-            if is_news {
+            let news = invariants::violations(&history).find(is_news);
+            if let Some(violation) = news {
+                let at = FailedAt::Invariant {
+                    name: violation.invariant.to_owned(),
+                };
                 let whereabouts = worker.map(|name| format!(" on worker {name}"));
                 self.outcome = Outcome::Failed(Failure {
                     expected: violation.promise.to_owned(),

@@ -64,6 +64,7 @@ pub fn violations(history: &History) -> impl Iterator<Item = Violation> {
 }
 
 /// The first of them.
+#[cfg(test)]
 pub fn judge(history: &History) -> Result<(), Violation> {
     violations(history).next().map_or(Ok(()), Err)
 }
