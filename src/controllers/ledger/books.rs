@@ -24,7 +24,10 @@ use super::{
     tally::{self, Share, Tally},
 };
 use crate::{
-    api::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload},
+    api::{
+        ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload,
+        conditions::{EVICTED, reason},
+    },
     controllers::Context,
     runtime::Key,
     scheduling::{Name, Obstacle, Scheduler, Settings, Standing, Verdict},
@@ -361,29 +364,36 @@ impl Books {
         };
         let is_open = local_queue.is_some_and(|queue| queue.spec.stop_policy == StopPolicy::None);
         let pending = is_open.then_some((target, Share::Pending));
-        let (standing, obstacle, counted) =
-            match standing::situation(&entry.workload, entry.arrival, &around) {
-                Situation::Out => (None, None, None),
-                Situation::Stopping(holding) => {
-                    let counted = Some((Some(holding.queue.clone()), Share::Stopping));
-                    (Some(Standing::Holding(holding)), None, counted)
-                }
-                Situation::Resting => (None, None, pending),
-                Situation::Barred(obstacle) => (None, Some(obstacle), pending),
-                Situation::Waiting(waiting) => (
-                    (!entry.benched).then_some(Standing::Waiting(waiting)),
-                    None,
-                    pending,
-                ),
-                Situation::Holding(holding) => {
-                    let share = Share::Reserving {
-                        usage: holding.usage.clone(),
-                        admitted: entry.workload.is_admitted(),
-                    };
-                    let counted = Some((Some(holding.queue.clone()), share));
-                    (Some(Standing::Holding(holding)), None, counted)
-                }
-            };
+        let situation = standing::situation(&entry.workload, entry.arrival, &around);
+        // A victim that waits for new pods has not ended, so who preempted it stays on record.
+        let eviction = entry.workload.status().conditions.if_true(EVICTED);
+        if matches!(situation, Situation::Resting)
+            && eviction.is_some_and(|it| it.reason == reason::PREEMPTED)
+        {
+            self.scheduler.take_back(key);
+        }
+        let (standing, obstacle, counted) = match situation {
+            Situation::Out => (None, None, None),
+            Situation::Stopping(holding) => {
+                let counted = Some((Some(holding.queue.clone()), Share::Stopping));
+                (Some(Standing::Holding(holding)), None, counted)
+            }
+            Situation::Resting => (None, None, pending),
+            Situation::Barred(obstacle) => (None, Some(obstacle), pending),
+            Situation::Waiting(waiting) => (
+                (!entry.benched).then_some(Standing::Waiting(waiting)),
+                None,
+                pending,
+            ),
+            Situation::Holding(holding) => {
+                let share = Share::Reserving {
+                    usage: holding.usage.clone(),
+                    admitted: entry.workload.is_admitted(),
+                };
+                let counted = Some((Some(holding.queue.clone()), share));
+                (Some(Standing::Holding(holding)), None, counted)
+            }
+        };
         let is_waiting = obstacle.is_some() || matches!(standing, Some(Standing::Waiting(_)));
         entry.obstacle = obstacle;
         let (old, new) = (
