@@ -15,6 +15,7 @@ mod local_queue;
 pub mod multikueue;
 pub mod names;
 pub mod pod;
+pub mod pod_resources;
 pub mod provisioning;
 mod quantity;
 mod resource_flavor;

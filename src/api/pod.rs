@@ -29,6 +29,14 @@ pub struct PodSpec {
     pub text: Box<RawValue>,
     pub is_bound: bool,
     pub scheduling_gates: Vec<PodSchedulingGate>,
+    pub size: PodSize,
+}
+
+/// What a pod that exists takes from a node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodSize {
+    pub requests: ResourceList,
+    pub has_claims: bool,
 }
 
 impl TryFrom<Box<RawValue>> for PodSpec {
@@ -42,7 +50,12 @@ impl TryFrom<Box<RawValue>> for PodSpec {
             scheduling_gates: Vec<PodSchedulingGate>,
         }
         let placement: Placement = serde_json::from_str(text.get())?;
+        let view: PodSpecView = serde_json::from_str(text.get())?;
         Ok(Self {
+            size: PodSize {
+                requests: view.requests(),
+                has_claims: !view.resource_claims.is_empty(),
+            },
             text,
             is_bound: !placement.node_name.is_empty(),
             scheduling_gates: placement.scheduling_gates,
@@ -156,6 +169,7 @@ pub struct PodSpecView {
     pub resource_claims: Vec<serde::de::IgnoredAny>,
     pub runtime_class_name: Option<String>,
     pub priority_class_name: Option<String>,
+    pub priority: Option<i32>,
     pub node_selector: StringMap,
     pub tolerations: Vec<Toleration>,
     pub affinity: AffinityView,

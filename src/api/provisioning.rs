@@ -1,10 +1,10 @@
 //! Kueue's ProvisioningRequestConfig, and the cluster autoscaler's ProvisioningRequest.
 
-use kube::CustomResource;
+use kube::{CustomResource, api::ObjectMeta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, StringMap};
+use super::{Conditions, JsonText, StringMap};
 
 /// How an AdmissionCheck asks the cluster autoscaler for capacity.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +83,17 @@ pub struct NodeSelectorFromDetail {
 pub enum PodSetMergePolicy {
     IdenticalPodTemplates,
     IdenticalWorkloadSchedulingRequirements,
+}
+
+/// A core PodTemplate. As text, its template keeps the fields of newer Kubernetes releases.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, kube::Resource)]
+#[resource(inherit = k8s_openapi::api::core::v1::PodTemplate)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodTemplateObject {
+    pub api_version: String,
+    pub kind: String,
+    pub metadata: ObjectMeta,
+    pub template: JsonText,
 }
 
 /// The autoscaler ships this kind's CRD, so it has no schema here.

@@ -2,6 +2,7 @@
 
 mod check_support;
 mod context;
+pub mod effective_pod;
 mod in_use;
 pub(crate) mod jobs;
 mod ledger;
@@ -10,6 +11,7 @@ pub(crate) mod namespaces;
 mod priorities;
 pub mod provisioning;
 mod queues;
+pub(crate) mod requests;
 mod workload;
 
 use std::sync::Arc;

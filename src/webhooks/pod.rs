@@ -1,5 +1,7 @@
 //! Defaulting and validation of pods.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::PodSchedulingGate;
 use kube::ResourceExt;
 
@@ -9,15 +11,15 @@ use super::{
     queued::{self, annotation_path, label_path, set},
 };
 use crate::{
-    api::{names, pod::Pod, syntax},
+    api::{job::Job, names, pod::Pod, syntax},
     config::{Configuration, DEPLOYMENT, POD},
     controllers::{
         Stores,
         jobs::{
-            self,
+            self, QueuedJob,
             pod::{group_name, group_size, is_queued, is_unretriable},
         },
-        namespaces,
+        namespaces, requests,
     },
     runtime::Object,
 };
@@ -86,6 +88,9 @@ pub fn default(mut pod: Pod, has_gates: bool, stores: &Stores, config: &Configur
 
 pub fn validate(faults: &mut Faults, pod: &Pod, old: Option<&Pod>, stores: &Stores) {
     faults.newly(pod, old, marks);
+    if let Some(old) = old {
+        refuse_growth(faults, pod, old, stores);
+    }
     let Some(old) = old.filter(|old| is_queued(old)) else {
         return;
     };
@@ -123,6 +128,20 @@ pub fn validate(faults: &mut Faults, pod: &Pod, old: Option<&Pod>, stores: &Stor
         after,
         WHILE_QUEUED,
     );
+}
+
+/// Quota is reserved for a pod at the size that it was created with.
+fn refuse_growth(faults: &mut Faults, pod: &Pod, old: &Pod, stores: &Stores) {
+    if requests::is_within(&pod.spec.size.requests, &old.spec.size.requests) {
+        return;
+    }
+    let has_workload = |job: Arc<Job>| stores.workloads.get(&job.workload_key()).is_some();
+    if is_queued(old) || jobs::ancestors(old, stores).any(has_workload) {
+        faults.forbidden(
+            "spec",
+            "the requests of a pod that runs on a queue's quota cannot grow",
+        );
+    }
 }
 
 fn marks(faults: &mut Faults, pod: &Pod) {

@@ -86,6 +86,7 @@ fn which_pods_are_refused(#[case] change: Value, #[case] has_gates: bool, #[case
 #[case(labelled(names::POD_GROUP_NAME, "other"), "pod-group-name]")]
 #[case(annotated(names::ROLE_ANNOTATION, "other"), "role-hash]")]
 #[case(annotated(names::RETRIABLE_ANNOTATION, "true"), "retriable-in-group]")]
+#[case::growing(json!({"spec": {"containers": [{"resources": {"requests": {"cpu": "1"}}}]}}), "cannot grow")]
 #[case::finalizing(json!({"metadata": {"finalizers": null}}), "")]
 fn what_may_change_on_a_pod(#[case] change: Value, #[case] fault: &str) {
     let marks = json!({"metadata": {"annotations": {

@@ -80,12 +80,20 @@ impl QueuedJob for Job {
         &stores.jobs
     }
 
-    fn claims(job: &Self) -> Vec<Key> {
-        let own = std::iter::once(job.workload_key());
-        own.chain(super::parent_workload_key(job)).collect()
+    fn claim(job: &Self) -> Option<Key> {
+        Some(job.workload_key())
     }
 
-    fn gather(mut jobs: Vec<Arc<Self>>, _: Option<&Workload>) -> Vec<Arc<Self>> {
+    fn parent(job: &Self) -> Option<Key> {
+        super::controlling_job(job).map(|(parent, _)| parent)
+    }
+
+    fn gather(
+        mut jobs: Vec<Arc<Self>>,
+        _: Option<&Workload>,
+        _: &Stores,
+        _: &Configuration,
+    ) -> Vec<Arc<Self>> {
         jobs.retain(|job| job.metadata.deletion_timestamp.is_none());
         jobs
     }
@@ -94,8 +102,8 @@ impl QueuedJob for Job {
         self
     }
 
-    fn parent_workload(&self, stores: &Stores, config: &Configuration) -> Option<Key> {
-        super::managed_parent(self, stores, config).map(|parent| parent.workload_key())
+    fn managed_parent(&self, stores: &Stores, config: &Configuration) -> Option<Arc<Self>> {
+        super::managed_parent(self, stores, config)
     }
 
     fn phase(&self) -> Phase<'_> {

@@ -5,6 +5,7 @@ mod indexes;
 pub mod pod;
 mod pod_changes;
 mod pod_group;
+mod pod_places;
 mod role;
 
 use std::sync::Arc;
@@ -23,6 +24,9 @@ use crate::{
     config::{BATCH_JOB, Configuration, Integrations},
     runtime::{Event, Key, Object, Store},
 };
+
+/// Owner references may form a cycle.
+const MAX_ANCESTORS: usize = 10;
 
 /// A write to one object of a job. The patches are merge patches.
 #[derive(Debug, PartialEq)]
@@ -77,11 +81,21 @@ pub trait QueuedJob: Send + Sync + 'static {
 
     fn store(stores: &Stores) -> &Store<Self::Member>;
 
-    /// The Workloads that the object may depend on; none if it is no part of such a job.
-    fn claims(member: &Self::Member) -> Vec<Key>;
+    /// The Workload that the object names or would be given; `None` if it is no part of such a job.
+    fn claim(member: &Self::Member) -> Option<Key>;
+
+    /// The object of the same kind that controls this one.
+    fn parent(_: &Self::Member) -> Option<Key> {
+        None
+    }
 
     /// The jobs that are formed by objects which claim the same Workload.
-    fn gather(members: Vec<Arc<Self::Member>>, workload: Option<&Workload>) -> Vec<Arc<Self>>;
+    fn gather(
+        members: Vec<Arc<Self::Member>>,
+        workload: Option<&Workload>,
+        stores: &Stores,
+        config: &Configuration,
+    ) -> Vec<Arc<Self>>;
 
     /// The member whose labels and annotations speak for the job.
     fn head(&self) -> &Self::Member;
@@ -110,9 +124,14 @@ pub trait QueuedJob: Send + Sync + 'static {
         workload_key(self.head())
     }
 
-    /// The Workload of a managed parent, which then covers this job too.
-    fn parent_workload(&self, _: &Stores, _: &Configuration) -> Option<Key> {
+    /// The managed job above this one, whose Workload then covers this job too.
+    fn managed_parent(&self, _: &Stores, _: &Configuration) -> Option<Arc<Self>> {
         None
+    }
+
+    /// Whether the job has a pod that asks for more than the Workload pays for.
+    fn exceeds(&self, _: &Workload, _: &Stores, _: &Configuration) -> bool {
+        false
     }
 
     /// Whether the Workload is the job's own, or free to be adopted.
@@ -185,22 +204,13 @@ fn workload_key<J: Object>(job: &J) -> Key {
     if let Some(name) = prebuilt_workload(job) {
         return key.sibling(name);
     }
-    derived_key::<J>(&key, job.meta().uid.as_deref().unwrap_or_default())
-}
-
-fn derived_key<J: Object>(job: &Key, uid: &str) -> Key {
-    let (kind, name) = (J::kind(&()), &job.name);
+    let (kind, name) = (J::kind(&()), &key.name);
+    let uid = job.meta().uid.as_deref().unwrap_or_default();
     let identity = format!("{kind}\n{}\n{name}\n{uid}", J::group(&()));
-    job.sibling(&names::with_hash_suffix(
+    key.sibling(&names::with_hash_suffix(
         &format!("{}-{name}", kind.to_lowercase()),
         &identity,
     ))
-}
-
-/// The Workload that the Job which controls this one would have.
-fn parent_workload_key(job: &Job) -> Option<Key> {
-    let (parent, uid) = controlling_job(job)?;
-    Some(derived_key::<Job>(&parent, uid))
 }
 
 /// The key and UID of the Job that controls an object.
@@ -220,14 +230,26 @@ pub fn is_managed(job: &impl Object, stores: &Stores, config: &Configuration) ->
         )
 }
 
-/// The Job that controls this one, if it is managed. Its Workload then covers both.
+/// The Jobs above an object, nearest first.
+pub fn ancestors<'a>(
+    object: &impl Object,
+    stores: &'a Stores,
+) -> impl Iterator<Item = Arc<Job>> + 'a {
+    let find = move |(key, uid): (Key, &str)| {
+        (stores.jobs.get(&key)).filter(|job| job.metadata.uid.as_deref() == Some(uid))
+    };
+    let parent = controlling_job(object).and_then(find);
+    std::iter::successors(parent, move |job| controlling_job(&**job).and_then(find))
+        .take(MAX_ANCESTORS)
+}
+
+/// The topmost managed Job above this one. Its Workload covers all below it.
 pub fn managed_parent(
     job: &impl Object,
     stores: &Stores,
     config: &Configuration,
 ) -> Option<Arc<Job>> {
-    let (parent, uid) = controlling_job(job).filter(|_| config.integrations.has(BATCH_JOB))?;
-    let parent = stores.jobs.get(&parent)?;
-    (parent.metadata.uid.as_deref() == Some(uid) && is_managed(&*parent, stores, config))
-        .then_some(parent)
+    ancestors(job, stores)
+        .filter(|above| config.integrations.has(BATCH_JOB) && is_managed(&**above, stores, config))
+        .last()
 }

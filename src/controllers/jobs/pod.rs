@@ -15,8 +15,8 @@ use crate::{
         names,
         pod::Pod,
     },
-    config::Integrations,
-    controllers::Stores,
+    config::{Configuration, Integrations},
+    controllers::{Stores, requests::Allowance},
     runtime::{Event, Key, Store},
 };
 
@@ -163,12 +163,17 @@ impl QueuedJob for Pod {
         &stores.pods
     }
 
-    fn claims(pod: &Self) -> Vec<Key> {
+    fn claim(pod: &Self) -> Option<Key> {
         let is_single = is_queued(pod) && group_name(pod).is_none();
-        is_single.then(|| pod.workload_key()).into_iter().collect()
+        is_single.then(|| pod.workload_key())
     }
 
-    fn gather(pods: Vec<Arc<Self>>, _: Option<&Workload>) -> Vec<Arc<Self>> {
+    fn gather(
+        pods: Vec<Arc<Self>>,
+        _: Option<&Workload>,
+        _: &Stores,
+        _: &Configuration,
+    ) -> Vec<Arc<Self>> {
         pods
     }
 
@@ -196,6 +201,11 @@ impl QueuedJob for Pod {
 
     fn pod_sets(&self) -> Vec<PodSet> {
         vec![pod_set(self, names::DEFAULT_POD_SET, 1)]
+    }
+
+    fn exceeds(&self, workload: &Workload, stores: &Stores, config: &Configuration) -> bool {
+        let mut pod_sets = workload.spec.pod_sets.iter();
+        !pod_sets.any(|set| Allowance::of(workload, set, stores, config).covers(&self.spec.size))
     }
 
     fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {

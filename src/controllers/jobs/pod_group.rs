@@ -8,10 +8,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     Chore, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob,
     pod::{self, group_name, group_size, has_finalizer},
+    pod_places::{Standing, is_viable, line_up, place, role},
 };
 use crate::{
     api::{PodSet, ReclaimablePod, Workload, conditions::reason, names, pod::Pod},
-    config::Integrations,
+    config::{Configuration, Integrations},
     controllers::Stores,
     runtime::{Event, Key, Store},
 };
@@ -19,83 +20,18 @@ use crate::{
 /// As many as a Workload has pod sets.
 const MAX_ROLES: usize = 18;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
-    /// It fills a place in the group.
-    Placed,
-    /// It will never run, but is kept until it is replaced, so that its user can learn of its fate.
-    Lost,
-    /// The Workload has no pod set for its role, so it stays gated.
-    Stray,
-    /// The group is full without it.
-    Excess,
-    /// It has nothing more to do with the group.
-    Spent,
-}
-
 pub struct PodGroup {
     /// Never empty, and in the order of standing.
     pods: Vec<(Standing, Arc<Pod>)>,
+    /// The pod set of each, in the same order.
+    pod_set_names: Vec<String>,
     lacks_pods: bool,
     /// How the group has ended, if it has.
     summary: Option<String>,
 }
 
-fn role(pod: &Pod) -> &str {
-    pod.annotation(names::ROLE_ANNOTATION).unwrap_or_default()
-}
-
 fn is_set(pod: &Pod, annotation: &str) -> bool {
     pod.annotation(annotation) == Some("true")
-}
-
-/// Whether the pod runs, has succeeded or may yet run.
-fn is_viable(pod: &Pod) -> bool {
-    !pod.has_failed() && (pod.spec.is_bound || !pod.is_terminating())
-}
-
-/// Gives out the places in the Workload's pod sets, first come first served.
-fn place(pods: &[Arc<Pod>], workload: &Workload) -> Vec<Standing> {
-    let pod_sets = workload.spec.pod_sets.iter();
-    let mut free: BTreeMap<_, _> = pod_sets.map(|set| (set.name.as_str(), set.count)).collect();
-    let standing = |pod: &Arc<Pod>| match (free.get_mut(role(pod)), is_viable(pod)) {
-        (Some(free @ 1..), viable) => {
-            *free -= 1;
-            if viable {
-                Standing::Placed
-            } else {
-                Standing::Lost
-            }
-        }
-        (_, false) => Standing::Spent,
-        _ if pod.is_terminating() => Standing::Spent,
-        (None, true) if !pod.is_started() => Standing::Stray,
-        (_, true) => Standing::Excess,
-    };
-    pods.iter().map(standing).collect()
-}
-
-/// The same before there is a Workload. While pods disagree on the size, none is taken for excess.
-fn line_up(pods: &[Arc<Pod>]) -> Vec<Standing> {
-    let is_present = |pod: &Pod| is_viable(pod) && !pod.is_terminating();
-    let mut sizes = pods
-        .iter()
-        .filter(|pod| is_present(pod))
-        .map(|pod| group_size(pod));
-    let agreed = sizes
-        .next()
-        .flatten()
-        .filter(|size| sizes.all(|other| other == Some(*size)));
-    let mut free = agreed.unwrap_or(i32::MAX);
-    let standing = |pod: &Arc<Pod>| match free {
-        _ if !is_present(pod) => Standing::Spent,
-        0 => Standing::Excess,
-        _ => {
-            free -= 1;
-            Standing::Placed
-        }
-    };
-    pods.iter().map(standing).collect()
 }
 
 impl PodGroup {
@@ -105,6 +41,12 @@ impl PodGroup {
             .iter()
             .take_while(|(standing, _)| *standing == Standing::Placed);
         placed.map(|(_, pod)| &**pod)
+    }
+
+    /// Each placed pod, with the name of its pod set.
+    fn places(&self) -> impl Iterator<Item = (&Pod, &str)> {
+        self.placed()
+            .zip(self.pod_set_names.iter().map(String::as_str))
     }
 
     fn size(&self) -> usize {
@@ -157,15 +99,17 @@ impl QueuedJob for PodGroup {
         &stores.pods
     }
 
-    fn claims(pod: &Pod) -> Vec<Key> {
+    fn claim(pod: &Pod) -> Option<Key> {
         let group = group_name(pod).filter(|_| pod::is_queued(pod));
-        group
-            .map(|name| Key::of(pod).sibling(name))
-            .into_iter()
-            .collect()
+        group.map(|name| Key::of(pod).sibling(name))
     }
 
-    fn gather(mut pods: Vec<Arc<Pod>>, workload: Option<&Workload>) -> Vec<Arc<Self>> {
+    fn gather(
+        mut pods: Vec<Arc<Pod>>,
+        workload: Option<&Workload>,
+        stores: &Stores,
+        config: &Configuration,
+    ) -> Vec<Arc<Self>> {
         pods.sort_by_cached_key(|pod| {
             let age = (
                 pod.metadata.creation_timestamp.clone(),
@@ -177,13 +121,21 @@ impl QueuedJob for PodGroup {
             return Vec::new();
         };
         let workload = workload.filter(|workload| may_own(first, workload));
-        let standings = workload.map_or_else(|| line_up(&pods), |workload| place(&pods, workload));
+        let places = match workload {
+            Some(workload) => place(&pods, workload, stores, config),
+            None => line_up(&pods),
+        };
+        let mut placed: Vec<_> = places.into_iter().zip(pods).collect();
+        placed.sort_by_key(|((standing, _), _)| *standing);
+        let (pods, pod_set_names) = (placed.into_iter())
+            .map(|((standing, name), pod)| ((standing, pod), name))
+            .unzip();
         let mut group = Self {
-            pods: standings.into_iter().zip(pods).collect(),
+            pods,
+            pod_set_names,
             lacks_pods: false,
             summary: None,
         };
-        group.pods.sort_by_key(|(standing, _)| *standing);
         group.summary = group.summarize();
         let pod_sets = workload.iter().flat_map(|workload| &workload.spec.pod_sets);
         let places: i64 = pod_sets.map(|pod_set| i64::from(pod_set.count)).sum();
@@ -232,17 +184,21 @@ impl QueuedJob for PodGroup {
             return vec![pod::pod_set(head, role(head), size)];
         }
         let mut roles = BTreeMap::new();
-        for pod in self.placed() {
-            let new = || pod::pod_set(pod, role(pod), 0);
-            roles.entry(role(pod)).or_insert_with(new).count += 1;
+        for (pod, name) in self.places() {
+            let new = || pod::pod_set(pod, name, 0);
+            roles.entry(name).or_insert_with(new).count += 1;
         }
         roles.into_values().collect()
     }
 
     fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {
         let mut patches = Vec::new();
-        for (index, pod) in self.placed().enumerate().filter(|(_, pod)| pod.is_gated()) {
-            if let Some(changes) = changes.iter().find(|changes| changes.pod_set == role(pod)) {
+        for (index, (pod, name)) in self
+            .places()
+            .enumerate()
+            .filter(|(_, (pod, _))| pod.is_gated())
+        {
+            if let Some(changes) = changes.iter().find(|changes| changes.pod_set == name) {
                 patches.push((index, pod::ungate(pod, changes)?));
             }
         }
@@ -317,11 +273,10 @@ impl QueuedJob for PodGroup {
 
     fn reclaimable_pods(&self, _: &Workload) -> Vec<ReclaimablePod> {
         let mut counts = BTreeMap::new();
-        for pod in self
-            .placed()
-            .filter(|pod| pod.has_succeeded() && !self.is_serving())
+        for (_, name) in
+            (self.places()).filter(|(pod, _)| pod.has_succeeded() && !self.is_serving())
         {
-            *counts.entry(role(pod)).or_insert(0) += 1;
+            *counts.entry(name).or_insert(0) += 1;
         }
         let entry = |(name, count): (&str, i32)| ReclaimablePod {
             name: name.to_owned(),
@@ -343,7 +298,7 @@ impl QueuedJob for PodGroup {
         let deleted = || {
             Some(Event::normal(
                 "ExcessPodDeleted",
-                "The group is full without this pod",
+                "The group's Workload has no quota for this pod",
             ))
         };
         let excess = self.patch_all(Standing::Excess, |_| Some(JobPatch::Delete));

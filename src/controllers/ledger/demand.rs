@@ -1,30 +1,21 @@
 //! What a waiting Workload asks of the scheduler.
 
-use k8s_openapi::api::core::v1::{LimitRangeItem, NodeSelectorTerm};
+use k8s_openapi::api::core::v1::NodeSelectorTerm;
 
-use super::requests;
 use crate::{
-    api::{PodSet, Workload, pod::PodView},
+    api::{PodSet, Workload},
     config::Configuration,
-    controllers::Stores,
+    controllers::{Stores, effective_pod, requests},
     scheduling::{Demand, Placement, PodSetDemand, Requirement},
 };
 
 /// The demand, or why the Workload cannot be considered.
 pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Result<Demand, String> {
-    let limit_ranges = stores
-        .limit_ranges
-        .in_namespace(workload.metadata.namespace.as_deref().unwrap_or_default());
-    let ranges: Vec<_> = limit_ranges
-        .iter()
-        .filter_map(|range| range.spec.as_ref())
-        .flat_map(|spec| &spec.limits)
-        .collect();
     let pod_sets = workload.spec.pod_sets.iter().map(|pod_set| {
         of_pod_set(
             pod_set,
             pods_to_charge(workload, pod_set, config),
-            &ranges,
+            workload,
             stores,
             config,
         )
@@ -47,37 +38,18 @@ pub fn pods_to_charge(workload: &Workload, pod_set: &PodSet, config: &Configurat
 fn of_pod_set(
     pod_set: &PodSet,
     count: i32,
-    ranges: &[&LimitRangeItem],
+    workload: &Workload,
     stores: &Stores,
     config: &Configuration,
 ) -> Result<PodSetDemand, String> {
-    let mut pod = pod_set
-        .template
-        .decode::<PodView>()
-        .map_err(|error| format!("unreadable template: {error}"))?
-        .spec;
+    let pod = effective_pod::of_pod_set(workload, pod_set, stores)
+        .map_err(|refusal| refusal.to_string())?;
     if !pod.resource_claims.is_empty() {
         return Err(
             "quota for resourceClaims (dynamic resource allocation) is not supported".into(),
         );
     }
-    if pod.overhead.is_empty()
-        && let Some(class) = pod
-            .runtime_class_name
-            .as_ref()
-            .and_then(|name| stores.runtime_classes.named(name))
-    {
-        let fixed = requests::parsed(
-            class
-                .overhead
-                .as_ref()
-                .and_then(|overhead| overhead.pod_fixed.as_ref()),
-        );
-        pod.overhead = fixed
-            .map(|(name, quantity)| (name.clone(), quantity))
-            .collect();
-    }
-    let per_pod = requests::as_counted(requests::of_pod(&mut pod, ranges)?, &config.resources);
+    let per_pod = requests::as_counted(pod.requests(), &config.resources);
     let terms = pod
         .affinity
         .node_affinity

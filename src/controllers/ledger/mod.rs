@@ -7,7 +7,6 @@ mod books;
 mod demand;
 mod pace;
 mod queue;
-mod requests;
 mod standing;
 mod tally;
 

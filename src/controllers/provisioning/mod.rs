@@ -7,7 +7,6 @@ mod reconcile;
 use std::{sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use k8s_openapi::api::core::v1::PodTemplate;
 use kube::{Api, ResourceExt, api::ListParams};
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +18,7 @@ use crate::{
     api::{
         Workload,
         names::{MANAGED_LABEL, PROVISIONING_CONTROLLER},
-        provisioning::{ProvisioningRequest, ProvisioningRequestConfig},
+        provisioning::{PodTemplateObject, ProvisioningRequest, ProvisioningRequestConfig},
     },
     runtime::{Key, Store, Watch, WorkQueue, WriteError},
 };
@@ -33,7 +32,7 @@ struct Provisioner {
     configs: Store<ProvisioningRequestConfig>,
     requests: Store<ProvisioningRequest>,
     requests_by_workload: Index<ProvisioningRequest>,
-    templates: Store<PodTemplate>,
+    templates: Store<PodTemplateObject>,
     checks: WorkQueue<Key>,
     workloads: WorkQueue<Key>,
 }

@@ -1,14 +1,16 @@
 //! The ProvisioningRequest and PodTemplates that a Workload needs for one check.
 
-use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplate, PodTemplateSpec};
+use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde_json::{Value, json};
 
 use crate::{
     api::{
-        ByResource, ResourceFlavorSpec, StringMap, Workload, names,
+        ByResource, JsonText, ResourceFlavorSpec, StringMap, Workload, names,
         provisioning::{
-            PodSetMergePolicy, ProvisioningRequest, ProvisioningRequestConfigSpec,
-            ProvisioningRequestSpec, RequestedPods, TemplateReference,
+            PodSetMergePolicy, PodTemplateObject, ProvisioningRequest,
+            ProvisioningRequestConfigSpec, ProvisioningRequestSpec, RequestedPods,
+            TemplateReference,
         },
     },
     controllers::check_support::reservation,
@@ -22,7 +24,9 @@ pub struct Group {
     /// The first names the entry.
     pub pod_sets: Vec<String>,
     count: i32,
+    /// The fields that this program knows.
     template: PodTemplateSpec,
+    whole_template: Value,
     flavors: ByResource<String>,
 }
 
@@ -46,11 +50,14 @@ pub fn groups(
         let flavors = assignment
             .map(|assignment| assignment.flavors.clone())
             .unwrap_or_default();
+        let whole_template = pod_set.template.to_value();
         let alike = |group: &&mut Group| {
             group.flavors == flavors
                 && match config.pod_set_merge_policy {
                     None => false,
-                    Some(PodSetMergePolicy::IdenticalPodTemplates) => group.template == template,
+                    Some(PodSetMergePolicy::IdenticalPodTemplates) => {
+                        group.whole_template == whole_template
+                    }
                     Some(PodSetMergePolicy::IdenticalWorkloadSchedulingRequirements) => {
                         scheduling_needs(&group.template) == scheduling_needs(&template)
                     }
@@ -65,6 +72,7 @@ pub fn groups(
                 pod_sets: vec![pod_set.name.clone()],
                 count,
                 template,
+                whole_template,
                 flavors,
             }),
         }
@@ -80,6 +88,7 @@ fn uses_any(template: &PodTemplateSpec, managed: &[String]) -> bool {
                 .chain(spec.init_containers.iter().flatten())
         })
         .filter_map(|container| container.resources.as_ref())
+        .chain(template.spec.iter().flat_map(|spec| &spec.resources))
         .flat_map(|resources| resources.requests.iter().chain(&resources.limits).flatten());
     managed.is_empty() || used.any(|(resource, _)| managed.contains(resource))
 }
@@ -99,6 +108,7 @@ fn scheduling_needs(template: &PodTemplateSpec) -> PodSpec {
         init_containers: spec.init_containers.map(sizes),
         resources: spec.resources,
         resource_claims: spec.resource_claims,
+        runtime_class_name: spec.runtime_class_name,
         node_selector: spec.node_selector,
         tolerations: spec.tolerations,
         affinity: spec.affinity,
@@ -184,37 +194,39 @@ impl Group {
         request: &str,
         workload: &Workload,
         flavor: impl Fn(&str) -> Option<ResourceFlavorSpec>,
-    ) -> PodTemplate {
-        let mut template = self.template.clone();
-        let spec = template.spec.get_or_insert_default();
+    ) -> PodTemplateObject {
+        let mut template = self.whole_template.clone();
         for flavor in self.flavors.values().filter_map(|name| flavor(name)) {
-            spec.node_selector
-                .get_or_insert_default()
-                .extend(flavor.node_labels);
-            let tolerations = spec.tolerations.get_or_insert_default();
-            for toleration in flavor.tolerations {
+            let own = template["spec"]["tolerations"].as_array();
+            let mut tolerations = own.cloned().unwrap_or_default();
+            for toleration in flavor.tolerations.iter().map(|added| json!(added)) {
                 if !tolerations.contains(&toleration) {
                     tolerations.push(toleration);
                 }
             }
+            let placement = json!({"nodeSelector": flavor.node_labels, "tolerations": tolerations});
+            json_patch::merge(&mut template, &json!({"spec": placement}));
         }
-        let containers = spec
-            .containers
-            .iter_mut()
-            .chain(spec.init_containers.iter_mut().flatten());
-        for resources in containers.filter_map(|container| container.resources.as_mut()) {
-            for (resource, limit) in resources.limits.clone().unwrap_or_default() {
-                resources
-                    .requests
-                    .get_or_insert_default()
-                    .entry(resource)
-                    .or_insert(limit);
-            }
+        for list in ["/spec/containers", "/spec/initContainers"] {
+            let containers = template.pointer_mut(list).and_then(Value::as_array_mut);
+            containers.into_iter().flatten().for_each(request_limits);
         }
-        PodTemplate {
+        PodTemplateObject {
+            api_version: PodTemplateObject::api_version(&()).into_owned(),
+            kind: PodTemplateObject::kind(&()).into_owned(),
             metadata: metadata(self.template_name(request), workload),
-            template: Some(template),
+            template: JsonText::from_value(&template),
         }
+    }
+}
+
+/// The API server does this for a pod's containers, but not for a template's.
+fn request_limits(container: &mut Value) {
+    let resources = &container["resources"];
+    let mut missing = resources["limits"].as_object().cloned().unwrap_or_default();
+    missing.retain(|name, _| resources["requests"][name].is_null());
+    if !missing.is_empty() {
+        json_patch::merge(container, &json!({"resources": {"requests": missing}}));
     }
 }
 
@@ -277,6 +289,19 @@ mod tests {
             json!(parameters(&workload, &config)),
             json!({"zone": "b", "size": "big"})
         );
+    }
+
+    #[test]
+    fn a_template_keeps_fields_of_newer_releases() {
+        let mut pod_set = pod_set("main", 1, json!({"limits": {"cpu": "1"}}));
+        pod_set["template"]["spec"]["futureField"] = json!({"name": "a"});
+        pod_set["template"]["spec"]["containers"][0]["futureField"] = json!(true);
+        let workload = workload(json!({"spec": {"podSets": [pod_set]}}));
+        let groups = groups(&workload, &config(json!({}))).unwrap();
+        let template = json!(groups[0].pod_template("request", &workload, |_| None));
+        let spec = &template["template"]["spec"];
+        assert_eq!(spec["futureField"], json!({"name": "a"}));
+        assert_eq!(spec["containers"][0]["futureField"], true);
     }
 
     #[test]

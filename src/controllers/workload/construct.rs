@@ -1,5 +1,7 @@
 //! The Workload that a job calls for, and whether an existing one still matches.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::Deserialize;
@@ -27,6 +29,8 @@ struct EssentialSpec {
     containers: Value,
     init_containers: Value,
     resources: Value,
+    resource_claims: Value,
+    runtime_class_name: Value,
     tolerations: Value,
 }
 
@@ -86,15 +90,32 @@ pub fn workload_priority_class(job: &impl QueuedJob) -> Option<&str> {
 }
 
 impl Planner<'_> {
+    fn copied_labels<'j>(
+        &'j self,
+        job: &'j impl QueuedJob,
+    ) -> impl Iterator<Item = (&'j String, &'j String)> {
+        let keys = &self.config.integrations.label_keys_to_copy;
+        let labels = job.owners().into_iter().flat_map(|member| member.labels());
+        labels.filter(|(key, _)| keys.contains(key))
+    }
+
+    /// Why the job's members give no one value for a label that is to be copied.
+    pub(super) fn label_conflict(&self, job: &impl QueuedJob) -> Option<String> {
+        let mut values = BTreeMap::new();
+        let (key, _) = (self.copied_labels(job)).find(|(key, value)| {
+            values
+                .insert(*key, *value)
+                .is_some_and(|other| other != *value)
+        })?;
+        let name = job.workload_key().name;
+        Some(format!(
+            "The pod group {name} gets no Workload while its pods differ in the label {key}"
+        ))
+    }
+
     pub(super) fn new_workload<J: QueuedJob>(&self, job: &J) -> Result<Workload, Missing> {
         let (key, head) = (job.workload_key(), job.head());
-        let copied = self
-            .config
-            .integrations
-            .label_keys_to_copy
-            .iter()
-            .filter_map(|label| head.labels().get_key_value(label));
-        let mut labels: StringMap = copied
+        let mut labels: StringMap = (self.copied_labels(job))
             .map(|(label, value)| (label.clone(), value.clone()))
             .collect();
         let mut annotations = head.annotations().clone();
@@ -208,8 +229,14 @@ impl Planner<'_> {
             return false;
         }
         // A group's pods come and go. Those that the Workload has no room for are not its owners.
+        // It cannot shrink, so it must not be admitted in part.
         if J::IS_GROUP {
-            return !job.owners().is_empty();
+            let mut pod_sets = workload.spec.pod_sets.iter();
+            return !job.owners().is_empty()
+                && pod_sets.all(|set| set.min_count.is_none_or(|least| least >= set.count));
+        }
+        if job.exceeds(workload, self.stores, self.config) {
+            return false;
         }
         let pod_sets = job.pod_sets();
         pod_sets.len() == workload.spec.pod_sets.len()
@@ -240,6 +267,16 @@ impl Planner<'_> {
                 false,
             )
             && is_equivalent(&actual_pod.resources, &recorded_pod.resources, false)
+            && is_equivalent(
+                &actual_pod.resource_claims,
+                &recorded_pod.resource_claims,
+                false,
+            )
+            && is_equivalent(
+                &actual_pod.runtime_class_name,
+                &recorded_pod.runtime_class_name,
+                false,
+            )
             && (workload.is_admitted()
                 || is_equivalent(&actual_pod.tolerations, &recorded_pod.tolerations, false))
     }

@@ -1,7 +1,7 @@
 //! Pairs Workloads with the jobs of one kind.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::HashMap,
     marker::PhantomData,
     sync::{Arc, Mutex},
     time::Duration,
@@ -11,8 +11,10 @@ use futures::{FutureExt, future::BoxFuture};
 use kube::{Resource, ResourceExt};
 
 use super::{
+    claims::Claims,
     plan::{Step, Write},
     reconciler::{Error, Reconciler},
+    refusal,
 };
 use crate::{
     api::{CheckState, Workload, names},
@@ -42,8 +44,9 @@ pub(super) trait Desk: Send + Sync {
 struct DeskOf<J> {
     context: Arc<Context>,
     queue: WorkQueue<Key>,
-    /// The name of each object, under each Workload that it claims.
-    claims: Mutex<BTreeSet<(Key, Arc<str>)>>,
+    claims: Mutex<Claims>,
+    /// How often in a row the API server has refused each Workload.
+    refusals: Mutex<HashMap<Key, u32>>,
     /// The last warning about each Workload that is claimed.
     warnings: Mutex<HashMap<Key, Event>>,
     kind: PhantomData<J>,
@@ -70,15 +73,19 @@ pub(super) fn open<J: QueuedJob>(
         context: context.clone(),
         queue: queue.clone(),
         claims: Mutex::default(),
+        refusals: Mutex::default(),
         warnings: Mutex::default(),
         kind: PhantomData,
     });
     let (stores, this) = (&context.stores, desk.clone());
     J::store(stores).subscribe(move |key, old, new| this.member_changed(key, old, new));
     let this = desk.clone();
-    stores
-        .workloads
-        .subscribe(move |key, old, new| this.relay_check_messages(key, old, new));
+    stores.workloads.subscribe(move |key, old, new| {
+        this.relay_check_messages(key, old, new);
+        let claims = lock(&this.claims);
+        let children = claims.below(claims.claimants(key));
+        children.into_iter().for_each(|child| this.queue.add(child));
+    });
     let this = desk.clone();
     stores.namespaces.subscribe(move |key, _, _| {
         this.revisit(J::store(&this.context.stores).in_namespace(&key.name));
@@ -127,31 +134,29 @@ impl<J: QueuedJob> DeskOf<J> {
         new: Option<&Arc<J::Member>>,
     ) {
         let mut claims = lock(&self.claims);
-        for workload in old.into_iter().flat_map(|old| J::claims(old)) {
-            claims.remove(&(workload.clone(), key.name.clone()));
-            self.queue.add(workload);
-        }
-        for workload in new.into_iter().flat_map(|new| J::claims(new)) {
-            claims.insert((workload.clone(), key.name.clone()));
-            self.queue.add(workload);
-        }
+        let before = old.and_then(|old| claims.remove::<J>(key, old));
+        let after = new.and_then(|new| claims.insert::<J>(key, new));
+        let workloads = before
+            .into_iter()
+            .chain(after)
+            .chain(claims.below([key.clone()]));
+        workloads.for_each(|workload| self.queue.add(workload));
     }
 
     fn revisit(&self, members: Vec<Arc<J::Member>>) {
-        let workloads = members.iter().flat_map(|member| J::claims(member));
+        let workloads = members.iter().filter_map(|member| J::claim(member));
         workloads.for_each(|workload| self.queue.add(workload));
     }
 
     fn claimants(&self, key: &Key, workload: Option<&Workload>) -> Vec<Arc<J>> {
-        let store = J::store(&self.context.stores);
+        let Context { stores, config, .. } = &*self.context;
         let members = lock(&self.claims)
-            .range((key.clone(), Arc::from(""))..)
-            .take_while(|(claimed, _)| claimed == key)
-            .filter_map(|(_, name)| store.get(&key.sibling(name)))
+            .claimants(key)
+            .filter_map(|member| J::store(stores).get(&member))
             // The store changes a moment before the claims do.
-            .filter(|member| J::claims(member).contains(key))
+            .filter(|member| J::claim(member).as_ref() == Some(key))
             .collect();
-        J::gather(members, workload)
+        J::gather(members, workload, stores, config)
     }
 
     /// Shows on the job what its Workload's checks are waiting for.
@@ -194,17 +199,14 @@ impl<J: QueuedJob> DeskOf<J> {
         let claimants = self.claimants(key, workload);
         if claimants.is_empty() {
             lock(&self.warnings).remove(key);
+            lock(&self.refusals).remove(key);
         }
         let mut own_job = None;
         for job in claimants {
-            let parent = job.parent_workload(stores, config);
+            let parent = job.managed_parent(stores, config);
             let is_free = own_job.is_none() && !is_taken;
             let (step, _) = match parent {
-                Some(parent) if parent == *key => {
-                    reconciler.plan(|planner| planner.child(&*job, workload))
-                }
-                Some(_) => continue,
-                None if job.workload_key() != *key => continue,
+                Some(parent) => reconciler.plan(|planner| planner.child(&*job, &*parent)),
                 None if is_free && workload.is_none_or(|workload| job.may_own(workload)) => {
                     own_job = Some(job);
                     continue;
@@ -232,12 +234,37 @@ impl<J: QueuedJob> DeskOf<J> {
             },
             (None, _) => return Ok(Attention::None),
         };
-        Ok(match step {
-            Some(step) => {
-                Attention::Wrote(reconciler.perform(step, view, own_job.as_deref()).await?)
+        let Some(step) = step else {
+            return Ok(Attention::Idle(deadline));
+        };
+        let is_of_spec = matches!(step.write, Write::Create(_) | Write::Patch(_));
+        let is_of_workload = !matches!(step.write, Write::Job(_));
+        match (
+            reconciler.perform(step, view, own_job.as_deref()).await,
+            own_job,
+        ) {
+            (Err(Error::Write(error)), Some(job))
+                if (is_of_spec && error.is_refusal())
+                    || (is_of_workload && refusal::is_too_large(&error)) =>
+            {
+                Ok(Attention::Wrote(self.report_refusal(key, &job, &error)))
             }
-            None => Attention::Idle(deadline),
-        })
+            (outcome, _) => {
+                let delay = outcome?;
+                lock(&self.refusals).remove(key);
+                Ok(Attention::Wrote(delay))
+            }
+        }
+    }
+
+    /// Tells the job, and returns when to try again.
+    fn report_refusal(&self, key: &Key, job: &J, error: &WriteError) -> Option<Duration> {
+        self.pass_on_warning(key, job, Some(Write::Warn(refusal::event(error)).into()));
+        let mut refusals = lock(&self.refusals);
+        let count = refusals.entry(key.clone()).or_default();
+        let wait = refusal::next_try(error, *count);
+        *count = count.saturating_add(1);
+        wait
     }
 
     /// Records a step that is only a warning, unless it repeats the last. Returns any other step.
@@ -283,12 +310,10 @@ impl<J: QueuedJob> DeskOf<J> {
         }) else {
             return Ok(Some(Owner::Gone));
         };
-        let is_claimed = J::claims(&member).contains(key)
-            && J::gather(vec![Arc::new(member)], Some(workload))
+        let is_claimed = J::claim(&member).as_ref() == Some(key)
+            && J::gather(vec![Arc::new(member)], Some(workload), stores, config)
                 .iter()
-                .any(|job| {
-                    job.workload_key() == *key && job.parent_workload(stores, config).is_none()
-                });
+                .any(|job| job.managed_parent(stores, config).is_none());
         Ok(Some(if is_claimed {
             Owner::Unseen
         } else {

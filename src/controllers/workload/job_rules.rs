@@ -117,7 +117,7 @@ impl Planner<'_> {
         {
             return Ok(None);
         }
-        if let Some(objection) = job.objection() {
+        if let Some(objection) = job.objection().or_else(|| self.label_conflict(job)) {
             return Ok(Some(
                 Write::Warn(Event::warning("ErrWorkloadCompose", objection)).into(),
             ));
@@ -141,9 +141,11 @@ impl Planner<'_> {
     }
 
     /// For a job that runs on its parent's Workload, and only while that is admitted.
-    pub fn child(&self, job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
-        let is_covered =
-            workload.is_some_and(|workload| workload.is_admitted() && !workload.is_finished());
+    pub fn child<J: QueuedJob>(&self, job: &J, parent: &J) -> Option<Step> {
+        let workload = self.stores.workloads.get(&parent.workload_key());
+        let is_covered = workload.is_some_and(|workload| {
+            parent.may_own(&workload) && workload.is_admitted() && !workload.is_finished()
+        });
         (job.phase() == Phase::Running && !is_covered).then(|| {
             let suspend = JobPatch::Object(json!({"spec": {"suspend": true}}));
             Step::from(Write::Job(suspend.into()))

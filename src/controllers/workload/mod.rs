@@ -3,6 +3,7 @@
 //! One worker at a time owns the pair and takes one step, so the controller never races itself:
 //! it cannot, say, release a Workload's quota while it is starting the job.
 
+mod claims;
 mod construct;
 mod desk;
 mod draft;
@@ -12,6 +13,7 @@ mod plan;
 mod pod_tests;
 mod progress;
 mod reconciler;
+mod refusal;
 #[cfg(test)]
 mod tests;
 mod workload_rules;

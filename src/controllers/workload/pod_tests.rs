@@ -67,8 +67,9 @@ fn admitted() -> Value {
 /// The next write, in a few words.
 fn next(pods: &[Value], workload: Value) -> String {
     let workload: Option<Arc<Workload>> = from_value(workload).unwrap();
-    let group = PodGroup::gather(from_value(pods.into()).unwrap(), workload.as_deref()).remove(0);
     let (stores, config) = (Stores::default(), Configuration::default());
+    let pods = from_value(pods.into()).unwrap();
+    let group = PodGroup::gather(pods, workload.as_deref(), &stores, &config).remove(0);
     let planner = Planner::new(&stores, &config, Timestamp::from_second(NOW).unwrap());
     let step = match workload {
         None => planner.unqueued(&*group).unwrap(),
@@ -145,6 +146,15 @@ fn a_pod_of_a_role_that_has_no_quota_never_runs(#[case] state: Value, #[case] wr
         next(&[running("a"), running("b"), stray], admitted()),
         write
     );
+}
+
+#[rstest]
+#[case::gated(json!({}), "status")]
+#[case::resized(in_phase("Running"), "delete b")]
+fn a_pod_that_is_larger_than_its_pod_set_never_runs(#[case] state: Value, #[case] write: &str) {
+    let larger = json!({"spec": {"containers": [{"resources": {"requests": {"cpu": "6"}}}]}});
+    let pods = [pod("a", &[in_phase("Running")]), pod("b", &[larger, state])];
+    assert_eq!(next(&pods, admitted()), write);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{
     desk::{self, Attention, Desk},
     plan::{Missing, Planner, Step, Write},
+    refusal,
 };
 use crate::{
     api::{Workload, WorkloadStatus, job::Job, names, pod::Pod},
@@ -198,6 +199,10 @@ impl Reconciler {
                 tracing::warn!(workload = %Key::of(&**workload), %error, "the reservation was refused");
                 self.ledger.change(|books| books.bench(workload));
                 Ok(false)
+            }
+            Err(error) if refusal::is_too_large(&error) => {
+                self.ledger.change(|books| books.bench(workload));
+                Err(error)
             }
             outcome => outcome.map(|()| true),
         }

@@ -117,6 +117,11 @@ impl Planner<'_> {
             deactivate(workload, &mut draft);
         } else if workload.status().conditions.is_true(DEACTIVATION_TARGET) {
             return Some(Write::Patch(json!({"spec": {"active": false}})).into());
+        } else if let Some(rejection) = describe_checks(workload, CheckState::Rejected) {
+            reject(&rejection, &mut draft);
+        } else if workload.is_evicted() && delay_for_retries(workload, &mut draft) {
+            // One eviction serves every check that asks for one.
+            draft.reset_checks();
         } else if !workload.has_reservation() {
             self.advance_pending(view, &mut draft);
         } else if !workload.is_evicted() && !self.displace(view, &mut draft) {
@@ -299,28 +304,38 @@ fn deactivate(workload: &Workload, draft: &mut Draft) {
     draft.status.requeue_state = None;
 }
 
-fn displace_by_checks(workload: &Workload, draft: &mut Draft) -> bool {
-    if let Some(rejection) = describe_checks(workload, CheckState::Rejected) {
-        draft.events.push(Event::warning(
-            "AdmissionCheckRejected",
-            format!("Deactivated due to {rejection}"),
-        ));
-        return draft.set(
-            DEACTIVATION_TARGET,
-            true,
-            reason::ADMISSION_CHECK,
-            &rejection,
-        );
-    }
-    let Some(retry) = describe_checks(workload, CheckState::Retry) else {
-        return false;
-    };
-    for check in workload.status().checks_in(CheckState::Retry) {
+/// A rejection is final, whether the Workload runs, is being evicted or waits.
+fn reject(rejection: &str, draft: &mut Draft) {
+    draft.events.push(Event::warning(
+        "AdmissionCheckRejected",
+        format!("Deactivated due to {rejection}"),
+    ));
+    draft.set(
+        DEACTIVATION_TARGET,
+        true,
+        reason::ADMISSION_CHECK,
+        rejection,
+    );
+}
+
+/// Holds the Workload back for as long as the checks in Retry ask, and says whether there are any.
+fn delay_for_retries(workload: &Workload, draft: &mut Draft) -> bool {
+    let mut retries = workload.status().checks_in(CheckState::Retry).peekable();
+    let any = retries.peek().is_some();
+    for check in retries {
         draft.delay_requeue(
             check.last_transition_time.0,
             check.requeue_after_seconds.unwrap_or(0).into(),
         );
     }
+    any
+}
+
+fn displace_by_checks(workload: &Workload, draft: &mut Draft) -> bool {
+    let Some(retry) = describe_checks(workload, CheckState::Retry) else {
+        return false;
+    };
+    delay_for_retries(workload, draft);
     draft.evict(
         reason::ADMISSION_CHECK,
         "",

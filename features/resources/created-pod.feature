@@ -1,0 +1,62 @@
+Feature: The pod as the API server creates it
+  Defaulting comes first, and then the admission plug-ins. Quota and flavors are for the pod that results.
+
+  @core @id.created-pod.limit-before-default-request
+  Scenario: A container with only a limit is charged that limit, and not a LimitRange's default request
+    Given this is created:
+      """
+      kind: LimitRange
+      metadata: {name: defaults}
+      spec:
+        limits: [{type: Container, defaultRequest: {cpu: 500m}}]
+      """
+    And a queue "team" with 5 cpu
+    When these Jobs are submitted to "team":
+      | name  | spec.template.spec.containers[main].resources |
+      | train | {limits: {cpu: 2}}                            |
+    Then the pod of "train" has:
+      | spec.containers[main].resources.requests[cpu] | 2 |
+    And queue "team" has 2 cpu reserved
+
+  @core @id.created-pod.runtime-class-selector
+  Scenario: A Job gets a flavor that agrees with the node selector of its RuntimeClass
+    Given this is created:
+      """
+      kind: RuntimeClass
+      metadata: {name: sandbox}
+      handler: sandbox
+      scheduling: {nodeSelector: {pool: sandboxed}}
+      """
+    And these flavors:
+      | name      | node labels    |
+      | plain     | pool=plain     |
+      | sandboxed | pool=sandboxed |
+    And these queues:
+      | name | flavor    | cpu |
+      | team | plain     | 2   |
+      | team | sandboxed | 2   |
+    When these Jobs are submitted to "team":
+      | name  | spec.template.spec.runtimeClassName |
+      | train | sandbox                             |
+    Then the Workload of "train" has:
+      | status.admission.podSetAssignments[main].flavors[cpu] | sandboxed |
+
+  @core @id.created-pod.runtime-class-toleration
+  Scenario: A Job may use a tainted flavor that its RuntimeClass tolerates
+    Given this is created:
+      """
+      kind: RuntimeClass
+      metadata: {name: sandbox}
+      handler: sandbox
+      scheduling: {tolerations: [{key: sandbox, operator: Exists}]}
+      """
+    And these flavors:
+      | name      | taints                  |
+      | sandboxed | sandbox=only:NoSchedule |
+    And these queues:
+      | name | flavor    | cpu |
+      | team | sandboxed | 2   |
+    When these Jobs are submitted to "team":
+      | name  | spec.template.spec.runtimeClassName |
+      | train | sandbox                             |
+    Then Job "train" runs 1 pod
