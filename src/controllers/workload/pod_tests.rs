@@ -158,6 +158,28 @@ fn a_pod_that_is_larger_than_its_pod_set_never_runs(#[case] state: Value, #[case
 }
 
 #[test]
+fn a_new_pod_does_not_start_on_quota_that_was_given_back() {
+    let mut workload = admitted();
+    workload["status"]["reclaimablePods"] = json!([{"name": "worker", "count": 1}]);
+    let pods = [pod("a", &[in_phase("Running")]), pod("b", &[])];
+    assert_eq!(next(&pods, workload), "status");
+}
+
+#[test]
+fn a_role_gets_a_pod_set_for_each_size() {
+    let sized = |name, cpu| {
+        let size = json!({"spec": {"containers": [{"resources": {"requests": {"cpu": cpu}}}]}});
+        pod(name, &[size, annotated(names::GROUP_SIZE_ANNOTATION, "3")])
+    };
+    let pods = json!([sized("a", "1"), sized("b", "6"), sized("c", "1000m")]);
+    let (stores, config) = (Stores::default(), Configuration::default());
+    let group = PodGroup::gather(from_value(pods).unwrap(), None, &stores, &config).remove(0);
+    let mut counts: Vec<_> = group.pod_sets().iter().map(|set| set.count).collect();
+    counts.sort_unstable();
+    assert_eq!(counts, [1, 2]);
+}
+
+#[test]
 fn a_pod_that_was_gated_by_kueue_loses_its_topology_gate_too() {
     let gates = json!({"spec": {"schedulingGates": [{"name": names::ADMISSION_GATE}, {"name": names::TOPOLOGY_GATE}]}});
     let pods = [pod("a", &[in_phase("Running")]), pod("b", &[gates])];
