@@ -13,6 +13,7 @@ use super::{Conditions, conditions::ACTIVE};
 pub struct AdmissionCheckSpec {
     /// The controller that decides this check.
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "field is immutable"}]))]
+    #[schemars(length(min = 1, max = 253))]
     pub controller_name: String,
     /// An object that configures that controller.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -22,14 +23,18 @@ pub struct AdmissionCheckSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ParametersReference {
+    /// The API group of the object.
     #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub api_group: String,
+    /// The kind of the object.
     #[schemars(length(max = 63), pattern("^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$"))]
     pub kind: String,
+    /// The name of the object.
     #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
     pub name: String,
 }
 
+/// Whether the check's controller is ready to decide.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AdmissionCheckStatus {
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]

@@ -31,6 +31,7 @@ use super::{Conditions, Quantity};
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("default" = {}))]
 pub struct ClusterQueueSpec {
+    /// The quota. Each resource and each flavor is in one group only.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub resource_groups: Vec<ResourceGroup>,
@@ -48,10 +49,12 @@ pub struct ClusterQueueSpec {
     pub flavor_fungibility: FlavorFungibility,
     #[serde(default)]
     pub preemption: Preemption,
+    /// The checks that a Workload must pass after it has reserved quota.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub admission_checks_strategy: Option<AdmissionChecksStrategy>,
     #[serde(default)]
     pub stop_policy: StopPolicy,
+    /// How the queue competes for its cohort's quota, if fair sharing is on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fair_sharing: Option<FairSharing>,
     /// Not supported: asks for admission fair sharing.
@@ -103,6 +106,7 @@ impl ClusterQueueSpec {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("default" = {}))]
 pub struct CohortSpec {
+    /// The cohort that this one is a member of. A root has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub parent_name: Option<String>,
@@ -110,6 +114,7 @@ pub struct CohortSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub resource_groups: Vec<ResourceGroup>,
+    /// How the cohort competes for its parent's quota, if fair sharing is on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fair_sharing: Option<FairSharing>,
 }
@@ -118,6 +123,7 @@ pub struct CohortSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceGroup {
+    /// The names of the resources, such as cpu and memory.
     #[schemars(length(min = 1, max = 64))]
     pub covered_resources: Vec<String>,
     /// The flavors, in the order in which they are tried.
@@ -128,8 +134,10 @@ pub struct ResourceGroup {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlavorQuotas {
+    /// The name of a ResourceFlavor.
     #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub name: String,
+    /// One quota for each of the covered resources, in their order.
     #[schemars(length(min = 1, max = 64))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub resources: Vec<ResourceQuota>,
@@ -138,7 +146,9 @@ pub struct FlavorQuotas {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceQuota {
+    /// The name of the resource.
     pub name: String,
+    /// How much can be used without borrowing.
     pub nominal_quota: Quantity,
     /// How far usage may exceed the nominal quota; without limit when absent.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -169,8 +179,11 @@ pub enum StopPolicy {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct FlavorFungibility {
+    /// What to do at a flavor in which the Workload fits by borrowing.
     pub when_can_borrow: FungibilityPolicy,
+    /// What to do at a flavor in which the Workload fits by preempting.
     pub when_can_preempt: FungibilityPolicy,
+    /// Which of the two to choose, when both are TryNextFlavor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preference: Option<FungibilityPreference>,
 }
@@ -201,8 +214,11 @@ pub enum FungibilityPreference {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Preemption {
+    /// Which Workloads of borrowing queues give way to one that fits in the nominal quota.
     pub reclaim_within_cohort: ReclaimPolicy,
+    /// Which Workloads of borrowing queues give way to one that has to borrow too.
     pub borrow_within_cohort: BorrowWithinCohort,
+    /// Which Workloads of this queue give way.
     pub within_cluster_queue: WithinQueuePolicy,
 }
 
@@ -225,7 +241,9 @@ pub enum WithinQueuePolicy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct BorrowWithinCohort {
+    /// LowerPriority lets a Workload that borrows evict those of lower priority.
     pub policy: BorrowPolicy,
+    /// The highest priority that may be evicted in this way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_priority_threshold: Option<i32>,
 }
@@ -240,6 +258,7 @@ pub enum BorrowPolicy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AdmissionChecksStrategy {
+    /// Each check, with the flavors that it applies to.
     #[schemars(length(min = 1, max = 64))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub admission_checks: Vec<AdmissionCheckRule>,
@@ -248,10 +267,16 @@ pub struct AdmissionChecksStrategy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AdmissionCheckRule {
+    /// The name of an AdmissionCheck.
+    #[schemars(length(min = 1, max = 316))]
     pub name: String,
     /// Limits the check to Workloads that get one of these flavors.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    #[schemars(
+        length(max = 64),
+        inner(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))
+    )]
     pub on_flavors: Vec<String>,
 }
 
@@ -286,8 +311,11 @@ impl Default for FairSharing {
 pub struct QueueStatus {
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
+    /// How many Workloads wait for quota.
     pub pending_workloads: i32,
+    /// How many unfinished Workloads hold quota.
     pub reserving_workloads: i32,
+    /// How many unfinished Workloads are admitted.
     pub admitted_workloads: i32,
     /// Quota held by all Workloads with a reservation.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -299,18 +327,22 @@ pub struct QueueStatus {
     pub flavors_usage: Vec<FlavorUsage>,
 }
 
+/// Whether the queue admits, and what its Workloads hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterQueueStatus {
     #[serde(flatten)]
     pub queue: QueueStatus,
+    /// The queue's share, if fair sharing is on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fair_sharing: Option<FairSharingStatus>,
 }
 
+/// What the cohort uses.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CohortStatus {
+    /// The cohort's share, if fair sharing is on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fair_sharing: Option<FairSharingStatus>,
 }
@@ -324,14 +356,19 @@ pub struct FairSharingStatus {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlavorUsage {
+    /// The name of the ResourceFlavor.
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub name: String,
+    /// What is held of each resource.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub resources: Vec<ResourceUsage>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ResourceUsage {
+    /// The name of the resource.
     pub name: String,
+    /// All that is held, borrowed or not.
     #[serde(default)]
     pub total: Quantity,
     /// The part above the nominal quota. Only a ClusterQueue reports it.

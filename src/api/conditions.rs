@@ -1,10 +1,13 @@
 //! Status conditions, and the names of those that Kueue defines.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";
@@ -60,10 +63,56 @@ pub fn condition(
     }
 }
 
-/// The latest observations of the object's state.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conditions(pub Vec<Condition>);
+
+impl JsonSchema for Conditions {
+    fn schema_name() -> Cow<'static, str> {
+        "Conditions".into()
+    }
+
+    // The schema that k8s-openapi has for a condition lacks Kubernetes' limits.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let fields = json!({
+            "type": {
+                "description": "What the condition is about.",
+                "type": "string", "maxLength": 316, "pattern": super::QUALIFIED_NAME_PATTERN,
+            },
+            "status": {
+                "description": "Whether it holds.",
+                "type": "string", "enum": ["True", "False", "Unknown"],
+            },
+            "reason": {
+                "description": "Why, as one word for programs.",
+                "type": "string", "minLength": 1, "maxLength": 1024,
+                "pattern": "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$",
+            },
+            "message": {
+                "description": "Why, for people.",
+                "type": "string", "maxLength": MAX_MESSAGE_BYTES,
+            },
+            "lastTransitionTime": {
+                "description": "When the status last changed.",
+                "type": "string", "format": "date-time",
+            },
+            "observedGeneration": {
+                "description": "The generation of the object that was judged.",
+                "type": "integer", "format": "int64", "minimum": 0,
+            },
+        });
+        json_schema!({
+            "description": "The latest observations of the object's state.",
+            "type": "array",
+            "items": {
+                "type": "object",
+                "properties": fields,
+                "required": ["lastTransitionTime", "message", "reason", "status", "type"],
+            },
+            "x-kubernetes-list-type": "map",
+            "x-kubernetes-list-map-keys": ["type"],
+        })
+    }
+}
 
 impl Conditions {
     pub fn is_empty(&self) -> bool {

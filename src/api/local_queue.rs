@@ -49,6 +49,7 @@ pub struct LocalQueueSpec {
     pub fair_sharing: Option<FairSharing>,
 }
 
+/// Whether the queue admits, what its Workloads hold, and the flavors that they can get.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LocalQueueStatus {
@@ -67,11 +68,15 @@ pub struct LocalQueueStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FlavorDetails {
+    /// The name of the ResourceFlavor.
     pub name: String,
+    /// The resources that the ClusterQueue offers in this flavor.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<String>,
+    /// The labels of the flavor's nodes.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub node_labels: StringMap,
+    /// The taints of the flavor's nodes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub node_taints: Vec<Taint>,
 }

@@ -14,6 +14,7 @@ use super::Conditions;
     kind = "MultiKueueConfig",
     shortname = "mkconf"
 )]
+#[kube(doc = "A set of worker clusters for a MultiKueue AdmissionCheck.")]
 #[serde(rename_all = "camelCase")]
 pub struct MultiKueueConfigSpec {
     /// Names of MultiKueueClusters.
@@ -39,6 +40,7 @@ pub enum QuotaManagement {
     shortname = "mkc"
 )]
 #[kube(status = "MultiKueueClusterStatus")]
+#[kube(doc = "A worker cluster that MultiKueue can send Jobs to.")]
 #[kube(
     printcolumn = r#"{"name":"Connected","type":"string","jsonPath":".status.conditions[?(@.type=='Active')].status"}"#
 )]
@@ -48,6 +50,7 @@ pub enum QuotaManagement {
 #[kube(printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#)]
 #[serde(rename_all = "camelCase")]
 pub struct MultiKueueClusterSpec {
+    /// Where the worker's address and credentials are.
     pub cluster_source: ClusterSource,
 }
 
@@ -58,8 +61,10 @@ pub struct MultiKueueClusterSpec {
 }]))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterSource {
+    /// A kubeconfig for the worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kube_config: Option<KubeConfigLocation>,
+    /// Not supported: a ClusterProfile that describes the worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_profile_ref: Option<ClusterProfileReference>,
 }
@@ -70,6 +75,7 @@ pub struct KubeConfigLocation {
     /// A Secret in the manager's namespace with the key `kubeconfig`, or a file on the manager's host.
     #[schemars(length(min = 1, max = 256))]
     pub location: String,
+    /// Whether `location` names a Secret or a file.
     #[serde(default)]
     pub location_type: LocationType,
 }
@@ -83,10 +89,12 @@ pub enum LocationType {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClusterProfileReference {
+    /// The name of the ClusterProfile.
     #[schemars(length(min = 1, max = 256))]
     pub name: String,
 }
 
+/// The state of the connection to the worker.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MultiKueueClusterStatus {
     /// `Active` tells whether the worker is reachable. While it is False, its `lastTransitionTime`

@@ -14,6 +14,7 @@ use super::{Conditions, JsonText, StringMap};
     kind = "ProvisioningRequestConfig",
     shortname = "prc"
 )]
+#[kube(doc = "The settings of an AdmissionCheck that makes ProvisioningRequests.")]
 #[serde(rename_all = "camelCase")]
 pub struct ProvisioningRequestConfigSpec {
     /// The autoscaler's way of providing the capacity.
@@ -44,6 +45,7 @@ pub struct RetryStrategy {
     pub backoff_limit_count: i32,
     /// The first wait. Each later one is twice as long.
     pub backoff_base_seconds: i32,
+    /// The longest wait.
     pub backoff_max_seconds: i32,
 }
 
@@ -61,6 +63,7 @@ impl Default for RetryStrategy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodSetUpdates {
+    /// Entries to add to the node selector of the pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["key"]))]
@@ -72,6 +75,7 @@ pub struct PodSetUpdates {
 pub struct NodeSelectorFromDetail {
     /// The node label to select on.
     #[schemars(length(min = 1, max = 317))]
+    #[schemars(pattern(super::QUALIFIED_NAME_PATTERN))]
     pub key: String,
     /// The entry of the request's `status.provisioningClassDetails` that holds the label's value.
     #[schemars(length(min = 1, max = 32768))]

@@ -22,6 +22,7 @@ use super::{Admission, JsonText, PodTemplate, WorkloadStatus, conditions, names}
     shortname = "kueueworkloads"
 )]
 #[kube(doc = "The unit of admission: pods that get quota together or not at all.")]
+#[kube(selectable = ".status.admission.clusterQueue")]
 #[kube(printcolumn(name = "Queue", type_ = "string", json_path = ".spec.queueName"))]
 #[kube(printcolumn(
     name = "Reserved in",
@@ -45,6 +46,7 @@ use super::{Admission, JsonText, PodTemplate, WorkloadStatus, conditions, names}
 ))]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadSpec {
+    /// The pods, in sets of like ones. Fixed while the Workload holds quota.
     #[schemars(length(min = 1, max = 18))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub pod_sets: Vec<PodSet>,
@@ -79,10 +81,13 @@ fn active_by_default() -> bool {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodSet {
+    /// Unique within the Workload.
     #[serde(default = "default_pod_set_name")]
     #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
     pub name: String,
+    /// The metadata and spec of each pod, as in a Job's template.
     pub template: PodTemplate,
+    /// How many pods there are.
     #[serde(default = "default_count")]
     #[schemars(range(min = 0))]
     pub count: i32,
@@ -106,13 +111,18 @@ fn default_count() -> i32 {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PreemptionGate {
+    /// The name of the gate.
     pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PriorityClassRef {
+    /// The API group of the class.
     pub group: PriorityClassGroup,
+    /// The kind of the class, which must be of that group.
     pub kind: PriorityClassKind,
+    /// The name of the class.
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub name: String,
 }
 
@@ -150,8 +160,11 @@ impl PriorityClassKind {
 #[kube(doc = "A priority for queueing and preemption that leaves the priority of pods alone.")]
 #[kube(printcolumn(name = "Value", type_ = "integer", json_path = ".value"))]
 pub struct WorkloadPriorityClassFields {
+    /// The priority of Workloads of this class. Higher values queue first.
     pub value: i32,
+    /// Tells people when to use the class.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048))]
     pub description: Option<String>,
 }
 

@@ -7,37 +7,46 @@ use super::{Conditions, Quantity, ResourceList, StringMap, conditions};
 /// Every Workload has several, with few entries. The smallest `BTreeMap` has room for eleven.
 pub type ByResource<T> = vecmap::VecMap<String, T>;
 
+/// How far the Workload has come, and the quota that it holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkloadStatus {
     #[serde(skip_serializing_if = "Conditions::is_empty")]
+    #[schemars(length(max = 16))]
     pub conditions: Conditions,
     /// The quota that the Workload holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub admission: Option<Admission>,
+    /// The back-off after an eviction.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requeue_state: Option<RequeueState>,
     /// Pods that no longer need quota.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[schemars(length(max = 18))]
     pub reclaimable_pods: Vec<ReclaimablePod>,
+    /// The state of each check that the Workload must pass.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub admission_checks: Vec<AdmissionCheckState>,
     /// What a Workload that did not fit asks for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[schemars(length(max = 18))]
     pub resource_requests: Vec<PodSetRequest>,
     /// Time spent admitted before the present admission.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accumulated_past_execution_time_seconds: Option<i32>,
+    /// Counts of what has happened to the Workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scheduling_stats: Option<SchedulingStats>,
     /// The MultiKueue workers that are offered the Workload.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20), inner(length(max = 256)))]
     pub nominated_cluster_names: Vec<String>,
     /// The MultiKueue worker that runs it.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
     pub cluster_name: Option<String>,
 }
 
@@ -77,8 +86,12 @@ impl WorkloadStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Admission {
+    /// The ClusterQueue whose quota it is.
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub cluster_queue: String,
+    /// What each pod set holds.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[schemars(length(max = 18))]
     pub pod_set_assignments: Vec<PodSetAssignment>,
 }
 
@@ -93,16 +106,20 @@ impl Admission {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodSetAssignment {
+    /// The name of the pod set.
     #[serde(default = "super::workload::default_pod_set_name")]
+    #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
     pub name: String,
     /// The flavor of each resource.
     #[serde(default, skip_serializing_if = "ByResource::is_empty")]
     #[schemars(with = "StringMap")]
+    #[schemars(extend("additionalProperties" = {"type": "string", "maxLength": 253, "pattern": super::SUBDOMAIN_PATTERN}))]
     pub flavors: ByResource<String>,
     /// What all the admitted pods ask for together.
     #[serde(default, skip_serializing_if = "ByResource::is_empty")]
     #[schemars(with = "ResourceList")]
     pub resource_usage: ByResource<Quantity>,
+    /// How many pods were admitted.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub count: Option<i32>,
@@ -113,6 +130,7 @@ pub struct PodSetAssignment {
 pub struct RequeueState {
     /// Evictions because pods were not ready in time.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
     pub count: Option<i32>,
     /// When the Workload queues again.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -121,7 +139,10 @@ pub struct RequeueState {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReclaimablePod {
+    /// The name of the pod set.
+    #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
     pub name: String,
+    /// How many of its pods need no quota any more.
     #[schemars(range(min = 0))]
     pub count: i32,
 }
@@ -137,9 +158,14 @@ pub enum CheckState {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AdmissionCheckState {
+    /// The name of the AdmissionCheck.
+    #[schemars(length(min = 1, max = 316))]
     pub name: String,
+    /// Ready lets the Workload start, Retry evicts it, and Rejected deactivates it.
     pub state: CheckState,
+    /// When the state last changed.
     pub last_transition_time: Time,
+    /// Tells people why the check is in this state.
     #[serde(default)]
     #[schemars(length(max = 32768))]
     pub message: String,
@@ -147,31 +173,43 @@ pub struct AdmissionCheckState {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub requeue_after_seconds: Option<i32>,
+    /// How often the check has asked for a retry.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub retry_count: Option<i32>,
     /// What the pods gain when the Workload starts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 18))]
     pub pod_set_updates: Vec<PodSetUpdate>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodSetUpdate {
+    /// The name of the pod set.
+    #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
     pub name: String,
+    /// Labels to add to its pods.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub labels: StringMap,
+    /// Annotations to add to its pods.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub annotations: StringMap,
+    /// Entries to add to the node selector of its pods.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub node_selector: StringMap,
+    /// Tolerations to add to its pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
     pub tolerations: Vec<Toleration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PodSetRequest {
+    /// The name of the pod set.
+    #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
     pub name: String,
+    /// What all its pods ask for together.
     #[serde(default, skip_serializing_if = "ByResource::is_empty")]
     #[schemars(with = "ResourceList")]
     pub resources: ByResource<Quantity>,
@@ -179,15 +217,23 @@ pub struct PodSetRequest {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SchedulingStats {
+    /// Evictions, by reason and cause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["reason", "underlyingCause"]))]
+    #[schemars(length(max = 256))]
     pub evictions: Vec<EvictionCount>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EvictionCount {
+    /// Why the Workload was evicted, such as Preempted.
+    #[schemars(length(max = 316))]
     pub reason: String,
+    /// What led to that reason. Empty if there is no more to say.
+    #[schemars(length(max = 316))]
     pub underlying_cause: String,
+    /// How often it happened.
+    #[schemars(range(min = 0))]
     pub count: i32,
 }

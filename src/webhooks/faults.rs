@@ -4,22 +4,37 @@ use std::fmt::{self, Debug, Display};
 
 use k8s_openapi::{api::core::v1::Toleration, apimachinery::pkg::apis::meta::v1::LabelSelector};
 
+use super::review::Refusal;
 use crate::api::{Quantity, StringMap, syntax};
 
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 pub const TAINT_EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 #[derive(Debug, Default)]
-pub struct Faults(Vec<String>);
+pub struct Faults {
+    messages: Vec<String>,
+    breaks_schema: bool,
+}
 
 impl Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.join("; "))
+        f.write_str(&self.messages.join("; "))
+    }
+}
+
+impl From<Faults> for Refusal {
+    fn from(faults: Faults) -> Self {
+        if faults.breaks_schema {
+            Self::Invalid(faults.to_string())
+        } else {
+            Self::Forbidden(faults.to_string())
+        }
     }
 }
 
 impl Faults {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.messages.is_empty()
     }
 
     /// Adds what `check` finds in the new object but not in the old, so that an object which got in
@@ -28,26 +43,36 @@ impl Faults {
         let (mut found, mut known) = (Self::default(), Self::default());
         check(&mut found, new);
         old.into_iter().for_each(|old| check(&mut known, old));
-        self.0
-            .extend(found.0.into_iter().filter(|fault| !known.0.contains(fault)));
+        let is_new = |fault: &String| !known.messages.contains(fault);
+        self.messages
+            .extend(found.messages.into_iter().filter(is_new));
+    }
+
+    /// For rules that Kueue has in its CRDs, so that the API server itself refuses with 422. Here they
+    /// are in the webhook, where they cost the API server less.
+    pub fn of_schema(&mut self, check: impl FnOnce(&mut Self)) {
+        let known = self.messages.len();
+        check(self);
+        self.breaks_schema |= self.messages.len() > known;
     }
 
     pub fn required(&mut self, path: impl Display, when: impl Display) {
-        self.0
+        self.messages
             .push(format!("{path}: Required value: must be set {when}"));
     }
 
     pub fn invalid(&mut self, path: impl Display, value: impl Debug, why: impl Display) {
-        self.0
+        self.messages
             .push(format!("{path}: Invalid value: {value:?}: {why}"));
     }
 
     pub fn forbidden(&mut self, path: impl Display, why: impl Display) {
-        self.0.push(format!("{path}: Forbidden: {why}"));
+        self.messages.push(format!("{path}: Forbidden: {why}"));
     }
 
     pub fn duplicate(&mut self, path: impl Display, value: &str) {
-        self.0.push(format!("{path}: Duplicate value: {value:?}"));
+        self.messages
+            .push(format!("{path}: Duplicate value: {value:?}"));
     }
 
     pub fn unsupported(&mut self, path: impl Display, feature: &str) {
@@ -59,7 +84,7 @@ impl Faults {
 
     pub fn one_of(&mut self, path: impl Display, value: &str, allowed: &[&str]) {
         if !allowed.contains(&value) {
-            self.0.push(format!(
+            self.messages.push(format!(
                 "{path}: Unsupported value: {value:?}: supported values: {}",
                 allowed.join(", ")
             ));
@@ -69,7 +94,7 @@ impl Faults {
     /// `when` completes "field is immutable".
     pub fn unchanged<T: PartialEq>(&mut self, path: impl Display, old: T, new: T, when: &str) {
         if old != new {
-            self.0
+            self.messages
                 .push(format!("{path}: Invalid value: field is immutable {when}"));
         }
     }
@@ -110,6 +135,20 @@ impl Faults {
         for (key, value) in labels {
             self.qualified_name(path, key);
             self.label_value(path, value);
+        }
+    }
+
+    pub fn annotations(&mut self, path: &str, annotations: &StringMap) {
+        for key in annotations.keys() {
+            self.qualified_name(path, &key.to_lowercase());
+        }
+        let sizes = annotations
+            .iter()
+            .map(|(key, value)| key.len() + value.len());
+        if sizes.sum::<usize>() > MAX_ANNOTATION_BYTES {
+            self.messages.push(format!(
+                "{path}: Too long: may not be more than {MAX_ANNOTATION_BYTES} bytes"
+            ));
         }
     }
 
@@ -156,34 +195,37 @@ impl Faults {
                 [key, operator, value, effect].map(|text| text.as_deref().unwrap_or_default());
             if !key.is_empty() {
                 self.qualified_name(at("key"), key);
-            } else if operator != "Exists" {
-                self.invalid(
-                    at("operator"),
-                    operator,
-                    "operator must be Exists when 'key' is empty",
-                );
-            }
-            if !operator.is_empty() {
-                self.one_of(at("operator"), operator, &["Equal", "Exists"]);
             }
             self.label_value(at("value"), value);
-            if operator == "Exists" && !value.is_empty() {
-                self.invalid(
-                    at("value"),
-                    value,
-                    "a value must be empty when 'operator' is 'Exists'",
-                );
-            }
-            if !effect.is_empty() {
-                self.one_of(at("effect"), effect, &TAINT_EFFECTS);
-            }
-            if toleration_seconds.is_some() && effect != "NoExecute" {
-                self.invalid(
-                    at("effect"),
-                    effect,
-                    "effect must be 'NoExecute' when 'tolerationSeconds' is set",
-                );
-            }
+            self.of_schema(|faults| {
+                if key.is_empty() && operator != "Exists" {
+                    faults.invalid(
+                        at("operator"),
+                        operator,
+                        "operator must be Exists when 'key' is empty",
+                    );
+                }
+                if !operator.is_empty() {
+                    faults.one_of(at("operator"), operator, &["Equal", "Exists"]);
+                }
+                if operator == "Exists" && !value.is_empty() {
+                    faults.invalid(
+                        at("value"),
+                        value,
+                        "a value must be empty when 'operator' is 'Exists'",
+                    );
+                }
+                if !effect.is_empty() {
+                    faults.one_of(at("effect"), effect, &TAINT_EFFECTS);
+                }
+                if toleration_seconds.is_some() && effect != "NoExecute" {
+                    faults.invalid(
+                        at("effect"),
+                        effect,
+                        "effect must be 'NoExecute' when 'tolerationSeconds' is set",
+                    );
+                }
+            });
         }
     }
 }

@@ -27,7 +27,7 @@ use axum::{
 use faults::Faults;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::core::PartialObjectMeta;
-use review::{Objects, Ruling};
+use review::{Objects, Refusal, Ruling};
 use serde_json::json;
 
 use crate::{
@@ -118,8 +118,14 @@ fn judge(check: impl FnOnce(&mut Faults)) -> Ruling {
 fn validator<K: Object>(validate: fn(&mut Faults, &K, Option<&K>)) -> MethodRouter<Arc<Context>> {
     post(move |body| {
         review::answer(body, move |objects: Objects<K>| async move {
-            let (new, old) = objects?;
-            judge(|faults| validate(faults, &new, old.as_ref()))
+            let (new, old) = objects.map_err(Refusal::Invalid)?;
+            let mut faults = Faults::default();
+            validate(&mut faults, &new, old.as_ref());
+            if faults.is_empty() {
+                Ok(Vec::new())
+            } else {
+                Err(Refusal::from(faults))
+            }
         })
     })
 }
@@ -131,7 +137,7 @@ async fn add_finalizer(body: Bytes) -> Response {
         finalizers.retain(|name| name != names::IN_USE_FINALIZER);
         finalizers.push(names::IN_USE_FINALIZER.to_owned());
         let add = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
-        Ok(vec![add])
+        Ruling::Ok(vec![add])
     };
     review::answer(body, rule).await
 }

@@ -15,7 +15,7 @@ const MAX_FLAVORS_OR_RESOURCES: usize = 256;
 struct Limits {
     /// Why it cannot have any, if so.
     unattached: Option<&'static str>,
-    lending_within_nominal: bool,
+    of_cluster_queue: bool,
 }
 
 pub fn cluster_queue(faults: &mut Faults, queue: &ClusterQueue, old: Option<&ClusterQueue>) {
@@ -32,7 +32,7 @@ pub fn cluster_queue(faults: &mut Faults, queue: &ClusterQueue, old: Option<&Clu
         &spec.resource_groups,
         &Limits {
             unattached,
-            lending_within_nominal: true,
+            of_cluster_queue: true,
         },
     );
     weight(faults, spec.fair_sharing);
@@ -44,18 +44,20 @@ pub fn cluster_queue(faults: &mut Faults, queue: &ClusterQueue, old: Option<&Clu
     if preemption.reclaim_within_cohort == ReclaimPolicy::Never
         && preemption.borrow_within_cohort.policy != BorrowPolicy::Never
     {
-        faults.invalid(
-            "spec.preemption",
-            preemption.borrow_within_cohort.policy,
-            "reclaimWithinCohort=Never and borrowWithinCohort.Policy!=Never",
-        );
+        faults.of_schema(|faults| {
+            faults.invalid(
+                "spec.preemption",
+                preemption.borrow_within_cohort.policy,
+                "reclaimWithinCohort=Never and borrowWithinCohort.Policy!=Never",
+            )
+        });
     }
     let fungibility = spec.flavor_fungibility;
     if let Some(preference) = fungibility.preference
         && [fungibility.when_can_borrow, fungibility.when_can_preempt]
             != [FungibilityPolicy::TryNextFlavor; 2]
     {
-        faults.invalid("spec.flavorFungibility.preference", preference, "preference can only be set when whenCanBorrow and whenCanPreempt are both TryNextFlavor");
+        faults.of_schema(|faults| faults.invalid("spec.flavorFungibility.preference", preference, "preference can only be set when whenCanBorrow and whenCanPreempt are both TryNextFlavor"));
     }
     spec.unsupported_fields()
         .for_each(|field| faults.unsupported(format_args!("spec.{field}"), "this field"));
@@ -98,7 +100,7 @@ pub fn cohort(faults: &mut Faults, cohort: &Cohort, old: Option<&Cohort>) {
             &spec.resource_groups,
             &Limits {
                 unattached,
-                lending_within_nominal: false,
+                of_cluster_queue: false,
             },
         );
         weight(faults, spec.fair_sharing);
@@ -120,7 +122,9 @@ pub fn flavor(faults: &mut Faults, flavor: &ResourceFlavor, old: Option<&Resourc
             format_args!("{path}.value"),
             taint.value.as_deref().unwrap_or_default(),
         );
-        faults.one_of(format_args!("{path}.effect"), &taint.effect, &TAINT_EFFECTS);
+        faults.of_schema(|faults| {
+            faults.one_of(format_args!("{path}.effect"), &taint.effect, &TAINT_EFFECTS)
+        });
         if !seen.insert((&taint.key, &taint.effect)) {
             faults.duplicate(path, &taint.key);
         }
@@ -131,10 +135,15 @@ pub fn flavor(faults: &mut Faults, flavor: &ResourceFlavor, old: Option<&Resourc
 }
 
 fn weight(faults: &mut Faults, fair_sharing: Option<FairSharing>) {
-    faults.not_negative(
+    let (path, weight) = (
         "spec.fairSharing.weight",
         fair_sharing.unwrap_or_default().weight,
     );
+    faults.not_negative(path, weight);
+    // Every smaller fraction is rounded up to this, so such weights would all be equal.
+    if weight.nanos() == 1 {
+        faults.invalid(path, weight.to_string(), "must be 0, or greater than 1n");
+    }
 }
 
 fn resource_groups(faults: &mut Faults, groups: &[ResourceGroup], limits: &Limits) {
@@ -154,11 +163,13 @@ fn resource_groups(faults: &mut Faults, groups: &[ResourceGroup], limits: &Limit
                 faults.duplicate(format_args!("{path}.name"), &flavor.name);
             }
             if flavor.resources.len() != group.covered_resources.len() {
-                faults.invalid(
-                    format_args!("{path}.resources"),
-                    flavor.resources.len(),
-                    "flavors must have the same number of resources as the coveredResources",
-                );
+                faults.of_schema(|faults| {
+                    faults.invalid(
+                        format_args!("{path}.resources"),
+                        flavor.resources.len(),
+                        "flavors must have the same number of resources as the coveredResources",
+                    )
+                });
             }
             for (index, (resource, covered)) in flavor
                 .resources
@@ -204,16 +215,23 @@ fn quota(faults: &mut Faults, path: &str, quota: &ResourceQuota, covered: &str, 
         let Some(limit) = limit else { continue };
         faults.not_negative(format_args!("{path}.{field}"), limit);
         if let Some(why) = limits.unattached {
-            faults.invalid(
-                format_args!("{path}.{field}"),
-                limit.to_string(),
-                format_args!("{field} {why}"),
-            );
+            let refuse = |faults: &mut Faults| {
+                faults.invalid(
+                    format_args!("{path}.{field}"),
+                    limit.to_string(),
+                    format_args!("{field} {why}"),
+                );
+            };
+            if field == "borrowingLimit" && limits.of_cluster_queue {
+                faults.of_schema(refuse);
+            } else {
+                refuse(faults);
+            }
         }
     }
     if let Some(limit) = quota
         .lending_limit
-        .filter(|limit| limits.lending_within_nominal && *limit > quota.nominal_quota)
+        .filter(|limit| limits.of_cluster_queue && *limit > quota.nominal_quota)
     {
         faults.invalid(
             format_args!("{path}.lendingLimit"),

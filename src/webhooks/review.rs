@@ -18,6 +18,20 @@ pub type Objects<K> = Result<(K, Option<K>), String>;
 /// JSON patch operations for an allowed object, or the reason for its refusal.
 pub type Ruling = Result<Vec<Value>, String>;
 
+/// The reason for a refusal, by the status that the client gets.
+pub enum Refusal {
+    /// 403, as from any of Kueue's webhooks.
+    Forbidden(String),
+    /// 422, as from a rule in a CRD.
+    Invalid(String),
+}
+
+impl From<String> for Refusal {
+    fn from(message: String) -> Self {
+        Self::Forbidden(message)
+    }
+}
+
 #[derive(Deserialize)]
 struct Review<T> {
     request: Request<T>,
@@ -53,12 +67,14 @@ struct Decision {
     status: Option<Value>,
 }
 
-pub async fn answer<K: Object, F: Future<Output = Ruling>>(
+pub async fn answer<K: Object, E: Into<Refusal>, F: Future<Output = Result<Vec<Value>, E>>>(
     body: Bytes,
     rule: impl FnOnce(Objects<K>) -> F,
 ) -> Response {
     match read(&body) {
-        Ok((uid, objects)) => Json(write(uid, rule(objects).await)).into_response(),
+        Ok((uid, objects)) => {
+            Json(write(uid, rule(objects).await.map_err(E::into))).into_response()
+        }
         Err(error) => not_a_review(&error),
     }
 }
@@ -98,7 +114,7 @@ fn read_each<K: Object>(request: &Request<&RawValue>) -> Objects<K> {
     Ok((new, old))
 }
 
-fn write(uid: String, ruling: Ruling) -> Answer {
+fn write(uid: String, ruling: Result<Vec<Value>, Refusal>) -> Answer {
     let mut response = Decision {
         uid,
         allowed: ruling.is_ok(),
@@ -110,7 +126,10 @@ fn write(uid: String, ruling: Ruling) -> Answer {
             response.patch_type = Some("JSONPatch");
             response.patch = Some(ByteString(Value::from(operations).to_string().into()));
         }
-        Err(message) => {
+        Err(Refusal::Invalid(message)) => {
+            response.status = Some(json!({"code": 422, "reason": "Invalid", "message": message}));
+        }
+        Err(Refusal::Forbidden(message)) => {
             response.status = Some(json!({"code": 403, "reason": "Forbidden", "message": message}));
         }
     }
@@ -163,7 +182,7 @@ mod tests {
     #[case(b"\xff")]
     #[tokio::test]
     async fn what_is_no_review_is_a_bad_request(#[case] body: &'static [u8]) {
-        let allow = async |_: Objects<ConfigMap>| Ok(Vec::new());
+        let allow = async |_: Objects<ConfigMap>| Ruling::Ok(Vec::new());
         let status = answer(body.into(), allow).await.status();
         assert_eq!(status, StatusCode::BAD_REQUEST);
     }

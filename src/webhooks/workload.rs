@@ -2,7 +2,8 @@
 
 use super::faults::Faults;
 use crate::api::{
-    CheckState, JsonText, PodSet, PriorityClassKind, Workload, conditions, pod::PodView,
+    CheckState, JsonText, PodSet, PriorityClassKind, ResourceList, Workload, conditions,
+    pod::{PodView, Requirements},
 };
 
 const WHILE_RESERVED: &str = "while workload quota reserved";
@@ -34,11 +35,13 @@ fn pod_sets(faults: &mut Faults, pod_sets: &[PodSet]) {
     for (index, pod_set) in pod_sets.iter().enumerate() {
         let path = format!("spec.podSets[{index}]");
         if let Some(least) = pod_set.min_count.filter(|least| *least > pod_set.count) {
-            faults.invalid(
-                format_args!("{path}.minCount"),
-                least,
-                "minCount should be positive and less or equal to count",
-            );
+            faults.of_schema(|faults| {
+                faults.invalid(
+                    format_args!("{path}.minCount"),
+                    least,
+                    "minCount should be positive and less or equal to count",
+                )
+            });
         }
         let topology = pod_set.topology_request.as_ref().map(JsonText::to_value);
         let topology_fields = topology
@@ -55,7 +58,9 @@ fn pod_sets(faults: &mut Faults, pod_sets: &[PodSet]) {
         }
         match pod_set.template.decode::<PodView>() {
             Ok(pod) => template(faults, &format!("{path}.template"), &pod),
-            Err(error) => faults.invalid(format_args!("{path}.template"), "object", error),
+            Err(error) => faults.of_schema(|faults| {
+                faults.invalid(format_args!("{path}.template"), "object", error)
+            }),
         }
     }
     let shrinkable = pod_sets
@@ -73,18 +78,38 @@ fn pod_sets(faults: &mut Faults, pod_sets: &[PodSet]) {
 
 fn template(faults: &mut Faults, path: &str, pod: &PodView) {
     faults.labels(&format!("{path}.metadata.labels"), &pod.metadata.labels);
+    faults.annotations(
+        &format!("{path}.metadata.annotations"),
+        &pod.metadata.annotations,
+    );
+    resources(
+        faults,
+        &format!("{path}.spec.resources"),
+        &pod.spec.resources,
+    );
+    resource_list(faults, &format!("{path}.spec.overhead"), &pod.spec.overhead);
     for (field, containers) in [
         ("initContainers", &pod.spec.init_containers),
         ("containers", &pod.spec.containers),
     ] {
         for (index, container) in containers.iter().enumerate() {
-            for (name, quantity) in &container.resources.requests {
-                let path = format!("{path}.spec.{field}[{index}].resources.requests[{name}]");
-                faults.not_negative(&path, *quantity);
-                if name == "pods" {
-                    faults.invalid(path, name, "the key is reserved for internal kueue use");
-                }
-            }
+            let path = format!("{path}.spec.{field}[{index}].resources");
+            resources(faults, &path, &container.resources);
+        }
+    }
+}
+
+fn resources(faults: &mut Faults, path: &str, resources: &Requirements) {
+    resource_list(faults, &format!("{path}.requests"), &resources.requests);
+    resource_list(faults, &format!("{path}.limits"), &resources.limits);
+}
+
+fn resource_list(faults: &mut Faults, path: &str, list: &ResourceList) {
+    for (name, quantity) in list {
+        let path = format!("{path}[{name}]");
+        faults.not_negative(&path, *quantity);
+        if name == "pods" {
+            faults.invalid(path, name, "the key is reserved for internal kueue use");
         }
     }
 }
@@ -92,18 +117,22 @@ fn template(faults: &mut Faults, path: &str, pod: &PodView) {
 fn spec(faults: &mut Faults, workload: &Workload) {
     if let Some(class) = &workload.spec.priority_class_ref {
         if workload.spec.priority.is_none() {
-            faults.invalid(
-                "spec.priority",
-                "null",
-                "priority should not be nil when priorityClassRef is set",
-            );
+            faults.of_schema(|faults| {
+                faults.invalid(
+                    "spec.priority",
+                    "null",
+                    "priority should not be nil when priorityClassRef is set",
+                )
+            });
         }
         if class.kind.group() != class.group {
-            faults.invalid(
-                "spec.priorityClassRef.kind",
-                class.kind,
-                "is not a kind of that group",
-            );
+            faults.of_schema(|faults| {
+                faults.invalid(
+                    "spec.priorityClassRef.kind",
+                    class.kind,
+                    "is not a kind of that group",
+                )
+            });
         }
     }
     if !workload.spec.preemption_gates.is_empty() {
@@ -138,11 +167,13 @@ fn admission(faults: &mut Faults, workload: &Workload) {
     };
     let assignments = &admission.pod_set_assignments;
     if assignments.len() != workload.spec.pod_sets.len() {
-        faults.invalid(
-            "status.admission.podSetAssignments",
-            assignments.len(),
-            "podSetAssignments must have the same number of podSets as the spec",
-        );
+        faults.of_schema(|faults| {
+            faults.invalid(
+                "status.admission.podSetAssignments",
+                assignments.len(),
+                "podSetAssignments must have the same number of podSets as the spec",
+            )
+        });
     }
     for (index, assignment) in assignments.iter().enumerate() {
         let path = format!("status.admission.podSetAssignments[{index}]");
@@ -189,6 +220,14 @@ fn status(faults: &mut Faults, workload: &Workload, old: Option<&Workload>) {
             );
         }
     }
+    for (index, condition) in status.conditions.0.iter().enumerate() {
+        if old.is_none_or(|old| old.status().conditions.get(&condition.type_).is_none()) {
+            faults.qualified_name(
+                format_args!("status.conditions[{index}].type"),
+                &condition.type_,
+            );
+        }
+    }
     for (index, check) in status.admission_checks.iter().enumerate() {
         for (position, update) in check.pod_set_updates.iter().enumerate() {
             let path = format!("status.admissionChecks[{index}].podSetUpdates[{position}]");
@@ -196,16 +235,16 @@ fn status(faults: &mut Faults, workload: &Workload, old: Option<&Workload>) {
             faults.labels(&format!("{path}.labels"), &update.labels);
             faults.labels(&format!("{path}.nodeSelector"), &update.node_selector);
             faults.tolerations(&format!("{path}.tolerations"), &update.tolerations);
-            update.annotations.keys().for_each(|key| {
-                faults.qualified_name(format_args!("{path}.annotations"), &key.to_lowercase())
-            });
+            faults.annotations(&format!("{path}.annotations"), &update.annotations);
         }
     }
     if status.cluster_name.is_some() && !status.nominated_cluster_names.is_empty() {
-        faults.forbidden(
-            "status.nominatedClusterNames",
-            "clusterName and nominatedClusterNames are mutually exclusive",
-        );
+        faults.of_schema(|faults| {
+            faults.forbidden(
+                "status.nominatedClusterNames",
+                "clusterName and nominatedClusterNames are mutually exclusive",
+            )
+        });
     }
 }
 
@@ -232,30 +271,36 @@ fn spec_change(faults: &mut Faults, workload: &Workload, old: &Workload) {
             WHILE_RESERVED,
         );
     }
-    faults.unchanged(
-        "spec.queueName",
-        &before.queue_name,
-        &after.queue_name,
-        WHILE_RESERVED,
-    );
+    faults.of_schema(|faults| {
+        faults.unchanged(
+            "spec.queueName",
+            &before.queue_name,
+            &after.queue_name,
+            WHILE_RESERVED,
+        )
+    });
     // Only a move from one WorkloadPriorityClass to another is allowed.
     let [before_class, after_class] = [before, after].map(|spec| {
         let class = spec.priority_class_ref.as_ref()?;
         Some((class.kind == PriorityClassKind::PriorityClass).then_some(&class.name))
     });
-    faults.unchanged(
-        "spec.priorityClassRef",
-        before_class,
-        after_class,
-        WHILE_RESERVED,
-    );
-    if old.is_admitted() {
+    faults.of_schema(|faults| {
         faults.unchanged(
-            "spec.maximumExecutionTimeSeconds",
-            before.maximum_execution_time_seconds,
-            after.maximum_execution_time_seconds,
-            "while the workload is admitted",
-        );
+            "spec.priorityClassRef",
+            before_class,
+            after_class,
+            WHILE_RESERVED,
+        )
+    });
+    if old.is_admitted() {
+        faults.of_schema(|faults| {
+            faults.unchanged(
+                "spec.maximumExecutionTimeSeconds",
+                before.maximum_execution_time_seconds,
+                after.maximum_execution_time_seconds,
+                "while the workload is admitted",
+            )
+        });
     }
 }
 
@@ -265,7 +310,17 @@ fn status_change(faults: &mut Faults, workload: &Workload, old: &Workload) {
         faults.unchanged("status.admission", before, after, "once set");
     }
     if let (Some(before), Some(after)) = (&before.cluster_name, &after.cluster_name) {
-        faults.unchanged("status.clusterName", before, after, "once set");
+        faults
+            .of_schema(|faults| faults.unchanged("status.clusterName", before, after, "once set"));
+    }
+    if let (None, Some(chosen)) = (&before.cluster_name, &after.cluster_name)
+        && !before.nominated_cluster_names.contains(chosen)
+    {
+        faults.invalid(
+            "status.clusterName",
+            chosen,
+            "must be one of the nominatedClusterNames",
+        );
     }
     if old.has_reservation() && workload.has_reservation() {
         for pods in before

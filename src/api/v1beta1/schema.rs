@@ -15,9 +15,10 @@ pub fn add_to(definition: &mut Value) {
     let Some(mut version) = versions.first().cloned() else {
         return;
     };
+    // The API server refuses field selectors that are the same in versions with different schemas.
     json_patch::merge(
         &mut version,
-        &json!({"name": OLD, "storage": false, "deprecated": true}),
+        &json!({"name": OLD, "storage": false, "deprecated": true, "selectableFields": null}),
     );
     for (_, part, old, new) in RENAMED.iter().filter(|renamed| kind == renamed.0) {
         let properties = format!("{PARTS}/{part}/properties");
@@ -54,7 +55,7 @@ fn reshape(kind: &str, spec: &mut Value) {
             let sources = PRIORITY_SOURCES.map(|known| known.0);
             let changes = json!({
                 "priorityClassRef": null,
-                "priorityClassName": {"description": "The class that the priority came from.", "type": "string"},
+                "priorityClassName": {"description": "The class that the priority came from.", "type": "string", "maxLength": 253, "pattern": crate::api::SUBDOMAIN_PATTERN},
                 "priorityClassSource": {"description": "The kind of that class.", "type": "string", "enum": ["", sources[0], sources[1]]},
             });
             json_patch::merge(properties, &changes);
