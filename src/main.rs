@@ -91,7 +91,7 @@ enum Command {
     /// Run the reference controller
     Controller(manager::Options),
     /// Print the reference controller's CRDs, RBAC, webhooks and Deployment
-    Manifests,
+    Manifests(manifests::Options),
     /// Print the JSON Schema of report.json
     Schema,
     /// Print a completion script for a shell
@@ -148,7 +148,7 @@ fn main() -> ExitCode {
             .map(|account| print(&account))
             .map_err(RunError::from),
         Command::Controller(options) => control(options),
-        Command::Manifests => Ok(manifests::render().map_or_else(
+        Command::Manifests(options) => Ok(options.render().map_or_else(
             |error| complain(error, Exit::NoVerdict),
             |text| print_built_in(&text),
         )),

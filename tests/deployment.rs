@@ -250,3 +250,139 @@ fn a_leader_without_its_lease_writes_nothing_and_a_new_certificate_fails_no_requ
     drop(only);
     cluster.route_to(&next);
 }
+
+#[test]
+fn kueues_users_find_its_status_codes_selectors_and_roles() {
+    let cluster = Installation::new();
+    let mut only = cluster.replica();
+    only.await_lead();
+    cluster.route_to(&only);
+    let (host, api) = (&cluster.host, &cluster.host.api);
+
+    let code = |kind, spec: Value| {
+        let object =
+            json!({"metadata": {"name": "trial", "namespace": cluster.namespace}, "spec": spec});
+        let answer = host
+            .runtime
+            .block_on(api.write(Write::DryRun, kind, object));
+        answer.err().and_then(|error| error.code())
+    };
+    let negative = json!({"spec": {"resources": {"limits": {"cpu": -1}}}});
+    let codes = [
+        code(kind::WORKLOAD, json!({"podSets": [{"template": {}}]})),
+        code(
+            kind::WORKLOAD,
+            json!({"podSets": [{"template": {}, "minCount": 2}]}),
+        ),
+        code(
+            kind::WORKLOAD,
+            json!({"podSets": [{"template": {}}], "priority": 1_u64 << 31}),
+        ),
+        code(kind::WORKLOAD, json!({"podSets": [{"template": negative}]})),
+    ];
+    assert_eq!(codes, [None, Some(422), Some(422), Some(403)]);
+
+    let workload = cluster.host.wait_for(kind::WORKLOAD, |_| true);
+    let selected = |queue: &str| {
+        let path = format!(
+            "/apis/kueue.x-k8s.io/v1beta2/workloads?fieldSelector=status.admission.clusterQueue%3D{queue}"
+        );
+        host.runtime
+            .block_on(api.text(&path))
+            .unwrap()
+            .contains(workload["metadata"]["uid"].text())
+    };
+    assert!(selected(
+        workload["status"]["admission"]["clusterQueue"].text()
+    ));
+    assert!(!selected("other"));
+
+    let may = |role: &Value, verb: &str, resource: &str| {
+        let mut rules = role["rules"].as_array().into_iter().flatten();
+        let lists = |list: &Value, item: &str| list.as_array().unwrap().contains(&json!(item));
+        rules.any(|rule| lists(&rule["resources"], resource) && lists(&rule["verbs"], verb))
+    };
+    let role = |name| {
+        cluster
+            .manifests
+            .iter()
+            .find(|object| object.name() == name)
+            .unwrap()
+    };
+    let is_for_users =
+        |name| role(name)["metadata"]["labels"]["rbac.kueue.x-k8s.io/batch-user"] == "true";
+    assert!(
+        may(role("kueue-job-editor-role"), "create", "jobs")
+            && is_for_users("kueue-job-editor-role")
+    );
+    assert!(
+        is_for_users("kueue-workload-viewer-role") && !is_for_users("kueue-workload-editor-role")
+    );
+    assert!(!may(
+        role("kueue-workload-viewer-role"),
+        "patch",
+        "workloads"
+    ));
+    let selectors = &role("kueue-batch-user-role")["aggregationRule"]["clusterRoleSelectors"];
+    assert_eq!(
+        *selectors,
+        json!([{"matchLabels": {"rbac.kueue.x-k8s.io/batch-user": "true"}}])
+    );
+}
+
+fn manifests(arguments: &[&str]) -> Vec<Value> {
+    yaml::documents(&Folder::new().tool(cli::PROGRAM, arguments)).unwrap()
+}
+
+fn undescribed(schema: &Value, path: &str) -> Vec<String> {
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    let gaps = fields.flat_map(|(name, field)| {
+        let path = format!("{path}.{name}");
+        let below = [field, &field["items"]].map(|inner| undescribed(inner, &path));
+        let own = field["description"].is_null().then_some(path);
+        own.into_iter().chain(below.concat())
+    });
+    gaps.collect()
+}
+
+#[test]
+fn every_field_is_described() {
+    for definition in manifests(&["manifests"]) {
+        for version in definition["spec"]["versions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
+            let gaps = undescribed(&version["schema"]["openAPIV3Schema"], definition.name());
+            assert_eq!(gaps, [""; 0]);
+        }
+    }
+}
+
+#[rstest::rstest]
+#[case(&["manifests"], json!({"control-plane": "controller-manager"}))]
+#[case(&["manifests", "--helm-release", "kueue"], json!({
+    "control-plane": "controller-manager", "app.kubernetes.io/name": "kueue", "app.kubernetes.io/instance": "kueue",
+}))]
+fn the_deployment_keeps_the_selector_of_the_one_it_replaces(
+    #[case] arguments: &[&str],
+    #[case] selector: Value,
+) {
+    let objects = manifests(arguments);
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment");
+    let spec = &deployment.unwrap()["spec"];
+    assert_eq!(spec["selector"]["matchLabels"], selector);
+    for (key, value) in selector.as_object().unwrap() {
+        assert_eq!(spec["template"]["metadata"]["labels"][key], *value);
+    }
+}
+
+#[test]
+fn field_selectors_can_be_left_out_for_old_kubernetes() {
+    let has_them = |arguments: &[&str]| {
+        json!(manifests(arguments))
+            .to_string()
+            .contains("selectableFields")
+    };
+    assert!(has_them(&["manifests"]) && !has_them(&["manifests", "--no-field-selectors"]));
+}

@@ -1,11 +1,19 @@
 //! Reads and checks a `Configuration`.
 
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
 use kube::core::Selector;
 use serde_json::{Value, json};
 
 use super::{Configuration, FRAMEWORKS, Gates, NO_ADDRESS, socket_address};
 use crate::api::syntax;
 
+/// As much as a ConfigMap holds.
+const MAX_FILE_BYTES: u64 = 1 << 20;
 const V1BETA1: &str = "config.kueue.x-k8s.io/v1beta1";
 const V1BETA2: &str = "config.kueue.x-k8s.io/v1beta2";
 
@@ -81,10 +89,27 @@ fn upgrade(document: &mut Value) {
     }
 }
 
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            "it is over the limit of 1 MiB",
+        ));
+    }
+    Ok(bytes)
+}
+
 impl Configuration {
     /// `feature_gates` is the value of the flag of that name.
-    pub fn parse(text: &str, feature_gates: &str) -> Result<Self, InvalidConfiguration> {
-        let mut document = crate::yaml::parse(text)
+    pub fn parse(
+        text: impl AsRef<[u8]>,
+        feature_gates: &str,
+    ) -> Result<Self, InvalidConfiguration> {
+        let mut document = crate::yaml::parse(text.as_ref())
             .map_err(|error| InvalidConfiguration::new("malformed YAML", error))?;
         require(
             document["kind"] == "Configuration",

@@ -248,13 +248,10 @@ metadata:
 spec:
   replicas: 1
   selector:
-    matchLabels:
-      control-plane: controller-manager
+    matchLabels: $SELECTOR
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: kueue
-        control-plane: controller-manager
+      labels: $POD_LABELS
     spec:
       serviceAccountName: kueue-controller-manager
       securityContext:

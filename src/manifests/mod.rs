@@ -1,5 +1,7 @@
 //! The objects that install the controller in a cluster, under the names that Kueue uses.
 
+mod roles;
+
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::{CustomResourceExt, api::GroupVersionKind};
 use serde_json::{Value, json};
@@ -14,7 +16,7 @@ use crate::{
         names::{self, GROUP},
         pod::Pod,
         provisioning::ProvisioningRequestConfig,
-        v1beta1,
+        syntax, v1beta1,
     },
     runtime::Object,
     webhooks, yaml,
@@ -28,13 +30,73 @@ const INSTALLATION: &str = include_str!("installation.yaml");
 #[error("cannot write the manifests: {0}")]
 pub struct Error(#[from] yaml::Error);
 
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Options {
+    /// To apply over the Helm release of this name, whose Deployment has a selector of its own
+    #[arg(long, value_name = "NAME", value_parser = release_name)]
+    pub helm_release: Option<String>,
+    /// For Kubernetes before 1.30, whose CRDs cannot declare field selectors
+    #[arg(long)]
+    pub no_field_selectors: bool,
+}
+
+fn release_name(text: &str) -> Result<String, &'static str> {
+    (syntax::is_dns_subdomain(text) && syntax::is_label_value(text))
+        .then(|| text.to_owned())
+        .ok_or("expected the name of a Helm release, such as kueue")
+}
+
 pub fn render() -> Result<String, Error> {
-    let mut text = INSTALLATION.replace("$VERSION", env!("CARGO_PKG_VERSION"));
-    for object in definitions().into_iter().chain(webhook_configurations()) {
-        text.push_str("---\n");
-        text.push_str(&yaml::print(&object)?);
+    Options::default().render()
+}
+
+impl Options {
+    pub fn render(&self) -> Result<String, Error> {
+        let mut selector = json!({"control-plane": "controller-manager"});
+        let mut labels =
+            json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"});
+        // A Deployment's selector is immutable, so it must be the one that is there.
+        if let Some(release) = &self.helm_release {
+            labels["app.kubernetes.io/instance"] = json!(release);
+            selector = labels.clone();
+        }
+        let mut text = INSTALLATION
+            .replace("$VERSION", env!("CARGO_PKG_VERSION"))
+            .replace("$SELECTOR", &selector.to_string())
+            .replace("$POD_LABELS", &labels.to_string());
+        let mut definitions = definitions();
+        if self.no_field_selectors {
+            definitions.iter_mut().for_each(drop_field_selectors);
+        }
+        for object in roles::for_people()
+            .chain(definitions)
+            .chain(webhook_configurations())
+        {
+            text.push_str("---\n");
+            text.push_str(&yaml::print(&object)?);
+        }
+        Ok(text)
     }
-    Ok(text)
+}
+
+fn drop_field_selectors(definition: &mut Value) {
+    let versions = definition["spec"]["versions"].as_array_mut();
+    for version in versions.into_iter().flatten() {
+        json_patch::merge(version, &json!({"selectableFields": null}));
+    }
+}
+
+/// Most releases of Kubernetes do not hold a number to its `format`.
+fn bound_integers(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) if fields.get("format").is_some_and(|format| format == "int32") => {
+            fields.entry("minimum").or_insert(i32::MIN.into());
+            fields.entry("maximum").or_insert(i32::MAX.into());
+        }
+        Value::Object(fields) => fields.values_mut().for_each(bound_integers),
+        Value::Array(items) => items.iter_mut().for_each(bound_integers),
+        _ => {}
+    }
 }
 
 fn definitions() -> Vec<Value> {
@@ -66,6 +128,7 @@ fn in_both_versions(mut definition: Value) -> Value {
     {
         fields["retryDelayMinutes"] = json!({"description": "From v1beta1. It has no effect, as in Kueue.", "type": "integer", "format": "int64"});
     }
+    bound_integers(&mut definition);
     v1beta1::add_to(&mut definition);
     if v1beta1::CONVERTED
         .iter()
@@ -218,7 +281,7 @@ mod tests {
         let text = render().unwrap();
         let objects: Vec<_> = text
             .split("\n---\n")
-            .map(|document| yaml::parse(document).unwrap())
+            .map(|document| yaml::parse(document.as_bytes()).unwrap())
             .collect();
         let map = objects
             .iter()
