@@ -59,6 +59,10 @@ macro_rules! stores {
                 watches
             }
 
+            pub fn are_interrupted(&self) -> bool {
+                $(self.$name.is_interrupted() ||)* self.pods.is_interrupted()
+            }
+
             pub fn outdate(&self) {
                 $(self.$name.outdate();)*
                 self.pods.outdate();

@@ -109,7 +109,7 @@ fn log_level(text: &str) -> Result<LevelFilter, &'static str> {
 fn load_config(options: &Options) -> Result<Configuration, Error> {
     let config = match &options.config {
         Some(path) => {
-            let text = std::fs::read_to_string(path).map_err(|cause| Error::ConfigFile {
+            let text = crate::config::read_file(path).map_err(|cause| Error::ConfigFile {
                 path: path.clone(),
                 cause,
             })?;

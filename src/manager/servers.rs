@@ -28,12 +28,17 @@ pub async fn start(
         let listener = serving
             .run(listen("health probes", owned(address)))
             .await??;
-        let ready = ready.clone();
+        let (ready, stores) = (ready.clone(), context.stores.clone());
         let readiness = move || {
-            std::future::ready(if ready.is_cancelled() {
-                (StatusCode::OK, "ok")
-            } else {
+            std::future::ready(if !ready.is_cancelled() {
                 (StatusCode::SERVICE_UNAVAILABLE, "starting")
+            } else if stores.are_interrupted() {
+                (
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "cannot watch the API server",
+                )
+            } else {
+                (StatusCode::OK, "ok")
             })
         };
         let routes = Router::new()

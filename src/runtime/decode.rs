@@ -8,11 +8,17 @@ use serde::{
     de::{DeserializeOwned, DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor},
 };
 
+/// A time or a number that its type cannot hold is read as the nearest that it can.
 pub fn decode<K: DeserializeOwned>(text: &str) -> serde_json::Result<K> {
-    serde_json::from_str(text).map(|Lean(object)| object)
+    let exactly = |text: &str| serde_json::from_str(text).map(|Lean(object)| object);
+    exactly(text).or_else(|error| {
+        let mut object = serde_json::from_str(text)?;
+        super::clamp::clamp(&mut object);
+        exactly(&object.to_string()).map_err(|_| error)
+    })
 }
 
-/// The same for an object inside a larger document.
+/// An object inside a larger document, read exactly.
 pub struct Lean<K>(pub K);
 
 impl<'de, K: Deserialize<'de>> Deserialize<'de> for Lean<K> {

@@ -6,7 +6,7 @@ use std::{net::IpAddr, path::Path};
 use http::HeaderValue;
 use kube::{
     Config,
-    client::{AuthError, RustlsTlsError},
+    client::{AuthError, ClientBuilder, RustlsTlsError},
     config::{
         KubeConfigOptions, Kubeconfig, KubeconfigError, LoadDataError::ReadFile, NamedContext,
     },
@@ -15,6 +15,9 @@ use secrecy::ExposeSecret;
 use serde_saphyr::{
     Error as YamlError, granit_parser::ErrorKind, localizer::ExternalMessageSource::Parser,
 };
+use tower::layer::layer_fn;
+
+use super::{backoff::Backoff, watch::LONGEST_SILENCE};
 
 /// Holds nothing of the kubeconfig's credentials.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -46,10 +49,13 @@ pub async fn resolve(file: Kubeconfig) -> Result<Config, InvalidKubeconfig> {
     Ok(config)
 }
 
-pub fn client(config: Config) -> Result<kube::Client, InvalidKubeconfig> {
-    kube::Client::try_from(config).map_err(|error| {
+pub fn client(mut config: Config) -> Result<kube::Client, InvalidKubeconfig> {
+    // This closes idle connections too, so a dead one is not there to be tried next.
+    config.read_timeout = Some(LONGEST_SILENCE);
+    let builder = ClientBuilder::try_from(config).map_err(|error| {
         InvalidKubeconfig(describe_credentials(&error).unwrap_or_else(|| error.to_string()))
-    })
+    })?;
+    Ok(builder.with_layer(&layer_fn(Backoff::new)).build())
 }
 
 fn describe(error: &KubeconfigError) -> String {

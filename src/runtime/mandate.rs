@@ -40,7 +40,10 @@ impl Mandate {
     }
 
     pub fn extend_to(&self, deadline: Instant) {
-        *lock(&self.0.term) = Term::Until(deadline);
+        let before = std::mem::replace(&mut *lock(&self.0.term), Term::Until(deadline));
+        if matches!(before, Term::Until(end) if end <= Instant::now()) {
+            super::backoff::announce_recovery();
+        }
     }
 
     /// Lets one write start now. The clock decides, so a process that was frozen needs no news to stop.

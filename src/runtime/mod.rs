@@ -1,6 +1,8 @@
 //! What every controller needs from the API server: watched copies of objects, a work queue,
 //! guarded writes and events.
 
+mod backoff;
+mod clamp;
 mod crowd;
 mod decode;
 mod events;

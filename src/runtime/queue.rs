@@ -14,10 +14,12 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::lock;
+use super::{backoff, lock};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
-const LONGEST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// Between the retries of all of a queue's keys that keep failing.
+const RETRY_SPACING: Duration = Duration::from_millis(100);
 const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 3600);
 /// Fewer failures in a row than this are ordinary races.
 const FAILURES_WORTH_A_WARNING: u32 = 5;
@@ -52,6 +54,8 @@ struct State<T> {
     wanted: HashMap<T, Lane>,
     running: HashSet<T>,
     failures: HashMap<T, u32>,
+    /// When the retries granted so far would end if they were evenly spaced.
+    retries_until: Instant,
     timers: BTreeSet<(Instant, T)>,
     deadlines: HashMap<T, Instant>,
 }
@@ -69,6 +73,7 @@ impl<T> Default for WorkQueue<T> {
             wanted: HashMap::new(),
             running: HashSet::new(),
             failures: HashMap::new(),
+            retries_until: Instant::now(),
             timers: BTreeSet::new(),
             deadlines: HashMap::new(),
         };
@@ -83,6 +88,26 @@ impl<T: Clone + Ord + Hash> State<T> {
             if !self.running.contains(&key) {
                 self.order[lane as usize].push_back(key);
             }
+        }
+    }
+
+    fn retry_delay(&mut self, key: &T, failures: u32, now: Instant) -> Duration {
+        let own = (FIRST_RETRY * (1 << (failures - 1).min(16))).min(LONGEST_RETRY);
+        if failures < FAILURES_WORTH_A_WARNING {
+            return own;
+        }
+        // A key that an event has brought back early has its turn already.
+        if !self.deadlines.contains_key(key) {
+            self.retries_until = self.retries_until.max(now) + RETRY_SPACING;
+        }
+        own.max(self.retries_until.saturating_duration_since(now))
+    }
+
+    /// Ends every key's back-off, since the cause of its failures may be gone.
+    fn retry_all(&mut self, now: Instant) {
+        self.retries_until = now;
+        for key in std::mem::take(&mut self.failures).into_keys() {
+            self.add(key, Lane::Prompt);
         }
     }
 
@@ -130,7 +155,7 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
     }
 
     /// Reconciles keys for ever, up to `concurrency` prompt ones at once. `Ok(Some(delay))` asks to run
-    /// again after that delay. An error is retried until it goes away, at most a second later.
+    /// again after that delay. An error is retried until it goes away, after ever longer delays.
     pub async fn run<F, E>(&self, name: &str, concurrency: usize, reconcile: impl Fn(T) -> F)
     where
         F: Future<Output = Result<Option<Duration>, E>>,
@@ -138,6 +163,7 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
     {
         let mut running = FuturesUnordered::new();
         let mut taken = [0; 2];
+        let mut recoveries = backoff::recoveries();
         loop {
             let next_timer = lock(&self.0.0).fire_timers(Instant::now());
             for lane in [Lane::Prompt, Lane::Unhurried] {
@@ -154,6 +180,7 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
                     taken[lane as usize] -= 1;
                     self.finish(name, key, outcome);
                 }
+                Ok(()) = recoveries.changed() => lock(&self.0.0).retry_all(Instant::now()),
                 () = self.0.1.notified() => {}
                 () = sleep_until(next_timer) => {}
             }
@@ -187,7 +214,7 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
             } else {
                 tracing::debug!(controller = name, %key, %error, "will try again");
             }
-            Some((FIRST_RETRY * (1 << (failures - 1).min(10))).min(LONGEST_RETRY))
+            Some(state.retry_delay(&key, failures, Instant::now()))
         });
         drop(state);
         if let Some(delay) = delay {
@@ -251,6 +278,21 @@ mod tests {
             begun.iter().filter(|key| keys.contains(key)).count()
         };
         assert_eq!((count(0..100), count(100..120)), running);
+    }
+
+    #[test]
+    fn retries_slow_down_for_each_key_and_for_all_until_a_recovery() {
+        let (queue, now) = (WorkQueue::default(), Instant::now());
+        let mut state = lock(&queue.0.0);
+        let delays =
+            [1, 2, 10, 100].map(|failures| state.retry_delay(&0, failures, now).as_millis());
+        assert_eq!(delays, [20, 40, 10_240, 30_000]);
+        let last = (1..=100).map(|key| state.retry_delay(&key, 5, now)).max();
+        assert!(last >= Some(100 * RETRY_SPACING));
+        state.failures.insert(7, 100);
+        state.retry_all(now);
+        drop(state);
+        assert_eq!(queue.take(Prompt), Some(7));
     }
 
     #[test]

@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use kube::api::ObjectMeta;
@@ -21,6 +24,7 @@ struct Shared<K> {
     /// Held throughout a change, so that listeners hear of changes in order.
     feed: Mutex<Feed<K>>,
     synced: watch::Sender<bool>,
+    interrupted: AtomicBool,
 }
 
 struct Feed<K> {
@@ -53,6 +57,7 @@ impl<K> Default for Store<K> {
             objects: Mutex::default(),
             feed,
             synced: watch::Sender::new(false),
+            interrupted: AtomicBool::new(false),
         }))
     }
 }
@@ -60,6 +65,16 @@ impl<K> Default for Store<K> {
 impl<K: Object> Store<K> {
     pub fn get(&self, key: &Key) -> Option<Arc<K>> {
         lock(&self.0.objects).get(key).cloned()
+    }
+
+    /// Whether its watch has failed and is not open again yet.
+    pub fn is_interrupted(&self) -> bool {
+        self.0.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// Returns what it was before.
+    pub(super) fn set_interrupted(&self, interrupted: bool) -> bool {
+        self.0.interrupted.swap(interrupted, Ordering::Relaxed)
     }
 
     /// A cluster-scoped object.

@@ -13,16 +13,21 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{
     sync::Notify,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::{Key, Lean, Object, Store, decode};
 
 const PAGE_SIZE: u32 = 500;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
-const WATCH_SECONDS: u32 = 280;
+/// HTTP/1.1 has no ping, so the server is asked to end each watch before it would count as dead.
+const WATCH_SECONDS: u32 = 25;
+/// A connection that says nothing for this long is closed. client-go takes up to 45 s.
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(35);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
+/// While there is no answer, the client itself lets few requests out.
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(15);
 /// For a kind that is not served, as when its CRD is installed later or never.
 const ABSENT_PAUSE: Duration = Duration::from_secs(1);
 
@@ -117,21 +122,26 @@ impl<K: Object> Watch<K> {
         let mut pause = FIRST_PAUSE;
         loop {
             let Err(error) = self.follow(&mut position, &mut pause).await else {
-                sleep(FIRST_PAUSE).await;
+                sleep(pause).await;
+                pause = (pause * 2).min(LONGEST_PAUSE_AFTER_REFUSAL);
                 continue;
             };
             let code = match &error {
                 Error::Client(kube::Error::Api(status)) => status.code,
                 _ => 0,
             };
-            if pause == FIRST_PAUSE && code != 410 {
+            if code != 410 && !self.store.set_interrupted(true) {
                 tracing::warn!(kind = %K::kind(&()), %error, "cannot watch; will keep trying");
             }
             if matches!(code, 404 | 410 | 504) {
                 position = None;
             }
+            pause = pause.min(match code {
+                0 | 404 => LONGEST_PAUSE,
+                _ => LONGEST_PAUSE_AFTER_REFUSAL,
+            });
             sleep(if code == 404 { ABSENT_PAUSE } else { pause }).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            pause *= 2;
         }
     }
 
@@ -146,7 +156,8 @@ impl<K: Object> Watch<K> {
                 }
                 Err(error) => return error,
             }
-            sleep(FIRST_PAUSE).await;
+            sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE_AFTER_REFUSAL);
         }
     }
 
@@ -169,12 +180,20 @@ impl<K: Object> Watch<K> {
         if let Some(reconnected) = &self.reconnected {
             reconnected.notify_one();
         }
-        let patience = Duration::from_secs(WATCH_SECONDS.into()) + REQUEST_TIMEOUT;
-        while let Some(line) = timeout(patience, lines.try_next()).await?? {
-            *position = apply(&self.store, &line)?;
+        self.store.set_interrupted(false);
+        let opened = Instant::now();
+        let read = async {
+            while let Some(line) = lines.try_next().await? {
+                *position = apply(&self.store, &line)?;
+                *pause = FIRST_PAUSE;
+            }
+            Ok::<_, Error>(())
+        };
+        let ending = read.await;
+        if opened.elapsed() > LONGEST_PAUSE {
             *pause = FIRST_PAUSE;
         }
-        Ok(())
+        ending
     }
 
     async fn list(&self) -> Result<u64, Error> {
@@ -228,8 +247,11 @@ fn apply<K: Object>(store: &Store<K>, line: &str) -> Result<u64, Error> {
         "DELETED" => store.watched(&key, version, None),
         // Most changes are this process's own, and known from the answers to its writes.
         "ADDED" | "MODIFIED" if !store.skip_if_known(&key, version) => {
-            match serde_json::from_str::<Line<Lean<K>>>(line) {
-                Ok(line) => store.watched(&key, version, Some(line.object.0)),
+            let object = serde_json::from_str::<Line<Lean<K>>>(line)
+                .map(|line| line.object.0)
+                .or_else(|_| decode(serde_json::from_str::<Line<&RawValue>>(line)?.object.get()));
+            match object {
+                Ok(object) => store.watched(&key, version, Some(object)),
                 Err(error) => report_unreadable::<K>(&key, &error),
             }
         }
