@@ -15,7 +15,7 @@ use prometheus_client::{
 use super::Labels;
 use crate::{
     api::{
-        Workload,
+        EvictionCount, Workload,
         conditions::{EVICTED, PREEMPTED, QUOTA_RESERVED},
     },
     runtime::lock,
@@ -63,6 +63,21 @@ impl Default for Counters {
     }
 }
 
+fn evictions(workload: &Workload) -> &[EvictionCount] {
+    let stats = workload.status().scheduling_stats.as_ref();
+    stats.map_or(&[], |stats| &stats.evictions)
+}
+
+/// Only a deactivation has its cause in the condition. Any other is in the count that has risen.
+fn reason_and_cause<'a>(written: &'a str, old: &Workload, new: &'a Workload) -> (&'a str, &'a str) {
+    written.split_once("DueTo").unwrap_or_else(|| {
+        let has_risen =
+            |count: &&EvictionCount| count.reason == written && !evictions(old).contains(count);
+        let risen = evictions(new).iter().find(has_risen);
+        (written, risen.map_or("", |count| &count.underlying_cause))
+    })
+}
+
 impl Counters {
     /// One run of the scheduler that decided something.
     pub fn attempted(&self, reserved_any: bool, took: Duration) {
@@ -87,20 +102,20 @@ impl Counters {
         let gained = |kind| after.if_true(kind).filter(|_| !before.is_true(kind));
         let seconds_since = |time| now.duration_since(time).as_secs_f64().max(0.0);
         let class = new.spec.priority_class_ref.as_ref();
-        let of_queue = |reason: Option<&String>| {
+        let of_queue = |more: &[(&'static str, &str)]| {
             let class = class.map(|class| class.name.clone()).unwrap_or_default();
             let queue = ("cluster_queue", admission.cluster_queue.clone());
             let mut labels = vec![queue, ("priority_class", class)];
-            labels.extend(reason.map(|reason| ("reason", reason.clone())));
+            labels.extend(more.iter().map(|(key, value)| (*key, (*value).to_owned())));
             self.noted(&admission.cluster_queue, labels)
         };
         if gained(QUOTA_RESERVED).is_some() {
-            let (labels, waited) = (of_queue(None), seconds_since(new.queued_since()));
+            let (labels, waited) = (of_queue(&[]), seconds_since(new.queued_since()));
             self.reserved.get_or_create(&labels).inc();
             self.reservation_wait.get_or_create(&labels).observe(waited);
         }
         if new.is_admitted() && !old.is_admitted() {
-            let (labels, waited) = (of_queue(None), seconds_since(new.queued_since()));
+            let (labels, waited) = (of_queue(&[]), seconds_since(new.queued_since()));
             self.admitted.get_or_create(&labels).inc();
             self.admission_wait.get_or_create(&labels).observe(waited);
             let reserved = before.if_true(QUOTA_RESERVED);
@@ -108,7 +123,8 @@ impl Counters {
             self.checks_wait.get_or_create(&labels).observe(waited);
         }
         if let Some(eviction) = gained(EVICTED) {
-            let labels = of_queue(Some(&eviction.reason));
+            let (reason, cause) = reason_and_cause(&eviction.reason, old, new);
+            let labels = of_queue(&[("reason", reason), ("underlying_cause", cause)]);
             self.evicted.get_or_create(&labels).inc();
         }
         if let (Some(preemption), Some(queue)) = (gained(PREEMPTED), preemptor) {

@@ -21,11 +21,11 @@ pub struct QueueReading {
     /// Of the pending Workloads, those that are set aside until something changes.
     pub inadmissible: i32,
     /// Absent without fair sharing.
-    pub weighted_share: Option<i64>,
+    pub weighted_share: Option<f64>,
 }
 
 /// A gauge's name, its help, and its value for a queue.
-type OfQueue = (&'static str, &'static str, fn(&QueueReading) -> Option<f64>);
+type OfQueue = (&'static str, &'static str, fn(&QueueReading) -> f64);
 /// The same for one resource of one flavor.
 type OfQuota = (
     &'static str,
@@ -33,26 +33,21 @@ type OfQuota = (
     fn(&Tally, &Slot, &ResourceQuota) -> Option<Quantity>,
 );
 
-const OF_QUEUES: [OfQueue; 4] = [
+const OF_QUEUES: [OfQueue; 3] = [
     (
         "reserving_active_workloads",
         "Unfinished Workloads that hold quota",
-        |reading| Some(reading.tally.reserving.into()),
+        |reading| reading.tally.reserving.into(),
     ),
     (
         "admitted_active_workloads",
         "Unfinished Workloads that are admitted",
-        |reading| Some(reading.tally.admitted.into()),
-    ),
-    (
-        "cluster_queue_weighted_share",
-        "The queue's share of its cohort's lendable quota, in thousandths, by weight",
-        |reading| reading.weighted_share.map(|share| share as f64),
+        |reading| reading.tally.admitted.into(),
     ),
     (
         "admission_cycle_preemption_skips",
         "Always 0: Workloads are decided one at a time, so none is skipped for a rival",
-        |_| Some(0.0),
+        |_| 0.0,
     ),
 ];
 
@@ -115,7 +110,18 @@ pub fn register(registry: &mut Registry, readings: &[QueueReading], with_resourc
     };
     let set_pending = gauge("pending_workloads", "Workloads that wait for quota");
     let set_status = gauge("cluster_queue_status", "1 for the queue's status, else 0");
+    let set_share = gauge(
+        "cluster_queue_weighted_share",
+        "The queue's share of its cohort's lendable quota, in thousandths, by weight",
+    );
     for reading in readings {
+        if let Some(share) = reading.weighted_share {
+            let cohort = reading.queue.spec.cohort_name.as_deref();
+            set_share(
+                reading.labels(&[("cohort", cohort.unwrap_or_default())]),
+                share,
+            );
+        }
         let of = |status| reading.labels(&[("status", status)]);
         let in_line = reading.tally.pending - reading.inadmissible;
         set_pending(of("active"), in_line.into());
@@ -127,9 +133,7 @@ pub fn register(registry: &mut Registry, readings: &[QueueReading], with_resourc
     for (name, help, read) in OF_QUEUES {
         let set = gauge(name, help);
         for reading in readings {
-            if let Some(value) = read(reading) {
-                set(reading.labels(&[]), value);
-            }
+            set(reading.labels(&[]), read(reading));
         }
     }
     for (name, help, read) in OF_QUOTAS.into_iter().filter(|_| with_resources) {

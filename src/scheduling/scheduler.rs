@@ -389,6 +389,11 @@ impl Scheduler {
             .map_or(0, |node| self.tree.share(node).rounded_up())
     }
 
+    pub fn exact_queue_share(&self, queue: &str) -> f64 {
+        let node = self.tree.queue(queue);
+        node.map_or(0.0, |node| self.tree.share(node).exact())
+    }
+
     pub fn cohort_share(&self, cohort: &str) -> i64 {
         self.tree
             .cohort(cohort)

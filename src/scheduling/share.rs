@@ -15,6 +15,15 @@ impl Share {
         }
     }
 
+    /// Not a number for one that borrows at weight zero.
+    pub fn exact(self) -> f64 {
+        if self.weightless {
+            f64::NAN
+        } else {
+            self.thousandths
+        }
+    }
+
     pub fn rounded_up(self) -> i64 {
         if self.weightless {
             i64::MAX

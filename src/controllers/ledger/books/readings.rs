@@ -57,7 +57,7 @@ impl Books {
             is_active: activity.active,
             tally: self.cluster_tallies.get(name).cloned().unwrap_or_default(),
             inadmissible: set_aside.get(&**name).copied().unwrap_or_default(),
-            weighted_share: shares_fairly.then(|| self.scheduler.queue_share(name)),
+            weighted_share: shares_fairly.then(|| self.scheduler.exact_queue_share(name)),
         });
         readings.collect()
     }
