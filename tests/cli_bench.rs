@@ -28,7 +28,7 @@ fn the_backlog_takes_eight_writes_for_each_job_and_the_controller_adds_those_of_
 #[test]
 fn the_other_loads_run_to_their_end_and_leave_nothing_behind() {
     let folder = Folder::new();
-    let ended = folder.run("bench --load churn,idle,recovery --scale 0.01 --rounds 1");
+    let ended = folder.run("bench --load churn,contention,idle,recovery --scale 0.01 --rounds 1");
     let rows = [
         "| first submission to last finish, s |",
         "| submission to start, median, ms |",
@@ -36,6 +36,7 @@ fn the_other_loads_run_to_their_end_and_leave_nothing_behind() {
     ];
     ended.assert(0, &rows);
     assert_eq!(row(&ended.output, "writes for each")[1], "3.00");
+    assert_eq!(row(&ended.output, "creations that failed"), ["0.00"]);
     assert_eq!(row(&ended.output, "evictions")[1], "-");
     assert_eq!(row(&ended.output, "99th percentile, ms").len(), 1);
     assert!(cli::is_empty(&folder.path("tmp")));

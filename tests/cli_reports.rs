@@ -178,6 +178,11 @@ fn an_invariant_that_is_expected_to_break_hides_no_other_in_a_stored_history() {
         folder.write(&format!("old/{CASE}/history.jsonl"), &history);
         folder.run("report old").assert(status, &[]);
     }
+
+    folder.edit("old/report.json", |report| {
+        report["results"][0]["outcome"]["also"] = json!([{"kind": "invariant", "name": "gate"}]);
+    });
+    folder.run("report old").assert(0, &[]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod churn;
+mod contention;
 mod feed;
 mod floor;
 mod idle;
@@ -49,7 +50,7 @@ pub struct Options {
     #[arg(long, value_enum, value_name = "LOADS", value_delimiter = ',')]
     pub load: Vec<Load>,
 
-    /// Multiply the number of Jobs and Workloads by this. With several, each is a column
+    /// Multiply the number of Jobs and Workloads, and of contending queues, by this. With several, each is a column
     #[arg(long, value_name = "X", value_delimiter = ',', default_value = "1", value_parser = scale)]
     pub scale: Vec<f64>,
 
@@ -75,6 +76,8 @@ pub enum Load {
     Backlog,
     /// 15,000 Workloads arrive, borrow, preempt and finish
     Churn,
+    /// 600 Jobs contend under fair sharing for a cohort of 300 queues
+    Contention,
     /// 200 Jobs are submitted one at a time
     Idle,
     /// The manager restarts over 30,000 Workloads
@@ -189,7 +192,8 @@ async fn rounds(
         for &(column, contender) in &order {
             let title = format!("{load:?}, round {round}, {}", contender.name);
             let measured = async {
-                let trial = Trial::start(contender, version, options.qps.get(), supplies).await?;
+                let trial =
+                    Trial::start(contender, version, load, options.qps.get(), supplies).await?;
                 trial.measure(load).await
             };
             let figures = measured.await.map_err(|source| BenchError::During {

@@ -11,7 +11,11 @@ const COHORTS: usize = 5;
 
 /// The name of both queues that get the Job or Workload of this number.
 pub fn queue(number: usize) -> String {
-    format!("queue-{}", number % QUEUES)
+    queue_name(number % QUEUES)
+}
+
+fn queue_name(queue: usize) -> String {
+    format!("queue-{queue}")
 }
 
 pub fn namespace() -> Value {
@@ -31,14 +35,14 @@ pub fn cluster_queue(number: usize, quota: &Value, settings: &Value) -> Value {
         "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [{"name": FLAVOR, "resources": [cpu]}]}],
     });
     overlay(&mut spec, settings);
-    json!({"metadata": {"name": queue(number)}, "spec": spec})
+    json!({"metadata": {"name": queue_name(number)}, "spec": spec})
 }
 
 pub fn local_queue(number: usize) -> Value {
-    json!({"metadata": {"name": queue(number), "namespace": NAMESPACE}, "spec": {"clusterQueue": queue(number)}})
+    json!({"metadata": {"name": queue_name(number), "namespace": NAMESPACE}, "spec": {"clusterQueue": queue_name(number)}})
 }
 
-fn template(cpu: u32) -> Value {
+fn template(cpu: impl ToString) -> Value {
     json!({"spec": {
         "restartPolicy": "Never",
         "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu.to_string()}}}],
@@ -46,9 +50,13 @@ fn template(cpu: u32) -> Value {
 }
 
 pub fn job(number: usize) -> Value {
+    job_for(number, number % QUEUES, "1")
+}
+
+pub fn job_for(number: usize, queue: usize, cpu: &str) -> Value {
     json!({
-        "metadata": {"name": format!("job-{number}"), "namespace": NAMESPACE, "labels": {label::QUEUE: queue(number)}},
-        "spec": {"suspend": true, "template": template(1)},
+        "metadata": {"name": format!("job-{number}"), "namespace": NAMESPACE, "labels": {label::QUEUE: queue_name(queue)}},
+        "spec": {"suspend": true, "template": template(cpu)},
     })
 }
 

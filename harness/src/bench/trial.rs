@@ -5,7 +5,9 @@ use std::{cell::Cell, rc::Rc};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{BenchError, Figures, Load, backlog, churn, floor, idle, objects, recovery};
+use super::{
+    BenchError, Figures, Load, backlog, churn, contention, floor, idle, objects, recovery,
+};
 use crate::{
     api::{Api, ApiError, Filter, Kind, Object, Write, kind},
     cluster::{Blueprint, Cluster, Supplies, on_kind::Shape},
@@ -42,6 +44,7 @@ impl<'a> Trial<'a> {
     pub async fn start(
         contender: &'a Contender,
         kubernetes: VersionSpec,
+        load: Load,
         qps: u16,
         supplies: &Rc<Supplies>,
     ) -> Result<Self, BenchError> {
@@ -52,7 +55,11 @@ impl<'a> Trial<'a> {
             shape: Shape::default(),
             target: contender.target.clone(),
         };
-        let settings = json!({"clientConnection": {"qps": qps, "burst": 2 * u32::from(qps)}});
+        let mut settings = json!({"clientConnection": {"qps": qps, "burst": 2 * u32::from(qps)}});
+        if load == Load::Contention {
+            let strategies = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"];
+            settings["fairSharing"] = json!({ "preemptionStrategies": strategies });
+        }
         let cluster = Cluster::start(blueprint, &settings, supplies.clone()).await?;
         // Pods would cost more than all that is measured here.
         cluster.stop_controllers().await?;
@@ -71,6 +78,7 @@ impl<'a> Trial<'a> {
             match load {
                 Load::Backlog => backlog::measure(self).await,
                 Load::Churn => churn::measure(self).await,
+                Load::Contention => contention::measure(self).await,
                 Load::Idle => idle::measure(self).await,
                 Load::Recovery => recovery::measure(self).await,
             }
@@ -106,18 +114,28 @@ impl<'a> Trial<'a> {
         objects.try_for_each_concurrent(CLIENTS, write).await
     }
 
+    pub async fn create_queues(&self, quota: Value, settings: Value) -> Result<(), BenchError> {
+        self.create_many_queues(objects::QUEUES, quota, settings)
+            .await
+    }
+
     /// Creates the queues, and waits until the implementation has seen them all.
     /// The floor's manager has no other use, and ends here.
-    pub async fn create_queues(&self, quota: Value, settings: Value) -> Result<(), BenchError> {
+    pub async fn create_many_queues(
+        &self,
+        count: usize,
+        quota: Value,
+        settings: Value,
+    ) -> Result<(), BenchError> {
         let (api, limit) = (self.api(), self.cluster.deadlines.expectation());
         api.write(Write::Create, kind::NAMESPACE, objects::namespace())
             .await?;
         api.write(Write::Create, kind::FLAVOR, objects::flavor())
             .await?;
-        let queues = (0..objects::QUEUES).map(|at| objects::cluster_queue(at, &quota, &settings));
+        let queues = (0..count).map(|at| objects::cluster_queue(at, &quota, &settings));
         self.write_all(Write::Create, kind::CLUSTER_QUEUE, queues)
             .await?;
-        let queues = (0..objects::QUEUES).map(objects::local_queue);
+        let queues = (0..count).map(objects::local_queue);
         self.write_all(Write::Create, kind::LOCAL_QUEUE, queues)
             .await?;
         for kind in [kind::CLUSTER_QUEUE, kind::LOCAL_QUEUE] {

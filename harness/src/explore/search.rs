@@ -170,7 +170,11 @@ impl<'a> Search<'a> {
             let id = match known.entry(&sighting) {
                 Some((id, reason)) => {
                     let reason = format!("{id}: {reason}");
-                    trial.result.outcome = Outcome::ExpectedFailure { failure, reason };
+                    trial.result.outcome = Outcome::ExpectedFailure {
+                        failure,
+                        reason,
+                        also: Vec::new(),
+                    };
                     self.discard_evidence(&mut trial.result);
                     id.clone()
                 }

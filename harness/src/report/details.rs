@@ -25,9 +25,14 @@ impl CaseResult {
         match &self.outcome {
             Outcome::Passed => {}
             Outcome::Failed(failure) => fields.extend(self.failure_fields(failure)),
-            Outcome::ExpectedFailure { failure, reason } => {
+            Outcome::ExpectedFailure {
+                failure,
+                reason,
+                also,
+            } => {
                 fields.push(("known", reason.clone()));
                 fields.extend(self.failure_fields(failure));
+                fields.extend(also.iter().map(|at| ("also", at.to_string())));
             }
             Outcome::Skipped { reason, .. } => fields.push(("reason", reason.clone())),
             Outcome::NoVerdict { cause } => fields.push(("cause", cause.clone())),

@@ -119,8 +119,9 @@ impl CaseResult {
             // An invariant that is expected to break must not hide the others.
             let is_news = |violation: &invariants::Violation| match &self.outcome {
                 Outcome::Passed => true,
-                Outcome::ExpectedFailure { failure, .. } => {
-                    !matches!(&failure.at, FailedAt::Invariant { name } if name == violation.invariant)
+                Outcome::ExpectedFailure { failure, also, .. } => {
+                    let is_it = |at: &FailedAt| matches!(at, FailedAt::Invariant { name } if name == violation.invariant);
+                    !is_it(&failure.at) && !also.iter().any(is_it)
                 }
                 _ => false,
             };

@@ -92,6 +92,9 @@ pub enum Outcome {
     ExpectedFailure {
         failure: Failure,
         reason: String,
+        /// Where else it failed, each time as expected.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        also: Vec<FailedAt>,
     },
     Skipped {
         reason: String,

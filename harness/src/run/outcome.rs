@@ -33,9 +33,14 @@ pub async fn of(ending: Result<(), Halt>, stage: &Stage, excuses: &Excuses<'_>) 
     {
         return judge.unattributed(failure, &stall);
     }
-    match violations.into_iter().chain(others).next() {
+    let mut expected = violations.into_iter().chain(others);
+    match expected.next() {
         Some(failure) => Outcome::ExpectedFailure {
             reason: excuses.reason(&failure).unwrap_or_default().to_owned(),
+            also: expected
+                .map(|it| it.at)
+                .filter(|at| *at != failure.at)
+                .collect(),
             failure,
         },
         None => excuses.unmet().map_or(Outcome::Passed, Outcome::Failed),
