@@ -268,11 +268,6 @@ impl Configuration {
                 &setting,
                 "repeats an input",
             )?;
-            require(
-                !rule.outputs.values().any(|output| output.is_negative()),
-                &setting,
-                "has a negative output",
-            )?;
         }
         require(
             !self.multi_kueue.worker_probe_interval.is_zero(),

@@ -180,6 +180,7 @@ fn webhook_configurations() -> [Value; 2] {
     let validating = [
         hook::<Job>("validate"),
         labelled(hook::<Pod>("validate"), names::MANAGED_LABEL),
+        resize_hook(),
         labelled(hook::<Deployment>("validate"), names::QUEUE_LABEL),
         labelled(hook::<StatefulSet>("validate"), names::QUEUE_LABEL),
         hook::<ClusterQueue>("validate"),
@@ -196,6 +197,15 @@ fn webhook_configurations() -> [Value; 2] {
             "webhooks": hooks,
         })
     })
+}
+
+/// For all pods, since those of a queued Job have no label that their user could not remove.
+fn resize_hook() -> Value {
+    let mut hook = hook::<Pod>("validate");
+    hook["name"] = json!("vpodresize.kb.io");
+    hook["rules"][0]["operations"] = json!(["UPDATE"]);
+    hook["rules"][0]["resources"] = json!(["pods/resize"]);
+    hook
 }
 
 /// Keeps objects without the label from depending on the controller.

@@ -123,11 +123,17 @@ pub async fn default_pod(context: &Context, objects: Objects<Pod>) -> Ruling {
 }
 
 pub async fn validate_pod(context: &Context, objects: Objects<Pod>) -> Ruling {
+    context.stores.synced().await;
     if !context.config.integrations.queue_pods() {
-        return UNTOUCHED;
+        // The pods of a Job run on quota all the same.
+        return match objects {
+            Ok((pod, Some(old))) => {
+                judge(|faults| pod::refuse_growth(faults, &pod, &old, &context.stores))
+            }
+            _ => UNTOUCHED,
+        };
     }
     let (pod, old) = objects?;
-    context.stores.synced().await;
     judge(|faults| pod::validate(faults, &pod, old.as_ref(), &context.stores))
 }
 

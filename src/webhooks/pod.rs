@@ -131,7 +131,7 @@ pub fn validate(faults: &mut Faults, pod: &Pod, old: Option<&Pod>, stores: &Stor
 }
 
 /// Quota is reserved for a pod at the size that it was created with.
-fn refuse_growth(faults: &mut Faults, pod: &Pod, old: &Pod, stores: &Stores) {
+pub fn refuse_growth(faults: &mut Faults, pod: &Pod, old: &Pod, stores: &Stores) {
     if requests::is_within(&pod.spec.size.requests, &old.spec.size.requests) {
         return;
     }

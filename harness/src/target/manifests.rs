@@ -290,7 +290,8 @@ pub fn narrowed(configuration: &Value, frameworks: &[&str], overrides: &mut Over
 /// A framework is named for its resource: `batch/job` is `jobs`, `pod` is `pods`.
 fn is_wanted(webhook: &Value, frameworks: &[&str]) -> bool {
     let is_enabled = |resource: &Value| {
-        let singular = resource.text().strip_suffix('s');
+        let without_subresource = resource.text().split('/').next();
+        let singular = without_subresource.and_then(|plural| plural.strip_suffix('s'));
         frameworks
             .iter()
             .any(|framework| framework.rsplit('/').next() == singular)

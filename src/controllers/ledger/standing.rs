@@ -2,8 +2,6 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use kube::ResourceExt;
-
 use super::{Activity, demand};
 use crate::{
     api::{
@@ -43,8 +41,7 @@ pub fn situation(workload: &Workload, arrival: u64, around: &Surroundings) -> Si
         arrival,
     };
     let is_deactivated = !workload.is_active() && workload.is_evicted();
-    // Without an owner, nothing runs and nobody gives the reservation up.
-    if workload.is_finished() || (is_deactivated && workload.owner_references().is_empty()) {
+    if workload.is_finished() {
         return Situation::Out;
     }
     if let Some(admission) = workload.reservation() {

@@ -115,6 +115,7 @@ impl Planner<'_> {
         let mut draft = Draft::new(workload, self.now);
         if !workload.is_active() {
             deactivate(workload, &mut draft);
+            release_if_unowned(workload, &mut draft);
         } else if workload.status().conditions.is_true(DEACTIVATION_TARGET) {
             return Some(Write::Patch(json!({"spec": {"active": false}})).into());
         } else if let Some(rejection) = describe_checks(workload, CheckState::Rejected) {
@@ -302,6 +303,14 @@ fn deactivate(workload: &Workload, draft: &mut Draft) {
     draft.reset_checks();
     draft.status.conditions.remove(DEACTIVATION_TARGET);
     draft.status.requeue_state = None;
+}
+
+/// Nothing runs for such a Workload, and no job will give its reservation up.
+fn release_if_unowned(workload: &Workload, draft: &mut Draft) {
+    if workload.owner_references().is_empty() && workload.is_evicted() && workload.has_reservation()
+    {
+        draft.release(reason::PENDING, "The workload is deactivated");
+    }
 }
 
 /// A rejection is final, whether the Workload runs, is being evicted or waits.
