@@ -4,10 +4,12 @@
 mod bundle;
 
 use kueue_conformance_harness::{
+    api::items,
     capability, manual,
     profile::{self, Profile},
     report,
     suite::{Source, Suite},
+    yaml,
 };
 
 #[test]
@@ -102,4 +104,29 @@ fn every_known_bug_is_an_expected_failure_of_its_releases() {
             assert!(target.unwrap().contains(&entry), "{release}: {entry}");
         }
     }
+}
+
+#[test]
+fn each_built_in_expected_failure_names_one_step_and_what_is_seen() {
+    let bundle = bundle::embedded(None);
+    let suite = Suite::load(bundle.features).unwrap();
+    let mut checked = 0;
+    let targets = bundle
+        .fixtures
+        .iter()
+        .filter(|it| it.path.starts_with("fixtures/targets/"));
+    for target in targets {
+        for entry in items(&yaml::value(&target.text).unwrap()["expectedFailures"]) {
+            let mut scenarios = suite.scenarios.iter();
+            let scenario = scenarios.find(|it| entry["scenario"] == it.id).unwrap();
+            let alike = scenario.steps.iter().filter(|it| entry["step"] == it.value);
+            let names_one = match (alike.count() as u64, entry["occurrence"].as_u64()) {
+                (count, Some(occurrence)) => count > 1 && occurrence <= count,
+                (count, None) => count == u64::from(entry["invariant"].is_null()),
+            };
+            assert!(names_one && entry["seen"].is_string(), "{entry}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 100);
 }
