@@ -1,6 +1,10 @@
 //! How busy this machine is, and with whose work, as Linux tells it.
 
-use std::fs;
+use std::{
+    cell::Cell,
+    fs,
+    time::{Duration, Instant},
+};
 
 use procfs_core::{ExplicitSystemInfo, FromRead, FromReadSI, KernelStats, process::Stat};
 
@@ -11,6 +15,8 @@ const UNITS: ExplicitSystemInfo = ExplicitSystemInfo {
     page_size: 4096,
     is_little_endian: true,
 };
+
+const FRESH: Duration = Duration::from_millis(900);
 
 /// With this many threads ready to run for each core, everything takes about as many times longer.
 const CROWDED: u64 = 12;
@@ -26,7 +32,18 @@ pub struct CpuSample {
 }
 
 impl CpuSample {
+    /// Scenarios that run at once share a recent sample, since one takes hundreds of reads.
     pub fn take() -> Option<Self> {
+        thread_local!(static LAST: Cell<Option<(Instant, CpuSample)>> = const { Cell::new(None) });
+        if let Some((_, sample)) = LAST.get().filter(|(at, _)| at.elapsed() < FRESH) {
+            return Some(sample);
+        }
+        let sample = Self::read()?;
+        LAST.set(Some((Instant::now(), sample)));
+        Some(sample)
+    }
+
+    fn read() -> Option<Self> {
         let stats = KernelStats::from_file("/proc/stat", &UNITS).ok()?;
         let cpu = &stats.total;
         let idle = cpu.idle + cpu.iowait.unwrap_or(0);

@@ -32,7 +32,7 @@ pub struct Reporter {
     planned: Vec<Case>,
     finished: Vec<CaseResult>,
     saved: usize,
-    saved_at: Instant,
+    next_save: Instant,
     terminal: Option<Terminal>,
 }
 
@@ -55,7 +55,7 @@ impl Reporter {
             planned,
             finished: Vec::new(),
             saved: 0,
-            saved_at: Instant::now(),
+            next_save: Instant::now(),
             terminal: None,
         };
         reporter.save_progress()?;
@@ -67,7 +67,7 @@ impl Reporter {
 
     pub fn record(&mut self, event: Event) {
         let mut due = self.planned.len().max(self.finished.len()) <= ALWAYS_SAVED_UP_TO
-            || self.saved_at.elapsed() >= SAVE_INTERVAL;
+            || Instant::now() >= self.next_save;
         if let Event::CaseFinished(result) = &event {
             due |= matches!(result.outcome, Outcome::Failed(_));
             self.finished.push(result.clone());
@@ -96,10 +96,12 @@ impl Reporter {
     }
 
     fn save_progress(&mut self) -> Result<(), ReportError> {
+        let started = Instant::now();
         let report = self.report(Some(UNFINISHED.to_owned()));
         let saved = self.folder.save_progress(&report);
         self.saved = self.finished.len();
-        self.saved_at = Instant::now();
+        // No scenario makes progress meanwhile, so saving gets a small part of the time.
+        self.next_save = Instant::now() + SAVE_INTERVAL.max(started.elapsed() * 30);
         saved
     }
 
