@@ -297,7 +297,7 @@ mod tests {
         gates: &str,
     ) -> Result<Configuration, InvalidConfiguration> {
         Configuration::parse(
-            &format!("apiVersion: {version}\nkind: Configuration\n{body}"),
+            format!("apiVersion: {version}\nkind: Configuration\n{body}"),
             gates,
         )
     }

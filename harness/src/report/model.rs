@@ -181,6 +181,10 @@ pub enum StepStatus {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "events are handled one by one, and not stored"
+)]
 pub enum Event {
     Note(String),
     /// One that is learnt during the run. Repeats are dropped.

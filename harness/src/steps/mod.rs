@@ -76,7 +76,7 @@ enum Effect {
     /// All is said in the scenario's needs.
     None,
     Act(Box<dyn Run>),
-    Claim(Claim),
+    Claim(Box<Claim>),
     /// An expectation that takes a request of its own, which no watch can answer.
     Ask(Box<dyn Run>),
     /// The same, for an answer that takes time to come: asked until the deadline.
@@ -108,7 +108,7 @@ fn keep_asking(run: impl AsyncFn(&mut Stage) -> Result<(), Halt> + 'static) -> P
 }
 
 fn claim(claim: Claim) -> Parsed {
-    Ok(Effect::Claim(claim))
+    Ok(Effect::Claim(Box::new(claim)))
 }
 
 pub struct StepProblem {
@@ -310,7 +310,7 @@ impl Step {
             }
             (Effect::Claim(claim), manner) => {
                 stage
-                    .assert(claim.clone(), manner, self.place.clone())
+                    .assert(Claim::clone(claim), manner, self.place.clone())
                     .await
             }
             (Effect::Ask(question) | Effect::Await(question), Manner::Within(Some(limit))) => {
