@@ -167,7 +167,7 @@ mod tests {
 
     fn shape(steps: &str) -> Result<Shape, String> {
         let text = format!(
-            "Feature: F\n@id.s\nScenario: S\n{}\nThen Job \"a\" waits",
+            "Feature: F\n@id.s\nScenario: S\n{}\nThen Job \"a\" runs 1 pod",
             steps
                 .replace("JOB", "Given Job \"a\" is submitted to \"q\"")
                 .replace(';', "\n")
