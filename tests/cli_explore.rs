@@ -45,7 +45,7 @@ fn a_defect_is_found_shrunk_to_a_scenario_and_then_passed_by() {
     let explore = "explore --target target.yaml --seed 1 --plans 1 --replays 1";
 
     folder
-        .run(explore)
+        .run_alone(explore)
         .assert(1, &["start.submit: 3 steps", "failed again in 1 of 1 runs"]);
     let finding = "reports/findings/start.submit.feature";
     assert!(
@@ -57,7 +57,7 @@ fn a_defect_is_found_shrunk_to_a_scenario_and_then_passed_by() {
         .run(&format!("run {finding}"))
         .assert(0, &["1 passed"]);
     folder
-        .run(&format!("{explore} --known start.submit"))
+        .run_alone(&format!("{explore} --known start.submit"))
         .assert(0, &["New findings: 0.", "start.submit: known"]);
 }
 

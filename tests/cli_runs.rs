@@ -268,5 +268,5 @@ fn the_deadline_is_longer_only_once_a_killed_worker_returns() {
         "/tests/data/worker-outage.feature"
     ));
     let verdicts = ["outage.usual-deadline: step failed", "1 passed, 1 failed"];
-    Running::start(command).finish().assert(1, &verdicts);
+    Running::start_alone(command).finish().assert(1, &verdicts);
 }

@@ -5,21 +5,17 @@ mod cli;
 use std::{
     fs,
     process::{Child, Command},
-    sync::RwLock,
     thread,
     time::Duration,
 };
 
-use cli::{Folder, host::Host, processes};
+use cli::{Folder, Running, cores::Turn, host::Host, processes};
 use kueue_conformance_harness::{
     api::{Deletion, Object, Write, kind},
     report::{Outcome, Status},
 };
 use rstest::rstest;
 use serde_json::json;
-
-/// One test takes all cores, and would take the verdicts from the others.
-static CORES: RwLock<()> = RwLock::new(());
 
 /// Goes on when the test has labelled the first pod.
 const SECOND_JOB: &str = r#"Feature: Sample
@@ -59,7 +55,6 @@ fn go_on(host: &Host) {
 #[case::controllers("kube-controller-manager", 3, "kube-controller-manager is frozen")]
 #[case::the_manager_itself("controller\0--config", 1, "failed calling webhook")]
 fn a_frozen_program_is_named(#[case] name: &str, #[case] status: i32, #[case] cause: &str) {
-    let _shared = CORES.read();
     let host = Host::running(SECOND_JOB);
     processes::signal("STOP", program(&host, name));
     go_on(&host);
@@ -68,7 +63,6 @@ fn a_frozen_program_is_named(#[case] name: &str, #[case] status: i32, #[case] ca
 
 #[test]
 fn a_store_that_was_frozen_for_a_time_leaves_no_verdict() {
-    let _shared = CORES.read();
     let host = Host::running(&SECOND_JOB.replace("runs 1 pod", "runs 2 pods"));
     let etcd = program(&host, "--data-dir");
     processes::signal("STOP", etcd);
@@ -90,7 +84,6 @@ impl Drop for Busy {
 
 #[test]
 fn on_an_overloaded_machine_only_a_scenario_without_timers_can_fail() {
-    let _exclusive = CORES.write();
     let feature = r#"Feature: Sample
   Background:
     Given a queue "team" with 2 cpu
@@ -107,6 +100,7 @@ fn on_an_overloaded_machine_only_a_scenario_without_timers_can_fail() {
     When Job "train" is submitted to "team"
     Then within 5 seconds, Job "train" runs 2 pods
 "#;
+    let turn = Turn::alone();
     let spin = |_| {
         Busy(
             Command::new("sh")
@@ -119,14 +113,14 @@ fn on_an_overloaded_machine_only_a_scenario_without_timers_can_fail() {
         .map(spin)
         .collect();
     let folder = Folder::new();
-    let ended = folder.write("a.feature", feature).run("run a.feature");
+    let command = folder.write("a.feature", feature).command("run a.feature");
+    let ended = Running::start_in(turn, command).finish();
     ended.assert(1, &["the machine was overloaded"]);
     folder.assert_results(&[("timed", Status::NoVerdict), ("untimed", Status::Failed)]);
 }
 
 #[test]
 fn a_namespace_that_the_user_leaves_unmanaged_is_no_failure() {
-    let _shared = CORES.read();
     let selector = json!({"matchLabels": {"queued": "yes"}});
     let target =
         json!({"name": "reference", "configuration": {"managedJobsNamespaceSelector": selector}});
@@ -139,7 +133,6 @@ fn a_namespace_that_the_user_leaves_unmanaged_is_no_failure() {
 
 #[test]
 fn what_an_existing_cluster_forbids_or_lacks_is_no_failure() {
-    let _shared = CORES.read();
     let host = Host::start();
     let requests = json!({"metadata": {"name": "provisioningrequests.autoscaling.x-k8s.io"}});
     let deletion = host.api.delete(kind::CRD, &requests, Deletion::Background);
@@ -203,7 +196,6 @@ fn what_an_existing_cluster_forbids_or_lacks_is_no_failure() {
 
 #[test]
 fn a_name_that_only_the_cluster_can_check_leaves_no_verdict() {
-    let _shared = CORES.read();
     let feature = r#"Feature: Sample
   Background:
     Given a queue "team" with 1 cpu
@@ -245,7 +237,6 @@ fn a_name_that_only_the_cluster_can_check_leaves_no_verdict() {
 
 #[test]
 fn an_excuse_hides_nothing_else() {
-    let _shared = CORES.read();
     let known = r#"within 1 second, Job "train" has an event "Known""#;
     let entry = |id: &str, key: &str, place: &str| json!({"scenario": format!("excuse.{id}"), key: place, "kubernetes": "all", "reason": "Known."});
     let entries = [

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test file uses a part of this")]
 
+pub mod cores;
 pub mod host;
 pub mod processes;
 
@@ -15,6 +16,7 @@ use std::{
     time::Duration,
 };
 
+use cores::Turn;
 use kueue_conformance_harness::report::{Outcome, Report, Status};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -126,6 +128,11 @@ impl Folder {
         self.start(arguments).finish()
     }
 
+    /// See [`Running::start_alone`].
+    pub fn run_alone(&self, arguments: &str) -> Ended {
+        Running::start_alone(self.command(arguments)).finish()
+    }
+
     pub fn report(&self) -> Report {
         Report::read(self.path("reports")).unwrap()
     }
@@ -184,10 +191,20 @@ pub struct Running {
     child: Child,
     lines: Receiver<String>,
     output: String,
+    _turn: Turn,
 }
 
 impl Running {
-    pub fn start(mut command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
+        Self::start_in(Turn::shared(), command)
+    }
+
+    /// For a run in which a scenario with timers or faults is meant to fail.
+    pub fn start_alone(command: Command) -> Self {
+        Self::start_in(Turn::alone(), command)
+    }
+
+    pub fn start_in(turn: Turn, mut command: Command) -> Self {
         let (reader, writer) = io::pipe().unwrap();
         let child = command
             .stdin(Stdio::null())
@@ -206,6 +223,7 @@ impl Running {
             child,
             lines,
             output: String::new(),
+            _turn: turn,
         }
     }
 

@@ -118,6 +118,6 @@ fn run(role: &str, arguments: &[&str]) -> Result<Report, Failed> {
 
     let mut command = folder.command("run --target target.yaml");
     command.args(arguments);
-    Running::start(command).finish().assert(1, &[]);
+    Running::start_alone(command).finish().assert(1, &[]);
     Ok(folder.report())
 }

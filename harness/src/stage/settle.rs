@@ -65,7 +65,11 @@ impl Stage {
             };
             if is_over(calm_since) {
                 let waited = deadline::describe(Duration::from_secs(started.elapsed().as_secs()));
-                return Err(match self.await_stragglers().await? {
+                let behind = match started.elapsed() >= limit {
+                    true => self.await_stragglers().await?,
+                    false => None,
+                };
+                return Err(match behind {
                     // Writes that never end leave Kubernetes behind too.
                     Some(cause) if promise != REST && self.progress(&rules).is_ok() => late(&cause),
                     _ => Halt::failed(format!("{promise}, within {waited}"), seen),
