@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kueue_conformance::{
+use kueue_conformance_controller::{
     api::{Preemption, ReclaimPolicy, WithinQueuePolicy},
     config::PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
     runtime::Key,

@@ -11,7 +11,7 @@ use std::{
 };
 
 use clap::{CommandFactory, Parser, Subcommand};
-use kueue_conformance::{manager, manifests};
+use kueue_conformance_controller::{manager, manifests};
 use kueue_conformance_harness::{
     backend::{self, ExistingOptions},
     bench,

@@ -24,7 +24,8 @@ fn a_short_search_finds_nothing_in_the_reference_controller() {
 #[test]
 fn a_defect_is_found_shrunk_to_a_scenario_and_then_passed_by() {
     // A controller that may only read Jobs cannot start them.
-    let mut objects = yaml::documents(&kueue_conformance::manifests::render().unwrap()).unwrap();
+    let mut objects =
+        yaml::documents(&kueue_conformance_controller::manifests::render().unwrap()).unwrap();
     let rules = objects
         .iter_mut()
         .filter_map(|it| it.get_mut("rules")?.as_array_mut());

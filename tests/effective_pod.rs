@@ -5,9 +5,8 @@ mod cli;
 use std::collections::BTreeSet;
 
 use cli::host::{ENDLESS, Host, eventually};
-use kueue_conformance::{
-    api::pod::PodSpecView,
-    controllers::{Stores, effective_pod},
+use kueue_conformance_controller::{
+    api::pod::PodSpecView, context::Stores, controllers::effective_pod,
 };
 use kueue_conformance_harness::{
     api::{Write, kind},

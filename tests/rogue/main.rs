@@ -109,7 +109,7 @@ fn a_manager_that_does_nothing_fails() -> Result<(), Failed> {
 
 /// Runs against this program in the given role, with the reference's CRDs and RBAC and no webhooks.
 fn run(role: &str, arguments: &[&str]) -> Result<Report, Failed> {
-    let mut objects = yaml::documents(&kueue_conformance::manifests::render()?)?;
+    let mut objects = yaml::documents(&kueue_conformance_controller::manifests::render()?)?;
     objects.retain(|object| object["webhooks"].is_null());
     let target =
         json!({"command": std::env::current_exe()?, "arguments": [role], "waitForReady": false});

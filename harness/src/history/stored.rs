@@ -13,8 +13,10 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Entry, History, MAX_ENTRIES};
-use crate::api::{Kind, Object, kind};
-use crate::yaml;
+use crate::{
+    api::{Kind, Object, kind},
+    yaml,
+};
 
 pub const FILE: &str = "history.jsonl";
 /// Beside it: the objects as they were last seen.

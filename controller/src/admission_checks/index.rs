@@ -1,0 +1,82 @@
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex},
+};
+
+use crate::runtime::{Key, Object, Store, lock};
+
+type Groups<K> = HashMap<Key, BTreeMap<Key, Arc<K>>>;
+
+/// A store's objects, grouped by another object that they belong to.
+pub struct Index<K>(Arc<Mutex<Groups<K>>>);
+
+impl<K: Object> Index<K> {
+    /// Follows `store`. `changed` is told of a group once the index shows the change.
+    pub fn over(
+        store: &Store<K>,
+        group_of: fn(&K) -> Option<Key>,
+        changed: impl Fn(&Key) + Send + 'static,
+    ) -> Self {
+        let shared = Arc::new(Mutex::new(Groups::new()));
+        let index = Self(shared.clone());
+        store.subscribe(move |key, old, new| {
+            let left = old.and_then(|old| group_of(old));
+            let joined = new.and_then(|new| group_of(new));
+            let mut groups = lock(&shared);
+            if let Some(group) = &left
+                && let Some(members) = groups.get_mut(group)
+            {
+                members.remove(key);
+                if members.is_empty() {
+                    groups.remove(group);
+                }
+            }
+            if let (Some(group), Some(new)) = (&joined, new) {
+                groups
+                    .entry(group.clone())
+                    .or_default()
+                    .insert(key.clone(), new.clone());
+            }
+            drop(groups);
+            left.iter().chain(&joined).for_each(&changed);
+        });
+        index
+    }
+
+    pub fn members(&self, group: &Key) -> Vec<Arc<K>> {
+        lock(&self.0)
+            .get(group)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .cloned()
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{admission_checks::samples, api::Workload};
+
+    #[test]
+    fn an_object_moves_between_groups_and_both_are_told() {
+        let store = Store::<Workload>::default();
+        let told = Arc::new(Mutex::new(Vec::new()));
+        let log = told.clone();
+        let index = Index::over(
+            &store,
+            |workload| Some(Key::cluster(&workload.spec.queue_name)),
+            move |group| lock(&log).push(group.to_string()),
+        );
+        for (version, queue) in [("1", "a"), ("2", "b")] {
+            store.absorb(samples::workload(
+                json!({"metadata": {"resourceVersion": version}, "spec": {"queueName": queue}}),
+            ));
+        }
+        assert_eq!(index.members(&Key::cluster("a")).len(), 0);
+        assert_eq!(index.members(&Key::cluster("b")).len(), 1);
+        assert_eq!(*lock(&told), ["a", "a", "b"]);
+    }
+}

@@ -1,0 +1,186 @@
+//! What the built-in admission check controllers share.
+
+mod index;
+pub(crate) mod multikueue;
+pub(crate) mod provisioning;
+pub mod reservation;
+#[cfg(test)]
+pub mod samples;
+
+use std::sync::Arc;
+
+pub use index::Index;
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::{
+    api::{
+        AdmissionCheck, AdmissionCheckState, CheckState, Workload,
+        conditions::{ACTIVE, api_time, condition},
+        names,
+    },
+    context::Context,
+    runtime::{Key, Object, Store, WorkQueue, WriteError, patch},
+};
+
+const MAX_MESSAGE_BYTES: usize = 32 * 1024;
+
+/// An `Active` condition without its times.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Activity {
+    pub active: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Activity {
+    pub fn active(reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            active: true,
+            reason,
+            message: message.into(),
+        }
+    }
+
+    pub fn inactive(reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            active: false,
+            reason,
+            message: message.into(),
+        }
+    }
+
+    pub async fn publish(
+        &self,
+        context: &Context,
+        check: &AdmissionCheck,
+    ) -> Result<(), WriteError> {
+        let mut status = check.status.clone().unwrap_or_default();
+        let generation = check.metadata.generation;
+        let new = condition(
+            ACTIVE,
+            self.active,
+            self.reason,
+            &self.message,
+            generation,
+            Timestamp::now(),
+        );
+        if !status.conditions.set(new) {
+            return Ok(());
+        }
+        let patch = patch::status(&check.status, &status);
+        context
+            .writer
+            .patch_status(&context.stores.admission_checks, check, patch)
+            .await
+    }
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BadParameters {
+    #[error("spec.parameters must refer to a {0} of the group {group}", group = names::GROUP)]
+    Reference(String),
+    #[error("{0} {1:?} does not exist")]
+    Missing(String, String),
+}
+
+/// The object that configures a check.
+pub fn parameters<K: Object>(
+    check: &AdmissionCheck,
+    store: &Store<K>,
+) -> Result<Arc<K>, BadParameters> {
+    let kind = K::kind(&());
+    let reference = (check.spec.parameters.as_ref())
+        .filter(|reference| reference.api_group == names::GROUP && reference.kind == kind)
+        .ok_or_else(|| BadParameters::Reference(kind.to_string()))?;
+    (store.named(&reference.name))
+        .ok_or_else(|| BadParameters::Missing(kind.to_string(), reference.name.clone()))
+}
+
+/// The Workload's checks that `controller` decides.
+pub fn checks_of<'a>(
+    context: &'a Context,
+    workload: &'a Workload,
+    controller: &'a str,
+) -> impl Iterator<Item = (&'a AdmissionCheckState, Arc<AdmissionCheck>)> {
+    workload
+        .status()
+        .admission_checks
+        .iter()
+        .filter_map(move |state| {
+            let check = context.stores.admission_checks.named(&state.name)?;
+            (check.spec.controller_name == controller).then_some((state, check))
+        })
+}
+
+/// Queues every AdmissionCheck that `controller` decides.
+pub fn queue_checks(context: &Context, controller: &str, queue: &WorkQueue<Key>) {
+    for check in context.stores.admission_checks.all() {
+        if check.spec.controller_name == controller {
+            queue.add(Key::cluster(&check.name_any()));
+        }
+    }
+}
+
+/// `check` in another state. Its time moves only if the state does.
+pub fn moved(
+    check: &AdmissionCheckState,
+    state: CheckState,
+    message: &str,
+    now: Timestamp,
+) -> AdmissionCheckState {
+    let mut moved = check.clone();
+    if state != check.state {
+        moved.last_transition_time = api_time(now);
+    }
+    moved.state = state;
+    moved.message = message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned();
+    moved
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::multikueue::MultiKueueConfig;
+
+    #[rstest]
+    #[case(names::GROUP, "MultiKueueConfig", "fleet", None)]
+    #[case(names::GROUP, "MultiKueueConfig", "other", Some("does not exist"))]
+    #[case(
+        names::GROUP,
+        "ConfigMap",
+        "fleet",
+        Some("must refer to a MultiKueueConfig")
+    )]
+    #[case(
+        "example.com",
+        "MultiKueueConfig",
+        "fleet",
+        Some("of the group kueue.x-k8s.io")
+    )]
+    fn parameters_must_match_in_group_kind_and_name(
+        #[case] group: &str,
+        #[case] kind: &str,
+        #[case] name: &str,
+        #[case] complaint: Option<&str>,
+    ) {
+        let store = Store::<MultiKueueConfig>::default();
+        store.absorb(samples::decode(json!({
+            "metadata": {"name": "fleet", "resourceVersion": "1"},
+            "spec": {"clusters": ["a"]},
+        })));
+        let check = samples::decode(json!({
+            "metadata": {},
+            "spec": {"controllerName": "", "parameters": {"apiGroup": group, "kind": kind, "name": name}},
+        }));
+        match (parameters(&check, &store), complaint) {
+            (Err(error), Some(complaint)) => {
+                assert!(error.to_string().contains(complaint), "{error}")
+            }
+            (outcome, _) => assert_eq!(outcome.is_ok(), complaint.is_none()),
+        }
+    }
+}

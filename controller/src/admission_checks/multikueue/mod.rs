@@ -1,0 +1,256 @@
+//! MultiKueue: the admission check that runs a Job on one of several worker clusters.
+//!
+//! ```text
+//! manager's Workload ── place ──> nominations, chosen worker, the check's state
+//! manager's Workload ── tend ───> a worker's copy and Job      (one queue per worker)
+//! worker's Job ──────── mirror ─> status of the manager's Job
+//! ```
+//!
+//! Only `tend` talks to workers. The others read what each worker's watches have seen.
+
+mod activity;
+mod health;
+mod kubeconfig;
+mod mirror;
+mod place;
+mod placement;
+mod remote;
+#[cfg(test)]
+mod samples;
+mod tend;
+mod worker;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
+
+use futures::{FutureExt, StreamExt, channel::mpsc};
+use k8s_openapi::api::core::v1::Secret;
+
+use self::{health::Health, placement::Site, worker::Worker};
+use super::{Index, checks_of, parameters, queue_checks};
+use crate::{
+    api::{
+        AdmissionCheckState, Workload,
+        conditions::ACTIVE,
+        multikueue::{MultiKueueCluster, MultiKueueConfig},
+        names::MULTIKUEUE_CONTROLLER,
+    },
+    context::Context,
+    runtime::{Key, Store, Watch, WorkQueue, lock},
+};
+
+const CONCURRENCY: usize = 5;
+
+/// A manager's workers, and the objects that describe them.
+struct Fleet {
+    context: Arc<Context>,
+    configs: Store<MultiKueueConfig>,
+    clusters: Store<MultiKueueCluster>,
+    secrets: Store<Secret>,
+    /// Workloads that have a chosen worker.
+    placed_by_job: Index<Workload>,
+    workers: Mutex<BTreeMap<String, Arc<Worker>>>,
+    queues: Queues,
+}
+
+#[derive(Default)]
+struct Queues {
+    checks: WorkQueue<Key>,
+    clusters: WorkQueue<Key>,
+    placements: WorkQueue<Key>,
+    mirrors: WorkQueue<Key>,
+}
+
+pub async fn run(context: Arc<Context>) {
+    let queues = Queues::default();
+    let mirrors = queues.mirrors.clone();
+    let fleet = Arc::new(Fleet {
+        placed_by_job: Index::over(&context.stores.workloads, placed_job, move |job| {
+            mirrors.add(job.clone())
+        }),
+        context,
+        configs: Store::default(),
+        clusters: Store::default(),
+        secrets: Store::default(),
+        workers: Mutex::default(),
+        queues,
+    });
+    let Fleet {
+        context,
+        configs,
+        clusters,
+        secrets,
+        queues,
+        ..
+    } = &*fleet;
+    let reconcile = async {
+        tokio::join!(configs.synced(), clusters.synced(), secrets.synced());
+        let new_workers = fleet.subscribe();
+        tokio::join!(
+            new_workers
+                .for_each_concurrent(None, |worker| worker.run(&fleet))
+                .boxed(),
+            queues
+                .checks
+                .run("multikueue checks", 1, |key| fleet.report_check(key)),
+            queues
+                .clusters
+                .run("multikueue clusters", CONCURRENCY, |key| fleet
+                    .report_cluster(key)),
+            queues
+                .placements
+                .run("multikueue placement", CONCURRENCY, |key| fleet.place(key)),
+            queues
+                .mirrors
+                .run("multikueue job status", CONCURRENCY, |key| fleet
+                    .mirror(key)),
+        );
+    };
+    tokio::join!(
+        Watch::new(context.client.clone(), configs.clone()).run(),
+        Watch::new(context.client.clone(), clusters.clone()).run(),
+        Watch::new(context.client.clone(), secrets.clone())
+            .in_namespace(&context.config.namespace)
+            .run(),
+        reconcile,
+    );
+}
+
+fn placed_job(workload: &Workload) -> Option<Key> {
+    workload.status().cluster_name.as_ref()?;
+    Some(Key::of(workload).sibling(&workload.owner()?.name))
+}
+
+impl Fleet {
+    /// Returns the workers to connect to, as they appear.
+    fn subscribe(self: &Arc<Self>) -> mpsc::UnboundedReceiver<Arc<Worker>> {
+        let (sender, new_workers) = mpsc::unbounded();
+        let fleet = self.clone();
+        self.clusters.subscribe(move |key, _, cluster| {
+            let mut workers = lock(&fleet.workers);
+            if let Some(worker) = workers.get(&*key.name) {
+                worker.source_changed.notify_one();
+            } else if let Some(cluster) = cluster {
+                let lost = cluster
+                    .status
+                    .as_ref()
+                    .and_then(|status| status.conditions.if_false(ACTIVE));
+                let worker = Arc::new(Worker::new(
+                    &key.name,
+                    Health::resuming(lost.map(|lost| lost.last_transition_time.0)),
+                ));
+                workers.insert(worker.name.clone(), worker.clone());
+                // Fails only while the manager stops.
+                _ = sender.unbounded_send(worker);
+            }
+            fleet.queues.clusters.add(key.clone());
+            queue_checks(&fleet.context, MULTIKUEUE_CONTROLLER, &fleet.queues.checks);
+        });
+        let fleet = self.clone();
+        self.secrets.subscribe(move |_, _, _| {
+            fleet
+                .workers()
+                .iter()
+                .for_each(|worker| worker.source_changed.notify_one())
+        });
+        let fleet = self.clone();
+        self.configs
+            .subscribe(move |_, _, _| fleet.queue_everything());
+
+        let stores = &self.context.stores;
+        let fleet = self.clone();
+        stores.admission_checks.subscribe(move |_, _, check| {
+            if check.is_some_and(|check| check.spec.controller_name == MULTIKUEUE_CONTROLLER) {
+                fleet.queue_everything();
+            }
+        });
+        let fleet = self.clone();
+        stores.workloads.subscribe(move |_, old, new| {
+            old.into_iter()
+                .chain(new)
+                .for_each(|workload| fleet.queue_if_concerned(workload))
+        });
+        let mirrors = self.queues.mirrors.clone();
+        stores.jobs.subscribe(move |key, _, job| {
+            if job.is_some_and(|job| mirror::is_mirror(job)) {
+                mirrors.add(key.clone());
+            }
+        });
+        new_workers
+    }
+
+    fn queue_if_concerned(&self, workload: &Workload) {
+        let job = placed_job(workload);
+        if job.is_none() && self.check_of(workload).is_none() {
+            return;
+        }
+        let key = Key::of(workload);
+        self.workers().iter().for_each(|worker| worker.queue(&key));
+        self.queues.placements.add(key);
+        if let Some(job) = job {
+            self.queues.mirrors.add(job);
+        }
+    }
+
+    fn queue_workloads(&self) {
+        for workload in self.context.stores.workloads.all() {
+            self.queue_if_concerned(&workload);
+        }
+    }
+
+    fn queue_everything(&self) {
+        queue_checks(&self.context, MULTIKUEUE_CONTROLLER, &self.queues.checks);
+        self.queue_workloads();
+    }
+
+    fn workers(&self) -> Vec<Arc<Worker>> {
+        lock(&self.workers).values().cloned().collect()
+    }
+
+    fn worker(&self, name: &str) -> Option<Arc<Worker>> {
+        lock(&self.workers).get(name).cloned()
+    }
+
+    /// Decided under the lock, so that a cluster made again at this moment keeps a worker.
+    fn forget_if_deleted(&self, name: &str) -> bool {
+        let mut workers = lock(&self.workers);
+        self.clusters.named(name).is_none() && workers.remove(name).is_some()
+    }
+
+    fn check_of<'a>(&'a self, workload: &'a Workload) -> Option<&'a AdmissionCheckState> {
+        checks_of(&self.context, workload, MULTIKUEUE_CONTROLLER)
+            .next()
+            .map(|(state, _)| state)
+    }
+
+    /// The clusters of the Workload's check. A broken check evicts nothing, so without a config
+    /// the chosen worker stays listed.
+    fn listed(&self, workload: &Workload) -> Vec<String> {
+        let mut checks = checks_of(&self.context, workload, MULTIKUEUE_CONTROLLER);
+        match checks
+            .next()
+            .and_then(|(_, check)| parameters(&check, &self.configs).ok())
+        {
+            Some(config) => config.spec.clusters.clone(),
+            None => workload.status().cluster_name.iter().cloned().collect(),
+        }
+    }
+
+    fn sites(&self, workload: &Workload) -> Vec<Site> {
+        let (key, listed) = (Key::of(workload), self.listed(workload));
+        let mut sites: Vec<Site> = self
+            .workers()
+            .iter()
+            .map(|worker| worker.site(&key, listed.contains(&worker.name)))
+            .collect();
+        sites.sort_by_key(|site| {
+            listed
+                .iter()
+                .position(|name| *name == site.name)
+                .unwrap_or(usize::MAX)
+        });
+        sites
+    }
+}

@@ -1,0 +1,88 @@
+//! Writes a [`Placement`]'s next move to the manager's Workload.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    Fleet,
+    placement::{Move, Placement},
+};
+use crate::{
+    admission_checks::moved,
+    api::{
+        CheckState,
+        conditions::{FINISHED, condition},
+    },
+    config::INCREMENTAL_DISPATCHER,
+    runtime::{Event, Key, WriteError, patch},
+};
+
+impl Fleet {
+    pub(super) async fn place(&self, key: Key) -> Result<Option<Duration>, WriteError> {
+        let context = &self.context;
+        let Some(workload) = context.stores.workloads.get(&key) else {
+            return Ok(None);
+        };
+        let Some(check) = self.check_of(&workload) else {
+            return Ok(None);
+        };
+        let job = workload.owner().and_then(|owner| {
+            let job = context.stores.jobs.get(&key.sibling(&owner.name))?;
+            (job.metadata.uid.as_ref() == Some(&owner.uid)).then_some(job)
+        });
+        let (sites, now) = (self.sites(&workload), Timestamp::now());
+        let dispatcher = &context.config.multi_kueue.dispatcher_name;
+        let placement = Placement {
+            workload: &workload,
+            check,
+            job: job.as_deref(),
+            sites: &sites,
+            dispatcher,
+            now,
+        };
+
+        let mut status = workload.status().clone();
+        let mut event = None;
+        match placement.next() {
+            Move::Stay => return Ok(None),
+            Move::Nominate(names) => status.nominated_cluster_names = names,
+            Move::Choose(name) => {
+                status.cluster_name = Some(name);
+                status.nominated_cluster_names.clear();
+            }
+            Move::Check(state, message) => {
+                for entry in status
+                    .admission_checks
+                    .iter_mut()
+                    .filter(|entry| entry.name == check.name)
+                {
+                    *entry = moved(check, state, &message, now);
+                }
+                event = match state {
+                    _ if state == check.state => None,
+                    CheckState::Ready => Some(Event::normal("MultiKueue", message)),
+                    _ => Some(Event::warning("MultiKueue", message)),
+                };
+            }
+            Move::Finish { reason, message } => {
+                let generation = workload.metadata.generation;
+                status.conditions.set(condition(
+                    FINISHED, true, &reason, &message, generation, now,
+                ));
+            }
+        }
+        if status != *workload.status() {
+            let patch = patch::status(workload.status(), &status);
+            context
+                .writer
+                .patch_status(&context.stores.workloads, &*workload, patch)
+                .await?;
+        }
+        if let Some(event) = event {
+            context.events.record(&*workload, event);
+        }
+        let in_rounds = dispatcher == INCREMENTAL_DISPATCHER && status.cluster_name.is_none();
+        Ok(in_rounds.then(|| placement.rounds().1))
+    }
+}

@@ -1,0 +1,302 @@
+//! Where a Workload runs: the manager's decisions, from what it has seen of its workers.
+//!
+//! A Workload is offered to the nominated workers. The first to admit it is written to
+//! `status.clusterName` before any Job is made, so that no crash can lead to two Jobs. The check
+//! becomes Ready once that Job exists.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{
+    health::Reach,
+    remote::{WholeJob, differs},
+};
+use crate::{
+    admission_checks::reservation,
+    api::{
+        AdmissionCheckState, CheckState, Workload,
+        conditions::{ADMITTED, FINISHED, QUOTA_RESERVED, reason},
+        job::Job,
+        names::MULTIKUEUE_CONTROLLER,
+    },
+    config::{ALL_AT_ONCE_DISPATCHER, INCREMENTAL_DISPATCHER},
+};
+
+const ROUND: Duration = Duration::from_secs(5 * 60);
+const WORKERS_PER_ROUND: usize = 3;
+
+/// One worker's part in one Workload.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub name: String,
+    pub reach: Reach,
+    /// The check's MultiKueueConfig lists this worker.
+    pub listed: bool,
+    pub copy: Option<Arc<Workload>>,
+    pub job: Option<Arc<WholeJob>>,
+    pub refusal: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Move {
+    Stay,
+    Check(CheckState, String),
+    Nominate(Vec<String>),
+    Choose(String),
+    Finish { reason: String, message: String },
+}
+
+pub struct Placement<'a> {
+    pub workload: &'a Workload,
+    pub check: &'a AdmissionCheckState,
+    /// The Job that owns the Workload, if it exists.
+    pub job: Option<&'a Job>,
+    /// Listed workers first, in the config's order.
+    pub sites: &'a [Site],
+    pub dispatcher: &'a str,
+    pub now: Timestamp,
+}
+
+/// Nothing may start on a worker until the MultiKueue check is all that admission waits for.
+pub fn may_dispatch(workload: &Workload, check: &AdmissionCheckState) -> bool {
+    let mut checks = workload.status().admission_checks.iter();
+    check.state == CheckState::Pending
+        && workload.is_active()
+        && checks.all(|other| other.name == check.name || other.state == CheckState::Ready)
+}
+
+pub fn is_running(copy: &Workload) -> bool {
+    copy.is_admitted() && !copy.is_evicted() && !copy.is_finished()
+}
+
+fn retry(message: String) -> Move {
+    Move::Check(CheckState::Retry, message)
+}
+
+impl Placement<'_> {
+    pub fn next(&self) -> Move {
+        let workload = self.workload;
+        let holds_quota =
+            workload.has_reservation() && !workload.is_evicted() && !workload.is_finished();
+        let undecided = matches!(self.check.state, CheckState::Pending | CheckState::Ready);
+        if !(holds_quota && undecided && workload.is_active())
+            || workload.metadata.deletion_timestamp.is_some()
+        {
+            return Move::Stay;
+        }
+        if let Some(objection) = self.objection() {
+            return Move::Check(CheckState::Rejected, objection);
+        }
+        match &workload.status().cluster_name {
+            _ if self.job.is_none() => Move::Stay,
+            None => self.dispatch(),
+            Some(name) => match self.sites.iter().find(|site| site.name == *name) {
+                Some(site) if site.listed => self.follow(site),
+                _ => retry(format!(
+                    "Worker {name:?} is no longer among the check's clusters"
+                )),
+            },
+        }
+    }
+
+    fn objection(&self) -> Option<String> {
+        let Some(owner) = self.workload.owner() else {
+            return Some(
+                "MultiKueue runs only Workloads that a Job owns, and this one has no owner"
+                    .to_owned(),
+            );
+        };
+        if (owner.api_version.as_str(), owner.kind.as_str()) != ("batch/v1", "Job") {
+            return Some(format!(
+                "MultiKueue has no adapter for {} of {}",
+                owner.kind, owner.api_version
+            ));
+        }
+        match self.job?.spec.managed_by.as_deref() {
+            Some(MULTIKUEUE_CONTROLLER) => None,
+            Some(other) => Some(format!(
+                "The Job's spec.managedBy is {other:?}, not {MULTIKUEUE_CONTROLLER:?}"
+            )),
+            None => Some(format!(
+                "The Job's spec.managedBy is not {MULTIKUEUE_CONTROLLER:?}, so it would run on the manager too. \
+                 Either it was created before its queue had this check, or the API server dropped the field, \
+                 as Kubernetes before 1.32 does"
+            )),
+        }
+    }
+
+    fn follow(&self, site: &Site) -> Move {
+        let name = &site.name;
+        match site.reach {
+            Reach::Unknown | Reach::Lost => return Move::Stay,
+            Reach::Abandoned => {
+                return retry(format!(
+                    "Admitting remote lost: worker {name:?} stayed unreachable"
+                ));
+            }
+            Reach::Connected => {}
+        }
+        let admitted = Move::Check(
+            CheckState::Ready,
+            format!("The workload was admitted on {name:?}"),
+        );
+        // The Job's outcome is mirrored, and finishes the Workload as a local Job's would.
+        if site.job.as_ref().is_some_and(|job| job.is_finished()) {
+            return admitted;
+        }
+        let Some(copy) = &site.copy else {
+            return retry(format!("The Workload no longer exists on worker {name:?}"));
+        };
+        if let Some(finished) = copy.status().conditions.if_true(FINISHED) {
+            return match finished.reason.as_str() {
+                reason::OUT_OF_SYNC | reason::OWNER_NOT_FOUND => {
+                    retry(format!("On worker {name:?}: {}", finished.message))
+                }
+                reason::SUCCEEDED | reason::FAILED if site.job.is_some() => Move::Stay,
+                _ => Move::Finish {
+                    reason: finished.reason.clone(),
+                    message: finished.message.clone(),
+                },
+            };
+        }
+        if !is_running(copy) {
+            return retry(format!("The Workload was evicted on worker {name:?}"));
+        }
+        if differs(copy, self.workload) {
+            return retry(format!("The Workload was changed on worker {name:?}"));
+        }
+        match (&site.job, self.check.state) {
+            (Some(_), _) => admitted,
+            (None, CheckState::Ready) => {
+                retry(format!("The Job no longer exists on worker {name:?}"))
+            }
+            (None, _) => self.pending(),
+        }
+    }
+
+    fn pending(&self) -> Move {
+        let refusals = (self.sites.iter())
+            .filter(|site| site.reach == Reach::Connected)
+            .filter_map(|site| {
+                Some(format!(
+                    "Worker {:?}: {}",
+                    site.name,
+                    site.refusal.as_ref()?
+                ))
+            });
+        Move::Check(CheckState::Pending, refusals.collect::<Vec<_>>().join("; "))
+    }
+
+    fn dispatch(&self) -> Move {
+        let nominated = &self.workload.status().nominated_cluster_names;
+        let admitting = self.sites.iter().filter(|site| {
+            let current = |copy: &Arc<Workload>| {
+                is_running(copy)
+                    && !reservation::is_left_over(&copy.metadata, self.workload)
+                    && !differs(copy, self.workload)
+            };
+            site.listed && site.reach == Reach::Connected && site.copy.as_ref().is_some_and(current)
+        });
+        // A Job without a chosen worker comes from a Kueue that predates `status.clusterName`.
+        if let Some(site) = admitting.clone().find(|site| site.job.is_some()) {
+            let name = site.name.clone();
+            return if nominated.contains(&name) {
+                Move::Choose(name)
+            } else {
+                Move::Nominate(vec![name])
+            };
+        }
+        if self.check.state == CheckState::Ready {
+            let unheard =
+                |site: &Site| site.listed && matches!(site.reach, Reach::Unknown | Reach::Lost);
+            return if self.sites.iter().any(unheard) {
+                Move::Stay
+            } else {
+                retry("No worker runs the Workload".to_owned())
+            };
+        }
+        if !may_dispatch(self.workload, self.check) {
+            return Move::Stay;
+        }
+        let earlier_job_runs = self.sites.iter().any(|site| {
+            site.reach != Reach::Abandoned
+                && site
+                    .job
+                    .as_ref()
+                    .is_some_and(|job| !job.is_suspended() && !job.is_finished())
+        });
+        let admitted_at = |site: &&Site| {
+            Some(
+                site.copy
+                    .as_ref()?
+                    .status()
+                    .conditions
+                    .get(ADMITTED)?
+                    .last_transition_time
+                    .0,
+            )
+        };
+        let first = admitting
+            .filter(|site| nominated.contains(&site.name))
+            .min_by_key(admitted_at);
+        match (first, self.nominations()) {
+            (Some(site), _) if !earlier_job_runs => Move::Choose(site.name.clone()),
+            (_, Some(wanted)) if wanted != *nominated => Move::Nominate(wanted),
+            _ => self.pending(),
+        }
+    }
+
+    /// `None` when an external dispatcher nominates. A nomination outlasts an outage.
+    fn nominations(&self) -> Option<Vec<String>> {
+        let limit = match self.dispatcher {
+            ALL_AT_ONCE_DISPATCHER => usize::MAX,
+            INCREMENTAL_DISPATCHER => (self.rounds().0 + 1).saturating_mul(WORKERS_PER_ROUND),
+            _ => return None,
+        };
+        let nominated = &self.workload.status().nominated_cluster_names;
+        let (kept, others): (Vec<&Site>, Vec<&Site>) = self
+            .sites
+            .iter()
+            .filter(|site| site.listed)
+            .partition(|site| nominated.contains(&site.name));
+        let added = others
+            .into_iter()
+            .filter(|site| site.reach == Reach::Connected)
+            .take(limit.saturating_sub(kept.len()));
+        let mut names: Vec<String> = kept
+            .iter()
+            .copied()
+            .chain(added)
+            .map(|site| site.name.clone())
+            .collect();
+        names.sort();
+        Some(names)
+    }
+
+    /// The incremental dispatcher's finished rounds, and the time until the next one.
+    pub fn rounds(&self) -> (usize, Duration) {
+        let status = self.workload.status();
+        let others = status
+            .checks_in(CheckState::Ready)
+            .map(|check| &check.last_transition_time);
+        let reserved = status
+            .conditions
+            .get(QUOTA_RESERVED)
+            .map(|reserved| &reserved.last_transition_time);
+        let start = others
+            .chain(reserved)
+            .map(|time| time.0)
+            .max()
+            .unwrap_or(self.now);
+        let elapsed = u64::try_from(self.now.duration_since(start).as_secs()).unwrap_or(0);
+        let finished = usize::try_from(elapsed / ROUND.as_secs()).unwrap_or(0);
+        (
+            finished,
+            ROUND - Duration::from_secs(elapsed % ROUND.as_secs()),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,85 @@
+//! What a waiting Workload asks of the scheduler.
+
+use k8s_openapi::api::core::v1::NodeSelectorTerm;
+
+use crate::{
+    api::{PodSet, Workload},
+    config::Configuration,
+    context::Stores,
+    controllers::{effective_pod, requests},
+    scheduling::{Demand, Placement, PodSetDemand, Requirement},
+};
+
+/// The demand, or why the Workload cannot be considered.
+pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Result<Demand, String> {
+    let pod_sets = workload.spec.pod_sets.iter().map(|pod_set| {
+        of_pod_set(
+            pod_set,
+            pods_to_charge(workload, pod_set, config),
+            workload,
+            stores,
+            config,
+        )
+        .map_err(|fault| format!("pod set {}: {fault}", pod_set.name))
+    });
+    Ok(Demand {
+        priority: workload.spec.priority.unwrap_or(0),
+        pod_sets: pod_sets.collect::<Result<_, _>>()?,
+    })
+}
+
+/// With the gate off, pods that were recorded as reclaimable earlier free no quota either.
+pub fn pods_to_charge(workload: &Workload, pod_set: &PodSet, config: &Configuration) -> i32 {
+    match config.gates.reclaimable_pods {
+        true => workload.pods_needed(pod_set),
+        false => pod_set.count,
+    }
+}
+
+fn of_pod_set(
+    pod_set: &PodSet,
+    count: i32,
+    workload: &Workload,
+    stores: &Stores,
+    config: &Configuration,
+) -> Result<PodSetDemand, String> {
+    let pod = effective_pod::of_pod_set(workload, pod_set, stores)
+        .map_err(|refusal| refusal.to_string())?;
+    if !pod.resource_claims.is_empty() {
+        return Err(
+            "quota for resourceClaims (dynamic resource allocation) is not supported".into(),
+        );
+    }
+    let per_pod = requests::as_counted(pod.requests(), &config.resources);
+    let terms = pod
+        .affinity
+        .node_affinity
+        .required
+        .map(|required| required.node_selector_terms)
+        .unwrap_or_default();
+    Ok(PodSetDemand {
+        name: pod_set.name.clone(),
+        count,
+        min_count: pod_set.min_count.filter(|_| config.gates.partial_admission),
+        per_pod: per_pod
+            .iter()
+            .map(|(name, quantity)| (name.as_str().into(), quantity.amount(name).max(0)))
+            .collect(),
+        placement: Placement {
+            node_selector: pod.node_selector,
+            affinity_terms: terms.into_iter().map(requirements).collect(),
+            tolerations: pod.tolerations.iter().map(Into::into).collect(),
+        },
+    })
+}
+
+fn requirements(term: NodeSelectorTerm) -> Vec<Requirement> {
+    let expressions = term.match_expressions.into_iter().flatten();
+    expressions
+        .map(|rule| Requirement {
+            key: rule.key,
+            operator: rule.operator,
+            values: rule.values.unwrap_or_default(),
+        })
+        .collect()
+}

@@ -1,0 +1,100 @@
+//! The one account of who waits and who holds quota.
+//!
+//! It listens to the stores, turns objects into the scheduler's records, runs the scheduler after
+//! every change and queues work for those who write. Start-up takes the same path as live changes.
+
+mod demand;
+mod pace;
+mod queue;
+mod standing;
+pub(crate) mod state;
+mod tally;
+
+use std::sync::{Arc, Mutex};
+
+pub use queue::Activity;
+pub use state::{Books, WorkloadView};
+pub use tally::Tally;
+use tokio::runtime::Handle;
+
+use crate::{
+    context::Context,
+    runtime::{Key, WorkQueue, lock},
+};
+
+/// What needs to be looked at, by kind.
+#[derive(Clone, Default)]
+pub struct Agenda {
+    pub workloads: WorkQueue<Key>,
+    pub cluster_queues: WorkQueue<Key>,
+    pub local_queues: WorkQueue<Key>,
+    pub cohorts: WorkQueue<Key>,
+}
+
+#[derive(Clone)]
+pub struct Ledger(Arc<Mutex<Books>>);
+
+impl Ledger {
+    /// Opens the books on synced stores, and decides nothing until all of them are read.
+    pub fn open(context: &Arc<Context>, agenda: Agenda) -> Self {
+        let ledger = Self(Arc::new(Mutex::new(Books::new(context.clone(), agenda))));
+        let stores = &context.stores;
+
+        let this = ledger.clone();
+        stores
+            .flavors
+            .subscribe(move |key, _, new| this.change(|books| books.flavor_changed(key, new)));
+        let this = ledger.clone();
+        stores
+            .admission_checks
+            .subscribe(move |key, _, _| this.change(|books| books.check_changed(key)));
+        let this = ledger.clone();
+        stores.cohorts.subscribe(move |key, old, new| {
+            this.change(|books| books.cohort_changed(key, old, new))
+        });
+        let this = ledger.clone();
+        stores.cluster_queues.subscribe(move |key, _, new| {
+            this.change(|books| books.cluster_queue_changed(key, new))
+        });
+        let this = ledger.clone();
+        stores
+            .local_queues
+            .subscribe(move |key, _, new| this.change(|books| books.local_queue_changed(key, new)));
+        // Webhooks add to this store too, and their thread must not wait for the books.
+        let (this, own_thread) = (ledger.clone(), Handle::current());
+        stores.namespaces.subscribe(move |key, _, _| {
+            let (this, name) = (this.clone(), key.name.clone());
+            own_thread
+                .spawn(async move { this.change(|books| books.review_namespace(Some(&name))) });
+        });
+        let this = ledger.clone();
+        stores.limit_ranges.subscribe(move |key, _, _| {
+            this.change(|books| books.review_namespace(Some(&key.namespace)))
+        });
+        let this = ledger.clone();
+        stores
+            .runtime_classes
+            .subscribe(move |_, _, _| this.change(|books| books.review_namespace(None)));
+        let this = ledger.clone();
+        stores
+            .workloads
+            .subscribe(move |key, _, new| this.change(|books| books.workload_changed(key, new)));
+
+        ledger.change(Books::start);
+        ledger
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Books) -> T) -> T {
+        read(&lock(&self.0))
+    }
+
+    pub fn hand_out(&self, key: &Key) -> Option<WorkloadView> {
+        lock(&self.0).hand_out(key)
+    }
+
+    pub fn change(&self, change: impl FnOnce(&mut Books)) {
+        let mut books = lock(&self.0);
+        change(&mut books);
+        books.schedule();
+    }
+}

@@ -1,0 +1,206 @@
+//! ClusterQueues and cohorts as the scheduler sees them.
+
+use kube::ResourceExt;
+
+use crate::{
+    api::{ClusterQueue, FairSharing, Quantity, ResourceGroup, StopPolicy, names},
+    context::Stores,
+    scheduling::{Group, Member, Name, QueueSpec, Quota, Slot},
+};
+
+/// Whether a queue reserves quota, as its `Active` condition says it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Activity {
+    pub active: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+pub fn activity(queue: &ClusterQueue, stores: &Stores) -> Activity {
+    let faults = faults(queue, stores);
+    let Some(&(reason, _)) = faults.first() else {
+        return Activity {
+            active: true,
+            reason: "Ready",
+            message: "Can admit new workloads".into(),
+        };
+    };
+    let details: Vec<_> = faults.into_iter().map(|(_, detail)| detail).collect();
+    Activity {
+        active: false,
+        reason,
+        message: format!("Can't admit new workloads: {}.", details.join(", ")),
+    }
+}
+
+fn faults(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> {
+    let mut faults = Vec::new();
+    if queue.metadata.deletion_timestamp.is_some() {
+        faults.push(("Terminating", "is terminating".to_owned()));
+    }
+    if queue.spec.stop_policy != StopPolicy::None {
+        faults.push(("Stopped", "is stopped".to_owned()));
+    }
+    let mut report = |reason, text: &str, names: Vec<String>| {
+        if !names.is_empty() {
+            faults.push((reason, format!("{text}: {}", names.join(","))));
+        }
+    };
+    let flavors: Vec<_> = queue
+        .spec
+        .flavor_names()
+        .map(|name| (name, stores.flavors.named(name)))
+        .collect();
+    let checks: Vec<_> = queue
+        .spec
+        .check_rules()
+        .iter()
+        .map(|rule| (rule, stores.admission_checks.named(&rule.name)))
+        .collect();
+    let found = || {
+        checks
+            .iter()
+            .filter_map(|(rule, check)| Some((*rule, check.as_ref()?)))
+    };
+    let run_by = |controller: &'static str| {
+        found()
+            .filter(move |(_, check)| check.spec.controller_name == controller)
+            .map(|(rule, _)| rule)
+    };
+
+    let missing = flavors
+        .iter()
+        .filter(|(_, flavor)| flavor.is_none())
+        .map(|(name, _)| name.to_string());
+    report(
+        "FlavorNotFound",
+        "references missing ResourceFlavor(s)",
+        missing.collect(),
+    );
+    let missing = checks
+        .iter()
+        .filter(|(_, check)| check.is_none())
+        .map(|(rule, _)| rule.name.clone());
+    report(
+        "AdmissionCheckNotFound",
+        "references missing AdmissionCheck(s)",
+        missing.collect(),
+    );
+    let inactive = found()
+        .filter(|(_, check)| !check.is_active())
+        .map(|(rule, _)| rule.name.clone());
+    report(
+        "AdmissionCheckInactive",
+        "references inactive AdmissionCheck(s)",
+        inactive.collect(),
+    );
+
+    let multikueue: Vec<_> = run_by(names::MULTIKUEUE_CONTROLLER)
+        .map(|rule| rule.name.clone())
+        .collect();
+    if multikueue.len() > 1 {
+        report(
+            "MultipleMultiKueueAdmissionChecks",
+            "has more than one MultiKueue AdmissionCheck",
+            multikueue.clone(),
+        );
+    }
+    let limited = run_by(names::MULTIKUEUE_CONTROLLER)
+        .filter(|rule| !rule.covers_all(&queue.spec))
+        .map(|rule| rule.name.clone());
+    report(
+        "MultiKueueAdmissionCheckAppliedPerFlavor",
+        "limits a MultiKueue AdmissionCheck to some flavors",
+        limited.collect(),
+    );
+    let beside = run_by(names::PROVISIONING_CONTROLLER)
+        .filter(|_| !multikueue.is_empty())
+        .map(|rule| rule.name.clone());
+    report(
+        "MultiKueueWithProvisioningRequest",
+        "combines MultiKueue with ProvisioningRequest AdmissionCheck(s)",
+        beside.collect(),
+    );
+
+    let topological = flavors
+        .iter()
+        .filter_map(|(_, flavor)| flavor.as_ref())
+        .filter(|flavor| flavor.spec.topology_name.is_some());
+    report(
+        "TopologyNotFound",
+        "topology-aware scheduling is not supported, and is asked for by ResourceFlavor(s)",
+        topological.map(|flavor| flavor.name_any()).collect(),
+    );
+    report(
+        "Unknown",
+        "sets fields that are not supported",
+        queue
+            .spec
+            .unsupported_fields()
+            .map(|field| format!("spec.{field}"))
+            .collect(),
+    );
+    faults
+}
+
+pub fn member(
+    parent: Option<&str>,
+    groups: &[ResourceGroup],
+    fair_sharing: Option<FairSharing>,
+) -> Member {
+    let quotas = groups
+        .iter()
+        .flat_map(|group| &group.flavors)
+        .flat_map(|flavor| {
+            flavor.resources.iter().map(|resource| {
+                let amount = |quantity: Quantity| quantity.amount(&resource.name).max(0);
+                let quota = Quota {
+                    nominal: amount(resource.nominal_quota),
+                    borrowing_limit: resource.borrowing_limit.map(amount),
+                    lending_limit: resource.lending_limit.map(amount),
+                };
+                (
+                    Slot {
+                        flavor: flavor.name.as_str().into(),
+                        resource: resource.name.as_str().into(),
+                    },
+                    quota,
+                )
+            })
+        });
+    let weight =
+        fair_sharing.unwrap_or_default().weight.nanos() as f64 / Quantity::ONE.nanos() as f64;
+    Member {
+        parent: parent.map(Name::from),
+        quotas: quotas.collect(),
+        weight,
+    }
+}
+
+pub fn spec(queue: &ClusterQueue, active: bool) -> QueueSpec {
+    let spec = &queue.spec;
+    let groups = spec.resource_groups.iter().map(|group| Group {
+        resources: group
+            .covered_resources
+            .iter()
+            .map(|name| name.as_str().into())
+            .collect(),
+        flavors: group
+            .flavors
+            .iter()
+            .map(|flavor| flavor.name.as_str().into())
+            .collect(),
+    });
+    QueueSpec {
+        member: member(
+            spec.cohort_name.as_deref(),
+            &spec.resource_groups,
+            spec.fair_sharing,
+        ),
+        groups: groups.collect(),
+        active,
+        strategy: spec.queueing_strategy,
+        fungibility: spec.flavor_fungibility,
+        preemption: spec.preemption,
+    }
+}

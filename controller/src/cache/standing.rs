@@ -1,0 +1,191 @@
+//! Where a Workload stands, read from the object and its queues.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use super::{Activity, demand};
+use crate::{
+    api::{
+        Admission, CheckState, ClusterQueue, LocalQueue, StopPolicy, Workload,
+        conditions::{self, reason},
+    },
+    config::{Configuration, RequeuingTimestamp},
+    context::Stores,
+    controllers::namespaces,
+    scheduling::{Amount, Holding, Obstacle, Rank, Slot, Usage, Waiting},
+};
+
+pub enum Situation {
+    /// Finished, deactivated or being deleted.
+    Out,
+    /// Pending, but not before its back-off ends, the cause of its eviction is gone or its pods are replaced.
+    Resting,
+    Barred(Arc<Obstacle>),
+    Waiting(Waiting),
+    Holding(Holding),
+    /// Deactivated, and no longer counted by its queues. Its quota is free only once its owner
+    /// has stopped it, since reactivating it until then would bring the reservation back.
+    Stopping(Holding),
+}
+
+pub struct Surroundings<'a> {
+    pub local_queue: Option<&'a LocalQueue>,
+    pub cluster_queue: Option<(&'a ClusterQueue, &'a Activity)>,
+    pub stores: &'a Stores,
+    pub config: &'a Configuration,
+}
+
+pub fn situation(workload: &Workload, arrival: u64, around: &Surroundings) -> Situation {
+    let status = workload.status();
+    let rank = Rank {
+        priority: Reverse(workload.spec.priority.unwrap_or(0)),
+        queued_at: queued_at(workload, around.config),
+        arrival,
+    };
+    let is_deactivated = !workload.is_active() && workload.is_evicted();
+    if workload.is_finished() {
+        return Situation::Out;
+    }
+    if let Some(admission) = workload.reservation() {
+        let reserved = status.conditions.get(conditions::QUOTA_RESERVED);
+        let holding = Holding {
+            queue: admission.cluster_queue.as_str().into(),
+            rank,
+            usage: usage(workload, admission, around.config),
+            reserved_at: reserved
+                .map_or(0, |condition| condition.last_transition_time.0.as_second()),
+            evicted: workload.is_evicted(),
+            starting: workload.is_admitted() && !status.conditions.is_true(conditions::PODS_READY),
+        };
+        return match is_deactivated {
+            true => Situation::Stopping(holding),
+            false => Situation::Holding(holding),
+        };
+    }
+    if !workload.is_active() || workload.metadata.deletion_timestamp.is_some() {
+        return Situation::Out;
+    }
+    match waiting(workload, rank, around) {
+        Err(obstacle) => Situation::Barred(obstacle),
+        Ok(_) if is_resting(workload) => Situation::Resting,
+        Ok(waiting) => Situation::Waiting(waiting),
+    }
+}
+
+fn is_resting(workload: &Workload) -> bool {
+    let status = workload.status();
+    status.conditions.if_false(conditions::REQUEUED).is_some()
+        || status.conditions.is_true(conditions::DEACTIVATION_TARGET)
+        || (status.conditions).is_true(conditions::WAITING_FOR_REPLACEMENT_PODS)
+        || status
+            .requeue_state
+            .as_ref()
+            .is_some_and(|state| state.requeue_at.is_some())
+}
+
+fn waiting(
+    workload: &Workload,
+    rank: Rank,
+    around: &Surroundings,
+) -> Result<Waiting, Arc<Obstacle>> {
+    let inadmissible = |message: String| Obstacle::new(reason::INADMISSIBLE, message);
+    let name = &workload.spec.queue_name;
+    let local = around
+        .local_queue
+        .ok_or_else(|| inadmissible(format!("LocalQueue {name} doesn't exist")))?;
+    if local.spec.stop_policy != StopPolicy::None {
+        return Err(inadmissible(format!("LocalQueue {name} is inactive")));
+    }
+    let name = &local.spec.cluster_queue;
+    let (queue, activity) = around
+        .cluster_queue
+        .ok_or_else(|| inadmissible(format!("ClusterQueue {name} doesn't exist")))?;
+    if !activity.active {
+        return Err(inadmissible(format!("ClusterQueue {name} is inactive")));
+    }
+    let status = workload.status();
+    if status
+        .checks_in(CheckState::Retry)
+        .chain(status.checks_in(CheckState::Rejected))
+        .next()
+        .is_some()
+    {
+        return Err(Obstacle::new(
+            reason::PENDING,
+            "The workload has failed admission checks",
+        ));
+    }
+    let namespace = workload.metadata.namespace.as_deref().unwrap_or_default();
+    if !queue
+        .spec
+        .namespace_selector
+        .as_ref()
+        .is_some_and(|selector| namespaces::selects(selector, namespace, around.stores))
+    {
+        return Err(Obstacle::new(
+            reason::PENDING,
+            "Workload namespace doesn't match ClusterQueue selector",
+        ));
+    }
+    let demand = demand::of(workload, around.stores, around.config)
+        .map_err(|fault| Obstacle::new(reason::PENDING, fault))?;
+    Ok(Waiting {
+        queue: name.as_str().into(),
+        rank,
+        demand: Arc::new(demand),
+    })
+}
+
+/// Creation, unless the Workload went to the back of the line at its last eviction.
+fn queued_at(workload: &Workload, config: &Configuration) -> i64 {
+    let by_eviction = config
+        .wait_for_pods_ready
+        .as_ref()
+        .is_none_or(|wait| wait.requeuing_strategy.timestamp == RequeuingTimestamp::Eviction);
+    let eviction = workload.status().conditions.if_true(conditions::EVICTED);
+    let demoting = eviction.filter(|eviction| {
+        eviction.reason == reason::ADMISSION_CHECK
+            || (by_eviction && eviction.reason == reason::PODS_READY_TIMEOUT)
+    });
+    let time = demoting
+        .map(|eviction| &eviction.last_transition_time)
+        .or(workload.metadata.creation_timestamp.as_ref());
+    time.map_or(0, |time| time.0.as_second())
+}
+
+/// The admitted usage, less that of pods that are no longer needed.
+fn usage(workload: &Workload, admission: &Admission, config: &Configuration) -> Usage {
+    let mut usage = Usage::default();
+    for assignment in &admission.pod_set_assignments {
+        let pod_set = workload
+            .spec
+            .pod_sets
+            .iter()
+            .find(|pod_set| pod_set.name == assignment.name);
+        let admitted = assignment
+            .count
+            .or(pod_set.map(|pod_set| pod_set.count))
+            .unwrap_or(1);
+        let charged = pod_set.map_or(admitted, |pod_set| {
+            demand::pods_to_charge(workload, pod_set, config).min(admitted)
+        });
+        for (resource, flavor) in &assignment.flavors {
+            let whole = assignment
+                .resource_usage
+                .get(resource)
+                .map_or(0, |quantity| quantity.amount(resource).max(0));
+            let amount = if charged < admitted {
+                whole / Amount::from(admitted) * Amount::from(charged)
+            } else {
+                whole
+            };
+            usage.add(
+                &Slot {
+                    flavor: flavor.as_str().into(),
+                    resource: resource.as_str().into(),
+                },
+                amount,
+            );
+        }
+    }
+    usage
+}

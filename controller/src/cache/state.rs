@@ -1,0 +1,443 @@
+//! The ledger's state. Its own copies of Workloads and queues are the ones that its records were
+//! made from, so a reader gets an object and the decisions about it in one piece.
+
+mod readings;
+mod reservations;
+#[cfg(test)]
+mod tests;
+mod views;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+pub use views::WorkloadView;
+
+use super::{
+    Activity, Agenda,
+    pace::Pace,
+    queue,
+    standing::{self, Situation, Surroundings},
+    tally::{self, Share, Tally},
+};
+use crate::{
+    api::{
+        ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload,
+        conditions::{EVICTED, reason},
+    },
+    context::Context,
+    runtime::Key,
+    scheduling::{Name, Obstacle, Scheduler, Settings, Standing, Verdict},
+};
+
+pub struct Books {
+    context: Arc<Context>,
+    agenda: Agenda,
+    scheduler: Scheduler,
+    pace: Pace,
+    started: bool,
+    arrivals: u64,
+    workloads: HashMap<Key, Entry>,
+    /// The unfinished Workloads that name each LocalQueue.
+    members: BTreeMap<Key, BTreeSet<Key>>,
+    cluster_queues: BTreeMap<Name, (Edited<ClusterQueue>, Activity)>,
+    local_queues: BTreeMap<Key, Edited<LocalQueue>>,
+    cluster_tallies: HashMap<Name, Tally>,
+    local_tallies: HashMap<Key, Tally>,
+}
+
+/// An object, and the scheduler's bookmark at its last change that bears on admission.
+struct Edited<K> {
+    object: Arc<K>,
+    bookmark: u64,
+}
+
+struct Entry {
+    workload: Arc<Workload>,
+    arrival: u64,
+    obstacle: Option<Arc<Obstacle>>,
+    /// The API server refused its reservation, so it is out of line for now.
+    benched: bool,
+    /// A worker has been given a reservation to write over this version.
+    handed_out: bool,
+    posting: Option<Posting>,
+}
+
+#[derive(PartialEq)]
+struct Posting {
+    local_queue: Key,
+    cluster_queue: Option<Name>,
+    share: Share,
+}
+
+fn local_queue_of(key: &Key, workload: &Workload) -> Key {
+    key.sibling(&workload.spec.queue_name)
+}
+
+impl Books {
+    pub(super) fn new(context: Arc<Context>, agenda: Agenda) -> Self {
+        let config = &context.config;
+        let scheduler = Scheduler::new(Settings {
+            fair_sharing: config
+                .fair_sharing
+                .as_ref()
+                .map(|fair| fair.preemption_strategies.clone()),
+            one_start_at_a_time: config
+                .wait_for_pods_ready
+                .as_ref()
+                .is_some_and(|wait| wait.block_admission),
+        });
+        Self {
+            context,
+            agenda,
+            scheduler,
+            pace: Pace::new(Instant::now()),
+            started: false,
+            arrivals: 0,
+            workloads: HashMap::new(),
+            members: BTreeMap::new(),
+            cluster_queues: BTreeMap::new(),
+            local_queues: BTreeMap::new(),
+            cluster_tallies: HashMap::new(),
+            local_tallies: HashMap::new(),
+        }
+    }
+
+    pub(super) fn start(&mut self) {
+        self.started = true;
+    }
+
+    pub(super) fn schedule(&mut self) {
+        let mut is_due = self.started;
+        while std::mem::take(&mut is_due) {
+            let began = Instant::now();
+            let news = self.scheduler.run(Timestamp::now().as_second());
+            self.count_attempt(&news, began.elapsed());
+            for key in news {
+                is_due |= self.recall(&key);
+                let is_waiting = matches!(self.scheduler.verdict(&key), Some(Verdict::Wait(_)));
+                self.revisit(key, is_waiting);
+            }
+        }
+    }
+
+    /// Saying why a Workload waits must not delay the admission of others.
+    fn revisit(&self, key: Key, is_waiting: bool) {
+        if is_waiting {
+            self.agenda.workloads.add_unhurried(key);
+        } else {
+            self.agenda.workloads.add(key);
+        }
+    }
+
+    fn status_delay(&self) -> Duration {
+        self.pace.delay(Instant::now())
+    }
+
+    pub(super) fn flavor_changed(&mut self, key: &Key, flavor: Option<&Arc<ResourceFlavor>>) {
+        self.scheduler
+            .set_flavor(&key.name, flavor.map(|flavor| (&flavor.spec).into()));
+        let lists_it =
+            |queue: &ClusterQueue| queue.spec.flavor_names().any(|name| name == &*key.name);
+        self.review_cluster_queues(lists_it);
+        for (local_key, local) in &self.local_queues {
+            let cluster = self
+                .cluster_queues
+                .get(local.object.spec.cluster_queue.as_str());
+            if cluster.is_some_and(|(queue, _)| lists_it(&queue.object)) {
+                self.agenda.local_queues.add(local_key.clone());
+            }
+        }
+    }
+
+    pub(super) fn check_changed(&mut self, key: &Key) {
+        self.review_cluster_queues(|queue| {
+            queue
+                .spec
+                .check_rules()
+                .iter()
+                .any(|rule| rule.name == *key.name)
+        });
+    }
+
+    fn review_cluster_queues(&mut self, affected: impl Fn(&ClusterQueue) -> bool) {
+        let queues = self.cluster_queues.values().map(|(queue, _)| &queue.object);
+        for queue in queues
+            .filter(|queue| affected(queue))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            self.cluster_queue_changed(&Key::of(&*queue), Some(&queue));
+        }
+    }
+
+    pub(super) fn cohort_changed(
+        &mut self,
+        key: &Key,
+        old: Option<&Arc<Cohort>>,
+        new: Option<&Arc<Cohort>>,
+    ) {
+        self.agenda.cohorts.add(key.clone());
+        let spec = new.map(|cohort| &cohort.spec);
+        if old.map(|cohort| &cohort.spec) != spec {
+            let member = spec.map(|spec| {
+                queue::member(
+                    spec.parent_name.as_deref(),
+                    &spec.resource_groups,
+                    spec.fair_sharing,
+                )
+            });
+            self.scheduler.set_cohort(&key.name, member);
+            self.all_shares_changed();
+        }
+    }
+
+    fn all_shares_changed(&self) {
+        if self.context.config.fair_sharing.is_some() && self.started {
+            self.cluster_queues.keys().for_each(|name| {
+                self.agenda
+                    .cluster_queues
+                    .add_after(Key::cluster(name), self.status_delay())
+            });
+            self.cohort_shares_changed();
+        }
+    }
+
+    fn cohort_shares_changed(&self) {
+        if self.context.config.fair_sharing.is_some() && self.started {
+            for cohort in self.context.stores.cohorts.all() {
+                self.agenda
+                    .cohorts
+                    .add_after(Key::of(&*cohort), self.status_delay());
+            }
+        }
+    }
+
+    pub(super) fn cluster_queue_changed(&mut self, key: &Key, new: Option<&Arc<ClusterQueue>>) {
+        if new.is_none() {
+            self.context.metrics.counters.forget_queue(&key.name);
+        }
+        let old = self.cluster_queues.remove(&key.name);
+        let new = new.map(|queue| (queue.clone(), queue::activity(queue, &self.context.stores)));
+        let unchanged = old.as_ref().filter(|(old, was)| {
+            new.as_ref()
+                .is_some_and(|(new, is)| old.object.spec == new.spec && was == is)
+        });
+        let bookmark = unchanged.map_or(self.scheduler.bookmark(), |(old, _)| old.bookmark);
+        self.scheduler.set_queue(
+            &key.name,
+            new.as_ref()
+                .map(|(queue, activity)| queue::spec(queue, activity.active)),
+        );
+        self.cluster_queues.extend(
+            new.map(|(object, activity)| {
+                (key.name.clone(), (Edited { object, bookmark }, activity))
+            }),
+        );
+        if unchanged.is_some() {
+            // Mostly the echo of its own status. At once, a busy queue would be written without pause.
+            return (self.agenda.cluster_queues).add_after(key.clone(), self.status_delay());
+        }
+        self.agenda.cluster_queues.add(key.clone());
+        self.all_shares_changed();
+        let fed_by = self
+            .local_queues
+            .iter()
+            .filter(|(_, local)| local.object.spec.cluster_queue == *key.name);
+        for local in fed_by.map(|(local, _)| local.clone()).collect::<Vec<_>>() {
+            self.review_local_queue(&local);
+        }
+        // Its holders may have outlived their LocalQueue.
+        self.scheduler
+            .holders(&key.name)
+            .for_each(|holder| self.agenda.workloads.add(holder.clone()));
+    }
+
+    pub(super) fn local_queue_changed(&mut self, key: &Key, new: Option<&Arc<LocalQueue>>) {
+        let old = self.local_queues.remove(key);
+        let unchanged = old.filter(|old| new.is_some_and(|new| old.object.spec == new.spec));
+        let bookmark = unchanged
+            .as_ref()
+            .map_or(self.scheduler.bookmark(), |old| old.bookmark);
+        self.local_queues.extend(new.map(|queue| {
+            (
+                key.clone(),
+                Edited {
+                    object: queue.clone(),
+                    bookmark,
+                },
+            )
+        }));
+        match unchanged {
+            Some(_) => (self.agenda.local_queues).add_after(key.clone(), self.status_delay()),
+            None => self.review_local_queue(key),
+        }
+    }
+
+    /// Looks again at the Workloads of one namespace, or of all.
+    pub(super) fn review_namespace(&mut self, namespace: Option<&str>) {
+        let from = self
+            .members
+            .range(Key::new(namespace.unwrap_or_default(), "")..)
+            .map(|(queue, _)| queue);
+        let within = from
+            .take_while(|queue| namespace.is_none_or(|namespace| &*queue.namespace == namespace));
+        for queue in within.cloned().collect::<Vec<_>>() {
+            self.review_local_queue(&queue);
+        }
+    }
+
+    fn review_local_queue(&mut self, queue: &Key) {
+        self.agenda.local_queues.add(queue.clone());
+        for key in self.members.get(queue).cloned().unwrap_or_default() {
+            // The write of a reservation may be under way, and only a new version of the Workload
+            // tells how it ended.
+            if !self.scheduler.is_unwritten(&key) {
+                self.assess(&key);
+            }
+        }
+    }
+
+    pub(super) fn workload_changed(&mut self, key: &Key, new: Option<&Arc<Workload>>) {
+        self.count_change(key, new);
+        let old = self.workloads.remove(key);
+        if let Some(queue) = old.as_ref().map(|old| local_queue_of(key, &old.workload))
+            && self
+                .members
+                .get_mut(&queue)
+                .is_some_and(|members| members.remove(key) && members.is_empty())
+        {
+            self.members.remove(&queue);
+        }
+        let Some(workload) = new.cloned() else {
+            self.scheduler.update(key, None);
+            self.post(old.and_then(|old| old.posting).as_ref(), None);
+            return self.agenda.workloads.add(key.clone());
+        };
+        if !workload.is_finished() {
+            self.members
+                .entry(local_queue_of(key, &workload))
+                .or_default()
+                .insert(key.clone());
+        }
+        self.arrivals += 1;
+        let same = old
+            .as_ref()
+            .filter(|old| old.workload.metadata.uid == workload.metadata.uid);
+        let arrival = same.map_or(self.arrivals, |old| old.arrival);
+        let posting = old.and_then(|old| old.posting);
+        self.workloads.insert(
+            key.clone(),
+            Entry {
+                workload,
+                arrival,
+                obstacle: None,
+                benched: false,
+                handed_out: false,
+                posting,
+            },
+        );
+        self.assess(key);
+    }
+
+    fn assess(&mut self, key: &Key) {
+        let Some(entry) = self.workloads.get_mut(key) else {
+            return;
+        };
+        let local_key = local_queue_of(key, &entry.workload);
+        let local_queue = self
+            .local_queues
+            .get(&local_key)
+            .map(|queue| &*queue.object);
+        let target = local_queue.map(|queue| Name::from(queue.spec.cluster_queue.as_str()));
+        let around = Surroundings {
+            local_queue,
+            cluster_queue: target
+                .as_ref()
+                .and_then(|name| self.cluster_queues.get(name))
+                .map(|(queue, activity)| (&*queue.object, activity)),
+            stores: &self.context.stores,
+            config: &self.context.config,
+        };
+        let is_open = local_queue.is_some_and(|queue| queue.spec.stop_policy == StopPolicy::None);
+        let pending = is_open.then_some((target, Share::Pending));
+        let situation = standing::situation(&entry.workload, entry.arrival, &around);
+        // A victim that waits for new pods has not ended, so who preempted it stays on record.
+        let eviction = entry.workload.status().conditions.if_true(EVICTED);
+        if matches!(situation, Situation::Resting)
+            && eviction.is_some_and(|it| it.reason == reason::PREEMPTED)
+        {
+            self.scheduler.take_back(key);
+        }
+        let (standing, obstacle, counted) = match situation {
+            Situation::Out => (None, None, None),
+            Situation::Stopping(holding) => {
+                let counted = Some((Some(holding.queue.clone()), Share::Stopping));
+                (Some(Standing::Holding(holding)), None, counted)
+            }
+            Situation::Resting => (None, None, pending),
+            Situation::Barred(obstacle) => (None, Some(obstacle), pending),
+            Situation::Waiting(waiting) => (
+                (!entry.benched).then_some(Standing::Waiting(waiting)),
+                None,
+                pending,
+            ),
+            Situation::Holding(holding) => {
+                let share = Share::Reserving {
+                    usage: holding.usage.clone(),
+                    admitted: entry.workload.is_admitted(),
+                };
+                let counted = Some((Some(holding.queue.clone()), share));
+                (Some(Standing::Holding(holding)), None, counted)
+            }
+        };
+        let is_waiting = obstacle.is_some() || matches!(standing, Some(Standing::Waiting(_)));
+        entry.obstacle = obstacle;
+        let (old, new) = (
+            entry.posting.take(),
+            counted.map(|(cluster_queue, share)| Posting {
+                local_queue: local_key,
+                cluster_queue,
+                share,
+            }),
+        );
+        self.post(old.as_ref(), new.as_ref());
+        self.workloads
+            .entry(key.clone())
+            .and_modify(|entry| entry.posting = new);
+        self.scheduler.update(key, standing);
+        self.revisit(key.clone(), is_waiting && !self.scheduler.is_unwritten(key));
+    }
+
+    fn post(&mut self, old: Option<&Posting>, new: Option<&Posting>) {
+        if old == new {
+            return;
+        }
+        self.pace.count(Instant::now());
+        for (posting, sign) in old
+            .map(|old| (old, -1))
+            .into_iter()
+            .chain(new.map(|new| (new, 1)))
+        {
+            tally::post(
+                &mut self.local_tallies,
+                &posting.local_queue,
+                &posting.share,
+                sign,
+            );
+            self.agenda
+                .local_queues
+                .add_after(posting.local_queue.clone(), self.status_delay());
+            if let Some(queue) = &posting.cluster_queue {
+                tally::post(&mut self.cluster_tallies, queue, &posting.share, sign);
+                self.agenda
+                    .cluster_queues
+                    .add_after(Key::cluster(queue), self.status_delay());
+            }
+        }
+        self.cohort_shares_changed();
+    }
+}

@@ -1,0 +1,55 @@
+//! Reservations between the decision and the write.
+
+use std::sync::Arc;
+
+use super::{Books, WorkloadView};
+use crate::{api::Workload, runtime::Key};
+
+impl Books {
+    /// The view for the one worker that may write this Workload now. A reservation in it counts as
+    /// possibly written until a newer version is seen.
+    pub(in crate::cache) fn hand_out(&mut self, key: &Key) -> Option<WorkloadView> {
+        self.unbench(key);
+        self.schedule();
+        self.workloads.get_mut(key)?.handed_out |= self.scheduler.is_unwritten(key);
+        self.workload(key)
+    }
+
+    /// Puts a preempted Workload back in line if no worker has its reservation yet, so that it is
+    /// not admitted only to be evicted. Says whether it did.
+    pub(super) fn recall(&mut self, key: &Key) -> bool {
+        let may_recall = self.scheduler.is_unwritten(key)
+            && self.scheduler.preempted(key).is_some()
+            && self.workloads.get(key).is_some_and(|it| !it.handed_out);
+        if !may_recall {
+            return false;
+        }
+        self.scheduler.take_back(key);
+        self.assess(key);
+        true
+    }
+
+    /// Takes a Workload out of line, once it is certain that this version of it will not get its
+    /// reservation, so that the quota can go to others.
+    pub fn bench(&mut self, workload: &Arc<Workload>) {
+        let key = Key::of(&**workload);
+        if let Some(entry) = self
+            .workloads
+            .get_mut(&key)
+            .filter(|entry| Arc::ptr_eq(&entry.workload, workload))
+        {
+            entry.benched = true;
+            self.scheduler.take_back(&key);
+        }
+    }
+
+    fn unbench(&mut self, key: &Key) {
+        if self
+            .workloads
+            .get_mut(key)
+            .is_some_and(|entry| std::mem::take(&mut entry.benched))
+        {
+            self.assess(key);
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Feeds objects to the ledger through the stores, with no worker and no API server.
+
+use std::{cell::Cell, sync::Arc};
+
+use kube::{Client, Config};
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use crate::{
+    admission_checks::samples::{decode, merged, pod_set},
+    cache::{Agenda, Ledger},
+    config::Configuration,
+    context::Context,
+    runtime::{Key, Mandate, Object, Recorder, Store, Writer},
+    scheduling::Verdict,
+};
+
+/// A queue of 1 cpu that preempts, and Workloads that each need all of it.
+struct Pool {
+    context: Arc<Context>,
+    ledger: Ledger,
+    version: Cell<u32>,
+}
+
+impl Pool {
+    fn new() -> Self {
+        let unused = Config::new("http://127.0.0.1:0".parse().unwrap());
+        let client = Client::try_from(unused).unwrap();
+        let writer = Writer::new(client.clone(), 0.0, 0, Mandate::new(false));
+        let context = Arc::new(Context {
+            client,
+            events: Recorder::new(writer.clone()).0,
+            writer,
+            config: Configuration::default(),
+            server_version: Default::default(),
+            metrics: Default::default(),
+            stores: Default::default(),
+            shutdown: Default::default(),
+        });
+        let pool = Self {
+            ledger: Ledger::open(&context, Agenda::default()),
+            context,
+            version: Cell::new(0),
+        };
+        let stores = &pool.context.stores;
+        pool.put(&stores.namespaces, json!({"metadata": {"name": "team"}}));
+        pool.put(
+            &stores.flavors,
+            json!({"metadata": {"name": "spot"}, "spec": {}}),
+        );
+        pool.add_cluster_queue("pool", 1, json!({}));
+        pool.set_local_queue("main", "pool", "None");
+        pool
+    }
+
+    fn put<K: Object>(&self, store: &Store<K>, object: Value) {
+        self.version.update(|version| version + 1);
+        let version = json!({"metadata": {"resourceVersion": self.version.get().to_string()}});
+        store.absorb(decode(merged(object, version)));
+    }
+
+    fn add_cluster_queue(&self, name: &str, cpu: u32, more: Value) {
+        let flavor = json!({"name": "spot", "resources": [{"name": "cpu", "nominalQuota": cpu}]});
+        let spec = json!({
+            "namespaceSelector": {},
+            "preemption": {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"},
+            "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [flavor]}],
+        });
+        let queue = json!({"metadata": {"name": name}, "spec": merged(spec, more)});
+        self.put(&self.context.stores.cluster_queues, queue);
+    }
+
+    fn set_local_queue(&self, name: &str, cluster_queue: &str, stop_policy: &str) {
+        let queue = json!({
+            "metadata": {"namespace": "team", "name": name},
+            "spec": {"clusterQueue": cluster_queue, "stopPolicy": stop_policy},
+        });
+        self.put(&self.context.stores.local_queues, queue);
+    }
+
+    fn submit(&self, name: &str, queue: &str, priority: i32) {
+        self.submit_for(1, name, queue, priority);
+    }
+
+    fn submit_for(&self, cpu: u32, name: &str, queue: &str, priority: i32) {
+        let pods = pod_set("main", 1, json!({"requests": {"cpu": cpu.to_string()}}));
+        let workload = json!({
+            "metadata": {"namespace": "team", "name": name, "uid": name},
+            "spec": {"queueName": queue, "priority": priority, "podSets": [pods]},
+        });
+        self.put(&self.context.stores.workloads, workload);
+    }
+
+    fn withdraw(&self, name: &str) {
+        self.ledger
+            .change(|books| books.workload_changed(&Key::new("team", name), None));
+    }
+
+    fn state(&self, name: &str) -> &'static str {
+        let view = self
+            .ledger
+            .read(|books| books.workload(&Key::new("team", name)));
+        let view = view.unwrap();
+        match (view.verdict.unwrap(), view.preempted) {
+            (_, Some(_)) => "to be evicted",
+            (Verdict::Reserve(_), None) => "reserved",
+            (Verdict::Wait(_), None) => "waits",
+        }
+    }
+}
+
+#[rstest]
+#[case::no_worker_has_it(false, ["waits", "reserved"])]
+#[case::its_write_may_be_under_way(true, ["to be evicted", "waits"])]
+#[tokio::test]
+async fn a_preempted_reservation_is_taken_back_only_if_it_cannot_have_been_written(
+    #[case] is_handed_out: bool,
+    #[case] states: [&str; 2],
+) {
+    let pool = Pool::new();
+    pool.submit("low", "main", 1);
+    assert_eq!(pool.state("low"), "reserved");
+    if is_handed_out {
+        pool.ledger.hand_out(&Key::new("team", "low"));
+    }
+    pool.submit("high", "main", 2);
+    assert_eq!(["low", "high"].map(|name| pool.state(name)), states);
+}
+
+#[tokio::test]
+async fn a_reservation_that_follows_the_bench_counts_as_handed_out() {
+    let (pool, low) = (Pool::new(), Key::new("team", "low"));
+    pool.submit("low", "main", 1);
+    let workload = pool.context.stores.workloads.get(&low).unwrap();
+    pool.ledger.change(|books| books.bench(&workload));
+    let verdict = pool.ledger.hand_out(&low).unwrap().verdict;
+    assert!(matches!(verdict, Some(Verdict::Reserve(_))));
+    pool.submit("high", "main", 2);
+    assert_eq!(pool.state("low"), "to be evicted");
+}
+
+#[tokio::test]
+async fn a_later_reservation_is_taken_back_too() {
+    let pool = Pool::new();
+    pool.submit("low", "main", 1);
+    pool.submit("high", "main", 2);
+    pool.withdraw("high");
+    assert_eq!(pool.state("low"), "reserved");
+    pool.submit("high", "main", 2);
+    assert_eq!(pool.state("low"), "waits");
+}
+
+/// Each queue can fill its quota with the small Workload, or pass it with one more large one.
+#[tokio::test]
+async fn queues_that_take_turns_at_reclaiming_and_borrowing_come_to_rest() {
+    let pool = Pool::new();
+    let queues = Vec::from_iter((0..10).map(|number| format!("q{number}")));
+    for queue in &queues {
+        pool.add_cluster_queue(queue, 20, json!({"cohortName": "all"}));
+        pool.set_local_queue(queue, queue, "None");
+    }
+    let mut names = Vec::new();
+    for (count, priority, cpu) in [(7, 2, 3), (1, 0, 2)] {
+        for (number, queue) in (0..count).flat_map(|at| queues.iter().map(move |it| (at, it))) {
+            let name = format!("{queue}-{cpu}-{number}");
+            pool.submit_for(cpu, &name, queue, priority);
+            names.push(name);
+        }
+    }
+    assert!(names.iter().all(|name| pool.state(name) != "to be evicted"));
+    let mut small = names.iter().filter(|name| name.contains("-2-"));
+    assert!(small.any(|name| pool.state(name) == "reserved"));
+}
+
+#[tokio::test]
+async fn a_deactivated_workload_keeps_its_quota_while_reactivation_could_bring_it_back() {
+    let pool = Pool::new();
+    let condition = |kind| json!({"type": kind, "status": "True", "reason": "Any", "message": "", "lastTransitionTime": "2025-01-01T00:00:00Z"});
+    let assignment =
+        json!({"name": "main", "flavors": {"cpu": "spot"}, "resourceUsage": {"cpu": "1"}});
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "first", "uid": "job"});
+    let deactivated = |status| {
+        let pods = pod_set("main", 1, json!({"requests": {"cpu": "1"}}));
+        json!({
+            "metadata": {"namespace": "team", "name": "first", "ownerReferences": [owner]},
+            "spec": {"queueName": "main", "active": false, "podSets": [pods]},
+            "status": status,
+        })
+    };
+    let workloads = &pool.context.stores.workloads;
+    let stopping = json!({
+        "admission": {"clusterQueue": "pool", "podSetAssignments": [assignment]},
+        "conditions": [condition("QuotaReserved"), condition("Evicted")],
+    });
+    pool.put(workloads, deactivated(stopping));
+    pool.submit("next", "main", 0);
+    assert_eq!(pool.state("next"), "waits");
+    pool.put(
+        workloads,
+        deactivated(json!({"conditions": [condition("Evicted")]})),
+    );
+    assert_eq!(pool.state("next"), "reserved");
+}
+
+#[tokio::test]
+async fn a_webhook_can_store_a_namespace_while_the_scheduler_runs() {
+    let pool = Pool::new();
+    let namespaces = &pool.context.stores.namespaces;
+    pool.ledger
+        .change(|_| pool.put(namespaces, json!({"metadata": {"name": "new"}})));
+    assert!(namespaces.named("new").is_some());
+}
+
+#[tokio::test]
+async fn a_queue_that_was_stopped_meanwhile_does_not_get_the_workload_back() {
+    let pool = Pool::new();
+    pool.set_local_queue("other", "pool", "None");
+    pool.submit("low", "other", 1);
+    pool.set_local_queue("other", "pool", "Hold");
+    pool.submit("high", "main", 2);
+    pool.withdraw("high");
+    assert_eq!(pool.state("low"), "waits");
+}

@@ -1,0 +1,38 @@
+//! The controllers: they watch, decide and write.
+
+pub mod effective_pod;
+mod in_use;
+pub(crate) mod namespaces;
+mod priorities;
+mod queues;
+pub(crate) mod requests;
+pub(crate) mod workload;
+
+use std::sync::Arc;
+
+use crate::{
+    admission_checks::{multikueue, provisioning},
+    cache::{Agenda, Ledger},
+    context::Context,
+};
+use tokio::task::JoinSet;
+
+/// Rebuilds all state from the synced stores, and then starts every controller.
+pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
+    let agenda = Agenda::default();
+    let ledger = Ledger::open(context, agenda.clone());
+    let metered = ledger.clone();
+    context
+        .metrics
+        .read_queues_with(move || metered.read(|books| books.readings()));
+    tasks.spawn(workload::run(
+        context.clone(),
+        ledger.clone(),
+        agenda.workloads.clone(),
+    ));
+    tasks.spawn(queues::run(context.clone(), ledger, agenda));
+    tasks.spawn(in_use::run(context.clone()));
+    tasks.spawn(priorities::run(context.clone()));
+    tasks.spawn(provisioning::run(context.clone()));
+    tasks.spawn(multikueue::run(context.clone()));
+}

@@ -1,0 +1,269 @@
+//! The status of ClusterQueues, LocalQueues and cohorts, and the finalizer of ClusterQueues.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use kube::api::ObjectMeta;
+
+use crate::{
+    api::{
+        ClusterQueue, ClusterQueueStatus, CohortStatus, Conditions, FairSharingStatus,
+        FlavorDetails, FlavorUsage, LocalQueue, LocalQueueStatus, Quantity, QueueStatus,
+        ResourceUsage, StopPolicy,
+        conditions::{ACTIVE, condition},
+        names::IN_USE_FINALIZER,
+    },
+    cache::{Activity, Agenda, Ledger, Tally},
+    context::Context,
+    runtime::{Key, WriteError, patch},
+    scheduling::{Slot, Usage},
+};
+
+const CONCURRENCY: usize = 4;
+/// How soon to look again at a queue that has reservations on their way.
+const SETTLING: Option<Duration> = Some(Duration::from_millis(50));
+
+type Outcome = Result<Option<Duration>, WriteError>;
+
+pub async fn run(context: Arc<Context>, ledger: Ledger, agenda: Agenda) {
+    let concurrency = |kind| context.config.controller.concurrency(kind, CONCURRENCY);
+    tokio::join!(
+        agenda.cluster_queues.run(
+            "clusterqueue",
+            concurrency("ClusterQueue.kueue.x-k8s.io"),
+            |key| cluster_queue(&context, &ledger, key)
+        ),
+        agenda.local_queues.run(
+            "localqueue",
+            concurrency("LocalQueue.kueue.x-k8s.io"),
+            |key| local_queue(&context, &ledger, key)
+        ),
+        agenda.cohorts.run(
+            "cohort",
+            concurrency("Cohort.kueue.x-k8s.io"),
+            |key| cohort(&context, &ledger, key)
+        ),
+    );
+}
+
+async fn cluster_queue(context: &Context, ledger: &Ledger, key: Key) -> Outcome {
+    let (report, in_use, weighted_share) = ledger.read(|books| {
+        let scheduler = books.scheduler();
+        (
+            books.cluster_queue(&key.name),
+            scheduler.holders(&key.name).next().is_some(),
+            scheduler.queue_share(&key.name),
+        )
+    });
+    let Some((report, activity)) = report else {
+        return Ok(None);
+    };
+    if !report.settled {
+        return Ok(SETTLING);
+    }
+    let (queue, store) = (&*report.object, &context.stores.cluster_queues);
+    let is_deleted = queue.metadata.deletion_timestamp.is_some();
+    let is_held = queue
+        .metadata
+        .finalizers
+        .iter()
+        .flatten()
+        .any(|name| name == IN_USE_FINALIZER);
+    if (is_deleted && is_held && !in_use) || (!is_deleted && !is_held) {
+        return context
+            .writer
+            .set_finalizer(store, queue, IN_USE_FINALIZER, !is_deleted)
+            .await
+            .map(|()| None);
+    }
+    let old = queue.status.as_ref();
+    let conditions = acknowledge(old.map(|old| &old.queue), &queue.metadata, &activity);
+    let new = ClusterQueueStatus {
+        queue: queue_status(conditions, &report.tally, Some(queue), true),
+        fair_sharing: context
+            .config
+            .fair_sharing
+            .as_ref()
+            .map(|_| FairSharingStatus { weighted_share }),
+    };
+    if old != Some(&new) {
+        context
+            .writer
+            .patch_status(store, queue, patch::status(&old, &new))
+            .await?;
+    }
+    Ok(None)
+}
+
+async fn local_queue(context: &Context, ledger: &Ledger, key: Key) -> Outcome {
+    let reports = ledger.read(|books| {
+        books
+            .local_queue(&key)
+            .map(|local| (books.cluster_queue(&local.object.spec.cluster_queue), local))
+    });
+    let Some((cluster, report)) = reports else {
+        return Ok(None);
+    };
+    if !report.settled
+        || cluster
+            .as_ref()
+            .is_some_and(|(cluster, _)| !cluster.settled)
+    {
+        return Ok(SETTLING);
+    }
+    let queue = &*report.object;
+    let old = queue.status.as_ref();
+    let activity = local_activity(queue, cluster.as_ref().map(|(_, activity)| activity));
+    let conditions = acknowledge(old.map(|old| &old.queue), &queue.metadata, &activity);
+    let cluster = cluster.as_ref().map(|(cluster, _)| &*cluster.object);
+    let flavors: BTreeSet<_> = cluster
+        .iter()
+        .flat_map(|cluster| cluster.spec.flavor_names())
+        .collect();
+    let new = LocalQueueStatus {
+        queue: queue_status(conditions, &report.tally, cluster, false),
+        available_flavors: flavors.into_iter().map(String::from).collect(),
+        flavor_details: cluster
+            .map(|cluster| flavor_details(context, cluster))
+            .unwrap_or_default(),
+    };
+    if old != Some(&new) {
+        context
+            .writer
+            .patch_status(
+                &context.stores.local_queues,
+                queue,
+                patch::status(&old, &new),
+            )
+            .await?;
+    }
+    Ok(None)
+}
+
+fn flavor_details(context: &Context, queue: &ClusterQueue) -> Vec<FlavorDetails> {
+    let mut details = Vec::new();
+    for group in &queue.spec.resource_groups {
+        let mut resources = group.covered_resources.clone();
+        resources.sort();
+        for quotas in &group.flavors {
+            let flavor = context.stores.flavors.named(&quotas.name);
+            let flavor = flavor.map(|flavor| flavor.spec.clone()).unwrap_or_default();
+            details.push(FlavorDetails {
+                name: quotas.name.clone(),
+                resources: resources.clone(),
+                node_labels: flavor.node_labels,
+                node_taints: flavor.node_taints,
+            });
+        }
+    }
+    details
+}
+
+async fn cohort(context: &Context, ledger: &Ledger, key: Key) -> Outcome {
+    let Some(cohort) = context.stores.cohorts.get(&key) else {
+        return Ok(None);
+    };
+    let weighted_share = ledger.read(|books| books.scheduler().cohort_share(&key.name));
+    let old = cohort.status.clone().unwrap_or_default();
+    let new = CohortStatus {
+        fair_sharing: context
+            .config
+            .fair_sharing
+            .as_ref()
+            .map(|_| FairSharingStatus { weighted_share }),
+    };
+    if old != new {
+        context
+            .writer
+            .patch_status(&context.stores.cohorts, &cohort, patch::status(&old, &new))
+            .await?;
+    }
+    Ok(None)
+}
+
+fn local_activity(queue: &LocalQueue, cluster: Option<&Activity>) -> Activity {
+    let (reason, message) = match cluster {
+        _ if queue.spec.stop_policy != StopPolicy::None => ("Stopped", "The LocalQueue is stopped"),
+        None => (
+            "ClusterQueueDoesNotExist",
+            "Its ClusterQueue does not exist",
+        ),
+        Some(cluster) if !cluster.active => {
+            ("ClusterQueueIsInactive", "Its ClusterQueue is inactive")
+        }
+        Some(_) => ("Ready", "Can submit new workloads"),
+    };
+    Activity {
+        active: reason == "Ready",
+        reason,
+        message: message.to_owned(),
+    }
+}
+
+fn acknowledge(old: Option<&QueueStatus>, queue: &ObjectMeta, activity: &Activity) -> Conditions {
+    let mut conditions = old.map(|old| old.conditions.clone()).unwrap_or_default();
+    conditions.set(condition(
+        ACTIVE,
+        activity.active,
+        activity.reason,
+        &activity.message,
+        queue.generation,
+        Timestamp::now(),
+    ));
+    conditions
+}
+
+fn queue_status(
+    conditions: Conditions,
+    tally: &Tally,
+    quotas: Option<&ClusterQueue>,
+    with_borrowed: bool,
+) -> QueueStatus {
+    let by_flavor = |usage| {
+        quotas
+            .map(|queue| usage_by_flavor(queue, usage, with_borrowed))
+            .unwrap_or_default()
+    };
+    QueueStatus {
+        conditions,
+        pending_workloads: tally.pending,
+        reserving_workloads: tally.reserving,
+        admitted_workloads: tally.admitted,
+        flavors_reservation: by_flavor(&tally.reserved_usage),
+        flavors_usage: by_flavor(&tally.admitted_usage),
+    }
+}
+
+fn usage_by_flavor(queue: &ClusterQueue, usage: &Usage, with_borrowed: bool) -> Vec<FlavorUsage> {
+    let flavors = queue
+        .spec
+        .resource_groups
+        .iter()
+        .flat_map(|group| &group.flavors)
+        .map(|flavor| {
+            let resources = flavor.resources.iter().map(|quota| {
+                let name = quota.name.as_str();
+                let total = usage.get(&Slot {
+                    flavor: flavor.name.as_str().into(),
+                    resource: name.into(),
+                });
+                let borrowed = if queue.spec.cohort_name.is_some() {
+                    (total - quota.nominal_quota.amount(name)).max(0)
+                } else {
+                    0
+                };
+                ResourceUsage {
+                    name: name.to_owned(),
+                    total: Quantity::from_amount(name, total),
+                    borrowed: with_borrowed.then(|| Quantity::from_amount(name, borrowed)),
+                }
+            });
+            let mut resources: Vec<_> = resources.collect();
+            resources.sort_by(|left, right| left.name.cmp(&right.name));
+            FlavorUsage {
+                name: flavor.name.clone(),
+                resources,
+            }
+        });
+    flavors.collect()
+}

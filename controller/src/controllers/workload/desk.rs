@@ -1,0 +1,325 @@
+//! Pairs Workloads with the jobs of one kind.
+
+use std::{
+    collections::HashMap,
+    marker::PhantomData,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures::{FutureExt, future::BoxFuture};
+use kube::{Resource, ResourceExt};
+
+use super::{
+    claims::Claims,
+    plan::{Step, Write},
+    reconciler::{Error, Reconciler},
+    refusal,
+};
+use crate::{
+    api::{CheckState, Workload, names},
+    cache::WorkloadView,
+    context::Context,
+    integrations::QueuedJob,
+    runtime::{Event, Key, WorkQueue, WriteError, lock},
+};
+
+/// What a desk did about a Workload, and when to look again.
+pub(super) enum Attention {
+    Wrote(Option<Duration>),
+    /// The Workload is this kind's, and needs nothing now.
+    Idle(Option<Duration>),
+    None,
+}
+
+pub(super) trait Desk: Send + Sync {
+    /// `is_taken`: a job of another kind has the Workload.
+    fn attend<'a>(
+        &'a self,
+        reconciler: &'a Reconciler,
+        key: &'a Key,
+        view: Option<&'a WorkloadView>,
+        is_taken: bool,
+    ) -> BoxFuture<'a, Result<Attention, Error>>;
+}
+
+struct DeskOf<J> {
+    context: Arc<Context>,
+    queue: WorkQueue<Key>,
+    claims: Mutex<Claims>,
+    /// How often in a row the API server has refused each Workload.
+    refusals: Mutex<HashMap<Key, u32>>,
+    /// The last warning about each Workload that is claimed.
+    warnings: Mutex<HashMap<Key, Event>>,
+    kind: PhantomData<J>,
+}
+
+/// What became of the owner of a Workload that no known job claims.
+enum Owner {
+    Gone,
+    /// It has yet to reach the store.
+    Unseen,
+    /// It uses another Workload.
+    Elsewhere,
+}
+
+/// Subscribes to the stores, unless the kind's integration is off.
+pub(super) fn open<J: QueuedJob>(
+    context: &Arc<Context>,
+    queue: &WorkQueue<Key>,
+) -> Option<Arc<dyn Desk>> {
+    if !J::is_enabled(&context.config.integrations) {
+        return None;
+    }
+    let desk = Arc::new(DeskOf::<J> {
+        context: context.clone(),
+        queue: queue.clone(),
+        claims: Mutex::default(),
+        refusals: Mutex::default(),
+        warnings: Mutex::default(),
+        kind: PhantomData,
+    });
+    let (stores, this) = (&context.stores, desk.clone());
+    J::store(stores).subscribe(move |key, old, new| this.member_changed(key, old, new));
+    let this = desk.clone();
+    stores.workloads.subscribe(move |key, old, new| {
+        this.relay_check_messages(key, old, new);
+        let claims = lock(&this.claims);
+        let children = claims.below(claims.claimants(key));
+        children.into_iter().for_each(|child| this.queue.add(child));
+    });
+    let this = desk.clone();
+    stores.namespaces.subscribe(move |key, _, _| {
+        this.revisit(J::store(&this.context.stores).in_namespace(&key.name));
+    });
+    let this = desk.clone();
+    stores
+        .workload_priority_classes
+        .subscribe(move |key, _, _| {
+            let mut members = J::store(&this.context.stores).all();
+            members.retain(|member| {
+                let class = member.labels().get(names::PRIORITY_CLASS_LABEL);
+                class.is_some_and(|name| **name == *key.name)
+            });
+            this.revisit(members);
+        });
+    Some(desk)
+}
+
+fn pending_check_messages(workload: &Workload) -> String {
+    let told = workload
+        .status()
+        .checks_in(CheckState::Pending)
+        .filter(|check| !check.message.is_empty());
+    told.map(|check| format!("{}: {}", check.name, check.message))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+impl<J: QueuedJob> Desk for DeskOf<J> {
+    fn attend<'a>(
+        &'a self,
+        reconciler: &'a Reconciler,
+        key: &'a Key,
+        view: Option<&'a WorkloadView>,
+        is_taken: bool,
+    ) -> BoxFuture<'a, Result<Attention, Error>> {
+        self.serve(reconciler, key, view, is_taken).boxed()
+    }
+}
+
+impl<J: QueuedJob> DeskOf<J> {
+    fn member_changed(
+        &self,
+        key: &Key,
+        old: Option<&Arc<J::Member>>,
+        new: Option<&Arc<J::Member>>,
+    ) {
+        let mut claims = lock(&self.claims);
+        let before = old.and_then(|old| claims.remove::<J>(key, old));
+        let after = new.and_then(|new| claims.insert::<J>(key, new));
+        let workloads = before
+            .into_iter()
+            .chain(after)
+            .chain(claims.below([key.clone()]));
+        workloads.for_each(|workload| self.queue.add(workload));
+    }
+
+    fn revisit(&self, members: Vec<Arc<J::Member>>) {
+        let workloads = members.iter().filter_map(|member| J::claim(member));
+        workloads.for_each(|workload| self.queue.add(workload));
+    }
+
+    fn claimants(&self, key: &Key, workload: Option<&Workload>) -> Vec<Arc<J>> {
+        let Context { stores, config, .. } = &*self.context;
+        let members = lock(&self.claims)
+            .claimants(key)
+            .filter_map(|member| J::store(stores).get(&member))
+            // The store changes a moment before the claims do.
+            .filter(|member| J::claim(member).as_ref() == Some(key))
+            .collect();
+        J::gather(members, workload, stores, config)
+    }
+
+    /// Shows on the job what its Workload's checks are waiting for.
+    fn relay_check_messages(
+        &self,
+        key: &Key,
+        old: Option<&Arc<Workload>>,
+        new: Option<&Arc<Workload>>,
+    ) {
+        let (Some(old), Some(new)) = (
+            old,
+            new.filter(|new| new.has_reservation() && !new.is_admitted() && !new.is_evicted()),
+        ) else {
+            return;
+        };
+        let messages = pending_check_messages(new);
+        if messages.is_empty() || messages == pending_check_messages(old) {
+            return;
+        }
+        let jobs = self.claimants(key, Some(new));
+        for member in jobs
+            .iter()
+            .filter(|job| job.may_own(new))
+            .flat_map(|job| job.owners())
+        {
+            let event = Event::normal("UpdatedAdmissionCheck", &messages);
+            self.context.events.record(member, event);
+        }
+    }
+
+    async fn serve(
+        &self,
+        reconciler: &Reconciler,
+        key: &Key,
+        view: Option<&WorkloadView>,
+        is_taken: bool,
+    ) -> Result<Attention, Error> {
+        let Context { stores, config, .. } = &*self.context;
+        let workload = view.map(|view| &*view.workload);
+        let claimants = self.claimants(key, workload);
+        if claimants.is_empty() {
+            lock(&self.warnings).remove(key);
+            lock(&self.refusals).remove(key);
+        }
+        let mut own_job = None;
+        for job in claimants {
+            let parent = job.managed_parent(stores, config);
+            let is_free = own_job.is_none() && !is_taken;
+            let (step, _) = match parent {
+                Some(parent) => reconciler.plan(|planner| planner.child(&*job, &*parent)),
+                None if is_free && workload.is_none_or(|workload| job.may_own(workload)) => {
+                    own_job = Some(job);
+                    continue;
+                }
+                None => reconciler.plan(|planner| planner.shut_out(&*job)),
+            };
+            if let Some(step) = self.pass_on_warning(key, &job, step) {
+                let delay = reconciler.perform(step, None, Some(&*job)).await?;
+                return Ok(Attention::Wrote(delay));
+            }
+        }
+        let (step, deadline) = match (&own_job, view) {
+            (Some(job), _) => {
+                let (plan, deadline) = reconciler.plan(|planner| match view {
+                    Some(view) => planner.paired(&**job, view),
+                    None => planner.unqueued(&**job),
+                });
+                (self.pass_on_warning(key, job, plan?), deadline)
+            }
+            (None, Some(view)) if !is_taken => match self.find_owner(key, &view.workload).await? {
+                Some(Owner::Gone) => reconciler.plan(|planner| planner.orphaned(&view.workload)),
+                Some(Owner::Elsewhere) => (Some(Write::Delete.into()), None),
+                Some(Owner::Unseen) => (None, None),
+                None => return Ok(Attention::None),
+            },
+            (None, _) => return Ok(Attention::None),
+        };
+        let Some(step) = step else {
+            return Ok(Attention::Idle(deadline));
+        };
+        let is_of_spec = matches!(step.write, Write::Create(_) | Write::Patch(_));
+        let is_of_workload = !matches!(step.write, Write::Job(_));
+        match (
+            reconciler.perform(step, view, own_job.as_deref()).await,
+            own_job,
+        ) {
+            (Err(Error::Write(error)), Some(job))
+                if (is_of_spec && error.is_refusal())
+                    || (is_of_workload && refusal::is_too_large(&error)) =>
+            {
+                Ok(Attention::Wrote(self.report_refusal(key, &job, &error)))
+            }
+            (outcome, _) => {
+                let delay = outcome?;
+                lock(&self.refusals).remove(key);
+                Ok(Attention::Wrote(delay))
+            }
+        }
+    }
+
+    /// Tells the job, and returns when to try again.
+    fn report_refusal(&self, key: &Key, job: &J, error: &WriteError) -> Option<Duration> {
+        self.pass_on_warning(key, job, Some(Write::Warn(refusal::event(error)).into()));
+        let mut refusals = lock(&self.refusals);
+        let count = refusals.entry(key.clone()).or_default();
+        let wait = refusal::next_try(error, *count);
+        *count = count.saturating_add(1);
+        wait
+    }
+
+    /// Records a step that is only a warning, unless it repeats the last. Returns any other step.
+    fn pass_on_warning(&self, key: &Key, job: &J, step: Option<Step>) -> Option<Step> {
+        let Some(Write::Warn(event)) = step.as_ref().map(|step| &step.write) else {
+            return step;
+        };
+        if lock(&self.warnings)
+            .insert(key.clone(), event.clone())
+            .as_ref()
+            != Some(event)
+        {
+            self.context.events.record(job.head(), event.clone());
+        }
+        None
+    }
+
+    /// `None` if no object of this kind controls the Workload, or if that no longer matters. The
+    /// watch may lag, so only the API server can say that an owner is gone.
+    async fn find_owner(
+        &self,
+        key: &Key,
+        workload: &Workload,
+    ) -> Result<Option<Owner>, WriteError> {
+        let Context {
+            writer,
+            stores,
+            config,
+            ..
+        } = &*self.context;
+        let is_ending = workload.is_finished() || workload.metadata.deletion_timestamp.is_some();
+        let Some(owner) = workload.owner().filter(|owner| {
+            owner.kind == J::Member::kind(&())
+                && owner.api_version == J::Member::api_version(&())
+                && !is_ending
+        }) else {
+            return Ok(None);
+        };
+        let found = writer.get::<J::Member>(&key.sibling(&owner.name)).await?;
+        let Some(member) = found.filter(|member| {
+            let metadata = member.meta();
+            metadata.uid.as_ref() == Some(&owner.uid) && metadata.deletion_timestamp.is_none()
+        }) else {
+            return Ok(Some(Owner::Gone));
+        };
+        let is_claimed = J::claim(&member).as_ref() == Some(key)
+            && J::gather(vec![Arc::new(member)], Some(workload), stores, config)
+                .iter()
+                .any(|job| job.managed_parent(stores, config).is_none());
+        Ok(Some(if is_claimed {
+            Owner::Unseen
+        } else {
+            Owner::Elsewhere
+        }))
+    }
+}

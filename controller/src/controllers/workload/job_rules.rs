@@ -1,0 +1,361 @@
+//! Keeps a job and its Workload in step.
+
+use std::{collections::HashSet, time::Duration};
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{
+    construct,
+    draft::Draft,
+    plan::{Missing, Plan, Planner, Step, Write},
+    workload_rules::drop_finalizer,
+};
+use crate::{
+    api::{
+        Workload, WorkloadSpec,
+        conditions::{EVICTED, FINISHED, REQUEUED, reason},
+        names,
+    },
+    cache::WorkloadView,
+    integrations::{self, JobPatch, Phase, PodChanges, QueuedJob},
+    runtime::{Event, Key, patch},
+};
+
+/// The next write that stops a job which runs or is stopping.
+fn stop(job: &impl QueuedJob, workload: Option<&Workload>, why: &str) -> Option<Step> {
+    let step = || {
+        job.stop(workload, why)
+            .map(|patch| Step::from(Write::Job(patch)))
+    };
+    match job.phase() {
+        Phase::Running => step().map(|step| step.telling_job("Stopped", why)),
+        Phase::Stopping => step(),
+        Phase::Suspended | Phase::Finished { .. } => None,
+    }
+}
+
+/// As [`stop`], and also undoes the start of a job that its user has suspended.
+fn stop_and_restore(job: &impl QueuedJob, workload: &Workload, why: &str) -> Option<Step> {
+    stop(job, Some(workload), why).or_else(|| {
+        job.stop(Some(workload), why)
+            .filter(|_| workload.has_reservation())
+            .map(|patch| Write::Job(patch).into())
+    })
+}
+
+fn chore(job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
+    let (write, event) = job.chore(workload)?;
+    Some(Step {
+        job_events: event.into_iter().collect(),
+        ..Write::Job(write).into()
+    })
+}
+
+/// The finalizer goes first, so that this is not taken for a deletion by the job's user.
+fn discard(workload: &Workload, message: &str) -> Step {
+    drop_finalizer(workload).unwrap_or_else(|| {
+        Step::from(Write::Delete).telling_job(
+            "DeletedWorkload",
+            format!("{message}: {}", Key::of(workload)),
+        )
+    })
+}
+
+/// Makes owners of the members that are not yet.
+fn adopt<J: QueuedJob>(job: &J, workload: &Workload) -> Option<Step> {
+    let present = workload.owner_references();
+    let known: HashSet<_> = present.iter().map(|owner| &owner.uid).collect();
+    let mut added = construct::owner_references(job);
+    added.retain(|owner| !known.contains(&owner.uid));
+    if added.is_empty() {
+        return None;
+    }
+    let mut metadata = json!({"ownerReferences": ([present, &added].concat())});
+    let mut workload_events = Vec::new();
+    if J::IS_GROUP {
+        let message = format!("Added {} owner reference(s)", added.len());
+        workload_events.push(Event::normal("OwnerReferencesAdded", message));
+    } else {
+        metadata["labels"] = json!({names::JOB_UID_LABEL: job.head().uid()});
+    }
+    Some(Step {
+        workload_events,
+        ..Write::Patch(json!({"metadata": metadata})).into()
+    })
+}
+
+fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
+    let step = || {
+        Step::from(Write::Patch(
+            json!({"spec": patch::difference(&json!(workload.spec), &json!(spec))}),
+        ))
+    };
+    (*spec != workload.spec).then(|| {
+        step().telling_job(
+            "UpdatedWorkload",
+            format!("Updated Workload: {}", Key::of(workload)),
+        )
+    })
+}
+
+impl Planner<'_> {
+    /// For a job that has no Workload.
+    pub fn unqueued(&self, job: &impl QueuedJob) -> Plan {
+        if let Some(step) = chore(job, None) {
+            return Ok(Some(step));
+        }
+        if !self.is_managed(job) {
+            return Ok(None);
+        }
+        if job.phase() != Phase::Suspended {
+            return Ok(stop(job, None, "Missing Workload"));
+        }
+        if !job.awaits_start()
+            || self.is_busy(job)
+            || integrations::prebuilt_workload(job.head()).is_some()
+        {
+            return Ok(None);
+        }
+        if let Some(objection) = job.objection().or_else(|| self.label_conflict(job)) {
+            return Ok(Some(
+                Write::Warn(Event::warning("ErrWorkloadCompose", objection)).into(),
+            ));
+        }
+        let workload = self.new_workload(job)?;
+        let message = format!("Created Workload: {}", Key::of(&workload));
+        Ok(Some(
+            Step::from(Write::Create(Box::new(workload))).telling_job("CreatedWorkload", message),
+        ))
+    }
+
+    /// For a job whose Workload's name is taken by that of another.
+    pub fn shut_out<J: QueuedJob>(&self, job: &J) -> Option<Step> {
+        const WHY: &str = "Its Workload belongs to another job";
+        let warn = || Write::Warn(Event::warning("WorkloadNameConflict", WHY)).into();
+        chore(job, None).or_else(|| {
+            stop(job, None, WHY)
+                .or_else(|| J::IS_GROUP.then(warn))
+                .filter(|_| self.is_managed(job))
+        })
+    }
+
+    /// For a job that runs on its parent's Workload, and only while that is admitted.
+    pub fn child<J: QueuedJob>(&self, job: &J, parent: &J) -> Option<Step> {
+        let workload = self.stores.workloads.get(&parent.workload_key());
+        let is_covered = workload.is_some_and(|workload| {
+            parent.may_own(&workload) && workload.is_admitted() && !workload.is_finished()
+        });
+        (job.phase() == Phase::Running && !is_covered).then(|| {
+            let suspend = JobPatch::Object(json!({"spec": {"suspend": true}}));
+            Step::from(Write::Job(suspend.into()))
+                .telling_job("Suspended", "Suspended until its parent is admitted")
+        })
+    }
+
+    fn is_managed(&self, job: &impl QueuedJob) -> bool {
+        integrations::is_managed(job.head(), self.stores, self.config)
+    }
+
+    fn is_busy(&self, job: &impl QueuedJob) -> bool {
+        let lingers = |until| !self.has_elapsed(Duration::ZERO, until);
+        job.has_active_pods() || job.terminating_until().is_some_and(lingers)
+    }
+
+    /// For a job and the Workload that it owns or may adopt.
+    pub fn paired(&self, job: &impl QueuedJob, view: &WorkloadView) -> Plan {
+        let workload = &*view.workload;
+        if let Some(step) = self.end(job, workload) {
+            return Ok(step);
+        }
+        // In this order: a Workload whose owners were all let go would be collected as garbage.
+        if let Some(step) = adopt(job, workload).or_else(|| chore(job, Some(workload))) {
+            return Ok(Some(step));
+        }
+        let eviction = workload.status().conditions.if_true(EVICTED);
+        let stopping = match eviction {
+            Some(eviction) => stop_and_restore(job, workload, &eviction.message),
+            None if job.phase() == Phase::Running && workload.is_admitted() => None,
+            None => stop(job, Some(workload), "Not admitted by cluster queue"),
+        };
+        if stopping.is_some() {
+            return Ok(stopping);
+        }
+        if !self.matches(job, workload) {
+            return self.replace(job, workload);
+        }
+        let step = self
+            .follow_labels(job, workload)
+            .or_else(|| self.report_progress(job, workload))
+            .or_else(|| self.advance(view))
+            .or_else(|| self.release(job, workload))
+            .or_else(|| self.expire_deactivated(job, workload));
+        if step.is_none() && job.awaits_start() && workload.is_admitted() && eviction.is_none() {
+            return self.start(job, workload);
+        }
+        Ok(step)
+    }
+
+    /// The steps of a pair that is coming to its end; `None` if it is not.
+    fn end(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Option<Step>> {
+        if let Some(finished) = workload.status().conditions.if_true(FINISHED) {
+            // A job that ran elsewhere may learn of its own end after its Workload does.
+            let ran_to_its_end =
+                [reason::SUCCEEDED, reason::FAILED].contains(&finished.reason.as_str());
+            return Some(
+                stop(job, Some(workload), &finished.message)
+                    .filter(|_| !ran_to_its_end)
+                    .or_else(|| chore(job, Some(workload)))
+                    .or_else(|| self.retire(workload)),
+            );
+        }
+        if workload.metadata.deletion_timestamp.is_some() {
+            return Some(
+                chore(job, Some(workload))
+                    .or_else(|| stop_and_restore(job, workload, "Workload is deleted"))
+                    .or_else(|| drop_finalizer(workload)),
+            );
+        }
+        match job.phase() {
+            Phase::Finished { reason, message } => Some(self.finish(workload, reason, message)),
+            Phase::Suspended if !self.is_managed(job) => {
+                const WHY: &str = "Deleted the Workload of a job that is no longer managed";
+                let is_adopted = !workload.owner_references().is_empty();
+                Some(is_adopted.then(|| match job.stop(Some(workload), WHY) {
+                    Some(write) => Write::Job(write).into(),
+                    None => discard(workload, WHY),
+                }))
+            }
+            _ => None,
+        }
+    }
+
+    fn finish(&self, workload: &Workload, reason: &str, message: &str) -> Option<Step> {
+        let mut draft = Draft::new(workload, self.now);
+        draft.finish(reason, message);
+        Some(draft.step()?.telling_job(
+            "FinishedWorkload",
+            format!("Workload '{}' is declared finished", Key::of(workload)),
+        ))
+    }
+
+    /// Deals with a Workload that no longer describes its job.
+    fn replace<J: QueuedJob>(&self, job: &J, workload: &Workload) -> Plan {
+        if let Some(step) = stop_and_restore(job, workload, "No matching Workload") {
+            return Ok(Some(step));
+        }
+        if integrations::prebuilt_workload(job.head()).is_some() {
+            return Ok(self.finish(
+                workload,
+                reason::OUT_OF_SYNC,
+                "The prebuilt workload is out of sync with its job",
+            ));
+        }
+        if workload.has_reservation() || J::IS_GROUP {
+            return Ok(Some(discard(workload, "Deleted not matching Workload")));
+        }
+        Ok(update_spec(
+            workload,
+            &WorkloadSpec {
+                active: workload.spec.active,
+                ..self.new_spec(job)?
+            },
+        ))
+    }
+
+    /// Copies a new queue name or priority class. A class that does not exist changes nothing.
+    fn follow_labels(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
+        let spec = &workload.spec;
+        if !workload.has_reservation() && integrations::queue_name(job.head()) != spec.queue_name {
+            return update_spec(
+                workload,
+                &WorkloadSpec {
+                    queue_name: integrations::queue_name(job.head()).to_owned(),
+                    ..spec.clone()
+                },
+            );
+        }
+        let (wanted, present) = (
+            construct::workload_priority_class(job)?,
+            workload.workload_priority_class(),
+        );
+        if Some(wanted) == present || (present.is_none() && workload.has_reservation()) {
+            return None;
+        }
+        let (priority_class_ref, priority) = self.priority(job, &spec.pod_sets).ok()?;
+        update_spec(
+            workload,
+            &WorkloadSpec {
+                priority_class_ref,
+                priority: Some(priority),
+                ..spec.clone()
+            },
+        )
+    }
+
+    /// Frees the quota of an evicted Workload once its stopped job has no pods left.
+    fn release(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
+        let eviction = workload
+            .status()
+            .conditions
+            .if_true(EVICTED)
+            .filter(|_| workload.has_reservation() && !self.is_busy(job))?;
+        let mut draft = Draft::new(workload, self.now);
+        draft.set(
+            REQUEUED,
+            eviction.reason == reason::PREEMPTED,
+            &eviction.reason,
+            &eviction.message,
+        );
+        draft.release(reason::PENDING, &eviction.message);
+        draft.status.reclaimable_pods = self.reclaimable_pods(job, workload);
+        draft.step()
+    }
+
+    fn expire_deactivated<J: QueuedJob>(&self, _: &J, workload: &Workload) -> Option<Step> {
+        let retention = self
+            .config
+            .object_retention_policies
+            .workloads
+            .after_deactivated_by_kueue?;
+        let eviction = workload.status().conditions.if_true(EVICTED)?;
+        let by_kueue = !workload.is_active() && eviction.reason.starts_with("DeactivatedDueTo");
+        (by_kueue && self.has_elapsed(retention, eviction.last_transition_time.0)).then(|| {
+            // A group is deleted through its Workload, which takes every pod along.
+            let deletion = if J::IS_GROUP {
+                Write::Delete
+            } else {
+                Write::Job(JobPatch::Delete.into())
+            };
+            Step::from(deletion).telling_job(
+                "Deleted",
+                "Deleted the deactivated job after its retention period",
+            )
+        })
+    }
+
+    fn start(&self, job: &impl QueuedJob, workload: &Workload) -> Plan {
+        let Some(admission) = workload.reservation() else {
+            return Ok(None);
+        };
+        let changes = workload
+            .spec
+            .pod_sets
+            .iter()
+            .map(|pod_set| PodChanges::of(workload, pod_set, &self.stores.flavors));
+        let changes = changes
+            .collect::<Option<Vec<_>>>()
+            .ok_or_else(|| Missing("an assigned ResourceFlavor".into()))?;
+        Ok(match job.start(&changes) {
+            Ok(None) => None,
+            Ok(Some(write)) if matches!(write.0[..], [(_, JobPatch::Status(_))]) => {
+                Some(Write::Job(write).into())
+            }
+            Ok(Some(write)) => Some(Step::from(Write::Job(write)).telling_job(
+                "Started",
+                format!("Admitted by clusterQueue {}", admission.cluster_queue),
+            )),
+            Err(conflict) => self.finish(workload, "FailedToStart", &conflict.to_string()),
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! What a Workload's status says about its job's pods.
+
+use super::{
+    draft::Draft,
+    plan::{Planner, Step},
+    workload_rules::{WAIT_FOR_RECOVERY, WAIT_FOR_START},
+};
+use crate::{
+    api::{
+        ReclaimablePod, Workload,
+        conditions::{EVICTED, PODS_READY, WAITING_FOR_REPLACEMENT_PODS},
+    },
+    integrations::QueuedJob,
+};
+
+impl Planner<'_> {
+    pub(super) fn reclaimable_pods(
+        &self,
+        job: &impl QueuedJob,
+        workload: &Workload,
+    ) -> Vec<ReclaimablePod> {
+        if self.config.gates.reclaimable_pods {
+            job.reclaimable_pods(workload)
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub(super) fn report_progress(
+        &self,
+        job: &impl QueuedJob,
+        workload: &Workload,
+    ) -> Option<Step> {
+        let mut draft = Draft::new(workload, self.now);
+        let reclaimable = self.reclaimable_pods(job, workload);
+        // Quota that was given back may be in use by others, so it cannot be taken again.
+        let keeps = |old: &ReclaimablePod| {
+            reclaimable
+                .iter()
+                .any(|new| new.name == old.name && new.count >= old.count)
+        };
+        if !workload.has_reservation() || draft.status.reclaimable_pods.iter().all(keeps) {
+            draft.status.reclaimable_pods = reclaimable;
+        }
+        report_replacements(&mut draft, job.lacks_pods());
+        if self.config.wait_for_pods_ready.is_some() {
+            let was = workload
+                .status()
+                .conditions
+                .get(PODS_READY)
+                .map_or(WAIT_FOR_START, |condition| &condition.reason);
+            match (was, job.are_pods_ready()) {
+                _ if !workload.is_admitted() => draft.set(
+                    PODS_READY,
+                    false,
+                    WAIT_FOR_START,
+                    "Not all pods are ready or succeeded",
+                ),
+                (WAIT_FOR_START, false) => draft.set(
+                    PODS_READY,
+                    false,
+                    WAIT_FOR_START,
+                    "Not all pods are ready or succeeded",
+                ),
+                (_, false) => draft.set(
+                    PODS_READY,
+                    false,
+                    WAIT_FOR_RECOVERY,
+                    "A pod is no longer ready",
+                ),
+                (WAIT_FOR_START | "Started", true) => draft.set(
+                    PODS_READY,
+                    true,
+                    "Started",
+                    "All pods are ready or succeeded",
+                ),
+                (_, true) => draft.set(
+                    PODS_READY,
+                    true,
+                    "Recovered",
+                    "All pods are ready or succeeded",
+                ),
+            };
+        }
+        draft.step()
+    }
+}
+
+/// The reason names what took the pods away, and stays when an evicted Workload is admitted again.
+fn report_replacements(draft: &mut Draft, lacks_pods: bool) {
+    const KIND: &str = WAITING_FOR_REPLACEMENT_PODS;
+    let conditions = &draft.status.conditions;
+    let was_waiting = conditions.is_true(KIND);
+    match (lacks_pods, conditions.if_true(EVICTED).cloned()) {
+        (true, Some(eviction)) => draft.set(KIND, true, &eviction.reason, &eviction.message),
+        (true, None) if !was_waiting => {
+            draft.set(KIND, true, "PodsFailed", "Pods have failed or were deleted")
+        }
+        (false, _) if was_waiting => draft.set(KIND, false, PODS_READY, "No pod is missing"),
+        _ => false,
+    };
+}

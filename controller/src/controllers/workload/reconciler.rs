@@ -1,0 +1,254 @@
+//! Hands each Workload to the kind of job that it belongs to, and carries out the planned writes.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{
+    desk::{self, Attention, Desk},
+    plan::{Missing, Planner, Step, Write},
+    refusal,
+};
+use crate::{
+    api::{Workload, WorkloadStatus, job::Job, names, pod::Pod},
+    cache::{Ledger, WorkloadView},
+    context::Context,
+    integrations::{JobPatch, JobWrite, PodGroup, QueuedJob},
+    runtime::{Event, Key, Object, Store, WorkQueue, WriteError, patch},
+};
+
+/// Kueue clears a reservation by applying a status without it, which works only on fields that
+/// this manager applied. Using its name lets either implementation take over from the other.
+const ADMISSION_MANAGER: &str = "kueue-admission";
+const DEFAULT_CONCURRENCY: usize = 16;
+/// How many members of one job are written at once.
+const MEMBER_CONCURRENCY: usize = 8;
+const BENCH_TIME: Duration = Duration::from_secs(2);
+const REFRESH_PAUSE: Duration = Duration::from_millis(250);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error(transparent)]
+    Missing(#[from] Missing),
+}
+
+pub(super) struct Reconciler {
+    pub context: Arc<Context>,
+    ledger: Ledger,
+    desks: Vec<Arc<dyn Desk>>,
+}
+
+/// Subscribes to the stores, and returns the task that reconciles.
+pub fn run(
+    context: Arc<Context>,
+    ledger: Ledger,
+    queue: WorkQueue<Key>,
+) -> impl Future<Output = ()> {
+    let desks = [
+        desk::open::<Job>(&context, &queue),
+        desk::open::<Pod>(&context, &queue),
+        desk::open::<PodGroup>(&context, &queue),
+    ];
+    let reconciler = Reconciler {
+        context,
+        ledger,
+        desks: desks.into_iter().flatten().collect(),
+    };
+    async move {
+        let settings = &reconciler.context.config.controller;
+        let configured = ["Workload.kueue.x-k8s.io", "Job.batch"]
+            .map(|kind| settings.concurrency(kind, DEFAULT_CONCURRENCY / 2));
+        let concurrency = configured[0].saturating_add(configured[1]);
+        queue
+            .run("workload", concurrency, |key| reconciler.reconcile(key))
+            .await;
+    }
+}
+
+/// Whether a Workload's job was deleted in a way that left the Workload behind.
+fn was_disowned(workload: &Workload) -> bool {
+    let labelled = |label| workload.labels().contains_key(label);
+    workload.owner_references().is_empty()
+        && labelled(names::JOB_UID_LABEL)
+        && !labelled(names::MULTIKUEUE_ORIGIN_LABEL)
+}
+
+impl Reconciler {
+    async fn reconcile(&self, key: Key) -> Result<Option<Duration>, Error> {
+        let view = self.ledger.hand_out(&key);
+        let mut attended = None;
+        for desk in &self.desks {
+            match desk
+                .attend(self, &key, view.as_ref(), attended.is_some())
+                .await?
+            {
+                Attention::Wrote(delay) => return Ok(delay),
+                Attention::Idle(delay) => attended = Some(delay),
+                Attention::None => {}
+            }
+        }
+        let (None, Some(view)) = (attended, &view) else {
+            return Ok(attended.flatten());
+        };
+        let (step, deadline) = self.plan(|planner| {
+            if was_disowned(&view.workload) {
+                planner.orphaned(&view.workload)
+            } else {
+                planner.alone(view)
+            }
+        });
+        match step {
+            Some(step) => self.perform::<Job>(step, Some(view), None).await,
+            None => Ok(deadline),
+        }
+    }
+
+    /// A plan for this moment, and how long it lasts if nothing changes.
+    pub fn plan<T>(&self, plan: impl FnOnce(&Planner) -> T) -> (T, Option<Duration>) {
+        let planner = Planner::new(&self.context.stores, &self.context.config, Timestamp::now());
+        (plan(&planner), planner.until_next_deadline())
+    }
+
+    pub async fn perform<J: QueuedJob>(
+        &self,
+        step: Step,
+        view: Option<&WorkloadView>,
+        job: Option<&J>,
+    ) -> Result<Option<Duration>, Error> {
+        let Context {
+            writer,
+            stores,
+            events,
+            ..
+        } = &*self.context;
+        match (step.write, view.map(|view| &view.workload), job) {
+            (Write::Create(workload), _, _) => writer.create(&stores.workloads, &workload).await?,
+            (Write::Patch(patch), Some(workload), _) => {
+                writer.patch(&stores.workloads, workload, patch).await?
+            }
+            (Write::Status(status), Some(workload), _) => {
+                if !self.write_status(workload, &status).await? {
+                    return Ok(Some(BENCH_TIME));
+                }
+            }
+            (Write::DropFinalizer, Some(workload), _) => {
+                writer
+                    .set_finalizer(&stores.workloads, workload, names::IN_USE_FINALIZER, false)
+                    .await?
+            }
+            (Write::Delete, Some(workload), _) => writer.delete(&**workload).await?,
+            (Write::Job(write), _, Some(job)) => {
+                self.write_job(job, write, &step.job_events).await?;
+                return Ok(None);
+            }
+            _ => return Ok(None),
+        }
+        if let Some(view) = view {
+            if let Some((order, Some(preemptor))) = &view.preempted
+                && step
+                    .workload_events
+                    .iter()
+                    .any(|event| event.reason == crate::api::conditions::PREEMPTED)
+            {
+                let message = format!(
+                    "Preempted the workload with UID {}: {}",
+                    view.workload.uid().unwrap_or_default(),
+                    order.reason.as_str()
+                );
+                events.record(&**preemptor, Event::normal("PreemptedWorkload", message));
+            }
+            step.workload_events
+                .into_iter()
+                .for_each(|event| events.record(&*view.workload, event));
+        }
+        if let Some(job) = job {
+            step.job_events
+                .into_iter()
+                .for_each(|event| events.record(job.head(), event));
+        }
+        Ok(None)
+    }
+
+    /// Returns false if a reservation was refused, and its quota handed back.
+    async fn write_status(
+        &self,
+        workload: &Arc<Workload>,
+        status: &WorkloadStatus,
+    ) -> Result<bool, WriteError> {
+        let (writer, store) = (&self.context.writer, &self.context.stores.workloads);
+        if workload.has_reservation() || status.reservation().is_none() {
+            return writer
+                .patch_status(store, workload, patch::status(workload.status(), status))
+                .await
+                .map(|()| true);
+        }
+        match writer
+            .apply_status(store, workload, ADMISSION_MANAGER, json!(status))
+            .await
+        {
+            Err(error) if error.is_refusal() => {
+                // An earlier attempt, whose answer was lost, may have gone through.
+                writer.refresh(store, &Key::of(&**workload)).await?;
+                tracing::warn!(workload = %Key::of(&**workload), %error, "the reservation was refused");
+                self.ledger.change(|books| books.bench(workload));
+                Ok(false)
+            }
+            Err(error) if refusal::is_too_large(&error) => {
+                self.ledger.change(|books| books.bench(workload));
+                Err(error)
+            }
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// Returns only when every write has ended, since one that is still under way may start a pod.
+    async fn write_job<J: QueuedJob>(
+        &self,
+        job: &J,
+        write: JobWrite,
+        events: &[Event],
+    ) -> Result<(), WriteError> {
+        let (members, store) = (job.members(), J::store(&self.context.stores));
+        let mut writes = Vec::new();
+        for (index, patch) in write.0 {
+            writes.extend(
+                members
+                    .get(index)
+                    .map(|member| self.write_member(store, *member, patch, events)),
+            );
+        }
+        let outcomes = futures::stream::iter(writes).buffer_unordered(MEMBER_CONCURRENCY);
+        outcomes.collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    async fn write_member<K: Object>(
+        &self,
+        store: &Store<K>,
+        member: &K,
+        patch: JobPatch,
+        events: &[Event],
+    ) -> Result<(), WriteError> {
+        let writer = &self.context.writer;
+        let outcome = match patch {
+            JobPatch::Object(patch) => writer.patch(store, member, patch).await,
+            JobPatch::Status(patch) => writer.patch_status(store, member, patch).await,
+            JobPatch::Delete => writer.delete(member).await,
+        };
+        // The job may be running now. Its quota must not be released on the word of an older copy.
+        if outcome.as_ref().is_err_and(WriteError::is_uncertain) {
+            while writer.refresh(store, &Key::of(member)).await.is_err() {
+                tokio::time::sleep(REFRESH_PAUSE).await;
+            }
+        }
+        outcome?;
+        for event in events {
+            self.context.events.record(member, event.clone());
+        }
+        Ok(())
+    }
+}

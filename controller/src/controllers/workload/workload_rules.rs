@@ -1,0 +1,403 @@
+//! What happens to any Workload, whether or not a job owns it.
+
+use std::time::Duration;
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{
+    draft::Draft,
+    plan::{Planner, Step, Write},
+};
+use crate::{
+    api::{
+        CheckState, StopPolicy, Workload,
+        conditions::{
+            ADMITTED, DEACTIVATION_TARGET, FINISHED, PODS_READY, PREEMPTED, REQUEUED, reason,
+        },
+        names,
+    },
+    cache::WorkloadView,
+    runtime::Event,
+    scheduling::Verdict,
+};
+
+pub const WAIT_FOR_START: &str = "WaitForStart";
+pub const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";
+
+pub fn drop_finalizer(workload: &Workload) -> Option<Step> {
+    workload
+        .finalizers()
+        .iter()
+        .any(|name| name == names::IN_USE_FINALIZER)
+        .then(|| Write::DropFinalizer.into())
+}
+
+fn stop_policies(view: &WorkloadView) -> (Option<StopPolicy>, Option<StopPolicy>) {
+    (
+        view.local_queue
+            .as_ref()
+            .map(|queue| queue.spec.stop_policy),
+        view.cluster_queue
+            .as_ref()
+            .map(|queue| queue.spec.stop_policy),
+    )
+}
+
+fn describe_checks(workload: &Workload, state: CheckState) -> Option<String> {
+    let checks = workload
+        .status()
+        .checks_in(state)
+        .map(|check| match check.message.as_str() {
+            "" => format!("{:?}", check.name),
+            message => format!("{:?} ({message})", check.name),
+        });
+    let checks: Vec<_> = checks.collect();
+    (!checks.is_empty())
+        .then(|| format!("AdmissionCheck in {state:?} state: {}", checks.join("; ")))
+}
+
+impl Planner<'_> {
+    /// For a Workload that no job of a supported kind owns.
+    pub fn alone(&self, view: &WorkloadView) -> Option<Step> {
+        let workload = &*view.workload;
+        if workload.is_finished() {
+            self.retire(workload)
+        } else if workload.metadata.deletion_timestamp.is_some() {
+            drop_finalizer(workload)
+        } else {
+            self.advance(view)
+        }
+    }
+
+    /// For a Workload whose job is gone.
+    pub fn orphaned(&self, workload: &Workload) -> Option<Step> {
+        if workload.is_finished() || workload.metadata.deletion_timestamp.is_some() {
+            return self.retire(workload);
+        }
+        let mut draft = Draft::new(workload, self.now);
+        draft.finish(
+            reason::OWNER_NOT_FOUND,
+            "The workload's owner no longer exists",
+        );
+        draft.step()
+    }
+
+    pub(super) fn retire(&self, workload: &Workload) -> Option<Step> {
+        drop_finalizer(workload).or_else(|| {
+            let retention = self
+                .config
+                .object_retention_policies
+                .workloads
+                .after_finished?;
+            let finished = workload
+                .status()
+                .conditions
+                .if_true(FINISHED)?
+                .last_transition_time
+                .0;
+            let workload_events = vec![Event::normal(
+                "Deleted",
+                "Deleted the finished workload after its retention period",
+            )];
+            (workload.metadata.deletion_timestamp.is_none()
+                && self.has_elapsed(retention, finished))
+            .then(|| Step {
+                workload_events,
+                ..Write::Delete.into()
+            })
+        })
+    }
+
+    /// The next transition of an unfinished Workload.
+    pub(super) fn advance(&self, view: &WorkloadView) -> Option<Step> {
+        let workload = &*view.workload;
+        let mut draft = Draft::new(workload, self.now);
+        if !workload.is_active() {
+            deactivate(workload, &mut draft);
+            release_if_unowned(workload, &mut draft);
+        } else if workload.status().conditions.is_true(DEACTIVATION_TARGET) {
+            return Some(Write::Patch(json!({"spec": {"active": false}})).into());
+        } else if let Some(rejection) = describe_checks(workload, CheckState::Rejected) {
+            reject(&rejection, &mut draft);
+        } else if workload.is_evicted() && delay_for_retries(workload, &mut draft) {
+            // One eviction serves every check that asks for one.
+            draft.reset_checks();
+        } else if !workload.has_reservation() {
+            self.advance_pending(view, &mut draft);
+        } else if !workload.is_evicted() && !self.displace(view, &mut draft) {
+            view.cluster_queue
+                .iter()
+                .for_each(|queue| draft.sync_checks(queue));
+            draft.admit_if_ready();
+        }
+        draft.step()
+    }
+
+    fn advance_pending(&self, view: &WorkloadView, draft: &mut Draft) {
+        draft.withdraw_admission();
+        self.requeue(view, draft);
+        match &view.verdict {
+            // The write of a reservation can only add fields. Checks that no longer apply go next.
+            Some(Verdict::Reserve(reservation)) => {
+                let Some(queue) = &view.cluster_queue else {
+                    return;
+                };
+                draft.reserve(reservation);
+                draft.add_checks(queue);
+                return draft.admit_if_ready();
+            }
+            Some(Verdict::Wait(obstacle)) => draft.wait(obstacle, view.demand.as_deref()),
+            None => {}
+        }
+        view.cluster_queue
+            .iter()
+            .for_each(|queue| draft.sync_checks(queue));
+    }
+
+    /// Lets an evicted Workload queue again once the cause of its eviction is gone.
+    fn requeue(&self, view: &WorkloadView, draft: &mut Draft) {
+        if let Some(state) = &mut draft.status.requeue_state {
+            if state
+                .requeue_at
+                .as_ref()
+                .is_some_and(|at| !self.has_elapsed(Duration::ZERO, at.0))
+            {
+                return;
+            }
+            state.requeue_at = None;
+            draft
+                .status
+                .requeue_state
+                .take_if(|state| state.count.is_none());
+        }
+        let Some(held) = view.workload.status().conditions.if_false(REQUEUED) else {
+            return;
+        };
+        let (local, cluster) = stop_policies(view);
+        let (reason, message) = match held.reason.as_str() {
+            reason::ADMISSION_CHECK | reason::PODS_READY_TIMEOUT => {
+                ("BackoffFinished", "The workload's backoff has ended")
+            }
+            reason::LOCAL_QUEUE_STOPPED if local == Some(StopPolicy::None) => {
+                ("LocalQueueRestarted", "The LocalQueue is no longer stopped")
+            }
+            reason::CLUSTER_QUEUE_STOPPED if cluster == Some(StopPolicy::None) => (
+                "ClusterQueueRestarted",
+                "The ClusterQueue is no longer stopped",
+            ),
+            other if other.starts_with(reason::DEACTIVATED) => {
+                ("Reactivated", "The workload was reactivated")
+            }
+            _ => return,
+        };
+        draft.set(REQUEUED, true, reason, message);
+    }
+
+    /// Begins to take away a Workload's quota if anything calls for it, and says whether it did.
+    fn displace(&self, view: &WorkloadView, draft: &mut Draft) -> bool {
+        let workload = &*view.workload;
+        displace_by_checks(workload, draft)
+            || displace_by_preemption(view, draft)
+            || displace_by_queues(view, draft)
+            || self.displace_by_execution_time(workload, draft)
+            || self.displace_by_readiness(workload, draft)
+    }
+
+    fn displace_by_execution_time(&self, workload: &Workload, draft: &mut Draft) -> bool {
+        let status = workload.status();
+        let (Some(limit), Some(admitted)) = (
+            workload.spec.maximum_execution_time_seconds,
+            status.conditions.if_true(ADMITTED),
+        ) else {
+            return false;
+        };
+        let left =
+            limit.saturating_sub(status.accumulated_past_execution_time_seconds.unwrap_or(0));
+        if !self.has_elapsed(
+            Duration::from_secs(left.try_into().unwrap_or(0)),
+            admitted.last_transition_time.0,
+        ) {
+            return false;
+        }
+        const CAUSE: &str = "MaximumExecutionTimeExceeded";
+        draft.status.accumulated_past_execution_time_seconds = None;
+        draft.events.push(Event::warning(
+            CAUSE,
+            format!("The maximum execution time ({limit}s) is exceeded"),
+        ));
+        draft.set(
+            DEACTIVATION_TARGET,
+            true,
+            CAUSE,
+            "exceeding the maximum execution time",
+        )
+    }
+
+    fn displace_by_readiness(&self, workload: &Workload, draft: &mut Draft) -> bool {
+        let status = workload.status();
+        let (Some(wait), Some(admitted)) = (
+            &self.config.wait_for_pods_ready,
+            status.conditions.if_true(ADMITTED),
+        ) else {
+            return false;
+        };
+        let (cause, timeout, since) = match status.conditions.get(PODS_READY) {
+            Some(ready) if ready.status == "True" => return false,
+            Some(ready) if ready.reason == WAIT_FOR_RECOVERY => (
+                WAIT_FOR_RECOVERY,
+                wait.recovery_timeout.unwrap_or(wait.timeout),
+                ready,
+            ),
+            _ => (WAIT_FOR_START, wait.timeout, admitted),
+        };
+        if timeout.is_zero() || !self.has_elapsed(timeout, since.last_transition_time.0) {
+            return false;
+        }
+        let strategy = &wait.requeuing_strategy;
+        let earlier = status
+            .requeue_state
+            .as_ref()
+            .and_then(|state| state.count)
+            .unwrap_or(0)
+            .max(0)
+            .unsigned_abs();
+        if strategy
+            .backoff_limit_count
+            .is_some_and(|limit| earlier >= limit)
+        {
+            return draft.set(
+                DEACTIVATION_TARGET,
+                true,
+                "RequeuingLimitExceeded",
+                "exceeding the maximum number of re-queuing retries",
+            );
+        }
+        let backoff = strategy
+            .backoff_base_seconds
+            .saturating_mul(2_u32.saturating_pow(earlier))
+            .min(strategy.backoff_max_seconds);
+        draft.status.requeue_state.get_or_insert_default().count =
+            Some((earlier + 1).try_into().unwrap_or(i32::MAX));
+        draft.delay_requeue(self.now, backoff.into());
+        draft.evict(
+            reason::PODS_READY_TIMEOUT,
+            cause,
+            "Exceeded the PodsReady timeout",
+        );
+        true
+    }
+}
+
+fn deactivate(workload: &Workload, draft: &mut Draft) {
+    if !workload.is_evicted() {
+        match workload.status().conditions.if_true(DEACTIVATION_TARGET) {
+            Some(target) => draft.evict(
+                reason::DEACTIVATED,
+                &target.reason,
+                &format!("The workload is deactivated due to {}", target.message),
+            ),
+            None => draft.evict(reason::DEACTIVATED, "", "The workload is deactivated"),
+        }
+    }
+    draft.reset_checks();
+    draft.status.conditions.remove(DEACTIVATION_TARGET);
+    draft.status.requeue_state = None;
+}
+
+/// Nothing runs for such a Workload, and no job will give its reservation up.
+fn release_if_unowned(workload: &Workload, draft: &mut Draft) {
+    if workload.owner_references().is_empty() && workload.is_evicted() && workload.has_reservation()
+    {
+        draft.release(reason::PENDING, "The workload is deactivated");
+    }
+}
+
+/// A rejection is final, whether the Workload runs, is being evicted or waits.
+fn reject(rejection: &str, draft: &mut Draft) {
+    draft.events.push(Event::warning(
+        "AdmissionCheckRejected",
+        format!("Deactivated due to {rejection}"),
+    ));
+    draft.set(
+        DEACTIVATION_TARGET,
+        true,
+        reason::ADMISSION_CHECK,
+        rejection,
+    );
+}
+
+/// Holds the Workload back for as long as the checks in Retry ask, and says whether there are any.
+fn delay_for_retries(workload: &Workload, draft: &mut Draft) -> bool {
+    let mut retries = workload.status().checks_in(CheckState::Retry).peekable();
+    let any = retries.peek().is_some();
+    for check in retries {
+        draft.delay_requeue(
+            check.last_transition_time.0,
+            check.requeue_after_seconds.unwrap_or(0).into(),
+        );
+    }
+    any
+}
+
+fn displace_by_checks(workload: &Workload, draft: &mut Draft) -> bool {
+    let Some(retry) = describe_checks(workload, CheckState::Retry) else {
+        return false;
+    };
+    delay_for_retries(workload, draft);
+    draft.evict(
+        reason::ADMISSION_CHECK,
+        "",
+        &format!("Evicted due to {retry}"),
+    );
+    true
+}
+
+fn displace_by_preemption(view: &WorkloadView, draft: &mut Draft) -> bool {
+    let Some((order, preemptor)) = &view.preempted else {
+        return false;
+    };
+    // The preemptor may be in another team's namespace, so it is not named.
+    let uid = preemptor
+        .as_ref()
+        .and_then(|workload| workload.uid())
+        .unwrap_or_default();
+    let message = format!(
+        "Preempted to accommodate a workload (UID: {uid}) of ClusterQueue {}",
+        order.by_queue
+    );
+    draft.evict(reason::PREEMPTED, "", &message);
+    draft.set(PREEMPTED, true, order.reason.as_str(), &message);
+    draft.events.push(Event::normal(PREEMPTED, message));
+    true
+}
+
+fn displace_by_queues(view: &WorkloadView, draft: &mut Draft) -> bool {
+    let (local, cluster) = stop_policies(view);
+    if view.workload.is_admitted() {
+        match (local, cluster) {
+            (Some(StopPolicy::HoldAndDrain), _) => {
+                draft.evict(reason::LOCAL_QUEUE_STOPPED, "", "The LocalQueue is stopped")
+            }
+            (_, Some(StopPolicy::HoldAndDrain)) => draft.evict(
+                reason::CLUSTER_QUEUE_STOPPED,
+                "",
+                "The ClusterQueue is stopped",
+            ),
+            _ => return false,
+        }
+        return true;
+    }
+    let terminating = view
+        .cluster_queue
+        .as_ref()
+        .is_some_and(|queue| queue.metadata.deletion_timestamp.is_some());
+    let message = match (local, cluster) {
+        (Some(StopPolicy::None), Some(StopPolicy::None)) if !terminating => return false,
+        (Some(StopPolicy::None), _) => "The ClusterQueue is stopped, terminating or missing",
+        _ => "The LocalQueue is stopped or missing",
+    };
+    draft.reset_checks();
+    draft.release(reason::INADMISSIBLE, message);
+    true
+}

@@ -1,0 +1,234 @@
+//! batch/v1 Jobs.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::{
+    Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, indexes,
+    pod_changes::{self, GENERATED_LABELS, JOB_NAME_LABEL},
+};
+use crate::{
+    api::{
+        JsonText, PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, job::Job,
+        names,
+    },
+    config::{BATCH_JOB, Configuration, Integrations},
+    context::Stores,
+    runtime::{Key, Store},
+};
+
+/// A boolean as Kueue's annotations spell it.
+pub fn parse_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
+pub fn completions_follow_parallelism(job: &Job) -> bool {
+    job.annotations()
+        .get(names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION)
+        .and_then(|text| parse_bool(text))
+        == Some(true)
+}
+
+/// The most pods that the Job runs at once.
+pub fn pod_count(job: &Job) -> i32 {
+    let parallelism = job.spec.parallelism.unwrap_or(1);
+    job.spec
+        .completions
+        .map_or(parallelism, |completions| completions.min(parallelism))
+}
+
+fn min_count(job: &Job) -> Option<i32> {
+    job.annotations()
+        .get(names::MIN_PARALLELISM_ANNOTATION)?
+        .parse()
+        .ok()
+        .filter(|count| *count > 0)
+}
+
+/// Adds to a patch of the spec what makes a Job that may shrink run `count` pods.
+fn resize(job: &Job, count: i32, spec: &mut Value) {
+    if min_count(job).is_some() && count != pod_count(job) {
+        spec["parallelism"] = count.into();
+        if completions_follow_parallelism(job) {
+            spec["completions"] = count.into();
+        }
+    }
+}
+
+/// Kubernetes lets the template change only on a suspended Job with no start time.
+fn forget_start(job: &Job) -> Option<JobPatch> {
+    job.status
+        .start_time
+        .as_ref()
+        .map(|_| JobPatch::Status(json!({"status": {"startTime": null}})))
+}
+
+impl QueuedJob for Job {
+    type Member = Self;
+
+    fn is_enabled(integrations: &Integrations) -> bool {
+        integrations.has(BATCH_JOB)
+    }
+
+    fn store(stores: &Stores) -> &Store<Self> {
+        &stores.jobs
+    }
+
+    fn claim(job: &Self) -> Option<Key> {
+        Some(job.workload_key())
+    }
+
+    fn parent(job: &Self) -> Option<Key> {
+        super::controlling_job(job).map(|(parent, _)| parent)
+    }
+
+    fn gather(
+        mut jobs: Vec<Arc<Self>>,
+        _: Option<&Workload>,
+        _: &Stores,
+        _: &Configuration,
+    ) -> Vec<Arc<Self>> {
+        jobs.retain(|job| job.metadata.deletion_timestamp.is_none());
+        jobs
+    }
+
+    fn head(&self) -> &Self {
+        self
+    }
+
+    fn managed_parent(&self, stores: &Stores, config: &Configuration) -> Option<Arc<Self>> {
+        super::managed_parent(self, stores, config)
+    }
+
+    fn phase(&self) -> Phase<'_> {
+        let mut holding = self
+            .status
+            .conditions
+            .iter()
+            .filter(|condition| condition.status == "True");
+        if let Some(end) =
+            holding.find(|condition| matches!(condition.kind.as_str(), "Complete" | "Failed"))
+        {
+            Phase::Finished {
+                reason: if end.kind == "Complete" {
+                    reason::SUCCEEDED
+                } else {
+                    reason::FAILED
+                },
+                message: &end.message,
+            }
+        } else if self.spec.suspend != Some(true) {
+            Phase::Running
+        } else if self.annotations().contains_key(names::STOPPING_ANNOTATION) {
+            Phase::Stopping
+        } else {
+            Phase::Suspended
+        }
+    }
+
+    fn has_active_pods(&self) -> bool {
+        self.status.active > 0
+    }
+
+    fn are_pods_ready(&self) -> bool {
+        let status = &self.status;
+        let uncounted = status.uncounted_terminated_pods.succeeded.len() as i64;
+        i64::from(status.ready.unwrap_or(0)) + i64::from(status.succeeded) + uncounted
+            >= pod_count(self).into()
+    }
+
+    fn pod_sets(&self) -> Vec<PodSet> {
+        let mut template = self.spec.template.to_value();
+        if let Some(Value::Object(labels)) = template.pointer_mut("/metadata/labels") {
+            labels.retain(|key, _| {
+                key == JOB_NAME_LABEL || !GENERATED_LABELS.contains(&key.as_str())
+            });
+        }
+        vec![PodSet {
+            name: names::DEFAULT_POD_SET.to_owned(),
+            template: PodTemplate::from_value(&template),
+            count: pod_count(self),
+            min_count: min_count(self),
+            topology_request: Some(JsonText::from_value(
+                &json!({"podIndexLabel": "batch.kubernetes.io/job-completion-index"}),
+            )),
+        }]
+    }
+
+    // Counted from the Workload's size and not the Job's, which is smaller after partial admission.
+    fn reclaimable_pods(&self, workload: &Workload) -> Vec<ReclaimablePod> {
+        let completions = self.spec.completions.or(self.spec.parallelism).unwrap_or(1);
+        let ended = if self.spec.completion_mode.as_deref() == Some("Indexed") {
+            let failed = self.status.failed_indexes.as_deref().unwrap_or_default();
+            indexes::count_below(&[&self.status.completed_indexes, failed], completions)
+        } else {
+            self.status.succeeded
+        };
+        let remaining = completions.saturating_sub(ended).max(0);
+        // A lone pod's quota goes when the Job finishes, a moment later.
+        let pod_set = workload
+            .spec
+            .pod_sets
+            .first()
+            .filter(|pod_set| pod_set.count > remaining.max(1) && remaining < pod_count(self));
+        pod_set
+            .map(|pod_set| ReclaimablePod {
+                name: pod_set.name.clone(),
+                count: pod_set.count - remaining,
+            })
+            .into_iter()
+            .collect()
+    }
+
+    fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {
+        let mut spec = json!({"suspend": false});
+        for changes in changes {
+            if let Some(template) = changes.apply_to(&self.spec.template)? {
+                if let Some(patch) = forget_start(self) {
+                    return Ok(Some(patch.into()));
+                }
+                spec["template"] = template;
+            }
+            if let Some(count) = changes.reduced_count {
+                resize(self, count, &mut spec);
+            }
+        }
+        Ok(Some(JobPatch::Object(json!({"spec": spec})).into()))
+    }
+
+    fn stop(&self, workload: Option<&Workload>, _: &str) -> Option<JobWrite> {
+        let marked = |mark: Value, spec: Value| {
+            JobPatch::Object(
+                json!({"metadata": {"annotations": {names::STOPPING_ANNOTATION: mark}}, "spec": spec}),
+            )
+        };
+        match self.phase() {
+            Phase::Running => return Some(marked("true".into(), json!({"suspend": true})).into()),
+            Phase::Stopping => {}
+            // Its user suspended it while it ran.
+            Phase::Suspended if pod_changes::was_started(&self.spec.template) => {}
+            Phase::Suspended | Phase::Finished { .. } => return None,
+        }
+        let mut spec = json!({});
+        if let Some(original) = workload.and_then(|workload| workload.spec.pod_sets.first()) {
+            if let Some(template) = pod_changes::restore(&self.spec.template, &original.template) {
+                spec["template"] = template;
+            }
+            if original.min_count.is_some() && original.count > pod_count(self) {
+                resize(self, original.count, &mut spec);
+            }
+        }
+        let is_done = self.phase() == Phase::Suspended && spec == json!({});
+        (!is_done).then(|| {
+            forget_start(self)
+                .unwrap_or_else(|| marked(Value::Null, spec))
+                .into()
+        })
+    }
+}

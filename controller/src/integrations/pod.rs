@@ -1,0 +1,224 @@
+//! Plain pods. One waits behind a scheduling gate, and since it cannot be gated again, it is
+//! stopped by deletion.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::{Chore, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob};
+use crate::{
+    api::{
+        JsonText, PodSet, PodTemplate, Workload,
+        conditions::{EVICTED, api_time, reason},
+        names,
+        pod::Pod,
+    },
+    config::{Configuration, Integrations},
+    context::Stores,
+    controllers::requests::Allowance,
+    runtime::{Event, Key, Store},
+};
+
+const TERMINATION_TARGET: &str = "TerminationTarget";
+
+/// Whether the webhook has taken the pod in. The label alone may stem from anyone's template.
+pub fn is_queued(pod: &Pod) -> bool {
+    pod.labels()
+        .get(names::MANAGED_LABEL)
+        .is_some_and(|value| value == "true")
+        && pod.annotation(names::ROLE_ANNOTATION).is_some()
+}
+
+pub fn group_name(pod: &Pod) -> Option<&str> {
+    super::annotation_or_label(pod, names::POD_GROUP_NAME)
+}
+
+pub fn group_size(pod: &Pod) -> Option<i32> {
+    let size = pod.annotation(names::GROUP_SIZE_ANNOTATION)?.parse().ok();
+    size.filter(|size| *size > 0)
+}
+
+pub fn is_unretriable(pod: &Pod) -> bool {
+    pod.annotation(names::RETRIABLE_ANNOTATION) == Some("false")
+}
+
+pub(super) fn has_finalizer(pod: &Pod) -> bool {
+    pod.finalizers()
+        .iter()
+        .any(|name| name == names::POD_FINALIZER)
+}
+
+pub(super) fn pod_set(pod: &Pod, name: &str, count: i32) -> PodSet {
+    PodSet {
+        name: name.to_owned(),
+        template: PodTemplate::from_value(&json!({"spec": pod.spec.text})),
+        count,
+        min_count: None,
+        topology_request: Some(JsonText::from_value(
+            &json!({"podIndexLabel": names::POD_INDEX_LABEL}),
+        )),
+    }
+}
+
+/// The phase of pods that have not finished.
+pub(super) fn phase_of(pods: &[&Pod]) -> Phase<'static> {
+    let mut started = pods.iter().filter(|pod| pod.is_started()).peekable();
+    if started.peek().is_none() {
+        Phase::Suspended
+    } else if started.all(|pod| pod.is(TERMINATION_TARGET)) {
+        Phase::Stopping
+    } else {
+        Phase::Running
+    }
+}
+
+/// Kubernetes lets a pod gain node selectors only while it is gated, so all goes in one write.
+pub(super) fn ungate(pod: &Pod, changes: &PodChanges) -> Result<JobPatch, Conflict> {
+    let metadata = json!({"labels": pod.labels(), "annotations": pod.annotations()});
+    let template = PodTemplate::from_value(&json!({"metadata": metadata, "spec": pod.spec.text}));
+    let mut patch = changes.apply_to(&template)?.unwrap_or_else(|| json!({}));
+    let mut gates = pod.spec.scheduling_gates.clone();
+    gates.retain(|gate| {
+        ![names::ADMISSION_GATE, names::TOPOLOGY_GATE].contains(&gate.name.as_str())
+    });
+    patch["spec"]["schedulingGates"] = json!(gates);
+    Ok(JobPatch::Object(patch))
+}
+
+pub(super) fn drop_finalizer(pod: &Pod) -> Option<JobPatch> {
+    let others = pod
+        .finalizers()
+        .iter()
+        .filter(|name| *name != names::POD_FINALIZER);
+    has_finalizer(pod)
+        .then(|| JobPatch::Object(json!({"metadata": {"finalizers": others.collect::<Vec<_>>()}})))
+}
+
+fn each(pods: &[&Pod], patch: impl Fn(&Pod) -> Option<JobPatch>) -> Option<JobWrite> {
+    JobWrite::of(
+        pods.iter()
+            .enumerate()
+            .filter_map(|(index, pod)| Some((index, patch(pod)?))),
+    )
+}
+
+/// Says on each of the chosen pods why it must go, for whoever made it to read.
+fn mark(pods: &[&Pod], chosen: fn(&Pod) -> bool, reason: &str, message: &str) -> Option<JobWrite> {
+    each(pods, |pod| {
+        (chosen(pod) && !pod.is(TERMINATION_TARGET)).then(|| {
+            let mut conditions: Vec<Value> = pod.status.conditions.clone();
+            conditions.retain(|condition| condition["type"] != TERMINATION_TARGET);
+            conditions.push(json!({
+                "type": TERMINATION_TARGET, "status": "True", "reason": reason, "message": message,
+                "lastTransitionTime": api_time(Timestamp::now()),
+            }));
+            JobPatch::Status(json!({"status": {"conditions": conditions}}))
+        })
+    })
+}
+
+fn delete(pods: &[&Pod], chosen: fn(&Pod) -> bool) -> Option<JobWrite> {
+    each(pods, |pod| chosen(pod).then_some(JobPatch::Delete))
+}
+
+/// Pods that are still gated stay, and wait for the next admission.
+pub(super) fn stop(pods: &[&Pod], workload: Option<&Workload>, why: &str) -> Option<JobWrite> {
+    let eviction = workload.and_then(|workload| workload.status().conditions.if_true(EVICTED));
+    let reason = match (eviction, workload) {
+        (Some(eviction), _) => format!("WorkloadEvictedDueTo{}", eviction.reason),
+        (None, Some(workload)) if !workload.is_admitted() => "NotAdmitted".to_owned(),
+        _ => "NoMatchingWorkload".to_owned(),
+    };
+    mark(pods, Pod::is_started, &reason, why).or_else(|| delete(pods, Pod::is_started))
+}
+
+/// Lets go of pods whose job is over. Deleting an unfinished Workload deletes its pods too.
+pub(super) fn wind_up(pods: &[&Pod], phase: Phase, workload: Option<&Workload>) -> Option<Chore> {
+    const WHY: &str = "Workload is deleted";
+    let let_go = || Some((each(pods, drop_finalizer)?, None));
+    match workload {
+        Some(workload) if workload.is_finished() => let_go(),
+        Some(workload) if workload.metadata.deletion_timestamp.is_some() => {
+            let remains = |pod: &Pod| !pod.is_terminating();
+            let marks = mark(pods, remains, "WorkloadDeleted", WHY);
+            marks
+                .map(|marks| (marks, Some(Event::normal("Stopped", WHY))))
+                .or_else(|| Some((delete(pods, remains)?, None)))
+                .or_else(let_go)
+        }
+        None if matches!(phase, Phase::Finished { .. }) => let_go(),
+        _ => None,
+    }
+}
+
+impl QueuedJob for Pod {
+    type Member = Self;
+
+    fn is_enabled(integrations: &Integrations) -> bool {
+        integrations.queue_pods()
+    }
+
+    fn store(stores: &Stores) -> &Store<Self> {
+        &stores.pods
+    }
+
+    fn claim(pod: &Self) -> Option<Key> {
+        let is_single = is_queued(pod) && group_name(pod).is_none();
+        is_single.then(|| pod.workload_key())
+    }
+
+    fn gather(
+        pods: Vec<Arc<Self>>,
+        _: Option<&Workload>,
+        _: &Stores,
+        _: &Configuration,
+    ) -> Vec<Arc<Self>> {
+        pods
+    }
+
+    fn head(&self) -> &Self {
+        self
+    }
+
+    fn phase(&self) -> Phase<'_> {
+        let (reason, message) = match self.status.message.as_str() {
+            message if self.has_succeeded() => (reason::SUCCEEDED, message),
+            _ if self.is_terminating() => (reason::OWNER_NOT_FOUND, "The pod is deleted"),
+            message if self.has_failed() => (reason::FAILED, message),
+            _ => return phase_of(&[self]),
+        };
+        Phase::Finished { reason, message }
+    }
+
+    fn has_active_pods(&self) -> bool {
+        self.is_started()
+    }
+
+    fn are_pods_ready(&self) -> bool {
+        self.is("Ready")
+    }
+
+    fn pod_sets(&self) -> Vec<PodSet> {
+        vec![pod_set(self, names::DEFAULT_POD_SET, 1)]
+    }
+
+    fn exceeds(&self, workload: &Workload, stores: &Stores, config: &Configuration) -> bool {
+        let mut pod_sets = workload.spec.pod_sets.iter();
+        !pod_sets.any(|set| Allowance::of(workload, set, stores, config).covers(&self.spec.size))
+    }
+
+    fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {
+        let patch = changes.first().map(|changes| ungate(self, changes));
+        Ok(patch.transpose()?.map(JobWrite::from))
+    }
+
+    fn stop(&self, workload: Option<&Workload>, why: &str) -> Option<JobWrite> {
+        stop(&[self], workload, why)
+    }
+
+    fn chore(&self, workload: Option<&Workload>) -> Option<Chore> {
+        wind_up(&[self], self.phase(), workload)
+    }
+}

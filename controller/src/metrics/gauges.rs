@@ -1,0 +1,167 @@
+//! The present state of each ClusterQueue.
+
+use std::sync::{Arc, atomic::AtomicU64};
+
+use prometheus_client::{
+    metrics::{family::Family, gauge::Gauge},
+    registry::Registry,
+};
+
+use super::Labels;
+use crate::{
+    api::{ClusterQueue, Quantity, ResourceQuota},
+    cache::Tally,
+    scheduling::{Slot, Usage},
+};
+
+pub struct QueueReading {
+    pub queue: Arc<ClusterQueue>,
+    pub is_active: bool,
+    pub tally: Tally,
+    /// Of the pending Workloads, those that are set aside until something changes.
+    pub inadmissible: i32,
+    /// Absent without fair sharing.
+    pub weighted_share: Option<f64>,
+}
+
+/// A gauge's name, its help, and its value for a queue.
+type OfQueue = (&'static str, &'static str, fn(&QueueReading) -> f64);
+/// The same for one resource of one flavor.
+type OfQuota = (
+    &'static str,
+    &'static str,
+    fn(&Tally, &Slot, &ResourceQuota) -> Option<Quantity>,
+);
+
+const OF_QUEUES: [OfQueue; 3] = [
+    (
+        "reserving_active_workloads",
+        "Unfinished Workloads that hold quota",
+        |reading| reading.tally.reserving.into(),
+    ),
+    (
+        "admitted_active_workloads",
+        "Unfinished Workloads that are admitted",
+        |reading| reading.tally.admitted.into(),
+    ),
+    (
+        "admission_cycle_preemption_skips",
+        "Always 0: Workloads are decided one at a time, so none is skipped for a rival",
+        |_| 0.0,
+    ),
+];
+
+const OF_QUOTAS: [OfQuota; 5] = [
+    (
+        "cluster_queue_resource_reservation",
+        "Quota held by Workloads with a reservation",
+        |tally, slot, _| used(&tally.reserved_usage, slot),
+    ),
+    (
+        "cluster_queue_resource_usage",
+        "Quota held by admitted Workloads",
+        |tally, slot, _| used(&tally.admitted_usage, slot),
+    ),
+    (
+        "cluster_queue_nominal_quota",
+        "The nominal quota",
+        |_, _, quota| Some(quota.nominal_quota),
+    ),
+    (
+        "cluster_queue_borrowing_limit",
+        "The borrowing limit, where there is one",
+        |_, _, quota| quota.borrowing_limit,
+    ),
+    (
+        "cluster_queue_lending_limit",
+        "The lending limit, where there is one",
+        |_, _, quota| quota.lending_limit,
+    ),
+];
+
+fn used(usage: &Usage, slot: &Slot) -> Option<Quantity> {
+    Some(Quantity::from_amount(&slot.resource, usage.get(slot)))
+}
+
+impl QueueReading {
+    fn labels(&self, more: &[(&'static str, &str)]) -> Labels {
+        let name = self.queue.metadata.name.as_deref().unwrap_or_default();
+        let own = [("cluster_queue", name)];
+        let labels = own.iter().chain(more);
+        labels
+            .map(|(key, value)| (*key, (*value).to_owned()))
+            .collect()
+    }
+
+    fn status(&self) -> &'static str {
+        match (&self.queue.metadata.deletion_timestamp, self.is_active) {
+            (Some(_), _) => "terminating",
+            (None, true) => "active",
+            (None, false) => "pending",
+        }
+    }
+}
+
+pub fn register(registry: &mut Registry, readings: &[QueueReading], with_resources: bool) {
+    let mut gauge = |name: &str, help: &str| {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        registry.register(name, help, family.clone());
+        move |labels: Labels, value: f64| _ = family.get_or_create(&labels).set(value)
+    };
+    let set_pending = gauge("pending_workloads", "Workloads that wait for quota");
+    let set_status = gauge("cluster_queue_status", "1 for the queue's status, else 0");
+    let set_share = gauge(
+        "cluster_queue_weighted_share",
+        "The queue's share of its cohort's lendable quota, in thousandths, by weight",
+    );
+    for reading in readings {
+        if let Some(share) = reading.weighted_share {
+            let cohort = reading.queue.spec.cohort_name.as_deref();
+            set_share(
+                reading.labels(&[("cohort", cohort.unwrap_or_default())]),
+                share,
+            );
+        }
+        let of = |status| reading.labels(&[("status", status)]);
+        let in_line = reading.tally.pending - reading.inadmissible;
+        set_pending(of("active"), in_line.into());
+        set_pending(of("inadmissible"), reading.inadmissible.into());
+        for status in ["pending", "active", "terminating"] {
+            set_status(of(status), (reading.status() == status).into());
+        }
+    }
+    for (name, help, read) in OF_QUEUES {
+        let set = gauge(name, help);
+        for reading in readings {
+            set(reading.labels(&[]), read(reading));
+        }
+    }
+    for (name, help, read) in OF_QUOTAS.into_iter().filter(|_| with_resources) {
+        let set = gauge(name, help);
+        for reading in readings {
+            for (labels, slot, quota) in quotas(reading) {
+                if let Some(amount) = read(&reading.tally, &slot, quota) {
+                    set(labels, amount.nanos() as f64 / 1e9);
+                }
+            }
+        }
+    }
+}
+
+fn quotas(reading: &QueueReading) -> impl Iterator<Item = (Labels, Slot, &ResourceQuota)> {
+    let spec = &reading.queue.spec;
+    let cohort = spec.cohort_name.as_deref().unwrap_or_default();
+    let flavors = spec.resource_groups.iter().flat_map(|group| &group.flavors);
+    flavors.flat_map(move |flavor| {
+        flavor.resources.iter().map(move |quota| {
+            let (flavor, resource) = (flavor.name.as_str(), quota.name.as_str());
+            let place = [
+                ("cohort", cohort),
+                ("flavor", flavor),
+                ("resource", resource),
+            ];
+            let (flavor, resource) = (flavor.into(), resource.into());
+            (reading.labels(&place), Slot { flavor, resource }, quota)
+        })
+    })
+}

@@ -1,0 +1,168 @@
+//! Defaulting and validation of Jobs.
+
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::{
+    faults::Faults,
+    queued::{self, WHILE_RUNNING, annotation_path, set},
+};
+use crate::{
+    api::{job::Job, names, pod::PodView},
+    config::Configuration,
+    context::Stores,
+    controllers::namespaces,
+    integrations,
+    runtime::{Key, Version},
+};
+
+fn is_suspended(job: &Job) -> bool {
+    job.spec.suspend == Some(true)
+}
+
+/// The JSON patch operations for a new Job.
+pub fn default(mut job: Job, stores: &Stores, config: &Configuration) -> Vec<Value> {
+    let mut operations = Vec::new();
+    if !namespaces::is_managed(&job.namespace().unwrap_or_default(), stores, config)
+        || integrations::managed_parent(&job, stores, config).is_some()
+    {
+        return operations;
+    }
+    if queued::give_default_queue(&mut job, stores) {
+        operations.push(set("/metadata/labels", job.labels()));
+    }
+    if integrations::is_managed(&job, stores, config) {
+        operations.push(set("/spec/suspend", true));
+    }
+    if job
+        .spec
+        .managed_by
+        .as_deref()
+        .is_none_or(|controller| controller == names::KUBERNETES_JOB_CONTROLLER)
+        && is_dispatched(&job, stores)
+    {
+        operations.push(set("/spec/managedBy", names::MULTIKUEUE_CONTROLLER));
+    }
+    operations
+}
+
+/// Whether the Job's ClusterQueue sends its Workloads to other clusters.
+fn is_dispatched(job: &Job, stores: &Stores) -> bool {
+    let local = stores
+        .local_queues
+        .get(&Key::of(job).sibling(integrations::queue_name(job)));
+    local
+        .and_then(|local| stores.cluster_queues.named(&local.spec.cluster_queue))
+        .is_some_and(|queue| {
+            let mut checks = queue
+                .spec
+                .check_rules()
+                .iter()
+                .filter_map(|rule| stores.admission_checks.named(&rule.name));
+            checks.any(|check| check.spec.controller_name == names::MULTIKUEUE_CONTROLLER)
+        })
+}
+
+/// Whether the request turns on a feature that this Kubernetes version cannot carry out.
+pub fn needs_newer_server(job: &Job, old: Option<&Job>, server: Option<&Version>) -> bool {
+    integrations::completions_follow_parallelism(job)
+        && !old.is_some_and(integrations::completions_follow_parallelism)
+        && !server.is_some_and(|version| version.is_at_least(1, 27))
+}
+
+pub fn validate(
+    faults: &mut Faults,
+    job: &Job,
+    old: Option<&Job>,
+    server: Option<&Version>,
+    stores: &Stores,
+) {
+    queued::validate(faults, job);
+    min_parallelism(faults, job, old);
+    completions(faults, job);
+    if needs_newer_server(job, old, server) {
+        faults.invalid(
+            annotation_path(names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION),
+            "true",
+            "only supported in Kubernetes 1.27 or newer",
+        );
+    }
+    faults.newly(job, old, |faults, job| {
+        let pods = job.spec.template.decode::<PodView>().unwrap_or_default();
+        queued::refuse_unsupported(faults, job, "spec.template.", &pods.metadata.annotations);
+    });
+    if let Some(old) = old {
+        change(faults, job, old, stores);
+    }
+}
+
+fn min_parallelism(faults: &mut Faults, job: &Job, old: Option<&Job>) {
+    const KEY: &str = names::MIN_PARALLELISM_ANNOTATION;
+    let count = integrations::pod_count(job);
+    if let Some(text) = job.annotations().get(KEY)
+        && old.is_none_or(|old| old.annotations().get(KEY) != Some(text))
+        && !text
+            .parse()
+            .is_ok_and(|least: i32| (1..count).contains(&least))
+    {
+        faults.invalid(
+            annotation_path(KEY),
+            text,
+            format_args!(
+                "should be between 0 and {}: an integer above 0 and below the Job's pod count",
+                count.saturating_sub(1)
+            ),
+        );
+    }
+}
+
+fn completions(faults: &mut Faults, job: &Job) {
+    const KEY: &str = names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION;
+    let Some(text) = job.annotations().get(KEY) else {
+        return;
+    };
+    let Some(enabled) = integrations::parse_bool(text) else {
+        return faults.invalid(annotation_path(KEY), text, "should be true or false");
+    };
+    if enabled && job.spec.completion_mode.as_deref() != Some("Indexed") {
+        faults.invalid(
+            annotation_path(KEY),
+            text,
+            "should not be enabled for NonIndexed jobs",
+        );
+    }
+    let completions = job.spec.completions.unwrap_or(1);
+    if enabled && completions != job.spec.parallelism.unwrap_or(1) {
+        faults.invalid(
+            "spec.completions",
+            completions,
+            format_args!("should be equal to parallelism when {KEY} annotation is true"),
+        );
+    }
+}
+
+fn change(faults: &mut Faults, job: &Job, old: &Job, stores: &Stores) {
+    queued::validate_change(faults, job, old, is_suspended, stores);
+    let may_shrink = old
+        .annotations()
+        .contains_key(names::MIN_PARALLELISM_ANNOTATION);
+    if may_shrink
+        && !is_suspended(old)
+        && old.spec.parallelism.unwrap_or(1) != job.spec.parallelism.unwrap_or(1)
+    {
+        faults.forbidden(
+            "spec.parallelism",
+            "cannot change when partial admission is enabled and the job is not suspended",
+        );
+    }
+    if !is_suspended(old)
+        && !is_suspended(job)
+        && integrations::completions_follow_parallelism(old)
+            != integrations::completions_follow_parallelism(job)
+    {
+        faults.forbidden(
+            annotation_path(names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION),
+            format_args!("field is immutable {WHILE_RUNNING}"),
+        );
+    }
+}

@@ -1,0 +1,194 @@
+//! Defaulting and validation of pods.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::PodSchedulingGate;
+use kube::ResourceExt;
+
+use super::{
+    Ruling,
+    faults::Faults,
+    queued::{self, annotation_path, label_path, set},
+};
+use crate::{
+    api::{job::Job, names, pod::Pod, syntax},
+    config::{Configuration, DEPLOYMENT, POD},
+    context::Stores,
+    controllers::{namespaces, requests},
+    integrations::{
+        self, QueuedJob,
+        pod::{group_name, group_size, is_queued, is_unretriable},
+    },
+    runtime::Object,
+};
+
+/// An older API server drops a scheduling gate in silence, and the pod would run without quota.
+pub fn without_gates(job: &impl Object) -> Ruling {
+    if integrations::queue_name(job).is_empty() {
+        return Ok(Vec::new());
+    }
+    Err(format!(
+        "{}: Forbidden: queueing pods needs scheduling gates, which are only supported in Kubernetes 1.27 or newer",
+        label_path(names::QUEUE_LABEL)
+    ))
+}
+
+/// The JSON patch operations for a new pod that no managed Job owns.
+pub fn default(mut pod: Pod, has_gates: bool, stores: &Stores, config: &Configuration) -> Ruling {
+    let parent = pod
+        .annotation(names::SUSPENDING_PARENT_ANNOTATION)
+        .map(str::to_owned);
+    if !namespaces::is_managed(&pod.namespace().unwrap_or_default(), stores, config)
+        || (parent.is_none() && !config.integrations.has(POD))
+    {
+        return Ok(Vec::new());
+    }
+    if let Some(parent) = parent.as_ref().filter(|parent| *parent != DEPLOYMENT) {
+        return super::judge(|faults| {
+            let path = annotation_path(names::SUSPENDING_PARENT_ANNOTATION);
+            faults.unsupported(path, &format!("queueing the pods of a {parent}"));
+        });
+    }
+    if !has_gates {
+        return without_gates(&pod);
+    }
+    queued::give_default_queue(&mut pod, stores);
+    if !integrations::is_managed(&pod, stores, config) {
+        return Ok(Vec::new());
+    }
+
+    let role = integrations::role_of(&pod.spec)
+        .map_err(|error| format!("spec: Invalid value: {error}"))?;
+    pod.annotations_mut()
+        .entry(names::ROLE_ANNOTATION.to_owned())
+        .or_insert(role);
+    pod.labels_mut()
+        .insert(names::MANAGED_LABEL.to_owned(), "true".to_owned());
+    // A Deployment's pods are replaced as they go, so nobody needs to learn how one ended.
+    if parent.is_none()
+        && !pod
+            .finalizers()
+            .iter()
+            .any(|name| name == names::POD_FINALIZER)
+    {
+        pod.finalizers_mut().push(names::POD_FINALIZER.to_owned());
+    }
+    if !pod.is_gated() {
+        let name = names::ADMISSION_GATE.to_owned();
+        pod.spec.scheduling_gates.push(PodSchedulingGate { name });
+    }
+    Ok(vec![
+        set("/metadata/labels", pod.labels()),
+        set("/metadata/annotations", pod.annotations()),
+        set("/metadata/finalizers", pod.finalizers()),
+        set("/spec/schedulingGates", &pod.spec.scheduling_gates),
+    ])
+}
+
+pub fn validate(faults: &mut Faults, pod: &Pod, old: Option<&Pod>, stores: &Stores) {
+    faults.newly(pod, old, marks);
+    if let Some(old) = old {
+        refuse_growth(faults, pod, old, stores);
+    }
+    let Some(old) = old.filter(|old| is_queued(old)) else {
+        return;
+    };
+    queued::validate_change(
+        faults,
+        pod,
+        old,
+        |pod| pod.is_gated() || pod.has_ended(),
+        stores,
+    );
+    if group_name(old).is_some() {
+        let path = label_path(names::POD_GROUP_NAME);
+        faults.unchanged(path, group_name(old), group_name(pod), "once it is set");
+        if is_unretriable(old) && !is_unretriable(pod) {
+            let path = annotation_path(names::RETRIABLE_ANNOTATION);
+            faults.forbidden(
+                path,
+                "a group that has given up retries cannot take them up again",
+            );
+        }
+    }
+    // Without these the controller would lose sight of the pod, and never free it or its quota.
+    const WHILE_QUEUED: &str = "on a queued pod";
+    let [before, after] = [old, pod].map(|pod| pod.labels().get(names::MANAGED_LABEL));
+    faults.unchanged(
+        label_path(names::MANAGED_LABEL),
+        before,
+        after,
+        WHILE_QUEUED,
+    );
+    let [before, after] = [old, pod].map(|pod| pod.annotation(names::ROLE_ANNOTATION));
+    faults.unchanged(
+        annotation_path(names::ROLE_ANNOTATION),
+        before,
+        after,
+        WHILE_QUEUED,
+    );
+}
+
+/// Quota is reserved for a pod at the size that it was created with.
+pub fn refuse_growth(faults: &mut Faults, pod: &Pod, old: &Pod, stores: &Stores) {
+    if requests::is_within(&pod.spec.size.requests, &old.spec.size.requests) {
+        return;
+    }
+    let has_workload = |job: Arc<Job>| stores.workloads.get(&job.workload_key()).is_some();
+    if is_queued(old) || integrations::ancestors(old, stores).any(has_workload) {
+        faults.forbidden(
+            "spec",
+            "the requests of a pod that runs on a queue's quota cannot grow",
+        );
+    }
+}
+
+fn marks(faults: &mut Faults, pod: &Pod) {
+    let Some(managed) = pod.labels().get(names::MANAGED_LABEL) else {
+        return;
+    };
+    faults.one_of(label_path(names::MANAGED_LABEL), managed, &["true"]);
+    queued::validate(faults, pod);
+    queued::refuse_unsupported(faults, pod, "", pod.annotations());
+
+    let size_path = annotation_path(names::GROUP_SIZE_ANNOTATION);
+    let size = pod.annotation(names::GROUP_SIZE_ANNOTATION);
+    let Some(group) = group_name(pod) else {
+        if size.is_some() {
+            faults.required(
+                label_path(names::POD_GROUP_NAME),
+                format_args!("with {size_path}"),
+            );
+        }
+        return;
+    };
+    faults.subdomain(label_path(names::POD_GROUP_NAME), group);
+    match (size, group_size(pod)) {
+        (None, _) => faults.required(size_path, "on every pod of a group"),
+        (Some(text), None) => {
+            faults.invalid(size_path, text, "should be an integer greater than 0")
+        }
+        (Some(_), Some(_)) => {}
+    }
+    if let Some(prebuilt) =
+        integrations::prebuilt_workload(pod).filter(|prebuilt| *prebuilt != group)
+    {
+        faults.invalid(
+            label_path(names::PREBUILT_WORKLOAD),
+            prebuilt,
+            "must be the name of the pod group",
+        );
+    }
+    let names_a_pod_set =
+        |role: &str| role.len() <= 63 && !role.contains('.') && syntax::is_dns_subdomain(role);
+    if let Some(role) = pod
+        .annotation(names::ROLE_ANNOTATION)
+        .filter(|role| !names_a_pod_set(role))
+    {
+        faults.invalid(
+            annotation_path(names::ROLE_ANNOTATION),
+            role,
+            "must be a lowercase RFC 1123 label",
+        );
+    }
+}

@@ -1,0 +1,119 @@
+use rstest::rstest;
+use serde_json::{Value, from_value, json};
+
+use super::*;
+use crate::{config::Configuration, context::Stores};
+
+fn merged(mut base: Value, change: &Value) -> Value {
+    json_patch::merge(&mut base, change);
+    base
+}
+
+fn a_pod(change: &Value) -> Value {
+    let base = json!({
+        "metadata": {"name": "a", "namespace": "team", "labels": {names::QUEUE_LABEL: "main"}},
+        "spec": {"containers": [{"name": "main"}]},
+    });
+    merged(base, change)
+}
+
+fn annotated(key: &str, value: impl Into<Value>) -> Value {
+    json!({"metadata": {"annotations": {key: value.into()}}})
+}
+
+fn labelled(key: &str, value: impl Into<Value>) -> Value {
+    json!({"metadata": {"labels": {key: value.into()}}})
+}
+
+/// The pod as the API server would store it, or the refusal.
+fn admit(mut pod: Value, framework: &str, has_gates: bool) -> Result<Value, String> {
+    let (stores, mut config) = (Stores::default(), Configuration::default());
+    config.integrations.frameworks = vec![framework.to_owned()];
+    let operations = pod::default(
+        from_value(pod.clone()).unwrap(),
+        has_gates,
+        &stores,
+        &config,
+    )?;
+    let patch: json_patch::Patch = from_value(operations.into()).unwrap();
+    json_patch::patch(&mut pod, &patch).unwrap();
+    judge(|faults| pod::validate(faults, &from_value(pod.clone()).unwrap(), None, &stores))?;
+    Ok(pod)
+}
+
+#[rstest]
+#[case::plain(json!({}), "pod", true, true)]
+#[case::system_namespace(json!({"metadata": {"namespace": "kube-system"}}), "pod", true, false)]
+#[case::only_deployments_are_on(json!({}), "deployment", true, false)]
+#[case::of_a_deployment(
+    annotated(names::SUSPENDING_PARENT_ANNOTATION, "deployment"),
+    "deployment",
+    true,
+    true
+)]
+#[case::no_queue_on_an_old_server(labelled(names::QUEUE_LABEL, Value::Null), "pod", false, false)]
+fn which_pods_are_gated(
+    #[case] change: Value,
+    #[case] framework: &str,
+    #[case] has_gates: bool,
+    #[case] gated: bool,
+) {
+    let pod: Pod = from_value(admit(a_pod(&change), framework, has_gates).unwrap()).unwrap();
+    assert_eq!(pod.is_gated(), gated);
+}
+
+#[rstest]
+#[case::old_server(json!({}), false, "1.27")]
+#[case(
+    annotated(names::SUSPENDING_PARENT_ANNOTATION, "statefulset"),
+    true,
+    "statefulset is not supported"
+)]
+#[case(
+    annotated("kueue.x-k8s.io/podset-required-topology", "rack"),
+    true,
+    "topology-aware"
+)]
+#[case(merged(labelled(names::POD_GROUP_NAME, "g"), &annotated(names::GROUP_SIZE_ANNOTATION, "4294967297")), true, "greater than 0")]
+#[case(merged(labelled(names::POD_GROUP_NAME, "G_1"), &annotated(names::GROUP_SIZE_ANNOTATION, "1")), true, "pod-group-name]")]
+fn which_pods_are_refused(#[case] change: Value, #[case] has_gates: bool, #[case] fault: &str) {
+    let refusal = admit(a_pod(&change), "pod", has_gates).unwrap_err();
+    assert!(refusal.contains(fault), "{refusal}");
+}
+
+#[rstest]
+#[case(labelled(names::MANAGED_LABEL, Value::Null), "managed]")]
+#[case(labelled(names::POD_GROUP_NAME, "other"), "pod-group-name]")]
+#[case(annotated(names::ROLE_ANNOTATION, "other"), "role-hash]")]
+#[case(annotated(names::RETRIABLE_ANNOTATION, "true"), "retriable-in-group]")]
+#[case::growing(json!({"spec": {"containers": [{"resources": {"requests": {"cpu": "1"}}}]}}), "cannot grow")]
+#[case::finalizing(json!({"metadata": {"finalizers": null}}), "")]
+fn what_may_change_on_a_pod(#[case] change: Value, #[case] fault: &str) {
+    let marks = json!({"metadata": {"annotations": {
+        names::POD_GROUP_NAME: null, names::GROUP_SIZE_ANNOTATION: "2", names::RETRIABLE_ANNOTATION: "false",
+    }, "labels": {names::POD_GROUP_NAME: "train"}}});
+    // As a pod from another implementation may, it asks for something that is refused in a new one.
+    let old = merged(
+        admit(a_pod(&marks), "pod", true).unwrap(),
+        &annotated("kueue.x-k8s.io/podset-required-topology", "rack"),
+    );
+    let [new, old] = [merged(old.clone(), &change), old].map(|pod| from_value::<Pod>(pod).unwrap());
+    let refusal = judge(|faults| pod::validate(faults, &new, Some(&old), &Stores::default()));
+    let refusal = refusal.err().unwrap_or_default();
+    assert!(
+        refusal.contains(fault) && refusal.is_empty() == fault.is_empty(),
+        "{refusal}"
+    );
+}
+
+#[rstest]
+#[case(labelled(names::QUEUE_LABEL, "main"), true)]
+#[case(labelled("app", "db"), false)]
+fn a_stateful_set_is_refused_if_it_names_a_queue(#[case] set: Value, #[case] refused: bool) {
+    let ruling =
+        judge(|faults| deployment::refuse_stateful_set(faults, &from_value(set).unwrap(), None));
+    assert_eq!(
+        ruling.is_err_and(|refusal| refusal.contains("StatefulSet")),
+        refused
+    );
+}

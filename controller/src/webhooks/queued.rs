@@ -1,0 +1,158 @@
+//! The labels and annotations that mean the same on every kind of job.
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::faults::Faults;
+use crate::{
+    api::{StringMap, names},
+    context::Stores,
+    integrations,
+    runtime::{Key, Object},
+};
+
+/// Annotations of a job that ask for something that is not built.
+const UNSUPPORTED: [(&str, &str); 2] = [
+    ("kueue.x-k8s.io/elastic-job", "resizing a running Job"),
+    ("kueue.x-k8s.io/admission-gated-by", "gating admission"),
+];
+const TOPOLOGY_ANNOTATIONS: [&str; 5] = [
+    "kueue.x-k8s.io/podset-required-topology",
+    "kueue.x-k8s.io/podset-preferred-topology",
+    "kueue.x-k8s.io/podset-unconstrained-topology",
+    "kueue.x-k8s.io/podset-slice-required-topology",
+    "kueue.x-k8s.io/podset-slice-required-topology-constraints",
+];
+pub const WHILE_RUNNING: &str = "while the job is not suspended";
+
+pub fn label_path(key: &str) -> String {
+    format!("metadata.labels[{key}]")
+}
+
+pub fn annotation_path(key: &str) -> String {
+    format!("metadata.annotations[{key}]")
+}
+
+/// The JSON patch operation that sets a field.
+pub fn set(path: &str, value: impl serde::Serialize) -> Value {
+    json!({"op": "add", "path": path, "value": value})
+}
+
+fn has_default_queue(job: &impl Object, stores: &Stores) -> bool {
+    let default = Key::of(job).sibling(names::DEFAULT_LOCAL_QUEUE);
+    stores.local_queues.get(&default).is_some()
+}
+
+/// Names the namespace's default queue on a job that names none, and says whether it did.
+pub fn give_default_queue(job: &mut impl Object, stores: &Stores) -> bool {
+    let is_due = integrations::queue_name(job).is_empty() && has_default_queue(job, stores);
+    if is_due {
+        let (label, queue) = (names::QUEUE_LABEL, names::DEFAULT_LOCAL_QUEUE);
+        job.labels_mut().insert(label.to_owned(), queue.to_owned());
+    }
+    is_due
+}
+
+pub fn validate(faults: &mut Faults, job: &impl Object) {
+    for label in [names::QUEUE_LABEL, names::PREBUILT_WORKLOAD] {
+        job.labels()
+            .get(label)
+            .into_iter()
+            .for_each(|name| faults.subdomain(label_path(label), name));
+    }
+    if let Some(name) = job.annotations().get(names::PREBUILT_WORKLOAD) {
+        faults.subdomain(annotation_path(names::PREBUILT_WORKLOAD), name);
+    }
+    if let Some(text) = job
+        .labels()
+        .get(names::MAX_EXECUTION_TIME_LABEL)
+        .filter(|text| !text.parse::<i32>().is_ok_and(|seconds| seconds > 0))
+    {
+        faults.invalid(
+            label_path(names::MAX_EXECUTION_TIME_LABEL),
+            text,
+            "should be an integer greater than 0",
+        );
+    }
+}
+
+/// `on_pods` are the annotations of the job's pods, which stand under the path `pods_at`.
+pub fn refuse_unsupported(
+    faults: &mut Faults,
+    job: &impl Object,
+    pods_at: &str,
+    on_pods: &StringMap,
+) {
+    if integrations::queue_name(job).is_empty() {
+        return;
+    }
+    for (key, feature) in UNSUPPORTED {
+        let value = job.annotations().get(key);
+        if value.is_some_and(|value| !matches!(value.as_str(), "" | "false")) {
+            faults.unsupported(annotation_path(key), feature);
+        }
+    }
+    for key in TOPOLOGY_ANNOTATIONS
+        .into_iter()
+        .filter(|key| on_pods.contains_key(*key))
+    {
+        let path = format!("{pods_at}{}", annotation_path(key));
+        faults.unsupported(path, "topology-aware scheduling");
+    }
+}
+
+pub fn validate_change<K: Object>(
+    faults: &mut Faults,
+    job: &K,
+    old: &K,
+    is_suspended: fn(&K) -> bool,
+    stores: &Stores,
+) {
+    let label = |key| (old.labels().get(key), job.labels().get(key));
+    if !is_suspended(job) {
+        faults.unchanged(
+            label_path(names::QUEUE_LABEL),
+            integrations::queue_name(old),
+            integrations::queue_name(job),
+            WHILE_RUNNING,
+        );
+        faults.unchanged(
+            label_path(names::PREBUILT_WORKLOAD),
+            integrations::prebuilt_workload(old),
+            integrations::prebuilt_workload(job),
+            WHILE_RUNNING,
+        );
+    }
+    if integrations::queue_name(job).is_empty()
+        && !integrations::queue_name(old).is_empty()
+        && has_default_queue(job, stores)
+    {
+        faults.invalid(
+            label_path(names::QUEUE_LABEL),
+            "",
+            "queue-name must not be empty in a namespace with a default queue",
+        );
+    }
+    if !is_suspended(job) || !is_suspended(old) {
+        let (before, after) = label(names::MAX_EXECUTION_TIME_LABEL);
+        faults.unchanged(
+            label_path(names::MAX_EXECUTION_TIME_LABEL),
+            before,
+            after,
+            WHILE_RUNNING,
+        );
+    }
+    match label(names::PRIORITY_CLASS_LABEL) {
+        (Some(_), None) => faults.invalid(
+            label_path(names::PRIORITY_CLASS_LABEL),
+            "",
+            "WorkloadPriorityClass cannot be removed from a workload",
+        ),
+        (None, Some(name)) if !is_suspended(job) => faults.invalid(
+            label_path(names::PRIORITY_CLASS_LABEL),
+            name,
+            "WorkloadPriorityClass cannot be added to a non-suspended workload",
+        ),
+        _ => {}
+    }
+}
