@@ -17,6 +17,5 @@ pub mod manager;
 pub mod manifests;
 pub mod metrics;
 pub mod runtime;
-pub mod scheduling;
 mod webhooks;
 mod yaml;

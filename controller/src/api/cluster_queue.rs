@@ -1,5 +1,6 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
+use kueue_conformance_scheduler::{FlavorFungibility, Preemption, QueueingStrategy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -158,14 +159,6 @@ pub struct ResourceQuota {
     pub lending_limit: Option<Quantity>,
 }
 
-/// Whether a Workload that does not fit blocks those behind it (StrictFIFO) or lets them pass.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum QueueingStrategy {
-    StrictFIFO,
-    #[default]
-    BestEffortFIFO,
-}
-
 /// Hold stops new reservations; HoldAndDrain also evicts admitted Workloads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum StopPolicy {
@@ -173,86 +166,6 @@ pub enum StopPolicy {
     None,
     Hold,
     HoldAndDrain,
-}
-
-/// Whether to settle for a flavor that needs borrowing or preemption, or to try the next.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct FlavorFungibility {
-    /// What to do at a flavor in which the Workload fits by borrowing.
-    pub when_can_borrow: FungibilityPolicy,
-    /// What to do at a flavor in which the Workload fits by preempting.
-    pub when_can_preempt: FungibilityPolicy,
-    /// Which of the two to choose, when both are TryNextFlavor.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub preference: Option<FungibilityPreference>,
-}
-
-impl Default for FlavorFungibility {
-    fn default() -> Self {
-        Self {
-            when_can_borrow: FungibilityPolicy::MayStopSearch,
-            when_can_preempt: FungibilityPolicy::TryNextFlavor,
-            preference: None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum FungibilityPolicy {
-    MayStopSearch,
-    TryNextFlavor,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum FungibilityPreference {
-    BorrowingOverPreemption,
-    PreemptionOverBorrowing,
-}
-
-/// Which Workloads may be evicted to make room for one of this queue.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Preemption {
-    /// Which Workloads of borrowing queues give way to one that fits in the nominal quota.
-    pub reclaim_within_cohort: ReclaimPolicy,
-    /// Which Workloads of borrowing queues give way to one that has to borrow too.
-    pub borrow_within_cohort: BorrowWithinCohort,
-    /// Which Workloads of this queue give way.
-    pub within_cluster_queue: WithinQueuePolicy,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum ReclaimPolicy {
-    #[default]
-    Never,
-    LowerPriority,
-    Any,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum WithinQueuePolicy {
-    #[default]
-    Never,
-    LowerPriority,
-    LowerOrNewerEqualPriority,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct BorrowWithinCohort {
-    /// LowerPriority lets a Workload that borrows evict those of lower priority.
-    pub policy: BorrowPolicy,
-    /// The highest priority that may be evicted in this way.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_priority_threshold: Option<i32>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum BorrowPolicy {
-    #[default]
-    Never,
-    LowerPriority,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,13 +2,14 @@
 
 use k8s_openapi::api::core::v1::NodeSelectorTerm;
 
+use super::placement;
 use crate::{
     api::{PodSet, Workload},
     config::Configuration,
     context::Stores,
     controllers::{effective_pod, requests},
-    scheduling::{Demand, Placement, PodSetDemand, Requirement},
 };
+use kueue_conformance_scheduler::{Demand, Placement, PodSetDemand, Requirement};
 
 /// The demand, or why the Workload cannot be considered.
 pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Result<Demand, String> {
@@ -68,7 +69,7 @@ fn of_pod_set(
         placement: Placement {
             node_selector: pod.node_selector,
             affinity_terms: terms.into_iter().map(requirements).collect(),
-            tolerations: pod.tolerations.iter().map(Into::into).collect(),
+            tolerations: pod.tolerations.iter().map(placement::toleration).collect(),
         },
     })
 }

@@ -5,6 +5,7 @@
 
 mod demand;
 mod pace;
+mod placement;
 mod queue;
 mod standing;
 pub(crate) mod state;

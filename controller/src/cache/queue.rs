@@ -5,8 +5,8 @@ use kube::ResourceExt;
 use crate::{
     api::{ClusterQueue, FairSharing, Quantity, ResourceGroup, StopPolicy, names},
     context::Stores,
-    scheduling::{Group, Member, Name, QueueSpec, Quota, Slot},
 };
+use kueue_conformance_scheduler::{Group, Member, Name, QueueSpec, Quota, Slot};
 
 /// Whether a queue reserves quota, as its `Active` condition says it.
 #[derive(Clone, Debug, PartialEq)]

@@ -11,8 +11,8 @@ use crate::{
     config::{Configuration, RequeuingTimestamp},
     context::Stores,
     controllers::namespaces,
-    scheduling::{Amount, Holding, Obstacle, Rank, Slot, Usage, Waiting},
 };
+use kueue_conformance_scheduler::{Amount, Holding, Obstacle, Rank, Slot, Usage, Waiting};
 
 pub enum Situation {
     /// Finished, deactivated or being deleted.

@@ -29,9 +29,9 @@ use crate::{
         conditions::{EVICTED, reason},
     },
     context::Context,
-    runtime::Key,
-    scheduling::{Name, Obstacle, Scheduler, Settings, Standing, Verdict},
+    runtime::{Key, key_of},
 };
+use kueue_conformance_scheduler::{Name, Obstacle, Scheduler, Settings, Standing, Verdict};
 
 pub struct Books {
     context: Arc<Context>,
@@ -138,8 +138,10 @@ impl Books {
     }
 
     pub(super) fn flavor_changed(&mut self, key: &Key, flavor: Option<&Arc<ResourceFlavor>>) {
-        self.scheduler
-            .set_flavor(&key.name, flavor.map(|flavor| (&flavor.spec).into()));
+        self.scheduler.set_flavor(
+            &key.name,
+            flavor.map(|flavor| super::placement::flavor(&flavor.spec)),
+        );
         let lists_it =
             |queue: &ClusterQueue| queue.spec.flavor_names().any(|name| name == &*key.name);
         self.review_cluster_queues(lists_it);
@@ -170,7 +172,7 @@ impl Books {
             .cloned()
             .collect::<Vec<_>>()
         {
-            self.cluster_queue_changed(&Key::of(&*queue), Some(&queue));
+            self.cluster_queue_changed(&key_of(&*queue), Some(&queue));
         }
     }
 
@@ -211,7 +213,7 @@ impl Books {
             for cohort in self.context.stores.cohorts.all() {
                 self.agenda
                     .cohorts
-                    .add_after(Key::of(&*cohort), self.status_delay());
+                    .add_after(key_of(&*cohort), self.status_delay());
             }
         }
     }

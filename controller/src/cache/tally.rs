@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, hash::Hash};
 
-use crate::scheduling::{Amount, Usage};
+use kueue_conformance_scheduler::{Amount, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {

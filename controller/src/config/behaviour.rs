@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use kueue_conformance_scheduler::PreemptionStrategy;
 use serde::Deserialize;
 
 use super::duration;
@@ -85,12 +86,6 @@ pub enum RequeuingTimestamp {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct FairSharing {
     pub preemption_strategies: Vec<PreemptionStrategy>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
-pub enum PreemptionStrategy {
-    LessThanOrEqualToFinalShare,
-    LessThanInitialShare,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -16,8 +16,8 @@ use crate::{
     cache::{Activity, Agenda, Ledger, Tally},
     context::Context,
     runtime::{Key, WriteError, patch},
-    scheduling::{Slot, Usage},
 };
+use kueue_conformance_scheduler::{Slot, Usage};
 
 const CONCURRENCY: usize = 4;
 /// How soon to look again at a queue that has reservations on their way.

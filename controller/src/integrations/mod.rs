@@ -23,7 +23,7 @@ use crate::{
     config::{BATCH_JOB, Configuration, Integrations},
     context::Stores,
     controllers::namespaces,
-    runtime::{Event, Key, Object, Store},
+    runtime::{Event, Key, Object, Store, key_of},
 };
 
 /// Owner references may form a cycle.
@@ -201,7 +201,7 @@ fn annotation_or_label<'a>(job: &'a impl Object, key: &str) -> Option<&'a str> {
 }
 
 fn workload_key<J: Object>(job: &J) -> Key {
-    let key = Key::of(job);
+    let key = key_of(job);
     if let Some(name) = prebuilt_workload(job) {
         return key.sibling(name);
     }
@@ -218,7 +218,7 @@ fn workload_key<J: Object>(job: &J) -> Key {
 pub fn controlling_job(object: &impl Object) -> Option<(Key, &str)> {
     let mut owners = object.owner_references().iter();
     let owner = owners.find(|owner| owner.controller == Some(true) && owner.kind == "Job")?;
-    Some((Key::of(object).sibling(&owner.name), &owner.uid))
+    Some((key_of(object).sibling(&owner.name), &owner.uid))
 }
 
 /// Whether a job goes through a queue, itself or as part of its parent.

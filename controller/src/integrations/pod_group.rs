@@ -14,7 +14,7 @@ use crate::{
     api::{PodSet, ReclaimablePod, Workload, conditions::reason, names, pod::Pod},
     config::{Configuration, Integrations},
     context::Stores,
-    runtime::{Event, Key, Store},
+    runtime::{Event, Key, Store, key_of},
 };
 
 /// As many as a Workload has pod sets.
@@ -101,7 +101,7 @@ impl QueuedJob for PodGroup {
 
     fn claim(pod: &Pod) -> Option<Key> {
         let group = group_name(pod).filter(|_| pod::is_queued(pod));
-        group.map(|name| Key::of(pod).sibling(name))
+        group.map(|name| key_of(pod).sibling(name))
     }
 
     fn gather(
@@ -210,7 +210,7 @@ impl QueuedJob for PodGroup {
     }
 
     fn workload_key(&self) -> Key {
-        Key::of(self.head()).sibling(group_name(self.head()).unwrap_or_default())
+        key_of(self.head()).sibling(group_name(self.head()).unwrap_or_default())
     }
 
     fn may_own(&self, workload: &Workload) -> bool {

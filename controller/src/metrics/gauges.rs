@@ -11,8 +11,8 @@ use super::Labels;
 use crate::{
     api::{ClusterQueue, Quantity, ResourceQuota},
     cache::Tally,
-    scheduling::{Slot, Usage},
 };
+use kueue_conformance_scheduler::{Slot, Usage};
 
 pub struct QueueReading {
     pub queue: Arc<ClusterQueue>,

@@ -14,7 +14,7 @@ use kube::{
 };
 use tokio::sync::mpsc;
 
-use super::{Key, Object, WriteError, Writer};
+use super::{Object, WriteError, Writer, key_of};
 use crate::api::conditions::api_time;
 
 const BACKLOG: usize = 100_000;
@@ -69,7 +69,7 @@ impl Recorder {
     }
 
     pub fn record<K: Object>(&self, object: &K, event: Event) {
-        let (key, now) = (Key::of(object), Timestamp::now());
+        let (key, now) = (key_of(object), Timestamp::now());
         let namespace = if key.namespace.is_empty() {
             "default"
         } else {

@@ -1,51 +1,16 @@
-use std::{fmt, sync::Arc};
+//! The keys of Kubernetes objects.
 
 use kube::{Resource, api::ObjectMeta};
 
-/// Names an object of a known kind. The namespace of a cluster-scoped object is empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Key {
-    pub namespace: Arc<str>,
-    pub name: Arc<str>,
+use super::Key;
+
+pub fn key_of(object: &impl Resource) -> Key {
+    key_of_metadata(object.meta())
 }
 
-impl Key {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self {
-            namespace: namespace.into(),
-            name: name.into(),
-        }
-    }
-
-    pub fn cluster(name: &str) -> Self {
-        Self::new("", name)
-    }
-
-    pub fn of(object: &impl Resource) -> Self {
-        Self::of_metadata(object.meta())
-    }
-
-    pub fn of_metadata(metadata: &ObjectMeta) -> Self {
-        Self::new(
-            metadata.namespace.as_deref().unwrap_or_default(),
-            metadata.name.as_deref().unwrap_or_default(),
-        )
-    }
-
-    /// Another object in the same namespace.
-    pub fn sibling(&self, name: &str) -> Self {
-        Self {
-            namespace: self.namespace.clone(),
-            name: name.into(),
-        }
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.namespace {
-            "" => f.write_str(&self.name),
-            namespace => write!(f, "{namespace}/{}", self.name),
-        }
-    }
+pub fn key_of_metadata(metadata: &ObjectMeta) -> Key {
+    Key::new(
+        metadata.namespace.as_deref().unwrap_or_default(),
+        metadata.name.as_deref().unwrap_or_default(),
+    )
 }

@@ -11,7 +11,7 @@ use std::{
 use kube::api::ObjectMeta;
 use tokio::sync::watch;
 
-use super::{Key, Object, lock};
+use super::{Key, Object, key_of, lock};
 
 type Listener<K> = Box<dyn Fn(&Key, Option<&Arc<K>>, Option<&Arc<K>>) + Send>;
 
@@ -161,7 +161,7 @@ impl<K: Object> Store<K> {
         // Versions run backwards only after a restore from backup, which voids all that is known.
         let restored = version < feed.watched;
         feed.watched = version;
-        let present: HashSet<Key> = objects.iter().map(Key::of).chain(unreadable).collect();
+        let present: HashSet<Key> = objects.iter().map(key_of).chain(unreadable).collect();
         let known: Vec<Key> = lock(&self.0.objects).keys().cloned().collect();
         for key in known
             .iter()
@@ -176,7 +176,7 @@ impl<K: Object> Store<K> {
     }
 
     fn put(&self, feed: &Feed<K>, object: K) {
-        let key = Key::of(&object);
+        let key = key_of(&object);
         let old = self.get(&key);
         if old
             .as_ref()

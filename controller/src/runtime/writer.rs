@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Key, Mandate, Object, Store, crowd::UnderWay, decode, lock};
+use super::{Key, Mandate, Object, Store, crowd::UnderWay, decode, key_of, lock};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const FIELD_MANAGER: &str = "kueue";
@@ -201,7 +201,7 @@ impl Writer {
             dry_run: false,
         };
         let request =
-            collection::<K>(&Key::of(object)).create(&params, serde_json::to_vec(object)?)?;
+            collection::<K>(&key_of(object)).create(&params, serde_json::to_vec(object)?)?;
         self.send_into(store, request).await
     }
 
@@ -212,7 +212,7 @@ impl Writer {
         object: &K,
         patch: Value,
     ) -> Result<(), WriteError> {
-        let (key, patch) = (Key::of(object), Patch::Merge(guarded(object, patch)));
+        let (key, patch) = (key_of(object), Patch::Merge(guarded(object, patch)));
         self.send_into(
             store,
             collection::<K>(&key).patch(&key.name, &merge_params(), &patch)?,
@@ -227,7 +227,7 @@ impl Writer {
         object: &K,
         patch: Value,
     ) -> Result<(), WriteError> {
-        let (key, patch) = (Key::of(object), Patch::Merge(guarded(object, patch)));
+        let (key, patch) = (key_of(object), Patch::Merge(guarded(object, patch)));
         let request = collection::<K>(&key).patch_subresource(
             "status",
             &key.name,
@@ -245,7 +245,7 @@ impl Writer {
         manager: &str,
         status: Value,
     ) -> Result<(), WriteError> {
-        let key = Key::of(object);
+        let key = key_of(object);
         let body = json!({
             "apiVersion": K::api_version(&()),
             "kind": K::kind(&()),
@@ -291,7 +291,7 @@ impl Writer {
 
     /// Deletes this very object, not a later one of its name, and its dependents in the background.
     pub async fn delete<K: Object>(&self, object: &K) -> Result<(), WriteError> {
-        let key = Key::of(object);
+        let key = key_of(object);
         let same_object = Preconditions {
             uid: object.meta().uid.clone(),
             resource_version: None,

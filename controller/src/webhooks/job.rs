@@ -13,7 +13,7 @@ use crate::{
     context::Stores,
     controllers::namespaces,
     integrations,
-    runtime::{Key, Version},
+    runtime::{Version, key_of},
 };
 
 fn is_suspended(job: &Job) -> bool {
@@ -50,7 +50,7 @@ pub fn default(mut job: Job, stores: &Stores, config: &Configuration) -> Vec<Val
 fn is_dispatched(job: &Job, stores: &Stores) -> bool {
     let local = stores
         .local_queues
-        .get(&Key::of(job).sibling(integrations::queue_name(job)));
+        .get(&key_of(job).sibling(integrations::queue_name(job)));
     local
         .and_then(|local| stores.cluster_queues.named(&local.spec.cluster_queue))
         .is_some_and(|queue| {

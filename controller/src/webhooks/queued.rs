@@ -8,7 +8,7 @@ use crate::{
     api::{StringMap, names},
     context::Stores,
     integrations,
-    runtime::{Key, Object},
+    runtime::{Object, key_of},
 };
 
 /// Annotations of a job that ask for something that is not built.
@@ -39,7 +39,7 @@ pub fn set(path: &str, value: impl serde::Serialize) -> Value {
 }
 
 fn has_default_queue(job: &impl Object, stores: &Stores) -> bool {
-    let default = Key::of(job).sibling(names::DEFAULT_LOCAL_QUEUE);
+    let default = key_of(job).sibling(names::DEFAULT_LOCAL_QUEUE);
     stores.local_queues.get(&default).is_some()
 }
 

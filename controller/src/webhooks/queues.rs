@@ -4,10 +4,8 @@
 use std::collections::HashSet;
 
 use super::faults::{Faults, TAINT_EFFECTS};
-use crate::api::{
-    BorrowPolicy, ClusterQueue, Cohort, FairSharing, FungibilityPolicy, ReclaimPolicy,
-    ResourceFlavor, ResourceGroup, ResourceQuota,
-};
+use crate::api::{ClusterQueue, Cohort, FairSharing, ResourceFlavor, ResourceGroup, ResourceQuota};
+use kueue_conformance_scheduler::{BorrowPolicy, FungibilityPolicy, ReclaimPolicy};
 
 const MAX_FLAVORS_OR_RESOURCES: usize = 256;
 

@@ -38,7 +38,7 @@ use crate::{
         names::MULTIKUEUE_CONTROLLER,
     },
     context::Context,
-    runtime::{Key, Store, Watch, WorkQueue, lock},
+    runtime::{Key, Store, Watch, WorkQueue, key_of, lock},
 };
 
 const CONCURRENCY: usize = 5;
@@ -120,7 +120,7 @@ pub async fn run(context: Arc<Context>) {
 
 fn placed_job(workload: &Workload) -> Option<Key> {
     workload.status().cluster_name.as_ref()?;
-    Some(Key::of(workload).sibling(&workload.owner()?.name))
+    Some(key_of(workload).sibling(&workload.owner()?.name))
 }
 
 impl Fleet {
@@ -186,7 +186,7 @@ impl Fleet {
         if job.is_none() && self.check_of(workload).is_none() {
             return;
         }
-        let key = Key::of(workload);
+        let key = key_of(workload);
         self.workers().iter().for_each(|worker| worker.queue(&key));
         self.queues.placements.add(key);
         if let Some(job) = job {
@@ -239,7 +239,7 @@ impl Fleet {
     }
 
     fn sites(&self, workload: &Workload) -> Vec<Site> {
-        let (key, listed) = (Key::of(workload), self.listed(workload));
+        let (key, listed) = (key_of(workload), self.listed(workload));
         let mut sites: Vec<Site> = self
             .workers()
             .iter()

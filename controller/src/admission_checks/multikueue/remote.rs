@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     admission_checks::reservation,
     api::{PodSet, Workload, names},
-    runtime::Key,
+    runtime::{Key, key_of},
 };
 
 /// Names the MultiKueueCluster through which an object was made. Several may lead to one cluster.
@@ -37,7 +37,7 @@ impl WholeJob {
     pub fn workload(&self) -> Option<Key> {
         let annotation = self.annotations().get(names::PREBUILT_WORKLOAD);
         let name = annotation.or_else(|| self.labels().get(names::PREBUILT_WORKLOAD))?;
-        Some(Key::of(self).sibling(name))
+        Some(key_of(self).sibling(name))
     }
 }
 
@@ -192,7 +192,7 @@ mod tests {
             job.spec,
             json!({"suspend": true, "novelty": 1, "template": {"metadata": {"labels": {"app": "a"}}}})
         );
-        assert_eq!(job.workload(), Some(Key::of(&workload)));
+        assert_eq!(job.workload(), Some(key_of(&workload)));
         assert_eq!(
             job.labels().contains_key(names::PREBUILT_WORKLOAD),
             labelled

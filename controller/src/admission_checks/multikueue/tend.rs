@@ -19,7 +19,7 @@ use crate::{
         conditions::{DEACTIVATION_TARGET, EVICTED, condition, reason},
         names::IN_USE_FINALIZER,
     },
-    runtime::{Key, WriteError, lock, patch},
+    runtime::{Key, WriteError, key_of, lock, patch},
 };
 
 #[derive(Debug, PartialEq)]
@@ -120,7 +120,7 @@ impl Fleet {
         session: &Session,
         workload: &Workload,
     ) -> Result<(), WriteError> {
-        let key = Key::of(workload);
+        let key = key_of(workload);
         let site = worker.site(&key, self.listed(workload).contains(&worker.name));
         let may_dispatch = self
             .check_of(workload)

@@ -18,7 +18,7 @@ use crate::{
         provisioning::{PodTemplateObject, ProvisioningRequest, ProvisioningRequestConfig},
     },
     context::Context,
-    runtime::{Key, Store, Watch, WorkQueue, WriteError},
+    runtime::{Key, Store, Watch, WorkQueue, WriteError, key_of},
 };
 
 const CONCURRENCY: usize = 5;
@@ -84,7 +84,7 @@ fn owner_of_kind(object: &impl ResourceExt, kind: &str) -> Option<Key> {
     let owner = owners
         .iter()
         .find(|owner| owner.controller == Some(true) && owner.kind == kind)?;
-    Some(Key::of(object).sibling(&owner.name))
+    Some(key_of(object).sibling(&owner.name))
 }
 
 impl Provisioner {
@@ -141,7 +141,7 @@ impl Provisioner {
             .next()
             .is_some()
         {
-            self.workloads.add(Key::of(workload));
+            self.workloads.add(key_of(workload));
         }
     }
 

@@ -17,7 +17,7 @@ use crate::{
         AdmissionCheckState, CheckState, Workload, names::PROVISIONING_CONTROLLER,
         provisioning::ProvisioningRequest,
     },
-    runtime::{Event, Key, WriteError, patch},
+    runtime::{Event, Key, WriteError, key_of, patch},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -147,11 +147,7 @@ impl Provisioner {
             templates,
             ..
         } = self;
-        let (key, name, is_new) = (
-            Key::of(request),
-            request.name_any(),
-            request.uid().is_none(),
-        );
+        let (key, name, is_new) = (key_of(request), request.name_any(), request.uid().is_none());
         if is_new && requests.get(&key).is_some() {
             return Err(Error::NameInUse(name));
         }

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::convert::{self, SPELLING};
+use super::convert::{SPELLING, convert};
 
 const OLD: &str = "kueue.x-k8s.io/v1beta1";
 const NEW: &str = "kueue.x-k8s.io/v1beta2";

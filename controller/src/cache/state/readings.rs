@@ -5,12 +5,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{Books, Entry, Share};
-use crate::{
-    api::{QueueingStrategy, Workload},
-    metrics::QueueReading,
-    runtime::Key,
-    scheduling::Verdict,
-};
+use crate::{api::Workload, metrics::QueueReading, runtime::Key};
+use kueue_conformance_scheduler::{QueueingStrategy, Verdict};
 
 impl Books {
     pub(super) fn count_attempt(&self, news: &[Key], took: Duration) {

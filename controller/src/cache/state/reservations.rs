@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::{Books, WorkloadView};
-use crate::{api::Workload, runtime::Key};
+use crate::{
+    api::Workload,
+    runtime::{Key, key_of},
+};
 
 impl Books {
     /// The view for the one worker that may write this Workload now. A reservation in it counts as
@@ -32,7 +35,7 @@ impl Books {
     /// Takes a Workload out of line, once it is certain that this version of it will not get its
     /// reservation, so that the quota can go to others.
     pub fn bench(&mut self, workload: &Arc<Workload>) {
-        let key = Key::of(&**workload);
+        let key = key_of(&**workload);
         if let Some(entry) = self
             .workloads
             .get_mut(&key)

@@ -12,8 +12,8 @@ use crate::{
     config::Configuration,
     context::Context,
     runtime::{Key, Mandate, Object, Recorder, Store, Writer},
-    scheduling::Verdict,
 };
+use kueue_conformance_scheduler::Verdict;
 
 /// A queue of 1 cpu that preempts, and Workloads that each need all of it.
 struct Pool {

@@ -6,8 +6,8 @@ use super::{Activity, Books, Tally, local_queue_of};
 use crate::{
     api::{ClusterQueue, LocalQueue, Workload},
     runtime::Key,
-    scheduling::{Demand, Preempted, Scheduler, Verdict},
 };
+use kueue_conformance_scheduler::{Demand, Preempted, Scheduler, Verdict};
 
 pub struct WorkloadView {
     pub workload: Arc<Workload>,

@@ -12,8 +12,8 @@ use crate::{
         conditions::{self, ADMITTED, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED, api_time},
     },
     runtime::Event,
-    scheduling::{Amount, Demand, Obstacle, PodSetGrant, Reservation},
 };
+use kueue_conformance_scheduler::{Amount, Demand, Obstacle, PodSetGrant, Reservation};
 
 /// A status being edited, and the events that will announce it.
 pub struct Draft<'a> {

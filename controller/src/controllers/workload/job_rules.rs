@@ -19,7 +19,7 @@ use crate::{
     },
     cache::WorkloadView,
     integrations::{self, JobPatch, Phase, PodChanges, QueuedJob},
-    runtime::{Event, Key, patch},
+    runtime::{Event, key_of, patch},
 };
 
 /// The next write that stops a job which runs or is stopping.
@@ -57,7 +57,7 @@ fn discard(workload: &Workload, message: &str) -> Step {
     drop_finalizer(workload).unwrap_or_else(|| {
         Step::from(Write::Delete).telling_job(
             "DeletedWorkload",
-            format!("{message}: {}", Key::of(workload)),
+            format!("{message}: {}", key_of(workload)),
         )
     })
 }
@@ -94,7 +94,7 @@ fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
     (*spec != workload.spec).then(|| {
         step().telling_job(
             "UpdatedWorkload",
-            format!("Updated Workload: {}", Key::of(workload)),
+            format!("Updated Workload: {}", key_of(workload)),
         )
     })
 }
@@ -123,7 +123,7 @@ impl Planner<'_> {
             ));
         }
         let workload = self.new_workload(job)?;
-        let message = format!("Created Workload: {}", Key::of(&workload));
+        let message = format!("Created Workload: {}", key_of(&workload));
         Ok(Some(
             Step::from(Write::Create(Box::new(workload))).telling_job("CreatedWorkload", message),
         ))
@@ -235,7 +235,7 @@ impl Planner<'_> {
         draft.finish(reason, message);
         Some(draft.step()?.telling_job(
             "FinishedWorkload",
-            format!("Workload '{}' is declared finished", Key::of(workload)),
+            format!("Workload '{}' is declared finished", key_of(workload)),
         ))
     }
 

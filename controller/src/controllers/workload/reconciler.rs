@@ -17,7 +17,7 @@ use crate::{
     cache::{Ledger, WorkloadView},
     context::Context,
     integrations::{JobPatch, JobWrite, PodGroup, QueuedJob},
-    runtime::{Event, Key, Object, Store, WorkQueue, WriteError, patch},
+    runtime::{Event, Key, Object, Store, WorkQueue, WriteError, key_of, patch},
 };
 
 /// Kueue clears a reservation by applying a status without it, which works only on fields that
@@ -193,8 +193,8 @@ impl Reconciler {
         {
             Err(error) if error.is_refusal() => {
                 // An earlier attempt, whose answer was lost, may have gone through.
-                writer.refresh(store, &Key::of(&**workload)).await?;
-                tracing::warn!(workload = %Key::of(&**workload), %error, "the reservation was refused");
+                writer.refresh(store, &key_of(&**workload)).await?;
+                tracing::warn!(workload = %key_of(&**workload), %error, "the reservation was refused");
                 self.ledger.change(|books| books.bench(workload));
                 Ok(false)
             }
@@ -241,7 +241,7 @@ impl Reconciler {
         };
         // The job may be running now. Its quota must not be released on the word of an older copy.
         if outcome.as_ref().is_err_and(WriteError::is_uncertain) {
-            while writer.refresh(store, &Key::of(member)).await.is_err() {
+            while writer.refresh(store, &key_of(member)).await.is_err() {
                 tokio::time::sleep(REFRESH_PAUSE).await;
             }
         }

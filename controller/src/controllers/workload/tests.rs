@@ -13,7 +13,9 @@ use crate::{
     config::Configuration,
     context::Stores,
     integrations::JobPatch,
-    scheduling::{PodSetGrant, Preempted, PreemptionReason, Reservation, Slot, Verdict},
+};
+use kueue_conformance_scheduler::{
+    PodSetGrant, Preempted, PreemptionReason, Reservation, Slot, Verdict,
 };
 
 struct Pair {

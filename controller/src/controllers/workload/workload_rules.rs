@@ -19,8 +19,8 @@ use crate::{
     },
     cache::WorkloadView,
     runtime::Event,
-    scheduling::Verdict,
 };
+use kueue_conformance_scheduler::Verdict;
 
 pub const WAIT_FOR_START: &str = "WaitForStart";
 pub const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";

@@ -3,8 +3,8 @@ use Reach::{Abandoned, Connected, Lost, Unknown};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{super::samples::*, *};
-use crate::admission_checks::samples::*;
+use super::*;
+use crate::admission_checks::{multikueue::samples::*, samples::*};
 
 fn next_with(
     change: Value,

@@ -7,15 +7,14 @@ use std::{
 
 use ahash::HashMap;
 
-use super::{
-    Demand, Flavor, Holding, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing, Verdict,
-    Waiting,
+use crate::{
+    Demand, Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing,
+    Verdict, Waiting,
     history::History,
     line::Line,
     pass::{Claim, Eviction},
     tree::{NodeId, QuotaTree},
 };
-use crate::runtime::Key;
 
 #[derive(Default)]
 pub struct Scheduler {

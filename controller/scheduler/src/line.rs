@@ -10,8 +10,7 @@ use std::{
 
 use ahash::{HashMap, HashSet};
 
-use super::{Demand, Obstacle, Rank, flavors::Proposal};
-use crate::runtime::Key;
+use crate::{Demand, Key, Obstacle, Rank, flavors::Proposal};
 
 #[derive(Default)]
 pub struct Line {

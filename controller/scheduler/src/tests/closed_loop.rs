@@ -5,11 +5,9 @@ use std::thread;
 
 use super::*;
 use crate::{
-    api::{
-        BorrowPolicy, FungibilityPolicy, FungibilityPreference, QueueingStrategy, ReclaimPolicy,
-        WithinQueuePolicy,
-    },
-    config::PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
+    BorrowPolicy, FungibilityPolicy, FungibilityPreference,
+    PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
+    QueueingStrategy, ReclaimPolicy, WithinQueuePolicy,
 };
 
 const CASES: u64 = 100_000;

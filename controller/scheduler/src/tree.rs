@@ -7,7 +7,7 @@ use std::{cell::OnceCell, collections::BTreeMap};
 
 use ahash::HashMap;
 
-use super::{Amount, Member, Name, Quota, Slot, Usage, share::Share};
+use crate::{Amount, Member, Name, Quota, Slot, Usage, share::Share};
 
 pub type NodeId = usize;
 

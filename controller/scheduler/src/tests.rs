@@ -5,11 +5,7 @@ mod properties;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use super::*;
-use crate::{
-    api::{ReclaimPolicy, WithinQueuePolicy},
-    runtime::Key,
-};
+use crate::{Key, ReclaimPolicy, WithinQueuePolicy, *};
 
 fn cpu(flavor: &str) -> Slot {
     Slot {

@@ -1,12 +1,12 @@
 //! Whether pods may run on the nodes that a flavor stands for.
 
-use k8s_openapi::api::core::v1 as core;
+use std::collections::BTreeMap;
 
-use crate::api::{ResourceFlavorSpec, StringMap};
+type Labels = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Placement {
-    pub node_selector: StringMap,
+    pub node_selector: Labels,
     /// Required node affinity: any one term must hold in full.
     pub affinity_terms: Vec<Vec<Requirement>>,
     pub tolerations: Vec<Toleration>,
@@ -22,30 +22,26 @@ pub struct Requirement {
 /// An empty key or effect matches any, and so does a value of `None`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Toleration {
-    key: String,
-    value: Option<String>,
-    effect: String,
+    pub key: String,
+    pub value: Option<String>,
+    pub effect: String,
 }
 
-impl From<&core::Toleration> for Toleration {
-    fn from(toleration: &core::Toleration) -> Self {
-        let any_value = toleration.operator.as_deref() == Some("Exists");
-        Self {
-            key: toleration.key.clone().unwrap_or_default(),
-            value: (!any_value).then(|| toleration.value.clone().unwrap_or_default()),
-            effect: toleration.effect.clone().unwrap_or_default(),
-        }
-    }
+#[derive(Clone, Debug, PartialEq)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
 }
 
 impl Toleration {
-    fn covers(&self, taint: &core::Taint) -> bool {
+    fn covers(&self, taint: &Taint) -> bool {
         (self.key.is_empty() || self.key == taint.key)
             && (self.effect.is_empty() || self.effect == taint.effect)
             && self
                 .value
-                .as_deref()
-                .is_none_or(|value| value == taint.value.as_deref().unwrap_or_default())
+                .as_ref()
+                .is_none_or(|value| *value == taint.value)
     }
 }
 
@@ -70,47 +66,35 @@ impl Requirement {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Flavor {
-    labels: StringMap,
+    labels: Labels,
     /// The taints that keep pods away and that the flavor's own tolerations do not cover.
-    barriers: Vec<core::Taint>,
-}
-
-impl From<&ResourceFlavorSpec> for Flavor {
-    fn from(spec: &ResourceFlavorSpec) -> Self {
-        let is_barrier = |taint: &&core::Taint| {
-            taint.effect != "PreferNoSchedule"
-                && !spec
-                    .tolerations
-                    .iter()
-                    .any(|own| Toleration::from(own).covers(taint))
-        };
-        Self {
-            labels: spec.node_labels.clone(),
-            barriers: spec
-                .node_taints
-                .iter()
-                .filter(is_barrier)
-                .cloned()
-                .collect(),
-        }
-    }
+    barriers: Vec<Taint>,
 }
 
 impl Flavor {
+    pub fn new(labels: Labels, mut taints: Vec<Taint>, tolerations: &[Toleration]) -> Self {
+        taints.retain(|taint| {
+            taint.effect != "PreferNoSchedule" && !tolerations.iter().any(|own| own.covers(taint))
+        });
+        Self {
+            labels,
+            barriers: taints,
+        }
+    }
+
     /// Why the pods cannot have this flavor. Labels that it does not define rule nothing out,
     /// since its nodes may well have them.
     pub(super) fn objection(&self, name: &str, pods: &Placement) -> Option<String> {
-        let untolerated = |taint: &&core::Taint| {
+        let untolerated = |taint: &&Taint| {
             !pods
                 .tolerations
                 .iter()
                 .any(|toleration| toleration.covers(taint))
         };
         if let Some(taint) = self.barriers.iter().find(untolerated) {
-            let value = taint.value.as_deref().unwrap_or_default();
             return Some(format!(
-                "untolerated taint {}={value}:{} in flavor {name}",
-                taint.key, taint.effect
+                "untolerated taint {}={}:{} in flavor {name}",
+                taint.key, taint.value, taint.effect
             ));
         }
         let selected = pods
@@ -132,47 +116,41 @@ impl Flavor {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::{Value, from_value, json};
 
     use super::*;
 
-    fn accepts(flavor: Value, pods: Placement) -> bool {
-        Flavor::from(&from_value::<ResourceFlavorSpec>(flavor).unwrap())
-            .objection("f", &pods)
-            .is_none()
-    }
-
     #[rstest]
-    #[case("NoSchedule", json!({"key": "other", "operator": "Exists"}), false)]
-    #[case("PreferNoSchedule", json!({"key": "other"}), true)]
-    #[case("NoExecute", json!({"operator": "Exists"}), true)]
-    #[case("NoSchedule", json!({"key": "spot", "value": "true"}), true)]
-    #[case("NoSchedule", json!({"key": "spot"}), false)]
-    #[case("NoExecute", json!({"key": "spot", "value": "true", "effect": "NoSchedule"}), false)]
+    #[case("NoSchedule", "other", None, "", false)]
+    #[case("PreferNoSchedule", "other", Some(""), "", true)]
+    #[case("NoExecute", "", None, "", true)]
+    #[case("NoSchedule", "spot", Some("true"), "", true)]
+    #[case("NoSchedule", "spot", Some(""), "", false)]
+    #[case("NoExecute", "spot", Some("true"), "NoSchedule", false)]
     fn tolerations_count_on_the_pod_and_on_the_flavor(
+        #[case] taint_effect: &str,
+        #[case] key: &str,
+        #[case] value: Option<&str>,
         #[case] effect: &str,
-        #[case] toleration: Value,
         #[case] accepted: bool,
     ) {
-        let taints = json!([{"key": "spot", "value": "true", "effect": effect}]);
-        let on_pod = vec![Toleration::from(&from_value(toleration.clone()).unwrap())];
-        assert_eq!(
-            accepts(
-                json!({"nodeTaints": taints}),
-                Placement {
-                    tolerations: on_pod,
-                    ..Placement::default()
-                }
-            ),
-            accepted
-        );
-        assert_eq!(
-            accepts(
-                json!({"nodeTaints": taints, "tolerations": [toleration]}),
-                Placement::default()
-            ),
-            accepted
-        );
+        let taints = vec![Taint {
+            key: "spot".into(),
+            value: "true".into(),
+            effect: taint_effect.into(),
+        }];
+        let tolerations = [Toleration {
+            key: key.into(),
+            value: value.map(str::to_owned),
+            effect: effect.into(),
+        }];
+        for (on_flavor, on_pod) in [(&tolerations[..], &[][..]), (&[], &tolerations)] {
+            let flavor = Flavor::new(Labels::new(), taints.clone(), on_flavor);
+            let pods = Placement {
+                tolerations: on_pod.to_vec(),
+                ..Placement::default()
+            };
+            assert_eq!(flavor.objection("f", &pods).is_none(), accepted);
+        }
     }
 
     #[rstest]
@@ -198,9 +176,7 @@ mod tests {
             affinity_terms: vec![term],
             ..Placement::default()
         };
-        assert_eq!(
-            accepts(json!({"nodeLabels": {"size": "8"}}), pods),
-            accepted
-        );
+        let flavor = Flavor::new([("size".into(), "8".into())].into(), Vec::new(), &[]);
+        assert_eq!(flavor.objection("f", &pods).is_none(), accepted);
     }
 }

@@ -4,11 +4,9 @@ use rstest::rstest;
 
 use super::*;
 use crate::{
-    api::{QueueingStrategy, ReclaimPolicy},
-    config::{
-        PreemptionStrategy,
-        PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
-    },
+    PreemptionStrategy,
+    PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
+    QueueingStrategy, ReclaimPolicy,
 };
 
 const BOTH: &[PreemptionStrategy] = &[LessThanOrEqualToFinalShare, LessThanInitialShare];

@@ -3,10 +3,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::{
-    api::{ReclaimPolicy, WithinQueuePolicy},
-    config::PreemptionStrategy,
-};
+use crate::{PreemptionStrategy, ReclaimPolicy, WithinQueuePolicy};
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
 

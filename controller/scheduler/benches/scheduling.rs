@@ -7,11 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kueue_conformance_controller::{
-    api::{Preemption, ReclaimPolicy, WithinQueuePolicy},
-    config::PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
-    runtime::Key,
-    scheduling::*,
+use kueue_conformance_scheduler::{
+    Key, Preemption,
+    PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
+    ReclaimPolicy, WithinQueuePolicy, *,
 };
 
 const QUEUES: usize = 1_000;

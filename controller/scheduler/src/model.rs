@@ -2,12 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use super::Placement;
-use crate::{
-    api::{FlavorFungibility, Preemption, QueueingStrategy},
-    config::PreemptionStrategy,
-    runtime::Key,
-};
+use crate::{FlavorFungibility, Key, Placement, Preemption, PreemptionStrategy, QueueingStrategy};
 
 pub type Name = Arc<str>;
 
@@ -231,4 +226,10 @@ impl PreemptionReason {
             Self::FairSharing => "InCohortFairSharing",
         }
     }
+}
+
+/// The reasons for which a Workload waits, as its `QuotaReserved` condition gives them.
+pub mod reason {
+    pub const PENDING: &str = "Pending";
+    pub const INADMISSIBLE: &str = "Inadmissible";
 }

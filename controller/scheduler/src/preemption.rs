@@ -4,16 +4,12 @@ use std::cmp::Reverse;
 
 use ahash::{HashMap, HashSet};
 
-use super::{
-    Flavor, Holding, Name, PreemptionReason, QueueSpec, Rank, Slot, Usage,
+use crate::{
+    Flavor, Holding, Key, Name, PreemptionReason, PreemptionStrategy, QueueSpec, Rank,
+    ReclaimPolicy, Slot, Usage, WithinQueuePolicy,
     history::Precedents,
     scheduler::Queue,
     tree::{NodeId, QuotaTree},
-};
-use crate::{
-    api::{ReclaimPolicy, WithinQueuePolicy},
-    config::PreemptionStrategy,
-    runtime::Key,
 };
 
 /// The search for room for one Workload.

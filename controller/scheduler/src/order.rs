@@ -7,7 +7,7 @@ use std::{
 
 use ahash::HashMap;
 
-use super::{
+use crate::{
     Scheduler,
     pass::Offer,
     tree::{NodeId, Prospect},

@@ -2,14 +2,11 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{
-    Amount, Demand, Group, Name, Obstacle, PodSetDemand, PodSetGrant, PreemptionReason, Slot,
-    Usage,
+use crate::{
+    Amount, BorrowPolicy, Demand, FungibilityPolicy, FungibilityPreference, Group, Name, Obstacle,
+    PodSetDemand, PodSetGrant, PreemptionReason, Quantity, ReclaimPolicy, Slot, Usage,
     preemption::{Search, Victim},
-};
-use crate::api::{
-    BorrowPolicy, FungibilityPolicy, FungibilityPreference, Quantity, ReclaimPolicy,
-    conditions::reason,
+    reason,
 };
 
 const PODS: &str = "pods";

@@ -1,11 +1,10 @@
 //! Preemption without fair sharing: victims come from those who borrow, the lowest priority first.
 
-use super::{
-    PreemptionReason, Slot, Usage,
+use crate::{
+    BorrowPolicy, PreemptionReason, Slot, Usage,
     preemption::{Candidate, Search, Victim},
     tree::QuotaTree,
 };
-use crate::api::BorrowPolicy;
 
 /// The grounds on which a candidate may be preempted, in the order in which they are used.
 #[derive(Clone, Copy, PartialEq)]

@@ -2,11 +2,8 @@ use rstest::rstest;
 
 use super::*;
 use crate::{
-    api::{
-        BorrowPolicy, FlavorFungibility, FungibilityPolicy, FungibilityPreference,
-        QueueingStrategy, ReclaimPolicy, WithinQueuePolicy,
-    },
-    config::PreemptionStrategy,
+    BorrowPolicy, FlavorFungibility, FungibilityPolicy, FungibilityPreference, PreemptionStrategy,
+    QueueingStrategy, ReclaimPolicy, WithinQueuePolicy,
 };
 
 fn cluster<const N: usize>(queues: [(&str, QueueSpec); N]) -> Cluster {

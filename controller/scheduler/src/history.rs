@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 
 use ahash::HashMap;
 
-use super::Name;
-use crate::runtime::Key;
+use crate::{Key, Name};
 
 #[derive(Default)]
 pub struct History {

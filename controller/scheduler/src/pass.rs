@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{
-    Holding, Name, Obstacle, Preempted, Reservation, Scheduler, Usage, Verdict,
+use crate::{
+    Holding, Key, Name, Obstacle, Preempted, QueueingStrategy, ReclaimPolicy, Reservation,
+    Scheduler, Usage, Verdict,
     flavors::{Outcome, Proposal},
     line::Head,
     preemption::{Search, Victim},
+    reason,
     scheduler::Wake,
     tree::NodeId,
-};
-use crate::{
-    api::{QueueingStrategy, ReclaimPolicy, conditions::reason},
-    runtime::Key,
 };
 
 pub(super) struct Offer {

@@ -14,18 +14,24 @@ mod classic_preemption;
 mod fair_preemption;
 mod flavors;
 mod history;
+mod key;
 mod line;
 mod model;
 mod order;
 mod pass;
 mod placement;
+mod policy;
 mod preemption;
+mod quantity;
 mod scheduler;
 mod share;
 #[cfg(test)]
 mod tests;
 mod tree;
 
+pub use key::Key;
 pub use model::*;
-pub use placement::{Flavor, Placement, Requirement, Toleration};
+pub use placement::{Flavor, Placement, Requirement, Taint, Toleration};
+pub use policy::*;
+pub use quantity::{InvalidQuantity, Quantity, ResourceList};
 pub use scheduler::Scheduler;

@@ -5,13 +5,12 @@ use std::{
     collections::{BTreeMap, BinaryHeap, VecDeque},
 };
 
-use super::{
-    PreemptionReason, Slot, Usage,
+use crate::{
+    PreemptionReason, PreemptionStrategy, Slot, Usage,
     preemption::{Candidate, Search, Victim},
     share::Share,
     tree::NodeId,
 };
-use crate::config::PreemptionStrategy;
 
 /// A candidate, with its place in the order of least pain.
 type Placed<'a> = (usize, Candidate<'a>);
