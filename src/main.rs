@@ -2,27 +2,40 @@
 
 mod bundle;
 
-use std::{
-    backtrace::{Backtrace, BacktraceStatus},
-    fmt::Display,
-    io::{self, Write},
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::backtrace::Backtrace;
+use std::backtrace::BacktraceStatus;
+use std::fmt::Display;
+use std::io::Write;
+use std::io::{self};
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
-use kueue_conformance_controller::{manager, manifests};
-use kueue_conformance_harness::{
-    backend::{self, ExistingOptions},
-    bench,
-    exit::Exit,
-    explore, manual,
-    programs::{ProgramOptions, ProgramStore},
-    rehearse,
-    report::{self, Comparison, Format, MergeOptions, screen},
-    run::{self, Bundle, Options, Run, RunError},
-    suite::Selection,
-};
+use clap::CommandFactory;
+use clap::Parser;
+use clap::Subcommand;
+use kueue_conformance_controller::manager;
+use kueue_conformance_controller::manifests;
+use kueue_conformance_harness::backend::ExistingOptions;
+use kueue_conformance_harness::backend::{self};
+use kueue_conformance_harness::binaries::ProgramOptions;
+use kueue_conformance_harness::binaries::ProgramStore;
+use kueue_conformance_harness::commands::bench;
+use kueue_conformance_harness::commands::explore;
+use kueue_conformance_harness::commands::list;
+use kueue_conformance_harness::commands::rehearse;
+use kueue_conformance_harness::exit::Exit;
+use kueue_conformance_harness::report::Comparison;
+use kueue_conformance_harness::report::Format;
+use kueue_conformance_harness::report::MergeOptions;
+use kueue_conformance_harness::report::{self};
+use kueue_conformance_harness::run::Bundle;
+use kueue_conformance_harness::run::Options;
+use kueue_conformance_harness::run::Run;
+use kueue_conformance_harness::run::RunError;
+use kueue_conformance_harness::run::{self};
+use kueue_conformance_harness::suite::Selection;
+use kueue_conformance_harness::util::screen;
 
 const EXIT_STATUS: &str = "\
 Exit status:
@@ -132,8 +145,8 @@ fn main() -> ExitCode {
             selection,
         } => bundle()
             .suite(&features)
-            .map(|suite| print(&manual::scenarios(&suite, &selection))),
-        Command::Steps => Ok(print_built_in(&manual::vocabulary())),
+            .map(|suite| print(&list::scenarios(&suite, &selection))),
+        Command::Steps => Ok(print_built_in(&list::vocabulary())),
         Command::Lint { features } => bundle().suite(&features).map(|suite| {
             print(&format!(
                 "{} scenarios, no problems\n",

@@ -4,11 +4,11 @@ mod cli;
 
 use std::fs;
 
-use cli::{Folder, PROGRAM};
-use kueue_conformance_harness::{
-    api::{Object, items},
-    yaml,
-};
+use cli::Folder;
+use cli::PROGRAM;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_harness::util::yaml;
 use rstest::rstest;
 use serde_json::json;
 

@@ -2,10 +2,13 @@
 
 mod cli;
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 
 use cli::Folder;
-use kueue_conformance_harness::report::{Report, Standing};
+use kueue_conformance_harness::report::Report;
+use kueue_conformance_harness::report::Standing;
 use rstest::rstest;
 
 const SAMPLE: &str = r#"Feature: Sample

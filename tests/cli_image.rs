@@ -2,9 +2,14 @@
 
 mod cli;
 
-use std::{fs, path::Path};
+use std::fs;
+use std::path::Path;
 
-use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, processes};
+use cli::Folder;
+use cli::PROGRAM;
+use cli::QUICK_AND_ENDLESS;
+use cli::Running;
+use cli::processes;
 use kueue_conformance_harness::report::Status;
 
 struct Image {

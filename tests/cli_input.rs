@@ -4,7 +4,9 @@ mod cli;
 
 use std::fs;
 
-use cli::{Folder, QUICK_AND_ENDLESS, Running};
+use cli::Folder;
+use cli::QUICK_AND_ENDLESS;
+use cli::Running;
 use rstest::rstest;
 
 #[test]

@@ -2,18 +2,23 @@
 
 mod cli;
 
-use std::{
-    fs,
-    process::{Child, Command},
-    thread,
-    time::Duration,
-};
+use std::fs;
+use std::process::Child;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
-use cli::{Folder, Running, cores::Turn, host::Host, processes};
-use kueue_conformance_harness::{
-    api::{Deletion, Object, Write, kind},
-    report::{Outcome, Status},
-};
+use cli::Folder;
+use cli::Running;
+use cli::cores::Turn;
+use cli::host::Host;
+use cli::processes;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
+use kueue_conformance_harness::client::Deletion;
+use kueue_conformance_harness::client::Write;
+use kueue_conformance_harness::report::Outcome;
+use kueue_conformance_harness::report::Status;
 use rstest::rstest;
 use serde_json::json;
 

@@ -3,19 +3,20 @@
 #[path = "../src/bundle.rs"]
 mod bundle;
 
-use kueue_conformance_harness::{
-    api::items,
-    capability, manual,
-    profile::{self, Profile},
-    report,
-    suite::{Source, Suite},
-    yaml,
-};
+use kueue_conformance_checks::items;
+use kueue_conformance_harness::capability;
+use kueue_conformance_harness::commands::list;
+use kueue_conformance_harness::report;
+use kueue_conformance_harness::suite::Source;
+use kueue_conformance_harness::suite::Suite;
+use kueue_conformance_harness::suite::profile::Profile;
+use kueue_conformance_harness::suite::profile::{self};
+use kueue_conformance_harness::util::yaml;
 
 #[test]
 fn the_step_reference_is_current() {
     assert!(
-        include_str!("../docs/steps.md") == manual::vocabulary(),
+        include_str!("../docs/steps.md") == list::vocabulary(),
         "run: cargo run -- steps > docs/steps.md"
     );
 }

@@ -1,15 +1,23 @@
 //! A cluster that belongs to somebody else: another run, which keeps a Job going in it.
 
-use std::{
-    fs, thread,
-    time::{Duration, Instant},
-};
+use std::fs;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
 
-use kueue_conformance_harness::api::{Access, Api, Filter, Kind, Object, Write, kind};
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
+use kueue_conformance_harness::client::Access;
+use kueue_conformance_harness::client::Api;
+use kueue_conformance_harness::client::Filter;
+use kueue_conformance_harness::client::Write;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-use super::{Folder, PATIENCE, Running};
+use super::Folder;
+use super::PATIENCE;
+use super::Running;
 
 pub const ENDLESS: &str = r#"Feature: Sample
   @id.endless

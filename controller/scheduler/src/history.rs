@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use ahash::HashMap;
 
-use crate::{Key, Name};
+use crate::Key;
+use crate::Name;
 
 #[derive(Default)]
 pub struct History {

@@ -1,17 +1,15 @@
 //! The order in which the heads of a tree's queues are served.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BinaryHeap},
-};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::BinaryHeap;
 
 use ahash::HashMap;
 
-use crate::{
-    Scheduler,
-    pass::Offer,
-    tree::{NodeId, Prospect},
-};
+use crate::Scheduler;
+use crate::pass::Offer;
+use crate::tree::NodeId;
+use crate::tree::Prospect;
 
 /// An offer, and where it would leave each node from its queue up to the root.
 type Entry = (Vec<Prospect>, Offer);

@@ -3,9 +3,14 @@ mod closed_loop;
 mod fairness;
 mod properties;
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::{Key, ReclaimPolicy, WithinQueuePolicy, *};
+use crate::Key;
+use crate::ReclaimPolicy;
+use crate::WithinQueuePolicy;
+use crate::*;
 
 fn cpu(flavor: &str) -> Slot {
     Slot {

@@ -1,9 +1,12 @@
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex},
-};
+use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::Mutex;
 
-use crate::runtime::{Key, Object, Store, lock};
+use crate::runtime::Key;
+use crate::runtime::Object;
+use crate::runtime::Store;
+use crate::runtime::lock;
 
 type Groups<K> = HashMap<Key, BTreeMap<Key, Arc<K>>>;
 
@@ -58,7 +61,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{admission_checks::samples, api::Workload};
+    use crate::admission_checks::samples;
+    use crate::api::Workload;
 
     #[test]
     fn an_object_moves_between_groups_and_both_are_told() {

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
 use crate::api::Workload;
 

@@ -1,8 +1,10 @@
 use kube::CustomResource;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-use super::{Conditions, conditions::ACTIVE};
+use super::Conditions;
+use super::conditions::ACTIVE;
 
 /// Who carries out the check, and with what settings.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

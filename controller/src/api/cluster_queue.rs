@@ -1,10 +1,14 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
-use kueue_conformance_scheduler::{FlavorFungibility, Preemption, QueueingStrategy};
+use kueue_conformance_scheduler::FlavorFungibility;
+use kueue_conformance_scheduler::Preemption;
+use kueue_conformance_scheduler::QueueingStrategy;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-use super::{Conditions, Quantity};
+use super::Conditions;
+use super::Quantity;
 
 /// Quota, and the rules for handing it out.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

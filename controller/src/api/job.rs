@@ -1,6 +1,7 @@
 //! A slim, read-only view of a batch Job. It lacks most fields, so change a Job only by patch.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
 
 use super::PodTemplate;

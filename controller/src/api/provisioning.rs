@@ -1,10 +1,14 @@
 //! Kueue's ProvisioningRequestConfig, and the cluster autoscaler's ProvisioningRequest.
 
-use kube::{CustomResource, api::ObjectMeta};
+use kube::CustomResource;
+use kube::api::ObjectMeta;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-use super::{Conditions, JsonText, StringMap};
+use super::Conditions;
+use super::JsonText;
+use super::StringMap;
 
 /// How an AdmissionCheck asks the cluster autoscaler for capacity.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

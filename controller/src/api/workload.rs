@@ -1,11 +1,18 @@
 use std::sync::LazyLock;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{CustomResource, ResourceExt};
+use kube::CustomResource;
+use kube::ResourceExt;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-use super::{Admission, JsonText, PodTemplate, WorkloadStatus, conditions, names};
+use super::Admission;
+use super::JsonText;
+use super::PodTemplate;
+use super::WorkloadStatus;
+use super::conditions;
+use super::names;
 
 /// The pods that need quota, and where they queue for it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,8 @@
 //! How long changes of a queue's counts are gathered before they are written as one. The busier
 //! the controller is, the longer, since these writes compete with admissions for the API server.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::time::Instant;
 
 const SHORTEST: Duration = Duration::from_millis(200);
 const LONGEST: Duration = Duration::from_secs(4);

@@ -1,8 +1,10 @@
 //! The counts and usage that a queue's status reports.
 
-use std::{collections::HashMap, hash::Hash};
+use std::collections::HashMap;
+use std::hash::Hash;
 
-use kueue_conformance_scheduler::{Amount, Usage};
+use kueue_conformance_scheduler::Amount;
+use kueue_conformance_scheduler::Usage;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {

@@ -1,6 +1,8 @@
-use std::{path::Path, time::Duration};
+use std::path::Path;
+use std::time::Duration;
 
-use kube::{Client, Config};
+use kube::Client;
+use kube::Config;
 
 use super::Error;
 use crate::runtime::kubeconfig;

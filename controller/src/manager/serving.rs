@@ -3,8 +3,10 @@
 use std::thread;
 
 use futures::FutureExt;
-use tokio::runtime::{Builder, Handle};
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio::runtime::Builder;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Error;
 
@@ -39,7 +41,8 @@ impl ServingThread {
 
 #[cfg(test)]
 mod tests {
-    use std::{sync::mpsc, time::Duration};
+    use std::sync::mpsc;
+    use std::time::Duration;
 
     use super::*;
 

@@ -1,6 +1,7 @@
 //! The ClusterRoles that an administrator binds to people.
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
 use crate::api::names::GROUP;
 

@@ -1,6 +1,7 @@
 //! The keys of Kubernetes objects.
 
-use kube::{Resource, api::ObjectMeta};
+use kube::Resource;
+use kube::api::ObjectMeta;
 
 use super::Key;
 

@@ -1,17 +1,19 @@
 //! A watched copy of all objects of one kind.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::collections::BTreeMap;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering;
 
 use kube::api::ObjectMeta;
 use tokio::sync::watch;
 
-use super::{Key, Object, key_of, lock};
+use super::Key;
+use super::Object;
+use super::key_of;
+use super::lock;
 
 type Listener<K> = Box<dyn Fn(&Key, Option<&Arc<K>>, Option<&Arc<K>>) + Send>;
 

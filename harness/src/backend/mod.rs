@@ -1,30 +1,51 @@
 //! Where clusters come from, and what can be done to them there.
 
-mod ability;
-mod cleanup;
+pub(crate) mod abandoned;
+pub(crate) mod cluster;
+pub(crate) mod drain;
+pub(crate) mod error;
+pub(crate) mod existing;
+pub(crate) mod faults;
+pub(crate) mod health;
+pub(crate) mod implementation;
+pub(crate) mod installer;
+pub(crate) mod kind;
+pub(crate) mod manager_pods;
 mod options;
+pub(crate) mod probe;
+pub(crate) mod process;
+pub(crate) mod wire;
 
 use std::path::PathBuf;
 
-pub use ability::Ability;
-pub use cleanup::cleanup;
-pub use options::{BackendName, ExistingOptions};
+pub use crate::requirements::ability::Ability;
+pub use cluster::Blueprint;
+pub use cluster::Cluster;
+pub use cluster::Supplies;
+pub use error::ClusterError;
+pub use health::Health;
+pub use options::BackendName;
+pub use options::ExistingOptions;
 
-pub use crate::cluster::on_kind::NodeImage;
+pub use kind::NodeImage;
 
-use crate::{
-    cluster::{
-        ClusterError,
-        existing::Survey,
-        on_kind::{KindHost, NodeImages, Shape},
-    },
-    deadline::Deadlines,
-    exit::Exit,
-    programs::{self, ProgramError, ProgramStore},
-    run::{Bundle, Options},
-    steps::Needs,
-    version::{Minor, PINNED, Version, VersionSpec},
-};
+use crate::binaries::ProgramError;
+use crate::binaries::ProgramStore;
+use crate::binaries::{self};
+use crate::exit::Exit;
+use crate::requirements::Ability;
+use crate::requirements::Needs;
+use crate::run::Bundle;
+use crate::run::Options;
+use crate::util::timeout::Deadlines;
+use crate::util::version::Minor;
+use crate::util::version::PINNED;
+use crate::util::version::Version;
+use crate::util::version::VersionSpec;
+use existing::Survey;
+use kind::KindHost;
+use kind::NodeImages;
+use kind::Shape;
 
 const POD_IMAGE: &str = "busybox:1.37";
 
@@ -140,7 +161,7 @@ impl Backend {
                 for value in values.iter().flat_map(|list| list.split(',')) {
                     let named = match value.trim() {
                         "all" => PINNED.map(|pinned| pinned.minor_version().into()).into(),
-                        _ => vec![programs::supported(value.parse()?)?],
+                        _ => vec![binaries::supported(value.parse()?)?],
                     };
                     for version in named.into_iter().map(|version| self.pin(version)) {
                         if !selected.contains(&version) {
@@ -175,7 +196,9 @@ impl Backend {
 
 /// An option that would be ignored makes a run test something else than its user thinks.
 fn refuse_misplaced(options: &Options) -> Result<(), BackendError> {
-    use BackendName::{Existing, Kind, Process};
+    use BackendName::Existing;
+    use BackendName::Kind;
+    use BackendName::Process;
     let (existing, own) = (&options.existing, &[Process, Kind]);
     let has_programs = options.programs.kubernetes_dir.is_some();
     let has_lanes = options.lanes.is_some_and(|lanes| lanes.get() > 1);

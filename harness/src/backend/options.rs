@@ -1,13 +1,12 @@
 //! The options that choose a backend.
 
-use std::{
-    fmt,
-    io::{self, IsTerminal},
-    path::PathBuf,
-};
+use std::fmt;
+use std::io::IsTerminal;
+use std::io::{self};
+use std::path::PathBuf;
 
 use super::BackendError;
-use crate::report::screen;
+use crate::util::screen;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum BackendName {

@@ -2,8 +2,14 @@
 
 use serde::Deserialize;
 
-use super::{CaseResult, Counts, Outcome, Report, Standing, StepStatus, json::Conclusion};
+use super::Counts;
+use super::Report;
+use super::Standing;
+use super::json::Conclusion;
 use crate::exit::Exit;
+use crate::outcome::CaseResult;
+use crate::outcome::Outcome;
+use crate::outcome::StepStatus;
 
 /// What the head of `report.json` says of the results below it.
 #[derive(Deserialize)]

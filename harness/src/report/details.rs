@@ -2,7 +2,12 @@
 
 use std::path::Path;
 
-use super::{CaseResult, FailedAt, Failure, Outcome, ScenarioResult, Status};
+use super::ScenarioResult;
+use super::Status;
+use crate::outcome::CaseResult;
+use crate::outcome::FailedAt;
+use crate::outcome::Failure;
+use crate::outcome::Outcome;
 use crate::text;
 
 const LABEL_WIDTH: usize = 11;

@@ -1,18 +1,26 @@
 //! Stored evidence. It may come from another machine, so no path or link in it is followed out of its folder.
 
-use std::{
-    fs, io,
-    path::{Component, Path, PathBuf},
-    sync::LazyLock,
-};
+use std::fs;
+use std::io;
+use std::path::Component;
+use std::path::Path;
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{
-    Case, CaseResult, EVIDENCE_FOLDER, FailedAt, Failure, Outcome, ReportError,
-    own_files::{LIST, OwnFiles, has_marks},
-};
-use crate::history::{invariants, stored};
+use super::EVIDENCE_FOLDER;
+use super::ReportError;
+use crate::evidence::own_files::LIST;
+use crate::evidence::own_files::OwnFiles;
+use crate::evidence::own_files::has_marks;
+use crate::outcome::Case;
+use crate::outcome::CaseResult;
+use crate::outcome::FailedAt;
+use crate::outcome::Failure;
+use crate::outcome::Outcome;
+use kueue_conformance_checks::history::stored;
+use kueue_conformance_checks::invariants;
 
 pub const WORKER_PREFIX: &str = "worker-";
 

@@ -1,12 +1,23 @@
 //! `junit.xml`: a suite per Kubernetes version, and a case per scenario.
 
-use std::{io, path::Path, time::Duration};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
 
-use junit_report::{OffsetDateTime, TestCase, TestResult, TestSuite};
-use quick_xml::events::{BytesStart, Event};
+use junit_report::OffsetDateTime;
+use junit_report::TestCase;
+use junit_report::TestResult;
+use junit_report::TestSuite;
+use quick_xml::events::BytesStart;
+use quick_xml::events::Event;
 
-use super::{FailedAt, Outcome, Report, ScenarioResult, Status};
-use crate::text::{one_line, printable};
+use super::Report;
+use super::ScenarioResult;
+use super::Status;
+use crate::outcome::FailedAt;
+use crate::outcome::Outcome;
+use crate::text::one_line;
+use crate::text::printable;
 
 /// The longest `message` attribute, in characters. The element's text has the whole of it.
 const MAX_MESSAGE: usize = 300;

@@ -10,31 +10,56 @@ mod html;
 mod json;
 mod junit;
 mod merge;
-pub mod model;
-pub(crate) mod own_files;
 mod reporter;
-pub mod screen;
 mod standing;
 mod terminal;
 mod verdict;
 
-use std::{io, path::PathBuf, time::Duration};
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-pub use compare::{Change, Comparison, Difference, Format};
-pub use folder::{Folder, remove_earlier};
-pub use json::{FORMAT_VERSION, schema};
+pub use crate::outcome::Case;
+pub use crate::outcome::CaseResult;
+pub use crate::outcome::Event;
+pub use crate::outcome::FailedAt;
+pub use crate::outcome::Failure;
+pub use crate::outcome::Lack;
+pub use crate::outcome::NAMED_VERSIONS;
+pub use crate::outcome::Outcome;
+pub use crate::outcome::Override;
+pub use crate::outcome::Requirement;
+pub use crate::outcome::RunInfo;
+pub use crate::outcome::ShardInfo;
+pub use crate::outcome::StepResult;
+pub use crate::outcome::StepStatus;
+pub use crate::outcome::SuiteInfo;
+pub use compare::Change;
+pub use compare::Comparison;
+pub use compare::Difference;
+pub use compare::Format;
+pub use folder::Folder;
+pub use folder::remove_earlier;
+pub use json::FORMAT_VERSION;
+pub use json::schema;
+pub use merge::MergeOptions;
+pub use merge::Merged;
+pub use merge::merge;
 pub(crate) use merge::spare_inputs;
-pub use merge::{MergeOptions, Merged, merge};
-pub use model::{
-    Case, CaseResult, Event, FailedAt, Failure, Lack, NAMED_VERSIONS, Outcome, Override,
-    Requirement, RunInfo, ShardInfo, StepResult, StepStatus, SuiteInfo,
-};
-pub use reporter::{Display, Reporter};
-pub use standing::{ProfileResult, Remark, Standing, Support};
-pub use verdict::{Counts, ScenarioResult, Status, Verdict};
+pub use reporter::Display;
+pub use reporter::Reporter;
+pub use standing::ProfileResult;
+pub use standing::Remark;
+pub use standing::Standing;
+pub use standing::Support;
+pub use verdict::Counts;
+pub use verdict::ScenarioResult;
+pub use verdict::Status;
+pub use verdict::Verdict;
 
 pub const JSON_FILE: &str = "report.json";
 pub const JUNIT_FILE: &str = "junit.xml";
@@ -50,7 +75,7 @@ pub struct Report {
     pub run: RunInfo,
     #[schemars(with = "String")]
     pub started: jiff::Timestamp,
-    #[serde(rename = "milliseconds", with = "model::milliseconds")]
+    #[serde(rename = "milliseconds", with = "crate::outcome::milliseconds")]
     #[schemars(with = "u64")]
     pub duration: Duration,
     /// Why the run did not reach its end.
@@ -79,7 +104,7 @@ pub enum ReportError {
     )]
     NewerFormat { path: PathBuf, found: u64 },
     #[error(transparent)]
-    History(#[from] crate::history::stored::UnreadableHistory),
+    History(#[from] kueue_conformance_checks::history::stored::UnreadableHistory),
     #[error("cannot merge {} and {}: {difference}", .paths[0].display(), .paths[1].display())]
     Unrelated {
         paths: [PathBuf; 2],

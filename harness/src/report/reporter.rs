@@ -1,14 +1,19 @@
 //! Follows a run, and keeps its report folder true at every moment.
 
-use std::{
-    collections::HashMap,
-    rc::Rc,
-    time::{Duration, Instant},
-};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+use std::time::Instant;
 
-use super::{
-    Case, CaseResult, Event, Folder, Outcome, Report, ReportError, RunInfo, terminal::Terminal,
-};
+use super::Folder;
+use super::Report;
+use super::ReportError;
+use super::terminal::Terminal;
+use crate::outcome::Case;
+use crate::outcome::CaseResult;
+use crate::outcome::Event;
+use crate::outcome::Outcome;
+use crate::outcome::RunInfo;
 
 /// What a report says until [`Reporter::finish`] replaces it.
 const UNFINISHED: &str = "the run has not finished, or was killed";

@@ -1,14 +1,22 @@
 //! From results to what may be claimed: a standing for each profile on each Kubernetes version.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
+use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-use super::{
-    CaseResult, Counts, FailedAt, Lack, NAMED_VERSIONS, Outcome, Report, ScenarioResult, Status,
-};
-use crate::profile;
+use super::Counts;
+use super::Report;
+use super::ScenarioResult;
+use super::Status;
+use crate::outcome::CaseResult;
+use crate::outcome::FailedAt;
+use crate::outcome::Lack;
+use crate::outcome::NAMED_VERSIONS;
+use crate::outcome::Outcome;
+use crate::suite::profile;
 
 /// From best to worst.
 #[derive(

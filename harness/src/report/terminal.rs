@@ -1,18 +1,27 @@
 //! A line for each finished case, live progress below them, and the summary.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::Path;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use console::style;
 use indicatif::ProgressBar;
 
-use super::{
-    Case, CaseResult, Counts, Event, HTML_FILE, JSON_FILE, JUNIT_FILE, Outcome, Report, Standing,
-    Status, Verdict, screen,
-};
-use crate::{exit::Exit, text};
+use super::Counts;
+use super::HTML_FILE;
+use super::JSON_FILE;
+use super::JUNIT_FILE;
+use super::Report;
+use super::Standing;
+use super::Status;
+use super::Verdict;
+use crate::exit::Exit;
+use crate::outcome::Case;
+use crate::outcome::CaseResult;
+use crate::outcome::Event;
+use crate::outcome::Outcome;
+use crate::text;
+use crate::util::screen;
 
 const RUNNING_SHOWN: usize = 8;
 const INDENT: &str = "           ";

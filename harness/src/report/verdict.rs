@@ -1,12 +1,18 @@
 //! From results to a verdict and an exit status.
 
-use std::{collections::HashMap, fmt, time::Duration};
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-use super::{CaseResult, Outcome, Report, Standing};
+use super::Report;
+use super::Standing;
 use crate::exit::Exit;
+use crate::outcome::CaseResult;
+use crate::outcome::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

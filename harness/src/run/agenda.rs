@@ -5,7 +5,7 @@ use std::num::NonZero;
 use serde_json::Value;
 
 use super::plan::Planned;
-use crate::cluster::Blueprint;
+use crate::backend::Blueprint;
 
 /// Cases that run on the same clusters at the same time.
 pub struct Batch {

@@ -2,10 +2,9 @@
 
 use futures::future::LocalBoxFuture;
 
-use crate::{
-    stage::{Halt, Stage},
-    steps::Step,
-};
+use crate::steps::Step;
+use crate::world::Halt;
+use crate::world::Stage;
 
 pub trait Guide {
     /// Takes the place of [`Step::perform`] for the step with that index.

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::{Bundle, Options};
-use crate::{
-    backend::BackendName,
-    report::{Requirement, RunInfo, SuiteInfo},
-    suite::Source,
-    target::Target,
-    version::VersionSpec,
-};
+use super::Bundle;
+use super::Options;
+use crate::backend::BackendName;
+use crate::implementation::Target;
+use crate::outcome::Requirement;
+use crate::outcome::RunInfo;
+use crate::outcome::SuiteInfo;
+use crate::suite::Source;
+use crate::util::version::VersionSpec;
 
 pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo {
     let selection = &options.selection;
@@ -53,7 +54,7 @@ pub fn suite(sources: &[Source], bundle: &Bundle) -> SuiteInfo {
     texts.sort();
     SuiteInfo {
         version: env!("CARGO_PKG_VERSION").to_owned(),
-        digest: crate::digest(texts),
+        digest: crate::util::digest(texts),
     }
 }
 
@@ -144,7 +145,8 @@ pub fn repeat_command(
 
 #[cfg(test)]
 mod tests {
-    use clap::{CommandFactory, Parser};
+    use clap::CommandFactory;
+    use clap::Parser;
 
     use super::*;
 

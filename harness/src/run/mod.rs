@@ -8,13 +8,15 @@ mod identity;
 mod lane;
 mod options;
 mod outcome;
-mod performance;
 mod plan;
 mod play;
 mod refusal;
+pub(crate) mod scenario;
 mod shard;
 
-use std::{cell::OnceCell, collections::BTreeSet, rc::Rc};
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use regex::Regex;
 use serde_json::Value;
@@ -24,26 +26,39 @@ pub(crate) use bundle::REFERENCE;
 use bundle::Targets;
 pub(crate) use execute::cancel_on_signal;
 pub(crate) use guide::Guide;
-pub(crate) use lane::{Emit, Lane, Venue};
+pub(crate) use lane::Emit;
+pub(crate) use lane::Lane;
+pub(crate) use lane::Venue;
 pub use options::Options;
 pub(crate) use options::without_scenario_options;
-pub(crate) use plan::{Planned, Playable};
+pub(crate) use plan::Planned;
+pub(crate) use plan::Playable;
 pub use refusal::refuse;
 pub use shard::Shard;
 
-use crate::{
-    backend::{Backend, BackendError},
-    bench::BenchError,
-    exit::Exit,
-    profile::Profile,
-    programs::{ProgramError, ProgramStore},
-    rehearse::SetupError,
-    report::{Case, Display, Folder, Report, ReportError, RunInfo},
-    suite::{LintErrors, ReadError, Source, Suite},
-    target::{Target, TargetError, file::TargetFileError},
-    version::VersionSpec,
-    yaml::YamlError,
-};
+use crate::backend::Backend;
+use crate::backend::BackendError;
+use crate::binaries::ProgramError;
+use crate::binaries::ProgramStore;
+use crate::commands::bench::BenchError;
+use crate::commands::rehearse::SetupError;
+use crate::exit::Exit;
+use crate::implementation::Target;
+use crate::implementation::TargetError;
+use crate::implementation::file::TargetFileError;
+use crate::outcome::Case;
+use crate::outcome::RunInfo;
+use crate::report::Display;
+use crate::report::Folder;
+use crate::report::Report;
+use crate::report::ReportError;
+use crate::suite::LintErrors;
+use crate::suite::ReadError;
+use crate::suite::Source;
+use crate::suite::Suite;
+use crate::suite::profile::Profile;
+use crate::util::version::VersionSpec;
+use crate::util::yaml::YamlError;
 
 /// Why a run has no report, or must not be judged by it.
 #[derive(Debug, thiserror::Error)]

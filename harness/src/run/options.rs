@@ -1,15 +1,16 @@
 //! The options of `run`. Each has an environment variable, for `cargo test`.
 
-use std::{num::NonZero, path::PathBuf};
+use std::num::NonZero;
+use std::path::PathBuf;
 
 use super::Shard;
-use crate::{
-    backend::{BackendName, ExistingOptions, NodeImage},
-    programs::ProgramOptions,
-    report::Requirement,
-    suite::Selection,
-    text,
-};
+use crate::backend::BackendName;
+use crate::backend::ExistingOptions;
+use crate::backend::NodeImage;
+use crate::binaries::ProgramOptions;
+use crate::outcome::Requirement;
+use crate::suite::Selection;
+use crate::text;
 
 pub(super) const OUT_VARIABLE: &str = "KUEUE_CONFORMANCE_OUT";
 pub(super) const DEFAULT_OUT: &str = "reports";

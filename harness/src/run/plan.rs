@@ -2,17 +2,26 @@
 
 use std::rc::Rc;
 
-use super::{Guide, bundle::Targets};
-use crate::{
-    backend::{Ability, Backend},
-    cluster::Blueprint,
-    profile::Profile,
-    report::{Case, CaseResult, Lack, NAMED_VERSIONS, Outcome},
-    steps::{Script, Start},
-    suite::{LintErrors, Scenario, Source, Suite},
-    target::Target,
-    version::{Minor, VersionSpec},
-};
+use super::Guide;
+use super::bundle::Targets;
+use crate::backend::Backend;
+use crate::backend::Blueprint;
+use crate::implementation::Target;
+use crate::outcome::Case;
+use crate::outcome::CaseResult;
+use crate::outcome::Lack;
+use crate::outcome::NAMED_VERSIONS;
+use crate::outcome::Outcome;
+use crate::requirements::Ability;
+use crate::requirements::Start;
+use crate::steps::Script;
+use crate::suite::LintErrors;
+use crate::suite::Scenario;
+use crate::suite::Source;
+use crate::suite::Suite;
+use crate::suite::profile::Profile;
+use crate::util::version::Minor;
+use crate::util::version::VersionSpec;
 
 /// A scenario with its steps parsed.
 pub struct Playable {

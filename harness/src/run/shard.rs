@@ -1,9 +1,11 @@
 //! Splitting a run between machines.
 
-use std::{cmp::Reverse, collections::BTreeMap, str::FromStr};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::str::FromStr;
 
 use super::plan::Planned;
-use crate::report::ShardInfo;
+use crate::outcome::ShardInfo;
 
 const MAX_SHARDS: u32 = 1000;
 
@@ -47,7 +49,7 @@ impl Shard {
         ShardInfo {
             index: self.index,
             count: self.count,
-            plan: crate::digest(owners.iter().map(|(key, owner)| format!("{key} {owner}"))),
+            plan: crate::util::digest(owners.iter().map(|(key, owner)| format!("{key} {owner}"))),
         }
     }
 }

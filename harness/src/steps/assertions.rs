@@ -4,19 +4,25 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{
-    Args, Mistake, Parsed, Phrasing, claim,
-    fields::Fields,
-    keep_asking,
-    lint::{self, Among, terms},
-    phrasing::then,
-    subject::Subject,
-};
-use crate::{
-    api::{Object, kind},
-    history::State,
-    stage::{Claim, Halt, Stage, View},
-};
+use super::Args;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::claim;
+use super::keep_asking;
+use super::lint::Among;
+use super::lint::terms;
+use super::lint::{self};
+use super::parse::definition::then;
+use super::parse::fields::Fields;
+use super::parse::subject::Subject;
+use crate::world::Claim;
+use crate::world::Halt;
+use crate::world::Stage;
+use crate::world::View;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::history::State;
+use kueue_conformance_checks::kind;
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

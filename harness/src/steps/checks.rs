@@ -1,20 +1,30 @@
 //! Admission checks, and those who answer them: any external controller, and the cluster autoscaler.
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::{
-    Args, Mistake, Parsed, Phrasing, act,
-    phrasing::when,
-    table::{self, Edits},
-};
-use crate::{
-    api::{Kind, Object, Write, items, kind, put},
-    cluster::kubelet::now,
-    stage::{
-        Halt, Site, Stage, View,
-        answerer::{Answerer, EXTERNAL, condition},
-    },
-};
+use super::Args;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::parse::definition::when;
+use super::parse::table::Edits;
+use super::parse::table::{self};
+use crate::client::Write;
+use crate::nodes::kubelet::now;
+use crate::world::Halt;
+use crate::world::Site;
+use crate::world::Stage;
+use crate::world::View;
+use crate::world::answerer::Answerer;
+use crate::world::answerer::EXTERNAL;
+use crate::world::answerer::condition;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::put;
 
 /// After one of these the autoscaler has no more to say about a request.
 const LAST_WORDS: [&str; 3] = ["Failed", "BookingExpired", "CapacityRevoked"];

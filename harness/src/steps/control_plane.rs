@@ -2,15 +2,20 @@
 
 use std::time::Duration;
 
-use super::{
-    Args, Effect, Mistake, Parsed, Phrasing, Start, act,
-    phrasing::{fault, given},
-};
-use crate::{
-    backend::Ability,
-    stage::{Halt, Site, Stage},
-    version::VersionSpec,
-};
+use super::Args;
+use super::Effect;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::parse::definition::fault;
+use super::parse::definition::given;
+use crate::requirements::Ability;
+use crate::requirements::Start;
+use crate::util::version::VersionSpec;
+use crate::world::Halt;
+use crate::world::Site;
+use crate::world::Stage;
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

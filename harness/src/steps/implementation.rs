@@ -2,16 +2,18 @@
 
 use serde_json::Value;
 
-use super::{
-    Args, Effect, Mistake, Phrasing, act,
-    phrasing::{fault, given},
-};
-use crate::{
-    backend::Ability,
-    cluster::ClusterError,
-    stage::{Halt, Site},
-    target::overlay,
-};
+use super::Args;
+use super::Effect;
+use super::Mistake;
+use super::Phrasing;
+use super::act;
+use super::parse::definition::fault;
+use super::parse::definition::given;
+use crate::backend::ClusterError;
+use crate::implementation::overlay;
+use crate::requirements::Ability;
+use crate::world::Halt;
+use crate::world::Site;
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

@@ -1,16 +1,27 @@
 //! What becomes of a Job.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde_json::Value;
-use sha1::{Digest, Sha1};
+use sha1::Digest;
+use sha1::Sha1;
 
-use super::{Args, Mistake, Parsed, Phrasing, claim, phrasing::then, table};
-use crate::{
-    api::{Object, kind, label},
-    history::gains_reservation,
-    stage::{Claim, Lag, View, harm},
-};
+use super::Args;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::claim;
+use super::parse::definition::then;
+use super::parse::table;
+use crate::world::Claim;
+use crate::world::Lag;
+use crate::world::View;
+use crate::world::disruption;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::history::gains_reservation;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -195,7 +206,7 @@ fn undisturbed(view: &View, name: &str) -> Result<(), String> {
         .get(kind::JOB, name)
         .filter(|job| !job.is_suspended())
         .ok_or("it was not running before the last action")?;
-    let first = harm::harms(view, &before, [job]).into_iter().next();
+    let first = disruption::harms(view, &before, [job]).into_iter().next();
     first.map_or(Ok(()), |harm| Err(harm.account))
 }
 

@@ -3,17 +3,27 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::{
-    Args, Mistake, Parsed, Phrasing, act, job_outcomes,
-    phrasing::when,
-    table::{self, Row},
-};
-use crate::{
-    api::{ApiError, Object, Write, kind, label, put},
-    stage::{Halt, Site, Stage},
-};
+use super::Args;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::job_outcomes;
+use super::parse::definition::when;
+use super::parse::table::Row;
+use super::parse::table::{self};
+use crate::client::ApiError;
+use crate::client::Write;
+use crate::world::Halt;
+use crate::world::Site;
+use crate::world::Stage;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+use kueue_conformance_checks::put;
 
 const FIELDS: &[(&str, &str)] = &[
     ("queue", "metadata.labels[kueue.x-k8s.io/queue-name]"),
@@ -226,7 +236,10 @@ pub struct Priority(Option<i32>);
 impl Priority {
     /// Labels the object with the class.
     pub fn of(row: &Row, object: &mut Value, args: &mut Args) -> Result<Self, Mistake> {
-        let priority = row.get("priority").map(super::args::parse).transpose()?;
+        let priority = row
+            .get("priority")
+            .map(super::parse::args::parse)
+            .transpose()?;
         if let Some(priority) = priority {
             (args.needs).creates(kind::WORKLOAD_PRIORITY_CLASS, &class_name(priority));
             put(

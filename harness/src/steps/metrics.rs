@@ -4,23 +4,28 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use reqwest::StatusCode;
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::{
-    Args, Mistake, Phrasing,
-    args::require_among,
-    ask, keep_asking,
-    lint::{misspelt, terms},
-    matcher::{Matcher, show},
-    phrasing::then,
-};
-use crate::{
-    api::Scope,
-    backend::Ability,
-    prometheus::{Labels, Sample, pattern},
-    stage::{Halt, Site},
-    target::overlay,
-};
+use super::Args;
+use super::Mistake;
+use super::Phrasing;
+use super::ask;
+use super::keep_asking;
+use super::lint::misspelt;
+use super::lint::terms;
+use super::parse::args::require_among;
+use super::parse::definition::then;
+use super::parse::matcher::Matcher;
+use super::parse::matcher::show;
+use crate::implementation::overlay;
+use crate::requirements::Ability;
+use crate::util::prometheus::Labels;
+use crate::util::prometheus::Sample;
+use crate::util::prometheus::pattern;
+use crate::world::Halt;
+use crate::world::Site;
+use kueue_conformance_checks::Scope;
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

@@ -3,51 +3,52 @@
 //! A step is parsed in full, tables included, before any cluster starts. Parsing also collects
 //! the scenario's [`Needs`], so the steps decide where it runs, not its author.
 
-mod args;
 mod assertions;
 mod checks;
 mod control_plane;
-mod fields;
 mod implementation;
 mod job_outcomes;
 mod jobs;
 mod lint;
-mod matcher;
 mod metrics;
-mod needs;
 mod nodes;
 mod objects;
-mod phrasing;
+pub(crate) mod parse;
 mod plain_pods;
 mod pods;
 mod queues;
 mod refusals;
 mod rest;
-mod subject;
-mod table;
 mod versions;
 mod workers;
 
 #[cfg(test)]
 mod tests;
 
-use std::{sync::LazyLock, time::Duration};
+use std::sync::LazyLock;
+use std::time::Duration;
 
-use cucumber::gherkin::{self, StepType};
+use cucumber::gherkin::StepType;
+use cucumber::gherkin::{self};
 use futures::future::LocalBoxFuture;
 
-use args::{Args, Mistake};
-use lint::{FieldUse, Mentions};
-pub use needs::{Needs, Start, Worker};
-pub use phrasing::{Phrasing, Role};
+use crate::requirements::Needs;
+use lint::FieldUse;
+use lint::Mentions;
+use parse::args::Args;
+use parse::args::Mistake;
+pub use parse::definition::Phrasing;
+pub use parse::definition::Role;
 pub(crate) use rest::SETTLE;
 
-use crate::{
-    deadline,
-    report::FailedAt,
-    schema,
-    stage::{Claim, Halt, Manner, Stage, late},
-};
+use crate::client::schema;
+use crate::outcome::FailedAt;
+use crate::util::timeout;
+use crate::world::Claim;
+use crate::world::Halt;
+use crate::world::Manner;
+use crate::world::Stage;
+use crate::world::late;
 
 pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
     let topics = [
@@ -325,7 +326,7 @@ impl Step {
 }
 
 async fn ask_until(limit: Duration, question: &dyn Run, stage: &mut Stage) -> Result<(), Halt> {
-    let answer = deadline::poll(limit, async || question.run(stage).await).await;
+    let answer = timeout::poll(limit, async || question.run(stage).await).await;
     if matches!(answer, Err(Halt::Failed { .. }))
         && let Some(cause) = stage.await_stragglers().await?
         && question.run(stage).await.is_ok()

@@ -1,16 +1,18 @@
 //! Shaping, upgrading and losing nodes.
 
-use super::{
-    Args, Parsed, Phrasing, act,
-    phrasing::{fault, when},
-};
-use crate::{
-    api::{Object, kind},
-    backend::Ability,
-    cluster::Node,
-    stage::View,
-    version::{Version, VersionSpec},
-};
+use super::Args;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::parse::definition::fault;
+use super::parse::definition::when;
+use crate::nodes::Node;
+use crate::requirements::Ability;
+use crate::util::version::Version;
+use crate::util::version::VersionSpec;
+use crate::world::View;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

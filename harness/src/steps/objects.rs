@@ -1,21 +1,32 @@
 //! Creating, changing and deleting any object.
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::{
-    Args, Effect, Mistake, Parsed, Phrasing, act,
-    phrasing::when,
-    subject::{Subject, kind_called},
-    table::Edits,
-};
-use crate::{
-    api::{
-        Access, Api, ApiError, Deletion, Filter, Kind, Object, Write,
-        kind::{self, Reach},
-        put,
-    },
-    stage::{Halt, Site, Stage},
-};
+use super::Args;
+use super::Effect;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::parse::definition::when;
+use super::parse::subject::Subject;
+use super::parse::subject::kind_called;
+use super::parse::table::Edits;
+use crate::client::Access;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Deletion;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::world::Halt;
+use crate::world::Site;
+use crate::world::Stage;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind::Reach;
+use kueue_conformance_checks::kind::{self};
+use kueue_conformance_checks::put;
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -86,7 +97,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "the namespace has the labels {text}",
             "Adds labels, as `key=value, …`, to the scenario's namespace.",
             |args| {
-                let labels = super::table::labels(super::table::list(&args.text()))?;
+                let labels = super::parse::table::labels(super::parse::table::list(&args.text()))?;
                 args.needs.labels_namespace = true;
                 act(async move |stage| {
                     let patch =
@@ -214,7 +225,7 @@ fn stamp_conditions(object: &mut Value) {
             put(
                 condition,
                 &["lastTransitionTime"],
-                json!(crate::cluster::kubelet::now()),
+                json!(crate::nodes::kubelet::now()),
             );
             put(condition, &["message"], json!(condition["message"].text()));
         }

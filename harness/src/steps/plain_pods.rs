@@ -1,18 +1,27 @@
 //! Pods that are queued themselves, alone or in groups.
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::{
-    Args, Mistake, Parsed, Phrasing, act, claim,
-    jobs::{Priority, pod_spec},
-    phrasing::{then, when},
-    pods, table,
-};
-use crate::{
-    api::{Object, kind, label, put},
-    history::invariants::gate::is_gated,
-    stage::{Claim, View},
-};
+use super::Args;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::claim;
+use super::jobs::Priority;
+use super::jobs::pod_spec;
+use super::parse::definition::then;
+use super::parse::definition::when;
+use super::parse::table;
+use super::pods;
+use crate::world::Claim;
+use crate::world::View;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::invariants::gate::is_gated;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+use kueue_conformance_checks::put;
 
 const FIELDS: &[(&str, &str)] = &[
     ("group", "metadata.labels[kueue.x-k8s.io/pod-group-name]"),

@@ -2,13 +2,23 @@
 
 use serde_json::Value;
 
-use super::{Args, Mistake, Parsed, Phrasing, act, phrasing::when, table};
-use crate::{
-    api::{Object, items, kind},
-    cluster::kubelet::{self, PodState},
-    history::kubernetes::TRACKING_FINALIZER,
-    stage::{Halt, Site, Stage, View},
-};
+use super::Args;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::parse::definition::when;
+use super::parse::table;
+use crate::nodes::kubelet::PodState;
+use crate::nodes::kubelet::{self};
+use crate::world::Halt;
+use crate::world::Site;
+use crate::world::Stage;
+use crate::world::View;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::kubernetes::TRACKING_FINALIZER;
 
 const FAILED: PodState = PodState::Failed { exit_code: 1 };
 
@@ -85,7 +95,7 @@ pub fn phrasings() -> Vec<Phrasing> {
 pub fn indexes(text: &str) -> Result<Vec<u64>, Mistake> {
     table::list(text)
         .into_iter()
-        .map(super::args::parse)
+        .map(super::parse::args::parse)
         .collect()
 }
 

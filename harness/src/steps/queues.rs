@@ -2,20 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::{
-    Args, Mistake, Parsed, Phrasing, act, claim,
-    objects::create_all,
-    phrasing::{then, when},
-    table::{self, Row},
-};
-use crate::{
-    api::{Kind, Object, items, kind, put},
-    history::invariants::books,
-    quantity::Quantity,
-    stage::{Claim, Halt, Lag, Site, Stage, View},
-};
+use super::Args;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::claim;
+use super::objects::create_all;
+use super::parse::definition::then;
+use super::parse::definition::when;
+use super::parse::table::Row;
+use super::parse::table::{self};
+use crate::world::Claim;
+use crate::world::Halt;
+use crate::world::Lag;
+use crate::world::Site;
+use crate::world::Stage;
+use crate::world::View;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::invariants::books;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::put;
+use kueue_conformance_checks::quantity::Quantity;
 
 const DEFAULT_FLAVOR: &str = "default";
 const QUOTA_COLUMNS: [&str; 5] = ["name", "cpu", "flavor", "borrowing limit", "lending limit"];
@@ -253,14 +266,14 @@ fn priority_class(row: &Row) -> Result<(Kind, Value), Mistake> {
         kind::PRIORITY_CLASS.name,
     ];
     let kind = row.get("kind").unwrap_or(kinds[0]);
-    super::args::require_among("not a kind of priority class:", kind, &kinds)?;
-    let value: i32 = super::args::parse(row.get("value").unwrap_or_default())?;
+    super::parse::args::require_among("not a kind of priority class:", kind, &kinds)?;
+    let value: i32 = super::parse::args::parse(row.get("value").unwrap_or_default())?;
     let mut class = json!({"metadata": {"name": row.name()}, "value": value});
     if let Some(is_default) = row.is_yes("global default")? {
         put(&mut class, &["globalDefault"], json!(is_default));
     }
     row.fill(&mut class, &[])?;
-    Ok((super::subject::kind_called(kind)?, class))
+    Ok((super::parse::subject::kind_called(kind)?, class))
 }
 
 fn reserved(args: &mut Args) -> Parsed {

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Phrasing, ask, phrasing::then};
-use crate::stage::{
-    Halt, Stage,
-    harm::{self, Harm, Loss},
-};
+use super::Phrasing;
+use super::ask;
+use super::parse::definition::then;
+use crate::world::Halt;
+use crate::world::Stage;
+use crate::world::disruption::Harm;
+use crate::world::disruption::Loss;
+use crate::world::disruption::{self};
 
 pub const SETTLE: &str = "the queues settle";
 
@@ -53,10 +56,10 @@ async fn unharmed(
     site.catch_up().await?;
     let objection = site.look(|view| {
         let before = view.before();
-        if harm::running_jobs(&before).next().is_none() {
+        if disruption::running_jobs(&before).next().is_none() {
             return Some("none ran before the last action".to_owned());
         }
-        let harms = harm::harms(view, &before, harm::running_jobs(&before));
+        let harms = disruption::harms(view, &before, disruption::running_jobs(&before));
         let first = worst(&harms)?;
         Some(format!("Job {}: {}", first.job, first.account))
     });

@@ -1,7 +1,10 @@
-use cucumber::gherkin::{Feature, GherkinEnv};
+use cucumber::gherkin::Feature;
+use cucumber::gherkin::GherkinEnv;
 use rstest::rstest;
 
-use super::{Script, Start, VOCABULARY};
+use super::Script;
+use super::VOCABULARY;
+use crate::requirements::Start;
 
 const START: &str = "Given a queue \"team\" with 1 cpu\nAnd Job \"a\" is submitted to \"team\"";
 

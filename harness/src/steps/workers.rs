@@ -2,22 +2,34 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::{
-    Args, Mistake, Parsed, Phrasing, Start, Worker, act,
-    checks::await_active,
-    phrasing::{fault, given, when},
-    table,
-};
-use crate::{
-    api::{Deletion, Object, Write, kind, put},
-    backend::Ability,
-    cluster::{pki, relay::Mode},
-    deadline::describe,
-    stage::{Halt, Link, Stage},
-    target::overlay,
-};
+use super::Args;
+use super::Mistake;
+use super::Parsed;
+use super::Phrasing;
+use super::act;
+use super::checks::await_active;
+use super::parse::definition::fault;
+use super::parse::definition::given;
+use super::parse::definition::when;
+use super::parse::table;
+use crate::client::Deletion;
+use crate::client::Write;
+use crate::implementation::overlay;
+use crate::process::pki;
+use crate::process::relay::Mode;
+use crate::requirements::Ability;
+use crate::requirements::Start;
+use crate::requirements::Worker;
+use crate::world::Halt;
+use crate::world::Link;
+use crate::world::Stage;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::describe_duration;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::put;
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -223,8 +235,8 @@ fn require_short(outage: Duration, grace: Duration) -> Result<(), Halt> {
     }
     Err(Halt::NoVerdict(format!(
         "the outage was meant to be short, but on this machine it took {} of a workerLostTimeout of {}",
-        describe(outage),
-        describe(grace)
+        describe_duration(outage),
+        describe_duration(grace)
     )))
 }
 

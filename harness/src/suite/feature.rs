@@ -1,13 +1,23 @@
 //! One feature file as scenarios: parsed, expanded and checked.
 
-use std::{collections::HashSet, path::Path};
+use std::collections::HashSet;
+use std::path::Path;
 
-use cucumber::{
-    feature::Ext,
-    gherkin::{self, Background, Examples, Feature, GherkinEnv, Step, StepType},
-};
+use cucumber::feature::Ext;
+use cucumber::gherkin::Background;
+use cucumber::gherkin::Examples;
+use cucumber::gherkin::Feature;
+use cucumber::gherkin::GherkinEnv;
+use cucumber::gherkin::Step;
+use cucumber::gherkin::StepType;
+use cucumber::gherkin::{self};
 
-use super::{Findings, Scenario, Source, Vocabulary, layout, tags::Tag};
+use super::Findings;
+use super::Scenario;
+use super::Source;
+use super::Vocabulary;
+use super::layout;
+use super::tags::Tag;
 use crate::text;
 
 const MAX_BYTES: usize = 1 << 20;

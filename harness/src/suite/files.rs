@@ -1,13 +1,14 @@
 //! Finds feature files.
 
-use std::{
-    collections::HashSet,
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::collections::HashSet;
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::path::PathBuf;
 
 use super::Source;
-use crate::text::{self, TextError};
+use crate::text::TextError;
+use crate::text::{self};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

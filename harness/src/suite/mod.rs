@@ -4,21 +4,28 @@
 //! lost its checks that way would pass. So `layout` first accounts for every line of a file, and
 //! `feature` then checks what the parser made of it.
 
+pub(crate) mod draft;
 mod feature;
 mod files;
 mod layout;
+pub mod profile;
 mod selection;
 mod tags;
 
-use std::{collections::HashMap, fmt};
+use std::collections::HashMap;
+use std::fmt;
 
 use cucumber::gherkin::Step;
 
 pub(crate) use feature::is_too_large;
-pub use files::{ReadError, read};
+pub use files::ReadError;
+pub use files::read;
 pub use selection::Selection;
 
-use crate::{capability, steps, text, version::Minor};
+use crate::capability;
+use crate::steps;
+use crate::text;
+use crate::util::version::Minor;
 
 /// A feature file.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! The tags that mean something to the harness.
 
-use crate::{text, version::Minor};
+use crate::text;
+use crate::util::version::Minor;
 
 const MAX_ID_BYTES: usize = 120;
 const FLAGS: [&str; 3] = ["platform", "slow", "containers"];

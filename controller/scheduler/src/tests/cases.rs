@@ -1,10 +1,14 @@
 use rstest::rstest;
 
 use super::*;
-use crate::{
-    BorrowPolicy, FlavorFungibility, FungibilityPolicy, FungibilityPreference, PreemptionStrategy,
-    QueueingStrategy, ReclaimPolicy, WithinQueuePolicy,
-};
+use crate::BorrowPolicy;
+use crate::FlavorFungibility;
+use crate::FungibilityPolicy;
+use crate::FungibilityPreference;
+use crate::PreemptionStrategy;
+use crate::QueueingStrategy;
+use crate::ReclaimPolicy;
+use crate::WithinQueuePolicy;
 
 fn cluster<const N: usize>(queues: [(&str, QueueSpec); N]) -> Cluster {
     Cluster::new(Settings::default(), queues)

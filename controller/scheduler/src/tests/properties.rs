@@ -1,9 +1,12 @@
 //! Random histories in one cohort, judged by arithmetic that does not use the quota tree.
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::{PreemptionStrategy, ReclaimPolicy, WithinQueuePolicy};
+use crate::PreemptionStrategy;
+use crate::ReclaimPolicy;
+use crate::WithinQueuePolicy;
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
 

@@ -6,9 +6,11 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use convert::{UnknownVersion, convert};
+pub use convert::UnknownVersion;
+pub use convert::convert;
 pub use schema::add_to;
-use serde_json::{Map, Value};
+use serde_json::Map;
+use serde_json::Value;
 
 const OLD: &str = "v1beta1";
 const NEW: &str = "v1beta2";

@@ -1,8 +1,10 @@
 use proptest::prelude::*;
 use rstest::rstest;
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::convert::{SPELLING, convert};
+use super::convert::SPELLING;
+use super::convert::convert;
 
 const OLD: &str = "kueue.x-k8s.io/v1beta1";
 const NEW: &str = "kueue.x-k8s.io/v1beta2";

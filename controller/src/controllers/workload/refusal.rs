@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::runtime::{Event, WriteError};
+use crate::runtime::Event;
+use crate::runtime::WriteError;
 
 /// The waits double from one second, so these take about 17 minutes.
 const RETRIES: u32 = 10;
@@ -32,7 +33,8 @@ pub fn next_try(error: &WriteError, earlier: u32) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::{from_value, json};
+    use serde_json::from_value;
+    use serde_json::json;
 
     use super::*;
 

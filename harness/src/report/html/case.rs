@@ -2,15 +2,20 @@
 
 use std::path::Path;
 
-use maud::{Markup, html};
+use maud::Markup;
+use maud::html;
 
-use super::{badge, timeline};
-use crate::{
-    cluster::read_log,
-    history::{Course, stored},
-    report::{CaseResult, ScenarioResult, StepStatus, evidence},
-    text::{self, one_line},
-};
+use super::badge;
+use super::timeline;
+use crate::outcome::CaseResult;
+use crate::outcome::StepStatus;
+use crate::process::read_log;
+use crate::report::ScenarioResult;
+use crate::report::evidence;
+use crate::text::one_line;
+use crate::text::{self};
+use kueue_conformance_checks::history::stored;
+use kueue_conformance_checks::timeline::Course;
 
 /// Of each log. The evidence folder has more.
 const LOG_BYTES: u64 = 12 << 10;

@@ -3,12 +3,23 @@
 mod case;
 mod timeline;
 
-use std::{collections::HashMap, path::Path};
+use std::collections::HashMap;
+use std::path::Path;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::DOCTYPE;
+use maud::Markup;
+use maud::PreEscaped;
+use maud::html;
 
-use super::{Counts, Report, ScenarioResult, Standing, Status, standing::Support, terminal};
-use crate::{exit::Exit, text::one_line};
+use super::Counts;
+use super::Report;
+use super::ScenarioResult;
+use super::Standing;
+use super::Status;
+use super::standing::Support;
+use super::terminal;
+use crate::exit::Exit;
+use crate::text::one_line;
 
 /// Beyond these, a case is shown without its picture and logs, so that the page stays small.
 const MAX_ILLUSTRATED: usize = 200;
@@ -133,7 +144,7 @@ fn badge(status: Status) -> Markup {
 /// Groups by `key`, in the order of first appearance.
 fn grouped<'a>(
     scenarios: impl IntoIterator<Item = Numbered<'a>>,
-    key: fn(&'a super::Case) -> &'a str,
+    key: fn(&'a crate::outcome::Case) -> &'a str,
 ) -> Vec<(&'a str, Vec<Numbered<'a>>)> {
     let (mut groups, mut places) = (Vec::new(), HashMap::new());
     for scenario in scenarios {

@@ -6,7 +6,9 @@ mod page;
 mod reporter;
 mod standing;
 
-use std::{fs, path::Path, process::Command};
+use std::fs;
+use std::path::Path;
+use std::process::Command;
 
 use proptest::prelude::*;
 use rstest::rstest;

@@ -1,15 +1,28 @@
 //! Checks a field path, and what is expected there, against the kind's schema and the scenario.
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
-use super::{Among, Mentions, misspelt, terms};
-use crate::{
-    api::{FieldPath, Kind, Scope, Segment, kind},
-    quantity::Quantity,
-    schema::{self, Field, NoField},
-    steps::{Args, Mistake, args::require_among, matcher::Matcher, subject::Subject, table::Edits},
-    text,
-};
+use super::Among;
+use super::Mentions;
+use super::misspelt;
+use super::terms;
+use crate::client::schema::Field;
+use crate::client::schema::NoField;
+use crate::client::schema::{self};
+use crate::steps::Args;
+use crate::steps::Mistake;
+use crate::steps::parse::args::require_among;
+use crate::steps::parse::matcher::Matcher;
+use crate::steps::parse::subject::Subject;
+use crate::steps::parse::table::Edits;
+use crate::text;
+use kueue_conformance_checks::FieldPath;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Scope;
+use kueue_conformance_checks::Segment;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::quantity::Quantity;
 
 /// A path that a step reads or writes, to be checked against the cluster's schema as well.
 #[derive(Clone)]

@@ -14,14 +14,20 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use cucumber::gherkin::{self, StepType};
+use cucumber::gherkin::StepType;
+use cucumber::gherkin::{self};
 use serde_json::Value;
 
-pub use fields::{FieldUse, condition_status};
+pub use fields::FieldUse;
+pub use fields::condition_status;
 pub use spelling::misspelt;
 
-use super::{Args, Needs, StepProblem, table::is_resource};
-use crate::{api::Kind, text};
+use super::Args;
+use super::StepProblem;
+use super::parse::table::is_resource;
+use crate::requirements::Needs;
+use crate::text;
+use kueue_conformance_checks::Kind;
 
 /// Parts of the names of settings and fields that start a timer.
 const TIMERS: [&str; 5] = [

@@ -5,12 +5,17 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Mentions, Written, misspelt};
-use crate::{
-    api::{Kind, Object, items, kind},
-    steps::{Mistake, Needs, StepProblem},
-    text,
-};
+use super::Mentions;
+use super::Written;
+use super::misspelt;
+use crate::requirements::Needs;
+use crate::steps::Mistake;
+use crate::steps::StepProblem;
+use crate::text;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
 
 /// Who refers, to which kind, and where. `*` stands for each element of a list or map.
 const REFERENCES: &[(&[Kind], Kind, &str)] = &[

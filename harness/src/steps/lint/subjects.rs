@@ -1,9 +1,10 @@
 //! Finds subjects that cannot exist, such as `the Workload of` a queue.
 
-use crate::{
-    api::{Kind, Object, kind},
-    steps::{Mistake, Needs},
-};
+use crate::requirements::Needs;
+use crate::steps::Mistake;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
 
 /// The kinds that controllers make, each with the kinds that it can stem from.
 const MADE_FOR: &[(Kind, &[Kind])] = &[

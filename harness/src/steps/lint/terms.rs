@@ -1,7 +1,8 @@
 //! The words of the API that no schema lists: condition types and reasons, labels, and metrics.
 
 use super::Among;
-use crate::api::{Kind, kind};
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::kind;
 
 pub const RESOURCES: &str = "cpu memory ephemeral-storage pods";
 

@@ -1,0 +1,114 @@
+//! Every version of a scenario's objects, in the order in which they were written.
+
+mod state;
+pub mod stored;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use state::State;
+
+use crate::Kind;
+use crate::Object;
+
+/// Bounds memory when an implementation writes without end.
+const MAX_ENTRIES: usize = 100_000;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub revision: u64,
+    /// When the harness saw it.
+    pub at: Timestamp,
+    pub kind: Kind,
+    pub deleted: bool,
+    pub object: Arc<Value>,
+}
+
+/// What happened on one cluster.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// Sorted by revision.
+    pub entries: Vec<Entry>,
+    /// The revisions that the harness wrote itself.
+    pub own_writes: BTreeSet<u64>,
+    /// For each start of the implementation, a revision up to which it must know everything.
+    pub restarts: Vec<u64>,
+}
+
+/// One write, with the state that it led to.
+pub struct Moment<'a> {
+    pub entry: &'a Entry,
+    /// The same object before the write.
+    pub previous: Option<&'a Value>,
+    pub state: &'a State,
+    /// All entries up to and including this one.
+    pub past: &'a [Entry],
+}
+
+/// An objection to one write.
+#[derive(Debug)]
+pub struct Breach<E = String> {
+    /// When the harness saw that write.
+    pub moment: Timestamp,
+    pub objection: E,
+}
+
+impl History {
+    /// Shows each write to `visit`, and stops at its first error.
+    pub fn replay<E>(
+        &self,
+        mut visit: impl FnMut(&Moment) -> Result<(), E>,
+    ) -> Result<(), Breach<E>> {
+        let mut state = State::default();
+        for (at, entry) in self.entries.iter().enumerate() {
+            let replaced = state.apply(entry);
+            let previous = replaced
+                .as_deref()
+                .filter(|previous| previous.uid() == entry.object.uid());
+            visit(&Moment {
+                entry,
+                previous,
+                state: &state,
+                past: &self.entries[..=at],
+            })
+            .map_err(|objection| Breach {
+                moment: entry.at,
+                objection,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Whether the implementation started anew between two writes.
+    pub fn restarted_between(&self, earlier: u64, later: u64) -> bool {
+        self.restarts
+            .iter()
+            .any(|known| (earlier..later).contains(known))
+    }
+}
+
+impl Moment<'_> {
+    /// The object, if this write created or changed one of that kind.
+    pub fn written(&self, kind: Kind) -> Option<&Value> {
+        (self.entry.kind == kind && !self.entry.deleted).then_some(&self.entry.object)
+    }
+
+    /// The Workload, if this write gave it a reservation or changed the one that it had.
+    pub fn new_reservation(&self) -> Option<&Value> {
+        self.written(crate::kind::WORKLOAD)
+            .filter(|workload| gains_reservation(self.previous, workload))
+    }
+}
+
+pub fn gains_reservation(previous: Option<&Value>, workload: &Value) -> bool {
+    let is_same = |previous: &Value| {
+        let admission = &workload["status"]["admission"];
+        previous.is_reserved()
+            && (admission.is_null() || *admission == previous["status"]["admission"])
+            && (previous.is("QuotaReserved") || !workload.is("QuotaReserved"))
+    };
+    workload.is_reserved() && !previous.is_some_and(is_same)
+}

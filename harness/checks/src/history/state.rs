@@ -1,0 +1,113 @@
+//! A scenario's objects at one moment, and how they relate.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Entry;
+use crate::Kind;
+use crate::Object;
+use crate::kind;
+use crate::label;
+
+#[derive(Clone, Debug, Default)]
+pub struct State(BTreeMap<&'static str, BTreeMap<String, Arc<Value>>>);
+
+impl State {
+    /// Gives the object that the entry replaces.
+    pub fn apply(&mut self, entry: &Entry) -> Option<Arc<Value>> {
+        let objects = self.0.entry(entry.kind.name).or_default();
+        let name = entry.object.name();
+        if entry.deleted {
+            objects.remove(name)
+        } else {
+            objects.insert(name.to_owned(), entry.object.clone())
+        }
+    }
+
+    pub fn get(&self, kind: Kind, name: &str) -> Option<&Value> {
+        self.0.get(kind.name)?.get(name).map(Arc::as_ref)
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Value> {
+        self.0
+            .get(kind.name)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .map(Arc::as_ref)
+    }
+
+    pub fn everything(&self) -> impl Iterator<Item = &Value> {
+        self.0.values().flat_map(BTreeMap::values).map(Arc::as_ref)
+    }
+
+    /// The objects of a kind that exist because of the object called `origin`, oldest first.
+    pub fn made_for(&self, kind: Kind, origin: &str) -> Vec<&Value> {
+        let mut found: Vec<_> = self
+            .all(kind)
+            .filter(|object| self.stems_from(object, origin, 4))
+            .collect();
+        found.sort_by_key(|object| {
+            (
+                object["metadata"]["creationTimestamp"].text(),
+                object.revision(),
+            )
+        });
+        found
+    }
+
+    pub fn workload_of(&self, job: &str) -> Option<&Value> {
+        self.made_for(kind::WORKLOAD, job).pop()
+    }
+
+    /// The pods of a Job that have neither ended nor been deleted.
+    pub fn live_pods(&self, job: &str) -> Vec<&Value> {
+        let mut pods = self.made_for(kind::POD, job);
+        pods.retain(|pod| !pod.has_ended() && !pod.is_terminating());
+        pods
+    }
+
+    /// Follows owner references, up to `depth` of them: they may form a cycle.
+    fn stems_from(&self, object: &Value, origin: &str, depth: u8) -> bool {
+        // A worker's copy of a Workload has no owner until its Job arrives, and a pod may outlive its Job.
+        if object.owners().is_empty() {
+            return (object["kind"] == kind::WORKLOAD.name && is_named_for(object.name(), origin))
+                || (object["kind"] == kind::POD.name
+                    && object["metadata"]["labels"][label::JOB_NAME] == origin);
+        }
+        object.owners().iter().any(|owner| {
+            let name = owner["name"].text();
+            let above = Kind::named(owner["kind"].text()).and_then(|kind| self.get(kind, name));
+            name == origin
+                || (owner["kind"] == kind::WORKLOAD.name && is_named_for(name, origin))
+                || (depth > 0
+                    && above.is_some_and(|above| self.stems_from(above, origin, depth - 1)))
+        })
+    }
+}
+
+fn is_named_for(workload: &str, job: &str) -> bool {
+    workload
+        .strip_prefix("job-")
+        .and_then(|rest| rest.rsplit_once('-'))
+        .is_some_and(|(name, _hash)| name == job)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[rstest]
+    #[case::owned(json!({"ownerReferences": [{"kind": "Job", "name": "train"}]}), true)]
+    #[case::orphaned(json!({"labels": {"job-name": "train"}}), true)]
+    #[case::orphan_of_another_job(json!({"labels": {"job-name": "other"}}), false)]
+    #[case::plain(json!({}), false)]
+    fn a_pod_stays_its_jobs_when_orphaned(#[case] metadata: Value, #[case] is_its: bool) {
+        let pod = json!({"kind": "Pod", "metadata": metadata});
+        assert_eq!(State::default().stems_from(&pod, "train", 4), is_its);
+    }
+}

@@ -1,0 +1,301 @@
+//! At rest, each queue's counts and usage equal those recomputed from its Workloads.
+
+use serde_json::Value;
+
+use super::usage::Reclaim;
+use super::usage::Usage;
+use super::usage::{self};
+use crate::Object;
+use crate::defect::Defect;
+use crate::defect::Tolerated;
+use crate::history::State;
+use crate::items;
+use crate::kind;
+use crate::quantity::Quantity;
+
+pub const PROMISE: &str = "at rest, each queue's counts and usage equal those of its Workloads";
+
+/// How an implementation is meant to count.
+#[derive(Clone, Default)]
+pub struct Rules {
+    pub tolerated: Tolerated,
+    /// Whether the gate `ReclaimablePods` is on. Unknown if the manager's settings cannot be read.
+    pub reclaims: Option<bool>,
+}
+
+/// One half of a queue's status.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Reserving,
+    Pending,
+}
+
+pub fn balance(state: &State, rules: &Rules) -> Result<(), String> {
+    let mut queues = (state.all(kind::CLUSTER_QUEUE)).chain(state.all(kind::LOCAL_QUEUE));
+    queues.try_for_each(|queue| {
+        audit(state, queue, Part::Reserving, rules)?;
+        audit(state, queue, Part::Pending, rules)
+    })
+}
+
+/// For a queue of either kind.
+pub fn audit(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<(), String> {
+    let is_local = queue["kind"] == kind::LOCAL_QUEUE.name;
+    let cluster_queue = match is_local {
+        true => queue["spec"]["clusterQueue"].text(),
+        false => queue.name(),
+    };
+    let own = (state.all(kind::WORKLOAD))
+        .filter(|workload| !is_local || workload["spec"]["queueName"] == queue.name());
+    let mismatch = match part {
+        Part::Reserving => {
+            let assigned = own.filter(|workload| usage::cluster_queue(workload) == cluster_queue);
+            let terms = state.get(kind::CLUSTER_QUEUE, cluster_queue);
+            audit_reserving(queue, terms.unwrap_or(&Value::Null), assigned, rules)
+        }
+        Part::Pending => {
+            let feeds = |local: &Value| {
+                matches!(local["spec"]["stopPolicy"].text(), "" | "None")
+                    && local["spec"]["clusterQueue"] == cluster_queue
+            };
+            let submitted = own.filter(|workload| {
+                let local = state.get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
+                local.is_some_and(feeds)
+            });
+            let is_tolerated = is_local && rules.tolerated.contains_key(&Defect::UncountedHead);
+            audit_pending(queue, submitted, usize::from(is_tolerated))
+        }
+    };
+    mismatch.map_or(Ok(()), |(field, says, due)| {
+        Err(format!(
+            "{} {} says {field} is {says}; its Workloads give {due}",
+            queue["kind"].text(),
+            queue.name()
+        ))
+    })
+}
+
+/// A field of the status, what it says, and what is due.
+type Mismatch = Option<(&'static str, String, String)>;
+
+fn audit_reserving<'a>(
+    queue: &Value,
+    cluster_queue: &Value,
+    assigned: impl Iterator<Item = &'a Value>,
+    rules: &Rules,
+) -> Mismatch {
+    let status = &queue["status"];
+    let reserving: Vec<_> = assigned.filter(|workload| workload.holds_quota()).collect();
+    let admitted: Vec<_> = reserving
+        .iter()
+        .copied()
+        .filter(|workload| workload.is("Admitted"))
+        .collect();
+    let ways: &[_] = match rules.reclaims {
+        Some(true) => &[Reclaim::FromRequested, Reclaim::FromGranted],
+        Some(false) => &[Reclaim::Never],
+        None => &[Reclaim::FromRequested, Reclaim::FromGranted, Reclaim::Never],
+    };
+    for (count, amounts, workloads) in [
+        ("reservingWorkloads", "flavorsReservation", &reserving),
+        ("admittedWorkloads", "flavorsUsage", &admitted),
+    ] {
+        let says = status[count].number();
+        if usize::try_from(says) != Ok(workloads.len()) {
+            return Some((count, says.to_string(), workloads.len().to_string()));
+        }
+        let says = reported(&status[amounts]);
+        let total = |way: &Reclaim| usage::total(workloads.iter().copied(), *way);
+        let due = Vec::from_iter(
+            ways.iter()
+                .map(|way| listed_only(total(way), cluster_queue)),
+        );
+        if !due.contains(&says) {
+            return Some((amounts, describe(&says), describe(due.first()?)));
+        }
+    }
+    None
+}
+
+fn audit_pending<'a>(
+    queue: &Value,
+    submitted: impl Iterator<Item = &'a Value>,
+    may_go_uncounted: usize,
+) -> Mismatch {
+    let waiting: Vec<_> = submitted
+        .filter(|workload| {
+            !workload.is_reserved() && workload.is_active() && !workload.is("Finished")
+        })
+        .collect();
+    let queued = waiting
+        .iter()
+        .filter(|workload| !may_be_held_back(workload))
+        .count();
+    let says = queue["status"]["pendingWorkloads"].number();
+    let allowed = queued.saturating_sub(may_go_uncounted)..=waiting.len();
+    let is_right = usize::try_from(says).is_ok_and(|says| allowed.contains(&says));
+    (!is_right).then(|| ("pendingWorkloads", says.to_string(), queued.to_string()))
+}
+
+/// A Workload in back-off, or a pod group that lacks pods, waits outside the queue, so it may
+/// or may not be counted.
+fn may_be_held_back(workload: &Value) -> bool {
+    workload
+        .condition("Requeued")
+        .is_some_and(|requeued| requeued["status"] == "False")
+        || workload.is("WaitingForReplacementPods")
+        || !workload["status"]["requeueState"]["requeueAt"].is_null()
+        || items(&workload["status"]["admissionChecks"])
+            .iter()
+            .any(|check| check["state"] == "Retry" || check["state"] == "Rejected")
+}
+
+fn entries(flavors: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    items(flavors).iter().flat_map(|flavor| {
+        items(&flavor["resources"])
+            .iter()
+            .map(|resource| (flavor["name"].text(), resource))
+    })
+}
+
+pub fn reported(flavors: &Value) -> Usage {
+    let mut usage = Usage::new();
+    for (flavor, resource) in entries(flavors) {
+        usage::add(
+            &mut usage,
+            flavor,
+            resource["name"].text(),
+            Quantity::of(&resource["total"]).unwrap_or_default(),
+        );
+    }
+    usage
+}
+
+/// A status lists what the ClusterQueue's spec lists, so usage of a flavor that an edit removed
+/// from it has no place there.
+fn listed_only(mut usage: Usage, cluster_queue: &Value) -> Usage {
+    let listed: Vec<_> = items(&cluster_queue["spec"]["resourceGroups"])
+        .iter()
+        .flat_map(|group| entries(&group["flavors"]))
+        .collect();
+    usage.retain(|(flavor, resource), _| {
+        listed
+            .iter()
+            .any(|(name, entry)| name == flavor && entry["name"] == *resource)
+    });
+    usage
+}
+
+fn describe(usage: &Usage) -> String {
+    let amounts: Vec<_> = usage
+        .iter()
+        .map(|((flavor, resource), amount)| format!("{amount} {resource} of {flavor}"))
+        .collect();
+    if amounts.is_empty() {
+        "nothing".to_owned()
+    } else {
+        amounts.join(", ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::Kind;
+    use crate::history::Entry;
+
+    /// Three Workloads wait, and their queues give these counts.
+    fn counted(by_cluster_queue: u32, by_local_queue: u32) -> State {
+        let queue = |kind, pending| json!({"kind": kind, "metadata": {"name": "q"}, "spec": {"clusterQueue": "q"}, "status": {"pendingWorkloads": pending}});
+        let waiting = ["a", "b", "c"].map(
+            |name| json!({"kind": "Workload", "metadata": {"name": name}, "spec": {"queueName": "q"}}),
+        );
+        let queues = [
+            queue("ClusterQueue", by_cluster_queue),
+            queue("LocalQueue", by_local_queue),
+        ];
+        state_of(waiting.into_iter().chain(queues))
+    }
+
+    fn state_of(objects: impl IntoIterator<Item = Value>) -> State {
+        let mut state = State::default();
+        for object in objects {
+            state.apply(&Entry {
+                revision: 0,
+                at: jiff::Timestamp::MIN,
+                kind: Kind::named(object["kind"].text()).unwrap(),
+                deleted: false,
+                object: Arc::new(object),
+            });
+        }
+        state
+    }
+
+    #[rstest]
+    #[case::exact(3, 3, [true, true])]
+    #[case::head_left_out(3, 2, [false, true])]
+    #[case::two_left_out(3, 1, [false, false])]
+    #[case::one_too_many(3, 4, [false, false])]
+    #[case::left_out_of_the_cluster_queue(2, 3, [false, false])]
+    fn only_the_named_defect_is_tolerated(
+        #[case] by_cluster_queue: u32,
+        #[case] by_local_queue: u32,
+        #[case] balances: [bool; 2],
+    ) {
+        let state = counted(by_cluster_queue, by_local_queue);
+        let targets = [
+            Tolerated::new(),
+            [(Defect::UncountedHead, "why".to_owned())].into(),
+        ];
+        let rules = targets.map(|tolerated| Rules {
+            tolerated,
+            ..Rules::default()
+        });
+        assert_eq!(rules.map(|it| balance(&state, &it).is_ok()), balances);
+    }
+
+    #[rstest]
+    #[case::lacks_pods("True", true)]
+    #[case::has_them_again("False", false)]
+    fn a_group_that_lacks_pods_need_not_be_counted(#[case] lacks: &str, #[case] balances: bool) {
+        let conditions = json!([{"type": "WaitingForReplacementPods", "status": lacks}]);
+        let state = state_of([
+            json!({"kind": "LocalQueue", "metadata": {"name": "q"}, "spec": {"clusterQueue": "q"}}),
+            json!({"kind": "Workload", "spec": {"queueName": "q"}, "status": {"conditions": conditions}}),
+        ]);
+        assert_eq!(balance(&state, &Rules::default()).is_ok(), balances);
+    }
+
+    #[rstest]
+    #[case::on(Some(true), [true, false])]
+    #[case::off(Some(false), [false, true])]
+    #[case::unknown(None, [true, true])]
+    fn reclaimable_pods_free_quota_only_with_their_gate(
+        #[case] reclaims: Option<bool>,
+        #[case] balances: [bool; 2],
+    ) {
+        let cpu = |total| json!([{"name": "f", "resources": [{"name": "cpu", "total": total}]}]);
+        let assignment = json!({"name": "main", "count": 2, "flavors": {"cpu": "f"}, "resourceUsage": {"cpu": "2"}});
+        let workload = json!({"kind": "Workload", "spec": {"podSets": [{"name": "main", "count": 2}]}, "status": {
+            "admission": {"clusterQueue": "q", "podSetAssignments": [assignment]},
+            "reclaimablePods": [{"name": "main", "count": 1}],
+        }});
+        let rules = Rules {
+            reclaims,
+            ..Rules::default()
+        };
+        let balances_at = |total| {
+            let queue = json!({
+                "kind": "ClusterQueue", "metadata": {"name": "q"}, "spec": {"resourceGroups": [{"flavors": cpu(total)}]},
+                "status": {"reservingWorkloads": 1, "flavorsReservation": cpu(total)},
+            });
+            balance(&state_of([queue, workload.clone()]), &rules).is_ok()
+        };
+        assert_eq!(["1", "2"].map(balances_at), balances);
+    }
+}

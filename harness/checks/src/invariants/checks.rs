@@ -1,0 +1,81 @@
+//! A Workload becomes admitted only with quota reserved and every check Ready.
+
+use serde_json::Value;
+
+use super::spec_versions::Editions;
+use super::usage;
+use crate::Object;
+use crate::history::Breach;
+use crate::history::History;
+use crate::items;
+use crate::kind;
+
+pub fn judge(history: &History) -> Result<(), Breach> {
+    let mut queues = Editions::of(kind::CLUSTER_QUEUE);
+    history.replay(|moment| {
+        queues.observe(history, moment);
+        let newly_admitted = |workload: &&Value| {
+            workload.is("Admitted")
+                && !moment
+                    .previous
+                    .is_some_and(|previous| previous.is("Admitted"))
+        };
+        match moment
+            .written(kind::WORKLOAD)
+            .filter(newly_admitted)
+            .and_then(|workload| Some((workload, objection(workload, &queues)?)))
+        {
+            Some((workload, objection)) => Err(format!(
+                "at revision {}, Workload {} became admitted {objection}",
+                moment.entry.revision,
+                workload.name()
+            )),
+            None => Ok(()),
+        }
+    })
+}
+
+fn objection(workload: &Value, queues: &Editions) -> Option<String> {
+    if !workload.is("QuotaReserved") || workload["status"]["admission"].is_null() {
+        return Some("without a reservation".to_owned());
+    }
+    if let Some(check) = items(&workload["status"]["admissionChecks"])
+        .iter()
+        .find(|check| check["state"] != "Ready")
+    {
+        return Some(format!(
+            "while check {} was {}",
+            check["name"].text(),
+            check["state"].text()
+        ));
+    }
+    // An objection only if every spec in play asks for a check that is missing.
+    let missing: Option<Vec<_>> = queues
+        .of_name(usage::cluster_queue(workload))
+        .map(|queue| missing_check(queue, workload))
+        .collect();
+    missing?
+        .first()
+        .map(|check| format!("without its queue's check {check}"))
+}
+
+fn missing_check<'a>(queue: &'a Value, workload: &Value) -> Option<&'a str> {
+    let assignments = items(&workload["status"]["admission"]["podSetAssignments"]);
+    let is_assigned = |flavor: &Value| {
+        assignments
+            .iter()
+            .filter_map(|set| set["flavors"].as_object())
+            .any(|flavors| flavors.values().any(|used| used == flavor))
+    };
+    let applies = |rule: &&Value| {
+        items(&rule["onFlavors"]).is_empty() || items(&rule["onFlavors"]).iter().any(is_assigned)
+    };
+    let rules = items(&queue["spec"]["admissionChecksStrategy"]["admissionChecks"])
+        .iter()
+        .filter(applies);
+    rules.map(|rule| rule["name"].text()).find(|name| {
+        items(&workload["status"]["admissionChecks"])
+            .iter()
+            .all(|check| check["name"] != *name)
+    })
+}

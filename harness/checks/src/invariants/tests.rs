@@ -1,0 +1,242 @@
+//! The edges of the invariants, on made-up histories. Live control planes cover the plain cases.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rstest::rstest;
+use serde_json::Value;
+use serde_json::json;
+
+use crate::Kind;
+use crate::Object;
+use crate::history::Entry;
+use crate::history::History;
+use crate::put;
+
+/// One write per object, at revisions from 1.
+fn history(objects: impl IntoIterator<Item = Value>) -> History {
+    let entry = |(mut object, revision): (Value, u64)| {
+        let (kind, uid) = (
+            Kind::named(object["kind"].text()).unwrap(),
+            json!(object.name()),
+        );
+        put(&mut object, &["metadata", "uid"], uid);
+        Entry {
+            revision,
+            at: Timestamp::UNIX_EPOCH,
+            kind,
+            deleted: false,
+            object: Arc::new(object),
+        }
+    };
+    History {
+        entries: objects.into_iter().zip(1..).map(entry).collect(),
+        ..History::default()
+    }
+}
+
+fn broken(history: &History) -> Option<&'static str> {
+    super::judge(history)
+        .err()
+        .map(|violation| violation.invariant)
+}
+
+fn with(mut object: Value, fields: &[&str], value: Value) -> Value {
+    put(&mut object, fields, value);
+    object
+}
+
+fn holder(kind: &str, name: &str, parent: &str, terms: Value) -> Value {
+    let parent_field = if kind == "Cohort" {
+        "parentName"
+    } else {
+        "cohortName"
+    };
+    json!({"kind": kind, "metadata": {"name": name, "generation": 1}, "spec": {
+        parent_field: parent,
+        "resourceGroups": [{"flavors": [{"name": "f", "resources": [with(terms, &["name"], json!("cpu"))]}]}],
+    }})
+}
+
+fn queue(name: &str, cohort: &str, terms: Value) -> Value {
+    holder("ClusterQueue", name, cohort, terms)
+}
+
+fn pending(name: &str, pods: i64) -> Value {
+    json!({"kind": "Workload", "metadata": {"name": name, "generation": 1}, "spec": {"podSets": [{"name": "main", "count": pods}]}})
+}
+
+fn reserved(name: &str, queue: &str, pods: i64) -> Value {
+    with(
+        pending(name, pods),
+        &["status"],
+        json!({
+            "conditions": [{"type": "QuotaReserved", "status": "True", "observedGeneration": 1}],
+            "admission": {"clusterQueue": queue, "podSetAssignments": [{"name": "main", "count": pods, "flavors": {"cpu": "f"}, "resourceUsage": {"cpu": pods}}]},
+        }),
+    )
+}
+
+#[rstest]
+#[case::borrows_what_is_idle(json!({"nominalQuota": 1}), json!({"nominalQuota": 2}), 3, None)]
+#[case::exceeds_the_cohort(json!({"nominalQuota": 1}), json!({"nominalQuota": 2}), 4, Some("quota"))]
+#[case::exceeds_its_borrowing_limit(json!({"nominalQuota": 1, "borrowingLimit": 1}), json!({"nominalQuota": 2}), 3, Some("quota"))]
+#[case::takes_what_is_lent(json!({"nominalQuota": 1}), json!({"nominalQuota": 5, "lendingLimit": 1}), 2, None)]
+#[case::takes_what_is_not_lent(json!({"nominalQuota": 1}), json!({"nominalQuota": 5, "lendingLimit": 1}), 3, Some("quota"))]
+fn quota_in_a_cohort(
+    #[case] own: Value,
+    #[case] other: Value,
+    #[case] pods: i64,
+    #[case] expected: Option<&str>,
+) {
+    assert_eq!(
+        broken(&history([
+            queue("a", "c", own),
+            queue("b", "c", other),
+            reserved("w", "a", pods)
+        ])),
+        expected
+    );
+}
+
+#[rstest]
+#[case(3, None)]
+#[case(4, Some("quota"))]
+fn quota_in_a_tree(#[case] pods: i64, #[case] expected: Option<&str>) {
+    let root = holder("Cohort", "root", "", json!({"nominalQuota": 9}));
+    let branch = holder(
+        "Cohort",
+        "c",
+        "root",
+        json!({"nominalQuota": 0, "borrowingLimit": 2}),
+    );
+    assert_eq!(
+        broken(&history([
+            root,
+            branch,
+            queue("a", "c", json!({"nominalQuota": 1})),
+            reserved("w", "a", pods)
+        ])),
+        expected
+    );
+}
+
+#[rstest]
+#[case::finished(&["status", "conditions"], json!([{"type": "QuotaReserved", "status": "True"}, {"type": "Finished", "status": "True"}]), None)]
+#[case::deactivated(&["spec", "active"], json!(false), None)]
+#[case::one_pod_reclaimable(&["status", "reclaimablePods"], json!([{"name": "main", "count": 1}]), None)]
+#[case::only_evicted(&["status", "conditions"], json!([{"type": "QuotaReserved", "status": "True"}, {"type": "Evicted", "status": "True"}]), Some("quota"))]
+fn what_frees_quota(#[case] field: &[&str], #[case] value: Value, #[case] expected: Option<&str>) {
+    let first = reserved("first", "a", 2);
+    let writes = [
+        queue("a", "", json!({"nominalQuota": 2})),
+        first.clone(),
+        with(first, field, value),
+        reserved("second", "a", 1),
+    ];
+    assert_eq!(broken(&history(writes)), expected);
+}
+
+#[rstest]
+#[case::raced(1, &[], None)]
+#[case::acknowledged(2, &[], Some("quota"))]
+#[case::restarted(1, &[2], Some("quota"))]
+#[case::restarted_before_the_edit(1, &[1], None)]
+fn a_lowered_quota_binds_once_it_is_known(
+    #[case] observed: i64,
+    #[case] restarts: &[u64],
+    #[case] expected: Option<&str>,
+) {
+    let lowered = with(
+        queue("a", "", json!({"nominalQuota": 1})),
+        &["metadata", "generation"],
+        json!(2),
+    );
+    let answered = with(
+        lowered.clone(),
+        &["status", "conditions"],
+        json!([{"type": "Active", "observedGeneration": observed}]),
+    );
+    let mut history = history([
+        queue("a", "", json!({"nominalQuota": 2})),
+        lowered,
+        answered,
+        reserved("w", "a", 2),
+    ]);
+    history.restarts = restarts.to_vec();
+    assert_eq!(broken(&history), expected);
+}
+
+#[rstest]
+#[case::raced_a_user(true, &[], None)]
+#[case::after_a_restart(true, &[3], Some("final"))]
+#[case::deactivated_by_the_implementation(false, &[], Some("final"))]
+fn a_deactivation_binds_once_it_is_known(
+    #[case] by_user: bool,
+    #[case] restarts: &[u64],
+    #[case] expected: Option<&str>,
+) {
+    let inactive = |workload| {
+        with(
+            with(workload, &["spec", "active"], json!(false)),
+            &["metadata", "generation"],
+            json!(2),
+        )
+    };
+    let mut history = history([
+        queue("a", "", json!({"nominalQuota": 1})),
+        pending("w", 1),
+        inactive(pending("w", 1)),
+        inactive(reserved("w", "a", 1)),
+    ]);
+    history.own_writes.extend(by_user.then_some(3));
+    history.restarts = restarts.to_vec();
+    assert_eq!(broken(&history), expected);
+}
+
+#[rstest]
+#[case::ready(json!([{"name": "audit", "state": "Ready"}]), None)]
+#[case::pending(json!([{"name": "audit", "state": "Pending"}]), Some("checks"))]
+#[case::left_out(json!([]), Some("checks"))]
+fn admission_needs_the_checks_of_the_queue(#[case] checks: Value, #[case] expected: Option<&str>) {
+    let checked = with(
+        queue("a", "", json!({"nominalQuota": 1})),
+        &["spec", "admissionChecksStrategy"],
+        json!({"admissionChecks": [{"name": "audit"}]}),
+    );
+    let conditions = json!([{"type": "QuotaReserved", "status": "True"}, {"type": "Admitted", "status": "True"}]);
+    let admitted = with(
+        with(reserved("w", "a", 1), &["status", "conditions"], conditions),
+        &["status", "admissionChecks"],
+        checks,
+    );
+    assert_eq!(broken(&history([checked, admitted])), expected);
+}
+
+#[rstest]
+#[case::admitted("True", "p", json!([]), None)]
+#[case::not_admitted("False", "p", json!([]), Some("gate"))]
+#[case::admitted_for_another_pod("True", "other", json!([]), Some("gate"))]
+#[case::only_a_foreign_gate_is_left("False", "p", json!([{"name": "example.com/wait"}]), Some("gate"))]
+#[case::only_a_foreign_gate_is_lifted("False", "p", json!([{"name": "kueue.x-k8s.io/admission"}]), None)]
+fn a_pod_is_ungated_only_while_its_workload_is_admitted(
+    #[case] admitted: &str,
+    #[case] owner: &str,
+    #[case] gates_left: Value,
+    #[case] expected: Option<&str>,
+) {
+    let pod = |gates| json!({"kind": "Pod", "metadata": {"name": "p"}, "spec": {"schedulingGates": gates}});
+    let conditions = json!([{"type": "QuotaReserved", "status": "True"}, {"type": "Admitted", "status": admitted}]);
+    let workload = with(
+        with(reserved("w", "a", 1), &["status", "conditions"], conditions),
+        &["metadata", "ownerReferences"],
+        json!([{"kind": "Pod", "name": owner, "uid": owner}]),
+    );
+    let writes = [
+        queue("a", "", json!({"nominalQuota": 1})),
+        pod(json!([{"name": "example.com/wait"}, {"name": "kueue.x-k8s.io/admission"}])),
+        workload,
+        pod(gates_left),
+    ];
+    assert_eq!(broken(&history(writes)), expected);
+}

@@ -1,0 +1,306 @@
+//! The work that Kubernetes' own components owe a scenario, as its objects show it.
+
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::Object;
+use crate::history::Entry;
+use crate::history::State;
+use crate::items;
+use crate::kind;
+
+pub const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
+/// The history is examined at this interval, since only delays of seconds matter.
+const RESOLUTION: SignedDuration = SignedDuration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Component {
+    Scheduler,
+    JobController,
+    /// Those of Deployments, ReplicaSets and disruption budgets.
+    OtherController,
+    CronJobController,
+    GarbageCollector,
+    Kubelet,
+}
+
+/// Something that a component has yet to do to an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Task {
+    pub component: Component,
+    verb: &'static str,
+    /// Its kind and name.
+    pub object: String,
+    generation: i64,
+}
+
+impl Task {
+    /// The others wait for a schedule, for discovery or for real containers, so only never
+    /// finishing is a fault.
+    pub fn is_due_at_once(&self) -> bool {
+        self.component <= Component::OtherController
+    }
+}
+
+/// To be continued with a length of time.
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let component = match self.component {
+            Component::Scheduler => "the scheduler of pods",
+            Component::JobController => "the controller manager's Job controller",
+            Component::OtherController => "the controller manager",
+            Component::CronJobController => "the controller manager's CronJob controller",
+            Component::GarbageCollector => "the controller manager's garbage collector",
+            Component::Kubelet => "the kubelet",
+        };
+        write!(f, "{component} did not {} {}", self.verb, self.object)
+    }
+}
+
+/// How long tasks have taken.
+#[derive(Default)]
+pub struct Delays {
+    pub open: BTreeMap<Task, Duration>,
+    /// The slowest of the finished ones that were due at once.
+    pub longest: Option<(Duration, Task)>,
+}
+
+pub fn delays(entries: &[Entry], now: Timestamp) -> Delays {
+    let mut state = State::default();
+    let (mut since, mut longest) = (BTreeMap::<Task, Timestamp>::new(), None);
+    let age = |from: Timestamp, to: Timestamp| {
+        Duration::try_from(to.duration_since(from)).unwrap_or_default()
+    };
+    let mut examined = Timestamp::MIN;
+    for (at, entry) in entries.iter().enumerate() {
+        state.apply(entry);
+        let next = entries.get(at + 1).map(|next| next.at);
+        if next.is_some_and(|next| next.duration_since(examined) < RESOLUTION) {
+            continue;
+        }
+        examined = entry.at;
+        let open = open_tasks(&state, &entries[..=at]);
+        // What is open here stays so until the next write.
+        let until = next.unwrap_or(entry.at);
+        since.retain(|task, _| open.contains(task));
+        for task in open {
+            let began = *since.entry(task.clone()).or_insert(entry.at);
+            if task.is_due_at_once() {
+                longest = longest.max(Some((age(began, until), task)));
+            }
+        }
+    }
+    let open = since.into_iter().map(|(task, at)| (task, age(at, now)));
+    Delays {
+        open: open.collect(),
+        longest,
+    }
+}
+
+/// `past` is the history that led to `state`.
+pub fn open_tasks(state: &State, past: &[Entry]) -> BTreeSet<Task> {
+    let deleted = past.iter().filter(|entry| entry.deleted);
+    let deleted: BTreeSet<_> = deleted.map(|entry| entry.object.uid()).collect();
+    let task = |object: &Value| {
+        let of_kind = object["kind"].text();
+        let own = match of_kind {
+            "Pod" => on_pod(object),
+            "Job" => on_job(state, object),
+            "CronJob" => on_cron_job(state, object),
+            "Deployment" | "ReplicaSet" | "PodDisruptionBudget" => {
+                (object["status"]["observedGeneration"].number() < object.generation())
+                    .then_some((Component::OtherController, "act on"))
+            }
+            _ => None,
+        };
+        let (component, verb) = own.or_else(|| garbage(object, &deleted))?;
+        Some(Task {
+            object: format!("{of_kind} {}", object.name()),
+            generation: object.generation(),
+            component,
+            verb,
+        })
+    };
+    state.everything().filter_map(task).collect()
+}
+
+type Owed = Option<(Component, &'static str)>;
+
+fn has_finalizer(object: &Value, wanted: &str) -> bool {
+    let finalizers = items(&object["metadata"]["finalizers"]);
+    finalizers.iter().any(|name| name == wanted)
+}
+
+fn on_pod(pod: &Value) -> Owed {
+    let spec = &pod["spec"];
+    if pod.has_ended() {
+        let is_uncounted = has_finalizer(pod, TRACKING_FINALIZER);
+        return is_uncounted.then_some((Component::JobController, "count the ended"));
+    }
+    if !spec["nodeName"].is_null() {
+        return match pod["status"]["phase"].text() {
+            _ if pod.is_terminating() => Some((Component::Kubelet, "stop")),
+            "Pending" => Some((Component::Kubelet, "start")),
+            _ => None,
+        };
+    }
+    let scheduler = spec["schedulerName"].text();
+    let has_scheduler =
+        scheduler == "default-scheduler" || scheduler.starts_with("kueue-conformance");
+    let was_tried =
+        (pod.condition("PodScheduled")).is_some_and(|said| said["reason"] != "SchedulingGated");
+    let is_held = pod.is_terminating() || !items(&spec["schedulingGates"]).is_empty();
+    (has_scheduler && !was_tried && !is_held).then_some((Component::Scheduler, "look at"))
+}
+
+/// Whether it is for this cluster's Job controller to run the Job.
+fn runs_here(state: &State, job: &Value) -> bool {
+    // Where `managedBy` is not served, a dispatched Job shows the status of its copy.
+    let may_be_dispatched = state.all(kind::MULTIKUEUE_CLUSTER).next().is_some();
+    let manager = job["spec"]["managedBy"].as_str();
+    manager.is_none_or(|name| name == "kubernetes.io/job-controller")
+        && !may_be_dispatched
+        && !job.is_over()
+        && !job.is_terminating()
+}
+
+fn pods_of<'a>(state: &'a State, owner: &'a Value) -> impl Iterator<Item = &'a Value> {
+    let is_own = |pod: &&Value| pod.owners().iter().any(|it| it["uid"] == owner.uid());
+    (state.all(kind::POD).filter(is_own)).filter(|pod| !pod.is_terminating())
+}
+
+/// A webhook or a quota has turned down what a controller tried to create for the object.
+fn was_refused(state: &State, owner: &Value) -> bool {
+    let mut events = state.all(kind::EVENT);
+    events.any(|it| it["reason"] == "FailedCreate" && it["involvedObject"]["uid"] == owner.uid())
+}
+
+fn on_job(state: &State, job: &Value) -> Owed {
+    if !runs_here(state, job) {
+        return None;
+    }
+    let live = pods_of(state, job).filter(|pod| !pod.has_ended()).count();
+    let ready = pods_of(state, job).filter(|pod| pod.is("Ready")).count();
+    let says = |field: &str| usize::try_from(job["status"][field].number()).unwrap_or_default();
+    let verb = match job.is_suspended() {
+        true if live > 0 => "stop the pods of",
+        _ if was_refused(state, job) => return None,
+        false if job["status"]["startTime"].is_null() || job.is("Suspended") => "start",
+        _ if says("active") != live => "count the pods of",
+        _ if !job["status"]["ready"].is_null() && says("ready") != ready => "count the pods of",
+        _ => return None,
+    };
+    Some((Component::JobController, verb))
+}
+
+fn on_cron_job(state: &State, cron_job: &Value) -> Owed {
+    let has_not_run = cron_job["status"]["lastScheduleTime"].is_null();
+    (has_not_run && !cron_job.is_suspended() && !was_refused(state, cron_job))
+        .then_some((Component::CronJobController, "make a Job for"))
+}
+
+fn garbage(object: &Value, deleted: &BTreeSet<&str>) -> Owed {
+    let owners = object.owners();
+    let is_due = match object.is_terminating() {
+        true => has_finalizer(object, "orphan"),
+        false => !owners.is_empty() && owners.iter().all(|it| deleted.contains(it["uid"].text())),
+    };
+    is_due.then_some((Component::GarbageCollector, "delete"))
+}
+
+/// Whether every pod exists that the Jobs and Deployments of `origin` are to have now.
+pub fn pods_are_made(state: &State, origin: &str) -> Result<(), String> {
+    let with_children = |kind| {
+        state
+            .get(kind, origin)
+            .into_iter()
+            .chain(state.made_for(kind, origin))
+    };
+    let jobs = with_children(kind::JOB).filter(|job| runs_here(state, job) && !job.is_suspended());
+    let of_jobs = jobs.map(|job| {
+        let unfinished = pods_of(state, job).filter(|pod| pod["status"]["phase"] != "Succeeded");
+        let (spec, succeeded) = (&job["spec"], job["status"]["succeeded"].number());
+        let due = match spec["completions"].as_i64() {
+            Some(completions) => spec["parallelism"].number().min(completions - succeeded),
+            None if succeeded > 0 => 0,
+            None => spec["parallelism"].number(),
+        };
+        (job, unfinished.count(), due)
+    });
+    let of_sets = with_children(kind::REPLICA_SET).map(|set| {
+        let due = set["spec"]["replicas"].number();
+        (set, pods_of(state, set).count(), due)
+    });
+    let lacking = of_jobs.chain(of_sets).find(|(owner, made, due)| {
+        i64::try_from(*made).is_ok_and(|made| made < *due) && !was_refused(state, owner)
+    });
+    lacking.map_or(Ok(()), |(owner, made, due)| {
+        Err(format!("{} has {made} of its {due} pods", owner.name()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::Kind;
+
+    fn entry(second: i64, object: &Value) -> Entry {
+        Entry {
+            revision: 0,
+            at: Timestamp::from_second(second).unwrap(),
+            kind: Kind::named(object["kind"].text()).unwrap(),
+            deleted: false,
+            object: Arc::new(object.clone()),
+        }
+    }
+
+    fn object(kind: &str, spec: Value, status: Value) -> Value {
+        json!({"kind": kind, "metadata": {"name": "a", "uid": kind}, "spec": spec, "status": status})
+    }
+
+    fn unbound(gates: Value, reason: &str) -> Value {
+        let spec = json!({"schedulerName": "default-scheduler", "schedulingGates": gates});
+        let conditions = json!([{"type": "PodScheduled", "reason": reason}]);
+        object("Pod", spec, json!({ "conditions": conditions }))
+    }
+
+    #[rstest]
+    #[case::gated(unbound(json!([{}]), "SchedulingGated"), None)]
+    #[case::ungated(unbound(json!([]), "SchedulingGated"), Some(Component::Scheduler))]
+    #[case::unschedulable(unbound(json!([]), "Unschedulable"), None)]
+    #[case::bound(object("Pod", json!({"nodeName": "n"}), json!({"phase": "Pending"})), Some(Component::Kubelet))]
+    #[case::suspended(object("Job", json!({"suspend": true}), json!({})), None)]
+    #[case::unsuspended(object("Job", json!({}), json!({})), Some(Component::JobController))]
+    #[case::dispatched(object("Job", json!({"managedBy": "other"}), json!({})), None)]
+    #[case::never_run(object("CronJob", json!({}), json!({})), Some(Component::CronJobController))]
+    fn tells_whose_turn_it_is(#[case] object: Value, #[case] expected: Option<Component>) {
+        let open = delays(&[entry(0, &object)], Timestamp::UNIX_EPOCH).open;
+        assert_eq!(open.keys().next().map(|task| task.component), expected);
+    }
+
+    #[test]
+    fn remembers_a_delay_that_is_over() {
+        let running = object("Pod", json!({"nodeName": "n"}), json!({"phase": "Running"}));
+        let entries = [
+            entry(1, &unbound(json!([]), "SchedulingGated")),
+            entry(8, &running),
+        ];
+        let Delays { open, longest } = delays(&entries, Timestamp::from_second(60).unwrap());
+        let (length, task) = longest.unwrap();
+        assert_eq!(
+            (open.len(), length.as_secs(), task.component),
+            (0, 7, Component::Scheduler)
+        );
+    }
+}

@@ -1,0 +1,33 @@
+//! Judges a recorded history of Kubernetes objects. It has no client and nothing async.
+
+pub mod defect;
+pub mod history;
+pub mod invariants;
+pub mod kind;
+pub mod kubernetes;
+pub mod liveness;
+mod object;
+mod path;
+pub mod quantity;
+mod scope;
+pub mod timeline;
+
+pub use kind::Kind;
+pub use object::Object;
+pub use object::items;
+pub use object::label;
+pub use path::FieldPath;
+pub use path::PathError;
+pub use path::Segment;
+pub use path::put;
+pub use path::take;
+pub use scope::Scope;
+
+/// Deeper than this, cohorts are taken to form a cycle.
+pub const MAX_COHORT_DEPTH: usize = 16;
+
+/// A duration in words, to the millisecond.
+pub fn describe_duration(duration: std::time::Duration) -> String {
+    let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+    humantime::format_duration(std::time::Duration::from_millis(millis)).to_string()
+}

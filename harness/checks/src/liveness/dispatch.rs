@@ -1,0 +1,71 @@
+//! A MultiKueue manager and its workers come to agree.
+
+use serde_json::Value;
+
+use super::Scene;
+use super::none;
+use super::workloads;
+use crate::Object;
+use crate::history::State;
+use crate::items;
+use crate::kind;
+use crate::label;
+
+const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
+const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
+
+pub fn agree(scene: &Scene) -> Result<(), String> {
+    if scene.workers.is_empty() {
+        return Ok(());
+    }
+    none(workloads::reserved(scene.state).filter_map(|workload| undelivered(scene, workload)))?;
+    none(
+        scene
+            .workers
+            .iter()
+            .filter_map(|worker| stray_pod(scene.state, worker)),
+    )
+}
+
+fn undelivered(scene: &Scene, workload: &Value) -> Option<String> {
+    let dispatches = |check: &&Value| {
+        let found = scene.state.get(kind::ADMISSION_CHECK, check["name"].text());
+        found.is_some_and(|found| found["spec"]["controllerName"] == CONTROLLER)
+    };
+    let checks = items(&workload["status"]["admissionChecks"]).iter();
+    let (dispatching, others): (Vec<_>, Vec<_>) = checks.partition(dispatches);
+    if dispatching.is_empty() || others.iter().any(|check| check["state"] != "Ready") {
+        return None;
+    }
+    let name = workload.name();
+    let copies: Vec<_> = scene
+        .workers
+        .iter()
+        .filter_map(|worker| worker.get(kind::WORKLOAD, name))
+        .collect();
+    let is_taken = copies.iter().any(|copy| copy.is("Admitted"));
+    let what = match (workload.is("Admitted"), is_taken) {
+        _ if copies.iter().any(|copy| copy.is("Finished")) => "has finished on a worker only",
+        (true, false) => "is admitted on the manager only",
+        (false, true) => "is admitted on a worker only",
+        (false, false) if copies.is_empty() => "has quota, and is on no worker",
+        _ => return None,
+    };
+    Some(format!("Workload {name} {what}"))
+}
+
+fn stray_pod(manager: &State, worker: &State) -> Option<String> {
+    let is_stray = |pod: &&Value| {
+        let job = pod["metadata"]["labels"][label::JOB_NAME].text();
+        let is_the_workers_own = worker
+            .get(kind::JOB, job)
+            .is_some_and(|job| job["metadata"]["labels"][ORIGIN].is_null());
+        let is_admitted = manager.workload_of(job).is_some_and(|it| it.is("Admitted"));
+        pod.is_running() && !job.is_empty() && !is_the_workers_own && !is_admitted
+    };
+    let pod = worker.all(kind::POD).find(is_stray)?;
+    Some(format!(
+        "pod {} runs on a worker, and the manager has no admitted Workload for it",
+        pod.name()
+    ))
+}

@@ -1,0 +1,200 @@
+//! A Workload that fits its active queue's free nominal quota, with nothing ahead of it, reserves it.
+//!
+//! Whatever would take a scheduler to decide, such as borrowing or affinity, counts as not fitting.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use serde_json::json;
+
+use super::Scene;
+use super::none;
+use super::queues::is_open;
+use super::workloads::job_of;
+use super::workloads::pods_left;
+use super::workloads::{self};
+use crate::Object;
+use crate::history::State;
+use crate::invariants::usage::Reclaim;
+use crate::invariants::usage::Usage;
+use crate::invariants::usage::{self};
+use crate::items;
+use crate::kind;
+use crate::quantity::Quantity;
+
+pub fn none_waits_in_vain(scene: &Scene) -> Result<(), String> {
+    let state = scene.state;
+    // These change what a pod asks for.
+    if state.all(kind::LIMIT_RANGE).next().is_some() {
+        return Ok(());
+    }
+    let usages: BTreeMap<_, _> = state
+        .all(kind::CLUSTER_QUEUE)
+        .map(|queue| (queue.name(), used(scene, queue)))
+        .collect();
+    let serving = state.all(kind::CLUSTER_QUEUE).filter(|queue| {
+        is_open(queue) && queue.is("Active") && queue["spec"]["namespaceSelector"] == json!({})
+    });
+    none(serving.filter_map(|queue| {
+        let room = Room {
+            state,
+            queue,
+            usages: &usages,
+            reclaims: scene.reclaims(),
+        };
+        let (fitting, blocked): (Vec<_>, Vec<_>) =
+            waiting(scene, queue).partition(|workload| room.takes(workload));
+        let priority = |workload: &Value| workload["spec"]["priority"].number();
+        let barrier = blocked
+            .into_iter()
+            .map(priority)
+            .max()
+            .filter(|_| queue["spec"]["queueingStrategy"] == "StrictFIFO");
+        let workload = fitting
+            .into_iter()
+            .find(|workload| Some(priority(workload)) > barrier)?;
+        Some(format!(
+            "Workload {} fits ClusterQueue {}, and has {}",
+            workload.name(),
+            queue.name(),
+            workload.describe_conditions()
+        ))
+    }))
+}
+
+fn waiting<'a>(scene: &'a Scene, queue: &'a Value) -> impl Iterator<Item = &'a Value> {
+    scene.state.all(kind::WORKLOAD).filter(move |workload| {
+        let local = scene
+            .state
+            .get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
+        let requeue_at = workload["status"]["requeueState"]["requeueAt"].text();
+        local.is_some_and(|local| is_open(local) && local["spec"]["clusterQueue"] == queue.name())
+            && workload.is_active()
+            && !workload.is_reserved()
+            && !workload.is("Finished")
+            && !workload.is("WaitingForReplacementPods")
+            && !requeue_at.parse().is_ok_and(|at: Timestamp| at > scene.now)
+    })
+}
+
+/// A shrunk Job counts for the pods that it may still run, however its reclaimable pods are read.
+fn used(scene: &Scene, queue: &Value) -> Usage {
+    let (state, mut sum) = (scene.state, Usage::new());
+    for workload in workloads::reserved(state).filter(|it| usage::cluster_queue(it) == queue.name())
+    {
+        let left = job_of(state, workload).and_then(pods_left);
+        let reclaim = match scene.reclaims() {
+            true => left.map_or(Reclaim::FromRequested, Reclaim::DownTo),
+            false => Reclaim::Never,
+        };
+        for ((flavor, resource), amount) in usage::total([workload], reclaim) {
+            usage::add(&mut sum, &flavor, &resource, amount);
+        }
+    }
+    sum
+}
+
+struct Room<'a> {
+    state: &'a State,
+    queue: &'a Value,
+    /// By ClusterQueue.
+    usages: &'a BTreeMap<&'a str, Usage>,
+    reclaims: bool,
+}
+
+impl Room<'_> {
+    fn takes(&self, workload: &Value) -> bool {
+        let is_blocked = workload
+            .condition("QuotaReserved")
+            .is_some_and(|said| said["reason"] == "Waiting");
+        let [set] = items(&workload["spec"]["podSets"]) else {
+            return false;
+        };
+        let pod = &set["template"]["spec"];
+        let has_extras = ["affinity", "overhead", "resources", "runtimeClassName"]
+            .iter()
+            .any(|field| !pod[field].is_null());
+        if is_blocked || has_extras {
+            return false;
+        }
+        let reclaimable = workload["status"]["reclaimablePods"][0]["count"].number();
+        let left = set["count"].number() - if self.reclaims { reclaimable } else { 0 };
+        let count = set["minCount"].as_i64().unwrap_or(left).min(left);
+        let mut wanted = requests(pod, count);
+        let groups = items(&self.queue["spec"]["resourceGroups"]);
+        let covers = |group: &Value, resource: &str| {
+            items(&group["coveredResources"]).contains(&json!(resource))
+        };
+        if groups.iter().any(|group| covers(group, "pods")) {
+            wanted.insert("pods", Quantity::ONE.share(count, 1));
+        }
+        let is_served = |resource: &&str| {
+            let group = groups.iter().find(|group| covers(group, resource));
+            group.is_some_and(|group| {
+                let own = || wanted.iter().filter(|(other, _)| covers(group, other));
+                items(&group["flavors"]).iter().any(|flavor| {
+                    let name = flavor["name"].text();
+                    self.suits(name, pod)
+                        && own().all(|(resource, amount)| self.is_free(name, resource, *amount))
+                })
+            })
+        };
+        wanted.keys().all(is_served)
+    }
+
+    fn suits(&self, flavor: &str, pod: &Value) -> bool {
+        let Some(flavor) = self.state.get(kind::FLAVOR, flavor) else {
+            return false;
+        };
+        let spec = &flavor["spec"];
+        let tolerates = |toleration: &Value, taint: &Value| {
+            ["key", "value", "effect"]
+                .iter()
+                .all(|field| toleration[field] == taint[field])
+        };
+        let is_tolerated = |taint| {
+            let mut tolerations = items(&pod["tolerations"])
+                .iter()
+                .chain(items(&spec["tolerations"]));
+            tolerations.any(|toleration| tolerates(toleration, taint))
+        };
+        let mut selector = pod["nodeSelector"].as_object().into_iter().flatten();
+        spec["topologyName"].is_null()
+            && selector.all(|(key, value)| spec["nodeLabels"][key] == *value)
+            && items(&spec["nodeTaints"]).iter().all(is_tolerated)
+    }
+
+    /// Quota that another queue may have borrowed is not free.
+    fn is_free(&self, flavor: &str, resource: &str, amount: Quantity) -> bool {
+        let key = (flavor.to_owned(), resource.to_owned());
+        let holds = |queue: &Value, more: Quantity| {
+            let used = self.usages.get(queue.name()).and_then(|all| all.get(&key));
+            let nominal = Quantity::of(&usage::terms(queue, flavor, resource)["nominalQuota"]);
+            used.copied().unwrap_or_default().plus(more) <= nominal.unwrap_or_default()
+        };
+        let shares = |queue: &&Value| !queue["spec"]["cohortName"].is_null();
+        let mut sharing = self.state.all(kind::CLUSTER_QUEUE).filter(shares);
+        holds(self.queue, amount)
+            && (!shares(&self.queue) || sharing.all(|other| holds(other, Quantity::ZERO)))
+    }
+}
+
+/// No less than that many pods ask for: init containers are added to the others.
+fn requests(pod: &Value, count: i64) -> BTreeMap<&str, Quantity> {
+    let mut sums = BTreeMap::<_, Quantity>::new();
+    let containers = items(&pod["containers"])
+        .iter()
+        .chain(items(&pod["initContainers"]));
+    for resources in containers.map(|container| &container["resources"]) {
+        let amounts: BTreeMap<_, _> = ["limits", "requests"]
+            .iter()
+            .flat_map(|field| resources[field].as_object().into_iter().flatten())
+            .collect();
+        for (resource, amount) in amounts {
+            let sum = sums.entry(resource.as_str()).or_default();
+            *sum = sum.plus(Quantity::of(amount).unwrap_or_default().share(count, 1));
+        }
+    }
+    sums
+}

@@ -1,0 +1,90 @@
+//! Queues become active, and deleted objects go.
+
+use serde_json::Value;
+
+use super::Scene;
+use super::none;
+use super::workloads;
+use crate::Object;
+use crate::history::State;
+use crate::invariants::usage;
+use crate::items;
+use crate::kind;
+
+pub fn deletions_end(scene: &Scene) -> Result<(), String> {
+    let state = scene.state;
+    let stuck = state
+        .everything()
+        .filter(|object| object.is_terminating() && !is_in_use(state, object));
+    none(stuck.map(|object| {
+        format!(
+            "{} {} is terminating, with the finalizers {}",
+            object["kind"].text(),
+            object.name(),
+            object["metadata"]["finalizers"]
+        )
+    }))
+}
+
+fn is_in_use(state: &State, object: &Value) -> bool {
+    let (name, of_kind) = (object.name(), object["kind"].text());
+    let mut holders = state
+        .all(kind::CLUSTER_QUEUE)
+        .chain(state.all(kind::COHORT));
+    if of_kind == kind::CLUSTER_QUEUE.name {
+        workloads::reserved(state).any(|workload| usage::cluster_queue(workload) == name)
+    } else if of_kind == kind::FLAVOR.name {
+        holders.any(|holder| flavors(holder).any(|flavor| flavor == name))
+    } else {
+        of_kind == kind::ADMISSION_CHECK.name
+            && holders.any(|holder| checks(holder).any(|check| check == name))
+    }
+}
+
+/// Left out are the queues that other rules may keep inactive: those with several checks, a check
+/// for some flavors only, a topology, or a cohort with a parent.
+pub fn complete_queues_are_active(scene: &Scene) -> Result<(), String> {
+    let state = scene.state;
+    let present = |kind, name: &str| state.get(kind, name).filter(|it| !it.is_terminating());
+    let is_simple = |queue: &&Value| {
+        let rules = items(&queue["spec"]["admissionChecksStrategy"]["admissionChecks"]);
+        let cohort = state.get(kind::COHORT, queue["spec"]["cohortName"].text());
+        cohort.is_none_or(|cohort| cohort["spec"]["parentName"].is_null())
+            && rules.len() <= 1
+            && rules.iter().all(|rule| rule["onFlavors"].is_null())
+    };
+    let lacks_nothing = |queue: &&Value| {
+        let is_plain = |flavor: &Value| flavor["spec"]["topologyName"].is_null();
+        let is_active = |check: &Value| check.is("Active");
+        is_open(queue)
+            && flavors(queue).all(|name| present(kind::FLAVOR, name).is_some_and(is_plain))
+            && checks(queue).all(|name| present(kind::ADMISSION_CHECK, name).is_some_and(is_active))
+    };
+    let queues = state.all(kind::CLUSTER_QUEUE);
+    let due = queues.filter(is_simple).filter(lacks_nothing);
+    none(due.filter(|queue| !queue.is("Active")).map(|queue| {
+        let said = queue.condition("Active").unwrap_or(&Value::Null);
+        format!(
+            "ClusterQueue {} is not active: {}",
+            queue.name(),
+            said["message"].text()
+        )
+    }))
+}
+
+/// Of either kind of queue.
+pub fn is_open(queue: &Value) -> bool {
+    !queue.is_terminating() && matches!(queue["spec"]["stopPolicy"].text(), "" | "None")
+}
+
+fn flavors(holder: &Value) -> impl Iterator<Item = &str> {
+    let groups = items(&holder["spec"]["resourceGroups"]).iter();
+    groups
+        .flat_map(|group| items(&group["flavors"]))
+        .map(|flavor| flavor["name"].text())
+}
+
+fn checks(queue: &Value) -> impl Iterator<Item = &str> {
+    let rules = items(&queue["spec"]["admissionChecksStrategy"]["admissionChecks"]);
+    rules.iter().map(|rule| rule["name"].text())
+}

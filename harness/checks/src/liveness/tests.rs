@@ -1,0 +1,197 @@
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rstest::rstest;
+use serde_json::Value;
+use serde_json::json;
+
+use super::PROMISES;
+use super::Scene;
+use crate::FieldPath;
+use crate::Kind;
+use crate::Object;
+use crate::Scope;
+use crate::history::Entry;
+use crate::history::State;
+
+/// `a` runs in all of the queue's quota, and `b` waits for it.
+const AT_REST: &str = r#"
+- {kind: ResourceFlavor, metadata: {name: plain}}
+- {kind: AdmissionCheck, metadata: {name: fleet}, spec: {controllerName: kueue.x-k8s.io/multikueue}}
+- {kind: LocalQueue, metadata: {name: local}, spec: {clusterQueue: team}}
+- kind: ClusterQueue
+  metadata: {name: team}
+  spec:
+    namespaceSelector: {}
+    resourceGroups: &groups
+      - coveredResources: [cpu]
+        flavors: [{name: plain, resources: [{name: cpu, nominalQuota: 2}]}]
+  status: {conditions: [{type: Active, status: "True"}]}
+- {kind: ClusterQueue, metadata: {name: other}, spec: {stopPolicy: Hold}}
+- {kind: Job, metadata: {name: a, uid: a, labels: &queued {kueue.x-k8s.io/queue-name: local}}, spec: {completions: 2}}
+- {kind: Job, metadata: {name: b, uid: b, labels: *queued}, spec: {suspend: true}}
+- kind: Workload
+  metadata: {name: job-a-1, ownerReferences: [{uid: a}], labels: {kueue.x-k8s.io/job-uid: a}}
+  spec: {queueName: local, podSets: [{name: main, count: 2}]}
+  status:
+    conditions: [{type: QuotaReserved, status: "True"}, {type: Admitted, status: "True"}]
+    admission:
+      clusterQueue: team
+      podSetAssignments: [{name: main, count: 2, flavors: {cpu: plain}, resourceUsage: {cpu: 2}}]
+- kind: Workload
+  metadata: {name: job-b-1, ownerReferences: [{uid: b}]}
+  spec: &waiting
+    queueName: local
+    podSets: [{count: 1, template: {spec: {containers: [{resources: {requests: {cpu: 1}}}]}}}]
+- kind: Workload
+  metadata: {name: big}
+  spec: {queueName: local, podSets: [{count: 9, template: {spec: {containers: [{resources: {limits: {cpu: 1}}}]}}}]}
+"#;
+const ROOM: &str = "team spec.resourceGroups[0].flavors[0].resources[0].nominalQuota 3";
+const TAINT: &str = "[{key: k, value: v, effect: NoSchedule}]";
+
+/// Each edit is an object's name, a path and a value.
+fn state(objects: &str, edits: &[&str]) -> State {
+    let mut state = State::default();
+    for mut object in serde_yaml::from_str::<Vec<Value>>(objects).unwrap() {
+        for edit in edits.iter().flat_map(|edits| edits.split("; ")) {
+            let [name, path, value] = edit.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+                panic!("{edit}")
+            };
+            let value = serde_yaml::from_str(&value.replace("TAINT", TAINT)).unwrap();
+            if object.name() == name {
+                let path: FieldPath = path.parse().unwrap();
+                path.set(&mut object, value, &Scope::named("none")).unwrap();
+            }
+        }
+        state.apply(&Entry {
+            revision: 0,
+            at: Timestamp::MIN,
+            kind: Kind::named(object["kind"].text()).unwrap(),
+            deleted: false,
+            object: Arc::new(object),
+        });
+    }
+    state
+}
+
+/// The books have tests of their own.
+fn broken(state: &State, workers: &[State]) -> String {
+    let scene = Scene {
+        now: "2030-01-01T00:00:00Z".parse().unwrap(),
+        approving: &["example.com/eager"],
+        rules: &super::books::Rules {
+            reclaims: Some(true),
+            ..Default::default()
+        },
+        state,
+        workers,
+    };
+    let others = PROMISES.iter().filter(|promise| promise.name != "books");
+    let broken = others.filter(|promise| (promise.judge)(&scene).is_err());
+    Vec::from_iter(broken.map(|promise| promise.name)).join(" ")
+}
+
+#[rstest]
+#[case::at_rest("a spec.suspend false", "")]
+#[case::no_workload("job-b-1 metadata.ownerReferences []", "queueing")]
+#[case::job_ended("a status.conditions [{type: Failed, status: 'True'}]", "release")]
+#[case::job_gone("a metadata {name: a, uid: new}", "release")]
+#[case::pod_done("a status.succeeded 1", "release")]
+#[case::index_failed("a spec.completions 5; a status.failedIndexes '0,2-4'", "release")]
+#[case::more_to_run("a spec.completions 6; a status.failedIndexes '0,2-4'", "")]
+#[case::reclaimed(
+    "a status.succeeded 1; job-a-1 status.reclaimablePods [{name: main, count: 1}]",
+    "admission"
+)]
+#[case::evicted("job-a-1 status.conditions[Evicted].status 'True'", "eviction")]
+#[case::deactivated("job-a-1 spec.active false", "eviction")]
+#[case::retry("job-a-1 status.admissionChecks [{state: Retry}]", "eviction")]
+#[case::drained("local spec.stopPolicy HoldAndDrain", "eviction")]
+#[case::held("local spec.stopPolicy Hold", "")]
+#[case::runs_unadmitted("b spec.suspend false", "stop")]
+#[case::stays_suspended("a spec.suspend true", "start")]
+#[case::never_admitted("a spec.suspend true; job-a-1 status.conditions []", "start")]
+#[case::check_pending(
+    "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{state: Pending}]",
+    ""
+)]
+#[case::approval_due(
+    "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; fleet spec.controllerName example.com/eager",
+    "start"
+)]
+#[case::unused_queue("other metadata.deletionTimestamp now", "deletion")]
+#[case::unused_check("fleet metadata.deletionTimestamp now", "deletion")]
+#[case::used_queue("team metadata.deletionTimestamp now", "")]
+#[case::used_flavor("plain metadata.deletionTimestamp now", "")]
+#[case::inactive("team status.conditions []", "activity")]
+#[case::lacks_a_flavor("team status.conditions []; plain metadata.name renamed", "")]
+fn a_promise_objects_to_its_own_fault_alone(#[case] edits: &str, #[case] expected: &str) {
+    assert_eq!(broken(&state(AT_REST, &[edits]), &[]), expected);
+}
+
+#[rstest]
+#[case::plainly("b spec.suspend true", true)]
+#[case::not_requeued("job-b-1 status.conditions[Requeued].status 'False'", true)]
+#[case::backed_off("job-b-1 status.requeueState.requeueAt 2029-01-01T00:00:00Z", true)]
+#[case::backing_off("job-b-1 status.requeueState.requeueAt 2031-01-01T00:00:00Z", false)]
+#[case::deactivated("job-b-1 spec.active false", false)]
+#[case::too_wide("job-b-1 spec.podSets[0].count 2", false)]
+#[case::may_shrink(
+    "job-b-1 spec.podSets[0].count 2; job-b-1 spec.podSets[0].minCount 1",
+    true
+)]
+#[case::uncovered(
+    "job-b-1 spec.podSets[0].template.spec.containers[0].resources.requests.memory 1",
+    false
+)]
+#[case::tainted("plain spec.nodeTaints TAINT", false)]
+#[case::tolerated("plain spec.nodeTaints TAINT; plain spec.tolerations TAINT", true)]
+#[case::selects("job-b-1 spec.podSets[0].template.spec.nodeSelector {a: b}", false)]
+#[case::selects_it(
+    "job-b-1 spec.podSets[0].template.spec.nodeSelector {a: b}; plain spec.nodeLabels {a: b}",
+    true
+)]
+#[case::held("team spec.stopPolicy Hold", false)]
+#[case::held_locally("local spec.stopPolicy Hold", false)]
+#[case::other_namespaces("team spec.namespaceSelector {matchLabels: {a: b}}", false)]
+#[case::behind_the_head("team spec.queueingStrategy StrictFIFO", false)]
+#[case::is_the_head("team spec.queueingStrategy StrictFIFO; job-b-1 spec.priority 1", true)]
+#[case::in_a_cohort("team spec.cohortName c; other spec.cohortName c", true)]
+#[case::lent(
+    "team spec.cohortName c; other spec.cohortName c; job-a-1 status.admission.clusterQueue other",
+    false
+)]
+fn free_quota_is_owed_only_where_there_is_no_choice(#[case] edits: &str, #[case] is_owed: bool) {
+    let expected = if is_owed { "admission" } else { "" };
+    assert_eq!(broken(&state(AT_REST, &[ROOM, edits]), &[]), expected);
+}
+
+#[rstest]
+#[case::runs_there(true, "Admitted", "a", "")]
+#[case::waits_there(false, "Requeued", "", "")]
+#[case::evicted_there(true, "Evicted", "", "dispatch")]
+#[case::not_mirrored(false, "Admitted", "", "dispatch")]
+#[case::finished_there(true, "Finished", "", "dispatch")]
+#[case::left_behind(true, "Admitted", "b", "dispatch")]
+fn manager_and_worker_must_agree(
+    #[case] is_admitted: bool,
+    #[case] remote: &str,
+    #[case] pod_of: &str,
+    #[case] expected: &str,
+) {
+    let manager = match is_admitted {
+        true => {
+            "job-a-1 status.admissionChecks [{name: fleet, state: Ready}]; job-a-1 metadata.ownerReferences[0].name a"
+        }
+        false => {
+            "job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; job-a-1 status.conditions []; a spec.suspend true"
+        }
+    };
+    let worker = json!([
+        {"kind": "Workload", "metadata": {"name": "job-a-1"}, "status": {"conditions": [{"type": remote, "status": "True"}]}},
+        {"kind": "Pod", "metadata": {"name": "p", "labels": {"job-name": pod_of}}, "status": {"phase": "Running"}},
+    ]);
+    let workers = [state(&worker.to_string(), &[])];
+    assert_eq!(broken(&state(AT_REST, &[manager]), &workers), expected);
+}

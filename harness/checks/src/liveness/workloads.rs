@@ -1,0 +1,165 @@
+//! Jobs and their Workloads come to agree.
+
+use serde_json::Value;
+
+use super::Scene;
+use super::none;
+use crate::Object;
+use crate::history::State;
+use crate::invariants::usage::Reclaim;
+use crate::invariants::usage::{self};
+use crate::items;
+use crate::kind;
+use crate::label;
+
+/// Also those by which the Job controller announces the end.
+const ENDINGS: [&str; 4] = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
+
+pub fn jobs_are_queued(scene: &Scene) -> Result<(), String> {
+    let state = scene.state;
+    let lone = queued_jobs(state).filter(|job| workloads_of(state, job).next().is_none());
+    none(lone.map(|job| format!("Job {} has no unfinished Workload", job.name())))
+}
+
+pub fn quota_is_released(scene: &Scene) -> Result<(), String> {
+    let of_jobs = reserved(scene.state).filter(|workload| {
+        workload.name().starts_with("job-") && !labels(workload)[label::JOB_UID].is_null()
+    });
+    none(of_jobs.filter_map(|workload| {
+        let why = match job_of(scene.state, workload) {
+            None => "its Job is gone".to_owned(),
+            Some(job) if job.is_over() => "its Job has ended".to_owned(),
+            Some(_) if !scene.reclaims() => return None,
+            Some(job) => {
+                let (left, charged) = (
+                    pods_left(job)?,
+                    usage::charged_pods(workload, Reclaim::FromGranted),
+                );
+                (charged > left).then(|| {
+                    format!("it is charged for {charged} pods, and its Job has {left} left to run")
+                })?
+            }
+        };
+        Some(format!(
+            "Workload {} holds quota, but {why}",
+            workload.name()
+        ))
+    }))
+}
+
+pub fn evictions_end(scene: &Scene) -> Result<(), String> {
+    let state = scene.state;
+    none(reserved(state).filter_map(|workload| {
+        let is_drained = |kind, name| {
+            state
+                .get(kind, name)
+                .is_some_and(|queue| queue["spec"]["stopPolicy"] == "HoldAndDrain")
+        };
+        let why = if workload.is("Evicted") {
+            "is evicted"
+        } else if !workload.is_active() {
+            "is deactivated"
+        } else if checks(workload).any(|state| state == "Retry" || state == "Rejected") {
+            "has a check that said Retry or Rejected"
+        } else if is_drained(kind::CLUSTER_QUEUE, usage::cluster_queue(workload))
+            || is_drained(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text())
+        {
+            "is in a queue that is drained"
+        } else {
+            return None;
+        };
+        Some(format!(
+            "Workload {} {why}, and still has its reservation",
+            workload.name()
+        ))
+    }))
+}
+
+pub fn only_admitted_run(scene: &Scene) -> Result<(), String> {
+    let state = scene.state;
+    let unadmitted = queued_jobs(state).filter(|job| {
+        !job.is_suspended() && !workloads_of(state, job).any(|workload| workload.is("Admitted"))
+    });
+    none(unadmitted.map(|job| {
+        format!(
+            "Job {} is unsuspended, and its Workload is not admitted",
+            job.name()
+        )
+    }))
+}
+
+pub fn admitted_start(scene: &Scene) -> Result<(), String> {
+    none(reserved(scene.state).filter_map(|workload| {
+        let name = workload.name();
+        if workload.is("Admitted") {
+            let job = job_of(scene.state, workload).filter(|job| job.is_suspended())?;
+            return Some(format!(
+                "Workload {name} is admitted, and Job {} is suspended",
+                job.name()
+            ));
+        }
+        let is_approved = |check: &Value| {
+            let found = scene.state.get(kind::ADMISSION_CHECK, check["name"].text());
+            let controller = found.map_or("", |it| it["spec"]["controllerName"].text());
+            check["state"] == "Ready" || scene.approving.contains(&controller)
+        };
+        (items(&workload["status"]["admissionChecks"]).iter())
+            .all(is_approved)
+            .then(|| format!("no check holds up Workload {name}, and it is not admitted"))
+    }))
+}
+
+pub fn reserved(state: &State) -> impl Iterator<Item = &Value> {
+    state
+        .all(kind::WORKLOAD)
+        .filter(|workload| workload.is_reserved() && !workload.is("Finished"))
+}
+
+pub fn job_of<'a>(state: &'a State, workload: &Value) -> Option<&'a Value> {
+    state.all(kind::JOB).find(|job| stands_for(workload, job))
+}
+
+/// How many pods a Job may still need. Without `completions` that is not known.
+pub fn pods_left(job: &Value) -> Option<i64> {
+    let failed_indexes: i64 = job["status"]["failedIndexes"]
+        .text()
+        .split_terminator(',')
+        .filter_map(|range| {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            Some(last.parse::<i64>().ok()? - first.parse::<i64>().ok()? + 1)
+        })
+        .sum();
+    let left = job["spec"]["completions"].as_i64()? - job["status"]["succeeded"].number();
+    // With none left the Job is about to end, which frees all at once.
+    Some((left - failed_indexes).max(1))
+}
+
+fn queued_jobs(state: &State) -> impl Iterator<Item = &Value> {
+    state.all(kind::JOB).filter(|job| {
+        let has_parent = job.owners().iter().any(|owner| owner["kind"] != "CronJob");
+        !labels(job)[label::QUEUE].is_null()
+            && !has_parent
+            && !job.is_terminating()
+            && !ENDINGS.iter().any(|ending| job.is(ending))
+    })
+}
+
+fn workloads_of<'a>(state: &'a State, job: &'a Value) -> impl Iterator<Item = &'a Value> {
+    state.all(kind::WORKLOAD).filter(move |workload| {
+        stands_for(workload, job) && !workload.is("Finished") && !workload.is_terminating()
+    })
+}
+
+fn stands_for(workload: &Value, job: &Value) -> bool {
+    let mut owners = workload.owners().iter();
+    owners.any(|owner| owner["uid"] == job.uid())
+}
+
+fn checks(workload: &Value) -> impl Iterator<Item = &str> {
+    let checks = items(&workload["status"]["admissionChecks"]);
+    checks.iter().map(|check| check["state"].text())
+}
+
+fn labels(object: &Value) -> &Value {
+    &object["metadata"]["labels"]
+}

@@ -1,0 +1,186 @@
+//! Keeps scenarios on one cluster apart: each has a namespace, and a prefix for cluster-wide names.
+
+use serde_json::Value;
+use serde_json::json;
+
+use crate::Kind;
+use crate::kind::Reach;
+use crate::kind::{self};
+use crate::label;
+use crate::put;
+
+#[derive(Clone, Debug)]
+pub struct Scope {
+    namespace: String,
+    prefix: String,
+}
+
+/// Where objects name cluster-wide objects, in either API version. `*` stands for each element of a list or map.
+const REFERENCES: &[(Kind, &[&str])] = &[
+    (kind::LOCAL_QUEUE, &["spec clusterQueue"]),
+    (
+        kind::CLUSTER_QUEUE,
+        &[
+            "spec cohortName",
+            "spec cohort",
+            "spec admissionChecks *",
+            "spec resourceGroups * flavors * name",
+            "spec admissionChecksStrategy admissionChecks * name",
+            "spec admissionChecksStrategy admissionChecks * onFlavors *",
+        ],
+    ),
+    (
+        kind::COHORT,
+        &["spec parentName", "spec resourceGroups * flavors * name"],
+    ),
+    (kind::ADMISSION_CHECK, &["spec parameters name"]),
+    (kind::MULTIKUEUE_CONFIG, &["spec clusters *"]),
+    (kind::POLICY_BINDING, &["spec policyName"]),
+    (
+        kind::JOB,
+        &[
+            "metadata labels kueue.x-k8s.io/priority-class",
+            "spec template spec priorityClassName",
+            "spec template spec runtimeClassName",
+        ],
+    ),
+    (
+        kind::POD,
+        &[
+            "metadata labels kueue.x-k8s.io/priority-class",
+            "spec priorityClassName",
+        ],
+    ),
+    (
+        kind::WORKLOAD,
+        &[
+            "spec priorityClassRef name",
+            "spec priorityClassName",
+            "spec podSets * template spec runtimeClassName",
+            "status admission clusterQueue",
+            "status admission podSetAssignments * flavors *",
+            "status admissionChecks * name",
+            "status nominatedClusterNames *",
+        ],
+    ),
+];
+
+impl Scope {
+    pub fn fresh() -> Self {
+        Self::named(&format!("kc{:08x}", rand::random::<u32>()))
+    }
+
+    pub fn named(namespace: &str) -> Self {
+        Self {
+            namespace: namespace.to_owned(),
+            prefix: format!("{namespace}-"),
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The name in the cluster of what a scenario calls `name`.
+    pub fn name(&self, kind: Kind, name: &str) -> String {
+        match kind.reach {
+            Reach::Prefixed => self.prefixed(name),
+            Reach::Namespaced | Reach::Shared => name.to_owned(),
+        }
+    }
+
+    fn prefixed(&self, name: &str) -> String {
+        if name.is_empty() || name.starts_with(&self.prefix) {
+            name.to_owned()
+        } else {
+            format!("{}{name}", self.prefix)
+        }
+    }
+
+    /// Text from the cluster, with names as the scenario gave them.
+    pub fn shorten(&self, text: &str) -> String {
+        text.replace(&self.prefix, "")
+    }
+
+    /// A cluster-wide name without the prefix that [`Scope::fresh`] gave it.
+    pub fn unprefixed(name: &str) -> &str {
+        let is_prefix = |head: &str| {
+            head.len() == 10
+                && head
+                    .strip_prefix("kc")
+                    .is_some_and(|number| hex::decode(number).is_ok())
+        };
+        name.split_once('-')
+            .filter(|(head, _)| is_prefix(head))
+            .map_or(name, |(_, rest)| rest)
+    }
+
+    /// Makes a new object this scenario's own.
+    pub fn adopt(&self, kind: Kind, object: &mut Value) {
+        if kind.reach == Reach::Namespaced {
+            put(object, &["metadata", "namespace"], json!(self.namespace));
+        } else {
+            put(
+                object,
+                &["metadata", "labels", label::SCENARIO],
+                json!(self.namespace),
+            );
+        }
+        if kind.reach == Reach::Prefixed {
+            self.prefix_at(object, &["metadata", "name"]);
+        }
+        self.qualify(kind, object);
+    }
+
+    /// Prefixes the cluster-wide names that an object refers to.
+    pub fn qualify(&self, kind: Kind, object: &mut Value) {
+        let paths = REFERENCES
+            .iter()
+            .filter(|(owner, _)| owner.name == kind.name)
+            .flat_map(|(_, paths)| *paths);
+        for path in paths {
+            self.prefix_at(object, &path.split(' ').collect::<Vec<_>>());
+        }
+    }
+
+    fn prefix_at(&self, value: &mut Value, path: &[&str]) {
+        match (path, value) {
+            ([], Value::String(name)) => *name = self.prefixed(name),
+            (["*", rest @ ..], Value::Array(list)) => {
+                list.iter_mut().for_each(|item| self.prefix_at(item, rest))
+            }
+            (["*", rest @ ..], Value::Object(map)) => {
+                map.values_mut().for_each(|item| self.prefix_at(item, rest))
+            }
+            ([field, rest @ ..], Value::Object(map)) => {
+                if let Some(inner) = map.get_mut(*field) {
+                    self.prefix_at(inner, rest);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prefixes_a_name_and_its_references_once() {
+        let scope = Scope::named("kc1");
+        let mut queue = json!({
+            "metadata": {"name": "team"},
+            "spec": {"cohortName": "all", "resourceGroups": [{"flavors": [{"name": "spot", "resources": [{"name": "cpu"}]}]}]},
+        });
+        scope.adopt(kind::CLUSTER_QUEUE, &mut queue);
+        scope.qualify(kind::CLUSTER_QUEUE, &mut queue);
+        assert_eq!(
+            queue,
+            json!({
+                "metadata": {"name": "kc1-team", "labels": {label::SCENARIO: "kc1"}},
+                "spec": {"cohortName": "kc1-all", "resourceGroups": [{"flavors": [{"name": "kc1-spot", "resources": [{"name": "cpu"}]}]}]},
+            })
+        );
+    }
+}

@@ -1,0 +1,44 @@
+//! Removes what killed runs left on this machine.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering;
+
+use super::Supplies;
+use super::kind;
+use crate::process::container;
+use crate::process::workdir::Abandoned;
+use crate::util::screen;
+
+/// Only the first call does anything. What cannot be removed costs no verdict, and is left for the next run.
+pub async fn remove_once(supplies: &Supplies) {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    if HAS_BEGUN.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    for folder in Abandoned::find(&std::env::temp_dir()) {
+        let path = folder.path().display().to_string();
+        if folder.path().join(container::RECORD).exists()
+            && let Err(error) = container::remove_abandoned().await
+        {
+            screen::remark(&format!(
+                "warning: a killed run's container may be left: {error}"
+            ));
+        }
+        match kind::delete_abandoned(folder.path(), supplies).await {
+            Ok(kind::Left::Nothing) => {}
+            Ok(kind::Left::OnAnotherEngine) => continue,
+            Err(error) => {
+                screen::remark(&format!(
+                    "warning: cannot delete a killed run's kind cluster, which {path} names: {error}"
+                ));
+                continue;
+            }
+        }
+        screen::remark(&match folder.remove() {
+            Ok(()) => format!("Removed {path}, which a killed run left"),
+            Err(error) => {
+                format!("warning: cannot remove {path}, which a killed run left: {error}")
+            }
+        });
+    }
+}

@@ -1,0 +1,245 @@
+//! One running cluster: a real control plane, simulated nodes, and an implementation of Kueue.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tokio_util::task::TaskTracker;
+
+use super::error::ClusterError;
+use super::kind::OnKind;
+use super::kind::Shape;
+use super::process::Local;
+use crate::process::alarm::Alarm;
+use crate::process::alarm::Breakage;
+use crate::process::workdir::Workdir;
+
+use super::Backend;
+use super::implementation::Implementation;
+use crate::binaries::ProgramStore;
+use super::abandoned;
+use super::existing;
+use super::process;
+use crate::process::pki;
+use crate::client::Access;
+use crate::client::Api;
+use crate::implementation::Target;
+use crate::util::timeout::Deadlines;
+use crate::util::version::Version;
+use crate::util::version::VersionSpec;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+
+/// What all clusters of a run share.
+pub struct Supplies {
+    pub(crate) backend: Backend,
+    pub store: ProgramStore,
+    pub authority: pki::Authority,
+    pub deadlines: Deadlines,
+    /// CRDs of other projects that an implementation may look for when it starts.
+    pub neighbour_crds: Vec<Value>,
+    /// The kinds that the selected scenarios name.
+    pub used_kinds: BTreeSet<Kind>,
+    /// The tasks that wait for children to exit, or remove what the run has made.
+    pub reapers: TaskTracker,
+}
+
+impl Supplies {
+    /// The release that stands for a version on this backend. Its programs are fetched if need be.
+    pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
+        match &self.backend {
+            Backend::Process => Ok(self.store.get(version).await?.version),
+            Backend::Kind(host) => Ok(host.images.resolve(version)),
+            Backend::Existing(survey) => Ok(survey.version),
+        }
+    }
+}
+
+/// What is fixed when a cluster starts. Scenarios with equal blueprints can use the same cluster.
+#[derive(Clone)]
+pub struct Blueprint {
+    pub kubernetes: VersionSpec,
+    pub gates: String,
+    pub quick_node_loss: bool,
+    /// Matters only on kind.
+    pub shape: Shape,
+    pub target: Rc<Target>,
+}
+
+impl PartialEq for Blueprint {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kubernetes, &self.gates, self.quick_node_loss)
+            == (other.kubernetes, &other.gates, other.quick_node_loss)
+            && self.shape == other.shape
+            && Rc::ptr_eq(&self.target, &other.target)
+    }
+}
+
+/// What a cluster stands on.
+pub(super) enum Ground {
+    Local(Box<Local>),
+    Kind(Box<OnKind>),
+    Existing(Box<existing::Borrowed>),
+}
+
+/// What a backend makes a cluster of.
+pub(super) struct Parts {
+    pub(super) api: Api,
+    pub(super) access: Access,
+    pub(super) version: Version,
+    pub(super) manager: Implementation,
+    pub(super) alarm: Alarm,
+    pub(super) workdir: Rc<Workdir>,
+    pub(super) ground: Ground,
+}
+
+pub struct Cluster {
+    pub blueprint: Blueprint,
+    pub api: Api,
+    /// The administrator's access.
+    pub access: Access,
+    pub(super) ground: Ground,
+    pub manager: Mutex<Implementation>,
+    pub alarm: Alarm,
+    pub deadlines: Deadlines,
+    pub(super) supplies: Rc<Supplies>,
+    /// The name of the probes' namespace and queues.
+    pub(super) probes: String,
+    pub(super) version: Cell<Version>,
+    spoiled: Cell<bool>,
+    pub(super) workdir: Rc<Workdir>,
+}
+
+impl Cluster {
+    pub async fn start(
+        blueprint: Blueprint,
+        configuration: &Value,
+        supplies: Rc<Supplies>,
+    ) -> Result<Self, ClusterError> {
+        abandoned::remove_once(&supplies).await;
+        let cluster = match &supplies.clone().backend {
+            Backend::Process => process::start(blueprint, configuration, supplies).await?,
+            Backend::Kind(host) => host.start(blueprint, configuration, supplies).await?,
+            Backend::Existing(survey) => {
+                return existing::borrow(survey, blueprint, supplies).await;
+            }
+        };
+        cluster.create_probe_namespace().await?;
+        Ok(cluster)
+    }
+
+    pub(super) fn of(parts: Parts, blueprint: Blueprint, supplies: Rc<Supplies>) -> Self {
+        Self {
+            api: parts.api,
+            access: parts.access,
+            ground: parts.ground,
+            manager: Mutex::new(parts.manager),
+            alarm: parts.alarm,
+            deadlines: supplies.deadlines,
+            probes: "kueue-conformance-probes".to_owned(),
+            version: Cell::new(parts.version),
+            spoiled: Cell::new(false),
+            workdir: parts.workdir,
+            blueprint,
+            supplies,
+        }
+    }
+
+    pub fn version(&self) -> Version {
+        self.version.get()
+    }
+
+    pub async fn is_serving(&self) -> bool {
+        match &self.ground {
+            Ground::Local(local) => local.is_serving().await,
+            Ground::Kind(kind) => kind.is_serving(),
+            Ground::Existing(_) => true,
+        }
+    }
+
+    /// The name and process id of each running control-plane program that is a child of the harness.
+    pub async fn process_ids(&self) -> Vec<(String, u32)> {
+        match &self.ground {
+            Ground::Local(local) => local.process_ids().await,
+            Ground::Kind(_) | Ground::Existing(_) => Vec::new(),
+        }
+    }
+
+    /// Raises the alarm if an API server that should serve does not. On kind nothing else would tell.
+    pub async fn examine(&self) {
+        if matches!(&self.ground, Ground::Kind(kind) if kind.is_serving())
+            && let Err(error) = self.api.text("/readyz").await
+        {
+            let cause = format!("the control plane is not ready: {error}");
+            self.alarm.raise(Breakage::Platform(cause));
+        }
+    }
+
+    /// Whether it is somebody else's, with a clock, a store and users that the harness does not control.
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.ground, Ground::Existing(_))
+    }
+
+    /// A count that grows whenever somebody else uses the implementation.
+    pub fn writes_by_others(&self) -> u64 {
+        match &self.ground {
+            Ground::Local(_) | Ground::Kind(_) => 0,
+            Ground::Existing(borrowed) => borrowed.company.writes(),
+        }
+    }
+
+    /// Sends the pods of a new object to the nodes that the harness can act on.
+    pub fn place(&self, object: &mut Value) {
+        match &self.ground {
+            Ground::Local(_) => {}
+            Ground::Kind(kind) => kind.place(object),
+            Ground::Existing(borrowed) => borrowed.guest.place(object),
+        }
+    }
+
+    /// Marks the cluster as no longer what its blueprint says, so that it is not used again.
+    pub fn spoil(&self) {
+        self.spoiled.set(true);
+    }
+
+    pub fn is_reusable(&self) -> bool {
+        !self.spoiled.get() && self.alarm.current().is_none()
+    }
+
+    /// A folder that is removed with the cluster.
+    pub fn folder(&self) -> &std::path::Path {
+        self.workdir.path()
+    }
+
+    pub fn logs(&self) -> Vec<PathBuf> {
+        let files = std::fs::read_dir(self.workdir.path())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        files
+            .filter(|path| path.extension().is_some_and(|extension| extension == "log"))
+            .collect()
+    }
+
+    /// Saves the logs that are not files in the cluster's folder, as `hide` rewrites them.
+    pub async fn fetch_logs(&self, folder: &std::path::Path, hide: &dyn Fn(&str) -> String) {
+        match &self.ground {
+            Ground::Kind(kind) => kind.machines.export_logs(&folder.join("kind"), hide).await,
+            _ => self.manager.lock().await.save_logs(folder, hide).await,
+        }
+    }
+
+    pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
+        self.supplies.resolve(version).await
+    }
+}
+
+pub(super) async fn reported_version(api: &Api) -> Result<Version, ClusterError> {
+    let info: Value = serde_json::from_str(&api.text("/version").await?).unwrap_or_default();
+    Version::from_reported(info["gitVersion"].text())
+        .map_err(|error| ClusterError::Stuck(format!("the API server's version: {error}")))
+}

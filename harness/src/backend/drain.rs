@@ -1,0 +1,66 @@
+//! Draining a node, as an administrator does before upgrading it.
+
+use serde_json::Value;
+use serde_json::json;
+
+use super::Cluster;
+use super::ClusterError;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::util::timeout;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
+
+impl Cluster {
+    /// Cordons a node and evicts its pods, does the work, and uncordons it.
+    pub(super) async fn while_drained(
+        &self,
+        node: &str,
+        work: impl Future<Output = Result<(), ClusterError>>,
+    ) -> Result<(), ClusterError> {
+        self.cordon(node, true).await?;
+        timeout::poll(self.deadlines.control_plane(), async || {
+            self.evict_all(node).await
+        })
+        .await?;
+        work.await?;
+        self.cordon(node, false).await.map(drop)
+    }
+
+    async fn cordon(&self, node: &str, cordoned: bool) -> Result<Value, ClusterError> {
+        let patch = json!({"metadata": {"name": node}, "spec": {"unschedulable": cordoned}});
+        Ok(self.api.write(Write::MergePatch, kind::NODE, patch).await?)
+    }
+
+    /// Succeeds once nothing runs on the node and the evicted pods are gone, which means that their
+    /// Jobs have counted them. A disruption budget may hold an eviction back.
+    async fn evict_all(&self, node: &str) -> Result<(), ClusterError> {
+        let mut pods = self.api.list(kind::POD, &Filter::default()).await?.items;
+        pods.retain(|pod| {
+            let stays = pod
+                .owners()
+                .iter()
+                .any(|owner| owner["kind"] == "DaemonSet");
+            pod["spec"]["nodeName"] == node && !stays && (pod.is_terminating() || !pod.has_ended())
+        });
+        for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
+            let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name(), "namespace": pod.namespace()}});
+            self.api
+                .post(
+                    kind::POD,
+                    pod.namespace(),
+                    pod.name(),
+                    "eviction",
+                    &eviction,
+                )
+                .await?;
+        }
+        match pods.first() {
+            Some(pod) => Err(ClusterError::Stuck(format!(
+                "pod {} does not leave node {node}",
+                pod.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Notices when others use the implementation. Their writes may wake a Workload that it forgot.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering;
+
+use futures::StreamExt;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Change;
+use crate::client::Filter;
+use crate::nodes::virtual_node::PAUSE;
+use crate::process::Alarm;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+
+/// A ClusterQueue's status follows its Workloads, so no namespace of others has to be read.
+pub const SIGNS: [Kind; 4] = [
+    kind::CLUSTER_QUEUE,
+    kind::FLAVOR,
+    kind::COHORT,
+    kind::ADMISSION_CHECK,
+];
+
+pub struct Company {
+    writes: Arc<AtomicU64>,
+    _watches: Vec<AbortOnDropHandle<()>>,
+}
+
+impl Company {
+    pub async fn watch(api: &Api, run: &str, alarm: &Alarm) -> Result<Self, ApiError> {
+        let others = Filter::labels(format!("{}!={run}", label::RUN));
+        let (writes, mut watches) = (Arc::<AtomicU64>::default(), Vec::new());
+        for kind in SIGNS.into_iter().filter(|kind| api.dialect().serves(*kind)) {
+            let tally = Tally {
+                seen: api.list(kind, &others).await?.revision,
+                api: api.clone(),
+                others: others.clone(),
+                writes: writes.clone(),
+                kind,
+            };
+            watches.push(alarm.guard("the watch of other users", tally.run()));
+        }
+        Ok(Self {
+            writes,
+            _watches: watches,
+        })
+    }
+
+    /// Grows with every write by others, and whenever one may have been missed.
+    pub fn writes(&self) -> u64 {
+        self.writes.load(Ordering::SeqCst)
+    }
+}
+
+struct Tally {
+    api: Api,
+    kind: Kind,
+    others: Filter,
+    seen: u64,
+    writes: Arc<AtomicU64>,
+}
+
+impl Tally {
+    async fn run(mut self) {
+        loop {
+            if self.count().await.is_err() {
+                self.writes.fetch_add(1, Ordering::SeqCst);
+                tokio::time::sleep(PAUSE).await;
+                if let Ok(present) = self.api.list(self.kind, &self.others).await {
+                    self.seen = present.revision;
+                }
+                self.writes.fetch_add(1, Ordering::SeqCst);
+            }
+        }
+    }
+
+    async fn count(&mut self) -> Result<(), ApiError> {
+        let mut changes = pin!(self.api.watch(self.kind, &self.others, self.seen).await?);
+        while let Some(change) = changes.next().await {
+            self.seen = match change? {
+                Change::Bookmark(revision) => revision,
+                Change::Written(object) | Change::Deleted(object) => {
+                    self.writes.fetch_add(1, Ordering::SeqCst);
+                    object.revision()
+                }
+            };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! An implementation that somebody else has installed, in whichever namespace.
+
+use serde_json::Value;
+use serde_json::json;
+
+use crate::backend::manager_pods::ManagerPods;
+use crate::backend::manager_pods::Watch;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Filter;
+use crate::implementation::command_line::CommandLine;
+use crate::implementation::configuration;
+use crate::implementation::environment::Environment;
+use crate::implementation::manifests::manager_container;
+use crate::implementation::overlay;
+use crate::implementation::sources::Sources;
+use crate::process::Alarm;
+use crate::process::Breakage;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+
+const SERVICE: Kind = Kind {
+    name: "Service",
+    group: "",
+    version: "v1",
+    plural: "services",
+    reach: kind::Reach::Namespaced,
+};
+
+/// Parts of a `Configuration` that change what scenarios expect.
+const BEHAVIOUR: [&str; 6] = [
+    "manageJobsWithoutQueueName",
+    "waitForPodsReady",
+    "fairSharing",
+    "resources",
+    "objectRetentionPolicies",
+    "featureGates",
+];
+
+#[derive(Default)]
+pub struct Installation {
+    /// Unknown if the manager runs outside the cluster, or the user may not look.
+    pub pods: Option<ManagerPods>,
+    pub(in crate::backend) configuration: Value,
+    _watch: Option<Watch>,
+}
+
+impl Installation {
+    /// Follows the webhooks for Kueue's kinds to their Service, and that to its pods.
+    pub async fn find(api: &Api, alarm: &Alarm) -> Result<Self, ApiError> {
+        let service = match webhook_service(api).await {
+            Ok(Some(service)) if service["spec"]["selector"].is_object() => service,
+            Err(error) if error.code() != Some(403) => return Err(error),
+            _ => return Ok(Self::default()),
+        };
+        let pods = ManagerPods::new(api, service.namespace(), &service["spec"]["selector"]);
+        let maps = api
+            .list(kind::CONFIG_MAP, &Filter::namespace(service.namespace()))
+            .await;
+        let maps = maps.map(|maps| maps.items).unwrap_or_default();
+        let running = pods.list().await?.items;
+        let configuration = (running.iter().filter(|pod| pod.is_running()))
+            .find_map(|pod| configuration_of(pod, &maps));
+        Ok(Self {
+            // Here a restart has many causes that are not the implementation's.
+            _watch: Some(pods.watch(alarm, Breakage::Platform).await?),
+            pods: Some(pods),
+            configuration: configuration.unwrap_or_default(),
+        })
+    }
+
+    /// What the user should know before reading the results.
+    pub fn remarks(&self) -> Vec<String> {
+        let Some(pods) = &self.pods else {
+            return vec![
+                "The manager's pods were not found, so their restarts go unnoticed and their logs are not saved".to_owned(),
+            ];
+        };
+        let is_set =
+            |key: &&str| !matches!(self.configuration[key], Value::Null | Value::Bool(false));
+        let set: Vec<_> = BEHAVIOUR.into_iter().filter(is_set).collect();
+        let found = format!("The manager runs in the namespace {}", pods.namespace);
+        let caution = format!(
+            "Its Configuration sets {}, and scenarios expect the defaults",
+            set.join(", ")
+        );
+        [found]
+            .into_iter()
+            .chain((!set.is_empty()).then_some(caution))
+            .collect()
+    }
+}
+
+/// The file that the pod's `--config` names, with the gates of its flags. No Secret is read.
+fn configuration_of(pod: &Value, config_maps: &[Value]) -> Option<Value> {
+    let sources = Sources {
+        config_maps: config_maps.iter().collect(),
+        secrets: Vec::new(),
+    };
+    let spec = &pod["spec"];
+    let manager = &spec["containers"][manager_container(spec)];
+    let environment = Environment::of(spec, manager, pod.namespace(), &sources);
+    let line = CommandLine::of(manager, &environment).ok()?;
+    let mut file = (line.config().ok()?)
+        .and_then(|path| sources.mounted(spec, manager, path))
+        .and_then(|entry| configuration::parse(&entry.text).ok())
+        .unwrap_or_default();
+    for gates in line.gates().ok()? {
+        overlay(&mut file, &json!({ "featureGates": gates }));
+    }
+    Some(file)
+}
+
+async fn webhook_service(api: &Api) -> Result<Option<Value>, ApiError> {
+    let configurations = api
+        .list(kind::VALIDATING_WEBHOOKS, &Filter::default())
+        .await?;
+    let is_kueues = |webhook: &&Value| {
+        let mut groups = items(&webhook["rules"])
+            .iter()
+            .flat_map(|rule| items(&rule["apiGroups"]));
+        groups.any(|group| group == kind::KUEUE)
+    };
+    let webhooks = configurations
+        .items
+        .iter()
+        .flat_map(|each| items(&each["webhooks"]));
+    let mut services = webhooks
+        .filter(is_kueues)
+        .map(|webhook| &webhook["clientConfig"]["service"]);
+    match services.find(|service| service.is_object()) {
+        Some(named) => {
+            api.get(SERVICE, named["namespace"].text(), named["name"].text())
+                .await
+        }
+        None => Ok(None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_configuration_is_the_mounted_one_with_the_gates_of_the_flags() {
+        let map = |name: &str| json!({"metadata": {"name": name}, "data": {"c": format!("{{kind: Configuration, from: {name}}}")}});
+        let pod = json!({"spec": {
+            "containers": [{"args": ["--config", "/etc/c", "--feature-gates", "A=false"], "volumeMounts": [{"name": "v", "mountPath": "/etc"}]}],
+            "volumes": [{"name": "v", "configMap": {"name": "mounted"}}],
+        }});
+        assert_eq!(
+            configuration_of(&pod, &[map("backup"), map("mounted")]),
+            Some(json!({"kind": "Configuration", "from": "mounted", "featureGates": {"A": false}}))
+        );
+    }
+}

@@ -1,0 +1,152 @@
+//! Removes what runs have made in an existing cluster: what has their label, and nothing else.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use serde_json::Value;
+use serde_json::json;
+
+use super::Survey;
+use crate::backend::ClusterError;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Deletion;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::nodes::simulated::LEASE_NAMESPACE;
+use crate::nodes::virtual_node::PAUSE;
+use crate::util::timeout::Deadlines;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind::Reach;
+use kueue_conformance_checks::kind::{self};
+use kueue_conformance_checks::label;
+
+pub struct Leftovers {
+    api: Api,
+    selector: String,
+    served: Vec<Kind>,
+}
+
+impl Leftovers {
+    pub fn of_run(run: &str, api: &Api, survey: &Survey) -> Self {
+        Self::selected(format!("{}={run}", label::RUN), api, survey)
+    }
+
+    pub fn of_runs_but(spared: &BTreeSet<String>, api: &Api, survey: &Survey) -> Self {
+        let exceptions = spared.iter().map(|run| format!(",{}!={run}", label::RUN));
+        let selector = label::RUN.to_owned() + &exceptions.collect::<String>();
+        Self::selected(selector, api, survey)
+    }
+
+    fn selected(selector: String, api: &Api, survey: &Survey) -> Self {
+        let served = kind::ALL
+            .iter()
+            .copied()
+            .filter(|kind| survey.serves(*kind));
+        Self {
+            api: api.clone(),
+            served: served.collect(),
+            selector,
+        }
+    }
+
+    /// Namespaces stand for all that is in them.
+    pub async fn list(&self) -> Result<Vec<(Kind, Value)>, ApiError> {
+        let labelled = Filter::labels(self.selector.clone());
+        let mut found = Vec::new();
+        for &kind in &self.served {
+            let objects = match kind {
+                kind::NAMESPACE | kind::NODE => self.api.list(kind, &labelled).await?.items,
+                kind::LEASE => {
+                    let leases = labelled.clone().within(LEASE_NAMESPACE);
+                    self.api.list(kind, &leases).await?.items
+                }
+                _ if kind.reach == Reach::Prefixed => self.if_allowed(kind, &labelled).await?,
+                _ => continue,
+            };
+            found.extend(objects.into_iter().map(|object| (kind, object)));
+        }
+        Ok(found)
+    }
+
+    /// A user who may not list a kind was not let start a run that creates it.
+    async fn if_allowed(&self, kind: Kind, filter: &Filter) -> Result<Vec<Value>, ApiError> {
+        match self.api.list(kind, filter).await {
+            Err(error) if error.code() == Some(403) => Ok(Vec::new()),
+            listed => Ok(listed?.items),
+        }
+    }
+
+    /// Returns once all is gone, or nothing has gone for too long.
+    pub async fn remove(&self, deadlines: Deadlines) -> Result<(), ClusterError> {
+        let (mut fewest, mut since) = (usize::MAX, Instant::now());
+        loop {
+            let is_stalled = since.elapsed() > deadlines.request();
+            let trouble = match self.delete_once(is_stalled).await {
+                Ok(left) if left.is_empty() => return Ok(()),
+                Ok(left) => {
+                    if left.len() < fewest {
+                        (fewest, since) = (left.len(), Instant::now());
+                    }
+                    let (kind, first) = &left[0];
+                    ClusterError::Stuck(format!(
+                        "{} objects do not go away, such as {} {}",
+                        left.len(),
+                        kind.name,
+                        first.name()
+                    ))
+                }
+                Err(error) if matches!(error.code(), Some(401 | 403)) => return Err(error.into()),
+                Err(error) => error.into(),
+            };
+            if since.elapsed() > deadlines.control_plane() {
+                return Err(trouble);
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// Gives what there was. Finalizers are their owners' to remove, until those have had their time.
+    async fn delete_once(&self, is_stalled: bool) -> Result<Vec<(Kind, Value)>, ApiError> {
+        let left = self.list().await?;
+        for (kind, object) in &left {
+            if !object.is_terminating() {
+                self.api.delete(*kind, object, Deletion::Background).await?;
+            }
+            if *kind == kind::NAMESPACE {
+                self.empty(object.name(), is_stalled).await?;
+            } else if is_stalled {
+                self.release(*kind, object).await?;
+            }
+        }
+        Ok(left)
+    }
+
+    async fn empty(&self, namespace: &str, is_stalled: bool) -> Result<(), ApiError> {
+        let inside = Filter::namespace(namespace);
+        // No kubelet is left to complete their deletion.
+        for pod in self.api.list(kind::POD, &inside).await?.items {
+            self.api.delete(kind::POD, &pod, Deletion::AtOnce).await?;
+        }
+        let kinds = self.served.iter();
+        for &kind in kinds.filter(|kind| is_stalled && kind.reach == Reach::Namespaced) {
+            for object in self.if_allowed(kind, &inside).await? {
+                self.release(kind, &object).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn release(&self, kind: Kind, object: &Value) -> Result<(), ApiError> {
+        if items(&object["metadata"]["finalizers"]).is_empty() {
+            return Ok(());
+        }
+        let patch = json!({"metadata": {"name": object.name(), "namespace": object.namespace(), "uid": object.uid(), "finalizers": null}});
+        match self.api.write(Write::MergePatch, kind, patch).await {
+            Err(error) if error.code() != Some(404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! What the harness takes for granted on its own clusters, and has to check on another.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use jiff::Timestamp;
+use serde_json::Value;
+use serde_json::json;
+
+use crate::backend::Cluster;
+use crate::backend::ClusterError;
+use crate::client::Api;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::util::timeout;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+
+/// Cloud controllers look for nodes without a machine every five seconds.
+const PROBATION: Duration = Duration::from_secs(6);
+const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_secs(1);
+
+/// The history orders writes of different kinds by resource version. Two passes over the kinds
+/// give rising versions only if they all come from one counter.
+pub async fn require_one_sequence(api: &Api, used: &BTreeSet<Kind>) -> Result<(), ClusterError> {
+    let usual = [
+        kind::JOB,
+        kind::POD,
+        kind::WORKLOAD,
+        kind::LOCAL_QUEUE,
+        kind::CLUSTER_QUEUE,
+    ];
+    let mut kinds: BTreeSet<_> = used.iter().copied().chain(usual).collect();
+    kinds.retain(|kind| *kind != kind::EVENT && api.dialect().serves(*kind));
+    let nothing = Filter::labels(format!("{}=none", label::RUN)).within("default");
+    let mut seen = Vec::new();
+    for &kind in kinds.iter().chain(&kinds) {
+        seen.push((kind, api.list(kind, &nothing).await?.revision));
+    }
+    judge_sequence(&seen)
+}
+
+fn judge_sequence(seen: &[(Kind, u64)]) -> Result<(), ClusterError> {
+    let break_in = seen
+        .windows(2)
+        .find(|pair| pair[0].1 == 0 || pair[0].1 > pair[1].1);
+    break_in.map_or(Ok(()), |pair| {
+        Err(ClusterError::Unfit(format!(
+            "the resource versions of {} and {} are not one sequence, so no invariant can be judged",
+            pair[0].0.plural, pair[1].0.plural
+        )))
+    })
+}
+
+/// Some steps write times, which the implementation compares with its own.
+fn judge_clock(
+    before: Timestamp,
+    stamped: Timestamp,
+    after: Timestamp,
+) -> Result<(), ClusterError> {
+    // The server cuts its time down to a whole second.
+    let behind = before.duration_since(stamped) - SignedDuration::from_secs(1);
+    match behind.max(stamped.duration_since(after)) {
+        offset if offset > CLOCK_TOLERANCE => Err(ClusterError::Unfit(format!(
+            "the cluster's clock is more than {}s off this machine's",
+            offset.as_secs()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+impl Cluster {
+    /// Shows that the implementation answers, and that a pod runs on the simulated node and stays there.
+    pub(super) async fn try_out(&self) -> Result<(), ClusterError> {
+        let tried = async {
+            self.create_probe_namespace().await?;
+            self.require_answer().await?;
+            let canary = self.start_canary().await?;
+            tokio::time::sleep(PROBATION).await;
+            timeout::poll(self.deadlines.request(), async || self.runs(&canary).await).await
+        };
+        tokio::select! {
+            tried = tried => tried,
+            cause = self.alarm.cause() => Err(ClusterError::Unfit(cause)),
+        }
+    }
+
+    async fn start_canary(&self) -> Result<Value, ClusterError> {
+        let refused = |error| {
+            ClusterError::Unfit(format!("a pod such as scenarios make is refused: {error}"))
+        };
+        let account = json!({"metadata": {"name": "canary", "namespace": self.probes}});
+        self.api
+            .write(Write::Create, kind::SERVICE_ACCOUNT, account)
+            .await?;
+        let mut pod = json!({
+            "metadata": {"name": "canary", "namespace": self.probes},
+            "spec": {"serviceAccountName": "canary", "restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]},
+        });
+        self.place(&mut pod);
+        let before = Timestamp::now();
+        let stored = self
+            .api
+            .write(Write::Create, kind::POD, pod.clone())
+            .await
+            .map_err(refused)?;
+        let stamped = stored["metadata"]["creationTimestamp"].text().parse();
+        judge_clock(before, stamped.unwrap_or_default(), Timestamp::now())?;
+        if stored["spec"]["schedulerName"] != pod["spec"]["schedulerName"] {
+            return Err(ClusterError::Unfit(
+                "the cluster changes the scheduler of pods, which would send ours to real nodes"
+                    .to_owned(),
+            ));
+        }
+        Ok(stored)
+    }
+
+    async fn runs(&self, pod: &Value) -> Result<(), ClusterError> {
+        let problem = match self.api.get(kind::POD, pod.namespace(), pod.name()).await? {
+            Some(pod) if pod.is_running() => return Ok(()),
+            Some(pod) if !items(&pod["spec"]["schedulingGates"]).is_empty() => {
+                "is held by a scheduling gate".to_owned()
+            }
+            Some(pod) if !pod.is_terminating() => format!("is {}", pod["status"]["phase"].text()),
+            _ => "was deleted".to_owned(),
+        };
+        Err(ClusterError::Unfit(format!(
+            "a pod for the simulated node {problem}"
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::idle([7, 7, 7, 7], true)]
+    #[case::busy([7, 8, 10, 11], true)]
+    #[case::pods_ahead([7, 900, 7, 900], false)]
+    #[case::pods_behind([900, 7, 900, 7], false)]
+    #[case::not_numbers([0, 0, 0, 0], false)]
+    fn two_stores_are_told_from_one(#[case] revisions: [u64; 4], #[case] is_one: bool) {
+        let seen: Vec<_> = [kind::JOB, kind::POD]
+            .into_iter()
+            .cycle()
+            .zip(revisions)
+            .collect();
+        assert_eq!(judge_sequence(&seen).is_ok(), is_one);
+    }
+
+    #[rstest]
+    #[case(100, true)]
+    #[case(99, true)]
+    #[case(98, false)]
+    #[case(104, true)]
+    #[case(105, false)]
+    fn a_slow_request_is_no_wrong_clock(#[case] stamped: i64, #[case] agrees: bool) {
+        let at = |millis| Timestamp::from_millisecond(millis).unwrap();
+        assert_eq!(
+            judge_clock(at(100_900), at(stamped * 1000), at(103_000)).is_ok(),
+            agrees
+        );
+    }
+}

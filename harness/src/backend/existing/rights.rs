@@ -1,0 +1,99 @@
+//! A request that RBAC refuses in mid-run would look like a failure of the implementation.
+
+use std::collections::BTreeSet;
+
+use futures::StreamExt;
+use futures::TryStreamExt;
+use futures::stream;
+use serde_json::json;
+
+use crate::backend::ClusterError;
+use crate::client::Api;
+use crate::client::Write;
+use crate::nodes::simulated::LEASE_NAMESPACE;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::kind;
+
+const REVIEW: Kind = Kind {
+    name: "SelfSubjectAccessReview",
+    group: "authorization.k8s.io",
+    version: "v1",
+    plural: "selfsubjectaccessreviews",
+    reach: kind::Reach::Shared,
+};
+const READ: &str = "get list watch";
+const WRITE: &str = "get list watch create update patch delete";
+
+/// Kind, subresource and verbs that the harness needs whatever the scenarios do.
+const ALWAYS: [(Kind, &str, &str); 15] = [
+    (kind::NAMESPACE, "", "list create patch delete"),
+    (kind::NODE, "", "list watch create delete"),
+    (kind::LEASE, "", "list create patch delete"),
+    (kind::EVENT, "", READ),
+    (kind::POD, "", WRITE),
+    (kind::POD, "binding", "create"),
+    (kind::POD, "status", "patch"),
+    (kind::JOB, "", WRITE),
+    (kind::WORKLOAD, "", WRITE),
+    (kind::LOCAL_QUEUE, "", WRITE),
+    (kind::CLUSTER_QUEUE, "", WRITE),
+    (kind::SERVICE_ACCOUNT, "", "create"),
+    (kind::SERVICE_ACCOUNT, "token", "create"),
+    (kind::ROLE, "", "create"),
+    (kind::ROLE_BINDING, "", "create"),
+];
+
+type Right = (Kind, &'static str, &'static str);
+
+/// `used` are the kinds that the selected scenarios name.
+fn needed(used: &BTreeSet<Kind>) -> BTreeSet<Right> {
+    let written = used.iter().filter(|kind| **kind != kind::EVENT);
+    let written = written.map(|kind| (*kind, "", WRITE));
+    let statuses = used.iter().chain([&kind::WORKLOAD]);
+    let statuses = statuses.map(|kind| (*kind, "status", "update"));
+    let watched = super::foreign_writes::SIGNS.map(|kind| (kind, "", READ));
+    let groups = ALWAYS
+        .into_iter()
+        .chain(written)
+        .chain(statuses)
+        .chain(watched);
+    groups
+        .flat_map(|(kind, part, verbs)| verbs.split(' ').map(move |verb| (kind, part, verb)))
+        .collect()
+}
+
+pub async fn require(api: &Api, used: &BTreeSet<Kind>) -> Result<(), ClusterError> {
+    let review = async |right: Right| {
+        let (kind, subresource, verb) = right;
+        let namespace = if kind == kind::LEASE {
+            LEASE_NAMESPACE
+        } else {
+            ""
+        };
+        let asked = json!({"group": kind.group, "resource": kind.plural, "subresource": subresource, "verb": verb, "namespace": namespace});
+        let question = json!({"spec": {"resourceAttributes": asked}});
+        let answer = api.write(Write::Create, REVIEW, question).await?;
+        Ok::<_, ClusterError>((answer["status"]["allowed"] != true).then_some(right))
+    };
+    let answers = stream::iter(needed(used)).map(review).buffered(8);
+    let refused: Vec<_> = answers
+        .try_collect::<Vec<_>>()
+        .await?
+        .into_iter()
+        .flatten()
+        .collect();
+    if refused.is_empty() {
+        return Ok(());
+    }
+    let describe = |rights: &[Right]| {
+        let verbs: Vec<_> = rights.iter().map(|right| right.2).collect();
+        let (kind, part, _) = rights[0];
+        let resource = format!("{}/{part}", kind.plural);
+        format!("{} {}", verbs.join(", "), resource.trim_end_matches('/'))
+    };
+    let by_resource = refused.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
+    Err(ClusterError::Unfit(format!(
+        "the kubeconfig's user lacks these rights: {}",
+        by_resource.map(describe).collect::<Vec<_>>().join("; ")
+    )))
+}

@@ -1,0 +1,136 @@
+//! What can be learnt of an existing cluster by reading.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::backend::BackendError;
+use crate::backend::ClusterError;
+use crate::backend::ExistingOptions;
+use crate::client::Access;
+use crate::client::Api;
+use crate::client::Dialect;
+use crate::client::Filter;
+use crate::client::kubeconfig;
+use crate::text;
+use crate::util::timeout::Deadlines;
+use crate::util::version::Version;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::kind;
+
+pub struct Survey {
+    pub version: Version,
+    pub access: Access,
+    context: String,
+    dialect: Dialect,
+    served: BTreeSet<Kind>,
+}
+
+impl Survey {
+    pub async fn take(
+        options: &ExistingOptions,
+        deadlines: Deadlines,
+    ) -> Result<Self, BackendError> {
+        crate::util::install_tls();
+        let (context, access) = read_kubeconfig(options).await?;
+        let mut survey = Self {
+            version: Version::new(0, 0, 0),
+            dialect: Dialect::default(),
+            served: BTreeSet::new(),
+            access,
+            context,
+        };
+        match survey.ask(deadlines).await {
+            Ok(()) => Ok(survey),
+            Err(error) => Err(survey.blame(error)),
+        }
+    }
+
+    async fn ask(&mut self, deadlines: Deadlines) -> Result<(), ClusterError> {
+        let api = self.connect(deadlines).await?;
+        self.version = crate::backend::cluster::reported_version(&api).await?;
+        self.dialect = Dialect::of(&api.list(kind::CRD, &Filter::default()).await?.items);
+        api.speak(self.dialect.clone());
+        self.served = api.served(kind::ALL).await?;
+        Ok(())
+    }
+
+    pub async fn connect(&self, deadlines: Deadlines) -> Result<Api, ClusterError> {
+        let api = Api::connect(&self.access, deadlines.request()).await?;
+        api.speak(self.dialect.clone());
+        Ok(api)
+    }
+
+    pub fn serves(&self, kind: Kind) -> bool {
+        self.served.contains(&kind)
+    }
+
+    /// The error is the reason for a skip. A kind of Kueue's own is no excuse: its absence is a finding.
+    pub fn serves_all(&self, kinds: &BTreeSet<Kind>) -> Result<(), String> {
+        let missing = kinds
+            .iter()
+            .find(|kind| kind.group != kind::KUEUE && !self.serves(**kind));
+        missing.map_or(Ok(()), |kind| {
+            Err(format!(
+                "the cluster does not serve {} {}, and --backend existing installs nothing",
+                kind.name, kind.version
+            ))
+        })
+    }
+
+    pub fn blame(&self, error: ClusterError) -> BackendError {
+        BackendError::Cluster {
+            cluster: self.to_string(),
+            source: Box::new(error),
+        }
+    }
+}
+
+impl fmt::Display for Survey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let server = text::without_credentials(&self.access.server);
+        write!(f, "the cluster at {server} (context {})", self.context)
+    }
+}
+
+async fn read_kubeconfig(options: &ExistingOptions) -> Result<(String, Access), BackendError> {
+    let path = options
+        .kubeconfig
+        .as_ref()
+        .ok_or(BackendError::NoKubeconfig)?;
+    let refuse = |problem: String| BackendError::Kubeconfig {
+        path: path.clone(),
+        problem,
+    };
+    let mut file = kubeconfig::read(path).map_err(|error| refuse(error.to_string()))?;
+    let known: Vec<_> = file
+        .contexts
+        .iter()
+        .map(|entry| entry.name.as_str())
+        .collect();
+    let context = options.context.clone().or(file.current_context.clone());
+    let context = context
+        .filter(|context| !context.is_empty())
+        .ok_or_else(|| refuse("it has no current context; give --context".to_owned()))?;
+    if !known.contains(&context.as_str()) {
+        let hint = text::suggestion(&context, &known);
+        return Err(refuse(format!("it has no context `{context}`; {hint}")));
+    }
+    file.current_context = Some(context.clone());
+    let config = kubeconfig::resolve(file)
+        .await
+        .map_err(|error| refuse(error.to_string()))?;
+    kubeconfig::check_credentials(&config)
+        .await
+        .map_err(|error| refuse(error.to_string()))?;
+    let access = Access {
+        server: config
+            .cluster_url
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned(),
+        given: Some(Arc::new(config)),
+        ..Access::default()
+    };
+    Ok((context, access))
+}

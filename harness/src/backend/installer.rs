@@ -1,0 +1,116 @@
+//! The part of an installation that is the same wherever the manager runs.
+
+use serde_json::Value;
+
+use super::ClusterError;
+use super::Supplies;
+use crate::client::Api;
+use crate::client::Deletion;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::implementation::Target;
+use crate::util::timeout;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+
+pub struct Installer<'a> {
+    pub api: &'a Api,
+    pub supplies: &'a Supplies,
+}
+
+impl Installer<'_> {
+    /// Installs the CRDs of other projects that an implementation may look for.
+    pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
+        for crd in &self.supplies.neighbour_crds {
+            self.apply(kind::CRD, crd.clone()).await?;
+            self.await_discovery(crd).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn remove_neighbours(&self) -> Result<(), ClusterError> {
+        for crd in &self.supplies.neighbour_crds {
+            self.api
+                .delete(kind::CRD, crd, Deletion::Background)
+                .await?;
+            let is_gone = async || match self.api.get(kind::CRD, "", crd.name()).await? {
+                Some(_) => Err(ClusterError::Stuck(format!(
+                    "the CRD {} does not go away",
+                    crd.name()
+                ))),
+                None => Ok(()),
+            };
+            timeout::poll(self.supplies.deadlines.control_plane(), is_gone).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn await_discovery(&self, crd: &Value) -> Result<(), ClusterError> {
+        timeout::poll(self.supplies.deadlines.control_plane(), async || {
+            self.is_discovered(crd).await
+        })
+        .await
+    }
+
+    pub async fn remove_dropped_webhooks(
+        &self,
+        previous: &Target,
+        next: &Target,
+    ) -> Result<(), ClusterError> {
+        for kind in [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS] {
+            let ships = |target: &Target, name: &str| {
+                target
+                    .manifests
+                    .of(kind)
+                    .any(|shipped| shipped.name() == name)
+            };
+            for present in self.api.list(kind, &Filter::default()).await?.items {
+                if ships(previous, present.name()) && !ships(next, present.name()) {
+                    self.api
+                        .delete(kind, &present, Deletion::Background)
+                        .await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn apply(&self, kind: Kind, object: Value) -> Result<(), ClusterError> {
+        let name = format!("{} {}", kind.name, object.name());
+        self.api
+            .write(Write::Apply, kind, object)
+            .await
+            .map(drop)
+            .map_err(|source| ClusterError::Install {
+                object: name,
+                source,
+            })
+    }
+
+    /// Discovery lags a new CRD, and a manager may exit when it misses a kind.
+    async fn is_discovered(&self, crd: &Value) -> Result<(), ClusterError> {
+        let spec = &crd["spec"];
+        for version in items(&spec["versions"])
+            .iter()
+            .filter(|version| version["served"] == true)
+        {
+            let listed = self
+                .api
+                .text(&format!(
+                    "/apis/{}/{}",
+                    spec["group"].text(),
+                    version["name"].text()
+                ))
+                .await?;
+            if !listed.contains(&format!("\"{}\"", spec["names"]["plural"].text())) {
+                return Err(ClusterError::Stuck(format!(
+                    "the API server does not serve {}",
+                    crd.name()
+                )));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,369 @@
+//! Every command line that the kind backend runs.
+//!
+//! A published node image has `kubeadm`, `kubelet` and `kubectl` in `/usr/bin`, and the control
+//! plane's images in containerd's store. Its containers are named `CLUSTER-control-plane`,
+//! `CLUSTER-worker`, `CLUSTER-worker2` and so on.
+
+use std::path::Path;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::process::relay::Mode;
+use crate::util::version::Version;
+
+const API_SERVER_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+const PARKED_MANIFEST: &str = "/etc/kubernetes/kube-apiserver.yaml";
+pub const API_PORT: u16 = 6443;
+
+/// containerd's socket takes a moment to appear, and `ctr` does not wait for it.
+const EXPORT_IMAGES: &str = "containerd >/dev/null 2>&1 &
+until [ -S /run/containerd/containerd.sock ]; do kill -0 $! || exit 1; sleep 1; done
+ctr --namespace=k8s.io images list --quiet | grep -E '/(kube-(apiserver|controller-manager|scheduler|proxy)|coredns):' |
+  xargs ctr --namespace=k8s.io images export -";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tool {
+    Kind,
+    Docker,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub tool: Tool,
+    pub words: Vec<String>,
+    pub input: Option<PathBuf>,
+    pub output: Option<PathBuf>,
+}
+
+fn call(tool: Tool, words: &[&str]) -> Call {
+    let words = words.iter().map(|word| (*word).to_owned()).collect();
+    Call {
+        tool,
+        words,
+        input: None,
+        output: None,
+    }
+}
+
+fn exec(container: &str, words: &[&str]) -> Call {
+    call(Tool::Docker, &[&["exec", container], words].concat())
+}
+
+fn feed(container: &str, input: &Path, words: &[&str]) -> Call {
+    Call {
+        input: Some(input.to_owned()),
+        ..call(
+            Tool::Docker,
+            &[&["exec", "--interactive", container], words].concat(),
+        )
+    }
+}
+
+/// Runs one program of a node image, which is not started as a node.
+fn draw(image: &str, output: &Path, program: &str, words: &[&str]) -> Call {
+    let run = [
+        "run",
+        "--rm",
+        "--network=none",
+        // Docker would also keep the archive as a log, in JSON, which takes far longer.
+        "--log-driver=none",
+        "--security-opt=seccomp=unconfined",
+        "--entrypoint",
+        program,
+        image,
+    ];
+    Call {
+        output: Some(output.to_owned()),
+        ..call(Tool::Docker, &[&run, words].concat())
+    }
+}
+
+pub fn control_plane(cluster: &str) -> String {
+    format!("{cluster}-control-plane")
+}
+
+pub fn worker(cluster: &str, index: usize) -> String {
+    match index {
+        0 => format!("{cluster}-worker"),
+        _ => format!("{cluster}-worker{}", index + 1),
+    }
+}
+
+pub fn docker_info() -> Call {
+    call(Tool::Docker, &["info", "--format", "{{.ServerVersion}}"])
+}
+
+pub fn inspect_image(image: &str) -> Call {
+    call(
+        Tool::Docker,
+        &["image", "inspect", "--format", "{{.Id}}", image],
+    )
+}
+
+pub fn address_of(container: &str) -> Call {
+    let format = "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}";
+    call(Tool::Docker, &["inspect", "--format", format, container])
+}
+
+/// The nodes are kept after a failure, for their logs.
+pub fn create(cluster: &str, configuration: &Path, wait: Duration) -> Call {
+    let (file, wait) = (
+        configuration.to_string_lossy(),
+        format!("{}s", wait.as_secs()),
+    );
+    call(
+        Tool::Kind,
+        &[
+            "create", "cluster", "--name", cluster, "--config", &file, "--wait", &wait, "--retain",
+        ],
+    )
+}
+
+pub fn delete(cluster: &str) -> Call {
+    call(Tool::Kind, &["delete", "cluster", "--name", cluster])
+}
+
+pub fn load(cluster: &str, image: &str) -> Call {
+    call(
+        Tool::Kind,
+        &["load", "docker-image", "--name", cluster, image],
+    )
+}
+
+pub fn export_logs(cluster: &str, folder: &Path) -> Call {
+    call(
+        Tool::Kind,
+        &[
+            "export",
+            "logs",
+            "--name",
+            cluster,
+            &folder.to_string_lossy(),
+        ],
+    )
+}
+
+/// Unlike `docker kill`, this is sure to keep kind's restart policy from undoing it.
+pub fn power_off(container: &str) -> Call {
+    call(Tool::Docker, &["stop", "-t", "0", container])
+}
+
+pub fn power_on(container: &str) -> Call {
+    call(Tool::Docker, &["start", container])
+}
+
+/// `id` is a container's on that node, as a pod's status has it.
+pub fn signal(node: &str, id: &str, signal: &str) -> Call {
+    let id = id.trim_start_matches("containerd://");
+    exec(
+        node,
+        &[
+            "ctr",
+            "--namespace=k8s.io",
+            "tasks",
+            "kill",
+            "--signal",
+            signal,
+            id,
+        ],
+    )
+}
+
+/// Without its manifest the kubelet does not start it again. A timeout of 0 is SIGKILL.
+pub fn take_api_server_away(node: &str) -> [Call; 2] {
+    let kill =
+        "crictl ps --quiet --name kube-apiserver | xargs --no-run-if-empty crictl stop --timeout 0";
+    [
+        exec(node, &["mv", API_SERVER_MANIFEST, PARKED_MANIFEST]),
+        exec(node, &["sh", "-c", kill]),
+    ]
+}
+
+pub fn bring_api_server_back(node: &str) -> Call {
+    exec(node, &["mv", PARKED_MANIFEST, API_SERVER_MANIFEST])
+}
+
+/// Two archives with what an upgrade needs of a node image.
+pub struct Kit {
+    pub programs: PathBuf,
+    pub images: PathBuf,
+}
+
+impl Kit {
+    pub fn pack(&self, image: &str) -> [Call; 2] {
+        [
+            draw(
+                image,
+                &self.programs,
+                "tar",
+                &["-C", "/usr/bin", "-c", "kubeadm", "kubelet", "kubectl"],
+            ),
+            draw(image, &self.images, "sh", &["-c", EXPORT_IMAGES]),
+        ]
+    }
+
+    /// `kind load` asks for every platform, and a node image holds only its own.
+    pub fn load_images(&self, node: &str) -> Call {
+        feed(
+            node,
+            &self.images,
+            &["ctr", "--namespace=k8s.io", "images", "import", "-"],
+        )
+    }
+
+    fn install(&self, node: &str, programs: &[&str]) -> Call {
+        feed(
+            node,
+            &self.programs,
+            &[&["tar", "-C", "/usr/bin", "-x"], programs].concat(),
+        )
+    }
+
+    /// kind skips the preflight checks too: they pull images, and expect a machine. etcd and the
+    /// certificates stay, as on the process backend.
+    pub fn upgrade_control_plane(&self, node: &str, version: Version) -> [Call; 2] {
+        let version = format!("v{version}");
+        let apply = [
+            "kubeadm",
+            "upgrade",
+            "apply",
+            &version,
+            "--force",
+            "--ignore-preflight-errors=all",
+            "--etcd-upgrade=false",
+            "--certificate-renewal=false",
+        ];
+        [self.install(node, &["kubeadm"]), exec(node, &apply)]
+    }
+
+    pub fn upgrade_worker(&self, node: &str) -> Vec<Call> {
+        let configure = exec(
+            node,
+            &[
+                "kubeadm",
+                "upgrade",
+                "node",
+                "--ignore-preflight-errors=all",
+            ],
+        );
+        [
+            [self.install(node, &["kubeadm"]), configure],
+            self.swap_kubelet(node),
+        ]
+        .concat()
+    }
+
+    pub fn swap_kubelet(&self, node: &str) -> [Call; 2] {
+        [
+            self.install(node, &["kubelet", "kubectl"]),
+            exec(node, &["systemctl", "restart", "kubelet"]),
+        ]
+    }
+}
+
+/// Changes what a worker's API server does with one client's traffic. The harness's own still passes.
+pub fn firewall(node: &str, client: &str, from: Mode, to: Mode) -> Vec<Call> {
+    let rules = |mode| match mode {
+        Mode::Pass => Vec::new(),
+        Mode::Reset => vec![format!(
+            "INPUT -s {client} -p tcp --dport {API_PORT} -j REJECT --reject-with tcp-reset"
+        )],
+        Mode::BlackHole => vec![
+            format!("INPUT -s {client} -p tcp --dport {API_PORT} -j DROP"),
+            format!("OUTPUT -d {client} -p tcp --sport {API_PORT} -j DROP"),
+        ],
+    };
+    let iptables = |verb: &str, rule: String| {
+        let words = ["iptables", "--wait", verb]
+            .into_iter()
+            .chain(rule.split(' '));
+        exec(node, &words.collect::<Vec<_>>())
+    };
+    // New rules come first, so that nothing passes between two kinds of cut.
+    let mut calls: Vec<_> = rules(to)
+        .into_iter()
+        .map(|rule| iptables("-I", rule))
+        .collect();
+    calls.extend(rules(from).into_iter().map(|rule| iptables("-D", rule)));
+    if to == Mode::Reset {
+        // An idle connection would otherwise last until its next packet.
+        calls.push(exec(node, &["ss", "--tcp", "--kill", "dst", client]));
+    }
+    calls
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(calls: &[Call]) -> Vec<String> {
+        let line = |call: &Call| {
+            let input = call
+                .input
+                .iter()
+                .map(|file| format!(" < {}", file.display()));
+            call.words.join(" ") + &input.collect::<String>()
+        };
+        calls.iter().map(line).collect()
+    }
+
+    #[test]
+    fn workers_are_numbered_from_the_second_on() {
+        assert_eq!(
+            [0, 1, 2].map(|at| worker("c", at)),
+            ["c-worker", "c-worker2", "c-worker3"]
+        );
+    }
+
+    #[test]
+    fn a_kubelet_is_replaced_only_after_kubeadm_has_configured_it() {
+        let kit = Kit {
+            programs: "p.tar".into(),
+            images: "i.tar".into(),
+        };
+        assert_eq!(
+            lines(&kit.upgrade_worker("n")),
+            [
+                "exec --interactive n tar -C /usr/bin -x kubeadm < p.tar",
+                "exec n kubeadm upgrade node --ignore-preflight-errors=all",
+                "exec --interactive n tar -C /usr/bin -x kubelet kubectl < p.tar",
+                "exec n systemctl restart kubelet",
+            ]
+        );
+        let control_plane =
+            lines(&kit.upgrade_control_plane("n", Version::new(1, 30, 0))).join("\n");
+        assert!(
+            control_plane.contains("kubeadm upgrade apply v1.30.0 ")
+                && !control_plane.contains("kubelet")
+        );
+    }
+
+    #[test]
+    fn a_cut_changes_its_manner_without_a_gap_and_leaves_no_rule() {
+        let change = |from, to| lines(&firewall("n", "10.0.0.2", from, to));
+        let reject = "INPUT -s 10.0.0.2 -p tcp --dport 6443 -j REJECT --reject-with tcp-reset";
+        assert_eq!(
+            change(Mode::Reset, Mode::BlackHole),
+            [
+                "exec n iptables --wait -I INPUT -s 10.0.0.2 -p tcp --dport 6443 -j DROP"
+                    .to_owned(),
+                "exec n iptables --wait -I OUTPUT -d 10.0.0.2 -p tcp --sport 6443 -j DROP"
+                    .to_owned(),
+                format!("exec n iptables --wait -D {reject}"),
+            ]
+        );
+        assert_eq!(
+            change(Mode::Reset, Mode::Pass),
+            [format!("exec n iptables --wait -D {reject}")]
+        );
+        assert!(change(Mode::Pass, Mode::Pass).is_empty());
+    }
+
+    #[test]
+    fn a_container_is_signalled_by_its_bare_id() {
+        assert_eq!(
+            lines(&[signal("n", "containerd://ab12", "SIGKILL")]),
+            ["exec n ctr --namespace=k8s.io tasks kill --signal SIGKILL ab12"]
+        );
+    }
+}

@@ -1,0 +1,219 @@
+//! The kind cluster that a scenario needs: one of `kind-configs/`, with images and settings filled in.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use serde_json::json;
+
+use super::NodeImages;
+use crate::backend::Blueprint;
+use crate::requirements::Ability;
+use crate::requirements::Needs;
+use crate::requirements::Start;
+use crate::util::timeout::Deadlines;
+use crate::util::version::Version;
+use crate::util::version::VersionSpec;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shape {
+    /// Its file in `kind-configs/`, without the ending.
+    pub file: &'static str,
+    /// Whether pods run on real nodes, not on a simulated one.
+    pub real_pods: bool,
+    /// Whether the scenario takes the manager or the API server away.
+    pub is_disturbed: bool,
+    /// Workers in place of the file's, with their versions.
+    pub workers: Vec<(String, Option<VersionSpec>)>,
+}
+
+impl Shape {
+    /// Of the cluster under test. The error is the reason for a skip.
+    pub fn of(needs: &Needs) -> Result<Self, String> {
+        let asks = |ability| needs.abilities().any(|asked| asked == ability);
+        let real_pods = asks(Ability::Containers) || asks(Ability::NodeFaults);
+        let workers = match needs.node_tables.as_slice() {
+            [] => Vec::new(),
+            [(true, table)] => table.clone(),
+            _ => {
+                return Err(
+                    "--backend kind cannot replace the nodes of a running cluster".to_owned(),
+                );
+            }
+        };
+        refuse_jumps(needs)?;
+        let file = match (real_pods, needs.workers.is_empty()) {
+            (true, false) => {
+                return Err(
+                    "--backend kind cannot run real containers on worker clusters".to_owned(),
+                );
+            }
+            (true, true) if workers.iter().any(|(_, version)| version.is_some()) => "older-nodes",
+            (true, true) => "multi-node",
+            (false, false) => "multikueue-manager",
+            (false, true) => "single-node",
+        };
+        Ok(Self {
+            is_disturbed: needs.wears_out || asks(Ability::Restart),
+            file,
+            real_pods,
+            workers,
+        })
+    }
+
+    pub fn of_its_workers(&self) -> Self {
+        Self {
+            file: "multikueue-worker",
+            ..self.clone()
+        }
+    }
+}
+
+fn refuse_jumps(needs: &Needs) -> Result<(), String> {
+    let workers = needs
+        .workers
+        .iter()
+        .map(|worker| (Some(&worker.name), worker.start));
+    for (cluster, start) in workers.chain([(None, needs.start)]) {
+        let Start::Named(mut from) = start else {
+            continue;
+        };
+        for (_, to) in needs
+            .upgrades
+            .iter()
+            .filter(|(on, _)| on.as_ref() == cluster)
+        {
+            if to.minor_version().minor > from.minor_version().minor + 1 {
+                return Err(format!(
+                    "kubeadm cannot upgrade from {from} to {to} in one step"
+                ));
+            }
+            from = *to;
+        }
+    }
+    Ok(())
+}
+
+/// `base` is the shape's file.
+pub fn configuration(
+    mut base: Value,
+    blueprint: &Blueprint,
+    images: &NodeImages,
+    deadlines: Deadlines,
+) -> Value {
+    let version = images.resolve(blueprint.kubernetes);
+    fill_nodes(&mut base, &blueprint.shape, version, images);
+    if !blueprint.gates.is_empty() {
+        base["featureGates"] = gates(&blueprint.gates);
+    }
+    base["kubeadmConfigPatches"] = patches(blueprint.quick_node_loss, deadlines);
+    base
+}
+
+fn fill_nodes(base: &mut Value, shape: &Shape, version: Version, images: &NodeImages) {
+    let mut nodes = kueue_conformance_checks::items(&base["nodes"]).to_vec();
+    if !shape.workers.is_empty() {
+        nodes.retain(|node| node["role"] == "control-plane");
+    }
+    for node in &mut nodes {
+        node["image"] = json!(images.reference(version));
+    }
+    nodes.extend(shape.workers.iter().map(|(name, own)| {
+        let naming = json!({"kind": "JoinConfiguration", "nodeRegistration": {"name": name}});
+        let image = images.reference(own.map_or(version, |own| images.resolve(own)));
+        json!({"role": "worker", "image": image, "kubeadmConfigPatches": [naming.to_string()]})
+    }));
+    base["nodes"] = json!(nodes);
+}
+
+fn gates(text: &str) -> Value {
+    let pairs = text.split(',').filter_map(|gate| gate.split_once('='));
+    pairs.map(|(name, value)| (name, value == "true")).collect()
+}
+
+/// What the process backend sets too, for the same reasons.
+fn patches(quick_node_loss: bool, deadlines: Deadlines) -> Value {
+    let client = json!({"extraArgs": {"leader-elect": "false", "kube-api-qps": "500", "kube-api-burst": "1000"}});
+    let mut cluster = json!({
+        "kind": "ClusterConfiguration",
+        "apiServer": {"extraArgs": {"etcd-compaction-interval": "0"}},
+        "controllerManager": client,
+        "scheduler": client,
+    });
+    if !quick_node_loss {
+        return json!([cluster.to_string()]);
+    }
+    for state in ["not-ready", "unreachable"] {
+        cluster["apiServer"]["extraArgs"][format!("default-{state}-toleration-seconds")] =
+            json!("1");
+    }
+    // Stretched, or a slow machine would lose the other nodes too.
+    let seconds = |usual| deadlines.patient(Duration::from_secs(usual)).as_secs();
+    cluster["controllerManager"]["extraArgs"]["node-monitor-period"] = json!("1s");
+    cluster["controllerManager"]["extraArgs"]["node-monitor-grace-period"] =
+        json!(format!("{}s", seconds(15)));
+    // A kubelet renews its Lease four times in this span.
+    let kubelet = json!({"kind": "KubeletConfiguration", "nodeLeaseDurationSeconds": seconds(8)});
+    json!([cluster.to_string(), kubelet.to_string()])
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::steps::Script;
+    use crate::suite::Source;
+    use crate::suite::Suite;
+
+    fn shape(steps: &str) -> Result<Shape, String> {
+        let text = format!(
+            "Feature: F\n@id.s\nScenario: S\n{}\nThen Job \"a\" runs 1 pod",
+            steps
+                .replace("JOB", "Given Job \"a\" is submitted to \"q\"")
+                .replace(';', "\n")
+        );
+        let suite = Suite::load([Source {
+            path: "f.feature".to_owned(),
+            text,
+        }])
+        .unwrap();
+        Shape::of(&Script::parse(&suite.scenarios[0].steps).ok().unwrap().needs)
+    }
+
+    #[rstest]
+    #[case("JOB", "single-node", false, false)]
+    #[case("JOB;When the implementation is killed", "single-node", false, true)]
+    #[case("Given the worker \"w\";JOB", "multikueue-manager", false, false)]
+    #[case("JOB;When a node of Job \"a\" is lost", "multi-node", true, true)]
+    #[case(
+        "Given the cluster has these nodes:;|name|kubelet|;|old|1.31|;JOB",
+        "older-nodes",
+        true,
+        true
+    )]
+    fn the_steps_choose_the_shape(
+        #[case] steps: &str,
+        #[case] file: &str,
+        #[case] real_pods: bool,
+        #[case] is_disturbed: bool,
+    ) {
+        let shape = shape(steps).unwrap();
+        assert_eq!(
+            (shape.file, shape.real_pods, shape.is_disturbed),
+            (file, real_pods, is_disturbed)
+        );
+    }
+
+    #[rstest]
+    #[case(
+        "Given a cluster at Kubernetes 1.29;JOB;When the control plane is upgraded to 1.30;And the control plane is upgraded to 1.32",
+        "from 1.30 to 1.32"
+    )]
+    #[case(
+        "JOB;Given the cluster has these nodes:;|name|;|late|",
+        "nodes of a running cluster"
+    )]
+    fn what_kind_cannot_do_is_a_reason(#[case] steps: &str, #[case] reason: &str) {
+        assert!(shape(steps).unwrap_err().contains(reason));
+    }
+}

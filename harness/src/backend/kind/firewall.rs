@@ -1,0 +1,46 @@
+//! The way from a manager's pod to a worker's API server, over Docker's network.
+
+use std::cell::Cell;
+
+use serde_json::Value;
+use serde_json::json;
+
+use super::Machines;
+use super::OnKind;
+use super::commands;
+use crate::backend::ClusterError;
+use crate::process::relay::Mode;
+
+pub struct Firewall {
+    worker: Machines,
+    /// The address of the manager's node, which its pods' traffic comes from.
+    client: String,
+    mode: Cell<Mode>,
+}
+
+impl Firewall {
+    /// Gives the kubeconfig for the manager too.
+    pub async fn between(manager: &OnKind, worker: &OnKind) -> Result<(Self, Value), ClusterError> {
+        let node = manager.machines.control_plane();
+        let firewall = Self {
+            client: manager.machines.run(commands::address_of(&node)).await?,
+            worker: worker.machines.clone(),
+            mode: Cell::new(Mode::Pass),
+        };
+        // By name, since a container that is started again may get another address.
+        let server = format!(
+            "https://{}:{}",
+            worker.machines.control_plane(),
+            commands::API_PORT
+        );
+        let mut kubeconfig = worker.kubeconfig.clone();
+        kubeconfig["clusters"][0]["cluster"]["server"] = json!(server);
+        Ok((firewall, kubeconfig))
+    }
+
+    pub async fn set_mode(&self, mode: Mode) -> Result<(), ClusterError> {
+        let before = self.mode.replace(mode);
+        let calls = commands::firewall(&self.worker.control_plane(), &self.client, before, mode);
+        self.worker.run_all(calls).await
+    }
+}

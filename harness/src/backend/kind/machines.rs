@@ -1,0 +1,177 @@
+//! Runs `kind` and `docker` for one cluster.
+
+use std::fs::File;
+use std::fs::{self};
+use std::io;
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::process::Command;
+
+use super::commands::Call;
+use super::commands::Tool;
+use super::commands::{self};
+use crate::backend::ClusterError;
+use crate::process::Workdir;
+use crate::report::evidence;
+use crate::text;
+use crate::util::timeout::Deadlines;
+use crate::util::timeout::{self};
+use kueue_conformance_checks::describe_duration;
+
+const SHOWN_LINES: usize = 12;
+
+#[derive(Clone)]
+pub struct Machines {
+    pub cluster: String,
+    /// Holds the cluster's kubeconfig, so that the user's own is never touched.
+    pub scratch: Arc<Workdir>,
+    kind: PathBuf,
+    limit: Duration,
+}
+
+impl Machines {
+    pub(super) fn new(
+        cluster: String,
+        kind: PathBuf,
+        deadlines: Deadlines,
+    ) -> Result<Self, ClusterError> {
+        Ok(Self {
+            scratch: Arc::new(Workdir::create()?),
+            limit: deadlines.kind() * 2,
+            cluster,
+            kind,
+        })
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.scratch.path().join("kubeconfig")
+    }
+
+    pub fn control_plane(&self) -> String {
+        commands::control_plane(&self.cluster)
+    }
+
+    /// Gives what the command printed.
+    pub async fn run(&self, call: Call) -> Result<String, ClusterError> {
+        let program = match call.tool {
+            Tool::Kind => &self.kind,
+            Tool::Docker => Path::new("docker"),
+        };
+        let unstarted = |source| ClusterError::Spawn {
+            program: program.to_owned(),
+            source,
+        };
+        let running = self
+            .command(program, &call)
+            .and_then(|mut command| command.spawn());
+        let ended =
+            tokio::time::timeout(self.limit, running.map_err(unstarted)?.wait_with_output()).await;
+        let name = program.file_name().unwrap_or_default().display();
+        let failed = |how: String| {
+            ClusterError::Docker(format!(
+                "`{name} {}` {how}",
+                text::one_line(&call.words.join(" "))
+            ))
+        };
+        let output = ended
+            .map_err(|_| {
+                failed(format!(
+                    "did not end within {}",
+                    describe_duration(self.limit)
+                ))
+            })?
+            .map_err(unstarted)?;
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned());
+        }
+        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        Err(failed(format!("failed: {}", gist(&said))))
+    }
+
+    pub async fn run_all(&self, calls: impl IntoIterator<Item = Call>) -> Result<(), ClusterError> {
+        for call in calls {
+            self.run(call).await?;
+        }
+        Ok(())
+    }
+
+    fn command(&self, program: &Path, call: &Call) -> io::Result<Command> {
+        let mut command = Command::new(program);
+        command
+            .args(&call.words)
+            .env("KUBECONFIG", self.kubeconfig())
+            // kind would fall back on podman, whose containers `docker` cannot reach.
+            .env("KIND_EXPERIMENTAL_PROVIDER", "docker")
+            .stdin(
+                call.input
+                    .as_ref()
+                    .map(File::open)
+                    .transpose()?
+                    .map_or(Stdio::null(), Stdio::from),
+            )
+            .stdout(
+                call.output
+                    .as_ref()
+                    .map(File::create)
+                    .transpose()?
+                    .map_or(Stdio::piped(), Stdio::from),
+            )
+            .stderr(Stdio::piped())
+            // A second Ctrl-C must not cut a deletion short.
+            .process_group(0)
+            .kill_on_drop(true);
+        Ok(command)
+    }
+
+    pub async fn has_image(&self, image: &str) -> bool {
+        self.run(commands::inspect_image(image)).await.is_ok()
+    }
+
+    /// Says whether this machine has the image. If not, the nodes pull it themselves.
+    pub async fn load_if_here(&self, image: &str) -> Result<bool, ClusterError> {
+        let is_here = self.has_image(image).await;
+        if is_here {
+            self.run(commands::load(&self.cluster, image)).await?;
+        }
+        Ok(is_here)
+    }
+
+    /// Signals a container on the control-plane node.
+    pub async fn signal(&self, container: &str, signal: &str) -> Result<(), ClusterError> {
+        self.run(commands::signal(&self.control_plane(), container, signal))
+            .await
+            .map(drop)
+    }
+
+    /// As far as they can be had: evidence must not cost a verdict.
+    pub async fn export_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
+        let private = self
+            .scratch
+            .path()
+            .join(format!("logs-{:08x}", rand::random::<u32>()));
+        self.run(commands::export_logs(&self.cluster, &private))
+            .await
+            .ok();
+        let copy = |from: &Path, to: &Path| {
+            fs::write(to, hide(&String::from_utf8_lossy(&fs::read(from)?)))
+        };
+        evidence::copy(&private, folder, &copy).ok();
+        fs::remove_dir_all(private).ok();
+    }
+}
+
+/// kind names the failure first and then quotes pages of kubeadm, which names it last.
+fn gist(output: &str) -> String {
+    let lines: Vec<_> = output
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let (early, last) = lines.split_at(lines.len().saturating_sub(SHOWN_LINES));
+    let error = early.iter().find(|line| line.starts_with("ERROR"));
+    let shown: Vec<_> = error.into_iter().chain(last).copied().collect();
+    text::without_credentials(&shown.join("\n"))
+}

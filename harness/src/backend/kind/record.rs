@@ -1,0 +1,62 @@
+//! A file in a kind cluster's folder that tells a later run what to delete, should this one be killed.
+//!
+//! A name alone would not do: a cluster may be another user's, or have been kept on purpose.
+
+use std::env;
+use std::fs;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::Serialize;
+
+use super::Machines;
+use super::commands;
+use crate::backend::ClusterError;
+use crate::backend::Supplies;
+use crate::util::screen;
+
+const FILE: &str = "kind-cluster.json";
+
+#[derive(Deserialize, Serialize)]
+struct Record {
+    cluster: String,
+    engine: [String; 2],
+}
+
+pub enum Left {
+    Nothing,
+    /// `kind delete` would find no such cluster here, and report success.
+    OnAnotherEngine,
+}
+
+fn engine() -> [String; 2] {
+    ["DOCKER_HOST", "DOCKER_CONTEXT"].map(|name| env::var(name).unwrap_or_default())
+}
+
+pub fn write(machines: &Machines) -> Result<(), ClusterError> {
+    let record = serde_json::json!(Record {
+        cluster: machines.cluster.clone(),
+        engine: engine(),
+    });
+    machines.scratch.write(FILE, &record.to_string()).map(drop)
+}
+
+/// Deletes the cluster that a killed run's folder names, if any.
+pub async fn delete_abandoned(folder: &Path, supplies: &Supplies) -> Result<Left, ClusterError> {
+    // It is written before the cluster is created, so without a whole one there is no cluster.
+    let content = fs::read(folder.join(FILE)).unwrap_or_default();
+    let Ok(record) = serde_json::from_slice::<Record>(&content) else {
+        return Ok(Left::Nothing);
+    };
+    if record.engine != engine() {
+        return Ok(Left::OnAnotherEngine);
+    }
+    let name = record.cluster;
+    screen::remark(&format!(
+        "Deleting the kind cluster {name}, which a killed run left"
+    ));
+    let kind = super::kind_program(supplies).await?;
+    let machines = Machines::new(name.clone(), kind, supplies.deadlines)?;
+    machines.run(commands::delete(&name)).await?;
+    Ok(Left::Nothing)
+}

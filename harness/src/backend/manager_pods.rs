@@ -1,0 +1,188 @@
+//! The pods of a manager that runs inside its cluster.
+
+use std::fs;
+use std::path::Path;
+use std::pin::pin;
+
+use futures::Stream;
+use futures::StreamExt;
+use serde_json::Value;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Change;
+use crate::client::Filter;
+use crate::client::Listing;
+use crate::nodes::virtual_node::PAUSE;
+use crate::process::Alarm;
+use crate::process::Breakage;
+use crate::text;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+
+const LOG_LINES: u32 = 5000;
+
+pub type Watch = AbortOnDropHandle<()>;
+
+#[derive(Clone)]
+pub struct ManagerPods {
+    pub namespace: String,
+    filter: Filter,
+    api: Api,
+}
+
+impl ManagerPods {
+    pub fn new(api: &Api, namespace: &str, labels: &Value) -> Self {
+        let pairs = labels.as_object().into_iter().flatten();
+        let pairs: Vec<_> = pairs
+            .map(|(key, value)| format!("{key}={}", value.text()))
+            .collect();
+        Self {
+            namespace: namespace.to_owned(),
+            filter: Filter::labels(pairs.join(",")).within(namespace),
+            api: api.clone(),
+        }
+    }
+
+    pub async fn list(&self) -> Result<Listing, ApiError> {
+        self.api.list(kind::POD, &self.filter).await
+    }
+
+    pub async fn changes(
+        &self,
+        after: u64,
+    ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
+        self.api.watch(kind::POD, &self.filter, after).await
+    }
+
+    /// Raises the alarm when one of the pods that run now restarts or goes.
+    pub async fn watch(
+        &self,
+        alarm: &Alarm,
+        restart: fn(String) -> Breakage,
+    ) -> Result<Watch, ApiError> {
+        let mut known = self.list().await?.items;
+        known.retain(Object::is_running);
+        let (pods, raised) = (self.clone(), alarm.clone());
+        Ok(alarm.guard("the watch of the manager", async move {
+            loop {
+                match pods.look_and_wait(&known, restart).await {
+                    Ok(Some(breakage)) => return raised.raise(breakage),
+                    Ok(None) => {}
+                    Err(_) => tokio::time::sleep(PAUSE).await,
+                }
+            }
+        }))
+    }
+
+    async fn look_and_wait(
+        &self,
+        known: &[Value],
+        restart: fn(String) -> Breakage,
+    ) -> Result<Option<Breakage>, ApiError> {
+        let present = self.list().await?;
+        let breakage = known
+            .iter()
+            .find_map(|pod| fate(pod, &present.items, restart));
+        if breakage.is_none() {
+            let changes = self.changes(present.revision).await?;
+            pin!(changes).next().await.transpose()?;
+        }
+        Ok(breakage)
+    }
+
+    /// As far as they can be had: evidence must not cost a verdict.
+    pub async fn save_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
+        for (name, log) in self.logs(LOG_LINES).await {
+            fs::write(folder.join(format!("{name}.log")), hide(&log)).ok();
+        }
+    }
+
+    pub async fn last_lines(&self) -> String {
+        let logs = self.logs(8).await.into_iter().map(|(_, log)| log);
+        logs.collect::<Vec<_>>().join("\n")
+    }
+
+    async fn logs(&self, lines: u32) -> Vec<(String, String)> {
+        let mut logs = Vec::new();
+        for pod in self.list().await.map(|pods| pods.items).unwrap_or_default() {
+            for container in items(&pod["spec"]["containers"]) {
+                let (namespace, pod, container) =
+                    (&self.namespace, pod.name(), container["name"].text());
+                let path = format!(
+                    "/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}&tailLines={lines}"
+                );
+                let log = self.api.text(&path).await;
+                let log = log.unwrap_or_else(|error| format!("(unreadable: {error})"));
+                logs.push((
+                    format!("{pod}.{container}"),
+                    text::without_credentials(&log),
+                ));
+            }
+        }
+        logs
+    }
+}
+
+fn fate(known: &Value, present: &[Value], restart: fn(String) -> Breakage) -> Option<Breakage> {
+    let name = known.name();
+    let Some(pod) = present
+        .iter()
+        .find(|pod| pod.uid() == known.uid() && pod.is_running())
+    else {
+        return Some(Breakage::Platform(format!(
+            "the manager's pod {name} was removed"
+        )));
+    };
+    let statuses = |pod| items(&Object::json(pod)["status"]["containerStatuses"]);
+    let (_, now) = statuses(known)
+        .iter()
+        .zip(statuses(pod))
+        .find(|(before, now)| {
+            let has_ended = |status: &Value| status["state"]["terminated"].is_object();
+            now["restartCount"] != before["restartCount"] || (has_ended(now) && !has_ended(before))
+        })?;
+    let ends = [&now["state"]["terminated"], &now["lastState"]["terminated"]];
+    let end = ends
+        .into_iter()
+        .find(|end| end.is_object())
+        .unwrap_or(&Value::Null);
+    Some(restart(format!(
+        "the manager in pod {name} exited with status {} ({})",
+        end["exitCode"],
+        end["reason"].text()
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    fn pod(uid: &str, container: Value) -> Value {
+        json!({"metadata": {"name": "m", "uid": uid}, "status": {"phase": "Running", "containerStatuses": [container]}})
+    }
+
+    #[rstest]
+    #[case(pod("1", json!({"restartCount": 1})), "None")]
+    #[case(pod("2", json!({"restartCount": 1})), r#"Some(Platform("the manager's pod m was removed"))"#)]
+    #[case(
+        pod("1", json!({"restartCount": 1, "state": {"terminated": {"exitCode": 2, "reason": "Error"}}})),
+        r#"Some(Crash("the manager in pod m exited with status 2 (Error)"))"#
+    )]
+    #[case(
+        pod("1", json!({"restartCount": 2, "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}})),
+        r#"Some(Crash("the manager in pod m exited with status 137 (OOMKilled)"))"#
+    )]
+    fn only_a_new_exit_counts_against_the_manager(#[case] now: Value, #[case] expected: &str) {
+        let known = pod("1", json!({"restartCount": 1}));
+        assert_eq!(
+            format!("{:?}", fate(&known, &[now], Breakage::Crash)),
+            expected
+        );
+    }
+}

@@ -1,0 +1,158 @@
+//! Evidence that the implementation has looked at what came before.
+//!
+//! A probe is a Job sent to a queue of its own that has no quota. Once its Workload says that it
+//! waits, the implementation has taken it through its Job controller and its scheduler, and with
+//! it all that was queued there earlier. It never runs, so it frees no quota and wakes nobody.
+
+use std::pin::pin;
+
+use futures::StreamExt;
+use serde_json::Value;
+use serde_json::json;
+
+use super::Cluster;
+use super::ClusterError;
+use crate::client::ApiError;
+use crate::client::Change;
+use crate::client::Deletion;
+use crate::client::Filter;
+use crate::client::Write;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::describe_duration;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+
+impl Cluster {
+    pub fn probe_namespace(&self) -> &str {
+        &self.probes
+    }
+
+    /// Returns once a probe has passed through, which may be never: the caller sets the deadline.
+    pub async fn probe(&self) -> Result<(), ApiError> {
+        let probes = self.probes.as_str();
+        if self
+            .api
+            .get(kind::LOCAL_QUEUE, probes, probes)
+            .await?
+            .is_none()
+        {
+            self.create_probe_queue().await?;
+        }
+        // Kueue sets aside unseen, and without a condition, what is shaped like a Workload that did not fit.
+        let cpu = format!("{}m", rand::random_range(1..=u32::MAX));
+        let mut job = json!({
+            "metadata": {"generateName": "probe-", "namespace": probes, "labels": {label::QUEUE: probes}},
+            "spec": {"suspend": true, "template": {"spec": {
+                "restartPolicy": "Never",
+                "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu}}}],
+            }}},
+        });
+        self.place(&mut job);
+        let job = self.api.write(Write::Create, kind::JOB, job).await?;
+        tokio::select! {
+            seen = self.first(kind::WORKLOAD, |workload| says_it_waits(workload, &job)) => seen?,
+            seen = self.first(kind::EVENT, |event| tells_it_waits(event, &job)) => seen?,
+        }
+        self.api.delete(kind::JOB, &job, Deletion::Background).await
+    }
+
+    /// Returns once the probes' namespace has such an object.
+    async fn first(&self, kind: Kind, is_it: impl Fn(&Value) -> bool) -> Result<(), ApiError> {
+        let filter = Filter::namespace(self.probes.as_str());
+        loop {
+            let mut changes = pin!(self.api.follow(kind, &filter).await?);
+            while let Some(Ok(change)) = changes.next().await {
+                if matches!(change, Change::Written(object) if is_it(&object)) {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// For a manager whose readiness says too little, such as one that may not be the leader yet.
+    pub(super) async fn require_answer(&self) -> Result<(), ClusterError> {
+        let limit = self.deadlines.manager_start().max(self.deadlines.request());
+        match tokio::time::timeout(limit, self.probe()).await {
+            Ok(passed) => Ok(passed?),
+            Err(_) => Err(ClusterError::Unfit(format!(
+                "the implementation did not answer a Job in the namespace {} within {}: it may be down, or not manage that namespace",
+                self.probes,
+                describe_duration(limit)
+            ))),
+        }
+    }
+
+    /// Comes before any outage: Kueue v0.19 drops for good a Job that it sees before its namespace.
+    pub(super) async fn create_probe_namespace(&self) -> Result<(), ApiError> {
+        let namespace = json!({"metadata": {"name": self.probes}});
+        self.create_once(kind::NAMESPACE, namespace).await
+    }
+
+    async fn create_probe_queue(&self) -> Result<(), ApiError> {
+        let probes = self.probes.as_str();
+        let objects = [
+            (
+                kind::CLUSTER_QUEUE,
+                json!({"metadata": {"name": probes}, "spec": {"namespaceSelector": {}}}),
+            ),
+            (
+                kind::LOCAL_QUEUE,
+                json!({"metadata": {"name": probes, "namespace": probes}, "spec": {"clusterQueue": probes}}),
+            ),
+        ];
+        for (kind, object) in objects {
+            self.create_once(kind, object).await?;
+        }
+        Ok(())
+    }
+
+    async fn create_once(&self, kind: Kind, object: Value) -> Result<(), ApiError> {
+        match self.api.write(Write::Create, kind, object).await {
+            Err(error) if error.code() != Some(409) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn says_it_waits(workload: &Value, job: &Value) -> bool {
+    let mut owners = workload.owners().iter();
+    // `Inadmissible` is said of an inactive queue, before any scheduling.
+    owners.any(|owner| owner["uid"] == job.uid())
+        && workload
+            .condition("QuotaReserved")
+            .is_some_and(|said| said["reason"] != "Inadmissible")
+}
+
+/// Kueue v0.9 drops the condition if its write meets another, and then only the scheduler's event tells.
+fn tells_it_waits(event: &Value, job: &Value) -> bool {
+    let subject = &event["involvedObject"];
+    event["reason"] == "Pending"
+        && subject["kind"] == kind::WORKLOAD.name
+        && subject["name"]
+            .as_str()
+            .is_some_and(|name| name.contains(job.name()))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::scheduled("Pending", "Workload", "job-probe-abcde-1f3", true)]
+    #[case::an_earlier_probe("Pending", "Workload", "job-probe-vwxyz-1f3", false)]
+    #[case::before_scheduling("CreatedWorkload", "Workload", "job-probe-abcde-1f3", false)]
+    #[case::about_the_job("Pending", "Job", "probe-abcde", false)]
+    fn only_the_schedulers_event_answers_a_probe(
+        #[case] reason: &str,
+        #[case] kind: &str,
+        #[case] name: &str,
+        #[case] answers: bool,
+    ) {
+        let event = json!({"reason": reason, "involvedObject": {"kind": kind, "name": name}});
+        let job = json!({"metadata": {"name": "probe-abcde"}});
+        assert_eq!(tells_it_waits(&event, &job), answers);
+    }
+}

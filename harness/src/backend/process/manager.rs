@@ -1,0 +1,310 @@
+//! Installs an implementation on a cluster and runs its manager beside the harness, as a process or a container.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use futures::StreamExt;
+use futures::TryStreamExt;
+use futures::stream;
+use serde_json::Value;
+use serde_json::json;
+use tokio::process::Command;
+
+use crate::backend::ClusterError;
+use crate::backend::Supplies;
+use crate::backend::installer::Installer;
+use crate::client::Access;
+use crate::client::Api;
+use crate::client::Dialect;
+use crate::implementation::Program;
+use crate::implementation::Target;
+use crate::implementation::configuration::Addresses;
+use crate::implementation::configuration::Placement;
+use crate::implementation::configuration::{self};
+use crate::implementation::manifests::WebhookServer;
+use crate::implementation::overrides::Overrides;
+use crate::process::Breakage;
+use crate::process::Child;
+use crate::process::Nursery;
+use crate::process::Port;
+use crate::process::Workdir;
+use crate::process::container::Launch;
+use crate::process::pki;
+use crate::requirements::Ability;
+use crate::util::timeout;
+use crate::util::yaml;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+
+/// Kueue's certificate rotator leaves alone what it finds here, if that is valid for this Service.
+const CERTIFICATE_SECRET: &str = "kueue-webhook-server-cert";
+const WEBHOOK_SERVICE: &str = "kueue-webhook-service";
+
+pub struct Manager {
+    target: Rc<Target>,
+    /// What the present scenario adds to the target's `Configuration`.
+    settings: Value,
+    /// What the manager was last started with, gates included.
+    pub(in crate::backend) configuration: Value,
+    pub(in crate::backend) overrides: Overrides,
+    child: Option<Child>,
+    api: Api,
+    admin: Access,
+    webhook_port: Port,
+    health_port: Port,
+    metrics_port: Port,
+    workdir: Rc<Workdir>,
+    nursery: Nursery,
+    supplies: Rc<Supplies>,
+}
+
+impl Manager {
+    pub fn new(
+        target: Rc<Target>,
+        api: Api,
+        admin: Access,
+        workdir: Rc<Workdir>,
+        nursery: Nursery,
+        supplies: Rc<Supplies>,
+    ) -> Result<Self, ClusterError> {
+        let (webhook_port, health_port) = (Port::claim()?, Port::claim()?);
+        Ok(Self {
+            overrides: target.overrides.clone(),
+            target,
+            settings: Value::Null,
+            configuration: Value::Null,
+            child: None,
+            api,
+            admin,
+            webhook_port,
+            health_port,
+            metrics_port: Port::claim()?,
+            workdir,
+            nursery,
+            supplies,
+        })
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.target.manifests.namespace
+    }
+
+    pub fn settings(&self) -> &Value {
+        &self.settings
+    }
+
+    pub(in crate::backend) fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// It listens there only if the scenario's settings have `metrics`.
+    pub fn metrics_address(&self) -> SocketAddr {
+        self.metrics_port.address()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.child.is_some()
+    }
+
+    pub fn process_id(&self) -> Option<i32> {
+        self.child.as_ref()?.process_id
+    }
+
+    /// Applies CRDs and RBAC, and prepares certificates and the ServiceAccount's kubeconfig.
+    pub async fn install(&mut self) -> Result<(), ClusterError> {
+        let (manifests, installer) = (&self.target.manifests, self.installer());
+        installer
+            .apply(
+                kind::NAMESPACE,
+                json!({"metadata": {"name": manifests.namespace}}),
+            )
+            .await?;
+        let objects = manifests.foundation(&self.webhook_server());
+        stream::iter(objects)
+            .map(|(kind, object)| installer.apply(kind, object))
+            .buffered(4)
+            .try_collect::<()>()
+            .await?;
+        installer.install_neighbours().await?;
+        for crd in manifests.of(kind::CRD) {
+            installer.await_discovery(crd).await?;
+        }
+        self.api.speak(Dialect::of(manifests.of(kind::CRD)));
+
+        let authority = &self.supplies.authority;
+        let serving =
+            authority.issue(&[format!("{WEBHOOK_SERVICE}.{}.svc", manifests.namespace)])?;
+        self.workdir.write("tls.crt", &serving.certificate)?;
+        self.workdir.write("tls.key", &serving.key)?;
+        let data = json!({
+            "ca.crt": pki::base64(&authority.certificate()), "ca.key": pki::base64(&authority.key_pkcs1),
+            "tls.crt": pki::base64(&serving.certificate), "tls.key": pki::base64(&serving.key),
+        });
+        installer.apply(kind::SECRET, json!({"metadata": {"name": CERTIFICATE_SECRET, "namespace": manifests.namespace}, "data": data})).await?;
+        self.workdir.write(
+            "manager.kubeconfig",
+            &self.own_access().await?.kubeconfig().to_string(),
+        )?;
+        Ok(())
+    }
+
+    pub(in crate::backend) fn installer(&self) -> Installer<'_> {
+        Installer {
+            api: &self.api,
+            supplies: &self.supplies,
+        }
+    }
+
+    /// The manager's own identity, so that missing RBAC shows.
+    async fn own_access(&self) -> Result<Access, ClusterError> {
+        let token = self
+            .api
+            .token(self.namespace(), &self.target.manifests.account)
+            .await?;
+        Ok(Access {
+            token,
+            ..self.admin.clone()
+        })
+    }
+
+    /// Starts the manager with these additions to its `Configuration`, stopping one that runs.
+    pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
+        self.target
+            .check_integrations(settings)
+            .map_err(ClusterError::Stuck)?;
+        self.kill().await;
+        self.settings = settings.clone();
+        let addresses = Addresses {
+            namespace: self.namespace().to_owned(),
+            health: self.health_port.address().to_string(),
+            metrics: self.metrics_address().to_string(),
+            webhook_port: json!(self.webhook_port.number()),
+            certificates: self.workdir.path().to_string_lossy().into_owned(),
+        };
+        let compose = |addresses: &Addresses, overrides: &mut Overrides| {
+            let own = &self.target.invocation.configuration;
+            configuration::compose(own, settings, Placement::Beside(addresses), overrides)
+        };
+        compose(
+            &Addresses::described(&addresses.namespace),
+            &mut self.overrides,
+        );
+        self.configuration = compose(&addresses, &mut Overrides::default());
+        let launch = configuration::Launch::of(self.configuration.clone());
+        let frameworks = configuration::frameworks(&launch.file);
+        for (kind, webhooks) in
+            (self.target.manifests).webhooks(&self.webhook_server(), &frameworks)
+        {
+            self.installer().apply(kind, webhooks).await?;
+        }
+        let arguments = [
+            "--config".into(),
+            self.workdir
+                .write("manager.yaml", &yaml::to_string(&launch.file)?)?
+                .into(),
+            "--kubeconfig".into(),
+            self.workdir.path().join("manager.kubeconfig").into(),
+            format!("--feature-gates={}", launch.gates).into(),
+        ];
+        let child = self.spawn(&arguments)?;
+        let ready = async || {
+            if self.target.wait_for_ready {
+                says_ready(self.health_port.address()).await
+            } else {
+                Ok(())
+            }
+        };
+        child
+            .ready(self.supplies.deadlines.manager_start(), ready)
+            .await?;
+        self.child = Some(child);
+        Ok(())
+    }
+
+    fn spawn(&self, arguments: &[OsString]) -> Result<Child, ClusterError> {
+        let invocation = &self.target.invocation;
+        let own = invocation.words().map(|word| word.expanded.clone());
+        match &self.target.program {
+            Program::Command(program) => {
+                let mut command = Command::new(program);
+                command
+                    .args(own)
+                    .args(arguments)
+                    .envs(&invocation.environment);
+                self.nursery.spawn("manager", command, Breakage::Crash)
+            }
+            Program::Image(image) => {
+                let arguments = arguments
+                    .iter()
+                    .map(|word| word.to_string_lossy().into_owned());
+                let mut program = invocation.program.iter().map(|word| word.expanded.clone());
+                let has_command = !items(&self.target.manifests.manager()["command"]).is_empty();
+                let launch = Launch {
+                    image: image.clone(),
+                    command: program.by_ref().take(usize::from(has_command)).collect(),
+                    arguments: program.chain(own).chain(arguments).collect(),
+                    environment: invocation.environment.clone().into_iter().collect(),
+                };
+                self.nursery
+                    .spawn_container("manager", launch, Breakage::Crash)
+            }
+            _ => Err(ClusterError::Unable(Ability::LaunchedManager)),
+        }
+    }
+
+    pub async fn start(&mut self) -> Result<(), ClusterError> {
+        self.start_with(&self.settings.clone()).await
+    }
+
+    /// Sends SIGTERM, and says whether the manager exited before it had to be killed.
+    pub async fn stop(&mut self) -> bool {
+        match self.child.take() {
+            Some(child) => {
+                child
+                    .terminate(self.supplies.deadlines.manager_stop())
+                    .await
+            }
+            None => true,
+        }
+    }
+
+    pub async fn kill(&mut self) {
+        if let Some(child) = self.child.take() {
+            child.kill().await;
+        }
+    }
+
+    /// Applies another release's manifests over the present ones and swaps the managers.
+    pub async fn replace(&mut self, target: Rc<Target>) -> Result<(), ClusterError> {
+        self.stop().await;
+        self.overrides.switch_to(&target.overrides);
+        let previous = std::mem::replace(&mut self.target, target);
+        self.installer()
+            .remove_dropped_webhooks(&previous, &self.target)
+            .await?;
+        self.install().await?;
+        self.start().await
+    }
+
+    fn webhook_server(&self) -> WebhookServer {
+        WebhookServer {
+            url: format!("https://{}", self.webhook_port.address()),
+            authority_base64: self.admin.authority_base64.clone(),
+        }
+    }
+}
+
+async fn says_ready(health: SocketAddr) -> Result<(), String> {
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .timeout(timeout::POLL * 20)
+        .build()
+        .map_err(|error| error.to_string())?;
+    match client.get(format!("http://{health}/readyz")).send().await {
+        Ok(answer) if answer.status().is_success() => Ok(()),
+        Ok(answer) => Err(format!("/readyz answers {}", answer.status())),
+        Err(_) => Err("/readyz does not answer".to_owned()),
+    }
+}

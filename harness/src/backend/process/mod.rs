@@ -1,0 +1,151 @@
+//! A cluster of child processes and simulated nodes.
+
+pub(crate) mod control_plane;
+pub(crate) mod manager;
+pub(crate) mod watch_cache;
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Blueprint;
+use super::Cluster;
+use super::ClusterError;
+use super::Supplies;
+use super::cluster::Ground;
+use super::cluster::Parts;
+use super::implementation::Implementation;
+use crate::binaries::Programs;
+use crate::nodes::Node;
+use crate::nodes::Nodes;
+use crate::process::Alarm;
+use crate::process::Nursery;
+use crate::process::Workdir;
+use control_plane::ControlPlane;
+use manager::Manager;
+
+pub struct Local {
+    pub address: SocketAddr,
+    pub nodes: Nodes,
+    plane: Mutex<ControlPlane>,
+    _kubelets: [AbortOnDropHandle<()>; 2],
+}
+
+pub async fn start(
+    blueprint: Blueprint,
+    configuration: &Value,
+    supplies: Rc<Supplies>,
+) -> Result<Cluster, ClusterError> {
+    let programs = supplies.store.get(blueprint.kubernetes).await?;
+    let (version, deadlines) = (programs.version, supplies.deadlines);
+    let workdir = Rc::new(Workdir::create()?);
+    let alarm = Alarm::default();
+    let nursery = Nursery {
+        folder: workdir.path().to_owned(),
+        alarm: alarm.clone(),
+        reapers: supplies.reapers.clone(),
+    };
+    let mut plane = ControlPlane::prepare(
+        programs,
+        blueprint.quick_node_loss,
+        &workdir,
+        nursery.clone(),
+        &supplies.authority,
+        deadlines,
+    )
+    .await?;
+    plane.gates.clone_from(&blueprint.gates);
+    plane.start_api_server().await?;
+
+    let (api, access) = (plane.api.clone(), plane.access.clone());
+    let nodes = Nodes::new(api.clone());
+    for name in ["node-1", "node-2", "node-3"] {
+        nodes.boot(name, Node::new(version, false)).await?;
+    }
+    let kubelets = nodes.run(control_plane::node_grace(blueprint.quick_node_loss), &alarm);
+    let mut manager = Manager::new(
+        blueprint.target.clone(),
+        api.clone(),
+        access.clone(),
+        workdir.clone(),
+        nursery,
+        supplies.clone(),
+    )?;
+    // CRDs come first: the garbage collector looks for new kinds only every 30 seconds.
+    manager.install().await?;
+    tokio::try_join!(plane.start_controllers(), manager.start_with(configuration))?;
+
+    let ground = Ground::Local(Box::new(Local {
+        address: plane.port.address(),
+        plane: Mutex::new(plane),
+        _kubelets: kubelets,
+        nodes,
+    }));
+    let parts = Parts {
+        manager: Implementation::Launched(Box::new(manager)),
+        api,
+        access,
+        version,
+        alarm,
+        workdir,
+        ground,
+    };
+    Ok(Cluster::of(parts, blueprint, supplies))
+}
+
+impl Local {
+    pub async fn is_serving(&self) -> bool {
+        self.plane.lock().await.is_serving()
+    }
+
+    pub async fn process_ids(&self) -> Vec<(String, u32)> {
+        self.plane.lock().await.process_ids()
+    }
+
+    /// Swaps the programs over the same etcd and address. Going up the API server is first, going
+    /// down it is last, so that no controller is ever newer than it.
+    pub async fn swap_programs(&self, programs: Programs) -> Result<(), ClusterError> {
+        let mut plane = self.plane.lock().await;
+        if programs.version < plane.version() {
+            plane.stop_controllers().await;
+        }
+        plane.programs = programs;
+        restart_all(&mut plane).await
+    }
+
+    pub async fn change_gates(&self, gates: &str) -> Result<(), ClusterError> {
+        let mut plane = self.plane.lock().await;
+        gates.clone_into(&mut plane.gates);
+        restart_all(&mut plane).await
+    }
+
+    pub async fn interrupt_api_server(&self, outage: Duration) -> Result<(), ClusterError> {
+        let mut plane = self.plane.lock().await;
+        plane.stop_api_server().await;
+        tokio::time::sleep(outage).await;
+        plane.start_api_server().await
+    }
+
+    pub async fn stop_controllers(&self) {
+        self.plane.lock().await.stop_controllers().await;
+    }
+
+    pub async fn kill(&self) {
+        self.plane.lock().await.stop().await;
+    }
+
+    pub async fn revive(&self) -> Result<(), ClusterError> {
+        restart_all(&mut *self.plane.lock().await).await
+    }
+}
+
+async fn restart_all(plane: &mut ControlPlane) -> Result<(), ClusterError> {
+    plane.stop_api_server().await;
+    plane.start_api_server().await?;
+    plane.stop_controllers().await;
+    plane.start_controllers().await
+}

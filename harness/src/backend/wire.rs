@@ -1,0 +1,56 @@
+//! What lies between a manager and a worker's API server, and can be cut.
+
+use serde_json::Value;
+
+use super::Cluster;
+use super::ClusterError;
+use super::cluster::Ground;
+use super::kind::Firewall;
+use crate::client::Access;
+use crate::process::relay::Mode;
+use crate::process::relay::Relay;
+use crate::requirements::Ability;
+
+pub enum Wire {
+    Relay(Relay),
+    Firewall(Firewall),
+}
+
+impl Wire {
+    /// Gives the kubeconfig that leads through it too.
+    pub async fn between(
+        manager: &Cluster,
+        worker: &Cluster,
+    ) -> Result<(Self, Value), ClusterError> {
+        match (&manager.ground, &worker.ground) {
+            (Ground::Local(_), Ground::Local(local)) => {
+                let relay = Relay::start(local.address).await;
+                let relay = relay.map_err(|error| {
+                    ClusterError::Stuck(format!("cannot set up the way to a worker: {error}"))
+                })?;
+                let access = Access {
+                    server: format!("https://{}", relay.address()),
+                    ..worker.access.clone()
+                };
+                Ok((Self::Relay(relay), access.kubeconfig()))
+            }
+            (Ground::Kind(manager), Ground::Kind(worker)) => {
+                let (firewall, kubeconfig) = Firewall::between(manager, worker).await?;
+                Ok((Self::Firewall(firewall), kubeconfig))
+            }
+            _ => Err(ClusterError::Unable(Ability::Workers)),
+        }
+    }
+
+    pub async fn set_mode(&self, mode: Mode, worker: &Cluster) -> Result<(), ClusterError> {
+        match self {
+            Self::Relay(relay) => relay.set_mode(mode),
+            Self::Firewall(firewall) => {
+                // Unlike a relay, its rules would outlast the scenario.
+                worker.spoil();
+                firewall.set_mode(mode).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+//! The cache: a folder for each release, which appears whole or not at all.
+
+use std::env;
+use std::fs::File;
+use std::fs::TryLockError;
+use std::fs::{self};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::KUBERNETES;
+use super::ProgramError;
+use crate::util::screen;
+use crate::util::version::Version;
+
+const KUBERNETES_PREFIX: &str = "kubernetes-";
+/// The lock is polled because a blocking wait could not be interrupted.
+const LOCK_POLL: Duration = Duration::from_millis(100);
+
+pub(super) fn kubernetes_entry(version: Version) -> String {
+    format!("{KUBERNETES_PREFIX}{version}")
+}
+
+pub(super) struct Cache {
+    root: PathBuf,
+}
+
+pub(super) enum Entry {
+    Ready(PathBuf),
+    Missing(Draft),
+}
+
+/// The sole right to fill one entry. Dropping it discards whatever was not published.
+pub(super) struct Draft {
+    pub folder: PathBuf,
+    pub programs: &'static [&'static str],
+    root: PathBuf,
+    destination: PathBuf,
+    _lock: File,
+}
+
+impl Cache {
+    pub fn at(chosen: Option<&Path>) -> Result<Self, ProgramError> {
+        let default = || {
+            let xdg = env::var_os("XDG_CACHE_HOME")
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute());
+            Some(
+                xdg.or_else(|| Some(env::home_dir()?.join(".cache")))?
+                    .join("kueue-conformance"),
+            )
+        };
+        let root = chosen
+            .map(Path::to_owned)
+            .or_else(default)
+            .ok_or(ProgramError::NoCacheFolder)?;
+        let root = std::path::absolute(&root).map_err(|cause| unwritable(&root, cause))?;
+        Ok(Self { root })
+    }
+
+    /// A complete entry is only read, so a filled cache may be read-only.
+    pub async fn entry(
+        &self,
+        name: &str,
+        programs: &'static [&'static str],
+    ) -> Result<Entry, ProgramError> {
+        let destination = self.root.join(name);
+        if holds(&destination, programs) {
+            return Ok(Entry::Ready(destination));
+        }
+        let lock = self
+            .lock(name)
+            .await
+            .map_err(|cause| unwritable(&self.root, cause))?;
+        if holds(&destination, programs) {
+            return Ok(Entry::Ready(destination));
+        }
+        let folder = self.root.join(format!(".{name}.draft"));
+        remove(&folder)
+            .and_then(|()| fs::create_dir(&folder))
+            .map_err(|cause| unwritable(&self.root, cause))?;
+        Ok(Entry::Missing(Draft {
+            folder,
+            programs,
+            root: self.root.clone(),
+            destination,
+            _lock: lock,
+        }))
+    }
+
+    async fn lock(&self, name: &str) -> io::Result<File> {
+        fs::create_dir_all(&self.root)?;
+        let lock = File::create(self.root.join(format!(".{name}.lock")))?;
+        let mut announced = false;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(cause)) => return Err(cause),
+                Err(TryLockError::WouldBlock) => {}
+            }
+            if !std::mem::replace(&mut announced, true) {
+                screen::remark(&format!("Waiting for another run to download {name}"));
+            }
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+    }
+
+    /// Removes the downloads that this user's killed runs left half done. A live run holds its draft's lock.
+    pub fn remove_abandoned_drafts(&self) {
+        let remove_if_abandoned = |entry: fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            let name = name.strip_prefix('.')?.strip_suffix(".draft")?;
+            let (program, version) = name.split_once('-')?;
+            let is_ours = ["kubernetes", "etcd", "kind"].contains(&program)
+                && version.parse::<Version>().is_ok()
+                && entry.metadata().is_ok_and(|draft| {
+                    draft.is_dir() && draft.uid() == nix::unistd::geteuid().as_raw()
+                });
+            let lock = is_ours.then(|| self.root.join(format!(".{name}.lock")))?;
+            let lock = File::options().write(true).open(lock).ok()?;
+            lock.try_lock().ok()?;
+            remove(&entry.path()).ok()
+        };
+        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            remove_if_abandoned(entry);
+        }
+    }
+
+    pub fn kubernetes_versions(&self) -> Vec<Version> {
+        let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
+        entries
+            .filter(|entry| holds(&entry.path(), &KUBERNETES))
+            .filter_map(|entry| {
+                entry
+                    .file_name()
+                    .to_str()?
+                    .strip_prefix(KUBERNETES_PREFIX)?
+                    .parse()
+                    .ok()
+            })
+            .collect()
+    }
+}
+
+impl Draft {
+    pub fn publish(self) -> Result<PathBuf, ProgramError> {
+        let publish = || {
+            for name in self.programs {
+                let program = File::open(self.folder.join(name))?;
+                program.set_permissions(fs::Permissions::from_mode(0o755))?;
+                program.sync_all()?;
+            }
+            remove(&self.destination)?;
+            fs::rename(&self.folder, &self.destination)
+        };
+        publish().map_err(|cause| self.unwritable(cause))?;
+        Ok(self.destination.clone())
+    }
+
+    pub fn unwritable(&self, cause: io::Error) -> ProgramError {
+        unwritable(&self.root, cause)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        // The next run to take the lock tries again.
+        remove(&self.folder).ok();
+    }
+}
+
+/// A cache that was restored from an archive may have lost its modes.
+pub(super) fn is_program(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| {
+        file.is_file() && file.len() > 0 && file.permissions().mode() & 0o111 != 0
+    })
+}
+
+fn holds(folder: &Path, programs: &[&str]) -> bool {
+    programs.iter().all(|name| is_program(&folder.join(name)))
+}
+
+fn remove(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+fn unwritable(root: &Path, cause: io::Error) -> ProgramError {
+    ProgramError::Cache {
+        path: root.to_owned(),
+        cause,
+    }
+}

@@ -1,0 +1,105 @@
+//! The user's own programs, from `--kubernetes-dir`.
+
+use std::io::Read;
+use std::io::Seek;
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
+
+use super::ETCD;
+use super::KUBERNETES;
+use super::ProgramError;
+use super::cache::is_program;
+use crate::text;
+use crate::util::version::Version;
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+const ANSWER_POLL: Duration = Duration::from_millis(10);
+const MAX_ANSWER_BYTES: u64 = 500;
+
+pub(super) struct Folder {
+    pub path: PathBuf,
+    pub version: Version,
+    pub etcd: Option<PathBuf>,
+}
+
+impl Folder {
+    pub fn inspect(path: &Path) -> Result<Self, ProgramError> {
+        let refuse = |problem: String| ProgramError::Folder {
+            path: path.to_owned(),
+            problem,
+        };
+        let folder = path
+            .canonicalize()
+            .map_err(|cause| refuse(cause.to_string()))?;
+        let version_of = |name: &str| {
+            reported_version(&folder.join(name))
+                .map_err(|problem| refuse(format!("{name} {problem}")))
+        };
+        let [api_server, others @ ..] = KUBERNETES;
+        let version = version_of(api_server)?;
+        for name in others {
+            let other = version_of(name)?;
+            if other != version {
+                return Err(refuse(format!(
+                    "{api_server} is {version}, but {name} is {other}"
+                )));
+            }
+        }
+        let etcd = Some(folder.join(ETCD)).filter(|etcd| etcd.exists());
+        if etcd.as_deref().is_some_and(|etcd| !is_program(etcd)) {
+            return Err(refuse(format!("{ETCD} is not executable")));
+        }
+        Ok(Self {
+            path: folder,
+            version,
+            etcd,
+        })
+    }
+}
+
+fn reported_version(program: &Path) -> Result<Version, String> {
+    if !is_program(program) {
+        return Err(if program.exists() {
+            "is not executable"
+        } else {
+            "is missing"
+        }
+        .to_owned());
+    }
+    let answer =
+        ask_version(program).map_err(|cause| format!("cannot be asked its version: {cause}"))?;
+    let reported = answer
+        .split_whitespace()
+        .skip_while(|&word| word != "Kubernetes")
+        .nth(1);
+    reported
+        .and_then(|word| Version::from_reported(word).ok())
+        .ok_or_else(|| format!("answers --version with {:?}", text::one_line(&answer)))
+}
+
+fn ask_version(program: &Path) -> std::io::Result<String> {
+    let mut output = tempfile::tempfile()?;
+    let mut child = super::command(program)
+        .arg("--version")
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(output.try_clone()?)
+        .spawn()?;
+    let started = Instant::now();
+    while child.try_wait()?.is_none() {
+        if started.elapsed() > ANSWER_TIMEOUT {
+            child.kill()?;
+            child.wait()?;
+            return Err(std::io::ErrorKind::TimedOut.into());
+        }
+        thread::sleep(ANSWER_POLL);
+    }
+    let mut answer = Vec::new();
+    output.rewind()?;
+    output.take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
+    Ok(String::from_utf8_lossy(&answer).into_owned())
+}

@@ -1,0 +1,269 @@
+//! The programs of a control plane: where they come from, and the cache that keeps them.
+//!
+//! A version is looked for in `--kubernetes-dir`, then among the pinned conda packages, then on
+//! Kubernetes' release server.
+
+mod cache;
+mod conda;
+mod download;
+mod error;
+mod local;
+mod release;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::OnceLock;
+
+use cache::Cache;
+use download::Downloader;
+pub use error::ProgramError;
+
+use crate::util::version::Minor;
+use crate::util::version::PINNED;
+use crate::util::version::Version;
+use crate::util::version::VersionSpec;
+
+const OLDEST: Minor = PINNED[0].minor_version();
+const NEWEST_PINNED: Version = PINNED[PINNED.len() - 1];
+const ETCD: &str = "etcd";
+const KUBERNETES: [&str; 3] = [
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+];
+const DEFAULT_CHANNEL: &str = "conda-forge";
+const DEFAULT_RELEASE_SERVER: &str = "https://dl.k8s.io";
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct ProgramOptions {
+    /// Where downloaded programs are kept [default: kueue-conformance in $XDG_CACHE_HOME or ~/.cache]
+    #[arg(long, value_name = "DIR", env = "KUEUE_CONFORMANCE_CACHE_DIR")]
+    pub cache_dir: Option<PathBuf>,
+
+    /// A folder with your own kube-apiserver, kube-controller-manager, kube-scheduler and, optionally, etcd
+    #[arg(long, value_name = "DIR", env = "KUEUE_CONFORMANCE_KUBERNETES_DIR")]
+    pub kubernetes_dir: Option<PathBuf>,
+
+    /// The conda channel, or the URL of a mirror, for pinned Kubernetes versions and etcd
+    #[arg(long, value_name = "CHANNEL", env = "KUEUE_CONFORMANCE_CONDA_CHANNEL")]
+    #[arg(default_value = DEFAULT_CHANNEL, hide_env_values = true)]
+    pub conda_channel: String,
+
+    /// Kubernetes' release server, or a mirror, for versions that are not pinned
+    #[arg(long, value_name = "URL", env = "KUEUE_CONFORMANCE_RELEASE_SERVER")]
+    #[arg(default_value = DEFAULT_RELEASE_SERVER, hide_env_values = true)]
+    pub release_server: String,
+}
+
+impl Default for ProgramOptions {
+    fn default() -> Self {
+        Self {
+            cache_dir: None,
+            kubernetes_dir: None,
+            conda_channel: DEFAULT_CHANNEL.to_owned(),
+            release_server: DEFAULT_RELEASE_SERVER.to_owned(),
+        }
+    }
+}
+
+/// The programs of one control plane, by absolute path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Programs {
+    pub version: Version,
+    pub etcd: PathBuf,
+    pub api_server: PathBuf,
+    pub controller_manager: PathBuf,
+    pub scheduler: PathBuf,
+}
+
+impl Programs {
+    fn new(version: Version, folder: &Path, etcd: PathBuf) -> Self {
+        let [api_server, controller_manager, scheduler] = KUBERNETES.map(|name| folder.join(name));
+        Self {
+            version,
+            etcd,
+            api_server,
+            controller_manager,
+            scheduler,
+        }
+    }
+}
+
+/// A control-plane program with only as much of the environment as it needs to load. Such programs take
+/// settings from many variables (`ETCD_*`, `KUBE_*`, `GO*`, proxies), and a run must not depend on the user's shell.
+pub(crate) fn command(program: &Path) -> Command {
+    // Without the last, etcd 3.4 refuses to start on arm64.
+    let kept = ["PATH", "LD_LIBRARY_PATH", "ETCD_UNSUPPORTED_ARCH"];
+    let kept = kept.map(|name| Some((name, std::env::var_os(name)?)));
+    let mut command = Command::new(program);
+    command.env_clear().envs(kept.into_iter().flatten());
+    command
+}
+
+#[derive(Clone)]
+pub struct ProgramStore {
+    options: ProgramOptions,
+    pins: Arc<conda::Pins>,
+    downloader: Downloader,
+    local: Arc<OnceLock<local::Folder>>,
+    /// A bare minor must mean the same release throughout a run.
+    found: Arc<tokio::sync::Mutex<HashMap<VersionSpec, Programs>>>,
+}
+
+impl ProgramStore {
+    pub fn new(options: ProgramOptions) -> Self {
+        Self {
+            options,
+            pins: Arc::default(),
+            downloader: Downloader::default(),
+            local: Arc::default(),
+            found: Arc::default(),
+        }
+    }
+
+    /// The versions that the values of `--kubernetes` name, in their order and without repeats.
+    pub fn select(&self, values: &[String]) -> Result<Vec<VersionSpec>, ProgramError> {
+        let local = self.local()?;
+        let own = local.map(|folder| folder.version);
+        if values.is_empty() {
+            return Ok(vec![own.unwrap_or(NEWEST_PINNED).into()]);
+        }
+        let mut wanted = Vec::new();
+        for value in values.iter().flat_map(|list| list.split(',')) {
+            if value.trim() == "all" {
+                wanted.extend(PINNED.into_iter().chain(own).map(VersionSpec::from));
+            } else {
+                let spec = supported(value.parse()?)?;
+                let known = own.filter(|&own| spec.matches(own)).or(spec.pinned());
+                wanted.push(known.map_or(spec, VersionSpec::from));
+            }
+        }
+        if let Some(folder) = local.filter(|folder| !wanted.contains(&folder.version.into())) {
+            let problem = format!(
+                "it holds {}, which --kubernetes does not select",
+                folder.version
+            );
+            return Err(ProgramError::Folder {
+                path: folder.path.clone(),
+                problem,
+            });
+        }
+        let mut selected = Vec::new();
+        for spec in wanted {
+            if !selected.contains(&spec) {
+                selected.push(spec);
+            }
+        }
+        Ok(selected)
+    }
+
+    /// Finds the programs of a version, and downloads those that are not in the cache.
+    pub async fn get(&self, spec: VersionSpec) -> Result<Programs, ProgramError> {
+        let mut found = self.found.lock().await;
+        if let Some(programs) = found.get(&spec) {
+            return Ok(programs.clone());
+        }
+        let local = self.local()?;
+        let (version, folder) = match local.filter(|folder| spec.matches(folder.version)) {
+            Some(folder) => (folder.version, folder.path.clone()),
+            None => self.cached_kubernetes(supported(spec)?).await?,
+        };
+        let etcd = match local.and_then(|folder| folder.etcd.clone()) {
+            Some(etcd) => etcd,
+            None => self
+                .cached_package(conda::ETCD_ENTRY, &self.pins.etcd, &[ETCD])
+                .await?
+                .join(ETCD),
+        };
+        let programs = Programs::new(version, &folder, etcd);
+        found.insert(spec, programs.clone());
+        Ok(programs)
+    }
+
+    /// The pinned `kind` program, downloaded unless it is in the cache.
+    pub async fn kind(&self) -> Result<PathBuf, ProgramError> {
+        let folder = self
+            .cached_package(conda::KIND_ENTRY, &conda::kind(), &["kind"])
+            .await?;
+        Ok(folder.join("kind"))
+    }
+
+    fn local(&self) -> Result<Option<&local::Folder>, ProgramError> {
+        if let (Some(path), None) = (&self.options.kubernetes_dir, self.local.get()) {
+            let folder = local::Folder::inspect(path)?;
+            supported(folder.version.into())?;
+            self.local.get_or_init(|| folder);
+        }
+        Ok(self.local.get())
+    }
+
+    fn cache(&self) -> Result<Cache, ProgramError> {
+        require_builds(std::env::consts::OS, std::env::consts::ARCH)?;
+        let cache = Cache::at(self.options.cache_dir.as_deref())?;
+        cache.remove_abandoned_drafts();
+        Ok(cache)
+    }
+
+    async fn cached_kubernetes(
+        &self,
+        spec: VersionSpec,
+    ) -> Result<(Version, PathBuf), ProgramError> {
+        if let Some((version, package)) = self
+            .pins
+            .kubernetes
+            .iter()
+            .find(|(version, _)| spec.matches(*version))
+        {
+            let entry = cache::kubernetes_entry(*version);
+            return Ok((
+                *version,
+                self.cached_package(&entry, package, &KUBERNETES).await?,
+            ));
+        }
+        release::Server::new(&self.options.release_server, &self.downloader)?
+            .get(spec, &self.cache()?)
+            .await
+    }
+
+    async fn cached_package(
+        &self,
+        entry: &str,
+        package: &conda::Package,
+        programs: &'static [&'static str],
+    ) -> Result<PathBuf, ProgramError> {
+        match self.cache()?.entry(entry, programs).await? {
+            cache::Entry::Ready(folder) => Ok(folder),
+            cache::Entry::Missing(draft) => {
+                package
+                    .install(&self.options.conda_channel, &self.downloader, draft)
+                    .await
+            }
+        }
+    }
+}
+
+pub(crate) fn supported(spec: VersionSpec) -> Result<VersionSpec, ProgramError> {
+    let minor = spec.minor_version();
+    if minor.major == OLDEST.major && minor >= OLDEST {
+        return Ok(spec);
+    }
+    Err(ProgramError::UnknownVersion {
+        spec,
+        cause: format!("the harness runs 1.x from {OLDEST} on"),
+    })
+}
+
+fn require_builds(os: &str, architecture: &str) -> Result<(), ProgramError> {
+    match (os, architecture) {
+        ("linux", "x86_64") => Ok(()),
+        _ => Err(ProgramError::NoBuilds {
+            platform: format!("{os} on {architecture}"),
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests;

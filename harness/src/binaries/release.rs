@@ -1,0 +1,115 @@
+//! Versions that are not pinned, from Kubernetes' release server.
+
+use std::path::PathBuf;
+
+use http::StatusCode;
+use reqwest::Url;
+
+use super::KUBERNETES;
+use super::ProgramError;
+use super::cache::Cache;
+use super::cache::Entry;
+use super::cache::kubernetes_entry;
+use super::download::Downloader;
+use super::download::Site;
+use super::download::shown;
+use crate::util::screen;
+use crate::util::version::Version;
+use crate::util::version::VersionSpec;
+
+pub(super) struct Server<'a> {
+    site: Site,
+    downloader: &'a Downloader,
+}
+
+impl<'a> Server<'a> {
+    pub fn new(address: &str, downloader: &'a Downloader) -> Result<Self, ProgramError> {
+        Ok(Self {
+            site: Site::new("--release-server", address)?,
+            downloader,
+        })
+    }
+
+    pub async fn get(
+        &self,
+        spec: VersionSpec,
+        cache: &Cache,
+    ) -> Result<(Version, PathBuf), ProgramError> {
+        let version = self.resolve(spec, cache).await?;
+        let draft = match cache.entry(&kubernetes_entry(version), &KUBERNETES).await? {
+            Entry::Ready(folder) => return Ok((version, folder)),
+            Entry::Missing(draft) => draft,
+        };
+        for name in KUBERNETES {
+            let path = format!("release/v{version}/bin/linux/amd64/{name}");
+            let sha256 = self
+                .checksum(version, &self.site.url(&format!("{path}.sha256")))
+                .await?;
+            self.downloader
+                .file(&self.site.url(&path), &sha256, &draft, name)
+                .await?;
+        }
+        Ok((version, draft.publish()?))
+    }
+
+    /// A bare minor means its newest release or, offline, the newest one in the cache.
+    async fn resolve(&self, spec: VersionSpec, cache: &Cache) -> Result<Version, ProgramError> {
+        if let VersionSpec::Exact(version) = spec {
+            return Ok(version);
+        }
+        let url = self.site.url(&format!("release/stable-{spec}.txt"));
+        match self.about(spec, &url).await {
+            Ok(answer) => answer
+                .parse()
+                .ok()
+                .filter(|&version| spec.matches(version))
+                .ok_or_else(|| ProgramError::Unusable {
+                    url: shown(&url),
+                    problem: format!("it names no release of {spec}"),
+                }),
+            Err(error @ (ProgramError::Unreachable { .. } | ProgramError::Stalled { .. })) => {
+                let cached = cache
+                    .kubernetes_versions()
+                    .into_iter()
+                    .filter(|&version| spec.matches(version));
+                let version = cached.max().ok_or(error)?;
+                screen::remark(&format!(
+                    "Cannot reach {}; using {version} from the cache",
+                    shown(&url)
+                ));
+                Ok(version)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn checksum(&self, version: Version, url: &Url) -> Result<String, ProgramError> {
+        let answer = self.about(version.into(), url).await?;
+        match answer.split_whitespace().next() {
+            Some(sum) if sum.len() == 64 && sum.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                Ok(sum.to_owned())
+            }
+            _ => Err(ProgramError::Unusable {
+                url: shown(url),
+                problem: "it holds no SHA-256 checksum".to_owned(),
+            }),
+        }
+    }
+
+    /// A file that the server has for every version that it knows.
+    async fn about(&self, spec: VersionSpec, url: &Url) -> Result<String, ProgramError> {
+        self.downloader
+            .text(url)
+            .await
+            .map_err(|error| match error {
+                ProgramError::Refused {
+                    url,
+                    status: StatusCode::NOT_FOUND,
+                } => ProgramError::UnknownVersion {
+                    spec,
+                    cause: format!("there is no {url}"),
+                },
+                other => other,
+            })
+    }
+}

@@ -1,0 +1,474 @@
+//! Requests to one API server. Each has a deadline, within which it is retried as client-go would.
+
+use std::sync::Arc;
+use std::sync::PoisonError;
+use std::sync::RwLock;
+use std::time::Duration;
+
+use futures::Stream;
+use futures::StreamExt;
+use http::Method;
+use http::Request;
+use http::header::CONTENT_TYPE;
+use kube::api::WatchEvent;
+use serde_json::Value;
+use serde_json::json;
+
+use super::Access;
+use super::ApiError;
+use super::Change;
+use super::Deletion;
+use super::Dialect;
+use super::Filter;
+use super::Listing;
+use super::Write;
+use super::credentials::Authenticated;
+use super::retry;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind::Reach;
+use kueue_conformance_checks::take;
+
+/// The API server and kube's pool both close a connection after 90 idle seconds, and a request
+/// that is sent just then is lost. The server answers any request but a watch within 60.
+const LONGEST_SILENCE: Duration = Duration::from_secs(75);
+
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+    /// Its connections may be silent for any time.
+    watcher: kube::Client,
+    /// What `client` sends through, without its retries.
+    direct: Arc<Authenticated>,
+    dialect: Arc<RwLock<Dialect>>,
+    timeout: Duration,
+    run: Option<Arc<str>>,
+}
+
+impl Api {
+    pub async fn connect(access: &Access, timeout: Duration) -> Result<Self, ApiError> {
+        Self::closing_after(LONGEST_SILENCE, access, timeout).await
+    }
+
+    pub(super) async fn closing_after(
+        silence: Duration,
+        access: &Access,
+        timeout: Duration,
+    ) -> Result<Self, ApiError> {
+        let mut config = access.client_config()?;
+        // kube's own retries are not client-go's: they repeat a write after any 503 or 504.
+        config.default_retry = false;
+        let watcher = Authenticated::new(config.clone()).await?;
+        (config.read_timeout, config.reset_reader_on_write) = (Some(silence), true);
+        let direct = Authenticated::new(config).await?;
+        Ok(Self {
+            client: retry::client(direct.clone(), timeout),
+            watcher: retry::client(watcher, timeout),
+            direct,
+            dialect: Arc::default(),
+            timeout,
+            run: None,
+        })
+    }
+
+    /// A client that puts this run's label on all that it creates.
+    pub fn labelling(self, run: &str) -> Self {
+        Self {
+            run: Some(run.into()),
+            ..self
+        }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+
+    pub fn speak(&self, dialect: Dialect) {
+        *self.dialect.write().unwrap_or_else(PoisonError::into_inner) = dialect;
+    }
+
+    /// Asks `/readyz` once: a retry would hide the outage that the caller is looking for.
+    pub async fn ready(&self) -> Result<(), ApiError> {
+        let once = retry::client(self.direct.clone(), Duration::ZERO);
+        let probe = request(Method::GET, "/readyz", "", &Value::Null)?;
+        self.timed(once.request_text(probe)).await.map(drop)
+    }
+
+    /// The body of a path such as `/version`.
+    pub async fn text(&self, path: &str) -> Result<String, ApiError> {
+        self.timed(
+            self.client
+                .request_text(request(Method::GET, path, "", &Value::Null)?),
+        )
+        .await
+    }
+
+    pub async fn get(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, ApiError> {
+        let url = format!(
+            "{}/{}",
+            self.collection(kind, Some(namespace)),
+            escape(name)
+        );
+        let found = missing_is_none(self.send(Method::GET, &url, JSON, &Value::Null).await)?;
+        Ok(found.map(|object| self.decoded(kind, object)))
+    }
+
+    pub async fn list(&self, kind: Kind, filter: &Filter) -> Result<Listing, ApiError> {
+        self.listing(kind, self.selection(kind, filter)).await
+    }
+
+    /// The objects as they were at exactly this revision.
+    pub async fn list_at(
+        &self,
+        kind: Kind,
+        filter: &Filter,
+        revision: u64,
+    ) -> Result<Listing, ApiError> {
+        let url = format!(
+            "{}&resourceVersion={revision}&resourceVersionMatch=Exact",
+            self.selection(kind, filter)
+        );
+        self.listing(kind, url).await
+    }
+
+    /// One watch request. Unlike kube's watcher it never lists again by itself, which would hide a gap.
+    pub async fn watch(
+        &self,
+        kind: Kind,
+        filter: &Filter,
+        after: u64,
+    ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
+        let url = format!(
+            "{}&watch=true&allowWatchBookmarks=true&resourceVersion={after}",
+            self.selection(kind, filter)
+        );
+        let opened =
+            self.watcher
+                .request_events::<Value>(request(Method::GET, &url, JSON, &Value::Null)?);
+        let events = self.timed(opened).await?;
+        let dialect = self.dialect();
+        Ok(events.map(move |event| match event? {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                Ok(Change::Written(decoded(&dialect, kind, object)))
+            }
+            WatchEvent::Deleted(object) => Ok(Change::Deleted(decoded(&dialect, kind, object))),
+            WatchEvent::Bookmark(mark) => Ok(Change::Bookmark(
+                mark.metadata.resource_version.parse().unwrap_or(after),
+            )),
+            WatchEvent::Error(status) => Err(kube::Error::Api(status).into()),
+        }))
+    }
+
+    /// The present objects as if they had just been written, and then one watch.
+    pub async fn follow(
+        &self,
+        kind: Kind,
+        filter: &Filter,
+    ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
+        let present = self.list(kind, filter).await?;
+        let changes = self.watch(kind, filter, present.revision).await?;
+        Ok(futures::stream::iter(present.items)
+            .map(Change::Written)
+            .map(Ok)
+            .chain(changes))
+    }
+
+    /// Unknown fields are refused, except by `Apply`: a misspelt one must not pass unnoticed.
+    pub async fn write(
+        &self,
+        how: Write,
+        kind: Kind,
+        mut object: Value,
+    ) -> Result<Value, ApiError> {
+        const STRICT: &str = "fieldManager=kueue-conformance&fieldValidation=Strict";
+        self.dialect().encode(kind, &mut object);
+        if let (Some(run), Write::Create | Write::Apply) = (&self.run, how) {
+            kueue_conformance_checks::put(
+                &mut object,
+                &["metadata", "labels", kueue_conformance_checks::label::RUN],
+                json!(**run),
+            );
+        }
+        let all = self.collection(kind, Some(object.namespace()));
+        let one = format!("{all}/{}", escape(object.name()));
+        let answer = match how {
+            Write::Create => {
+                self.send(Method::POST, &format!("{all}?{STRICT}"), JSON, &object)
+                    .await
+            }
+            Write::DryRun => {
+                self.send(
+                    Method::POST,
+                    &format!("{all}?{STRICT}&dryRun=All"),
+                    JSON,
+                    &object,
+                )
+                .await
+            }
+            Write::Replace => {
+                self.send(Method::PUT, &format!("{one}?{STRICT}"), JSON, &object)
+                    .await
+            }
+            Write::ReplaceStatus => {
+                self.send(
+                    Method::PUT,
+                    &format!("{one}/status?{STRICT}"),
+                    JSON,
+                    &object,
+                )
+                .await
+            }
+            Write::MergePatch => {
+                self.send(
+                    Method::PATCH,
+                    &format!("{one}?{STRICT}"),
+                    MERGE_PATCH,
+                    &object,
+                )
+                .await
+            }
+            Write::Apply => self.overwrite(&all, &one, object).await,
+        };
+        Ok(self.decoded(kind, answer?))
+    }
+
+    /// Server-side apply cannot drop unknown fields, which newer CRDs have on older servers.
+    pub(super) async fn overwrite(
+        &self,
+        all: &str,
+        one: &str,
+        mut object: Value,
+    ) -> Result<Value, ApiError> {
+        let mut answer = self
+            .send(Method::POST, &format!("{all}?{LENIENT}"), JSON, &object)
+            .await;
+        while answer
+            .as_ref()
+            .is_err_and(|error| error.code() == Some(409))
+        {
+            let stored = self.send(Method::GET, one, JSON, &Value::Null).await?;
+            kueue_conformance_checks::put(
+                &mut object,
+                &["metadata", "resourceVersion"],
+                stored["metadata"]["resourceVersion"].clone(),
+            );
+            answer = self
+                .send(Method::PUT, &format!("{one}?{LENIENT}"), JSON, &object)
+                .await;
+        }
+        answer
+    }
+
+    /// The cheapest create: the server does not look for unknown fields.
+    pub async fn create_unchecked(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        object: &Value,
+    ) -> Result<Value, ApiError> {
+        let url = format!("{}?{LENIENT}", self.collection(kind, Some(namespace)));
+        self.send(Method::POST, &url, JSON, object).await
+    }
+
+    /// The same for a merge patch. `path` is a name, and perhaps a subresource.
+    pub async fn patch_unchecked(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        path: &str,
+        patch: &Value,
+    ) -> Result<(), ApiError> {
+        let url = format!(
+            "{}/{path}?{LENIENT}",
+            self.collection(kind, Some(namespace))
+        );
+        let patch = request(Method::PATCH, &url, MERGE_PATCH, patch)?;
+        self.timed(self.client.request_text(patch)).await.map(drop)
+    }
+
+    /// A strategic merge patch of a built-in object's status, as a kubelet sends it.
+    pub async fn patch_status(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+        patch: &Value,
+    ) -> Result<Value, ApiError> {
+        let url = format!(
+            "{}/{}/status",
+            self.collection(kind, Some(namespace)),
+            escape(name)
+        );
+        self.send(
+            Method::PATCH,
+            &url,
+            "application/strategic-merge-patch+json",
+            patch,
+        )
+        .await
+    }
+
+    /// Posts to a subresource, such as a pod's `eviction`.
+    pub async fn post(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+        subresource: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        let url = format!(
+            "{}/{}/{subresource}",
+            self.collection(kind, Some(namespace)),
+            escape(name)
+        );
+        self.send(Method::POST, &url, JSON, body).await
+    }
+
+    /// An object that is already gone is no error.
+    pub async fn delete(&self, kind: Kind, object: &Value, how: Deletion) -> Result<(), ApiError> {
+        let url = format!(
+            "{}/{}",
+            self.collection(kind, Some(object.namespace())),
+            escape(object.name())
+        );
+        let options = json!({
+            "propagationPolicy": if how == Deletion::Orphaning { "Orphan" } else { "Background" },
+            "gracePeriodSeconds": (how == Deletion::AtOnce).then_some(0),
+            "preconditions": {"uid": object["metadata"]["uid"]},
+        });
+        match self.send(Method::DELETE, &url, JSON, &options).await {
+            Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// A token of a ServiceAccount, good for a week.
+    pub async fn token(&self, namespace: &str, account: &str) -> Result<String, ApiError> {
+        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {"expirationSeconds": 604_800}});
+        let granted = self
+            .post(
+                kueue_conformance_checks::kind::SERVICE_ACCOUNT,
+                namespace,
+                account,
+                "token",
+                &request,
+            )
+            .await?;
+        Ok(granted["status"]["token"].text().to_owned())
+    }
+
+    async fn listing(&self, kind: Kind, url: String) -> Result<Listing, ApiError> {
+        let mut list = self.send(Method::GET, &url, JSON, &Value::Null).await?;
+        let items = match take(&mut list, &["items"]) {
+            Some(Value::Array(items)) => items
+                .into_iter()
+                .map(|item| self.decoded(kind, item))
+                .collect(),
+            _ => Vec::new(),
+        };
+        Ok(Listing {
+            items,
+            revision: list.revision(),
+        })
+    }
+
+    fn collection(&self, kind: Kind, namespace: Option<&str>) -> String {
+        let root = kueue_conformance_checks::kind::root(
+            &kueue_conformance_checks::kind::api_version(kind.group, self.dialect().version(kind)),
+        );
+        match namespace.filter(|_| kind.reach == Reach::Namespaced) {
+            Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), kind.plural),
+            None => format!("{root}/{}", kind.plural),
+        }
+    }
+
+    fn selection(&self, kind: Kind, filter: &Filter) -> String {
+        format!(
+            "{}?labelSelector={}&fieldSelector={}",
+            self.collection(kind, filter.namespace.as_deref()),
+            escape(&filter.labels),
+            escape(&filter.fields)
+        )
+    }
+
+    fn decoded(&self, kind: Kind, object: Value) -> Value {
+        decoded(
+            &self.dialect.read().unwrap_or_else(PoisonError::into_inner),
+            kind,
+            object,
+        )
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        self.timed(
+            self.client
+                .request(request(method, url, content_type, body)?),
+        )
+        .await
+    }
+
+    async fn timed<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+        Ok(tokio::time::timeout(self.timeout, call)
+            .await
+            .map_err(|_| ApiError::TimedOut(self.timeout))??)
+    }
+}
+
+const JSON: &str = "application/json";
+const MERGE_PATCH: &str = "application/merge-patch+json";
+const LENIENT: &str = "fieldManager=kueue-conformance&fieldValidation=Ignore";
+
+fn request(
+    method: Method,
+    url: &str,
+    content_type: &str,
+    body: &Value,
+) -> Result<Request<Vec<u8>>, ApiError> {
+    let bytes = if body.is_null() {
+        Vec::new()
+    } else {
+        body.to_string().into_bytes()
+    };
+    Request::builder()
+        .method(method)
+        .uri(url)
+        .header(CONTENT_TYPE, content_type)
+        .body(bytes)
+        .map_err(ApiError::unreachable)
+}
+
+fn decoded(dialect: &Dialect, kind: Kind, mut object: Value) -> Value {
+    take(&mut object, &["metadata", "managedFields"]);
+    dialect.decode(kind, &mut object);
+    object
+}
+
+fn missing_is_none(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {
+    match answer {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+pub(super) fn escape(text: &str) -> String {
+    percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
+}

@@ -1,0 +1,248 @@
+//! Scenarios speak v1beta2. This translates for targets that store or serve only older versions.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use serde_json::json;
+
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::put;
+use kueue_conformance_checks::take;
+
+const SPOKEN: &str = "v1beta2";
+/// Newest first.
+const VERSIONS: [&str; 3] = [SPOKEN, "v1beta1", "v1alpha1"];
+
+/// Fields that only moved: kind, older version, place in v1beta2, place in the older version.
+const MOVED: &[(Kind, &str, &[&str], &[&str])] = &[
+    (
+        kind::CLUSTER_QUEUE,
+        "v1beta1",
+        &["spec", "cohortName"],
+        &["spec", "cohort"],
+    ),
+    (
+        kind::LOCAL_QUEUE,
+        "v1beta1",
+        &["status", "flavorsUsage"],
+        &["status", "flavorUsage"],
+    ),
+    (
+        kind::COHORT,
+        "v1alpha1",
+        &["spec", "parentName"],
+        &["spec", "parent"],
+    ),
+    (
+        kind::MULTIKUEUE_CLUSTER,
+        "v1beta1",
+        &["spec", "clusterSource", "kubeConfig"],
+        &["spec", "kubeConfig"],
+    ),
+    (
+        kind::WORKLOAD,
+        "v1beta1",
+        &["status", "accumulatedPastExecutionTimeSeconds"],
+        &["status", "accumulatedPastExexcutionTimeSeconds"],
+    ),
+];
+
+/// The older words for `MayStopSearch`.
+const STOP_SEARCH: [(&str, &str); 2] = [
+    ("/spec/flavorFungibility/whenCanBorrow", "Borrow"),
+    ("/spec/flavorFungibility/whenCanPreempt", "Preempt"),
+];
+
+/// Group, kind and v1beta1 source of the two kinds of priority class.
+const PRIORITY_SOURCES: [(&str, &str, &str); 2] = [
+    (
+        kind::KUEUE,
+        "WorkloadPriorityClass",
+        "kueue.x-k8s.io/workloadpriorityclass",
+    ),
+    (
+        "scheduling.k8s.io",
+        "PriorityClass",
+        "scheduling.k8s.io/priorityclass",
+    ),
+];
+
+/// The version in which the harness addresses each of Kueue's kinds.
+#[derive(Clone, Debug, Default)]
+pub struct Dialect {
+    versions: BTreeMap<String, &'static str>,
+}
+
+impl Dialect {
+    /// The stored version is preferred: any other needs the manager's conversion webhook, and so
+    /// cannot be read while a scenario has the manager stopped.
+    pub fn of<'a>(crds: impl IntoIterator<Item = &'a Value>) -> Self {
+        let chosen = |crd: &Value| {
+            let newest = |quality: &str| {
+                VERSIONS.into_iter().find(|name| {
+                    items(&crd["spec"]["versions"])
+                        .iter()
+                        .any(|v| v["name"] == *name && v["served"] == true && v[quality] == true)
+                })
+            };
+            let version = newest("storage").or_else(|| newest("served"))?;
+            Some((crd["spec"]["names"]["kind"].text().to_owned(), version))
+        };
+        let ours = crds
+            .into_iter()
+            .filter(|crd| crd["spec"]["group"] == kind::KUEUE);
+        Self {
+            versions: ours.filter_map(chosen).collect(),
+        }
+    }
+
+    /// For one kind in one version, as a manifest has it. Unknown versions give nothing.
+    pub fn of_version(kind: Kind, version: &str) -> Option<Self> {
+        let known = VERSIONS.into_iter().find(|known| *known == version)?;
+        let versions = [(kind.name.to_owned(), known)].into();
+        Some(Self { versions })
+    }
+
+    pub fn serves(&self, kind: Kind) -> bool {
+        kind.group != kind::KUEUE || self.versions.contains_key(kind.name)
+    }
+
+    /// A kind that names another version than the spoken one is addressed in just that.
+    pub fn version(&self, kind: Kind) -> &'static str {
+        self.versions
+            .get(kind.name)
+            .filter(|_| kind.version == SPOKEN)
+            .copied()
+            .unwrap_or(kind.version)
+    }
+
+    /// Puts an object into the form that the target serves.
+    pub fn encode(&self, kind: Kind, object: &mut Value) {
+        let version = self.version(kind);
+        put(
+            object,
+            &["apiVersion"],
+            json!(kind::api_version(kind.group, version)),
+        );
+        put(object, &["kind"], json!(kind.name));
+        if version == kind.version {
+            return;
+        }
+        for (_, _, new, old) in MOVED
+            .iter()
+            .filter(|moved| (moved.0, moved.1) == (kind, version))
+        {
+            shift(object, new, old);
+        }
+        take(object, &["spec", "clusterSource"]);
+        for (field, old) in STOP_SEARCH {
+            reword(object, field, "MayStopSearch", old);
+        }
+        if let Some(class) = take(object, &["spec", "priorityClassRef"]) {
+            let source = PRIORITY_SOURCES
+                .iter()
+                .find(|(_, kind, _)| class["kind"] == *kind);
+            put(
+                object,
+                &["spec", "priorityClassName"],
+                class["name"].clone(),
+            );
+            put(
+                object,
+                &["spec", "priorityClassSource"],
+                json!(source.map(|source| source.2)),
+            );
+        }
+    }
+
+    /// Puts an object from the target into the form that scenarios speak.
+    pub fn decode(&self, kind: Kind, object: &mut Value) {
+        let version = self.version(kind);
+        put(
+            object,
+            &["apiVersion"],
+            json!(kind::api_version(kind.group, kind.version)),
+        );
+        put(object, &["kind"], json!(kind.name));
+        if version == kind.version {
+            return;
+        }
+        for (_, _, new, old) in MOVED
+            .iter()
+            .filter(|moved| (moved.0, moved.1) == (kind, version))
+        {
+            shift(object, old, new);
+        }
+        for (field, old) in STOP_SEARCH {
+            reword(object, field, old, "MayStopSearch");
+        }
+        let source = take(object, &["spec", "priorityClassSource"]).unwrap_or_default();
+        if let Some((group, kind, _)) = PRIORITY_SOURCES.iter().find(|known| source == known.2) {
+            let name = take(object, &["spec", "priorityClassName"]);
+            put(
+                object,
+                &["spec", "priorityClassRef"],
+                json!({"group": group, "kind": kind, "name": name}),
+            );
+        }
+    }
+}
+
+fn shift(object: &mut Value, from: &[&str], to: &[&str]) {
+    if let Some(value) = take(object, from) {
+        put(object, to, value);
+    }
+}
+
+fn reword(object: &mut Value, pointer: &str, from: &str, to: &str) {
+    if let Some(word) = object.pointer_mut(pointer).filter(|word| **word == from) {
+        *word = json!(to);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case(kind::CLUSTER_QUEUE,
+        json!({"cohortName": "c", "flavorFungibility": {"whenCanBorrow": "MayStopSearch", "whenCanPreempt": "TryNextFlavor"}}),
+        json!({"cohort": "c", "flavorFungibility": {"whenCanBorrow": "Borrow", "whenCanPreempt": "TryNextFlavor"}}))]
+    #[case(kind::MULTIKUEUE_CLUSTER, json!({"clusterSource": {"kubeConfig": {"location": "s"}}}), json!({"kubeConfig": {"location": "s"}}))]
+    #[case(kind::WORKLOAD,
+        json!({"priorityClassRef": {"group": "scheduling.k8s.io", "kind": "PriorityClass", "name": "p"}}),
+        json!({"priorityClassName": "p", "priorityClassSource": "scheduling.k8s.io/priorityclass"}))]
+    fn translates_to_v1beta1_and_back(
+        #[case] kind: Kind,
+        #[case] spoken: Value,
+        #[case] served: Value,
+    ) {
+        let crd = json!({"spec": {"group": kind::KUEUE, "names": {"kind": kind.name}, "versions": [
+            {"name": "v1beta1", "served": true}, {"name": "v1beta2", "served": false},
+        ]}});
+        let dialect = Dialect::of([&crd]);
+        let mut object = json!({ "spec": spoken });
+        dialect.encode(kind, &mut object);
+        assert_eq!(
+            (&object["apiVersion"], &object["spec"]),
+            (&json!("kueue.x-k8s.io/v1beta1"), &served)
+        );
+        dialect.decode(kind, &mut object);
+        assert_eq!(object["spec"], spoken);
+    }
+
+    #[rstest]
+    #[case("v1beta1", "v1beta1")]
+    #[case("v1beta2", "v1beta2")]
+    #[case("v1", "v1beta2")]
+    fn speaks_the_stored_version_if_it_can(#[case] stored: &str, #[case] spoken: &str) {
+        let versions = ["v1beta1", "v1beta2", "v1"]
+            .map(|name| json!({"name": name, "served": true, "storage": name == stored}));
+        let crd = json!({"spec": {"group": kind::KUEUE, "names": {"kind": "Workload"}, "versions": versions}});
+        assert_eq!(Dialect::of([&crd]).version(kind::WORKLOAD), spoken);
+    }
+}

@@ -1,0 +1,51 @@
+use std::error::Error;
+use std::time::Duration;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("the API server answered {code}: {message}")]
+    Refused {
+        code: u16,
+        reason: String,
+        message: String,
+    },
+    #[error("the API server cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the API server did not answer within {}", kueue_conformance_checks::describe_duration(*.0))]
+    TimedOut(Duration),
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            Self::Unreachable(_) | Self::TimedOut(_) => None,
+        }
+    }
+
+    pub(super) fn unreachable(error: impl ToString) -> Self {
+        Self::Unreachable(error.to_string())
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused {
+                code: status.code,
+                reason: status.reason,
+                message: status.message,
+            },
+            other => {
+                // "client error" alone does not tell a reset from a timeout.
+                let causes = std::iter::successors(other.source(), |&cause| cause.source());
+                match causes.last().map(ToString::to_string) {
+                    Some(cause) if !other.to_string().contains(&cause) => {
+                        Self::Unreachable(format!("{other}: {cause}"))
+                    }
+                    _ => Self::unreachable(other),
+                }
+            }
+        }
+    }
+}

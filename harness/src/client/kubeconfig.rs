@@ -1,0 +1,155 @@
+//! Reads a kubeconfig, and says what is wrong with it without quoting it: kube's own errors show
+//! the lines around a mistake, tokens and keys included.
+
+use std::net::IpAddr;
+use std::path::Path;
+
+use http::HeaderValue;
+use kube::Config;
+use kube::client::AuthError;
+use kube::client::RustlsTlsError;
+use kube::config::KubeConfigOptions;
+use kube::config::Kubeconfig;
+use kube::config::KubeconfigError;
+use kube::config::LoadDataError::ReadFile;
+use kube::config::NamedContext;
+use secrecy::ExposeSecret;
+use serde_saphyr::Error as YamlError;
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::localizer::ExternalMessageSource::Parser;
+
+use super::credentials::Authenticated;
+
+/// Holds nothing of the kubeconfig's credentials.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidKubeconfig(String);
+
+impl From<KubeconfigError> for InvalidKubeconfig {
+    fn from(error: KubeconfigError) -> Self {
+        Self(describe(&error))
+    }
+}
+
+pub fn read(path: &Path) -> Result<Kubeconfig, InvalidKubeconfig> {
+    Ok(Kubeconfig::read_from(path)?)
+}
+
+/// The settings of its current context.
+pub async fn resolve(file: Kubeconfig) -> Result<Config, InvalidKubeconfig> {
+    let proxy = proxy_url(&file);
+    let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+    choose_proxy(&mut config, proxy.as_deref());
+    // kube would panic.
+    if let Some(token) = &config.auth_info.token
+        && HeaderValue::try_from(token.expose_secret()).is_err()
+    {
+        let problem = "the token has a line break or another control character";
+        return Err(InvalidKubeconfig(problem.to_owned()));
+    }
+    Ok(config)
+}
+
+/// Finds out whether its credentials can be loaded, before any server is asked.
+pub async fn check_credentials(config: &Config) -> Result<(), InvalidKubeconfig> {
+    match Authenticated::new(config.clone()).await {
+        Ok(_) => Ok(()),
+        Err(kube::Error::Service(cause)) => Err(InvalidKubeconfig(cause.to_string())),
+        Err(other) => Err(InvalidKubeconfig(other.to_string())),
+    }
+}
+
+pub(super) fn without_content(error: kube::Error) -> kube::Error {
+    match describe_credentials(&error) {
+        Some(cause) => kube::Error::Service(InvalidKubeconfig(cause).into()),
+        None => error,
+    }
+}
+
+fn describe(error: &KubeconfigError) -> String {
+    let unreadable = |field, cause| format!("cannot read the file that {field} names: {cause}");
+    match error {
+        KubeconfigError::Parse(error) => describe_yaml(error),
+        KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
+        // What was taken for a path may be the key itself.
+        KubeconfigError::LoadClientKey(ReadFile(cause, _)) => unreadable("client-key", cause),
+        KubeconfigError::LoadClientCertificate(ReadFile(cause, _)) => {
+            unreadable("client-certificate", cause)
+        }
+        KubeconfigError::LoadCertificateAuthority(ReadFile(cause, _)) => {
+            unreadable("certificate-authority", cause)
+        }
+        KubeconfigError::ParseCertificates(_) => "the certificate authority is not PEM".to_owned(),
+        other => other.to_string(),
+    }
+}
+
+fn describe_yaml(error: &YamlError) -> String {
+    let cause = match error.without_snippet() {
+        YamlError::ExternalMessage { source, .. } => match &**source {
+            Parser(error) if !matches!(error.kind(), ErrorKind::UnexpectedCharacter { .. }) => {
+                error.info()
+            }
+            _ => "unexpected character".to_owned(),
+        },
+        YamlError::Unexpected { expected, .. } | YamlError::InvalidScalar { ty: expected, .. } => {
+            format!("expected {expected}")
+        }
+        YamlError::SerdeInvalidType { expected, .. } => format!("expected {expected}"),
+        YamlError::SerdeUnknownVariant { expected, .. } => {
+            format!("expected one of {}", expected.join(", "))
+        }
+        YamlError::SerdeMissingField { field, .. } => format!("`{field}` is missing"),
+        YamlError::DuplicateMappingKey { .. } => "a key is given twice".to_owned(),
+        YamlError::UnknownAnchor { .. } => "an alias has no anchor".to_owned(),
+        _ => "this value cannot stand here".to_owned(),
+    };
+    match error.location() {
+        Some(at) => format!("line {}, column {}: {cause}", at.line(), at.column()),
+        None => cause,
+    }
+}
+
+/// The cause of an error that would quote credentials, or `None` if it can be shown as it is.
+fn describe_credentials(error: &kube::Error) -> Option<String> {
+    Some(match error {
+        kube::Error::InferKubeconfig(error) => describe(error),
+        kube::Error::Auth(AuthError::ReadTokenFile(cause, _)) => {
+            format!("cannot read the file that tokenFile names: {cause}")
+        }
+        kube::Error::Auth(AuthError::AuthExecParse(error)) => {
+            format!("the exec plugin's output: {}", describe_yaml(error))
+        }
+        kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => {
+            let said = String::from_utf8_lossy(&out.stderr);
+            let failure = format!("the exec plugin {cmd} failed ({}) {said}", out.status);
+            failure.trim().to_owned()
+        }
+        kube::Error::RustlsTls(RustlsTlsError::InvalidIdentityPem(_)) => {
+            "the client certificate or its key is not PEM".to_owned()
+        }
+        kube::Error::ProxyProtocolUnsupported { .. } => {
+            "the proxy's scheme is not http, https or socks5".to_owned()
+        }
+        _ => return None,
+    })
+}
+
+/// As in client-go, `proxy-url` holds whatever `NO_PROXY` says, and `HTTPS_PROXY` is not for loopback.
+fn choose_proxy(config: &mut Config, named: Option<&str>) {
+    let host = config.cluster_url.host().unwrap_or_default();
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    if let Some(proxy) = named.and_then(|proxy| proxy.parse().ok()) {
+        config.proxy_url = Some(proxy);
+    } else if host == "localhost" || address.is_ok_and(|address| address.is_loopback()) {
+        config.proxy_url = None;
+    }
+}
+
+fn proxy_url(file: &Kubeconfig) -> Option<String> {
+    let is_current = |named: &&NamedContext| Some(&named.name) == file.current_context.as_ref();
+    let context = file.contexts.iter().find(is_current)?.context.as_ref()?;
+    let mut clusters = file.clusters.iter();
+    let cluster = clusters.find(|named| named.name == context.cluster)?;
+    cluster.cluster.as_ref()?.proxy_url.clone()
+}

@@ -1,0 +1,25 @@
+//! The Kubernetes API as the harness sees it: plain JSON, so that no type is shared with an
+//! implementation and no field is dropped on the way.
+
+mod client;
+mod credentials;
+mod dialect;
+mod discovery;
+mod error;
+pub(crate) mod kubeconfig;
+mod request;
+mod retry;
+pub(crate) mod schema;
+
+#[cfg(test)]
+mod tests;
+
+pub use client::Api;
+pub use dialect::Dialect;
+pub use error::ApiError;
+pub use request::Access;
+pub use request::Change;
+pub use request::Deletion;
+pub use request::Filter;
+pub use request::Listing;
+pub use request::Write;

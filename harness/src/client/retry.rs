@@ -1,0 +1,73 @@
+//! Sends a request again where client-go would, and nowhere else.
+
+use std::error::Error;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use http::Request;
+use http::Response;
+use http::StatusCode;
+use http::header::RETRY_AFTER;
+use kube::client::Body;
+use tokio::time::Instant;
+
+use super::credentials::Authenticated;
+
+/// client-go's limit.
+const MAX_RETRIES: usize = 10;
+const PAUSE_AFTER_RESET: Duration = Duration::from_secs(1);
+
+type Answer = kube::Result<Response<Body>>;
+
+/// A client whose retries end before `timeout` has passed, so that the caller learns the last cause.
+pub(super) fn client(inner: Arc<Authenticated>, timeout: Duration) -> kube::Client {
+    let send = move |request| send(inner.clone(), request, timeout);
+    kube::Client::new(tower::service_fn(send), "default")
+}
+
+async fn send(client: Arc<Authenticated>, request: Request<Body>, timeout: Duration) -> Answer {
+    let started = Instant::now();
+    let (head, body) = request.into_parts();
+    let request = Request::from_parts(head, Vec::from(body.collect_bytes().await?));
+    for _ in 0..MAX_RETRIES {
+        let answer = client.send(&request).await;
+        let pause = match pause_before_retry(&request, &answer) {
+            Some(pause) if pause < timeout.saturating_sub(started.elapsed()) => pause,
+            _ => return answer,
+        };
+        drop(answer);
+        tokio::time::sleep(pause).await;
+    }
+    client.send(&request).await
+}
+
+fn pause_before_retry(request: &Request<Vec<u8>>, answer: &Answer) -> Option<Duration> {
+    match answer {
+        Ok(response) => {
+            let status = response.status();
+            let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+            let pause = Duration::from_secs(seconds.parse().ok()?);
+            (status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error()).then_some(pause)
+        }
+        // A write that got no answer may have been carried out.
+        Err(error) => {
+            (request.method() == Method::GET && is_cut_off(error)).then_some(PAUSE_AFTER_RESET)
+        }
+    }
+}
+
+/// Whether the connection was reset or closed before an answer came. A refused one was not.
+fn is_cut_off(error: &(dyn Error + 'static)) -> bool {
+    use io::ErrorKind::BrokenPipe;
+    use io::ErrorKind::ConnectionReset;
+    use io::ErrorKind::UnexpectedEof;
+    if let Some(error) = error.downcast_ref::<io::Error>() {
+        // Its `source` would skip the error that it wraps.
+        return matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
+            || error.get_ref().is_some_and(|inner| is_cut_off(inner));
+    }
+    let is_closed = |error: &hyper::Error| error.is_incomplete_message() || error.is_canceled();
+    error.downcast_ref().is_some_and(is_closed) || error.source().is_some_and(is_cut_off)
+}

@@ -1,0 +1,123 @@
+//! The fields that are known without a cluster: those of the newest Kubernetes and Kueue.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use k8s_openapi::Resource;
+use k8s_openapi::api::admissionregistration::v1 as admission;
+use k8s_openapi::api::apps::v1 as apps;
+use k8s_openapi::api::batch::v1 as batch;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::node::v1::RuntimeClass;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::rbac::v1 as rbac;
+use k8s_openapi::api::scheduling::v1::PriorityClass;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
+use schemars::SchemaGenerator;
+use serde_json::Map;
+use serde_json::Value;
+use serde_json::json;
+
+use super::Schema;
+use crate::util::yaml;
+use kueue_conformance_checks::Kind;
+
+pub fn known(kind: Kind) -> Schema<'static> {
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
+    Schema {
+        document: Cow::Borrowed(&DOCUMENT),
+        root: format!("/kinds/{}", kind.name),
+    }
+}
+
+fn document() -> Value {
+    let (mut generator, mut kinds) = (SchemaGenerator::default(), Map::new());
+    macro_rules! built_in {
+        ($($kind:ty),*) => {
+            $(kinds.insert(<$kind>::KIND.to_owned(), generator.subschema_for::<$kind>().to_value());)*
+        };
+    }
+    built_in!(
+        admission::MutatingWebhookConfiguration,
+        admission::ValidatingAdmissionPolicy,
+        admission::ValidatingAdmissionPolicyBinding,
+        admission::ValidatingWebhookConfiguration,
+        apps::Deployment,
+        apps::ReplicaSet,
+        batch::CronJob,
+        batch::Job,
+        core::ConfigMap,
+        core::Event,
+        core::LimitRange,
+        core::Namespace,
+        core::Node,
+        core::Pod,
+        core::PodTemplate,
+        core::ResourceQuota,
+        core::Secret,
+        core::ServiceAccount,
+        rbac::ClusterRole,
+        rbac::ClusterRoleBinding,
+        rbac::Role,
+        rbac::RoleBinding,
+        CustomResourceDefinition,
+        Lease,
+        PodDisruptionBudget,
+        PriorityClass,
+        RuntimeClass
+    );
+    let shared = [
+        ("Condition", generator.subschema_for::<meta::Condition>()),
+        (
+            "LabelSelector",
+            generator.subschema_for::<meta::LabelSelector>(),
+        ),
+        ("ObjectMeta", generator.subschema_for::<meta::ObjectMeta>()),
+        (
+            "PodTemplateSpec",
+            generator.subschema_for::<core::PodTemplateSpec>(),
+        ),
+        ("Taint", generator.subschema_for::<core::Taint>()),
+        ("Toleration", generator.subschema_for::<core::Toleration>()),
+    ];
+    let mut types = Types::from(shared.map(|(name, schema)| (name, schema.to_value())));
+    // A test reads every kind, so a mistake in the file cannot go unnoticed.
+    let outline = yaml::value(include_str!("kueue.yaml")).unwrap_or_default();
+    for (name, shape) in outline["types"].as_object().into_iter().flatten() {
+        types.insert(name, schema_of(shape, &types));
+    }
+    for (name, shape) in outline["kinds"].as_object().into_iter().flatten() {
+        let mut shape = shape.clone();
+        shape["metadata"] = json!("$ObjectMeta");
+        kinds.insert(name.clone(), schema_of(&shape, &types));
+    }
+    json!({"$defs": generator.take_definitions(false), "kinds": kinds})
+}
+
+type Types<'a> = BTreeMap<&'a str, Value>;
+
+fn schema_of(shape: &Value, types: &Types) -> Value {
+    match shape {
+        Value::Array(_) => json!({"type": "array", "items": schema_of(&shape[0], types)}),
+        Value::Object(fields) => {
+            let fields = fields
+                .iter()
+                .map(|(name, it)| (name.clone(), schema_of(it, types)));
+            json!({"type": "object", "properties": Map::from_iter(fields)})
+        }
+        Value::String(word) => match word.as_str() {
+            "any" => json!({}),
+            "text" => json!({"type": "string"}),
+            "map" => json!({"type": "object", "additionalProperties": {"type": "string"}}),
+            "integer" | "boolean" => json!({ "type": word }),
+            _ => match word.strip_prefix('$') {
+                Some(name) => types.get(name).cloned().unwrap_or_default(),
+                None => json!({"type": "string", "enum": Vec::from_iter(word.split('|'))}),
+            },
+        },
+        _ => Value::Null,
+    }
+}

@@ -1,0 +1,96 @@
+//! The fields that one cluster serves.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+use serde_json::json;
+
+use super::NoField;
+use super::Schema;
+use super::known;
+use crate::client::Api;
+use crate::client::ApiError;
+use kueue_conformance_checks::FieldPath;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::Scope;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::take;
+
+/// The first of these paths that leads to no field of this kind in the cluster. Each comes with
+/// whether a step accepts finding nothing there.
+///
+/// If a step needs a value in a field of Kueue's API, it is for the step to fail where that field
+/// is missing. A field that only a newer Kubernetes has may be said to be absent on an older one.
+pub async fn missing_in_cluster<'a>(
+    api: &Api,
+    kind: Kind,
+    paths: impl IntoIterator<Item = (&'a FieldPath, bool)>,
+) -> Result<Option<(&'a FieldPath, NoField)>, ApiError> {
+    let is_custom = kind.group.ends_with(".x-k8s.io");
+    // A CRD does not describe the metadata.
+    let is_in_crd = |path: &FieldPath| is_custom && path.root() != "metadata";
+    let is_doubtful = |(path, may_be_absent): &(&FieldPath, bool)| {
+        known(kind).field(path).is_err() || (*may_be_absent && is_in_crd(path))
+    };
+    let doubtful: Vec<_> = paths.into_iter().filter(is_doubtful).collect();
+    if doubtful.is_empty() {
+        return Ok(None);
+    }
+    let schema = match is_custom {
+        true => in_crd(api, kind).await?,
+        false => in_open_api(api, kind).await?,
+    };
+    Ok(doubtful.into_iter().find_map(|(path, _)| {
+        let found = match is_translated(api, kind, path) || path.root() == "metadata" {
+            true => known(kind).field(path),
+            false => schema.field(path),
+        };
+        Some((path, found.err()?))
+    }))
+}
+
+/// Whether the harness moves this field for a target that stores an older version.
+fn is_translated(api: &Api, kind: Kind, path: &FieldPath) -> bool {
+    let mut object = json!({});
+    let _ = path.set(&mut object, json!("value"), &Scope::named("unscoped"));
+    let mut sent = object.clone();
+    api.dialect().encode(kind, &mut sent);
+    for field in ["apiVersion", "kind"] {
+        take(&mut sent, &[field]);
+    }
+    sent != object
+}
+
+async fn in_crd(api: &Api, kind: Kind) -> Result<Schema<'static>, ApiError> {
+    let name = format!("{}.{}", kind.plural, kind.group);
+    let crd = api.get(kind::CRD, "", &name).await?.unwrap_or_default();
+    let version = api.dialect().version(kind);
+    let mut versions = items(&crd["spec"]["versions"]).iter();
+    let at = versions.position(|it| it["name"] == version).unwrap_or(0);
+    Ok(Schema {
+        document: Cow::Owned(crd),
+        root: format!("/spec/versions/{at}/schema/openAPIV3Schema"),
+    })
+}
+
+async fn in_open_api(api: &Api, kind: Kind) -> Result<Schema<'static>, ApiError> {
+    let root = kind::root(&kind::api_version(kind.group, kind.version));
+    let text = api.text(&format!("/openapi/v3{root}")).await?;
+    let document: Value =
+        serde_json::from_str(&text).map_err(|error| ApiError::Unreachable(error.to_string()))?;
+    let mut schemas = document["components"]["schemas"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    let is_it =
+        |schema: &Value| schema["x-kubernetes-group-version-kind"][0]["kind"].text() == kind.name;
+    let name = schemas
+        .find(|(_, schema)| is_it(schema))
+        .map(|(name, _)| name);
+    Ok(Schema {
+        root: format!("/components/schemas/{}", name.map_or("", String::as_str)),
+        document: Cow::Owned(document),
+    })
+}

@@ -1,0 +1,225 @@
+//! Workloads of three sizes arrive, borrow, preempt and finish. The numbers are those of the
+//! baseline in Kueue's own scheduler performance test. There are no Jobs: the benchmark plays their part.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::TryStreamExt;
+use futures::channel::mpsc;
+use futures::stream;
+use serde_json::Value;
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+use tokio::time::sleep_until;
+
+use super::BenchError;
+use super::Figures;
+use super::feed::Feed;
+use super::floor;
+use super::meter::Reading;
+use super::objects::QUEUES;
+use super::objects::condition;
+use super::objects::{self};
+use super::trial::CLIENTS;
+use super::trial::Trial;
+use crate::client::Write;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::put;
+use kueue_conformance_checks::take;
+
+const NOMINAL_CPU: u32 = 20;
+const BORROWING_LIMIT: u32 = 100;
+
+struct Class {
+    name: &'static str,
+    per_queue: u32,
+    arrives_every: Duration,
+    runs_for: Duration,
+    cpu: u32,
+    priority: i32,
+}
+
+#[rustfmt::skip]
+static CLASSES: [Class; 3] = [
+    Class { name: "small", per_queue: 350, arrives_every: ms(100), runs_for: ms(200), cpu: 1, priority: 50 },
+    Class { name: "medium", per_queue: 100, arrives_every: ms(500), runs_for: ms(500), cpu: 5, priority: 100 },
+    Class { name: "large", per_queue: 50, arrives_every: ms(1200), runs_for: ms(1000), cpu: 20, priority: 200 },
+];
+
+const fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+/// The Workloads that hold quota, and what has been held so far.
+#[derive(Default)]
+struct Account {
+    /// When each was admitted, and its latest revision.
+    admitted: HashMap<String, (Instant, u64)>,
+    finished: HashSet<String>,
+    cpu_seconds: f64,
+    evictions: u32,
+}
+
+pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
+    let quota = json!({"nominalQuota": NOMINAL_CPU, "borrowingLimit": BORROWING_LIMIT});
+    let preemption = json!({"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"});
+    trial
+        .create_queues(quota, json!({"preemption": preemption}))
+        .await?;
+    let arrivals = arrivals(trial);
+    let count = arrivals.len();
+    let mut workloads = Feed::open(trial, kind::WORKLOAD).await?;
+    let before = Reading::take(trial).await?;
+    let started = Instant::now();
+
+    let submit = stream::iter(arrivals).map(Ok).try_for_each_concurrent(
+        CLIENTS,
+        async |(due, class, number)| {
+            sleep_until(started + due).await;
+            let workload = objects::workload(class.name, number, class.cpu, class.priority);
+            let workload = trial.write(Write::Create, kind::WORKLOAD, workload).await?;
+            if trial.contender.is_floor {
+                floor::admit(trial.api(), &workload, class.cpu).await?;
+            }
+            Ok(())
+        },
+    );
+    let (account, clients) = (RefCell::<Account>::default(), Semaphore::new(CLIENTS));
+    let (to_end, ending) = mpsc::unbounded();
+    let observe = async {
+        let to_end = to_end;
+        while account.borrow().finished.len() < count {
+            let workload = workloads.next("Workloads to finish").await?;
+            if let Some(due) = account.borrow_mut().enter(&workload, Instant::now()) {
+                // The receiver goes only with an error, which ends this too.
+                let _ = to_end.unbounded_send((due, workload));
+            }
+        }
+        Ok::<_, BenchError>(started.elapsed().as_secs_f64())
+    };
+    let end = ending
+        .map(Ok)
+        .try_for_each_concurrent(None, async |(due, workload)| {
+            sleep_until(due).await;
+            let _turn = clients.acquire().await;
+            if !account.borrow().is_latest(&workload) {
+                return Ok(());
+            }
+            let written = trial.write(Write::ReplaceStatus, kind::WORKLOAD, ended(workload));
+            match written.await {
+                // The newer version gets its own turn.
+                Err(error) if error.code() != Some(409) => Err(error.into()),
+                _ => Ok(()),
+            }
+        });
+    let ((), seconds, ()) = tokio::try_join!(submit, observe, end)?;
+
+    let account = account.into_inner();
+    let quota_seconds = f64::from(NOMINAL_CPU) * QUEUES as f64 * seconds;
+    let mut figures = vec![("first submission to last finish, s", seconds)];
+    if !trial.contender.is_floor {
+        let usage = 100.0 * account.cpu_seconds / quota_seconds;
+        figures.push(("quota in use (more is better), %", usage));
+        figures.push(("evictions", account.evictions.into()));
+    }
+    figures.extend(Reading::at_rest(trial).await?.since(&before, count));
+    Ok(figures)
+}
+
+fn arrivals(trial: &Trial<'_>) -> Vec<(Duration, &'static Class, usize)> {
+    let mut arrivals = Vec::new();
+    for class in &CLASSES {
+        for number in 0..trial.scaled(class.per_queue) * QUEUES {
+            let due = class.arrives_every.mul_f64((number / QUEUES) as f64);
+            arrivals.push((due, class, number));
+        }
+    }
+    arrivals.sort_by_key(|(due, ..)| *due);
+    arrivals
+}
+
+impl Account {
+    /// Takes in a version of a Workload, and says when its run is to end, if it has one.
+    fn enter(&mut self, workload: &Value, now: Instant) -> Option<Instant> {
+        let name = workload.name();
+        let class = CLASSES.iter().find(|class| name.starts_with(class.name))?;
+        if workload.is("Admitted") && !workload.is("Finished") {
+            let (since, revision) = self.admitted.entry(name.to_owned()).or_insert((now, 0));
+            *revision = workload.revision();
+            return Some(match workload.is("Evicted") {
+                true => now,
+                false => *since + class.runs_for,
+            });
+        }
+        if let Some((since, _)) = self.admitted.remove(name) {
+            self.cpu_seconds += f64::from(class.cpu) * (now - since).as_secs_f64();
+            self.evictions += u32::from(!workload.is("Finished"));
+        }
+        self.finished
+            .extend(workload.is("Finished").then(|| name.to_owned()));
+        None
+    }
+
+    fn is_latest(&self, workload: &Value) -> bool {
+        let known = self.admitted.get(workload.name());
+        known.is_some_and(|(_, revision)| *revision == workload.revision())
+    }
+}
+
+/// As a job controller leaves it: finished, or without its quota if it was evicted.
+fn ended(mut workload: Value) -> Value {
+    let mut conditions = vec![condition("Finished", true, "Succeeded")];
+    if workload.is("Evicted") {
+        take(&mut workload, &["status", "admission"]);
+        conditions = vec![
+            condition("QuotaReserved", false, "Pending"),
+            condition("Admitted", false, "NoReservation"),
+        ];
+    }
+    let mut kept = workload.conditions().to_vec();
+    kept.retain(|old| conditions.iter().all(|new| new["type"] != old["type"]));
+    kept.extend(conditions);
+    put(&mut workload, &["status", "conditions"], kept.into());
+    workload
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn medium(holding: &[&str]) -> Value {
+        let conditions = Vec::from_iter(holding.iter().map(|kind| condition(kind, true, kind)));
+        json!({"metadata": {"name": "medium-1"}, "status": {"admission": {}, "conditions": conditions}})
+    }
+
+    #[test]
+    fn an_evicted_workload_ends_at_once_and_runs_in_full_the_next_time() {
+        let (mut account, start) = (Account::default(), Instant::now());
+        let (running, evicted) = (medium(&["Admitted"]), medium(&["Admitted", "Evicted"]));
+        let versions = [
+            (0, running.clone(), Some(500)),
+            (100, running.clone(), Some(500)),
+            (200, evicted.clone(), Some(200)),
+            (400, ended(evicted), None),
+            (1000, running.clone(), Some(1500)),
+            (1600, ended(running), None),
+        ];
+        for (at, workload, due) in versions {
+            let due = due.map(|due| start + ms(due));
+            assert_eq!(account.enter(&workload, start + ms(at)), due, "at {at}");
+        }
+        assert_eq!(
+            (
+                account.cpu_seconds,
+                account.evictions,
+                account.finished.len()
+            ),
+            (5.0, 1, 1)
+        );
+    }
+}

@@ -1,0 +1,86 @@
+//! The writes to one kind from now on, none of them missed.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::LocalBoxStream;
+use serde_json::Value;
+
+use super::BenchError;
+use super::objects::NAMESPACE;
+use super::trial::Trial;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Change;
+use crate::client::Filter;
+use crate::util::timeout;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::describe_duration;
+
+pub struct Feed {
+    api: Api,
+    kind: Kind,
+    revision: u64,
+    changes: LocalBoxStream<'static, Result<Change, ApiError>>,
+    patience: Duration,
+}
+
+impl Feed {
+    pub async fn open(trial: &Trial<'_>, kind: Kind) -> Result<Self, BenchError> {
+        let nothing = Filter::fields("metadata.name=none".to_owned()).within(NAMESPACE);
+        let mut feed = Self {
+            api: trial.api().clone(),
+            kind,
+            revision: trial.api().list(kind, &nothing).await?.revision,
+            changes: futures::stream::empty().boxed_local(),
+            patience: trial.cluster.deadlines.expectation(),
+        };
+        feed.connect().await?;
+        Ok(feed)
+    }
+
+    async fn connect(&mut self) -> Result<(), ApiError> {
+        let filter = Filter::namespace(NAMESPACE);
+        let changes = self.api.watch(self.kind, &filter, self.revision).await?;
+        self.changes = changes.boxed_local();
+        Ok(())
+    }
+
+    /// The next version of any object. `awaited` is for the error if none comes.
+    pub async fn next(&mut self, awaited: &'static str) -> Result<Value, BenchError> {
+        let patience = self.patience;
+        let written = async {
+            loop {
+                match self.changes.next().await.transpose()? {
+                    Some(Change::Written(object)) => {
+                        self.revision = object.revision();
+                        return Ok(object);
+                    }
+                    Some(Change::Deleted(object)) => self.revision = object.revision(),
+                    Some(Change::Bookmark(revision)) => self.revision = revision,
+                    // The API server hangs up on a watcher that falls behind.
+                    None => self.connect().await?,
+                }
+            }
+        };
+        let written = tokio::time::timeout(patience, written).await;
+        written.map_err(|_| BenchError::Stalled(describe_duration(patience), awaited))?
+    }
+
+    /// Waits until this many different objects have been seen in the wanted state.
+    pub async fn count(
+        &mut self,
+        count: usize,
+        awaited: &'static str,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> Result<(), BenchError> {
+        let mut seen = HashSet::new();
+        while seen.len() < count {
+            let object = self.next(awaited).await?;
+            seen.extend(is_wanted(&object).then(|| object.name().to_owned()));
+        }
+        Ok(())
+    }
+}

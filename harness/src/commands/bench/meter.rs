@@ -1,0 +1,130 @@
+//! What an implementation costs: its own CPU and memory, and the work that it gives the API server.
+
+use std::time::Duration;
+use std::time::Instant;
+
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
+use procfs_core::process::Status;
+
+use super::BenchError;
+use super::Figures;
+use super::trial::Trial;
+use crate::util::prometheus::Sample;
+use crate::util::timeout;
+use kueue_conformance_checks::describe_duration;
+
+/// Longer than any manager is known to put off the status of a queue.
+const CALM: Duration = Duration::from_secs(6);
+/// Each reading costs the API server some milliseconds.
+const INTERVAL: Duration = Duration::from_secs(1);
+/// Linux counts a process's time in these, whatever its own clock does.
+const TICKS_PER_SECOND: f64 = 100.0;
+const CONVERSIONS: &str = "apiserver_crd_conversion_webhook_duration_seconds_count{";
+const WRITING_VERBS: [&str; 5] = ["POST", "PUT", "PATCH", "APPLY", "DELETE"];
+const COUNTED: [&str; 5] = [
+    "jobs",
+    "workloads",
+    "events",
+    "clusterqueues",
+    "localqueues",
+];
+
+pub struct Reading {
+    at: Instant,
+    /// By the implementation, refused ones included.
+    writes: f64,
+    /// The API server converts each write for every served version, and falls behind with that under load.
+    conversions: f64,
+    api_server_seconds: f64,
+    /// `None` for the floor, and for a manager in a container.
+    manager: Option<Process>,
+}
+
+pub struct Process {
+    seconds: f64,
+    pub peak_mebibytes: f64,
+}
+
+impl Process {
+    pub async fn of_manager(trial: &Trial<'_>) -> Result<Option<Self>, BenchError> {
+        let Some(id) = trial.cluster.manager.lock().await.launched()?.process_id() else {
+            return Ok(None);
+        };
+        let stat = Stat::from_file(format!("/proc/{id}/stat"))?;
+        let status = Status::from_file(format!("/proc/{id}/status"))?;
+        Ok(Some(Self {
+            seconds: (stat.utime + stat.stime) as f64 / TICKS_PER_SECOND,
+            peak_mebibytes: status.vmhwm.unwrap_or_default() as f64 / 1024.0,
+        }))
+    }
+}
+
+impl Reading {
+    pub async fn take(trial: &Trial<'_>) -> Result<Self, BenchError> {
+        let text = trial.api().text("/metrics").await?;
+        let series = |name: &'static str| {
+            let lines = text.lines().filter(move |line| line.starts_with(name));
+            lines.filter_map(Sample::parse)
+        };
+        let is_write = |sample: &Sample| {
+            let has = |label, values: &[&str]| {
+                (sample.labels.get(label)).is_some_and(|value| values.contains(&value.as_str()))
+            };
+            has("verb", &WRITING_VERBS) && has("resource", &COUNTED)
+        };
+        let writes = series("apiserver_request_total{").filter(is_write);
+        Ok(Self {
+            at: Instant::now(),
+            writes: writes.map(|it| it.value).sum::<f64>() - trial.own_writes.get() as f64,
+            conversions: series(CONVERSIONS).map(|it| it.value).sum(),
+            api_server_seconds: series("process_cpu_seconds_total").map(|it| it.value).sum(),
+            manager: Process::of_manager(trial).await?,
+        })
+    }
+
+    /// The first reading after the implementation's last write and last conversion.
+    pub async fn at_rest(trial: &Trial<'_>) -> Result<Self, BenchError> {
+        let (started, limit) = (Instant::now(), trial.cluster.deadlines.control_plane());
+        let mut last = Self::take(trial).await?;
+        while last.at.elapsed() < CALM {
+            if started.elapsed() > limit {
+                let limit = describe_duration(limit);
+                let cause =
+                    format!("the implementation was still writing or converting after {limit}");
+                return Err(BenchError::Broken(cause));
+            }
+            tokio::time::sleep(INTERVAL).await;
+            let next = Self::take(trial).await?;
+            if (next.writes, next.conversions) != (last.writes, last.conversions) {
+                last = next;
+            }
+        }
+        Ok(last)
+    }
+
+    /// The cost of serving `count` Jobs or Workloads since an earlier reading.
+    pub fn since(&self, earlier: &Self, count: usize) -> Figures {
+        let mut figures = vec![
+            (
+                "until all is at rest, s",
+                (self.at - earlier.at).as_secs_f64(),
+            ),
+            (
+                "writes for each",
+                (self.writes - earlier.writes) / count as f64,
+            ),
+            (
+                "API server CPU, s",
+                self.api_server_seconds - earlier.api_server_seconds,
+            ),
+        ];
+        if let Some((now, then)) = self.manager.as_ref().zip(earlier.manager.as_ref()) {
+            figures.push(("manager CPU, s", now.seconds - then.seconds));
+            figures.push((PEAK_MEMORY, now.peak_mebibytes));
+        }
+        figures
+    }
+}
+
+pub const PEAK_MEMORY: &str = "manager peak memory, MiB";

@@ -1,0 +1,221 @@
+//! `bench`: the same load on several implementations in turn, each time on a new control plane.
+
+mod backlog;
+mod churn;
+mod contention;
+mod feed;
+mod floor;
+mod idle;
+mod meter;
+mod objects;
+mod recovery;
+mod table;
+mod trial;
+
+use std::collections::BTreeSet;
+use std::num::NonZero;
+use std::path::Path;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use clap::ValueEnum;
+use table::Table;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use trial::Contender;
+use trial::Trial;
+
+use crate::backend::Backend;
+use crate::backend::ClusterError;
+use crate::backend::Supplies;
+use crate::binaries::ProgramOptions;
+use crate::binaries::ProgramStore;
+use crate::client::ApiError;
+use crate::process::pki::Authority;
+use crate::run::Bundle;
+use crate::run::RunError;
+use crate::run::{self};
+use crate::text;
+use crate::util::timeout::Deadlines;
+use crate::util::version::VersionSpec;
+
+const FLOOR: &str = "floor";
+/// A loaded manager may need minutes for what takes seconds in a scenario.
+const TIMEOUT_SCALE: f64 = 10.0;
+
+#[derive(Clone, Debug, clap::Parser)]
+#[group(id = "bench")]
+pub struct Options {
+    /// Target files, `reference` or `floor`. Ratios are to the first
+    #[arg(value_name = "TARGET", default_values = [run::REFERENCE, FLOOR])]
+    pub targets: Vec<PathBuf>,
+
+    /// What to measure [default: all]
+    #[arg(long, value_enum, value_name = "LOADS", value_delimiter = ',')]
+    pub load: Vec<Load>,
+
+    /// Multiply the number of Jobs and Workloads, and of contending queues, by this. With several, each is a column
+    #[arg(long, value_name = "X", value_delimiter = ',', default_value = "1", value_parser = scale)]
+    pub scale: Vec<f64>,
+
+    /// How often to measure each
+    #[arg(long, value_name = "N", default_value = "3")]
+    pub rounds: NonZero<u16>,
+
+    /// Every manager's limit on requests per second. Its burst is twice that
+    #[arg(long, value_name = "N", default_value = "1000")]
+    pub qps: NonZero<u16>,
+
+    /// The Kubernetes version [default: the newest pinned]
+    #[arg(long, value_name = "VERSION")]
+    pub kubernetes: Option<VersionSpec>,
+
+    #[command(flatten)]
+    pub programs: ProgramOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Load {
+    /// 3,000 Jobs are submitted to 30 held queues, which are then released
+    Backlog,
+    /// 15,000 Workloads arrive, borrow, preempt and finish
+    Churn,
+    /// 600 Jobs contend under fair sharing for a cohort of 300 queues
+    Contention,
+    /// 200 Jobs are submitted one at a time
+    Idle,
+    /// The manager restarts over 30,000 Workloads
+    Recovery,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BenchError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error("{0}")]
+    Broken(String),
+    #[error("nothing happened for {0} while waiting for {1}")]
+    Stalled(String, &'static str),
+    #[error("cannot read what the manager has used: {0}")]
+    Process(#[from] procfs_core::ProcError),
+    #[error("{trial}: {source}")]
+    During { trial: String, source: Box<Self> },
+    #[error("the benchmark was interrupted")]
+    Interrupted,
+    #[error("the floor has only the backlog and the churn, so there is nothing to measure")]
+    OnlyFloor,
+}
+
+/// What one trial measured, each by its name and unit. Less is better, unless the name says otherwise.
+type Figures = Vec<(&'static str, f64)>;
+
+/// Gives each load's table to `show` as soon as it is complete, and progress to `tell`.
+pub fn bench(
+    options: Options,
+    bundle: &Bundle,
+    mut show: impl FnMut(&str),
+    tell: impl Fn(&str),
+) -> Result<(), RunError> {
+    let contenders = contenders(&options, bundle)?;
+    let mut loads = BTreeSet::from_iter(options.load.iter().copied());
+    if loads.is_empty() {
+        loads.extend(Load::value_variants());
+    }
+    loads.retain(|load| contenders.iter().any(|it| it.takes(*load)));
+    if loads.is_empty() {
+        return Err(BenchError::OnlyFloor.into());
+    }
+    crate::util::install_tls();
+    let store = ProgramStore::new(options.programs.clone());
+    let wanted = Vec::from_iter(options.kubernetes.map(|version| version.to_string()));
+    let versions = store.select(&wanted)?;
+    let supplies = Rc::new(Supplies {
+        backend: Backend::Process,
+        store,
+        authority: Authority::generate().map_err(BenchError::from)?,
+        deadlines: Deadlines::scaled(TIMEOUT_SCALE),
+        neighbour_crds: bundle.crds()?,
+        used_kinds: BTreeSet::new(),
+        reapers: TaskTracker::new(),
+    });
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let interrupted = CancellationToken::new();
+        let _listeners = run::cancel_on_signal(&interrupted);
+        let all = async {
+            for version in versions {
+                let release = supplies.store.get(version).await?.version;
+                for &load in &loads {
+                    let table = rounds(load, &contenders, &options, version, &supplies, &tell);
+                    let title = format!("{load:?}, on Kubernetes {release}");
+                    show(&table.await?.render(&title));
+                }
+            }
+            Ok(())
+        };
+        let ending = interrupted.run_until_cancelled(all).await;
+        supplies.reapers.close();
+        supplies.reapers.wait().await;
+        ending.unwrap_or(Err(BenchError::Interrupted.into()))
+    })
+}
+
+fn contenders(options: &Options, bundle: &Bundle) -> Result<Vec<Contender>, RunError> {
+    let mut contenders = Vec::new();
+    for path in &options.targets {
+        let is_floor = path == Path::new(FLOOR);
+        let reference = Path::new(run::REFERENCE);
+        let target = bundle.target(if is_floor { reference } else { path })?;
+        let name = text::one_line(if is_floor { FLOOR } else { &target.name });
+        contenders.extend(options.scale.iter().map(|&scale| Contender {
+            name: match options.scale[..] {
+                [1.0] => name.clone(),
+                _ => format!("{name} ×{scale}"),
+            },
+            target: target.clone(),
+            is_floor,
+            scale,
+        }));
+    }
+    Ok(contenders)
+}
+
+async fn rounds(
+    load: Load,
+    contenders: &[Contender],
+    options: &Options,
+    version: VersionSpec,
+    supplies: &Rc<Supplies>,
+    tell: &impl Fn(&str),
+) -> Result<Table, BenchError> {
+    let taking: Vec<_> = contenders.iter().filter(|it| it.takes(load)).collect();
+    let mut table = Table::new(taking.iter().map(|it| it.name.clone()));
+    let mut order: Vec<_> = taking.into_iter().enumerate().collect();
+    for round in 1..=options.rounds.get() {
+        for &(column, contender) in &order {
+            let title = format!("{load:?}, round {round}, {}", contender.name);
+            let measured = async {
+                let trial =
+                    Trial::start(contender, version, load, options.qps.get(), supplies).await?;
+                trial.measure(load).await
+            };
+            let figures = measured.await.map_err(|source| BenchError::During {
+                trial: title.clone(),
+                source: Box::new(source),
+            })?;
+            tell(&format!("{title}: {}", table::line(&figures)));
+            table.add(column, figures);
+        }
+        // So that a machine which speeds up or slows down favours nobody.
+        order.reverse();
+    }
+    Ok(table)
+}
+
+fn scale(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|scale| (0.01..=100.0).contains(scale))
+        .ok_or("expected a number from 0.01 to 100")
+}

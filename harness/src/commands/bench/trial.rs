@@ -1,0 +1,178 @@
+//! One implementation on a control plane of its own, for one measurement.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use futures::StreamExt;
+use futures::TryStreamExt;
+use futures::stream;
+use serde_json::Value;
+use serde_json::json;
+
+use super::BenchError;
+use super::Figures;
+use super::Load;
+use super::backlog;
+use super::churn;
+use super::contention;
+use super::floor;
+use super::idle;
+use super::objects;
+use super::recovery;
+use crate::backend::Blueprint;
+use crate::backend::Cluster;
+use crate::backend::Supplies;
+use crate::backend::kind::Shape;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::implementation::Target;
+use crate::util::timeout;
+use crate::util::version::VersionSpec;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::describe_duration;
+use kueue_conformance_checks::kind;
+
+/// How many requests of one sort the benchmark has under way.
+pub const CLIENTS: usize = 16;
+
+pub struct Contender {
+    pub name: String,
+    /// The floor borrows the CRDs of the reference controller.
+    pub target: Rc<Target>,
+    pub is_floor: bool,
+    pub scale: f64,
+}
+
+impl Contender {
+    pub fn takes(&self, load: Load) -> bool {
+        !self.is_floor || matches!(load, Load::Backlog | Load::Churn)
+    }
+}
+
+pub struct Trial<'a> {
+    pub contender: &'a Contender,
+    pub cluster: Cluster,
+    /// The writes that were the load, and not the answer to it.
+    pub own_writes: Cell<u64>,
+}
+
+impl<'a> Trial<'a> {
+    pub async fn start(
+        contender: &'a Contender,
+        kubernetes: VersionSpec,
+        load: Load,
+        qps: u16,
+        supplies: &Rc<Supplies>,
+    ) -> Result<Self, BenchError> {
+        let blueprint = Blueprint {
+            kubernetes,
+            gates: String::new(),
+            quick_node_loss: false,
+            shape: Shape::default(),
+            target: contender.target.clone(),
+        };
+        let mut settings = json!({"clientConnection": {"qps": qps, "burst": 2 * u32::from(qps)}});
+        if load == Load::Contention {
+            let strategies = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"];
+            settings["fairSharing"] = json!({ "preemptionStrategies": strategies });
+        }
+        let cluster = Cluster::start(blueprint, &settings, supplies.clone()).await?;
+        // Pods would cost more than all that is measured here.
+        cluster.stop_controllers().await?;
+        if contender.is_floor {
+            floor::detach_manager(&cluster.api).await?;
+        }
+        Ok(Self {
+            contender,
+            cluster,
+            own_writes: Cell::new(0),
+        })
+    }
+
+    pub async fn measure(&self, load: Load) -> Result<Figures, BenchError> {
+        let figures = async {
+            match load {
+                Load::Backlog => backlog::measure(self).await,
+                Load::Churn => churn::measure(self).await,
+                Load::Contention => contention::measure(self).await,
+                Load::Idle => idle::measure(self).await,
+                Load::Recovery => recovery::measure(self).await,
+            }
+        };
+        tokio::select! {
+            biased;
+            cause = self.cluster.alarm.cause() => Err(BenchError::Broken(cause)),
+            figures = figures => figures,
+        }
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.cluster.api
+    }
+
+    pub fn scaled(&self, count: u32) -> usize {
+        ((f64::from(count) * self.contender.scale).round() as usize).max(1)
+    }
+
+    pub async fn write(&self, how: Write, kind: Kind, object: Value) -> Result<Value, ApiError> {
+        self.own_writes.update(|writes| writes + 1);
+        self.api().write(how, kind, object).await
+    }
+
+    pub async fn write_all(
+        &self,
+        how: Write,
+        kind: Kind,
+        objects: impl Iterator<Item = Value>,
+    ) -> Result<(), BenchError> {
+        let write = async |object| Ok(self.write(how, kind, object).await.map(drop)?);
+        let objects = stream::iter(objects).map(Ok);
+        objects.try_for_each_concurrent(CLIENTS, write).await
+    }
+
+    pub async fn create_queues(&self, quota: Value, settings: Value) -> Result<(), BenchError> {
+        self.create_many_queues(objects::QUEUES, quota, settings)
+            .await
+    }
+
+    /// Creates the queues, and waits until the implementation has seen them all.
+    /// The floor's manager has no other use, and ends here.
+    pub async fn create_many_queues(
+        &self,
+        count: usize,
+        quota: Value,
+        settings: Value,
+    ) -> Result<(), BenchError> {
+        let (api, limit) = (self.api(), self.cluster.deadlines.expectation());
+        api.write(Write::Create, kind::NAMESPACE, objects::namespace())
+            .await?;
+        api.write(Write::Create, kind::FLAVOR, objects::flavor())
+            .await?;
+        let queues = (0..count).map(|at| objects::cluster_queue(at, &quota, &settings));
+        self.write_all(Write::Create, kind::CLUSTER_QUEUE, queues)
+            .await?;
+        let queues = (0..count).map(objects::local_queue);
+        self.write_all(Write::Create, kind::LOCAL_QUEUE, queues)
+            .await?;
+        for kind in [kind::CLUSTER_QUEUE, kind::LOCAL_QUEUE] {
+            let are_seen = async || {
+                let queues = api.list(kind, &Filter::default()).await?.items;
+                match queues.iter().all(|it| it.condition("Active").is_some()) {
+                    true => Ok(()),
+                    false => Err(BenchError::Stalled(
+                        describe_duration(limit),
+                        "the status of the queues",
+                    )),
+                }
+            };
+            timeout::poll(limit, are_seen).await?;
+        }
+        if self.contender.is_floor {
+            self.cluster.manager.lock().await.kill().await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! The command that removes what killed runs left in an existing cluster.
+
+use crate::backend::BackendError;
+use crate::backend::ExistingOptions;
+use crate::backend::existing::Leftovers;
+use crate::backend::existing::Survey;
+use crate::nodes::virtual_node;
+use crate::util::timeout::Deadlines;
+
+/// Gives an account of what it did.
+pub fn cleanup(options: &ExistingOptions) -> Result<String, BackendError> {
+    let (runtime, deadlines) = (tokio::runtime::Runtime::new()?, Deadlines::scaled(1.0));
+    let survey = runtime.block_on(Survey::take(options, deadlines))?;
+    let blame = |error| survey.blame(error);
+    let api = runtime.block_on(survey.connect(deadlines)).map_err(blame)?;
+    let (live, leftovers, count) = runtime
+        .block_on(async {
+            let live = virtual_node::live_runs(&api).await?;
+            let leftovers = Leftovers::of_runs_but(&live, &api, &survey);
+            let count = leftovers.list().await?.len();
+            Ok((live, leftovers, count))
+        })
+        .map_err(blame)?;
+
+    let mut account: String = live
+        .iter()
+        .map(|run| format!("Run {run} is still going, and was left alone\n"))
+        .collect();
+    if count == 0 {
+        return Ok(account + "There is nothing to remove\n");
+    }
+    options.confirm(&format!(
+        "About to delete {count} namespaces and other objects that earlier runs left in {survey}."
+    ))?;
+    runtime
+        .block_on(leftovers.remove(deadlines))
+        .map_err(blame)?;
+    account += &format!("Removed {count} namespaces and other objects\n");
+    Ok(account)
+}

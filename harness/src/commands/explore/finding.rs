@@ -1,0 +1,68 @@
+//! A failure that the search had not seen before, and its feature file.
+
+use std::io;
+use std::path::Path;
+use std::path::PathBuf;
+
+use super::plan::Plan;
+use crate::evidence::own_files::OwnFiles;
+use crate::evidence::own_files::has_marks;
+use crate::outcome::Failure;
+use crate::suite::Source;
+
+const FOLDER: &str = "findings";
+
+fn findings(out: &Path) -> OwnFiles {
+    OwnFiles::new(out.join(FOLDER), |root, file| {
+        has_marks(&root.join(file), &["\n  # Found on ", "@id.finding."])
+    })
+}
+
+#[derive(Clone)]
+pub struct Finding {
+    pub id: String,
+    /// The target, the seed and the plan.
+    pub origin: String,
+    pub plan: Plan,
+    pub failure: Failure,
+    /// How often it failed again in the same way, and how often it was run.
+    pub replays: Option<(u32, u32)>,
+}
+
+impl Finding {
+    pub fn path(&self, out: &Path) -> PathBuf {
+        out.join(FOLDER).join(self.file())
+    }
+
+    fn file(&self) -> PathBuf {
+        format!("{}.feature", self.id).into()
+    }
+
+    pub fn source(&self, out: &Path) -> Source {
+        let mut draft = self.plan.draft(&format!("finding.{}", self.id), &self.id);
+        draft.remarks = vec![
+            format!("Found on {}; {}.", self.origin, self.reproduction()),
+            format!("Expected: {}", self.failure.expected),
+            format!("Seen: {}", self.failure.last_seen),
+        ];
+        Source {
+            path: self.path(out).display().to_string(),
+            text: draft.text(),
+        }
+    }
+
+    pub fn save(&self, out: &Path) -> io::Result<()> {
+        findings(out).write(&self.file(), &self.source(out).text)
+    }
+
+    pub fn remove(&self, out: &Path) -> io::Result<()> {
+        findings(out).remove(&self.file())
+    }
+
+    pub fn reproduction(&self) -> String {
+        match self.replays {
+            Some((failed, runs)) => format!("it failed again in {failed} of {runs} runs"),
+            None => "it has not been run again".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Generates a plan: first its queues, then its moves.
+
+use std::collections::BTreeSet;
+
+use rand::RngExt;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::IndexedRandom;
+
+use super::actions;
+use super::faults;
+use super::plan::Move;
+use super::plan::Part;
+use super::plan::Plan;
+use crate::suite::draft::Cells;
+use crate::suite::draft::Line;
+use crate::util::version::Minor;
+
+pub const CHECK: &str = "approval";
+pub const COHORT: &str = "all";
+pub const SPOT: &str = "spot";
+pub const SPOT_LABEL: &str = "pool=spot";
+pub const SPOT_TAINT: &str = "spot=true:NoSchedule";
+pub const WORKERS: [&str; 2] = ["east", "west"];
+const QUEUES: [&str; 3] = ["red", "green", "blue"];
+
+/// What the target, the backend and the version allow.
+#[derive(Clone)]
+pub struct Means {
+    pub capabilities: BTreeSet<String>,
+    pub kubernetes: Minor,
+    pub can_upgrade: bool,
+    pub can_disturb_nodes: bool,
+}
+
+#[derive(Clone)]
+pub struct Queue {
+    pub name: &'static str,
+    pub flavors: Vec<&'static str>,
+    /// A borrowing or lending limit, which ties it to its cohort.
+    pub has_limit: bool,
+    /// Those that have a queue of this name.
+    pub workers: Vec<&'static str>,
+}
+
+#[derive(Clone)]
+pub struct Job {
+    pub name: String,
+    pub workers: Vec<&'static str>,
+    pub may_shrink: bool,
+    /// A failed pod of it is replaced, after a back-off that no plan waits for.
+    pub retries: bool,
+}
+
+/// What the generator knows. It never sees a cluster, so the seed alone decides the plan.
+pub struct World {
+    random: Xoshiro256PlusPlus,
+    pub means: Means,
+    pub queues: Vec<Queue>,
+    pub local_queues: Vec<&'static str>,
+    pub jobs: Vec<Job>,
+    pub has_spot: bool,
+    pub has_check: bool,
+    pub has_workers: bool,
+    /// Moves that take an earlier one back.
+    pub reversals: Vec<Move>,
+}
+
+pub fn generate(seed: u64, number: u64, means: &Means) -> Plan {
+    let mut world = World {
+        random: Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ number),
+        means: means.clone(),
+        queues: Vec::new(),
+        local_queues: Vec::new(),
+        jobs: Vec::new(),
+        has_spot: false,
+        has_check: false,
+        has_workers: false,
+        reversals: Vec::new(),
+    };
+    let mut moves = world.scenery();
+    moves.extend(actions::submit(&mut world));
+    let (repertoire, mut faults) = (actions::repertoire(&mut world), faults::choose(&mut world));
+    // Each fault comes after some actions, and has some between its beginning and its end.
+    loop {
+        for _ in 0..world.between(3, 9) {
+            moves.push(actions::any(&mut world, &repertoire));
+        }
+        let Some(fault) = faults.pop() else {
+            return Plan(moves);
+        };
+        let (begin, end) = fault(&mut world);
+        moves.push(begin);
+        for _ in 0..end.as_ref().map_or(0, |_| world.between(0, 3)) {
+            moves.push(actions::any(&mut world, &repertoire));
+        }
+        moves.extend(end);
+    }
+}
+
+impl World {
+    pub fn chance(&mut self, percent: u32) -> bool {
+        self.random.random_ratio(percent, 100)
+    }
+
+    pub fn between(&mut self, least: u32, most: u32) -> u32 {
+        self.random.random_range(least..=most)
+    }
+
+    pub fn one_of<T: Clone, const N: usize>(&mut self, choices: [T; N]) -> T {
+        const { assert!(N > 0) };
+        choices[self.random.random_range(0..N)].clone()
+    }
+
+    pub fn job(&mut self) -> Option<Job> {
+        self.jobs.choose(&mut self.random).cloned()
+    }
+
+    pub fn queue(&mut self) -> Option<Queue> {
+        self.queues.choose(&mut self.random).cloned()
+    }
+
+    pub fn among<T: Clone>(&mut self, choices: &[T]) -> Option<T> {
+        choices.choose(&mut self.random).cloned()
+    }
+
+    /// By chance, if the target has the capability.
+    pub fn tries(&mut self, capability: &str, percent: u32) -> bool {
+        self.chance(percent) && self.means.capabilities.contains(capability)
+    }
+
+    /// Adds a cell by chance.
+    pub fn maybe<const N: usize>(
+        &mut self,
+        percent: u32,
+        row: &mut Cells,
+        column: &'static str,
+        choices: [&str; N],
+    ) -> bool {
+        let is_added = self.chance(percent);
+        if is_added {
+            row.push((column, self.one_of(choices).to_owned()));
+        }
+        is_added
+    }
+
+    fn scenery(&mut self) -> Vec<Move> {
+        let mut lines = Vec::new();
+        self.has_workers =
+            self.tries("multikueue", 10) && self.means.kubernetes >= Minor::new(1, 32);
+        self.has_spot = !self.has_workers && self.chance(35);
+        self.has_check = !self.has_workers && self.tries("admission-checks", 30);
+        let count = if self.has_workers {
+            1
+        } else {
+            self.one_of([1, 1, 2, 2, 3])
+        };
+        let shares = count > 1 && self.tries("cohorts", 80);
+        if shares && self.tries("fair-sharing", 15) {
+            lines.push(configuration(
+                "fairSharing: {preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]}",
+            ));
+        }
+        if self.has_workers {
+            let workers = WORKERS.join(", ");
+            lines.extend([
+                configuration("multiKueue: {workerLostTimeout: 5s, gcInterval: 2s}"),
+                Line::new(format!("the workers \"{workers}\"")),
+                Line::new(format!("a MultiKueue check \"fleet\" over \"{workers}\"")),
+            ]);
+        }
+        if self.has_spot {
+            let mut row = vec![
+                ("name", SPOT.to_owned()),
+                ("node labels", SPOT_LABEL.to_owned()),
+            ];
+            self.maybe(50, &mut row, "taints", [SPOT_TAINT]);
+            self.maybe(30, &mut row, "tolerations", [SPOT_TAINT]);
+            lines.push(Line::rows("these flavors:", &[row]));
+        }
+        if self.has_check {
+            lines.push(Line::new(format!("an external check \"{CHECK}\"")));
+        }
+        let rows: Vec<_> = (QUEUES.into_iter().take(count))
+            .flat_map(|name| self.queue_rows(name, shares))
+            .collect();
+        lines.push(Line::rows("these queues:", &rows));
+        if shares && self.tries("cohort-trees", 25) {
+            let row = vec![
+                ("name", COHORT.to_owned()),
+                ("cpu", self.between(1, 3).to_string()),
+            ];
+            lines.push(Line::rows("these cohorts:", &[row]));
+        }
+        for Queue { name, workers, .. } in &self.queues {
+            let on = |worker| format!("a queue \"{name}\" with 100 cpu on worker \"{worker}\"");
+            lines.extend(workers.iter().map(on).map(Line::new));
+        }
+        let scenery = |line| Move::new("set-up", Part::Scenery, line);
+        lines.into_iter().map(scenery).collect()
+    }
+
+    fn queue_rows(&mut self, name: &'static str, shares: bool) -> Vec<Cells> {
+        let flavors = match self.has_spot {
+            true => self.one_of([vec![SPOT], vec!["default", SPOT], vec![SPOT, "default"]]),
+            false => vec!["default"],
+        };
+        let mut rows: Vec<Cells> = Vec::new();
+        for flavor in &flavors {
+            let mut row = vec![
+                ("name", name.to_owned()),
+                ("cpu", self.between(1, 4).to_string()),
+            ];
+            row.extend((*flavor == SPOT).then(|| ("flavor", SPOT.to_owned())));
+            rows.push(row);
+        }
+        let (mut has_limit, first) = (false, &mut rows[0]);
+        if shares {
+            first.push(("cohort", COHORT.to_owned()));
+            self.maybe(40, first, "reclaim", ["Any", "LowerPriority"]);
+            has_limit |= self.maybe(15, first, "borrowing limit", ["0", "1"]);
+            has_limit |= self.maybe(15, first, "lending limit", ["0", "1"]);
+        }
+        self.maybe(15, first, "strategy", ["StrictFIFO"]);
+        self.maybe(50, first, "preemption", ["LowerPriority"]);
+        let mut workers = Vec::new();
+        if self.has_workers {
+            first.push(("checks", "fleet".to_owned()));
+            workers = self.one_of([WORKERS[..1].to_vec(), WORKERS.to_vec()]);
+        } else if self.has_check {
+            self.maybe(80, first, "checks", [CHECK]);
+        }
+        self.local_queues.push(name);
+        self.queues.push(Queue {
+            name,
+            flavors,
+            has_limit,
+            workers,
+        });
+        rows
+    }
+}
+
+fn configuration(yaml: &str) -> Line {
+    Line {
+        doc: vec![yaml.to_owned()],
+        ..Line::new("the implementation is configured with:")
+    }
+}

@@ -1,0 +1,127 @@
+//! `explore`: generated plans of user actions and faults, judged by invariants and promises.
+
+mod actions;
+mod administration;
+pub(crate) mod executor;
+mod faults;
+mod finding;
+pub(crate) mod generator;
+mod plan;
+mod search;
+mod shrink;
+pub(crate) mod signature;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+use std::time::Duration;
+
+use futures::future::join_all;
+
+use search::Search;
+use search::Tally;
+
+use crate::report::Display;
+use crate::report::Report;
+use crate::run::Bundle;
+use crate::run::Run;
+use crate::run::RunError;
+use crate::run::without_scenario_options;
+use crate::run::{self};
+use crate::text;
+use crate::util::screen;
+use crate::util::timeout;
+use kueue_conformance_checks::describe_duration;
+
+#[derive(Clone, Debug, clap::Parser)]
+#[group(skip)]
+#[command(mut_args = without_scenario_options)]
+pub struct Options {
+    /// The same seed gives the same plans [default: a random one]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+
+    #[command(flatten)]
+    pub limits: Limits,
+
+    /// Findings to go on past, beside those of the target file, such as admission.reactivate
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    pub known: Vec<String>,
+
+    #[command(flatten)]
+    pub run: run::Options,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Limits {
+    /// How long to start new plans. Shrinking and replays are not counted
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = humantime::parse_duration)]
+    pub duration: Duration,
+
+    /// Start no more than this many plans
+    #[arg(long, value_name = "N")]
+    pub plans: Option<u64>,
+
+    /// How long to shrink each finding
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = humantime::parse_duration)]
+    pub shrink: Duration,
+
+    /// How often to run each shrunk finding again
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=100))]
+    pub replays: u32,
+}
+
+pub fn explore(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
+    let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
+    let (limits, out) = (&options.limits, options.run.out.clone());
+    let mut arguments = vec![
+        format!("--seed={seed}"),
+        format!("--duration={}", describe_duration(limits.duration)),
+    ];
+    arguments.extend(limits.plans.map(|plans| format!("--plans={plans}")));
+    arguments.extend(options.known.iter().map(|id| format!("--known={id}")));
+    let run = Run::generated("explore", arguments, options.run, bundle)?;
+
+    let tally = Tally::default();
+    let listed = options
+        .known
+        .into_iter()
+        .map(|id| (id, "listed by --known".to_owned()));
+    let of_target = run.targets().0.known_findings.clone();
+    tally.known.borrow_mut().0.extend(listed.chain(of_target));
+    screen::print(&format!("Exploring with --seed {seed}"));
+    let report = run.conduct(
+        Display::Auto,
+        |_| {},
+        async |venue| {
+            let searches = (0..venue.lanes).map(|_| Search::new(venue, seed, limits, &tally).run());
+            join_all(searches).await;
+        },
+    )?;
+    screen::print(&text::printable(&summary(&tally, &out)));
+    Ok(report)
+}
+
+fn summary(tally: &Tally, out: &Path) -> String {
+    let (findings, mut hits) = (tally.findings.borrow(), tally.hits.take());
+    let mut lines = vec![format!(
+        "\nPlans: {}. New findings: {}.",
+        tally.plans.get(),
+        findings.len()
+    )];
+    for finding in findings.values() {
+        lines.push(format!(
+            "  {}: {} steps, plans: {}; {}\n    {}\n    {}",
+            finding.id,
+            finding.plan.steps().len(),
+            hits.remove(&finding.id).unwrap_or_default(),
+            finding.reproduction(),
+            text::one_line(&finding.failure.last_seen),
+            finding.path(out).display()
+        ));
+    }
+    let known = |(id, plans)| format!("  {id}: known, plans: {plans}");
+    lines.extend(hits.into_iter().map(known));
+    lines.join("\n")
+}

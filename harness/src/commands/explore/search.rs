@@ -1,0 +1,306 @@
+//! Plays plan after plan on each lane, and follows up what fails.
+
+use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+use std::time::Instant;
+
+use super::Limits;
+use super::executor::Pilot;
+use super::finding::Finding;
+use super::generator::Means;
+use super::generator::{self};
+use super::plan::Plan;
+use super::shrink::shrink;
+use super::signature::Known;
+use super::signature::Sighting;
+use crate::backend::Backend;
+use crate::outcome::CaseResult;
+use crate::outcome::Event;
+use crate::outcome::FailedAt;
+use crate::outcome::Failure;
+use crate::outcome::Outcome;
+use crate::report::evidence;
+use crate::requirements::Ability;
+use crate::run::Emit;
+use crate::run::Guide;
+use crate::run::Lane;
+use crate::run::Planned;
+use crate::run::Playable;
+use crate::run::Venue;
+use crate::suite::Source;
+use crate::util::version::VersionSpec;
+
+/// What all lanes share.
+#[derive(Default)]
+pub struct Tally {
+    pub plans: Cell<u64>,
+    pub known: Rc<RefCell<Known>>,
+    /// How many plans ended at each known or new finding.
+    pub hits: RefCell<BTreeMap<String, usize>>,
+    pub findings: RefCell<BTreeMap<String, Finding>>,
+}
+
+impl Tally {
+    /// For a finding that shrinking has put down to an earlier move.
+    fn rename(&self, old: &str, new: &str) {
+        let (mut known, mut hits) = (self.known.borrow_mut(), self.hits.borrow_mut());
+        let (reason, count) = (known.0.remove(old), hits.remove(old));
+        known.0.insert(new.to_owned(), reason.unwrap_or_default());
+        *hits.entry(new.to_owned()).or_default() += count.unwrap_or_default();
+    }
+}
+
+pub struct Search<'a> {
+    venue: &'a Venue,
+    lane: Lane<'a>,
+    seed: u64,
+    limits: &'a Limits,
+    tally: &'a Tally,
+}
+
+struct Trial {
+    result: CaseResult,
+    trace: Plan,
+    sighting: Option<Sighting>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(venue: &'a Venue, seed: u64, limits: &'a Limits, tally: &'a Tally) -> Self {
+        let lane = Lane::new(venue);
+        Self {
+            venue,
+            lane,
+            seed,
+            limits,
+            tally,
+        }
+    }
+
+    pub async fn run(mut self) {
+        let mut spent = Duration::ZERO;
+        let versions = &self.venue.versions;
+        while spent < self.limits.duration && Some(self.tally.plans.get()) != self.limits.plans {
+            self.tally.plans.update(|plans| plans + 1);
+            let (number, started) = (self.tally.plans.get(), Instant::now());
+            let version = versions[(number - 1) as usize % versions.len()];
+            let plan = generator::generate(self.seed, number, &self.means(version));
+            let known = self.tally.known.clone();
+            let is_known = move |sighting: &Sighting| known.borrow().entry(sighting).is_some();
+            let id = format!("explore.{}.{number}", self.seed);
+            let Some(trial) = self.attempt(plan, &id, version, Rc::new(is_known)).await else {
+                return;
+            };
+            spent += started.elapsed();
+            if let Some((finding, sighting)) = self.report(trial, number) {
+                self.follow_up(finding, &sighting, version).await;
+            }
+        }
+    }
+
+    fn means(&self, version: VersionSpec) -> Means {
+        let (backend, kubernetes) = (&self.venue.supplies.backend, version.minor_version());
+        let before = backend.before(kubernetes).map(|it| it.minor_version());
+        Means {
+            capabilities: self.venue.targets.tested.capabilities.clone(),
+            can_upgrade: backend.can(Ability::Upgrade)
+                && before.is_some_and(|before| before.minor + 1 == kubernetes.minor),
+            // Real nodes are too small for the plans' pods.
+            can_disturb_nodes: matches!(backend, Backend::Process),
+            kubernetes,
+        }
+    }
+
+    /// Gives nothing if the run cannot go on.
+    async fn attempt(
+        &mut self,
+        plan: Plan,
+        id: &str,
+        version: VersionSpec,
+        is_expected: Rc<dyn Fn(&Sighting) -> bool>,
+    ) -> Option<Trial> {
+        let source = Source {
+            path: format!("{id}.feature"),
+            text: plan.draft(id, "A generated plan").text(),
+        };
+        let pilot = Rc::new(Pilot::new(plan, is_expected));
+        let playable = self.playable(source, Some(pilot.clone()))?;
+        let planned = self.venue.plan(playable, version, 1).pop()?;
+        let mut result = self.play(planned).await?;
+        let mut indexes = 0..;
+        let is_taken = |index| pilot.taken.borrow().contains(&index);
+        result
+            .steps
+            .retain(|_| indexes.next().is_some_and(is_taken));
+        let sighting = result
+            .outcome
+            .failure()
+            .map(|failure| sight(failure, &pilot.latest.borrow()));
+        Some(Trial {
+            trace: pilot.trace.take(),
+            result,
+            sighting,
+        })
+    }
+
+    fn playable(&self, source: Source, guide: Option<Rc<dyn Guide>>) -> Option<Playable> {
+        let abort = |error| {
+            let cause = format!("the harness wrote a plan that it cannot play: {error}");
+            self.venue.abort(cause);
+        };
+        Playable::generated(source, guide).map_err(abort).ok()
+    }
+
+    async fn play(&mut self, planned: Planned) -> Option<CaseResult> {
+        if let Err(skip) = planned.clusters {
+            return Some(skip.result(planned.case));
+        }
+        let result = Rc::new(Cell::new(None));
+        let (slot, emit) = (result.clone(), self.venue.emit.clone());
+        let keep: Emit = Rc::new(move |event| match event {
+            Event::CaseFinished(result) => slot.set(Some(result)),
+            Event::Override(_) => emit(event),
+            _ => {}
+        });
+        self.lane.play(planned, &keep).await;
+        result
+            .take()
+            .filter(|_| !self.venue.interrupted.is_cancelled())
+    }
+
+    /// Gives the failure if it is new.
+    fn report(&self, mut trial: Trial, number: u64) -> Option<(Finding, Sighting)> {
+        let mut new = None;
+        if let (Some(sighting), Outcome::Failed(failure)) = (trial.sighting, &trial.result.outcome)
+        {
+            let (failure, mut known) = (failure.clone(), self.tally.known.borrow_mut());
+            let id = match known.entry(&sighting) {
+                Some((id, reason)) => {
+                    let reason = format!("{id}: {reason}");
+                    trial.result.outcome = Outcome::ExpectedFailure {
+                        failure,
+                        reason,
+                        also: Vec::new(),
+                    };
+                    self.discard_evidence(&mut trial.result);
+                    id.clone()
+                }
+                None => {
+                    let (id, target) = (sighting.id(), &self.venue.targets.tested.name);
+                    known
+                        .0
+                        .insert(id.clone(), format!("found by plan {number}"));
+                    let version = &trial.result.case.kubernetes;
+                    let finding = Finding {
+                        origin: format!(
+                            "{target} and Kubernetes {version} by seed {}, plan {number}",
+                            self.seed
+                        ),
+                        id: id.clone(),
+                        plan: trial.trace,
+                        replays: None,
+                        failure,
+                    };
+                    new = Some((finding, sighting));
+                    id
+                }
+            };
+            *self.tally.hits.borrow_mut().entry(id).or_default() += 1;
+        }
+        (self.venue.emit)(Event::CaseFinished(trial.result));
+        new
+    }
+
+    async fn follow_up(&mut self, mut found: Finding, sighting: &Sighting, version: VersionSpec) {
+        // Saved at once, so that an interruption cannot lose it.
+        self.save(&found);
+        let mut finding = self.shrink(&found, sighting, version).await;
+        self.replay(&mut finding, "", sighting, version).await;
+        // Shrinking is impatient, and may have lost the defect on its way.
+        let is_lost = finding.replays == Some((0, self.limits.replays));
+        if is_lost && finding.plan.text() != found.plan.text() {
+            self.replay(&mut found, ".whole", sighting, version).await;
+            finding = found;
+        } else if finding.id != found.id {
+            found.remove(&self.venue.out).ok();
+            self.tally.rename(&found.id, &finding.id);
+        }
+        self.save(&finding);
+        let mut findings = self.tally.findings.borrow_mut();
+        findings.insert(finding.id.clone(), finding);
+    }
+
+    async fn shrink(&mut self, found: &Finding, first: &Sighting, version: VersionSpec) -> Finding {
+        let (started, mut best) = (Instant::now(), found.clone());
+        let id = format!("shrink.{}", found.id);
+        let plan = shrink(found.plan.clone(), async |candidate| {
+            if started.elapsed() >= self.limits.shrink {
+                return None;
+            }
+            let mut trial = self
+                .attempt(candidate, &id, version, Rc::new(|_| true))
+                .await?;
+            self.discard_evidence(&mut trial.result);
+            best.id = trial.sighting.filter(|it| it.matches(first))?.id();
+            best.failure = trial.result.outcome.failure()?.clone();
+            Some(trial.trace)
+        });
+        let plan = plan.await;
+        Finding { plan, ..best }
+    }
+
+    /// Runs its feature file as `run` would, with no conditions and the full deadlines.
+    async fn replay(
+        &mut self,
+        finding: &mut Finding,
+        suffix: &str,
+        first: &Sighting,
+        version: VersionSpec,
+    ) {
+        let Some(playable) = self.playable(finding.source(&self.venue.out), None) else {
+            return;
+        };
+        for mut planned in self.venue.plan(playable, version, self.limits.replays) {
+            planned.case.id += suffix;
+            let last_move = planned.playable.scenario.steps.iter().nth_back(1);
+            let end = last_move.map_or(0, |step| step.position.line);
+            let Some(result) = self.play(planned).await else {
+                return;
+            };
+            let is_same = |failure: &&Failure| {
+                let is_early = matches!(failure.at, FailedAt::Step { line, .. } if line < end);
+                !is_early && sight(failure, &[]).resembles(first)
+            };
+            let again = result.outcome.failure().filter(is_same);
+            let (failed, runs) = finding.replays.get_or_insert_default();
+            (*failed, *runs) = (*failed + u32::from(again.is_some()), *runs + 1);
+            finding.failure = again.unwrap_or(&finding.failure).clone();
+            (self.venue.emit)(Event::CaseFinished(result));
+        }
+    }
+
+    fn save(&self, finding: &Finding) {
+        if let Err(error) = finding.save(&self.venue.out) {
+            let text = finding.source(&self.venue.out).text;
+            let note = format!("cannot save this finding: {error}\n{text}");
+            (self.venue.emit)(Event::Note(note));
+        }
+    }
+
+    fn discard_evidence(&self, result: &mut CaseResult) {
+        if let Some(folder) = result.evidence.take() {
+            evidence::remove(&self.venue.out, &folder).ok();
+        }
+    }
+}
+
+fn sight(failure: &Failure, after: &[&'static str]) -> Sighting {
+    Sighting::new(
+        Some(&failure.at),
+        &failure.expected,
+        &failure.last_seen,
+        after,
+    )
+}

@@ -1,0 +1,110 @@
+//! Makes a failing plan shorter, for as long as it keeps failing in the same way.
+
+use cucumber::gherkin::Feature;
+use cucumber::gherkin::GherkinEnv;
+
+use super::plan::Part;
+use super::plan::Plan;
+use crate::steps;
+
+/// `fails` gives the moves that were taken, if a plan fails as the first one did.
+pub async fn shrink(mut best: Plan, mut fails: impl AsyncFnMut(Plan) -> Option<Plan>) -> Plan {
+    let mut tried = vec![best.text()];
+    let mut attempt = async |best: &mut Plan, candidate: Plan| {
+        let candidate = candidate.without_strays();
+        let text = candidate.text();
+        if tried.contains(&text) || candidate.0.iter().all(|it| it.part == Part::Scenery) {
+            return false;
+        }
+        tried.push(text);
+        let shorter = fails(candidate).await;
+        shorter.map(|shorter| *best = shorter).is_some()
+    };
+    loop {
+        let before = best.text();
+        // The last move is the one that fails, unless the queues had not settled before it.
+        if let [earlier @ .., before_last, _] = best.0.as_slice()
+            && !before_last.settles
+        {
+            let candidate = Plan([earlier, std::slice::from_ref(before_last)].concat());
+            attempt(&mut best, candidate).await;
+        }
+        // From the end, since later moves depend on earlier ones.
+        for length in [4, 1] {
+            let mut end = best.0.len().saturating_sub(1);
+            while let Some(start) = end.checked_sub(length) {
+                let mut candidate = best.clone();
+                candidate.0.drain(start..end);
+                attempt(&mut best, candidate).await;
+                end = start.min(best.0.len().saturating_sub(1));
+            }
+        }
+        let mut next = 0;
+        while let Some(candidate) = simplifications(&best).into_iter().nth(next) {
+            // After a success, another candidate has taken this place.
+            if !attempt(&mut best, candidate).await {
+                next += 1;
+            }
+        }
+        if best.text() == before {
+            return best;
+        }
+    }
+}
+
+/// The plan with one row less, and then with one column less.
+fn simplifications(plan: &Plan) -> Vec<Plan> {
+    let (mut rows, mut columns) = (Vec::new(), Vec::new());
+    for (at, step) in plan.0.iter().enumerate() {
+        let table = &step.line.table;
+        let Some(header) = table.first().filter(|header| header[0] == "name") else {
+            continue;
+        };
+        let with = |mut table: Vec<Vec<String>>| {
+            drop_columns(&mut table, |_, cells| cells.iter().all(|it| it.is_empty()));
+            let mut changed = plan.clone();
+            changed.0[at].line.table = table;
+            changed
+        };
+        for row in (1..table.len()).rev().filter(|_| table.len() > 2) {
+            rows.push(with([&table[..row], &table[row + 1..]].concat()));
+        }
+        let is_quota = step.part == Part::Scenery;
+        let is_needed =
+            |name: &str| name == "name" || name == "queue" || (is_quota && name == "cpu");
+        for column in header.iter().filter(|name| !is_needed(name)) {
+            let mut narrower = table.clone();
+            drop_columns(&mut narrower, |name, _| name == column);
+            columns.push(with(narrower));
+        }
+    }
+    rows.extend(columns);
+    rows
+}
+
+fn drop_columns(table: &mut [Vec<String>], is_unwanted: impl Fn(&str, &[&String]) -> bool) {
+    for column in (0..table[0].len()).rev() {
+        let cells: Vec<_> = table[1..].iter().map(|row| &row[column]).collect();
+        if is_unwanted(&table[0][column], &cells) {
+            table.iter_mut().for_each(|row| drop(row.remove(column)));
+        }
+    }
+}
+
+impl Plan {
+    /// Without the moves that speak of something which no move makes any more.
+    fn without_strays(mut self) -> Self {
+        while let Some(stray) = self.first_stray() {
+            self.0.remove(stray);
+        }
+        self
+    }
+
+    fn first_stray(&self) -> Option<usize> {
+        let feature = Feature::parse(self.text(), GherkinEnv::default()).ok()?;
+        let parsed = &feature.scenarios.first()?.steps;
+        let line = steps::check(parsed).first()?.line;
+        let index = parsed.iter().position(|step| step.position.line == line)?;
+        Some(self.steps()[..index].iter().flatten().count())
+    }
+}

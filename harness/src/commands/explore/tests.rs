@@ -1,0 +1,147 @@
+use std::collections::BTreeSet;
+
+use rstest::rstest;
+
+use super::generator::Means;
+use super::generator::generate;
+use super::plan::Part;
+use super::plan::Plan;
+use super::shrink::shrink;
+use super::signature::Known;
+use super::signature::Sighting;
+use crate::capability;
+use crate::outcome::FailedAt;
+use crate::run::Playable;
+use crate::suite::Source;
+use crate::util::version::Minor;
+use kueue_conformance_checks::liveness::PROMISES;
+
+fn all_means() -> Means {
+    Means {
+        capabilities: capability::all(),
+        kubernetes: Minor::new(1, 34),
+        can_upgrade: true,
+        can_disturb_nodes: true,
+    }
+}
+
+fn parse(plan: &Plan) -> Playable {
+    let (path, text) = ("plan.feature".to_owned(), plan.text());
+    Playable::generated(
+        Source {
+            path,
+            text: text.clone(),
+        },
+        None,
+    )
+    .unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+#[test]
+fn the_seed_and_the_number_decide_the_plan() {
+    let plan = |seed, number| generate(seed, number, &all_means()).text();
+    assert_eq!(plan(7, 1), plan(7, 1));
+    assert_eq!(
+        BTreeSet::from([plan(7, 1), plan(7, 2), plan(8, 1), plan(1, 7)]).len(),
+        4
+    );
+}
+
+#[test]
+fn plans_are_scenarios_that_run_alone_and_mend_what_they_break() {
+    let mut names = BTreeSet::new();
+    for number in 1..=200 {
+        let plan = generate(1, number, &all_means());
+        let playable = parse(&plan);
+        assert_eq!(playable.script.steps.len(), plan.steps().len());
+        assert!(playable.script.needs.alone, "{}", plan.text());
+        let count = |test: fn(&Part) -> bool| plan.0.iter().filter(|it| test(&it.part)).count();
+        assert_eq!(
+            count(|part| matches!(part, Part::Breaks(_))),
+            count(|part| matches!(part, Part::Mends(_)))
+        );
+        names.extend(plan.0.iter().map(|it| it.name));
+    }
+    let promised = "submit finish fail resize delete deactivate quota drain reject restart outage upgrade upgrade-nodes lose-node lose-worker";
+    let missing = promised.split(' ').filter(|name| !names.contains(name));
+    assert_eq!(Vec::from_iter(missing), [""; 0]);
+}
+
+#[test]
+fn plans_ask_for_nothing_that_the_target_or_the_version_lacks() {
+    let bare = Means {
+        capabilities: BTreeSet::new(),
+        kubernetes: Minor::new(1, 25),
+        can_upgrade: false,
+        can_disturb_nodes: false,
+    };
+    for number in 1..=200 {
+        let plan = generate(2, number, &bare);
+        assert_eq!(plan.draft("plan", "Plan").tags, ["id.plan"]);
+        assert!(!plan.text().contains("upgraded") && !plan.text().contains("is lost"));
+    }
+}
+
+#[tokio::test]
+async fn shrinking_keeps_only_what_the_failure_needs() {
+    let cut = |mut plan: Plan| {
+        let text = plan.text();
+        let is_made = text.contains("| job-2 ") && text.contains("| preemption ");
+        let last = (plan.0.iter()).position(|it| it.line.text == "Job \"job-2\" is deleted")?;
+        plan.0.truncate(last + 1);
+        is_made.then_some(plan)
+    };
+    let long = (1..)
+        .filter_map(|number| cut(generate(3, number, &all_means())))
+        .find(|plan| plan.0.len() > 12)
+        .unwrap();
+    let short = shrink(long, async |candidate| {
+        parse(&candidate);
+        cut(candidate)
+    })
+    .await;
+    let headers: Vec<_> = (short.0.iter())
+        .map(|it| {
+            (
+                it.line.table.len(),
+                it.line.table.first().map(|row| row.join(" ")),
+            )
+        })
+        .collect();
+    let table = |header: &str| (2, Some(header.to_owned()));
+    assert_eq!(
+        headers,
+        [table("name cpu preemption"), table("name queue"), (0, None)],
+        "{}",
+        short.text()
+    );
+}
+
+#[rstest]
+#[case(None, PROMISES[7].text, "", "admission.resume")]
+#[case(Some(FailedAt::Invariant { name: "final".into() }), "", "", "final.resume")]
+#[case(Some(FailedAt::Crash), "", "", "crash.resume")]
+#[case(None, "the request is accepted", "", "step.resume")]
+#[case(None, PROMISES[9].text, "LocalQueue red says pendingWorkloads is 0", "books.LocalQueue.pendingWorkloads")]
+fn a_finding_is_named_for_what_broke_and_when(
+    #[case] at: Option<FailedAt>,
+    #[case] expected: &str,
+    #[case] seen: &str,
+    #[case] id: &str,
+) {
+    let sighting = Sighting::new(at.as_ref(), expected, seen, &["hold", "resume"]);
+    assert_eq!(sighting.id(), id);
+}
+
+#[rstest]
+#[case("crash.resume-local", true)]
+#[case("crash.hold", true)]
+#[case("crash", true)]
+#[case("crash.resume", false)]
+#[case("admission", false)]
+#[case("", false)]
+fn a_known_finding_covers_only_its_own(#[case] entry: &str, #[case] covers: bool) {
+    let known = Known([(entry.to_owned(), String::new())].into());
+    let sighting = Sighting::new(Some(&FailedAt::Crash), "", "", &["hold", "resume-local"]);
+    assert_eq!(known.entry(&sighting).is_some(), covers);
+}

@@ -1,0 +1,88 @@
+//! What `list` and `steps` print.
+
+use crate::capability;
+use crate::steps::Role;
+use crate::steps::VOCABULARY;
+use crate::suite::Selection;
+use crate::suite::Suite;
+use crate::suite::profile;
+
+pub fn scenarios(suite: &Suite, selection: &Selection) -> String {
+    let selected: Vec<_> = suite
+        .scenarios
+        .iter()
+        .filter(|scenario| selection.matches(scenario))
+        .collect();
+    let width = selected
+        .iter()
+        .map(|scenario| scenario.id.len())
+        .max()
+        .unwrap_or(0);
+    selected
+        .iter()
+        .map(|scenario| {
+            format!(
+                "{:width$}  {}\n",
+                scenario.id,
+                crate::text::one_line(&scenario.name)
+            )
+        })
+        .collect()
+}
+
+/// As Markdown, which is also the reference page in the docs.
+pub fn vocabulary() -> String {
+    let sections = [
+        (
+            Role::Setup,
+            "Set-up",
+            "These shape the cluster, and stand under `Given` before the first `When` or `Then`.",
+        ),
+        (
+            Role::Action,
+            "Actions",
+            "These stand under `Given` or `When`.",
+        ),
+        (
+            Role::Outcome,
+            "Expectations",
+            "Each may begin with `within {duration},`, `all along,`, `for {duration},` or `from now on,`.\nA negative one is checked after a probe has passed, and must hold until the next action.",
+        ),
+    ];
+    let mut page = "# Steps\n\n`{…}` is an argument, `[…]` is optional and `<a|b>` is a choice. `{name}` and `{text}` are in double quotes.\n".to_owned();
+    for (role, title, introduction) in sections {
+        page += &format!("\n## {title}\n\n{introduction}\n\n");
+        for phrasing in VOCABULARY.iter().filter(|phrasing| phrasing.role == role) {
+            page += &format!("- `{phrasing}`\n  {}\n", phrasing.about);
+        }
+    }
+    page += "\n## Capabilities\n\nA scenario asks for one with the tag `@needs.NAME`. A target that lists none is taken to have those marked *assumed*.\n\n";
+    for capability in capability::ALL {
+        page += &format!(
+            "- `{}`{}: {}\n",
+            capability.name,
+            if capability.assumed { " (assumed)" } else { "" },
+            capability.about
+        );
+    }
+    page += "\n## Profiles\n\nA profile has the built-in scenarios of its folders. Those that need a capability which it does not require are optional.\n\n";
+    page += "| Profile | About | Folders | Requires |\n|---|---|---|---|\n";
+    for profile in profile::ALL {
+        let capabilities = profile.requires.iter().map(|name| format!("`{name}`"));
+        let requires: Vec<_> = capabilities
+            .chain(
+                profile
+                    .since
+                    .map(|since| format!("Kubernetes {since} or newer")),
+            )
+            .collect();
+        page += &format!(
+            "| `{}` | {} | {} | {} |\n",
+            profile.name,
+            profile.about,
+            profile.areas.join(", "),
+            requires.join(", ")
+        );
+    }
+    page
+}

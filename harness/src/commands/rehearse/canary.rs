@@ -1,0 +1,130 @@
+//! Measures how long admission pauses, by sending Job after Job through a queue of its own.
+
+use std::cell::Cell;
+use std::time::Duration;
+use std::time::Instant;
+
+use serde_json::Value;
+use serde_json::json;
+
+use crate::backend::Cluster;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Deletion;
+use crate::client::Write;
+use crate::util::timeout::POLL;
+use crate::util::timeout::{self};
+use crate::world::Halt;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::Scope;
+use kueue_conformance_checks::describe_duration;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+
+const NAME: &str = "canary";
+/// Between an admission and the next submission.
+const REST: Duration = Duration::from_millis(250);
+
+pub struct Canary {
+    api: Api,
+    /// How long admission may take to resume.
+    limit: Duration,
+    scope: Scope,
+}
+
+impl Canary {
+    pub async fn settle_in(cluster: &Cluster) -> Result<Self, ApiError> {
+        let canary = Self {
+            scope: Scope::fresh(),
+            api: cluster.api.clone(),
+            limit: cluster.deadlines.after_outage().expectation(),
+        };
+        let quota = json!({"name": NAME, "resources": [{"name": "cpu", "nominalQuota": "1k"}]});
+        let groups = json!([{"coveredResources": ["cpu"], "flavors": [quota]}]);
+        let specs = [
+            (kind::NAMESPACE, json!({})),
+            (kind::FLAVOR, json!({})),
+            (
+                kind::CLUSTER_QUEUE,
+                json!({"namespaceSelector": {}, "resourceGroups": groups}),
+            ),
+            (kind::LOCAL_QUEUE, json!({ "clusterQueue": NAME })),
+        ];
+        for (kind, spec) in specs {
+            let name = if kind == kind::NAMESPACE {
+                canary.scope.namespace()
+            } else {
+                NAME
+            };
+            canary
+                .create(kind, json!({"metadata": {"name": name}, "spec": spec}))
+                .await?;
+        }
+        Ok(canary)
+    }
+
+    /// The longest time that a Job needed to start, from the beginning of `work` until just after its end.
+    pub async fn pause_during(
+        &self,
+        work: impl Future<Output = Result<(), Halt>>,
+    ) -> Result<Duration, Halt> {
+        let (is_done, longest) = (Cell::new(false), Cell::new(Duration::ZERO));
+        let work = async {
+            work.await?;
+            is_done.set(true);
+            let limit = self.limit;
+            tokio::time::sleep(limit).await;
+            let expected = format!("a new Job starts within {}", describe_duration(limit));
+            Err(Halt::failed(expected, "one in an empty queue did not"))
+        };
+        let flights = async {
+            loop {
+                let (is_last, started) = (is_done.get(), Instant::now());
+                self.fly().await;
+                longest.set(longest.get().max(started.elapsed()));
+                if is_last {
+                    return Ok(longest.get());
+                }
+                tokio::time::sleep(REST).await;
+            }
+        };
+        tokio::select! {
+            ending = work => ending,
+            ending = flights => ending,
+        }
+    }
+
+    /// Errors are not given up at, since an outage is what is measured.
+    async fn fly(&self) {
+        let api = &self.api;
+        // No scheduler has this name, so no pod of it holds up a drain.
+        let pod = json!({
+            "restartPolicy": "Never", "schedulerName": NAME,
+            "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "1m"}}}],
+        });
+        let job = json!({
+            "metadata": {"generateName": "canary-", "labels": {label::QUEUE: NAME}},
+            "spec": {"suspend": true, "template": {"spec": pod}},
+        });
+        let job = loop {
+            match self.create(kind::JOB, job.clone()).await {
+                Ok(job) => break job,
+                Err(_) => tokio::time::sleep(POLL).await,
+            }
+        };
+        let has_started = async || {
+            let now = api.get(kind::JOB, job.namespace(), job.name()).await;
+            now.is_ok_and(|job| job.is_some_and(|job| !job.is_suspended()))
+        };
+        while !has_started().await {
+            tokio::time::sleep(POLL).await;
+        }
+        api.delete(kind::JOB, &job, Deletion::Background).await.ok();
+    }
+
+    async fn create(&self, kind: Kind, mut object: Value) -> Result<Value, ApiError> {
+        self.scope.adopt(kind, &mut object);
+        self.api.write(Write::Create, kind, object).await
+    }
+}

@@ -1,0 +1,123 @@
+//! The fields of an administrator's objects that a rehearsal drops or changes.
+
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::outcome::Override;
+use crate::util::difference::Difference;
+use crate::util::difference::{self};
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
+
+const NAMES_SHOWN: usize = 10;
+/// What has no part in whether and when a Job is admitted. Any other field may have.
+const OF_A_JOB: [&str; 4] = [
+    "manualSelector",
+    "selector",
+    "suspend",
+    "ttlSecondsAfterFinished",
+];
+const OF_A_POD: [&str; 13] = [
+    "automountServiceAccountToken",
+    "dnsConfig",
+    "dnsPolicy",
+    "enableServiceLinks",
+    "hostAliases",
+    "hostname",
+    "imagePullSecrets",
+    "securityContext",
+    "serviceAccount",
+    "serviceAccountName",
+    "subdomain",
+    "terminationGracePeriodSeconds",
+    "volumes",
+];
+
+#[derive(Debug, Default)]
+pub struct Dropped(BTreeMap<Field, Changed>);
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Field {
+    kind: String,
+    path: String,
+    reason: &'static str,
+}
+
+#[derive(Debug, Default)]
+struct Changed {
+    names: BTreeSet<String>,
+    /// What stands in its place. The given values are not kept, since they may be secret.
+    used: BTreeSet<String>,
+}
+
+impl Dropped {
+    /// Notes every difference, and gives the fields among them that may bear on admission.
+    pub fn note(&mut self, given: &Value, used: &Value, reason: &'static str) -> BTreeSet<String> {
+        let mut telling = BTreeSet::new();
+        for difference in difference::between(given, used) {
+            if difference.given.is_null() {
+                continue;
+            }
+            let (kind, path) = (given["kind"].text().to_owned(), difference.path.join("."));
+            if bears_on_admission(&kind, &difference) {
+                telling.insert(path.clone());
+            }
+            let changed = self.0.entry(Field { kind, path, reason }).or_default();
+            changed.names.insert(given.name().to_owned());
+            if !difference.used.is_null() {
+                changed.used.insert(difference.used.to_string());
+            }
+        }
+        telling
+    }
+
+    /// One for each field of a kind, however many objects have it.
+    pub fn overrides(&self, target: &str) -> Vec<Override> {
+        let entry = |(Field { kind, path, reason }, changed): (&Field, &Changed)| Override {
+            target: target.to_owned(),
+            what: format!("{path} of {kind} {}", some_of(&changed.names)),
+            given: None,
+            used: (!changed.used.is_empty()).then(|| some_of(&changed.used)),
+            reason: (*reason).to_owned(),
+        };
+        self.0.iter().map(entry).collect()
+    }
+}
+
+fn some_of(all: &BTreeSet<String>) -> String {
+    let shown = Vec::from_iter(all.iter().take(NAMES_SHOWN).map(String::as_str)).join(", ");
+    match all.len().saturating_sub(NAMES_SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+fn bears_on_admission(of_kind: &str, Difference { path, given, .. }: &Difference) -> bool {
+    match path[..] {
+        [.., "metadata", "labels" | "annotations", key] => key.contains(kind::KUEUE),
+        ["metadata", "ownerReferences"] => of_kind == kind::JOB.name,
+        ["metadata", ..] | ["spec", "template", "metadata", ..] => false,
+        // The API server writes these two values into every Job that names none.
+        ["spec", "podReplacementPolicy"] => *given != "TerminatingOrFailed",
+        ["spec", "template", "spec", "schedulerName"] => *given != "default-scheduler",
+        [
+            "spec",
+            "template",
+            "spec",
+            "containers" | "initContainers",
+            field,
+            ..,
+        ] => {
+            let has_host_port = |port: &Value| !port["hostPort"].is_null();
+            field == "ports"
+                && kueue_conformance_checks::items(given)
+                    .iter()
+                    .any(has_host_port)
+        }
+        ["spec", "template", "spec", field, ..] => !OF_A_POD.contains(&field),
+        ["spec", field, ..] => !OF_A_JOB.contains(&field),
+        _ => true,
+    }
+}

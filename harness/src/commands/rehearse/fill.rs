@@ -1,0 +1,138 @@
+//! Jobs that take all of a queue's quota, and more that wait behind them.
+
+use std::collections::VecDeque;
+
+use serde_json::Map;
+use serde_json::Value;
+use serde_json::json;
+
+use super::setup::Setup;
+use kueue_conformance_checks::MAX_COHORT_DEPTH;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+use kueue_conformance_checks::quantity::Quantity;
+
+/// The generated Jobs of one ClusterQueue.
+pub struct Filler {
+    number: usize,
+    local_queues: Vec<String>,
+    /// A pod for each flavor that it has quota in, of that size.
+    pods: Vec<Value>,
+    /// The same for the quota of its cohorts, if it is the first of their queues.
+    borrowers: Vec<Value>,
+    made: usize,
+    /// Names, each with its pod, oldest first.
+    submitted: VecDeque<(String, Value)>,
+}
+
+pub fn fillers(setup: &Setup) -> Vec<Filler> {
+    let mut shared = Vec::new();
+    let filler = |(queue, number): (&Value, usize)| {
+        let locals = setup.all(kind::LOCAL_QUEUE).iter();
+        let locals = locals.filter(|local| local["spec"]["clusterQueue"] == queue.name());
+        let mut borrowers = Vec::new();
+        let mut parent = &queue["spec"]["cohortName"];
+        for _ in 0..MAX_COHORT_DEPTH {
+            let Some(cohort) = setup.get(kind::COHORT, parent.text()) else {
+                break;
+            };
+            if !shared.contains(&cohort.name()) {
+                shared.push(cohort.name());
+                borrowers.extend(pods(setup, cohort));
+            }
+            parent = &cohort["spec"]["parentName"];
+        }
+        Filler {
+            local_queues: locals.map(|local| local.name().to_owned()).collect(),
+            pods: pods(setup, queue),
+            submitted: VecDeque::new(),
+            made: 0,
+            borrowers,
+            number,
+        }
+    };
+    let queues = setup.all(kind::CLUSTER_QUEUE).iter().zip(1..);
+    queues
+        .map(filler)
+        .filter(|it| !it.pods.is_empty())
+        .collect()
+}
+
+impl Filler {
+    /// Those that fit its nominal quota together.
+    pub fn running(&mut self) -> Vec<Value> {
+        self.jobs(self.pods.clone())
+    }
+
+    /// One for each LocalQueue, and at least two.
+    pub fn waiting(&mut self) -> Vec<Value> {
+        let count = self.local_queues.len().max(2);
+        let more = self.pods.iter().cycle().take(count);
+        self.jobs(self.borrowers.iter().chain(more).cloned().collect())
+    }
+
+    /// The name of its oldest Job, and one like it to go to the back of the line.
+    pub fn turn_over(&mut self) -> Option<(String, Vec<Value>)> {
+        let (oldest, pod) = self.submitted.pop_front()?;
+        Some((oldest, self.jobs(vec![pod])))
+    }
+
+    fn jobs(&mut self, pods: Vec<Value>) -> Vec<Value> {
+        let job = |pod: Value| {
+            let queue = self.local_queues.iter().cycle().nth(self.made);
+            self.made += 1;
+            let name = format!("rehearsal-{}-{}", self.number, self.made);
+            self.submitted.push_back((name.clone(), pod.clone()));
+            json!({
+                "kind": kind::JOB.name,
+                "metadata": {"name": name, "labels": {label::QUEUE: queue}},
+                "spec": {"suspend": true, "backoffLimit": 1000, "template": {"spec": pod}},
+            })
+        };
+        pods.into_iter().map(job).collect()
+    }
+}
+
+/// A holder with no quota at all gets one small pod, which has to borrow.
+fn pods(setup: &Setup, holder: &Value) -> Vec<Value> {
+    let groups = items(&holder["spec"]["resourceGroups"]).iter();
+    let flavors: Vec<_> = groups.flat_map(|group| items(&group["flavors"])).collect();
+    let nominal = |resource: &Value| {
+        let quota = &resource["nominalQuota"];
+        (Quantity::of(quota)? > Quantity::ZERO).then(|| quota.clone())
+    };
+    let full: Vec<_> = (flavors.iter())
+        .filter_map(|flavor| pod(setup, flavor, nominal))
+        .collect();
+    if !full.is_empty() || holder["kind"] == kind::COHORT.name {
+        return full;
+    }
+    let small = |flavor: &&Value| pod(setup, flavor, |_| Some(json!("1")));
+    flavors.iter().find_map(small).into_iter().collect()
+}
+
+fn pod(setup: &Setup, listed: &Value, amount: impl Fn(&Value) -> Option<Value>) -> Option<Value> {
+    let can_be_asked_for = |resource: &&Value| {
+        let name = resource["name"].text();
+        ["cpu", "memory", "ephemeral-storage"].contains(&name) || name.contains('/')
+    };
+    let amounts: Map<_, _> = items(&listed["resources"])
+        .iter()
+        .filter(can_be_asked_for)
+        .filter_map(|resource| Some((resource["name"].text().to_owned(), amount(resource)?)))
+        .collect();
+    let flavor = setup.get(kind::FLAVOR, listed["name"].text());
+    let spec = &flavor.unwrap_or(&Value::Null)["spec"];
+    let tolerate = |taint: &Value| json!({"key": taint["key"], "value": taint["value"], "effect": taint["effect"]});
+    let resources = json!({"requests": amounts, "limits": amounts});
+    (!amounts.is_empty()).then(|| {
+        json!({
+            "restartPolicy": "Never",
+            "nodeSelector": spec["nodeLabels"],
+            "tolerations": Value::from_iter(items(&spec["nodeTaints"]).iter().map(tolerate)),
+            "containers": [{"name": "main", "image": "none", "resources": resources}],
+        })
+    })
+}

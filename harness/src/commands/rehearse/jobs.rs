@@ -1,0 +1,103 @@
+//! An administrator's Job, cut down to what bears on its admission.
+//!
+//! The rest would need their cluster, as volumes do, or may be secret, as variables may.
+
+use serde_json::Value;
+use serde_json::json;
+
+use super::setup::Setup;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+use kueue_conformance_checks::put;
+use kueue_conformance_checks::take;
+
+const JOB_FIELDS: [&str; 7] = [
+    "parallelism",
+    "completions",
+    "completionMode",
+    "backoffLimit",
+    "backoffLimitPerIndex",
+    "maxFailedIndexes",
+    "podFailurePolicy",
+];
+const POD_FIELDS: [&str; 5] = [
+    "restartPolicy",
+    "nodeSelector",
+    "tolerations",
+    "priorityClassName",
+    "resources",
+];
+const LABELS: [&str; 2] = [label::QUEUE, label::PRIORITY_CLASS];
+const ANNOTATIONS: [&str; 2] = [
+    "kueue.x-k8s.io/job-min-parallelism",
+    "kueue.x-k8s.io/job-completions-equal-parallelism",
+];
+
+fn only(object: &Value, fields: &[&str]) -> Value {
+    let present = fields.iter().filter(|field| !object[field].is_null());
+    Value::Object(
+        present
+            .map(|field| ((*field).to_owned(), object[field].clone()))
+            .collect(),
+    )
+}
+
+/// Adds what is kept of the Job's labels and annotations.
+pub fn metadata(job: &Value, mut metadata: Value) -> Value {
+    metadata["labels"] = only(&job["metadata"]["labels"], &LABELS);
+    metadata["annotations"] = only(&job["metadata"]["annotations"], &ANNOTATIONS);
+    metadata
+}
+
+pub fn queue(job: &Value) -> &str {
+    job["metadata"]["labels"][label::QUEUE].text()
+}
+
+pub fn set_queue(job: &mut Value, queue: Option<String>) {
+    put(job, &["metadata", "labels", label::QUEUE], json!(queue));
+}
+
+pub fn simplify(job: &mut Value) {
+    let given = job["spec"]["template"]["spec"].clone();
+    let mut pod = only(&given, &POD_FIELDS);
+    for list in ["initContainers", "containers"] {
+        let bare = |container| {
+            let mut bare = only(container, &["name", "resources", "restartPolicy"]);
+            bare["image"] = json!("none");
+            bare
+        };
+        pod[list] = items(&given[list]).iter().map(bare).collect();
+    }
+    if !given["affinity"]["nodeAffinity"].is_null() {
+        pod["affinity"] = only(&given["affinity"], &["nodeAffinity"]);
+    }
+    let mut spec = only(&job["spec"], &JOB_FIELDS);
+    spec["suspend"] = json!(true);
+    spec["template"] = json!({ "spec": pod });
+    put(job, &["spec"], spec);
+}
+
+/// Gives what was left out.
+pub fn drop_missing_classes(setup: &Setup, job: &mut Value) -> Option<String> {
+    let runtime = take(job, &["spec", "template", "spec", "runtimeClassName"]);
+    let mut missing = Vec::from_iter(runtime.map(|name| name.text().to_owned()));
+    let classes: [(_, &[&str]); 2] = [
+        (
+            kind::PRIORITY_CLASS,
+            &["spec", "template", "spec", "priorityClassName"],
+        ),
+        (
+            kind::WORKLOAD_PRIORITY_CLASS,
+            &["metadata", "labels", label::PRIORITY_CLASS],
+        ),
+    ];
+    for (kind, path) in classes {
+        match take(job, path) {
+            Some(name) if setup.get(kind, name.text()).is_some() => put(job, path, name),
+            name => missing.extend(name.map(|name| name.text().to_owned())),
+        }
+    }
+    (!missing.is_empty()).then(|| format!("it runs without the class {}", missing.join(" and ")))
+}

@@ -1,0 +1,208 @@
+//! `rehearse`: an upgrade, tried on an administrator's own queues.
+
+mod adapt;
+mod canary;
+mod dropped;
+mod fill;
+mod jobs;
+mod observer;
+mod script;
+mod setup;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use observer::Observer;
+use observer::Upgrade;
+use script::Cue;
+use script::Script;
+use setup::Gap;
+use setup::Setup;
+pub use setup::SetupError;
+
+use crate::backend::BackendName;
+use crate::implementation::Target;
+use crate::outcome::Case;
+use crate::outcome::CaseResult;
+use crate::outcome::Event;
+use crate::outcome::Lack;
+use crate::outcome::Outcome;
+use crate::report::Display;
+use crate::report::REHEARSAL_ACCOUNT;
+use crate::report::REHEARSAL_FEATURE;
+use crate::report::Report;
+use crate::run::Bundle;
+use crate::run::Playable;
+use crate::run::Run;
+use crate::run::RunError;
+use crate::run::without_scenario_options;
+use crate::run::{self};
+use crate::suite::Source;
+use crate::suite::{self};
+use crate::text;
+use crate::util::screen;
+use crate::util::version::VersionSpec;
+use kueue_conformance_checks::kind;
+
+#[derive(Clone, Debug, clap::Parser)]
+#[group(skip)]
+#[command(mut_args = without_scenario_options, mut_args = without_cluster_options)]
+pub struct Options {
+    /// Files or folders with flavors, queues, cohorts, checks and classes, and Jobs if you like
+    #[arg(value_name = "MANIFEST", required = true)]
+    pub files: Vec<PathBuf>,
+
+    /// The Kubernetes version to start at
+    #[arg(long, value_name = "VERSION")]
+    pub from: VersionSpec,
+
+    /// The one to end at
+    #[arg(long, value_name = "VERSION")]
+    pub to: VersionSpec,
+
+    #[command(flatten)]
+    pub run: run::Options,
+}
+
+/// Only simulated nodes can be as large as a queue's quota, and `--from` says the version.
+fn without_cluster_options(option: clap::Arg) -> clap::Arg {
+    match option.get_id().as_str() {
+        "backend" | "kubernetes" | "node_image" | "pod_image" | "lanes" => {
+            option.hide(true).env(None)
+        }
+        _ => option,
+    }
+}
+
+pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
+    let Options {
+        files,
+        from,
+        to,
+        run,
+    } = options;
+    let out = run.out.clone();
+    let misplaced = [
+        ("--backend", run.backend != BackendName::Process),
+        ("--kubernetes", !run.kubernetes.is_empty()),
+    ];
+    let mut arguments: Vec<_> = files
+        .iter()
+        .map(|file| file.display().to_string())
+        .collect();
+    arguments.extend([format!("--from={from}"), format!("--to={to}")]);
+    let mut run = Run::generated("rehearse", arguments, run, bundle)?;
+    if let Some((option, _)) = misplaced.into_iter().find(|(_, is_given)| *is_given) {
+        let subcommand = "rehearse";
+        return Err(RunError::Misplaced { option, subcommand });
+    }
+
+    let (tested, older) = run.targets();
+    let provisions = |target: &Target| target.capabilities.contains("provisioning");
+    let setup = Setup::read(&files, provisions(tested) && older.is_none_or(provisions))?;
+    let script = Script::write(&setup, [from, to], older.is_some())?;
+    let source = Source {
+        path: out.join(REHEARSAL_FEATURE).display().to_string(),
+        text: script.draft.text(),
+    };
+    if suite::is_too_large(&source.text) {
+        let [queues, jobs] = [kind::CLUSTER_QUEUE, kind::JOB].map(|kind| setup.all(kind).len());
+        return Err(SetupError::TooLarge { queues, jobs }.into());
+    }
+    let overrides = setup.dropped.overrides(&tested.name);
+    let observer = Rc::new(Observer::new(script.cues));
+    let playable = Playable::generated(source.clone(), Some(observer.clone()))?;
+    let folder = run.folder()?;
+    folder.check_rehearsal()?;
+    folder.write_rehearsal(REHEARSAL_FEATURE, &source.text)?;
+    run.plan_named(playable);
+    let rehearsal = run.cases().next().map(|(case, _)| case.clone());
+
+    let gaps = || &setup.gaps | &observer.gaps.borrow();
+    let report = run.conduct(
+        Display::Auto,
+        |_| {},
+        async |venue| {
+            for changed in overrides {
+                (venue.emit)(Event::Override(changed));
+            }
+            venue.work().await;
+            for (rehearsal, (gap, number)) in rehearsal.iter().cycle().zip(gaps().iter().zip(1..)) {
+                (venue.emit)(Event::CaseFinished(skip(rehearsal, gap, number)));
+            }
+        },
+    )?;
+    let account = text::printable(&account(
+        &observer.cues,
+        &observer.upgrades.borrow(),
+        &gaps(),
+    ));
+    screen::print(&format!("\n{account}"));
+    folder.write_rehearsal(REHEARSAL_ACCOUNT, &account)?;
+    Ok(report)
+}
+
+/// So that the usual reports have the gaps too.
+fn skip(rehearsal: &Case, gap: &Gap, number: usize) -> CaseResult {
+    let case = Case {
+        id: format!("{}.not-exercised.{number}", script::ID),
+        name: gap.subject.clone(),
+        ..rehearsal.clone()
+    };
+    let reason = format!("{}: {}", gap.subject, gap.reason);
+    let lacks = Lack::Means;
+    CaseResult::without_steps(case, Outcome::Skipped { reason, lacks })
+}
+
+fn account(cues: &[Cue], upgrades: &[Upgrade], gaps: &BTreeSet<Gap>) -> String {
+    let row = |title: &str, pause: &str, running: &str, disturbed: &str| {
+        format!("{title:30}{pause:>18}{running:>14}  {disturbed}")
+            .trim_end()
+            .to_owned()
+            + "\n"
+    };
+    let mut page = row(
+        "Upgrade of",
+        "Admission paused",
+        "Running Jobs",
+        "Disturbed",
+    );
+    for upgrade in upgrades {
+        let fate = |(fate, jobs): (&&str, &BTreeSet<String>)| {
+            format!(
+                "{fate}: {}",
+                Vec::from_iter(jobs.iter().map(String::as_str)).join(", ")
+            )
+        };
+        let fates = Vec::from_iter(upgrade.disturbed.iter().map(fate)).join("; ");
+        let (pause, disturbed) = match upgrade.pause {
+            Some(pause) if fates.is_empty() => (format!("{:.1} s", pause.as_secs_f64()), "none"),
+            Some(pause) => (format!("{:.1} s", pause.as_secs_f64()), fates.as_str()),
+            None => ("did not resume".to_owned(), "unknown"),
+        };
+        page += &row(
+            &upgrade.title,
+            &pause,
+            &upgrade.running.to_string(),
+            disturbed,
+        );
+    }
+    let titles = cues.iter().filter_map(|cue| match cue {
+        Cue::Upgrade(title) => Some(title),
+        _ => None,
+    });
+    for title in titles.skip(upgrades.len()) {
+        page += &row(title, "not reached", "", "");
+    }
+    if !gaps.is_empty() {
+        page += "\nNot exercised:\n";
+    }
+    for Gap { subject, reason } in gaps {
+        page += &format!("  {}\n", text::one_line(&format!("{subject}: {reason}")));
+    }
+    page
+}

@@ -1,0 +1,211 @@
+//! Takes the steps of a rehearsal, and notes what each upgrade does.
+
+use std::cell::OnceCell;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::future::LocalBoxFuture;
+use serde_json::Value;
+
+use super::canary::Canary;
+use super::script::Cue;
+use super::setup::Gap;
+use crate::run::Guide;
+use crate::steps::Step;
+use crate::world::Halt;
+use crate::world::Site;
+use crate::world::Stage;
+use crate::world::View;
+use crate::world::disruption::Loss;
+use crate::world::disruption::{self};
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+
+#[derive(Debug, Default)]
+pub struct Upgrade {
+    pub title: String,
+    /// Unknown if the upgrade did not end.
+    pub pause: Option<Duration>,
+    pub running: usize,
+    /// By what befell them.
+    pub disturbed: BTreeMap<&'static str, BTreeSet<String>>,
+}
+
+#[derive(Default)]
+pub struct Observer {
+    pub cues: Vec<Cue>,
+    pub upgrades: RefCell<Vec<Upgrade>>,
+    pub gaps: RefCell<BTreeSet<Gap>>,
+    canary: OnceCell<Canary>,
+}
+
+impl Observer {
+    pub fn new(cues: Vec<Cue>) -> Self {
+        Self {
+            cues,
+            ..Self::default()
+        }
+    }
+
+    async fn canary(&self, site: &Site) -> Result<&Canary, Halt> {
+        if let Some(canary) = self.canary.get() {
+            return Ok(canary);
+        }
+        let canary = Canary::settle_in(&site.cluster).await?;
+        Ok(self.canary.get_or_init(|| canary))
+    }
+
+    async fn upgrade(&self, title: &str, step: &Step, stage: &mut Stage) -> Result<(), Halt> {
+        let site = stage.main()?;
+        self.gaps.replace(site.look(unexercised));
+        let running = site.look(|view| disruption::running_jobs(view.state).count());
+        if running == 0 {
+            return Err(Halt::NoVerdict(
+                "no Job runs, so an upgrade would show nothing".to_owned(),
+            ));
+        }
+        let canary = self.canary(site).await?;
+        let pause = canary.pause_during(step.perform(stage)).await;
+        self.upgrades.borrow_mut().push(Upgrade {
+            title: title.to_owned(),
+            pause: pause.as_ref().ok().copied(),
+            disturbed: BTreeMap::new(),
+            running,
+        });
+        pause.map(drop).map_err(|halt| step.blame(halt))
+    }
+}
+
+impl Guide for Observer {
+    fn perform<'a>(
+        &'a self,
+        index: usize,
+        step: &'a Step,
+        stage: &'a mut Stage,
+    ) -> LocalBoxFuture<'a, Result<(), Halt>> {
+        Box::pin(async move {
+            let cue = self.cues.get(index).unwrap_or(&Cue::None);
+            let ending = match cue {
+                Cue::Upgrade(title) => self.upgrade(title, step, stage).await,
+                Cue::Aftermath | Cue::None => step.perform(stage).await,
+            };
+            let site = stage.main()?;
+            if index == 0 && ending.is_ok() {
+                // Long before an outage: Kueue v0.19 drops a Job that it sees before its namespace.
+                self.canary(site).await?;
+            }
+            if let (Cue::Aftermath, Some(last)) = (cue, self.upgrades.borrow_mut().last_mut()) {
+                last.disturbed = site.look(disturbed);
+            }
+            if index + 1 == self.cues.len() {
+                self.gaps.replace(site.look(unexercised));
+            }
+            ending
+        })
+    }
+}
+
+/// Each Job under the worst that befell it.
+fn disturbed(view: &View) -> BTreeMap<&'static str, BTreeSet<String>> {
+    let before = view.before();
+    let harms = disruption::harms(view, &before, disruption::running_jobs(&before));
+    let mut fates = BTreeMap::<_, BTreeSet<_>>::new();
+    for job in harms.iter().map(|harm| &harm.job) {
+        let mut own = harms.iter().filter(|harm| harm.job == *job);
+        let has_failed = |job: &Value| job.is("Failed") || job.is("FailureTarget");
+        let fate = if view.get(kind::JOB, job).is_ok_and(has_failed) {
+            "failed"
+        } else if own.any(|harm| harm.loss == Loss::Admission) {
+            "lost admission"
+        } else {
+            "lost pods"
+        };
+        fates.entry(fate).or_default().insert(job.clone());
+    }
+    fates
+}
+
+/// What the history so far has no trace of.
+fn unexercised(view: &View) -> BTreeSet<Gap> {
+    let versions = |kind| {
+        let of_kind = view.past.iter().filter(move |entry| entry.kind == kind);
+        of_kind.map(|entry| &*entry.object)
+    };
+    let admitted = || versions(kind::WORKLOAD).filter(|workload| workload.is("Admitted"));
+    let admissions = || admitted().map(|workload| &workload["status"]["admission"]);
+    let mut gaps = BTreeSet::new();
+    let mut add = |object: &Value, reason: String| {
+        let Gap { subject, reason } = Gap::of(object, reason);
+        let [subject, reason] = [subject, reason].map(|text| view.scope.shorten(&text));
+        gaps.insert(Gap { subject, reason });
+    };
+    for queue in view.state.all(kind::CLUSTER_QUEUE) {
+        if !admissions().any(|admission| admission["clusterQueue"] == queue.name()) {
+            let inactive = queue.condition("Active").filter(|_| !queue.is("Active"));
+            let why = inactive.map(|said| format!(": {}", said["message"].text()));
+            add(
+                queue,
+                format!("no Job ran in it{}", why.unwrap_or_default()),
+            );
+            continue;
+        }
+        if queue["status"]["pendingWorkloads"].number() == 0 {
+            add(queue, "no Job waited in it".to_owned());
+        }
+        let is_granted = |resource: &str| {
+            let own = admissions().filter(|admission| admission["clusterQueue"] == queue.name());
+            own.flat_map(|admission| items(&admission["podSetAssignments"]))
+                .any(|set| !set["flavors"][resource].is_null())
+        };
+        let groups = items(&queue["spec"]["resourceGroups"]).iter();
+        let covered = groups.flat_map(|group| items(&group["coveredResources"]));
+        for resource in covered.map(Object::text).filter(|it| !is_granted(it)) {
+            add(queue, format!("no Job was granted its {resource}"));
+        }
+    }
+    for local in view.state.all(kind::LOCAL_QUEUE) {
+        if !versions(kind::WORKLOAD).any(|workload| workload["spec"]["queueName"] == local.name()) {
+            add(local, "no Job was sent to it".to_owned());
+        } else if !matches!(local["spec"]["stopPolicy"].text(), "" | "None") {
+            add(local, "no Job ran in it, since it is stopped".to_owned());
+        }
+    }
+    let assigned: BTreeSet<_> = admissions()
+        .flat_map(|admission| items(&admission["podSetAssignments"]))
+        .flat_map(|set| set["flavors"].as_object().into_iter().flatten())
+        .map(|(_, flavor)| flavor.text())
+        .collect();
+    for flavor in view
+        .state
+        .all(kind::FLAVOR)
+        .filter(|it| !assigned.contains(it.name()))
+    {
+        add(flavor, "no Job ran on it".to_owned());
+    }
+    let asked: BTreeSet<_> = admitted()
+        .flat_map(|workload| items(&workload["status"]["admissionChecks"]))
+        .map(|check| check["name"].text())
+        .collect();
+    for check in view
+        .state
+        .all(kind::ADMISSION_CHECK)
+        .filter(|it| !asked.contains(it.name()))
+    {
+        add(check, "no Job passed it".to_owned());
+    }
+    let started: BTreeSet<_> = versions(kind::POD)
+        .filter(|pod| pod.is_running())
+        .flat_map(|pod| pod.owners().iter().map(|owner| owner["uid"].text()))
+        .collect();
+    let given = view
+        .state
+        .all(kind::JOB)
+        .filter(|job| !job.name().starts_with("rehearsal-"));
+    for job in given.filter(|job| !started.contains(job.uid())) {
+        add(job, "no pod of it ran".to_owned());
+    }
+    gaps
+}

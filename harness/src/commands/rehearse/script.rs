@@ -1,0 +1,130 @@
+//! The scenario of a rehearsal, in the ordinary vocabulary.
+
+use super::fill::Filler;
+use super::fill::{self};
+use super::setup::Gap;
+use super::setup::MAX_UPGRADES;
+use super::setup::Setup;
+use super::setup::SetupError;
+use crate::steps::SETTLE;
+use crate::suite::draft::Draft;
+use crate::suite::draft::Keyword::Given;
+use crate::suite::draft::Keyword::Then;
+use crate::suite::draft::Keyword::When;
+use crate::suite::draft::Line;
+use crate::util::version::Minor;
+use crate::util::version::VersionSpec;
+use kueue_conformance_checks::kind;
+
+pub const ID: &str = "rehearsal";
+
+/// What the observer does at a step.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cue {
+    None,
+    /// It upgrades what this names.
+    Upgrade(String),
+    /// The queues settle after an upgrade.
+    Aftermath,
+}
+
+#[derive(Default)]
+pub struct Script {
+    pub draft: Draft,
+    /// One for each step.
+    pub cues: Vec<Cue>,
+}
+
+impl Script {
+    pub fn write(
+        setup: &Setup,
+        [from, to]: [VersionSpec; 2],
+        upgrades_implementation: bool,
+    ) -> Result<Self, SetupError> {
+        let (first, last) = (from.minor_version(), to.minor_version());
+        if first.major != last.major || first >= last {
+            return Err(SetupError::NoUpgrade { from, to });
+        }
+        if last.minor - first.minor > MAX_UPGRADES {
+            return Err(SetupError::TooFar);
+        }
+        let mut fillers = fill::fillers(setup);
+        if fillers.is_empty() {
+            let line = |gap: &Gap| format!("\n  {}: {}", gap.subject, gap.reason);
+            let gaps = setup.gaps.iter().map(line).collect();
+            return Err(SetupError::NoQueues { gaps });
+        }
+        let mut script = Self::default();
+        script.draft.feature = "Rehearsal of an upgrade".to_owned();
+        script.draft.scenario = format!("From Kubernetes {from} to {to}");
+        script.draft.tags = vec![format!("id.{ID}")];
+        script.draft.steps.extend([
+            (Given, Line::new(format!("a cluster at Kubernetes {from}"))),
+            (Given, Line::create(&setup.scenery())),
+            (Given, Line::new("every check is approved as it comes")),
+            (Then, Line::new(SETTLE)),
+        ]);
+        script.submit(setup.all(kind::JOB).to_vec());
+        script.submit(fillers.iter_mut().flat_map(Filler::running).collect());
+        script.submit(fillers.iter_mut().flat_map(Filler::waiting).collect());
+        if upgrades_implementation {
+            script.upgrade(
+                "the implementation",
+                "the implementation is upgraded",
+                "is disturbed",
+            );
+            script.turn_over(&mut fillers);
+        }
+        let between =
+            (first.minor + 1..last.minor).map(|minor| Minor::new(first.major, minor).into());
+        for version in between.chain([to]) {
+            let step = format!("the control plane is upgraded to {version}");
+            script.upgrade(
+                &format!("the control plane to {version}"),
+                &step,
+                "is disturbed",
+            );
+            // A drain moves the manager too. A new one has also not backed off from the last
+            // outage, which here was seconds ago and in a real upgrade hours.
+            script.upgrade(
+                &format!("the manager's node to {version}"),
+                "the implementation is killed and restarted",
+                "is disturbed",
+            );
+            let nodes = format!("the nodes to {version}");
+            script.upgrade(&nodes, "the nodes are upgraded", "loses its admission");
+            script.turn_over(&mut fillers);
+        }
+        script.cues.resize(script.draft.steps.len(), Cue::None);
+        Ok(script)
+    }
+
+    fn submit(&mut self, jobs: Vec<serde_json::Value>) {
+        if !jobs.is_empty() {
+            let steps = [(When, Line::create(&jobs)), (Then, Line::new(SETTLE))];
+            self.draft.steps.extend(steps);
+        }
+    }
+
+    fn upgrade(&mut self, title: &str, step: &str, harm: &str) {
+        self.cues.resize(self.draft.steps.len(), Cue::None);
+        self.cues
+            .extend([Cue::Upgrade(title.to_owned()), Cue::Aftermath]);
+        self.draft.steps.extend([
+            (When, Line::new(step)),
+            (Then, Line::new(SETTLE)),
+            (Then, Line::new(format!("no running Job {harm}"))),
+        ]);
+    }
+
+    /// Shows that each queue still admits, and gives it pods while the drained ones back off.
+    fn turn_over(&mut self, fillers: &mut [Filler]) {
+        let mut successors = Vec::new();
+        for (oldest, jobs) in fillers.iter_mut().filter_map(Filler::turn_over) {
+            let deletion = Line::new(format!("Job \"{oldest}\" is deleted"));
+            self.draft.steps.push((When, deletion));
+            successors.extend(jobs);
+        }
+        self.submit(successors);
+    }
+}

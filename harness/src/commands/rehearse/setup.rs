@@ -1,0 +1,237 @@
+//! An administrator's manifests, as objects that one scenario can create.
+
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde_json::Value;
+use serde_json::json;
+
+use super::dropped::Dropped;
+use super::jobs;
+use crate::client::Dialect;
+use crate::text;
+use crate::util::version::VersionSpec;
+use crate::util::yaml::FilesError;
+use crate::util::yaml::{self};
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::put;
+use kueue_conformance_checks::take;
+
+/// In the order of creation.
+const KINDS: [Kind; 9] = [
+    kind::FLAVOR,
+    kind::PRIORITY_CLASS,
+    kind::WORKLOAD_PRIORITY_CLASS,
+    kind::PROVISIONING_CONFIG,
+    kind::ADMISSION_CHECK,
+    kind::COHORT,
+    kind::CLUSTER_QUEUE,
+    kind::LOCAL_QUEUE,
+    kind::JOB,
+];
+/// What the API server and controllers write into the metadata of a stored object.
+const BOOKKEEPING: [&str; 7] = [
+    "creationTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "uid",
+];
+pub const MAX_UPGRADES: u32 = 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(transparent)]
+    Files(#[from] FilesError),
+    #[error("{}: {problem}", .path.display())]
+    Object { path: PathBuf, problem: String },
+    #[error("the manifests have no ClusterQueue with a resource that a pod can ask for{gaps}")]
+    NoQueues { gaps: String },
+    #[error("--to {to} is not a later minor version than --from {from}")]
+    NoUpgrade { from: VersionSpec, to: VersionSpec },
+    #[error("--from and --to are more than {MAX_UPGRADES} minor versions apart")]
+    TooFar,
+    #[error(
+        "{queues} ClusterQueues and {jobs} Jobs over these versions are too much for one rehearsal; give it fewer of them, such as one cohort, or fewer versions"
+    )]
+    TooLarge { queues: usize, jobs: usize },
+}
+
+/// What a rehearsal says nothing about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Gap {
+    /// Such as `ClusterQueue team`.
+    pub subject: String,
+    pub reason: String,
+}
+
+impl Gap {
+    pub fn of(object: &Value, reason: impl ToString) -> Self {
+        Self {
+            subject: format!("{} {}", object["kind"].text(), object.name()),
+            reason: reason.to_string(),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Setup {
+    pub(super) objects: BTreeMap<Kind, Vec<Value>>,
+    /// The place of each that was read, by its kind, namespace and name.
+    places: HashMap<(&'static str, String, String), usize>,
+    pub gaps: BTreeSet<Gap>,
+    pub dropped: Dropped,
+}
+
+impl Setup {
+    pub fn read(paths: &[PathBuf], can_provision: bool) -> Result<Self, SetupError> {
+        let mut setup = Self::default();
+        for path in paths {
+            for (path, objects) in yaml::objects_in(path)? {
+                let added = objects.into_iter().try_for_each(|it| setup.add(it));
+                added.map_err(|problem| SetupError::Object { path, problem })?;
+            }
+        }
+        setup.adapt(can_provision);
+        Ok(setup)
+    }
+
+    pub fn all(&self, kind: Kind) -> &[Value] {
+        self.objects.get(&kind).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn get(&self, kind: Kind, name: &str) -> Option<&Value> {
+        self.all(kind).iter().find(|object| object.name() == name)
+    }
+
+    /// All but the Jobs.
+    pub fn scenery(&self) -> Vec<Value> {
+        let kinds = KINDS.into_iter().filter(|kind| *kind != kind::JOB);
+        kinds.flat_map(|kind| self.all(kind)).cloned().collect()
+    }
+
+    fn add(&mut self, mut object: Value) -> Result<(), String> {
+        let (Some(of_kind), Some(api)) = (object["kind"].as_str(), object["apiVersion"].as_str())
+        else {
+            return Err("a document has no `kind` or no `apiVersion`".to_owned());
+        };
+        let (group, version) = api.rsplit_once('/').unwrap_or(("", api));
+        let named = KINDS.into_iter().find(|kind| kind.name == of_kind);
+        let Some(kind) = named.filter(|kind| kind.group == group) else {
+            let names = KINDS.map(|kind| kind.name);
+            if let Some(meant) = text::nearest(of_kind, names).filter(|_| group == kind::KUEUE) {
+                return Err(format!(
+                    "{api} has no kind `{of_kind}`; the nearest is `{meant}`"
+                ));
+            }
+            // An export has thousands of Workloads, so there is one gap for all of a kind.
+            self.gaps.insert(Gap {
+                subject: of_kind.to_owned(),
+                reason: "objects of this kind are left out".to_owned(),
+            });
+            return Ok(());
+        };
+        if group == kind::KUEUE {
+            let dialect = Dialect::of_version(kind, version);
+            let dialect =
+                dialect.ok_or_else(|| format!("{api} is not a version of Kueue's API"))?;
+            dialect.decode(kind, &mut object);
+        }
+        let name = self.name_of(kind, &object)?;
+        // Kubernetes has made these itself, and refuses their values under another name.
+        if kind == kind::PRIORITY_CLASS && name.starts_with("system-") {
+            let reason = "it is left out, since Kubernetes owns it";
+            self.gaps.insert(Gap::of(&object, reason));
+            return Ok(());
+        }
+        for field in ["apiVersion", "status"] {
+            take(&mut object, &[field]);
+        }
+        for field in BOOKKEEPING {
+            take(&mut object, &["metadata", field]);
+        }
+        put(&mut object, &["metadata", "name"], json!(name));
+        if kind == kind::CLUSTER_QUEUE {
+            respell_checks(&mut object);
+        }
+        let given = object.clone();
+        let mut metadata = json!({ "name": name });
+        if [kind::JOB, kind::LOCAL_QUEUE].contains(&kind) {
+            metadata["namespace"] = json!(home(&object));
+        }
+        if kind == kind::JOB {
+            metadata = jobs::metadata(&object, metadata);
+        }
+        put(&mut object, &["metadata"], metadata);
+        self.note_dropped(&given, &object, "a rehearsal does not act on it");
+        self.insert(kind, object)
+    }
+
+    /// Lists all that differs, and makes a gap of what may bear on admission.
+    pub(super) fn note_dropped(&mut self, given: &Value, used: &Value, reason: &'static str) {
+        let fields = Vec::from_iter(self.dropped.note(given, used, reason));
+        if !fields.is_empty() {
+            let reason = format!("it is rehearsed without {}", fields.join(", "));
+            self.gaps.insert(Gap::of(used, reason));
+        }
+    }
+
+    fn name_of(&self, kind: Kind, object: &Value) -> Result<String, String> {
+        let name = match (object.name(), object["metadata"]["generateName"].as_str()) {
+            ("", Some(prefix)) => format!("{prefix}{}", self.all(kind).len() + 1),
+            ("", None) => return Err(format!("a {} has no metadata.name", kind.name)),
+            (name, _) => name.to_owned(),
+        };
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+        match name.chars().all(is_plain) {
+            true => Ok(name),
+            false => Err(format!(
+                "`{name}` cannot name a {}: use lower-case letters, digits, `-` and `.`",
+                kind.name
+            )),
+        }
+    }
+
+    /// Files often repeat an object, as each of Kueue's examples does its flavor.
+    fn insert(&mut self, kind: Kind, object: Value) -> Result<(), String> {
+        let all = self.objects.entry(kind).or_default();
+        let key = (
+            kind.name,
+            home(&object).to_owned(),
+            object.name().to_owned(),
+        );
+        match all.get(*self.places.entry(key).or_insert(all.len())) {
+            None => all.push(object),
+            Some(earlier) if *earlier == object => {}
+            Some(_) => {
+                let name = object.name();
+                return Err(format!("{} {name} is given twice, differently", kind.name));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn home(object: &Value) -> &str {
+    Some(object.namespace())
+        .filter(|it| !it.is_empty())
+        .unwrap_or("default")
+}
+
+/// v1beta1 has a shorter way to list a queue's checks.
+fn respell_checks(queue: &mut Value) {
+    if let Some(older) =
+        take(queue, &["spec", "admissionChecks"]).filter(|it| !items(it).is_empty())
+    {
+        let rules = items(&older).iter().map(|name| json!({ "name": name }));
+        let path = ["spec", "admissionChecksStrategy", "admissionChecks"];
+        put(queue, &path, rules.collect());
+    }
+}

@@ -1,0 +1,229 @@
+use rstest::rstest;
+use serde_json::json;
+
+use super::adapt::MAX_LOCAL_QUEUES;
+use super::fill;
+use super::script::Cue;
+use super::script::Script;
+use super::setup::Setup;
+use super::setup::SetupError;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+
+const QUEUE: &str = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}, spec: {cohortName: all, resourceGroups: [{flavors: [
+    {name: a, resources: [{name: cpu, nominalQuota: 4}, {name: pods, nominalQuota: 9}, {name: memory, nominalQuota: 0}]},
+    {name: b, resources: [{name: cpu, nominalQuota: 0}]}]}]}}";
+
+fn read(documents: &[&str]) -> Result<Setup, SetupError> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, documents.join("\n---\n")).unwrap();
+    Setup::read(&[file.path().to_owned()], true)
+}
+
+fn script(documents: &[&str], from: &str, to: &str) -> Result<Script, SetupError> {
+    Script::write(
+        &read(documents)?,
+        [from, to].map(|it| it.parse().unwrap()),
+        false,
+    )
+}
+
+#[rstest]
+#[case("{metadata: {name: a}}", "no `kind` or no `apiVersion`")]
+#[case("[1, 2]", "no `kind` or no `apiVersion`")]
+#[case(
+    "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQeue}",
+    "the nearest is `ClusterQueue`"
+)]
+#[case(
+    "{apiVersion: kueue.x-k8s.io/v9, kind: Cohort}",
+    "not a version of Kueue's API"
+)]
+#[case("{apiVersion: batch/v1, kind: Job}", "has no metadata.name")]
+#[case(
+    "{apiVersion: batch/v1, kind: Job, metadata: {name: 'a\" b'}}",
+    "cannot name a Job"
+)]
+#[case(
+    "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}}",
+    "given twice"
+)]
+#[case("a: [", "line")]
+fn a_wrong_document_is_refused(#[case] document: &str, #[case] message: &str) {
+    let error = read(&[QUEUE, document]).unwrap_err().to_string();
+    assert!(error.contains(message), "{error}");
+}
+
+#[rstest]
+fn a_job_of_any_shape_is_left_for_the_api_server_to_judge(
+    #[values(
+        "1",
+        "[]",
+        "{template: 1}",
+        "{template: {spec: {containers: [1], affinity: []}}}"
+    )]
+    spec: &str,
+) {
+    let job = format!(
+        "{{apiVersion: batch/v1, kind: Job, metadata: {{name: a, labels: 1}}, spec: {spec}}}"
+    );
+    let gaps = read(&[QUEUE, QUEUE, &job]).unwrap().gaps;
+    assert_eq!(
+        Vec::from_iter(gaps.iter().map(|gap| gap.subject.as_str())),
+        ["Job a"]
+    );
+}
+
+#[test]
+fn namesakes_from_two_namespaces_keep_their_jobs() {
+    let local = |namespace| {
+        format!(
+            "{{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {{name: main, namespace: {namespace}}}, spec: {{clusterQueue: team}}}}"
+        )
+    };
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {generateName: a-, labels: {kueue.x-k8s.io/queue-name: main}}}";
+    let setup = read(&[QUEUE, &local("one"), &local("default"), job]).unwrap();
+    let names = Vec::from_iter(setup.all(kind::LOCAL_QUEUE).iter().map(Object::name));
+    assert_eq!(names, ["one.main", "default.main"]);
+    let job = setup.get(kind::JOB, "a-1").unwrap();
+    assert_eq!(job["metadata"]["labels"][label::QUEUE], "default.main");
+}
+
+#[rstest]
+#[case(kind::FLAVOR, "topologyName")]
+#[case(kind::CLUSTER_QUEUE, "admissionScope")]
+#[case(kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy")]
+fn a_field_that_cannot_be_judged_is_left_out_and_named(#[case] kind: Kind, #[case] field: &str) {
+    let object = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind.name, "metadata": {"name": "a"}, "spec": {field: "b"}});
+    let setup = read(&[&object.to_string()]).unwrap();
+    assert_eq!(setup.all(kind)[0]["spec"], json!({}));
+    let reasons = Vec::from_iter(setup.gaps.into_iter().map(|gap| gap.reason));
+    assert_eq!(reasons, [format!("its {field} is left out")]);
+}
+
+#[test]
+fn the_jobs_take_the_quota_of_the_queue_and_of_its_cohort() {
+    let cohort = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: Cohort, metadata: {name: all}, spec: {resourceGroups: [{flavors: [{name: a, resources: [{name: cpu, nominalQuota: 7}]}]}]}}";
+    let mut filler = fill::fillers(&read(&[QUEUE, cohort]).unwrap()).remove(0);
+    let sizes = |jobs: Vec<serde_json::Value>| {
+        let size = |job: &serde_json::Value| {
+            job["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"].clone()
+        };
+        json!(Vec::from_iter(jobs.iter().map(size)))
+    };
+    assert_eq!(sizes(filler.running()), json!([{"cpu": 4}]));
+    assert_eq!(
+        sizes(filler.waiting()),
+        json!([{"cpu": 7}, {"cpu": 4}, {"cpu": 4}])
+    );
+    assert_eq!(filler.turn_over().unwrap().0, "rehearsal-1-1");
+}
+
+#[test]
+fn no_minor_version_is_skipped() {
+    let script = script(&[QUEUE], "1.30", "1.32.3").unwrap();
+    let upgrades = script.cues.iter().zip(&script.draft.steps);
+    let upgrades = upgrades.filter(|(cue, _)| matches!(cue, Cue::Upgrade(_)));
+    assert_eq!(
+        Vec::from_iter(upgrades.map(|(_, (_, line))| line.text.as_str())),
+        [
+            "the control plane is upgraded to 1.31",
+            "the implementation is killed and restarted",
+            "the nodes are upgraded",
+            "the control plane is upgraded to 1.32.3",
+            "the implementation is killed and restarted",
+            "the nodes are upgraded"
+        ]
+    );
+}
+
+#[rstest]
+#[case(QUEUE, "1.31", "not a later minor version")]
+#[case(QUEUE, "1.30", "not a later minor version")]
+#[case(QUEUE, "1.4000000000", "more than")]
+#[case("", "1.32", "no ClusterQueue")]
+#[case("{apiVersion: v1, kind: LIST}", "1.32", "LIST: objects of this kind")]
+fn a_rehearsal_needs_an_upgrade_and_a_queue(
+    #[case] file: &str,
+    #[case] to: &str,
+    #[case] message: &str,
+) {
+    let error = script(&[file], "1.31", to).err().unwrap().to_string();
+    assert!(error.contains(message), "{error}");
+}
+
+fn local_queue(name: &str, cluster_queue: &str) -> String {
+    json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "LocalQueue", "metadata": {"name": name}, "spec": {"clusterQueue": cluster_queue}}).to_string()
+}
+
+fn job(changes: serde_json::Value) -> String {
+    let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a", "labels": {label::QUEUE: "main"}}});
+    crate::implementation::overlay(&mut job, &changes);
+    job.to_string()
+}
+
+#[rstest]
+#[case("spec.template.metadata.annotations", json!({"kueue.x-k8s.io/podset-required-topology": "rack"}), true)]
+#[case("metadata.labels", json!({"kueue.x-k8s.io/max-exec-time-seconds": "9"}), true)]
+#[case("metadata.annotations", json!({"provreq.kueue.x-k8s.io/maxRunDurationSeconds": "9"}), true)]
+#[case("spec.template.spec.topologySpreadConstraints", json!([{"maxSkew": 1}]), true)]
+#[case("spec.template.spec.affinity.podAntiAffinity", json!({"required": []}), true)]
+#[case("spec.managedBy", json!("example.com/other"), true)]
+#[case("spec.fieldOfTomorrow", json!(1), true)]
+#[case("metadata.labels", json!({"team": "vision"}), false)]
+#[case("spec.template.spec.containers", json!([{"env": [{"value": "swordfish"}]}]), false)]
+fn all_that_a_job_loses_is_listed_and_what_bears_on_admission_is_a_gap(
+    #[case] path: &str,
+    #[case] value: serde_json::Value,
+    #[case] is_gap: bool,
+) {
+    let mut changes = json!({});
+    kueue_conformance_checks::put(&mut changes, &Vec::from_iter(path.split('.')), value);
+    let setup = read(&[QUEUE, &local_queue("main", "team"), &job(changes)]).unwrap();
+    let listed = format!("{:?}", setup.dropped.overrides("t"));
+    assert!(
+        listed.contains(path) && !listed.contains("swordfish"),
+        "{listed}"
+    );
+    let gaps = format!("{:?}", setup.gaps);
+    assert_eq!(gaps.contains(path), is_gap, "{gaps}");
+}
+
+#[rstest]
+#[case("kueue.x-k8s.io/v1beta2", "WorkloadPriorityClass")]
+#[case("scheduling.k8s.io/v1", "PriorityClass")]
+#[case("kueue.x-k8s.io/v1beta2", "Cohort")]
+#[case("kueue.x-k8s.io/v1beta2", "ProvisioningRequestConfig")]
+fn an_object_that_nothing_names_is_a_gap(#[case] api: &str, #[case] kind: &str) {
+    let object = json!({"apiVersion": api, "kind": kind, "metadata": {"name": "spare"}});
+    let gaps = read(&[QUEUE, &object.to_string()]).unwrap().gaps;
+    let subjects = Vec::from_iter(gaps.into_iter().map(|gap| gap.subject));
+    assert_eq!(subjects, [format!("{kind} spare")]);
+}
+
+#[test]
+fn of_very_many_local_queues_the_needed_ones_stay_and_the_others_are_named() {
+    let many = Vec::from_iter((0..3000).map(|number| local_queue(&format!("q{number}"), "team")));
+    let last = [
+        local_queue("main", "team"),
+        local_queue("only", "other"),
+        job(json!({})),
+    ];
+    let documents = many.iter().chain(&last).map(String::as_str).chain([QUEUE]);
+    let setup = read(&Vec::from_iter(documents)).unwrap();
+    assert_eq!(setup.all(kind::LOCAL_QUEUE).len(), MAX_LOCAL_QUEUES);
+    for name in ["q0", "main", "only"] {
+        assert!(setup.get(kind::LOCAL_QUEUE, name).is_some(), "{name}");
+    }
+    let gap = setup.gaps.first().unwrap();
+    assert_eq!(
+        gap.subject,
+        format!(
+            "{} LocalQueues of ClusterQueue team",
+            3002 - MAX_LOCAL_QUEUES
+        )
+    );
+    assert!(gap.reason.ends_with("q2999"));
+}

@@ -1,0 +1,92 @@
+//! Kinds of other projects that an implementation must find in a cluster, though no scenario uses them.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::json;
+
+use kueue_conformance_checks::kind;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct StandIn {
+    group: String,
+    version: String,
+    kind: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not GROUP/VERSION/Kind, as in jobset.x-k8s.io/v1alpha2/JobSet")]
+pub struct Misnamed(String);
+
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^([a-z0-9-]+(?:\.[a-z0-9-]+)+)/([a-z][a-z0-9]*)/([A-Z][A-Za-z0-9]*)$")
+        .expect("the pattern is valid")
+});
+
+impl TryFrom<String> for StandIn {
+    type Error = Misnamed;
+
+    fn try_from(name: String) -> Result<Self, Misnamed> {
+        let parts = NAME.captures(&name).map(|found| found.extract().1);
+        let [group, version, kind] = parts.ok_or_else(|| Misnamed(name.clone()))?;
+        Ok(Self {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            kind: kind.to_owned(),
+        })
+    }
+}
+
+impl StandIn {
+    /// A definition that accepts any content.
+    pub fn crd(&self) -> Value {
+        let plural = format!("{}s", self.kind.to_lowercase());
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": kind::CRD.name,
+            "metadata": {
+                "name": format!("{plural}.{}", self.group),
+                // The API server refuses a group under k8s.io without it.
+                "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"},
+            },
+            "spec": {
+                "group": self.group,
+                "scope": "Namespaced",
+                "names": {"kind": self.kind, "plural": plural},
+                "versions": [{
+                    "name": self.version,
+                    "served": true,
+                    "storage": true,
+                    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+                }],
+            },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[test]
+    fn defines_the_kind_under_its_usual_name() {
+        let stand_in = StandIn::try_from("kubeflow.org/v2beta1/MPIJob".to_owned());
+        let crd = stand_in.unwrap().crd();
+        assert_eq!(crd["metadata"]["name"], "mpijobs.kubeflow.org");
+        assert_eq!(crd["spec"]["names"]["kind"], "MPIJob");
+        assert_eq!(crd["spec"]["versions"][0]["name"], "v2beta1");
+    }
+
+    #[rstest]
+    #[case("batch/v1/Job")]
+    #[case("kubeflow.org/MPIJob")]
+    #[case("kubeflow.org/v1/tfjobs")]
+    fn refuses_what_no_crd_can_define(#[case] name: &str) {
+        assert!(StandIn::try_from(name.to_owned()).is_err());
+    }
+}

@@ -1,0 +1,287 @@
+//! Simulated nodes: they register, renew their Leases and tend the pods that the scheduler binds.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::Mutex;
+use std::sync::MutexGuard;
+use std::sync::PoisonError;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::TryStreamExt;
+use futures::stream;
+use jiff::Timestamp;
+use serde_json::Map;
+use serde_json::Value;
+use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::kubelet;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Change;
+use crate::client::Deletion;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::process::Alarm;
+use crate::util::timeout::POLL;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+
+pub(crate) const PODS_AT_ONCE: usize = 32;
+pub(crate) const LEASE_NAMESPACE: &str = "kube-node-lease";
+const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub kubelet: String,
+    pub control_plane: bool,
+    pub lost: bool,
+    labels: Map<String, Value>,
+    /// Extended resources, such as GPUs.
+    devices: Vec<String>,
+}
+
+impl Node {
+    pub fn new(kubelet: impl ToString, control_plane: bool) -> Self {
+        Self {
+            kubelet: format!("v{}", kubelet.to_string()),
+            control_plane,
+            ..Self::default()
+        }
+    }
+
+    /// A node of the same version that has the labels and devices which a pod asks for.
+    fn shaped_for(&self, pod: &Value) -> Self {
+        let spec = &pod["spec"];
+        let mut labels = Map::new();
+        let term = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+            ["nodeSelectorTerms"][0];
+        for rule in items(&term["matchExpressions"])
+            .iter()
+            .filter(|rule| rule["operator"] == "In" || rule["operator"] == "Exists")
+        {
+            labels.insert(
+                rule["key"].text().to_owned(),
+                json!(rule["values"][0].text()),
+            );
+        }
+        labels.extend(
+            spec["nodeSelector"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        );
+        let containers = items(&spec["containers"])
+            .iter()
+            .chain(items(&spec["initContainers"]));
+        let requested = containers
+            .filter_map(|container| container["resources"]["requests"].as_object())
+            .flat_map(Map::keys);
+        let devices = requested
+            .filter(|resource| resource.contains('/') || resource.starts_with("hugepages-"))
+            .cloned()
+            .collect();
+        Self {
+            kubelet: self.kubelet.clone(),
+            labels,
+            devices,
+            ..Self::default()
+        }
+    }
+
+    fn offers(&self, wanted: &Self) -> bool {
+        wanted
+            .labels
+            .iter()
+            .all(|(key, value)| self.labels.get(key) == Some(value))
+            && wanted
+                .devices
+                .iter()
+                .all(|device| self.devices.contains(device))
+    }
+
+    fn status(&self) -> Value {
+        let mut capacity =
+            json!({"cpu": "1M", "memory": "1Ei", "ephemeral-storage": "1Ei", "pods": "10k"});
+        for device in &self.devices {
+            capacity[device] = json!("1M");
+        }
+        let now = kubelet::now();
+        json!({
+            "capacity": capacity, "allocatable": capacity,
+            "nodeInfo": {"kubeletVersion": self.kubelet, "operatingSystem": "linux"},
+            "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "", "lastHeartbeatTime": now, "lastTransitionTime": now}],
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Nodes {
+    api: Api,
+    nodes: Arc<Mutex<BTreeMap<String, Node>>>,
+}
+
+impl Nodes {
+    pub fn new(api: Api) -> Self {
+        Self {
+            api,
+            nodes: Arc::default(),
+        }
+    }
+
+    /// Keeps the nodes alive until the handles are dropped.
+    pub fn run(&self, grace: Duration, alarm: &Alarm) -> [AbortOnDropHandle<()>; 2] {
+        [
+            alarm.guard("the simulated kubelet", self.clone().tend_pods()),
+            alarm.guard("the node heartbeat", self.clone().renew_leases(grace / 8)),
+        ]
+    }
+
+    pub fn all(&self) -> BTreeMap<String, Node> {
+        self.lock().clone()
+    }
+
+    /// Registers a node, or reports a known one anew, as its kubelet does at start.
+    pub async fn boot(&self, name: &str, node: Node) -> Result<(), ApiError> {
+        let mut labels = node.labels.clone();
+        labels.insert("kubernetes.io/hostname".to_owned(), json!(name));
+        let mut taints = Vec::new();
+        if node.control_plane {
+            labels.insert(CONTROL_PLANE_ROLE.to_owned(), json!(""));
+            taints.push(json!({"key": CONTROL_PLANE_ROLE, "effect": "NoSchedule"}));
+        }
+        let status = node.status();
+        // Known first, so that no pod is bound to it unnoticed.
+        self.lock().insert(name.to_owned(), node);
+        let object = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}, "status": status});
+        match self.api.write(Write::Create, kind::NODE, object).await {
+            Err(error) if error.code() == Some(409) => {
+                self.api
+                    .patch_status(kind::NODE, "", name, &json!({ "status": status }))
+                    .await?
+            }
+            created => created?,
+        };
+        self.api
+            .write(Write::Apply, kind::LEASE, lease(name))
+            .await?;
+        let pods = self.api.list(kind::POD, &Filter::default()).await?;
+        for pod in pods
+            .items
+            .iter()
+            .filter(|pod| pod["spec"]["nodeName"] == name)
+        {
+            self.tend(pod).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn remove(&self, name: &str) -> Result<(), ApiError> {
+        self.lock().remove(name);
+        self.api
+            .delete(
+                kind::NODE,
+                &json!({"metadata": {"name": name}}),
+                Deletion::Background,
+            )
+            .await
+    }
+
+    /// Silences a node. It is for Kubernetes to notice.
+    pub fn lose(&self, name: &str) {
+        if let Some(node) = self.lock().get_mut(name) {
+            node.lost = true;
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Node>> {
+        self.nodes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn renew_leases(self, period: Duration) {
+        loop {
+            tokio::time::sleep(period).await;
+            for (name, _) in self.all().iter().filter(|(_, node)| !node.lost) {
+                // A missed beat during an outage is what a real kubelet would have too.
+                let _ = self
+                    .api
+                    .write(Write::MergePatch, kind::LEASE, lease(name))
+                    .await;
+            }
+        }
+    }
+
+    async fn tend_pods(self) {
+        loop {
+            // After any error, such as an outage, start again from the present.
+            let _ = self.follow_pods().await;
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    async fn follow_pods(&self) -> Result<(), ApiError> {
+        let everywhere = Filter::default();
+        let present = self.api.list(kind::POD, &everywhere).await?;
+        let changes = self
+            .api
+            .watch(kind::POD, &everywhere, present.revision)
+            .await?;
+        let written = changes.try_filter_map(async |change| {
+            Ok(if let Change::Written(pod) = change {
+                Some(pod)
+            } else {
+                None
+            })
+        });
+        // One pod at a time would fall behind the scenarios that share a busy cluster.
+        let pods = stream::iter(present.items).map(Ok).chain(written);
+        pods.try_for_each_concurrent(PODS_AT_ONCE, |pod| async move { self.observe(&pod).await })
+            .await
+    }
+
+    async fn observe(&self, pod: &Value) -> Result<(), ApiError> {
+        match self.missing_node(pod) {
+            Some((name, node)) => self.boot(&name, node).await,
+            None => self.tend(pod).await,
+        }
+    }
+
+    /// Flavors send pods to nodes with certain labels; such a node appears when first needed.
+    fn missing_node(&self, pod: &Value) -> Option<(String, Node)> {
+        if !pod["spec"]["nodeName"].is_null() || pod["spec"]["schedulerName"] != "default-scheduler"
+        {
+            return None;
+        }
+        let nodes = self.lock();
+        let wanted = nodes.values().next()?.shaped_for(pod);
+        let exists = nodes.values().any(|node| node.offers(&wanted));
+        (!exists).then(|| (format!("special-{}", nodes.len()), wanted))
+    }
+
+    async fn tend(&self, pod: &Value) -> Result<(), ApiError> {
+        let is_ours = self
+            .lock()
+            .get(pod["spec"]["nodeName"].text())
+            .is_some_and(|node| !node.lost);
+        if !is_ours {
+            return Ok(());
+        }
+        match kubelet::tend(&self.api, pod).await {
+            // The pod has changed or gone since, and the watch will say so.
+            Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
+pub(crate) fn lease(node: &str) -> Value {
+    let now = Timestamp::now()
+        .strftime("%Y-%m-%dT%H:%M:%S%.6fZ")
+        .to_string();
+    json!({
+        "metadata": {"name": node, "namespace": LEASE_NAMESPACE},
+        "spec": {"holderIdentity": node, "leaseDurationSeconds": 40, "renewTime": now},
+    })
+}

@@ -1,0 +1,260 @@
+//! A simulated node in a cluster that has real ones.
+//!
+//! It offers no room, so no scheduler sends a pod there, whatever that pod tolerates. Scenarios'
+//! pods name a scheduler that does not exist, and the harness binds them to this node itself.
+
+mod placement;
+
+use std::collections::BTreeSet;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::TryStreamExt;
+use serde_json::Value;
+use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
+
+pub use placement::each_pod_spec;
+
+use super::kubelet;
+use super::simulated::LEASE_NAMESPACE;
+use super::simulated::PODS_AT_ONCE;
+use super::simulated::{self};
+use crate::backend::ClusterError;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Change;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::process::Alarm;
+use crate::process::Breakage;
+use crate::util::version::Version;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::label;
+use kueue_conformance_checks::put;
+
+const HEARTBEAT: Duration = Duration::from_secs(2);
+/// How long to wait after a failed request. The cluster has other users.
+pub const PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Guest {
+    node: Node,
+    _tasks: [AbortOnDropHandle<()>; 3],
+}
+
+#[derive(Clone)]
+struct Node {
+    api: Api,
+    /// Also the name of the scheduler that its pods ask for.
+    name: String,
+    run: String,
+}
+
+impl Guest {
+    /// Registers the node and keeps it alive. If the cluster turns against it, the alarm is raised.
+    pub async fn arrive(
+        api: &Api,
+        run: &str,
+        version: Version,
+        alarm: &Alarm,
+    ) -> Result<Self, ClusterError> {
+        let node = Node {
+            api: api.clone(),
+            name: format!("kueue-conformance-{run}"),
+            run: run.to_owned(),
+        };
+        api.write(Write::Create, kind::LEASE, node.lease()).await?;
+        api.write(Write::Create, kind::NODE, node.object(version))
+            .await?;
+        Ok(Self {
+            _tasks: [
+                alarm.guard("the node heartbeat", node.clone().renew_lease()),
+                alarm.guard("the simulated kubelet", node.clone().tend_pods()),
+                alarm.guard("the node watch", node.clone().guard(alarm.clone())),
+            ],
+            node,
+        })
+    }
+
+    /// Sends the pods of a new object to this node.
+    pub fn place(&self, object: &mut Value) {
+        placement::place(object, &self.node.name);
+    }
+}
+
+impl Node {
+    fn object(&self, version: Version) -> Value {
+        let (none, now) = (
+            json!({"cpu": "0", "memory": "0", "pods": "0"}),
+            kubelet::now(),
+        );
+        json!({
+            "metadata": {
+                "name": self.name,
+                // Without kubernetes.io/os, most DaemonSets do not even make a pod for it.
+                "labels": {label::RUN: self.run, "node.kubernetes.io/exclude-from-external-load-balancers": ""},
+                "annotations": {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"},
+            },
+            "spec": {"taints": [{"key": "kueue-conformance/simulated", "effect": "NoSchedule"}]},
+            "status": {
+                "capacity": none, "allocatable": none, "nodeInfo": {"kubeletVersion": format!("v{version}")},
+                "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated", "message": "", "lastHeartbeatTime": now, "lastTransitionTime": now}],
+            },
+        })
+    }
+
+    fn lease(&self) -> Value {
+        let mut lease = simulated::lease(&self.name);
+        put(
+            &mut lease,
+            &["metadata", "labels", label::RUN],
+            json!(self.run),
+        );
+        lease
+    }
+
+    async fn renew_lease(self) {
+        loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            // If too many are missed, the node's watch says so.
+            let _ = self
+                .api
+                .write(Write::MergePatch, kind::LEASE, self.lease())
+                .await;
+        }
+    }
+
+    async fn tend_pods(self) {
+        loop {
+            if self.follow_pods().await.is_err() {
+                tokio::time::sleep(PAUSE).await;
+            }
+        }
+    }
+
+    async fn follow_pods(&self) -> Result<(), ApiError> {
+        let ours = Filter::fields(format!("spec.schedulerName={}", self.name));
+        let pods = self.api.follow(kind::POD, &ours).await?;
+        pods.try_for_each_concurrent(PODS_AT_ONCE, |change| async move {
+            let Change::Written(pod) = change else {
+                return Ok(());
+            };
+            match self.advance(&pod).await {
+                // The pod has changed or gone since, and the watch will say so.
+                Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
+                outcome => outcome,
+            }
+        })
+        .await
+    }
+
+    async fn advance(&self, pod: &Value) -> Result<(), ApiError> {
+        let spec = &pod["spec"];
+        if spec["nodeName"] == self.name {
+            return kubelet::tend(&self.api, pod).await;
+        }
+        let is_held = pod.is_terminating() || !items(&spec["schedulingGates"]).is_empty();
+        if is_held || pod.has_ended() || !spec["nodeName"].is_null() {
+            return Ok(());
+        }
+        let binding = json!({
+            "apiVersion": "v1", "kind": "Binding",
+            "metadata": {"name": pod.name(), "uid": pod.uid()},
+            "target": {"kind": kind::NODE.name, "name": self.name},
+        });
+        self.api
+            .post(kind::POD, pod.namespace(), pod.name(), "binding", &binding)
+            .await
+            .map(drop)
+    }
+
+    async fn guard(self, alarm: Alarm) {
+        loop {
+            match self.await_trouble().await {
+                Ok(Some(trouble)) => {
+                    return alarm.raise(Breakage::Platform(format!(
+                        "simulated nodes do not survive in this cluster: {} {trouble}",
+                        self.name
+                    )));
+                }
+                Ok(None) => {}
+                Err(_) => tokio::time::sleep(PAUSE).await,
+            }
+        }
+    }
+
+    /// Gives nothing if the watch ends first.
+    async fn await_trouble(&self) -> Result<Option<String>, ApiError> {
+        let this = Filter::fields(format!("metadata.name={}", self.name));
+        let present = self.api.list(kind::NODE, &this).await?;
+        if let Some(trouble) = trouble_of(present.items.first()) {
+            return Ok(Some(trouble));
+        }
+        let mut changes = pin!(self.api.watch(kind::NODE, &this, present.revision).await?);
+        while let Some(change) = changes.next().await {
+            let trouble = match change? {
+                Change::Written(node) => trouble_of(Some(&node)),
+                Change::Deleted(_) => trouble_of(None),
+                Change::Bookmark(_) => None,
+            };
+            if trouble.is_some() {
+                return Ok(trouble);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Whatever would cost a node its pods.
+fn trouble_of(node: Option<&Value>) -> Option<String> {
+    let Some(node) = node.filter(|node| !node.is_terminating()) else {
+        return Some("was deleted".to_owned());
+    };
+    let taints = items(&node["spec"]["taints"]);
+    match taints.iter().find(|taint| taint["effect"] == "NoExecute") {
+        Some(taint) => Some(format!("got the taint {}:NoExecute", taint["key"].text())),
+        None if !node.is("Ready") => Some("was marked as not Ready".to_owned()),
+        None if node["spec"]["unschedulable"] == true => Some("was cordoned".to_owned()),
+        None => None,
+    }
+}
+
+/// The runs whose node's heart still beats. It is listened to, since clocks may differ.
+pub async fn live_runs(api: &Api) -> Result<BTreeSet<String>, ClusterError> {
+    let leases = Filter::labels(label::RUN.to_owned()).within(LEASE_NAMESPACE);
+    let before = api.list(kind::LEASE, &leases).await?.items;
+    if before.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    tokio::time::sleep(HEARTBEAT * 3).await;
+    let after = api.list(kind::LEASE, &leases).await?.items;
+    let renewed = after.iter().filter(|lease| !before.contains(lease));
+    Ok(renewed
+        .map(|lease| lease["metadata"]["labels"][label::RUN].text().to_owned())
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(json!({"taints": [{"key": "a", "effect": "NoSchedule"}]}), "True", None)]
+    #[case(json!({"taints": [{"key": "a", "effect": "NoExecute"}]}), "True", Some("got the taint a:NoExecute"))]
+    #[case(json!({"unschedulable": true}), "True", Some("was cordoned"))]
+    #[case(json!({}), "Unknown", Some("was marked as not Ready"))]
+    fn notices_what_would_evict_pods(
+        #[case] spec: Value,
+        #[case] ready: &str,
+        #[case] expected: Option<&str>,
+    ) {
+        let node =
+            json!({"spec": spec, "status": {"conditions": [{"type": "Ready", "status": ready}]}});
+        assert_eq!(trouble_of(Some(&node)).as_deref(), expected);
+    }
+}

@@ -1,0 +1,263 @@
+//! Child processes that never outlive the harness, and whose unasked exit is noticed.
+
+use std::fs;
+use std::io::Read;
+use std::io::Seek;
+use std::io::SeekFrom;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use nix::sys::signal::killpg;
+use nix::unistd::Pid;
+use process_wrap::tokio::CommandWrap;
+use process_wrap::tokio::ProcessGroup;
+use process_wrap::tokio::PropagateThreadDeath;
+use tokio::process::Command;
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+
+use super::Alarm;
+use super::Breakage;
+use crate::backend::ClusterError;
+use crate::util::timeout;
+use kueue_conformance_checks::describe_duration;
+
+pub struct Child {
+    name: String,
+    /// `None` for a container.
+    pub process_id: Option<i32>,
+    send: Box<dyn Fn(Signal) + Send + Sync>,
+    log: PathBuf,
+    exit: watch::Receiver<Option<String>>,
+    /// Set between becoming ready and being asked to stop: an exit then is a crash.
+    relied_on: Arc<AtomicBool>,
+}
+
+/// What the children of one cluster share.
+#[derive(Clone)]
+pub struct Nursery {
+    pub folder: PathBuf,
+    pub alarm: Alarm,
+    pub reapers: TaskTracker,
+}
+
+impl Nursery {
+    /// Linux sends the parent-death signal when the spawning thread ends, so call this only from
+    /// the thread that drives the run.
+    pub fn spawn(
+        &self,
+        name: &str,
+        mut command: Command,
+        breakage: fn(String) -> Breakage,
+    ) -> Result<Child, ClusterError> {
+        let program = PathBuf::from(command.as_std().get_program());
+        command
+            .stdin(Stdio::null())
+            .stdout(self.open_log(name)?)
+            .stderr(self.open_log(name)?)
+            .current_dir(&self.folder);
+        for inherited in [
+            "KUBECONFIG",
+            "KUBERNETES_SERVICE_HOST",
+            "KUBERNETES_SERVICE_PORT",
+            "HTTPS_PROXY",
+            "https_proxy",
+        ] {
+            command.env_remove(inherited);
+        }
+        command
+            .env("HOME", &self.folder)
+            .env("NO_PROXY", "*")
+            .env("no_proxy", "*");
+        let mut process = PropagateThreadDeath::new(Signal::SIGKILL as i32)
+            .and_then(|death| {
+                CommandWrap::from(command)
+                    .wrap(ProcessGroup::leader())
+                    .wrap(death)
+                    .spawn()
+            })
+            .map_err(|source| ClusterError::Spawn {
+                program: program.clone(),
+                source,
+            })?;
+        let id = process.id().and_then(|id| i32::try_from(id).ok());
+        let group = Pid::from_raw(id.ok_or_else(|| ClusterError::Spawn {
+            program,
+            source: std::io::ErrorKind::NotFound.into(),
+        })?);
+
+        let life = async move {
+            let how = process
+                .inner_mut()
+                .wait()
+                .await
+                .map_or_else(|error| format!("was lost: {error}"), describe);
+            // A wrapper script's own children go with it.
+            let _ = killpg(group, Signal::SIGKILL);
+            how
+        };
+        let send = move |signal| killpg(group, signal).unwrap_or_default();
+        let mut child = self.adopt(name, send, life, breakage);
+        child.process_id = id;
+        Ok(child)
+    }
+
+    fn log(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}.log"))
+    }
+
+    pub(crate) fn open_log(&self, name: &str) -> Result<fs::File, ClusterError> {
+        let path = self.log(name);
+        let opened = fs::File::options().create(true).append(true).open(&path);
+        opened.map_err(|source| ClusterError::File { path, source })
+    }
+
+    /// A child that takes signals through `send`, and has exited once `life` says how.
+    pub(crate) fn adopt(
+        &self,
+        name: &str,
+        send: impl Fn(Signal) + Send + Sync + 'static,
+        life: impl Future<Output = String> + Send + 'static,
+        breakage: fn(String) -> Breakage,
+    ) -> Child {
+        let (log, (exited, exit)) = (self.log(name), watch::channel(None));
+        let child = Child {
+            name: name.to_owned(),
+            process_id: None,
+            send: Box::new(send),
+            log: log.clone(),
+            exit,
+            relied_on: Arc::default(),
+        };
+        let (name, relied_on, alarm) = (
+            child.name.clone(),
+            child.relied_on.clone(),
+            self.alarm.clone(),
+        );
+        self.reapers.spawn(async move {
+            let how = life.await;
+            if relied_on.load(Ordering::SeqCst) {
+                alarm.raise(breakage(
+                    ClusterError::Exited {
+                        name,
+                        how: how.clone(),
+                        log: last_lines(&log),
+                    }
+                    .to_string(),
+                ));
+            }
+            exited.send_replace(Some(how));
+        });
+        child
+    }
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exited with status {code}"),
+        (None, signal) => format!("exited on signal {}", signal.unwrap_or_default()),
+    }
+}
+
+impl Child {
+    /// Its name and process id, unless it is a container or has exited.
+    pub(crate) fn running_process(&self) -> Option<(String, u32)> {
+        let id = u32::try_from(self.process_id?).ok()?;
+        let is_running = self.exit.borrow().is_none();
+        is_running.then(|| (self.name.clone(), id))
+    }
+
+    /// Waits until `check` succeeds, or the process exits. From then on an exit raises the alarm.
+    pub async fn ready<E: ToString>(
+        &self,
+        limit: Duration,
+        check: impl AsyncFnMut() -> Result<(), E>,
+    ) -> Result<(), ClusterError> {
+        let name = self.name.clone();
+        tokio::select! {
+            biased;
+            how = self.exited() => return Err(ClusterError::Exited { name, how, log: last_lines(&self.log) }),
+            outcome = timeout::poll(limit, check) => if let Err(last) = outcome {
+                let (limit, last) = (describe_duration(limit), last.to_string());
+                return Err(ClusterError::NotReady { name, limit, last, log: last_lines(&self.log) });
+            },
+        }
+        self.relied_on.store(true, Ordering::SeqCst);
+        let exit = self.exit.borrow().clone();
+        exit.map_or(Ok(()), |how| {
+            Err(ClusterError::Exited {
+                name,
+                how,
+                log: last_lines(&self.log),
+            })
+        })
+    }
+
+    /// Sends SIGTERM, and says whether the process exited in time. It is gone either way.
+    pub async fn terminate(self, grace: Duration) -> bool {
+        self.signal(Signal::SIGTERM);
+        let in_time = tokio::time::timeout(grace, self.exited()).await.is_ok();
+        self.kill().await;
+        in_time
+    }
+
+    pub async fn kill(self) {
+        self.signal(Signal::SIGKILL);
+        self.exited().await;
+    }
+
+    fn signal(&self, signal: Signal) {
+        self.relied_on.store(false, Ordering::SeqCst);
+        if self.exit.borrow().is_none() {
+            (self.send)(signal);
+        }
+    }
+
+    async fn exited(&self) -> String {
+        let mut exit = self.exit.clone();
+        let how = exit
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|how| how.clone());
+        how.unwrap_or_else(|| "was lost".to_owned())
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.signal(Signal::SIGKILL);
+    }
+}
+
+/// What a log holds after `offset`, cut to its last `limit` bytes.
+pub fn read_log(path: &Path, offset: u64, limit: u64) -> String {
+    let mut bytes = Vec::new();
+    let read = fs::File::open(path).and_then(|mut file| {
+        let start = file.metadata()?.len().saturating_sub(limit).max(offset);
+        file.seek(SeekFrom::Start(start))?;
+        file.take(limit).read_to_end(&mut bytes)
+    });
+    read.map_or_else(
+        |error| format!("(unreadable: {error})"),
+        |_| String::from_utf8_lossy(&bytes).into_owned(),
+    )
+}
+
+fn last_lines(log: &Path) -> String {
+    let text = read_log(log, 0, 4096);
+    let lines: Vec<_> = text.lines().collect();
+    if lines.is_empty() {
+        "(empty)".to_owned()
+    } else {
+        lines[lines.len().saturating_sub(8)..].join("\n")
+    }
+}

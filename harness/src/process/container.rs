@@ -1,0 +1,245 @@
+//! A child that is a container on this machine's network, started through testcontainers.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::fs::{self};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+
+use futures::StreamExt;
+use nix::sys::signal::Signal;
+use testcontainers::ContainerRequest;
+use testcontainers::GenericImage;
+use testcontainers::ImageExt;
+use testcontainers::bollard::Docker;
+use testcontainers::bollard::errors::Error as DockerError;
+use testcontainers::bollard::query_parameters::KillContainerOptionsBuilder;
+use testcontainers::bollard::query_parameters::ListContainersOptionsBuilder;
+use testcontainers::bollard::query_parameters::LogsOptionsBuilder;
+use testcontainers::bollard::query_parameters::RemoveContainerOptionsBuilder;
+use testcontainers::core::Mount;
+use testcontainers::core::client::docker_client_instance;
+use testcontainers::runners::AsyncRunner;
+use tokio::sync::mpsc;
+
+use super::Breakage;
+use super::Child;
+use super::Nursery;
+use super::owner::Owner;
+use crate::backend::ClusterError;
+use crate::util::screen;
+
+const OWNER_LABEL: &str = "kueue-conformance/owner";
+/// This file in a killed run's folder tells a run without `--image` that Docker is worth asking.
+pub(crate) const RECORD: &str = "has-container";
+
+/// What runs in a container.
+pub struct Launch {
+    pub image: String,
+    /// Replaces the image's entry point, unless it is empty.
+    pub command: Vec<String>,
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
+}
+
+fn unusable(cause: impl ToString) -> ClusterError {
+    ClusterError::Docker(format!(
+        "--image needs a running Docker engine: {}; without Docker, give the manager as a program with --command",
+        cause.to_string()
+    ))
+}
+
+/// Removes the containers of runs that were killed, and gets the images that are missing.
+pub async fn prepare(images: &[&str]) -> Result<(), ClusterError> {
+    let docker = docker_client_instance().await.map_err(unusable)?;
+    sweep(&docker).await.map_err(unusable)?;
+    for image in images {
+        if docker.inspect_image(image).await.is_err() {
+            screen::remark(&format!("Pulling {image}"));
+            named(image).pull_image().await.map(drop).map_err(|error| {
+                ClusterError::Docker(format!(
+                    "the image {image} is not on this machine, and cannot be pulled: {error}"
+                ))
+            })?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) async fn remove_abandoned() -> Result<(), ClusterError> {
+    let failed = |error: &dyn std::error::Error| ClusterError::Docker(error.to_string());
+    let docker = docker_client_instance().await;
+    let docker = docker.map_err(|error| failed(&error))?;
+    sweep(&docker).await.map_err(|error| failed(&error))
+}
+
+async fn sweep(docker: &Docker) -> Result<(), DockerError> {
+    let filters = HashMap::from([("label", vec![OWNER_LABEL])]);
+    let labelled = ListContainersOptionsBuilder::new()
+        .all(true)
+        .filters(&filters);
+    for container in docker.list_containers(Some(labelled.build())).await? {
+        let owner = container
+            .labels
+            .as_ref()
+            .and_then(|labels| labels.get(OWNER_LABEL));
+        if let Some(id) = container
+            .id
+            .filter(|_| owner.is_some_and(|owner| Owner::is_gone(owner)))
+        {
+            screen::remark(&format!(
+                "Removing container {id:.12}, which a killed run left"
+            ));
+            remove(docker, &id).await;
+        }
+    }
+    Ok(())
+}
+
+/// If this fails the container is gone already, or the next run sweeps it.
+async fn remove(docker: &Docker, container: &str) {
+    let how = RemoveContainerOptionsBuilder::new().force(true).v(true);
+    docker
+        .remove_container(container, Some(how.build()))
+        .await
+        .ok();
+}
+
+/// testcontainers joins name and tag with a colon, so a digest is split at its own.
+fn name_and_tag(image: &str) -> (&str, &str) {
+    image
+        .rsplit_once(':')
+        .filter(|(_, tag)| !tag.contains('/'))
+        .unwrap_or((image, "latest"))
+}
+
+fn named(image: &str) -> GenericImage {
+    let (name, tag) = name_and_tag(image);
+    GenericImage::new(name, tag)
+}
+
+impl Nursery {
+    /// The container sees the cluster's folder under the same path, and runs as that folder's owner.
+    pub fn spawn_container(
+        &self,
+        name: &str,
+        launch: Launch,
+        breakage: fn(String) -> Breakage,
+    ) -> Result<Child, ClusterError> {
+        let owner = fs::metadata(&self.folder).map_err(|source| ClusterError::File {
+            path: self.folder.clone(),
+            source,
+        })?;
+        let path = self.folder.join(RECORD);
+        fs::write(&path, "").map_err(|source| ClusterError::File { path, source })?;
+        let (folder, log) = (self.folder.to_string_lossy(), self.open_log(name)?);
+        let mut image = named(&launch.image);
+        if let Some(program) = launch.command.first() {
+            image = image.with_entrypoint(program);
+        }
+        let container = format!("kueue-conformance-{name}-{:08x}", rand::random::<u32>());
+        let request = image
+            .with_cmd(launch.command.into_iter().skip(1).chain(launch.arguments))
+            .with_container_name(&container)
+            .with_label(OWNER_LABEL, Owner::this_process())
+            .with_mount(Mount::bind_mount(folder.as_ref(), folder.as_ref()))
+            .with_user(format!("{}:{}", owner.uid(), owner.gid()))
+            .with_env_var("HOME", folder.as_ref())
+            .with_cap_drop("ALL")
+            .with_security_opt("no-new-privileges")
+            .with_host_config_modifier(|host| {
+                host.network_mode = Some("host".to_owned());
+                host.publish_all_ports = Some(false);
+            });
+
+        let request = (launch.environment.into_iter()).fold(request, |request, (name, value)| {
+            request.with_env_var(name, value)
+        });
+
+        let (signals, received) = mpsc::unbounded_channel();
+        let alarm = self.alarm.clone();
+        // All of its life is one task that the run waits for, so that no interruption leaves it half made.
+        let life = async move {
+            let ending = async {
+                let docker = docker_client_instance()
+                    .await
+                    .map_err(|error| error.to_string())?;
+                let ending = live(&docker, request, log, received).await;
+                remove(&docker, &container).await;
+                ending
+            };
+            ending.await.unwrap_or_else(|error| {
+                let how = format!("could not be run by Docker: {error}");
+                alarm.raise(Breakage::Platform(format!("{container} {how}")));
+                how
+            })
+        };
+        let signal = move |signal| signals.send(signal).unwrap_or_default();
+        Ok(self.adopt(name, signal, life, breakage))
+    }
+}
+
+/// Says how the container ended. An error is Docker's, not the manager's.
+async fn live(
+    docker: &Docker,
+    request: ContainerRequest<GenericImage>,
+    mut log: File,
+    mut signals: mpsc::UnboundedReceiver<Signal>,
+) -> Result<String, String> {
+    let container = request.start().await.map_err(|error| error.to_string())?;
+    let id = container.id().to_owned();
+    let ended = async {
+        let all = LogsOptionsBuilder::new()
+            .follow(true)
+            .stdout(true)
+            .stderr(true);
+        let mut output = docker.logs(&id, Some(all.build()));
+        while let Some(Ok(chunk)) = output.next().await {
+            log.write_all(chunk.as_ref()).ok();
+        }
+        match docker.wait_container(&id, None).next().await {
+            Some(Ok(ended)) => Ok(ended.status_code),
+            Some(Err(DockerError::DockerContainerWaitError { code, .. })) => Ok(code),
+            Some(Err(error)) => Err(error.to_string()),
+            None => Err("it gave no exit status".to_owned()),
+        }
+    };
+    let signalled = async {
+        while let Some(signal) = signals.recv().await {
+            let how = KillContainerOptionsBuilder::new().signal(signal.as_str());
+            match docker.kill_container(&id, Some(how.build())).await {
+                // It has ended by itself.
+                Ok(())
+                | Err(DockerError::DockerResponseServerError {
+                    status_code: 409, ..
+                }) => {}
+                Err(error) => return error.to_string(),
+            }
+        }
+        std::future::pending().await
+    };
+    let status = tokio::select! {
+        status = ended => status,
+        error = signalled => Err(error),
+    };
+    container.rm().await.ok();
+    Ok(format!("exited with status {}", status?))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("kueue", "kueue:latest")]
+    #[case("kueue:v1", "kueue:v1")]
+    #[case("localhost:5000/kueue", "localhost:5000/kueue:latest")]
+    #[case(
+        "localhost:5000/kueue:v1@sha256:ab",
+        "localhost:5000/kueue:v1@sha256:ab"
+    )]
+    fn a_reference_reaches_docker_whole(#[case] image: &str, #[case] expected: &str) {
+        let (name, tag) = super::name_and_tag(image);
+        assert_eq!(format!("{name}:{tag}"), expected);
+    }
+}

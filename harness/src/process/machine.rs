@@ -1,0 +1,132 @@
+//! How busy this machine is, and with whose work, as Linux tells it.
+
+use std::cell::Cell;
+use std::fs;
+use std::time::Duration;
+use std::time::Instant;
+
+use procfs_core::ExplicitSystemInfo;
+use procfs_core::FromRead;
+use procfs_core::FromReadSI;
+use procfs_core::KernelStats;
+use procfs_core::process::Stat;
+
+/// Times are compared only with each other, in ticks, so these values do not matter.
+const UNITS: ExplicitSystemInfo = ExplicitSystemInfo {
+    boot_time_secs: 0,
+    ticks_per_second: 100,
+    page_size: 4096,
+    is_little_endian: true,
+};
+
+const FRESH: Duration = Duration::from_millis(900);
+
+/// With this many threads ready to run for each core, everything takes about as many times longer.
+const CROWDED: u64 = 12;
+
+/// CPU time since boot, in ticks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuSample {
+    total: u64,
+    idle: u64,
+    /// Of the harness and all that it has started.
+    own: u64,
+    runnable_per_core: u64,
+}
+
+impl CpuSample {
+    /// Scenarios that run at once share a recent sample, since one takes hundreds of reads.
+    pub fn take() -> Option<Self> {
+        thread_local!(static LAST: Cell<Option<(Instant, CpuSample)>> = const { Cell::new(None) });
+        if let Some((_, sample)) = LAST.get().filter(|(at, _)| at.elapsed() < FRESH) {
+            return Some(sample);
+        }
+        let sample = Self::read()?;
+        LAST.set(Some((Instant::now(), sample)));
+        Some(sample)
+    }
+
+    fn read() -> Option<Self> {
+        let stats = KernelStats::from_file("/proc/stat", &UNITS).ok()?;
+        let cpu = &stats.total;
+        let idle = cpu.idle + cpu.iowait.unwrap_or(0);
+        let rest: u64 = [cpu.irq, cpu.softirq, cpu.steal].iter().flatten().sum();
+        Some(Self {
+            total: cpu.user + cpu.nice + cpu.system + rest + idle,
+            own: ticks_with_descendants(std::process::id()),
+            runnable_per_core: u64::from(stats.procs_running?)
+                .checked_div(stats.cpu_time.len() as u64)?,
+            idle,
+        })
+    }
+
+    /// Why the machine counts as overloaded between an earlier sample and this one. A run
+    /// keeps all cores busy by design, so that alone is no overload.
+    pub fn overload_since(&self, earlier: &Self) -> Option<String> {
+        let total = self.total.saturating_sub(earlier.total);
+        let percent = |now: u64, then: u64| (100 * now.saturating_sub(then)).checked_div(total);
+        let idle = percent(self.idle, earlier.idle)?;
+        let others = 100_u64.saturating_sub(idle + percent(self.own, earlier.own)?);
+        let runnable = self.runnable_per_core.min(earlier.runnable_per_core);
+        match (idle < 10, others >= 25, runnable >= CROWDED) {
+            (true, true, _) => Some(format!("other programs took {others}% of its CPU")),
+            (true, _, true) => Some(format!("{runnable} threads waited for each core")),
+            _ => None,
+        }
+    }
+}
+
+/// Whether a signal or a debugger has stopped the process.
+pub fn is_stopped(process: u32) -> bool {
+    stat(process).is_some_and(|stat| matches!(stat.state, 'T' | 't'))
+}
+
+fn stat(process: u32) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{process}/stat")).ok()
+}
+
+/// The time of a child that has ended is part of its parent's.
+fn ticks_with_descendants(process: u32) -> u64 {
+    let own = stat(process).map_or(0, |stat| {
+        (stat.utime + stat.stime).saturating_add_signed(stat.cutime + stat.cstime)
+    });
+    let threads = fs::read_dir(format!("/proc/{process}/task"));
+    let lists: Vec<_> = (threads.into_iter().flatten().flatten())
+        .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+        .collect();
+    let children = lists.iter().flat_map(|list| list.split_whitespace());
+    let children = children.filter_map(|id| id.parse().ok());
+    own + children.map(ticks_with_descendants).sum::<u64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::idle(90, 5, 1, None)]
+    #[case::busy_with_the_run(0, 95, 4, None)]
+    #[case::one_core_of_two_taken(45, 5, 1, None)]
+    #[case::taken_by_others(0, 20, 2, Some("other programs took 80% of its CPU"))]
+    #[case::too_many_lanes(0, 98, 20, Some("20 threads waited for each core"))]
+    fn tells_overload_from_a_busy_run(
+        #[case] idle: u64,
+        #[case] own: u64,
+        #[case] runnable_per_core: u64,
+        #[case] expected: Option<&str>,
+    ) {
+        let earlier = CpuSample {
+            runnable_per_core,
+            ..CpuSample::default()
+        };
+        let later = CpuSample {
+            total: 100,
+            idle,
+            own,
+            runnable_per_core,
+        };
+        assert_eq!(later.overload_since(&earlier).as_deref(), expected);
+    }
+}

@@ -1,0 +1,85 @@
+//! Throwaway certificates: one authority for a run, and a server certificate for each listener.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rcgen::BasicConstraints;
+use rcgen::CertificateParams;
+use rcgen::CertifiedIssuer;
+use rcgen::DnType;
+use rcgen::ExtendedKeyUsagePurpose;
+use rcgen::IsCa;
+use rcgen::KeyPair;
+use rcgen::KeyUsagePurpose;
+use rsa::pkcs1::EncodeRsaPrivateKey;
+use rsa::pkcs8::EncodePrivateKey;
+use rsa::pkcs8::LineEnding;
+
+use crate::backend::ClusterError;
+
+/// Kueue's certificate rotator replaces an authority that lacks this name or an RSA key.
+const AUTHORITY_NAME: &str = "kueue-ca";
+
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    pub key_pkcs1: String,
+}
+
+pub struct Identity {
+    pub certificate: String,
+    pub key: String,
+}
+
+fn failed(error: impl ToString) -> ClusterError {
+    ClusterError::Certificate(error.to_string())
+}
+
+pub fn base64(text: &str) -> String {
+    STANDARD.encode(text)
+}
+
+impl Authority {
+    pub fn generate() -> Result<Self, ClusterError> {
+        let key = rsa::PrivateKey::new(&mut rand::rng(), 2048).map_err(failed)?;
+        let pair = KeyPair::from_pem(&key.to_pkcs8_pem(LineEnding::LF).map_err(failed)?)
+            .map_err(failed)?;
+        let mut params = CertificateParams::new([AUTHORITY_NAME.to_owned()]).map_err(failed)?;
+        params
+            .distinguished_name
+            .push(DnType::CommonName, AUTHORITY_NAME);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![
+            KeyUsagePurpose::KeyCertSign,
+            KeyUsagePurpose::DigitalSignature,
+        ];
+        Ok(Self {
+            issuer: CertifiedIssuer::self_signed(params, pair).map_err(failed)?,
+            key_pkcs1: key
+                .to_pkcs1_pem(LineEnding::LF)
+                .map_err(failed)?
+                .to_string(),
+        })
+    }
+
+    pub fn certificate(&self) -> String {
+        self.issuer.pem()
+    }
+
+    /// A certificate for the loopback address and the given host names.
+    pub fn issue(&self, hosts: &[String]) -> Result<Identity, ClusterError> {
+        let key = KeyPair::generate().map_err(failed)?;
+        let mut params =
+            CertificateParams::new([hosts, &["127.0.0.1".to_owned()]].concat()).map_err(failed)?;
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let certificate = params.signed_by(&key, &self.issuer).map_err(failed)?;
+        Ok(Identity {
+            certificate: certificate.pem(),
+            key: key.serialize_pem(),
+        })
+    }
+}
+
+/// A private and a public key, for signing ServiceAccount tokens.
+pub fn signing_keys() -> Result<(String, String), ClusterError> {
+    let pair = KeyPair::generate().map_err(failed)?;
+    Ok((pair.serialize_pem(), pair.public_key_pem()))
+}

@@ -1,0 +1,231 @@
+//! A step's arguments, taken from left to right.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use cucumber::gherkin;
+use serde_json::Value;
+
+use super::subject::Subject;
+use super::table::Table;
+use crate::requirements::Needs;
+use crate::steps::Phrasing;
+use crate::steps::lint::FieldUse;
+use crate::text;
+use crate::util::version::VersionSpec;
+use crate::util::yaml;
+use crate::world::Manner;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::quantity::Quantity;
+
+/// What is wrong with a step, in words for its author.
+#[derive(Debug)]
+pub struct Mistake(pub String);
+
+impl<E: std::error::Error> From<E> for Mistake {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+pub struct Args<'a> {
+    /// An optional part that was left out is empty.
+    captures: VecDeque<&'a str>,
+    table: Option<&'a gherkin::Table>,
+    doc_string: Option<&'a str>,
+    pub needs: &'a mut Needs,
+    /// The paths that the step uses.
+    pub fields: Vec<FieldUse>,
+}
+
+impl<'a> Args<'a> {
+    pub fn new(phrasing: &Phrasing, step: &'a gherkin::Step, needs: &'a mut Needs) -> Self {
+        let found = phrasing.regex.captures(&step.value);
+        let captures = found
+            .iter()
+            .flat_map(|found| found.iter().skip(1))
+            .map(|capture| capture.map_or("", |capture| capture.as_str()));
+        Self {
+            captures: captures.collect(),
+            table: step.table.as_ref(),
+            doc_string: step.docstring.as_deref(),
+            needs,
+            fields: Vec::new(),
+        }
+    }
+
+    /// A table or doc string that no step reads would be an assertion that is never made.
+    pub fn finish(self) -> Result<Vec<FieldUse>, Mistake> {
+        match (self.table, self.doc_string) {
+            (Some(_), _) => Err(Mistake("this step takes no table".to_owned())),
+            (_, Some(_)) => Err(Mistake("this step takes no doc string".to_owned())),
+            _ => Ok(self.fields),
+        }
+    }
+
+    pub fn text(&mut self) -> String {
+        self.captures.pop_front().unwrap_or_default().to_owned()
+    }
+
+    pub fn optional_text(&mut self) -> Option<String> {
+        Some(self.text()).filter(|text| !text.is_empty())
+    }
+
+    pub fn optional<T>(
+        &mut self,
+        take: impl FnOnce(&mut Self) -> Result<T, Mistake>,
+    ) -> Result<Option<T>, Mistake> {
+        if self
+            .captures
+            .front()
+            .is_some_and(|capture| !capture.is_empty())
+        {
+            return take(self).map(Some);
+        }
+        self.captures.pop_front();
+        Ok(None)
+    }
+
+    pub fn count(&mut self) -> Result<usize, Mistake> {
+        parse(&self.text())
+    }
+
+    pub fn version(&mut self) -> Result<VersionSpec, Mistake> {
+        let version = self.text().parse()?;
+        self.needs.versions.push(version);
+        Ok(version)
+    }
+
+    pub fn duration(&mut self) -> Result<Duration, Mistake> {
+        duration(&self.text())
+    }
+
+    /// Such as `3 cpu and 4Gi memory`, as resource and quantity.
+    pub fn amounts(&mut self) -> Result<Vec<(String, String)>, Mistake> {
+        let amount = |text: &str| {
+            let (quantity, resource) = text.split_once(' ').unwrap_or((text, ""));
+            quantity.parse::<Quantity>()?;
+            if !super::table::is_resource(resource) {
+                return Err(Mistake(format!(
+                    "`{resource}` is not a resource such as cpu, memory or example.com/gpu"
+                )));
+            }
+            Ok((resource.to_owned(), quantity.to_owned()))
+        };
+        self.text().split(" and ").map(amount).collect()
+    }
+
+    /// The name of an object that an earlier step creates.
+    pub fn known(&mut self, kind: Kind) -> Result<String, Mistake> {
+        let name = self.text();
+        self.needs.knows(kind, &name)?;
+        Ok(name)
+    }
+
+    pub fn job(&mut self) -> Result<String, Mistake> {
+        self.known(kind::JOB)
+    }
+
+    /// An optional ` on worker "name"`.
+    pub fn worker(&mut self) -> Result<Option<String>, Mistake> {
+        let worker = self.optional_text();
+        self.needs.knows_worker(worker.as_deref())?;
+        Ok(worker)
+    }
+
+    pub fn subject(&mut self) -> Result<Subject, Mistake> {
+        Subject::parse(&self.text(), self.needs)
+    }
+
+    pub fn manner(&mut self) -> Result<Manner, Mistake> {
+        let text = self.text();
+        Ok(match text.split_once(' ') {
+            Some(("within", limit)) => Manner::Within(Some(duration(limit)?)),
+            Some(("for", length)) => Manner::For(duration(length)?),
+            Some(("after", rest)) => {
+                Manner::NotBefore(duration(rest.trim_start_matches("at least "))?)
+            }
+            Some(("all", _)) => Manner::AllAlong,
+            Some(_) => Manner::FromNowOn,
+            None => Manner::Within(None),
+        })
+    }
+
+    pub fn table(&mut self) -> Result<Table, Mistake> {
+        self.table
+            .take()
+            .map(|table| Table(table.rows.clone()))
+            .ok_or_else(|| Mistake("this step needs a table".to_owned()))
+    }
+
+    /// The YAML documents in the step's doc string; at least one.
+    pub fn documents(&mut self) -> Result<Vec<Value>, Mistake> {
+        let documents = yaml::documents(self.doc_string.take().unwrap_or_default())?;
+        if documents.is_empty() || !documents.iter().all(Value::is_object) {
+            return Err(Mistake(
+                "this step needs a doc string with a YAML mapping".to_owned(),
+            ));
+        }
+        Ok(documents)
+    }
+}
+
+impl Needs {
+    /// A misspelt name would make a negative claim true for nothing.
+    pub(crate) fn knows(&self, kind: Kind, name: &str) -> Result<(), Mistake> {
+        let names: Vec<_> = self
+            .created
+            .iter()
+            .filter(|(of, _)| *of == kind)
+            .map(|(_, name)| name.as_str())
+            .collect();
+        require_among(
+            &format!("no earlier step creates a {} called", kind.name),
+            name,
+            &names,
+        )
+    }
+
+    pub(crate) fn knows_worker(&self, worker: Option<&str>) -> Result<(), Mistake> {
+        let names: Vec<_> = self
+            .workers
+            .iter()
+            .map(|worker| worker.name.as_str())
+            .collect();
+        worker.map_or(Ok(()), |worker| {
+            require_among("no earlier step sets up a worker called", worker, &names)
+        })
+    }
+}
+
+pub fn require_among(complaint: &str, word: &str, known: &[&str]) -> Result<(), Mistake> {
+    if known.contains(&word) {
+        return Ok(());
+    }
+    let hint = text::nearest(word, known.iter().copied())
+        .map(|nearest| format!("; the nearest is `{nearest}`"));
+    Err(Mistake(format!(
+        "{complaint} `{word}`{}",
+        hint.unwrap_or_default()
+    )))
+}
+
+pub fn parse<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<T, Mistake> {
+    text.parse()
+        .map_err(|error| Mistake(format!("`{text}`: {error}")))
+}
+
+fn duration(text: &str) -> Result<Duration, Mistake> {
+    const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+    let duration = humantime::parse_duration(&text.replace(' ', ""))
+        .ok()
+        .filter(|duration| *duration <= LONGEST);
+    duration.ok_or_else(|| {
+        Mistake(format!(
+            "`{text}` is not a duration of up to a day, such as 5 seconds or 10 minutes"
+        ))
+    })
+}

@@ -1,0 +1,132 @@
+//! Tables of field path and expected value.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::matcher::Matcher;
+use super::matcher::show;
+use super::subject::Subject;
+use crate::steps::Args;
+use crate::steps::Mistake;
+use crate::world::Claim;
+use crate::world::Lag;
+use crate::world::View;
+use kueue_conformance_checks::FieldPath;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::Scope;
+use kueue_conformance_checks::invariants::books::Part;
+use kueue_conformance_checks::kind;
+
+#[derive(Clone)]
+pub struct Fields {
+    pub wording: String,
+    rows: Vec<(FieldPath, Matcher)>,
+}
+
+impl Fields {
+    /// `kind` is the subject's, in the version that is read.
+    pub fn parse(args: &mut Args, kind: Kind, subject: &Subject) -> Result<Self, Mistake> {
+        let (mut wording, mut rows) = (Vec::new(), Vec::new());
+        for (path, cell) in args.table()?.pairs()? {
+            let matcher = Matcher::parse(&path, &cell)?;
+            args.expects_field(kind, subject, &path, &matcher)?;
+            wording.push(format!("{path} = {cell}"));
+            rows.push((path, matcher));
+        }
+        let wording = wording.join(", ");
+        Ok(Self { wording, rows })
+    }
+
+    /// Says what the fields that differ hold.
+    pub fn check(&self, object: &Value, scope: &Scope) -> Result<(), String> {
+        let differing = self.rows.iter().filter_map(|(path, matcher)| {
+            let actual = path.get(object, scope);
+            (!matcher.accepts(actual, scope)).then(|| format!("{path} = {}", show(actual, scope)))
+        });
+        let seen: Vec<_> = differing.collect();
+        if seen.is_empty() {
+            Ok(())
+        } else {
+            Err(seen.join(", "))
+        }
+    }
+
+    /// The rows that a field meets before anybody has written it.
+    pub fn absences(&self) -> Option<Self> {
+        let mut part = self.clone();
+        part.rows.retain(|(_, matcher)| matcher.accepts_nothing());
+        (!part.rows.is_empty()).then_some(part)
+    }
+
+    pub fn are_all_absences(&self) -> bool {
+        self.rows
+            .iter()
+            .all(|(_, matcher)| matcher.accepts_nothing())
+    }
+
+    /// Makes a claim about these fields wait until those who would fill them have looked.
+    pub fn confirmed(&self, subject: &Subject, claim: Claim) -> Claim {
+        let Some(absences) = self.absences().map(Rc::new) else {
+            return claim;
+        };
+        let lag = absences.lag(subject);
+        let (looked_at, rows) = (subject.clone(), absences.clone());
+        let check = move |view: &View| match looked_at.find(view).as_slice() {
+            [] => Ok(()),
+            found => looked_at.judge(found, |object| rows.check(object, view.scope)),
+        };
+        // A count is written apart from the decisions, so its falling to zero proves nothing.
+        let may_be_proven = !matches!(lag, Some(Lag::Counts(..)));
+        let subject = subject.clone();
+        let is_proven = move |view: &View| {
+            let mut found = subject.find(view).into_iter();
+            may_be_proven
+                && subject.is_complete(view.state)
+                && found.all(|object| absences.were_otherwise(object, view))
+        };
+        claim.of_absence(check, is_proven).lagging(lag)
+    }
+
+    /// Whether the object has failed these rows since the last action began, so that a write was
+    /// needed to meet them.
+    fn were_otherwise(&self, object: &Value, view: &View) -> bool {
+        let versions = view
+            .past
+            .iter()
+            .rev()
+            .filter(|it| it.object.uid() == object.uid());
+        for version in versions {
+            if self.check(&version.object, view.scope).is_err() {
+                return true;
+            }
+            if version.revision <= view.since {
+                break;
+            }
+        }
+        false
+    }
+
+    fn lag(&self, subject: &Subject) -> Option<Lag> {
+        let statuses = self.rows.iter().filter(|(path, _)| path.root() == "status");
+        let fields: Vec<_> = statuses
+            .filter_map(|(path, _)| path.segments().get(1))
+            .collect();
+        let reads = |start: &str| fields.iter().any(|field| field.text().starts_with(start));
+        let counts = |part| Some(Lag::Counts(subject.kind, subject.name.clone(), part));
+        match subject.kind {
+            kind::CLUSTER_QUEUE | kind::LOCAL_QUEUE if reads("pendingWorkloads") => {
+                counts(Part::Pending)
+            }
+            kind::CLUSTER_QUEUE | kind::LOCAL_QUEUE
+                if ["reserving", "admitted", "flavorsR", "flavorsU"]
+                    .into_iter()
+                    .any(reads) =>
+            {
+                counts(Part::Reserving)
+            }
+            _ => subject.lag(),
+        }
+    }
+}

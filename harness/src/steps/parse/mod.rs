@@ -1,0 +1,7 @@
+//! What step definitions are made of: patterns, arguments, tables, subjects and matchers.
+pub(crate) mod args;
+pub(crate) mod definition;
+pub(crate) mod fields;
+pub(crate) mod matcher;
+pub(crate) mod subject;
+pub(crate) mod table;

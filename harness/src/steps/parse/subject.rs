@@ -1,0 +1,203 @@
+//! The object, or objects, that a step speaks of.
+
+use std::fmt;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::args::Mistake;
+use super::args::require_among;
+use super::args::{self};
+use crate::requirements::Needs;
+use crate::world::Claim;
+use crate::world::Halt;
+use crate::world::Lag;
+use crate::world::Site;
+use crate::world::Stage;
+use crate::world::View;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::history::State;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::kubernetes;
+
+#[derive(Clone)]
+pub struct Subject {
+    pub kind: Kind,
+    pub worker: Option<String>,
+    pub name: String,
+    pick: Pick,
+    text: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pick {
+    /// `Job "a"`
+    Named,
+    /// `the Workload of "a"`: the newest.
+    The,
+    Every,
+    Some,
+    /// `pod 2 of "a"`: the newest with that completion index.
+    Index(u64),
+}
+
+pub fn kind_called(name: &str) -> Result<Kind, Mistake> {
+    let names: Vec<_> = kind::ALL.iter().map(|kind| kind.name).collect();
+    require_among("unknown kind", name, &names)?;
+    Kind::named(name).ok_or_else(|| Mistake(name.to_owned()))
+}
+
+impl Subject {
+    pub fn parse(text: &str, needs: &mut Needs) -> Result<Self, Mistake> {
+        let mut parts = text.split('"');
+        let (head, name) = (
+            parts.next().unwrap_or_default(),
+            parts.next().unwrap_or_default(),
+        );
+        let worker = parts.nth(1).map(str::to_owned);
+        let (pick, kind) = match head.split_whitespace().collect::<Vec<_>>().as_slice() {
+            ["pod", index, "of"] => (Pick::Index(args::parse(index)?), "pod"),
+            ["the", kind, "of"] => (Pick::The, *kind),
+            ["every", kind, "of"] => (Pick::Every, *kind),
+            ["some", kind, "of"] => (Pick::Some, *kind),
+            _ => (Pick::Named, head.trim()),
+        };
+        let kind = if kind == "pod" {
+            kind::POD
+        } else {
+            kind_called(kind)?
+        };
+        needs.knows_worker(worker.as_deref())?;
+        needs.kinds.insert(kind);
+        match pick {
+            Pick::Named if [kind::NODE, kind::CLUSTER_ROLE].contains(&kind) => {}
+            Pick::Named => needs.knows(kind, name)?,
+            _ => needs.may_stem_from(kind, name)?,
+        }
+        if let Pick::Index(index) = pick {
+            needs.may_have_index(name, index)?;
+        }
+        Ok(Self {
+            kind,
+            worker,
+            name: name.to_owned(),
+            pick,
+            text: text.to_owned(),
+        })
+    }
+
+    pub fn find_in<'a>(&self, state: &'a State, view: &View) -> Vec<&'a Value> {
+        let mut made = state.made_for(self.kind, &self.name);
+        match self.pick {
+            Pick::Named => state
+                .get(self.kind, &view.scope.name(self.kind, &self.name))
+                .into_iter()
+                .collect(),
+            Pick::The => made.pop().into_iter().collect(),
+            Pick::Every | Pick::Some => made,
+            Pick::Index(index) => made
+                .into_iter()
+                .rfind(|pod| pod.completion_index() == Some(index))
+                .into_iter()
+                .collect(),
+        }
+    }
+
+    pub fn find<'a>(&self, view: &View<'a>) -> Vec<&'a Value> {
+        self.find_in(view.state, view)
+    }
+
+    /// At least one: "every" of none would be true for nothing.
+    pub fn require<'a>(&self, view: &View<'a>) -> Result<Vec<&'a Value>, String> {
+        Some(self.find(view))
+            .filter(|found| !found.is_empty())
+            .ok_or_else(|| format!("{self} does not exist"))
+    }
+
+    /// Whether `check` passes on the object, on every one, or on some, as the subject says.
+    pub fn judge(
+        &self,
+        objects: &[&Value],
+        check: impl Fn(&Value) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let objections: Vec<_> = objects
+            .iter()
+            .filter_map(|object| {
+                check(object)
+                    .err()
+                    .map(|seen| format!("{}: {seen}", object.name()))
+            })
+            .collect();
+        let is_met = if self.pick == Pick::Some {
+            objections.len() < objects.len()
+        } else {
+            objections.is_empty() && !objects.is_empty()
+        };
+        if is_met {
+            Ok(())
+        } else {
+            Err(objections.join("; "))
+        }
+    }
+
+    /// Kubernetes makes pods, and tells of them in their Job, after the implementation has decided.
+    pub fn lag(&self) -> Option<Lag> {
+        let is_about_pods = [kind::JOB, kind::POD].contains(&self.kind);
+        is_about_pods.then(|| Lag::Pods(self.name.clone()))
+    }
+
+    /// Whether no more pods are to come that `every` would speak of.
+    pub fn is_complete(&self, state: &State) -> bool {
+        (self.pick, self.kind) != (Pick::Every, kind::POD)
+            || kubernetes::pods_are_made(state, &self.name).is_ok()
+    }
+
+    /// A claim about each object that the subject stands for.
+    pub fn claim(
+        &self,
+        predicate: &str,
+        check: impl Fn(&Value, &View) -> Result<(), String> + 'static,
+    ) -> Claim {
+        let (subject, appearing) = (self.clone(), self.clone());
+        let check = Rc::new(move |view: &View| {
+            subject.judge(&subject.require(view)?, |object| check(object, view))
+        });
+        let (again, all) = (check.clone(), self.clone());
+        let claim = Claim::new(
+            self.worker.clone(),
+            format!("{self} {predicate}"),
+            move |view| check(view),
+        )
+        .once(move |view| appearing.require(view).map(drop))
+        .lagging(self.lag());
+        match self.pick {
+            // It says that none is otherwise, and those that are may be yet to come.
+            Pick::Every => claim.of_absence(
+                move |view| again(view),
+                move |view| all.kind == kind::POD && all.is_complete(view.state),
+            ),
+            _ => claim,
+        }
+    }
+
+    /// Waits for the objects to exist, in order to act on them.
+    pub async fn resolve<'a>(&self, stage: &'a Stage) -> Result<(&'a Site, Vec<Value>), Halt> {
+        let site = stage.site(self.worker.as_deref())?;
+        let mut objects = stage
+            .until(site, &format!("{self} exists"), |view| {
+                Ok(self.require(view)?.into_iter().cloned().collect::<Vec<_>>())
+            })
+            .await?;
+        if self.pick == Pick::Some {
+            objects.truncate(1);
+        }
+        Ok((site, objects))
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,165 @@
+//! The parts of the built-in suite that an implementation can be called conformant to.
+
+use super::Scenario;
+use crate::text;
+use crate::util::version::Minor;
+
+/// Stands among a scenario's optional capabilities if it needs `--upgrade-from`: a first release has none.
+pub const EARLIER_RELEASE: &str = "upgrade-from";
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Profile {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// Its scenarios are those in these folders of `features/`.
+    pub areas: &'static [&'static str],
+    /// A scenario that needs any other capability is optional.
+    pub requires: &'static [&'static str],
+    /// On older versions too few of its scenarios apply for a claim.
+    pub since: Option<Minor>,
+}
+
+const fn profile(
+    name: &'static str,
+    about: &'static str,
+    areas: &'static [&'static str],
+    requires: &'static [&'static str],
+) -> Profile {
+    Profile {
+        name,
+        about,
+        areas,
+        requires,
+        since: None,
+    }
+}
+
+pub const ALL: &[Profile] = &[
+    profile(
+        "core",
+        "Jobs, queues, flavors, priorities, validation and restarts",
+        &[
+            "jobs",
+            "cron-jobs",
+            "queues",
+            "local-queue-flavors",
+            "flavors",
+            "resources",
+            "priorities",
+            "retention",
+            "validation",
+            "restarts",
+        ],
+        &[],
+    ),
+    profile(
+        "indexed-jobs",
+        "Quota and progress of Indexed Jobs",
+        &["indexed"],
+        &[],
+    ),
+    profile(
+        "preemption",
+        "Preemption within one queue",
+        &["preemption"],
+        &[],
+    ),
+    profile(
+        "partial-admission",
+        "Jobs that are shrunk to fit",
+        &["partial-admission", "version-check"],
+        &["partial-admission"],
+    ),
+    profile(
+        "cohorts",
+        "Borrowing, reclaiming and fair sharing",
+        &["cohorts", "fair-sharing"],
+        &["cohorts"],
+    ),
+    Profile {
+        since: Some(Minor::new(1, 27)),
+        ..profile(
+            "pods",
+            "Plain pods, pod groups and Deployments",
+            &["pods"],
+            &["plain-pods"],
+        )
+    },
+    profile(
+        "pods-ready",
+        "Waiting for a Workload's pods",
+        &["pods-ready"],
+        &["pods-ready"],
+    ),
+    profile(
+        "admission-checks",
+        "Admission in two phases",
+        &["admission-checks"],
+        &["admission-checks"],
+    ),
+    profile(
+        "provisioning",
+        "ProvisioningRequests and revoked capacity",
+        &["provisioning"],
+        &["provisioning"],
+    ),
+    Profile {
+        since: Some(Minor::new(1, 32)),
+        ..profile(
+            "multikueue",
+            "Dispatch to worker clusters, and their loss",
+            &["multikueue"],
+            &["multikueue", "worker-nomination"],
+        )
+    },
+    Profile {
+        since: Some(Minor::new(1, 29)),
+        ..profile(
+            "upgrades",
+            "Upgrades, outages and node loss under running Jobs",
+            &["upgrades"],
+            &[],
+        )
+    },
+    profile(
+        "api-versions",
+        "v1beta1 beside v1beta2",
+        &["api-versions"],
+        &["api-conversion"],
+    ),
+    profile("metrics", "Prometheus metrics", &["metrics"], &["metrics"]),
+    profile(
+        "containers",
+        "What real containers see",
+        &["containers"],
+        &[],
+    ),
+];
+
+impl Profile {
+    pub fn named(name: &str) -> Result<&'static Self, String> {
+        let name = name.trim();
+        ALL.iter()
+            .find(|profile| profile.name == name)
+            .ok_or_else(|| {
+                let names: Vec<_> = ALL.iter().map(|profile| profile.name).collect();
+                format!("unknown profile; {}", text::suggestion(name, &names))
+            })
+    }
+
+    /// The profile of a built-in scenario.
+    pub fn of(scenario: &Scenario) -> Option<&'static Self> {
+        ALL.iter()
+            .find(|profile| !scenario.platform && profile.areas.contains(&scenario.area.as_str()))
+    }
+
+    /// What makes a scenario optional. It is required if this is empty.
+    pub fn options_of(&self, scenario: &Scenario, needs_earlier_release: bool) -> Vec<String> {
+        let capabilities = scenario.capabilities.iter().map(String::as_str);
+        capabilities
+            .filter(|capability| !self.requires.contains(capability))
+            .chain(needs_earlier_release.then_some(EARLIER_RELEASE))
+            .map(str::to_owned)
+            .collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! Reads the objects in a file, or in the YAML files below a folder.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::YamlError;
+use super::flatten;
+use super::tree;
+use crate::text::TextError;
+use crate::text::{self};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+/// The files that mark a folder as the input of a tool, and that tool.
+const UNRENDERED: [(&str, &str); 4] = [
+    ("kustomization.yaml", "kubectl kustomize"),
+    ("kustomization.yml", "kubectl kustomize"),
+    ("Kustomization", "kubectl kustomize"),
+    ("Chart.yaml", "helm template"),
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum FilesError {
+    #[error(transparent)]
+    Text(#[from] TextError),
+    #[error("{}: {source}", .path.display())]
+    Yaml { path: PathBuf, source: YamlError },
+    #[error("there is no .yaml, .yml or .json file in {}", .0.display())]
+    Empty(PathBuf),
+    #[error("{} has a {marker}, so its files are not what gets installed; give the output of `{tool}`", .folder.display())]
+    Unrendered {
+        folder: PathBuf,
+        marker: &'static str,
+        tool: &'static str,
+    },
+    #[error("the files in {} are together larger than one file may be", .0.display())]
+    TooLarge(PathBuf),
+}
+
+/// Each file with its objects, in the order of their names. A folder has the limits of one file.
+pub fn objects_in(path: &Path) -> Result<Vec<(PathBuf, Vec<Value>)>, FilesError> {
+    let mut files = Vec::new();
+    if path.is_dir() {
+        search(path, &mut HashSet::new(), &mut files)?;
+    } else {
+        files.push(path.to_owned());
+    }
+    if files.is_empty() {
+        return Err(FilesError::Empty(path.to_owned()));
+    }
+    let (mut read, mut bytes, mut weight) = (Vec::new(), 0, 0);
+    for file in files {
+        let wrong = |source| FilesError::Yaml {
+            path: file.clone(),
+            source,
+        };
+        let parsed = tree::parse(&text::read(&file)?, tree::STREAM).map_err(wrong)?;
+        (bytes, weight) = (bytes + parsed.bytes, weight + parsed.weight);
+        let is_too_large = bytes > text::MAX_BYTES || weight > tree::max_weight(tree::STREAM);
+        if is_too_large && !read.is_empty() {
+            return Err(FilesError::TooLarge(path.to_owned()));
+        }
+        let mut objects = Vec::new();
+        for document in parsed.documents {
+            flatten(document, &mut objects).map_err(wrong)?;
+        }
+        read.push((file, objects));
+    }
+    Ok(read)
+}
+
+fn search(
+    folder: &Path,
+    visited: &mut HashSet<PathBuf>,
+    files: &mut Vec<PathBuf>,
+) -> Result<(), FilesError> {
+    let unreadable = |cause| TextError::Unreadable {
+        name: folder.display().to_string(),
+        cause,
+    };
+    if !visited.insert(folder.canonicalize().map_err(unreadable)?) {
+        return Ok(());
+    }
+    if let Some((marker, tool)) = (UNRENDERED.into_iter()).find(|(it, _)| folder.join(it).exists())
+    {
+        let folder = folder.to_owned();
+        return Err(FilesError::Unrendered {
+            folder,
+            marker,
+            tool,
+        });
+    }
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let mut entries = entries.map_err(unreadable)?;
+    // Editors and archivers leave hidden files with the same extension.
+    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for path in entries.iter().map(fs::DirEntry::path) {
+        let extension = path.extension().unwrap_or_default();
+        if path.is_dir() {
+            search(&path, visited, files)?;
+        } else if EXTENSIONS
+            .iter()
+            .any(|it| extension.eq_ignore_ascii_case(it))
+        {
+            files.push(path);
+        }
+    }
+    Ok(())
+}

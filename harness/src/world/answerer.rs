@@ -1,0 +1,101 @@
+//! Says yes to every admission check and ProvisioningRequest of a scenario, as they come.
+
+use std::pin::pin;
+
+use futures::StreamExt;
+use serde_json::Value;
+use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Site;
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Change;
+use crate::client::Filter;
+use crate::client::Write;
+use crate::nodes::kubelet::now;
+use crate::util::timeout::POLL;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::put;
+
+/// The controller of the checks that a scenario answers.
+pub const EXTERNAL: &str = "example.com/conformance";
+pub const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
+
+/// Answers until it is dropped.
+pub struct Answerer {
+    _tasks: [AbortOnDropHandle<()>; 2],
+}
+
+impl Answerer {
+    /// `checks` are the names of the external ones.
+    pub fn start(site: &Site, checks: Vec<String>) -> Self {
+        let answer = |kind, change: Box<dyn Fn(&mut Value) + Send + Sync>| {
+            let (api, filter) = (
+                site.cluster.api.clone(),
+                crate::client::Filter::scope(&site.scope, kind),
+            );
+            site.cluster.alarm.guard("the answerer", async move {
+                loop {
+                    // After any error, such as an outage or a conflict, start again from the present.
+                    let _ = follow(&api, kind, &filter, &change).await;
+                    tokio::time::sleep(POLL).await;
+                }
+            })
+        };
+        Self {
+            _tasks: [
+                answer(kind::WORKLOAD, Box::new(move |it| approve(it, &checks))),
+                answer(kind::PROVISIONING_REQUEST, Box::new(provision)),
+            ],
+        }
+    }
+}
+
+async fn follow(
+    api: &Api,
+    kind: Kind,
+    filter: &Filter,
+    change: &(impl Fn(&mut Value) + Sync),
+) -> Result<(), ApiError> {
+    let mut changes = pin!(api.follow(kind, filter).await?);
+    while let Some(next) = changes.next().await {
+        let Change::Written(object) = next? else {
+            continue;
+        };
+        let mut changed = object.clone();
+        change(&mut changed);
+        if changed != object {
+            api.write(Write::ReplaceStatus, kind, changed).await?;
+        }
+    }
+    Ok(())
+}
+
+fn approve(workload: &mut Value, checks: &[String]) {
+    if !workload.is("QuotaReserved") || workload.is("Evicted") || workload.is("Finished") {
+        return;
+    }
+    let listed = workload.pointer_mut("/status/admissionChecks");
+    for check in listed.and_then(Value::as_array_mut).into_iter().flatten() {
+        if check["state"] == "Pending" && checks.iter().any(|name| check["name"] == *name) {
+            put(check, &["state"], json!("Ready"));
+            put(check, &["lastTransitionTime"], json!(now()));
+        }
+    }
+}
+
+fn provision(request: &mut Value) {
+    if items(&request["status"]["conditions"]).is_empty() {
+        let provisioned = condition("Provisioned", "The autoscaler says Provisioned");
+        put(request, &["status", "conditions"], json!([provisioned]));
+    }
+}
+
+/// One that is true as of now.
+pub fn condition(kind: &str, message: &str) -> Value {
+    json!({"type": kind, "status": "True", "reason": kind, "message": message, "lastTransitionTime": now()})
+}

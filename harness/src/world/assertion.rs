@@ -1,0 +1,330 @@
+//! Statements about the recorded objects, and the ways in which they are held against time.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Halt;
+use super::Lag;
+use super::Site;
+use super::Stage;
+use crate::outcome::FailedAt;
+use crate::util::timeout;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Scope;
+use kueue_conformance_checks::describe_duration;
+use kueue_conformance_checks::history::Entry;
+use kueue_conformance_checks::history::State;
+
+/// What a claim may look at.
+pub struct View<'a> {
+    pub state: &'a State,
+    /// The history that led to `state`.
+    pub past: &'a [Entry],
+    /// The revision before the last action.
+    pub since: u64,
+    pub scope: &'a Scope,
+}
+
+impl<'a> View<'a> {
+    /// By the name that the scenario gave it.
+    pub fn get(&self, kind: Kind, name: &str) -> Result<&'a Value, String> {
+        self.state
+            .get(kind, &self.scope.name(kind, name))
+            .ok_or_else(|| format!("there is no {} {name}", kind.name))
+    }
+
+    pub fn workload_of(&self, job: &str) -> Result<&'a Value, String> {
+        self.state
+            .workload_of(job)
+            .ok_or_else(|| format!("Job {job} has no Workload"))
+    }
+
+    /// The objects as they were before the last action.
+    pub fn before(&self) -> State {
+        let mut state = State::default();
+        for entry in self
+            .past
+            .iter()
+            .take_while(|entry| entry.revision <= self.since)
+        {
+            state.apply(entry);
+        }
+        state
+    }
+
+    /// The writes since the last action began.
+    pub fn recent(&self, kind: Kind) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        let since = self.since;
+        self.past
+            .iter()
+            .filter(move |entry| entry.revision > since && entry.kind == kind)
+    }
+}
+
+type Check = Rc<dyn Fn(&View) -> Result<(), String>>;
+
+#[derive(Clone)]
+pub struct Claim {
+    pub(super) worker: Option<String>,
+    expected: String,
+    /// Its error says what was seen instead.
+    check: Check,
+    /// Fails as long as the subject has not appeared, before which nothing is claimed.
+    subject_exists: Check,
+    is_negative: bool,
+    absence: Option<Absence>,
+    pub(super) lag: Option<Lag>,
+}
+
+/// The part of a claim that says that something is not there, and so may be true only because
+/// nobody has written it yet.
+#[derive(Clone)]
+struct Absence {
+    check: Check,
+    /// Whether the history shows that it is true for a better reason.
+    is_proven: Rc<dyn Fn(&View) -> bool>,
+}
+
+/// When a claim must be true.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Manner {
+    /// Before the usual deadline, or the given one.
+    Within(Option<Duration>),
+    /// Before the usual deadline, but not until this long after the last action began.
+    NotBefore(Duration),
+    /// From the last action until the next.
+    AllAlong,
+    /// Once true, for this long and until the next action.
+    For(Duration),
+    /// Once true, until the scenario ends.
+    FromNowOn,
+}
+
+impl Claim {
+    pub fn new(
+        worker: Option<String>,
+        expected: impl ToString,
+        check: impl Fn(&View) -> Result<(), String> + 'static,
+    ) -> Self {
+        Self {
+            worker,
+            expected: expected.to_string(),
+            check: Rc::new(check),
+            subject_exists: Rc::new(|_| Ok(())),
+            is_negative: false,
+            absence: None,
+            lag: None,
+        }
+    }
+
+    /// For a claim that an idle implementation would meet. It counts only after a probe has
+    /// passed, and must stay true until the next action.
+    pub fn negative(self) -> Self {
+        Self {
+            is_negative: true,
+            ..self
+        }
+    }
+
+    /// For a claim that says, among other things, that something is absent or zero. Unless that
+    /// `is_proven`, it must still be so once the implementation has looked.
+    pub fn of_absence(
+        self,
+        check: impl Fn(&View) -> Result<(), String> + 'static,
+        is_proven: impl Fn(&View) -> bool + 'static,
+    ) -> Self {
+        let (check, is_proven) = (Rc::new(check), Rc::new(is_proven));
+        Self {
+            absence: Some(Absence { check, is_proven }),
+            ..self
+        }
+    }
+
+    pub fn lagging(self, lag: Option<Lag>) -> Self {
+        Self { lag, ..self }
+    }
+
+    /// Whether an implementation that ignores the scenario's objects might meet it.
+    pub fn denies_something(&self) -> bool {
+        self.is_negative || self.absence.is_some()
+    }
+
+    pub fn once(self, subject_exists: impl Fn(&View) -> Result<(), String> + 'static) -> Self {
+        Self {
+            subject_exists: Rc::new(subject_exists),
+            ..self
+        }
+    }
+}
+
+/// A claim that must be true at every recorded moment from a revision on.
+pub(super) struct Hold {
+    pub claim: Claim,
+    pub step: FailedAt,
+    from: u64,
+    since: u64,
+    manner: Manner,
+}
+
+impl Hold {
+    pub fn lasts_to_the_end(&self) -> bool {
+        self.manner == Manner::FromNowOn
+    }
+
+    fn check(&self, site: &Site) -> Result<(), Halt> {
+        let history = site.history();
+        let standing = history
+            .entries
+            .partition_point(|entry| entry.revision <= self.from);
+        let mut appeared = false;
+        let outcome = history.replay(|moment| {
+            let view = View {
+                state: moment.state,
+                past: moment.past,
+                since: self.since,
+                scope: &site.scope,
+            };
+            let has_begun = moment.past.len() >= standing
+                && moment.entry.revision.max(self.from) <= site.complete();
+            appeared = appeared || (has_begun && (self.claim.subject_exists)(&view).is_ok());
+            if appeared {
+                (self.claim.check)(&view)
+                    .map_err(|seen| format!("at revision {}: {seen}", moment.entry.revision))
+            } else {
+                Ok(())
+            }
+        });
+        let how_long = if self.lasts_to_the_end() {
+            "until the end"
+        } else {
+            "until the next action"
+        };
+        outcome.map_err(|breach| {
+            Halt::failed(
+                format!("{}, {how_long}", self.claim.expected),
+                breach.objection,
+            )
+            .at(self.step.clone())
+            .when(breach.moment)
+        })
+    }
+}
+
+impl Stage {
+    pub async fn assert(
+        &mut self,
+        claim: Claim,
+        manner: Manner,
+        step: FailedAt,
+    ) -> Result<(), Halt> {
+        let deadlines = self.setting.deadlines;
+        let limit = match manner {
+            Manner::Within(Some(limit)) => deadlines.stretch(limit),
+            Manner::NotBefore(delay) => delay + deadlines.expectation(),
+            _ => deadlines.expectation(),
+        };
+        let site = self.site(claim.worker.as_deref())?;
+        let (seen_at, since, is_proven) = self
+            .within(limit, site, &claim.expected, |view| {
+                // What must have been true all along cannot come true by waiting.
+                if manner == Manner::AllAlong {
+                    (claim.subject_exists)(view)?
+                } else {
+                    (claim.check)(view)?
+                }
+                Ok((
+                    view.past.last().map_or(0, |entry| entry.revision),
+                    view.since,
+                    (claim.absence.as_ref()).is_none_or(|absence| (absence.is_proven)(view)),
+                ))
+            })
+            .await?;
+        let from = match manner {
+            Manner::Within(_) if !claim.is_negative && is_proven => return Ok(()),
+            Manner::Within(_) if !claim.is_negative => {
+                return self.confirm_absence(site, &claim, limit).await;
+            }
+            Manner::NotBefore(delay) => return self.check_delay(site, &claim, delay),
+            Manner::AllAlong => since,
+            _ => seen_at,
+        };
+        if let Manner::For(duration) = manner {
+            tokio::time::sleep(duration).await;
+        }
+        if manner != Manner::FromNowOn {
+            self.await_look(&claim).await?;
+        }
+        self.holds.push(Hold {
+            claim,
+            step,
+            from,
+            since,
+            manner,
+        });
+        self.catch_up().await?;
+        self.check_holds()
+    }
+
+    async fn confirm_absence(
+        &self,
+        site: &Site,
+        claim: &Claim,
+        limit: Duration,
+    ) -> Result<(), Halt> {
+        let Some(absence) = &claim.absence else {
+            return Ok(());
+        };
+        self.await_look(claim).await?;
+        if site.look(|view| (absence.check)(view)).is_ok() {
+            return Ok(());
+        }
+        // It was true too early to count, and may yet come true.
+        let both = |view: &View| (claim.check)(view).and_then(|()| (absence.check)(view));
+        self.within(limit, site, &claim.expected, both).await
+    }
+
+    /// A write is seen after it is made, so a slow machine cannot make it look early.
+    fn check_delay(&self, site: &Site, claim: &Claim, delay: Duration) -> Result<(), Halt> {
+        let (since, history) = (
+            site.look(|view| view.since),
+            site.recorder.read().history.clone(),
+        );
+        let standing = history
+            .entries
+            .partition_point(|entry| entry.revision <= since);
+        let outcome = history.replay(|moment| {
+            let view = View {
+                state: moment.state,
+                past: moment.past,
+                since,
+                scope: &site.scope,
+            };
+            let elapsed = Duration::try_from(moment.entry.at.duration_since(self.acted_at))
+                .unwrap_or_default();
+            if moment.past.len() < standing || elapsed >= delay || (claim.check)(&view).is_err() {
+                return Ok(());
+            }
+            Err(Halt::failed(
+                format!(
+                    "{}, but not before {} have passed",
+                    claim.expected,
+                    describe_duration(delay)
+                ),
+                format!("it was so after {}", describe_duration(elapsed)),
+            ))
+        });
+        outcome.map_err(|breach| breach.objection.when(breach.moment))
+    }
+
+    /// The lasting claims that the history breaks.
+    pub fn broken_holds(&self) -> impl Iterator<Item = Halt> {
+        let check = |hold: &Hold| hold.check(self.site(hold.claim.worker.as_deref())?);
+        self.holds.iter().filter_map(move |hold| check(hold).err())
+    }
+
+    pub(super) fn check_holds(&self) -> Result<(), Halt> {
+        self.broken_holds().next().map_or(Ok(()), Err)
+    }
+}

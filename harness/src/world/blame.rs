@@ -1,0 +1,163 @@
+//! Before a failure counts against the implementation: did Kubernetes and the machine do their part?
+
+use std::time::Duration;
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::Halt;
+use super::Site;
+use super::Stage;
+use crate::util::timeout::POLL;
+use kueue_conformance_checks::describe_duration;
+use kueue_conformance_checks::kubernetes::Component;
+use kueue_conformance_checks::kubernetes::Delays;
+use kueue_conformance_checks::kubernetes::Task;
+use kueue_conformance_checks::kubernetes::{self};
+
+/// On an overloaded machine, this long without a write counts as rest.
+const CALM: Duration = Duration::from_secs(1);
+
+impl Site {
+    fn is_owed(&self, task: &Task) -> bool {
+        // The kubelet of a lost node is meant to be silent.
+        task.component != Component::Kubelet || !self.cluster.blueprint.quick_node_loss
+    }
+
+    pub(super) fn open_tasks(&self) -> Vec<Task> {
+        let tasks = self.look(|view| kubernetes::open_tasks(view.state, view.past));
+        tasks.into_iter().filter(|it| self.is_owed(it)).collect()
+    }
+
+    fn delays(&self) -> Delays {
+        let mut delays = self.look(|view| kubernetes::delays(view.past, Timestamp::now()));
+        delays.open.retain(|task, _| self.is_owed(task));
+        delays
+    }
+
+    fn overdue(&self, task: &Task, length: Duration) -> String {
+        let length = describe_duration(Duration::from_secs(length.as_secs()));
+        format!("{task} for {length}{}", self.whereabouts())
+    }
+
+    /// Waits for the tasks that are under way, and names one that does not end.
+    async fn stall(&self, limit: Duration) -> Option<String> {
+        let (mut open, started) = (self.delays().open, Instant::now());
+        loop {
+            if let Some(stall) = self.health.stall(limit) {
+                return Some(format!("{stall}{}", self.whereabouts()));
+            }
+            let (task, age) = open.iter().max_by_key(|(_, age)| **age)?;
+            let age = *age + started.elapsed();
+            if age >= limit {
+                return Some(self.overdue(task, age));
+            }
+            tokio::time::sleep(POLL).await;
+            let left = self.open_tasks();
+            open.retain(|task, _| left.contains(task));
+        }
+    }
+}
+
+impl Stage {
+    /// Those whose control plane no step has taken away.
+    async fn serving_sites(&self) -> Vec<&Site> {
+        let mut serving = Vec::new();
+        for site in &self.sites {
+            if site.cluster.is_serving().await {
+                serving.push(site);
+            }
+        }
+        serving
+    }
+
+    /// Why the clusters are not doing their part at this moment.
+    pub async fn stall(&self) -> Option<String> {
+        if let Some(hindrance) = self.hindrance() {
+            return Some(hindrance);
+        }
+        for site in self.serving_sites().await {
+            if let Some(stall) = site.stall(self.setting.deadlines.kubernetes()).await {
+                return Some(stall);
+            }
+        }
+        None
+    }
+
+    fn overload(&self) -> Option<String> {
+        self.sites.iter().find_map(|site| site.health.overload())
+    }
+
+    /// What other than the implementation may have made a step fail. `seen` is what the step saw.
+    pub async fn other_cause(&self, seen: &str) -> Option<String> {
+        if let Some(stall) = self.stall().await {
+            return Some(stall);
+        }
+        let limit = self.setting.deadlines.kubernetes();
+        for site in self.serving_sites().await {
+            let longest = site.delays().longest.filter(|(length, _)| *length >= limit);
+            let delay = longest.map(|(length, task)| site.overdue(&task, length));
+            let read_limit = site.cluster.deadlines.kubernetes();
+            if let Some(delay) = site.health.delay(read_limit).or(delay) {
+                return Some(delay);
+            }
+            if let Some(rule) = site.obstructing_rule(seen).await {
+                return Some(rule);
+            }
+        }
+        // Without timers, slowness changes only when things happen, and the deadline allowed for that.
+        self.overload().filter(|_| self.setting.has_timers)
+    }
+
+    /// For a deadline that has passed. If Kubernetes or the machine was behind, waits until they
+    /// have caught up and says which it was. The caller then looks once more: what has come true
+    /// by now was late through no fault of the implementation.
+    pub async fn await_stragglers(&self) -> Result<Option<String>, Halt> {
+        let (sites, overload) = (self.serving_sites().await, self.overload());
+        let open_task = || sites.iter().find_map(|site| site.open_tasks().pop());
+        let behind = open_task().map(|task| format!("{task} in time"));
+        let Some(cause) = overload.clone().or(behind) else {
+            return Ok(None);
+        };
+        let (deadlines, started) = (self.setting.deadlines, Instant::now());
+        // One task leads to the next: a pod is made, then bound, then started.
+        while open_task().is_some() && started.elapsed() < deadlines.kubernetes() {
+            if let Some(stall) = self.stall().await {
+                return Err(Halt::NoVerdict(stall));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        if overload.is_some() && !self.comes_to_rest(&sites).await? {
+            return Err(Halt::NoVerdict(cause));
+        }
+        Ok(Some(cause))
+    }
+
+    /// Gives the implementation the turn that the machine may have denied it.
+    async fn comes_to_rest(&self, sites: &[&Site]) -> Result<bool, Halt> {
+        let deadlines = self.setting.deadlines;
+        for site in sites {
+            if !self.setting.platform && site.is_live().await {
+                // Load does not explain a manager that stays silent while the API server answers.
+                let _ = tokio::time::timeout(deadlines.expectation(), site.cluster.probe()).await;
+            }
+        }
+        let started = Instant::now();
+        while started.elapsed() < deadlines.request() {
+            let before = self.last_writes();
+            tokio::time::sleep(CALM).await;
+            self.catch_up().await?;
+            if before == self.last_writes() && sites.iter().all(|it| it.open_tasks().is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The ending of a step whose expectation came true only after others had caught up.
+pub fn late(cause: &str) -> Halt {
+    Halt::NoVerdict(format!(
+        "an expectation came true after its deadline, and {cause}"
+    ))
+}

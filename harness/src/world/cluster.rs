@@ -1,0 +1,275 @@
+//! One cluster, as one scenario uses it.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Instant;
+
+use serde_json::Value;
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::Halt;
+use super::Recorder;
+use super::View;
+use super::cluster_rules::Refusals;
+use super::cluster_rules::{self};
+use crate::backend::Cluster;
+use crate::backend::Health;
+use crate::client::ApiError;
+use crate::client::Deletion;
+use crate::client::Write;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::Scope;
+use kueue_conformance_checks::history::History;
+use kueue_conformance_checks::kind::Reach;
+use kueue_conformance_checks::kind::{self};
+
+/// What the invariants and the evidence need, whatever the steps mention.
+const ALWAYS_RECORDED: [Kind; 6] = [
+    kind::JOB,
+    kind::POD,
+    kind::WORKLOAD,
+    kind::LOCAL_QUEUE,
+    kind::CLUSTER_QUEUE,
+    kind::EVENT,
+];
+
+pub struct Site {
+    /// None for the cluster under test.
+    pub worker: Option<String>,
+    pub cluster: Rc<Cluster>,
+    pub scope: Scope,
+    pub(super) health: Rc<Health>,
+    /// In an existing cluster: the writes that its admission rules had refused when the scenario began.
+    pub(super) earlier_refusals: Option<Refusals>,
+    pub(super) recorder: Recorder,
+    /// How long each log was when the scenario began.
+    pub(super) log_offsets: BTreeMap<PathBuf, u64>,
+    /// Whether a probe has passed since the last action.
+    pub(super) probed: Cell<bool>,
+    /// The history is complete up to this revision.
+    complete: Cell<u64>,
+    /// The revision before the last action.
+    since: Cell<u64>,
+}
+
+impl Site {
+    pub(super) async fn open(
+        worker: Option<String>,
+        cluster: Rc<Cluster>,
+        health: Rc<Health>,
+        scope: Scope,
+        kinds: &BTreeSet<Kind>,
+        news: watch::Sender<()>,
+    ) -> Result<Self, Halt> {
+        let dialect = cluster.api.dialect();
+        let kinds: BTreeSet<_> = kinds
+            .iter()
+            .copied()
+            .chain(ALWAYS_RECORDED)
+            .filter(|kind| dialect.serves(*kind))
+            .collect();
+        let recorder = Recorder::start(
+            &cluster.api,
+            &scope,
+            kinds,
+            news,
+            &cluster.alarm,
+            cluster.is_borrowed(),
+        )
+        .await?;
+        let length = |log: &PathBuf| log.metadata().map_or(0, |file| file.len());
+        let log_offsets = cluster
+            .logs()
+            .into_iter()
+            .map(|log| (log.clone(), length(&log)))
+            .collect();
+        let earlier_refusals = match cluster.is_borrowed() {
+            true => Some(cluster_rules::count_refusals(&cluster.api).await),
+            false => None,
+        };
+        let site = Self {
+            health,
+            earlier_refusals,
+            worker,
+            cluster,
+            scope,
+            recorder,
+            log_offsets,
+            probed: Cell::default(),
+            complete: Cell::default(),
+            since: Cell::default(),
+        };
+        site.create(
+            kind::NAMESPACE,
+            json!({"metadata": {"name": site.scope.namespace()}}),
+        )
+        .await?;
+        // Kubernetes makes it too, but a Job whose first pod comes sooner backs off.
+        site.ensure(
+            kind::SERVICE_ACCOUNT,
+            json!({"metadata": {"name": "default"}}),
+        )
+        .await?;
+        Ok(site)
+    }
+
+    /// To end a sentence about this cluster with.
+    pub fn whereabouts(&self) -> String {
+        self.worker
+            .as_ref()
+            .map(|worker| format!(" on worker {worker}"))
+            .unwrap_or_default()
+    }
+
+    /// Whether the API server and the implementation both run.
+    pub async fn is_live(&self) -> bool {
+        self.cluster.is_serving().await && self.cluster.manager.lock().await.is_running()
+    }
+
+    pub fn look<T>(&self, look: impl Fn(&View) -> T) -> T {
+        let recording = self.recorder.read();
+        look(&View {
+            state: &recording.state,
+            past: &recording.history.entries,
+            since: self.since.get(),
+            scope: &self.scope,
+        })
+    }
+
+    /// The history, as far as it is complete.
+    pub fn history(&self) -> History {
+        self.recorder.history(self.complete.get())
+    }
+
+    pub(super) fn complete(&self) -> u64 {
+        self.complete.get()
+    }
+
+    pub async fn catch_up(&self) -> Result<(), Halt> {
+        if self.cluster.is_serving().await {
+            self.complete.set(
+                self.recorder
+                    .catch_up(self.cluster.deadlines.request())
+                    .await?,
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn begin_actions(&self) {
+        self.since.set(self.complete.get());
+        self.probed.set(false);
+    }
+
+    /// Call between the end of one manager and the start of the next, which must know all so far.
+    pub async fn note_restart(&self) -> Result<(), Halt> {
+        self.catch_up().await?;
+        self.recorder
+            .read()
+            .history
+            .restarts
+            .push(self.complete.get());
+        Ok(())
+    }
+
+    pub async fn create(&self, kind: Kind, object: Value) -> Result<Value, ApiError> {
+        self.submit(Write::Create, kind, object).await
+    }
+
+    /// Creates an object unless the scenario already has one of that name.
+    pub async fn ensure(&self, kind: Kind, object: Value) -> Result<(), ApiError> {
+        match self.create(kind, object).await {
+            Err(error) if error.code() != Some(409) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes a new object under this scenario's namespace and names.
+    pub async fn submit(
+        &self,
+        how: Write,
+        kind: Kind,
+        mut object: Value,
+    ) -> Result<Value, ApiError> {
+        self.scope.adopt(kind, &mut object);
+        self.cluster.place(&mut object);
+        self.write(how, kind, object).await
+    }
+
+    /// Reads, changes and writes back, starting over if another write came between. The inner
+    /// result is the server's answer to the change.
+    pub async fn edit(
+        &self,
+        how: Write,
+        kind: Kind,
+        name: &str,
+        change: impl Fn(&mut Value) -> Result<(), Halt>,
+    ) -> Result<Result<Value, ApiError>, Halt> {
+        let started = Instant::now();
+        loop {
+            let stored = self
+                .cluster
+                .api
+                .get(kind, self.scope.namespace(), name)
+                .await?;
+            let mut object = stored.ok_or_else(|| {
+                Halt::failed(format!("{} {name} exists", kind.name), "it does not")
+            })?;
+            change(&mut object)?;
+            self.scope.qualify(kind, &mut object);
+            match self.write(how, kind, object).await {
+                Err(error)
+                    if error.code() == Some(409)
+                        && started.elapsed() < self.cluster.deadlines.request() => {}
+                answer => return Ok(answer),
+            }
+        }
+    }
+
+    async fn write(&self, how: Write, kind: Kind, object: Value) -> Result<Value, ApiError> {
+        let before = object.revision();
+        let written = self.cluster.api.write(how, kind, object).await?;
+        // A write that changes nothing returns the revision of somebody else's.
+        if written.revision() != before {
+            self.recorder
+                .read()
+                .history
+                .own_writes
+                .insert(written.revision());
+        }
+        Ok(written)
+    }
+
+    pub(super) async fn delete_all(&self, kinds: &[Kind]) -> Result<(), Halt> {
+        for &kind in kinds {
+            let objects = self.look(|view| view.state.all(kind).cloned().collect::<Vec<_>>());
+            for object in objects.iter().filter(|object| !object.is_terminating()) {
+                self.cluster
+                    .api
+                    .delete(kind, object, Deletion::AtOnce)
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn lacks(view: &View, kinds: &[Kind]) -> Result<(), String> {
+    let mut left = kinds.iter().flat_map(|kind| view.state.all(*kind));
+    left.next().map_or(Ok(()), |it| Err(it.name().to_owned()))
+}
+
+/// What is to be deleted first, and then the checks, which Kueue v0.9 lets go only if no queue is left.
+/// The namespace stays, with its events: deleting one costs more than most scenarios.
+pub(super) fn disposable() -> [Vec<Kind>; 2] {
+    let all = kind::ALL.iter().copied().filter(|kind| {
+        kind.reach != Reach::Shared
+            && ![kind::EVENT, kind::SERVICE_ACCOUNT, kind::CONFIG_MAP].contains(kind)
+    });
+    all.partition(|kind| *kind != kind::ADMISSION_CHECK).into()
+}

@@ -1,0 +1,119 @@
+//! What is judged of every scenario once its steps have ended.
+
+use jiff::Timestamp;
+
+use super::Halt;
+use super::Link;
+use super::Site;
+use super::Stage;
+use super::View;
+use crate::outcome::FailedAt;
+use kueue_conformance_checks::invariants::books;
+use kueue_conformance_checks::invariants::single;
+use kueue_conformance_checks::invariants::{self};
+use kueue_conformance_checks::kind;
+
+pub(super) fn invariant(name: &str) -> FailedAt {
+    let name = name.to_owned();
+    FailedAt::Invariant { name }
+}
+
+/// Puts a failure on the list, and passes on what leaves no verdict.
+fn collect(failures: &mut Vec<Halt>, outcome: Result<(), Halt>) -> Result<(), Halt> {
+    match outcome {
+        Err(failure @ Halt::Failed { .. }) => failures.push(failure),
+        other => other?,
+    }
+    Ok(())
+}
+
+impl Stage {
+    /// Waits until the implementation has looked at the last action and its queues' counts are
+    /// right. Gives the failures of these waits.
+    pub async fn await_rest(&self) -> Result<Vec<Halt>, Halt> {
+        let mut failures = Vec::new();
+        for hold in self.holds.iter().filter(|hold| hold.lasts_to_the_end()) {
+            let looked = self.await_look(&hold.claim).await;
+            collect(
+                &mut failures,
+                looked.map_err(|halt| halt.at(hold.step.clone())),
+            )?;
+        }
+        for site in &self.sites {
+            if site.is_live().await {
+                let rules = self.counting_rules(site).await;
+                let balance = |view: &View| books::balance(view.state, &rules);
+                let balanced = self.until(site, books::PROMISE, balance).await;
+                collect(
+                    &mut failures,
+                    balanced.map_err(|halt| halt.at(invariant("books"))),
+                )?;
+            }
+        }
+        Ok(failures)
+    }
+
+    /// How the implementation on that cluster is meant to count.
+    pub(super) async fn counting_rules(&self, site: &Site) -> books::Rules {
+        let target = match site.worker {
+            Some(_) => &site.cluster.blueprint.target,
+            None => &self.setting.target,
+        };
+        let configuration = site.cluster.manager.lock().await.effective_configuration();
+        let gate = &configuration["featureGates"]["ReclaimablePods"];
+        books::Rules {
+            tolerated: target.tolerated_defects.clone(),
+            reclaims: (!configuration.is_null()).then(|| *gate != false),
+        }
+    }
+
+    /// The invariants that the recorded writes break, however slowly they came.
+    pub fn violations(&self) -> Vec<Halt> {
+        let of_site = |site: &Site| {
+            let halt = |violation: invariants::Violation| {
+                let seen = format!("{}{}", violation.seen, site.whereabouts());
+                Halt::failed(violation.promise, seen)
+                    .when(violation.moment)
+                    .at(invariant(violation.invariant))
+            };
+            Vec::from_iter(invariants::violations(&site.history()).map(halt))
+        };
+        self.sites.iter().flat_map(of_site).collect()
+    }
+
+    /// The first broken invariant of those that speak of every moment.
+    pub async fn judge_history(&self) -> Result<(), Halt> {
+        match self.violations().into_iter().next() {
+            Some(violation) => Err(violation),
+            None => self.judge_workers().await,
+        }
+    }
+
+    /// The invariant `single`.
+    pub async fn judge_workers(&self) -> Result<(), Halt> {
+        if self.links.len() < 2 {
+            return Ok(());
+        }
+        let worker = |(name, link): (&String, &Link)| {
+            Ok(single::Worker {
+                name: name.clone(),
+                cluster: self.scope.name(kind::MULTIKUEUE_CLUSTER, name),
+                history: self.site(Some(name))?.history(),
+                cuts: link.cuts(),
+            })
+        };
+        let workers = self
+            .links
+            .iter()
+            .map(worker)
+            .collect::<Result<Vec<_>, Halt>>()?;
+        let (manager, deadlines) = (self.main()?, self.setting.deadlines);
+        let rules = single::Rules {
+            grace: self.worker_lost_timeout().await?,
+            soon: deadlines.expectation(),
+            lag: deadlines.stretch(single::WATCH_LAG),
+        };
+        single::judge(&manager.history(), &workers, &rules, Timestamp::now())
+            .map_err(|seen| Halt::failed(single::PROMISE, seen).at(invariant("single")))
+    }
+}

@@ -1,0 +1,88 @@
+//! What has befallen the Jobs that ran before the last action.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::View;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::history::Entry;
+use kueue_conformance_checks::history::State;
+use kueue_conformance_checks::kind;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    Pod,
+    /// It was suspended, or lost its admission.
+    Admission,
+}
+
+pub struct Harm {
+    pub job: String,
+    pub loss: Loss,
+    pub is_preemption: bool,
+    /// As a sentence about "it".
+    pub account: String,
+}
+
+/// The Jobs that are unsuspended and have not ended.
+pub fn running_jobs(state: &State) -> impl Iterator<Item = &Value> {
+    state
+        .all(kind::JOB)
+        .filter(|job| !job.is_suspended() && !job.is_over())
+}
+
+/// Every harm to these Jobs since the last action, in order. `before` is [`View::before`].
+pub fn harms<'a>(
+    view: &View,
+    before: &'a State,
+    jobs: impl IntoIterator<Item = &'a Value>,
+) -> Vec<Harm> {
+    let mut owners = BTreeMap::new();
+    for job in jobs {
+        let name = job.name();
+        let parts = before.live_pods(name).into_iter();
+        let parts = parts.chain(before.workload_of(name)).chain([job]);
+        owners.extend(parts.map(|part| (part.uid(), name)));
+    }
+    let recent = view.past.iter().filter(|entry| entry.revision > view.since);
+    recent
+        .filter_map(|entry| {
+            let job = (*owners.get(entry.object.uid())?).to_owned();
+            let (loss, what) = loss_by(entry)?;
+            let account = format!("{what} at revision {}", entry.revision);
+            let evicted = entry.object.condition("Evicted");
+            Some(Harm {
+                is_preemption: evicted
+                    .is_some_and(|it| it["status"] == "True" && it["reason"] == "Preempted"),
+                job,
+                loss,
+                account,
+            })
+        })
+        .collect()
+}
+
+fn loss_by(entry: &Entry) -> Option<(Loss, String)> {
+    let object = &*entry.object;
+    match entry.kind {
+        kind::JOB if entry.deleted || object.is_suspended() => {
+            Some((Loss::Admission, "it was suspended or deleted".to_owned()))
+        }
+        kind::POD
+            if object["status"]["phase"] != "Succeeded"
+                && (entry.deleted || object.is_terminating() || object.has_ended()) =>
+        {
+            Some((Loss::Pod, format!("it lost the pod {}", object.name())))
+        }
+        kind::WORKLOAD
+            if !object.is("Finished")
+                && (entry.deleted || !object.is("Admitted") || object.is("Evicted")) =>
+        {
+            let conditions = object.describe_conditions();
+            let what = format!("its Workload was deleted or had {conditions}");
+            Some((Loss::Admission, what))
+        }
+        _ => None,
+    }
+}

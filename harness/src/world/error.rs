@@ -1,0 +1,122 @@
+use jiff::Timestamp;
+
+use super::RecorderError;
+use crate::backend::ClusterError;
+use crate::client::ApiError;
+use crate::outcome::FailedAt;
+use kueue_conformance_checks::PathError;
+
+/// Why a scenario cannot go on.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    /// `at` is filled in by whoever knows better than "the present step".
+    Failed {
+        at: Option<FailedAt>,
+        expected: String,
+        seen: String,
+        /// The time of the write that is to blame, if there is one.
+        moment: Option<Timestamp>,
+    },
+    NoVerdict(String),
+}
+
+impl Halt {
+    pub fn failed(expected: impl ToString, seen: impl ToString) -> Self {
+        Self::Failed {
+            at: None,
+            expected: expected.to_string(),
+            seen: seen.to_string(),
+            moment: None,
+        }
+    }
+
+    /// For a request that did not get the answer that was `expected`.
+    pub fn refusal(expected: impl ToString, error: ApiError) -> Self {
+        match &error {
+            ApiError::Refused { code, message, .. } if is_implementations(*code, message) => {
+                Self::failed(expected, error)
+            }
+            _ => Self::NoVerdict(error.to_string()),
+        }
+    }
+
+    /// Names the place of a failure, unless it has one.
+    pub fn at(mut self, place: FailedAt) -> Self {
+        if let Self::Failed { at, .. } = &mut self {
+            at.get_or_insert(place);
+        }
+        self
+    }
+
+    /// Names the time of a failure, unless it has one.
+    pub fn when(mut self, time: Timestamp) -> Self {
+        if let Self::Failed { moment, .. } = &mut self {
+            moment.get_or_insert(time);
+        }
+        self
+    }
+}
+
+impl From<ApiError> for Halt {
+    fn from(error: ApiError) -> Self {
+        Self::refusal("the request is accepted", error)
+    }
+}
+
+/// Schemas and webhooks belong to the implementation. Kubernetes' own admission rules, its
+/// authorization and its storage do not.
+fn is_implementations(code: u16, message: &str) -> bool {
+    match code {
+        _ if message.contains("ValidatingAdmissionPolicy '") => false,
+        403 | 500 => message.contains("webhook"),
+        409 => !message.contains("already exists"),
+        400 | 404 | 422 => true,
+        _ => false,
+    }
+}
+
+impl From<PathError> for Halt {
+    fn from(error: PathError) -> Self {
+        Self::failed("the field can be set", error)
+    }
+}
+
+impl From<ClusterError> for Halt {
+    fn from(error: ClusterError) -> Self {
+        Self::NoVerdict(error.to_string())
+    }
+}
+
+impl From<RecorderError> for Halt {
+    fn from(error: RecorderError) -> Self {
+        Self::NoVerdict(error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::is_implementations;
+
+    #[rstest]
+    #[case(403, "admission webhook \"vjob.kb.io\" denied the request", true)]
+    #[case(500, "failed calling webhook \"mjob.kb.io\"", true)]
+    #[case(422, "spec.podSets: Required value", true)]
+    #[case(
+        422,
+        "ValidatingAdmissionPolicy 'p' with binding 'b' denied request",
+        false
+    )]
+    #[case(403, "exceeded quota: small", false)]
+    #[case(403, "User \"a\" cannot create resource \"jobs\"", false)]
+    #[case(500, "etcdserver: request timed out", false)]
+    #[case(409, "jobs.batch \"a\" already exists", false)]
+    fn only_its_schemas_and_webhooks_count_against_the_implementation(
+        #[case] code: u16,
+        #[case] message: &str,
+        #[case] counts: bool,
+    ) {
+        assert_eq!(is_implementations(code, message), counts);
+    }
+}

@@ -1,0 +1,173 @@
+//! What is saved of a scenario before its clusters are cleared.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Site;
+use super::Stage;
+use super::secrets::Secrets;
+use crate::nodes::real_pods;
+use crate::process::read_log;
+use crate::report::evidence::WORKER_PREFIX;
+use crate::report::evidence::{self};
+use crate::text;
+use crate::util::yaml;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::history::stored;
+use kueue_conformance_checks::items;
+use kueue_conformance_checks::kind;
+
+const MAX_LOG_BYTES: u64 = 2 << 20;
+
+impl Stage {
+    /// Why each Workload that is not running says that it waits.
+    pub fn reasons_to_wait(&self) -> Vec<String> {
+        let of_site = |site: &Site| {
+            site.look(|view| {
+                let waiting = view
+                    .state
+                    .all(kind::WORKLOAD)
+                    .filter(|workload| !workload.is("Admitted") && !workload.is("Finished"));
+                waiting
+                    .map(|workload| {
+                        self.scope.shorten(&format!(
+                            "{}{}: {}",
+                            workload.name(),
+                            site.whereabouts(),
+                            reason_to_wait(workload)
+                        ))
+                    })
+                    .collect::<Vec<_>>()
+            })
+        };
+        self.sites.iter().flat_map(of_site).collect()
+    }
+
+    /// Why a real pod cannot start, if the machine is too small or offline.
+    pub fn hindrance(&self) -> Option<String> {
+        let mut real = self
+            .sites
+            .iter()
+            .filter(|site| site.cluster.blueprint.shape.real_pods);
+        real.find_map(|site| {
+            site.look(|view| view.state.all(kind::POD).find_map(real_pods::hindrance))
+        })
+    }
+
+    /// `folder` is relative to the report folder `out`.
+    pub async fn save_evidence(&self, out: &Path, folder: &Path) -> io::Result<()> {
+        let secrets = self.secrets();
+        for site in &self.sites {
+            let folder = match &site.worker {
+                Some(worker) => folder.join(format!("{WORKER_PREFIX}{worker}")),
+                None => folder.to_owned(),
+            };
+            site.save(out, &folder, &secrets)?;
+            let fetched = tempfile::tempdir()?;
+            site.cluster
+                .fetch_logs(fetched.path(), &|log| secrets.hide(log))
+                .await;
+            evidence::import(fetched.path(), out, &folder)?;
+        }
+        Ok(())
+    }
+}
+
+fn reason_to_wait(workload: &Value) -> String {
+    let says =
+        |condition: &&Value| (condition["type"] == "Evicted") == (condition["status"] == "True");
+    let conditions = ["QuotaReserved", "Evicted", "Requeued"]
+        .into_iter()
+        .filter_map(|kind| workload.condition(kind))
+        .filter(says);
+    let conditions = conditions.map(|c| {
+        format!(
+            "{}={}/{}: {}",
+            c["type"].text(),
+            c["status"].text(),
+            c["reason"].text(),
+            c["message"].text()
+        )
+    });
+    let checks = items(&workload["status"]["admissionChecks"])
+        .iter()
+        .filter(|check| check["state"] != "Ready");
+    let checks = checks.map(|check| {
+        format!(
+            "check {} is {}: {}",
+            check["name"].text(),
+            check["state"].text(),
+            check["message"].text()
+        )
+    });
+    let reasons: Vec<_> = conditions.chain(checks).collect();
+    if reasons.is_empty() {
+        "it gives no reason".to_owned()
+    } else {
+        reasons.join("; ")
+    }
+}
+
+impl Site {
+    fn save(&self, out: &Path, folder: &Path, secrets: &Secrets) -> io::Result<()> {
+        let save = |name: &str, content: &str| evidence::write(out, &folder.join(name), content);
+        let recording = self.recorder.read();
+        let is_shown =
+            |object: &&Value| Kind::named(object["kind"].text()).is_none_or(stored::is_stored);
+        let discreet = |object: &Value| {
+            let mut object = object.clone();
+            secrets.hide_in(&mut object);
+            object
+        };
+
+        // As JSON first, where a variable's name and value are seen together.
+        let as_yaml = |object: &Value| {
+            let json = text::json_without_credentials(&discreet(object).to_string());
+            yaml::to_string(&serde_json::from_str::<Value>(&json)?).map_err(io::Error::other)
+        };
+        let objects = recording.state.everything().filter(is_shown).map(as_yaml);
+        let objects = objects.collect::<io::Result<Vec<_>>>()?;
+        save(stored::OBJECTS_FILE, &objects.join("---\n"))?;
+
+        let mut history = recording.history.clone();
+        for entry in &mut history.entries {
+            entry.object = Arc::new(discreet(&entry.object));
+        }
+        let events = history
+            .entries
+            .iter()
+            .filter(|entry| entry.kind == kind::EVENT && !entry.deleted)
+            .map(|entry| {
+                let (event, about) = (&entry.object, &entry.object["involvedObject"]);
+                let line = [
+                    &event["type"],
+                    &about["kind"],
+                    &about["name"],
+                    &event["reason"],
+                    &event["message"],
+                ]
+                .map(Object::text)
+                .join("  ");
+                format!("{:.3}  {}\n", entry.at, text::one_line(&line))
+            });
+        save("events.txt", &events.collect::<String>())?;
+
+        save(stored::FILE, &stored::to_text(&history, self.complete())?)?;
+
+        self.cluster.logs().iter().try_for_each(|log| {
+            let lines = read_log(
+                log,
+                self.log_offsets.get(log).copied().unwrap_or(0),
+                MAX_LOG_BYTES,
+            );
+            save(
+                &log.file_name().unwrap_or_default().to_string_lossy(),
+                &secrets.hide(&lines),
+            )
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! The way from a manager to one of its workers.
+
+use std::cell::RefCell;
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::Halt;
+use crate::backend::Cluster;
+use crate::backend::wire::Wire;
+use crate::process::relay::Mode;
+use kueue_conformance_checks::invariants::single::Span;
+
+pub struct Link {
+    /// Leads through the wire.
+    pub kubeconfig: Value,
+    wire: Wire,
+    worker: Rc<Cluster>,
+    cuts: RefCell<Vec<Span>>,
+    folder: TempDir,
+}
+
+fn broken(error: io::Error) -> Halt {
+    Halt::NoVerdict(format!("cannot set up the way to a worker: {error}"))
+}
+
+impl Link {
+    pub async fn open(manager: &Cluster, worker: &Rc<Cluster>) -> Result<Self, Halt> {
+        let (wire, kubeconfig) = Wire::between(manager, worker).await?;
+        // A manager in a container sees only its own cluster's folder.
+        let folder = tempfile::tempdir_in(manager.folder()).map_err(broken)?;
+        Ok(Self {
+            kubeconfig,
+            wire,
+            worker: worker.clone(),
+            cuts: RefCell::default(),
+            folder,
+        })
+    }
+
+    /// Begins an outage, or changes the manner of the present one.
+    pub async fn cut(&self, mode: Mode) -> Result<(), Halt> {
+        if self.cuts.borrow().last().is_none_or(Span::has_ended) {
+            self.cuts.borrow_mut().push(Span::since(Timestamp::now()));
+        }
+        Ok(self.wire.set_mode(mode, &self.worker).await?)
+    }
+
+    /// Ends the outage, and gives its length.
+    pub async fn mend(&self) -> Result<Duration, Halt> {
+        self.wire.set_mode(Mode::Pass, &self.worker).await?;
+        let mut cuts = self.cuts.borrow_mut();
+        Ok(cuts.last_mut().map_or(Duration::ZERO, |cut| {
+            cut.end(Timestamp::now());
+            cut.length()
+        }))
+    }
+
+    pub fn cuts(&self) -> Vec<Span> {
+        self.cuts.borrow().clone()
+    }
+
+    /// Writes or removes the kubeconfig file, and gives its path.
+    pub fn write_file(&self, kubeconfig: Option<&Value>) -> Result<PathBuf, Halt> {
+        let path = self.folder.path().join("kubeconfig");
+        kubeconfig
+            .map_or_else(
+                || fs::remove_file(&path),
+                |content| fs::write(&path, content.to_string()),
+            )
+            .map_err(broken)?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,162 @@
+//! Making sure that those who could make a claim false have had their turn.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Claim;
+use super::Halt;
+use super::Site;
+use super::Stage;
+use super::View;
+use super::conclusion::invariant;
+use crate::util::timeout;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::describe_duration;
+use kueue_conformance_checks::invariants::books::Part;
+use kueue_conformance_checks::invariants::books::{self};
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::kubernetes::Component;
+use kueue_conformance_checks::kubernetes::{self};
+
+const QUIET: Duration = Duration::from_millis(200);
+
+/// A part of a claim's subject that is written some time after the implementation has decided.
+#[derive(Clone)]
+pub enum Lag {
+    /// The counts in a queue's status.
+    Counts(Kind, String, Part),
+    /// The pods of the object with this name, and what a Job's status says of them.
+    Pods(String),
+}
+
+impl Stage {
+    /// Returns once a claim's subject shows all that follows from the last action.
+    pub(super) async fn await_look(&self, claim: &Claim) -> Result<(), Halt> {
+        let site = self.site(claim.worker.as_deref())?;
+        self.probe(self.main()?).await?;
+        self.probe(site).await?;
+        site.catch_up().await?;
+        // A timer may end the state that the claim is about, so there no time is lost.
+        if !self.setting.has_timers {
+            await_quiet(site).await;
+        }
+        match &claim.lag {
+            Some(Lag::Counts(kind, name, part)) => {
+                self.await_audit(site, *part, |view| Vec::from_iter(view.get(*kind, name)))
+                    .await
+            }
+            Some(Lag::Pods(origin)) if site.cluster.is_serving().await => {
+                let is_starting = site.is_live().await && self.links.is_empty();
+                let are_there = |view: &View| pods_follow(view, origin, is_starting);
+                match self.until(site, "", are_there).await {
+                    // Pods that a working cluster has not made by now will not come.
+                    Err(Halt::Failed { .. }) => self.stall().await.map_or(Ok(()), no_verdict),
+                    outcome => outcome,
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns once the implementation has looked at the last action and counted what it admitted.
+    pub async fn await_counts(&self, site: &Site) -> Result<(), Halt> {
+        self.probe(site).await?;
+        self.await_audit(site, Part::Reserving, |view| {
+            view.state.all(kind::CLUSTER_QUEUE).collect()
+        })
+        .await
+    }
+
+    async fn await_audit(
+        &self,
+        site: &Site,
+        part: Part,
+        queues: impl for<'a> Fn(&View<'a>) -> Vec<&'a Value>,
+    ) -> Result<(), Halt> {
+        if !site.is_live().await {
+            return Ok(());
+        }
+        site.catch_up().await?;
+        let rules = self.counting_rules(site).await;
+        let agree = |view: &View| {
+            let mut queues = queues(view).into_iter();
+            queues.try_for_each(|queue| books::audit(view.state, queue, part, &rules))
+        };
+        let agreed = self.until(site, books::PROMISE, agree).await;
+        agreed.map_err(|halt| halt.at(invariant("books")))
+    }
+
+    /// Makes sure that the implementation has looked at the last action.
+    pub async fn probe(&self, site: &Site) -> Result<(), Halt> {
+        if self.setting.platform || site.probed.get() || !site.is_live().await {
+            return Ok(());
+        }
+        // While admission is blocked no probe gets through, but the blocked head says so itself.
+        let is_blocked = |view: &View| {
+            let mut reservations = view
+                .state
+                .all(kind::WORKLOAD)
+                .filter_map(|workload| workload.condition("QuotaReserved"));
+            if reservations.any(|said| said["reason"] == "Waiting") {
+                Ok(())
+            } else {
+                Err(String::new())
+            }
+        };
+        let limit = self.setting.deadlines.expectation();
+        tokio::select! {
+            passed = site.cluster.probe() => passed?,
+            blocked = self.within(limit, site, "", is_blocked) => match blocked {
+                Err(Halt::Failed { .. }) => {
+                    let expected = format!("the implementation answers a probe Job within {}, which shows that it has looked", describe_duration(limit));
+                    return Err(Halt::failed(expected, "the probe's Workload is missing or has no QuotaReserved condition"));
+                }
+                other => other?,
+            },
+        }
+        site.probed.set(true);
+        Ok(())
+    }
+}
+
+/// A probe passes through the Job controller and the scheduler only. What they set off, such as an
+/// admission check's answer, shows as further writes.
+async fn await_quiet(site: &Site) {
+    let quiet_for = |view: &View| {
+        let last = view.past.iter().rfind(|entry| entry.kind != kind::EVENT)?;
+        Duration::try_from(Timestamp::now().duration_since(last.at)).ok()
+    };
+    let is_quiet = async || match site.look(quiet_for) {
+        Some(length) if length < QUIET => Err(()),
+        _ => Ok(()),
+    };
+    // Whether the writes end is for other steps to say.
+    let _ = timeout::poll(QUIET * 10, is_quiet).await;
+}
+
+fn no_verdict(cause: String) -> Result<(), Halt> {
+    Err(Halt::NoVerdict(cause))
+}
+
+/// `is_starting`: whether an implementation runs that starts admitted Jobs on this cluster.
+fn pods_follow(view: &View, origin: &str, is_starting: bool) -> Result<(), String> {
+    let is_admitted = view.workload_of(origin).is_ok_and(|workload| {
+        workload.is("Admitted") && workload.holds_quota() && !workload.is("Evicted")
+    });
+    let is_held = (view.get(kind::JOB, origin))
+        .is_ok_and(|job| job.is_suspended() && !job.is_over() && !job.is_terminating());
+    if is_starting && is_admitted && is_held {
+        return Err("it is admitted, and not yet started".to_owned());
+    }
+    kubernetes::pods_are_made(view.state, origin)?;
+    let about_it = format!("Job {origin}");
+    let tasks = kubernetes::open_tasks(view.state, view.past);
+    let mut own = tasks
+        .iter()
+        .filter(|task| task.component == Component::JobController);
+    own.find(|task| task.object == about_it)
+        .map_or(Ok(()), |task| Err(task.to_string()))
+}

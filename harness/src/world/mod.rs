@@ -1,0 +1,224 @@
+//! The clusters of one running scenario, and what its steps can do with them.
+
+pub mod answerer;
+pub(crate) mod assertion;
+mod blame;
+pub(crate) mod cluster;
+mod cluster_rules;
+mod conclusion;
+pub(crate) mod disruption;
+pub(crate) mod error;
+mod evidence;
+mod link;
+mod look;
+pub(crate) mod recorder;
+mod secrets;
+mod settle;
+
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::watch;
+
+pub use assertion::Claim;
+use assertion::Hold;
+pub use assertion::Manner;
+pub use assertion::View;
+pub use blame::late;
+pub use cluster::Site;
+pub use error::Halt;
+pub use link::Link;
+pub use look::Lag;
+pub use recorder::Recorder;
+pub use recorder::RecorderError;
+pub use settle::REST;
+
+use crate::backend::Cluster;
+use crate::backend::Health;
+use crate::implementation::Target;
+use crate::util::timeout::Deadlines;
+use crate::util::timeout::{self};
+use crate::util::version::VersionSpec;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Scope;
+use kueue_conformance_checks::describe_duration;
+
+/// What a scenario needs to know about the run.
+#[derive(Clone)]
+pub struct Setting {
+    /// The Kubernetes version that the case is reported under.
+    pub selected: VersionSpec,
+    pub target: Rc<Target>,
+    /// Whether the scenario is about Kubernetes alone.
+    pub platform: bool,
+    /// Whether what happens in it depends on how long things take.
+    pub has_timers: bool,
+    pub deadlines: Deadlines,
+    pub note: Rc<dyn Fn(String)>,
+}
+
+pub struct Stage {
+    pub scope: Scope,
+    pub setting: Setting,
+    /// The cluster under test, then its workers.
+    sites: Vec<Site>,
+    news: watch::Sender<()>,
+    holds: Vec<Hold>,
+    /// When the last action began.
+    acted_at: Timestamp,
+    /// By worker.
+    pub links: BTreeMap<String, Link>,
+    pub answerer: Option<answerer::Answerer>,
+}
+
+impl Stage {
+    /// `clusters` has the cluster under test first, with no name, then the workers.
+    pub async fn open(
+        clusters: Vec<(Option<String>, Rc<Cluster>, Rc<Health>)>,
+        kinds: &BTreeSet<Kind>,
+        setting: Setting,
+    ) -> Result<Self, Halt> {
+        let (scope, news) = (Scope::fresh(), watch::Sender::new(()));
+        let mut sites = Vec::new();
+        for (worker, cluster, health) in clusters {
+            let site = Site::open(worker, cluster, health, scope.clone(), kinds, news.clone());
+            sites.push(site.await?);
+        }
+        Ok(Self {
+            scope,
+            setting,
+            sites,
+            news,
+            holds: Vec::new(),
+            acted_at: Timestamp::now(),
+            links: BTreeMap::new(),
+            answerer: None,
+        })
+    }
+
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
+    }
+
+    /// The cluster under test, or the worker of that name.
+    pub fn site(&self, worker: Option<&str>) -> Result<&Site, Halt> {
+        self.sites
+            .iter()
+            .find(|site| site.worker.as_deref() == worker)
+            .ok_or_else(|| no_such(worker))
+    }
+
+    pub fn site_mut(&mut self, worker: Option<&str>) -> Result<&mut Site, Halt> {
+        self.sites
+            .iter_mut()
+            .find(|site| site.worker.as_deref() == worker)
+            .ok_or_else(|| no_such(worker))
+    }
+
+    pub fn link(&self, worker: &str) -> Result<&Link, Halt> {
+        self.links.get(worker).ok_or_else(|| no_such(Some(worker)))
+    }
+
+    pub fn main(&self) -> Result<&Site, Halt> {
+        self.site(None)
+    }
+
+    /// Follows the watches until `look` finds what it is after, and gives that.
+    pub async fn until<T>(
+        &self,
+        site: &Site,
+        expected: &str,
+        look: impl Fn(&View) -> Result<T, String>,
+    ) -> Result<T, Halt> {
+        self.within(self.setting.deadlines.expectation(), site, expected, look)
+            .await
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        site: &Site,
+        expected: &str,
+        look: impl Fn(&View) -> Result<T, String>,
+    ) -> Result<T, Halt> {
+        let mut news = self.news.subscribe();
+        let found = async {
+            loop {
+                if let Ok(found) = site.look(&look) {
+                    return found;
+                }
+                let _ = news.changed().await;
+            }
+        };
+        if let Ok(found) = tokio::time::timeout(limit, found).await {
+            return Ok(found);
+        }
+        // A recorder that is blind must not be taken for an implementation that is idle.
+        site.catch_up().await?;
+        let seen = match site.look(&look) {
+            Ok(found) => return Ok(found),
+            Err(seen) => seen,
+        };
+        match self.await_stragglers().await? {
+            Some(cause) if site.look(&look).is_ok() => Err(late(&cause)),
+            _ => {
+                let limit = describe_duration(limit);
+                Err(Halt::failed(format!("{expected}, within {limit}"), seen))
+            }
+        }
+    }
+
+    /// Ends what had to hold "until the next action", and starts a new "since the last action".
+    /// Catch up first.
+    pub fn begin_actions(&mut self) -> Result<(), Halt> {
+        self.check_holds()?;
+        self.holds.retain(Hold::lasts_to_the_end);
+        self.sites.iter().for_each(Site::begin_actions);
+        self.acted_at = Timestamp::now();
+        Ok(())
+    }
+
+    /// Lets the next step see all that was written so far.
+    pub async fn catch_up(&self) -> Result<(), Halt> {
+        futures::future::try_join_all(self.sites.iter().map(Site::catch_up))
+            .await
+            .map(drop)
+    }
+
+    pub async fn worker_lost_timeout(&self) -> Result<Duration, Halt> {
+        Ok(self
+            .main()?
+            .cluster
+            .manager
+            .lock()
+            .await
+            .worker_lost_timeout()?)
+    }
+
+    /// Removes all that the scenario made. A cluster on which that fails is not used again.
+    pub async fn clear(&self) {
+        for site in self.sites.iter().filter(|site| site.cluster.is_reusable()) {
+            let cleared = async {
+                for kinds in site::disposable() {
+                    site.delete_all(&kinds).await?;
+                    self.until(site, "all is removed", |view| site::lacks(view, &kinds))
+                        .await?;
+                }
+                Ok::<_, Halt>(())
+            };
+            if !site.is_live().await || cleared.await.is_err() {
+                site.cluster.spoil();
+            }
+        }
+    }
+}
+
+fn no_such(worker: Option<&str>) -> Halt {
+    Halt::NoVerdict(format!(
+        "the scenario has no worker `{}`",
+        worker.unwrap_or_default()
+    ))
+}

@@ -1,0 +1,380 @@
+//! Watches a scenario's objects and misses no version of them.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::Mutex;
+use std::sync::MutexGuard;
+use std::sync::PoisonError;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::client::Api;
+use crate::client::ApiError;
+use crate::client::Change;
+use crate::client::Filter;
+use crate::client::Listing;
+use crate::process::Alarm;
+use crate::util::timeout::POLL;
+use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::Scope;
+use kueue_conformance_checks::history::Entry;
+use kueue_conformance_checks::history::History;
+use kueue_conformance_checks::history::MAX_ENTRIES;
+use kueue_conformance_checks::history::State;
+use kueue_conformance_checks::kind;
+
+/// Each revision of a gap costs a request, and in a borrowed cluster most revisions are others'.
+const MAX_BORROWED_GAP: u64 = 500;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RecorderError {
+    #[error("the history of {kind} has a gap that cannot be filled: {cause}")]
+    Gap { kind: &'static str, cause: String },
+    #[error("the history has grown past {MAX_ENTRIES} writes")]
+    TooLong,
+    #[error("the watch of {0} does not catch up")]
+    Behind(&'static str),
+    #[error("cannot list {kind}: {cause}")]
+    Unlisted { kind: &'static str, cause: String },
+}
+
+#[derive(Default)]
+pub struct Recording {
+    pub history: History,
+    pub state: State,
+    pub fault: Option<RecorderError>,
+    progress: BTreeMap<Kind, Progress>,
+    /// The cluster may keep events in a store of their own, and compacts what it likes.
+    is_borrowed: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    /// The watch has delivered everything up to here.
+    delivered: u64,
+    /// A list at this revision showed nothing that the watch had not delivered.
+    confirmed: u64,
+}
+
+pub struct Recorder {
+    feeds: Vec<Feed>,
+    recording: Shared,
+    _watches: Vec<AbortOnDropHandle<()>>,
+}
+
+#[derive(Clone)]
+struct Shared {
+    recording: Arc<Mutex<Recording>>,
+    news: watch::Sender<()>,
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Recording> {
+        self.recording
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Recording)) {
+        change(&mut self.lock());
+        self.news.send_replace(());
+    }
+}
+
+impl Recorder {
+    /// `news` fires on every change, and may be shared between recorders.
+    pub async fn start(
+        api: &Api,
+        scope: &Scope,
+        kinds: impl IntoIterator<Item = Kind>,
+        news: watch::Sender<()>,
+        alarm: &Alarm,
+        is_borrowed: bool,
+    ) -> Result<Self, RecorderError> {
+        let recording = Shared {
+            recording: Arc::new(Mutex::new(Recording {
+                is_borrowed,
+                ..Recording::default()
+            })),
+            news,
+        };
+        let feed = |kind| Feed {
+            kind,
+            api: api.clone(),
+            filter: Filter::scope(scope, kind),
+            recording: recording.clone(),
+        };
+        let feeds: Vec<_> = kinds.into_iter().map(feed).collect();
+        try_join_all(
+            feeds
+                .iter()
+                .map(async |feed| feed.list().await.map(|present| feed.absorb(present))),
+        )
+        .await?;
+        let watches = feeds
+            .iter()
+            .map(|feed| alarm.guard("the recorder", feed.clone().follow()))
+            .collect();
+        Ok(Self {
+            feeds,
+            recording,
+            _watches: watches,
+        })
+    }
+
+    pub fn read(&self) -> MutexGuard<'_, Recording> {
+        self.recording.lock()
+    }
+
+    /// Waits until all that was written before this call is recorded. Gives a revision up to
+    /// which the history is complete for every kind.
+    pub async fn catch_up(&self, limit: Duration) -> Result<u64, RecorderError> {
+        // Events take no part in any invariant, and are slow to list.
+        let feeds = self.feeds.iter().filter(|feed| feed.kind != kind::EVENT);
+        let revisions = try_join_all(feeds.map(|feed| feed.catch_up(limit))).await?;
+        Ok(revisions.into_iter().min().unwrap_or_default())
+    }
+
+    /// The history up to a revision.
+    pub fn history(&self, through: u64) -> History {
+        let mut history = self.read().history.clone();
+        history.entries.retain(|entry| entry.revision <= through);
+        history
+    }
+}
+
+/// The recording of one kind.
+#[derive(Clone)]
+struct Feed {
+    kind: Kind,
+    api: Api,
+    filter: Filter,
+    recording: Shared,
+}
+
+impl Feed {
+    async fn list(&self) -> Result<Listing, RecorderError> {
+        let listed = self.api.list(self.kind, &self.filter).await;
+        listed.map_err(|error| RecorderError::Unlisted {
+            kind: self.kind.plural,
+            cause: error.to_string(),
+        })
+    }
+
+    fn progress(&self) -> Progress {
+        self.recording
+            .lock()
+            .progress
+            .get(&self.kind)
+            .copied()
+            .unwrap_or_default()
+    }
+
+    async fn follow(self) {
+        loop {
+            let mut ended = self.watch().await;
+            // A restarted API server has forgotten what came before its start; etcd has not.
+            if is_expired(&ended) {
+                ended = self.fill_gap().await;
+                if let (true, Err(error)) = (is_expired(&ended), &ended) {
+                    let gap = RecorderError::Gap {
+                        kind: self.kind.plural,
+                        cause: error.to_string(),
+                    };
+                    return self
+                        .recording
+                        .update(|recording| recording.fault = Some(gap));
+                }
+            }
+            if ended.is_err() {
+                tokio::time::sleep(POLL).await;
+            }
+        }
+    }
+
+    async fn watch(&self) -> Result<(), ApiError> {
+        let mut changes = pin!(
+            self.api
+                .watch(self.kind, &self.filter, self.progress().delivered)
+                .await?
+        );
+        while let Some(change) = changes.next().await {
+            let change = change?;
+            self.recording.update(|recording| match change {
+                Change::Written(object) => {
+                    recording.add(self.kind, object.revision(), object, false)
+                }
+                Change::Deleted(object) => {
+                    recording.add(self.kind, object.revision(), object, true)
+                }
+                Change::Bookmark(revision) => recording.advance(self.kind, revision),
+            });
+        }
+        Ok(())
+    }
+
+    /// Reads every single revision, since an object may have come and gone between any two.
+    async fn fill_gap(&self) -> Result<(), ApiError> {
+        let now = self.api.list(self.kind, &self.filter).await?.revision;
+        let Progress {
+            delivered,
+            confirmed,
+        } = self.progress();
+        let missed = delivered.max(confirmed) + 1..=now;
+        if self.recording.lock().is_borrowed
+            && now.saturating_sub(*missed.start()) > MAX_BORROWED_GAP
+        {
+            return Err(ApiError::Refused {
+                code: 410,
+                reason: "Expired".to_owned(),
+                message: format!(
+                    "the watch has expired, more than {MAX_BORROWED_GAP} revisions behind"
+                ),
+            });
+        }
+        for revision in missed {
+            self.absorb(self.api.list_at(self.kind, &self.filter, revision).await?);
+        }
+        self.recording
+            .update(|recording| recording.advance(self.kind, now));
+        Ok(())
+    }
+
+    /// Records how a listing differs from what is known.
+    fn absorb(&self, listing: Listing) {
+        self.recording.update(|recording| {
+            let gone: Vec<_> = recording
+                .state
+                .all(self.kind)
+                .filter(|known| !is_listed(&listing, known))
+                .cloned()
+                .collect();
+            for object in gone {
+                recording.add(self.kind, listing.revision, object, true);
+            }
+            for object in listing.items {
+                if recording
+                    .state
+                    .get(self.kind, object.name())
+                    .is_none_or(|known| known.revision() != object.revision())
+                {
+                    recording.add(self.kind, object.revision(), object, false);
+                }
+            }
+            recording.advance(self.kind, listing.revision);
+        });
+    }
+
+    async fn catch_up(&self, limit: Duration) -> Result<u64, RecorderError> {
+        let listing = self.list().await?;
+        let newest = listing
+            .items
+            .iter()
+            .map(Object::revision)
+            .max()
+            .unwrap_or_default();
+        let is_settled = || {
+            let recording = self.recording.lock();
+            let delivered = recording
+                .progress
+                .get(&self.kind)
+                .is_some_and(|progress| progress.delivered >= newest);
+            let deletions_seen = recording
+                .state
+                .all(self.kind)
+                .all(|known| known.revision() > listing.revision || is_listed(&listing, known));
+            recording.fault.is_some() || (delivered && deletions_seen)
+        };
+        let mut news = self.recording.news.subscribe();
+        let settled = async { while !is_settled() && news.changed().await.is_ok() {} };
+        tokio::time::timeout(limit, settled)
+            .await
+            .map_err(|_| RecorderError::Behind(self.kind.plural))?;
+        let mut recording = self.recording.lock();
+        recording.progress.entry(self.kind).or_default().confirmed = listing.revision;
+        recording.fault.clone().map_or(Ok(listing.revision), Err)
+    }
+}
+
+fn is_listed(listing: &Listing, object: &Value) -> bool {
+    listing
+        .items
+        .iter()
+        .any(|listed| listed.uid() == object.uid())
+}
+
+fn is_expired(outcome: &Result<(), ApiError>) -> bool {
+    outcome
+        .as_ref()
+        .is_err_and(|error| error.code() == Some(410))
+}
+
+impl Recording {
+    fn add(&mut self, kind: Kind, revision: u64, object: Value, deleted: bool) {
+        if self.history.entries.len() >= MAX_ENTRIES {
+            self.fault = Some(RecorderError::TooLong);
+            return;
+        }
+        self.advance(kind, revision);
+        // A number from another store would put the event before the last action, or beyond all that is complete.
+        let revision = if self.is_borrowed && kind == kind::EVENT {
+            self.history
+                .entries
+                .last()
+                .map_or(0, |entry| entry.revision)
+        } else {
+            revision
+        };
+        let entry = Entry {
+            revision,
+            at: Timestamp::now(),
+            kind,
+            deleted,
+            object: Arc::new(object),
+        };
+        self.state.apply(&entry);
+        let place = self
+            .history
+            .entries
+            .partition_point(|known| known.revision <= revision);
+        self.history.entries.insert(place, entry);
+    }
+
+    fn advance(&mut self, kind: Kind, revision: u64) {
+        let progress = self.progress.entry(kind).or_default();
+        progress.delivered = progress.delivered.max(revision);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn events_from_another_store_do_not_reorder_a_borrowed_history() {
+        let mut recording = Recording {
+            is_borrowed: true,
+            ..Recording::default()
+        };
+        for (kind, revision) in [(kind::JOB, 50), (kind::EVENT, 9000), (kind::JOB, 51)] {
+            recording.add(kind, revision, json!({}), false);
+        }
+        let entries = recording.history.entries.iter();
+        let order: Vec<_> = entries.map(|entry| (entry.kind, entry.revision)).collect();
+        assert_eq!(order, [(kind::JOB, 50), (kind::EVENT, 50), (kind::JOB, 51)]);
+        assert_eq!(recording.progress[&kind::EVENT].delivered, 9000);
+    }
+}

@@ -1,0 +1,117 @@
+//! Waiting until the implementation has done all that is due, and has stopped writing.
+
+use std::time::Duration;
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::Halt;
+use super::Stage;
+use super::answerer::EXTERNAL;
+use super::answerer::PROVISIONING;
+use super::late;
+use crate::util::timeout::Deadlines;
+use crate::util::timeout::{self};
+use kueue_conformance_checks::Object;
+use kueue_conformance_checks::describe_duration;
+use kueue_conformance_checks::history::Entry;
+use kueue_conformance_checks::history::State;
+use kueue_conformance_checks::invariants::books;
+use kueue_conformance_checks::kind;
+use kueue_conformance_checks::liveness::Scene;
+use kueue_conformance_checks::liveness::{self};
+
+/// How long nothing must have been written.
+const CALM: Duration = Duration::from_millis(300);
+pub const REST: &str = "the writes come to an end";
+
+impl Stage {
+    /// A manager backs off from a worker that was away, as from its own API server.
+    pub fn deadlines_to_settle(&self) -> Deadlines {
+        match self.links.values().any(|link| !link.cuts().is_empty()) {
+            true => self.setting.deadlines.after_outage(),
+            false => self.setting.deadlines,
+        }
+    }
+
+    /// With a `patience`, gives up before the deadline once nothing has been written for that long.
+    pub async fn settle(&self, patience: Option<Duration>) -> Result<(), Halt> {
+        let main = self.main()?;
+        main.probed.set(false);
+        self.probe(main).await?;
+
+        let (limit, started) = (self.deadlines_to_settle().expectation(), Instant::now());
+        let (mut calm_since, rules) = (started, self.counting_rules(main).await);
+        loop {
+            let before = self.last_writes();
+            tokio::time::sleep(CALM).await;
+            let is_over = |calm_since: Instant| {
+                started.elapsed() >= limit
+                    || patience.is_some_and(|patience| calm_since.elapsed() >= patience)
+            };
+            // A recorder that is behind must not be taken for a cluster at rest.
+            if is_over(calm_since)
+                || (before == self.last_writes() && self.progress(&rules).is_ok())
+            {
+                self.catch_up().await?;
+            }
+            let after = self.last_writes();
+            let written = after.iter().find(|write| !before.contains(write));
+            if written.is_some() {
+                calm_since = Instant::now();
+            }
+            let (promise, seen) = match (self.progress(&rules), written) {
+                (Ok(()), None) => return Ok(()),
+                (Ok(()), Some((_, what))) => (REST, format!("{what} is still being written")),
+                (Err(broken), _) => broken,
+            };
+            if is_over(calm_since) {
+                let waited = describe_duration(Duration::from_secs(started.elapsed().as_secs()));
+                let behind = match started.elapsed() >= limit {
+                    true => self.await_stragglers().await?,
+                    false => None,
+                };
+                return Err(match behind {
+                    // Writes that never end leave Kubernetes behind too.
+                    Some(cause) if promise != REST && self.progress(&rules).is_ok() => late(&cause),
+                    _ => Halt::failed(format!("{promise}, within {waited}"), seen),
+                });
+            }
+        }
+    }
+
+    fn progress(&self, rules: &books::Rules) -> Result<(), (&'static str, String)> {
+        let states: Vec<State> = (self.sites.iter())
+            .map(|site| site.look(|view| view.state.clone()))
+            .collect();
+        let Some((state, workers)) = states.split_first() else {
+            return Ok(());
+        };
+        let scene = Scene {
+            now: Timestamp::now(),
+            approving: match self.answerer {
+                Some(_) => &[EXTERNAL, PROVISIONING],
+                None => &[],
+            },
+            rules,
+            state,
+            workers,
+        };
+        liveness::judge(&scene).map_err(|(promise, seen)| (promise.text, seen))
+    }
+
+    /// For each cluster, how many writes it has had, and the object of the last.
+    pub(super) fn last_writes(&self) -> Vec<(usize, String)> {
+        // An event may be repeated for as long as a Workload waits.
+        let counts = |entry: &&Entry| entry.kind != kind::EVENT;
+        let last_write = |site: &super::Site| {
+            site.look(|view| {
+                let last = view.past.iter().rfind(counts)?;
+                let (kind, name) = (last.kind.name, last.object.name());
+                let what = format!("{kind} {name}{}", site.whereabouts());
+                Some((view.past.iter().filter(counts).count(), what))
+            })
+        };
+        self.sites.iter().filter_map(last_write).collect()
+    }
+}
