@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use include_dir::Dir;
-use include_dir::include_dir;
-use kueue_conformance_harness::run::Bundle;
-use kueue_conformance_harness::suite::Source;
+use include_dir::{Dir, include_dir};
+use kueue_conformance_harness::{run::Bundle, suite::Source};
 
 static FEATURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/features");
 static FIXTURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/fixtures");

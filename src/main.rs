@@ -2,40 +2,26 @@
 
 mod bundle;
 
-use std::backtrace::Backtrace;
-use std::backtrace::BacktraceStatus;
-use std::fmt::Display;
-use std::io::Write;
-use std::io::{self};
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::{
+    backtrace::{Backtrace, BacktraceStatus},
+    fmt::Display,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
-use clap::CommandFactory;
-use clap::Parser;
-use clap::Subcommand;
-use kueue_conformance_controller::manager;
-use kueue_conformance_controller::manifests;
-use kueue_conformance_harness::backend::ExistingOptions;
-use kueue_conformance_harness::backend::{self};
-use kueue_conformance_harness::binaries::ProgramOptions;
-use kueue_conformance_harness::binaries::ProgramStore;
-use kueue_conformance_harness::commands::bench;
-use kueue_conformance_harness::commands::explore;
-use kueue_conformance_harness::commands::list;
-use kueue_conformance_harness::commands::rehearse;
-use kueue_conformance_harness::exit::Exit;
-use kueue_conformance_harness::report::Comparison;
-use kueue_conformance_harness::report::Format;
-use kueue_conformance_harness::report::MergeOptions;
-use kueue_conformance_harness::report::{self};
-use kueue_conformance_harness::run::Bundle;
-use kueue_conformance_harness::run::Options;
-use kueue_conformance_harness::run::Run;
-use kueue_conformance_harness::run::RunError;
-use kueue_conformance_harness::run::{self};
-use kueue_conformance_harness::suite::Selection;
-use kueue_conformance_harness::util::screen;
+use clap::{CommandFactory, Parser, Subcommand};
+use kueue_conformance_controller::{manager, manifests};
+use kueue_conformance_harness::{
+    backend::ExistingOptions,
+    binaries::{ProgramOptions, ProgramStore},
+    commands::{CommandError, bench, cleanup, explore, list, rehearse},
+    exit::Exit,
+    report::{self, Comparison, Format, MergeOptions},
+    run::{self, Bundle, Options, Run, RunError},
+    suite::Selection,
+    util::screen,
+};
 
 const EXIT_STATUS: &str = "\
 Exit status:
@@ -119,17 +105,25 @@ fn main() -> ExitCode {
             return run::refuse(&error, &Vec::from_iter(std::env::args_os().skip(1))).into();
         }
     };
+    execute(command)
+        .unwrap_or_else(|error| complain(&error, error.exit()))
+        .into()
+}
+
+fn execute(command: Command) -> Result<Exit, CommandError> {
     let bundle = || bundle::embedded(std::env::current_exe().ok());
-    let ending = match command {
-        Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit()),
-        Command::Explore(options) => explore::explore(*options, &bundle()).map(|it| it.exit()),
-        Command::Rehearse(options) => rehearse::rehearse(*options, &bundle()).map(|it| it.exit()),
-        Command::Bench(options) => measure(options, &bundle()),
-        Command::Report(options) => report::merge(&options)
-            .map(|merged| conclude(&merged.account, merged.report.exit()))
-            .map_err(RunError::from),
-        Command::Compare { old, new, format } => compare(&old, &new, format),
-        Command::Schema => Ok(print_built_in(&report::schema())),
+    Ok(match command {
+        Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit())?,
+        Command::Explore(options) => explore::explore(*options, &bundle()).map(|it| it.exit())?,
+        Command::Rehearse(options) => {
+            rehearse::rehearse(*options, &bundle()).map(|it| it.exit())?
+        }
+        Command::Bench(options) => measure(options, &bundle())?,
+        Command::Report(options) => {
+            report::merge(&options).map(|merged| conclude(&merged.account, merged.report.exit()))?
+        }
+        Command::Compare { old, new, format } => compare(&old, &new, format)?,
+        Command::Schema => print_built_in(&report::schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(
@@ -138,37 +132,32 @@ fn main() -> ExitCode {
                 env!("CARGO_BIN_NAME"),
                 &mut script,
             );
-            Ok(print_built_in(&String::from_utf8_lossy(&script)))
+            print_built_in(&String::from_utf8_lossy(&script))
         }
         Command::List {
             features,
             selection,
         } => bundle()
             .suite(&features)
-            .map(|suite| print(&list::scenarios(&suite, &selection))),
-        Command::Steps => Ok(print_built_in(&list::vocabulary())),
+            .map(|suite| print(&list::scenarios(&suite, &selection)))?,
+        Command::Steps => print_built_in(&list::vocabulary()),
         Command::Lint { features } => bundle().suite(&features).map(|suite| {
             print(&format!(
                 "{} scenarios, no problems\n",
                 suite.scenarios.len()
             ))
-        }),
+        })?,
         Command::Fetch {
             kubernetes,
             programs,
-        } => fetch(&kubernetes, programs),
-        Command::Cleanup(options) => backend::cleanup(&options)
-            .map(|account| print(&account))
-            .map_err(RunError::from),
-        Command::Controller(options) => control(options),
-        Command::Manifests(options) => Ok(options.render().map_or_else(
+        } => fetch(&kubernetes, programs)?,
+        Command::Cleanup(options) => cleanup::cleanup(&options).map(|account| print(&account))?,
+        Command::Controller(options) => control(options)?,
+        Command::Manifests(options) => options.render().map_or_else(
             |error| complain(error, Exit::NoVerdict),
             |text| print_built_in(&text),
-        )),
-    };
-    ending
-        .unwrap_or_else(|error| complain(&error, error.exit()))
-        .into()
+        ),
+    })
 }
 
 fn compare(old: &Path, new: &Path, format: Format) -> Result<Exit, RunError> {
@@ -176,7 +165,7 @@ fn compare(old: &Path, new: &Path, format: Format) -> Result<Exit, RunError> {
     Ok(conclude(&comparison.render(format), comparison.exit()))
 }
 
-fn measure(options: bench::Options, bundle: &Bundle) -> Result<Exit, RunError> {
+fn measure(options: bench::Options, bundle: &Bundle) -> Result<Exit, CommandError> {
     let mut exit = Exit::Conformant;
     let show = |table: &str| exit = conclude(table, exit);
     bench::bench(options, bundle, show, screen::remark)?;

@@ -2,16 +2,14 @@
 
 mod cli;
 
-use std::fs;
-use std::io::BufRead;
-use std::io::BufReader;
-use std::io::Write;
-use std::net::TcpListener;
-use std::thread;
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    thread,
+};
 
-use cli::Folder;
-use cli::QUICK_AND_ENDLESS;
-use cli::processes;
+use cli::{Folder, QUICK_AND_ENDLESS, processes};
 use rstest::rstest;
 
 /// Gives the options that send every download to `address`.

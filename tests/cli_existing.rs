@@ -2,26 +2,20 @@
 
 mod cli;
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
-use cli::Folder;
-use cli::Running;
-use cli::host::ENDLESS;
-use cli::host::Host;
-use cli::processes;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
-use kueue_conformance_harness::client::Access;
-use kueue_conformance_harness::client::Api;
-use kueue_conformance_harness::client::Deletion;
-use kueue_conformance_harness::client::Write;
-use kueue_conformance_harness::report::Outcome;
-use kueue_conformance_harness::report::Status;
+use cli::{
+    Folder, Running,
+    host::{ENDLESS, Host},
+    processes,
+};
+use kueue_conformance_checks::{Object, kind, label};
+use kueue_conformance_harness::{
+    client::{Access, Api, Deletion, Write},
+    report::{Outcome, Status},
+};
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const RUN: &str = "run --backend existing --kubeconfig kubeconfig";
 

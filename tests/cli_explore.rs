@@ -4,10 +4,8 @@ mod cli;
 
 use std::fs;
 
-use cli::Folder;
-use cli::PROGRAM;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
+use cli::{Folder, PROGRAM};
+use kueue_conformance_checks::{Object, items};
 use kueue_conformance_harness::util::yaml;
 use rstest::rstest;
 use serde_json::json;

@@ -2,13 +2,10 @@
 
 mod cli;
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::Path;
+use std::{collections::BTreeSet, fs, path::Path};
 
 use cli::Folder;
-use kueue_conformance_harness::report::Report;
-use kueue_conformance_harness::report::Standing;
+use kueue_conformance_harness::report::{Report, Standing};
 use rstest::rstest;
 
 const SAMPLE: &str = r#"Feature: Sample

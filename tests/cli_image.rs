@@ -2,14 +2,9 @@
 
 mod cli;
 
-use std::fs;
-use std::path::Path;
+use std::{fs, path::Path};
 
-use cli::Folder;
-use cli::PROGRAM;
-use cli::QUICK_AND_ENDLESS;
-use cli::Running;
-use cli::processes;
+use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, processes};
 use kueue_conformance_harness::report::Status;
 
 struct Image {

@@ -4,9 +4,7 @@ mod cli;
 
 use std::fs;
 
-use cli::Folder;
-use cli::QUICK_AND_ENDLESS;
-use cli::Running;
+use cli::{Folder, QUICK_AND_ENDLESS, Running};
 use rstest::rstest;
 
 #[test]

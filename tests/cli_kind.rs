@@ -5,23 +5,17 @@
 
 mod cli;
 
-use std::fs;
-use std::os::unix::fs::symlink;
-use std::process::Command;
+use std::{fs, os::unix::fs::symlink, process::Command};
 
-use cli::Ended;
-use cli::Folder;
-use cli::Running;
-use cli::host::Host;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_harness::binaries::ProgramOptions;
-use kueue_conformance_harness::binaries::ProgramStore;
-use kueue_conformance_harness::report::Status;
-use kueue_conformance_harness::util::yaml;
+use cli::{Ended, Folder, Running, host::Host};
+use kueue_conformance_checks::{Object, kind};
+use kueue_conformance_harness::{
+    binaries::{ProgramOptions, ProgramStore},
+    report::Status,
+    util::yaml,
+};
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Enough of an engine for the real kind to write its kubeadm files, each to `CONTAINER.conf`. kubeadm then fails.
 const DOCKER_FOR_KIND: &str = r#"echo "docker $*" >> calls

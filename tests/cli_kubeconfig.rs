@@ -2,32 +2,20 @@
 
 mod cli;
 
-use std::io::BufRead;
-use std::io::BufReader;
-use std::io::Read;
-use std::io::Write;
-use std::net::SocketAddr;
-use std::net::TcpListener;
-use std::net::TcpStream;
-use std::sync::Arc;
-use std::sync::mpsc;
-use std::thread;
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
+    sync::{Arc, mpsc},
+    thread,
+};
 
-use cli::Folder;
-use cli::Running;
-use rcgen::BasicConstraints;
-use rcgen::CertificateParams;
-use rcgen::CertifiedIssuer;
-use rcgen::IsCa;
-use rcgen::KeyPair;
+use cli::{Folder, Running};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rstest::rstest;
-use rustls::RootCertStore;
-use rustls::ServerConfig;
-use rustls::ServerConnection;
-use rustls::StreamOwned;
-use rustls::server::WebPkiClientVerifier;
-use serde_json::Value;
-use serde_json::json;
+use rustls::{
+    RootCertStore, ServerConfig, ServerConnection, StreamOwned, server::WebPkiClientVerifier,
+};
+use serde_json::{Value, json};
 
 const CLEANUP: &str = "cleanup --kubeconfig kubeconfig";
 const NOTHING: &str = "There is nothing to remove";

@@ -4,21 +4,15 @@
 mod bundle;
 mod cli;
 
-use std::cell::RefCell;
-use std::path::Path;
-use std::rc::Rc;
+use std::{cell::RefCell, path::Path, rc::Rc};
 
 use clap::Parser;
-use cli::Folder;
-use cli::PROGRAM;
-use cli::QUICK_AND_ENDLESS;
-use cli::processes;
-use kueue_conformance_harness::exit::Exit;
-use kueue_conformance_harness::report::Display;
-use kueue_conformance_harness::report::Event;
-use kueue_conformance_harness::report::Status;
-use kueue_conformance_harness::run::Options;
-use kueue_conformance_harness::run::Run;
+use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, processes};
+use kueue_conformance_harness::{
+    exit::Exit,
+    report::{Display, Event, Status},
+    run::{Options, Run},
+};
 
 #[test]
 fn after_a_panic_the_report_holds_what_ran_and_no_child_is_left() {

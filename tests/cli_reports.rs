@@ -2,20 +2,17 @@
 
 mod cli;
 
-use std::fs;
-use std::io::BufRead;
-use std::io::BufReader;
-use std::io::Write;
-use std::net::TcpListener;
-use std::os::unix::fs::symlink;
-use std::thread;
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    os::unix::fs::symlink,
+    thread,
+};
 
-use cli::Folder;
-use cli::QUICK_AND_ENDLESS;
-use cli::Running;
+use cli::{Folder, QUICK_AND_ENDLESS, Running};
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const CASE: &str = "evidence/1.34.3/runs";
 /// Writes reports, and needs no cluster.

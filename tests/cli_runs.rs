@@ -4,23 +4,14 @@
 
 mod cli;
 
-use std::fs;
-use std::os::unix::fs::FileTypeExt;
-use std::sync::mpsc;
-use std::thread;
+use std::{fs, os::unix::fs::FileTypeExt, sync::mpsc, thread};
 
-use cli::Folder;
-use cli::PROGRAM;
-use cli::QUICK_AND_ENDLESS;
-use cli::Running;
-use cli::host::Host;
-use cli::processes;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_harness::exit::Exit;
-use kueue_conformance_harness::report::FailedAt;
-use kueue_conformance_harness::report::Outcome;
-use kueue_conformance_harness::report::Status;
+use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, host::Host, processes};
+use kueue_conformance_checks::{Object, kind};
+use kueue_conformance_harness::{
+    exit::Exit,
+    report::{FailedAt, Outcome, Status},
+};
 use rstest::rstest;
 
 /// A folder with a feature, and a target whose manager is the given shell script.

@@ -2,17 +2,10 @@
 
 mod cli;
 
-use std::fs;
-use std::process::Command;
+use std::{fs, process::Command};
 
-use cli::Folder;
-use cli::PROGRAM;
-use cli::QUICK_AND_ENDLESS;
-use cli::Running;
-use cli::processes;
-use kueue_conformance_harness::capability;
-use kueue_conformance_harness::report::Status;
-use kueue_conformance_harness::util::yaml;
+use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, processes};
+use kueue_conformance_harness::{capability, report::Status, util::yaml};
 use rstest::rstest;
 use serde_json::json;
 

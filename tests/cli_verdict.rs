@@ -2,23 +2,19 @@
 
 mod cli;
 
-use std::fs;
-use std::process::Child;
-use std::process::Command;
-use std::thread;
-use std::time::Duration;
+use std::{
+    fs,
+    process::{Child, Command},
+    thread,
+    time::Duration,
+};
 
-use cli::Folder;
-use cli::Running;
-use cli::cores::Turn;
-use cli::host::Host;
-use cli::processes;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_harness::client::Deletion;
-use kueue_conformance_harness::client::Write;
-use kueue_conformance_harness::report::Outcome;
-use kueue_conformance_harness::report::Status;
+use cli::{Folder, Running, cores::Turn, host::Host, processes};
+use kueue_conformance_checks::{Object, kind};
+use kueue_conformance_harness::{
+    client::{Deletion, Write},
+    report::{Outcome, Status},
+};
 use rstest::rstest;
 use serde_json::json;
 

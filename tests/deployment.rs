@@ -5,21 +5,17 @@ mod cli;
 
 use std::net::TcpListener;
 
-use cli::Folder;
-use cli::Running;
-use cli::host::Host;
-use cli::host::eventually;
-use cli::processes::signal;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::take;
-use kueue_conformance_harness::client::Access;
-use kueue_conformance_harness::client::Deletion;
-use kueue_conformance_harness::client::Write;
-use kueue_conformance_harness::util::yaml;
-use serde_json::Value;
-use serde_json::json;
+use cli::{
+    Folder, Running,
+    host::{Host, eventually},
+    processes::signal,
+};
+use kueue_conformance_checks::{Kind, Object, kind, take};
+use kueue_conformance_harness::{
+    client::{Access, Deletion, Write},
+    util::yaml,
+};
+use serde_json::{Value, json};
 
 const NAMESPACE: &str = "kueue-system";
 const WITHOUT_A_MANAGER: &str = r#"Feature: Host

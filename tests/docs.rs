@@ -4,14 +4,16 @@
 mod bundle;
 
 use kueue_conformance_checks::items;
-use kueue_conformance_harness::capability;
-use kueue_conformance_harness::commands::list;
-use kueue_conformance_harness::report;
-use kueue_conformance_harness::suite::Source;
-use kueue_conformance_harness::suite::Suite;
-use kueue_conformance_harness::suite::profile::Profile;
-use kueue_conformance_harness::suite::profile::{self};
-use kueue_conformance_harness::util::yaml;
+use kueue_conformance_harness::{
+    capability,
+    commands::list,
+    report,
+    suite::{
+        Source, Suite,
+        profile::{self, Profile},
+    },
+    util::yaml,
+};
 
 #[test]
 fn the_step_reference_is_current() {

@@ -4,26 +4,21 @@ mod cli;
 
 use std::collections::BTreeSet;
 
-use cli::host::ENDLESS;
-use cli::host::Host;
-use cli::host::eventually;
+use cli::host::{ENDLESS, Host, eventually};
 use kueue_conformance_checks::kind;
-use kueue_conformance_controller::api::pod::PodSpecView;
-use kueue_conformance_controller::context::Stores;
-use kueue_conformance_controller::controllers::effective_pod;
-use kueue_conformance_harness::client::Write;
-use kueue_conformance_harness::util::version::PINNED;
-use proptest::collection::vec;
-use proptest::option;
-use proptest::prelude::*;
-use proptest::sample::select;
-use proptest::test_runner::Config;
-use proptest::test_runner::RngSeed;
-use proptest::test_runner::TestRunner;
+use kueue_conformance_controller::{
+    api::pod::PodSpecView, context::Stores, controllers::effective_pod,
+};
+use kueue_conformance_harness::{client::Write, util::version::PINNED};
+use proptest::{
+    collection::vec,
+    option,
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngSeed, TestRunner},
+};
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::from_value;
-use serde_json::json;
+use serde_json::{Value, from_value, json};
 
 const CASES: u32 = 400;
 

@@ -2,17 +2,15 @@
 
 mod cli;
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
-use std::fs;
+use std::{collections::BTreeMap, fmt::Write, fs};
 
 use cli::Folder;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use proptest::collection::vec;
-use proptest::strategy::Strategy;
-use proptest::strategy::ValueTree;
-use proptest::test_runner::TestRunner;
+use kueue_conformance_checks::{Object, items};
+use proptest::{
+    collection::vec,
+    strategy::{Strategy, ValueTree},
+    test_runner::TestRunner,
+};
 use serde_json::Value;
 
 const QUOTA: i64 = 24;

@@ -4,29 +4,21 @@
 #[path = "../src/bundle.rs"]
 mod bundle;
 
-use std::collections::HashMap;
-use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::{
+    collections::HashMap,
+    process::ExitCode,
+    sync::{Arc, OnceLock},
+};
 
 use clap::Parser;
-use kueue_conformance_harness::exit::Exit;
-use kueue_conformance_harness::report::Case;
-use kueue_conformance_harness::report::CaseResult;
-use kueue_conformance_harness::report::Display;
-use kueue_conformance_harness::report::Event;
-use kueue_conformance_harness::report::Outcome;
-use kueue_conformance_harness::report::{self};
-use kueue_conformance_harness::run::Options;
-use kueue_conformance_harness::run::Run;
-use kueue_conformance_harness::run::RunError;
-use kueue_conformance_harness::run::{self};
-use kueue_conformance_harness::text;
-use kueue_conformance_harness::util::screen;
-use libtest_mimic::Arguments;
-use libtest_mimic::Completion;
-use libtest_mimic::Failed;
-use libtest_mimic::Trial;
+use kueue_conformance_harness::{
+    exit::Exit,
+    report::{self, Case, CaseResult, Display, Event, Outcome},
+    run::{self, Options, Run, RunError},
+    text,
+    util::screen,
+};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 /// Filled once a case has ended: with the reason if it was skipped.
 type Slot = Arc<OnceLock<Result<Option<String>, Failed>>>;

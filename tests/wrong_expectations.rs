@@ -3,21 +3,15 @@
 
 mod cli;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
-use cli::Folder;
-use cli::Running;
+use cli::{Folder, Running};
 
-use kueue_conformance_harness::report::FailedAt;
-use kueue_conformance_harness::report::Outcome;
-use kueue_conformance_harness::report::StepStatus;
-use kueue_conformance_harness::steps::Role;
-use kueue_conformance_harness::steps::VOCABULARY;
-use kueue_conformance_harness::steps::phrasing_of;
-use kueue_conformance_harness::suite::Scenario;
-use kueue_conformance_harness::suite::Suite;
-use kueue_conformance_harness::suite::{self};
+use kueue_conformance_harness::{
+    report::{FailedAt, Outcome, StepStatus},
+    steps::{Role, VOCABULARY, phrasing_of},
+    suite::{self, Scenario, Suite},
+};
 
 fn folder() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/wrong")

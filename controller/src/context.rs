@@ -2,33 +2,25 @@
 
 use std::sync::Arc;
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use k8s_openapi::api::core::v1::LimitRange;
-use k8s_openapi::api::core::v1::Namespace;
-use k8s_openapi::api::node::v1::RuntimeClass;
-use k8s_openapi::api::scheduling::v1::PriorityClass;
+use futures::{FutureExt, future::BoxFuture};
+use k8s_openapi::api::{
+    core::v1::{LimitRange, Namespace},
+    node::v1::RuntimeClass,
+    scheduling::v1::PriorityClass,
+};
 use kube::Client;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::AdmissionCheck;
-use crate::api::ClusterQueue;
-use crate::api::Cohort;
-use crate::api::LocalQueue;
-use crate::api::ResourceFlavor;
-use crate::api::Workload;
-use crate::api::WorkloadPriorityClass;
-use crate::api::job::Job;
-use crate::api::names;
-use crate::api::pod::Pod;
-use crate::config::Configuration;
-use crate::metrics::Metrics;
-use crate::runtime::Recorder;
-use crate::runtime::ServerVersion;
-use crate::runtime::Store;
-use crate::runtime::Watch;
-use crate::runtime::Writer;
+use crate::{
+    api::{
+        AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload,
+        WorkloadPriorityClass, job::Job, names, pod::Pod,
+    },
+    config::Configuration,
+    metrics::Metrics,
+    runtime::{Recorder, ServerVersion, Store, Watch, Writer},
+};
 
 /// Controllers get it once every store has synced.
 pub struct Context {

@@ -1,14 +1,10 @@
 //! What the runner tells the reports. The serialised form of these types is `report.json`.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::text;
 
@@ -343,9 +339,7 @@ pub struct ShardInfo {
 pub(crate) mod milliseconds {
     use std::time::Duration;
 
-    use serde::Deserialize;
-    use serde::Deserializer;
-    use serde::Serializer;
+    use serde::{Deserialize, Deserializer, Serializer};
 
     pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_u64(duration.as_millis().try_into().unwrap_or(u64::MAX))

@@ -2,19 +2,24 @@
 
 mod credentials;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::{fs::File, io::Read, path::Path};
 
-pub use credentials::HIDDEN;
-pub use credentials::MIN_SECRET_BYTES;
-pub(crate) use credentials::json_without_credentials;
-pub(crate) use credentials::remember_credential;
-pub(crate) use credentials::remember_credentials_in;
-pub use credentials::without_credentials;
+pub use credentials::{HIDDEN, MIN_SECRET_BYTES, without_credentials};
+pub(crate) use credentials::{
+    json_without_credentials, remember_credential, remember_credentials_in,
+};
 
 /// The largest file that is read. A release's manifests take about 2 MiB.
 pub const MAX_BYTES: usize = 16 << 20;
+
+/// A feature file or a fixture.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// The name by which messages and reports refer to it.
+    pub path: String,
+    /// Its content.
+    pub text: String,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum TextError {

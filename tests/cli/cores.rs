@@ -3,8 +3,7 @@
 //! To a run, the other tests' runs are other programs. If they overload the machine, a scenario
 //! with timers that is meant to fail gets no verdict.
 
-use std::sync::Condvar;
-use std::sync::Mutex;
+use std::sync::{Condvar, Mutex};
 
 /// How many runs share the machine, or `None` while one has it alone.
 static RUNS: Mutex<Option<usize>> = Mutex::new(Some(0));

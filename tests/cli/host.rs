@@ -1,23 +1,16 @@
 //! A cluster that belongs to somebody else: another run, which keeps a Job going in it.
 
-use std::fs;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    fs, thread,
+    time::{Duration, Instant},
+};
 
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_harness::client::Access;
-use kueue_conformance_harness::client::Api;
-use kueue_conformance_harness::client::Filter;
-use kueue_conformance_harness::client::Write;
+use kueue_conformance_checks::{Kind, Object, kind};
+use kueue_conformance_harness::client::{Access, Api, Filter, Write};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-use super::Folder;
-use super::PATIENCE;
-use super::Running;
+use super::{Folder, PATIENCE, Running};
 
 pub const ENDLESS: &str = r#"Feature: Sample
   @id.endless

@@ -6,28 +6,19 @@ pub mod cores;
 pub mod host;
 pub mod processes;
 
-use std::env;
-use std::fs;
-use std::io::BufRead;
-use std::io::BufReader;
-use std::io::{self};
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::Child;
-use std::process::Command;
-use std::process::Stdio;
-use std::sync::mpsc::Receiver;
-use std::sync::mpsc::RecvTimeoutError;
-use std::sync::mpsc::{self};
-use std::thread;
-use std::time::Duration;
+use std::{
+    env, fs,
+    io::{self, BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
 
 use cores::Turn;
-use kueue_conformance_harness::report::Outcome;
-use kueue_conformance_harness::report::Report;
-use kueue_conformance_harness::report::Status;
-use serde_json::Value;
-use serde_json::json;
+use kueue_conformance_harness::report::{Outcome, Report, Status};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_kueue-conformance");

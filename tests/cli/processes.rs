@@ -1,11 +1,12 @@
 //! The processes that a run has started, as Linux shows them.
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    fs,
+    path::Path,
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
 
 /// The children of one thread, given by its folder in `/proc`.
 pub fn children_of_thread(thread: &Path) -> Vec<u32> {

@@ -4,19 +4,15 @@
 mod cli;
 mod manager;
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
-use cli::Folder;
-use cli::Running;
+use cli::{Folder, Running};
 
-use kueue_conformance_harness::report::FailedAt;
-use kueue_conformance_harness::report::Outcome;
-use kueue_conformance_harness::report::Report;
-use kueue_conformance_harness::util::yaml;
-use libtest_mimic::Arguments;
-use libtest_mimic::Failed;
-use libtest_mimic::Trial;
+use kueue_conformance_harness::{
+    report::{FailedAt, Outcome, Report},
+    util::yaml,
+};
+use libtest_mimic::{Arguments, Failed, Trial};
 use serde_json::json;
 
 fn main() {

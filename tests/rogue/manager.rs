@@ -1,28 +1,17 @@
 //! A manager that breaks one invariant for each Job, chosen by the Job's name, and then covers
 //! its tracks where it can: only the history shows what it did.
 
-use std::path::Path;
-use std::pin::pin;
+use std::{path::Path, pin::pin};
 
-use futures::StreamExt;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::batch::v1::Job;
-use kube::Api;
-use kube::Client;
-use kube::Config;
-use kube::ResourceExt;
-use kube::api::ApiResource;
-use kube::api::DynamicObject;
-use kube::api::GroupVersionKind;
-use kube::api::Patch;
-use kube::api::PatchParams;
-use kube::api::PostParams;
-use kube::config::KubeConfigOptions;
-use kube::config::Kubeconfig;
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher;
-use serde_json::Value;
-use serde_json::json;
+use kube::{
+    Api, Client, Config, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
+    config::{KubeConfigOptions, Kubeconfig},
+    runtime::{WatchStreamExt, watcher},
+};
+use serde_json::{Value, json};
 
 const DONE: &str = "misdeed";
 

@@ -3,10 +3,8 @@
 #[path = "../cli/mod.rs"]
 mod cli;
 
-use cli::Folder;
-use cli::Running;
-use kueue_conformance_harness::report::FailedAt;
-use kueue_conformance_harness::report::Outcome;
+use cli::{Folder, Running};
+use kueue_conformance_harness::report::{FailedAt, Outcome};
 
 #[test]
 fn a_second_remote_job_is_caught() {

@@ -1,19 +1,17 @@
 //! The scheduler alone: from an empty one to a verdict for every waiting Workload.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use kueue_conformance_scheduler::Key;
-use kueue_conformance_scheduler::Preemption;
-use kueue_conformance_scheduler::PreemptionStrategy::LessThanInitialShare;
-use kueue_conformance_scheduler::PreemptionStrategy::LessThanOrEqualToFinalShare;
-use kueue_conformance_scheduler::ReclaimPolicy;
-use kueue_conformance_scheduler::WithinQueuePolicy;
-use kueue_conformance_scheduler::*;
+use kueue_conformance_scheduler::{
+    Key, Preemption,
+    PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
+    ReclaimPolicy, WithinQueuePolicy, *,
+};
 
 const QUEUES: usize = 1_000;
 const WORKLOADS_PER_QUEUE: usize = 100;

@@ -1,13 +1,10 @@
 //! Preemption without fair sharing: victims come from those who borrow, the lowest priority first.
 
-use crate::BorrowPolicy;
-use crate::PreemptionReason;
-use crate::Slot;
-use crate::Usage;
-use crate::preemption::Candidate;
-use crate::preemption::Search;
-use crate::preemption::Victim;
-use crate::tree::QuotaTree;
+use crate::{
+    BorrowPolicy, PreemptionReason, Slot, Usage,
+    preemption::{Candidate, Search, Victim},
+    tree::QuotaTree,
+};
 
 /// The grounds on which a candidate may be preempted, in the order in which they are used.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,19 +1,16 @@
 //! Preemption under fair sharing: victims come from whoever borrows most.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::collections::BinaryHeap;
-use std::collections::VecDeque;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap, VecDeque},
+};
 
-use crate::PreemptionReason;
-use crate::PreemptionStrategy;
-use crate::Slot;
-use crate::Usage;
-use crate::preemption::Candidate;
-use crate::preemption::Search;
-use crate::preemption::Victim;
-use crate::share::Share;
-use crate::tree::NodeId;
+use crate::{
+    PreemptionReason, PreemptionStrategy, Slot, Usage,
+    preemption::{Candidate, Search, Victim},
+    share::Share,
+    tree::NodeId,
+};
 
 /// A candidate, with its place in the order of least pain.
 type Placed<'a> = (usize, Candidate<'a>);

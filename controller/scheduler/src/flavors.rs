@@ -1,26 +1,13 @@
 //! Chooses flavors and a pod count for one Workload.
 
-use std::cmp::Reverse;
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
-use crate::Amount;
-use crate::BorrowPolicy;
-use crate::Demand;
-use crate::FungibilityPolicy;
-use crate::FungibilityPreference;
-use crate::Group;
-use crate::Name;
-use crate::Obstacle;
-use crate::PodSetDemand;
-use crate::PodSetGrant;
-use crate::PreemptionReason;
-use crate::Quantity;
-use crate::ReclaimPolicy;
-use crate::Slot;
-use crate::Usage;
-use crate::preemption::Search;
-use crate::preemption::Victim;
-use crate::reason;
+use crate::{
+    Amount, BorrowPolicy, Demand, FungibilityPolicy, FungibilityPreference, Group, Name, Obstacle,
+    PodSetDemand, PodSetGrant, PreemptionReason, Quantity, ReclaimPolicy, Slot, Usage,
+    preemption::{Search, Victim},
+    reason,
+};
 
 const PODS: &str = "pods";
 

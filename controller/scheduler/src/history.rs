@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 
 use ahash::HashMap;
 
-use crate::Key;
-use crate::Name;
+use crate::{Key, Name};
 
 #[derive(Default)]
 pub struct History {

@@ -31,13 +31,7 @@ mod tree;
 
 pub use key::Key;
 pub use model::*;
-pub use placement::Flavor;
-pub use placement::Placement;
-pub use placement::Requirement;
-pub use placement::Taint;
-pub use placement::Toleration;
+pub use placement::{Flavor, Placement, Requirement, Taint, Toleration};
 pub use policy::*;
-pub use quantity::InvalidQuantity;
-pub use quantity::Quantity;
-pub use quantity::ResourceList;
+pub use quantity::{InvalidQuantity, Quantity, ResourceList};
 pub use scheduler::Scheduler;

@@ -3,18 +3,14 @@
 //! Those with equal demands form a class. When its oldest member does not fit, none does, so the
 //! class is parked and woken as one, and a backlog costs as much as it has different demands.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use ahash::HashMap;
-use ahash::HashSet;
+use ahash::{HashMap, HashSet};
 
-use crate::Demand;
-use crate::Key;
-use crate::Obstacle;
-use crate::Rank;
-use crate::flavors::Proposal;
+use crate::{Demand, Key, Obstacle, Rank, flavors::Proposal};
 
 #[derive(Default)]
 pub struct Line {

@@ -1,15 +1,8 @@
 //! What goes into the scheduler and what comes out.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use crate::FlavorFungibility;
-use crate::Key;
-use crate::Placement;
-use crate::Preemption;
-use crate::PreemptionStrategy;
-use crate::QueueingStrategy;
+use crate::{FlavorFungibility, Key, Placement, Preemption, PreemptionStrategy, QueueingStrategy};
 
 pub type Name = Arc<str>;
 

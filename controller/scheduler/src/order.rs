@@ -1,15 +1,17 @@
 //! The order in which the heads of a tree's queues are served.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::collections::BinaryHeap;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap},
+};
 
 use ahash::HashMap;
 
-use crate::Scheduler;
-use crate::pass::Offer;
-use crate::tree::NodeId;
-use crate::tree::Prospect;
+use crate::{
+    Scheduler,
+    pass::Offer,
+    tree::{NodeId, Prospect},
+};
 
 /// An offer, and where it would leave each node from its queue up to the root.
 type Entry = (Vec<Prospect>, Offer);

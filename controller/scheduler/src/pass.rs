@@ -2,25 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::Holding;
-use crate::Key;
-use crate::Name;
-use crate::Obstacle;
-use crate::Preempted;
-use crate::QueueingStrategy;
-use crate::ReclaimPolicy;
-use crate::Reservation;
-use crate::Scheduler;
-use crate::Usage;
-use crate::Verdict;
-use crate::flavors::Outcome;
-use crate::flavors::Proposal;
-use crate::line::Head;
-use crate::preemption::Search;
-use crate::preemption::Victim;
-use crate::reason;
-use crate::scheduler::Wake;
-use crate::tree::NodeId;
+use crate::{
+    Holding, Key, Name, Obstacle, Preempted, QueueingStrategy, ReclaimPolicy, Reservation,
+    Scheduler, Usage, Verdict,
+    flavors::{Outcome, Proposal},
+    line::Head,
+    preemption::{Search, Victim},
+    reason,
+    scheduler::Wake,
+    tree::NodeId,
+};
 
 pub(super) struct Offer {
     queue: Name,

@@ -1,8 +1,7 @@
 //! The scheduling policies of a ClusterQueue. These types and their comments are also its CRD's schema.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Whether a Workload that does not fit blocks those behind it (StrictFIFO) or lets them pass.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

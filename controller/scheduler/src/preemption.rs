@@ -2,25 +2,15 @@
 
 use std::cmp::Reverse;
 
-use ahash::HashMap;
-use ahash::HashSet;
+use ahash::{HashMap, HashSet};
 
-use crate::Flavor;
-use crate::Holding;
-use crate::Key;
-use crate::Name;
-use crate::PreemptionReason;
-use crate::PreemptionStrategy;
-use crate::QueueSpec;
-use crate::Rank;
-use crate::ReclaimPolicy;
-use crate::Slot;
-use crate::Usage;
-use crate::WithinQueuePolicy;
-use crate::history::Precedents;
-use crate::scheduler::Queue;
-use crate::tree::NodeId;
-use crate::tree::QuotaTree;
+use crate::{
+    Flavor, Holding, Key, Name, PreemptionReason, PreemptionStrategy, QueueSpec, Rank,
+    ReclaimPolicy, Slot, Usage, WithinQueuePolicy,
+    history::Precedents,
+    scheduler::Queue,
+    tree::{NodeId, QuotaTree},
+};
 
 /// The search for room for one Workload.
 pub struct Search<'a> {

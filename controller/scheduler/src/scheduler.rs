@@ -1,30 +1,20 @@
 //! The scheduler's state, and the changes that its caller reports.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use ahash::HashMap;
 
-use crate::Demand;
-use crate::Flavor;
-use crate::Holding;
-use crate::Key;
-use crate::Member;
-use crate::Name;
-use crate::Preempted;
-use crate::QueueSpec;
-use crate::Rank;
-use crate::Settings;
-use crate::Standing;
-use crate::Verdict;
-use crate::Waiting;
-use crate::history::History;
-use crate::line::Line;
-use crate::pass::Claim;
-use crate::pass::Eviction;
-use crate::tree::NodeId;
-use crate::tree::QuotaTree;
+use crate::{
+    Demand, Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing,
+    Verdict, Waiting,
+    history::History,
+    line::Line,
+    pass::{Claim, Eviction},
+    tree::{NodeId, QuotaTree},
+};
 
 #[derive(Default)]
 pub struct Scheduler {

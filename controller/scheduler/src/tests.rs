@@ -3,14 +3,9 @@ mod closed_loop;
 mod fairness;
 mod properties;
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use crate::Key;
-use crate::ReclaimPolicy;
-use crate::WithinQueuePolicy;
-use crate::*;
+use crate::{Key, ReclaimPolicy, WithinQueuePolicy, *};
 
 fn cpu(flavor: &str) -> Slot {
     Slot {

@@ -3,18 +3,11 @@
 //! Each node keeps the part of its quota that it does not lend, and uses that first. The rest is
 //! pooled in its parent, to which only usage beyond the kept part is charged.
 
-use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::{cell::OnceCell, collections::BTreeMap};
 
 use ahash::HashMap;
 
-use crate::Amount;
-use crate::Member;
-use crate::Name;
-use crate::Quota;
-use crate::Slot;
-use crate::Usage;
-use crate::share::Share;
+use crate::{Amount, Member, Name, Quota, Slot, Usage, share::Share};
 
 pub type NodeId = usize;
 

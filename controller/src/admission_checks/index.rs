@@ -1,12 +1,9 @@
-use std::collections::BTreeMap;
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::Mutex;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex},
+};
 
-use crate::runtime::Key;
-use crate::runtime::Object;
-use crate::runtime::Store;
-use crate::runtime::lock;
+use crate::runtime::{Key, Object, Store, lock};
 
 type Groups<K> = HashMap<Key, BTreeMap<Key, Arc<K>>>;
 
@@ -61,8 +58,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::admission_checks::samples;
-    use crate::api::Workload;
+    use crate::{admission_checks::samples, api::Workload};
 
     #[test]
     fn an_object_moves_between_groups_and_both_are_told() {

@@ -13,21 +13,15 @@ pub use index::Index;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::api::AdmissionCheck;
-use crate::api::AdmissionCheckState;
-use crate::api::CheckState;
-use crate::api::Workload;
-use crate::api::conditions::ACTIVE;
-use crate::api::conditions::api_time;
-use crate::api::conditions::condition;
-use crate::api::names;
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::Object;
-use crate::runtime::Store;
-use crate::runtime::WorkQueue;
-use crate::runtime::WriteError;
-use crate::runtime::patch;
+use crate::{
+    api::{
+        AdmissionCheck, AdmissionCheckState, CheckState, Workload,
+        conditions::{ACTIVE, api_time, condition},
+        names,
+    },
+    context::Context,
+    runtime::{Key, Object, Store, WorkQueue, WriteError, patch},
+};
 
 const MAX_MESSAGE_BYTES: usize = 32 * 1024;
 

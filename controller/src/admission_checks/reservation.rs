@@ -3,11 +3,9 @@
 //! A Workload can lose its quota and reserve again between two looks, or while the manager is
 //! down. The stamp then tells what is left over from what is wanted.
 
-use kube::ResourceExt;
-use kube::api::ObjectMeta;
+use kube::{ResourceExt, api::ObjectMeta};
 
-use crate::api::Workload;
-use crate::api::conditions::QUOTA_RESERVED;
+use crate::api::{Workload, conditions::QUOTA_RESERVED};
 
 const ANNOTATION: &str = "kueue-conformance/reservation";
 
@@ -46,13 +44,10 @@ pub fn is_left_over(metadata: &ObjectMeta, workload: &Workload) -> bool {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::Value;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
-    use crate::admission_checks::samples::condition_at;
-    use crate::admission_checks::samples::evicted_before;
-    use crate::admission_checks::samples::workload;
+    use crate::admission_checks::samples::{condition_at, evicted_before, workload};
 
     #[rstest]
     #[case::same(json!({}), false)]

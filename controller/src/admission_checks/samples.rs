@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api::Workload;
 

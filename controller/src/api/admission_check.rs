@@ -1,10 +1,8 @@
 use kube::CustomResource;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Conditions;
-use super::conditions::ACTIVE;
+use super::{Conditions, conditions::ACTIVE};
 
 /// Who carries out the check, and with what settings.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,14 +1,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
-use kueue_conformance_scheduler::FlavorFungibility;
-use kueue_conformance_scheduler::Preemption;
-use kueue_conformance_scheduler::QueueingStrategy;
+use kueue_conformance_scheduler::{FlavorFungibility, Preemption, QueueingStrategy};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Conditions;
-use super::Quantity;
+use super::{Conditions, Quantity};
 
 /// Quota, and the rules for handing it out.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,12 +5,8 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use schemars::JsonSchema;
-use schemars::Schema;
-use schemars::SchemaGenerator;
-use schemars::json_schema;
-use serde::Deserialize;
-use serde::Serialize;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub const ACTIVE: &str = "Active";
@@ -26,8 +22,7 @@ pub const WAITING_FOR_REPLACEMENT_PODS: &str = "WaitingForReplacementPods";
 
 /// Reasons that one controller writes and another reads.
 pub mod reason {
-    pub use kueue_conformance_scheduler::reason::INADMISSIBLE;
-    pub use kueue_conformance_scheduler::reason::PENDING;
+    pub use kueue_conformance_scheduler::reason::{INADMISSIBLE, PENDING};
     pub const PREEMPTED: &str = "Preempted";
     pub const ADMISSION_CHECK: &str = "AdmissionCheck";
     pub const PODS_READY_TIMEOUT: &str = "PodsReadyTimeout";

@@ -1,7 +1,6 @@
 //! A slim, read-only view of a batch Job. It lacks most fields, so change a Job only by patch.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::Deserialize;
 
 use super::PodTemplate;

@@ -1,10 +1,7 @@
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 
 /// A JSON object, compared by value. As text it takes a fraction of the memory of a decoded one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,13 +1,9 @@
 use k8s_openapi::api::core::v1::Taint;
 use kube::CustomResource;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::FairSharing;
-use super::QueueStatus;
-use super::StopPolicy;
-use super::StringMap;
+use super::{FairSharing, QueueStatus, StopPolicy, StringMap};
 
 /// Where the queue's Workloads get their quota.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -25,12 +25,9 @@ mod workload_status;
 
 pub use admission_check::*;
 pub use cluster_queue::*;
-pub use conditions::Condition;
-pub use conditions::Conditions;
+pub use conditions::{Condition, Conditions};
 pub use json_text::JsonText;
-pub use kueue_conformance_scheduler::InvalidQuantity;
-pub use kueue_conformance_scheduler::Quantity;
-pub use kueue_conformance_scheduler::ResourceList;
+pub use kueue_conformance_scheduler::{InvalidQuantity, Quantity, ResourceList};
 pub use local_queue::*;
 pub use pod::PodTemplate;
 pub use resource_flavor::*;

@@ -2,8 +2,7 @@
 
 use kube::CustomResource;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Conditions;
 

@@ -1,7 +1,6 @@
 //! Well-known labels, annotations, finalizers and controller names.
 
-use sha1::Digest;
-use sha1::Sha1;
+use sha1::{Digest, Sha1};
 
 pub const GROUP: &str = "kueue.x-k8s.io";
 pub const IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";

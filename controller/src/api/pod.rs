@@ -1,25 +1,16 @@
 //! Pods and pod templates, whose specs are kept as the JSON that the API server sent.
 
-use std::borrow::Cow;
-use std::ops::Deref;
+use std::{borrow::Cow, ops::Deref};
 
-use k8s_openapi::api::core::v1::NodeSelector;
-use k8s_openapi::api::core::v1::PodSchedulingGate;
-use k8s_openapi::api::core::v1::Toleration;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use schemars::JsonSchema;
-use schemars::Schema;
-use schemars::SchemaGenerator;
-use schemars::json_schema;
-use serde::Deserialize;
-use serde::Serialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use k8s_openapi::{
+    api::core::v1::{NodeSelector, PodSchedulingGate, Toleration},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
 
-use super::JsonText;
-use super::ResourceList;
-use super::StringMap;
-use super::names;
+use super::{JsonText, ResourceList, StringMap, names};
 
 /// A slim, read-only view of a pod. It lacks most of the status, so change a pod only by patch.
 #[derive(Clone, Debug, Deserialize, kube::Resource)]

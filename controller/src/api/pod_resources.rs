@@ -1,9 +1,9 @@
 //! Sums of resources, and a pod's totals as Kubernetes' scheduler counts them.
 
-use super::Quantity;
-use super::ResourceList;
-use super::pod::PodSpecView;
-use super::pod::Requirements;
+use super::{
+    Quantity, ResourceList,
+    pod::{PodSpecView, Requirements},
+};
 
 /// Merges `part` into `total`. `how` decides where both have a resource.
 pub fn combine(
@@ -55,9 +55,7 @@ impl PodSpecView {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::Value;
-    use serde_json::from_value;
-    use serde_json::json;
+    use serde_json::{Value, from_value, json};
 
     use super::*;
 

@@ -1,14 +1,10 @@
 //! Kueue's ProvisioningRequestConfig, and the cluster autoscaler's ProvisioningRequest.
 
-use kube::CustomResource;
-use kube::api::ObjectMeta;
+use kube::{CustomResource, api::ObjectMeta};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Conditions;
-use super::JsonText;
-use super::StringMap;
+use super::{Conditions, JsonText, StringMap};
 
 /// How an AdmissionCheck asks the cluster autoscaler for capacity.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

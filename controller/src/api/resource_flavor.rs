@@ -1,9 +1,7 @@
-use k8s_openapi::api::core::v1::Taint;
-use k8s_openapi::api::core::v1::Toleration;
+use k8s_openapi::api::core::v1::{Taint, Toleration};
 use kube::CustomResource;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::StringMap;
 

@@ -1,18 +1,11 @@
 use std::sync::LazyLock;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::CustomResource;
-use kube::ResourceExt;
+use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Admission;
-use super::JsonText;
-use super::PodTemplate;
-use super::WorkloadStatus;
-use super::conditions;
-use super::names;
+use super::{Admission, JsonText, PodTemplate, WorkloadStatus, conditions, names};
 
 /// The pods that need quota, and where they queue for it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

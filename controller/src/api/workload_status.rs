@@ -1,14 +1,8 @@
-use k8s_openapi::api::core::v1::Toleration;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::{api::core::v1::Toleration, apimachinery::pkg::apis::meta::v1::Time};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Conditions;
-use super::Quantity;
-use super::ResourceList;
-use super::StringMap;
-use super::conditions;
+use super::{Conditions, Quantity, ResourceList, StringMap, conditions};
 
 /// Every Workload has several, with few entries. The smallest `BTreeMap` has room for eleven.
 pub type ByResource<T> = vecmap::VecMap<String, T>;

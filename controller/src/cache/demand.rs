@@ -3,16 +3,13 @@
 use k8s_openapi::api::core::v1::NodeSelectorTerm;
 
 use super::placement;
-use crate::api::PodSet;
-use crate::api::Workload;
-use crate::config::Configuration;
-use crate::context::Stores;
-use crate::controllers::effective_pod;
-use crate::controllers::requests;
-use kueue_conformance_scheduler::Demand;
-use kueue_conformance_scheduler::Placement;
-use kueue_conformance_scheduler::PodSetDemand;
-use kueue_conformance_scheduler::Requirement;
+use crate::{
+    api::{PodSet, Workload},
+    config::Configuration,
+    context::Stores,
+    controllers::{effective_pod, requests},
+};
+use kueue_conformance_scheduler::{Demand, Placement, PodSetDemand, Requirement};
 
 /// The demand, or why the Workload cannot be considered.
 pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Result<Demand, String> {

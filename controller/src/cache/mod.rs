@@ -11,19 +11,17 @@ mod standing;
 pub(crate) mod state;
 mod tally;
 
-use std::sync::Arc;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub use queue::Activity;
-pub use state::Books;
-pub use state::WorkloadView;
+pub use state::{Books, WorkloadView};
 pub use tally::Tally;
 use tokio::runtime::Handle;
 
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::WorkQueue;
-use crate::runtime::lock;
+use crate::{
+    context::Context,
+    runtime::{Key, WorkQueue, lock},
+};
 
 /// What needs to be looked at, by kind.
 #[derive(Clone, Default)]

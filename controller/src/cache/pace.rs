@@ -1,8 +1,7 @@
 //! How long changes of a queue's counts are gathered before they are written as one. The busier
 //! the controller is, the longer, since these writes compete with admissions for the API server.
 
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 const SHORTEST: Duration = Duration::from_millis(200);
 const LONGEST: Duration = Duration::from_secs(4);

@@ -1,9 +1,7 @@
 //! Flavors and tolerations in the scheduler's types.
 
 use k8s_openapi::api::core::v1 as core;
-use kueue_conformance_scheduler::Flavor;
-use kueue_conformance_scheduler::Taint;
-use kueue_conformance_scheduler::Toleration;
+use kueue_conformance_scheduler::{Flavor, Taint, Toleration};
 
 use crate::api::ResourceFlavorSpec;
 

@@ -2,19 +2,11 @@
 
 use kube::ResourceExt;
 
-use crate::api::ClusterQueue;
-use crate::api::FairSharing;
-use crate::api::Quantity;
-use crate::api::ResourceGroup;
-use crate::api::StopPolicy;
-use crate::api::names;
-use crate::context::Stores;
-use kueue_conformance_scheduler::Group;
-use kueue_conformance_scheduler::Member;
-use kueue_conformance_scheduler::Name;
-use kueue_conformance_scheduler::QueueSpec;
-use kueue_conformance_scheduler::Quota;
-use kueue_conformance_scheduler::Slot;
+use crate::{
+    api::{ClusterQueue, FairSharing, Quantity, ResourceGroup, StopPolicy, names},
+    context::Stores,
+};
+use kueue_conformance_scheduler::{Group, Member, Name, QueueSpec, Quota, Slot};
 
 /// Whether a queue reserves quota, as its `Active` condition says it.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,29 +1,18 @@
 //! Where a Workload stands, read from the object and its queues.
 
-use std::cmp::Reverse;
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
-use super::Activity;
-use super::demand;
-use crate::api::Admission;
-use crate::api::CheckState;
-use crate::api::ClusterQueue;
-use crate::api::LocalQueue;
-use crate::api::StopPolicy;
-use crate::api::Workload;
-use crate::api::conditions::reason;
-use crate::api::conditions::{self};
-use crate::config::Configuration;
-use crate::config::RequeuingTimestamp;
-use crate::context::Stores;
-use crate::controllers::namespaces;
-use kueue_conformance_scheduler::Amount;
-use kueue_conformance_scheduler::Holding;
-use kueue_conformance_scheduler::Obstacle;
-use kueue_conformance_scheduler::Rank;
-use kueue_conformance_scheduler::Slot;
-use kueue_conformance_scheduler::Usage;
-use kueue_conformance_scheduler::Waiting;
+use super::{Activity, demand};
+use crate::{
+    api::{
+        Admission, CheckState, ClusterQueue, LocalQueue, StopPolicy, Workload,
+        conditions::{self, reason},
+    },
+    config::{Configuration, RequeuingTimestamp},
+    context::Stores,
+    controllers::namespaces,
+};
+use kueue_conformance_scheduler::{Amount, Holding, Obstacle, Rank, Slot, Usage, Waiting};
 
 pub enum Situation {
     /// Finished, deactivated or being deleted.

@@ -7,43 +7,31 @@ mod reservations;
 mod tests;
 mod views;
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use jiff::Timestamp;
 pub use views::WorkloadView;
 
-use super::Activity;
-use super::Agenda;
-use super::pace::Pace;
-use super::queue;
-use super::standing::Situation;
-use super::standing::Surroundings;
-use super::standing::{self};
-use super::tally::Share;
-use super::tally::Tally;
-use super::tally::{self};
-use crate::api::ClusterQueue;
-use crate::api::Cohort;
-use crate::api::LocalQueue;
-use crate::api::ResourceFlavor;
-use crate::api::StopPolicy;
-use crate::api::Workload;
-use crate::api::conditions::EVICTED;
-use crate::api::conditions::reason;
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::key_of;
-use kueue_conformance_scheduler::Name;
-use kueue_conformance_scheduler::Obstacle;
-use kueue_conformance_scheduler::Scheduler;
-use kueue_conformance_scheduler::Settings;
-use kueue_conformance_scheduler::Standing;
-use kueue_conformance_scheduler::Verdict;
+use super::{
+    Activity, Agenda,
+    pace::Pace,
+    queue,
+    standing::{self, Situation, Surroundings},
+    tally::{self, Share, Tally},
+};
+use crate::{
+    api::{
+        ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload,
+        conditions::{EVICTED, reason},
+    },
+    context::Context,
+    runtime::{Key, key_of},
+};
+use kueue_conformance_scheduler::{Name, Obstacle, Scheduler, Settings, Standing, Verdict};
 
 pub struct Books {
     context: Arc<Context>,

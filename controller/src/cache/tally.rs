@@ -1,10 +1,8 @@
 //! The counts and usage that a queue's status reports.
 
-use std::collections::HashMap;
-use std::hash::Hash;
+use std::{collections::HashMap, hash::Hash};
 
-use kueue_conformance_scheduler::Amount;
-use kueue_conformance_scheduler::Usage;
+use kueue_conformance_scheduler::{Amount, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {

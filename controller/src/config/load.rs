@@ -1,19 +1,15 @@
 //! Reads and checks a `Configuration`.
 
-use std::fs::File;
-use std::io::Read;
-use std::io::{self};
-use std::path::Path;
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
 use kube::core::Selector;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Configuration;
-use super::FRAMEWORKS;
-use super::Gates;
-use super::NO_ADDRESS;
-use super::socket_address;
+use super::{Configuration, FRAMEWORKS, Gates, NO_ADDRESS, socket_address};
 use crate::api::syntax;
 
 /// As much as a ConfigMap holds.

@@ -9,8 +9,7 @@ mod process;
 pub use behaviour::*;
 pub use gates::Gates;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-pub use load::InvalidConfiguration;
-pub use load::read_file;
+pub use load::{InvalidConfiguration, read_file};
 pub use process::*;
 use serde::Deserialize;
 

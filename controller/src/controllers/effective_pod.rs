@@ -3,22 +3,21 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::LimitRangeItem;
-use k8s_openapi::api::core::v1::Toleration;
-use k8s_openapi::apimachinery::pkg::api::resource;
+use k8s_openapi::{
+    api::core::v1::{LimitRangeItem, Toleration},
+    apimachinery::pkg::api::resource,
+};
 use kube::ResourceExt;
 
-use crate::api::PodSet;
-use crate::api::Quantity;
-use crate::api::ResourceList;
-use crate::api::Workload;
-use crate::api::pod::PodSpecView;
-use crate::api::pod::PodView;
-use crate::api::pod::Requirements;
-use crate::api::pod_resources::combine;
-use crate::api::pod_resources::fill;
-use crate::context::Stores;
-use crate::integrations;
+use crate::{
+    api::{
+        PodSet, Quantity, ResourceList, Workload,
+        pod::{PodSpecView, PodView, Requirements},
+        pod_resources::{combine, fill},
+    },
+    context::Stores,
+    integrations,
+};
 
 const TOLERATED_BY_DEFAULT: [&str; 2] = [
     "node.kubernetes.io/not-ready",

@@ -1,16 +1,12 @@
 //! Holds a deleted ResourceFlavor or AdmissionCheck until no ClusterQueue names it.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use crate::api::ClusterQueueSpec;
-use crate::api::names::IN_USE_FINALIZER;
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::Object;
-use crate::runtime::Store;
-use crate::runtime::WorkQueue;
-use crate::runtime::WriteError;
+use crate::{
+    api::{ClusterQueueSpec, names::IN_USE_FINALIZER},
+    context::Context,
+    runtime::{Key, Object, Store, WorkQueue, WriteError},
+};
 
 type Names = fn(&ClusterQueueSpec) -> Vec<&str>;
 

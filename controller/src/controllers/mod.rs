@@ -10,11 +10,11 @@ pub(crate) mod workload;
 
 use std::sync::Arc;
 
-use crate::admission_checks::multikueue;
-use crate::admission_checks::provisioning;
-use crate::cache::Agenda;
-use crate::cache::Ledger;
-use crate::context::Context;
+use crate::{
+    admission_checks::{multikueue, provisioning},
+    cache::{Agenda, Ledger},
+    context::Context,
+};
 use tokio::task::JoinSet;
 
 /// Rebuilds all state from the synced stores, and then starts every controller.

@@ -1,12 +1,12 @@
 //! Which namespaces a selector picks, and which jobs the manager is responsible for.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::ResourceExt;
-use kube::core::Selector;
-use kube::core::SelectorExt;
+use kube::{
+    ResourceExt,
+    core::{Selector, SelectorExt},
+};
 
-use crate::config::Configuration;
-use crate::context::Stores;
+use crate::{config::Configuration, context::Stores};
 
 pub fn selects(selector: &LabelSelector, namespace: &str, stores: &Stores) -> bool {
     Selector::try_from(selector.clone()).is_ok_and(|selector| {

@@ -1,15 +1,14 @@
 //! Passes the value of a WorkloadPriorityClass on to its Workloads. That happens only when the
 //! class changes, so that a priority set on one Workload by hand lasts.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::WorkQueue;
-use crate::runtime::WriteError;
+use crate::{
+    context::Context,
+    runtime::{Key, WorkQueue, WriteError},
+};
 
 pub async fn run(context: Arc<Context>) {
     let queue = WorkQueue::default();

@@ -1,38 +1,23 @@
 //! The status of ClusterQueues, LocalQueues and cohorts, and the finalizer of ClusterQueues.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
 
-use crate::api::ClusterQueue;
-use crate::api::ClusterQueueStatus;
-use crate::api::CohortStatus;
-use crate::api::Conditions;
-use crate::api::FairSharingStatus;
-use crate::api::FlavorDetails;
-use crate::api::FlavorUsage;
-use crate::api::LocalQueue;
-use crate::api::LocalQueueStatus;
-use crate::api::Quantity;
-use crate::api::QueueStatus;
-use crate::api::ResourceUsage;
-use crate::api::StopPolicy;
-use crate::api::conditions::ACTIVE;
-use crate::api::conditions::condition;
-use crate::api::names::IN_USE_FINALIZER;
-use crate::cache::Activity;
-use crate::cache::Agenda;
-use crate::cache::Ledger;
-use crate::cache::Tally;
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::WriteError;
-use crate::runtime::patch;
-use kueue_conformance_scheduler::Slot;
-use kueue_conformance_scheduler::Usage;
+use crate::{
+    api::{
+        ClusterQueue, ClusterQueueStatus, CohortStatus, Conditions, FairSharingStatus,
+        FlavorDetails, FlavorUsage, LocalQueue, LocalQueueStatus, Quantity, QueueStatus,
+        ResourceUsage, StopPolicy,
+        conditions::{ACTIVE, condition},
+        names::IN_USE_FINALIZER,
+    },
+    cache::{Activity, Agenda, Ledger, Tally},
+    context::Context,
+    runtime::{Key, WriteError, patch},
+};
+use kueue_conformance_scheduler::{Slot, Usage};
 
 const CONCURRENCY: usize = 4;
 /// How soon to look again at a queue that has reservations on their way.

@@ -1,17 +1,15 @@
 //! A pod's requests as quota counts them, and whether a pod set is charged enough for a pod.
 
 use super::effective_pod;
-use crate::api::PodSet;
-use crate::api::Quantity;
-use crate::api::ResourceList;
-use crate::api::Workload;
-use crate::api::pod::PodSize;
-use crate::api::pod::PodView;
-use crate::api::pod_resources::combine;
-use crate::config::Configuration;
-use crate::config::Resources;
-use crate::config::TransformationStrategy;
-use crate::context::Stores;
+use crate::{
+    api::{
+        PodSet, Quantity, ResourceList, Workload,
+        pod::{PodSize, PodView},
+        pod_resources::combine,
+    },
+    config::{Configuration, Resources, TransformationStrategy},
+    context::Stores,
+};
 
 /// The requests as quota counts them, after the configured exclusions and transformations.
 pub fn as_counted(mut requests: ResourceList, rules: &Resources) -> ResourceList {
@@ -104,9 +102,7 @@ impl<'a> Allowance<'a> {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::Value;
-    use serde_json::from_value;
-    use serde_json::json;
+    use serde_json::{Value, from_value, json};
 
     use super::*;
 

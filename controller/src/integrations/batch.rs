@@ -3,33 +3,21 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Conflict;
-use super::JobPatch;
-use super::JobWrite;
-use super::Phase;
-use super::PodChanges;
-use super::QueuedJob;
-use super::indexes;
-use super::pod_changes::GENERATED_LABELS;
-use super::pod_changes::JOB_NAME_LABEL;
-use super::pod_changes::{self};
-use crate::api::JsonText;
-use crate::api::PodSet;
-use crate::api::PodTemplate;
-use crate::api::ReclaimablePod;
-use crate::api::Workload;
-use crate::api::conditions::reason;
-use crate::api::job::Job;
-use crate::api::names;
-use crate::config::BATCH_JOB;
-use crate::config::Configuration;
-use crate::config::Integrations;
-use crate::context::Stores;
-use crate::runtime::Key;
-use crate::runtime::Store;
+use super::{
+    Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, indexes,
+    pod_changes::{self, GENERATED_LABELS, JOB_NAME_LABEL},
+};
+use crate::{
+    api::{
+        JsonText, PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, job::Job,
+        names,
+    },
+    config::{BATCH_JOB, Configuration, Integrations},
+    context::Stores,
+    runtime::{Key, Store},
+};
 
 /// A boolean as Kueue's annotations spell it.
 pub fn parse_bool(text: &str) -> Option<bool> {

@@ -10,33 +10,21 @@ mod role;
 
 use std::sync::Arc;
 
-pub use batch::completions_follow_parallelism;
-pub use batch::parse_bool;
-pub use batch::pod_count;
+pub use batch::{completions_follow_parallelism, parse_bool, pod_count};
 use jiff::Timestamp;
-use kube::Resource;
-use kube::ResourceExt;
-pub use pod_changes::Conflict;
-pub use pod_changes::PodChanges;
+use kube::{Resource, ResourceExt};
+pub use pod_changes::{Conflict, PodChanges};
 pub use pod_group::PodGroup;
 pub use role::role_of;
 use serde_json::Value;
 
-use crate::api::PodSet;
-use crate::api::ReclaimablePod;
-use crate::api::Workload;
-use crate::api::job::Job;
-use crate::api::names;
-use crate::config::BATCH_JOB;
-use crate::config::Configuration;
-use crate::config::Integrations;
-use crate::context::Stores;
-use crate::controllers::namespaces;
-use crate::runtime::Event;
-use crate::runtime::Key;
-use crate::runtime::Object;
-use crate::runtime::Store;
-use crate::runtime::key_of;
+use crate::{
+    api::{PodSet, ReclaimablePod, Workload, job::Job, names},
+    config::{BATCH_JOB, Configuration, Integrations},
+    context::Stores,
+    controllers::namespaces,
+    runtime::{Event, Key, Object, Store, key_of},
+};
 
 /// Owner references may form a cycle.
 const MAX_ANCESTORS: usize = 10;

@@ -5,32 +5,21 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Chore;
-use super::Conflict;
-use super::JobPatch;
-use super::JobWrite;
-use super::Phase;
-use super::PodChanges;
-use super::QueuedJob;
-use crate::api::JsonText;
-use crate::api::PodSet;
-use crate::api::PodTemplate;
-use crate::api::Workload;
-use crate::api::conditions::EVICTED;
-use crate::api::conditions::api_time;
-use crate::api::conditions::reason;
-use crate::api::names;
-use crate::api::pod::Pod;
-use crate::config::Configuration;
-use crate::config::Integrations;
-use crate::context::Stores;
-use crate::controllers::requests::Allowance;
-use crate::runtime::Event;
-use crate::runtime::Key;
-use crate::runtime::Store;
+use super::{Chore, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob};
+use crate::{
+    api::{
+        JsonText, PodSet, PodTemplate, Workload,
+        conditions::{EVICTED, api_time, reason},
+        names,
+        pod::Pod,
+    },
+    config::{Configuration, Integrations},
+    context::Stores,
+    controllers::requests::Allowance,
+    runtime::{Event, Key, Store},
+};
 
 const TERMINATION_TARGET: &str = "TerminationTarget";
 

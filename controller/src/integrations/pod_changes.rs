@@ -2,19 +2,14 @@
 
 use k8s_openapi::api::core::v1::Toleration;
 use serde::Serialize;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::api::PodSet;
-use crate::api::PodSetUpdate;
-use crate::api::PodTemplate;
-use crate::api::ResourceFlavor;
-use crate::api::StringMap;
-use crate::api::Workload;
-use crate::api::names;
-use crate::api::pod::PodView;
-use crate::runtime::Store;
-use crate::runtime::patch;
+use crate::{
+    api::{
+        PodSet, PodSetUpdate, PodTemplate, ResourceFlavor, StringMap, Workload, names, pod::PodView,
+    },
+    runtime::{Store, patch},
+};
 
 /// Labels that the API server gives the pod template of a Job, and that cannot be changed.
 pub const GENERATED_LABELS: [&str; 4] = [

@@ -1,41 +1,21 @@
 //! Pods that are admitted together, under a Workload with the group's name and a pod set for each
 //! role. Nothing here makes pods: those that fail or are evicted are replaced by the group's user.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use jiff::SignedDuration;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::Chore;
-use super::Conflict;
-use super::JobPatch;
-use super::JobWrite;
-use super::Phase;
-use super::PodChanges;
-use super::QueuedJob;
-use super::pod::group_name;
-use super::pod::group_size;
-use super::pod::has_finalizer;
-use super::pod::{self};
-use super::pod_places::Standing;
-use super::pod_places::is_viable;
-use super::pod_places::line_up;
-use super::pod_places::place;
-use super::pod_places::role;
-use crate::api::PodSet;
-use crate::api::ReclaimablePod;
-use crate::api::Workload;
-use crate::api::conditions::reason;
-use crate::api::names;
-use crate::api::pod::Pod;
-use crate::config::Configuration;
-use crate::config::Integrations;
-use crate::context::Stores;
-use crate::runtime::Event;
-use crate::runtime::Key;
-use crate::runtime::Store;
-use crate::runtime::key_of;
+use super::{
+    Chore, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob,
+    pod::{self, group_name, group_size, has_finalizer},
+    pod_places::{Standing, is_viable, line_up, place, role},
+};
+use crate::{
+    api::{PodSet, ReclaimablePod, Workload, conditions::reason, names, pod::Pod},
+    config::{Configuration, Integrations},
+    context::Stores,
+    runtime::{Event, Key, Store, key_of},
+};
 
 /// As many as a Workload has pod sets.
 const MAX_ROLES: usize = 18;

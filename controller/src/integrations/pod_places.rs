@@ -1,19 +1,17 @@
 //! Which pods of a group its Workload has quota for. A pod's role only says which pod set it asks
 //! for: its user can write any role, so its size is checked too.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use kube::ResourceExt;
 
 use super::pod::group_size;
-use crate::api::PodSet;
-use crate::api::Workload;
-use crate::api::names;
-use crate::api::pod::Pod;
-use crate::config::Configuration;
-use crate::context::Stores;
-use crate::controllers::requests::Allowance;
+use crate::{
+    api::{PodSet, Workload, names, pod::Pod},
+    config::Configuration,
+    context::Stores,
+    controllers::requests::Allowance,
+};
 
 /// Leaves room for a suffix in the name of a pod set.
 const MAX_ROLE_PREFIX: usize = 56;

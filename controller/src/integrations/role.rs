@@ -4,11 +4,9 @@
 //! its group's Workload. So the fields keep the API server's own spelling, and stand in the order
 //! of their names.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sha2::Digest;
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 use crate::api::pod::PodSpec;
 

@@ -1,8 +1,6 @@
-use std::path::Path;
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
-use kube::Client;
-use kube::Config;
+use kube::{Client, Config};
 
 use super::Error;
 use crate::runtime::kubeconfig;

@@ -6,20 +6,17 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::coordination::v1::LeaseSpec;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use kube::Api;
-use kube::Client;
-use kube::api::PostParams;
-use tokio::time::Instant;
-use tokio::time::error::Elapsed;
-use tokio::time::sleep;
-use tokio::time::timeout;
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+};
+use kube::{Api, Client, api::PostParams};
+use tokio::time::{Instant, error::Elapsed, sleep, timeout};
 
-use crate::config::Configuration;
-use crate::config::LeaderElection;
-use crate::runtime::Mandate;
+use crate::{
+    config::{Configuration, LeaderElection},
+    runtime::Mandate,
+};
 
 /// For each of: the writes under way, and handing the Lease back.
 const FAREWELL: Duration = Duration::from_secs(2);

@@ -6,35 +6,29 @@ mod election;
 mod servers;
 mod serving;
 
-use std::convert::Infallible;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
 use axum::Router;
 use election::Election;
 use kube::Client;
 use serving::ServingThread;
-use tokio::runtime::Builder;
-use tokio::runtime::Runtime;
-use tokio::signal::unix::SignalKind;
-use tokio::signal::unix::signal;
-use tokio::sync::Notify;
-use tokio::task::JoinSet;
+use tokio::{
+    runtime::{Builder, Runtime},
+    signal::unix::{SignalKind, signal},
+    sync::Notify,
+    task::JoinSet,
+};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
-use crate::config::Configuration;
-use crate::config::InvalidConfiguration;
-use crate::context::Context;
-use crate::context::Stores;
-use crate::controllers;
-use crate::metrics::Metrics;
-use crate::runtime::Mandate;
-use crate::runtime::Recorder;
-use crate::runtime::ServerVersion;
-use crate::runtime::Writer;
-use crate::runtime::let_answers_gather;
-use crate::webhooks;
+use crate::{
+    config::{Configuration, InvalidConfiguration},
+    context::{Context, Stores},
+    controllers,
+    metrics::Metrics,
+    runtime::{Mandate, Recorder, ServerVersion, Writer, let_answers_gather},
+    webhooks,
+};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {

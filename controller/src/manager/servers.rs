@@ -2,22 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::http::StatusCode;
-use axum::routing::get;
-use axum_server::accept::NoDelayAcceptor;
-use axum_server::tls_rustls::RustlsAcceptor;
-use axum_server::tls_rustls::RustlsConfig;
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
+use axum::{Router, http::StatusCode, routing::get};
+use axum_server::{
+    accept::NoDelayAcceptor,
+    tls_rustls::{RustlsAcceptor, RustlsConfig},
+};
+use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::Error;
-use super::certificates;
-use super::serving::ServingThread;
-use crate::config::socket_address;
-use crate::context::Context;
-use crate::metrics;
+use super::{Error, certificates, serving::ServingThread};
+use crate::{config::socket_address, context::Context, metrics};
 
 /// Health comes first, because the certificate may have to wait for the API server. Metrics are read
 /// from the ledger, so they stay on its thread.

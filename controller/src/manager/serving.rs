@@ -3,10 +3,8 @@
 use std::thread;
 
 use futures::FutureExt;
-use tokio::runtime::Builder;
-use tokio::runtime::Handle;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::runtime::{Builder, Handle};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::Error;
 
@@ -41,8 +39,7 @@ impl ServingThread {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc;
-    use std::time::Duration;
+    use std::{sync::mpsc, time::Duration};
 
     use super::*;
 

@@ -3,31 +3,24 @@
 mod roles;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use kube::CustomResourceExt;
-use kube::api::GroupVersionKind;
-use serde_json::Value;
-use serde_json::json;
+use kube::{CustomResourceExt, api::GroupVersionKind};
+use serde_json::{Value, json};
 
-use crate::api::AdmissionCheck;
-use crate::api::ClusterQueue;
-use crate::api::Cohort;
-use crate::api::LocalQueue;
-use crate::api::ResourceFlavor;
-use crate::api::Workload;
-use crate::api::WorkloadPriorityClass;
-use crate::api::deployment::Deployment;
-use crate::api::job::Job;
-use crate::api::multikueue::MultiKueueCluster;
-use crate::api::multikueue::MultiKueueConfig;
-use crate::api::names::GROUP;
-use crate::api::names::{self};
-use crate::api::pod::Pod;
-use crate::api::provisioning::ProvisioningRequestConfig;
-use crate::api::syntax;
-use crate::api::v1beta1;
-use crate::runtime::Object;
-use crate::webhooks;
-use crate::yaml;
+use crate::{
+    api::{
+        AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload,
+        WorkloadPriorityClass,
+        deployment::Deployment,
+        job::Job,
+        multikueue::{MultiKueueCluster, MultiKueueConfig},
+        names::{self, GROUP},
+        pod::Pod,
+        provisioning::ProvisioningRequestConfig,
+        syntax, v1beta1,
+    },
+    runtime::Object,
+    webhooks, yaml,
+};
 
 const NAMESPACE: &str = "kueue-system";
 /// The namespace, RBAC, configuration, Deployment and Service.

@@ -1,7 +1,6 @@
 //! The ClusterRoles that an administrator binds to people.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api::names::GROUP;
 

@@ -1,23 +1,25 @@
 //! What has happened since the manager started, counted from the changes of Workloads.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use jiff::Timestamp;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::metrics::histogram::exponential_buckets;
-use prometheus_client::registry::Registry;
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
 
 use super::Labels;
-use crate::api::EvictionCount;
-use crate::api::Workload;
-use crate::api::conditions::EVICTED;
-use crate::api::conditions::PREEMPTED;
-use crate::api::conditions::QUOTA_RESERVED;
-use crate::runtime::lock;
+use crate::{
+    api::{
+        EvictionCount, Workload,
+        conditions::{EVICTED, PREEMPTED, QUOTA_RESERVED},
+    },
+    runtime::lock,
+};
 
 type Histograms = Family<Labels, Histogram>;
 

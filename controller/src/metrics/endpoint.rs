@@ -1,23 +1,19 @@
 //! `/metrics`, for a bearer token that the API server allows to read that path.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use axum::Router;
-use axum::extract::State;
-use axum::http::HeaderMap;
-use axum::http::StatusCode;
-use axum::http::header;
-use axum::response::IntoResponse;
-use axum::routing::get;
-use k8s_openapi::api::authentication::v1::TokenReview;
-use k8s_openapi::api::authentication::v1::TokenReviewSpec;
-use k8s_openapi::api::authorization::v1::NonResourceAttributes;
-use k8s_openapi::api::authorization::v1::SubjectAccessReview;
-use k8s_openapi::api::authorization::v1::SubjectAccessReviewSpec;
-use kube::Api;
-use kube::Client;
-use kube::api::PostParams;
+use axum::{
+    Router,
+    extract::State,
+    http::{HeaderMap, StatusCode, header},
+    response::IntoResponse,
+    routing::get,
+};
+use k8s_openapi::api::{
+    authentication::v1::{TokenReview, TokenReviewSpec},
+    authorization::v1::{NonResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+};
+use kube::{Api, Client, api::PostParams};
 
 use crate::context::Context;
 

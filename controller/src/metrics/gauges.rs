@@ -1,19 +1,18 @@
 //! The present state of each ClusterQueue.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, atomic::AtomicU64};
 
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
+use prometheus_client::{
+    metrics::{family::Family, gauge::Gauge},
+    registry::Registry,
+};
 
 use super::Labels;
-use crate::api::ClusterQueue;
-use crate::api::Quantity;
-use crate::api::ResourceQuota;
-use crate::cache::Tally;
-use kueue_conformance_scheduler::Slot;
-use kueue_conformance_scheduler::Usage;
+use crate::{
+    api::{ClusterQueue, Quantity, ResourceQuota},
+    cache::Tally,
+};
+use kueue_conformance_scheduler::{Slot, Usage};
 
 pub struct QueueReading {
     pub queue: Arc<ClusterQueue>,

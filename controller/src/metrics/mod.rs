@@ -9,8 +9,7 @@ use std::sync::OnceLock;
 pub use counters::Counters;
 pub use endpoint::router;
 pub use gauges::QueueReading;
-use prometheus_client::encoding::text::encode;
-use prometheus_client::registry::Registry;
+use prometheus_client::{encoding::text::encode, registry::Registry};
 
 type Labels = Vec<(&'static str, String)>;
 type Reader = Box<dyn Fn() -> Vec<QueueReading> + Send + Sync>;

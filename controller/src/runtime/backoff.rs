@@ -2,25 +2,17 @@
 //!
 //! A held request fails at once and does not wait, so no write is sent after its leader's deadline.
 
-use std::collections::HashMap;
-use std::collections::HashSet;
-use std::sync::Arc;
-use std::sync::LazyLock;
-use std::sync::Mutex;
-use std::task::Context;
-use std::task::Poll;
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, LazyLock, Mutex},
+    task::{Context, Poll},
+    time::Duration,
+};
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use http::Request;
-use http::Response;
-use http::StatusCode;
-use http::header::RETRY_AFTER;
-use tokio::sync::watch;
-use tokio::time::Instant;
-use tower::BoxError;
-use tower::Service;
+use futures::{FutureExt, future::BoxFuture};
+use http::{Request, Response, StatusCode, header::RETRY_AFTER};
+use tokio::{sync::watch, time::Instant};
+use tower::{BoxError, Service};
 
 use super::lock;
 

@@ -1,10 +1,7 @@
 //! Brings values that the API server stores, and that our types cannot hold, to the nearest that
 //! they can. Otherwise one such value would hide its whole object.
 
-use jiff::SignedDuration;
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::Offset};
 use serde_json::Value;
 
 const TIMES: [&str; 9] = [

@@ -1,9 +1,10 @@
 //! Waking up for each answer costs more CPU than handling it. So while many requests wait at an API
 //! server, the runtime lets their answers gather for a small part of the time that they take anyway.
 
-use std::sync::Mutex;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use super::lock;
 

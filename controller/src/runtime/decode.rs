@@ -1,17 +1,12 @@
 //! Decodes an object without its `metadata.managedFields`. Nothing here reads them, and they take
 //! more allocations than all the rest of a Workload.
 
-use std::borrow::Cow;
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
-use serde::Deserialize;
-use serde::Deserializer;
-use serde::de::DeserializeOwned;
-use serde::de::DeserializeSeed;
-use serde::de::IgnoredAny;
-use serde::de::IntoDeserializer;
-use serde::de::MapAccess;
-use serde::de::Visitor;
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor},
+};
 
 /// A time or a number that its type cannot hold is read as the nearest that it can.
 pub fn decode<K: DeserializeOwned>(text: &str) -> serde_json::Result<K> {
@@ -115,8 +110,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<A> {
 #[cfg(test)]
 mod tests {
     use k8s_openapi::api::core::v1::Namespace;
-    use serde_json::Value;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

@@ -1,21 +1,20 @@
 //! Kubernetes Events, sent in the background so that they never delay a decision.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
 
 use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
-use kube::api::ObjectMeta;
-use kube::api::PostParams;
-use kube::core::Request;
+use kube::{
+    api::{ObjectMeta, PostParams},
+    core::Request,
+};
 use tokio::sync::mpsc;
 
-use super::Object;
-use super::WriteError;
-use super::Writer;
-use super::key_of;
+use super::{Object, WriteError, Writer, key_of};
 use crate::api::conditions::api_time;
 
 const BACKLOG: usize = 100_000;

@@ -1,7 +1,6 @@
 //! The keys of Kubernetes objects.
 
-use kube::Resource;
-use kube::api::ObjectMeta;
+use kube::{Resource, api::ObjectMeta};
 
 use super::Key;
 

@@ -1,11 +1,11 @@
 //! The right to write, which a replica has only while it is sure to be the leader.
 
-use std::sync::Arc;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use tokio::sync::RwLock;
-use tokio::sync::RwLockReadGuard;
-use tokio::time::Instant;
+use tokio::{
+    sync::{RwLock, RwLockReadGuard},
+    time::Instant,
+};
 
 use super::lock;
 

@@ -16,26 +16,19 @@ mod version;
 mod watch;
 mod writer;
 
-use std::sync::Mutex;
-use std::sync::MutexGuard;
-use std::sync::PoisonError;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use crowd::let_answers_gather;
-pub use decode::Lean;
-pub use decode::decode;
-pub use events::Event;
-pub use events::Recorder;
-pub use key::key_of;
-pub use key::key_of_metadata;
+pub use decode::{Lean, decode};
+pub use events::{Event, Recorder};
+pub use key::{key_of, key_of_metadata};
 pub use kueue_conformance_scheduler::Key;
 pub use mandate::Mandate;
 pub use queue::WorkQueue;
 pub use store::Store;
-pub use version::ServerVersion;
-pub use version::Version;
+pub use version::{ServerVersion, Version};
 pub use watch::Watch;
-pub use writer::WriteError;
-pub use writer::Writer;
+pub use writer::{WriteError, Writer};
 
 /// A kind of API object that can be watched and written.
 pub trait Object:

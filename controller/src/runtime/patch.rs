@@ -1,9 +1,7 @@
 //! JSON merge patches.
 
 use serde::Serialize;
-use serde_json::Map;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 /// The smallest merge patch that turns `old` into `new`.
 pub fn difference(old: &Value, new: &Value) -> Value {

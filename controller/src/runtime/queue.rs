@@ -1,23 +1,20 @@
 //! A queue of things to reconcile. kube's `Controller` is tied to its own stores and to one kind.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::collections::HashSet;
-use std::collections::VecDeque;
-use std::fmt::Display;
-use std::hash::Hash;
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    fmt::Display,
+    hash::Hash,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
-use tokio::sync::Notify;
-use tokio::time::Instant;
-use tokio::time::sleep_until;
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until},
+};
 
-use super::backoff;
-use super::lock;
+use super::{backoff, lock};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -228,8 +225,7 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::Lane::*;
-    use super::*;
+    use super::{Lane::*, *};
 
     const DONE: Result<Option<Duration>, &str> = Ok(None);
 

@@ -1,19 +1,17 @@
 //! A watched copy of all objects of one kind.
 
-use std::collections::BTreeMap;
-use std::collections::HashSet;
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use kube::api::ObjectMeta;
 use tokio::sync::watch;
 
-use super::Key;
-use super::Object;
-use super::key_of;
-use super::lock;
+use super::{Key, Object, key_of, lock};
 
 type Listener<K> = Box<dyn Fn(&Key, Option<&Arc<K>>, Option<&Arc<K>>) + Send>;
 

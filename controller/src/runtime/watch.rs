@@ -1,30 +1,22 @@
 //! Keeps a store current. kube's own watcher hides the resource version of a list, which a store
 //! needs in order to merge lists with the answers to writes.
 
-use std::pin::pin;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use futures::AsyncBufReadExt;
-use futures::TryStreamExt;
-use kube::Client;
-use kube::api::ListParams;
-use kube::api::WatchParams;
-use kube::core::ListMeta;
-use kube::core::Request;
-use kube::core::Status;
+use futures::{AsyncBufReadExt, TryStreamExt};
+use kube::{
+    Client,
+    api::{ListParams, WatchParams},
+    core::{ListMeta, Request, Status},
+};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::Notify;
-use tokio::time::Instant;
-use tokio::time::sleep;
-use tokio::time::timeout;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout},
+};
 
-use super::Key;
-use super::Lean;
-use super::Object;
-use super::Store;
-use super::decode;
+use super::{Key, Lean, Object, Store, decode};
 
 const PAGE_SIZE: u32 = 500;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -276,8 +268,7 @@ fn report_unreadable<K: Object>(key: &Key, error: &serde_json::Error) {
 #[cfg(test)]
 mod tests {
     use k8s_openapi::api::core::v1::ConfigMap;
-    use serde_json::Value;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

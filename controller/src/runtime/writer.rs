@@ -1,32 +1,20 @@
 //! Requests to the API server, with a deadline and the configured rate limit.
 
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use kube::Client;
-use kube::api::DeleteParams;
-use kube::api::GetParams;
-use kube::api::Patch;
-use kube::api::PatchParams;
-use kube::api::PostParams;
-use kube::api::Preconditions;
-use kube::core::Request;
+use kube::{
+    Client,
+    api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions},
+    core::Request,
+};
 use serde::Serialize;
-use serde_json::Value;
-use serde_json::json;
-use tokio::time::Instant;
-use tokio::time::sleep_until;
-use tokio::time::timeout;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Key;
-use super::Mandate;
-use super::Object;
-use super::Store;
-use super::crowd::UnderWay;
-use super::decode;
-use super::key_of;
-use super::lock;
+use super::{Key, Mandate, Object, Store, crowd::UnderWay, decode, key_of, lock};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const FIELD_MANAGER: &str = "kueue";

@@ -2,21 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use axum::Json;
-use axum::body::Bytes;
-use axum::response::IntoResponse;
-use axum::response::Response;
-use serde::Deserialize;
-use serde::Serialize;
-use serde::de::IgnoredAny;
-use serde_json::Map;
-use serde_json::Value;
-use serde_json::json;
-use serde_json::value::RawValue;
+use axum::{
+    Json,
+    body::Bytes,
+    response::{IntoResponse, Response},
+};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Map, Value, json, value::RawValue};
 
 use super::review::not_a_review;
-use crate::api::v1beta1::UnknownVersion;
-use crate::api::v1beta1::{self};
+use crate::api::v1beta1::{self, UnknownVersion};
 
 pub const PATH: &str = "/convert";
 

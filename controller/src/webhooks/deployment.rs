@@ -1,22 +1,21 @@
 //! Defaulting and validation of Deployments, which pass their queue on to each of their pods.
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use kube::ResourceExt;
-use kube::core::PartialObjectMeta;
+use kube::{ResourceExt, core::PartialObjectMeta};
 
-use super::Ruling;
-use super::faults::Faults;
-use super::pod;
-use super::queued::label_path;
-use super::queued::set;
-use super::queued::{self};
-use crate::api::deployment::Deployment;
-use crate::api::names;
-use crate::config::Configuration;
-use crate::config::DEPLOYMENT;
-use crate::context::Stores;
-use crate::controllers::namespaces;
-use crate::integrations;
+use super::{
+    Ruling,
+    faults::Faults,
+    pod,
+    queued::{self, label_path, set},
+};
+use crate::{
+    api::{deployment::Deployment, names},
+    config::{Configuration, DEPLOYMENT},
+    context::Stores,
+    controllers::namespaces,
+    integrations,
+};
 
 /// The JSON patch operations for a new or changed Deployment.
 pub fn default(

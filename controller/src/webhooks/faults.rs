@@ -1,16 +1,11 @@
 //! What is wrong with an object, in the words and with the field paths that Kubernetes uses.
 
-use std::fmt::Debug;
-use std::fmt::Display;
-use std::fmt::{self};
+use std::fmt::{self, Debug, Display};
 
-use k8s_openapi::api::core::v1::Toleration;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::{api::core::v1::Toleration, apimachinery::pkg::apis::meta::v1::LabelSelector};
 
 use super::review::Refusal;
-use crate::api::Quantity;
-use crate::api::StringMap;
-use crate::api::syntax;
+use crate::api::{Quantity, StringMap, syntax};
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 pub const TAINT_EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];

@@ -3,21 +3,14 @@
 
 use kube::ResourceExt;
 
-use super::Objects;
-use super::Ruling;
-use super::deployment;
-use super::job;
-use super::judge;
-use super::pod;
-use crate::api::deployment::Deployment;
-use crate::api::job::Job;
-use crate::api::pod::Pod;
-use crate::config::BATCH_JOB;
-use crate::config::DEPLOYMENT;
-use crate::context::Context;
-use crate::integrations;
-use crate::runtime::Key;
-use crate::runtime::Object;
+use super::{Objects, Ruling, deployment, job, judge, pod};
+use crate::{
+    api::{deployment::Deployment, job::Job, pod::Pod},
+    config::{BATCH_JOB, DEPLOYMENT},
+    context::Context,
+    integrations,
+    runtime::{Key, Object},
+};
 
 /// Owner references may form a cycle.
 const MAX_ANCESTORS: usize = 10;

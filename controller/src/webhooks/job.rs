@@ -3,20 +3,18 @@
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::faults::Faults;
-use super::queued::WHILE_RUNNING;
-use super::queued::annotation_path;
-use super::queued::set;
-use super::queued::{self};
-use crate::api::job::Job;
-use crate::api::names;
-use crate::api::pod::PodView;
-use crate::config::Configuration;
-use crate::context::Stores;
-use crate::controllers::namespaces;
-use crate::integrations;
-use crate::runtime::Version;
-use crate::runtime::key_of;
+use super::{
+    faults::Faults,
+    queued::{self, WHILE_RUNNING, annotation_path, set},
+};
+use crate::{
+    api::{job::Job, names, pod::PodView},
+    config::Configuration,
+    context::Stores,
+    controllers::namespaces,
+    integrations,
+    runtime::{Version, key_of},
+};
 
 fn is_suspended(job: &Job) -> bool {
     job.spec.suspend == Some(true)

@@ -17,31 +17,27 @@ mod workload;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::body::Bytes;
-use axum::extract::DefaultBodyLimit;
-use axum::extract::State;
-use axum::response::Response;
-use axum::routing::MethodRouter;
-use axum::routing::post;
+use axum::{
+    Router,
+    body::Bytes,
+    extract::{DefaultBodyLimit, State},
+    response::Response,
+    routing::{MethodRouter, post},
+};
 use faults::Faults;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::core::PartialObjectMeta;
-use review::Objects;
-use review::Refusal;
-use review::Ruling;
+use review::{Objects, Refusal, Ruling};
 use serde_json::json;
 
-use crate::api::ClusterQueue;
-use crate::api::Cohort;
-use crate::api::ResourceFlavor;
-use crate::api::Workload;
-use crate::api::deployment::Deployment;
-use crate::api::job::Job;
-use crate::api::names;
-use crate::api::pod::Pod;
-use crate::context::Context;
-use crate::runtime::Object;
+use crate::{
+    api::{
+        ClusterQueue, Cohort, ResourceFlavor, Workload, deployment::Deployment, job::Job, names,
+        pod::Pod,
+    },
+    context::Context,
+    runtime::Object,
+};
 
 /// Room for the old and the new version of the largest object that the API server accepts.
 const MAX_REVIEW_BYTES: usize = 8 << 20;

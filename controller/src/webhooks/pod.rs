@@ -5,29 +5,22 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::PodSchedulingGate;
 use kube::ResourceExt;
 
-use super::Ruling;
-use super::faults::Faults;
-use super::queued::annotation_path;
-use super::queued::label_path;
-use super::queued::set;
-use super::queued::{self};
-use crate::api::job::Job;
-use crate::api::names;
-use crate::api::pod::Pod;
-use crate::api::syntax;
-use crate::config::Configuration;
-use crate::config::DEPLOYMENT;
-use crate::config::POD;
-use crate::context::Stores;
-use crate::controllers::namespaces;
-use crate::controllers::requests;
-use crate::integrations::QueuedJob;
-use crate::integrations::pod::group_name;
-use crate::integrations::pod::group_size;
-use crate::integrations::pod::is_queued;
-use crate::integrations::pod::is_unretriable;
-use crate::integrations::{self};
-use crate::runtime::Object;
+use super::{
+    Ruling,
+    faults::Faults,
+    queued::{self, annotation_path, label_path, set},
+};
+use crate::{
+    api::{job::Job, names, pod::Pod, syntax},
+    config::{Configuration, DEPLOYMENT, POD},
+    context::Stores,
+    controllers::{namespaces, requests},
+    integrations::{
+        self, QueuedJob,
+        pod::{group_name, group_size, is_queued, is_unretriable},
+    },
+    runtime::Object,
+};
 
 /// An older API server drops a scheduling gate in silence, and the pod would run without quota.
 pub fn without_gates(job: &impl Object) -> Ruling {

@@ -1,11 +1,8 @@
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::from_value;
-use serde_json::json;
+use serde_json::{Value, from_value, json};
 
 use super::*;
-use crate::config::Configuration;
-use crate::context::Stores;
+use crate::{config::Configuration, context::Stores};
 
 fn merged(mut base: Value, change: &Value) -> Value {
     json_patch::merge(&mut base, change);

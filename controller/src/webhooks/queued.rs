@@ -1,16 +1,15 @@
 //! The labels and annotations that mean the same on every kind of job.
 
 use kube::ResourceExt;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::faults::Faults;
-use crate::api::StringMap;
-use crate::api::names;
-use crate::context::Stores;
-use crate::integrations;
-use crate::runtime::Object;
-use crate::runtime::key_of;
+use crate::{
+    api::{StringMap, names},
+    context::Stores,
+    integrations,
+    runtime::{Object, key_of},
+};
 
 /// Annotations of a job that ask for something that is not built.
 const UNSUPPORTED: [(&str, &str); 2] = [

@@ -3,17 +3,9 @@
 
 use std::collections::HashSet;
 
-use super::faults::Faults;
-use super::faults::TAINT_EFFECTS;
-use crate::api::ClusterQueue;
-use crate::api::Cohort;
-use crate::api::FairSharing;
-use crate::api::ResourceFlavor;
-use crate::api::ResourceGroup;
-use crate::api::ResourceQuota;
-use kueue_conformance_scheduler::BorrowPolicy;
-use kueue_conformance_scheduler::FungibilityPolicy;
-use kueue_conformance_scheduler::ReclaimPolicy;
+use super::faults::{Faults, TAINT_EFFECTS};
+use crate::api::{ClusterQueue, Cohort, FairSharing, ResourceFlavor, ResourceGroup, ResourceQuota};
+use kueue_conformance_scheduler::{BorrowPolicy, FungibilityPolicy, ReclaimPolicy};
 
 const MAX_FLAVORS_OR_RESOURCES: usize = 256;
 

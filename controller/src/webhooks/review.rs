@@ -1,20 +1,16 @@
 //! Reads an admission review, and writes its answer.
 
-use axum::Json;
-use axum::body::Bytes;
-use axum::http::StatusCode;
-use axum::response::IntoResponse;
-use axum::response::Response;
+use axum::{
+    Json,
+    body::Bytes,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
 use k8s_openapi::ByteString;
-use serde::Deserialize;
-use serde::Serialize;
-use serde_json::Value;
-use serde_json::json;
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
 
-use crate::runtime::Lean;
-use crate::runtime::Object;
-use crate::runtime::decode;
+use crate::runtime::{Lean, Object, decode};
 
 /// The object and, in an update, its old version; or why the object is unreadable.
 pub type Objects<K> = Result<(K, Option<K>), String>;

@@ -1,13 +1,9 @@
 use rstest::rstest;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::from_value;
-use serde_json::json;
+use serde_json::{Value, from_value, json};
 
 use super::*;
-use crate::config::Configuration;
-use crate::context::Stores;
-use crate::runtime::Version;
+use crate::{config::Configuration, context::Stores, runtime::Version};
 
 const MIN: &str = names::MIN_PARALLELISM_ANNOTATION;
 const FOLLOW: &str = names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION;

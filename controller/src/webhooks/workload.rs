@@ -1,15 +1,10 @@
 //! Validation of Workloads and their status.
 
 use super::faults::Faults;
-use crate::api::CheckState;
-use crate::api::JsonText;
-use crate::api::PodSet;
-use crate::api::PriorityClassKind;
-use crate::api::ResourceList;
-use crate::api::Workload;
-use crate::api::conditions;
-use crate::api::pod::PodView;
-use crate::api::pod::Requirements;
+use crate::api::{
+    CheckState, JsonText, PodSet, PriorityClassKind, ResourceList, Workload, conditions,
+    pod::{PodView, Requirements},
+};
 
 const WHILE_RESERVED: &str = "while workload quota reserved";
 /// The fields of a topology request that only describe the pods and ask for nothing.

@@ -1,19 +1,19 @@
 //! The work that Kubernetes' own components owe a scenario, as its objects show it.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::fmt;
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
-use jiff::SignedDuration;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::Object;
-use crate::history::Entry;
-use crate::history::State;
-use crate::items;
-use crate::kind;
+use crate::{
+    Object,
+    history::{Entry, State},
+    items, kind,
+};
 
 pub const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 /// The history is examined at this interval, since only delays of seconds matter.

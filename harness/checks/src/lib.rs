@@ -13,14 +13,8 @@ mod scope;
 pub mod timeline;
 
 pub use kind::Kind;
-pub use object::Object;
-pub use object::items;
-pub use object::label;
-pub use path::FieldPath;
-pub use path::PathError;
-pub use path::Segment;
-pub use path::put;
-pub use path::take;
+pub use object::{Object, items, label};
+pub use path::{FieldPath, PathError, Segment, put, take};
 pub use scope::Scope;
 
 /// Deeper than this, cohorts are taken to form a cycle.

@@ -3,12 +3,9 @@
 //! In brackets stands a map's key, a list's index, `field=value`, or the name, type or key of a
 //! list's element.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
-use serde_json::Map;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::Scope;
 

@@ -1,7 +1,6 @@
 //! Exact Kubernetes quantities, counted in billionths.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use serde_json::Value;
 

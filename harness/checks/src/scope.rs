@@ -1,13 +1,12 @@
 //! Keeps scenarios on one cluster apart: each has a namespace, and a prefix for cluster-wide names.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::Kind;
-use crate::kind::Reach;
-use crate::kind::{self};
-use crate::label;
-use crate::put;
+use crate::{
+    Kind,
+    kind::{self, Reach},
+    label, put,
+};
 
 #[derive(Clone, Debug)]
 pub struct Scope {

@@ -1,19 +1,17 @@
 //! A history in outline, for a picture: what each Workload was doing, and how full each queue was.
 
-use std::collections::BTreeMap;
-use std::convert::Infallible;
+use std::{collections::BTreeMap, convert::Infallible};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::Object;
-use crate::history::History;
-use crate::history::State;
-use crate::invariants::usage::Reclaim;
-use crate::invariants::usage::{self};
-use crate::items;
-use crate::kind;
-use crate::quantity::Quantity;
+use crate::{
+    Object,
+    history::{History, State},
+    invariants::usage::{self, Reclaim},
+    items, kind,
+    quantity::Quantity,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {

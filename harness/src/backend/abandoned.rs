@@ -1,13 +1,12 @@
 //! Removes what killed runs left on this machine.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Supplies;
-use super::kind;
-use crate::process::container;
-use crate::process::workdir::Abandoned;
-use crate::util::screen;
+use super::{Supplies, kind};
+use crate::{
+    process::{container, workdir::Abandoned},
+    util::screen,
+};
 
 /// Only the first call does anything. What cannot be removed costs no verdict, and is left for the next run.
 pub async fn remove_once(supplies: &Supplies) {

@@ -1,37 +1,37 @@
 //! One running cluster: a real control plane, simulated nodes, and an implementation of Kueue.
 
-use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::{cell::Cell, collections::BTreeSet, path::PathBuf, rc::Rc};
 
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
 
-use super::error::ClusterError;
-use super::kind::OnKind;
-use super::kind::Shape;
-use super::process::Local;
-use crate::process::alarm::Alarm;
-use crate::process::alarm::Breakage;
-use crate::process::workdir::Workdir;
+use super::{
+    error::ClusterError,
+    kind::{OnKind, Shape},
+    process::Local,
+};
+use crate::process::{
+    alarm::{Alarm, Breakage},
+    workdir::Workdir,
+};
 
-use super::Backend;
-use super::implementation::Implementation;
-use crate::binaries::ProgramStore;
-use super::abandoned;
-use super::existing;
-use super::process;
-use crate::process::pki;
-use crate::client::Access;
-use crate::client::Api;
-use crate::implementation::Target;
-use crate::util::timeout::Deadlines;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
+use super::{
+    Backend, abandoned, existing,
+    implementation::Implementation,
+    process::{self},
+};
+use crate::{
+    binaries::ProgramStore,
+    client::{Access, Api},
+    implementation::Target,
+    process::pki,
+    util::{
+        timeout::Deadlines,
+        version::{Version, VersionSpec},
+    },
+};
+use kueue_conformance_checks::{Kind, Object};
 
 /// What all clusters of a run share.
 pub struct Supplies {

@@ -1,15 +1,13 @@
 //! Draining a node, as an administrator does before upgrading it.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Cluster;
-use super::ClusterError;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::util::timeout;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use super::{Cluster, ClusterError};
+use crate::{
+    client::{Filter, Write},
+    util::timeout,
+};
+use kueue_conformance_checks::{Object, kind};
 
 impl Cluster {
     /// Cordons a node and evicts its pods, does the work, and uncordons it.

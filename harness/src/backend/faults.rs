@@ -4,13 +4,12 @@
 
 use std::time::Duration;
 
-use super::Cluster;
-use super::ClusterError;
-use super::cluster::Ground;
-use crate::nodes::Node;
-use crate::requirements::Ability;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
+use super::{Cluster, ClusterError, cluster::Ground};
+use crate::{
+    nodes::Node,
+    requirements::Ability,
+    util::version::{Version, VersionSpec},
+};
 
 impl Cluster {
     fn disturb(&self) -> &Ground {

@@ -1,15 +1,14 @@
 //! Watches, for the length of a scenario, whether the control plane and the machine keep up.
 
-use std::cell::RefCell;
-use std::convert::Infallible;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    cell::RefCell,
+    convert::Infallible,
+    time::{Duration, Instant},
+};
 
 use super::Cluster;
-use crate::process::machine::CpuSample;
-use crate::process::machine::{self};
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::kind;
+use crate::process::machine::{self, CpuSample};
+use kueue_conformance_checks::{describe_duration, kind};
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// A read takes milliseconds, also while a run keeps all cores busy.

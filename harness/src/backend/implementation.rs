@@ -1,20 +1,14 @@
 //! The implementation on one cluster, however it came to be there.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::rc::Rc;
-use std::time::Duration;
+use std::{collections::BTreeSet, path::Path, rc::Rc, time::Duration};
 
 use serde_json::Value;
 
-use super::ClusterError;
-use super::existing::installation::Installation;
-use super::installer::Installer;
-use super::kind::deployment::Deployment;
-use super::process::manager::Manager;
-use crate::implementation::Target;
-use crate::outcome::Override;
-use crate::requirements::Ability;
+use super::{
+    ClusterError, existing::installation::Installation, installer::Installer,
+    kind::deployment::Deployment, process::manager::Manager,
+};
+use crate::{implementation::Target, outcome::Override, requirements::Ability};
 
 pub enum Implementation {
     /// A program or container beside the harness.

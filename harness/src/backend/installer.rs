@@ -2,18 +2,13 @@
 
 use serde_json::Value;
 
-use super::ClusterError;
-use super::Supplies;
-use crate::client::Api;
-use crate::client::Deletion;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::implementation::Target;
-use crate::util::timeout;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use super::{ClusterError, Supplies};
+use crate::{
+    client::{Api, Deletion, Filter, Write},
+    implementation::Target,
+    util::timeout,
+};
+use kueue_conformance_checks::{Kind, Object, items, kind};
 
 pub struct Installer<'a> {
     pub api: &'a Api,

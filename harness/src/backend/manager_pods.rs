@@ -1,26 +1,18 @@
 //! The pods of a manager that runs inside its cluster.
 
-use std::fs;
-use std::path::Path;
-use std::pin::pin;
+use std::{fs, path::Path, pin::pin};
 
-use futures::Stream;
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Change;
-use crate::client::Filter;
-use crate::client::Listing;
-use crate::nodes::virtual_node::PAUSE;
-use crate::process::Alarm;
-use crate::process::Breakage;
-use crate::text;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use crate::{
+    client::{Api, ApiError, Change, Filter, Listing},
+    nodes::virtual_node::PAUSE,
+    process::{Alarm, Breakage},
+    text,
+};
+use kueue_conformance_checks::{Object, items, kind};
 
 const LOG_LINES: u32 = 5000;
 

@@ -18,36 +18,21 @@ pub(crate) mod wire;
 
 use std::path::PathBuf;
 
-pub use crate::requirements::ability::Ability;
-pub use cluster::Blueprint;
-pub use cluster::Cluster;
-pub use cluster::Supplies;
+pub use cluster::{Blueprint, Cluster, Supplies};
 pub use error::ClusterError;
 pub use health::Health;
-pub use options::BackendName;
-pub use options::ExistingOptions;
+pub use options::{BackendName, ExistingOptions};
 
 pub use kind::NodeImage;
 
-use crate::binaries::ProgramError;
-use crate::binaries::ProgramStore;
-use crate::binaries::{self};
-use crate::exit::Exit;
-use crate::requirements::Ability;
-use crate::requirements::Needs;
-use crate::run::Bundle;
-use crate::run::Options;
-use crate::util::timeout::Deadlines;
-use crate::util::version::Minor;
-use crate::util::version::PINNED;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
+use crate::{
+    binaries::{self, ProgramError, ProgramStore},
+    exit::Exit,
+    requirements::{Ability, Needs},
+    util::version::{Minor, PINNED, Version, VersionSpec},
+};
 use existing::Survey;
-use kind::KindHost;
-use kind::NodeImages;
-use kind::Shape;
-
-const POD_IMAGE: &str = "busybox:1.37";
+use kind::{KindHost, Shape};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BackendError {
@@ -91,27 +76,6 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
-    /// Reads from an existing cluster, and writes nothing.
-    pub fn choose(options: &Options, bundle: &Bundle) -> Result<Self, BackendError> {
-        refuse_misplaced(options)?;
-        Ok(match options.backend {
-            BackendName::Process => Self::Process,
-            BackendName::Kind => Self::Kind(KindHost {
-                images: NodeImages(options.node_image.clone()),
-                pod_image: options.pod_image.as_deref().unwrap_or(POD_IMAGE).to_owned(),
-                shapes: bundle.fixtures.clone(),
-                out: options.out.clone(),
-                keep: options.keep,
-                program: Default::default(),
-            }),
-            BackendName::Existing => {
-                let deadlines = Deadlines::scaled(options.timeout_scale);
-                let survey = Survey::take(&options.existing, deadlines);
-                Self::Existing(Box::new(tokio::runtime::Runtime::new()?.block_on(survey)?))
-            }
-        })
-    }
-
     fn name(&self) -> BackendName {
         match self {
             Self::Process => BackendName::Process,
@@ -192,36 +156,4 @@ impl Backend {
                 .rfind(|pinned| pinned.minor_version() < selected),
         }
     }
-}
-
-/// An option that would be ignored makes a run test something else than its user thinks.
-fn refuse_misplaced(options: &Options) -> Result<(), BackendError> {
-    use BackendName::Existing;
-    use BackendName::Kind;
-    use BackendName::Process;
-    let (existing, own) = (&options.existing, &[Process, Kind]);
-    let has_programs = options.programs.kubernetes_dir.is_some();
-    let has_lanes = options.lanes.is_some_and(|lanes| lanes.get() > 1);
-    let given: [(&str, bool, &[BackendName]); 13] = [
-        ("--kubeconfig", existing.kubeconfig.is_some(), &[Existing]),
-        ("--context", existing.context.is_some(), &[Existing]),
-        ("--yes", existing.yes, &[Existing]),
-        ("--node-image", !options.node_image.is_empty(), &[Kind]),
-        ("--pod-image", options.pod_image.is_some(), &[Kind]),
-        ("--kubernetes-dir", has_programs, &[Process]),
-        ("--command", options.command.is_some(), &[Process]),
-        ("--kubernetes", !options.kubernetes.is_empty(), own),
-        ("--manifests", options.manifests.is_some(), own),
-        ("--image", options.image.is_some(), own),
-        ("--config", options.config.is_some(), own),
-        ("--upgrade-from", options.upgrade_from.is_some(), own),
-        ("--lanes", has_lanes, own),
-    ];
-    let backend = options.backend;
-    given
-        .into_iter()
-        .find(|(_, is_given, backends)| *is_given && !backends.contains(&backend))
-        .map_or(Ok(()), |(option, ..)| {
-            Err(BackendError::Misplaced { option, backend })
-        })
 }

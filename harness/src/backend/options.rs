@@ -1,9 +1,10 @@
 //! The options that choose a backend.
 
-use std::fmt;
-use std::io::IsTerminal;
-use std::io::{self};
-use std::path::PathBuf;
+use std::{
+    fmt,
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
 use super::BackendError;
 use crate::util::screen;

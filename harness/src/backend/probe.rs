@@ -7,21 +7,11 @@
 use std::pin::pin;
 
 use futures::StreamExt;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Cluster;
-use super::ClusterError;
-use crate::client::ApiError;
-use crate::client::Change;
-use crate::client::Deletion;
-use crate::client::Filter;
-use crate::client::Write;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use super::{Cluster, ClusterError};
+use crate::client::{ApiError, Change, Deletion, Filter, Write};
+use kueue_conformance_checks::{Kind, Object, describe_duration, kind, label};
 
 impl Cluster {
     pub fn probe_namespace(&self) -> &str {

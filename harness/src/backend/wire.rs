@@ -2,14 +2,12 @@
 
 use serde_json::Value;
 
-use super::Cluster;
-use super::ClusterError;
-use super::cluster::Ground;
-use super::kind::Firewall;
-use crate::client::Access;
-use crate::process::relay::Mode;
-use crate::process::relay::Relay;
-use crate::requirements::Ability;
+use super::{Cluster, ClusterError, cluster::Ground, kind::Firewall};
+use crate::{
+    client::Access,
+    process::relay::{Mode, Relay},
+    requirements::Ability,
+};
 
 pub enum Wire {
     Relay(Relay),

@@ -1,20 +1,16 @@
 //! The cache: a folder for each release, which appears whole or not at all.
 
-use std::env;
-use std::fs::File;
-use std::fs::TryLockError;
-use std::fs::{self};
-use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{
+    env,
+    fs::{self, File, TryLockError},
+    io,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use super::KUBERNETES;
-use super::ProgramError;
-use crate::util::screen;
-use crate::util::version::Version;
+use super::{KUBERNETES, ProgramError};
+use crate::util::{screen, version::Version};
 
 const KUBERNETES_PREFIX: &str = "kubernetes-";
 /// The lock is polled because a blocking wait could not be interrupted.

@@ -1,25 +1,23 @@
 //! The pinned builds, which are conda packages. Their programs are static, so nothing else of conda is needed.
 
-use std::fs::File;
-use std::fs::{self};
-use std::io::BufReader;
-use std::io::{self};
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    fs::{self, File},
+    io::{self, BufReader},
+    path::{Path, PathBuf},
+};
 
-use rattler_conda_types::Channel;
-use rattler_conda_types::ChannelConfig;
-use rattler_package_streaming::read::stream_tar_bz2;
-use rattler_package_streaming::seek::stream_conda_content;
+use rattler_conda_types::{Channel, ChannelConfig};
+use rattler_package_streaming::{read::stream_tar_bz2, seek::stream_conda_content};
 
-use super::ProgramError;
-use super::cache::Draft;
-use super::download::Downloader;
-use super::download::Site;
-use super::download::shown;
-use crate::text;
-use crate::util::version::PINNED;
-use crate::util::version::Version;
+use super::{
+    ProgramError,
+    cache::Draft,
+    download::{Downloader, Site, shown},
+};
+use crate::{
+    text,
+    util::version::{PINNED, Version},
+};
 
 const OPTION: &str = "--conda-channel";
 

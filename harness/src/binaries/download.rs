@@ -1,19 +1,12 @@
 //! HTTP downloads that are bounded in time and size, and checked.
 
-use std::fs::File;
-use std::io::Write;
-use std::net::IpAddr;
-use std::time::Duration;
+use std::{fs::File, io::Write, net::IpAddr, time::Duration};
 
-use reqwest::Response;
-use reqwest::Url;
-use sha2::Digest;
-use sha2::Sha256;
+use reqwest::{Response, Url};
+use sha2::{Digest, Sha256};
 
-use super::ProgramError;
-use super::cache::Draft;
-use crate::text;
-use crate::util::screen;
+use super::{ProgramError, cache::Draft};
+use crate::{text, util::screen};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const MAX_TEXT_BYTES: u64 = 4096;

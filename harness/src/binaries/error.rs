@@ -1,10 +1,6 @@
-use std::io;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{io, path::PathBuf, time::Duration};
 
-use crate::util::version::PINNED;
-use crate::util::version::VersionError;
-use crate::util::version::VersionSpec;
+use crate::util::version::{PINNED, VersionError, VersionSpec};
 
 /// URLs in these errors carry no credentials.
 #[derive(Debug, thiserror::Error)]

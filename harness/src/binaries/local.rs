@@ -1,20 +1,15 @@
 //! The user's own programs, from `--kubernetes-dir`.
 
-use std::io::Read;
-use std::io::Seek;
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::Stdio;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    io::{Read, Seek},
+    path::{Path, PathBuf},
+    process::Stdio,
+    thread,
+    time::{Duration, Instant},
+};
 
-use super::ETCD;
-use super::KUBERNETES;
-use super::ProgramError;
-use super::cache::is_program;
-use crate::text;
-use crate::util::version::Version;
+use super::{ETCD, KUBERNETES, ProgramError, cache::is_program};
+use crate::{text, util::version::Version};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const ANSWER_POLL: Duration = Duration::from_millis(10);

@@ -10,21 +10,18 @@ mod error;
 mod local;
 mod release;
 
-use std::collections::HashMap;
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Arc, OnceLock},
+};
 
 use cache::Cache;
 use download::Downloader;
 pub use error::ProgramError;
 
-use crate::util::version::Minor;
-use crate::util::version::PINNED;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
+use crate::util::version::{Minor, PINNED, Version, VersionSpec};
 
 const OLDEST: Minor = PINNED[0].minor_version();
 const NEWEST_PINNED: Version = PINNED[PINNED.len() - 1];

@@ -5,17 +5,15 @@ use std::path::PathBuf;
 use http::StatusCode;
 use reqwest::Url;
 
-use super::KUBERNETES;
-use super::ProgramError;
-use super::cache::Cache;
-use super::cache::Entry;
-use super::cache::kubernetes_entry;
-use super::download::Downloader;
-use super::download::Site;
-use super::download::shown;
-use crate::util::screen;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
+use super::{
+    KUBERNETES, ProgramError,
+    cache::{Cache, Entry, kubernetes_entry},
+    download::{Downloader, Site, shown},
+};
+use crate::util::{
+    screen,
+    version::{Version, VersionSpec},
+};
 
 pub(super) struct Server<'a> {
     site: Site,

@@ -1,19 +1,13 @@
-use std::fs;
-use std::process::Command;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{fs, process::Command, sync::Mutex, time::Duration};
 
 use rattler_conda_types::compression_level::CompressionLevel;
 use rstest::rstest;
-use sha2::Digest;
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
-use tokio::io::AsyncBufReadExt;
-use tokio::io::AsyncWriteExt;
-use tokio::io::BufReader;
-use tokio::net::TcpListener;
-use tokio::net::TcpSocket;
-use tokio::net::TcpStream;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::{TcpListener, TcpSocket, TcpStream},
+};
 
 use super::*;
 

@@ -1,33 +1,20 @@
 //! Requests to one API server. Each has a deadline, within which it is retried as client-go would.
 
-use std::sync::Arc;
-use std::sync::PoisonError;
-use std::sync::RwLock;
-use std::time::Duration;
+use std::{
+    sync::{Arc, PoisonError, RwLock},
+    time::Duration,
+};
 
-use futures::Stream;
-use futures::StreamExt;
-use http::Method;
-use http::Request;
-use http::header::CONTENT_TYPE;
+use futures::{Stream, StreamExt};
+use http::{Method, Request, header::CONTENT_TYPE};
 use kube::api::WatchEvent;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Access;
-use super::ApiError;
-use super::Change;
-use super::Deletion;
-use super::Dialect;
-use super::Filter;
-use super::Listing;
-use super::Write;
-use super::credentials::Authenticated;
-use super::retry;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind::Reach;
-use kueue_conformance_checks::take;
+use super::{
+    Access, ApiError, Change, Deletion, Dialect, Filter, Listing, Write,
+    credentials::Authenticated, retry,
+};
+use kueue_conformance_checks::{Kind, Object, kind::Reach, take};
 
 /// The API server and kube's pool both close a connection after 90 idle seconds, and a request
 /// that is sent just then is lost. The server answers any request but a watch within 60.

@@ -3,18 +3,14 @@
 //! kube renews only an exec plugin's token. It reads a client certificate once, and a token file
 //! once a minute. So the client is built anew when they expire, change on disk or are refused.
 
-use std::fs;
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::{fs, sync::Arc, time::SystemTime};
 
-use http::HeaderValue;
-use http::Request;
-use http::Response;
-use http::StatusCode;
+use http::{HeaderValue, Request, Response, StatusCode};
 use jiff::Timestamp;
-use kube::client::AuthError;
-use kube::client::Body;
-use kube::config::AuthInfo;
+use kube::{
+    client::{AuthError, Body},
+    config::AuthInfo,
+};
 use tokio::sync::Mutex;
 
 use super::kubeconfig;

@@ -2,15 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
-use kueue_conformance_checks::take;
+use kueue_conformance_checks::{Kind, Object, items, kind, put, take};
 
 const SPOKEN: &str = "v1beta2";
 /// Newest first.

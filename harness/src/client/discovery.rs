@@ -1,17 +1,11 @@
 //! Which kinds a server has.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Api;
-use super::ApiError;
-use super::client::escape;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use super::{Api, ApiError, client::escape};
+use kueue_conformance_checks::{Kind, Object, items, kind};
 
 impl Api {
     /// Those of the kinds that are served in the version that this client speaks.

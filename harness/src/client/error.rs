@@ -1,5 +1,4 @@
-use std::error::Error;
-use std::time::Duration;
+use std::{error::Error, time::Duration};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {

@@ -1,22 +1,20 @@
 //! Reads a kubeconfig, and says what is wrong with it without quoting it: kube's own errors show
 //! the lines around a mistake, tokens and keys included.
 
-use std::net::IpAddr;
-use std::path::Path;
+use std::{net::IpAddr, path::Path};
 
 use http::HeaderValue;
-use kube::Config;
-use kube::client::AuthError;
-use kube::client::RustlsTlsError;
-use kube::config::KubeConfigOptions;
-use kube::config::Kubeconfig;
-use kube::config::KubeconfigError;
-use kube::config::LoadDataError::ReadFile;
-use kube::config::NamedContext;
+use kube::{
+    Config,
+    client::{AuthError, RustlsTlsError},
+    config::{
+        KubeConfigOptions, Kubeconfig, KubeconfigError, LoadDataError::ReadFile, NamedContext,
+    },
+};
 use secrecy::ExposeSecret;
-use serde_saphyr::Error as YamlError;
-use serde_saphyr::granit_parser::ErrorKind;
-use serde_saphyr::localizer::ExternalMessageSource::Parser;
+use serde_saphyr::{
+    Error as YamlError, granit_parser::ErrorKind, localizer::ExternalMessageSource::Parser,
+};
 
 use super::credentials::Authenticated;
 

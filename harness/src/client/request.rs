@@ -1,17 +1,14 @@
 //! What requests take and give.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::config::AuthInfo;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::kind::Reach;
-use kueue_conformance_checks::kind::{self};
-use kueue_conformance_checks::label;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use serde_json::Value;
-use serde_json::json;
+use kueue_conformance_checks::{
+    Kind, Scope,
+    kind::{self, Reach},
+    label,
+};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use serde_json::{Value, json};
 
 use super::ApiError;
 

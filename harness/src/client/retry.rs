@@ -1,15 +1,8 @@
 //! Sends a request again where client-go would, and nowhere else.
 
-use std::error::Error;
-use std::io;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{error::Error, io, sync::Arc, time::Duration};
 
-use http::Method;
-use http::Request;
-use http::Response;
-use http::StatusCode;
-use http::header::RETRY_AFTER;
+use http::{Method, Request, Response, StatusCode, header::RETRY_AFTER};
 use kube::client::Body;
 use tokio::time::Instant;
 
@@ -60,9 +53,7 @@ fn pause_before_retry(request: &Request<Vec<u8>>, answer: &Answer) -> Option<Dur
 
 /// Whether the connection was reset or closed before an answer came. A refused one was not.
 fn is_cut_off(error: &(dyn Error + 'static)) -> bool {
-    use io::ErrorKind::BrokenPipe;
-    use io::ErrorKind::ConnectionReset;
-    use io::ErrorKind::UnexpectedEof;
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     if let Some(error) = error.downcast_ref::<io::Error>() {
         // Its `source` would skip the error that it wraps.
         return matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)

@@ -1,20 +1,14 @@
-use std::pin::pin;
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use futures::StreamExt;
 use rstest::rstest;
 use serde_json::json;
-use tokio::io::AsyncReadExt;
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpListener;
-use tokio::net::TcpStream;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
 
-use super::Access;
-use super::Api;
-use super::ApiError;
-use super::Change;
-use super::Filter;
-use super::Write;
+use super::{Access, Api, ApiError, Change, Filter, Write};
 use kueue_conformance_checks::kind;
 
 /// Only turns a hang into a failure.

@@ -1,11 +1,13 @@
 //! The command that removes what killed runs left in an existing cluster.
 
-use crate::backend::BackendError;
-use crate::backend::ExistingOptions;
-use crate::backend::existing::Leftovers;
-use crate::backend::existing::Survey;
-use crate::nodes::virtual_node;
-use crate::util::timeout::Deadlines;
+use crate::{
+    backend::{
+        BackendError, ExistingOptions,
+        existing::{Leftovers, Survey},
+    },
+    nodes::virtual_node,
+    util::timeout::Deadlines,
+};
 
 /// Gives an account of what it did.
 pub fn cleanup(options: &ExistingOptions) -> Result<String, BackendError> {

@@ -1,11 +1,10 @@
 //! What `list` and `steps` print.
 
-use crate::capability;
-use crate::steps::Role;
-use crate::steps::VOCABULARY;
-use crate::suite::Selection;
-use crate::suite::Suite;
-use crate::suite::profile;
+use crate::{
+    capability,
+    steps::{Role, VOCABULARY},
+    suite::{Selection, Suite, profile},
+};
 
 pub fn scenarios(suite: &Suite, selection: &Selection) -> String {
     let selected: Vec<_> = suite

@@ -4,3 +4,36 @@ pub mod cleanup;
 pub mod explore;
 pub mod list;
 pub mod rehearse;
+
+use crate::{exit::Exit, run::RunError};
+
+/// Why a command gave no result.
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    /// The input was refused, or the run could not start.
+    #[error(transparent)]
+    Run(RunError),
+    /// The manifests of a rehearsal cannot be used.
+    #[error(transparent)]
+    Setup(#[from] rehearse::SetupError),
+    /// A benchmark did not reach its end.
+    #[error(transparent)]
+    Bench(#[from] bench::BenchError),
+}
+
+impl<E: Into<RunError>> From<E> for CommandError {
+    fn from(error: E) -> Self {
+        Self::Run(error.into())
+    }
+}
+
+impl CommandError {
+    /// The exit status for it.
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Run(error) => error.exit(),
+            Self::Setup(_) | Self::Bench(bench::BenchError::OnlyFloor) => Exit::BadInput,
+            Self::Bench(_) => Exit::NoVerdict,
+        }
+    }
+}

@@ -1,16 +1,13 @@
 //! Files that this program wrote, told from the user's by a list of their sums.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::fs::{self};
-use std::io::Read;
-use std::io::Write;
-use std::io::{self};
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
 
-use sha2::Digest;
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 use crate::text;
 

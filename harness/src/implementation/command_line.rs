@@ -1,7 +1,6 @@
 //! A manager's command line, read as Go's `flag` package spells it.
 
-use serde_json::Map;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::environment::Environment;
 use kueue_conformance_checks::items;

@@ -2,17 +2,11 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::TargetError;
-use super::overrides::Overrides;
-use crate::text;
-use crate::util::yaml;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::put;
-use kueue_conformance_checks::take;
+use super::{TargetError, overrides::Overrides};
+use crate::{text, util::yaml};
+use kueue_conformance_checks::{Object, items, put, take};
 
 /// What an override calls a field of the `Configuration`.
 pub const SETTING: &str = "setting";

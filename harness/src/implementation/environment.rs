@@ -1,14 +1,11 @@
 //! A container's variables, as far as its manifests tell them.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::sources::Entry;
-use super::sources::Sources;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
+use super::sources::{Entry, Sources};
+use kueue_conformance_checks::{Object, items};
 
 /// Linux takes no longer argument or variable, and references to references grow fast.
 const MAX_BYTES: usize = 128 << 10;

@@ -1,18 +1,15 @@
 //! Failures that a target is known to have. An entry excuses exactly the failure that it names.
 
-use std::fmt;
-use std::num::NonZero;
+use std::{fmt, num::NonZero};
 
 use cucumber::gherkin::Step;
 use regex::Regex;
-use serde::Deserialize;
-use serde::Deserializer;
-use serde::de;
+use serde::{Deserialize, Deserializer, de};
 
-use crate::outcome::FailedAt;
-use crate::outcome::Failure;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
+use crate::{
+    outcome::{FailedAt, Failure},
+    util::version::{Version, VersionSpec},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -220,8 +217,7 @@ impl<'de> de::Visitor<'de> for VersionsVisitor {
 
 #[cfg(test)]
 mod tests {
-    use cucumber::gherkin::Feature;
-    use cucumber::gherkin::GherkinEnv;
+    use cucumber::gherkin::{Feature, GherkinEnv};
     use rstest::rstest;
 
     use super::*;

@@ -1,22 +1,20 @@
 //! The YAML file that describes an implementation to test.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use super::expected::ExpectedFailure;
-pub use super::stand_in::StandIn;
-use crate::capability;
-use crate::text::TextError;
-use crate::text::{self};
-use crate::util::yaml::YamlError;
-use crate::util::yaml::{self};
-use kueue_conformance_checks::defect::Tolerated;
-use kueue_conformance_checks::invariants;
+pub use super::{expected::ExpectedFailure, stand_in::StandIn};
+use crate::{
+    capability,
+    text::{self, TextError},
+    util::yaml::{self, YamlError},
+};
+use kueue_conformance_checks::{defect::Tolerated, invariants};
 
 pub const FORMAT_VERSION: u64 = 1;
 
@@ -177,7 +175,8 @@ impl TargetFile {
             .expected_failures
             .iter()
             .filter_map(|entry| entry.invariant.as_deref());
-        let mut names = claimed.chain(broken.map(|name| ("invariant", name, invariants::INVARIANTS)));
+        let mut names =
+            claimed.chain(broken.map(|name| ("invariant", name, invariants::INVARIANTS)));
         if let Some((kind, name, known)) = names.find(|(_, name, known)| !known.contains(name)) {
             return Err(complain(
                 name,
@@ -209,8 +208,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::implementation::expected::Versions;
-    use crate::util::version::Minor;
+    use crate::{implementation::expected::Versions, util::version::Minor};
     use kueue_conformance_checks::defect::Defect;
 
     fn parse(text: &str) -> Result<TargetFile, TargetFileError> {

@@ -2,26 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Map;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
-use super::Program;
-use super::command_line::CONFIG;
-use super::command_line::CommandLine;
-use super::command_line::CommandLineError;
-use super::command_line::Flag;
-use super::command_line::GATES;
-use super::command_line::Word;
-use super::configuration::SETTING;
-use super::configuration::{self};
-use super::environment::Environment;
-use super::file::TargetFile;
-use super::manifests::Manifests;
-use super::manifests::configuration_in;
-use super::overlay;
-use super::overrides::Overrides;
-use super::sources::Entry;
+use super::{
+    Program,
+    command_line::{CONFIG, CommandLine, CommandLineError, Flag, GATES, Word},
+    configuration::{self, SETTING},
+    environment::Environment,
+    file::TargetFile,
+    manifests::{Manifests, configuration_in},
+    overlay,
+    overrides::Overrides,
+    sources::Entry,
+};
 use kueue_conformance_checks::kind;
 
 /// These would lead a manager beside the harness to another cluster, or away from this machine's files.

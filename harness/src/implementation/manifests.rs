@@ -1,22 +1,15 @@
 //! A release's manifests, cut down to what a manager outside the cluster needs.
 
-use std::collections::BTreeMap;
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+};
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::configuration;
-use super::overrides::Overrides;
-use super::sources::Sources;
-use crate::util::yaml::YamlError;
-use crate::util::yaml::{self};
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
+use super::{configuration, overrides::Overrides, sources::Sources};
+use crate::util::yaml::{self, YamlError};
+use kueue_conformance_checks::{Kind, Object, items, kind, put};
 
 /// In the order of installation. Deployments, Services and APIServices serve only a manager in a pod.
 const INSTALLED: [Kind; 7] = [

@@ -14,31 +14,22 @@ mod stand_in;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
-use configuration::Addresses;
-use configuration::Placement;
 pub use configuration::overlay;
-use file::ExpectedFailure;
-use file::StandIn;
-use file::TargetFile;
-use invocation::Invocation;
-use invocation::InvocationError;
-use manifests::Manifests;
-use manifests::ManifestsError;
+use configuration::{Addresses, Placement};
+use file::{ExpectedFailure, StandIn, TargetFile};
+use invocation::{Invocation, InvocationError};
+use manifests::{Manifests, ManifestsError};
 use overrides::Overrides;
 
-use crate::backend::BackendName;
-use crate::capability;
-use crate::outcome::Override;
-use crate::text;
-use crate::util::yaml;
+use crate::{backend::BackendName, capability, outcome::Override, text, util::yaml};
 use kueue_conformance_checks::defect::Tolerated;
 
 /// Where the manager comes from.

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::outcome::Override;
-use crate::util::difference::Difference;
-use crate::util::difference::{self};
+use crate::{
+    outcome::Override,
+    util::difference::{self, Difference},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {

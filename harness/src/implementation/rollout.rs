@@ -1,16 +1,14 @@
 //! What the harness changes in a release's Deployment.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::command_line::CONFIG;
-use super::command_line::Word;
-use super::invocation::Invocation;
-use super::manifests::manager_container;
-use super::overrides::Overrides;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::put;
+use super::{
+    command_line::{CONFIG, Word},
+    invocation::Invocation,
+    manifests::manager_container,
+    overrides::Overrides,
+};
+use kueue_conformance_checks::{Object, items, put};
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 /// The ConfigMap and key for a manager whose manifests have none that could be changed.

@@ -1,15 +1,11 @@
 //! The ConfigMaps and Secrets that a pod reads its variables and files from.
 
-use std::path::Component;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
+use kueue_conformance_checks::{Object, items};
 
 /// Those of the pod's namespace.
 #[derive(Default)]

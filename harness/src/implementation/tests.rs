@@ -3,19 +3,17 @@
 use std::path::Path;
 
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Target;
-use super::TargetError;
-use super::file::TargetFile;
-use super::overlay;
-use super::overrides::Overrides;
-use super::rollout::Changes;
-use super::rollout::{self};
+use super::{
+    Target, TargetError,
+    file::TargetFile,
+    overlay,
+    overrides::Overrides,
+    rollout::{self, Changes},
+};
 use crate::backend::BackendName;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
+use kueue_conformance_checks::{Object, items};
 
 fn configuration(name: &str, settings: Value) -> Value {
     let mut file = json!({"kind": "Configuration"});

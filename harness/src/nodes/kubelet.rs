@@ -1,17 +1,11 @@
 //! What a kubelet does to pods, without containers: start them, end them, complete their deletion.
 
 use jiff::Timestamp;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::real_pods;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Deletion;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use crate::client::{Api, ApiError, Deletion};
+use kueue_conformance_checks::{Object, items, kind, label};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PodState {

@@ -5,5 +5,4 @@ pub(crate) mod real_pods;
 pub(crate) mod simulated;
 pub(crate) mod virtual_node;
 
-pub use simulated::Node;
-pub use simulated::Nodes;
+pub use simulated::{Node, Nodes};

@@ -4,19 +4,14 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::kubelet::PodState;
-use super::virtual_node::each_pod_spec;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Write;
-use crate::util::timeout;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use super::{kubelet::PodState, virtual_node::each_pod_spec};
+use crate::{
+    client::{Api, ApiError, Write},
+    util::timeout,
+};
+use kueue_conformance_checks::{Object, items, kind, label};
 
 /// What scenarios write for an image that does not matter.
 const ANY_IMAGE: &str = "none";

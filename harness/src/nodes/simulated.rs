@@ -1,33 +1,23 @@
 //! Simulated nodes: they register, renew their Leases and tend the pods that the scheduler binds.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::sync::MutexGuard;
-use std::sync::PoisonError;
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
-use futures::StreamExt;
-use futures::TryStreamExt;
-use futures::stream;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use serde_json::Map;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::kubelet;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Change;
-use crate::client::Deletion;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::process::Alarm;
-use crate::util::timeout::POLL;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use crate::{
+    client::{Api, ApiError, Change, Deletion, Filter, Write},
+    process::Alarm,
+    util::timeout::POLL,
+};
+use kueue_conformance_checks::{Object, items, kind};
 
 pub(crate) const PODS_AT_ONCE: usize = 32;
 pub(crate) const LEASE_NAMESPACE: &str = "kube-node-lease";

@@ -1,32 +1,27 @@
 //! Child processes that never outlive the harness, and whose unasked exit is noticed.
 
-use std::fs;
-use std::io::Read;
-use std::io::Seek;
-use std::io::SeekFrom;
-use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::ExitStatus;
-use std::process::Stdio;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::{
+    fs,
+    io::{Read, Seek, SeekFrom},
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::{ExitStatus, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use nix::sys::signal::Signal;
-use nix::sys::signal::killpg;
-use nix::unistd::Pid;
-use process_wrap::tokio::CommandWrap;
-use process_wrap::tokio::ProcessGroup;
-use process_wrap::tokio::PropagateThreadDeath;
-use tokio::process::Command;
-use tokio::sync::watch;
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+use process_wrap::tokio::{CommandWrap, ProcessGroup, PropagateThreadDeath};
+use tokio::{process::Command, sync::watch};
 use tokio_util::task::TaskTracker;
 
-use super::Alarm;
-use super::Breakage;
-use crate::backend::ClusterError;
+use super::{Alarm, Breakage, ProcessError};
 use crate::util::timeout;
 use kueue_conformance_checks::describe_duration;
 
@@ -57,7 +52,7 @@ impl Nursery {
         name: &str,
         mut command: Command,
         breakage: fn(String) -> Breakage,
-    ) -> Result<Child, ClusterError> {
+    ) -> Result<Child, ProcessError> {
         let program = PathBuf::from(command.as_std().get_program());
         command
             .stdin(Stdio::null())
@@ -84,12 +79,12 @@ impl Nursery {
                     .wrap(death)
                     .spawn()
             })
-            .map_err(|source| ClusterError::Spawn {
+            .map_err(|source| ProcessError::Spawn {
                 program: program.clone(),
                 source,
             })?;
         let id = process.id().and_then(|id| i32::try_from(id).ok());
-        let group = Pid::from_raw(id.ok_or_else(|| ClusterError::Spawn {
+        let group = Pid::from_raw(id.ok_or_else(|| ProcessError::Spawn {
             program,
             source: std::io::ErrorKind::NotFound.into(),
         })?);
@@ -114,10 +109,10 @@ impl Nursery {
         self.folder.join(format!("{name}.log"))
     }
 
-    pub(crate) fn open_log(&self, name: &str) -> Result<fs::File, ClusterError> {
+    pub(crate) fn open_log(&self, name: &str) -> Result<fs::File, ProcessError> {
         let path = self.log(name);
         let opened = fs::File::options().create(true).append(true).open(&path);
-        opened.map_err(|source| ClusterError::File { path, source })
+        opened.map_err(|source| ProcessError::File { path, source })
     }
 
     /// A child that takes signals through `send`, and has exited once `life` says how.
@@ -146,7 +141,7 @@ impl Nursery {
             let how = life.await;
             if relied_on.load(Ordering::SeqCst) {
                 alarm.raise(breakage(
-                    ClusterError::Exited {
+                    ProcessError::Exited {
                         name,
                         how: how.clone(),
                         log: last_lines(&log),
@@ -180,20 +175,20 @@ impl Child {
         &self,
         limit: Duration,
         check: impl AsyncFnMut() -> Result<(), E>,
-    ) -> Result<(), ClusterError> {
+    ) -> Result<(), ProcessError> {
         let name = self.name.clone();
         tokio::select! {
             biased;
-            how = self.exited() => return Err(ClusterError::Exited { name, how, log: last_lines(&self.log) }),
+            how = self.exited() => return Err(ProcessError::Exited { name, how, log: last_lines(&self.log) }),
             outcome = timeout::poll(limit, check) => if let Err(last) = outcome {
                 let (limit, last) = (describe_duration(limit), last.to_string());
-                return Err(ClusterError::NotReady { name, limit, last, log: last_lines(&self.log) });
+                return Err(ProcessError::NotReady { name, limit, last, log: last_lines(&self.log) });
             },
         }
         self.relied_on.store(true, Ordering::SeqCst);
         let exit = self.exit.borrow().clone();
         exit.map_or(Ok(()), |how| {
-            Err(ClusterError::Exited {
+            Err(ProcessError::Exited {
                 name,
                 how,
                 log: last_lines(&self.log),

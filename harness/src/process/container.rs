@@ -1,32 +1,30 @@
 //! A child that is a container on this machine's network, started through testcontainers.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::fs::{self};
-use std::io::Write;
-use std::os::unix::fs::MetadataExt;
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::MetadataExt,
+};
 
 use futures::StreamExt;
 use nix::sys::signal::Signal;
-use testcontainers::ContainerRequest;
-use testcontainers::GenericImage;
-use testcontainers::ImageExt;
-use testcontainers::bollard::Docker;
-use testcontainers::bollard::errors::Error as DockerError;
-use testcontainers::bollard::query_parameters::KillContainerOptionsBuilder;
-use testcontainers::bollard::query_parameters::ListContainersOptionsBuilder;
-use testcontainers::bollard::query_parameters::LogsOptionsBuilder;
-use testcontainers::bollard::query_parameters::RemoveContainerOptionsBuilder;
-use testcontainers::core::Mount;
-use testcontainers::core::client::docker_client_instance;
-use testcontainers::runners::AsyncRunner;
+use testcontainers::{
+    ContainerRequest, GenericImage, ImageExt,
+    bollard::{
+        Docker,
+        errors::Error as DockerError,
+        query_parameters::{
+            KillContainerOptionsBuilder, ListContainersOptionsBuilder, LogsOptionsBuilder,
+            RemoveContainerOptionsBuilder,
+        },
+    },
+    core::{Mount, client::docker_client_instance},
+    runners::AsyncRunner,
+};
 use tokio::sync::mpsc;
 
-use super::Breakage;
-use super::Child;
-use super::Nursery;
-use super::owner::Owner;
-use crate::backend::ClusterError;
+use super::{Breakage, Child, Nursery, ProcessError, owner::Owner};
 use crate::util::screen;
 
 const OWNER_LABEL: &str = "kueue-conformance/owner";
@@ -42,22 +40,22 @@ pub struct Launch {
     pub environment: Vec<(String, String)>,
 }
 
-fn unusable(cause: impl ToString) -> ClusterError {
-    ClusterError::Docker(format!(
+fn unusable(cause: impl ToString) -> ProcessError {
+    ProcessError::Docker(format!(
         "--image needs a running Docker engine: {}; without Docker, give the manager as a program with --command",
         cause.to_string()
     ))
 }
 
 /// Removes the containers of runs that were killed, and gets the images that are missing.
-pub async fn prepare(images: &[&str]) -> Result<(), ClusterError> {
+pub async fn prepare(images: &[&str]) -> Result<(), ProcessError> {
     let docker = docker_client_instance().await.map_err(unusable)?;
     sweep(&docker).await.map_err(unusable)?;
     for image in images {
         if docker.inspect_image(image).await.is_err() {
             screen::remark(&format!("Pulling {image}"));
             named(image).pull_image().await.map(drop).map_err(|error| {
-                ClusterError::Docker(format!(
+                ProcessError::Docker(format!(
                     "the image {image} is not on this machine, and cannot be pulled: {error}"
                 ))
             })?;
@@ -66,8 +64,8 @@ pub async fn prepare(images: &[&str]) -> Result<(), ClusterError> {
     Ok(())
 }
 
-pub(crate) async fn remove_abandoned() -> Result<(), ClusterError> {
-    let failed = |error: &dyn std::error::Error| ClusterError::Docker(error.to_string());
+pub(crate) async fn remove_abandoned() -> Result<(), ProcessError> {
+    let failed = |error: &dyn std::error::Error| ProcessError::Docker(error.to_string());
     let docker = docker_client_instance().await;
     let docker = docker.map_err(|error| failed(&error))?;
     sweep(&docker).await.map_err(|error| failed(&error))
@@ -125,13 +123,13 @@ impl Nursery {
         name: &str,
         launch: Launch,
         breakage: fn(String) -> Breakage,
-    ) -> Result<Child, ClusterError> {
-        let owner = fs::metadata(&self.folder).map_err(|source| ClusterError::File {
+    ) -> Result<Child, ProcessError> {
+        let owner = fs::metadata(&self.folder).map_err(|source| ProcessError::File {
             path: self.folder.clone(),
             source,
         })?;
         let path = self.folder.join(RECORD);
-        fs::write(&path, "").map_err(|source| ClusterError::File { path, source })?;
+        fs::write(&path, "").map_err(|source| ProcessError::File { path, source })?;
         let (folder, log) = (self.folder.to_string_lossy(), self.open_log(name)?);
         let mut image = named(&launch.image);
         if let Some(program) = launch.command.first() {

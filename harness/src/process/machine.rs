@@ -1,15 +1,12 @@
 //! How busy this machine is, and with whose work, as Linux tells it.
 
-use std::cell::Cell;
-use std::fs;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    cell::Cell,
+    fs,
+    time::{Duration, Instant},
+};
 
-use procfs_core::ExplicitSystemInfo;
-use procfs_core::FromRead;
-use procfs_core::FromReadSI;
-use procfs_core::KernelStats;
-use procfs_core::process::Stat;
+use procfs_core::{ExplicitSystemInfo, FromRead, FromReadSI, KernelStats, process::Stat};
 
 /// Times are compared only with each other, in ticks, so these values do not matter.
 const UNITS: ExplicitSystemInfo = ExplicitSystemInfo {

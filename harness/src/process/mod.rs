@@ -3,16 +3,14 @@
 pub(crate) mod alarm;
 pub(crate) mod child;
 pub(crate) mod container;
+mod error;
 pub(crate) mod machine;
 pub(crate) mod owner;
 pub(crate) mod pki;
 pub(crate) mod relay;
 pub(crate) mod workdir;
 
-pub use alarm::Alarm;
-pub use alarm::Breakage;
-pub use child::Child;
-pub use child::Nursery;
-pub use child::read_log;
-pub use workdir::Port;
-pub use workdir::Workdir;
+pub use alarm::{Alarm, Breakage};
+pub use child::{Child, Nursery, read_log};
+pub use error::ProcessError;
+pub use workdir::{Port, Workdir};

@@ -1,20 +1,16 @@
 //! Throwaway certificates: one authority for a run, and a server certificate for each listener.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use rcgen::BasicConstraints;
-use rcgen::CertificateParams;
-use rcgen::CertifiedIssuer;
-use rcgen::DnType;
-use rcgen::ExtendedKeyUsagePurpose;
-use rcgen::IsCa;
-use rcgen::KeyPair;
-use rcgen::KeyUsagePurpose;
-use rsa::pkcs1::EncodeRsaPrivateKey;
-use rsa::pkcs8::EncodePrivateKey;
-use rsa::pkcs8::LineEnding;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+use rsa::{
+    pkcs1::EncodeRsaPrivateKey,
+    pkcs8::{EncodePrivateKey, LineEnding},
+};
 
-use crate::backend::ClusterError;
+use super::ProcessError;
 
 /// Kueue's certificate rotator replaces an authority that lacks this name or an RSA key.
 const AUTHORITY_NAME: &str = "kueue-ca";
@@ -29,8 +25,8 @@ pub struct Identity {
     pub key: String,
 }
 
-fn failed(error: impl ToString) -> ClusterError {
-    ClusterError::Certificate(error.to_string())
+fn failed(error: impl ToString) -> ProcessError {
+    ProcessError::Certificate(error.to_string())
 }
 
 pub fn base64(text: &str) -> String {
@@ -38,7 +34,7 @@ pub fn base64(text: &str) -> String {
 }
 
 impl Authority {
-    pub fn generate() -> Result<Self, ClusterError> {
+    pub fn generate() -> Result<Self, ProcessError> {
         let key = rsa::PrivateKey::new(&mut rand::rng(), 2048).map_err(failed)?;
         let pair = KeyPair::from_pem(&key.to_pkcs8_pem(LineEnding::LF).map_err(failed)?)
             .map_err(failed)?;
@@ -65,7 +61,7 @@ impl Authority {
     }
 
     /// A certificate for the loopback address and the given host names.
-    pub fn issue(&self, hosts: &[String]) -> Result<Identity, ClusterError> {
+    pub fn issue(&self, hosts: &[String]) -> Result<Identity, ProcessError> {
         let key = KeyPair::generate().map_err(failed)?;
         let mut params =
             CertificateParams::new([hosts, &["127.0.0.1".to_owned()]].concat()).map_err(failed)?;
@@ -79,7 +75,7 @@ impl Authority {
 }
 
 /// A private and a public key, for signing ServiceAccount tokens.
-pub fn signing_keys() -> Result<(String, String), ClusterError> {
+pub fn signing_keys() -> Result<(String, String), ProcessError> {
     let pair = KeyPair::generate().map_err(failed)?;
     Ok((pair.serialize_pem(), pair.public_key_pem()))
 }

@@ -1,20 +1,14 @@
 //! A cluster's own folder and ports.
 
-use std::fs::File;
-use std::fs::{self};
-use std::io::Write;
-use std::io::{self};
-use std::net::Ipv4Addr;
-use std::net::SocketAddr;
-use std::net::TcpListener;
-use std::net::UdpSocket;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket},
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
 
-use crate::backend::ClusterError;
+use super::ProcessError;
 
 const PREFIX: &str = "kueue-conformance-";
 /// Locked for as long as the run lives. It holds the folder's name, so that a copy that the user
@@ -28,9 +22,9 @@ pub struct Workdir {
 }
 
 impl Workdir {
-    pub fn create() -> Result<Self, ClusterError> {
+    pub fn create() -> Result<Self, ProcessError> {
         let parent = std::env::temp_dir();
-        Self::create_in(&parent).map_err(|source| ClusterError::File {
+        Self::create_in(&parent).map_err(|source| ProcessError::File {
             path: parent,
             source,
         })
@@ -56,7 +50,7 @@ impl Workdir {
         self.folder.path()
     }
 
-    pub fn write(&self, name: &str, content: &str) -> Result<PathBuf, ClusterError> {
+    pub fn write(&self, name: &str, content: &str) -> Result<PathBuf, ProcessError> {
         let path = self.path().join(name);
         let file = fs::OpenOptions::new()
             .write(true)
@@ -66,7 +60,7 @@ impl Workdir {
             .open(&path);
         match file.and_then(|mut file| file.write_all(content.as_bytes())) {
             Ok(()) => Ok(path),
-            Err(source) => Err(ClusterError::File { path, source }),
+            Err(source) => Err(ProcessError::File { path, source }),
         }
     }
 }
@@ -126,7 +120,7 @@ pub struct Port {
 }
 
 impl Port {
-    pub fn claim() -> Result<Self, ClusterError> {
+    pub fn claim() -> Result<Self, ProcessError> {
         let attempt = |_| {
             let number = rand::random_range(12_000..30_000);
             let lock = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
@@ -136,7 +130,7 @@ impl Port {
                 _lock: lock,
             })
         };
-        (0..1000).find_map(attempt).ok_or(ClusterError::NoPort)
+        (0..1000).find_map(attempt).ok_or(ProcessError::NoPort)
     }
 
     pub fn number(&self) -> u16 {

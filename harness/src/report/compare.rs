@@ -1,21 +1,18 @@
 //! `compare`: what changed between two runs.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::fmt::Write;
-use std::path::Path;
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt::Write,
+    path::Path,
+};
 
-use super::ProfileResult;
-use super::Report;
-use super::ReportError;
-use super::ScenarioResult;
-use super::Standing;
-use super::Status;
-use crate::exit::Exit;
-use crate::outcome::CaseResult;
-use crate::outcome::FailedAt;
-use crate::text;
-use crate::util::version::VersionSpec;
+use super::{ProfileResult, Report, ReportError, ScenarioResult, Standing, Status};
+use crate::{
+    exit::Exit,
+    outcome::{CaseResult, FailedAt},
+    text,
+    util::version::VersionSpec,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -55,12 +52,7 @@ impl Change {
     }
 
     fn between(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Option<Self> {
-        use Status::ExpectedFailure;
-        use Status::Failed;
-        use Status::Flaky;
-        use Status::NoVerdict;
-        use Status::Passed;
-        use Status::Skipped;
+        use Status::{ExpectedFailure, Failed, Flaky, NoVerdict, Passed, Skipped};
         let status =
             |result: Option<&ScenarioResult>| result.map_or(Skipped, ScenarioResult::status);
         let places = |result: Option<&ScenarioResult>| -> BTreeSet<_> {

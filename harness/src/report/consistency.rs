@@ -2,14 +2,11 @@
 
 use serde::Deserialize;
 
-use super::Counts;
-use super::Report;
-use super::Standing;
-use super::json::Conclusion;
-use crate::exit::Exit;
-use crate::outcome::CaseResult;
-use crate::outcome::Outcome;
-use crate::outcome::StepStatus;
+use super::{Counts, Report, Standing, json::Conclusion};
+use crate::{
+    exit::Exit,
+    outcome::{CaseResult, Outcome, StepStatus},
+};
 
 /// What the head of `report.json` says of the results below it.
 #[derive(Deserialize)]

@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
-use super::ScenarioResult;
-use super::Status;
-use crate::outcome::CaseResult;
-use crate::outcome::FailedAt;
-use crate::outcome::Failure;
-use crate::outcome::Outcome;
-use crate::text;
+use super::{ScenarioResult, Status};
+use crate::{
+    outcome::{CaseResult, FailedAt, Failure, Outcome},
+    text,
+};
 
 const LABEL_WIDTH: usize = 11;
 

@@ -1,24 +1,18 @@
 //! A report folder on disk, which one run owns at a time.
 
-use std::fs::File;
-use std::fs::TryLockError;
-use std::fs::{self};
-use std::io;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+};
 
-use super::HTML_FILE;
-use super::JSON_FILE;
-use super::JUNIT_FILE;
-use super::REHEARSAL_ACCOUNT;
-use super::REHEARSAL_FEATURE;
-use super::Report;
-use super::ReportError;
-use super::evidence;
-use crate::evidence::own_files::OwnFiles;
-use crate::evidence::own_files::has_marks;
-use crate::evidence::own_files::not_own;
-use crate::evidence::own_files::write_draft;
+use super::{
+    HTML_FILE, JSON_FILE, JUNIT_FILE, REHEARSAL_ACCOUNT, REHEARSAL_FEATURE, Report, ReportError,
+};
+use crate::evidence::{
+    self,
+    own_files::{OwnFiles, has_marks, not_own, write_draft},
+};
 
 struct Format {
     file: &'static str,

@@ -1,23 +1,16 @@
 //! `report.json`.
 
-use std::fmt;
-use std::fs::File;
-use std::io::Read;
-use std::io::{self};
-use std::path::Path;
+use std::{
+    fmt,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
-use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
-use serde::Deserialize;
-use serde::Serialize;
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::{Deserialize, Serialize};
 
-use super::Counts;
-use super::JSON_FILE;
-use super::ProfileResult;
-use super::Report;
-use super::ReportError;
-use super::Verdict;
-use super::consistency::Summary;
+use super::{Counts, JSON_FILE, ProfileResult, Report, ReportError, Verdict, consistency::Summary};
 use crate::text;
 
 /// Raised when a field is removed or changes its meaning. New fields do not raise it.

@@ -1,23 +1,15 @@
 //! `junit.xml`: a suite per Kubernetes version, and a case per scenario.
 
-use std::io;
-use std::path::Path;
-use std::time::Duration;
+use std::{io, path::Path, time::Duration};
 
-use junit_report::OffsetDateTime;
-use junit_report::TestCase;
-use junit_report::TestResult;
-use junit_report::TestSuite;
-use quick_xml::events::BytesStart;
-use quick_xml::events::Event;
+use junit_report::{OffsetDateTime, TestCase, TestResult, TestSuite};
+use quick_xml::events::{BytesStart, Event};
 
-use super::Report;
-use super::ScenarioResult;
-use super::Status;
-use crate::outcome::FailedAt;
-use crate::outcome::Outcome;
-use crate::text::one_line;
-use crate::text::printable;
+use super::{Report, ScenarioResult, Status};
+use crate::{
+    outcome::{FailedAt, Outcome},
+    text::{one_line, printable},
+};
 
 /// The longest `message` attribute, in characters. The element's text has the whole of it.
 const MAX_MESSAGE: usize = 300;

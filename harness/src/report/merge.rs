@@ -1,23 +1,16 @@
 //! `report`: stored runs, judged again and made into one.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::{Path, PathBuf},
+};
 
-use super::EVIDENCE_FOLDER;
-use super::Folder;
-use super::Report;
-use super::ReportError;
-use super::evidence;
-use super::folder;
-use super::terminal;
-use crate::outcome::CaseResult;
-use crate::outcome::Requirement;
-use crate::outcome::RunInfo;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
+use super::{EVIDENCE_FOLDER, Folder, Report, ReportError, folder, terminal};
+use crate::{
+    evidence,
+    outcome::{CaseResult, Requirement, RunInfo},
+    util::version::{Version, VersionSpec},
+};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct MergeOptions {

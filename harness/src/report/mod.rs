@@ -4,67 +4,39 @@
 mod compare;
 mod consistency;
 mod details;
-pub(crate) mod evidence;
 mod folder;
 mod html;
 mod json;
 mod junit;
 mod merge;
+mod recheck;
 mod reporter;
 mod standing;
 mod terminal;
 mod verdict;
 
-use std::io;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{io, path::PathBuf, time::Duration};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-pub use crate::outcome::Case;
-pub use crate::outcome::CaseResult;
-pub use crate::outcome::Event;
-pub use crate::outcome::FailedAt;
-pub use crate::outcome::Failure;
-pub use crate::outcome::Lack;
-pub use crate::outcome::NAMED_VERSIONS;
-pub use crate::outcome::Outcome;
-pub use crate::outcome::Override;
-pub use crate::outcome::Requirement;
-pub use crate::outcome::RunInfo;
-pub use crate::outcome::ShardInfo;
-pub use crate::outcome::StepResult;
-pub use crate::outcome::StepStatus;
-pub use crate::outcome::SuiteInfo;
-pub use compare::Change;
-pub use compare::Comparison;
-pub use compare::Difference;
-pub use compare::Format;
-pub use folder::Folder;
-pub use folder::remove_earlier;
-pub use json::FORMAT_VERSION;
-pub use json::schema;
-pub use merge::MergeOptions;
-pub use merge::Merged;
-pub use merge::merge;
+pub use crate::outcome::{
+    Case, CaseResult, Event, FailedAt, Failure, Lack, NAMED_VERSIONS, Outcome, Override,
+    Requirement, RunInfo, ShardInfo, StepResult, StepStatus, SuiteInfo,
+};
+pub use compare::{Change, Comparison, Difference, Format};
+pub use folder::{Folder, remove_earlier};
+pub use json::{FORMAT_VERSION, schema};
 pub(crate) use merge::spare_inputs;
-pub use reporter::Display;
-pub use reporter::Reporter;
-pub use standing::ProfileResult;
-pub use standing::Remark;
-pub use standing::Standing;
-pub use standing::Support;
-pub use verdict::Counts;
-pub use verdict::ScenarioResult;
-pub use verdict::Status;
-pub use verdict::Verdict;
+pub use merge::{MergeOptions, Merged, merge};
+pub use reporter::{Display, Reporter};
+pub use standing::{ProfileResult, Remark, Standing, Support};
+pub use verdict::{Counts, ScenarioResult, Status, Verdict};
 
 pub const JSON_FILE: &str = "report.json";
 pub const JUNIT_FILE: &str = "junit.xml";
 pub const HTML_FILE: &str = "report.html";
-pub const EVIDENCE_FOLDER: &str = "evidence";
+pub use crate::evidence::EVIDENCE_FOLDER;
 pub(crate) const REHEARSAL_FEATURE: &str = "rehearsal.feature";
 pub(crate) const REHEARSAL_ACCOUNT: &str = "rehearsal.txt";
 

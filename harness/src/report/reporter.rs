@@ -1,19 +1,13 @@
 //! Follows a run, and keeps its report folder true at every moment.
 
-use std::collections::HashMap;
-use std::rc::Rc;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    collections::HashMap,
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
-use super::Folder;
-use super::Report;
-use super::ReportError;
-use super::terminal::Terminal;
-use crate::outcome::Case;
-use crate::outcome::CaseResult;
-use crate::outcome::Event;
-use crate::outcome::Outcome;
-use crate::outcome::RunInfo;
+use super::{Folder, Report, ReportError, terminal::Terminal};
+use crate::outcome::{Case, CaseResult, Event, Outcome, RunInfo};
 
 /// What a report says until [`Reporter::finish`] replaces it.
 const UNFINISHED: &str = "the run has not finished, or was killed";

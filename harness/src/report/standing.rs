@@ -1,22 +1,15 @@
 //! From results to what may be claimed: a standing for each profile on each Kubernetes version.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Counts;
-use super::Report;
-use super::ScenarioResult;
-use super::Status;
-use crate::outcome::CaseResult;
-use crate::outcome::FailedAt;
-use crate::outcome::Lack;
-use crate::outcome::NAMED_VERSIONS;
-use crate::outcome::Outcome;
-use crate::suite::profile;
+use super::{Counts, Report, ScenarioResult, Status};
+use crate::{
+    outcome::{CaseResult, FailedAt, Lack, NAMED_VERSIONS, Outcome},
+    suite::profile,
+};
 
 /// From best to worst.
 #[derive(

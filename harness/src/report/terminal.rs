@@ -1,27 +1,20 @@
 //! A line for each finished case, live progress below them, and the summary.
 
-use std::path::Path;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use console::style;
 use indicatif::ProgressBar;
 
-use super::Counts;
-use super::HTML_FILE;
-use super::JSON_FILE;
-use super::JUNIT_FILE;
-use super::Report;
-use super::Standing;
-use super::Status;
-use super::Verdict;
-use crate::exit::Exit;
-use crate::outcome::Case;
-use crate::outcome::CaseResult;
-use crate::outcome::Event;
-use crate::outcome::Outcome;
-use crate::text;
-use crate::util::screen;
+use super::{Counts, HTML_FILE, JSON_FILE, JUNIT_FILE, Report, Standing, Status, Verdict};
+use crate::{
+    exit::Exit,
+    outcome::{Case, CaseResult, Event, Outcome},
+    text,
+    util::screen,
+};
 
 const RUNNING_SHOWN: usize = 8;
 const INDENT: &str = "           ";

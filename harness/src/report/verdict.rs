@@ -1,18 +1,15 @@
 //! From results to a verdict and an exit status.
 
-use std::collections::HashMap;
-use std::fmt;
-use std::time::Duration;
+use std::{collections::HashMap, fmt, time::Duration};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Report;
-use super::Standing;
-use crate::exit::Exit;
-use crate::outcome::CaseResult;
-use crate::outcome::Outcome;
+use super::{Report, Standing};
+use crate::{
+    exit::Exit,
+    outcome::{CaseResult, Outcome},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

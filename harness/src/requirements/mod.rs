@@ -6,13 +6,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-pub use ability::Ability;
-use crate::steps::lint::Mentions;
 use crate::util::version::VersionSpec;
-use crate::world::answerer::PROVISIONING;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+pub use ability::Ability;
+use kueue_conformance_checks::{Kind, kind};
 
 /// The Kubernetes version that the cluster starts at.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -63,9 +59,6 @@ pub struct Needs {
     pub kinds: BTreeSet<Kind>,
     /// What its steps have asked for by name. [`Needs::abilities`] has the rest too.
     pub(crate) required: BTreeSet<Ability>,
-    /// The objects that the steps so far create.
-    pub(crate) created: BTreeSet<(Kind, String)>,
-    pub(crate) mentions: Mentions,
     /// Whether a step so far expects a Workload to wait.
     pub(crate) has_parked: bool,
     /// Whether a `When` or `Then` has come.
@@ -100,22 +93,6 @@ impl Needs {
                 .filter_map(|(ability, is_implied)| is_implied.then_some(ability)),
         );
         all.into_iter()
-    }
-
-    pub(crate) fn creates(&mut self, kind: Kind, name: &str) {
-        self.kinds.insert(kind);
-        self.created.insert((kind, name.to_owned()));
-    }
-
-    /// For a step that creates this very object.
-    pub(crate) fn writes(&mut self, kind: Kind, object: &Value) {
-        let kind = Kind::named(kind.name).unwrap_or(kind);
-        self.creates(kind, object.name());
-        self.mentions.write(kind, object.name(), object);
-        // Such a check is active only where the cluster has ProvisioningRequests.
-        if object["spec"]["controllerName"] == PROVISIONING {
-            self.kinds.insert(kind::PROVISIONING_REQUEST);
-        }
     }
 
     /// The step disturbs the cluster for good.

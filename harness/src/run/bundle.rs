@@ -1,23 +1,21 @@
 //! What a program brings along: its scenarios, fixtures and reference controller.
 
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::Command;
-use std::rc::Rc;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    rc::Rc,
+};
 
 use serde_json::Value;
 
-use super::Options;
-use super::RunError;
-use crate::backend::BackendName;
-use crate::capability;
-use crate::implementation::Target;
-use crate::implementation::TargetError;
-use crate::implementation::file::TargetFile;
-use crate::suite::Source;
-use crate::suite::Suite;
-use crate::suite::{self};
-use crate::util::yaml;
+use super::{Options, RunError};
+use crate::{
+    backend::BackendName,
+    capability,
+    implementation::{Target, TargetError, file::TargetFile},
+    suite::{self, Source, Suite},
+    util::yaml,
+};
 
 pub const REFERENCE: &str = "reference";
 const CONTROLLER: &str = "controller";

@@ -1,42 +1,36 @@
 //! Takes a prepared run from its first download to its last report.
 
-use std::cell::Cell;
-use std::cell::RefCell;
-use std::collections::HashSet;
-use std::num::NonZero;
-use std::panic::AssertUnwindSafe;
-use std::rc::Rc;
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashSet,
+    num::NonZero,
+    panic::AssertUnwindSafe,
+    rc::Rc,
+};
 
 use futures::FutureExt;
-use procfs_core::FromRead;
-use procfs_core::process::Status;
-use tokio::signal::unix::Signal;
-use tokio::signal::unix::SignalKind;
-use tokio::signal::unix::signal;
-use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
-use tokio_util::task::TaskTracker;
+use procfs_core::{FromRead, process::Status};
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::Semaphore,
+};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
-use super::Emit;
-use super::Planned;
-use super::Run;
-use super::RunError;
-use super::Venue;
-use super::agenda::Agenda;
-use super::agenda::{self};
-use super::identity;
-use crate::backend::Backend;
-use crate::backend::ClusterError;
-use crate::backend::Supplies;
-use crate::outcome::Event;
-use crate::outcome::RunInfo;
-use crate::process::container;
-use crate::process::pki::Authority;
-use crate::report::Display;
-use crate::report::Report;
-use crate::report::Reporter;
-use crate::util::timeout::Deadlines;
+use super::{
+    Emit, Planned, Run, RunError, Venue,
+    agenda::{self, Agenda},
+    identity,
+};
+use crate::{
+    backend::{Backend, ClusterError, Supplies},
+    outcome::{Event, RunInfo},
+    process::{container, pki::Authority},
+    report::{Display, Report, Reporter},
+    util::timeout::Deadlines,
+};
 
 impl Run {
     /// Blocks until all cases have a result and every child process is gone. Child processes die

@@ -2,9 +2,10 @@
 
 use futures::future::LocalBoxFuture;
 
-use crate::steps::Step;
-use crate::world::Halt;
-use crate::world::Stage;
+use crate::{
+    steps::Step,
+    world::{Halt, Stage},
+};
 
 pub trait Guide {
     /// Takes the place of [`Step::perform`] for the step with that index.

@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::Bundle;
-use super::Options;
-use crate::backend::BackendName;
-use crate::implementation::Target;
-use crate::outcome::Requirement;
-use crate::outcome::RunInfo;
-use crate::outcome::SuiteInfo;
-use crate::suite::Source;
-use crate::util::version::VersionSpec;
+use super::{Bundle, Options};
+use crate::{
+    backend::BackendName,
+    implementation::Target,
+    outcome::{Requirement, RunInfo, SuiteInfo},
+    suite::Source,
+    util::version::VersionSpec,
+};
 
 pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo {
     let selection = &options.selection;
@@ -145,8 +144,7 @@ pub fn repeat_command(
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-    use clap::Parser;
+    use clap::{CommandFactory, Parser};
 
     use super::*;
 

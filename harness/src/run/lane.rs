@@ -1,38 +1,32 @@
 //! A lane takes batch after batch, and keeps its clusters from one to the next.
 
-use std::cell::Cell;
-use std::cell::RefCell;
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::{
+    cell::{Cell, RefCell},
+    path::PathBuf,
+    rc::Rc,
+};
 
-use futures::StreamExt;
-use futures::future::join_all;
-use futures::future::try_join_all;
-use futures::stream;
+use futures::{
+    StreamExt,
+    future::{join_all, try_join_all},
+    stream,
+};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::agenda::Agenda;
-use super::agenda::Batch;
-use super::agenda::{self};
-use super::bundle::Targets;
-use super::plan::Planned;
-use super::plan::Playable;
-use super::plan::{self};
-use super::play;
-use crate::backend::Blueprint;
-use crate::backend::Cluster;
-use crate::backend::ClusterError;
-use crate::backend::Supplies;
-use crate::outcome::Case;
-use crate::outcome::CaseResult;
-use crate::outcome::Event;
-use crate::outcome::FailedAt;
-use crate::outcome::Failure;
-use crate::outcome::Outcome;
-use crate::process::Breakage;
-use crate::util::version::VersionSpec;
+use super::{
+    agenda::{self, Agenda, Batch},
+    bundle::Targets,
+    plan::{self, Planned, Playable},
+    play,
+};
+use crate::{
+    backend::{Blueprint, Cluster, ClusterError, Supplies},
+    outcome::{Case, CaseResult, Event, FailedAt, Failure, Outcome},
+    process::Breakage,
+    util::version::VersionSpec,
+};
 
 /// How many scenarios share a cluster at a time.
 const NEIGHBOURS: usize = 12;

@@ -1,6 +1,7 @@
 //! A whole run: check the input, plan, execute, report.
 
 mod agenda;
+mod backend;
 mod bundle;
 mod execute;
 mod guide;
@@ -14,9 +15,7 @@ mod refusal;
 pub(crate) mod scenario;
 mod shard;
 
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::{cell::OnceCell, collections::BTreeSet, rc::Rc};
 
 use regex::Regex;
 use serde_json::Value;
@@ -26,39 +25,23 @@ pub(crate) use bundle::REFERENCE;
 use bundle::Targets;
 pub(crate) use execute::cancel_on_signal;
 pub(crate) use guide::Guide;
-pub(crate) use lane::Emit;
-pub(crate) use lane::Lane;
-pub(crate) use lane::Venue;
+pub(crate) use lane::{Emit, Lane, Venue};
 pub use options::Options;
 pub(crate) use options::without_scenario_options;
-pub(crate) use plan::Planned;
-pub(crate) use plan::Playable;
+pub(crate) use plan::{Planned, Playable};
 pub use refusal::refuse;
 pub use shard::Shard;
 
-use crate::backend::Backend;
-use crate::backend::BackendError;
-use crate::binaries::ProgramError;
-use crate::binaries::ProgramStore;
-use crate::commands::bench::BenchError;
-use crate::commands::rehearse::SetupError;
-use crate::exit::Exit;
-use crate::implementation::Target;
-use crate::implementation::TargetError;
-use crate::implementation::file::TargetFileError;
-use crate::outcome::Case;
-use crate::outcome::RunInfo;
-use crate::report::Display;
-use crate::report::Folder;
-use crate::report::Report;
-use crate::report::ReportError;
-use crate::suite::LintErrors;
-use crate::suite::ReadError;
-use crate::suite::Source;
-use crate::suite::Suite;
-use crate::suite::profile::Profile;
-use crate::util::version::VersionSpec;
-use crate::util::yaml::YamlError;
+use crate::{
+    backend::{Backend, BackendError},
+    binaries::{ProgramError, ProgramStore},
+    exit::Exit,
+    implementation::{Target, TargetError, file::TargetFileError},
+    outcome::{Case, RunInfo},
+    report::{Display, Folder, Report, ReportError},
+    suite::{LintErrors, ReadError, Source, Suite, profile::Profile},
+    util::{version::VersionSpec, yaml::YamlError},
+};
 
 /// Why a run has no report, or must not be judged by it.
 #[derive(Debug, thiserror::Error)]
@@ -88,10 +71,6 @@ pub enum RunError {
         option: &'static str,
         subcommand: &'static str,
     },
-    #[error(transparent)]
-    Setup(#[from] SetupError),
-    #[error(transparent)]
-    Bench(#[from] BenchError),
     #[error("cannot start: {0}")]
     Runtime(#[from] std::io::Error),
 }
@@ -101,8 +80,7 @@ impl RunError {
         match self {
             Self::Program(error) if !error.is_bad_input() => Exit::NoVerdict,
             Self::Backend(error) => error.exit(),
-            Self::Bench(BenchError::OnlyFloor) => Exit::BadInput,
-            Self::Runtime(_) | Self::Bench(_) => Exit::NoVerdict,
+            Self::Runtime(_) => Exit::NoVerdict,
             _ => Exit::BadInput,
         }
     }
@@ -185,7 +163,7 @@ impl Run {
         sources: &[Source],
     ) -> Result<Self, RunError> {
         let store = ProgramStore::new(options.programs.clone());
-        let backend = Backend::choose(&options, bundle)?;
+        let backend = backend::choose(&options, bundle)?;
         let versions = backend.select(&options.kubernetes, &store)?;
         let targets = bundle.targets(&options)?;
         Ok(Self {

@@ -1,16 +1,15 @@
 //! The options of `run`. Each has an environment variable, for `cargo test`.
 
-use std::num::NonZero;
-use std::path::PathBuf;
+use std::{num::NonZero, path::PathBuf};
 
 use super::Shard;
-use crate::backend::BackendName;
-use crate::backend::ExistingOptions;
-use crate::backend::NodeImage;
-use crate::binaries::ProgramOptions;
-use crate::outcome::Requirement;
-use crate::suite::Selection;
-use crate::text;
+use crate::{
+    backend::{BackendName, ExistingOptions, NodeImage},
+    binaries::ProgramOptions,
+    outcome::Requirement,
+    suite::Selection,
+    text,
+};
 
 pub(super) const OUT_VARIABLE: &str = "KUEUE_CONFORMANCE_OUT";
 pub(super) const DEFAULT_OUT: &str = "reports";

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use crate::implementation::expected::Excuses;
-use crate::outcome::Failure;
-use crate::outcome::Outcome;
-use crate::world::Halt;
-use crate::world::Stage;
+use crate::{
+    implementation::expected::Excuses,
+    outcome::{Failure, Outcome},
+    world::{Halt, Stage},
+};
 
 /// A scenario fails as expected only if each of its failures has an excuse of its own.
 pub async fn of(ending: Result<(), Halt>, stage: &Stage, excuses: &Excuses<'_>) -> Outcome {

@@ -2,26 +2,16 @@
 
 use std::rc::Rc;
 
-use super::Guide;
-use super::bundle::Targets;
-use crate::backend::Backend;
-use crate::backend::Blueprint;
-use crate::implementation::Target;
-use crate::outcome::Case;
-use crate::outcome::CaseResult;
-use crate::outcome::Lack;
-use crate::outcome::NAMED_VERSIONS;
-use crate::outcome::Outcome;
-use crate::requirements::Ability;
-use crate::requirements::Start;
-use crate::steps::Script;
-use crate::suite::LintErrors;
-use crate::suite::Scenario;
-use crate::suite::Source;
-use crate::suite::Suite;
-use crate::suite::profile::Profile;
-use crate::util::version::Minor;
-use crate::util::version::VersionSpec;
+use super::{Guide, bundle::Targets};
+use crate::{
+    backend::{Backend, Blueprint},
+    implementation::Target,
+    outcome::{Case, CaseResult, Lack, NAMED_VERSIONS, Outcome},
+    requirements::{Ability, Start},
+    steps::Script,
+    suite::{LintErrors, Scenario, Source, Suite, profile::Profile},
+    util::version::{Minor, VersionSpec},
+};
 
 /// A scenario with its steps parsed.
 pub struct Playable {

@@ -1,31 +1,22 @@
 //! One case, from opening its stage to its result.
 
-use std::path::PathBuf;
-use std::rc::Rc;
-use std::time::Instant;
+use std::{path::PathBuf, rc::Rc, time::Instant};
 
-use futures::future::join_all;
-use futures::future::select_all;
+use futures::future::{join_all, select_all};
 
-use super::lane::Emit;
-use super::lane::Venue;
-use super::lane::crashed;
-use super::outcome;
-use super::plan::Planned;
-use super::scenario::Performance;
-use crate::backend::Cluster;
-use crate::backend::Health;
-use crate::implementation::expected::Excuses;
-use crate::outcome::Case;
-use crate::outcome::CaseResult;
-use crate::outcome::Event;
-use crate::outcome::FailedAt;
-use crate::outcome::Lack;
-use crate::outcome::Outcome;
-use crate::process::Breakage;
-use crate::world::Halt;
-use crate::world::Setting;
-use crate::world::Stage;
+use super::{
+    lane::{Emit, Venue, crashed},
+    outcome,
+    plan::Planned,
+    scenario::Performance,
+};
+use crate::{
+    backend::{Cluster, Health},
+    implementation::expected::Excuses,
+    outcome::{Case, CaseResult, Event, FailedAt, Lack, Outcome},
+    process::Breakage,
+    world::{Halt, Setting, Stage},
+};
 
 /// The result goes to `emit` before the cluster is cleared, which may take long.
 pub async fn case(

@@ -1,17 +1,14 @@
 //! A command line that does not parse must not leave an earlier pass in its report folder.
 
-use std::env;
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::{env, ffi::OsString, os::unix::ffi::OsStrExt, path::PathBuf};
 
-use super::options::DEFAULT_OUT;
-use super::options::OUT_VARIABLE;
-use crate::exit::Exit;
-use crate::report::ReportError;
-use crate::report::{self};
-use crate::text;
-use crate::util::screen;
+use super::options::{DEFAULT_OUT, OUT_VARIABLE};
+use crate::{
+    exit::Exit,
+    report::{self, ReportError},
+    text,
+    util::screen,
+};
 
 /// Prints the parser's error or help, and clears the folders that the refused command would have
 /// written. `arguments` are those after the program's name.

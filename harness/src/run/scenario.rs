@@ -1,36 +1,26 @@
 //! Takes one scenario's steps through cucumber's runner.
 
-use std::cell::RefCell;
-use std::convert::Infallible;
-use std::rc::Rc;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    cell::RefCell,
+    convert::Infallible,
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
-use cucumber::Runner;
-use cucumber::World;
-use cucumber::event;
-use cucumber::gherkin;
-use cucumber::runner;
-use cucumber::step::Collection;
-use cucumber::step::Context;
-use futures::StreamExt;
-use futures::future::LocalBoxFuture;
-use futures::stream;
+use cucumber::{
+    Runner, World, event, gherkin, runner,
+    step::{Collection, Context},
+};
+use futures::{StreamExt, future::LocalBoxFuture, stream};
 use jiff::Timestamp;
-use tokio::sync::Mutex;
-use tokio::sync::MutexGuard;
+use tokio::sync::{Mutex, MutexGuard};
 
 use super::plan::Playable;
-use crate::outcome::Case;
-use crate::outcome::Event;
-use crate::outcome::FailedAt;
-use crate::outcome::StepResult;
-use crate::outcome::StepStatus;
-use crate::steps::Role;
-use crate::steps::VOCABULARY;
-use crate::steps::phrasing_of;
-use crate::world::Halt;
-use crate::world::Stage;
+use crate::{
+    outcome::{Case, Event, FailedAt, StepResult, StepStatus},
+    steps::{Role, VOCABULARY, phrasing_of},
+    world::{Halt, Stage},
+};
 
 #[derive(Clone)]
 pub struct Performance(Rc<Shared>);

@@ -1,8 +1,6 @@
 //! Splitting a run between machines.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::str::FromStr;
+use std::{cmp::Reverse, collections::BTreeMap, str::FromStr};
 
 use super::plan::Planned;
 use crate::outcome::ShardInfo;

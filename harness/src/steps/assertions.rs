@@ -4,25 +4,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Args;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::claim;
-use super::keep_asking;
-use super::lint::Among;
-use super::lint::terms;
-use super::lint::{self};
-use super::parse::definition::then;
-use super::parse::fields::Fields;
-use super::parse::subject::Subject;
-use crate::world::Claim;
-use crate::world::Halt;
-use crate::world::Stage;
-use crate::world::View;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::history::State;
-use kueue_conformance_checks::kind;
+use super::{
+    Args, Mistake, Parsed, Phrasing, claim, keep_asking,
+    lint::{self, Among, terms},
+    parse::{definition::then, fields::Fields, subject::Subject},
+};
+use crate::world::{Claim, Halt, Stage, View};
+use kueue_conformance_checks::{Object, history::State, kind};
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -89,7 +77,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             if subject.kind == kind::NODE {
                 // Others come from `the cluster has these nodes`, whose words count.
                 let usual = Among::listed("node-1 node-2 node-3");
-                args.needs.mentions.name(&subject.name, "Node", usual, true);
+                args.mentions.name(&subject.name, "Node", usual, true);
             }
             let lag = subject.lag();
             let gone = Claim::new(
@@ -256,7 +244,7 @@ impl Condition {
             .ok_or_else(|| Mistake(format!("`{text}` is not Type=Status or Type=Status/Reason")))?;
         let (status, reasons) = rest.split_once('/').unwrap_or((rest, ""));
         lint::condition_status(status)?;
-        let mentions = &mut args.needs.mentions;
+        let mentions = &mut args.mentions;
         mentions.condition_type(subject.kind, kind, true);
         let reasons: Vec<_> = reasons.split_terminator('|').map(str::to_owned).collect();
         for reason in &reasons {

@@ -1,30 +1,23 @@
 //! Admission checks, and those who answer them: any external controller, and the cluster autoscaler.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Args;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::parse::definition::when;
-use super::parse::table::Edits;
-use super::parse::table::{self};
-use crate::client::Write;
-use crate::nodes::kubelet::now;
-use crate::world::Halt;
-use crate::world::Site;
-use crate::world::Stage;
-use crate::world::View;
-use crate::world::answerer::Answerer;
-use crate::world::answerer::EXTERNAL;
-use crate::world::answerer::condition;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
+use super::{
+    Args, Mistake, Parsed, Phrasing, act,
+    parse::{
+        definition::when,
+        table::{self, Edits},
+    },
+};
+use crate::{
+    client::Write,
+    nodes::kubelet::now,
+    world::{
+        Halt, Site, Stage, View,
+        answerer::{Answerer, EXTERNAL, condition},
+    },
+};
+use kueue_conformance_checks::{Kind, Object, items, kind, put};
 
 /// After one of these the autoscaler has no more to say about a request.
 const LAST_WORDS: [&str; 3] = ["Failed", "BookingExpired", "CapacityRevoked"];
@@ -60,7 +53,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 let workers = table::list(&workers);
                 workers
                     .iter()
-                    .try_for_each(|worker| args.needs.knows_worker(Some(worker)))?;
+                    .try_for_each(|worker| args.knows_worker(Some(worker)))?;
                 built_in(
                     args,
                     name,
@@ -115,7 +108,7 @@ fn optional_edits(args: &mut Args) -> Result<Edits, Mistake> {
 
 fn external(args: &mut Args) -> Parsed {
     let name = args.text();
-    args.needs.creates(kind::ADMISSION_CHECK, &name);
+    args.creates(kind::ADMISSION_CHECK, &name);
     act(async move |stage| {
         let site = stage.main()?;
         let check = json!({"metadata": {"name": name}, "spec": {"controllerName": EXTERNAL}});
@@ -162,8 +155,8 @@ fn built_in(
         "controllerName": format!("{}/{controller}", kind::KUEUE),
         "parameters": {"apiGroup": kind::KUEUE, "kind": config_kind.name, "name": name},
     }});
-    args.needs.writes(kind::ADMISSION_CHECK, &check);
-    args.needs.creates(config_kind, &name);
+    args.writes(kind::ADMISSION_CHECK, &check);
+    args.creates(config_kind, &name);
     act(async move |stage| {
         let site = stage.main()?;
         let mut config = json!({"metadata": {"name": name}, "spec": spec});

@@ -2,20 +2,15 @@
 
 use std::time::Duration;
 
-use super::Args;
-use super::Effect;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::parse::definition::fault;
-use super::parse::definition::given;
-use crate::requirements::Ability;
-use crate::requirements::Start;
-use crate::util::version::VersionSpec;
-use crate::world::Halt;
-use crate::world::Site;
-use crate::world::Stage;
+use super::{
+    Args, Effect, Mistake, Parsed, Phrasing, act,
+    parse::definition::{fault, given},
+};
+use crate::{
+    requirements::{Ability, Start},
+    util::version::VersionSpec,
+    world::{Halt, Site, Stage},
+};
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

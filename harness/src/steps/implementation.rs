@@ -2,18 +2,17 @@
 
 use serde_json::Value;
 
-use super::Args;
-use super::Effect;
-use super::Mistake;
-use super::Phrasing;
-use super::act;
-use super::parse::definition::fault;
-use super::parse::definition::given;
-use crate::backend::ClusterError;
-use crate::implementation::overlay;
-use crate::requirements::Ability;
-use crate::world::Halt;
-use crate::world::Site;
+use super::{
+    Args, Effect, Mistake, Phrasing, act,
+    parse::definition::{fault, given},
+};
+use crate::process::ProcessError;
+use crate::{
+    backend::ClusterError,
+    implementation::overlay,
+    requirements::Ability,
+    world::{Halt, Site},
+};
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -123,8 +122,7 @@ pub async fn stop(site: &Site) -> Result<(), Halt> {
 /// It has started on this cluster before, so the cluster is not to blame.
 pub fn did_not_start(error: ClusterError) -> Halt {
     match error {
-        ClusterError::Exited { .. }
-        | ClusterError::NotReady { .. }
+        ClusterError::Process(ProcessError::Exited { .. } | ProcessError::NotReady { .. })
         | ClusterError::Install { .. } => Halt::failed("the implementation starts", error),
         other => other.into(),
     }

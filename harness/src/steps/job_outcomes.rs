@@ -1,27 +1,16 @@
 //! What becomes of a Job.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use sha1::Digest;
-use sha1::Sha1;
+use sha1::{Digest, Sha1};
 
-use super::Args;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::claim;
-use super::parse::definition::then;
-use super::parse::table;
-use crate::world::Claim;
-use crate::world::Lag;
-use crate::world::View;
-use crate::world::disruption;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::history::gains_reservation;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use super::{
+    Args, Mistake, Parsed, Phrasing, claim,
+    parse::{definition::then, table},
+};
+use crate::world::{Claim, Lag, View, disruption};
+use kueue_conformance_checks::{Object, history::gains_reservation, kind, label};
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -260,8 +249,7 @@ fn start_order(args: &mut Args) -> Parsed {
         .into_iter()
         .map(str::to_owned)
         .collect();
-    jobs.iter()
-        .try_for_each(|job| args.needs.knows(kind::JOB, job))?;
+    jobs.iter().try_for_each(|job| args.knows(kind::JOB, job))?;
     if jobs.len() < 2 || BTreeSet::from_iter(&jobs).len() < jobs.len() {
         return Err(Mistake(
             "an order needs two or more Jobs, each named once".to_owned(),

@@ -3,27 +3,21 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Args;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::job_outcomes;
-use super::parse::definition::when;
-use super::parse::table::Row;
-use super::parse::table::{self};
-use crate::client::ApiError;
-use crate::client::Write;
-use crate::world::Halt;
-use crate::world::Site;
-use crate::world::Stage;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
-use kueue_conformance_checks::put;
+use super::parse::args;
+use super::{
+    Args, Mistake, Parsed, Phrasing, act, job_outcomes,
+    parse::{
+        definition::when,
+        table::{self, Row},
+    },
+};
+use crate::{
+    client::{ApiError, Write},
+    world::{Halt, Site, Stage},
+};
+use kueue_conformance_checks::{Object, kind, label, put};
 
 const FIELDS: &[(&str, &str)] = &[
     ("queue", "metadata.labels[kueue.x-k8s.io/queue-name]"),
@@ -170,7 +164,7 @@ impl NewJob {
         let owner = row.get("owner").map(str::to_owned);
         owner
             .iter()
-            .try_for_each(|owner| args.needs.knows(kind::JOB, owner))?;
+            .try_for_each(|owner| args.knows(kind::JOB, owner))?;
         let mut written = object.clone();
         if let Some(owner) = &owner {
             put(
@@ -179,7 +173,7 @@ impl NewJob {
                 json!([{ "name": owner }]),
             );
         }
-        args.needs.writes(kind::JOB, &written);
+        args.writes(kind::JOB, &written);
         Ok(Self {
             object,
             priority,
@@ -236,12 +230,9 @@ pub struct Priority(Option<i32>);
 impl Priority {
     /// Labels the object with the class.
     pub fn of(row: &Row, object: &mut Value, args: &mut Args) -> Result<Self, Mistake> {
-        let priority = row
-            .get("priority")
-            .map(super::parse::args::parse)
-            .transpose()?;
+        let priority = row.get("priority").map(args::parse).transpose()?;
         if let Some(priority) = priority {
-            (args.needs).creates(kind::WORKLOAD_PRIORITY_CLASS, &class_name(priority));
+            args.creates(kind::WORKLOAD_PRIORITY_CLASS, &class_name(priority));
             put(
                 object,
                 &["metadata", "labels", label::PRIORITY_CLASS],

@@ -4,27 +4,23 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use reqwest::StatusCode;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Args;
-use super::Mistake;
-use super::Phrasing;
-use super::ask;
-use super::keep_asking;
-use super::lint::misspelt;
-use super::lint::terms;
-use super::parse::args::require_among;
-use super::parse::definition::then;
-use super::parse::matcher::Matcher;
-use super::parse::matcher::show;
-use crate::implementation::overlay;
-use crate::requirements::Ability;
-use crate::util::prometheus::Labels;
-use crate::util::prometheus::Sample;
-use crate::util::prometheus::pattern;
-use crate::world::Halt;
-use crate::world::Site;
+use super::{
+    Args, Mistake, Phrasing, ask, keep_asking,
+    lint::{misspelt, terms},
+    parse::{
+        args::require_among,
+        definition::then,
+        matcher::{Matcher, show},
+    },
+};
+use crate::{
+    implementation::overlay,
+    requirements::Ability,
+    util::prometheus::{Labels, Sample, pattern},
+    world::{Halt, Site},
+};
 use kueue_conformance_checks::Scope;
 
 pub fn phrasings() -> Vec<Phrasing> {
@@ -156,7 +152,7 @@ impl Expectation {
     fn lint(&self, args: &mut Args) -> Result<(), Mistake> {
         let (all, name) = (terms::series(), &self.name);
         let is_denied = self.value.accepts_absence();
-        let mentions = &mut args.needs.mentions;
+        let mentions = &mut args.mentions;
         mentions.has_denial |= self.value.accepts_nothing();
         let Some((_, labels)) = all.iter().find(|(known, _)| known == name) else {
             let names = || all.iter().map(|(name, _)| name.as_str());

@@ -25,30 +25,23 @@ mod workers;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
-use cucumber::gherkin::StepType;
-use cucumber::gherkin::{self};
+use cucumber::gherkin::{self, StepType};
 use futures::future::LocalBoxFuture;
 
 use crate::requirements::Needs;
-use lint::FieldUse;
-use lint::Mentions;
-use parse::args::Args;
-use parse::args::Mistake;
-pub use parse::definition::Phrasing;
-pub use parse::definition::Role;
+use lint::{FieldUse, Mentions};
+use parse::args::{Args, Mistake};
+pub use parse::definition::{Phrasing, Role};
 pub(crate) use rest::SETTLE;
 
-use crate::client::schema;
-use crate::outcome::FailedAt;
-use crate::util::timeout;
-use crate::world::Claim;
-use crate::world::Halt;
-use crate::world::Manner;
-use crate::world::Stage;
-use crate::world::late;
+use crate::{
+    client::schema,
+    outcome::FailedAt,
+    util::timeout,
+    world::{Claim, Halt, Manner, Stage, late},
+};
 
 pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
     let topics = [
@@ -73,7 +66,7 @@ pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
 });
 
 /// What a parsed step does.
-enum Effect {
+pub(crate) enum Effect {
     /// All is said in the scenario's needs.
     None,
     Act(Box<dyn Run>),
@@ -86,7 +79,7 @@ enum Effect {
 
 type Parsed = Result<Effect, Mistake>;
 
-trait Run {
+pub(crate) trait Run {
     fn run<'a>(&'a self, stage: &'a mut Stage) -> LocalBoxFuture<'a, Result<(), Halt>>;
 }
 
@@ -137,13 +130,13 @@ pub struct Script {
 impl Script {
     pub fn parse(source: &[gherkin::Step]) -> Result<Self, Vec<StepProblem>> {
         let (mut steps, mut problems, mut needs) = (Vec::new(), Vec::new(), Needs::default());
-        needs.mentions = Mentions::of(source);
-        needs.has_timers = needs.mentions.sets_timers();
+        let mut mentions = Mentions::of(source);
+        needs.has_timers = mentions.sets_timers();
         let mut previous = None;
         for step in source {
             let line = step.position.line;
-            needs.mentions.line = line;
-            match parse(step, &mut needs) {
+            mentions.line = line;
+            match parse(step, &mut needs, &mut mentions) {
                 Ok((effect, manner, fields)) => {
                     let continues_action =
                         step.ty == StepType::When && previous == Some(StepType::When);
@@ -166,10 +159,8 @@ impl Script {
         }
         // A step that did not parse would make the objects that it creates look missing.
         if problems.is_empty() {
-            problems = needs.lint();
+            problems = mentions.lint();
         }
-        // Generated scenarios are large, and only parsing needs this.
-        needs.mentions = Mentions::default();
         if problems.is_empty() {
             Ok(Self { steps, needs })
         } else {
@@ -225,6 +216,7 @@ fn unknown(step: &gherkin::Step) -> Mistake {
 fn parse(
     step: &gherkin::Step,
     needs: &mut Needs,
+    mentions: &mut Mentions,
 ) -> Result<(Effect, Manner, Vec<FieldUse>), Mistake> {
     let phrasing = phrasing_of(&step.value).ok_or_else(|| unknown(step))?;
     if !phrasing.role.allows(step.ty) {
@@ -241,7 +233,7 @@ fn parse(
     }
     // Whatever acts after a Workload was parked may be what wakes it, and a neighbour's activity would wake it too.
     needs.alone |= phrasing.role == Role::Action && needs.has_parked;
-    let mut args = Args::new(phrasing, step, needs);
+    let mut args = Args::new(phrasing, step, needs, mentions);
     let manner = if phrasing.role == Role::Outcome {
         args.manner()?
     } else {
@@ -250,7 +242,7 @@ fn parse(
     let effect = (phrasing.parse)(&mut args)?;
     let fields = args.finish()?;
     needs.has_timers |= phrasing.is_fault;
-    needs.mentions.has_denial |= matches!(&effect, Effect::Claim(it) if it.denies_something());
+    mentions.has_denial |= matches!(&effect, Effect::Claim(it) if it.denies_something());
     if matches!(effect, Effect::Ask(_) | Effect::Await(_)) && !matches!(manner, Manner::Within(_)) {
         return Err(Mistake(
             "this step sends a request, so of the ways to say when it takes only `within`"

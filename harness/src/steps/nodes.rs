@@ -1,18 +1,16 @@
 //! Shaping, upgrading and losing nodes.
 
-use super::Args;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::parse::definition::fault;
-use super::parse::definition::when;
-use crate::nodes::Node;
-use crate::requirements::Ability;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
-use crate::world::View;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use super::{
+    Args, Parsed, Phrasing, act,
+    parse::definition::{fault, when},
+};
+use crate::{
+    nodes::Node,
+    requirements::Ability,
+    util::version::{Version, VersionSpec},
+    world::View,
+};
+use kueue_conformance_checks::{Object, kind};
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

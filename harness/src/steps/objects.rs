@@ -1,32 +1,24 @@
 //! Creating, changing and deleting any object.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Args;
-use super::Effect;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::parse::definition::when;
-use super::parse::subject::Subject;
-use super::parse::subject::kind_called;
-use super::parse::table::Edits;
-use crate::client::Access;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Deletion;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::world::Halt;
-use crate::world::Site;
-use crate::world::Stage;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind::Reach;
-use kueue_conformance_checks::kind::{self};
-use kueue_conformance_checks::put;
+use super::{
+    Args, Effect, Mistake, Parsed, Phrasing, act,
+    parse::{
+        definition::when,
+        subject::{Subject, kind_called},
+        table::Edits,
+    },
+};
+use crate::{
+    client::{Access, Api, ApiError, Deletion, Filter, Write},
+    world::{Halt, Site, Stage},
+};
+use kueue_conformance_checks::{
+    Kind, Object,
+    kind::{self, Reach},
+    put,
+};
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -43,10 +35,10 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Does nothing, but lets other objects name one that no step creates.",
             |args| {
                 let (kind, name) = (kind_called(&args.text())?, args.text());
-                if args.needs.knows(kind, &name).is_ok() {
+                if args.knows(kind, &name).is_ok() {
                     return Err(Mistake(format!("an earlier step creates `{name}`")));
                 }
-                args.needs.mentions.declare_missing(kind, &name);
+                args.mentions.declare_missing(kind, &name);
                 Ok(Effect::None)
             },
         ),
@@ -133,7 +125,7 @@ pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, Mistake> {
 
 pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mut Args) -> Parsed {
     for (kind, object) in &objects {
-        args.needs.writes(*kind, object);
+        args.writes(*kind, object);
         // A Deployment's pods are traced to it through these.
         if *kind == kind::DEPLOYMENT {
             args.needs.kinds.insert(kind::REPLICA_SET);

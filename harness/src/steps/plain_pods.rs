@@ -1,27 +1,18 @@
 //! Pods that are queued themselves, alone or in groups.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Args;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::claim;
-use super::jobs::Priority;
-use super::jobs::pod_spec;
-use super::parse::definition::then;
-use super::parse::definition::when;
-use super::parse::table;
-use super::pods;
-use crate::world::Claim;
-use crate::world::View;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::invariants::gate::is_gated;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
-use kueue_conformance_checks::put;
+use super::{
+    Args, Mistake, Parsed, Phrasing, act, claim,
+    jobs::{Priority, pod_spec},
+    parse::{
+        definition::{then, when},
+        table,
+    },
+    pods,
+};
+use crate::world::{Claim, View};
+use kueue_conformance_checks::{Object, invariants::gate::is_gated, kind, label, put};
 
 const FIELDS: &[(&str, &str)] = &[
     ("group", "metadata.labels[kueue.x-k8s.io/pod-group-name]"),
@@ -78,7 +69,7 @@ pub fn phrasings() -> Vec<Phrasing> {
 
 fn names(args: &mut Args) -> Result<Vec<String>, Mistake> {
     let text = args.text();
-    let known = |name: &str| args.needs.knows(kind::POD, name).map(|()| name.to_owned());
+    let known = |name: &str| args.knows(kind::POD, name).map(|()| name.to_owned());
     table::list(&text).into_iter().map(known).collect()
 }
 
@@ -95,10 +86,10 @@ fn submit(args: &mut Args) -> Parsed {
         }
         let priority = Priority::of(&row, &mut pod, args)?;
         row.fill(&mut pod, FIELDS)?;
-        args.needs.writes(kind::POD, &pod);
+        args.writes(kind::POD, &pod);
         // A group's Workload has the group's name.
         if let Some(group) = row.get("group") {
-            args.needs.creates(kind::WORKLOAD, group);
+            args.creates(kind::WORKLOAD, group);
         }
         pods.push((pod, priority));
     }

@@ -2,23 +2,15 @@
 
 use serde_json::Value;
 
-use super::Args;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::parse::definition::when;
-use super::parse::table;
-use crate::nodes::kubelet::PodState;
-use crate::nodes::kubelet::{self};
-use crate::world::Halt;
-use crate::world::Site;
-use crate::world::Stage;
-use crate::world::View;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::kubernetes::TRACKING_FINALIZER;
+use super::{
+    Args, Mistake, Parsed, Phrasing, act,
+    parse::{definition::when, table},
+};
+use crate::{
+    nodes::kubelet::{self, PodState},
+    world::{Halt, Site, Stage, View},
+};
+use kueue_conformance_checks::{Object, items, kind, kubernetes::TRACKING_FINALIZER};
 
 const FAILED: PodState = PodState::Failed { exit_code: 1 };
 

@@ -2,33 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Args;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::claim;
-use super::objects::create_all;
-use super::parse::definition::then;
-use super::parse::definition::when;
-use super::parse::table::Row;
-use super::parse::table::{self};
-use crate::world::Claim;
-use crate::world::Halt;
-use crate::world::Lag;
-use crate::world::Site;
-use crate::world::Stage;
-use crate::world::View;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::invariants::books;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
-use kueue_conformance_checks::quantity::Quantity;
+use super::{
+    Args, Mistake, Parsed, Phrasing, act, claim,
+    objects::create_all,
+    parse::{
+        definition::{then, when},
+        table::{self, Row},
+    },
+};
+use crate::world::{Claim, Halt, Lag, Site, Stage, View};
+use kueue_conformance_checks::{
+    Kind, Object, invariants::books, items, kind, put, quantity::Quantity,
+};
 
 const DEFAULT_FLAVOR: &str = "default";
 const QUOTA_COLUMNS: [&str; 5] = ["name", "cpu", "flavor", "borrowing limit", "lending limit"];
@@ -130,11 +117,11 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
     let queues = holders(rows, &json!({"namespaceSelector": {}}), QUEUE_FIELDS)?;
     let needs_default = rows.iter().any(|row| row.get("flavor").is_none());
     if needs_default {
-        args.needs.creates(kind::FLAVOR, DEFAULT_FLAVOR);
+        args.creates(kind::FLAVOR, DEFAULT_FLAVOR);
     }
     for queue in &queues {
-        args.needs.writes(kind::CLUSTER_QUEUE, queue);
-        args.needs.creates(kind::LOCAL_QUEUE, queue.name());
+        args.writes(kind::CLUSTER_QUEUE, queue);
+        args.creates(kind::LOCAL_QUEUE, queue.name());
     }
     act(async move |stage| {
         let site = stage.site(worker.as_deref())?;
@@ -284,7 +271,7 @@ fn reserved(args: &mut Args) -> Parsed {
         .collect();
     let expected = format!("queue {queue} has {} reserved", wording.join(" and "));
     for (resource, _) in &amounts {
-        args.needs.mentions.require_covered(&queue, resource)?;
+        args.mentions.require_covered(&queue, resource)?;
     }
     let mut zeros = amounts.clone();
     zeros.retain(|(_, amount)| amount.parse().ok() == Some(Quantity::ZERO));

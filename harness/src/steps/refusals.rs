@@ -1,16 +1,15 @@
 //! What the API accepts and refuses.
 
-use super::Args;
-use super::Mistake;
-use super::Phrasing;
-use super::ask;
-use super::jobs::NewJob;
-use super::objects::Change;
-use super::objects::{self};
-use super::parse::definition::then;
-use crate::client::ApiError;
-use crate::client::Write;
-use crate::world::Halt;
+use super::{
+    Args, Mistake, Phrasing, ask,
+    jobs::NewJob,
+    objects::{self, Change},
+    parse::definition::then,
+};
+use crate::{
+    client::{ApiError, Write},
+    world::Halt,
+};
 use kueue_conformance_checks::Object;
 
 pub fn phrasings() -> Vec<Phrasing> {

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Phrasing;
-use super::ask;
-use super::parse::definition::then;
-use crate::world::Halt;
-use crate::world::Stage;
-use crate::world::disruption::Harm;
-use crate::world::disruption::Loss;
-use crate::world::disruption::{self};
+use super::{Phrasing, ask, parse::definition::then};
+use crate::world::{
+    Halt, Stage,
+    disruption::{self, Harm, Loss},
+};
 
 pub const SETTLE: &str = "the queues settle";
 

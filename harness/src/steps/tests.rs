@@ -1,9 +1,7 @@
-use cucumber::gherkin::Feature;
-use cucumber::gherkin::GherkinEnv;
+use cucumber::gherkin::{Feature, GherkinEnv};
 use rstest::rstest;
 
-use super::Script;
-use super::VOCABULARY;
+use super::{Script, VOCABULARY};
 use crate::requirements::Start;
 
 const START: &str = "Given a queue \"team\" with 1 cpu\nAnd Job \"a\" is submitted to \"team\"";

@@ -2,23 +2,18 @@
 
 use serde_json::Value;
 
-use super::Args;
-use super::Mistake;
-use super::Phrasing;
-use super::act;
-use super::keep_asking;
-use super::objects::create_all;
-use super::objects::objects;
-use super::parse::definition::then;
-use super::parse::definition::when;
-use super::parse::fields::Fields;
-use super::parse::subject::Subject;
-use super::parse::table::Edits;
-use crate::client::Write;
-use crate::world::Halt;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind::KUEUE;
+use super::{
+    Args, Mistake, Phrasing, act, keep_asking,
+    objects::{create_all, objects},
+    parse::{
+        definition::{then, when},
+        fields::Fields,
+        subject::Subject,
+        table::Edits,
+    },
+};
+use crate::{client::Write, world::Halt};
+use kueue_conformance_checks::{Kind, Object, kind::KUEUE};
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![

@@ -2,34 +2,24 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Args;
-use super::Mistake;
-use super::Parsed;
-use super::Phrasing;
-use super::act;
-use super::checks::await_active;
-use super::parse::definition::fault;
-use super::parse::definition::given;
-use super::parse::definition::when;
-use super::parse::table;
-use crate::client::Deletion;
-use crate::client::Write;
-use crate::implementation::overlay;
-use crate::process::pki;
-use crate::process::relay::Mode;
-use crate::requirements::Ability;
-use crate::requirements::Start;
-use crate::requirements::Worker;
-use crate::world::Halt;
-use crate::world::Link;
-use crate::world::Stage;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
+use super::{
+    Args, Mistake, Parsed, Phrasing, act,
+    checks::await_active,
+    parse::{
+        definition::{fault, given, when},
+        table,
+    },
+};
+use crate::{
+    client::{Deletion, Write},
+    implementation::overlay,
+    process::{pki, relay::Mode},
+    requirements::{Ability, Start, Worker},
+    world::{Halt, Link, Stage},
+};
+use kueue_conformance_checks::{Object, describe_duration, kind, put};
 
 pub fn phrasings() -> Vec<Phrasing> {
     vec![
@@ -103,7 +93,7 @@ fn connect(args: &mut Args) -> Parsed {
                 "`{name}` cannot name a worker: use lower-case letters and digits"
             )));
         }
-        if args.needs.knows_worker(Some(name)).is_ok() {
+        if args.knows_worker(Some(name)).is_ok() {
             return Err(Mistake(format!(
                 "there is a worker called `{name}` already"
             )));
@@ -112,7 +102,7 @@ fn connect(args: &mut Args) -> Parsed {
             name: name.clone(),
             start,
         });
-        args.needs.creates(kind::MULTIKUEUE_CLUSTER, name);
+        args.creates(kind::MULTIKUEUE_CLUSTER, name);
     }
     act(async move |stage| {
         for name in &names {

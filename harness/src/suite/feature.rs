@@ -1,23 +1,13 @@
 //! One feature file as scenarios: parsed, expanded and checked.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
-use cucumber::feature::Ext;
-use cucumber::gherkin::Background;
-use cucumber::gherkin::Examples;
-use cucumber::gherkin::Feature;
-use cucumber::gherkin::GherkinEnv;
-use cucumber::gherkin::Step;
-use cucumber::gherkin::StepType;
-use cucumber::gherkin::{self};
+use cucumber::{
+    feature::Ext,
+    gherkin::{self, Background, Examples, Feature, GherkinEnv, Step, StepType},
+};
 
-use super::Findings;
-use super::Scenario;
-use super::Source;
-use super::Vocabulary;
-use super::layout;
-use super::tags::Tag;
+use super::{Findings, Scenario, Source, Vocabulary, layout, tags::Tag};
 use crate::text;
 
 const MAX_BYTES: usize = 1 << 20;

@@ -1,14 +1,13 @@
 //! Finds feature files.
 
-use std::collections::HashSet;
-use std::fs;
-use std::io;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    collections::HashSet,
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use super::Source;
-use crate::text::TextError;
-use crate::text::{self};
+use crate::text::{self, TextError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

@@ -3,9 +3,7 @@
 //! The result is a plain copy of the file with the same line numbers: without comments and
 //! descriptions, and with faulty lines repaired, so that one mistake does not hide the others.
 
-use super::Findings;
-use super::Vocabulary;
-use super::tags::Tag;
+use super::{Findings, Vocabulary, tags::Tag};
 use crate::text;
 
 const STEP_KEYWORDS: [&str; 6] = ["Given", "When", "Then", "And", "But", "*"];

@@ -12,27 +12,20 @@ pub mod profile;
 mod selection;
 mod tags;
 
-use std::collections::HashMap;
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use cucumber::gherkin::Step;
 
 pub(crate) use feature::is_too_large;
-pub use files::ReadError;
-pub use files::read;
+pub use files::{ReadError, read};
 pub use selection::Selection;
 
-use crate::capability;
-use crate::steps;
-use crate::text;
-use crate::util::version::Minor;
-
-/// A feature file.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Source {
-    pub path: String,
-    pub text: String,
-}
+pub use crate::text::Source;
+use crate::{
+    capability, steps,
+    text::{self},
+    util::version::Minor,
+};
 
 #[derive(Clone, Debug)]
 pub struct Suite {

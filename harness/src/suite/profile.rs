@@ -1,8 +1,7 @@
 //! The parts of the built-in suite that an implementation can be called conformant to.
 
 use super::Scenario;
-use crate::text;
-use crate::util::version::Minor;
+use crate::{text, util::version::Minor};
 
 /// Stands among a scenario's optional capabilities if it needs `--upgrade-from`: a first release has none.
 pub const EARLIER_RELEASE: &str = "upgrade-from";

@@ -2,12 +2,10 @@
 
 use std::str::FromStr;
 
-use cucumber::gherkin::tagexpr::TagOperation;
-use cucumber::tag::Ext;
+use cucumber::{gherkin::tagexpr::TagOperation, tag::Ext};
 use regex::Regex;
 
-use super::Scenario;
-use super::profile::Profile;
+use super::{Scenario, profile::Profile};
 
 /// The parser of tag expressions recurses, so their size must be bounded.
 const MAX_EXPRESSION_BYTES: usize = 1000;

@@ -1,7 +1,6 @@
 //! The tags that mean something to the harness.
 
-use crate::text;
-use crate::util::version::Minor;
+use crate::{text, util::version::Minor};
 
 const MAX_ID_BYTES: usize = 120;
 const FLAGS: [&str; 3] = ["platform", "slow", "containers"];

@@ -1,13 +1,12 @@
 //! Hides credentials. The screen, the reports and the evidence all pass their text through here.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-use std::sync::LazyLock;
-use std::sync::PoisonError;
-use std::sync::RwLock;
+use std::{
+    collections::BTreeSet,
+    ops::Range,
+    sync::{LazyLock, PoisonError, RwLock},
+};
 
-use regex::Captures;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 pub const HIDDEN: &str = "***";

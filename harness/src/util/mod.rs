@@ -15,8 +15,7 @@ pub(crate) fn install_tls() {
 
 /// A SHA-256 sum over a list of texts, in which their boundaries count.
 pub(crate) fn digest(texts: impl IntoIterator<Item = String>) -> String {
-    use sha2::Digest;
-    use sha2::Sha256;
+    use sha2::{Digest, Sha256};
     let mut sum = Sha256::new();
     for text in texts {
         sum.update(Sha256::digest(text));

@@ -1,7 +1,6 @@
 //! Reads Prometheus' text format.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 

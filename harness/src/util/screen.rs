@@ -1,14 +1,12 @@
 //! The one screen that progress bars and printed lines share. No credential reaches it.
 
-use std::fmt::Display;
-use std::io::Write;
-use std::io::{self};
-use std::sync::LazyLock;
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    sync::LazyLock,
+};
 
-use indicatif::MultiProgress;
-use indicatif::ProgressBar;
-use indicatif::ProgressFinish;
-use indicatif::ProgressStyle;
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::text;
 

@@ -1,14 +1,8 @@
 //! Kubernetes versions, as programs report them and as people write them.
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::str::FromStr;
+use std::{fmt, marker::PhantomData, str::FromStr};
 
-use serde::Deserialize;
-use serde::Deserializer;
-use serde::Serialize;
-use serde::Serializer;
-use serde::de;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// The versions whose programs have pinned checksums, oldest first.
 pub const PINNED: [Version; 7] = [

@@ -3,12 +3,10 @@
 mod files;
 mod tree;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-pub use files::FilesError;
-pub use files::objects_in;
+pub use files::{FilesError, objects_in};
 
 use crate::text;
 

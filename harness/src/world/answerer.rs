@@ -3,23 +3,16 @@
 use std::pin::pin;
 
 use futures::StreamExt;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Site;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Change;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::nodes::kubelet::now;
-use crate::util::timeout::POLL;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
+use crate::{
+    client::{Api, ApiError, Change, Filter, Write},
+    nodes::kubelet::now,
+    util::timeout::POLL,
+};
+use kueue_conformance_checks::{Kind, Object, items, kind, put};
 
 /// The controller of the checks that a scenario answers.
 pub const EXTERNAL: &str = "example.com/conformance";

@@ -1,21 +1,15 @@
 //! Statements about the recorded objects, and the ways in which they are held against time.
 
-use std::rc::Rc;
-use std::time::Duration;
+use std::{rc::Rc, time::Duration};
 
 use serde_json::Value;
 
-use super::Halt;
-use super::Lag;
-use super::Site;
-use super::Stage;
+use super::{Halt, Lag, Site, Stage};
 use crate::outcome::FailedAt;
-use crate::util::timeout;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::history::Entry;
-use kueue_conformance_checks::history::State;
+use kueue_conformance_checks::{
+    Kind, Scope, describe_duration,
+    history::{Entry, State},
+};
 
 /// What a claim may look at.
 pub struct View<'a> {

@@ -1,19 +1,15 @@
 //! Before a failure counts against the implementation: did Kubernetes and the machine do their part?
 
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::Halt;
-use super::Site;
-use super::Stage;
+use super::{Halt, Site, Stage};
 use crate::util::timeout::POLL;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::kubernetes::Component;
-use kueue_conformance_checks::kubernetes::Delays;
-use kueue_conformance_checks::kubernetes::Task;
-use kueue_conformance_checks::kubernetes::{self};
+use kueue_conformance_checks::{
+    describe_duration,
+    kubernetes::{self, Component, Delays, Task},
+};
 
 /// On an overloaded machine, this long without a write counts as rest.
 const CALM: Duration = Duration::from_secs(1);

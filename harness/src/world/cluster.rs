@@ -1,32 +1,29 @@
 //! One cluster, as one scenario uses it.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::rc::Rc;
-use std::time::Instant;
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    rc::Rc,
+    time::Instant,
+};
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::Halt;
-use super::Recorder;
-use super::View;
-use super::cluster_rules::Refusals;
-use super::cluster_rules::{self};
-use crate::backend::Cluster;
-use crate::backend::Health;
-use crate::client::ApiError;
-use crate::client::Deletion;
-use crate::client::Write;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::history::History;
-use kueue_conformance_checks::kind::Reach;
-use kueue_conformance_checks::kind::{self};
+use super::{
+    Halt, Recorder, View,
+    cluster_rules::{self, Refusals},
+};
+use crate::{
+    backend::{Cluster, Health},
+    client::{ApiError, Deletion, Write},
+};
+use kueue_conformance_checks::{
+    Kind, Object, Scope,
+    history::History,
+    kind::{self, Reach},
+};
 
 /// What the invariants and the evidence need, whatever the steps mention.
 const ALWAYS_RECORDED: [Kind; 6] = [

@@ -1,25 +1,23 @@
 //! Settings and admission rules that keep a scenario from running as written, and that are not
 //! the implementation's to answer for.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::Selector;
-use kube::core::SelectorExt;
+use kube::core::{Selector, SelectorExt};
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Site;
-use crate::client::Api;
-use crate::client::Filter;
-use crate::util::prometheus::Sample;
-use crate::util::prometheus::pattern;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use crate::{
+    client::{Api, Filter},
+    util::prometheus::{Sample, pattern},
+};
+use kueue_conformance_checks::{Object, items, kind};
 
 const SELECTOR: &str = "managedJobsNamespaceSelector";
 

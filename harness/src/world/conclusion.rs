@@ -2,16 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::Halt;
-use super::Link;
-use super::Site;
-use super::Stage;
-use super::View;
+use super::{Halt, Link, Site, Stage, View};
 use crate::outcome::FailedAt;
-use kueue_conformance_checks::invariants::books;
-use kueue_conformance_checks::invariants::single;
-use kueue_conformance_checks::invariants::{self};
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{
+    invariants::{self, books, single},
+    kind,
+};
 
 pub(super) fn invariant(name: &str) -> FailedAt {
     let name = name.to_owned();

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::View;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::history::Entry;
-use kueue_conformance_checks::history::State;
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{
+    Object,
+    history::{Entry, State},
+    kind,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {

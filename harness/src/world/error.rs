@@ -1,9 +1,7 @@
 use jiff::Timestamp;
 
 use super::RecorderError;
-use crate::backend::ClusterError;
-use crate::client::ApiError;
-use crate::outcome::FailedAt;
+use crate::{backend::ClusterError, client::ApiError, outcome::FailedAt};
 use kueue_conformance_checks::PathError;
 
 /// Why a scenario cannot go on.

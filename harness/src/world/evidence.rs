@@ -1,25 +1,18 @@
 //! What is saved of a scenario before its clusters are cleared.
 
-use std::io;
-use std::path::Path;
-use std::sync::Arc;
+use std::{io, path::Path, sync::Arc};
 
 use serde_json::Value;
 
-use super::Site;
-use super::Stage;
-use super::secrets::Secrets;
-use crate::nodes::real_pods;
-use crate::process::read_log;
-use crate::report::evidence::WORKER_PREFIX;
-use crate::report::evidence::{self};
-use crate::text;
-use crate::util::yaml;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::history::stored;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use super::{Site, Stage, secrets::Secrets};
+use crate::{
+    evidence::{self, WORKER_PREFIX},
+    nodes::real_pods,
+    process::read_log,
+    text,
+    util::yaml,
+};
+use kueue_conformance_checks::{Kind, Object, history::stored, items, kind};
 
 const MAX_LOG_BYTES: u64 = 2 << 20;
 

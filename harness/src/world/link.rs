@@ -1,20 +1,16 @@
 //! The way from a manager to one of its workers.
 
-use std::cell::RefCell;
-use std::fs;
-use std::io;
-use std::path::PathBuf;
-use std::rc::Rc;
-use std::time::Duration;
+use std::{cell::RefCell, fs, io, path::PathBuf, rc::Rc, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::Halt;
-use crate::backend::Cluster;
-use crate::backend::wire::Wire;
-use crate::process::relay::Mode;
+use crate::{
+    backend::{Cluster, wire::Wire},
+    process::relay::Mode,
+};
 use kueue_conformance_checks::invariants::single::Span;
 
 pub struct Link {

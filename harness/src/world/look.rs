@@ -5,21 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Claim;
-use super::Halt;
-use super::Site;
-use super::Stage;
-use super::View;
-use super::conclusion::invariant;
+use super::{Claim, Halt, Site, Stage, View, conclusion::invariant};
 use crate::util::timeout;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::invariants::books::Part;
-use kueue_conformance_checks::invariants::books::{self};
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::kubernetes::Component;
-use kueue_conformance_checks::kubernetes::{self};
+use kueue_conformance_checks::{
+    Kind, Object, describe_duration,
+    invariants::books::{self, Part},
+    kind,
+    kubernetes::{self, Component},
+};
 
 const QUIET: Duration = Duration::from_millis(200);
 

@@ -15,36 +15,31 @@ pub(crate) mod recorder;
 mod secrets;
 mod settle;
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::rc::Rc;
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-pub use assertion::Claim;
 use assertion::Hold;
-pub use assertion::Manner;
-pub use assertion::View;
+pub use assertion::{Claim, Manner, View};
 pub use blame::late;
 pub use cluster::Site;
 pub use error::Halt;
 pub use link::Link;
 pub use look::Lag;
-pub use recorder::Recorder;
-pub use recorder::RecorderError;
+pub use recorder::{Recorder, RecorderError};
 pub use settle::REST;
 
-use crate::backend::Cluster;
-use crate::backend::Health;
-use crate::implementation::Target;
-use crate::util::timeout::Deadlines;
-use crate::util::timeout::{self};
-use crate::util::version::VersionSpec;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::describe_duration;
+use crate::{
+    backend::{Cluster, Health},
+    implementation::Target,
+    util::{timeout::Deadlines, version::VersionSpec},
+};
+use kueue_conformance_checks::{Kind, Scope, describe_duration};
 
 /// What a scenario needs to know about the run.
 #[derive(Clone)]
@@ -202,9 +197,9 @@ impl Stage {
     pub async fn clear(&self) {
         for site in self.sites.iter().filter(|site| site.cluster.is_reusable()) {
             let cleared = async {
-                for kinds in site::disposable() {
+                for kinds in cluster::disposable() {
                     site.delete_all(&kinds).await?;
-                    self.until(site, "all is removed", |view| site::lacks(view, &kinds))
+                    self.until(site, "all is removed", |view| cluster::lacks(view, &kinds))
                         .await?;
                 }
                 Ok::<_, Halt>(())

@@ -1,38 +1,31 @@
 //! Watches a scenario's objects and misses no version of them.
 
 #[cfg(test)]
-mod tests;
+mod restart_tests;
 
-use std::collections::BTreeMap;
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::sync::MutexGuard;
-use std::sync::PoisonError;
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    pin::pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
-use futures::StreamExt;
-use futures::future::try_join_all;
+use futures::{StreamExt, future::try_join_all};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Change;
-use crate::client::Filter;
-use crate::client::Listing;
-use crate::process::Alarm;
-use crate::util::timeout::POLL;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::history::Entry;
-use kueue_conformance_checks::history::History;
-use kueue_conformance_checks::history::MAX_ENTRIES;
-use kueue_conformance_checks::history::State;
-use kueue_conformance_checks::kind;
+use crate::{
+    client::{Api, ApiError, Change, Filter, Listing},
+    process::Alarm,
+    util::timeout::POLL,
+};
+use kueue_conformance_checks::{
+    Kind, Object, Scope,
+    history::{Entry, History, MAX_ENTRIES, State},
+    kind,
+};
 
 /// Each revision of a gap costs a request, and in a borrowed cluster most revisions are others'.
 const MAX_BORROWED_GAP: u64 = 500;

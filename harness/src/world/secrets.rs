@@ -1,14 +1,11 @@
 //! What must not reach a report, whoever quotes it.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::Value;
-use serde_json::json;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
 
 use super::Stage;
 use crate::text;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{Object, kind};
 
 /// From this length on, a Secret's value is no ordinary word, whatever its key.
 const DISTINCT_BYTES: usize = 16;

@@ -1,25 +1,22 @@
 //! Waiting until the implementation has done all that is due, and has stopped writing.
 
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::Halt;
-use super::Stage;
-use super::answerer::EXTERNAL;
-use super::answerer::PROVISIONING;
-use super::late;
+use super::{
+    Halt, Stage,
+    answerer::{EXTERNAL, PROVISIONING},
+    late,
+};
 use crate::util::timeout::Deadlines;
-use crate::util::timeout::{self};
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::history::Entry;
-use kueue_conformance_checks::history::State;
-use kueue_conformance_checks::invariants::books;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::liveness::Scene;
-use kueue_conformance_checks::liveness::{self};
+use kueue_conformance_checks::{
+    Object, describe_duration,
+    history::{Entry, State},
+    invariants::books,
+    kind,
+    liveness::{self, Scene},
+};
 
 /// How long nothing must have been written.
 const CALM: Duration = Duration::from_millis(300);

@@ -1,14 +1,10 @@
 use rstest::rstest;
 
 use super::*;
-use crate::BorrowPolicy;
-use crate::FlavorFungibility;
-use crate::FungibilityPolicy;
-use crate::FungibilityPreference;
-use crate::PreemptionStrategy;
-use crate::QueueingStrategy;
-use crate::ReclaimPolicy;
-use crate::WithinQueuePolicy;
+use crate::{
+    BorrowPolicy, FlavorFungibility, FungibilityPolicy, FungibilityPreference, PreemptionStrategy,
+    QueueingStrategy, ReclaimPolicy, WithinQueuePolicy,
+};
 
 fn cluster<const N: usize>(queues: [(&str, QueueSpec); N]) -> Cluster {
     Cluster::new(Settings::default(), queues)

@@ -4,14 +4,11 @@
 use std::thread;
 
 use super::*;
-use crate::BorrowPolicy;
-use crate::FungibilityPolicy;
-use crate::FungibilityPreference;
-use crate::PreemptionStrategy::LessThanInitialShare;
-use crate::PreemptionStrategy::LessThanOrEqualToFinalShare;
-use crate::QueueingStrategy;
-use crate::ReclaimPolicy;
-use crate::WithinQueuePolicy;
+use crate::{
+    BorrowPolicy, FungibilityPolicy, FungibilityPreference,
+    PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
+    QueueingStrategy, ReclaimPolicy, WithinQueuePolicy,
+};
 
 const CASES: u64 = 100_000;
 const QUEUES: [&str; 4] = ["a", "b", "c", "d"];

@@ -3,11 +3,11 @@
 use rstest::rstest;
 
 use super::*;
-use crate::PreemptionStrategy;
-use crate::PreemptionStrategy::LessThanInitialShare;
-use crate::PreemptionStrategy::LessThanOrEqualToFinalShare;
-use crate::QueueingStrategy;
-use crate::ReclaimPolicy;
+use crate::{
+    PreemptionStrategy,
+    PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare},
+    QueueingStrategy, ReclaimPolicy,
+};
 
 const BOTH: &[PreemptionStrategy] = &[LessThanOrEqualToFinalShare, LessThanInitialShare];
 

@@ -1,12 +1,9 @@
 //! Random histories in one cohort, judged by arithmetic that does not use the quota tree.
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::PreemptionStrategy;
-use crate::ReclaimPolicy;
-use crate::WithinQueuePolicy;
+use crate::{PreemptionStrategy, ReclaimPolicy, WithinQueuePolicy};
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
 

@@ -5,16 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Fleet;
-use crate::admission_checks::Activity;
-use crate::admission_checks::parameters;
-use crate::api::conditions::ACTIVE;
-use crate::api::conditions::condition;
-use crate::api::multikueue::MultiKueueConfigSpec;
-use crate::api::multikueue::QuotaManagement;
-use crate::api::names::MULTIKUEUE_CONTROLLER;
-use crate::runtime::Key;
-use crate::runtime::WriteError;
-use crate::runtime::patch;
+use crate::{
+    admission_checks::{Activity, parameters},
+    api::{
+        conditions::{ACTIVE, condition},
+        multikueue::{MultiKueueConfigSpec, QuotaManagement},
+        names::MULTIKUEUE_CONTROLLER,
+    },
+    runtime::{Key, WriteError, patch},
+};
 
 /// `is_active` has no answer for a cluster that does not exist.
 fn check_activity(

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::admission_checks::Activity;
-use crate::api::conditions::api_time;
+use crate::{admission_checks::Activity, api::conditions::api_time};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// The API keeps whole seconds. The grace is rounded up rather than cut short.

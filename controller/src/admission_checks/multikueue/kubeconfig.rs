@@ -3,18 +3,16 @@
 //! Whoever may write a MultiKueueCluster and a Secret must not be able to run a program on the
 //! manager or to make it send its own token elsewhere.
 
-use std::net::IpAddr;
-use std::path::Path;
+use std::{net::IpAddr, path::Path};
 
 use http::Uri;
-use kube::Client;
-use kube::config::AuthInfo;
-use kube::config::Cluster;
-use kube::config::Kubeconfig;
+use kube::{
+    Client,
+    config::{AuthInfo, Cluster, Kubeconfig},
+};
 use tokio::io::AsyncReadExt;
 
-use crate::runtime::kubeconfig::InvalidKubeconfig;
-use crate::runtime::kubeconfig::{self};
+use crate::runtime::kubeconfig::{self, InvalidKubeconfig};
 
 /// The limit of a Secret, so that both sources accept the same content.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -157,8 +155,7 @@ pub async fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::Value;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

@@ -3,23 +3,15 @@
 //! The API server holds the status of a Job to rules that a plain copy would break when the Job
 //! moves to another worker, or runs on an older Kubernetes.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::api::batch::v1::JobCondition;
-use k8s_openapi::api::batch::v1::JobStatus;
+use k8s_openapi::api::batch::v1::{JobCondition, JobStatus};
 
-use super::Fleet;
-use super::health::Reach;
-use super::placement::Site;
-use super::remote::WholeJob;
-use crate::api::Workload;
-use crate::api::job::Job;
-use crate::api::names::MULTIKUEUE_CONTROLLER;
-use crate::runtime::Key;
-use crate::runtime::Store;
-use crate::runtime::WriteError;
-use crate::runtime::patch;
+use super::{Fleet, health::Reach, placement::Site, remote::WholeJob};
+use crate::{
+    api::{Workload, job::Job, names::MULTIKUEUE_CONTROLLER},
+    runtime::{Key, Store, WriteError, patch},
+};
 
 /// Each terminal condition, and the one that must accompany it from Kubernetes 1.31 on.
 const HERALDS: [(&str, &str); 2] = [
@@ -160,12 +152,10 @@ impl Fleet {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::Value;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
-    use crate::admission_checks::multikueue::samples::*;
-    use crate::admission_checks::samples::*;
+    use crate::admission_checks::{multikueue::samples::*, samples::*};
 
     fn mirror(suspended: bool, local: Value, workload_change: Value, site: Site) -> Value {
         let local = decode(json!({"spec": {"suspend": suspended}, "status": local}));

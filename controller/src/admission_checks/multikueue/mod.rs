@@ -20,35 +20,26 @@ mod samples;
 mod tend;
 mod worker;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::Mutex;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
-use futures::FutureExt;
-use futures::StreamExt;
-use futures::channel::mpsc;
+use futures::{FutureExt, StreamExt, channel::mpsc};
 use k8s_openapi::api::core::v1::Secret;
 
-use self::health::Health;
-use self::placement::Site;
-use self::worker::Worker;
-use super::Index;
-use super::checks_of;
-use super::parameters;
-use super::queue_checks;
-use crate::api::AdmissionCheckState;
-use crate::api::Workload;
-use crate::api::conditions::ACTIVE;
-use crate::api::multikueue::MultiKueueCluster;
-use crate::api::multikueue::MultiKueueConfig;
-use crate::api::names::MULTIKUEUE_CONTROLLER;
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::Store;
-use crate::runtime::Watch;
-use crate::runtime::WorkQueue;
-use crate::runtime::key_of;
-use crate::runtime::lock;
+use self::{health::Health, placement::Site, worker::Worker};
+use super::{Index, checks_of, parameters, queue_checks};
+use crate::{
+    api::{
+        AdmissionCheckState, Workload,
+        conditions::ACTIVE,
+        multikueue::{MultiKueueCluster, MultiKueueConfig},
+        names::MULTIKUEUE_CONTROLLER,
+    },
+    context::Context,
+    runtime::{Key, Store, Watch, WorkQueue, key_of, lock},
+};
 
 const CONCURRENCY: usize = 5;
 

@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Fleet;
-use super::placement::Move;
-use super::placement::Placement;
-use crate::admission_checks::moved;
-use crate::api::CheckState;
-use crate::api::conditions::FINISHED;
-use crate::api::conditions::condition;
-use crate::config::INCREMENTAL_DISPATCHER;
-use crate::runtime::Event;
-use crate::runtime::Key;
-use crate::runtime::WriteError;
-use crate::runtime::patch;
+use super::{
+    Fleet,
+    placement::{Move, Placement},
+};
+use crate::{
+    admission_checks::moved,
+    api::{
+        CheckState,
+        conditions::{FINISHED, condition},
+    },
+    config::INCREMENTAL_DISPATCHER,
+    runtime::{Event, Key, WriteError, patch},
+};
 
 impl Fleet {
     pub(super) async fn place(&self, key: Key) -> Result<Option<Duration>, WriteError> {

@@ -4,26 +4,24 @@
 //! `status.clusterName` before any Job is made, so that no crash can lead to two Jobs. The check
 //! becomes Ready once that Job exists.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::health::Reach;
-use super::remote::WholeJob;
-use super::remote::differs;
-use crate::admission_checks::reservation;
-use crate::api::AdmissionCheckState;
-use crate::api::CheckState;
-use crate::api::Workload;
-use crate::api::conditions::ADMITTED;
-use crate::api::conditions::FINISHED;
-use crate::api::conditions::QUOTA_RESERVED;
-use crate::api::conditions::reason;
-use crate::api::job::Job;
-use crate::api::names::MULTIKUEUE_CONTROLLER;
-use crate::config::ALL_AT_ONCE_DISPATCHER;
-use crate::config::INCREMENTAL_DISPATCHER;
+use super::{
+    health::Reach,
+    remote::{WholeJob, differs},
+};
+use crate::{
+    admission_checks::reservation,
+    api::{
+        AdmissionCheckState, CheckState, Workload,
+        conditions::{ADMITTED, FINISHED, QUOTA_RESERVED, reason},
+        job::Job,
+        names::MULTIKUEUE_CONTROLLER,
+    },
+    config::{ALL_AT_ONCE_DISPATCHER, INCREMENTAL_DISPATCHER},
+};
 
 const ROUND: Duration = Duration::from_secs(5 * 60);
 const WORKERS_PER_ROUND: usize = 3;

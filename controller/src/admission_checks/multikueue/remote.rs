@@ -1,20 +1,15 @@
 //! The objects that a manager keeps on a worker: a copy of the Workload, and the Job.
 
-use k8s_openapi::api::batch::v1::JobStatus;
-use k8s_openapi::api::core::v1::PodTemplateSpec;
-use kube::ResourceExt;
-use kube::api::ObjectMeta;
-use serde::Deserialize;
-use serde::Serialize;
-use serde_json::Value;
-use serde_json::json;
+use k8s_openapi::api::{batch::v1::JobStatus, core::v1::PodTemplateSpec};
+use kube::{ResourceExt, api::ObjectMeta};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use crate::admission_checks::reservation;
-use crate::api::PodSet;
-use crate::api::Workload;
-use crate::api::names;
-use crate::runtime::Key;
-use crate::runtime::key_of;
+use crate::{
+    admission_checks::reservation,
+    api::{PodSet, Workload, names},
+    runtime::{Key, key_of},
+};
 
 /// Names the MultiKueueCluster through which an object was made. Several may lead to one cluster.
 const WORKER_ANNOTATION: &str = "kueue-conformance/worker";
@@ -161,9 +156,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::admission_checks::samples::decode;
-    use crate::admission_checks::samples::pod_set;
-    use crate::admission_checks::samples::workload;
+    use crate::admission_checks::samples::{decode, pod_set, workload};
 
     const SENDER: Sender = Sender {
         origin: "manager",

@@ -2,14 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::health::Reach;
-use super::placement::Site;
-use crate::admission_checks::samples::decode;
-use crate::admission_checks::samples::with_conditions;
-use crate::admission_checks::samples::workload;
+use super::{health::Reach, placement::Site};
+use crate::admission_checks::samples::{decode, with_conditions, workload};
 
 pub fn site(name: &str) -> Site {
     Site {

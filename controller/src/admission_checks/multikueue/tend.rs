@@ -6,27 +6,21 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::Fleet;
-use super::placement::Site;
-use super::placement::is_running;
-use super::placement::may_dispatch;
-use super::remote::Sender;
-use super::remote::WholeJob;
-use super::remote::differs;
-use super::worker::Session;
-use super::worker::Worker;
-use crate::admission_checks::reservation;
-use crate::api::Workload;
-use crate::api::conditions::DEACTIVATION_TARGET;
-use crate::api::conditions::EVICTED;
-use crate::api::conditions::condition;
-use crate::api::conditions::reason;
-use crate::api::names::IN_USE_FINALIZER;
-use crate::runtime::Key;
-use crate::runtime::WriteError;
-use crate::runtime::key_of;
-use crate::runtime::lock;
-use crate::runtime::patch;
+use super::{
+    Fleet,
+    placement::{Site, is_running, may_dispatch},
+    remote::{Sender, WholeJob, differs},
+    worker::{Session, Worker},
+};
+use crate::{
+    admission_checks::reservation,
+    api::{
+        Workload,
+        conditions::{DEACTIVATION_TARGET, EVICTED, condition, reason},
+        names::IN_USE_FINALIZER,
+    },
+    runtime::{Key, WriteError, key_of, lock, patch},
+};
 
 #[derive(Debug, PartialEq)]
 enum Chore {
@@ -213,8 +207,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::admission_checks::multikueue::samples::*;
-    use crate::admission_checks::samples::*;
+    use crate::admission_checks::{multikueue::samples::*, samples::*};
 
     #[rstest]
     #[case::nominated(nominated(&["a"]), site("a"), Some(Offer))]

@@ -1,36 +1,32 @@
 //! The connection to one worker. Each has its own watches, probe and queue, and nothing else ever
 //! waits for a worker's answer, so a slow or dead one delays no other.
 
-use std::collections::HashMap;
-use std::path::Path;
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use kube::Client;
-use tokio::sync::Notify;
-use tokio::time::sleep;
-use tokio::time::timeout;
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 
-use super::Fleet;
-use super::health::Health;
-use super::health::Reach;
-use super::kubeconfig;
-use super::placement::Site;
-use super::remote::WholeJob;
-use super::remote::made_through;
-use crate::admission_checks::Activity;
-use crate::admission_checks::Index;
-use crate::api::Workload;
-use crate::api::multikueue::LocationType;
-use crate::api::names::MULTIKUEUE_ORIGIN_LABEL;
-use crate::runtime::Key;
-use crate::runtime::Store;
-use crate::runtime::Watch;
-use crate::runtime::WorkQueue;
-use crate::runtime::Writer;
-use crate::runtime::lock;
+use super::{
+    Fleet,
+    health::{Health, Reach},
+    kubeconfig,
+    placement::Site,
+    remote::{WholeJob, made_through},
+};
+use crate::{
+    admission_checks::{Activity, Index},
+    api::{Workload, multikueue::LocationType, names::MULTIKUEUE_ORIGIN_LABEL},
+    runtime::{Key, Store, Watch, WorkQueue, Writer, lock},
+};
 
 const CONCURRENCY: usize = 5;
 const SECRET_KEY: &str = "kubeconfig";

@@ -5,18 +5,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::order::Group;
-use super::order::{self};
-use crate::admission_checks::moved;
-use crate::admission_checks::reservation;
-use crate::api::AdmissionCheckState;
-use crate::api::CheckState;
-use crate::api::PodSetUpdate;
-use crate::api::StringMap;
-use crate::api::Workload;
-use crate::api::provisioning::ProvisioningRequest;
-use crate::api::provisioning::ProvisioningRequestConfigSpec;
-use crate::api::provisioning::RetryStrategy;
+use super::order::{self, Group};
+use crate::{
+    admission_checks::{moved, reservation},
+    api::{
+        AdmissionCheckState, CheckState, PodSetUpdate, StringMap, Workload,
+        provisioning::{ProvisioningRequest, ProvisioningRequestConfigSpec, RetryStrategy},
+    },
+};
 
 const CONSUME_ANNOTATION: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
 const CLASS_ANNOTATION: &str = "autoscaling.x-k8s.io/provisioning-class-name";
@@ -215,13 +211,9 @@ fn backoff_seconds(strategy: RetryStrategy, attempt: i32) -> i32 {
 
 #[cfg(test)]
 mod tests {
-    use CheckState::Pending;
-    use CheckState::Ready;
-    use CheckState::Rejected;
-    use CheckState::Retry;
+    use CheckState::{Pending, Ready, Rejected, Retry};
     use rstest::rstest;
-    use serde_json::Value;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::admission_checks::samples::*;

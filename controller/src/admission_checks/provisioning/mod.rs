@@ -4,33 +4,22 @@ mod decide;
 mod order;
 mod reconcile;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use kube::Api;
-use kube::ResourceExt;
-use kube::api::ListParams;
+use kube::{Api, ResourceExt, api::ListParams};
 use tokio_util::sync::CancellationToken;
 
-use super::Activity;
-use super::Index;
-use super::checks_of;
-use super::parameters;
-use super::queue_checks;
-use crate::api::Workload;
-use crate::api::names::MANAGED_LABEL;
-use crate::api::names::PROVISIONING_CONTROLLER;
-use crate::api::provisioning::PodTemplateObject;
-use crate::api::provisioning::ProvisioningRequest;
-use crate::api::provisioning::ProvisioningRequestConfig;
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::Store;
-use crate::runtime::Watch;
-use crate::runtime::WorkQueue;
-use crate::runtime::WriteError;
-use crate::runtime::key_of;
+use super::{Activity, Index, checks_of, parameters, queue_checks};
+use crate::{
+    api::{
+        Workload,
+        names::{MANAGED_LABEL, PROVISIONING_CONTROLLER},
+        provisioning::{PodTemplateObject, ProvisioningRequest, ProvisioningRequestConfig},
+    },
+    context::Context,
+    runtime::{Key, Store, Watch, WorkQueue, WriteError, key_of},
+};
 
 const CONCURRENCY: usize = 5;
 /// How often an inactive check looks whether the autoscaler's CRD has arrived.

@@ -1,28 +1,20 @@
 //! The ProvisioningRequest and PodTemplates that a Workload needs for one check.
 
-use k8s_openapi::api::core::v1::Container;
-use k8s_openapi::api::core::v1::PodSpec;
-use k8s_openapi::api::core::v1::PodTemplateSpec;
-use kube::Resource;
-use kube::ResourceExt;
-use kube::api::ObjectMeta;
-use serde_json::Value;
-use serde_json::json;
+use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde_json::{Value, json};
 
-use crate::admission_checks::reservation;
-use crate::api::ByResource;
-use crate::api::JsonText;
-use crate::api::ResourceFlavorSpec;
-use crate::api::StringMap;
-use crate::api::Workload;
-use crate::api::names;
-use crate::api::provisioning::PodSetMergePolicy;
-use crate::api::provisioning::PodTemplateObject;
-use crate::api::provisioning::ProvisioningRequest;
-use crate::api::provisioning::ProvisioningRequestConfigSpec;
-use crate::api::provisioning::ProvisioningRequestSpec;
-use crate::api::provisioning::RequestedPods;
-use crate::api::provisioning::TemplateReference;
+use crate::{
+    admission_checks::reservation,
+    api::{
+        ByResource, JsonText, ResourceFlavorSpec, StringMap, Workload, names,
+        provisioning::{
+            PodSetMergePolicy, PodTemplateObject, ProvisioningRequest,
+            ProvisioningRequestConfigSpec, ProvisioningRequestSpec, RequestedPods,
+            TemplateReference,
+        },
+    },
+};
 
 const LONGEST_PLAIN_NAME: usize = 247;
 
@@ -241,14 +233,10 @@ fn request_limits(container: &mut Value) {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::Value;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
-    use crate::admission_checks::samples::decode;
-    use crate::admission_checks::samples::merged;
-    use crate::admission_checks::samples::pod_set;
-    use crate::admission_checks::samples::workload;
+    use crate::admission_checks::samples::{decode, merged, pod_set, workload};
 
     fn config(change: Value) -> ProvisioningRequestConfigSpec {
         decode(merged(json!({"provisioningClassName": "class"}), change))

@@ -1,31 +1,24 @@
 //! Carries out the decisions for one Workload.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use kube::Resource;
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::Provisioner;
-use super::decide::Decision;
-use super::decide::Question;
-use super::order::Group;
-use crate::admission_checks::checks_of;
-use crate::admission_checks::moved;
-use crate::admission_checks::parameters;
-use crate::admission_checks::reservation;
-use crate::api::AdmissionCheckState;
-use crate::api::CheckState;
-use crate::api::Workload;
-use crate::api::names::PROVISIONING_CONTROLLER;
-use crate::api::provisioning::ProvisioningRequest;
-use crate::runtime::Event;
-use crate::runtime::Key;
-use crate::runtime::WriteError;
-use crate::runtime::key_of;
-use crate::runtime::patch;
+use super::{
+    Provisioner,
+    decide::{Decision, Question},
+    order::Group,
+};
+use crate::{
+    admission_checks::{checks_of, moved, parameters, reservation},
+    api::{
+        AdmissionCheckState, CheckState, Workload, names::PROVISIONING_CONTROLLER,
+        provisioning::ProvisioningRequest,
+    },
+    runtime::{Event, Key, WriteError, key_of, patch},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

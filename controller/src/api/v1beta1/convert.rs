@@ -1,18 +1,9 @@
 //! Converts objects as JSON, so that no field is lost for being unknown.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Fields;
-use super::NEW;
-use super::OLD;
-use super::PRIORITY_SOURCES;
-use super::RENAMED;
-use super::STOP_WORDS;
-use super::fields_at;
-use super::rename;
-use crate::api::names::GROUP;
-use crate::runtime::patch::difference;
+use super::{Fields, NEW, OLD, PRIORITY_SOURCES, RENAMED, STOP_WORDS, fields_at, rename};
+use crate::{api::names::GROUP, runtime::patch::difference};
 
 /// v1beta1 can say some things in two ways. This annotation holds the merge patch from the usual
 /// way to the one that the object's author chose. It is stored, so a new format needs a new name.

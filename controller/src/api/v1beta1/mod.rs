@@ -6,11 +6,9 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use convert::UnknownVersion;
-pub use convert::convert;
+pub use convert::{UnknownVersion, convert};
 pub use schema::add_to;
-use serde_json::Map;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const OLD: &str = "v1beta1";
 const NEW: &str = "v1beta2";

@@ -1,14 +1,8 @@
 //! Derives a CRD's v1beta1 from its v1beta2.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::OLD;
-use super::PRIORITY_SOURCES;
-use super::RENAMED;
-use super::STOP_WORDS;
-use super::fields_at;
-use super::rename;
+use super::{OLD, PRIORITY_SOURCES, RENAMED, STOP_WORDS, fields_at, rename};
 
 const PARTS: &str = "/schema/openAPIV3Schema/properties";
 

@@ -1,10 +1,8 @@
 use proptest::prelude::*;
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::convert::SPELLING;
-use super::convert::convert;
+use super::convert::{SPELLING, convert};
 
 const OLD: &str = "kueue.x-k8s.io/v1beta1";
 const NEW: &str = "kueue.x-k8s.io/v1beta2";

@@ -1,19 +1,12 @@
 //! What the metrics learn from the books.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::Books;
-use super::Entry;
-use super::Share;
-use crate::api::Workload;
-use crate::metrics::QueueReading;
-use crate::runtime::Key;
-use kueue_conformance_scheduler::QueueingStrategy;
-use kueue_conformance_scheduler::Verdict;
+use super::{Books, Entry, Share};
+use crate::{api::Workload, metrics::QueueReading, runtime::Key};
+use kueue_conformance_scheduler::{QueueingStrategy, Verdict};
 
 impl Books {
     pub(super) fn count_attempt(&self, news: &[Key], took: Duration) {

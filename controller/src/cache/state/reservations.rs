@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Books;
-use super::WorkloadView;
-use crate::api::Workload;
-use crate::runtime::Key;
-use crate::runtime::key_of;
+use super::{Books, WorkloadView};
+use crate::{
+    api::Workload,
+    runtime::{Key, key_of},
+};
 
 impl Books {
     /// The view for the one worker that may write this Workload now. A reservation in it counts as

@@ -1,27 +1,18 @@
 //! Feeds objects to the ledger through the stores, with no worker and no API server.
 
-use std::cell::Cell;
-use std::sync::Arc;
+use std::{cell::Cell, sync::Arc};
 
-use kube::Client;
-use kube::Config;
+use kube::{Client, Config};
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::admission_checks::samples::decode;
-use crate::admission_checks::samples::merged;
-use crate::admission_checks::samples::pod_set;
-use crate::cache::Agenda;
-use crate::cache::Ledger;
-use crate::config::Configuration;
-use crate::context::Context;
-use crate::runtime::Key;
-use crate::runtime::Mandate;
-use crate::runtime::Object;
-use crate::runtime::Recorder;
-use crate::runtime::Store;
-use crate::runtime::Writer;
+use crate::{
+    admission_checks::samples::{decode, merged, pod_set},
+    cache::{Agenda, Ledger},
+    config::Configuration,
+    context::Context,
+    runtime::{Key, Mandate, Object, Recorder, Store, Writer},
+};
 use kueue_conformance_scheduler::Verdict;
 
 /// A queue of 1 cpu that preempts, and Workloads that each need all of it.

@@ -2,18 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Activity;
-use super::Books;
-use super::Tally;
-use super::local_queue_of;
-use crate::api::ClusterQueue;
-use crate::api::LocalQueue;
-use crate::api::Workload;
-use crate::runtime::Key;
-use kueue_conformance_scheduler::Demand;
-use kueue_conformance_scheduler::Preempted;
-use kueue_conformance_scheduler::Scheduler;
-use kueue_conformance_scheduler::Verdict;
+use super::{Activity, Books, Tally, local_queue_of};
+use crate::{
+    api::{ClusterQueue, LocalQueue, Workload},
+    runtime::Key,
+};
+use kueue_conformance_scheduler::{Demand, Preempted, Scheduler, Verdict};
 
 pub struct WorkloadView {
     pub workload: Arc<Workload>,

@@ -1,11 +1,11 @@
 //! Which objects of one kind claim which Workload, and which of them control others.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use crate::integrations::QueuedJob;
-use crate::runtime::Key;
+use crate::{integrations::QueuedJob, runtime::Key};
 
 #[derive(Default)]
 pub struct Claims {

@@ -3,25 +3,18 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::Resource;
-use kube::ResourceExt;
-use kube::api::ObjectMeta;
+use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::plan::Missing;
-use super::plan::Planner;
-use crate::api::PodSet;
-use crate::api::PriorityClassKind;
-use crate::api::PriorityClassRef;
-use crate::api::Quantity;
-use crate::api::StringMap;
-use crate::api::Workload;
-use crate::api::WorkloadSpec;
-use crate::api::names;
-use crate::api::pod::PodView;
-use crate::integrations::QueuedJob;
-use crate::integrations::{self};
+use super::plan::{Missing, Planner};
+use crate::{
+    api::{
+        PodSet, PriorityClassKind, PriorityClassRef, Quantity, StringMap, Workload, WorkloadSpec,
+        names, pod::PodView,
+    },
+    integrations::{self, QueuedJob},
+};
 
 /// The parts of a pod template that a job may not change under its Workload.
 #[derive(Default, Deserialize)]

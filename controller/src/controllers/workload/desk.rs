@@ -1,33 +1,28 @@
 //! Pairs Workloads with the jobs of one kind.
 
-use std::collections::HashMap;
-use std::marker::PhantomData;
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    marker::PhantomData,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use kube::Resource;
-use kube::ResourceExt;
+use futures::{FutureExt, future::BoxFuture};
+use kube::{Resource, ResourceExt};
 
-use super::claims::Claims;
-use super::plan::Step;
-use super::plan::Write;
-use super::reconciler::Error;
-use super::reconciler::Reconciler;
-use super::refusal;
-use crate::api::CheckState;
-use crate::api::Workload;
-use crate::api::names;
-use crate::cache::WorkloadView;
-use crate::context::Context;
-use crate::integrations::QueuedJob;
-use crate::runtime::Event;
-use crate::runtime::Key;
-use crate::runtime::WorkQueue;
-use crate::runtime::WriteError;
-use crate::runtime::lock;
+use super::{
+    claims::Claims,
+    plan::{Step, Write},
+    reconciler::{Error, Reconciler},
+    refusal,
+};
+use crate::{
+    api::{CheckState, Workload, names},
+    cache::WorkloadView,
+    context::Context,
+    integrations::QueuedJob,
+    runtime::{Event, Key, WorkQueue, WriteError, lock},
+};
 
 /// What a desk did about a Workload, and when to look again.
 pub(super) enum Attention {

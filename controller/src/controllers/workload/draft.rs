@@ -2,34 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::plan::Step;
-use super::plan::Write;
-use crate::api::Admission;
-use crate::api::AdmissionCheckState;
-use crate::api::CheckState;
-use crate::api::ClusterQueue;
-use crate::api::EvictionCount;
-use crate::api::PodSetAssignment;
-use crate::api::PodSetRequest;
-use crate::api::Quantity;
-use crate::api::Workload;
-use crate::api::WorkloadStatus;
-use crate::api::conditions::ADMITTED;
-use crate::api::conditions::EVICTED;
-use crate::api::conditions::FINISHED;
-use crate::api::conditions::PREEMPTED;
-use crate::api::conditions::QUOTA_RESERVED;
-use crate::api::conditions::api_time;
-use crate::api::conditions::{self};
-use crate::runtime::Event;
-use kueue_conformance_scheduler::Amount;
-use kueue_conformance_scheduler::Demand;
-use kueue_conformance_scheduler::Obstacle;
-use kueue_conformance_scheduler::PodSetGrant;
-use kueue_conformance_scheduler::Reservation;
+use super::plan::{Step, Write};
+use crate::{
+    api::{
+        Admission, AdmissionCheckState, CheckState, ClusterQueue, EvictionCount, PodSetAssignment,
+        PodSetRequest, Quantity, Workload, WorkloadStatus,
+        conditions::{self, ADMITTED, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED, api_time},
+    },
+    runtime::Event,
+};
+use kueue_conformance_scheduler::{Amount, Demand, Obstacle, PodSetGrant, Reservation};
 
 /// A status being edited, and the events that will announce it.
 pub struct Draft<'a> {

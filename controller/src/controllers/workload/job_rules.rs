@@ -1,35 +1,26 @@
 //! Keeps a job and its Workload in step.
 
-use std::collections::HashSet;
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::construct;
-use super::draft::Draft;
-use super::plan::Missing;
-use super::plan::Plan;
-use super::plan::Planner;
-use super::plan::Step;
-use super::plan::Write;
-use super::workload_rules::drop_finalizer;
-use crate::api::Workload;
-use crate::api::WorkloadSpec;
-use crate::api::conditions::EVICTED;
-use crate::api::conditions::FINISHED;
-use crate::api::conditions::REQUEUED;
-use crate::api::conditions::reason;
-use crate::api::names;
-use crate::cache::WorkloadView;
-use crate::integrations::JobPatch;
-use crate::integrations::Phase;
-use crate::integrations::PodChanges;
-use crate::integrations::QueuedJob;
-use crate::integrations::{self};
-use crate::runtime::Event;
-use crate::runtime::key_of;
-use crate::runtime::patch;
+use super::{
+    construct,
+    draft::Draft,
+    plan::{Missing, Plan, Planner, Step, Write},
+    workload_rules::drop_finalizer,
+};
+use crate::{
+    api::{
+        Workload, WorkloadSpec,
+        conditions::{EVICTED, FINISHED, REQUEUED, reason},
+        names,
+    },
+    cache::WorkloadView,
+    integrations::{self, JobPatch, Phase, PodChanges, QueuedJob},
+    runtime::{Event, key_of, patch},
+};
 
 /// The next write that stops a job which runs or is stopping.
 fn stop(job: &impl QueuedJob, workload: Option<&Workload>, why: &str) -> Option<Step> {

@@ -1,17 +1,17 @@
 //! Decides the next write for a Workload and its job, from their state alone.
 
-use std::cell::Cell;
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::Workload;
-use crate::api::WorkloadStatus;
-use crate::config::Configuration;
-use crate::context::Stores;
-use crate::integrations::JobWrite;
-use crate::runtime::Event;
+use crate::{
+    api::{Workload, WorkloadStatus},
+    config::Configuration,
+    context::Stores,
+    integrations::JobWrite,
+    runtime::Event,
+};
 
 #[derive(Debug)]
 pub enum Write {

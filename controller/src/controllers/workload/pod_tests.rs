@@ -4,20 +4,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::from_value;
-use serde_json::json;
+use serde_json::{Value, from_value, json};
 
-use super::plan::Planner;
-use super::plan::Write;
-use crate::api::Workload;
-use crate::api::names;
-use crate::cache::WorkloadView;
-use crate::config::Configuration;
-use crate::context::Stores;
-use crate::integrations::JobPatch;
-use crate::integrations::PodGroup;
-use crate::integrations::QueuedJob;
+use super::plan::{Planner, Write};
+use crate::{
+    api::{Workload, names},
+    cache::WorkloadView,
+    config::Configuration,
+    context::Stores,
+    integrations::{JobPatch, PodGroup, QueuedJob},
+};
 
 const NOW: i64 = 1000;
 

@@ -1,16 +1,17 @@
 //! What a Workload's status says about its job's pods.
 
-use super::draft::Draft;
-use super::plan::Planner;
-use super::plan::Step;
-use super::workload_rules::WAIT_FOR_RECOVERY;
-use super::workload_rules::WAIT_FOR_START;
-use crate::api::ReclaimablePod;
-use crate::api::Workload;
-use crate::api::conditions::EVICTED;
-use crate::api::conditions::PODS_READY;
-use crate::api::conditions::WAITING_FOR_REPLACEMENT_PODS;
-use crate::integrations::QueuedJob;
+use super::{
+    draft::Draft,
+    plan::{Planner, Step},
+    workload_rules::{WAIT_FOR_RECOVERY, WAIT_FOR_START},
+};
+use crate::{
+    api::{
+        ReclaimablePod, Workload,
+        conditions::{EVICTED, PODS_READY, WAITING_FOR_REPLACEMENT_PODS},
+    },
+    integrations::QueuedJob,
+};
 
 impl Planner<'_> {
     pub(super) fn reclaimable_pods(

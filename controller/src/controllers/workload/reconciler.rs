@@ -1,41 +1,24 @@
 //! Hands each Workload to the kind of job that it belongs to, and carries out the planned writes.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::desk::Attention;
-use super::desk::Desk;
-use super::desk::{self};
-use super::plan::Missing;
-use super::plan::Planner;
-use super::plan::Step;
-use super::plan::Write;
-use super::refusal;
-use crate::api::Workload;
-use crate::api::WorkloadStatus;
-use crate::api::job::Job;
-use crate::api::names;
-use crate::api::pod::Pod;
-use crate::cache::Ledger;
-use crate::cache::WorkloadView;
-use crate::context::Context;
-use crate::integrations::JobPatch;
-use crate::integrations::JobWrite;
-use crate::integrations::PodGroup;
-use crate::integrations::QueuedJob;
-use crate::runtime::Event;
-use crate::runtime::Key;
-use crate::runtime::Object;
-use crate::runtime::Store;
-use crate::runtime::WorkQueue;
-use crate::runtime::WriteError;
-use crate::runtime::key_of;
-use crate::runtime::patch;
+use super::{
+    desk::{self, Attention, Desk},
+    plan::{Missing, Planner, Step, Write},
+    refusal,
+};
+use crate::{
+    api::{Workload, WorkloadStatus, job::Job, names, pod::Pod},
+    cache::{Ledger, WorkloadView},
+    context::Context,
+    integrations::{JobPatch, JobWrite, PodGroup, QueuedJob},
+    runtime::{Event, Key, Object, Store, WorkQueue, WriteError, key_of, patch},
+};
 
 /// Kueue clears a reservation by applying a status without it, which works only on fields that
 /// this manager applied. Using its name lets either implementation take over from the other.

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::runtime::Event;
-use crate::runtime::WriteError;
+use crate::runtime::{Event, WriteError};
 
 /// The waits double from one second, so these take about 17 minutes.
 const RETRIES: u32 = 10;
@@ -33,8 +32,7 @@ pub fn next_try(error: &WriteError, earlier: u32) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::from_value;
-    use serde_json::json;
+    use serde_json::{from_value, json};
 
     use super::*;
 

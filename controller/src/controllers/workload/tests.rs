@@ -2,29 +2,21 @@
 
 use std::sync::Arc;
 
-use jiff::SignedDuration;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::from_value;
-use serde_json::json;
+use serde_json::{Value, from_value, json};
 
-use super::plan::Missing;
-use super::plan::Planner;
-use super::plan::Write;
-use crate::api::Workload;
-use crate::api::job::Job;
-use crate::api::names;
-use crate::cache::WorkloadView;
-use crate::config::Configuration;
-use crate::context::Stores;
-use crate::integrations::JobPatch;
-use kueue_conformance_scheduler::PodSetGrant;
-use kueue_conformance_scheduler::Preempted;
-use kueue_conformance_scheduler::PreemptionReason;
-use kueue_conformance_scheduler::Reservation;
-use kueue_conformance_scheduler::Slot;
-use kueue_conformance_scheduler::Verdict;
+use super::plan::{Missing, Planner, Write};
+use crate::{
+    api::{Workload, job::Job, names},
+    cache::WorkloadView,
+    config::Configuration,
+    context::Stores,
+    integrations::JobPatch,
+};
+use kueue_conformance_scheduler::{
+    PodSetGrant, Preempted, PreemptionReason, Reservation, Slot, Verdict,
+};
 
 struct Pair {
     job: Value,

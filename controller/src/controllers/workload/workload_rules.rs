@@ -5,23 +5,21 @@ use std::time::Duration;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::draft::Draft;
-use super::plan::Planner;
-use super::plan::Step;
-use super::plan::Write;
-use crate::api::CheckState;
-use crate::api::StopPolicy;
-use crate::api::Workload;
-use crate::api::conditions::ADMITTED;
-use crate::api::conditions::DEACTIVATION_TARGET;
-use crate::api::conditions::FINISHED;
-use crate::api::conditions::PODS_READY;
-use crate::api::conditions::PREEMPTED;
-use crate::api::conditions::REQUEUED;
-use crate::api::conditions::reason;
-use crate::api::names;
-use crate::cache::WorkloadView;
-use crate::runtime::Event;
+use super::{
+    draft::Draft,
+    plan::{Planner, Step, Write},
+};
+use crate::{
+    api::{
+        CheckState, StopPolicy, Workload,
+        conditions::{
+            ADMITTED, DEACTIVATION_TARGET, FINISHED, PODS_READY, PREEMPTED, REQUEUED, reason,
+        },
+        names,
+    },
+    cache::WorkloadView,
+    runtime::Event,
+};
 use kueue_conformance_scheduler::Verdict;
 
 pub const WAIT_FOR_START: &str = "WaitForStart";

@@ -3,14 +3,12 @@
 mod identity;
 mod rotation;
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use axum_server::tls_rustls::RustlsConfig;
 use identity::Identity;
 use rotation::Rotation;
-use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::{task::JoinSet, time::sleep};
 
 use super::Error;
 use crate::context::Context;

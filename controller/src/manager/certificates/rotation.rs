@@ -5,24 +5,16 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
-use kube::Client;
-use kube::api::ApiResource;
-use kube::api::DynamicObject;
-use kube::api::GroupVersionKind;
-use kube::api::Patch;
-use kube::api::PatchParams;
-use kube::api::PostParams;
-use serde_json::Value;
-use serde_json::json;
-use tokio::time::error::Elapsed;
-use tokio::time::timeout;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
+};
+use serde_json::{Value, json};
+use tokio::time::{error::Elapsed, timeout};
 
 use super::identity::Identity;
-use crate::config::Configuration;
-use crate::manifests;
+use crate::{config::Configuration, manifests};
 
 const ROUND_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -3,19 +3,17 @@
 mod state;
 pub mod stored;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 pub use state::State;
 
-use crate::Kind;
-use crate::Object;
+use crate::{Kind, Object};
 
 /// Bounds memory when an implementation writes without end.
-const MAX_ENTRIES: usize = 100_000;
+pub const MAX_ENTRIES: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Entry {

@@ -1,15 +1,11 @@
 //! A scenario's objects at one moment, and how they relate.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
 use super::Entry;
-use crate::Kind;
-use crate::Object;
-use crate::kind;
-use crate::label;
+use crate::{Kind, Object, kind, label};
 
 #[derive(Clone, Debug, Default)]
 pub struct State(BTreeMap<&'static str, BTreeMap<String, Arc<Value>>>);

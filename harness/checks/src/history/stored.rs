@@ -1,27 +1,19 @@
 //! `history.jsonl`: a header, then a line for each write.
 
-use std::collections::HashSet;
-use std::fs::File;
-use std::io::BufRead;
-use std::io::BufReader;
-use std::io::Read;
-use std::io::{self};
-use std::path::Path;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::{
+    collections::HashSet,
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::Entry;
-use super::History;
-use super::MAX_ENTRIES;
-use crate::Kind;
-use crate::Object;
-use crate::kind;
+use super::{Entry, History, MAX_ENTRIES};
+use crate::{Kind, Object, kind};
 
 pub const FILE: &str = "history.jsonl";
 /// Beside it: the objects as they were last seen.

@@ -2,16 +2,14 @@
 
 use serde_json::Value;
 
-use super::usage::Reclaim;
-use super::usage::Usage;
-use super::usage::{self};
-use crate::Object;
-use crate::defect::Defect;
-use crate::defect::Tolerated;
-use crate::history::State;
-use crate::items;
-use crate::kind;
-use crate::quantity::Quantity;
+use super::usage::{self, Reclaim, Usage};
+use crate::{
+    Object,
+    defect::{Defect, Tolerated},
+    history::State,
+    items, kind,
+    quantity::Quantity,
+};
 
 pub const PROMISE: &str = "at rest, each queue's counts and usage equal those of its Workloads";
 
@@ -206,8 +204,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Kind;
-    use crate::history::Entry;
+    use crate::{Kind, history::Entry};
 
     /// Three Workloads wait, and their queues give these counts.
     fn counted(by_cluster_queue: u32, by_local_queue: u32) -> State {

@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use super::spec_versions::Editions;
-use super::usage;
-use crate::Object;
-use crate::history::Breach;
-use crate::history::History;
-use crate::items;
-use crate::kind;
+use super::{spec_versions::Editions, usage};
+use crate::{
+    Object,
+    history::{Breach, History},
+    items, kind,
+};
 
 pub fn judge(history: &History) -> Result<(), Breach> {
     let mut queues = Editions::of(kind::CLUSTER_QUEUE);

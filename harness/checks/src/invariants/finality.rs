@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::Object;
-use crate::history::Breach;
-use crate::history::History;
-use crate::kind;
+use crate::{
+    Object,
+    history::{Breach, History},
+    kind,
+};
 
 pub fn judge(history: &History) -> Result<(), Breach> {
     // By Workload: the revision and generation at which a user deactivated it.

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::Object;
-use crate::history::Breach;
-use crate::history::History;
-use crate::items;
-use crate::kind;
+use crate::{
+    Object,
+    history::{Breach, History},
+    items, kind,
+};
 
 pub fn judge(history: &History) -> Result<(), Breach> {
     // By Job or pod: when its admitted Workload was deleted. Starting it may have raced that, until

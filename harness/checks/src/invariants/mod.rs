@@ -14,8 +14,7 @@ mod tests;
 
 use jiff::Timestamp;
 
-use crate::history::Breach;
-use crate::history::History;
+use crate::history::{Breach, History};
 
 pub const INVARIANTS: &[&str] = &["quota", "gate", "checks", "final", "single", "books"];
 

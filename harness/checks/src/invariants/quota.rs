@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::spec_versions::Editions;
-use super::usage::Reclaim;
-use super::usage::{self};
-use crate::MAX_COHORT_DEPTH;
-use crate::Object;
-use crate::history::Breach;
-use crate::history::History;
-use crate::history::State;
-use crate::kind;
-use crate::quantity::Quantity;
+use super::{
+    spec_versions::Editions,
+    usage::{self, Reclaim},
+};
+use crate::{
+    MAX_COHORT_DEPTH, Object,
+    history::{Breach, History, State},
+    kind,
+    quantity::Quantity,
+};
 
 /// Bounds the work when many edits are unacknowledged at once.
 const MAX_COMBINATIONS: usize = 4096;

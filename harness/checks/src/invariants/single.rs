@@ -3,16 +3,15 @@
 //! Each cluster has its own revisions, so writes on two of them are compared by when they were
 //! seen. An overlap must outlast what a watch may lag in order to count.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::Object;
-use crate::history::History;
-use crate::kind;
+use crate::{Object, history::History, kind};
 
 pub const PROMISE: &str = "no second remote Job is made while the first runs on a worker that is reachable or within its grace, and a stale one goes soon after its worker is Active again";
 
@@ -226,8 +225,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Kind;
-    use crate::history::Entry;
+    use crate::{Kind, history::Entry};
 
     const NEVER: i64 = 1000;
 

@@ -3,15 +3,14 @@
 //! A decision that raced an edit is no violation. So an older spec stays in play until the
 //! implementation acknowledges a newer one in the object's status, or restarts.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use crate::Kind;
-use crate::Object;
-use crate::history::History;
-use crate::history::Moment;
+use crate::{
+    Kind, Object,
+    history::{History, Moment},
+};
 
 pub struct Editions {
     kind: Kind,

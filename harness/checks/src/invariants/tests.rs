@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::Kind;
-use crate::Object;
-use crate::history::Entry;
-use crate::history::History;
-use crate::put;
+use crate::{
+    Kind, Object,
+    history::{Entry, History},
+    put,
+};
 
 /// One write per object, at revisions from 1.
 fn history(objects: impl IntoIterator<Item = Value>) -> History {

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::Object;
-use crate::items;
-use crate::quantity::Quantity;
+use crate::{Object, items, quantity::Quantity};
 
 /// Amounts by flavor and resource. Zero amounts are left out.
 pub type Usage = BTreeMap<(String, String), Quantity>;

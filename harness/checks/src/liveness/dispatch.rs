@@ -2,14 +2,8 @@
 
 use serde_json::Value;
 
-use super::Scene;
-use super::none;
-use super::workloads;
-use crate::Object;
-use crate::history::State;
-use crate::items;
-use crate::kind;
-use crate::label;
+use super::{Scene, none, workloads};
+use crate::{Object, history::State, items, kind, label};
 
 const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
 const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";

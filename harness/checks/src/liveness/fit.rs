@@ -5,23 +5,20 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Scene;
-use super::none;
-use super::queues::is_open;
-use super::workloads::job_of;
-use super::workloads::pods_left;
-use super::workloads::{self};
-use crate::Object;
-use crate::history::State;
-use crate::invariants::usage::Reclaim;
-use crate::invariants::usage::Usage;
-use crate::invariants::usage::{self};
-use crate::items;
-use crate::kind;
-use crate::quantity::Quantity;
+use super::{
+    Scene, none,
+    queues::is_open,
+    workloads::{self, job_of, pods_left},
+};
+use crate::{
+    Object,
+    history::State,
+    invariants::usage::{self, Reclaim, Usage},
+    items, kind,
+    quantity::Quantity,
+};
 
 pub fn none_waits_in_vain(scene: &Scene) -> Result<(), String> {
     let state = scene.state;

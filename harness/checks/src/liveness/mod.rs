@@ -12,8 +12,7 @@ mod tests;
 
 use jiff::Timestamp;
 
-use crate::history::State;
-use crate::invariants::books;
+use crate::{history::State, invariants::books};
 
 /// The objects at one moment.
 pub struct Scene<'a> {

@@ -2,14 +2,8 @@
 
 use serde_json::Value;
 
-use super::Scene;
-use super::none;
-use super::workloads;
-use crate::Object;
-use crate::history::State;
-use crate::invariants::usage;
-use crate::items;
-use crate::kind;
+use super::{Scene, none, workloads};
+use crate::{Object, history::State, invariants::usage, items, kind};
 
 pub fn deletions_end(scene: &Scene) -> Result<(), String> {
     let state = scene.state;

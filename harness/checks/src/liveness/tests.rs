@@ -2,17 +2,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::PROMISES;
-use super::Scene;
-use crate::FieldPath;
-use crate::Kind;
-use crate::Object;
-use crate::Scope;
-use crate::history::Entry;
-use crate::history::State;
+use super::{PROMISES, Scene};
+use crate::{
+    FieldPath, Kind, Object, Scope,
+    history::{Entry, State},
+};
 
 /// `a` runs in all of the queue's quota, and `b` waits for it.
 const AT_REST: &str = r#"

@@ -2,15 +2,13 @@
 
 use serde_json::Value;
 
-use super::Scene;
-use super::none;
-use crate::Object;
-use crate::history::State;
-use crate::invariants::usage::Reclaim;
-use crate::invariants::usage::{self};
-use crate::items;
-use crate::kind;
-use crate::label;
+use super::{Scene, none};
+use crate::{
+    Object,
+    history::State,
+    invariants::usage::{self, Reclaim},
+    items, kind, label,
+};
 
 /// Also those by which the Job controller announces the end.
 const ENDINGS: [&str; 4] = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];

@@ -1,23 +1,22 @@
 //! Notices when others use the implementation. Their writes may wake a Workload that it forgot.
 
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering;
+use std::{
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use futures::StreamExt;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Change;
-use crate::client::Filter;
-use crate::nodes::virtual_node::PAUSE;
-use crate::process::Alarm;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use crate::{
+    client::{Api, ApiError, Change, Filter},
+    nodes::virtual_node::PAUSE,
+    process::Alarm,
+};
+use kueue_conformance_checks::{Kind, Object, kind, label};
 
 /// A ClusterQueue's status follows its Workloads, so no namespace of others has to be read.
 pub const SIGNS: [Kind; 4] = [

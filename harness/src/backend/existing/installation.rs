@@ -1,25 +1,17 @@
 //! An implementation that somebody else has installed, in whichever namespace.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::backend::manager_pods::ManagerPods;
-use crate::backend::manager_pods::Watch;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Filter;
-use crate::implementation::command_line::CommandLine;
-use crate::implementation::configuration;
-use crate::implementation::environment::Environment;
-use crate::implementation::manifests::manager_container;
-use crate::implementation::overlay;
-use crate::implementation::sources::Sources;
-use crate::process::Alarm;
-use crate::process::Breakage;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use crate::{
+    backend::manager_pods::{ManagerPods, Watch},
+    client::{Api, ApiError, Filter},
+    implementation::{
+        command_line::CommandLine, configuration, environment::Environment,
+        manifests::manager_container, overlay, sources::Sources,
+    },
+    process::{Alarm, Breakage},
+};
+use kueue_conformance_checks::{Kind, Object, items, kind};
 
 const SERVICE: Kind = Kind {
     name: "Service",

@@ -1,27 +1,21 @@
 //! Removes what runs have made in an existing cluster: what has their label, and nothing else.
 
-use std::collections::BTreeSet;
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Survey;
-use crate::backend::ClusterError;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Deletion;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::nodes::simulated::LEASE_NAMESPACE;
-use crate::nodes::virtual_node::PAUSE;
-use crate::util::timeout::Deadlines;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind::Reach;
-use kueue_conformance_checks::kind::{self};
-use kueue_conformance_checks::label;
+use crate::{
+    backend::ClusterError,
+    client::{Api, ApiError, Deletion, Filter, Write},
+    nodes::{simulated::LEASE_NAMESPACE, virtual_node::PAUSE},
+    util::timeout::Deadlines,
+};
+use kueue_conformance_checks::{
+    Kind, Object, items,
+    kind::{self, Reach},
+    label,
+};
 
 pub struct Leftovers {
     api: Api,

@@ -15,18 +15,16 @@ use foreign_writes::Company;
 pub use leftovers::Leftovers;
 pub use survey::Survey;
 
-use super::Blueprint;
-use super::Cluster;
-use super::ClusterError;
-use super::Supplies;
-use super::cluster::Ground;
-use super::cluster::Parts;
-use super::implementation::Implementation;
-use crate::nodes::virtual_node::Guest;
-use crate::process::Alarm;
-use crate::process::Workdir;
-use crate::util::screen;
-use crate::util::timeout::Deadlines;
+use super::{
+    Blueprint, Cluster, ClusterError, Supplies,
+    cluster::{Ground, Parts},
+    implementation::Implementation,
+};
+use crate::{
+    nodes::virtual_node::Guest,
+    process::{Alarm, Workdir},
+    util::{screen, timeout::Deadlines},
+};
 use installation::Installation;
 use kueue_conformance_checks::kind;
 

@@ -1,24 +1,16 @@
 //! What the harness takes for granted on its own clusters, and has to check on another.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use jiff::SignedDuration;
-use jiff::Timestamp;
-use serde_json::Value;
-use serde_json::json;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
 
-use crate::backend::Cluster;
-use crate::backend::ClusterError;
-use crate::client::Api;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::util::timeout;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use crate::{
+    backend::{Cluster, ClusterError},
+    client::{Api, Filter, Write},
+    util::timeout,
+};
+use kueue_conformance_checks::{Kind, Object, items, kind, label};
 
 /// Cloud controllers look for nodes without a machine every five seconds.
 const PROBATION: Duration = Duration::from_secs(6);

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use futures::StreamExt;
-use futures::TryStreamExt;
-use futures::stream;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
-use crate::backend::ClusterError;
-use crate::client::Api;
-use crate::client::Write;
-use crate::nodes::simulated::LEASE_NAMESPACE;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::kind;
+use crate::{
+    backend::ClusterError,
+    client::{Api, Write},
+    nodes::simulated::LEASE_NAMESPACE,
+};
+use kueue_conformance_checks::{Kind, kind};
 
 const REVIEW: Kind = Kind {
     name: "SelfSubjectAccessReview",

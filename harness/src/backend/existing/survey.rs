@@ -1,22 +1,14 @@
 //! What can be learnt of an existing cluster by reading.
 
-use std::collections::BTreeSet;
-use std::fmt;
-use std::sync::Arc;
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
-use crate::backend::BackendError;
-use crate::backend::ClusterError;
-use crate::backend::ExistingOptions;
-use crate::client::Access;
-use crate::client::Api;
-use crate::client::Dialect;
-use crate::client::Filter;
-use crate::client::kubeconfig;
-use crate::text;
-use crate::util::timeout::Deadlines;
-use crate::util::version::Version;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::kind;
+use crate::{
+    backend::{BackendError, ClusterError, ExistingOptions},
+    client::{Access, Api, Dialect, Filter, kubeconfig},
+    text,
+    util::{timeout::Deadlines, version::Version},
+};
+use kueue_conformance_checks::{Kind, kind};
 
 pub struct Survey {
     pub version: Version,

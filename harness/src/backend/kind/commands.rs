@@ -4,12 +4,12 @@
 //! plane's images in containerd's store. Its containers are named `CLUSTER-control-plane`,
 //! `CLUSTER-worker`, `CLUSTER-worker2` and so on.
 
-use std::path::Path;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use crate::process::relay::Mode;
-use crate::util::version::Version;
+use crate::{process::relay::Mode, util::version::Version};
 
 const API_SERVER_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const PARKED_MANIFEST: &str = "/etc/kubernetes/kube-apiserver.yaml";

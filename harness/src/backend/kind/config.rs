@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::NodeImages;
-use crate::backend::Blueprint;
-use crate::requirements::Ability;
-use crate::requirements::Needs;
-use crate::requirements::Start;
-use crate::util::timeout::Deadlines;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
+use crate::{
+    backend::Blueprint,
+    requirements::{Ability, Needs, Start},
+    util::{
+        timeout::Deadlines,
+        version::{Version, VersionSpec},
+    },
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shape {
@@ -161,9 +161,10 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::steps::Script;
-    use crate::suite::Source;
-    use crate::suite::Suite;
+    use crate::{
+        steps::Script,
+        suite::{Source, Suite},
+    };
 
     fn shape(steps: &str) -> Result<Shape, String> {
         let text = format!(

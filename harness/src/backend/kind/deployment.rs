@@ -1,45 +1,30 @@
 //! Deploys a release in a kind cluster, and stops and starts its manager there.
 
-use std::pin::pin;
-use std::rc::Rc;
-use std::time::Instant;
+use std::{pin::pin, rc::Rc, time::Instant};
 
 use futures::StreamExt;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Machines;
-use super::Shape;
-use crate::backend::Blueprint;
-use crate::backend::ClusterError;
-use crate::backend::Supplies;
-use crate::backend::installer::Installer;
-use crate::backend::manager_pods::ManagerPods;
-use crate::backend::manager_pods::Watch;
-use crate::client::Api;
-use crate::client::Change;
-use crate::client::Deletion;
-use crate::client::Dialect;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::implementation::Target;
-use crate::implementation::configuration::Launch;
-use crate::implementation::configuration::Placement;
-use crate::implementation::configuration::{self};
-use crate::implementation::manifests::manager_container;
-use crate::implementation::manifests::narrowed;
-use crate::implementation::overrides::Overrides;
-use crate::implementation::rollout::Changes;
-use crate::implementation::rollout::{self};
-use crate::process::Alarm;
-use crate::process::Breakage;
-use crate::util::timeout;
-use crate::util::yaml;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
+use super::{Machines, Shape};
+use crate::process::ProcessError;
+use crate::{
+    backend::{
+        Blueprint, ClusterError, Supplies,
+        installer::Installer,
+        manager_pods::{ManagerPods, Watch},
+    },
+    client::{Api, Change, Deletion, Dialect, Filter, Write},
+    implementation::{
+        Target,
+        configuration::{self, Launch, Placement},
+        manifests::{manager_container, narrowed},
+        overrides::Overrides,
+        rollout::{self, Changes},
+    },
+    process::{Alarm, Breakage},
+    util::{timeout, yaml},
+};
+use kueue_conformance_checks::{Object, describe_duration, items, kind, put};
 
 const SIGKILL_STATUS: i64 = 137;
 
@@ -254,12 +239,13 @@ impl Deployment {
         };
         match timeout::poll(limit, is_ready).await {
             Ok(()) => Ok(()),
-            Err(last) => Err(ClusterError::NotReady {
+            Err(last) => Err(ProcessError::NotReady {
                 name: "manager".to_owned(),
                 limit: describe_duration(limit),
                 log: pods.last_lines().await,
                 last,
-            }),
+            }
+            .into()),
         }
     }
 

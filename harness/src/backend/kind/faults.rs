@@ -1,17 +1,16 @@
 //! Upgrades and losses on real nodes.
 
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::OnKind;
-use super::commands::Kit;
-use super::commands::{self};
-use crate::backend::Cluster;
-use crate::backend::ClusterError;
-use crate::util::timeout;
-use crate::util::version::Version;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use super::{
+    OnKind,
+    commands::{self, Kit},
+};
+use crate::{
+    backend::{Cluster, ClusterError},
+    util::{timeout, version::Version},
+};
+use kueue_conformance_checks::{Object, kind};
 
 /// A kubelet that starts may restart the API server a moment later.
 const STEADY: Duration = Duration::from_secs(10);

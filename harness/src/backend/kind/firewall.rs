@@ -2,14 +2,10 @@
 
 use std::cell::Cell;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Machines;
-use super::OnKind;
-use super::commands;
-use crate::backend::ClusterError;
-use crate::process::relay::Mode;
+use super::{Machines, OnKind, commands};
+use crate::{backend::ClusterError, process::relay::Mode};
 
 pub struct Firewall {
     worker: Machines,

@@ -1,12 +1,8 @@
 //! Which node image stands for which Kubernetes version.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
-use crate::util::version::Minor;
-use crate::util::version::PINNED;
-use crate::util::version::Version;
-use crate::util::version::VersionSpec;
+use crate::util::version::{Minor, PINNED, Version, VersionSpec};
 
 /// The default image of a kind release for each minor, oldest first. No release had one of 1.28.
 const PUBLISHED: [(Version, Option<&str>); 11] = [

@@ -1,25 +1,19 @@
 //! Runs `kind` and `docker` for one cluster.
 
-use std::fs::File;
-use std::fs::{self};
-use std::io;
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::Stdio;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::process::Command;
 
-use super::commands::Call;
-use super::commands::Tool;
-use super::commands::{self};
-use crate::backend::ClusterError;
-use crate::process::Workdir;
-use crate::report::evidence;
-use crate::text;
-use crate::util::timeout::Deadlines;
-use crate::util::timeout::{self};
+use super::commands::{self, Call, Tool};
+use crate::process::ProcessError;
+use crate::{backend::ClusterError, evidence, process::Workdir, text, util::timeout::Deadlines};
 use kueue_conformance_checks::describe_duration;
 
 const SHOWN_LINES: usize = 12;
@@ -61,7 +55,7 @@ impl Machines {
             Tool::Kind => &self.kind,
             Tool::Docker => Path::new("docker"),
         };
-        let unstarted = |source| ClusterError::Spawn {
+        let unstarted = |source| ProcessError::Spawn {
             program: program.to_owned(),
             source,
         };
@@ -72,7 +66,7 @@ impl Machines {
             tokio::time::timeout(self.limit, running.map_err(unstarted)?.wait_with_output()).await;
         let name = program.file_name().unwrap_or_default().display();
         let failed = |how: String| {
-            ClusterError::Docker(format!(
+            ClusterError::Kind(format!(
                 "`{name} {}` {how}",
                 text::one_line(&call.words.join(" "))
             ))

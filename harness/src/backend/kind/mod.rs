@@ -9,52 +9,42 @@ mod images;
 mod machines;
 mod record;
 
-use std::cell::OnceCell;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::io::ErrorKind;
-use std::path::PathBuf;
-use std::rc::Rc;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::{BTreeMap, BTreeSet},
+    io::ErrorKind,
+    path::PathBuf,
+    rc::Rc,
+    sync::Arc,
+    time::Duration,
+};
 
 use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
 pub use config::Shape;
 pub use firewall::Firewall;
-pub use images::NodeImage;
-pub use images::NodeImages;
+pub use images::{NodeImage, NodeImages};
 pub use machines::Machines;
-pub(super) use record::Left;
-pub(super) use record::delete_abandoned;
+pub(super) use record::{Left, delete_abandoned};
 
-use super::Blueprint;
-use super::Cluster;
-use super::ClusterError;
-use super::Supplies;
-use super::cluster::Ground;
-use super::cluster::Parts;
-use super::implementation::Implementation;
-use crate::client::Access;
-use crate::client::Api;
-use crate::client::kubeconfig;
-use crate::implementation::Target;
-use crate::implementation::{self};
-use crate::nodes::real_pods;
-use crate::nodes::virtual_node::Guest;
-use crate::process::Alarm;
-use crate::process::Workdir;
-use crate::report::EVIDENCE_FOLDER;
-use crate::report::evidence;
-use crate::suite::Source;
-use crate::util::screen;
-use crate::util::version::Version;
-use crate::util::yaml;
+use super::{
+    Blueprint, Cluster, ClusterError, Supplies,
+    cluster::{Ground, Parts},
+    implementation::Implementation,
+};
+use crate::process::ProcessError;
+use crate::{
+    client::{Access, Api, kubeconfig},
+    evidence::{self, EVIDENCE_FOLDER},
+    implementation::{self, Target},
+    nodes::{real_pods, virtual_node::Guest},
+    process::{Alarm, Workdir},
+    text::Source,
+    util::{screen, version::Version, yaml},
+};
 use deployment::Deployment;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
+use kueue_conformance_checks::{Object, items};
 
 const WAY_OUT: &str = "the default, --backend process, needs neither Docker nor kind";
 /// The same on all clusters, since a manager's Jobs are copied to its workers.
@@ -104,12 +94,14 @@ impl KindHost {
             .await
             .map_err(|error| {
                 let problem = match error {
-                    ClusterError::Spawn { source, .. } if source.kind() == ErrorKind::NotFound => {
+                    ClusterError::Process(ProcessError::Spawn { source, .. })
+                        if source.kind() == ErrorKind::NotFound =>
+                    {
                         "there is no `docker` in PATH".to_owned()
                     }
                     other => other.to_string(),
                 };
-                ClusterError::Docker(format!(
+                ClusterError::Kind(format!(
                     "--backend kind needs a running Docker engine: {problem}; {WAY_OUT}"
                 ))
             })?;
@@ -118,7 +110,7 @@ impl KindHost {
             .filter_map(|target| target.unpublished_image())
         {
             if !machines.has_image(image).await {
-                return Err(ClusterError::Docker(format!(
+                return Err(ClusterError::Kind(format!(
                     "the reference controller's image is not on this machine; in a checkout, run `docker build --tag {image} .`"
                 )));
             }
@@ -161,7 +153,7 @@ impl KindHost {
         let folder = std::path::Path::new(EVIDENCE_FOLDER).join(&machines.cluster);
         evidence::import(&exported, &self.out, &folder).ok();
         let folder = self.out.join(folder);
-        Err(ClusterError::Docker(format!(
+        Err(ClusterError::Kind(format!(
             "{error}\nkind's logs are in {}",
             folder.display()
         )))
@@ -190,7 +182,7 @@ impl KindHost {
             .run(commands::create(&machines.cluster, &file, deadlines.kind()))
             .await;
         created.map_err(|error| {
-            ClusterError::Docker(format!(
+            ClusterError::Kind(format!(
                 "{error}\nIf this Docker cannot run kind's privileged containers: {WAY_OUT}"
             ))
         })?;

@@ -2,18 +2,15 @@
 //!
 //! A name alone would not do: a cluster may be another user's, or have been kept on purpose.
 
-use std::env;
-use std::fs;
-use std::path::Path;
+use std::{env, fs, path::Path};
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Machines;
-use super::commands;
-use crate::backend::ClusterError;
-use crate::backend::Supplies;
-use crate::util::screen;
+use super::{Machines, commands};
+use crate::{
+    backend::{ClusterError, Supplies},
+    util::screen,
+};
 
 const FILE: &str = "kind-cluster.json";
 
@@ -38,7 +35,8 @@ pub fn write(machines: &Machines) -> Result<(), ClusterError> {
         cluster: machines.cluster.clone(),
         engine: engine(),
     });
-    machines.scratch.write(FILE, &record.to_string()).map(drop)
+    machines.scratch.write(FILE, &record.to_string())?;
+    Ok(())
 }
 
 /// Deletes the cluster that a killed run's folder names, if any.

@@ -1,29 +1,23 @@
 //! etcd, the API server, the controller manager and the scheduler, as child processes.
 
-use std::path::Path;
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::backend::ClusterError;
-use crate::binaries::Programs;
-use crate::binaries::{self};
-use crate::client::Access;
-use crate::client::Api;
-use crate::client::Write;
-use crate::process::Breakage;
-use crate::process::child::Child;
-use crate::process::child::Nursery;
-use crate::process::pki::Authority;
-use crate::process::pki::{self};
-use crate::process::workdir::Port;
-use crate::process::workdir::Workdir;
-use crate::util::timeout::Deadlines;
-use crate::util::version::Version;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use crate::{
+    backend::ClusterError,
+    binaries::{self, Programs},
+    client::{Access, Api, Write},
+    process::{
+        Breakage,
+        child::{Child, Nursery},
+        pki::{self, Authority},
+        workdir::{Port, Workdir},
+    },
+    util::{timeout::Deadlines, version::Version},
+};
+use kueue_conformance_checks::{Object, kind};
 
 /// etcd has no authentication, so it listens only on sockets in the cluster's private folder. It takes
 /// their names in the form of `host:port`. They are relative, as the folder's path may be too long for a socket.

@@ -1,41 +1,25 @@
 //! Installs an implementation on a cluster and runs its manager beside the harness, as a process or a container.
 
-use std::ffi::OsString;
-use std::net::SocketAddr;
-use std::rc::Rc;
+use std::{ffi::OsString, net::SocketAddr, rc::Rc};
 
-use futures::StreamExt;
-use futures::TryStreamExt;
-use futures::stream;
-use serde_json::Value;
-use serde_json::json;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::backend::ClusterError;
-use crate::backend::Supplies;
-use crate::backend::installer::Installer;
-use crate::client::Access;
-use crate::client::Api;
-use crate::client::Dialect;
-use crate::implementation::Program;
-use crate::implementation::Target;
-use crate::implementation::configuration::Addresses;
-use crate::implementation::configuration::Placement;
-use crate::implementation::configuration::{self};
-use crate::implementation::manifests::WebhookServer;
-use crate::implementation::overrides::Overrides;
-use crate::process::Breakage;
-use crate::process::Child;
-use crate::process::Nursery;
-use crate::process::Port;
-use crate::process::Workdir;
-use crate::process::container::Launch;
-use crate::process::pki;
-use crate::requirements::Ability;
-use crate::util::timeout;
-use crate::util::yaml;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use crate::{
+    backend::{ClusterError, Supplies, installer::Installer},
+    client::{Access, Api, Dialect},
+    implementation::{
+        Program, Target,
+        configuration::{self, Addresses, Placement},
+        manifests::WebhookServer,
+        overrides::Overrides,
+    },
+    process::{Breakage, Child, Nursery, Port, Workdir, container::Launch, pki},
+    requirements::Ability,
+    util::{timeout, yaml},
+};
+use kueue_conformance_checks::{items, kind};
 
 /// Kueue's certificate rotator leaves alone what it finds here, if that is valid for this Service.
 const CERTIFICATE_SECRET: &str = "kueue-webhook-server-cert";
@@ -232,7 +216,7 @@ impl Manager {
                     .args(own)
                     .args(arguments)
                     .envs(&invocation.environment);
-                self.nursery.spawn("manager", command, Breakage::Crash)
+                Ok(self.nursery.spawn("manager", command, Breakage::Crash)?)
             }
             Program::Image(image) => {
                 let arguments = arguments
@@ -246,8 +230,9 @@ impl Manager {
                     arguments: program.chain(own).chain(arguments).collect(),
                     environment: invocation.environment.clone().into_iter().collect(),
                 };
-                self.nursery
-                    .spawn_container("manager", launch, Breakage::Crash)
+                Ok(self
+                    .nursery
+                    .spawn_container("manager", launch, Breakage::Crash)?)
             }
             _ => Err(ClusterError::Unable(Ability::LaunchedManager)),
         }

@@ -4,27 +4,22 @@ pub(crate) mod control_plane;
 pub(crate) mod manager;
 pub(crate) mod watch_cache;
 
-use std::net::SocketAddr;
-use std::rc::Rc;
-use std::time::Duration;
+use std::{net::SocketAddr, rc::Rc, time::Duration};
 
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Blueprint;
-use super::Cluster;
-use super::ClusterError;
-use super::Supplies;
-use super::cluster::Ground;
-use super::cluster::Parts;
-use super::implementation::Implementation;
-use crate::binaries::Programs;
-use crate::nodes::Node;
-use crate::nodes::Nodes;
-use crate::process::Alarm;
-use crate::process::Nursery;
-use crate::process::Workdir;
+use super::{
+    Blueprint, Cluster, ClusterError, Supplies,
+    cluster::{Ground, Parts},
+    implementation::Implementation,
+};
+use crate::{
+    binaries::Programs,
+    nodes::{Node, Nodes},
+    process::{Alarm, Nursery, Workdir},
+};
 use control_plane::ControlPlane;
 use manager::Manager;
 

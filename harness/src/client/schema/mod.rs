@@ -10,10 +10,7 @@ use serde_json::Value;
 pub use known::known;
 pub use served::missing_in_cluster;
 
-use kueue_conformance_checks::FieldPath;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::Segment;
-use kueue_conformance_checks::items;
+use kueue_conformance_checks::{FieldPath, Object, Segment, items};
 
 /// The JSON Schema of one kind, in the document that its references point into.
 pub struct Schema<'a> {
@@ -105,8 +102,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use kueue_conformance_checks::Kind;
-    use kueue_conformance_checks::kind;
+    use kueue_conformance_checks::{Kind, kind};
 
     #[rstest]
     #[case(kind::JOB, "spec.suspend", "boolean")]

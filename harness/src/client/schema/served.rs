@@ -2,21 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::NoField;
-use super::Schema;
-use super::known;
-use crate::client::Api;
-use crate::client::ApiError;
-use kueue_conformance_checks::FieldPath;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::take;
+use super::{NoField, Schema, known};
+use crate::client::{Api, ApiError};
+use kueue_conformance_checks::{FieldPath, Kind, Object, Scope, items, kind, take};
 
 /// The first of these paths that leads to no field of this kind in the cluster. Each comes with
 /// whether a step accepts finding nothing there.

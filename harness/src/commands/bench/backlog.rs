@@ -2,19 +2,11 @@
 
 use std::time::Instant;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::BenchError;
-use super::Figures;
-use super::feed::Feed;
-use super::floor;
-use super::meter::Reading;
-use super::objects;
-use super::trial::Trial;
+use super::{BenchError, Figures, feed::Feed, floor, meter::Reading, objects, trial::Trial};
 use crate::client::Write;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{Object, kind};
 
 const JOBS: u32 = 3_000;
 

@@ -1,36 +1,29 @@
 //! Workloads of three sizes arrive, borrow, preempt and finish. The numbers are those of the
 //! baseline in Kueue's own scheduler performance test. There are no Jobs: the benchmark plays their part.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::collections::HashSet;
-use std::time::Duration;
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
-use futures::StreamExt;
-use futures::TryStreamExt;
-use futures::channel::mpsc;
-use futures::stream;
-use serde_json::Value;
-use serde_json::json;
-use tokio::sync::Semaphore;
-use tokio::time::Instant;
-use tokio::time::sleep_until;
+use futures::{StreamExt, TryStreamExt, channel::mpsc, stream};
+use serde_json::{Value, json};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep_until},
+};
 
-use super::BenchError;
-use super::Figures;
-use super::feed::Feed;
-use super::floor;
-use super::meter::Reading;
-use super::objects::QUEUES;
-use super::objects::condition;
-use super::objects::{self};
-use super::trial::CLIENTS;
-use super::trial::Trial;
+use super::{
+    BenchError, Figures,
+    feed::Feed,
+    floor,
+    meter::Reading,
+    objects::{self, QUEUES, condition},
+    trial::{CLIENTS, Trial},
+};
 use crate::client::Write;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
-use kueue_conformance_checks::take;
+use kueue_conformance_checks::{Object, kind, put, take};
 
 const NOMINAL_CPU: u32 = 20;
 const BORROWING_LIMIT: u32 = 100;

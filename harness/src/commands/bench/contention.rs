@@ -2,17 +2,16 @@
 
 use std::time::Instant;
 
-use futures::StreamExt;
-use futures::stream;
+use futures::{StreamExt, stream};
 use serde_json::json;
 
-use super::BenchError;
-use super::Figures;
-use super::meter::Reading;
-use super::objects;
-use super::table::quantile;
-use super::trial::CLIENTS;
-use super::trial::Trial;
+use super::{
+    BenchError, Figures,
+    meter::Reading,
+    objects,
+    table::quantile,
+    trial::{CLIENTS, Trial},
+};
 use crate::client::Write;
 use kueue_conformance_checks::kind;
 

@@ -1,23 +1,13 @@
 //! The writes to one kind from now on, none of them missed.
 
-use std::collections::HashSet;
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
-use futures::StreamExt;
-use futures::stream::LocalBoxStream;
+use futures::{StreamExt, stream::LocalBoxStream};
 use serde_json::Value;
 
-use super::BenchError;
-use super::objects::NAMESPACE;
-use super::trial::Trial;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Change;
-use crate::client::Filter;
-use crate::util::timeout;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::describe_duration;
+use super::{BenchError, objects::NAMESPACE, trial::Trial};
+use crate::client::{Api, ApiError, Change, Filter};
+use kueue_conformance_checks::{Kind, Object, describe_duration};
 
 pub struct Feed {
     api: Api,

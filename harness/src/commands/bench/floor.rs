@@ -1,27 +1,16 @@
 //! The least that any implementation must do: four writes and four events for a Job that waits, and
 //! one write and two events for a bare Workload. There is no watch, webhook, queue status or decision.
 
-use futures::StreamExt;
-use futures::TryStreamExt;
-use futures::stream;
-use serde_json::Value;
-use serde_json::json;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
 
-use super::BenchError;
-use super::objects::NAMESPACE;
-use super::objects::condition;
-use super::objects::{self};
-use super::trial::CLIENTS;
-use super::trial::Trial;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Deletion;
-use crate::client::Filter;
-use crate::client::Write;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use super::{
+    BenchError,
+    objects::{self, NAMESPACE, condition},
+    trial::{CLIENTS, Trial},
+};
+use crate::client::{Api, ApiError, Deletion, Filter, Write};
+use kueue_conformance_checks::{Object, items, kind, label};
 
 /// Each is both a condition and an event.
 const ADMISSION: [&str; 2] = ["QuotaReserved", "Admitted"];

@@ -1,20 +1,12 @@
 //! Jobs are submitted one at a time to a manager that has nothing else to do.
 
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::BenchError;
-use super::Figures;
-use super::feed::Feed;
-use super::objects;
-use super::table::quantile;
-use super::trial::Trial;
+use super::{BenchError, Figures, feed::Feed, objects, table::quantile, trial::Trial};
 use crate::client::Write;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{Object, kind};
 
 const JOBS: u32 = 200;
 /// Lets the events of the last Job pass.

@@ -1,17 +1,14 @@
 //! What an implementation costs: its own CPU and memory, and the work that it gives the API server.
 
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use procfs_core::FromRead;
-use procfs_core::process::Stat;
-use procfs_core::process::Status;
+use procfs_core::{
+    FromRead,
+    process::{Stat, Status},
+};
 
-use super::BenchError;
-use super::Figures;
-use super::trial::Trial;
+use super::{BenchError, Figures, trial::Trial};
 use crate::util::prometheus::Sample;
-use crate::util::timeout;
 use kueue_conformance_checks::describe_duration;
 
 /// Longer than any manager is known to put off the status of a queue.

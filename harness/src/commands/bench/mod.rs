@@ -12,32 +12,28 @@ mod recovery;
 mod table;
 mod trial;
 
-use std::collections::BTreeSet;
-use std::num::NonZero;
-use std::path::Path;
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::{
+    collections::BTreeSet,
+    num::NonZero,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use clap::ValueEnum;
 use table::Table;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-use trial::Contender;
-use trial::Trial;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use trial::{Contender, Trial};
 
-use crate::backend::Backend;
-use crate::backend::ClusterError;
-use crate::backend::Supplies;
-use crate::binaries::ProgramOptions;
-use crate::binaries::ProgramStore;
-use crate::client::ApiError;
-use crate::process::pki::Authority;
-use crate::run::Bundle;
-use crate::run::RunError;
-use crate::run::{self};
-use crate::text;
-use crate::util::timeout::Deadlines;
-use crate::util::version::VersionSpec;
+use super::CommandError;
+use crate::{
+    backend::{Backend, ClusterError, Supplies},
+    binaries::{ProgramOptions, ProgramStore},
+    client::ApiError,
+    process::pki::Authority,
+    run::{self, Bundle, RunError},
+    text,
+    util::{timeout::Deadlines, version::VersionSpec},
+};
 
 const FLOOR: &str = "floor";
 /// A loaded manager may need minutes for what takes seconds in a scenario.
@@ -117,7 +113,7 @@ pub fn bench(
     bundle: &Bundle,
     mut show: impl FnMut(&str),
     tell: impl Fn(&str),
-) -> Result<(), RunError> {
+) -> Result<(), CommandError> {
     let contenders = contenders(&options, bundle)?;
     let mut loads = BTreeSet::from_iter(options.load.iter().copied());
     if loads.is_empty() {
@@ -134,7 +130,7 @@ pub fn bench(
     let supplies = Rc::new(Supplies {
         backend: Backend::Process,
         store,
-        authority: Authority::generate().map_err(BenchError::from)?,
+        authority: Authority::generate().map_err(|error| BenchError::Cluster(error.into()))?,
         deadlines: Deadlines::scaled(TIMEOUT_SCALE),
         neighbour_crds: bundle.crds()?,
         used_kinds: BTreeSet::new(),

@@ -1,7 +1,6 @@
 //! What the loads are made of.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::implementation::overlay;
 use kueue_conformance_checks::label;

@@ -2,22 +2,17 @@
 
 use std::time::Instant;
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::BenchError;
-use super::Figures;
-use super::feed::Feed;
-use super::meter::PEAK_MEMORY;
-use super::meter::Process;
-use super::meter::Reading;
-use super::objects::QUEUES;
-use super::objects::{self};
-use super::trial::Trial;
-use crate::client::Deletion;
-use crate::client::Write;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use super::{
+    BenchError, Figures,
+    feed::Feed,
+    meter::{PEAK_MEMORY, Process, Reading},
+    objects::{self, QUEUES},
+    trial::Trial,
+};
+use crate::client::{Deletion, Write};
+use kueue_conformance_checks::{Object, kind};
 
 const WORKLOADS: u32 = 30_000;
 

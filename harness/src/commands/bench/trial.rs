@@ -1,39 +1,20 @@
 //! One implementation on a control plane of its own, for one measurement.
 
-use std::cell::Cell;
-use std::rc::Rc;
+use std::{cell::Cell, rc::Rc};
 
-use futures::StreamExt;
-use futures::TryStreamExt;
-use futures::stream;
-use serde_json::Value;
-use serde_json::json;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
 
-use super::BenchError;
-use super::Figures;
-use super::Load;
-use super::backlog;
-use super::churn;
-use super::contention;
-use super::floor;
-use super::idle;
-use super::objects;
-use super::recovery;
-use crate::backend::Blueprint;
-use crate::backend::Cluster;
-use crate::backend::Supplies;
-use crate::backend::kind::Shape;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::implementation::Target;
-use crate::util::timeout;
-use crate::util::version::VersionSpec;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::kind;
+use super::{
+    BenchError, Figures, Load, backlog, churn, contention, floor, idle, objects, recovery,
+};
+use crate::{
+    backend::{Blueprint, Cluster, Supplies, kind::Shape},
+    client::{Api, ApiError, Filter, Write},
+    implementation::Target,
+    util::{timeout, version::VersionSpec},
+};
+use kueue_conformance_checks::{Kind, Object, describe_duration, kind};
 
 /// How many requests of one sort the benchmark has under way.
 pub const CLIENTS: usize = 16;

@@ -2,21 +2,17 @@
 
 use serde_json::Value;
 
-use super::administration;
-use super::generator::CHECK;
-use super::generator::Job;
-use super::generator::SPOT_LABEL;
-use super::generator::SPOT_TAINT;
-use super::generator::World;
-use super::plan::Move;
-use super::plan::Part;
-use crate::suite::draft::Cells;
-use crate::suite::draft::Line;
-use crate::util::version::Minor;
-use crate::world::View;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use super::{
+    administration,
+    generator::{CHECK, Job, SPOT_LABEL, SPOT_TAINT, World},
+    plan::{Move, Part},
+};
+use crate::{
+    suite::draft::{Cells, Line},
+    util::version::Minor,
+    world::View,
+};
+use kueue_conformance_checks::{Object, items, kind};
 
 /// Gives nothing if this world has nothing for it to act on.
 pub type Action = fn(&mut World) -> Option<Move>;

@@ -2,17 +2,13 @@
 
 use serde_json::json;
 
-use super::actions::Action;
-use super::generator::CHECK;
-use super::generator::COHORT;
-use super::generator::SPOT;
-use super::generator::World;
-use super::plan::Move;
-use super::plan::Part;
+use super::{
+    actions::Action,
+    generator::{CHECK, COHORT, SPOT, World},
+    plan::{Move, Part},
+};
 use crate::suite::draft::Line;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{Kind, Object, kind};
 
 /// Each with its weight.
 pub const ACTIONS: [(usize, Action); 8] = [

@@ -1,20 +1,22 @@
 //! Takes those moves of a plan that apply, and remembers them.
 
-use std::cell::Cell;
-use std::cell::RefCell;
-use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    rc::Rc,
+};
 
 use futures::future::LocalBoxFuture;
 
-use super::plan::Move;
-use super::plan::Part;
-use super::plan::Plan;
-use super::signature::Sighting;
-use crate::run::Guide;
-use crate::steps::Step;
-use crate::world::Halt;
-use crate::world::Stage;
+use super::{
+    plan::{Move, Part, Plan},
+    signature::Sighting,
+};
+use crate::{
+    run::Guide,
+    steps::Step,
+    world::{Halt, Stage},
+};
 
 /// The share of the deadline after which silence is taken for a standstill.
 const PATIENCE: u32 = 10;

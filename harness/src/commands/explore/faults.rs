@@ -1,10 +1,10 @@
 //! What goes wrong under the users' actions.
 
-use super::actions::has_running_pod;
-use super::generator::WORKERS;
-use super::generator::World;
-use super::plan::Move;
-use super::plan::Part;
+use super::{
+    actions::has_running_pod,
+    generator::{WORKERS, World},
+    plan::{Move, Part},
+};
 use crate::suite::draft::Line;
 
 /// Gives the move that begins it, and the one that ends it if it lasts.

@@ -1,14 +1,16 @@
 //! A failure that the search had not seen before, and its feature file.
 
-use std::io;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use super::plan::Plan;
-use crate::evidence::own_files::OwnFiles;
-use crate::evidence::own_files::has_marks;
-use crate::outcome::Failure;
-use crate::suite::Source;
+use crate::{
+    evidence::own_files::{OwnFiles, has_marks},
+    outcome::Failure,
+    suite::Source,
+};
 
 const FOLDER: &str = "findings";
 

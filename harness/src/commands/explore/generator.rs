@@ -2,19 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use rand::RngExt;
-use rand::SeedableRng;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
-use super::actions;
-use super::faults;
-use super::plan::Move;
-use super::plan::Part;
-use super::plan::Plan;
-use crate::suite::draft::Cells;
-use crate::suite::draft::Line;
-use crate::util::version::Minor;
+use super::{
+    actions, faults,
+    plan::{Move, Part, Plan},
+};
+use crate::{
+    suite::draft::{Cells, Line},
+    util::version::Minor,
+};
 
 pub const CHECK: &str = "approval";
 pub const COHORT: &str = "all";

@@ -14,24 +14,18 @@ pub(crate) mod signature;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use futures::future::join_all;
 
-use search::Search;
-use search::Tally;
+use search::{Search, Tally};
 
-use crate::report::Display;
-use crate::report::Report;
-use crate::run::Bundle;
-use crate::run::Run;
-use crate::run::RunError;
-use crate::run::without_scenario_options;
-use crate::run::{self};
-use crate::text;
-use crate::util::screen;
-use crate::util::timeout;
+use crate::{
+    report::{Display, Report},
+    run::{self, Bundle, Run, RunError, without_scenario_options},
+    text,
+    util::screen,
+};
 use kueue_conformance_checks::describe_duration;
 
 #[derive(Clone, Debug, clap::Parser)]

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use crate::steps::SETTLE;
-use crate::suite::draft::Draft;
-use crate::suite::draft::Keyword;
-use crate::suite::draft::Line;
-use crate::world::View;
+use crate::{
+    steps::SETTLE,
+    suite::draft::{Draft, Keyword, Line},
+    world::View,
+};
 
 /// The tag that a scenario needs if it has this text.
 const TAGS: [(&str, &str); 8] = [

@@ -1,37 +1,30 @@
 //! Plays plan after plan on each lane, and follows up what fails.
 
-use std::cell::Cell;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::rc::Rc;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
-use super::Limits;
-use super::executor::Pilot;
-use super::finding::Finding;
-use super::generator::Means;
-use super::generator::{self};
-use super::plan::Plan;
-use super::shrink::shrink;
-use super::signature::Known;
-use super::signature::Sighting;
-use crate::backend::Backend;
-use crate::outcome::CaseResult;
-use crate::outcome::Event;
-use crate::outcome::FailedAt;
-use crate::outcome::Failure;
-use crate::outcome::Outcome;
-use crate::report::evidence;
-use crate::requirements::Ability;
-use crate::run::Emit;
-use crate::run::Guide;
-use crate::run::Lane;
-use crate::run::Planned;
-use crate::run::Playable;
-use crate::run::Venue;
-use crate::suite::Source;
-use crate::util::version::VersionSpec;
+use super::{
+    Limits,
+    executor::Pilot,
+    finding::Finding,
+    generator::{self, Means},
+    plan::Plan,
+    shrink::shrink,
+    signature::{Known, Sighting},
+};
+use crate::{
+    backend::Backend,
+    evidence,
+    outcome::{CaseResult, Event, FailedAt, Failure, Outcome},
+    requirements::Ability,
+    run::{Emit, Guide, Lane, Planned, Playable, Venue},
+    suite::Source,
+    util::version::VersionSpec,
+};
 
 /// What all lanes share.
 #[derive(Default)]

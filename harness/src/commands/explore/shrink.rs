@@ -1,10 +1,8 @@
 //! Makes a failing plan shorter, for as long as it keeps failing in the same way.
 
-use cucumber::gherkin::Feature;
-use cucumber::gherkin::GherkinEnv;
+use cucumber::gherkin::{Feature, GherkinEnv};
 
-use super::plan::Part;
-use super::plan::Plan;
+use super::plan::{Part, Plan};
 use crate::steps;
 
 /// `fails` gives the moves that were taken, if a plan fails as the first one did.

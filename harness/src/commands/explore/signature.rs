@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::outcome::FailedAt;
-use crate::world::REST;
+use crate::{outcome::FailedAt, world::REST};
 use kueue_conformance_checks::liveness::PROMISES;
 
 /// A failure in outline: what did not hold, and after which moves.

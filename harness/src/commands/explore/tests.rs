@@ -2,18 +2,13 @@ use std::collections::BTreeSet;
 
 use rstest::rstest;
 
-use super::generator::Means;
-use super::generator::generate;
-use super::plan::Part;
-use super::plan::Plan;
-use super::shrink::shrink;
-use super::signature::Known;
-use super::signature::Sighting;
-use crate::capability;
-use crate::outcome::FailedAt;
-use crate::run::Playable;
-use crate::suite::Source;
-use crate::util::version::Minor;
+use super::{
+    generator::{Means, generate},
+    plan::{Part, Plan},
+    shrink::shrink,
+    signature::{Known, Sighting},
+};
+use crate::{capability, outcome::FailedAt, run::Playable, suite::Source, util::version::Minor};
 use kueue_conformance_checks::liveness::PROMISES;
 
 fn all_means() -> Means {

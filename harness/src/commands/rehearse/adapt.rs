@@ -1,25 +1,15 @@
 //! Changes an administrator's objects so that they work in one namespace of a simulated cluster.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::jobs;
-use super::setup::Gap;
-use super::setup::Setup;
-use super::setup::home;
-use crate::world::answerer::EXTERNAL;
-use crate::world::answerer::PROVISIONING;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
-use kueue_conformance_checks::put;
-use kueue_conformance_checks::take;
+use super::{
+    jobs,
+    setup::{Gap, Setup, home},
+};
+use crate::world::answerer::{EXTERNAL, PROVISIONING};
+use kueue_conformance_checks::{Kind, Object, kind, label, put, take};
 
 /// Fields that change who is admitted in ways that the invariants and promises do not know.
 const BEYOND_THE_SUITE: [(Kind, &str); 3] = [

@@ -1,26 +1,19 @@
 //! Measures how long admission pauses, by sending Job after Job through a queue of its own.
 
-use std::cell::Cell;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    cell::Cell,
+    time::{Duration, Instant},
+};
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::backend::Cluster;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Deletion;
-use crate::client::Write;
-use crate::util::timeout::POLL;
-use crate::util::timeout::{self};
-use crate::world::Halt;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::describe_duration;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use crate::{
+    backend::Cluster,
+    client::{Api, ApiError, Deletion, Write},
+    util::timeout::POLL,
+    world::Halt,
+};
+use kueue_conformance_checks::{Kind, Object, Scope, describe_duration, kind, label};
 
 const NAME: &str = "canary";
 /// Between an admission and the next submission.

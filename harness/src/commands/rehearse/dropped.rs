@@ -1,15 +1,14 @@
 //! The fields of an administrator's objects that a rehearsal drops or changes.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::outcome::Override;
-use crate::util::difference::Difference;
-use crate::util::difference::{self};
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use crate::{
+    outcome::Override,
+    util::difference::{self, Difference},
+};
+use kueue_conformance_checks::{Object, kind};
 
 const NAMES_SHOWN: usize = 10;
 /// What has no part in whether and when a Job is admitted. Any other field may have.

@@ -2,17 +2,10 @@
 
 use std::collections::VecDeque;
 
-use serde_json::Map;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::setup::Setup;
-use kueue_conformance_checks::MAX_COHORT_DEPTH;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
-use kueue_conformance_checks::quantity::Quantity;
+use kueue_conformance_checks::{MAX_COHORT_DEPTH, Object, items, kind, label, quantity::Quantity};
 
 /// The generated Jobs of one ClusterQueue.
 pub struct Filler {

@@ -2,16 +2,10 @@
 //!
 //! The rest would need their cluster, as volumes do, or may be secret, as variables may.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::setup::Setup;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
-use kueue_conformance_checks::put;
-use kueue_conformance_checks::take;
+use kueue_conformance_checks::{Object, items, kind, label, put, take};
 
 const JOB_FIELDS: [&str; 7] = [
     "parallelism",

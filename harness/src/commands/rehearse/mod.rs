@@ -12,40 +12,24 @@ mod setup;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::{collections::BTreeSet, path::PathBuf, rc::Rc};
 
-use observer::Observer;
-use observer::Upgrade;
-use script::Cue;
-use script::Script;
-use setup::Gap;
-use setup::Setup;
+use observer::{Observer, Upgrade};
+use script::{Cue, Script};
 pub use setup::SetupError;
+use setup::{Gap, Setup};
 
-use crate::backend::BackendName;
-use crate::implementation::Target;
-use crate::outcome::Case;
-use crate::outcome::CaseResult;
-use crate::outcome::Event;
-use crate::outcome::Lack;
-use crate::outcome::Outcome;
-use crate::report::Display;
-use crate::report::REHEARSAL_ACCOUNT;
-use crate::report::REHEARSAL_FEATURE;
-use crate::report::Report;
-use crate::run::Bundle;
-use crate::run::Playable;
-use crate::run::Run;
-use crate::run::RunError;
-use crate::run::without_scenario_options;
-use crate::run::{self};
-use crate::suite::Source;
-use crate::suite::{self};
-use crate::text;
-use crate::util::screen;
-use crate::util::version::VersionSpec;
+use super::CommandError;
+use crate::{
+    backend::BackendName,
+    implementation::Target,
+    outcome::{Case, CaseResult, Event, Lack, Outcome},
+    report::{Display, REHEARSAL_ACCOUNT, REHEARSAL_FEATURE, Report},
+    run::{self, Bundle, Playable, Run, RunError, without_scenario_options},
+    suite::{self, Source},
+    text,
+    util::{screen, version::VersionSpec},
+};
 use kueue_conformance_checks::kind;
 
 #[derive(Clone, Debug, clap::Parser)]
@@ -78,7 +62,7 @@ fn without_cluster_options(option: clap::Arg) -> clap::Arg {
     }
 }
 
-pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
+pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandError> {
     let Options {
         files,
         from,
@@ -98,7 +82,7 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
     let mut run = Run::generated("rehearse", arguments, run, bundle)?;
     if let Some((option, _)) = misplaced.into_iter().find(|(_, is_given)| *is_given) {
         let subcommand = "rehearse";
-        return Err(RunError::Misplaced { option, subcommand });
+        return Err(RunError::Misplaced { option, subcommand }.into());
     }
 
     let (tested, older) = run.targets();

@@ -1,28 +1,24 @@
 //! Takes the steps of a rehearsal, and notes what each upgrade does.
 
-use std::cell::OnceCell;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-use super::canary::Canary;
-use super::script::Cue;
-use super::setup::Gap;
-use crate::run::Guide;
-use crate::steps::Step;
-use crate::world::Halt;
-use crate::world::Site;
-use crate::world::Stage;
-use crate::world::View;
-use crate::world::disruption::Loss;
-use crate::world::disruption::{self};
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use super::{canary::Canary, script::Cue, setup::Gap};
+use crate::{
+    run::Guide,
+    steps::Step,
+    world::{
+        Halt, Site, Stage, View,
+        disruption::{self, Loss},
+    },
+};
+use kueue_conformance_checks::{Object, items, kind};
 
 #[derive(Debug, Default)]
 pub struct Upgrade {

@@ -1,19 +1,18 @@
 //! The scenario of a rehearsal, in the ordinary vocabulary.
 
-use super::fill::Filler;
-use super::fill::{self};
-use super::setup::Gap;
-use super::setup::MAX_UPGRADES;
-use super::setup::Setup;
-use super::setup::SetupError;
-use crate::steps::SETTLE;
-use crate::suite::draft::Draft;
-use crate::suite::draft::Keyword::Given;
-use crate::suite::draft::Keyword::Then;
-use crate::suite::draft::Keyword::When;
-use crate::suite::draft::Line;
-use crate::util::version::Minor;
-use crate::util::version::VersionSpec;
+use super::{
+    fill::{self, Filler},
+    setup::{Gap, MAX_UPGRADES, Setup, SetupError},
+};
+use crate::{
+    steps::SETTLE,
+    suite::draft::{
+        Draft,
+        Keyword::{Given, Then, When},
+        Line,
+    },
+    util::version::{Minor, VersionSpec},
+};
 use kueue_conformance_checks::kind;
 
 pub const ID: &str = "rehearsal";

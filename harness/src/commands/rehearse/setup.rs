@@ -1,26 +1,22 @@
 //! An administrator's manifests, as objects that one scenario can create.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::PathBuf,
+};
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::dropped::Dropped;
-use super::jobs;
-use crate::client::Dialect;
-use crate::text;
-use crate::util::version::VersionSpec;
-use crate::util::yaml::FilesError;
-use crate::util::yaml::{self};
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::put;
-use kueue_conformance_checks::take;
+use super::{dropped::Dropped, jobs};
+use crate::{
+    client::Dialect,
+    text,
+    util::{
+        version::VersionSpec,
+        yaml::{self, FilesError},
+    },
+};
+use kueue_conformance_checks::{Kind, Object, items, kind, put, take};
 
 /// In the order of creation.
 const KINDS: [Kind; 9] = [

@@ -1,16 +1,13 @@
 use rstest::rstest;
 use serde_json::json;
 
-use super::adapt::MAX_LOCAL_QUEUES;
-use super::fill;
-use super::script::Cue;
-use super::script::Script;
-use super::setup::Setup;
-use super::setup::SetupError;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
+use super::{
+    adapt::MAX_LOCAL_QUEUES,
+    fill,
+    script::{Cue, Script},
+    setup::{Setup, SetupError},
+};
+use kueue_conformance_checks::{Kind, Object, kind, label};
 
 const QUEUE: &str = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}, spec: {cohortName: all, resourceGroups: [{flavors: [
     {name: a, resources: [{name: cpu, nominalQuota: 4}, {name: pods, nominalQuota: 9}, {name: memory, nominalQuota: 0}]},

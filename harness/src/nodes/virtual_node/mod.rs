@@ -5,36 +5,24 @@
 
 mod placement;
 
-use std::collections::BTreeSet;
-use std::pin::pin;
-use std::time::Duration;
+use std::{collections::BTreeSet, pin::pin, time::Duration};
 
-use futures::StreamExt;
-use futures::TryStreamExt;
-use serde_json::Value;
-use serde_json::json;
+use futures::{StreamExt, TryStreamExt};
+use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use placement::each_pod_spec;
 
-use super::kubelet;
-use super::simulated::LEASE_NAMESPACE;
-use super::simulated::PODS_AT_ONCE;
-use super::simulated::{self};
-use crate::backend::ClusterError;
-use crate::client::Api;
-use crate::client::ApiError;
-use crate::client::Change;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::process::Alarm;
-use crate::process::Breakage;
-use crate::util::version::Version;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::label;
-use kueue_conformance_checks::put;
+use super::{
+    kubelet,
+    simulated::{self, LEASE_NAMESPACE, PODS_AT_ONCE},
+};
+use crate::{
+    client::{Api, ApiError, Change, Filter, Write},
+    process::{Alarm, Breakage},
+    util::version::Version,
+};
+use kueue_conformance_checks::{Object, items, kind, label, put};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// How long to wait after a failed request. The cluster has other users.
@@ -60,7 +48,7 @@ impl Guest {
         run: &str,
         version: Version,
         alarm: &Alarm,
-    ) -> Result<Self, ClusterError> {
+    ) -> Result<Self, ApiError> {
         let node = Node {
             api: api.clone(),
             name: format!("kueue-conformance-{run}"),
@@ -223,7 +211,7 @@ fn trouble_of(node: Option<&Value>) -> Option<String> {
 }
 
 /// The runs whose node's heart still beats. It is listened to, since clocks may differ.
-pub async fn live_runs(api: &Api) -> Result<BTreeSet<String>, ClusterError> {
+pub async fn live_runs(api: &Api) -> Result<BTreeSet<String>, ApiError> {
     let leases = Filter::labels(label::RUN.to_owned()).within(LEASE_NAMESPACE);
     let before = api.list(kind::LEASE, &leases).await?.items;
     if before.is_empty() {

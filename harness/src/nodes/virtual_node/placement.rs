@@ -1,7 +1,6 @@
 //! Keeps a scenario's pods from the cluster's own scheduler, and so from its real nodes.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Calls `visit` on each pod spec in an object, however deep its kind keeps them.
 pub fn each_pod_spec(object: &mut Value, visit: &impl Fn(&mut Value)) {

@@ -2,20 +2,17 @@
 
 use std::path::Path;
 
-use maud::Markup;
-use maud::html;
+use maud::{Markup, html};
 
-use super::badge;
-use super::timeline;
-use crate::outcome::CaseResult;
-use crate::outcome::StepStatus;
-use crate::process::read_log;
-use crate::report::ScenarioResult;
-use crate::report::evidence;
-use crate::text::one_line;
-use crate::text::{self};
-use kueue_conformance_checks::history::stored;
-use kueue_conformance_checks::timeline::Course;
+use super::{badge, timeline};
+use crate::{
+    evidence,
+    outcome::{CaseResult, StepStatus},
+    process::read_log,
+    report::ScenarioResult,
+    text::{self, one_line},
+};
+use kueue_conformance_checks::{history::stored, timeline::Course};
 
 /// Of each log. The evidence folder has more.
 const LOG_BYTES: u64 = 12 << 10;

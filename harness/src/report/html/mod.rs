@@ -3,23 +3,12 @@
 mod case;
 mod timeline;
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
-use maud::DOCTYPE;
-use maud::Markup;
-use maud::PreEscaped;
-use maud::html;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::Counts;
-use super::Report;
-use super::ScenarioResult;
-use super::Standing;
-use super::Status;
-use super::standing::Support;
-use super::terminal;
-use crate::exit::Exit;
-use crate::text::one_line;
+use super::{Counts, Report, ScenarioResult, Standing, Status, standing::Support, terminal};
+use crate::{exit::Exit, text::one_line};
 
 /// Beyond these, a case is shown without its picture and logs, so that the page stays small.
 const MAX_ILLUSTRATED: usize = 200;

@@ -1,17 +1,16 @@
 //! The picture of a scenario: its steps and faults, its Workloads and its queues' use, over time.
 
 use jiff::Timestamp;
-use maud::Markup;
-use maud::html;
+use maud::{Markup, html};
 
-use crate::outcome::CaseResult;
-use crate::outcome::StepResult;
-use crate::text::one_line;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::timeline::Course;
-use kueue_conformance_checks::timeline::Fill;
-use kueue_conformance_checks::timeline::Phase;
-use kueue_conformance_checks::timeline::Series;
+use crate::{
+    outcome::{CaseResult, StepResult},
+    text::one_line,
+};
+use kueue_conformance_checks::{
+    Scope,
+    timeline::{Course, Fill, Phase, Series},
+};
 
 const LEFT: f64 = 230.0;
 const RIGHT: f64 = 1040.0;

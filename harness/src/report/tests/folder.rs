@@ -1,5 +1,5 @@
 use super::*;
-use crate::evidence::crate::evidence::own_files::OwnFiles;
+use crate::evidence::{self, own_files::OwnFiles};
 
 const LOG: &str = "evidence/1.34.3/a/anything.log";
 
@@ -27,7 +27,10 @@ fn a_claim_removes_an_earlier_run_and_nothing_else() {
     let out = earlier_pass();
     fs::write(out.path().join("notes.txt"), "mine").unwrap();
     Folder::claim(out.path()).unwrap();
-    assert_eq!(names(out.path()), [crate::evidence::own_files::LIST, "notes.txt"]);
+    assert_eq!(
+        names(out.path()),
+        [crate::evidence::own_files::LIST, "notes.txt"]
+    );
 }
 
 #[rstest]
@@ -39,7 +42,10 @@ fn a_file_that_the_user_added_or_edited_is_kept_and_no_pass_is(
     let error = remove_earlier(out.path()).unwrap_err().to_string();
     assert!(error.contains(file), "{error}");
     assert_eq!(fs::read_to_string(out.path().join(file)).unwrap(), "mine");
-    assert_eq!(names(out.path()), [crate::evidence::own_files::LIST, EVIDENCE_FOLDER]);
+    assert_eq!(
+        names(out.path()),
+        [crate::evidence::own_files::LIST, EVIDENCE_FOLDER]
+    );
 }
 
 #[test]

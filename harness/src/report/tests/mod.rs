@@ -6,9 +6,7 @@ mod page;
 mod reporter;
 mod standing;
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
+use std::{fs, path::Path, process::Command};
 
 use proptest::prelude::*;
 use rstest::rstest;

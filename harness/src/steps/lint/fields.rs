@@ -1,28 +1,17 @@
 //! Checks a field path, and what is expected there, against the kind's schema and the scenario.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Among;
-use super::Mentions;
-use super::misspelt;
-use super::terms;
-use crate::client::schema::Field;
-use crate::client::schema::NoField;
-use crate::client::schema::{self};
-use crate::steps::Args;
-use crate::steps::Mistake;
-use crate::steps::parse::args::require_among;
-use crate::steps::parse::matcher::Matcher;
-use crate::steps::parse::subject::Subject;
-use crate::steps::parse::table::Edits;
-use crate::text;
-use kueue_conformance_checks::FieldPath;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::Segment;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::quantity::Quantity;
+use super::{Among, Mentions, misspelt, terms};
+use crate::{
+    client::schema::{self, Field, NoField},
+    steps::{
+        Args, Mistake,
+        parse::{args::require_among, matcher::Matcher, subject::Subject, table::Edits},
+    },
+    text,
+};
+use kueue_conformance_checks::{FieldPath, Kind, Scope, Segment, kind, quantity::Quantity};
 
 /// A path that a step reads or writes, to be checked against the cluster's schema as well.
 #[derive(Clone)]
@@ -43,7 +32,7 @@ impl Args<'_> {
             // Rows that contradict each other fail when the step runs.
             let _ = path.set(&mut changed, value.clone(), &Scope::named("unscoped"));
         }
-        self.needs.mentions.write(kind, &subject.name, &changed);
+        self.mentions.write(kind, &subject.name, &changed);
         Ok(())
     }
 
@@ -57,7 +46,7 @@ impl Args<'_> {
     ) -> Result<(), Mistake> {
         let may_be_absent = matcher.accepts_absence();
         let field = self.uses_field(kind, subject, path, may_be_absent)?;
-        let mentions = &mut self.needs.mentions;
+        let mentions = &mut self.mentions;
         let segments = path.segments();
         for (at, segment) in segments.iter().enumerate() {
             if let (Segment::Pick(pick), Some(list)) = (segment, at.checked_sub(1)) {

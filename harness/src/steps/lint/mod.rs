@@ -14,18 +14,13 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use cucumber::gherkin::StepType;
-use cucumber::gherkin::{self};
+use cucumber::gherkin::{self, StepType};
 use serde_json::Value;
 
-pub use fields::FieldUse;
-pub use fields::condition_status;
+pub use fields::{FieldUse, condition_status};
 pub use spelling::misspelt;
 
-use super::Args;
-use super::StepProblem;
-use super::parse::table::is_resource;
-use crate::requirements::Needs;
+use super::{Args, StepProblem, parse::table::is_resource};
 use crate::text;
 use kueue_conformance_checks::Kind;
 
@@ -90,6 +85,8 @@ struct Written {
 
 #[derive(Clone, Debug, Default)]
 pub struct Mentions {
+    /// The objects that the steps so far create.
+    pub created: BTreeSet<(Kind, String)>,
     /// Of the step that is being parsed.
     pub line: usize,
     /// Whether some step passes because something does not happen.
@@ -172,17 +169,17 @@ impl Mentions {
 impl Args<'_> {
     /// Parses writes that are only tried, so that what they name need not exist.
     pub fn never_stored<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
-        let stored = self.needs.mentions.written.len();
+        let stored = self.mentions.written.len();
         let parsed = parse(self);
-        self.needs.mentions.written.truncate(stored);
+        self.mentions.written.truncate(stored);
         parsed
     }
 }
 
-impl Needs {
+impl Mentions {
     /// The problems with names, in a scenario whose steps have all been parsed.
     pub(super) fn lint(&self) -> Vec<StepProblem> {
-        let names = self.mentions.names.iter().filter_map(|name| {
+        let names = self.names.iter().filter_map(|name| {
             let (line, message) = (name.line, self.objection(name)?);
             Some(StepProblem { line, message })
         });
@@ -190,7 +187,7 @@ impl Needs {
     }
 
     fn objection(&self, name: &Name) -> Option<String> {
-        let (Name { word, noun, .. }, mentions) = (name, &self.mentions);
+        let (Name { word, noun, .. }, mentions) = (name, self);
         let (mut known, is_closed): (Vec<&str>, _) = match &name.among {
             Among::Objects(kind) => (
                 self.names_of(*kind).chain(self.referenced(*kind)).collect(),
@@ -225,7 +222,7 @@ impl Needs {
 
     /// Of the objects that the steps create, or say are not there.
     fn names_of(&self, kind: Kind) -> impl Iterator<Item = &str> {
-        let all = self.created.iter().chain(&self.mentions.missing);
+        let all = self.created.iter().chain(&self.missing);
         all.filter(move |(of, _)| *of == kind)
             .map(|(_, name)| name.as_str())
     }

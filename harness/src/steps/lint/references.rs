@@ -5,17 +5,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Mentions;
-use super::Written;
-use super::misspelt;
-use crate::requirements::Needs;
-use crate::steps::Mistake;
-use crate::steps::StepProblem;
-use crate::text;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::items;
-use kueue_conformance_checks::kind;
+use super::{Mentions, Written, misspelt};
+use crate::{
+    steps::{Mistake, StepProblem},
+    text,
+};
+use kueue_conformance_checks::{Kind, Object, items, kind};
 
 /// Who refers, to which kind, and where. `*` stands for each element of a list or map.
 const REFERENCES: &[(&[Kind], Kind, &str)] = &[
@@ -164,14 +159,14 @@ impl Mentions {
     }
 }
 
-impl Needs {
+impl Mentions {
     /// The objects of a kind that others name.
     pub(super) fn referenced(&self, kind: Kind) -> impl Iterator<Item = &str> {
-        self.mentions.references(kind).map(|(_, name)| name)
+        self.references(kind).map(|(_, name)| name)
     }
 
     pub(super) fn dangling_references(&self) -> Vec<StepProblem> {
-        let mentions = &self.mentions;
+        let mentions = self;
         let is_about_missing = mentions.expected().any(|word| REASONS.contains(&word));
         let mut problems = mentions.misspelt_resources();
         for kind in BTreeSet::from_iter(REFERENCES.iter().map(|rule| rule.1)) {

@@ -1,10 +1,7 @@
 //! Finds subjects that cannot exist, such as `the Workload of` a queue.
 
-use crate::requirements::Needs;
-use crate::steps::Mistake;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::kind;
+use crate::steps::{Args, Mistake};
+use kueue_conformance_checks::{Kind, Object, kind};
 
 /// The kinds that controllers make, each with the kinds that it can stem from.
 const MADE_FOR: &[(Kind, &[Kind])] = &[
@@ -40,10 +37,11 @@ const QUEUED: &[Kind] = &[
     kind::WORKLOAD,
 ];
 
-impl Needs {
+impl Args<'_> {
     /// For `the KIND of "origin"` and its like.
     pub(in crate::steps) fn may_stem_from(&self, kind: Kind, origin: &str) -> Result<(), Mistake> {
         let origins: Vec<_> = self
+            .mentions
             .created
             .iter()
             .filter(|(_, name)| name == origin)

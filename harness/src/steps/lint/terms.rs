@@ -1,8 +1,7 @@
 //! The words of the API that no schema lists: condition types and reasons, labels, and metrics.
 
 use super::Among;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{Kind, kind};
 
 pub const RESOURCES: &str = "cpu memory ephemeral-storage pods";
 

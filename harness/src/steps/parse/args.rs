@@ -1,25 +1,22 @@
 //! A step's arguments, taken from left to right.
 
-use std::collections::VecDeque;
-use std::fmt;
-use std::str::FromStr;
-use std::time::Duration;
+use std::{collections::VecDeque, fmt, str::FromStr, time::Duration};
 
 use cucumber::gherkin;
 use serde_json::Value;
 
-use super::subject::Subject;
-use super::table::Table;
-use crate::requirements::Needs;
-use crate::steps::Phrasing;
-use crate::steps::lint::FieldUse;
-use crate::text;
-use crate::util::version::VersionSpec;
-use crate::util::yaml;
-use crate::world::Manner;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::quantity::Quantity;
+use super::{subject::Subject, table::Table};
+use crate::{
+    requirements::Needs,
+    steps::{
+        Phrasing,
+        lint::{FieldUse, Mentions},
+    },
+    text,
+    util::{version::VersionSpec, yaml},
+    world::{Manner, answerer::PROVISIONING},
+};
+use kueue_conformance_checks::{Kind, Object, kind, quantity::Quantity};
 
 /// What is wrong with a step, in words for its author.
 #[derive(Debug)]
@@ -37,12 +34,18 @@ pub struct Args<'a> {
     table: Option<&'a gherkin::Table>,
     doc_string: Option<&'a str>,
     pub needs: &'a mut Needs,
+    pub mentions: &'a mut Mentions,
     /// The paths that the step uses.
     pub fields: Vec<FieldUse>,
 }
 
 impl<'a> Args<'a> {
-    pub fn new(phrasing: &Phrasing, step: &'a gherkin::Step, needs: &'a mut Needs) -> Self {
+    pub fn new(
+        phrasing: &Phrasing,
+        step: &'a gherkin::Step,
+        needs: &'a mut Needs,
+        mentions: &'a mut Mentions,
+    ) -> Self {
         let found = phrasing.regex.captures(&step.value);
         let captures = found
             .iter()
@@ -53,6 +56,7 @@ impl<'a> Args<'a> {
             table: step.table.as_ref(),
             doc_string: step.docstring.as_deref(),
             needs,
+            mentions,
             fields: Vec::new(),
         }
     }
@@ -121,7 +125,7 @@ impl<'a> Args<'a> {
     /// The name of an object that an earlier step creates.
     pub fn known(&mut self, kind: Kind) -> Result<String, Mistake> {
         let name = self.text();
-        self.needs.knows(kind, &name)?;
+        self.knows(kind, &name)?;
         Ok(name)
     }
 
@@ -132,12 +136,12 @@ impl<'a> Args<'a> {
     /// An optional ` on worker "name"`.
     pub fn worker(&mut self) -> Result<Option<String>, Mistake> {
         let worker = self.optional_text();
-        self.needs.knows_worker(worker.as_deref())?;
+        self.knows_worker(worker.as_deref())?;
         Ok(worker)
     }
 
     pub fn subject(&mut self) -> Result<Subject, Mistake> {
-        Subject::parse(&self.text(), self.needs)
+        Subject::parse(&self.text(), self)
     }
 
     pub fn manner(&mut self) -> Result<Manner, Mistake> {
@@ -173,10 +177,27 @@ impl<'a> Args<'a> {
     }
 }
 
-impl Needs {
+impl Args<'_> {
+    pub(crate) fn creates(&mut self, kind: Kind, name: &str) {
+        self.needs.kinds.insert(kind);
+        self.mentions.created.insert((kind, name.to_owned()));
+    }
+
+    /// For a step that creates this very object.
+    pub(crate) fn writes(&mut self, kind: Kind, object: &Value) {
+        let kind = Kind::named(kind.name).unwrap_or(kind);
+        self.creates(kind, object.name());
+        self.mentions.write(kind, object.name(), object);
+        // Such a check is active only where the cluster has ProvisioningRequests.
+        if object["spec"]["controllerName"] == PROVISIONING {
+            self.needs.kinds.insert(kind::PROVISIONING_REQUEST);
+        }
+    }
+
     /// A misspelt name would make a negative claim true for nothing.
     pub(crate) fn knows(&self, kind: Kind, name: &str) -> Result<(), Mistake> {
         let names: Vec<_> = self
+            .mentions
             .created
             .iter()
             .filter(|(of, _)| *of == kind)
@@ -191,6 +212,7 @@ impl Needs {
 
     pub(crate) fn knows_worker(&self, worker: Option<&str>) -> Result<(), Mistake> {
         let names: Vec<_> = self
+            .needs
             .workers
             .iter()
             .map(|worker| worker.name.as_str())

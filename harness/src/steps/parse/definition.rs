@@ -8,8 +8,7 @@ use std::fmt;
 use cucumber::gherkin::StepType;
 use regex::Regex;
 
-use crate::steps::Args;
-use crate::steps::Parsed;
+use crate::steps::{Args, Parsed};
 
 const ARGUMENTS: &[(&str, &str)] = &[
     ("{name}", r#""([^"]+)""#),

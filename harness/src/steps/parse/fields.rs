@@ -4,20 +4,15 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::matcher::Matcher;
-use super::matcher::show;
-use super::subject::Subject;
-use crate::steps::Args;
-use crate::steps::Mistake;
-use crate::world::Claim;
-use crate::world::Lag;
-use crate::world::View;
-use kueue_conformance_checks::FieldPath;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::invariants::books::Part;
-use kueue_conformance_checks::kind;
+use super::{
+    matcher::{Matcher, show},
+    subject::Subject,
+};
+use crate::{
+    steps::{Args, Mistake},
+    world::{Claim, Lag, View},
+};
+use kueue_conformance_checks::{FieldPath, Kind, Object, Scope, invariants::books::Part, kind};
 
 #[derive(Clone)]
 pub struct Fields {

@@ -1,16 +1,13 @@
 //! What a table cell expects of a field.
 
 use regex::Regex;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::args::Mistake;
-use super::args::require_among;
-use super::table::ABSENT;
-use super::table::{self};
-use kueue_conformance_checks::FieldPath;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::quantity::Quantity;
+use super::{
+    args::{Mistake, require_among},
+    table::{self, ABSENT},
+};
+use kueue_conformance_checks::{FieldPath, Scope, quantity::Quantity};
 
 #[derive(Clone)]
 pub enum Matcher {

@@ -1,25 +1,13 @@
 //! The object, or objects, that a step speaks of.
 
-use std::fmt;
-use std::rc::Rc;
+use std::{fmt, rc::Rc};
 
 use serde_json::Value;
 
-use super::args::Mistake;
-use super::args::require_among;
-use super::args::{self};
-use crate::requirements::Needs;
-use crate::world::Claim;
-use crate::world::Halt;
-use crate::world::Lag;
-use crate::world::Site;
-use crate::world::Stage;
-use crate::world::View;
-use kueue_conformance_checks::Kind;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::history::State;
-use kueue_conformance_checks::kind;
-use kueue_conformance_checks::kubernetes;
+use super::args::Args;
+use super::args::{self, Mistake, require_among};
+use crate::world::{Claim, Halt, Lag, Site, Stage, View};
+use kueue_conformance_checks::{Kind, Object, history::State, kind, kubernetes};
 
 #[derive(Clone)]
 pub struct Subject {
@@ -49,7 +37,7 @@ pub fn kind_called(name: &str) -> Result<Kind, Mistake> {
 }
 
 impl Subject {
-    pub fn parse(text: &str, needs: &mut Needs) -> Result<Self, Mistake> {
+    pub fn parse(text: &str, args: &mut Args) -> Result<Self, Mistake> {
         let mut parts = text.split('"');
         let (head, name) = (
             parts.next().unwrap_or_default(),
@@ -68,15 +56,15 @@ impl Subject {
         } else {
             kind_called(kind)?
         };
-        needs.knows_worker(worker.as_deref())?;
-        needs.kinds.insert(kind);
+        args.knows_worker(worker.as_deref())?;
+        args.needs.kinds.insert(kind);
         match pick {
             Pick::Named if [kind::NODE, kind::CLUSTER_ROLE].contains(&kind) => {}
-            Pick::Named => needs.knows(kind, name)?,
-            _ => needs.may_stem_from(kind, name)?,
+            Pick::Named => args.knows(kind, name)?,
+            _ => args.may_stem_from(kind, name)?,
         }
         if let Pick::Index(index) = pick {
-            needs.may_have_index(name, index)?;
+            args.may_have_index(name, index)?;
         }
         Ok(Self {
             kind,

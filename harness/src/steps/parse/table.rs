@@ -1,15 +1,10 @@
 //! The two shapes of table: rows under a header, and pairs of field and value.
 
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::args::Mistake;
-use super::args::require_among;
+use super::args::{Mistake, require_among};
 use crate::util::yaml;
-use kueue_conformance_checks::FieldPath;
-use kueue_conformance_checks::PathError;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::quantity::Quantity;
+use kueue_conformance_checks::{FieldPath, PathError, Scope, quantity::Quantity};
 
 pub const ABSENT: &str = "(absent)";
 

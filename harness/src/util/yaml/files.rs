@@ -1,18 +1,15 @@
 //! Reads the objects in a file, or in the YAML files below a folder.
 
-use std::collections::HashSet;
-use std::fs;
-use std::io;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    collections::HashSet,
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
-use super::YamlError;
-use super::flatten;
-use super::tree;
-use crate::text::TextError;
-use crate::text::{self};
+use super::{YamlError, flatten, tree};
+use crate::text::{self, TextError};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 /// The files that mark a folder as the input of a tool, and that tool.

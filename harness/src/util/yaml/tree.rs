@@ -1,14 +1,9 @@
 //! Builds JSON values straight from the parser, applying merges and limits on the way.
 
-use std::collections::BTreeSet;
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
-use serde::de::DeserializeSeed;
-use serde::de::Deserializer;
-use serde::de::Error as _;
-use serde::de::{self};
-use serde_json::Map;
-use serde_json::Value;
+use serde::de::{self, DeserializeSeed, Deserializer, Error as _};
+use serde_json::{Map, Value};
 
 use super::YamlError;
 

@@ -1,18 +1,10 @@
-use CheckState::Pending;
-use CheckState::Ready;
-use CheckState::Rejected;
-use CheckState::Retry;
-use Reach::Abandoned;
-use Reach::Connected;
-use Reach::Lost;
-use Reach::Unknown;
+use CheckState::{Pending, Ready, Rejected, Retry};
+use Reach::{Abandoned, Connected, Lost, Unknown};
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
-use crate::admission_checks::multikueue::samples::*;
-use crate::admission_checks::samples::*;
+use crate::admission_checks::{multikueue::samples::*, samples::*};
 
 fn next_with(
     change: Value,

@@ -4,30 +4,23 @@ use std::pin::pin;
 
 use futures::StreamExt;
 use rstest::rstest;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-use crate::backend::process::control_plane::ControlPlane;
-use crate::binaries::ProgramOptions;
-use crate::binaries::ProgramStore;
-use crate::client::Access;
-use crate::client::Api;
-use crate::client::Deletion;
-use crate::client::Filter;
-use crate::client::Write;
-use crate::process::Alarm;
-use crate::process::Nursery;
-use crate::process::Workdir;
-use crate::process::pki::Authority;
-use crate::process::relay::Mode;
-use crate::process::relay::Relay;
-use crate::util::timeout::Deadlines;
-use crate::world::Recorder;
-use kueue_conformance_checks::Object;
-use kueue_conformance_checks::Scope;
-use kueue_conformance_checks::kind;
+use crate::{
+    backend::process::control_plane::ControlPlane,
+    binaries::{ProgramOptions, ProgramStore},
+    client::{Access, Api, Deletion, Filter, Write},
+    process::{
+        Alarm, Nursery, Workdir,
+        pki::Authority,
+        relay::{Mode, Relay},
+    },
+    util::timeout::Deadlines,
+    world::Recorder,
+};
+use kueue_conformance_checks::{Object, Scope, kind};
 
 const NAMESPACE: &str = "recorded";
 
