@@ -9,7 +9,7 @@ use cli::{Folder, Running};
 
 use kueue_conformance_harness::{
     report::{FailedAt, Outcome, StepStatus},
-    steps::{Role, VOCABULARY, phrasing_of},
+    steps::{Role, VOCABULARY, definition_of},
     suite::{self, Scenario, Suite},
 };
 
@@ -37,16 +37,16 @@ fn every_expectation_has_a_wrong_use() {
     let used: BTreeSet<_> = scenarios
         .iter()
         .map(|scenario| {
-            phrasing_of(&scenario.steps[wrong_step(scenario)].value)
+            definition_of(&scenario.steps[wrong_step(scenario)].value)
                 .unwrap()
                 .pattern
         })
         .collect();
     let expectations = VOCABULARY
         .iter()
-        .filter(|phrasing| phrasing.role == Role::Outcome);
+        .filter(|definition| definition.role == Role::Outcome);
     let missing: Vec<_> = expectations
-        .map(|phrasing| phrasing.pattern)
+        .map(|definition| definition.pattern)
         .filter(|pattern| !used.contains(pattern))
         .collect();
     assert_eq!(missing, [""; 0]);

@@ -109,7 +109,7 @@ fn decide(shape: Shape, queues: usize) -> Duration {
 }
 
 fn queue(number: usize, shape: Shape) -> QueueSpec {
-    let slot = Slot {
+    let slot = FlavorResource {
         flavor: "default".into(),
         resource: "cpu".into(),
     };
@@ -140,11 +140,11 @@ fn queue(number: usize, shape: Shape) -> QueueSpec {
 
 fn workload(number: usize, queue: &Name, class: usize) -> (Key, Waiting) {
     let priority = (class % 3) as i32;
-    let pods = PodSetDemand {
+    let pods = PodSetRequests {
         name: "main".to_owned(),
         count: 1 + priority,
         per_pod: vec![("cpu".into(), 1000 + class as Amount)],
-        ..PodSetDemand::default()
+        ..PodSetRequests::default()
     };
     let waiting = Waiting {
         queue: queue.clone(),
@@ -153,7 +153,7 @@ fn workload(number: usize, queue: &Name, class: usize) -> (Key, Waiting) {
             queued_at: 0,
             arrival: number as u64,
         },
-        demand: Arc::new(Demand {
+        demand: Arc::new(WorkloadRequests {
             priority,
             pod_sets: vec![pods],
         }),

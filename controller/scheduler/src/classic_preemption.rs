@@ -1,7 +1,7 @@
 //! Preemption without fair sharing: victims come from those who borrow, the lowest priority first.
 
 use crate::{
-    BorrowPolicy, PreemptionReason, Slot, Usage,
+    BorrowPolicy, FlavorResource, PreemptionReason, Usage,
     preemption::{Candidate, Search, Victim},
     tree::QuotaTree,
 };
@@ -51,7 +51,7 @@ impl Search<'_> {
         &mut self,
         candidates: &[Candidate],
         usage: &Usage,
-        contested: &[Slot],
+        contested: &[FlavorResource],
     ) -> Option<Vec<Victim>> {
         let mut candidates: Vec<_> = candidates
             .iter()
@@ -79,7 +79,7 @@ impl Search<'_> {
         &mut self,
         candidates: &[(Grounds, Candidate)],
         usage: &Usage,
-        contested: &[Slot],
+        contested: &[FlavorResource],
         may_borrow: bool,
     ) -> Option<Vec<Victim>> {
         let node = self.node;

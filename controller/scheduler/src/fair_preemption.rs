@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    PreemptionReason, PreemptionStrategy, Slot, Usage,
+    FlavorResource, PreemptionReason, PreemptionStrategy, Usage,
     preemption::{Candidate, Search, Victim},
     share::Share,
     tree::NodeId,
@@ -18,7 +18,7 @@ type Placed<'a> = (usize, Candidate<'a>);
 impl<'a> Search<'a> {
     /// Whether every other queue has too low a share to be preempted. This is what a full cohort
     /// mostly comes to, and it takes no look at any of them.
-    pub(super) fn is_richest(&self, usage: &Usage, contested: &[Slot]) -> bool {
+    pub(super) fn is_richest(&self, usage: &Usage, contested: &[FlavorResource]) -> bool {
         // With several slots, a victim can go without lowering its queue's share.
         let tie_loses = self.settled.has_one_slot(self.node);
         self.fair_sharing.is_some()
@@ -31,7 +31,7 @@ impl<'a> Search<'a> {
             })
     }
 
-    fn is_within_nominal(&self, usage: &Usage, contested: &[Slot]) -> bool {
+    fn is_within_nominal(&self, usage: &Usage, contested: &[FlavorResource]) -> bool {
         (contested.iter()).all(|slot| usage.get(slot) <= self.settled.spare(self.node, slot))
     }
 
@@ -39,7 +39,7 @@ impl<'a> Search<'a> {
         &mut self,
         candidates: &[Candidate<'a>],
         usage: &Usage,
-        contested: &[Slot],
+        contested: &[FlavorResource],
         strategies: &[PreemptionStrategy],
     ) -> Option<Vec<Victim>> {
         let (node, reclaims) = (self.node, self.is_within_nominal(usage, contested));

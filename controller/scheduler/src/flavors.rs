@@ -3,8 +3,9 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use crate::{
-    Amount, BorrowPolicy, Demand, FungibilityPolicy, FungibilityPreference, Group, Name, Obstacle,
-    PodSetDemand, PodSetGrant, PreemptionReason, Quantity, ReclaimPolicy, Slot, Usage,
+    Amount, BorrowPolicy, FlavorResource, FungibilityPolicy, FungibilityPreference, Group,
+    InadmissibleReason, Name, PodSetGrant, PodSetRequests, PreemptionReason, Quantity,
+    ReclaimPolicy, Usage, WorkloadRequests,
     preemption::{Search, Victim},
     reason,
 };
@@ -12,7 +13,7 @@ use crate::{
 const PODS: &str = "pods";
 
 #[derive(Clone)]
-pub struct Proposal {
+pub struct Assignment {
     pub outcome: Outcome,
     /// Empty for a Workload that no preemption could ever make room for.
     pub usage: Usage,
@@ -27,7 +28,7 @@ pub enum Outcome {
         victims: Vec<Victim>,
         shortage: String,
     },
-    Stuck(Arc<Obstacle>),
+    Stuck(Arc<InadmissibleReason>),
 }
 
 /// What it takes to get an amount, from worst to best.
@@ -60,10 +61,10 @@ struct Choice {
     shortage: String,
 }
 
-impl Proposal {
+impl Assignment {
     fn hopeless(reason: &'static str, message: String) -> Self {
         Self {
-            outcome: Outcome::Stuck(Obstacle::new(reason, message)),
+            outcome: Outcome::Stuck(InadmissibleReason::new(reason, message)),
             usage: Usage::default(),
             borrowing_level: 0,
         }
@@ -76,9 +77,9 @@ impl Proposal {
 
 impl Search<'_> {
     /// The full Workload if it fits, preemption included, or else the largest allowed part that does.
-    pub fn propose(&mut self, demand: &Demand) -> Proposal {
+    pub fn propose(&mut self, demand: &WorkloadRequests) -> Assignment {
         if self.tree.is_in_cycle(self.node) {
-            return Proposal::hopeless(
+            return Assignment::hopeless(
                 reason::INADMISSIBLE,
                 "The ClusterQueue is inactive: its cohorts form a cycle".into(),
             );
@@ -101,7 +102,7 @@ impl Search<'_> {
         best
     }
 
-    fn propose_with(&mut self, demand: &Demand, reduced: Option<i32>) -> Proposal {
+    fn propose_with(&mut self, demand: &WorkloadRequests, reduced: Option<i32>) -> Assignment {
         let mut choice = Choice::default();
         let mut grants = Vec::new();
         for pod_set in &demand.pod_sets {
@@ -116,7 +117,7 @@ impl Search<'_> {
                     amounts,
                 }),
                 Err(objections) => {
-                    return Proposal::hopeless(reason::PENDING, explain(pod_set, &objections));
+                    return Assignment::hopeless(reason::PENDING, explain(pod_set, &objections));
                 }
             }
         }
@@ -130,10 +131,10 @@ impl Search<'_> {
         } else {
             match self.victims(&usage) {
                 Some(victims) => Outcome::Preempts { victims, shortage },
-                None => Outcome::Stuck(Obstacle::new(reason::PENDING, shortage)),
+                None => Outcome::Stuck(InadmissibleReason::new(reason::PENDING, shortage)),
             }
         };
-        Proposal {
+        Assignment {
             outcome,
             usage,
             borrowing_level,
@@ -142,10 +143,10 @@ impl Search<'_> {
 
     fn place(
         &mut self,
-        pod_set: &PodSetDemand,
+        pod_set: &PodSetRequests,
         count: i32,
         choice: &mut Choice,
-    ) -> Result<Vec<(Slot, Amount)>, Vec<String>> {
+    ) -> Result<Vec<(FlavorResource, Amount)>, Vec<String>> {
         let groups = &self.spec.groups;
         let is_covered = |resource: &Name| {
             groups
@@ -187,12 +188,12 @@ impl Search<'_> {
     fn choose_flavor(
         &mut self,
         group: &Group,
-        pod_set: &PodSetDemand,
+        pod_set: &PodSetRequests,
         wanted: &[(Name, Amount)],
         choice: &mut Choice,
-    ) -> Result<Vec<(Slot, Amount)>, Vec<String>> {
+    ) -> Result<Vec<(FlavorResource, Amount)>, Vec<String>> {
         let mut objections = Vec::new();
-        let mut best: Option<(Fit, Vec<(Slot, Amount)>)> = None;
+        let mut best: Option<(Fit, Vec<(FlavorResource, Amount)>)> = None;
         for name in &group.flavors {
             let objection = match self.flavors.get(name) {
                 Some(flavor) => flavor.objection(name, &pod_set.placement),
@@ -202,7 +203,7 @@ impl Search<'_> {
                 objections.push(objection);
                 continue;
             }
-            let slot = |resource: &Name| Slot {
+            let slot = |resource: &Name| FlavorResource {
                 flavor: name.clone(),
                 resource: resource.clone(),
             };
@@ -241,7 +242,7 @@ impl Search<'_> {
     /// The fit of the hardest of a flavor's amounts; none if one of them is out of reach.
     fn worst_fit(
         &mut self,
-        amounts: &[(Slot, Amount)],
+        amounts: &[(FlavorResource, Amount)],
         chosen: &Usage,
         objections: &mut Vec<String>,
     ) -> Option<Fit> {
@@ -256,8 +257,13 @@ impl Search<'_> {
     }
 
     // The messages leave out present usage, or every change of it would rewrite all who wait.
-    fn fit(&mut self, slot: &Slot, amount: Amount, objections: &mut Vec<String>) -> Option<Fit> {
-        let (node, Slot { flavor, resource }) = (self.node, slot);
+    fn fit(
+        &mut self,
+        slot: &FlavorResource,
+        amount: Amount,
+        objections: &mut Vec<String>,
+    ) -> Option<Fit> {
+        let (node, FlavorResource { flavor, resource }) = (self.node, slot);
         let borrowing_level = self.settled.borrowing_level(node, slot, amount);
         if amount <= self.tree.available(node, slot) {
             return Some(Fit {
@@ -300,7 +306,7 @@ impl Search<'_> {
 
     /// A request beyond the quota of its queue, and of its cohorts short of the root, preempts
     /// only where a policy says so.
-    fn may_preempt_for(&self, slot: &Slot, amount: Amount) -> bool {
+    fn may_preempt_for(&self, slot: &FlavorResource, amount: Amount) -> bool {
         let policy = &self.spec.preemption;
         amount <= self.tree.nominal(self.node, slot)
             || self
@@ -336,7 +342,7 @@ impl Search<'_> {
     }
 }
 
-fn explain(pod_set: &PodSetDemand, objections: &[String]) -> String {
+fn explain(pod_set: &PodSetRequests, objections: &[String]) -> String {
     format!(
         "couldn't assign flavors to pod set {}: {}",
         pod_set.name,

@@ -11,14 +11,14 @@
 //! The caller reports every change, calls [`Scheduler::run`], and carries out the verdicts.
 
 mod classic_preemption;
+mod cycle;
 mod fair_preemption;
 mod flavors;
 mod history;
 mod key;
-mod line;
 mod model;
 mod order;
-mod pass;
+mod pending_queue;
 mod placement;
 mod policy;
 mod preemption;

@@ -12,23 +12,23 @@ pub type Amount = i128;
 
 /// One resource of one flavor: the unit in which quota is kept.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Slot {
+pub struct FlavorResource {
     pub flavor: Name,
     pub resource: Name,
 }
 
 /// Amounts by slot, none of them zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Usage(Vec<(Slot, Amount)>);
+pub struct Usage(Vec<(FlavorResource, Amount)>);
 
 impl Usage {
-    pub fn get(&self, slot: &Slot) -> Amount {
+    pub fn get(&self, slot: &FlavorResource) -> Amount {
         self.iter()
             .find(|(known, _)| *known == slot)
             .map_or(0, |(_, amount)| amount)
     }
 
-    pub fn add(&mut self, slot: &Slot, amount: Amount) {
+    pub fn add(&mut self, slot: &FlavorResource, amount: Amount) {
         match self.0.binary_search_by(|(known, _)| known.cmp(slot)) {
             Ok(index) if self.0[index].1 + amount == 0 => _ = self.0.remove(index),
             Ok(index) => self.0[index].1 += amount,
@@ -41,13 +41,13 @@ impl Usage {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Slot, Amount)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&FlavorResource, Amount)> {
         self.0.iter().map(|(slot, amount)| (slot, *amount))
     }
 }
 
-impl<'a> FromIterator<(&'a Slot, Amount)> for Usage {
-    fn from_iter<T: IntoIterator<Item = (&'a Slot, Amount)>>(amounts: T) -> Self {
+impl<'a> FromIterator<(&'a FlavorResource, Amount)> for Usage {
+    fn from_iter<T: IntoIterator<Item = (&'a FlavorResource, Amount)>>(amounts: T) -> Self {
         let mut usage = Self::default();
         amounts
             .into_iter()
@@ -75,7 +75,7 @@ pub struct Quota {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
     pub parent: Option<Name>,
-    pub quotas: BTreeMap<Slot, Quota>,
+    pub quotas: BTreeMap<FlavorResource, Quota>,
     pub weight: f64,
 }
 
@@ -117,13 +117,13 @@ pub struct Rank {
 
 /// Everything but age that decides whether a Workload fits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Demand {
+pub struct WorkloadRequests {
     pub priority: i32,
-    pub pod_sets: Vec<PodSetDemand>,
+    pub pod_sets: Vec<PodSetRequests>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct PodSetDemand {
+pub struct PodSetRequests {
     pub name: String,
     pub count: i32,
     pub min_count: Option<i32>,
@@ -150,7 +150,7 @@ impl Standing {
 pub struct Waiting {
     pub queue: Name,
     pub rank: Rank,
-    pub demand: Arc<Demand>,
+    pub demand: Arc<WorkloadRequests>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -169,7 +169,7 @@ pub struct Holding {
 pub enum Verdict {
     /// The quota is set aside until the Workload is reported as holding it or as changed.
     Reserve(Arc<Reservation>),
-    Wait(Arc<Obstacle>),
+    Wait(Arc<InadmissibleReason>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -182,17 +182,17 @@ pub struct Reservation {
 pub struct PodSetGrant {
     pub name: String,
     pub count: i32,
-    pub amounts: Vec<(Slot, Amount)>,
+    pub amounts: Vec<(FlavorResource, Amount)>,
 }
 
 /// Why a Workload waits, as the reason and message of its `QuotaReserved` condition.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Obstacle {
+pub struct InadmissibleReason {
     pub reason: &'static str,
     pub message: String,
 }
 
-impl Obstacle {
+impl InadmissibleReason {
     pub fn new(reason: &'static str, message: impl Into<String>) -> Arc<Self> {
         Arc::new(Self {
             reason,

@@ -9,7 +9,7 @@ use ahash::HashMap;
 
 use crate::{
     Scheduler,
-    pass::Offer,
+    cycle::Offer,
     tree::{NodeId, Prospect},
 };
 

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use ahash::{HashMap, HashSet};
 
 use crate::{
-    Flavor, Holding, Key, Name, PreemptionReason, PreemptionStrategy, QueueSpec, Rank,
-    ReclaimPolicy, Slot, Usage, WithinQueuePolicy,
+    Flavor, FlavorResource, Holding, Key, Name, PreemptionReason, PreemptionStrategy, QueueSpec,
+    Rank, ReclaimPolicy, Usage, WithinQueuePolicy,
     history::Precedents,
     scheduler::Queue,
     tree::{NodeId, QuotaTree},
@@ -66,7 +66,7 @@ impl<'a> Search<'a> {
     }
 
     fn find_victims(&mut self, usage: &Usage) -> Option<Vec<Victim>> {
-        let lacking_in = |tree: &QuotaTree| -> Vec<Slot> {
+        let lacking_in = |tree: &QuotaTree| -> Vec<FlavorResource> {
             let lacking = usage
                 .iter()
                 .filter(|(slot, amount)| *amount > tree.available(self.node, slot));
@@ -97,7 +97,7 @@ impl<'a> Search<'a> {
         &mut self,
         mut candidates: Vec<Candidate<'a>>,
         usage: &Usage,
-        contested: &[Slot],
+        contested: &[FlavorResource],
     ) -> Option<Vec<Victim>> {
         if self.borrows_for(self.node, usage) {
             return None;
@@ -141,7 +141,7 @@ impl<'a> Search<'a> {
         &mut self,
         mut candidates: Vec<Candidate<'a>>,
         usage: &Usage,
-        contested: &[Slot],
+        contested: &[FlavorResource],
     ) -> Option<Vec<Victim>> {
         while !candidates.is_empty() {
             let victims = match self.fair_sharing {
@@ -163,7 +163,7 @@ impl<'a> Search<'a> {
         &mut self,
         victims: &[Victim],
         usage: &Usage,
-        contested: &[Slot],
+        contested: &[FlavorResource],
     ) -> Option<usize> {
         let (own, priority, queues) = (self.node, self.rank.priority.0, self.queues);
         let may_reclaim = |victim: &Victim| {
@@ -190,7 +190,7 @@ impl<'a> Search<'a> {
     }
 
     /// Those under `scope` that are still to be evicted, the least painful first.
-    fn candidates(&self, scope: NodeId, contested: &[Slot]) -> Vec<Candidate<'a>> {
+    fn candidates(&self, scope: NodeId, contested: &[FlavorResource]) -> Vec<Candidate<'a>> {
         let holders = self.holders(self.settled, scope, contested);
         let mut candidates = Vec::from_iter(holders.filter(|it| !it.holding.evicted));
         candidates.sort_by_key(|Candidate { holding, node, .. }| {
@@ -208,7 +208,7 @@ impl<'a> Search<'a> {
         &self,
         tree: &QuotaTree,
         scope: NodeId,
-        contested: &[Slot],
+        contested: &[FlavorResource],
     ) -> impl Iterator<Item = Candidate<'a>> {
         let (policy, queues) = (&self.spec.preemption, self.queues);
         let scope = match policy.reclaim_within_cohort {

@@ -8,11 +8,11 @@ use std::{
 use ahash::HashMap;
 
 use crate::{
-    Demand, Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing,
-    Verdict, Waiting,
+    Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing, Verdict,
+    Waiting, WorkloadRequests,
+    cycle::{Claim, Eviction},
     history::History,
-    line::Line,
-    pass::{Claim, Eviction},
+    pending_queue::PendingQueue,
     tree::{NodeId, QuotaTree},
 };
 
@@ -39,7 +39,7 @@ pub struct Scheduler {
     pub(super) starting: usize,
     pub(super) awaiting_start: BTreeSet<NodeId>,
     /// Reservations that are not known to be written, by serial number.
-    pub(super) unwritten: BTreeMap<u64, Name>,
+    pub(super) assumed: BTreeMap<u64, Name>,
     pub(super) next_serial: u64,
     pub(super) news: Vec<Key>,
     #[cfg(test)]
@@ -56,7 +56,7 @@ pub(super) enum Wake {
 #[derive(Default)]
 pub(super) struct Queue {
     pub spec: Option<QueueSpec>,
-    pub line: Line,
+    pub line: PendingQueue,
     pub holders: BTreeMap<Key, Holding>,
 }
 
@@ -209,7 +209,7 @@ impl Scheduler {
         };
         let name = record.standing.queue();
         match (record.serial, &record.standing) {
-            (Some(serial), _) => _ = self.unwritten.remove(&serial),
+            (Some(serial), _) => _ = self.assumed.remove(&serial),
             (None, Standing::Waiting(waiting)) => {
                 self.queue_mut(name)
                     .line
@@ -350,11 +350,11 @@ impl Scheduler {
     }
 
     /// The demand of a Workload that is in line.
-    pub(super) fn waiting_demand(&self, key: &Key) -> Option<&Arc<Demand>> {
+    pub(super) fn waiting_demand(&self, key: &Key) -> Option<&Arc<WorkloadRequests>> {
         self.demand(key).filter(|_| !self.is_unwritten(key))
     }
 
-    pub fn demand(&self, key: &Key) -> Option<&Arc<Demand>> {
+    pub fn demand(&self, key: &Key) -> Option<&Arc<WorkloadRequests>> {
         match &self.records.get(key)?.standing {
             Standing::Waiting(waiting) => Some(&waiting.demand),
             Standing::Holding(_) => None,
@@ -370,15 +370,15 @@ impl Scheduler {
     }
 
     /// Marks the present moment, for [`Self::has_written_up_to`].
-    pub fn bookmark(&self) -> u64 {
+    pub fn serial(&self) -> u64 {
         self.next_serial
     }
 
     /// Whether all reservations made in the queue's tree before the bookmark are settled.
-    pub fn has_written_up_to(&self, queue: &str, bookmark: u64) -> bool {
+    pub fn has_written_up_to(&self, queue: &str, serial: u64) -> bool {
         let root = |queue: &str| self.tree.queue(queue).map(|node| self.tree.root(node));
-        self.unwritten
-            .range(..bookmark)
+        self.assumed
+            .range(..serial)
             .all(|(_, other)| root(other) != root(queue))
     }
 

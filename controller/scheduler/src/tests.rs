@@ -7,8 +7,8 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::{Key, ReclaimPolicy, WithinQueuePolicy, *};
 
-fn cpu(flavor: &str) -> Slot {
-    Slot {
+fn cpu(flavor: &str) -> FlavorResource {
+    FlavorResource {
         flavor: flavor.into(),
         resource: "cpu".into(),
     }
@@ -61,12 +61,12 @@ fn preempting(mut spec: QueueSpec) -> QueueSpec {
     spec
 }
 
-fn pods(count: i32, each: Amount) -> PodSetDemand {
-    PodSetDemand {
+fn pods(count: i32, each: Amount) -> PodSetRequests {
+    PodSetRequests {
         name: "main".into(),
         count,
         per_pod: vec![("cpu".into(), each)],
-        ..PodSetDemand::default()
+        ..PodSetRequests::default()
     }
 }
 
@@ -99,7 +99,7 @@ impl Cluster {
         }
     }
 
-    fn enqueue(&mut self, name: &str, queue: &str, priority: i32, pod_set: PodSetDemand) {
+    fn enqueue(&mut self, name: &str, queue: &str, priority: i32, pod_set: PodSetRequests) {
         self.clock += 1;
         let rank = Rank {
             priority: Reverse(priority),
@@ -109,7 +109,7 @@ impl Cluster {
         let waiting = Waiting {
             queue: queue.into(),
             rank,
-            demand: Arc::new(Demand {
+            demand: Arc::new(WorkloadRequests {
                 priority,
                 pod_sets: vec![pod_set],
             }),

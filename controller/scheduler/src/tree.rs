@@ -7,7 +7,7 @@ use std::{cell::OnceCell, collections::BTreeMap};
 
 use ahash::HashMap;
 
-use crate::{Amount, Member, Name, Quota, Slot, Usage, share::Share};
+use crate::{Amount, FlavorResource, Member, Name, Quota, Usage, share::Share};
 
 pub type NodeId = usize;
 
@@ -24,7 +24,7 @@ struct Node {
     children: Vec<NodeId>,
     height: u32,
     weight: f64,
-    cells: BTreeMap<Slot, Cell>,
+    cells: BTreeMap<FlavorResource, Cell>,
     /// The ClusterQueues at or below this node.
     queues: Vec<Name>,
     /// Its ancestors form a loop, so it was left unattached.
@@ -194,7 +194,7 @@ impl QuotaTree {
         &self.nodes[node].queues
     }
 
-    fn cell(&self, node: NodeId, slot: &Slot) -> Cell {
+    fn cell(&self, node: NodeId, slot: &FlavorResource) -> Cell {
         self.nodes[node]
             .cells
             .get(slot)
@@ -214,7 +214,7 @@ impl QuotaTree {
             .for_each(|(slot, amount)| self.charge(node, slot, -amount));
     }
 
-    fn charge(&mut self, node: NodeId, slot: &Slot, mut amount: Amount) {
+    fn charge(&mut self, node: NodeId, slot: &FlavorResource, mut amount: Amount) {
         let mut next = Some(node);
         while let Some(node) = next.map(|id| &mut self.nodes[id]) {
             let cell = node.cells.entry(slot.clone()).or_default();
@@ -255,16 +255,16 @@ impl QuotaTree {
     }
 
     /// What the node can take now.
-    pub fn available(&self, node: NodeId, slot: &Slot) -> Amount {
+    pub fn available(&self, node: NodeId, slot: &FlavorResource) -> Amount {
         self.headroom(node, slot, true).max(0)
     }
 
     /// What the node could take if nothing were in use.
-    pub fn capacity(&self, node: NodeId, slot: &Slot) -> Amount {
+    pub fn capacity(&self, node: NodeId, slot: &FlavorResource) -> Amount {
         self.headroom(node, slot, false)
     }
 
-    fn headroom(&self, node: NodeId, slot: &Slot, count_usage: bool) -> Amount {
+    fn headroom(&self, node: NodeId, slot: &FlavorResource, count_usage: bool) -> Amount {
         let cell = self.cell(node, slot).with_held_back();
         let cell = Cell {
             used: if count_usage { cell.used } else { 0 },
@@ -286,12 +286,12 @@ impl QuotaTree {
             .all(|(slot, amount)| amount <= self.available(node, slot))
     }
 
-    pub fn nominal(&self, node: NodeId, slot: &Slot) -> Amount {
+    pub fn nominal(&self, node: NodeId, slot: &FlavorResource) -> Amount {
         self.cell(node, slot).quota.nominal
     }
 
     /// Nominal quota less usage, which is negative while the node borrows.
-    pub fn spare(&self, node: NodeId, slot: &Slot) -> Amount {
+    pub fn spare(&self, node: NodeId, slot: &FlavorResource) -> Amount {
         let cell = self.cell(node, slot);
         cell.quota.nominal - cell.used
     }
@@ -300,7 +300,7 @@ impl QuotaTree {
     pub fn lowest_with_room(
         &self,
         node: NodeId,
-        slot: &Slot,
+        slot: &FlavorResource,
         mut amount: Amount,
     ) -> Option<NodeId> {
         self.path(node).find(|&step| {
@@ -311,14 +311,18 @@ impl QuotaTree {
     }
 
     /// How far up the tree the node must reach for `amount` more: 0 if it needs no borrowing.
-    pub fn borrowing_level(&self, node: NodeId, slot: &Slot, amount: Amount) -> u32 {
+    pub fn borrowing_level(&self, node: NodeId, slot: &FlavorResource, amount: Amount) -> u32 {
         self.nodes[self
             .lowest_with_room(node, slot, amount)
             .unwrap_or_else(|| self.root(node))]
         .height
     }
 
-    pub fn borrows_any<'a>(&self, node: NodeId, mut slots: impl Iterator<Item = &'a Slot>) -> bool {
+    pub fn borrows_any<'a>(
+        &self,
+        node: NodeId,
+        mut slots: impl Iterator<Item = &'a FlavorResource>,
+    ) -> bool {
         slots.any(|slot| self.spare(node, slot) < 0)
     }
 

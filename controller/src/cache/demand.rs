@@ -9,10 +9,14 @@ use crate::{
     context::Stores,
     controllers::{effective_pod, requests},
 };
-use kueue_conformance_scheduler::{Demand, Placement, PodSetDemand, Requirement};
+use kueue_conformance_scheduler::{Placement, PodSetRequests, Requirement, WorkloadRequests};
 
 /// The demand, or why the Workload cannot be considered.
-pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Result<Demand, String> {
+pub fn of(
+    workload: &Workload,
+    stores: &Stores,
+    config: &Configuration,
+) -> Result<WorkloadRequests, String> {
     let pod_sets = workload.spec.pod_sets.iter().map(|pod_set| {
         of_pod_set(
             pod_set,
@@ -23,7 +27,7 @@ pub fn of(workload: &Workload, stores: &Stores, config: &Configuration) -> Resul
         )
         .map_err(|fault| format!("pod set {}: {fault}", pod_set.name))
     });
-    Ok(Demand {
+    Ok(WorkloadRequests {
         priority: workload.spec.priority.unwrap_or(0),
         pod_sets: pod_sets.collect::<Result<_, _>>()?,
     })
@@ -43,7 +47,7 @@ fn of_pod_set(
     workload: &Workload,
     stores: &Stores,
     config: &Configuration,
-) -> Result<PodSetDemand, String> {
+) -> Result<PodSetRequests, String> {
     let pod = effective_pod::of_pod_set(workload, pod_set, stores)
         .map_err(|refusal| refusal.to_string())?;
     if !pod.resource_claims.is_empty() {
@@ -58,7 +62,7 @@ fn of_pod_set(
         .required
         .map(|required| required.node_selector_terms)
         .unwrap_or_default();
-    Ok(PodSetDemand {
+    Ok(PodSetRequests {
         name: pod_set.name.clone(),
         count,
         min_count: pod_set.min_count.filter(|_| config.gates.partial_admission),

@@ -9,14 +9,14 @@ mod placement;
 mod queue;
 mod standing;
 pub(crate) mod state;
-mod tally;
+mod usage;
 
 use std::sync::{Arc, Mutex};
 
 pub use queue::Activity;
-pub use state::{Books, WorkloadView};
-pub use tally::Tally;
+pub use state::{CacheState, WorkloadView};
 use tokio::runtime::Handle;
+pub use usage::QueueUsage;
 
 use crate::{
     context::Context,
@@ -33,59 +33,62 @@ pub struct Agenda {
 }
 
 #[derive(Clone)]
-pub struct Ledger(Arc<Mutex<Books>>);
+pub struct Cache(Arc<Mutex<CacheState>>);
 
-impl Ledger {
+impl Cache {
     /// Opens the books on synced stores, and decides nothing until all of them are read.
     pub fn open(context: &Arc<Context>, agenda: Agenda) -> Self {
-        let ledger = Self(Arc::new(Mutex::new(Books::new(context.clone(), agenda))));
+        let cache = Self(Arc::new(Mutex::new(CacheState::new(
+            context.clone(),
+            agenda,
+        ))));
         let stores = &context.stores;
 
-        let this = ledger.clone();
+        let this = cache.clone();
         stores
             .flavors
-            .subscribe(move |key, _, new| this.change(|books| books.flavor_changed(key, new)));
-        let this = ledger.clone();
+            .subscribe(move |key, _, new| this.change(|state| state.flavor_changed(key, new)));
+        let this = cache.clone();
         stores
             .admission_checks
-            .subscribe(move |key, _, _| this.change(|books| books.check_changed(key)));
-        let this = ledger.clone();
+            .subscribe(move |key, _, _| this.change(|state| state.check_changed(key)));
+        let this = cache.clone();
         stores.cohorts.subscribe(move |key, old, new| {
-            this.change(|books| books.cohort_changed(key, old, new))
+            this.change(|state| state.cohort_changed(key, old, new))
         });
-        let this = ledger.clone();
+        let this = cache.clone();
         stores.cluster_queues.subscribe(move |key, _, new| {
-            this.change(|books| books.cluster_queue_changed(key, new))
+            this.change(|state| state.cluster_queue_changed(key, new))
         });
-        let this = ledger.clone();
+        let this = cache.clone();
         stores
             .local_queues
-            .subscribe(move |key, _, new| this.change(|books| books.local_queue_changed(key, new)));
+            .subscribe(move |key, _, new| this.change(|state| state.local_queue_changed(key, new)));
         // Webhooks add to this store too, and their thread must not wait for the books.
-        let (this, own_thread) = (ledger.clone(), Handle::current());
+        let (this, own_thread) = (cache.clone(), Handle::current());
         stores.namespaces.subscribe(move |key, _, _| {
             let (this, name) = (this.clone(), key.name.clone());
             own_thread
-                .spawn(async move { this.change(|books| books.review_namespace(Some(&name))) });
+                .spawn(async move { this.change(|state| state.review_namespace(Some(&name))) });
         });
-        let this = ledger.clone();
+        let this = cache.clone();
         stores.limit_ranges.subscribe(move |key, _, _| {
-            this.change(|books| books.review_namespace(Some(&key.namespace)))
+            this.change(|state| state.review_namespace(Some(&key.namespace)))
         });
-        let this = ledger.clone();
+        let this = cache.clone();
         stores
             .runtime_classes
-            .subscribe(move |_, _, _| this.change(|books| books.review_namespace(None)));
-        let this = ledger.clone();
+            .subscribe(move |_, _, _| this.change(|state| state.review_namespace(None)));
+        let this = cache.clone();
         stores
             .workloads
-            .subscribe(move |key, _, new| this.change(|books| books.workload_changed(key, new)));
+            .subscribe(move |key, _, new| this.change(|state| state.workload_changed(key, new)));
 
-        ledger.change(Books::start);
-        ledger
+        cache.change(CacheState::start);
+        cache
     }
 
-    pub fn read<T>(&self, read: impl FnOnce(&Books) -> T) -> T {
+    pub fn read<T>(&self, read: impl FnOnce(&CacheState) -> T) -> T {
         read(&lock(&self.0))
     }
 
@@ -93,9 +96,9 @@ impl Ledger {
         lock(&self.0).hand_out(key)
     }
 
-    pub fn change(&self, change: impl FnOnce(&mut Books)) {
-        let mut books = lock(&self.0);
-        change(&mut books);
-        books.schedule();
+    pub fn change(&self, change: impl FnOnce(&mut CacheState)) {
+        let mut state = lock(&self.0);
+        change(&mut state);
+        state.schedule();
     }
 }

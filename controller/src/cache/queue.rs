@@ -6,7 +6,7 @@ use crate::{
     api::{ClusterQueue, FairSharing, Quantity, ResourceGroup, StopPolicy, names},
     context::Stores,
 };
-use kueue_conformance_scheduler::{Group, Member, Name, QueueSpec, Quota, Slot};
+use kueue_conformance_scheduler::{FlavorResource, Group, Member, Name, QueueSpec, Quota};
 
 /// Whether a queue reserves quota, as its `Active` condition says it.
 #[derive(Clone, Debug, PartialEq)]
@@ -160,7 +160,7 @@ pub fn member(
                     lending_limit: resource.lending_limit.map(amount),
                 };
                 (
-                    Slot {
+                    FlavorResource {
                         flavor: flavor.name.as_str().into(),
                         resource: resource.name.as_str().into(),
                     },

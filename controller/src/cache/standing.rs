@@ -12,14 +12,16 @@ use crate::{
     context::Stores,
     controllers::namespaces,
 };
-use kueue_conformance_scheduler::{Amount, Holding, Obstacle, Rank, Slot, Usage, Waiting};
+use kueue_conformance_scheduler::{
+    Amount, FlavorResource, Holding, InadmissibleReason, Rank, Usage, Waiting,
+};
 
 pub enum Situation {
     /// Finished, deactivated or being deleted.
     Out,
     /// Pending, but not before its back-off ends, the cause of its eviction is gone or its pods are replaced.
     Resting,
-    Barred(Arc<Obstacle>),
+    Barred(Arc<InadmissibleReason>),
     Waiting(Waiting),
     Holding(Holding),
     /// Deactivated, and no longer counted by its queues. Its quota is free only once its owner
@@ -65,7 +67,7 @@ pub fn situation(workload: &Workload, arrival: u64, around: &Surroundings) -> Si
         return Situation::Out;
     }
     match waiting(workload, rank, around) {
-        Err(obstacle) => Situation::Barred(obstacle),
+        Err(inadmissible_reason) => Situation::Barred(inadmissible_reason),
         Ok(_) if is_resting(workload) => Situation::Resting,
         Ok(waiting) => Situation::Waiting(waiting),
     }
@@ -86,8 +88,8 @@ fn waiting(
     workload: &Workload,
     rank: Rank,
     around: &Surroundings,
-) -> Result<Waiting, Arc<Obstacle>> {
-    let inadmissible = |message: String| Obstacle::new(reason::INADMISSIBLE, message);
+) -> Result<Waiting, Arc<InadmissibleReason>> {
+    let inadmissible = |message: String| InadmissibleReason::new(reason::INADMISSIBLE, message);
     let name = &workload.spec.queue_name;
     let local = around
         .local_queue
@@ -109,7 +111,7 @@ fn waiting(
         .next()
         .is_some()
     {
-        return Err(Obstacle::new(
+        return Err(InadmissibleReason::new(
             reason::PENDING,
             "The workload has failed admission checks",
         ));
@@ -121,13 +123,13 @@ fn waiting(
         .as_ref()
         .is_some_and(|selector| namespaces::selects(selector, namespace, around.stores))
     {
-        return Err(Obstacle::new(
+        return Err(InadmissibleReason::new(
             reason::PENDING,
             "Workload namespace doesn't match ClusterQueue selector",
         ));
     }
     let demand = demand::of(workload, around.stores, around.config)
-        .map_err(|fault| Obstacle::new(reason::PENDING, fault))?;
+        .map_err(|fault| InadmissibleReason::new(reason::PENDING, fault))?;
     Ok(Waiting {
         queue: name.as_str().into(),
         rank,
@@ -179,7 +181,7 @@ fn usage(workload: &Workload, admission: &Admission, config: &Configuration) -> 
                 whole
             };
             usage.add(
-                &Slot {
+                &FlavorResource {
                     flavor: flavor.as_str().into(),
                     resource: resource.as_str().into(),
                 },

@@ -21,7 +21,7 @@ use super::{
     pace::Pace,
     queue,
     standing::{self, Situation, Surroundings},
-    tally::{self, Share, Tally},
+    usage::{self, QueueUsage, Share},
 };
 use crate::{
     api::{
@@ -31,9 +31,11 @@ use crate::{
     context::Context,
     runtime::{Key, key_of},
 };
-use kueue_conformance_scheduler::{Name, Obstacle, Scheduler, Settings, Standing, Verdict};
+use kueue_conformance_scheduler::{
+    InadmissibleReason, Name, Scheduler, Settings, Standing, Verdict,
+};
 
-pub struct Books {
+pub struct CacheState {
     context: Arc<Context>,
     agenda: Agenda,
     scheduler: Scheduler,
@@ -45,20 +47,20 @@ pub struct Books {
     members: BTreeMap<Key, BTreeSet<Key>>,
     cluster_queues: BTreeMap<Name, (Edited<ClusterQueue>, Activity)>,
     local_queues: BTreeMap<Key, Edited<LocalQueue>>,
-    cluster_tallies: HashMap<Name, Tally>,
-    local_tallies: HashMap<Key, Tally>,
+    cluster_tallies: HashMap<Name, QueueUsage>,
+    local_tallies: HashMap<Key, QueueUsage>,
 }
 
 /// An object, and the scheduler's bookmark at its last change that bears on admission.
 struct Edited<K> {
     object: Arc<K>,
-    bookmark: u64,
+    serial: u64,
 }
 
 struct Entry {
     workload: Arc<Workload>,
     arrival: u64,
-    obstacle: Option<Arc<Obstacle>>,
+    inadmissible_reason: Option<Arc<InadmissibleReason>>,
     /// The API server refused its reservation, so it is out of line for now.
     benched: bool,
     /// A worker has been given a reservation to write over this version.
@@ -77,7 +79,7 @@ fn local_queue_of(key: &Key, workload: &Workload) -> Key {
     key.sibling(&workload.spec.queue_name)
 }
 
-impl Books {
+impl CacheState {
     pub(super) fn new(context: Arc<Context>, agenda: Agenda) -> Self {
         let config = &context.config;
         let scheduler = Scheduler::new(Settings {
@@ -228,16 +230,14 @@ impl Books {
             new.as_ref()
                 .is_some_and(|(new, is)| old.object.spec == new.spec && was == is)
         });
-        let bookmark = unchanged.map_or(self.scheduler.bookmark(), |(old, _)| old.bookmark);
+        let serial = unchanged.map_or(self.scheduler.serial(), |(old, _)| old.serial);
         self.scheduler.set_queue(
             &key.name,
             new.as_ref()
                 .map(|(queue, activity)| queue::spec(queue, activity.active)),
         );
         self.cluster_queues.extend(
-            new.map(|(object, activity)| {
-                (key.name.clone(), (Edited { object, bookmark }, activity))
-            }),
+            new.map(|(object, activity)| (key.name.clone(), (Edited { object, serial }, activity))),
         );
         if unchanged.is_some() {
             // Mostly the echo of its own status. At once, a busy queue would be written without pause.
@@ -261,15 +261,15 @@ impl Books {
     pub(super) fn local_queue_changed(&mut self, key: &Key, new: Option<&Arc<LocalQueue>>) {
         let old = self.local_queues.remove(key);
         let unchanged = old.filter(|old| new.is_some_and(|new| old.object.spec == new.spec));
-        let bookmark = unchanged
+        let serial = unchanged
             .as_ref()
-            .map_or(self.scheduler.bookmark(), |old| old.bookmark);
+            .map_or(self.scheduler.serial(), |old| old.serial);
         self.local_queues.extend(new.map(|queue| {
             (
                 key.clone(),
                 Edited {
                     object: queue.clone(),
-                    bookmark,
+                    serial,
                 },
             )
         }));
@@ -336,7 +336,7 @@ impl Books {
             Entry {
                 workload,
                 arrival,
-                obstacle: None,
+                inadmissible_reason: None,
                 benched: false,
                 handed_out: false,
                 posting,
@@ -374,14 +374,14 @@ impl Books {
         {
             self.scheduler.take_back(key);
         }
-        let (standing, obstacle, counted) = match situation {
+        let (standing, inadmissible_reason, counted) = match situation {
             Situation::Out => (None, None, None),
             Situation::Stopping(holding) => {
                 let counted = Some((Some(holding.queue.clone()), Share::Stopping));
                 (Some(Standing::Holding(holding)), None, counted)
             }
             Situation::Resting => (None, None, pending),
-            Situation::Barred(obstacle) => (None, Some(obstacle), pending),
+            Situation::Barred(inadmissible_reason) => (None, Some(inadmissible_reason), pending),
             Situation::Waiting(waiting) => (
                 (!entry.benched).then_some(Standing::Waiting(waiting)),
                 None,
@@ -396,8 +396,9 @@ impl Books {
                 (Some(Standing::Holding(holding)), None, counted)
             }
         };
-        let is_waiting = obstacle.is_some() || matches!(standing, Some(Standing::Waiting(_)));
-        entry.obstacle = obstacle;
+        let is_waiting =
+            inadmissible_reason.is_some() || matches!(standing, Some(Standing::Waiting(_)));
+        entry.inadmissible_reason = inadmissible_reason;
         let (old, new) = (
             entry.posting.take(),
             counted.map(|(cluster_queue, share)| Posting {
@@ -424,7 +425,7 @@ impl Books {
             .into_iter()
             .chain(new.map(|new| (new, 1)))
         {
-            tally::post(
+            usage::post(
                 &mut self.local_tallies,
                 &posting.local_queue,
                 &posting.share,
@@ -434,7 +435,7 @@ impl Books {
                 .local_queues
                 .add_after(posting.local_queue.clone(), self.status_delay());
             if let Some(queue) = &posting.cluster_queue {
-                tally::post(&mut self.cluster_tallies, queue, &posting.share, sign);
+                usage::post(&mut self.cluster_tallies, queue, &posting.share, sign);
                 self.agenda
                     .cluster_queues
                     .add_after(Key::cluster(queue), self.status_delay());

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use crate::{
     admission_checks::{multikueue, provisioning},
-    cache::{Agenda, Ledger},
+    cache::{Agenda, Cache},
     context::Context,
 };
 use tokio::task::JoinSet;
@@ -20,17 +20,17 @@ use tokio::task::JoinSet;
 /// Rebuilds all state from the synced stores, and then starts every controller.
 pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     let agenda = Agenda::default();
-    let ledger = Ledger::open(context, agenda.clone());
-    let metered = ledger.clone();
+    let cache = Cache::open(context, agenda.clone());
+    let metered = cache.clone();
     context
         .metrics
-        .read_queues_with(move || metered.read(|books| books.readings()));
+        .read_queues_with(move || metered.read(|state| state.readings()));
     tasks.spawn(workload::run(
         context.clone(),
-        ledger.clone(),
+        cache.clone(),
         agenda.workloads.clone(),
     ));
-    tasks.spawn(queues::run(context.clone(), ledger, agenda));
+    tasks.spawn(queues::run(context.clone(), cache, agenda));
     tasks.spawn(in_use::run(context.clone()));
     tasks.spawn(priorities::run(context.clone()));
     tasks.spawn(provisioning::run(context.clone()));

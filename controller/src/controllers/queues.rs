@@ -13,11 +13,11 @@ use crate::{
         conditions::{ACTIVE, condition},
         names::IN_USE_FINALIZER,
     },
-    cache::{Activity, Agenda, Ledger, Tally},
+    cache::{Activity, Agenda, Cache, QueueUsage},
     context::Context,
     runtime::{Key, WriteError, patch},
 };
-use kueue_conformance_scheduler::{Slot, Usage};
+use kueue_conformance_scheduler::{FlavorResource, Usage};
 
 const CONCURRENCY: usize = 4;
 /// How soon to look again at a queue that has reservations on their way.
@@ -25,32 +25,32 @@ const SETTLING: Option<Duration> = Some(Duration::from_millis(50));
 
 type Outcome = Result<Option<Duration>, WriteError>;
 
-pub async fn run(context: Arc<Context>, ledger: Ledger, agenda: Agenda) {
+pub async fn run(context: Arc<Context>, cache: Cache, agenda: Agenda) {
     let concurrency = |kind| context.config.controller.concurrency(kind, CONCURRENCY);
     tokio::join!(
         agenda.cluster_queues.run(
             "clusterqueue",
             concurrency("ClusterQueue.kueue.x-k8s.io"),
-            |key| cluster_queue(&context, &ledger, key)
+            |key| cluster_queue(&context, &cache, key)
         ),
         agenda.local_queues.run(
             "localqueue",
             concurrency("LocalQueue.kueue.x-k8s.io"),
-            |key| local_queue(&context, &ledger, key)
+            |key| local_queue(&context, &cache, key)
         ),
         agenda.cohorts.run(
             "cohort",
             concurrency("Cohort.kueue.x-k8s.io"),
-            |key| cohort(&context, &ledger, key)
+            |key| cohort(&context, &cache, key)
         ),
     );
 }
 
-async fn cluster_queue(context: &Context, ledger: &Ledger, key: Key) -> Outcome {
-    let (report, in_use, weighted_share) = ledger.read(|books| {
-        let scheduler = books.scheduler();
+async fn cluster_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
+    let (report, in_use, weighted_share) = cache.read(|state| {
+        let scheduler = state.scheduler();
         (
-            books.cluster_queue(&key.name),
+            state.cluster_queue(&key.name),
             scheduler.holders(&key.name).next().is_some(),
             scheduler.queue_share(&key.name),
         )
@@ -95,11 +95,11 @@ async fn cluster_queue(context: &Context, ledger: &Ledger, key: Key) -> Outcome 
     Ok(None)
 }
 
-async fn local_queue(context: &Context, ledger: &Ledger, key: Key) -> Outcome {
-    let reports = ledger.read(|books| {
-        books
+async fn local_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
+    let reports = cache.read(|state| {
+        state
             .local_queue(&key)
-            .map(|local| (books.cluster_queue(&local.object.spec.cluster_queue), local))
+            .map(|local| (state.cluster_queue(&local.object.spec.cluster_queue), local))
     });
     let Some((cluster, report)) = reports else {
         return Ok(None);
@@ -159,11 +159,11 @@ fn flavor_details(context: &Context, queue: &ClusterQueue) -> Vec<FlavorDetails>
     details
 }
 
-async fn cohort(context: &Context, ledger: &Ledger, key: Key) -> Outcome {
+async fn cohort(context: &Context, cache: &Cache, key: Key) -> Outcome {
     let Some(cohort) = context.stores.cohorts.get(&key) else {
         return Ok(None);
     };
-    let weighted_share = ledger.read(|books| books.scheduler().cohort_share(&key.name));
+    let weighted_share = cache.read(|state| state.scheduler().cohort_share(&key.name));
     let old = cohort.status.clone().unwrap_or_default();
     let new = CohortStatus {
         fair_sharing: context
@@ -215,7 +215,7 @@ fn acknowledge(old: Option<&QueueStatus>, queue: &ObjectMeta, activity: &Activit
 
 fn queue_status(
     conditions: Conditions,
-    tally: &Tally,
+    tally: &QueueUsage,
     quotas: Option<&ClusterQueue>,
     with_borrowed: bool,
 ) -> QueueStatus {
@@ -243,7 +243,7 @@ fn usage_by_flavor(queue: &ClusterQueue, usage: &Usage, with_borrowed: bool) -> 
         .map(|flavor| {
             let resources = flavor.resources.iter().map(|quota| {
                 let name = quota.name.as_str();
-                let total = usage.get(&Slot {
+                let total = usage.get(&FlavorResource {
                     flavor: flavor.name.as_str().into(),
                     resource: name.into(),
                 });

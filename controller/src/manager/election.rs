@@ -15,7 +15,7 @@ use tokio::time::{Instant, error::Elapsed, sleep, timeout};
 
 use crate::{
     config::{Configuration, LeaderElection},
-    runtime::Mandate,
+    runtime::WriteFence,
 };
 
 /// For each of: the writes under way, and handing the Lease back.
@@ -33,7 +33,7 @@ pub struct Election {
     leases: Api<Lease>,
     settings: LeaderElection,
     identity: String,
-    mandate: Mandate,
+    write_fence: WriteFence,
 }
 
 /// A rival's claim, and when this process first saw it in that form.
@@ -63,7 +63,7 @@ fn is_free(seen: &mut Option<Sighting>, claim: Option<&LeaseSpec>, now: Instant)
 }
 
 impl Election {
-    pub fn new(client: Client, config: &Configuration, mandate: Mandate) -> Self {
+    pub fn new(client: Client, config: &Configuration, write_fence: WriteFence) -> Self {
         let settings = config.leader_election.clone();
         let namespace = settings.resource_namespace.as_ref();
         let host = std::env::var("HOSTNAME").unwrap_or_default();
@@ -72,7 +72,7 @@ impl Election {
             leases: Api::namespaced(client, namespace.unwrap_or(&config.namespace)),
             identity: format!("{host}_{}_{started:x}", std::process::id()),
             settings,
-            mandate,
+            write_fence,
         }
     }
 
@@ -119,7 +119,7 @@ impl Election {
             sleep(self.settings.retry_period).await;
             let renewed = match self.read().await {
                 Ok(Some(lease)) if self.holds(&lease) => self.renew(lease).await,
-                Ok(_) => return drop(self.mandate.revoke()),
+                Ok(_) => return drop(self.write_fence.revoke()),
                 Err(trouble) => Err(trouble),
             };
             if let Err(error) = renewed {
@@ -138,7 +138,7 @@ impl Election {
             Ok::<_, Trouble>(())
         };
         let resigned = async {
-            timeout(FAREWELL, self.mandate.revoke()).await?;
+            timeout(FAREWELL, self.write_fence.revoke()).await?;
             timeout(FAREWELL, hand_back).await?
         };
         if let Err(error) = resigned.await {
@@ -155,7 +155,8 @@ impl Election {
         let asked = Instant::now();
         lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
         self.write(&lease).await?;
-        self.mandate.extend_to(asked + self.settings.renew_deadline);
+        self.write_fence
+            .extend_to(asked + self.settings.renew_deadline);
         Ok(())
     }
 

@@ -26,7 +26,7 @@ use crate::{
     context::{Context, Stores},
     controllers,
     metrics::Metrics,
-    runtime::{Mandate, Recorder, ServerVersion, Writer, let_answers_gather},
+    runtime::{Recorder, ServerVersion, WriteFence, Writer, let_answers_gather},
     webhooks,
 };
 
@@ -159,17 +159,22 @@ pub async fn run(options: Options) -> Result<(), Error> {
     let connect = async move { client::connect(options.kubeconfig.as_deref()).await };
     let serving_client = serving.run(connect).await??;
 
-    let mandate = Mandate::new(config.leader_election.leader_elect);
+    let write_fence = WriteFence::new(config.leader_election.leader_elect);
     let election = (config.leader_election.leader_elect).then(|| {
         Arc::new(Election::new(
             serving_client.clone(),
             &config,
-            mandate.clone(),
+            write_fence.clone(),
         ))
     });
     let writer = |client: &Client| {
         let limits = &config.client_connection;
-        Writer::new(client.clone(), limits.qps, limits.burst, mandate.clone())
+        Writer::new(
+            client.clone(),
+            limits.qps,
+            limits.burst,
+            write_fence.clone(),
+        )
     };
     let (serving_writer, writer) = (writer(&serving_client), writer(&client));
     let (events, send_events) = Recorder::new(writer.clone());

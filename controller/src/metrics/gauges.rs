@@ -10,14 +10,14 @@ use prometheus_client::{
 use super::Labels;
 use crate::{
     api::{ClusterQueue, Quantity, ResourceQuota},
-    cache::Tally,
+    cache::QueueUsage,
 };
-use kueue_conformance_scheduler::{Slot, Usage};
+use kueue_conformance_scheduler::{FlavorResource, Usage};
 
 pub struct QueueReading {
     pub queue: Arc<ClusterQueue>,
     pub is_active: bool,
-    pub tally: Tally,
+    pub tally: QueueUsage,
     /// Of the pending Workloads, those that are set aside until something changes.
     pub inadmissible: i32,
     /// Absent without fair sharing.
@@ -30,7 +30,7 @@ type OfQueue = (&'static str, &'static str, fn(&QueueReading) -> f64);
 type OfQuota = (
     &'static str,
     &'static str,
-    fn(&Tally, &Slot, &ResourceQuota) -> Option<Quantity>,
+    fn(&QueueUsage, &FlavorResource, &ResourceQuota) -> Option<Quantity>,
 );
 
 const OF_QUEUES: [OfQueue; 3] = [
@@ -79,7 +79,7 @@ const OF_QUOTAS: [OfQuota; 5] = [
     ),
 ];
 
-fn used(usage: &Usage, slot: &Slot) -> Option<Quantity> {
+fn used(usage: &Usage, slot: &FlavorResource) -> Option<Quantity> {
     Some(Quantity::from_amount(&slot.resource, usage.get(slot)))
 }
 
@@ -148,7 +148,9 @@ pub fn register(registry: &mut Registry, readings: &[QueueReading], with_resourc
     }
 }
 
-fn quotas(reading: &QueueReading) -> impl Iterator<Item = (Labels, Slot, &ResourceQuota)> {
+fn quotas(
+    reading: &QueueReading,
+) -> impl Iterator<Item = (Labels, FlavorResource, &ResourceQuota)> {
     let spec = &reading.queue.spec;
     let cohort = spec.cohort_name.as_deref().unwrap_or_default();
     let flavors = spec.resource_groups.iter().flat_map(|group| &group.flavors);
@@ -161,7 +163,11 @@ fn quotas(reading: &QueueReading) -> impl Iterator<Item = (Labels, Slot, &Resour
                 ("resource", resource),
             ];
             let (flavor, resource) = (flavor.into(), resource.into());
-            (reading.labels(&place), Slot { flavor, resource }, quota)
+            (
+                reading.labels(&place),
+                FlavorResource { flavor, resource },
+                quota,
+            )
         })
     })
 }

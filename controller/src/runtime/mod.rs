@@ -8,12 +8,12 @@ mod decode;
 mod events;
 mod key;
 pub mod kubeconfig;
-mod mandate;
 pub mod patch;
 mod queue;
 mod store;
 mod version;
 mod watch;
+mod write_fence;
 mod writer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -23,11 +23,11 @@ pub use decode::{Lean, decode};
 pub use events::{Event, Recorder};
 pub use key::{key_of, key_of_metadata};
 pub use kueue_conformance_scheduler::Key;
-pub use mandate::Mandate;
 pub use queue::WorkQueue;
 pub use store::Store;
 pub use version::{ServerVersion, Version};
 pub use watch::Watch;
+pub use write_fence::WriteFence;
 pub use writer::{WriteError, Writer};
 
 /// A kind of API object that can be watched and written.

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Key, Mandate, Object, Store, crowd::UnderWay, decode, key_of, lock};
+use super::{Key, Object, Store, WriteFence, crowd::UnderWay, decode, key_of, lock};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const FIELD_MANAGER: &str = "kueue";
@@ -78,7 +78,7 @@ impl WriteError {
 pub struct Writer {
     client: Client,
     limit: Option<Arc<RateLimit>>,
-    mandate: Mandate,
+    write_fence: WriteFence,
 }
 
 struct RateLimit {
@@ -113,7 +113,7 @@ fn guarded(object: &impl Object, mut patch: Value) -> Value {
 
 impl Writer {
     /// A `qps` that is not positive means no limit.
-    pub fn new(client: Client, qps: f64, burst: u32, mandate: Mandate) -> Self {
+    pub fn new(client: Client, qps: f64, burst: u32, write_fence: WriteFence) -> Self {
         let limit = (qps > 0.0).then(|| {
             let interval = Duration::from_secs_f64((1.0 / qps).min(3600.0));
             Arc::new(RateLimit {
@@ -125,12 +125,12 @@ impl Writer {
         Self {
             client,
             limit,
-            mandate,
+            write_fence,
         }
     }
 
-    pub fn mandate(&self) -> Mandate {
-        self.mandate.clone()
+    pub fn write_fence(&self) -> WriteFence {
+        self.write_fence.clone()
     }
 
     pub(super) async fn send(&self, request: http::Request<Vec<u8>>) -> Result<String, WriteError> {
@@ -146,7 +146,7 @@ impl Writer {
         let _permit = match *request.method() {
             http::Method::GET => None,
             _ => Some(
-                self.mandate
+                self.write_fence
                     .permit(Instant::now())
                     .ok_or(WriteError::NoMandate)?,
             ),

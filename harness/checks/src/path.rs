@@ -46,7 +46,7 @@ pub enum PathError {
     )]
     Malformed(String),
     #[error("`{0}` cannot be set: the object has another shape there")]
-    Shape(String),
+    KindConfig(String),
     #[error("a field path has at most {MAX_PARTS} parts")]
     TooLong,
 }
@@ -137,7 +137,7 @@ impl FieldPath {
             return Ok(());
         }
         set(object, "", &self.segments, new, scope)
-            .ok_or_else(|| PathError::Shape(self.text.clone()))
+            .ok_or_else(|| PathError::KindConfig(self.text.clone()))
     }
 }
 

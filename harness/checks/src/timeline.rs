@@ -35,13 +35,13 @@ pub struct Fill {
 pub type Series<T> = Vec<(Timestamp, T)>;
 
 #[derive(Debug, Default)]
-pub struct Course {
+pub struct Timeline {
     pub workloads: BTreeMap<String, Series<Phase>>,
     /// By ClusterQueue, flavor and resource.
     pub quotas: BTreeMap<[String; 3], Series<Fill>>,
 }
 
-impl Course {
+impl Timeline {
     pub fn of(history: &History) -> Self {
         let mut course = Self::default();
         // Watches of different kinds overtake each other.

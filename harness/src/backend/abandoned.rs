@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Supplies, kind};
+use super::{RunContext, kind};
 use crate::{
     process::{container, workdir::Abandoned},
     util::screen,
 };
 
 /// Only the first call does anything. What cannot be removed costs no verdict, and is left for the next run.
-pub async fn remove_once(supplies: &Supplies) {
+pub async fn remove_once(context: &RunContext) {
     static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
     if HAS_BEGUN.swap(true, Ordering::Relaxed) {
         return;
@@ -23,7 +23,7 @@ pub async fn remove_once(supplies: &Supplies) {
                 "warning: a killed run's container may be left: {error}"
             ));
         }
-        match kind::delete_abandoned(folder.path(), supplies).await {
+        match kind::delete_abandoned(folder.path(), context).await {
             Ok(kind::Left::Nothing) => {}
             Ok(kind::Left::OnAnotherEngine) => continue,
             Err(error) => {

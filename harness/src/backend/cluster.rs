@@ -8,11 +8,11 @@ use tokio_util::task::TaskTracker;
 
 use super::{
     error::ClusterError,
-    kind::{OnKind, Shape},
-    process::Local,
+    kind::{KindCluster, KindConfig},
+    process::ProcessCluster,
 };
 use crate::process::{
-    alarm::{Alarm, Breakage},
+    alarm::{Alarm, ClusterFailure},
     workdir::Workdir,
 };
 
@@ -27,18 +27,18 @@ use crate::{
     implementation::Target,
     process::pki,
     util::{
-        timeout::Deadlines,
+        timeout::Timeouts,
         version::{Version, VersionSpec},
     },
 };
 use kueue_conformance_checks::{Kind, Object};
 
 /// What all clusters of a run share.
-pub struct Supplies {
+pub struct RunContext {
     pub(crate) backend: Backend,
     pub store: ProgramStore,
     pub authority: pki::Authority,
-    pub deadlines: Deadlines,
+    pub timeouts: Timeouts,
     /// CRDs of other projects that an implementation may look for when it starts.
     pub neighbour_crds: Vec<Value>,
     /// The kinds that the selected scenarios name.
@@ -47,7 +47,7 @@ pub struct Supplies {
     pub reapers: TaskTracker,
 }
 
-impl Supplies {
+impl RunContext {
     /// The release that stands for a version on this backend. Its programs are fetched if need be.
     pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
         match &self.backend {
@@ -60,16 +60,16 @@ impl Supplies {
 
 /// What is fixed when a cluster starts. Scenarios with equal blueprints can use the same cluster.
 #[derive(Clone)]
-pub struct Blueprint {
+pub struct ClusterSpec {
     pub kubernetes: VersionSpec,
     pub gates: String,
     pub quick_node_loss: bool,
     /// Matters only on kind.
-    pub shape: Shape,
+    pub shape: KindConfig,
     pub target: Rc<Target>,
 }
 
-impl PartialEq for Blueprint {
+impl PartialEq for ClusterSpec {
     fn eq(&self, other: &Self) -> bool {
         (self.kubernetes, &self.gates, self.quick_node_loss)
             == (other.kubernetes, &other.gates, other.quick_node_loss)
@@ -79,10 +79,10 @@ impl PartialEq for Blueprint {
 }
 
 /// What a cluster stands on.
-pub(super) enum Ground {
-    Local(Box<Local>),
-    Kind(Box<OnKind>),
-    Existing(Box<existing::Borrowed>),
+pub(super) enum ClusterBackend {
+    Process(Box<ProcessCluster>),
+    Kind(Box<KindCluster>),
+    Existing(Box<existing::ExistingCluster>),
 }
 
 /// What a backend makes a cluster of.
@@ -93,58 +93,58 @@ pub(super) struct Parts {
     pub(super) manager: Implementation,
     pub(super) alarm: Alarm,
     pub(super) workdir: Rc<Workdir>,
-    pub(super) ground: Ground,
+    pub(super) backend: ClusterBackend,
 }
 
 pub struct Cluster {
-    pub blueprint: Blueprint,
+    pub cluster_spec: ClusterSpec,
     pub api: Api,
     /// The administrator's access.
     pub access: Access,
-    pub(super) ground: Ground,
+    pub(super) backend: ClusterBackend,
     pub manager: Mutex<Implementation>,
     pub alarm: Alarm,
-    pub deadlines: Deadlines,
-    pub(super) supplies: Rc<Supplies>,
+    pub timeouts: Timeouts,
+    pub(super) context: Rc<RunContext>,
     /// The name of the probes' namespace and queues.
     pub(super) probes: String,
     pub(super) version: Cell<Version>,
-    spoiled: Cell<bool>,
+    dirty: Cell<bool>,
     pub(super) workdir: Rc<Workdir>,
 }
 
 impl Cluster {
     pub async fn start(
-        blueprint: Blueprint,
+        cluster_spec: ClusterSpec,
         configuration: &Value,
-        supplies: Rc<Supplies>,
+        context: Rc<RunContext>,
     ) -> Result<Self, ClusterError> {
-        abandoned::remove_once(&supplies).await;
-        let cluster = match &supplies.clone().backend {
-            Backend::Process => process::start(blueprint, configuration, supplies).await?,
-            Backend::Kind(host) => host.start(blueprint, configuration, supplies).await?,
+        abandoned::remove_once(&context).await;
+        let cluster = match &context.clone().backend {
+            Backend::Process => process::start(cluster_spec, configuration, context).await?,
+            Backend::Kind(host) => host.start(cluster_spec, configuration, context).await?,
             Backend::Existing(survey) => {
-                return existing::borrow(survey, blueprint, supplies).await;
+                return existing::borrow(survey, cluster_spec, context).await;
             }
         };
         cluster.create_probe_namespace().await?;
         Ok(cluster)
     }
 
-    pub(super) fn of(parts: Parts, blueprint: Blueprint, supplies: Rc<Supplies>) -> Self {
+    pub(super) fn of(parts: Parts, cluster_spec: ClusterSpec, context: Rc<RunContext>) -> Self {
         Self {
             api: parts.api,
             access: parts.access,
-            ground: parts.ground,
+            backend: parts.backend,
             manager: Mutex::new(parts.manager),
             alarm: parts.alarm,
-            deadlines: supplies.deadlines,
+            timeouts: context.timeouts,
             probes: "kueue-conformance-probes".to_owned(),
             version: Cell::new(parts.version),
-            spoiled: Cell::new(false),
+            dirty: Cell::new(false),
             workdir: parts.workdir,
-            blueprint,
-            supplies,
+            cluster_spec,
+            context,
         }
     }
 
@@ -153,60 +153,60 @@ impl Cluster {
     }
 
     pub async fn is_serving(&self) -> bool {
-        match &self.ground {
-            Ground::Local(local) => local.is_serving().await,
-            Ground::Kind(kind) => kind.is_serving(),
-            Ground::Existing(_) => true,
+        match &self.backend {
+            ClusterBackend::Process(cluster) => cluster.is_serving().await,
+            ClusterBackend::Kind(kind) => kind.is_serving(),
+            ClusterBackend::Existing(_) => true,
         }
     }
 
     /// The name and process id of each running control-plane program that is a child of the harness.
     pub async fn process_ids(&self) -> Vec<(String, u32)> {
-        match &self.ground {
-            Ground::Local(local) => local.process_ids().await,
-            Ground::Kind(_) | Ground::Existing(_) => Vec::new(),
+        match &self.backend {
+            ClusterBackend::Process(cluster) => cluster.process_ids().await,
+            ClusterBackend::Kind(_) | ClusterBackend::Existing(_) => Vec::new(),
         }
     }
 
     /// Raises the alarm if an API server that should serve does not. On kind nothing else would tell.
     pub async fn examine(&self) {
-        if matches!(&self.ground, Ground::Kind(kind) if kind.is_serving())
+        if matches!(&self.backend, ClusterBackend::Kind(kind) if kind.is_serving())
             && let Err(error) = self.api.text("/readyz").await
         {
             let cause = format!("the control plane is not ready: {error}");
-            self.alarm.raise(Breakage::Platform(cause));
+            self.alarm.raise(ClusterFailure::Platform(cause));
         }
     }
 
     /// Whether it is somebody else's, with a clock, a store and users that the harness does not control.
-    pub fn is_borrowed(&self) -> bool {
-        matches!(self.ground, Ground::Existing(_))
+    pub fn is_existing(&self) -> bool {
+        matches!(self.backend, ClusterBackend::Existing(_))
     }
 
     /// A count that grows whenever somebody else uses the implementation.
     pub fn writes_by_others(&self) -> u64 {
-        match &self.ground {
-            Ground::Local(_) | Ground::Kind(_) => 0,
-            Ground::Existing(borrowed) => borrowed.company.writes(),
+        match &self.backend {
+            ClusterBackend::Process(_) | ClusterBackend::Kind(_) => 0,
+            ClusterBackend::Existing(cluster) => cluster.foreign_writes.writes(),
         }
     }
 
     /// Sends the pods of a new object to the nodes that the harness can act on.
     pub fn place(&self, object: &mut Value) {
-        match &self.ground {
-            Ground::Local(_) => {}
-            Ground::Kind(kind) => kind.place(object),
-            Ground::Existing(borrowed) => borrowed.guest.place(object),
+        match &self.backend {
+            ClusterBackend::Process(_) => {}
+            ClusterBackend::Kind(kind) => kind.place(object),
+            ClusterBackend::Existing(cluster) => cluster.virtual_node.place(object),
         }
     }
 
     /// Marks the cluster as no longer what its blueprint says, so that it is not used again.
-    pub fn spoil(&self) {
-        self.spoiled.set(true);
+    pub fn mark_dirty(&self) {
+        self.dirty.set(true);
     }
 
     pub fn is_reusable(&self) -> bool {
-        !self.spoiled.get() && self.alarm.current().is_none()
+        !self.dirty.get() && self.alarm.current().is_none()
     }
 
     /// A folder that is removed with the cluster.
@@ -227,14 +227,16 @@ impl Cluster {
 
     /// Saves the logs that are not files in the cluster's folder, as `hide` rewrites them.
     pub async fn fetch_logs(&self, folder: &std::path::Path, hide: &dyn Fn(&str) -> String) {
-        match &self.ground {
-            Ground::Kind(kind) => kind.machines.export_logs(&folder.join("kind"), hide).await,
+        match &self.backend {
+            ClusterBackend::Kind(kind) => {
+                kind.machines.export_logs(&folder.join("kind"), hide).await
+            }
             _ => self.manager.lock().await.save_logs(folder, hide).await,
         }
     }
 
     pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
-        self.supplies.resolve(version).await
+        self.context.resolve(version).await
     }
 }
 

@@ -17,7 +17,7 @@ impl Cluster {
         work: impl Future<Output = Result<(), ClusterError>>,
     ) -> Result<(), ClusterError> {
         self.cordon(node, true).await?;
-        timeout::poll(self.deadlines.control_plane(), async || {
+        timeout::poll(self.timeouts.control_plane(), async || {
             self.evict_all(node).await
         })
         .await?;

@@ -1,5 +1,5 @@
 use crate::{
-    binaries::ProgramError, client::ApiError, process::ProcessError, requirements::Ability,
+    binaries::ProgramError, client::ApiError, process::ProcessError, requirements::BackendFeature,
     util::yaml::YamlError,
 };
 
@@ -15,7 +15,7 @@ pub enum ClusterError {
     #[error("{0}")]
     Kind(String),
     #[error("this backend cannot {0}")]
-    Unable(Ability),
+    Unable(BackendFeature),
     #[error(transparent)]
     Process(#[from] ProcessError),
     #[error(transparent)]

@@ -4,132 +4,146 @@
 
 use std::time::Duration;
 
-use super::{Cluster, ClusterError, cluster::Ground};
+use super::{Cluster, ClusterError, cluster::ClusterBackend};
 use crate::{
     nodes::Node,
-    requirements::Ability,
+    requirements::BackendFeature,
     util::version::{Version, VersionSpec},
 };
 
 impl Cluster {
-    fn disturb(&self) -> &Ground {
-        self.spoil();
-        &self.ground
+    fn disturb(&self) -> &ClusterBackend {
+        self.mark_dirty();
+        &self.backend
     }
 
     pub async fn change_version(&self, version: VersionSpec) -> Result<(), ClusterError> {
         let release = self.resolve(version).await?;
         let is_upwards = self.version.replace(release) < release;
         match self.disturb() {
-            Ground::Local(local) => {
-                local
-                    .swap_programs(self.supplies.store.get(version).await?)
+            ClusterBackend::Process(cluster) => {
+                cluster
+                    .swap_programs(self.context.store.get(version).await?)
                     .await
             }
-            Ground::Kind(kind) if is_upwards => kind.upgrade_control_plane(self, release).await,
-            Ground::Kind(_) => Err(ClusterError::Unable(Ability::Rollback)),
-            Ground::Existing(_) => Err(ClusterError::Unable(Ability::Upgrade)),
+            ClusterBackend::Kind(kind) if is_upwards => {
+                kind.upgrade_control_plane(self, release).await
+            }
+            ClusterBackend::Kind(_) => Err(ClusterError::Unable(BackendFeature::Rollback)),
+            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::Upgrade)),
         }
     }
 
     pub async fn change_gates(&self, gates: &str) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => local.change_gates(gates).await,
-            _ => Err(ClusterError::Unable(Ability::GateChange)),
+            ClusterBackend::Process(cluster) => cluster.change_gates(gates).await,
+            _ => Err(ClusterError::Unable(BackendFeature::GateChange)),
         }
     }
 
     /// Takes the API server alone away for `outage`, plus the time that it needs to start.
     pub async fn interrupt_api_server(&self, outage: Duration) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => local.interrupt_api_server(outage).await,
-            Ground::Kind(kind) => kind.interrupt_api_server(self, outage).await,
-            Ground::Existing(_) => Err(ClusterError::Unable(Ability::Outage)),
+            ClusterBackend::Process(cluster) => cluster.interrupt_api_server(outage).await,
+            ClusterBackend::Kind(kind) => kind.interrupt_api_server(self, outage).await,
+            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::Outage)),
         }
     }
 
     /// Leaves etcd and the API server running.
     pub async fn stop_controllers(&self) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => local.stop_controllers().await,
-            _ => return Err(ClusterError::Unable(Ability::Outage)),
+            ClusterBackend::Process(cluster) => cluster.stop_controllers().await,
+            _ => return Err(ClusterError::Unable(BackendFeature::Outage)),
         }
         Ok(())
     }
 
     pub async fn kill_control_plane(&self) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => local.kill().await,
-            Ground::Kind(kind) => kind.kill(self).await?,
-            Ground::Existing(_) => return Err(ClusterError::Unable(Ability::Outage)),
+            ClusterBackend::Process(cluster) => cluster.kill().await,
+            ClusterBackend::Kind(kind) => kind.kill(self).await?,
+            ClusterBackend::Existing(_) => {
+                return Err(ClusterError::Unable(BackendFeature::Outage));
+            }
         }
         Ok(())
     }
 
     pub async fn revive_control_plane(&self) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => local.revive().await,
-            Ground::Kind(kind) => kind.revive(self).await,
-            Ground::Existing(_) => Err(ClusterError::Unable(Ability::Outage)),
+            ClusterBackend::Process(cluster) => cluster.revive().await,
+            ClusterBackend::Kind(kind) => kind.revive(self).await,
+            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::Outage)),
         }
     }
 
     pub async fn replace_nodes(&self, wanted: &[(String, Node)]) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => {
-                for name in local.nodes.all().keys() {
-                    local.nodes.remove(name).await?;
+            ClusterBackend::Process(cluster) => {
+                for name in cluster.nodes.all().keys() {
+                    cluster.nodes.remove(name).await?;
                 }
                 for (name, node) in wanted {
-                    local.nodes.boot(name, node.clone()).await?;
+                    cluster.nodes.boot(name, node.clone()).await?;
                 }
                 Ok(())
             }
             // It was created with them.
-            Ground::Kind(_) => Ok(()),
-            Ground::Existing(_) => Err(ClusterError::Unable(Ability::NodeFaults)),
+            ClusterBackend::Kind(_) => Ok(()),
+            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::NodeFaults)),
         }
     }
 
     /// Node by node: cordon, evict, start the new kubelet, uncordon.
     pub async fn upgrade_nodes(&self, version: Version) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => {
-                for (name, mut node) in local.nodes.all().into_iter().filter(|(_, node)| !node.lost)
+            ClusterBackend::Process(cluster) => {
+                for (name, mut node) in cluster
+                    .nodes
+                    .all()
+                    .into_iter()
+                    .filter(|(_, node)| !node.lost)
                 {
                     node.kubelet = format!("v{version}");
-                    let boot = async { Ok(local.nodes.boot(&name, node).await?) };
+                    let boot = async { Ok(cluster.nodes.boot(&name, node).await?) };
                     self.while_drained(&name, boot).await?;
                 }
                 Ok(())
             }
-            Ground::Kind(kind) => kind.upgrade_nodes(self, version).await,
-            Ground::Existing(_) => Err(ClusterError::Unable(Ability::NodeFaults)),
+            ClusterBackend::Kind(kind) => kind.upgrade_nodes(self, version).await,
+            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::NodeFaults)),
         }
     }
 
     /// Silences a node. It is for Kubernetes to notice.
     pub async fn lose_node(&self, name: &str) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => local.nodes.lose(name),
-            Ground::Kind(kind) => kind.lose(name).await?,
-            Ground::Existing(_) => return Err(ClusterError::Unable(Ability::NodeFaults)),
+            ClusterBackend::Process(cluster) => cluster.nodes.lose(name),
+            ClusterBackend::Kind(kind) => kind.lose(name).await?,
+            ClusterBackend::Existing(_) => {
+                return Err(ClusterError::Unable(BackendFeature::NodeFaults));
+            }
         }
         Ok(())
     }
 
     pub async fn return_lost_nodes(&self) -> Result<(), ClusterError> {
         match self.disturb() {
-            Ground::Local(local) => {
-                for (name, mut node) in local.nodes.all().into_iter().filter(|(_, node)| node.lost)
+            ClusterBackend::Process(cluster) => {
+                for (name, mut node) in cluster
+                    .nodes
+                    .all()
+                    .into_iter()
+                    .filter(|(_, node)| node.lost)
                 {
                     node.lost = false;
-                    local.nodes.boot(&name, node).await?;
+                    cluster.nodes.boot(&name, node).await?;
                 }
                 Ok(())
             }
-            Ground::Kind(kind) => kind.power_on().await,
-            Ground::Existing(_) => Err(ClusterError::Unable(Ability::NodeFaults)),
+            ClusterBackend::Kind(kind) => kind.power_on().await,
+            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::NodeFaults)),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::{
     ClusterError, existing::installation::Installation, installer::Installer,
     kind::deployment::Deployment, process::manager::Manager,
 };
-use crate::{implementation::Target, outcome::Override, requirements::Ability};
+use crate::{implementation::Target, outcome::Override, requirements::BackendFeature};
 
 pub enum Implementation {
     /// A program or container beside the harness.
@@ -21,7 +21,7 @@ impl Implementation {
     pub fn launched(&mut self) -> Result<&mut Manager, ClusterError> {
         match self {
             Self::Launched(manager) => Ok(manager),
-            _ => Err(ClusterError::Unable(Ability::LaunchedManager)),
+            _ => Err(ClusterError::Unable(BackendFeature::LaunchedManager)),
         }
     }
 
@@ -29,7 +29,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => Ok(manager.target()),
             Self::Deployed(deployment) => Ok(&deployment.target),
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::Configuration)),
+            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Configuration)),
         }
     }
 
@@ -93,7 +93,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => manager.start_with(settings).await,
             Self::Deployed(deployment) => deployment.start_with(settings).await,
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::Restart)),
+            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Restart)),
         }
     }
 
@@ -106,7 +106,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => Ok(manager.stop().await),
             Self::Deployed(deployment) => deployment.stop().await,
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::Restart)),
+            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Restart)),
         }
     }
 
@@ -117,7 +117,7 @@ impl Implementation {
                 Ok(())
             }
             Self::Deployed(deployment) => deployment.kill().await,
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::Restart)),
+            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Restart)),
         }
     }
 
@@ -126,7 +126,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => manager.replace(target).await,
             Self::Deployed(deployment) => deployment.replace(target).await,
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::Restart)),
+            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Restart)),
         }
     }
 
@@ -134,7 +134,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => Ok(manager.installer()),
             Self::Deployed(deployment) => Ok(deployment.installer()),
-            Self::Installed(_) => Err(ClusterError::Unable(Ability::Disruption)),
+            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Disruption)),
         }
     }
 

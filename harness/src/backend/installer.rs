@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ClusterError, Supplies};
+use super::{ClusterError, RunContext};
 use crate::{
     client::{Api, Deletion, Filter, Write},
     implementation::Target,
@@ -12,13 +12,13 @@ use kueue_conformance_checks::{Kind, Object, items, kind};
 
 pub struct Installer<'a> {
     pub api: &'a Api,
-    pub supplies: &'a Supplies,
+    pub context: &'a RunContext,
 }
 
 impl Installer<'_> {
     /// Installs the CRDs of other projects that an implementation may look for.
     pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
-        for crd in &self.supplies.neighbour_crds {
+        for crd in &self.context.neighbour_crds {
             self.apply(kind::CRD, crd.clone()).await?;
             self.await_discovery(crd).await?;
         }
@@ -26,7 +26,7 @@ impl Installer<'_> {
     }
 
     pub async fn remove_neighbours(&self) -> Result<(), ClusterError> {
-        for crd in &self.supplies.neighbour_crds {
+        for crd in &self.context.neighbour_crds {
             self.api
                 .delete(kind::CRD, crd, Deletion::Background)
                 .await?;
@@ -37,13 +37,13 @@ impl Installer<'_> {
                 ))),
                 None => Ok(()),
             };
-            timeout::poll(self.supplies.deadlines.control_plane(), is_gone).await?;
+            timeout::poll(self.context.timeouts.control_plane(), is_gone).await?;
         }
         Ok(())
     }
 
     pub async fn await_discovery(&self, crd: &Value) -> Result<(), ClusterError> {
-        timeout::poll(self.supplies.deadlines.control_plane(), async || {
+        timeout::poll(self.context.timeouts.control_plane(), async || {
             self.is_discovered(crd).await
         })
         .await

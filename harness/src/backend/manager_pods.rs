@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     client::{Api, ApiError, Change, Filter, Listing},
     nodes::virtual_node::PAUSE,
-    process::{Alarm, Breakage},
+    process::{Alarm, ClusterFailure},
     text,
 };
 use kueue_conformance_checks::{Object, items, kind};
@@ -53,7 +53,7 @@ impl ManagerPods {
     pub async fn watch(
         &self,
         alarm: &Alarm,
-        restart: fn(String) -> Breakage,
+        restart: fn(String) -> ClusterFailure,
     ) -> Result<Watch, ApiError> {
         let mut known = self.list().await?.items;
         known.retain(Object::is_running);
@@ -72,8 +72,8 @@ impl ManagerPods {
     async fn look_and_wait(
         &self,
         known: &[Value],
-        restart: fn(String) -> Breakage,
-    ) -> Result<Option<Breakage>, ApiError> {
+        restart: fn(String) -> ClusterFailure,
+    ) -> Result<Option<ClusterFailure>, ApiError> {
         let present = self.list().await?;
         let breakage = known
             .iter()
@@ -118,13 +118,17 @@ impl ManagerPods {
     }
 }
 
-fn fate(known: &Value, present: &[Value], restart: fn(String) -> Breakage) -> Option<Breakage> {
+fn fate(
+    known: &Value,
+    present: &[Value],
+    restart: fn(String) -> ClusterFailure,
+) -> Option<ClusterFailure> {
     let name = known.name();
     let Some(pod) = present
         .iter()
         .find(|pod| pod.uid() == known.uid() && pod.is_running())
     else {
-        return Some(Breakage::Platform(format!(
+        return Some(ClusterFailure::Platform(format!(
             "the manager's pod {name} was removed"
         )));
     };
@@ -173,7 +177,7 @@ mod tests {
     fn only_a_new_exit_counts_against_the_manager(#[case] now: Value, #[case] expected: &str) {
         let known = pod("1", json!({"restartCount": 1}));
         assert_eq!(
-            format!("{:?}", fate(&known, &[now], Breakage::Crash)),
+            format!("{:?}", fate(&known, &[now], ClusterFailure::Crash)),
             expected
         );
     }

@@ -18,7 +18,7 @@ pub(crate) mod wire;
 
 use std::path::PathBuf;
 
-pub use cluster::{Blueprint, Cluster, Supplies};
+pub use cluster::{Cluster, ClusterSpec, RunContext};
 pub use error::ClusterError;
 pub use health::Health;
 pub use options::{BackendName, ExistingOptions};
@@ -28,11 +28,11 @@ pub use kind::NodeImage;
 use crate::{
     binaries::{self, ProgramError, ProgramStore},
     exit::Exit,
-    requirements::{Ability, Needs},
+    requirements::{BackendFeature, Requirements},
     util::version::{Minor, PINNED, Version, VersionSpec},
 };
 use existing::Survey;
-use kind::{KindHost, Shape};
+use kind::{KindConfig, KindHost};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BackendError {
@@ -84,29 +84,31 @@ impl Backend {
         }
     }
 
-    pub fn can(&self, ability: Ability) -> bool {
+    pub fn can(&self, ability: BackendFeature) -> bool {
         match self {
-            Self::Process => ability != Ability::Containers,
+            Self::Process => ability != BackendFeature::Containers,
             Self::Kind(_) => !matches!(
                 ability,
-                Ability::Rollback
-                    | Ability::GateChange
-                    | Ability::NodeRoles
-                    | Ability::KubeletChoice
-                    | Ability::LaunchedManager
+                BackendFeature::Rollback
+                    | BackendFeature::GateChange
+                    | BackendFeature::NodeRoles
+                    | BackendFeature::KubeletChoice
+                    | BackendFeature::LaunchedManager
             ),
             Self::Existing(_) => false,
         }
     }
 
     /// The shapes of the cluster under test and of its workers, or the reason for a skip.
-    pub fn shapes(&self, needs: &Needs) -> Result<[Shape; 2], String> {
+    pub fn shapes(&self, needs: &Requirements) -> Result<[KindConfig; 2], String> {
         if let Some(lacking) = needs.abilities().find(|ability| !self.can(*ability)) {
             return Err(format!("--backend {} cannot {lacking}", self.name()));
         }
         match self {
             Self::Process => Ok(Default::default()),
-            Self::Kind(_) => Shape::of(needs).map(|shape| [shape.clone(), shape.of_its_workers()]),
+            Self::Kind(_) => {
+                KindConfig::of(needs).map(|shape| [shape.clone(), shape.of_its_workers()])
+            }
             Self::Existing(survey) => survey.serves_all(&needs.kinds).map(|()| Default::default()),
         }
     }

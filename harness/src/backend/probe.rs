@@ -62,7 +62,7 @@ impl Cluster {
 
     /// For a manager whose readiness says too little, such as one that may not be the leader yet.
     pub(super) async fn require_answer(&self) -> Result<(), ClusterError> {
-        let limit = self.deadlines.manager_start().max(self.deadlines.request());
+        let limit = self.timeouts.manager_start().max(self.timeouts.request());
         match tokio::time::timeout(limit, self.probe()).await {
             Ok(passed) => Ok(passed?),
             Err(_) => Err(ClusterError::Unfit(format!(

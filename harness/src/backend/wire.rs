@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Cluster, ClusterError, cluster::Ground, kind::Firewall};
+use super::{Cluster, ClusterError, cluster::ClusterBackend, kind::Firewall};
 use crate::{
     client::Access,
     process::relay::{Mode, Relay},
-    requirements::Ability,
+    requirements::BackendFeature,
 };
 
 pub enum Wire {
@@ -20,9 +20,9 @@ impl Wire {
         manager: &Cluster,
         worker: &Cluster,
     ) -> Result<(Self, Value), ClusterError> {
-        match (&manager.ground, &worker.ground) {
-            (Ground::Local(_), Ground::Local(local)) => {
-                let relay = Relay::start(local.address).await;
+        match (&manager.backend, &worker.backend) {
+            (ClusterBackend::Process(_), ClusterBackend::Process(cluster)) => {
+                let relay = Relay::start(cluster.address).await;
                 let relay = relay.map_err(|error| {
                     ClusterError::Stuck(format!("cannot set up the way to a worker: {error}"))
                 })?;
@@ -32,11 +32,11 @@ impl Wire {
                 };
                 Ok((Self::Relay(relay), access.kubeconfig()))
             }
-            (Ground::Kind(manager), Ground::Kind(worker)) => {
+            (ClusterBackend::Kind(manager), ClusterBackend::Kind(worker)) => {
                 let (firewall, kubeconfig) = Firewall::between(manager, worker).await?;
                 Ok((Self::Firewall(firewall), kubeconfig))
             }
-            _ => Err(ClusterError::Unable(Ability::Workers)),
+            _ => Err(ClusterError::Unable(BackendFeature::Workers)),
         }
     }
 
@@ -45,7 +45,7 @@ impl Wire {
             Self::Relay(relay) => relay.set_mode(mode),
             Self::Firewall(firewall) => {
                 // Unlike a relay, its rules would outlast the scenario.
-                worker.spoil();
+                worker.mark_dirty();
                 firewall.set_mode(mode).await?;
             }
         }

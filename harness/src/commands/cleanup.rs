@@ -6,15 +6,15 @@ use crate::{
         existing::{Leftovers, Survey},
     },
     nodes::virtual_node,
-    util::timeout::Deadlines,
+    util::timeout::Timeouts,
 };
 
 /// Gives an account of what it did.
 pub fn cleanup(options: &ExistingOptions) -> Result<String, BackendError> {
-    let (runtime, deadlines) = (tokio::runtime::Runtime::new()?, Deadlines::scaled(1.0));
-    let survey = runtime.block_on(Survey::take(options, deadlines))?;
+    let (runtime, timeouts) = (tokio::runtime::Runtime::new()?, Timeouts::scaled(1.0));
+    let survey = runtime.block_on(Survey::take(options, timeouts))?;
     let blame = |error| survey.blame(error);
-    let api = runtime.block_on(survey.connect(deadlines)).map_err(blame)?;
+    let api = runtime.block_on(survey.connect(timeouts)).map_err(blame)?;
     let (live, leftovers, count) = runtime
         .block_on(async {
             let live = virtual_node::live_runs(&api).await?;
@@ -35,7 +35,7 @@ pub fn cleanup(options: &ExistingOptions) -> Result<String, BackendError> {
         "About to delete {count} namespaces and other objects that earlier runs left in {survey}."
     ))?;
     runtime
-        .block_on(leftovers.remove(deadlines))
+        .block_on(leftovers.remove(timeouts))
         .map_err(blame)?;
     account += &format!("Removed {count} namespaces and other objects\n");
     Ok(account)

@@ -51,8 +51,11 @@ pub fn vocabulary() -> String {
     let mut page = "# Steps\n\n`{…}` is an argument, `[…]` is optional and `<a|b>` is a choice. `{name}` and `{text}` are in double quotes.\n".to_owned();
     for (role, title, introduction) in sections {
         page += &format!("\n## {title}\n\n{introduction}\n\n");
-        for phrasing in VOCABULARY.iter().filter(|phrasing| phrasing.role == role) {
-            page += &format!("- `{phrasing}`\n  {}\n", phrasing.about);
+        for definition in VOCABULARY
+            .iter()
+            .filter(|definition| definition.role == role)
+        {
+            page += &format!("- `{definition}`\n  {}\n", definition.about);
         }
     }
     page += "\n## Capabilities\n\nA scenario asks for one with the tag `@needs.NAME`. A target that lists none is taken to have those marked *assumed*.\n\n";

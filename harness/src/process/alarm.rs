@@ -5,7 +5,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 #[derive(Clone, Debug)]
-pub enum Breakage {
+pub enum ClusterFailure {
     /// The implementation exited by itself, which counts against it.
     Crash(String),
     /// A crash that a scenario has been failed for.
@@ -15,21 +15,21 @@ pub enum Breakage {
 }
 
 #[derive(Clone, Default)]
-pub struct Alarm(watch::Sender<Option<Breakage>>);
+pub struct Alarm(watch::Sender<Option<ClusterFailure>>);
 
 impl Alarm {
     /// The first breakage stands: later ones tend to be its consequences.
-    pub fn raise(&self, breakage: Breakage) {
+    pub fn raise(&self, breakage: ClusterFailure) {
         self.0.send_modify(|first| {
             first.get_or_insert(breakage);
         });
     }
 
     pub fn answer(&self) {
-        self.0.send_replace(Some(Breakage::Answered));
+        self.0.send_replace(Some(ClusterFailure::Answered));
     }
 
-    pub fn current(&self) -> Option<Breakage> {
+    pub fn current(&self) -> Option<ClusterFailure> {
         self.0.borrow().clone()
     }
 
@@ -41,8 +41,8 @@ impl Alarm {
     pub async fn cause(&self) -> String {
         self.raised().await;
         match self.current() {
-            Some(Breakage::Crash(account) | Breakage::Platform(account)) => account,
-            Some(Breakage::Answered) | None => "the manager crashed".to_owned(),
+            Some(ClusterFailure::Crash(account) | ClusterFailure::Platform(account)) => account,
+            Some(ClusterFailure::Answered) | None => "the manager crashed".to_owned(),
         }
     }
 
@@ -55,7 +55,7 @@ impl Alarm {
         let alarm = self.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
             if let Err(panic) = std::panic::AssertUnwindSafe(task).catch_unwind().await {
-                alarm.raise(Breakage::Platform(format!(
+                alarm.raise(ClusterFailure::Platform(format!(
                     "{name} panicked: {}",
                     crate::util::panic_message(&*panic)
                 )));

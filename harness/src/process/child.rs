@@ -21,7 +21,7 @@ use process_wrap::tokio::{CommandWrap, ProcessGroup, PropagateThreadDeath};
 use tokio::{process::Command, sync::watch};
 use tokio_util::task::TaskTracker;
 
-use super::{Alarm, Breakage, ProcessError};
+use super::{Alarm, ClusterFailure, ProcessError};
 use crate::util::timeout;
 use kueue_conformance_checks::describe_duration;
 
@@ -38,20 +38,20 @@ pub struct Child {
 
 /// What the children of one cluster share.
 #[derive(Clone)]
-pub struct Nursery {
+pub struct Supervisor {
     pub folder: PathBuf,
     pub alarm: Alarm,
     pub reapers: TaskTracker,
 }
 
-impl Nursery {
+impl Supervisor {
     /// Linux sends the parent-death signal when the spawning thread ends, so call this only from
     /// the thread that drives the run.
     pub fn spawn(
         &self,
         name: &str,
         mut command: Command,
-        breakage: fn(String) -> Breakage,
+        breakage: fn(String) -> ClusterFailure,
     ) -> Result<Child, ProcessError> {
         let program = PathBuf::from(command.as_std().get_program());
         command
@@ -121,7 +121,7 @@ impl Nursery {
         name: &str,
         send: impl Fn(Signal) + Send + Sync + 'static,
         life: impl Future<Output = String> + Send + 'static,
-        breakage: fn(String) -> Breakage,
+        breakage: fn(String) -> ClusterFailure,
     ) -> Child {
         let (log, (exited, exit)) = (self.log(name), watch::channel(None));
         let child = Child {

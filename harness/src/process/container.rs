@@ -24,7 +24,7 @@ use testcontainers::{
 };
 use tokio::sync::mpsc;
 
-use super::{Breakage, Child, Nursery, ProcessError, owner::Owner};
+use super::{Child, ClusterFailure, ProcessError, Supervisor, owner::Owner};
 use crate::util::screen;
 
 const OWNER_LABEL: &str = "kueue-conformance/owner";
@@ -116,13 +116,13 @@ fn named(image: &str) -> GenericImage {
     GenericImage::new(name, tag)
 }
 
-impl Nursery {
+impl Supervisor {
     /// The container sees the cluster's folder under the same path, and runs as that folder's owner.
     pub fn spawn_container(
         &self,
         name: &str,
         launch: Launch,
-        breakage: fn(String) -> Breakage,
+        breakage: fn(String) -> ClusterFailure,
     ) -> Result<Child, ProcessError> {
         let owner = fs::metadata(&self.folder).map_err(|source| ProcessError::File {
             path: self.folder.clone(),
@@ -168,7 +168,7 @@ impl Nursery {
             };
             ending.await.unwrap_or_else(|error| {
                 let how = format!("could not be run by Docker: {error}");
-                alarm.raise(Breakage::Platform(format!("{container} {how}")));
+                alarm.raise(ClusterFailure::Platform(format!("{container} {how}")));
                 how
             })
         };

@@ -10,7 +10,7 @@ pub(crate) mod pki;
 pub(crate) mod relay;
 pub(crate) mod workdir;
 
-pub use alarm::{Alarm, Breakage};
-pub use child::{Child, Nursery, read_log};
+pub use alarm::{Alarm, ClusterFailure};
+pub use child::{Child, Supervisor, read_log};
 pub use error::ProcessError;
 pub use workdir::{Port, Workdir};

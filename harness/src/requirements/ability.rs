@@ -3,7 +3,7 @@
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ability {
+pub enum BackendFeature {
     Containers,
     Workers,
     Upgrade,
@@ -23,7 +23,7 @@ pub enum Ability {
 }
 
 /// Completes "the backend cannot".
-impl fmt::Display for Ability {
+impl fmt::Display for BackendFeature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Containers => "run real containers",

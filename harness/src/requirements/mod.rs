@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::util::version::VersionSpec;
-pub use ability::Ability;
+pub use ability::BackendFeature;
 use kueue_conformance_checks::{Kind, kind};
 
 /// The Kubernetes version that the cluster starts at.
@@ -30,7 +30,7 @@ pub struct Worker {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Needs {
+pub struct Requirements {
     /// No other scenario may run on its clusters meanwhile.
     pub alone: bool,
     /// It leaves a cluster that cannot be used again, so it should be the last on it.
@@ -57,34 +57,34 @@ pub struct Needs {
     pub workers: Vec<Worker>,
     /// The kinds to record, beyond the usual ones.
     pub kinds: BTreeSet<Kind>,
-    /// What its steps have asked for by name. [`Needs::abilities`] has the rest too.
-    pub(crate) required: BTreeSet<Ability>,
+    /// What its steps have asked for by name. [`Requirements::abilities`] has the rest too.
+    pub(crate) required: BTreeSet<BackendFeature>,
     /// Whether a step so far expects a Workload to wait.
     pub(crate) has_parked: bool,
     /// Whether a `When` or `Then` has come.
     pub(crate) has_begun: bool,
 }
 
-impl Needs {
-    pub(crate) fn require(&mut self, ability: Ability) {
+impl Requirements {
+    pub(crate) fn require(&mut self, ability: BackendFeature) {
         self.required.insert(ability);
     }
 
     /// What a backend must be able to do, the most telling first.
-    pub fn abilities(&self) -> impl Iterator<Item = Ability> {
+    pub fn abilities(&self) -> impl Iterator<Item = BackendFeature> {
         // Waking a parked Workload is the only reason to run alone that harms no other user.
         let reaches_far = [kind::PRIORITY_CLASS, kind::POLICY_BINDING]
             .iter()
             .any(|kind| self.kinds.contains(kind));
         let disturbs = self.wears_out || (self.alone && (!self.has_parked || reaches_far));
         let implied = [
-            (Ability::Workers, !self.workers.is_empty()),
-            (Ability::Configuration, !self.settings.is_null()),
+            (BackendFeature::Workers, !self.workers.is_empty()),
+            (BackendFeature::Configuration, !self.settings.is_null()),
             (
-                Ability::ClusterChoice,
+                BackendFeature::ClusterChoice,
                 self.start != Start::Selected || !self.gates.is_empty(),
             ),
-            (Ability::Disruption, disturbs),
+            (BackendFeature::Disruption, disturbs),
         ];
         let mut all = self.required.clone();
         all.extend(

@@ -5,11 +5,11 @@ use std::num::NonZero;
 use serde_json::Value;
 
 use super::plan::Planned;
-use crate::backend::Blueprint;
+use crate::backend::ClusterSpec;
 
 /// Cases that run on the same clusters at the same time.
 pub struct Batch {
-    pub blueprints: Vec<Blueprint>,
+    pub cluster_specs: Vec<ClusterSpec>,
     pub settings: Value,
     pub cases: Vec<Planned>,
     alone: bool,
@@ -21,14 +21,14 @@ pub struct Agenda(Vec<Batch>);
 
 impl Agenda {
     pub fn add(&mut self, planned: Planned) {
-        let Ok(blueprints) = &planned.clusters else {
+        let Ok(cluster_specs) = &planned.clusters else {
             return;
         };
-        let needs = &planned.playable.script.needs;
+        let needs = &planned.compiled.script.needs;
         let shares = |batch: &&mut Batch| {
             !needs.alone
                 && !batch.alone
-                && batch.blueprints == *blueprints
+                && batch.cluster_specs == *cluster_specs
                 && batch.settings == needs.settings
         };
         match self.0.iter_mut().find(shares) {
@@ -44,28 +44,28 @@ impl Agenda {
     }
 
     /// Whether some batch can begin on these running clusters.
-    pub fn has_use_for(&self, running: &[(Blueprint, Value)]) -> bool {
+    pub fn has_use_for(&self, running: &[(ClusterSpec, Value)]) -> bool {
         self.0.iter().any(|batch| batch.reuses(running) > 0)
     }
 
     /// The best batch for a lane with these running clusters and their settings.
-    pub fn take(&mut self, running: &[(Blueprint, Value)]) -> Option<Batch> {
+    pub fn take(&mut self, running: &[(ClusterSpec, Value)]) -> Option<Batch> {
         let cost = |batch: &Batch| {
             let reused = batch.reuses(running);
-            let is_configured = running.iter().any(|(blueprint, settings)| {
-                batch.blueprints.first() == Some(blueprint) && *settings == batch.settings
+            let is_configured = running.iter().any(|(cluster_spec, settings)| {
+                batch.cluster_specs.first() == Some(cluster_spec) && *settings == batch.settings
             });
             // What is slow begins first, so that it does not run on by itself at the end.
             let is_slow = batch
                 .cases
                 .iter()
-                .any(|planned| planned.playable.scenario.slow);
+                .any(|planned| planned.compiled.scenario.slow);
             (
                 !is_slow,
                 reused == 0,
                 reused > 0 && batch.wears_out,
                 batch.alone,
-                batch.blueprints.len() - reused,
+                batch.cluster_specs.len() - reused,
                 !is_configured && reused > 0,
             )
         };
@@ -89,9 +89,9 @@ impl Agenda {
 impl Batch {
     /// Nothing, if the case is skipped.
     pub fn of(planned: Planned) -> Option<Self> {
-        let needs = &planned.playable.script.needs;
+        let needs = &planned.compiled.script.needs;
         Some(Self {
-            blueprints: planned.clusters.clone().ok()?,
+            cluster_specs: planned.clusters.clone().ok()?,
             settings: needs.settings.clone(),
             alone: needs.alone,
             wears_out: needs.wears_out,
@@ -100,9 +100,12 @@ impl Batch {
     }
 
     /// How many of its clusters are among the running ones.
-    fn reuses(&self, running: &[(Blueprint, Value)]) -> usize {
-        let mut spare: Vec<_> = running.iter().map(|(blueprint, _)| blueprint).collect();
-        self.blueprints
+    fn reuses(&self, running: &[(ClusterSpec, Value)]) -> usize {
+        let mut spare: Vec<_> = running
+            .iter()
+            .map(|(cluster_spec, _)| cluster_spec)
+            .collect();
+        self.cluster_specs
             .iter()
             .filter_map(|wanted| {
                 Some(spare.swap_remove(spare.iter().position(|spare| *spare == wanted)?))

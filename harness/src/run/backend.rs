@@ -7,7 +7,7 @@ use crate::{
         existing::Survey,
         kind::{KindHost, NodeImages},
     },
-    util::timeout::Deadlines,
+    util::timeout::Timeouts,
 };
 
 const POD_IMAGE: &str = "busybox:1.37";
@@ -26,8 +26,8 @@ pub fn choose(options: &Options, bundle: &Bundle) -> Result<Backend, BackendErro
             program: Default::default(),
         }),
         BackendName::Existing => {
-            let deadlines = Deadlines::scaled(options.timeout_scale);
-            let survey = Survey::take(&options.existing, deadlines);
+            let timeouts = Timeouts::scaled(options.timeout_scale);
+            let survey = Survey::take(&options.existing, timeouts);
             Backend::Existing(Box::new(tokio::runtime::Runtime::new()?.block_on(survey)?))
         }
     })

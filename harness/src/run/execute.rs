@@ -20,16 +20,16 @@ use tokio_util::{
 };
 
 use super::{
-    Emit, Planned, Run, RunError, Venue,
+    Emit, Planned, Run, RunError, RunState,
     agenda::{self, Agenda},
     identity,
 };
 use crate::{
-    backend::{Backend, ClusterError, Supplies},
+    backend::{Backend, ClusterError, RunContext},
     outcome::{Event, RunInfo},
     process::{container, pki::Authority},
     report::{Display, Report, Reporter},
-    util::timeout::Deadlines,
+    util::timeout::Timeouts,
 };
 
 impl Run {
@@ -40,7 +40,7 @@ impl Run {
         display: Display,
         observe: impl Fn(&Event) + 'static,
     ) -> Result<Report, RunError> {
-        self.conduct(display, observe, async |venue| venue.work().await)
+        self.conduct(display, observe, async |run_state| run_state.work().await)
     }
 
     /// The same, with `conductor` deciding what is played.
@@ -48,7 +48,7 @@ impl Run {
         self,
         display: Display,
         observe: impl Fn(&Event) + 'static,
-        conductor: impl AsyncFnOnce(&Venue),
+        conductor: impl AsyncFnOnce(&RunState),
     ) -> Result<Report, RunError> {
         crate::util::install_tls();
         let folder = self.folder()?;
@@ -106,7 +106,7 @@ impl Run {
     async fn supervise(
         self,
         emit: Emit,
-        conductor: impl AsyncFnOnce(&Venue),
+        conductor: impl AsyncFnOnce(&RunState),
     ) -> Result<Option<String>, ClusterError> {
         let (interrupted, reapers) = (CancellationToken::new(), TaskTracker::new());
         let _listeners = cancel_on_signal(&interrupted);
@@ -131,7 +131,7 @@ impl Run {
     async fn perform(
         self,
         emit: Emit,
-        conductor: impl AsyncFnOnce(&Venue),
+        conductor: impl AsyncFnOnce(&RunState),
         interrupted: CancellationToken,
         reapers: TaskTracker,
     ) -> Result<Option<String>, ClusterError> {
@@ -139,22 +139,22 @@ impl Run {
             .planned
             .iter()
             .filter(|planned| planned.clusters.is_ok());
-        let needs = runnable.map(|planned| &planned.playable.script.needs);
-        let supplies = Rc::new(Supplies {
+        let needs = runnable.map(|planned| &planned.compiled.script.needs);
+        let context = Rc::new(RunContext {
             used_kinds: needs
                 .flat_map(|needs| needs.kinds.iter().copied())
                 .collect(),
             backend: self.backend,
             store: self.store,
             authority: Authority::generate()?,
-            deadlines: Deadlines::scaled(self.options.timeout_scale),
+            timeouts: Timeouts::scaled(self.options.timeout_scale),
             neighbour_crds: self.crds,
             reapers,
         });
         let fetched = async {
             let targets = self.targets.all();
-            if let Backend::Kind(host) = &supplies.backend {
-                host.prepare(&supplies, &targets).await?;
+            if let Backend::Kind(host) = &context.backend {
+                host.prepare(&context, &targets).await?;
             }
             let images: Vec<_> = targets.iter().filter_map(|target| target.image()).collect();
             if !images.is_empty() {
@@ -162,7 +162,7 @@ impl Run {
             }
             let mut seen = HashSet::new();
             for wanted in self.planned.iter().flat_map(Planned::versions) {
-                let found = supplies.resolve(wanted).await?;
+                let found = context.resolve(wanted).await?;
                 if seen.insert(wanted) && wanted.pinned().is_none() && wanted != found.into() {
                     emit(Event::Note(format!("Kubernetes {wanted} is {found}")));
                 }
@@ -178,16 +178,16 @@ impl Run {
                 Err(skip) => emit(Event::CaseFinished(skip.result(planned.case))),
             }
         }
-        let default_lanes = || match supplies.backend {
+        let default_lanes = || match context.backend {
             Backend::Process => agenda::default_lanes(),
             Backend::Kind(_) => agenda::default_lanes().div_ceil(8),
             Backend::Existing(_) => 1,
         };
         let lanes = self.options.lanes.map_or_else(default_lanes, NonZero::get);
         let places = agenda::neighbours(agenda::cores(), self.options.timeout_scale);
-        let venue = Venue {
+        let run_state = RunState {
             agenda: RefCell::new(agenda),
-            supplies,
+            context,
             targets: self.targets,
             out: self.options.out,
             keep: self.options.keep,
@@ -202,8 +202,8 @@ impl Run {
             emit,
             interrupted,
         };
-        conductor(&venue).await;
-        Ok(venue.aborted.take())
+        conductor(&run_state).await;
+        Ok(run_state.aborted.take())
     }
 }
 

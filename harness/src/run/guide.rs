@@ -4,7 +4,7 @@ use futures::future::LocalBoxFuture;
 
 use crate::{
     steps::Step,
-    world::{Halt, Stage},
+    world::{StepError, World},
 };
 
 pub trait Guide {
@@ -13,6 +13,6 @@ pub trait Guide {
         &'a self,
         index: usize,
         step: &'a Step,
-        stage: &'a mut Stage,
-    ) -> LocalBoxFuture<'a, Result<(), Halt>>;
+        world: &'a mut World,
+    ) -> LocalBoxFuture<'a, Result<(), StepError>>;
 }

@@ -18,13 +18,13 @@ use tokio_util::sync::CancellationToken;
 use super::{
     agenda::{self, Agenda, Batch},
     bundle::Targets,
-    plan::{self, Planned, Playable},
+    plan::{self, CompiledScenario, Planned},
     play,
 };
 use crate::{
-    backend::{Blueprint, Cluster, ClusterError, Supplies},
+    backend::{Cluster, ClusterError, ClusterSpec, RunContext},
     outcome::{Case, CaseResult, Event, FailedAt, Failure, Outcome},
-    process::Breakage,
+    process::ClusterFailure,
     util::version::VersionSpec,
 };
 
@@ -36,9 +36,9 @@ const KEPT_CLUSTERS: usize = 3;
 pub type Emit = Rc<dyn Fn(Event)>;
 
 /// What all lanes share.
-pub struct Venue {
+pub struct RunState {
     pub agenda: RefCell<Agenda>,
-    pub supplies: Rc<Supplies>,
+    pub context: Rc<RunContext>,
     pub targets: Targets,
     pub out: PathBuf,
     pub keep: bool,
@@ -54,34 +54,34 @@ pub struct Venue {
     pub versions: Vec<VersionSpec>,
     pub lanes: usize,
     /// The blueprints of the clusters that have come up.
-    pub started: RefCell<Vec<Blueprint>>,
+    pub started: RefCell<Vec<ClusterSpec>>,
     pub aborted: Cell<Option<String>>,
 }
 
 pub struct Lane<'a> {
-    venue: &'a Venue,
+    run_state: &'a RunState,
     /// Most recently used first.
     idle: Vec<Rc<Cluster>>,
 }
 
-type Provided = Result<Vec<Rc<Cluster>>, (Blueprint, ClusterError)>;
+type Provided = Result<Vec<Rc<Cluster>>, (ClusterSpec, ClusterError)>;
 
 impl<'a> Lane<'a> {
-    pub fn new(venue: &'a Venue) -> Self {
+    pub fn new(run_state: &'a RunState) -> Self {
         Self {
-            venue,
+            run_state,
             idle: Vec::new(),
         }
     }
 
     pub async fn run(mut self) {
-        let interrupted = &self.venue.interrupted;
+        let interrupted = &self.run_state.interrupted;
         while let Some(Some((batch, clusters))) =
             interrupted.run_until_cancelled(self.prepare()).await
         {
             match clusters {
-                Ok(clusters) => self.perform(batch, clusters, &self.venue.emit).await,
-                Err((blueprint, error)) => self.give_up(batch, &blueprint, &error),
+                Ok(clusters) => self.perform(batch, clusters, &self.run_state.emit).await,
+                Err((cluster_spec, error)) => self.give_up(batch, &cluster_spec, &error),
             }
         }
     }
@@ -90,25 +90,27 @@ impl<'a> Lane<'a> {
     pub async fn play(&mut self, planned: Planned, emit: &Emit) {
         self.drop_broken();
         if let Err(skip) = &planned.clusters {
-            (self.venue.emit)(Event::Note(format!(
+            (self.run_state.emit)(Event::Note(format!(
                 "{} is skipped: {}",
                 planned.case.id, skip.reason
             )));
         }
-        let (venue, Some(batch)) = (self.venue, Batch::of(planned)) else {
+        let (run_state, Some(batch)) = (self.run_state, Batch::of(planned)) else {
             return;
         };
-        let provided = venue.interrupted.run_until_cancelled(self.provide(&batch));
+        let provided = run_state
+            .interrupted
+            .run_until_cancelled(self.provide(&batch));
         match provided.await {
             Some(Ok(clusters)) => self.perform(batch, clusters, emit).await,
-            Some(Err((blueprint, error))) => self.give_up(batch, &blueprint, &error),
+            Some(Err((cluster_spec, error))) => self.give_up(batch, &cluster_spec, &error),
             None => {}
         }
     }
 
     fn drop_broken(&mut self) {
         for cluster in self.idle.extract_if(.., |cluster| !cluster.is_reusable()) {
-            self.venue.report_crash(&cluster);
+            self.run_state.report_crash(&cluster);
         }
     }
 
@@ -117,34 +119,34 @@ impl<'a> Lane<'a> {
         let mut running = Vec::new();
         for cluster in &self.idle {
             running.push((
-                cluster.blueprint.clone(),
+                cluster.cluster_spec.clone(),
                 cluster.manager.lock().await.settings().clone(),
             ));
         }
-        if !self.venue.agenda.borrow().has_use_for(&running) {
+        if !self.run_state.agenda.borrow().has_use_for(&running) {
             self.idle.clear();
             running.clear();
             // By the time that this lane may start a cluster, the others may have done all.
-            if !self.venue.agenda.borrow().is_empty() {
-                drop(self.venue.starts.acquire().await);
+            if !self.run_state.agenda.borrow().is_empty() {
+                drop(self.run_state.starts.acquire().await);
             }
         }
-        let batch = self.venue.agenda.borrow_mut().take(&running)?;
+        let batch = self.run_state.agenda.borrow_mut().take(&running)?;
         let clusters = self.provide(&batch).await;
         Some((batch, clusters))
     }
 
     async fn provide(&mut self, batch: &Batch) -> Provided {
         let mut wanted = Vec::new();
-        for (at, blueprint) in batch.blueprints.iter().enumerate() {
+        for (at, cluster_spec) in batch.cluster_specs.iter().enumerate() {
             let running = self
                 .idle
                 .iter()
-                .position(|cluster| cluster.blueprint == *blueprint)
+                .position(|cluster| cluster.cluster_spec == *cluster_spec)
                 .map(|at| self.idle.remove(at));
             // A scenario's settings are for the cluster under test, not for its workers.
             wanted.push((
-                blueprint,
+                cluster_spec,
                 if at == 0 {
                     &batch.settings
                 } else {
@@ -155,80 +157,83 @@ impl<'a> Lane<'a> {
         }
         self.idle
             .truncate(KEPT_CLUSTERS.saturating_sub(wanted.len()));
-        let venue = self.venue;
+        let run_state = self.run_state;
         try_join_all(
             wanted
                 .into_iter()
-                .map(async |(blueprint, settings, running)| {
-                    venue
-                        .cluster(blueprint, settings, running)
+                .map(async |(cluster_spec, settings, running)| {
+                    run_state
+                        .cluster(cluster_spec, settings, running)
                         .await
-                        .map_err(|error| (blueprint.clone(), error))
+                        .map_err(|error| (cluster_spec.clone(), error))
                 }),
         )
         .await
     }
 
     async fn perform(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>, emit: &Emit) {
-        let (venue, used) = (self.venue, &clusters);
+        let (run_state, used) = (self.run_state, &clusters);
         let is_alone = batch.cases.len() == 1;
-        let places = agenda::places(batch.blueprints.len(), venue.places);
+        let places = agenda::places(batch.cluster_specs.len(), run_state.places);
         let cases = stream::iter(batch.cases).enumerate().for_each_concurrent(
             NEIGHBOURS,
             async |(at, planned)| {
                 let _turn = match is_alone {
                     true => None,
-                    false => Some(venue.neighbours.acquire_many(places).await),
+                    false => Some(run_state.neighbours.acquire_many(places).await),
                 };
                 // The first always gets its result, so that a manager which keeps crashing ends the run.
                 let is_broken =
                     at > 0 && used.iter().any(|cluster| cluster.alarm.current().is_some());
-                if is_broken || venue.interrupted.is_cancelled() {
-                    venue.agenda.borrow_mut().add(planned);
+                if is_broken || run_state.interrupted.is_cancelled() {
+                    run_state.agenda.borrow_mut().add(planned);
                 } else {
-                    play::case(venue, planned, used, is_alone, emit).await;
+                    play::case(run_state, planned, used, is_alone, emit).await;
                 }
             },
         );
         cases.await;
         for cluster in &clusters {
             for changed in cluster.manager.lock().await.take_overrides() {
-                (venue.emit)(Event::Override(changed));
+                (run_state.emit)(Event::Override(changed));
             }
         }
         for cluster in clusters.into_iter().rev() {
             if cluster.is_reusable() {
                 self.idle.insert(0, cluster);
             } else {
-                venue.report_crash(&cluster);
+                run_state.report_crash(&cluster);
             }
         }
     }
 
     /// What has never started is not tried again for every scenario.
-    fn give_up(&self, batch: Batch, blueprint: &Blueprint, error: &ClusterError) {
-        let (venue, started) = (self.venue, self.venue.started.borrow());
+    fn give_up(&self, batch: Batch, cluster_spec: &ClusterSpec, error: &ClusterError) {
+        let (run_state, started) = (self.run_state, self.run_state.started.borrow());
         // A target that has not come up even on the newest version is not tried on others.
-        let newest = venue.versions.iter().max_by_key(|it| it.minor_version());
-        let is_hopeless = started.is_empty() && Some(&blueprint.kubernetes) == newest;
-        let is_alike = |other: &Blueprint| {
-            Rc::ptr_eq(&other.target, &blueprint.target)
-                && (is_hopeless || other.kubernetes == blueprint.kubernetes)
+        let newest = run_state
+            .versions
+            .iter()
+            .max_by_key(|it| it.minor_version());
+        let is_hopeless = started.is_empty() && Some(&cluster_spec.kubernetes) == newest;
+        let is_alike = |other: &ClusterSpec| {
+            Rc::ptr_eq(&other.target, &cluster_spec.target)
+                && (is_hopeless || other.kubernetes == cluster_spec.kubernetes)
         };
         let is_doomed = |other: &Batch| {
-            if batch.settings.is_null() && blueprint.gates.is_empty() {
-                !started.contains(blueprint) && other.blueprints.iter().any(is_alike)
+            if batch.settings.is_null() && cluster_spec.gates.is_empty() {
+                !started.contains(cluster_spec) && other.cluster_specs.iter().any(is_alike)
             } else {
-                other.blueprints.contains(blueprint) && other.settings == batch.settings
+                other.cluster_specs.contains(cluster_spec) && other.settings == batch.settings
             }
         };
-        let doomed = self.venue.agenda.borrow_mut().withdraw(is_doomed);
+        let doomed = self.run_state.agenda.borrow_mut().withdraw(is_doomed);
         let cause = format!(
             "no cluster with Kubernetes {} and {}: {error}",
-            blueprint.kubernetes, blueprint.target.name
+            cluster_spec.kubernetes, cluster_spec.target.name
         );
         for Planned { case, .. } in batch.cases.into_iter().chain(doomed) {
-            (self.venue.emit)(Event::CaseFinished(CaseResult::without_steps(
+            (self.run_state.emit)(Event::CaseFinished(CaseResult::without_steps(
                 case,
                 Outcome::NoVerdict {
                     cause: cause.clone(),
@@ -238,7 +243,7 @@ impl<'a> Lane<'a> {
     }
 }
 
-impl Venue {
+impl RunState {
     /// Lets all lanes work through the agenda.
     pub async fn work(&self) {
         join_all((0..self.lanes).map(|_| Lane::new(self).run())).await;
@@ -250,22 +255,27 @@ impl Venue {
         self.interrupted.cancel();
     }
 
-    pub fn plan(&self, playable: Playable, version: VersionSpec, times: u32) -> Vec<Planned> {
-        let (targets, backend) = (&self.targets, &self.supplies.backend);
-        plan::plan(&[Rc::new(playable)], &[version], times, targets, backend)
+    pub fn plan(
+        &self,
+        compiled: CompiledScenario,
+        version: VersionSpec,
+        times: u32,
+    ) -> Vec<Planned> {
+        let (targets, backend) = (&self.targets, &self.context.backend);
+        plan::plan(&[Rc::new(compiled)], &[version], times, targets, backend)
     }
 
     async fn cluster(
         &self,
-        blueprint: &Blueprint,
+        cluster_spec: &ClusterSpec,
         settings: &Value,
         running: Option<Rc<Cluster>>,
     ) -> Result<Rc<Cluster>, ClusterError> {
         let Some(cluster) = running else {
             let _turn = self.starts.acquire().await;
             let cluster =
-                Cluster::start(blueprint.clone(), settings, self.supplies.clone()).await?;
-            self.started.borrow_mut().push(blueprint.clone());
+                Cluster::start(cluster_spec.clone(), settings, self.context.clone()).await?;
+            self.started.borrow_mut().push(cluster_spec.clone());
             return Ok(Rc::new(cluster));
         };
         let mut manager = cluster.manager.lock().await;
@@ -278,7 +288,7 @@ impl Venue {
 
     /// A crash that no single scenario answers for is a failed case of its own.
     fn report_crash(&self, cluster: &Cluster) {
-        let Some(Breakage::Crash(account)) = cluster.alarm.current() else {
+        let Some(ClusterFailure::Crash(account)) = cluster.alarm.current() else {
             return;
         };
         self.crashes.update(|crashes| crashes + 1);
@@ -291,7 +301,7 @@ impl Venue {
             line: 0,
             tags: Vec::new(),
             platform: false,
-            kubernetes: cluster.blueprint.kubernetes.to_string(),
+            kubernetes: cluster.cluster_spec.kubernetes.to_string(),
             repetition: self.crashes.get(),
             profile: None,
             optional: Vec::new(),

@@ -25,10 +25,10 @@ pub(crate) use bundle::REFERENCE;
 use bundle::Targets;
 pub(crate) use execute::cancel_on_signal;
 pub(crate) use guide::Guide;
-pub(crate) use lane::{Emit, Lane, Venue};
+pub(crate) use lane::{Emit, Lane, RunState};
 pub use options::Options;
 pub(crate) use options::without_scenario_options;
-pub(crate) use plan::{Planned, Playable};
+pub(crate) use plan::{CompiledScenario, Planned};
 pub use refusal::refuse;
 pub use shard::Shard;
 
@@ -127,13 +127,13 @@ impl Run {
             .scenarios
             .into_iter()
             .filter(|scenario| options.selection.matches(scenario));
-        let playables: Vec<_> = selected
+        let compiled_scenarios: Vec<_> = selected
             .filter_map(|scenario| {
                 let profile = Profile::of(&scenario).filter(|_| options.features.is_empty());
-                Playable::new(scenario, profile).map(Rc::new)
+                CompiledScenario::new(scenario, profile).map(Rc::new)
             })
             .collect();
-        run.plan(&playables);
+        run.plan(&compiled_scenarios);
         if let Some(why) = run.info.require.and(run.info.why_no_claim()) {
             return Err(RunError::NothingToRequire(why));
         }
@@ -181,15 +181,15 @@ impl Run {
     }
 
     /// For a scenario that names its own versions.
-    pub(crate) fn plan_named(&mut self, playable: Playable) {
+    pub(crate) fn plan_named(&mut self, compiled: CompiledScenario) {
         self.versions.clear();
-        self.plan(&[Rc::new(playable)]);
+        self.plan(&[Rc::new(compiled)]);
     }
 
-    fn plan(&mut self, playables: &[Rc<Playable>]) {
+    fn plan(&mut self, compiled_scenarios: &[Rc<CompiledScenario>]) {
         let (repeat, shard) = (self.options.repeat, self.options.shard);
         let (targets, backend) = (&self.targets, &self.backend);
-        self.planned = plan::plan(playables, &self.versions, repeat, targets, backend);
+        self.planned = plan::plan(compiled_scenarios, &self.versions, repeat, targets, backend);
         self.info.shard = shard.map(|shard| shard.keep(&mut self.planned));
     }
 

@@ -5,15 +5,15 @@ use jiff::Timestamp;
 use crate::{
     implementation::expected::Excuses,
     outcome::{Failure, Outcome},
-    world::{Halt, Stage},
+    world::{StepError, World},
 };
 
 /// A scenario fails as expected only if each of its failures has an excuse of its own.
-pub async fn of(ending: Result<(), Halt>, stage: &Stage, excuses: &Excuses<'_>) -> Outcome {
-    let judge = Judge { stage, excuses };
+pub async fn of(ending: Result<(), StepError>, world: &World, excuses: &Excuses<'_>) -> Outcome {
+    let judge = Judge { world, excuses };
     let others = judge.failures(ending).await;
     // A forbidden write is the implementation's, whatever else went wrong.
-    let violations = stage.violations().into_iter();
+    let violations = world.violations().into_iter();
     let violations: Vec<_> = violations.filter_map(|it| judge.failure(it).ok()).collect();
     if let Some(violation) = violations.iter().find(|it| !judge.is_excused(it)) {
         return Outcome::Failed(excuses.annotate(violation.clone()));
@@ -23,13 +23,13 @@ pub async fn of(ending: Result<(), Halt>, stage: &Stage, excuses: &Excuses<'_>) 
         Err(cause) => return judge.no_verdict(&cause),
     };
     if let Some(failure) = others.iter().find(|it| !judge.is_excused(it)) {
-        return match stage.other_cause(&failure.last_seen).await {
+        return match world.other_cause(&failure.last_seen).await {
             Some(cause) => judge.unattributed(failure, &cause),
             None => Outcome::Failed(excuses.annotate(failure.clone())),
         };
     }
     if let Some(failure) = others.first()
-        && let Some(stall) = stage.stall().await
+        && let Some(stall) = world.stall().await
     {
         return judge.unattributed(failure, &stall);
     }
@@ -48,34 +48,37 @@ pub async fn of(ending: Result<(), Halt>, stage: &Stage, excuses: &Excuses<'_>) 
 }
 
 /// Why a halt says nothing of the implementation, if it is outside every step and invariant.
-pub fn cause_of(halt: Halt) -> String {
-    match halt {
-        Halt::Failed { seen, .. } => format!("cannot prepare the scenario: {seen}"),
-        Halt::NoVerdict(cause) => cause,
+pub fn cause_of(step_error: StepError) -> String {
+    match step_error {
+        StepError::Failed { seen, .. } => format!("cannot prepare the scenario: {seen}"),
+        StepError::NoVerdict(cause) => cause,
     }
 }
 
 struct Judge<'a> {
-    stage: &'a Stage,
+    world: &'a World,
     excuses: &'a Excuses<'a>,
 }
 
 impl Judge<'_> {
     /// All but the forbidden writes, the most telling first. The error is why there is no verdict.
-    async fn failures(&self, ending: Result<(), Halt>) -> Result<Vec<Failure>, String> {
-        let stage = self.stage;
-        let step = ending.err().map(|halt| self.failure(halt)).transpose()?;
+    async fn failures(&self, ending: Result<(), StepError>) -> Result<Vec<Failure>, String> {
+        let world = self.world;
+        let step = ending
+            .err()
+            .map(|step_error| self.failure(step_error))
+            .transpose()?;
         // After a failure without an excuse the outcome is settled, so nothing is waited for.
         let at_rest = match step.as_ref().is_none_or(|step| self.is_excused(step)) {
-            true => stage.await_rest().await.map_err(cause_of)?,
+            true => world.await_rest().await.map_err(cause_of)?,
             false => Vec::new(),
         };
-        stage.catch_up().await.map_err(cause_of)?;
-        let single = stage.judge_workers().await.err();
-        let single = single.map(|halt| self.failure(halt));
-        let later = stage.broken_holds().chain(at_rest);
+        world.catch_up().await.map_err(cause_of)?;
+        let single = world.judge_workers().await.err();
+        let single = single.map(|step_error| self.failure(step_error));
+        let later = world.broken_holds().chain(at_rest);
         (single.into_iter().chain(step.map(Ok)))
-            .chain(later.map(|halt| self.failure(halt)))
+            .chain(later.map(|step_error| self.failure(step_error)))
             .collect()
     }
 
@@ -85,21 +88,21 @@ impl Judge<'_> {
 
     /// With names as the scenario gave them, and without secrets.
     fn presentable(&self, text: &str) -> String {
-        self.stage.scope.shorten(&self.stage.secrets().hide(text))
+        self.world.scope.shorten(&self.world.secrets().hide(text))
     }
 
-    fn failure(&self, halt: Halt) -> Result<Failure, String> {
-        let Halt::Failed {
+    fn failure(&self, step_error: StepError) -> Result<Failure, String> {
+        let StepError::Failed {
             at: Some(at),
             expected,
             seen,
             moment,
-        } = halt
+        } = step_error
         else {
-            return Err(cause_of(halt));
+            return Err(cause_of(step_error));
         };
-        let waiting = self.stage.reasons_to_wait();
-        let secrets = self.stage.secrets();
+        let waiting = self.world.reasons_to_wait();
+        let secrets = self.world.secrets();
         Ok(Failure {
             at,
             expected: self.presentable(&expected),

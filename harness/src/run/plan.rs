@@ -4,29 +4,29 @@ use std::rc::Rc;
 
 use super::{Guide, bundle::Targets};
 use crate::{
-    backend::{Backend, Blueprint},
+    backend::{Backend, ClusterSpec},
     implementation::Target,
     outcome::{Case, CaseResult, Lack, NAMED_VERSIONS, Outcome},
-    requirements::{Ability, Start},
+    requirements::{BackendFeature, Start},
     steps::Script,
     suite::{LintErrors, Scenario, Source, Suite, profile::Profile},
     util::version::{Minor, VersionSpec},
 };
 
 /// A scenario with its steps parsed.
-pub struct Playable {
+pub struct CompiledScenario {
     pub scenario: Scenario,
     pub script: Script,
     pub profile: Option<&'static Profile>,
     pub guide: Option<Rc<dyn Guide>>,
 }
 
-impl Playable {
+impl CompiledScenario {
     /// Loading a suite has parsed every step already, and refused what does not parse.
     pub fn new(scenario: Scenario, profile: Option<&'static Profile>) -> Option<Self> {
         let mut script = Script::parse(&scenario.steps).ok()?;
         if scenario.containers {
-            script.needs.require(Ability::Containers);
+            script.needs.require(BackendFeature::Containers);
         }
         Some(Self {
             guide: None,
@@ -39,9 +39,9 @@ impl Playable {
     /// The scenario of a generated feature.
     pub fn generated(source: Source, guide: Option<Rc<dyn Guide>>) -> Result<Self, LintErrors> {
         let scenario = Suite::load([source])?.scenarios.pop();
-        let playable = scenario.and_then(|scenario| Self::new(scenario, None));
-        playable
-            .map(|playable| Self { guide, ..playable })
+        let compiled = scenario.and_then(|scenario| Self::new(scenario, None));
+        compiled
+            .map(|compiled| Self { guide, ..compiled })
             .ok_or(LintErrors::NoFiles)
     }
 }
@@ -65,17 +65,17 @@ impl Skip {
 
 pub struct Planned {
     pub case: Case,
-    pub playable: Rc<Playable>,
+    pub compiled: Rc<CompiledScenario>,
     /// The version that the case is about: after a plain upgrade, the one that it ends on.
     pub selected: VersionSpec,
     /// The cluster under test and then the workers, or the reason for a skip.
-    pub clusters: Result<Vec<Blueprint>, Skip>,
+    pub clusters: Result<Vec<ClusterSpec>, Skip>,
 }
 
 impl Planned {
     pub fn versions(&self) -> impl Iterator<Item = VersionSpec> {
         let named = self
-            .playable
+            .compiled
             .script
             .needs
             .versions
@@ -86,51 +86,56 @@ impl Planned {
         self.clusters
             .iter()
             .flatten()
-            .map(|blueprint| blueprint.kubernetes)
+            .map(|cluster_spec| cluster_spec.kubernetes)
             .chain(named)
     }
 }
 
 pub fn plan(
-    playables: &[Rc<Playable>],
+    compiled_scenarios: &[Rc<CompiledScenario>],
     versions: &[VersionSpec],
     repeat: u32,
     targets: &Targets,
     backend: &Backend,
 ) -> Vec<Planned> {
-    let named = |playable: &Playable| match playable.script.needs.start {
+    let named = |compiled: &CompiledScenario| match compiled.script.needs.start {
         Start::Named(version) => Some(backend.pin(version)),
         Start::Selected | Start::Previous => None,
     };
     let per_version = versions.iter().flat_map(|version| {
-        playables
+        compiled_scenarios
             .iter()
-            .filter(move |playable| named(playable).is_none())
-            .map(move |playable| (playable, *version, version.to_string()))
+            .filter(move |compiled| named(compiled).is_none())
+            .map(move |compiled| (compiled, *version, version.to_string()))
     });
-    let once = playables
+    let once = compiled_scenarios
         .iter()
-        .filter_map(|playable| Some((playable, named(playable)?, NAMED_VERSIONS.to_owned())));
+        .filter_map(|compiled| Some((compiled, named(compiled)?, NAMED_VERSIONS.to_owned())));
     let repeated = per_version
         .chain(once)
         .flat_map(|run| (1..=repeat).map(move |repetition| (run.clone(), repetition)));
     repeated
-        .map(|((playable, selected, label), repetition)| Planned {
-            case: case(playable, selected, label, repetition),
-            clusters: blueprints(playable, selected, targets, backend),
-            playable: playable.clone(),
+        .map(|((compiled, selected, label), repetition)| Planned {
+            case: case(compiled, selected, label, repetition),
+            clusters: cluster_specs(compiled, selected, targets, backend),
+            compiled: compiled.clone(),
             selected,
         })
         .collect()
 }
 
-fn case(playable: &Playable, selected: VersionSpec, kubernetes: String, repetition: u32) -> Case {
-    let Playable {
+fn case(
+    compiled: &CompiledScenario,
+    selected: VersionSpec,
+    kubernetes: String,
+    repetition: u32,
+) -> Case {
+    let CompiledScenario {
         scenario,
         script,
         profile,
         ..
-    } = playable;
+    } = compiled;
     let profile = profile.filter(|profile| {
         profile
             .since
@@ -165,13 +170,13 @@ fn case(playable: &Playable, selected: VersionSpec, kubernetes: String, repetiti
     }
 }
 
-fn blueprints(
-    playable: &Playable,
+fn cluster_specs(
+    compiled: &CompiledScenario,
     selected: VersionSpec,
     targets: &Targets,
     backend: &Backend,
-) -> Result<Vec<Blueprint>, Skip> {
-    let (scenario, needs) = (&playable.scenario, &playable.script.needs);
+) -> Result<Vec<ClusterSpec>, Skip> {
+    let (scenario, needs) = (&compiled.scenario, &compiled.script.needs);
     // What does not apply is not held against a backend that could not have run it.
     claimed(scenario, &targets.tested)?;
     supported(scenario, selected.minor_version()).map_err(lacking(Lack::Version))?;
@@ -199,7 +204,7 @@ fn blueprints(
             previous(scenario, selected.minor_version(), backend).map_err(lacking(Lack::Version))
         }
     };
-    let tested = Blueprint {
+    let tested = ClusterSpec {
         kubernetes: start(needs.start)?,
         gates: needs.gates.clone(),
         quick_node_loss: needs.quick_node_loss,
@@ -207,7 +212,7 @@ fn blueprints(
         target,
     };
     let workers = needs.workers.iter().map(|worker| {
-        Ok(Blueprint {
+        Ok(ClusterSpec {
             kubernetes: start(worker.start)?,
             gates: String::new(),
             quick_node_loss: false,

@@ -8,37 +8,37 @@ use std::{
 };
 
 use cucumber::{
-    Runner, World, event, gherkin, runner,
+    Runner, event, gherkin, runner,
     step::{Collection, Context},
 };
 use futures::{StreamExt, future::LocalBoxFuture, stream};
 use jiff::Timestamp;
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::plan::Playable;
+use super::plan::CompiledScenario;
 use crate::{
     outcome::{Case, Event, FailedAt, StepResult, StepStatus},
-    steps::{Role, VOCABULARY, phrasing_of},
-    world::{Halt, Stage},
+    steps::{Role, VOCABULARY, definition_of},
+    world::{StepError, World},
 };
 
 #[derive(Clone)]
-pub struct Performance(Rc<Shared>);
+pub struct ScenarioRun(Rc<Shared>);
 
 struct Shared {
-    playable: Rc<Playable>,
+    compiled: Rc<CompiledScenario>,
     case: Case,
     emit: Rc<dyn Fn(Event)>,
-    stage: Mutex<Option<Stage>>,
+    world: Mutex<Option<World>>,
     /// When each step began that has ended, and how long it took.
     took: RefCell<Vec<(Timestamp, Duration)>>,
-    halt: RefCell<Option<Halt>>,
+    step_error: RefCell<Option<StepError>>,
 }
 
 /// cucumber makes the world itself, so the scenario is handed to it by a hook.
-struct Seat(Option<Performance>);
+struct CucumberWorld(Option<ScenarioRun>);
 
-impl World for Seat {
+impl cucumber::World for CucumberWorld {
     type Error = Infallible;
 
     async fn new() -> Result<Self, Infallible> {
@@ -46,41 +46,40 @@ impl World for Seat {
     }
 }
 
-impl Performance {
-    pub fn new(playable: Rc<Playable>, case: Case, emit: Rc<dyn Fn(Event)>) -> Self {
+impl ScenarioRun {
+    pub fn new(compiled: Rc<CompiledScenario>, case: Case, emit: Rc<dyn Fn(Event)>) -> Self {
         Self(Rc::new(Shared {
-            playable,
+            compiled,
             case,
             emit,
-            stage: Mutex::default(),
+            world: Mutex::default(),
             took: RefCell::default(),
-            halt: RefCell::default(),
+            step_error: RefCell::default(),
         }))
     }
 
-    pub async fn stage(&self) -> MutexGuard<'_, Option<Stage>> {
-        self.0.stage.lock().await
+    pub async fn world(&self) -> MutexGuard<'_, Option<World>> {
+        self.0.world.lock().await
     }
 
     /// Succeeds only if every step has run and passed.
-    pub async fn run(&self, stage: Stage) -> Result<(), Halt> {
-        let names = [stage.scope.namespace()];
-        let unmanaged = match self.0.playable.script.needs.labels_namespace {
+    pub async fn run(&self, world: World) -> Result<(), StepError> {
+        let names = [world.scope.namespace()];
+        let unmanaged = match self.0.compiled.script.needs.labels_namespace {
             true => None,
-            false => stage.main()?.unmanaged(&names).await,
+            false => world.main()?.unmanaged(&names).await,
         };
-        *self.stage().await = Some(stage);
+        *self.world().await = Some(world);
         if let Some(cause) = unmanaged {
-            return Err(Halt::NoVerdict(cause));
+            return Err(StepError::NoVerdict(cause));
         }
-        let performance = self.clone();
-        let runner =
-            runner::Basic::<Seat>::default()
-                .steps(collection())
-                .before(move |_, _, _, seat| {
-                    seat.0 = Some(performance.clone());
-                    Box::pin(async {})
-                });
+        let scenario_run = self.clone();
+        let runner = runner::Basic::<CucumberWorld>::default()
+            .steps(collection())
+            .before(move |_, _, _, cucumber_world| {
+                cucumber_world.0 = Some(scenario_run.clone());
+                Box::pin(async {})
+            });
         let mut events = runner.run(
             stream::iter([Ok(self.feature())]),
             runner::basic::Cli::default(),
@@ -99,17 +98,17 @@ impl Performance {
                 _ => {}
             }
         }
-        match self.0.halt.borrow().clone() {
-            Some(halt) => Err(halt),
-            None if passed == self.0.playable.script.steps.len() => Ok(()),
-            None => Err(Halt::NoVerdict(trouble)),
+        match self.0.step_error.borrow().clone() {
+            Some(step_error) => Err(step_error),
+            None if passed == self.0.compiled.script.steps.len() => Ok(()),
+            None => Err(StepError::NoVerdict(trouble)),
         }
     }
 
     /// A claim that had to keep holding may fail after later steps have passed, hence `blamed`.
     pub fn results(&self, blamed: Option<&FailedAt>) -> Vec<StepResult> {
         let took = self.0.took.borrow();
-        let passed = took.len() - usize::from(self.0.halt.borrow().is_some());
+        let passed = took.len() - usize::from(self.0.step_error.borrow().is_some());
         let result = |(at, step): (usize, &gherkin::Step)| {
             let status = match blamed {
                 Some(FailedAt::Step { line, .. }) if *line == step.position.line => {
@@ -122,7 +121,7 @@ impl Performance {
                 text: wording(step),
                 line: step.position.line,
                 status,
-                fault: phrasing_of(&step.value).is_some_and(|phrasing| phrasing.is_fault),
+                fault: definition_of(&step.value).is_some_and(|definition| definition.is_fault),
                 started: took.get(at).map(|(started, _)| *started),
                 duration: took
                     .get(at)
@@ -130,7 +129,7 @@ impl Performance {
             }
         };
         self.0
-            .playable
+            .compiled
             .scenario
             .steps
             .iter()
@@ -141,7 +140,7 @@ impl Performance {
 
     /// Without tags, some of which would make cucumber retry or forgive.
     fn feature(&self) -> gherkin::Feature {
-        let source = &self.0.playable.scenario;
+        let source = &self.0.compiled.scenario;
         let scenario = gherkin::Scenario::builder()
             .keyword("Scenario".to_owned())
             .name(source.name.clone())
@@ -157,21 +156,21 @@ impl Performance {
     /// Says whether the step passed.
     async fn perform(&self, source: &gherkin::Step) -> bool {
         let shared = &self.0;
-        let mut stage = self.stage().await;
+        let mut world = self.world().await;
         let index = shared.took.borrow().len();
-        let next = shared.playable.script.steps.get(index);
-        let (Some(step), Some(stage)) = (next, stage.as_mut()) else {
+        let next = shared.compiled.script.steps.get(index);
+        let (Some(step), Some(world)) = (next, world.as_mut()) else {
             return false;
         };
         (shared.emit)(Event::StepStarted(shared.case.clone(), wording(source)));
         let (started, clock) = (Timestamp::now(), Instant::now());
-        let halt = match &shared.playable.guide {
-            Some(guide) => guide.perform(index, step, stage).await.err(),
-            None => step.perform(stage).await.err(),
+        let step_error = match &shared.compiled.guide {
+            Some(guide) => guide.perform(index, step, world).await.err(),
+            None => step.perform(world).await.err(),
         };
         shared.took.borrow_mut().push((started, clock.elapsed()));
-        shared.halt.replace(halt);
-        shared.halt.borrow().is_none()
+        shared.step_error.replace(step_error);
+        shared.step_error.borrow().is_none()
     }
 }
 
@@ -179,12 +178,12 @@ fn wording(step: &gherkin::Step) -> String {
     format!("{} {}", step.keyword.trim(), step.value)
 }
 
-fn collection() -> Collection<Seat> {
+fn collection() -> Collection<CucumberWorld> {
     VOCABULARY
         .iter()
-        .fold(Collection::new(), |steps, phrasing| {
-            let regex = || phrasing.regex.clone();
-            match phrasing.role {
+        .fold(Collection::new(), |steps, definition| {
+            let regex = || definition.regex.clone();
+            match definition.role {
                 Role::Setup => steps.given(None, regex(), perform),
                 Role::Action => steps
                     .given(None, regex(), perform)
@@ -194,10 +193,10 @@ fn collection() -> Collection<Seat> {
         })
 }
 
-fn perform(seat: &mut Seat, context: Context) -> LocalBoxFuture<'_, ()> {
+fn perform(cucumber_world: &mut CucumberWorld, context: Context) -> LocalBoxFuture<'_, ()> {
     Box::pin(async move {
-        let passed = match &seat.0 {
-            Some(performance) => performance.perform(&context.step).await,
+        let passed = match &cucumber_world.0 {
+            Some(scenario_run) => scenario_run.perform(&context.step).await,
             None => false,
         };
         if !passed {

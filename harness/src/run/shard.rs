@@ -57,11 +57,11 @@ fn cost(planned: &Planned) -> usize {
     let Ok(clusters) = &planned.clusters else {
         return 0;
     };
-    let needs = &planned.playable.script.needs;
+    let needs = &planned.compiled.script.needs;
     1 + 3 * usize::from(needs.alone)
         + 2 * (clusters.len() - 1)
         + 10 * (usize::from(needs.wears_out) + needs.upgrades.len())
-        + 30 * usize::from(planned.playable.scenario.slow)
+        + 30 * usize::from(planned.compiled.scenario.slow)
 }
 
 /// Gives the dearest case first, each to the shard with the least work, or else the fewest cases.

@@ -5,14 +5,14 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, claim, keep_asking,
+    Args, ParseError, Parsed, StepDefinition, claim, keep_asking,
     lint::{self, Among, terms},
     parse::{definition::then, fields::Fields, subject::Subject},
 };
-use crate::world::{Claim, Halt, Stage, View};
+use crate::world::{Assertion, StepError, View, World};
 use kueue_conformance_checks::{Object, history::State, kind};
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         then(
             "{object} <has|has had>:",
@@ -80,7 +80,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                 args.mentions.name(&subject.name, "Node", usual, true);
             }
             let lag = subject.lag();
-            let gone = Claim::new(
+            let gone = Assertion::new(
                 subject.worker.clone(),
                 format!("{subject} does not exist"),
                 move |view| {
@@ -148,12 +148,12 @@ fn in_tense(
     tense: &str,
     predicate: &str,
     check: impl Fn(&Value, &View) -> Result<(), String> + 'static,
-) -> Claim {
+) -> Assertion {
     if tense == "has" {
         return subject.claim(&format!("has {predicate}"), check);
     }
     let subject = subject.clone();
-    Claim::new(
+    Assertion::new(
         subject.worker.clone(),
         format!("{subject} has had {predicate}"),
         move |view| {
@@ -182,17 +182,17 @@ fn in_tense(
     )
 }
 
-async fn writes_stop(stage: &mut Stage) -> Result<(), Halt> {
+async fn writes_stop(world: &mut World) -> Result<(), StepError> {
     const REST: Duration = Duration::from_secs(5);
-    let site = stage.main()?;
-    stage.probe(site).await?;
+    let site = world.main()?;
+    world.probe(site).await?;
     site.catch_up().await?;
     let before = site.look(|view| view.past.len());
     tokio::time::sleep(REST).await;
     site.catch_up().await?;
     site.look(|view| match view.past.get(before..).and_then(<[_]>::last) {
         None => Ok(()),
-        Some(last) => Err(Halt::failed(
+        Some(last) => Err(StepError::failed(
             "the writes stop",
             format!("{} {} was written", last.kind.name, last.object.name()),
         )),
@@ -237,11 +237,11 @@ struct Condition {
 }
 
 impl Condition {
-    fn parse(args: &mut Args, subject: &Subject, is_denied: bool) -> Result<Self, Mistake> {
+    fn parse(args: &mut Args, subject: &Subject, is_denied: bool) -> Result<Self, ParseError> {
         let text = args.text();
-        let (kind, rest) = text
-            .split_once('=')
-            .ok_or_else(|| Mistake(format!("`{text}` is not Type=Status or Type=Status/Reason")))?;
+        let (kind, rest) = text.split_once('=').ok_or_else(|| {
+            ParseError(format!("`{text}` is not Type=Status or Type=Status/Reason"))
+        })?;
         let (status, reasons) = rest.split_once('/').unwrap_or((rest, ""));
         lint::condition_status(status)?;
         let mentions = &mut args.mentions;

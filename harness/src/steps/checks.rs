@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, act,
+    Args, ParseError, Parsed, StepDefinition, act,
     parse::{
         definition::when,
         table::{self, Edits},
@@ -13,7 +13,7 @@ use crate::{
     client::Write,
     nodes::kubelet::now,
     world::{
-        Halt, Site, Stage, View,
+        ScenarioCluster, StepError, View, World,
         answerer::{Answerer, EXTERNAL, condition},
     },
 };
@@ -22,7 +22,7 @@ use kueue_conformance_checks::{Kind, Object, items, kind, put};
 /// After one of these the autoscaler has no more to say about a request.
 const LAST_WORDS: [&str; 3] = ["Failed", "BookingExpired", "CapacityRevoked"];
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "an external check {name}",
@@ -84,9 +84,9 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Stops it, deletes the CRD, starts it, and installs the CRD again.",
             |args| {
                 args.needs.disrupts();
-                act(async |stage| {
-                    let site = stage.main()?;
-                    site.cluster.spoil();
+                act(async |world| {
+                    let site = world.main()?;
+                    site.cluster.mark_dirty();
                     super::implementation::stop(site).await?;
                     let mut manager = site.cluster.manager.lock().await;
                     manager.remove_neighbours().await?;
@@ -101,7 +101,7 @@ pub fn phrasings() -> Vec<Phrasing> {
     ]
 }
 
-fn optional_edits(args: &mut Args) -> Result<Edits, Mistake> {
+fn optional_edits(args: &mut Args) -> Result<Edits, ParseError> {
     args.optional_text()
         .map_or(Ok(Edits::default()), |_| args.table()?.edits())
 }
@@ -109,15 +109,15 @@ fn optional_edits(args: &mut Args) -> Result<Edits, Mistake> {
 fn external(args: &mut Args) -> Parsed {
     let name = args.text();
     args.creates(kind::ADMISSION_CHECK, &name);
-    act(async move |stage| {
-        let site = stage.main()?;
+    act(async move |world| {
+        let site = world.main()?;
         let check = json!({"metadata": {"name": name}, "spec": {"controllerName": EXTERNAL}});
         let check = site.create(kind::ADMISSION_CHECK, check).await?;
         activate(site, check.name()).await
     })
 }
 
-async fn activate(site: &Site, check: &str) -> Result<(), Halt> {
+async fn activate(site: &ScenarioCluster, check: &str) -> Result<(), StepError> {
     let activate = |check: &mut Value| {
         let active = condition("Active", "The scenario answers this check");
         put(check, &["status", "conditions"], json!([active]));
@@ -128,8 +128,8 @@ async fn activate(site: &Site, check: &str) -> Result<(), Halt> {
     Ok(())
 }
 
-async fn answer_all(stage: &mut Stage) -> Result<(), Halt> {
-    let site = stage.main()?;
+async fn answer_all(world: &mut World) -> Result<(), StepError> {
+    let site = world.main()?;
     let checks: Vec<_> = site.look(|view| {
         let all = view.state.all(kind::ADMISSION_CHECK);
         all.filter(|check| check["spec"]["controllerName"] == EXTERNAL)
@@ -139,7 +139,7 @@ async fn answer_all(stage: &mut Stage) -> Result<(), Halt> {
     for check in &checks {
         activate(site, check).await?;
     }
-    stage.answerer = Some(Answerer::start(site, checks));
+    world.answerer = Some(Answerer::start(site, checks));
     Ok(())
 }
 
@@ -157,17 +157,17 @@ fn built_in(
     }});
     args.writes(kind::ADMISSION_CHECK, &check);
     args.creates(config_kind, &name);
-    act(async move |stage| {
-        let site = stage.main()?;
+    act(async move |world| {
+        let site = world.main()?;
         let mut config = json!({"metadata": {"name": name}, "spec": spec});
         edits.apply(&mut config, &site.scope)?;
         site.create(config_kind, config).await?;
         site.create(kind::ADMISSION_CHECK, check.clone()).await?;
-        await_active(stage, kind::ADMISSION_CHECK, &name).await
+        await_active(world, kind::ADMISSION_CHECK, &name).await
     })
 }
 
-pub async fn await_active(stage: &Stage, kind: Kind, name: &str) -> Result<(), Halt> {
+pub async fn await_active(world: &World, kind: Kind, name: &str) -> Result<(), StepError> {
     let is_active = |view: &View| match view.get(kind, name)? {
         object if object.is("Active") => Ok(()),
         object => Err(object
@@ -176,9 +176,9 @@ pub async fn await_active(stage: &Stage, kind: Kind, name: &str) -> Result<(), H
                 format!("{}: {}", said["reason"].text(), said["message"].text())
             })),
     };
-    stage
+    world
         .until(
-            stage.main()?,
+            world.main()?,
             &format!("{} {name} becomes Active", kind.name),
             is_active,
         )
@@ -189,13 +189,13 @@ fn answer(args: &mut Args) -> Parsed {
     let (check, job, state) = (args.known(kind::ADMISSION_CHECK)?, args.job()?, args.text());
     let mut edits = optional_edits(args)?;
     if edits.0.iter().any(|(path, _)| path.root() != "status") {
-        return Err(Mistake("an answer changes only the status".to_owned()));
+        return Err(ParseError("an answer changes only the status".to_owned()));
     }
     let field = |name: &str| format!("status.admissionChecks[{check}].{name}").parse();
     edits.0.push((field("state")?, json!(state)));
     let time = field("lastTransitionTime")?;
-    act(async move |stage| {
-        let site = stage.main()?;
+    act(async move |world| {
+        let site = world.main()?;
         let asking = |view: &View| {
             let workload = view.workload_of(&job)?;
             let name = view.scope.name(kind::ADMISSION_CHECK, &check);
@@ -210,7 +210,7 @@ fn answer(args: &mut Args) -> Parsed {
                 false => Err("it does not list that check".to_owned()),
             }
         };
-        let workload = stage
+        let workload = world
             .until(
                 site,
                 &format!("the Workload of {job} reserves quota and lists the check {check}"),
@@ -230,8 +230,8 @@ fn answer(args: &mut Args) -> Parsed {
 fn mark(args: &mut Args) -> Parsed {
     let (job, verdict) = (args.job()?, args.text());
     args.needs.kinds.insert(kind::PROVISIONING_REQUEST);
-    act(async move |stage| {
-        let site = stage.main()?;
+    act(async move |world| {
+        let site = world.main()?;
         let open = |view: &View| {
             let requests = view.state.made_for(kind::PROVISIONING_REQUEST, &job);
             let is_open = |request: &&&Value| {
@@ -261,7 +261,7 @@ fn mark(args: &mut Args) -> Parsed {
             put(request, &["status", "conditions"], json!(conditions));
             Ok(())
         };
-        for request in stage
+        for request in world
             .until(site, &format!("Job {job} gets a ProvisioningRequest"), open)
             .await?
         {

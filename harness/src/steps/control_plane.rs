@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use super::{
-    Args, Effect, Mistake, Parsed, Phrasing, act,
+    Args, Effect, ParseError, Parsed, StepDefinition, act,
     parse::definition::{fault, given},
 };
 use crate::{
-    requirements::{Ability, Start},
+    requirements::{BackendFeature, Start},
     util::version::VersionSpec,
-    world::{Halt, Site, Stage},
+    world::{ScenarioCluster, StepError, World},
 };
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         given(
             "a cluster at Kubernetes {version}",
@@ -40,12 +40,12 @@ pub fn phrasings() -> Vec<Phrasing> {
             "In the reverse order. With no version, to the one that the cluster started at.",
             |args| {
                 let version = args.optional(Args::version)?;
-                interrupting(args, Ability::Rollback, async move |stage| {
-                    let site = stage.main()?;
+                interrupting(args, BackendFeature::Rollback, async move |world| {
+                    let site = world.main()?;
                     change_version(
-                        stage,
+                        world,
                         site,
-                        version.unwrap_or(site.cluster.blueprint.kubernetes),
+                        version.unwrap_or(site.cluster.cluster_spec.kubernetes),
                         false,
                     )
                     .await
@@ -57,8 +57,8 @@ pub fn phrasings() -> Vec<Phrasing> {
             "These gates replace the earlier ones.",
             |args| {
                 let gates = gates(args)?;
-                interrupting(args, Ability::GateChange, async move |stage| {
-                    Ok(stage.main()?.cluster.change_gates(&gates).await?)
+                interrupting(args, BackendFeature::GateChange, async move |world| {
+                    Ok(world.main()?.cluster.change_gates(&gates).await?)
                 })
             },
         ),
@@ -67,8 +67,8 @@ pub fn phrasings() -> Vec<Phrasing> {
             "It is killed, stays away that long, and is started again.",
             |args| {
                 let outage = args.optional(Args::duration)?.unwrap_or(Duration::ZERO);
-                interrupting(args, Ability::Outage, async move |stage| {
-                    Ok(stage.main()?.cluster.interrupt_api_server(outage).await?)
+                interrupting(args, BackendFeature::Outage, async move |world| {
+                    Ok(world.main()?.cluster.interrupt_api_server(outage).await?)
                 })
             },
         ),
@@ -78,24 +78,26 @@ pub fn phrasings() -> Vec<Phrasing> {
 /// An action that takes the API server away, after which its clients need time to come back.
 fn interrupting(
     args: &mut Args,
-    ability: Ability,
-    action: impl AsyncFn(&Stage) -> Result<(), Halt> + 'static,
+    ability: BackendFeature,
+    action: impl AsyncFn(&World) -> Result<(), StepError> + 'static,
 ) -> Parsed {
     args.needs.require(ability);
     args.needs.disrupts();
-    act(async move |stage| {
-        stage.setting.deadlines = stage.setting.deadlines.after_outage();
-        action(stage).await
+    act(async move |world| {
+        world.setting.timeouts = world.setting.timeouts.after_outage();
+        action(world).await
     })
 }
 
-fn gates(args: &mut Args) -> Result<String, Mistake> {
+fn gates(args: &mut Args) -> Result<String, ParseError> {
     let gates = args.text().replace(' ', "");
     match gates
         .split(',')
         .find(|gate| !gate.ends_with("=true") && !gate.ends_with("=false"))
     {
-        Some(gate) => Err(Mistake(format!("`{gate}` is not Name=true or Name=false"))),
+        Some(gate) => Err(ParseError(format!(
+            "`{gate}` is not Name=true or Name=false"
+        ))),
         None => Ok(gates),
     }
 }
@@ -114,13 +116,13 @@ fn upgrade(args: &mut Args) -> Parsed {
     match (*start, version) {
         (Start::Selected, None) => *start = Start::Previous,
         (Start::Previous, None) | (Start::Named(_), Some(_)) => {}
-        _ => return Err(Mistake("name both the version that the cluster starts at and the one that it goes to, or neither".to_owned())),
+        _ => return Err(ParseError("name both the version that the cluster starts at and the one that it goes to, or neither".to_owned())),
     }
-    interrupting(args, Ability::Upgrade, async move |stage| {
+    interrupting(args, BackendFeature::Upgrade, async move |world| {
         change_version(
-            stage,
-            stage.site(worker.as_deref())?,
-            version.unwrap_or(stage.setting.selected),
+            world,
+            world.site(worker.as_deref())?,
+            version.unwrap_or(world.setting.selected),
             true,
         )
         .await
@@ -128,20 +130,20 @@ fn upgrade(args: &mut Args) -> Parsed {
 }
 
 async fn change_version(
-    stage: &Stage,
-    site: &Site,
+    world: &World,
+    site: &ScenarioCluster,
     version: VersionSpec,
     upwards: bool,
-) -> Result<(), Halt> {
+) -> Result<(), StepError> {
     let (from, to) = (site.cluster.version(), site.cluster.resolve(version).await?);
     if from == to || (from < to) != upwards {
-        return Err(Halt::NoVerdict(format!(
+        return Err(StepError::NoVerdict(format!(
             "going from {from} to {to} is no {}",
             if upwards { "upgrade" } else { "rollback" }
         )));
     }
     if from.minor.abs_diff(to.minor) > 1 {
-        (stage.setting.note)(format!(
+        (world.setting.note)(format!(
             "{from} to {to} skips minor versions, a jump that Kubernetes does not support"
         ));
     }

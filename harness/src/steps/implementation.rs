@@ -3,18 +3,18 @@
 use serde_json::Value;
 
 use super::{
-    Args, Effect, Mistake, Phrasing, act,
+    Args, Effect, ParseError, StepDefinition, act,
     parse::definition::{fault, given},
 };
 use crate::process::ProcessError;
 use crate::{
     backend::ClusterError,
     implementation::overlay,
-    requirements::Ability,
-    world::{Halt, Site},
+    requirements::BackendFeature,
+    world::{ScenarioCluster, StepError},
 };
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         given(
             "the implementation is configured with:",
@@ -30,10 +30,10 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Lays the YAML over its present `Configuration` and restarts it.",
             |args| {
                 let changes = settings(args)?;
-                args.needs.require(Ability::Restart);
+                args.needs.require(BackendFeature::Restart);
                 args.needs.alone = true;
-                act(async move |stage| {
-                    let site = stage.main()?;
+                act(async move |world| {
+                    let site = world.main()?;
                     stop(site).await?;
                     let mut manager = site.cluster.manager.lock().await;
                     let mut settings = manager.settings().clone();
@@ -47,10 +47,10 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Stopping is SIGTERM, after which it must exit; killing is SIGKILL. A start waits until it is ready.",
             |args| {
                 let (what, worker) = (args.text(), args.worker()?);
-                args.needs.require(Ability::Restart);
+                args.needs.require(BackendFeature::Restart);
                 args.needs.alone = true;
-                act(async move |stage| {
-                    let site = stage.site(worker.as_deref())?;
+                act(async move |world| {
+                    let site = world.site(worker.as_deref())?;
                     if what.starts_with("killed") {
                         site.cluster.manager.lock().await.kill().await?;
                     }
@@ -72,22 +72,22 @@ pub fn phrasings() -> Vec<Phrasing> {
             "the implementation is <upgraded|rolled back>",
             "The scenario starts on the release given by `--upgrade-from`. Upgrading applies the target's manifests over it and swaps the managers; rolling back does the reverse.",
             |args| {
-                args.needs.require(Ability::Restart);
+                args.needs.require(BackendFeature::Restart);
                 let goes_back = args.text() == "rolled back";
                 if goes_back && !args.needs.older_release {
-                    return Err(Mistake(
+                    return Err(ParseError(
                         "no earlier step upgrades the implementation".to_owned(),
                     ));
                 }
                 args.needs.older_release = true;
                 args.needs.disrupts();
-                act(async move |stage| {
-                    let site = stage.main()?;
+                act(async move |world| {
+                    let site = world.main()?;
                     let release = match goes_back {
-                        true => &site.cluster.blueprint.target,
-                        false => &stage.setting.target,
+                        true => &site.cluster.cluster_spec.target,
+                        false => &world.setting.target,
                     };
-                    site.cluster.spoil();
+                    site.cluster.mark_dirty();
                     stop(site).await?;
                     site.cluster
                         .manager
@@ -102,16 +102,16 @@ pub fn phrasings() -> Vec<Phrasing> {
     ]
 }
 
-pub fn settings(args: &mut Args) -> Result<Value, Mistake> {
+pub fn settings(args: &mut Args) -> Result<Value, ParseError> {
     match <[Value; 1]>::try_from(args.documents()?) {
         Ok([settings]) => Ok(settings),
-        Err(_) => Err(Mistake("this step takes one YAML document".to_owned())),
+        Err(_) => Err(ParseError("this step takes one YAML document".to_owned())),
     }
 }
 
-pub async fn stop(site: &Site) -> Result<(), Halt> {
+pub async fn stop(site: &ScenarioCluster) -> Result<(), StepError> {
     if !site.cluster.manager.lock().await.stop().await? {
-        return Err(Halt::failed(
+        return Err(StepError::failed(
             "the implementation exits after SIGTERM",
             "it had to be killed",
         ));
@@ -120,10 +120,10 @@ pub async fn stop(site: &Site) -> Result<(), Halt> {
 }
 
 /// It has started on this cluster before, so the cluster is not to blame.
-pub fn did_not_start(error: ClusterError) -> Halt {
+pub fn did_not_start(error: ClusterError) -> StepError {
     match error {
         ClusterError::Process(ProcessError::Exited { .. } | ProcessError::NotReady { .. })
-        | ClusterError::Install { .. } => Halt::failed("the implementation starts", error),
+        | ClusterError::Install { .. } => StepError::failed("the implementation starts", error),
         other => other.into(),
     }
 }

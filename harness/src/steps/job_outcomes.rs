@@ -6,13 +6,13 @@ use serde_json::Value;
 use sha1::{Digest, Sha1};
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, claim,
+    Args, ParseError, Parsed, StepDefinition, claim,
     parse::{definition::then, table},
 };
-use crate::world::{Claim, Lag, View, disruption};
+use crate::world::{Assertion, Lag, View, disruption};
 use kueue_conformance_checks::{Object, history::gains_reservation, kind, label};
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         then(
             "Job {name} runs {count} pod(s)[ on worker {name}]",
@@ -99,7 +99,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             |args| {
                 let job = args.job()?;
                 let expected = format!("the Workload of {job} has the derived name");
-                claim(Claim::new(None, expected, move |view| {
+                claim(Assertion::new(None, expected, move |view| {
                     has_derived_name(view, &job)
                 }))
             },
@@ -117,9 +117,9 @@ fn about(
     job: &str,
     predicate: &str,
     check: impl Fn(&View, &str) -> Result<(), String> + 'static,
-) -> Result<Claim, Mistake> {
+) -> Result<Assertion, ParseError> {
     let (name, appearing) = (job.to_owned(), job.to_owned());
-    let claimed = Claim::new(
+    let claimed = Assertion::new(
         args.worker()?,
         format!("Job {job} {predicate}"),
         move |view| check(view, &name),
@@ -251,11 +251,11 @@ fn start_order(args: &mut Args) -> Parsed {
         .collect();
     jobs.iter().try_for_each(|job| args.knows(kind::JOB, job))?;
     if jobs.len() < 2 || BTreeSet::from_iter(&jobs).len() < jobs.len() {
-        return Err(Mistake(
+        return Err(ParseError(
             "an order needs two or more Jobs, each named once".to_owned(),
         ));
     }
-    claim(Claim::new(
+    claim(Assertion::new(
         None,
         format!("the Jobs started in the order {}", jobs.join(", ")),
         move |view| {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::parse::args;
 use super::{
-    Args, Mistake, Parsed, Phrasing, act, job_outcomes,
+    Args, ParseError, Parsed, StepDefinition, act, job_outcomes,
     parse::{
         definition::when,
         table::{self, Row},
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     client::{ApiError, Write},
-    world::{Halt, Site, Stage},
+    world::{ScenarioCluster, StepError, World},
 };
 use kueue_conformance_checks::{Object, kind, label, put};
 
@@ -46,7 +46,7 @@ const OTHER_COLUMNS: &[&str] = &[
     "owner",
 ];
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "Job {name} is submitted to {name}[ with {amounts}]",
@@ -113,7 +113,7 @@ pub struct NewJob {
 }
 
 impl NewJob {
-    pub fn from_table(queue: Option<String>, args: &mut Args) -> Result<Vec<Self>, Mistake> {
+    pub fn from_table(queue: Option<String>, args: &mut Args) -> Result<Vec<Self>, ParseError> {
         let columns: Vec<_> = FIELDS
             .iter()
             .map(|field| field.0)
@@ -126,7 +126,7 @@ impl NewJob {
             .collect()
     }
 
-    fn from_row(row: &Row, queue: Option<&str>, args: &mut Args) -> Result<Self, Mistake> {
+    fn from_row(row: &Row, queue: Option<&str>, args: &mut Args) -> Result<Self, ParseError> {
         let mut object = json!({"metadata": {"name": row.name()}, "spec": {"backoffLimit": 0, "completions": 1, "template": {"spec": pod_spec(row)?}}});
         if let Some(queue) = queue {
             put(
@@ -181,7 +181,7 @@ impl NewJob {
         })
     }
 
-    pub async fn send(&self, site: &Site, how: Write) -> Result<Value, ApiError> {
+    pub async fn send(&self, site: &ScenarioCluster, how: Write) -> Result<Value, ApiError> {
         self.priority.ensure_class(site).await?;
         let mut object = self.object.clone();
         if let Some(name) = &self.owner {
@@ -203,7 +203,7 @@ impl NewJob {
     }
 }
 
-pub fn pod_spec(row: &Row) -> Result<Value, Mistake> {
+pub fn pod_spec(row: &Row) -> Result<Value, ParseError> {
     let mut amounts = row.resources(&["pods"])?;
     if amounts.is_empty() {
         amounts.push(("cpu", "1"));
@@ -229,7 +229,7 @@ pub struct Priority(Option<i32>);
 
 impl Priority {
     /// Labels the object with the class.
-    pub fn of(row: &Row, object: &mut Value, args: &mut Args) -> Result<Self, Mistake> {
+    pub fn of(row: &Row, object: &mut Value, args: &mut Args) -> Result<Self, ParseError> {
         let priority = row.get("priority").map(args::parse).transpose()?;
         if let Some(priority) = priority {
             args.creates(kind::WORKLOAD_PRIORITY_CLASS, &class_name(priority));
@@ -242,7 +242,7 @@ impl Priority {
         Ok(Self(priority))
     }
 
-    pub async fn ensure_class(&self, site: &Site) -> Result<(), ApiError> {
+    pub async fn ensure_class(&self, site: &ScenarioCluster) -> Result<(), ApiError> {
         let Some(priority) = self.0 else {
             return Ok(());
         };
@@ -256,32 +256,37 @@ fn class_name(priority: i32) -> String {
 }
 
 fn submit(jobs: Vec<NewJob>, worker: Option<String>, pace: Pace) -> Parsed {
-    act(async move |stage| {
-        let site = stage.site(worker.as_deref())?;
+    act(async move |world| {
+        let site = world.site(worker.as_deref())?;
         for job in &jobs {
             let name = job.object.name();
             if pace == Pace::SecondApart {
                 await_next_second(site).await;
             }
             job.send(site, Write::Create).await?;
-            await_start(stage, site, name, pace).await?;
+            await_start(world, site, name, pace).await?;
         }
         Ok(())
     })
 }
 
-async fn await_start(stage: &Stage, site: &Site, job: &str, pace: Pace) -> Result<(), Halt> {
+async fn await_start(
+    world: &World,
+    site: &ScenarioCluster,
+    job: &str,
+    pace: Pace,
+) -> Result<(), StepError> {
     match pace {
         Pace::AtOnce => Ok(()),
         Pace::SecondApart => {
-            stage
+            world
                 .until(site, &format!("Job {job} gets a Workload"), |view| {
                     view.workload_of(job).map(drop)
                 })
                 .await
         }
         Pace::Running => {
-            stage
+            world
                 .until(site, &format!("Job {job} runs"), |view| {
                     job_outcomes::runs(view, job, None)
                 })
@@ -291,9 +296,9 @@ async fn await_start(stage: &Stage, site: &Site, job: &str, pace: Pace) -> Resul
 }
 
 /// Until a new Workload would be younger than all others. The API server's clock is this machine's.
-async fn await_next_second(site: &Site) {
+async fn await_next_second(site: &ScenarioCluster) {
     // Somebody else's API server has a clock of its own.
-    if site.cluster.is_borrowed() {
+    if site.cluster.is_existing() {
         return tokio::time::sleep(Duration::from_secs(1)).await;
     }
     let created = |workload: &Value| {

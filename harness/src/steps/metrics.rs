@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use super::{
-    Args, Mistake, Phrasing, ask, keep_asking,
+    Args, ParseError, StepDefinition, ask, keep_asking,
     lint::{misspelt, terms},
     parse::{
         args::require_among,
@@ -17,13 +17,13 @@ use super::{
 };
 use crate::{
     implementation::overlay,
-    requirements::Ability,
+    requirements::BackendFeature,
     util::prometheus::{Labels, Sample, pattern},
-    world::{Halt, Site},
+    world::{ScenarioCluster, StepError},
 };
 use kueue_conformance_checks::Scope;
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         then(
             "the metrics show:",
@@ -35,14 +35,17 @@ pub fn phrasings() -> Vec<Phrasing> {
                 for row in &rows {
                     row.lint(args)?;
                 }
-                keep_asking(async move |stage| {
-                    let site = stage.main()?;
+                keep_asking(async move |world| {
+                    let site = world.main()?;
                     if rows.iter().any(|row| row.value.accepts_nothing()) {
-                        stage.await_counts(site).await?;
+                        world.await_counts(site).await?;
                     }
                     let (status, text) = scrape(site, Some(&site.cluster.access.token)).await?;
                     if !status.is_success() {
-                        return Err(Halt::failed("an administrator gets the metrics", status));
+                        return Err(StepError::failed(
+                            "an administrator gets the metrics",
+                            status,
+                        ));
                     }
                     let samples: Vec<_> = text.lines().filter_map(Sample::parse).collect();
                     rows.iter().try_for_each(|row| {
@@ -57,8 +60,8 @@ pub fn phrasings() -> Vec<Phrasing> {
             "With no token, a made-up one, and that of a ServiceAccount with no roles.",
             |args| {
                 turn_on(args);
-                ask(async |stage| {
-                    let site = stage.main()?;
+                ask(async |world| {
+                    let site = world.main()?;
                     let account = site.cluster.api.token(site.scope.namespace(), "default");
                     let account = account.await?;
                     let callers = [
@@ -70,7 +73,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                         let (status, text) = scrape(site, token).await?;
                         if status.is_success() || text.contains("kueue_") {
                             let expected = format!("a caller with {caller} gets no metrics");
-                            return Err(Halt::failed(expected, status));
+                            return Err(StepError::failed(expected, status));
                         }
                     }
                     Ok(())
@@ -83,11 +86,14 @@ pub fn phrasings() -> Vec<Phrasing> {
 /// Some series count for the whole cluster, so no neighbour may add to them.
 fn turn_on(args: &mut Args) {
     args.needs.alone = true;
-    args.needs.require(Ability::LaunchedManager);
+    args.needs.require(BackendFeature::LaunchedManager);
     overlay(&mut args.needs.settings, &json!({"metrics": {}}));
 }
 
-async fn scrape(site: &Site, token: Option<&str>) -> Result<(StatusCode, String), Halt> {
+async fn scrape(
+    site: &ScenarioCluster,
+    token: Option<&str>,
+) -> Result<(StatusCode, String), StepError> {
     let address = site
         .cluster
         .manager
@@ -99,9 +105,9 @@ async fn scrape(site: &Site, token: Option<&str>) -> Result<(StatusCode, String)
     let client = reqwest::Client::builder()
         .no_proxy()
         .tls_danger_accept_invalid_certs(true)
-        .timeout(site.cluster.deadlines.request())
+        .timeout(site.cluster.timeouts.request())
         .build()
-        .map_err(|error| Halt::NoVerdict(error.to_string()))?;
+        .map_err(|error| StepError::NoVerdict(error.to_string()))?;
     let mut request = client.get(format!("https://{address}/metrics"));
     if let Some(token) = token {
         request = request.bearer_auth(token);
@@ -112,7 +118,7 @@ async fn scrape(site: &Site, token: Option<&str>) -> Result<(StatusCode, String)
     };
     answer
         .await
-        .map_err(|error| Halt::failed("the metrics are served over HTTPS", error))
+        .map_err(|error| StepError::failed("the metrics are served over HTTPS", error))
 }
 
 struct Expectation {
@@ -123,19 +129,19 @@ struct Expectation {
 }
 
 impl Expectation {
-    fn parse(row: Vec<String>) -> Result<Self, Mistake> {
+    fn parse(row: Vec<String>) -> Result<Self, ParseError> {
         static SERIES: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"^(\w+)(?:\{(\w+=[^,="{}]+(?:, ?\w+=[^,="{}]+)*)\})?$"#));
         let (series, value) = match row.as_slice() {
             [series, value] if !value.is_empty() => (series, value),
             _ => {
-                return Err(Mistake(
+                return Err(ParseError(
                     "each row needs two cells, a series and a value".to_owned(),
                 ));
             }
         };
         let parts = SERIES.captures(series).ok_or_else(|| {
-            Mistake(format!(
+            ParseError(format!(
                 "`{series}` is not `name` or `name{{key=value, …}}`"
             ))
         })?;
@@ -149,7 +155,7 @@ impl Expectation {
         })
     }
 
-    fn lint(&self, args: &mut Args) -> Result<(), Mistake> {
+    fn lint(&self, args: &mut Args) -> Result<(), ParseError> {
         let (all, name) = (terms::series(), &self.name);
         let is_denied = self.value.accepts_absence();
         let mentions = &mut args.mentions;
@@ -158,7 +164,7 @@ impl Expectation {
             let names = || all.iter().map(|(name, _)| name.as_str());
             let histogram = names().find(|known| *known == format!("{name}_count"));
             return match histogram.or_else(|| misspelt(name, names())) {
-                Some(meant) => Err(Mistake(format!(
+                Some(meant) => Err(ParseError(format!(
                     "unknown metric `{name}`; the nearest is `{meant}`"
                 ))),
                 // An implementation may have metrics of its own.
@@ -180,7 +186,7 @@ impl Expectation {
     }
 
     /// A metric that is not Kueue's must show itself before a step can say that a series is absent.
-    fn require_known(&self, samples: &[Sample]) -> Result<(), Halt> {
+    fn require_known(&self, samples: &[Sample]) -> Result<(), StepError> {
         let shows_it = |sample: &Sample| {
             sample.name == self.name && self.labels.keys().all(|it| sample.labels.contains_key(it))
         };
@@ -188,13 +194,13 @@ impl Expectation {
         if is_kueues || !self.value.accepts_absence() || samples.iter().any(shows_it) {
             return Ok(());
         }
-        Err(Halt::NoVerdict(format!(
+        Err(StepError::NoVerdict(format!(
             "`{}` cannot fail: neither Kueue nor this implementation has such a metric with these labels",
             self.wording
         )))
     }
 
-    fn check(&self, samples: &[Sample], scope: &Scope) -> Result<(), Halt> {
+    fn check(&self, samples: &[Sample], scope: &Scope) -> Result<(), StepError> {
         // An earlier scenario's series have another prefix, so shortening leaves them unequal.
         let matches = |sample: &&Sample| {
             let label = |key| {
@@ -214,7 +220,7 @@ impl Expectation {
             return Ok(());
         }
         let expected = format!("the metrics show {}", self.wording);
-        Err(Halt::failed(expected, show(&sum, scope)))
+        Err(StepError::failed(expected, show(&sum, scope)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The Gherkin vocabulary.
 //!
 //! A step is parsed in full, tables included, before any cluster starts. Parsing also collects
-//! the scenario's [`Needs`], so the steps decide where it runs, not its author.
+//! the scenario's [`Requirements`], so the steps decide where it runs, not its author.
 
 mod assertions;
 mod checks;
@@ -30,39 +30,42 @@ use std::{sync::LazyLock, time::Duration};
 use cucumber::gherkin::{self, StepType};
 use futures::future::LocalBoxFuture;
 
-use crate::requirements::Needs;
+use crate::requirements::Requirements;
 use lint::{FieldUse, Mentions};
-use parse::args::{Args, Mistake};
-pub use parse::definition::{Phrasing, Role};
+use parse::args::{Args, ParseError};
+pub use parse::definition::{Role, StepDefinition};
 pub(crate) use rest::SETTLE;
 
 use crate::{
     client::schema,
     outcome::FailedAt,
     util::timeout,
-    world::{Claim, Halt, Manner, Stage, late},
+    world::{Assertion, StepError, Timing, World, late},
 };
 
-pub static VOCABULARY: LazyLock<Vec<Phrasing>> = LazyLock::new(|| {
+pub static VOCABULARY: LazyLock<Vec<StepDefinition>> = LazyLock::new(|| {
     let topics = [
-        queues::phrasings,
-        jobs::phrasings,
-        pods::phrasings,
-        plain_pods::phrasings,
-        objects::phrasings,
-        implementation::phrasings,
-        control_plane::phrasings,
-        nodes::phrasings,
-        checks::phrasings,
-        workers::phrasings,
-        job_outcomes::phrasings,
-        assertions::phrasings,
-        rest::phrasings,
-        refusals::phrasings,
-        versions::phrasings,
-        metrics::phrasings,
+        queues::definitions,
+        jobs::definitions,
+        pods::definitions,
+        plain_pods::definitions,
+        objects::definitions,
+        implementation::definitions,
+        control_plane::definitions,
+        nodes::definitions,
+        checks::definitions,
+        workers::definitions,
+        job_outcomes::definitions,
+        assertions::definitions,
+        rest::definitions,
+        refusals::definitions,
+        versions::definitions,
+        metrics::definitions,
     ];
-    topics.iter().flat_map(|phrasings| phrasings()).collect()
+    topics
+        .iter()
+        .flat_map(|definitions| definitions())
+        .collect()
 });
 
 /// What a parsed step does.
@@ -70,39 +73,39 @@ pub(crate) enum Effect {
     /// All is said in the scenario's needs.
     None,
     Act(Box<dyn Run>),
-    Claim(Box<Claim>),
+    Assertion(Box<Assertion>),
     /// An expectation that takes a request of its own, which no watch can answer.
     Ask(Box<dyn Run>),
     /// The same, for an answer that takes time to come: asked until the deadline.
     Await(Box<dyn Run>),
 }
 
-type Parsed = Result<Effect, Mistake>;
+type Parsed = Result<Effect, ParseError>;
 
 pub(crate) trait Run {
-    fn run<'a>(&'a self, stage: &'a mut Stage) -> LocalBoxFuture<'a, Result<(), Halt>>;
+    fn run<'a>(&'a self, world: &'a mut World) -> LocalBoxFuture<'a, Result<(), StepError>>;
 }
 
-impl<F: AsyncFn(&mut Stage) -> Result<(), Halt>> Run for F {
-    fn run<'a>(&'a self, stage: &'a mut Stage) -> LocalBoxFuture<'a, Result<(), Halt>> {
-        Box::pin(self(stage))
+impl<F: AsyncFn(&mut World) -> Result<(), StepError>> Run for F {
+    fn run<'a>(&'a self, world: &'a mut World) -> LocalBoxFuture<'a, Result<(), StepError>> {
+        Box::pin(self(world))
     }
 }
 
-fn act(run: impl AsyncFn(&mut Stage) -> Result<(), Halt> + 'static) -> Parsed {
+fn act(run: impl AsyncFn(&mut World) -> Result<(), StepError> + 'static) -> Parsed {
     Ok(Effect::Act(Box::new(run)))
 }
 
-fn ask(run: impl AsyncFn(&mut Stage) -> Result<(), Halt> + 'static) -> Parsed {
+fn ask(run: impl AsyncFn(&mut World) -> Result<(), StepError> + 'static) -> Parsed {
     Ok(Effect::Ask(Box::new(run)))
 }
 
-fn keep_asking(run: impl AsyncFn(&mut Stage) -> Result<(), Halt> + 'static) -> Parsed {
+fn keep_asking(run: impl AsyncFn(&mut World) -> Result<(), StepError> + 'static) -> Parsed {
     Ok(Effect::Await(Box::new(run)))
 }
 
-fn claim(claim: Claim) -> Parsed {
-    Ok(Effect::Claim(Box::new(claim)))
+fn claim(claim: Assertion) -> Parsed {
+    Ok(Effect::Assertion(Box::new(claim)))
 }
 
 pub struct StepProblem {
@@ -112,7 +115,7 @@ pub struct StepProblem {
 
 pub struct Step {
     effect: Effect,
-    manner: Manner,
+    timing: Timing,
     fields: Vec<FieldUse>,
     place: FailedAt,
     /// A run of `When` steps counts as one action.
@@ -124,12 +127,13 @@ pub struct Step {
 /// A scenario's steps, ready to run.
 pub struct Script {
     pub steps: Vec<Step>,
-    pub needs: Needs,
+    pub needs: Requirements,
 }
 
 impl Script {
     pub fn parse(source: &[gherkin::Step]) -> Result<Self, Vec<StepProblem>> {
-        let (mut steps, mut problems, mut needs) = (Vec::new(), Vec::new(), Needs::default());
+        let (mut steps, mut problems, mut needs) =
+            (Vec::new(), Vec::new(), Requirements::default());
         let mut mentions = Mentions::of(source);
         needs.has_timers = mentions.sets_timers();
         let mut previous = None;
@@ -137,12 +141,12 @@ impl Script {
             let line = step.position.line;
             mentions.line = line;
             match parse(step, &mut needs, &mut mentions) {
-                Ok((effect, manner, fields)) => {
+                Ok((effect, timing, fields)) => {
                     let continues_action =
                         step.ty == StepType::When && previous == Some(StepType::When);
                     steps.push(Step {
                         effect,
-                        manner,
+                        timing,
                         fields,
                         place: FailedAt::Step {
                             text: step.value.clone(),
@@ -152,7 +156,7 @@ impl Script {
                         follows_expectation: previous == Some(StepType::Then),
                     });
                 }
-                Err(Mistake(message)) => problems.push(StepProblem { line, message }),
+                Err(ParseError(message)) => problems.push(StepProblem { line, message }),
             }
             needs.has_begun |= step.ty != StepType::Given;
             previous = Some(step.ty);
@@ -174,25 +178,25 @@ pub fn check(steps: &[gherkin::Step]) -> Vec<StepProblem> {
 }
 
 /// The phrasing that a step's text, without its keyword, has.
-pub fn phrasing_of(text: &str) -> Option<&'static Phrasing> {
+pub fn definition_of(text: &str) -> Option<&'static StepDefinition> {
     VOCABULARY
         .iter()
-        .find(|phrasing| phrasing.regex.is_match(text))
+        .find(|definition| definition.regex.is_match(text))
 }
 
 pub fn nearest(text: &str) -> String {
     nearest_among(text, |_| true)
 }
 
-fn nearest_among(text: &str, is_possible: impl Fn(&&Phrasing) -> bool) -> String {
-    let closest = phrasing_of(text).or_else(|| {
+fn nearest_among(text: &str, is_possible: impl Fn(&&StepDefinition) -> bool) -> String {
+    let closest = definition_of(text).or_else(|| {
         (VOCABULARY.iter().filter(is_possible))
             .max_by(|a, b| a.likeness(text).total_cmp(&b.likeness(text)))
     });
-    closest.map(Phrasing::to_string).unwrap_or_default()
+    closest.map(StepDefinition::to_string).unwrap_or_default()
 }
 
-fn unknown(step: &gherkin::Step) -> Mistake {
+fn unknown(step: &gherkin::Step) -> ParseError {
     let text = &step.value;
     // What people say of a Job is often a condition of its Workload.
     let states = [
@@ -208,66 +212,66 @@ fn unknown(step: &gherkin::Step) -> Mistake {
         (StepType::Then, Some((_, condition)), Some(name)) => {
             format!("Then the Workload of \"{name}\" has the condition {condition}=True")
         }
-        _ => nearest_among(text, |phrasing| phrasing.role.allows(step.ty)),
+        _ => nearest_among(text, |definition| definition.role.allows(step.ty)),
     };
-    Mistake(format!("unknown step `{text}`; the nearest is `{nearest}`"))
+    ParseError(format!("unknown step `{text}`; the nearest is `{nearest}`"))
 }
 
 fn parse(
     step: &gherkin::Step,
-    needs: &mut Needs,
+    needs: &mut Requirements,
     mentions: &mut Mentions,
-) -> Result<(Effect, Manner, Vec<FieldUse>), Mistake> {
-    let phrasing = phrasing_of(&step.value).ok_or_else(|| unknown(step))?;
-    if !phrasing.role.allows(step.ty) {
-        return Err(Mistake(format!(
-            "this step cannot stand under {:?}; it is `{phrasing}`",
+) -> Result<(Effect, Timing, Vec<FieldUse>), ParseError> {
+    let definition = definition_of(&step.value).ok_or_else(|| unknown(step))?;
+    if !definition.role.allows(step.ty) {
+        return Err(ParseError(format!(
+            "this step cannot stand under {:?}; it is `{definition}`",
             step.ty
         )));
     }
-    if phrasing.role == Role::Setup && needs.has_begun {
-        return Err(Mistake(
+    if definition.role == Role::Setup && needs.has_begun {
+        return Err(ParseError(
             "this step shapes the cluster, so it must come before the first When or Then"
                 .to_owned(),
         ));
     }
     // Whatever acts after a Workload was parked may be what wakes it, and a neighbour's activity would wake it too.
-    needs.alone |= phrasing.role == Role::Action && needs.has_parked;
-    let mut args = Args::new(phrasing, step, needs, mentions);
-    let manner = if phrasing.role == Role::Outcome {
-        args.manner()?
+    needs.alone |= definition.role == Role::Action && needs.has_parked;
+    let mut args = Args::new(definition, step, needs, mentions);
+    let timing = if definition.role == Role::Outcome {
+        args.timing()?
     } else {
-        Manner::Within(None)
+        Timing::Within(None)
     };
-    let effect = (phrasing.parse)(&mut args)?;
+    let effect = (definition.parse)(&mut args)?;
     let fields = args.finish()?;
-    needs.has_timers |= phrasing.is_fault;
-    mentions.has_denial |= matches!(&effect, Effect::Claim(it) if it.denies_something());
-    if matches!(effect, Effect::Ask(_) | Effect::Await(_)) && !matches!(manner, Manner::Within(_)) {
-        return Err(Mistake(
+    needs.has_timers |= definition.is_fault;
+    mentions.has_denial |= matches!(&effect, Effect::Assertion(it) if it.denies_something());
+    if matches!(effect, Effect::Ask(_) | Effect::Await(_)) && !matches!(timing, Timing::Within(_)) {
+        return Err(ParseError(
             "this step sends a request, so of the ways to say when it takes only `within`"
                 .to_owned(),
         ));
     }
-    Ok((effect, manner, fields))
+    Ok((effect, timing, fields))
 }
 
 impl Step {
-    pub async fn perform(&self, stage: &mut Stage) -> Result<(), Halt> {
-        let ending = self.take_effect(stage).await;
-        if !matches!(ending, Err(Halt::NoVerdict(_))) {
-            self.require_fields(stage).await?;
+    pub async fn perform(&self, world: &mut World) -> Result<(), StepError> {
+        let ending = self.take_effect(world).await;
+        if !matches!(ending, Err(StepError::NoVerdict(_))) {
+            self.require_fields(world).await?;
         }
-        ending.map_err(|halt| self.blame(halt))
+        ending.map_err(|step_error| self.blame(step_error))
     }
 
     /// Neither a pass nor a failure counts if the step names a field that is not there. This comes
     /// after the step, so that its requests cannot make the step miss a brief state.
-    async fn require_fields(&self, stage: &Stage) -> Result<(), Halt> {
+    async fn require_fields(&self, world: &World) -> Result<(), StepError> {
         let Some(FieldUse { kind, worker, .. }) = self.fields.first() else {
             return Ok(());
         };
-        let cluster = &stage.site(worker.as_deref())?.cluster;
+        let cluster = &world.site(worker.as_deref())?.cluster;
         if !cluster.is_serving().await {
             return Ok(());
         }
@@ -281,47 +285,51 @@ impl Step {
             ),
             Err(error) => format!("cannot read the schema of {}: {error}", kind.plural),
         };
-        Err(Halt::NoVerdict(cause))
+        Err(StepError::NoVerdict(cause))
     }
 
-    pub(crate) fn blame(&self, halt: Halt) -> Halt {
-        halt.at(self.place.clone())
+    pub(crate) fn blame(&self, step_error: StepError) -> StepError {
+        step_error.at(self.place.clone())
     }
 
-    async fn take_effect(&self, stage: &mut Stage) -> Result<(), Halt> {
-        match (&self.effect, self.manner) {
+    async fn take_effect(&self, world: &mut World) -> Result<(), StepError> {
+        match (&self.effect, self.timing) {
             (Effect::None, _) => Ok(()),
             (Effect::Act(action), _) => {
                 if self.follows_expectation {
-                    stage.catch_up().await?;
+                    world.catch_up().await?;
                 }
                 if !self.continues_action {
-                    stage.begin_actions()?;
+                    world.begin_actions()?;
                 }
-                action.run(stage).await?;
-                stage.catch_up().await
+                action.run(world).await?;
+                world.catch_up().await
             }
-            (Effect::Claim(claim), manner) => {
-                stage
-                    .assert(Claim::clone(claim), manner, self.place.clone())
+            (Effect::Assertion(claim), timing) => {
+                world
+                    .assert(Assertion::clone(claim), timing, self.place.clone())
                     .await
             }
-            (Effect::Ask(question) | Effect::Await(question), Manner::Within(Some(limit))) => {
-                ask_until(stage.setting.deadlines.stretch(limit), &**question, stage).await
+            (Effect::Ask(question) | Effect::Await(question), Timing::Within(Some(limit))) => {
+                ask_until(world.setting.timeouts.stretch(limit), &**question, world).await
             }
             (Effect::Await(question), _) => {
-                ask_until(stage.setting.deadlines.expectation(), &**question, stage).await
+                ask_until(world.setting.timeouts.expectation(), &**question, world).await
             }
-            (Effect::Ask(question), _) => question.run(stage).await,
+            (Effect::Ask(question), _) => question.run(world).await,
         }
     }
 }
 
-async fn ask_until(limit: Duration, question: &dyn Run, stage: &mut Stage) -> Result<(), Halt> {
-    let answer = timeout::poll(limit, async || question.run(stage).await).await;
-    if matches!(answer, Err(Halt::Failed { .. }))
-        && let Some(cause) = stage.await_stragglers().await?
-        && question.run(stage).await.is_ok()
+async fn ask_until(
+    limit: Duration,
+    question: &dyn Run,
+    world: &mut World,
+) -> Result<(), StepError> {
+    let answer = timeout::poll(limit, async || question.run(world).await).await;
+    if matches!(answer, Err(StepError::Failed { .. }))
+        && let Some(cause) = world.await_stragglers().await?
+        && question.run(world).await.is_ok()
     {
         return Err(late(&cause));
     }

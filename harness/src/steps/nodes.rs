@@ -1,18 +1,18 @@
 //! Shaping, upgrading and losing nodes.
 
 use super::{
-    Args, Parsed, Phrasing, act,
+    Args, Parsed, StepDefinition, act,
     parse::definition::{fault, when},
 };
 use crate::{
     nodes::Node,
-    requirements::Ability,
+    requirements::BackendFeature,
     util::version::{Version, VersionSpec},
     world::View,
 };
 use kueue_conformance_checks::{Object, kind};
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "the cluster has these nodes:",
@@ -28,11 +28,11 @@ pub fn phrasings() -> Vec<Phrasing> {
                     .map(|text| kubelet_version(&text))
                     .transpose()?;
                 if version.is_some() {
-                    args.needs.require(Ability::KubeletChoice);
+                    args.needs.require(BackendFeature::KubeletChoice);
                 }
                 disturbs_nodes(args);
-                act(async move |stage| {
-                    let cluster = &stage.main()?.cluster;
+                act(async move |world| {
+                    let cluster = &world.main()?.cluster;
                     Ok(cluster
                         .upgrade_nodes(version.unwrap_or(cluster.version()))
                         .await?)
@@ -49,19 +49,19 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Their kubelets report again.",
             |args| {
                 disturbs_nodes(args);
-                act(async |stage| Ok(stage.main()?.cluster.return_lost_nodes().await?))
+                act(async |world| Ok(world.main()?.cluster.return_lost_nodes().await?))
             },
         ),
     ]
 }
 
 fn disturbs_nodes(args: &mut Args) {
-    args.needs.require(Ability::NodeFaults);
+    args.needs.require(BackendFeature::NodeFaults);
     args.needs.disrupts();
 }
 
 /// A simulated kubelet needs no programs, so any version will do.
-fn kubelet_version(text: &str) -> Result<Version, super::Mistake> {
+fn kubelet_version(text: &str) -> Result<Version, super::ParseError> {
     Ok(match text.parse()? {
         VersionSpec::Exact(version) => version,
         minor => minor.pinned().unwrap_or(Version::new(
@@ -78,7 +78,7 @@ fn replace(args: &mut Args) -> Parsed {
     for row in &rows {
         row.refuse_paths()?;
         if row.get("control plane").is_some() {
-            args.needs.require(Ability::NodeRoles);
+            args.needs.require(BackendFeature::NodeRoles);
         }
         table.push((
             row.name().to_owned(),
@@ -93,8 +93,8 @@ fn replace(args: &mut Args) -> Parsed {
     let is_early = !args.needs.has_begun && !args.needs.kinds.contains(&kind::JOB);
     args.needs.node_tables.push((is_early, table));
     disturbs_nodes(args);
-    act(async move |stage| {
-        let cluster = &stage.main()?.cluster;
+    act(async move |world| {
+        let cluster = &world.main()?.cluster;
         let node = |(name, kubelet, control_plane): &(String, Option<Version>, bool)| {
             (
                 name.clone(),
@@ -112,8 +112,8 @@ fn lose(args: &mut Args) -> Parsed {
     disturbs_nodes(args);
     args.needs.quick_node_loss = true;
     args.needs.kinds.insert(kind::NODE);
-    act(async move |stage| {
-        let site = stage.main()?;
+    act(async move |world| {
+        let site = world.main()?;
         let host = |view: &View| {
             let pod = view
                 .state
@@ -124,7 +124,7 @@ fn lose(args: &mut Args) -> Parsed {
             pod.map(|pod| pod["spec"]["nodeName"].text().to_owned())
                 .ok_or_else(|| "it has none".to_owned())
         };
-        let node = stage
+        let node = world
             .until(site, &format!("Job {job} has a running pod"), host)
             .await?;
         site.cluster.lose_node(&node).await?;
@@ -135,7 +135,7 @@ fn lose(args: &mut Args) -> Parsed {
                 Ok(())
             }
         };
-        stage
+        world
             .until(
                 site,
                 &format!("Kubernetes notices the loss of {node}"),

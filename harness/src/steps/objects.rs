@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Args, Effect, Mistake, Parsed, Phrasing, act,
+    Args, Effect, ParseError, Parsed, StepDefinition, act,
     parse::{
         definition::when,
         subject::{Subject, kind_called},
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     client::{Access, Api, ApiError, Deletion, Filter, Write},
-    world::{Halt, Site, Stage},
+    world::{ScenarioCluster, StepError, World},
 };
 use kueue_conformance_checks::{
     Kind, Object,
@@ -20,7 +20,7 @@ use kueue_conformance_checks::{
     put,
 };
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "this is created[ on worker {name}]:",
@@ -36,7 +36,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             |args| {
                 let (kind, name) = (kind_called(&args.text())?, args.text());
                 if args.knows(kind, &name).is_ok() {
-                    return Err(Mistake(format!("an earlier step creates `{name}`")));
+                    return Err(ParseError(format!("an earlier step creates `{name}`")));
                 }
                 args.mentions.declare_missing(kind, &name);
                 Ok(Effect::None)
@@ -47,7 +47,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Sets fields, from a table of path and value. Paths under `status` go to that subresource.",
             |args| {
                 let change = Change::parse(args)?;
-                act(async move |stage| Ok(change.send(stage).await??))
+                act(async move |world| Ok(change.send(world).await??))
             },
         ),
         when(
@@ -60,7 +60,7 @@ pub fn phrasings() -> Vec<Phrasing> {
                     edits: Edits(vec![("spec.active".parse()?, json!(active))]),
                     how: Write::Replace,
                 };
-                act(async move |stage| Ok(change.send(stage).await??))
+                act(async move |world| Ok(change.send(world).await??))
             },
         ),
         when(
@@ -76,8 +76,8 @@ pub fn phrasings() -> Vec<Phrasing> {
                 if subject.kind.reach == Reach::Shared {
                     args.needs.disrupts();
                 }
-                act(async move |stage| {
-                    let (site, objects) = subject.resolve(stage).await?;
+                act(async move |world| {
+                    let (site, objects) = subject.resolve(world).await?;
                     for object in objects {
                         site.cluster.api.delete(subject.kind, &object, how).await?;
                     }
@@ -91,10 +91,10 @@ pub fn phrasings() -> Vec<Phrasing> {
             |args| {
                 let labels = super::parse::table::labels(super::parse::table::list(&args.text()))?;
                 args.needs.labels_namespace = true;
-                act(async move |stage| {
+                act(async move |world| {
                     let patch =
-                        json!({"metadata": {"name": stage.scope.namespace(), "labels": labels}});
-                    stage
+                        json!({"metadata": {"name": world.scope.namespace(), "labels": labels}});
+                    world
                         .main()?
                         .cluster
                         .api
@@ -108,15 +108,18 @@ pub fn phrasings() -> Vec<Phrasing> {
 }
 
 /// The objects in a step's doc string.
-pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, Mistake> {
+pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, ParseError> {
     let typed = |object: Value| {
         let kind = kind_called(object["kind"].text())?;
         match (kind.reach, object.name()) {
-            (Reach::Shared, _) => Err(Mistake(format!(
+            (Reach::Shared, _) => Err(ParseError(format!(
                 "a {} would outlive the scenario, so it cannot be created",
                 kind.name
             ))),
-            (_, "") => Err(Mistake(format!("the {} has no metadata.name", kind.name))),
+            (_, "") => Err(ParseError(format!(
+                "the {} has no metadata.name",
+                kind.name
+            ))),
             _ => Ok((kind, object)),
         }
     };
@@ -133,9 +136,9 @@ pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mu
         // These reach into other scenarios' namespaces.
         args.needs.alone |= object["globalDefault"] == true || *kind == kind::POLICY_BINDING;
     }
-    act(async move |stage| {
+    act(async move |world| {
         for (kind, object) in &objects {
-            stage
+            world
                 .site(worker.as_deref())?
                 .create(*kind, object.clone())
                 .await?;
@@ -151,7 +154,7 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn parse(args: &mut Args) -> Result<Self, Mistake> {
+    pub fn parse(args: &mut Args) -> Result<Self, ParseError> {
         let (subject, edits) = (args.subject()?, args.table()?.edits()?);
         args.changes(subject.kind, &subject, &edits)?;
         if subject.kind.reach == Reach::Shared {
@@ -170,7 +173,7 @@ impl Change {
             {
                 0 => Write::Replace,
                 all if all == edits.0.len() => Write::ReplaceStatus,
-                _ => return Err(Mistake(
+                _ => return Err(ParseError(
                     "status and other fields are written separately, so change them in two steps"
                         .to_owned(),
                 )),
@@ -183,10 +186,10 @@ impl Change {
     }
 
     /// The inner result is the server's answer.
-    pub async fn send(&self, stage: &Stage) -> Result<Result<(), ApiError>, Halt> {
-        let (site, objects) = self.subject.resolve(stage).await?;
+    pub async fn send(&self, world: &World) -> Result<Result<(), ApiError>, StepError> {
+        let (site, objects) = self.subject.resolve(world).await?;
         if self.subject.kind.reach == Reach::Shared {
-            site.cluster.spoil();
+            site.cluster.mark_dirty();
         }
         for object in objects {
             let change = |object: &mut Value| {
@@ -225,7 +228,7 @@ fn stamp_conditions(object: &mut Value) {
 }
 
 /// A client whose RBAC allows reading one kind in the scenario's namespace, and nothing else.
-pub async fn reader_of(site: &Site, readable: Kind) -> Result<Api, Halt> {
+pub async fn reader_of(site: &ScenarioCluster, readable: Kind) -> Result<Api, StepError> {
     let (name, namespace, cluster) = (
         format!("{}-reader", readable.plural),
         site.scope.namespace(),
@@ -245,10 +248,10 @@ pub async fn reader_of(site: &Site, readable: Kind) -> Result<Api, Halt> {
         token: cluster.api.token(namespace, &name).await?,
         ..cluster.access.clone()
     };
-    let reader = Api::connect(&access, cluster.deadlines.request()).await?;
+    let reader = Api::connect(&access, cluster.timeouts.request()).await?;
     reader.speak(cluster.api.dialect());
     match reader.list(kind::CLUSTER_QUEUE, &Filter::default()).await {
-        Ok(_) => Err(Halt::failed(
+        Ok(_) => Err(StepError::failed(
             "a user who was given only LocalQueues cannot read ClusterQueues",
             "the manifests let that user read them",
         )),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, act, claim,
+    Args, ParseError, Parsed, StepDefinition, act, claim,
     jobs::{Priority, pod_spec},
     parse::{
         definition::{then, when},
@@ -11,7 +11,7 @@ use super::{
     },
     pods,
 };
-use crate::world::{Claim, View};
+use crate::world::{Assertion, View};
 use kueue_conformance_checks::{Object, invariants::gate::is_gated, kind, label, put};
 
 const FIELDS: &[(&str, &str)] = &[
@@ -31,7 +31,7 @@ const COLUMNS: &[&str] = &[
     "tolerations",
 ];
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "these pods are submitted[ to {name}]:",
@@ -43,16 +43,16 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Waits until the pods of these names run, and ends them that way.",
             |args| {
                 let (names, state) = (names(args)?, pods::ending(args));
-                act(async move |stage| {
+                act(async move |world| {
                     let (site, expected) =
-                        (stage.main()?, format!("the pods {} run", names.join(", ")));
+                        (world.main()?, format!("the pods {} run", names.join(", ")));
                     let all_running = |view: &View| {
                         let running = |name: &String| runs(view, name).cloned();
                         names.iter().map(running).collect::<Result<Vec<_>, _>>()
                     };
                     pods::set_all(
                         site,
-                        &stage.until(site, &expected, all_running).await?,
+                        &world.until(site, &expected, all_running).await?,
                         state,
                     )
                     .await
@@ -67,7 +67,7 @@ pub fn phrasings() -> Vec<Phrasing> {
     ]
 }
 
-fn names(args: &mut Args) -> Result<Vec<String>, Mistake> {
+fn names(args: &mut Args) -> Result<Vec<String>, ParseError> {
     let text = args.text();
     let known = |name: &str| args.knows(kind::POD, name).map(|()| name.to_owned());
     table::list(&text).into_iter().map(known).collect()
@@ -93,8 +93,8 @@ fn submit(args: &mut Args) -> Parsed {
         }
         pods.push((pod, priority));
     }
-    act(async move |stage| {
-        let site = stage.main()?;
+    act(async move |world| {
+        let site = world.main()?;
         for (pod, priority) in &pods {
             priority.ensure_class(site).await?;
             site.create(kind::POD, pod.clone()).await?;
@@ -112,7 +112,7 @@ fn outcome(args: &mut Args) -> Parsed {
     let is_waiting = verb == "wait";
     args.needs.has_parked |= is_waiting;
     let check = if is_waiting { waits } else { runs };
-    let claimed = Claim::new(None, expected, move |view| {
+    let claimed = Assertion::new(None, expected, move |view| {
         names
             .iter()
             .try_for_each(|name| check(view, name).map(drop))

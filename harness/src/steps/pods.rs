@@ -3,18 +3,18 @@
 use serde_json::Value;
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, act,
+    Args, ParseError, Parsed, StepDefinition, act,
     parse::{definition::when, table},
 };
 use crate::{
     nodes::kubelet::{self, PodState},
-    world::{Halt, Site, Stage, View},
+    world::{ScenarioCluster, StepError, View, World},
 };
 use kueue_conformance_checks::{Object, items, kind, kubernetes::TRACKING_FINALIZER};
 
 const FAILED: PodState = PodState::Failed { exit_code: 1 };
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "Job {name} <succeeds|fails>[ on worker {name}]",
@@ -65,14 +65,14 @@ pub fn phrasings() -> Vec<Phrasing> {
                         PodState::Unready
                     },
                 );
-                act(async move |stage| {
-                    let site = stage.main()?;
+                act(async move |world| {
+                    let site = world.main()?;
                     let all_running = |view: &View| {
                         super::job_outcomes::runs(view, &job, None).map(|()| running(view, &job))
                     };
                     set_all(
                         site,
-                        &stage
+                        &world
                             .until(site, &format!("Job {job} runs"), all_running)
                             .await?,
                         state,
@@ -84,7 +84,7 @@ pub fn phrasings() -> Vec<Phrasing> {
     ]
 }
 
-pub fn indexes(text: &str) -> Result<Vec<u64>, Mistake> {
+pub fn indexes(text: &str) -> Result<Vec<u64>, ParseError> {
     table::list(text)
         .into_iter()
         .map(super::parse::args::parse)
@@ -111,7 +111,11 @@ pub fn ending(args: &mut Args) -> PodState {
     }
 }
 
-pub async fn set_all(site: &Site, pods: &[Value], state: PodState) -> Result<(), Halt> {
+pub async fn set_all(
+    site: &ScenarioCluster,
+    pods: &[Value],
+    state: PodState,
+) -> Result<(), StepError> {
     futures::future::try_join_all(
         pods.iter()
             .map(|pod| kubelet::set_state(&site.cluster.api, pod, state)),
@@ -127,8 +131,8 @@ fn finish(args: &mut Args) -> Parsed {
     } else {
         ("Complete", "Failed")
     };
-    act(async move |stage| {
-        let site = stage.site(worker.as_deref())?;
+    act(async move |world| {
+        let site = world.site(worker.as_deref())?;
         let expected = format!("Job {job} has running pods to end, or is {wanted}");
         let next = |view: &View| match (view.get(kind::JOB, &job)?, running(view, &job)) {
             (object, _) if object.is(wanted) => Ok(None),
@@ -136,7 +140,7 @@ fn finish(args: &mut Args) -> Parsed {
             (_, pods) if pods.is_empty() => Err("it has none".to_owned()),
             (_, pods) => Ok(Some(pods)),
         };
-        while let Some(pods) = stage.until(site, &expected, next).await? {
+        while let Some(pods) = world.until(site, &expected, next).await? {
             set_all(site, &pods, state).await?;
         }
         Ok(())
@@ -149,22 +153,27 @@ fn end_some(
     choose: impl Fn(&[Value]) -> Option<Vec<Value>> + 'static,
 ) -> Parsed {
     let (job, state, worker) = (args.job()?, ending(args), args.worker()?);
-    act(async move |stage| {
-        let site = stage.site(worker.as_deref())?;
+    act(async move |world| {
+        let site = world.site(worker.as_deref())?;
         let chosen = |view: &View| {
             let running = running(view, &job);
             choose(&running).ok_or_else(|| format!("it runs {} pods", running.len()))
         };
-        let pods = stage
+        let pods = world
             .until(site, &format!("Job {job} has {wanted}"), chosen)
             .await?;
         set_all(site, &pods, state).await?;
-        await_counted(stage, site, &job, &pods).await
+        await_counted(world, site, &job, &pods).await
     })
 }
 
 /// The Job controller drops its finalizer from a pod, and then adds the pod to its counters.
-async fn await_counted(stage: &Stage, site: &Site, job: &str, pods: &[Value]) -> Result<(), Halt> {
+async fn await_counted(
+    world: &World,
+    site: &ScenarioCluster,
+    job: &str,
+    pods: &[Value],
+) -> Result<(), StepError> {
     let is_counted = |view: &View, pod: &Value| {
         let is_tracked = view.get(kind::POD, pod.name()).is_ok_and(|pod| {
             items(&pod["metadata"]["finalizers"])
@@ -185,7 +194,7 @@ async fn await_counted(stage: &Stage, site: &Site, job: &str, pods: &[Value]) ->
                 Err(format!("it has not counted {}", pod.name()))
             })
     };
-    stage
+    world
         .until(site, &format!("Job {job} counts its ended pods"), counted)
         .await
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, act, claim,
+    Args, ParseError, Parsed, StepDefinition, act, claim,
     objects::create_all,
     parse::{
         definition::{then, when},
         table::{self, Row},
     },
 };
-use crate::world::{Claim, Halt, Lag, Site, Stage, View};
+use crate::world::{Assertion, Lag, ScenarioCluster, StepError, View, World};
 use kueue_conformance_checks::{
     Kind, Object, invariants::books, items, kind, put, quantity::Quantity,
 };
@@ -27,7 +27,7 @@ const QUEUE_FIELDS: &[(&str, &str)] = &[
     ("stop policy", "spec.stopPolicy"),
 ];
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "a queue {name} with {amounts}[ on worker {name}]",
@@ -123,8 +123,8 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
         args.writes(kind::CLUSTER_QUEUE, queue);
         args.creates(kind::LOCAL_QUEUE, queue.name());
     }
-    act(async move |stage| {
-        let site = stage.site(worker.as_deref())?;
+    act(async move |world| {
+        let site = world.site(worker.as_deref())?;
         if needs_default {
             site.ensure(kind::FLAVOR, json!({"metadata": {"name": DEFAULT_FLAVOR}}))
                 .await?;
@@ -138,19 +138,19 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
             .await?;
         }
         for queue in &queues {
-            acknowledged(stage, site, queue.name()).await?;
+            acknowledged(world, site, queue.name()).await?;
         }
         Ok(())
     })
 }
 
 /// What a webhook does with a Job may depend on whether the implementation knows its queue yet.
-async fn acknowledged(stage: &Stage, site: &Site, queue: &str) -> Result<(), Halt> {
+async fn acknowledged(world: &World, site: &ScenarioCluster, queue: &str) -> Result<(), StepError> {
     if !site.is_live().await {
         return Ok(());
     }
     let expected = format!("ClusterQueue and LocalQueue {queue} get an Active condition");
-    stage
+    world
         .until(site, &expected, |view| {
             [kind::CLUSTER_QUEUE, kind::LOCAL_QUEUE]
                 .into_iter()
@@ -165,7 +165,7 @@ async fn acknowledged(stage: &Stage, site: &Site, queue: &str) -> Result<(), Hal
 }
 
 /// One ClusterQueue or Cohort per name, from all rows with that name.
-fn holders(rows: &[Row], spec: &Value, fields: &[(&str, &str)]) -> Result<Vec<Value>, Mistake> {
+fn holders(rows: &[Row], spec: &Value, fields: &[(&str, &str)]) -> Result<Vec<Value>, ParseError> {
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for row in rows {
         by_name.entry(row.name()).or_default().push(row);
@@ -198,7 +198,7 @@ fn holders(rows: &[Row], spec: &Value, fields: &[(&str, &str)]) -> Result<Vec<Va
 }
 
 /// Flavors with the same resources form a group.
-fn resource_groups(rows: &[&Row]) -> Result<Value, Mistake> {
+fn resource_groups(rows: &[&Row]) -> Result<Value, ParseError> {
     let mut groups: Vec<(Vec<&str>, Vec<Value>)> = Vec::new();
     for row in rows {
         let amounts = row.resources(&[])?;
@@ -218,7 +218,7 @@ fn resource_groups(rows: &[&Row]) -> Result<Value, Mistake> {
         let resources = amounts
             .iter()
             .map(quota)
-            .collect::<Result<Vec<_>, Mistake>>()?;
+            .collect::<Result<Vec<_>, ParseError>>()?;
         let flavor =
             json!({"name": row.get("flavor").unwrap_or(DEFAULT_FLAVOR), "resources": resources});
         let covered: Vec<_> = amounts.iter().map(|(resource, _)| *resource).collect();
@@ -237,7 +237,7 @@ fn resource_groups(rows: &[&Row]) -> Result<Value, Mistake> {
         .collect())
 }
 
-fn flavor(row: &Row) -> Result<(Kind, Value), Mistake> {
+fn flavor(row: &Row) -> Result<(Kind, Value), ParseError> {
     let mut flavor = json!({"metadata": {"name": row.name()}, "spec": {
         "nodeLabels": table::labels(row.list("node labels"))?,
         "nodeTaints": table::taints(row.list("taints"))?,
@@ -247,7 +247,7 @@ fn flavor(row: &Row) -> Result<(Kind, Value), Mistake> {
     Ok((kind::FLAVOR, flavor))
 }
 
-fn priority_class(row: &Row) -> Result<(Kind, Value), Mistake> {
+fn priority_class(row: &Row) -> Result<(Kind, Value), ParseError> {
     let kinds = [
         kind::WORKLOAD_PRIORITY_CLASS.name,
         kind::PRIORITY_CLASS.name,
@@ -276,7 +276,7 @@ fn reserved(args: &mut Args) -> Parsed {
     let mut zeros = amounts.clone();
     zeros.retain(|(_, amount)| amount.parse().ok() == Some(Quantity::ZERO));
     let lag = Lag::Counts(kind::CLUSTER_QUEUE, queue.clone(), books::Part::Reserving);
-    let claimed = Claim::new(args.worker()?, expected, shows(queue.clone(), amounts));
+    let claimed = Assertion::new(args.worker()?, expected, shows(queue.clone(), amounts));
     claim(match zeros.is_empty() {
         true => claimed,
         false => (claimed.of_absence(shows(queue, zeros), |_| false)).lagging(Some(lag)),
@@ -309,10 +309,10 @@ fn visible_flavors(args: &mut Args) -> Parsed {
         .map(str::to_owned)
         .collect();
     wanted.sort();
-    super::keep_asking(async move |stage| {
-        let site = stage.main()?;
+    super::keep_asking(async move |world| {
+        let site = world.main()?;
         if wanted.is_empty() {
-            stage.probe(site).await?;
+            world.probe(site).await?;
         }
         let reader = super::objects::reader_of(site, kind::LOCAL_QUEUE).await?;
         let seen = reader
@@ -339,7 +339,7 @@ fn visible_flavors(args: &mut Args) -> Parsed {
         if names == wanted {
             Ok(())
         } else {
-            Err(Halt::failed(
+            Err(StepError::failed(
                 format!("LocalQueue {queue} shows the flavors {wanted:?}"),
                 format!("it shows {names:?}"),
             ))

@@ -1,27 +1,27 @@
 //! What the API accepts and refuses.
 
 use super::{
-    Args, Mistake, Phrasing, ask,
+    Args, ParseError, StepDefinition, ask,
     jobs::NewJob,
     objects::{self, Change},
     parse::definition::then,
 };
 use crate::{
     client::{ApiError, Write},
-    world::Halt,
+    world::StepError,
 };
 use kueue_conformance_checks::Object;
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         then(
             "these Jobs would be accepted[ in {name}]:",
             "Each passes a dry run. Columns as for submitting.",
             |args| {
                 let jobs = args.never_stored(jobs)?;
-                ask(async move |stage| {
+                ask(async move |world| {
                     for job in &jobs {
-                        job.send(stage.main()?, Write::DryRun).await?;
+                        job.send(world.main()?, Write::DryRun).await?;
                     }
                     Ok(())
                 })
@@ -32,10 +32,10 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Creating each fails as invalid, with that text in the message.",
             |args| {
                 let (jobs, fragment) = (args.never_stored(jobs)?, args.text());
-                ask(async move |stage| {
+                ask(async move |world| {
                     for job in &jobs {
                         refused(
-                            job.send(stage.main()?, Write::DryRun).await,
+                            job.send(world.main()?, Write::DryRun).await,
                             &format!("Job {}", job.object.name()),
                             &fragment,
                         )?;
@@ -49,18 +49,18 @@ pub fn phrasings() -> Vec<Phrasing> {
             "Creating each fails because a webhook cannot be reached.",
             |args| {
                 let jobs = args.never_stored(jobs)?;
-                ask(async move |stage| {
+                ask(async move |world| {
                     for job in &jobs {
                         let expected = format!(
                             "Job {} is turned away for want of a webhook",
                             job.object.name()
                         );
-                        match job.send(stage.main()?, Write::DryRun).await {
+                        match job.send(world.main()?, Write::DryRun).await {
                             Err(ApiError::Refused {
                                 code: 500, message, ..
                             }) if message.contains("failed calling webhook") => {}
-                            Err(error) => return Err(Halt::refusal(expected, error)),
-                            Ok(_) => return Err(Halt::failed(expected, "it was accepted")),
+                            Err(error) => return Err(StepError::refusal(expected, error)),
+                            Ok(_) => return Err(StepError::failed(expected, "it was accepted")),
                         }
                     }
                     Ok(())
@@ -72,9 +72,9 @@ pub fn phrasings() -> Vec<Phrasing> {
             "The same for the YAML in the doc string.",
             |args| {
                 let (fragment, objects) = (args.text(), objects::objects(args)?);
-                ask(async move |stage| {
+                ask(async move |world| {
                     for (kind, object) in &objects {
-                        let answer = stage
+                        let answer = world
                             .main()?
                             .submit(Write::DryRun, *kind, object.clone())
                             .await;
@@ -93,9 +93,9 @@ pub fn phrasings() -> Vec<Phrasing> {
             "The same for a change, from a table of path and value.",
             |args| {
                 let (change, fragment) = (args.never_stored(Change::parse)?, args.text());
-                ask(async move |stage| {
+                ask(async move |world| {
                     refused(
-                        change.send(stage).await?,
+                        change.send(world).await?,
                         &format!("the change of {}", change.subject),
                         &fragment,
                     )
@@ -105,21 +105,21 @@ pub fn phrasings() -> Vec<Phrasing> {
     ]
 }
 
-fn jobs(args: &mut Args) -> Result<Vec<NewJob>, Mistake> {
+fn jobs(args: &mut Args) -> Result<Vec<NewJob>, ParseError> {
     NewJob::from_table(args.optional_text(), args)
 }
 
 /// A webhook that is down refuses too, but with 500, and that is no validation.
-fn refused<T>(answer: Result<T, ApiError>, what: &str, fragment: &str) -> Result<(), Halt> {
+fn refused<T>(answer: Result<T, ApiError>, what: &str, fragment: &str) -> Result<(), StepError> {
     let expected = format!("{what} is refused, naming `{fragment}`");
     match answer {
-        Ok(_) => Err(Halt::failed(expected, "it was accepted")),
+        Ok(_) => Err(StepError::failed(expected, "it was accepted")),
         // A misspelt field in the scenario is refused too, by its name.
         Err(ApiError::Refused {
             code: 400 | 403 | 422,
             message,
             ..
         }) if message.contains(fragment) && !message.contains("strict decoding error") => Ok(()),
-        Err(error) => Err(Halt::refusal(expected, error)),
+        Err(error) => Err(StepError::refusal(expected, error)),
     }
 }

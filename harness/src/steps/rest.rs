@@ -2,41 +2,42 @@
 
 use std::collections::BTreeSet;
 
-use super::{Phrasing, ask, parse::definition::then};
+use super::{StepDefinition, ask, parse::definition::then};
 use crate::world::{
-    Halt, Stage,
-    disruption::{self, Harm, Loss},
+    StepError, World,
+    disruption::{self, Disruption, Loss},
 };
 
 pub const SETTLE: &str = "the queues settle";
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         then(
             SETTLE,
             "A probe passes, every promise of progress in explore.md is kept, and nothing is written for 0.3 seconds.",
             |args| {
                 args.needs.has_parked = true;
-                ask(async |stage| stage.settle(None).await)
+                ask(async |world| world.settle(None).await)
             },
         ),
         then(
             "no running Job is disturbed",
             "Some Job ran before the last action, and so far each such is undisturbed.",
-            |_| ask(async |stage| unharmed(stage, "is disturbed", <[Harm]>::first).await),
+            |_| ask(async |world| unharmed(world, "is disturbed", <[Disruption]>::first).await),
         ),
         then(
             "no running Job loses its admission",
             "The same, but they may lose pods, and may be preempted.",
-            |_| ask(async |stage| unharmed(stage, "loses its admission", unjust_eviction).await),
+            |_| ask(async |world| unharmed(world, "loses its admission", unjust_eviction).await),
         ),
     ]
 }
 
 /// A Job's first loss of admission has the cause. The others follow from it.
-fn unjust_eviction(harms: &[Harm]) -> Option<&Harm> {
+fn unjust_eviction(harms: &[Disruption]) -> Option<&Disruption> {
     let mut evicted = BTreeSet::new();
-    let is_first = |harm: &&Harm| harm.loss == Loss::Admission && evicted.insert(harm.job.clone());
+    let is_first =
+        |harm: &&Disruption| harm.loss == Loss::Admission && evicted.insert(harm.job.clone());
     harms
         .iter()
         .filter(is_first)
@@ -44,12 +45,12 @@ fn unjust_eviction(harms: &[Harm]) -> Option<&Harm> {
 }
 
 async fn unharmed(
-    stage: &Stage,
+    world: &World,
     predicate: &str,
-    worst: fn(&[Harm]) -> Option<&Harm>,
-) -> Result<(), Halt> {
-    let site = stage.main()?;
-    stage.probe(site).await?;
+    worst: fn(&[Disruption]) -> Option<&Disruption>,
+) -> Result<(), StepError> {
+    let site = world.main()?;
+    world.probe(site).await?;
     site.catch_up().await?;
     let objection = site.look(|view| {
         let before = view.before();
@@ -61,6 +62,9 @@ async fn unharmed(
         Some(format!("Job {}: {}", first.job, first.account))
     });
     objection.map_or(Ok(()), |seen| {
-        Err(Halt::failed(format!("no running Job {predicate}"), seen))
+        Err(StepError::failed(
+            format!("no running Job {predicate}"),
+            seen,
+        ))
     })
 }

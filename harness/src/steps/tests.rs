@@ -19,8 +19,10 @@ pub fn script(steps: &str) -> Result<Script, Vec<String>> {
 
 #[test]
 fn no_pattern_is_there_twice() {
-    let patterns: std::collections::BTreeSet<_> =
-        VOCABULARY.iter().map(|phrasing| phrasing.pattern).collect();
+    let patterns: std::collections::BTreeSet<_> = VOCABULARY
+        .iter()
+        .map(|definition| definition.pattern)
+        .collect();
     assert_eq!(patterns.len(), VOCABULARY.len());
 }
 

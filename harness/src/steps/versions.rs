@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Args, Mistake, Phrasing, act, keep_asking,
+    Args, ParseError, StepDefinition, act, keep_asking,
     objects::{create_all, objects},
     parse::{
         definition::{then, when},
@@ -12,10 +12,10 @@ use super::{
         table::Edits,
     },
 };
-use crate::{client::Write, world::Halt};
+use crate::{client::Write, world::StepError};
 use kueue_conformance_checks::{Kind, Object, kind::KUEUE};
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "this is created in v1beta1:",
@@ -23,7 +23,7 @@ pub fn phrasings() -> Vec<Phrasing> {
             |args| {
                 let older = |(kind, object): (Kind, Value)| Ok((in_v1beta1(kind)?, object));
                 let objects = objects(args)?.into_iter().map(older);
-                create_all(None, objects.collect::<Result<_, Mistake>>()?, args)
+                create_all(None, objects.collect::<Result<_, ParseError>>()?, args)
             },
         ),
         when(
@@ -36,11 +36,11 @@ pub fn phrasings() -> Vec<Phrasing> {
                     None => Edits::default(),
                 };
                 if edits.0.iter().any(|(path, _)| path.root() == "status") {
-                    return Err(Mistake("this step does not write the status".to_owned()));
+                    return Err(ParseError("this step does not write the status".to_owned()));
                 }
                 args.changes(kind, &subject, &edits)?;
-                act(async move |stage| {
-                    let (site, objects) = subject.resolve(stage).await?;
+                act(async move |world| {
+                    let (site, objects) = subject.resolve(world).await?;
                     for object in objects {
                         let change = |object: &mut Value| Ok(edits.apply(object, &site.scope)?);
                         site.edit(Write::Replace, kind, object.name(), change)
@@ -56,10 +56,10 @@ pub fn phrasings() -> Vec<Phrasing> {
             |args| {
                 let (subject, kind) = subject(args)?;
                 let fields = Fields::parse(args, kind, &subject)?;
-                keep_asking(async move |stage| {
-                    let (site, objects) = subject.resolve(stage).await?;
+                keep_asking(async move |world| {
+                    let (site, objects) = subject.resolve(world).await?;
                     if fields.absences().is_some() {
-                        stage.probe(site).await?;
+                        world.probe(site).await?;
                     }
                     let mut older = Vec::new();
                     for object in &objects {
@@ -70,21 +70,21 @@ pub fn phrasings() -> Vec<Phrasing> {
                     let expected = format!("{subject} reads {} in v1beta1", fields.wording);
                     subject
                         .judge(&older, |object| fields.check(object, &site.scope))
-                        .map_err(|seen| Halt::failed(expected, seen))
+                        .map_err(|seen| StepError::failed(expected, seen))
                 })
             },
         ),
     ]
 }
 
-fn subject(args: &mut Args) -> Result<(Subject, Kind), Mistake> {
+fn subject(args: &mut Args) -> Result<(Subject, Kind), ParseError> {
     let subject = args.subject()?;
     in_v1beta1(subject.kind).map(|kind| (subject, kind))
 }
 
-fn in_v1beta1(kind: Kind) -> Result<Kind, Mistake> {
+fn in_v1beta1(kind: Kind) -> Result<Kind, ParseError> {
     if kind.group != KUEUE {
-        return Err(Mistake(format!(
+        return Err(ParseError(format!(
             "a {} is not one of Kueue's kinds",
             kind.name
         )));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{
-    Args, Mistake, Parsed, Phrasing, act,
+    Args, ParseError, Parsed, StepDefinition, act,
     checks::await_active,
     parse::{
         definition::{fault, given, when},
@@ -16,12 +16,12 @@ use crate::{
     client::{Deletion, Write},
     implementation::overlay,
     process::{pki, relay::Mode},
-    requirements::{Ability, Start, Worker},
-    world::{Halt, Link, Stage},
+    requirements::{BackendFeature, Start, Worker},
+    world::{Link, StepError, World},
 };
 use kueue_conformance_checks::{Object, describe_duration, kind, put};
 
-pub fn phrasings() -> Vec<Phrasing> {
+pub fn definitions() -> Vec<StepDefinition> {
     vec![
         given(
             "the worker(s) {text}[ at Kubernetes {version}]",
@@ -39,15 +39,15 @@ pub fn phrasings() -> Vec<Phrasing> {
             |args| {
                 let (worker, what) = (worker(args)?, args.text());
                 if what == "moved to a file" {
-                    args.needs.require(Ability::LaunchedManager);
+                    args.needs.require(BackendFeature::LaunchedManager);
                 }
-                act(async move |stage| match what.as_str() {
-                    "removed" => store_kubeconfig(stage, &worker, None).await,
+                act(async move |world| match what.as_str() {
+                    "removed" => store_kubeconfig(world, &worker, None).await,
                     "restored" => {
-                        store_kubeconfig(stage, &worker, Some(&stage.link(&worker)?.kubeconfig))
+                        store_kubeconfig(world, &worker, Some(&world.link(&worker)?.kubeconfig))
                             .await
                     }
-                    _ => move_to_file(stage, &worker).await,
+                    _ => move_to_file(world, &worker).await,
                 })
             },
         ),
@@ -60,17 +60,17 @@ pub fn phrasings() -> Vec<Phrasing> {
                     args.text(),
                     super::implementation::settings(args)?,
                 );
-                act(async move |stage| {
-                    let mut kubeconfig = stage.link(&worker)?.kubeconfig.clone();
+                act(async move |world| {
+                    let mut kubeconfig = world.link(&worker)?.kubeconfig.clone();
                     overlay(&mut kubeconfig[format!("{part}s")][0][&part], &settings);
-                    store_kubeconfig(stage, &worker, Some(&kubeconfig)).await
+                    store_kubeconfig(world, &worker, Some(&kubeconfig)).await
                 })
             },
         ),
     ]
 }
 
-fn worker(args: &mut Args) -> Result<String, Mistake> {
+fn worker(args: &mut Args) -> Result<String, ParseError> {
     Ok(args.worker()?.unwrap_or_default())
 }
 
@@ -89,12 +89,12 @@ fn connect(args: &mut Args) -> Parsed {
                 .chars()
                 .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
         {
-            return Err(Mistake(format!(
+            return Err(ParseError(format!(
                 "`{name}` cannot name a worker: use lower-case letters and digits"
             )));
         }
         if args.knows_worker(Some(name)).is_ok() {
-            return Err(Mistake(format!(
+            return Err(ParseError(format!(
                 "there is a worker called `{name}` already"
             )));
         }
@@ -104,20 +104,20 @@ fn connect(args: &mut Args) -> Parsed {
         });
         args.creates(kind::MULTIKUEUE_CLUSTER, name);
     }
-    act(async move |stage| {
+    act(async move |world| {
         for name in &names {
-            let link = Link::open(&stage.main()?.cluster, &stage.site(Some(name))?.cluster).await?;
-            stage.links.insert(name.clone(), link);
-            let source = json!({"locationType": "Secret", "location": stage.scope.name(kind::MULTIKUEUE_CLUSTER, name)});
+            let link = Link::open(&world.main()?.cluster, &world.site(Some(name))?.cluster).await?;
+            world.links.insert(name.clone(), link);
+            let source = json!({"locationType": "Secret", "location": world.scope.name(kind::MULTIKUEUE_CLUSTER, name)});
             let cluster = json!({"metadata": {"name": name}, "spec": {"clusterSource": {"kubeConfig": source}}});
-            stage
+            world
                 .main()?
                 .create(kind::MULTIKUEUE_CLUSTER, cluster)
                 .await?;
-            store_kubeconfig(stage, name, Some(&stage.link(name)?.kubeconfig)).await?;
+            store_kubeconfig(world, name, Some(&world.link(name)?.kubeconfig)).await?;
         }
         for name in &names {
-            await_active(stage, kind::MULTIKUEUE_CLUSTER, name).await?;
+            await_active(world, kind::MULTIKUEUE_CLUSTER, name).await?;
         }
         Ok(())
     })
@@ -125,15 +125,16 @@ fn connect(args: &mut Args) -> Parsed {
 
 /// Writes or removes what the worker's MultiKueueCluster points at.
 async fn store_kubeconfig(
-    stage: &Stage,
+    world: &World,
     worker: &str,
     kubeconfig: Option<&Value>,
-) -> Result<(), Halt> {
-    let (manager, link) = (&stage.main()?.cluster, stage.link(worker)?);
-    let name = stage.scope.name(kind::MULTIKUEUE_CLUSTER, worker);
+) -> Result<(), StepError> {
+    let (manager, link) = (&world.main()?.cluster, world.link(worker)?);
+    let name = world.scope.name(kind::MULTIKUEUE_CLUSTER, worker);
     let cluster = manager.api.get(kind::MULTIKUEUE_CLUSTER, "", &name).await?;
-    let cluster = cluster
-        .ok_or_else(|| Halt::failed(format!("MultiKueueCluster {worker} exists"), "it does not"))?;
+    let cluster = cluster.ok_or_else(|| {
+        StepError::failed(format!("MultiKueueCluster {worker} exists"), "it does not")
+    })?;
     if cluster["spec"]["clusterSource"]["kubeConfig"]["locationType"] == "Path" {
         return link.write_file(kubeconfig).map(drop);
     }
@@ -160,8 +161,8 @@ async fn store_kubeconfig(
     Ok(())
 }
 
-async fn move_to_file(stage: &Stage, worker: &str) -> Result<(), Halt> {
-    let link = stage.link(worker)?;
+async fn move_to_file(world: &World, worker: &str) -> Result<(), StepError> {
+    let link = world.link(worker)?;
     let source = json!({"locationType": "Path", "location": link.write_file(Some(&link.kubeconfig))?.to_string_lossy()});
     let point = |cluster: &mut Value| {
         put(
@@ -171,8 +172,8 @@ async fn move_to_file(stage: &Stage, worker: &str) -> Result<(), Halt> {
         );
         Ok(())
     };
-    let name = stage.scope.name(kind::MULTIKUEUE_CLUSTER, worker);
-    stage
+    let name = world.scope.name(kind::MULTIKUEUE_CLUSTER, worker);
+    world
         .main()?
         .edit(Write::Replace, kind::MULTIKUEUE_CLUSTER, &name, point)
         .await??;
@@ -187,8 +188,8 @@ fn disturb(args: &mut Args) -> Parsed {
     if what == "is killed" {
         args.needs.disrupts();
     }
-    act(async move |stage| {
-        let (site, link) = (stage.site(Some(&worker))?, stage.link(&worker)?);
+    act(async move |world| {
+        let (site, link) = (world.site(Some(&worker))?, world.link(&worker)?);
         tokio::time::sleep(delay).await;
         match what.as_str() {
             "resets its connections" => link.cut(Mode::Reset).await?,
@@ -207,10 +208,10 @@ fn disturb(args: &mut Args) -> Parsed {
                 let outage = link.mend().await?;
                 if was_killed {
                     // The worker's own controllers lost their API server too.
-                    stage.setting.deadlines = stage.setting.deadlines.after_outage();
+                    world.setting.timeouts = world.setting.timeouts.after_outage();
                 }
                 if what == "returns in time" {
-                    require_short(outage, stage.worker_lost_timeout().await?)?;
+                    require_short(outage, world.worker_lost_timeout().await?)?;
                 }
             }
         }
@@ -219,11 +220,11 @@ fn disturb(args: &mut Args) -> Parsed {
 }
 
 /// The other half is the implementation's, for backing off and reconnecting.
-fn require_short(outage: Duration, grace: Duration) -> Result<(), Halt> {
+fn require_short(outage: Duration, grace: Duration) -> Result<(), StepError> {
     if outage <= grace / 2 {
         return Ok(());
     }
-    Err(Halt::NoVerdict(format!(
+    Err(StepError::NoVerdict(format!(
         "the outage was meant to be short, but on this machine it took {} of a workerLostTimeout of {}",
         describe_duration(outage),
         describe_duration(grace)
@@ -239,7 +240,7 @@ mod tests {
         let after = |seconds| require_short(Duration::from_secs(seconds), Duration::from_secs(30));
         assert!(matches!(
             (after(15), after(16)),
-            (Ok(()), Err(Halt::NoVerdict(_)))
+            (Ok(()), Err(StepError::NoVerdict(_)))
         ));
     }
 }

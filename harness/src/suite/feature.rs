@@ -336,7 +336,7 @@ fn apply(tag: &str, scenario: &mut Scenario, vocabulary: &Vocabulary) {
     }
     scenario.tags.push(tag.to_owned());
     match Tag::parse(tag, &vocabulary.capabilities) {
-        Ok(Tag::Needs(capability)) => scenario.capabilities.push(capability.to_owned()),
+        Ok(Tag::Requirements(capability)) => scenario.capabilities.push(capability.to_owned()),
         Ok(Tag::MinKubernetes(min)) => {
             scenario.min_kubernetes = scenario.min_kubernetes.max(Some(min))
         }

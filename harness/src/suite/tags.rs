@@ -11,7 +11,7 @@ const FOREIGN: [&str; 3] = ["serial", "allow.skipped", "retry"];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tag<'a> {
     Id(&'a str),
-    Needs(&'a str),
+    Requirements(&'a str),
     MinKubernetes(Minor),
     MaxKubernetes(Minor),
     Platform,
@@ -30,7 +30,7 @@ impl<'a> Tag<'a> {
             Some(("id", _)) => Err(refuse(format!(
                 "an id is up to {MAX_ID_BYTES} ASCII letters, digits, `.`, `-` and `_`, and starts and ends with a letter or digit"
             ))),
-            Some(("needs", name)) if capabilities.contains(&name) => Ok(Self::Needs(name)),
+            Some(("needs", name)) if capabilities.contains(&name) => Ok(Self::Requirements(name)),
             Some(("needs", name)) => Err(refuse(format!(
                 "unknown capability; {}",
                 text::suggestion(name, capabilities)

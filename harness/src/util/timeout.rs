@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Deadlines {
+pub struct Timeouts {
     scale: f64,
     /// How long clients may still be backing off from an API server that was away.
     reconnection: Duration,
 }
 
-impl Deadlines {
+impl Timeouts {
     pub fn scaled(scale: f64) -> Self {
         Self {
             scale,

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Site;
+use super::ScenarioCluster;
 use crate::{
     client::{Api, ApiError, Change, Filter, Write},
     nodes::kubelet::now,
@@ -25,7 +25,7 @@ pub struct Answerer {
 
 impl Answerer {
     /// `checks` are the names of the external ones.
-    pub fn start(site: &Site, checks: Vec<String>) -> Self {
+    pub fn start(site: &ScenarioCluster, checks: Vec<String>) -> Self {
         let answer = |kind, change: Box<dyn Fn(&mut Value) + Send + Sync>| {
             let (api, filter) = (
                 site.cluster.api.clone(),

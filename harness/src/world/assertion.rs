@@ -4,7 +4,7 @@ use std::{rc::Rc, time::Duration};
 
 use serde_json::Value;
 
-use super::{Halt, Lag, Site, Stage};
+use super::{Lag, ScenarioCluster, StepError, World};
 use crate::outcome::FailedAt;
 use kueue_conformance_checks::{
     Kind, Scope, describe_duration,
@@ -60,7 +60,7 @@ impl<'a> View<'a> {
 type Check = Rc<dyn Fn(&View) -> Result<(), String>>;
 
 #[derive(Clone)]
-pub struct Claim {
+pub struct Assertion {
     pub(super) worker: Option<String>,
     expected: String,
     /// Its error says what was seen instead.
@@ -83,7 +83,7 @@ struct Absence {
 
 /// When a claim must be true.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Manner {
+pub enum Timing {
     /// Before the usual deadline, or the given one.
     Within(Option<Duration>),
     /// Before the usual deadline, but not until this long after the last action began.
@@ -96,7 +96,7 @@ pub enum Manner {
     FromNowOn,
 }
 
-impl Claim {
+impl Assertion {
     pub fn new(
         worker: Option<String>,
         expected: impl ToString,
@@ -155,19 +155,19 @@ impl Claim {
 
 /// A claim that must be true at every recorded moment from a revision on.
 pub(super) struct Hold {
-    pub claim: Claim,
+    pub claim: Assertion,
     pub step: FailedAt,
     from: u64,
     since: u64,
-    manner: Manner,
+    timing: Timing,
 }
 
 impl Hold {
     pub fn lasts_to_the_end(&self) -> bool {
-        self.manner == Manner::FromNowOn
+        self.timing == Timing::FromNowOn
     }
 
-    fn check(&self, site: &Site) -> Result<(), Halt> {
+    fn check(&self, site: &ScenarioCluster) -> Result<(), StepError> {
         let history = site.history();
         let standing = history
             .entries
@@ -196,7 +196,7 @@ impl Hold {
             "until the next action"
         };
         outcome.map_err(|breach| {
-            Halt::failed(
+            StepError::failed(
                 format!("{}, {how_long}", self.claim.expected),
                 breach.objection,
             )
@@ -206,24 +206,24 @@ impl Hold {
     }
 }
 
-impl Stage {
+impl World {
     pub async fn assert(
         &mut self,
-        claim: Claim,
-        manner: Manner,
+        claim: Assertion,
+        timing: Timing,
         step: FailedAt,
-    ) -> Result<(), Halt> {
-        let deadlines = self.setting.deadlines;
-        let limit = match manner {
-            Manner::Within(Some(limit)) => deadlines.stretch(limit),
-            Manner::NotBefore(delay) => delay + deadlines.expectation(),
-            _ => deadlines.expectation(),
+    ) -> Result<(), StepError> {
+        let timeouts = self.setting.timeouts;
+        let limit = match timing {
+            Timing::Within(Some(limit)) => timeouts.stretch(limit),
+            Timing::NotBefore(delay) => delay + timeouts.expectation(),
+            _ => timeouts.expectation(),
         };
         let site = self.site(claim.worker.as_deref())?;
         let (seen_at, since, is_proven) = self
             .within(limit, site, &claim.expected, |view| {
                 // What must have been true all along cannot come true by waiting.
-                if manner == Manner::AllAlong {
+                if timing == Timing::AllAlong {
                     (claim.subject_exists)(view)?
                 } else {
                     (claim.check)(view)?
@@ -235,19 +235,19 @@ impl Stage {
                 ))
             })
             .await?;
-        let from = match manner {
-            Manner::Within(_) if !claim.is_negative && is_proven => return Ok(()),
-            Manner::Within(_) if !claim.is_negative => {
+        let from = match timing {
+            Timing::Within(_) if !claim.is_negative && is_proven => return Ok(()),
+            Timing::Within(_) if !claim.is_negative => {
                 return self.confirm_absence(site, &claim, limit).await;
             }
-            Manner::NotBefore(delay) => return self.check_delay(site, &claim, delay),
-            Manner::AllAlong => since,
+            Timing::NotBefore(delay) => return self.check_delay(site, &claim, delay),
+            Timing::AllAlong => since,
             _ => seen_at,
         };
-        if let Manner::For(duration) = manner {
+        if let Timing::For(duration) = timing {
             tokio::time::sleep(duration).await;
         }
-        if manner != Manner::FromNowOn {
+        if timing != Timing::FromNowOn {
             self.await_look(&claim).await?;
         }
         self.holds.push(Hold {
@@ -255,7 +255,7 @@ impl Stage {
             step,
             from,
             since,
-            manner,
+            timing,
         });
         self.catch_up().await?;
         self.check_holds()
@@ -263,10 +263,10 @@ impl Stage {
 
     async fn confirm_absence(
         &self,
-        site: &Site,
-        claim: &Claim,
+        site: &ScenarioCluster,
+        claim: &Assertion,
         limit: Duration,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), StepError> {
         let Some(absence) = &claim.absence else {
             return Ok(());
         };
@@ -280,7 +280,12 @@ impl Stage {
     }
 
     /// A write is seen after it is made, so a slow machine cannot make it look early.
-    fn check_delay(&self, site: &Site, claim: &Claim, delay: Duration) -> Result<(), Halt> {
+    fn check_delay(
+        &self,
+        site: &ScenarioCluster,
+        claim: &Assertion,
+        delay: Duration,
+    ) -> Result<(), StepError> {
         let (since, history) = (
             site.look(|view| view.since),
             site.recorder.read().history.clone(),
@@ -300,7 +305,7 @@ impl Stage {
             if moment.past.len() < standing || elapsed >= delay || (claim.check)(&view).is_err() {
                 return Ok(());
             }
-            Err(Halt::failed(
+            Err(StepError::failed(
                 format!(
                     "{}, but not before {} have passed",
                     claim.expected,
@@ -313,12 +318,12 @@ impl Stage {
     }
 
     /// The lasting claims that the history breaks.
-    pub fn broken_holds(&self) -> impl Iterator<Item = Halt> {
+    pub fn broken_holds(&self) -> impl Iterator<Item = StepError> {
         let check = |hold: &Hold| hold.check(self.site(hold.claim.worker.as_deref())?);
         self.holds.iter().filter_map(move |hold| check(hold).err())
     }
 
-    pub(super) fn check_holds(&self) -> Result<(), Halt> {
+    pub(super) fn check_holds(&self) -> Result<(), StepError> {
         self.broken_holds().next().map_or(Ok(()), Err)
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Halt, Site, Stage};
+use super::{ScenarioCluster, StepError, World};
 use crate::util::timeout::POLL;
 use kueue_conformance_checks::{
     describe_duration,
@@ -14,10 +14,10 @@ use kueue_conformance_checks::{
 /// On an overloaded machine, this long without a write counts as rest.
 const CALM: Duration = Duration::from_secs(1);
 
-impl Site {
+impl ScenarioCluster {
     fn is_owed(&self, task: &Task) -> bool {
         // The kubelet of a lost node is meant to be silent.
-        task.component != Component::Kubelet || !self.cluster.blueprint.quick_node_loss
+        task.component != Component::Kubelet || !self.cluster.cluster_spec.quick_node_loss
     }
 
     pub(super) fn open_tasks(&self) -> Vec<Task> {
@@ -55,9 +55,9 @@ impl Site {
     }
 }
 
-impl Stage {
+impl World {
     /// Those whose control plane no step has taken away.
-    async fn serving_sites(&self) -> Vec<&Site> {
+    async fn serving_sites(&self) -> Vec<&ScenarioCluster> {
         let mut serving = Vec::new();
         for site in &self.sites {
             if site.cluster.is_serving().await {
@@ -73,7 +73,7 @@ impl Stage {
             return Some(hindrance);
         }
         for site in self.serving_sites().await {
-            if let Some(stall) = site.stall(self.setting.deadlines.kubernetes()).await {
+            if let Some(stall) = site.stall(self.setting.timeouts.kubernetes()).await {
                 return Some(stall);
             }
         }
@@ -89,11 +89,11 @@ impl Stage {
         if let Some(stall) = self.stall().await {
             return Some(stall);
         }
-        let limit = self.setting.deadlines.kubernetes();
+        let limit = self.setting.timeouts.kubernetes();
         for site in self.serving_sites().await {
             let longest = site.delays().longest.filter(|(length, _)| *length >= limit);
             let delay = longest.map(|(length, task)| site.overdue(&task, length));
-            let read_limit = site.cluster.deadlines.kubernetes();
+            let read_limit = site.cluster.timeouts.kubernetes();
             if let Some(delay) = site.health.delay(read_limit).or(delay) {
                 return Some(delay);
             }
@@ -108,38 +108,38 @@ impl Stage {
     /// For a deadline that has passed. If Kubernetes or the machine was behind, waits until they
     /// have caught up and says which it was. The caller then looks once more: what has come true
     /// by now was late through no fault of the implementation.
-    pub async fn await_stragglers(&self) -> Result<Option<String>, Halt> {
+    pub async fn await_stragglers(&self) -> Result<Option<String>, StepError> {
         let (sites, overload) = (self.serving_sites().await, self.overload());
         let open_task = || sites.iter().find_map(|site| site.open_tasks().pop());
         let behind = open_task().map(|task| format!("{task} in time"));
         let Some(cause) = overload.clone().or(behind) else {
             return Ok(None);
         };
-        let (deadlines, started) = (self.setting.deadlines, Instant::now());
+        let (timeouts, started) = (self.setting.timeouts, Instant::now());
         // One task leads to the next: a pod is made, then bound, then started.
-        while open_task().is_some() && started.elapsed() < deadlines.kubernetes() {
+        while open_task().is_some() && started.elapsed() < timeouts.kubernetes() {
             if let Some(stall) = self.stall().await {
-                return Err(Halt::NoVerdict(stall));
+                return Err(StepError::NoVerdict(stall));
             }
             tokio::time::sleep(POLL).await;
         }
         if overload.is_some() && !self.comes_to_rest(&sites).await? {
-            return Err(Halt::NoVerdict(cause));
+            return Err(StepError::NoVerdict(cause));
         }
         Ok(Some(cause))
     }
 
     /// Gives the implementation the turn that the machine may have denied it.
-    async fn comes_to_rest(&self, sites: &[&Site]) -> Result<bool, Halt> {
-        let deadlines = self.setting.deadlines;
+    async fn comes_to_rest(&self, sites: &[&ScenarioCluster]) -> Result<bool, StepError> {
+        let timeouts = self.setting.timeouts;
         for site in sites {
             if !self.setting.platform && site.is_live().await {
                 // Load does not explain a manager that stays silent while the API server answers.
-                let _ = tokio::time::timeout(deadlines.expectation(), site.cluster.probe()).await;
+                let _ = tokio::time::timeout(timeouts.expectation(), site.cluster.probe()).await;
             }
         }
         let started = Instant::now();
-        while started.elapsed() < deadlines.request() {
+        while started.elapsed() < timeouts.request() {
             let before = self.last_writes();
             tokio::time::sleep(CALM).await;
             self.catch_up().await?;
@@ -152,8 +152,8 @@ impl Stage {
 }
 
 /// The ending of a step whose expectation came true only after others had caught up.
-pub fn late(cause: &str) -> Halt {
-    Halt::NoVerdict(format!(
+pub fn late(cause: &str) -> StepError {
+    StepError::NoVerdict(format!(
         "an expectation came true after its deadline, and {cause}"
     ))
 }

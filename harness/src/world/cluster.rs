@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{
-    Halt, Recorder, View,
+    Recorder, StepError, View,
     cluster_rules::{self, Refusals},
 };
 use crate::{
@@ -35,7 +35,7 @@ const ALWAYS_RECORDED: [Kind; 6] = [
     kind::EVENT,
 ];
 
-pub struct Site {
+pub struct ScenarioCluster {
     /// None for the cluster under test.
     pub worker: Option<String>,
     pub cluster: Rc<Cluster>,
@@ -54,7 +54,7 @@ pub struct Site {
     since: Cell<u64>,
 }
 
-impl Site {
+impl ScenarioCluster {
     pub(super) async fn open(
         worker: Option<String>,
         cluster: Rc<Cluster>,
@@ -62,7 +62,7 @@ impl Site {
         scope: Scope,
         kinds: &BTreeSet<Kind>,
         news: watch::Sender<()>,
-    ) -> Result<Self, Halt> {
+    ) -> Result<Self, StepError> {
         let dialect = cluster.api.dialect();
         let kinds: BTreeSet<_> = kinds
             .iter()
@@ -76,7 +76,7 @@ impl Site {
             kinds,
             news,
             &cluster.alarm,
-            cluster.is_borrowed(),
+            cluster.is_existing(),
         )
         .await?;
         let length = |log: &PathBuf| log.metadata().map_or(0, |file| file.len());
@@ -85,7 +85,7 @@ impl Site {
             .into_iter()
             .map(|log| (log.clone(), length(&log)))
             .collect();
-        let earlier_refusals = match cluster.is_borrowed() {
+        let earlier_refusals = match cluster.is_existing() {
             true => Some(cluster_rules::count_refusals(&cluster.api).await),
             false => None,
         };
@@ -147,11 +147,11 @@ impl Site {
         self.complete.get()
     }
 
-    pub async fn catch_up(&self) -> Result<(), Halt> {
+    pub async fn catch_up(&self) -> Result<(), StepError> {
         if self.cluster.is_serving().await {
             self.complete.set(
                 self.recorder
-                    .catch_up(self.cluster.deadlines.request())
+                    .catch_up(self.cluster.timeouts.request())
                     .await?,
             );
         }
@@ -164,7 +164,7 @@ impl Site {
     }
 
     /// Call between the end of one manager and the start of the next, which must know all so far.
-    pub async fn note_restart(&self) -> Result<(), Halt> {
+    pub async fn note_restart(&self) -> Result<(), StepError> {
         self.catch_up().await?;
         self.recorder
             .read()
@@ -205,8 +205,8 @@ impl Site {
         how: Write,
         kind: Kind,
         name: &str,
-        change: impl Fn(&mut Value) -> Result<(), Halt>,
-    ) -> Result<Result<Value, ApiError>, Halt> {
+        change: impl Fn(&mut Value) -> Result<(), StepError>,
+    ) -> Result<Result<Value, ApiError>, StepError> {
         let started = Instant::now();
         loop {
             let stored = self
@@ -215,14 +215,14 @@ impl Site {
                 .get(kind, self.scope.namespace(), name)
                 .await?;
             let mut object = stored.ok_or_else(|| {
-                Halt::failed(format!("{} {name} exists", kind.name), "it does not")
+                StepError::failed(format!("{} {name} exists", kind.name), "it does not")
             })?;
             change(&mut object)?;
             self.scope.qualify(kind, &mut object);
             match self.write(how, kind, object).await {
                 Err(error)
                     if error.code() == Some(409)
-                        && started.elapsed() < self.cluster.deadlines.request() => {}
+                        && started.elapsed() < self.cluster.timeouts.request() => {}
                 answer => return Ok(answer),
             }
         }
@@ -242,7 +242,7 @@ impl Site {
         Ok(written)
     }
 
-    pub(super) async fn delete_all(&self, kinds: &[Kind]) -> Result<(), Halt> {
+    pub(super) async fn delete_all(&self, kinds: &[Kind]) -> Result<(), StepError> {
         for &kind in kinds {
             let objects = self.look(|view| view.state.all(kind).cloned().collect::<Vec<_>>());
             for object in objects.iter().filter(|object| !object.is_terminating()) {

@@ -12,7 +12,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Site;
+use super::ScenarioCluster;
 use crate::{
     client::{Api, Filter},
     util::prometheus::{Sample, pattern},
@@ -96,7 +96,7 @@ fn leaves_out(selector: &Value, namespace: &Value) -> bool {
     selector.is_some_and(|selector| !selector.matches(&labels))
 }
 
-impl Site {
+impl ScenarioCluster {
     async fn namespaces(&self, names: &[&str]) -> Vec<Value> {
         let mut found = Vec::new();
         for name in names {

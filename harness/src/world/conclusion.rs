@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Halt, Link, Site, Stage, View};
+use super::{Link, ScenarioCluster, StepError, View, World};
 use crate::outcome::FailedAt;
 use kueue_conformance_checks::{
     invariants::{self, books, single},
@@ -15,24 +15,24 @@ pub(super) fn invariant(name: &str) -> FailedAt {
 }
 
 /// Puts a failure on the list, and passes on what leaves no verdict.
-fn collect(failures: &mut Vec<Halt>, outcome: Result<(), Halt>) -> Result<(), Halt> {
+fn collect(failures: &mut Vec<StepError>, outcome: Result<(), StepError>) -> Result<(), StepError> {
     match outcome {
-        Err(failure @ Halt::Failed { .. }) => failures.push(failure),
+        Err(failure @ StepError::Failed { .. }) => failures.push(failure),
         other => other?,
     }
     Ok(())
 }
 
-impl Stage {
+impl World {
     /// Waits until the implementation has looked at the last action and its queues' counts are
     /// right. Gives the failures of these waits.
-    pub async fn await_rest(&self) -> Result<Vec<Halt>, Halt> {
+    pub async fn await_rest(&self) -> Result<Vec<StepError>, StepError> {
         let mut failures = Vec::new();
         for hold in self.holds.iter().filter(|hold| hold.lasts_to_the_end()) {
             let looked = self.await_look(&hold.claim).await;
             collect(
                 &mut failures,
-                looked.map_err(|halt| halt.at(hold.step.clone())),
+                looked.map_err(|step_error| step_error.at(hold.step.clone())),
             )?;
         }
         for site in &self.sites {
@@ -42,7 +42,7 @@ impl Stage {
                 let balanced = self.until(site, books::PROMISE, balance).await;
                 collect(
                     &mut failures,
-                    balanced.map_err(|halt| halt.at(invariant("books"))),
+                    balanced.map_err(|step_error| step_error.at(invariant("books"))),
                 )?;
             }
         }
@@ -50,9 +50,9 @@ impl Stage {
     }
 
     /// How the implementation on that cluster is meant to count.
-    pub(super) async fn counting_rules(&self, site: &Site) -> books::Rules {
+    pub(super) async fn counting_rules(&self, site: &ScenarioCluster) -> books::Rules {
         let target = match site.worker {
-            Some(_) => &site.cluster.blueprint.target,
+            Some(_) => &site.cluster.cluster_spec.target,
             None => &self.setting.target,
         };
         let configuration = site.cluster.manager.lock().await.effective_configuration();
@@ -64,21 +64,21 @@ impl Stage {
     }
 
     /// The invariants that the recorded writes break, however slowly they came.
-    pub fn violations(&self) -> Vec<Halt> {
-        let of_site = |site: &Site| {
-            let halt = |violation: invariants::Violation| {
+    pub fn violations(&self) -> Vec<StepError> {
+        let of_site = |site: &ScenarioCluster| {
+            let step_error = |violation: invariants::Violation| {
                 let seen = format!("{}{}", violation.seen, site.whereabouts());
-                Halt::failed(violation.promise, seen)
+                StepError::failed(violation.promise, seen)
                     .when(violation.moment)
                     .at(invariant(violation.invariant))
             };
-            Vec::from_iter(invariants::violations(&site.history()).map(halt))
+            Vec::from_iter(invariants::violations(&site.history()).map(step_error))
         };
         self.sites.iter().flat_map(of_site).collect()
     }
 
     /// The first broken invariant of those that speak of every moment.
-    pub async fn judge_history(&self) -> Result<(), Halt> {
+    pub async fn judge_history(&self) -> Result<(), StepError> {
         match self.violations().into_iter().next() {
             Some(violation) => Err(violation),
             None => self.judge_workers().await,
@@ -86,7 +86,7 @@ impl Stage {
     }
 
     /// The invariant `single`.
-    pub async fn judge_workers(&self) -> Result<(), Halt> {
+    pub async fn judge_workers(&self) -> Result<(), StepError> {
         if self.links.len() < 2 {
             return Ok(());
         }
@@ -102,14 +102,14 @@ impl Stage {
             .links
             .iter()
             .map(worker)
-            .collect::<Result<Vec<_>, Halt>>()?;
-        let (manager, deadlines) = (self.main()?, self.setting.deadlines);
+            .collect::<Result<Vec<_>, StepError>>()?;
+        let (manager, timeouts) = (self.main()?, self.setting.timeouts);
         let rules = single::Rules {
             grace: self.worker_lost_timeout().await?,
-            soon: deadlines.expectation(),
-            lag: deadlines.stretch(single::WATCH_LAG),
+            soon: timeouts.expectation(),
+            lag: timeouts.stretch(single::WATCH_LAG),
         };
         single::judge(&manager.history(), &workers, &rules, Timestamp::now())
-            .map_err(|seen| Halt::failed(single::PROMISE, seen).at(invariant("single")))
+            .map_err(|seen| StepError::failed(single::PROMISE, seen).at(invariant("single")))
     }
 }

@@ -18,7 +18,7 @@ pub enum Loss {
     Admission,
 }
 
-pub struct Harm {
+pub struct Disruption {
     pub job: String,
     pub loss: Loss,
     pub is_preemption: bool,
@@ -38,7 +38,7 @@ pub fn harms<'a>(
     view: &View,
     before: &'a State,
     jobs: impl IntoIterator<Item = &'a Value>,
-) -> Vec<Harm> {
+) -> Vec<Disruption> {
     let mut owners = BTreeMap::new();
     for job in jobs {
         let name = job.name();
@@ -53,7 +53,7 @@ pub fn harms<'a>(
             let (loss, what) = loss_by(entry)?;
             let account = format!("{what} at revision {}", entry.revision);
             let evicted = entry.object.condition("Evicted");
-            Some(Harm {
+            Some(Disruption {
                 is_preemption: evicted
                     .is_some_and(|it| it["status"] == "True" && it["reason"] == "Preempted"),
                 job,

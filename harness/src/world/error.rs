@@ -6,7 +6,7 @@ use kueue_conformance_checks::PathError;
 
 /// Why a scenario cannot go on.
 #[derive(Clone, Debug)]
-pub enum Halt {
+pub enum StepError {
     /// `at` is filled in by whoever knows better than "the present step".
     Failed {
         at: Option<FailedAt>,
@@ -18,7 +18,7 @@ pub enum Halt {
     NoVerdict(String),
 }
 
-impl Halt {
+impl StepError {
     pub fn failed(expected: impl ToString, seen: impl ToString) -> Self {
         Self::Failed {
             at: None,
@@ -55,7 +55,7 @@ impl Halt {
     }
 }
 
-impl From<ApiError> for Halt {
+impl From<ApiError> for StepError {
     fn from(error: ApiError) -> Self {
         Self::refusal("the request is accepted", error)
     }
@@ -73,19 +73,19 @@ fn is_implementations(code: u16, message: &str) -> bool {
     }
 }
 
-impl From<PathError> for Halt {
+impl From<PathError> for StepError {
     fn from(error: PathError) -> Self {
         Self::failed("the field can be set", error)
     }
 }
 
-impl From<ClusterError> for Halt {
+impl From<ClusterError> for StepError {
     fn from(error: ClusterError) -> Self {
         Self::NoVerdict(error.to_string())
     }
 }
 
-impl From<RecorderError> for Halt {
+impl From<RecorderError> for StepError {
     fn from(error: RecorderError) -> Self {
         Self::NoVerdict(error.to_string())
     }

@@ -4,7 +4,7 @@ use std::{io, path::Path, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Site, Stage, secrets::Secrets};
+use super::{ScenarioCluster, World, secrets::Secrets};
 use crate::{
     evidence::{self, WORKER_PREFIX},
     nodes::real_pods,
@@ -16,10 +16,10 @@ use kueue_conformance_checks::{Kind, Object, history::stored, items, kind};
 
 const MAX_LOG_BYTES: u64 = 2 << 20;
 
-impl Stage {
+impl World {
     /// Why each Workload that is not running says that it waits.
     pub fn reasons_to_wait(&self) -> Vec<String> {
-        let of_site = |site: &Site| {
+        let of_site = |site: &ScenarioCluster| {
             site.look(|view| {
                 let waiting = view
                     .state
@@ -45,7 +45,7 @@ impl Stage {
         let mut real = self
             .sites
             .iter()
-            .filter(|site| site.cluster.blueprint.shape.real_pods);
+            .filter(|site| site.cluster.cluster_spec.shape.real_pods);
         real.find_map(|site| {
             site.look(|view| view.state.all(kind::POD).find_map(real_pods::hindrance))
         })
@@ -105,7 +105,7 @@ fn reason_to_wait(workload: &Value) -> String {
     }
 }
 
-impl Site {
+impl ScenarioCluster {
     fn save(&self, out: &Path, folder: &Path, secrets: &Secrets) -> io::Result<()> {
         let save = |name: &str, content: &str| evidence::write(out, &folder.join(name), content);
         let recording = self.recorder.read();

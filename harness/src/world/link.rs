@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Halt;
+use super::StepError;
 use crate::{
     backend::{Cluster, wire::Wire},
     process::relay::Mode,
@@ -22,12 +22,12 @@ pub struct Link {
     folder: TempDir,
 }
 
-fn broken(error: io::Error) -> Halt {
-    Halt::NoVerdict(format!("cannot set up the way to a worker: {error}"))
+fn broken(error: io::Error) -> StepError {
+    StepError::NoVerdict(format!("cannot set up the way to a worker: {error}"))
 }
 
 impl Link {
-    pub async fn open(manager: &Cluster, worker: &Rc<Cluster>) -> Result<Self, Halt> {
+    pub async fn open(manager: &Cluster, worker: &Rc<Cluster>) -> Result<Self, StepError> {
         let (wire, kubeconfig) = Wire::between(manager, worker).await?;
         // A manager in a container sees only its own cluster's folder.
         let folder = tempfile::tempdir_in(manager.folder()).map_err(broken)?;
@@ -41,7 +41,7 @@ impl Link {
     }
 
     /// Begins an outage, or changes the manner of the present one.
-    pub async fn cut(&self, mode: Mode) -> Result<(), Halt> {
+    pub async fn cut(&self, mode: Mode) -> Result<(), StepError> {
         if self.cuts.borrow().last().is_none_or(Span::has_ended) {
             self.cuts.borrow_mut().push(Span::since(Timestamp::now()));
         }
@@ -49,7 +49,7 @@ impl Link {
     }
 
     /// Ends the outage, and gives its length.
-    pub async fn mend(&self) -> Result<Duration, Halt> {
+    pub async fn mend(&self) -> Result<Duration, StepError> {
         self.wire.set_mode(Mode::Pass, &self.worker).await?;
         let mut cuts = self.cuts.borrow_mut();
         Ok(cuts.last_mut().map_or(Duration::ZERO, |cut| {
@@ -63,7 +63,7 @@ impl Link {
     }
 
     /// Writes or removes the kubeconfig file, and gives its path.
-    pub fn write_file(&self, kubeconfig: Option<&Value>) -> Result<PathBuf, Halt> {
+    pub fn write_file(&self, kubeconfig: Option<&Value>) -> Result<PathBuf, StepError> {
         let path = self.folder.path().join("kubeconfig");
         kubeconfig
             .map_or_else(

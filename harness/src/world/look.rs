@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Claim, Halt, Site, Stage, View, conclusion::invariant};
+use super::{Assertion, ScenarioCluster, StepError, View, World, conclusion::invariant};
 use crate::util::timeout;
 use kueue_conformance_checks::{
     Kind, Object, describe_duration,
@@ -25,9 +25,9 @@ pub enum Lag {
     Pods(String),
 }
 
-impl Stage {
+impl World {
     /// Returns once a claim's subject shows all that follows from the last action.
-    pub(super) async fn await_look(&self, claim: &Claim) -> Result<(), Halt> {
+    pub(super) async fn await_look(&self, claim: &Assertion) -> Result<(), StepError> {
         let site = self.site(claim.worker.as_deref())?;
         self.probe(self.main()?).await?;
         self.probe(site).await?;
@@ -46,7 +46,7 @@ impl Stage {
                 let are_there = |view: &View| pods_follow(view, origin, is_starting);
                 match self.until(site, "", are_there).await {
                     // Pods that a working cluster has not made by now will not come.
-                    Err(Halt::Failed { .. }) => self.stall().await.map_or(Ok(()), no_verdict),
+                    Err(StepError::Failed { .. }) => self.stall().await.map_or(Ok(()), no_verdict),
                     outcome => outcome,
                 }
             }
@@ -55,7 +55,7 @@ impl Stage {
     }
 
     /// Returns once the implementation has looked at the last action and counted what it admitted.
-    pub async fn await_counts(&self, site: &Site) -> Result<(), Halt> {
+    pub async fn await_counts(&self, site: &ScenarioCluster) -> Result<(), StepError> {
         self.probe(site).await?;
         self.await_audit(site, Part::Reserving, |view| {
             view.state.all(kind::CLUSTER_QUEUE).collect()
@@ -65,10 +65,10 @@ impl Stage {
 
     async fn await_audit(
         &self,
-        site: &Site,
+        site: &ScenarioCluster,
         part: Part,
         queues: impl for<'a> Fn(&View<'a>) -> Vec<&'a Value>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), StepError> {
         if !site.is_live().await {
             return Ok(());
         }
@@ -79,11 +79,11 @@ impl Stage {
             queues.try_for_each(|queue| books::audit(view.state, queue, part, &rules))
         };
         let agreed = self.until(site, books::PROMISE, agree).await;
-        agreed.map_err(|halt| halt.at(invariant("books")))
+        agreed.map_err(|step_error| step_error.at(invariant("books")))
     }
 
     /// Makes sure that the implementation has looked at the last action.
-    pub async fn probe(&self, site: &Site) -> Result<(), Halt> {
+    pub async fn probe(&self, site: &ScenarioCluster) -> Result<(), StepError> {
         if self.setting.platform || site.probed.get() || !site.is_live().await {
             return Ok(());
         }
@@ -99,13 +99,13 @@ impl Stage {
                 Err(String::new())
             }
         };
-        let limit = self.setting.deadlines.expectation();
+        let limit = self.setting.timeouts.expectation();
         tokio::select! {
             passed = site.cluster.probe() => passed?,
             blocked = self.within(limit, site, "", is_blocked) => match blocked {
-                Err(Halt::Failed { .. }) => {
+                Err(StepError::Failed { .. }) => {
                     let expected = format!("the implementation answers a probe Job within {}, which shows that it has looked", describe_duration(limit));
-                    return Err(Halt::failed(expected, "the probe's Workload is missing or has no QuotaReserved condition"));
+                    return Err(StepError::failed(expected, "the probe's Workload is missing or has no QuotaReserved condition"));
                 }
                 other => other?,
             },
@@ -117,7 +117,7 @@ impl Stage {
 
 /// A probe passes through the Job controller and the scheduler only. What they set off, such as an
 /// admission check's answer, shows as further writes.
-async fn await_quiet(site: &Site) {
+async fn await_quiet(site: &ScenarioCluster) {
     let quiet_for = |view: &View| {
         let last = view.past.iter().rfind(|entry| entry.kind != kind::EVENT)?;
         Duration::try_from(Timestamp::now().duration_since(last.at)).ok()
@@ -130,8 +130,8 @@ async fn await_quiet(site: &Site) {
     let _ = timeout::poll(QUIET * 10, is_quiet).await;
 }
 
-fn no_verdict(cause: String) -> Result<(), Halt> {
-    Err(Halt::NoVerdict(cause))
+fn no_verdict(cause: String) -> Result<(), StepError> {
+    Err(StepError::NoVerdict(cause))
 }
 
 /// `is_starting`: whether an implementation runs that starts admitted Jobs on this cluster.

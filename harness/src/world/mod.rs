@@ -25,10 +25,10 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use assertion::Hold;
-pub use assertion::{Claim, Manner, View};
+pub use assertion::{Assertion, Timing, View};
 pub use blame::late;
-pub use cluster::Site;
-pub use error::Halt;
+pub use cluster::ScenarioCluster;
+pub use error::StepError;
 pub use link::Link;
 pub use look::Lag;
 pub use recorder::{Recorder, RecorderError};
@@ -37,7 +37,7 @@ pub use settle::REST;
 use crate::{
     backend::{Cluster, Health},
     implementation::Target,
-    util::{timeout::Deadlines, version::VersionSpec},
+    util::{timeout::Timeouts, version::VersionSpec},
 };
 use kueue_conformance_checks::{Kind, Scope, describe_duration};
 
@@ -51,15 +51,15 @@ pub struct Setting {
     pub platform: bool,
     /// Whether what happens in it depends on how long things take.
     pub has_timers: bool,
-    pub deadlines: Deadlines,
+    pub timeouts: Timeouts,
     pub note: Rc<dyn Fn(String)>,
 }
 
-pub struct Stage {
+pub struct World {
     pub scope: Scope,
     pub setting: Setting,
     /// The cluster under test, then its workers.
-    sites: Vec<Site>,
+    sites: Vec<ScenarioCluster>,
     news: watch::Sender<()>,
     holds: Vec<Hold>,
     /// When the last action began.
@@ -69,17 +69,18 @@ pub struct Stage {
     pub answerer: Option<answerer::Answerer>,
 }
 
-impl Stage {
+impl World {
     /// `clusters` has the cluster under test first, with no name, then the workers.
     pub async fn open(
         clusters: Vec<(Option<String>, Rc<Cluster>, Rc<Health>)>,
         kinds: &BTreeSet<Kind>,
         setting: Setting,
-    ) -> Result<Self, Halt> {
+    ) -> Result<Self, StepError> {
         let (scope, news) = (Scope::fresh(), watch::Sender::new(()));
         let mut sites = Vec::new();
         for (worker, cluster, health) in clusters {
-            let site = Site::open(worker, cluster, health, scope.clone(), kinds, news.clone());
+            let site =
+                ScenarioCluster::open(worker, cluster, health, scope.clone(), kinds, news.clone());
             sites.push(site.await?);
         }
         Ok(Self {
@@ -94,51 +95,51 @@ impl Stage {
         })
     }
 
-    pub fn sites(&self) -> &[Site] {
+    pub fn sites(&self) -> &[ScenarioCluster] {
         &self.sites
     }
 
     /// The cluster under test, or the worker of that name.
-    pub fn site(&self, worker: Option<&str>) -> Result<&Site, Halt> {
+    pub fn site(&self, worker: Option<&str>) -> Result<&ScenarioCluster, StepError> {
         self.sites
             .iter()
             .find(|site| site.worker.as_deref() == worker)
             .ok_or_else(|| no_such(worker))
     }
 
-    pub fn site_mut(&mut self, worker: Option<&str>) -> Result<&mut Site, Halt> {
+    pub fn site_mut(&mut self, worker: Option<&str>) -> Result<&mut ScenarioCluster, StepError> {
         self.sites
             .iter_mut()
             .find(|site| site.worker.as_deref() == worker)
             .ok_or_else(|| no_such(worker))
     }
 
-    pub fn link(&self, worker: &str) -> Result<&Link, Halt> {
+    pub fn link(&self, worker: &str) -> Result<&Link, StepError> {
         self.links.get(worker).ok_or_else(|| no_such(Some(worker)))
     }
 
-    pub fn main(&self) -> Result<&Site, Halt> {
+    pub fn main(&self) -> Result<&ScenarioCluster, StepError> {
         self.site(None)
     }
 
     /// Follows the watches until `look` finds what it is after, and gives that.
     pub async fn until<T>(
         &self,
-        site: &Site,
+        site: &ScenarioCluster,
         expected: &str,
         look: impl Fn(&View) -> Result<T, String>,
-    ) -> Result<T, Halt> {
-        self.within(self.setting.deadlines.expectation(), site, expected, look)
+    ) -> Result<T, StepError> {
+        self.within(self.setting.timeouts.expectation(), site, expected, look)
             .await
     }
 
     async fn within<T>(
         &self,
         limit: Duration,
-        site: &Site,
+        site: &ScenarioCluster,
         expected: &str,
         look: impl Fn(&View) -> Result<T, String>,
-    ) -> Result<T, Halt> {
+    ) -> Result<T, StepError> {
         let mut news = self.news.subscribe();
         let found = async {
             loop {
@@ -161,29 +162,32 @@ impl Stage {
             Some(cause) if site.look(&look).is_ok() => Err(late(&cause)),
             _ => {
                 let limit = describe_duration(limit);
-                Err(Halt::failed(format!("{expected}, within {limit}"), seen))
+                Err(StepError::failed(
+                    format!("{expected}, within {limit}"),
+                    seen,
+                ))
             }
         }
     }
 
     /// Ends what had to hold "until the next action", and starts a new "since the last action".
     /// Catch up first.
-    pub fn begin_actions(&mut self) -> Result<(), Halt> {
+    pub fn begin_actions(&mut self) -> Result<(), StepError> {
         self.check_holds()?;
         self.holds.retain(Hold::lasts_to_the_end);
-        self.sites.iter().for_each(Site::begin_actions);
+        self.sites.iter().for_each(ScenarioCluster::begin_actions);
         self.acted_at = Timestamp::now();
         Ok(())
     }
 
     /// Lets the next step see all that was written so far.
-    pub async fn catch_up(&self) -> Result<(), Halt> {
-        futures::future::try_join_all(self.sites.iter().map(Site::catch_up))
+    pub async fn catch_up(&self) -> Result<(), StepError> {
+        futures::future::try_join_all(self.sites.iter().map(ScenarioCluster::catch_up))
             .await
             .map(drop)
     }
 
-    pub async fn worker_lost_timeout(&self) -> Result<Duration, Halt> {
+    pub async fn worker_lost_timeout(&self) -> Result<Duration, StepError> {
         Ok(self
             .main()?
             .cluster
@@ -202,17 +206,17 @@ impl Stage {
                     self.until(site, "all is removed", |view| cluster::lacks(view, &kinds))
                         .await?;
                 }
-                Ok::<_, Halt>(())
+                Ok::<_, StepError>(())
             };
             if !site.is_live().await || cleared.await.is_err() {
-                site.cluster.spoil();
+                site.cluster.mark_dirty();
             }
         }
     }
 }
 
-fn no_such(worker: Option<&str>) -> Halt {
-    Halt::NoVerdict(format!(
+fn no_such(worker: Option<&str>) -> StepError {
+    StepError::NoVerdict(format!(
         "the scenario has no worker `{}`",
         worker.unwrap_or_default()
     ))

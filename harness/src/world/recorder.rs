@@ -49,7 +49,7 @@ pub struct Recording {
     pub fault: Option<RecorderError>,
     progress: BTreeMap<Kind, Progress>,
     /// The cluster may keep events in a store of their own, and compacts what it likes.
-    is_borrowed: bool,
+    is_existing: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -93,11 +93,11 @@ impl Recorder {
         kinds: impl IntoIterator<Item = Kind>,
         news: watch::Sender<()>,
         alarm: &Alarm,
-        is_borrowed: bool,
+        is_existing: bool,
     ) -> Result<Self, RecorderError> {
         let recording = Shared {
             recording: Arc::new(Mutex::new(Recording {
-                is_borrowed,
+                is_existing,
                 ..Recording::default()
             })),
             news,
@@ -225,7 +225,7 @@ impl Feed {
             confirmed,
         } = self.progress();
         let missed = delivered.max(confirmed) + 1..=now;
-        if self.recording.lock().is_borrowed
+        if self.recording.lock().is_existing
             && now.saturating_sub(*missed.start()) > MAX_BORROWED_GAP
         {
             return Err(ApiError::Refused {
@@ -321,7 +321,7 @@ impl Recording {
         }
         self.advance(kind, revision);
         // A number from another store would put the event before the last action, or beyond all that is complete.
-        let revision = if self.is_borrowed && kind == kind::EVENT {
+        let revision = if self.is_existing && kind == kind::EVENT {
             self.history
                 .entries
                 .last()
@@ -359,7 +359,7 @@ mod tests {
     #[test]
     fn events_from_another_store_do_not_reorder_a_borrowed_history() {
         let mut recording = Recording {
-            is_borrowed: true,
+            is_existing: true,
             ..Recording::default()
         };
         for (kind, revision) in [(kind::JOB, 50), (kind::EVENT, 9000), (kind::JOB, 51)] {

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::Stage;
+use super::World;
 use crate::text;
 use kueue_conformance_checks::{Object, kind};
 
@@ -13,7 +13,7 @@ const DISTINCT_BYTES: usize = 16;
 /// The longest first, since one may hold another.
 pub struct Secrets(Vec<String>);
 
-impl Stage {
+impl World {
     /// The administrators' tokens, and the data of every Secret that the scenario has seen.
     pub fn secrets(&self) -> Secrets {
         let mut values = Vec::new();

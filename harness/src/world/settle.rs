@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::{
-    Halt, Stage,
+    StepError, World,
     answerer::{EXTERNAL, PROVISIONING},
     late,
 };
-use crate::util::timeout::Deadlines;
+use crate::util::timeout::Timeouts;
 use kueue_conformance_checks::{
     Object, describe_duration,
     history::{Entry, State},
@@ -22,17 +22,17 @@ use kueue_conformance_checks::{
 const CALM: Duration = Duration::from_millis(300);
 pub const REST: &str = "the writes come to an end";
 
-impl Stage {
+impl World {
     /// A manager backs off from a worker that was away, as from its own API server.
-    pub fn deadlines_to_settle(&self) -> Deadlines {
+    pub fn deadlines_to_settle(&self) -> Timeouts {
         match self.links.values().any(|link| !link.cuts().is_empty()) {
-            true => self.setting.deadlines.after_outage(),
-            false => self.setting.deadlines,
+            true => self.setting.timeouts.after_outage(),
+            false => self.setting.timeouts,
         }
     }
 
     /// With a `patience`, gives up before the deadline once nothing has been written for that long.
-    pub async fn settle(&self, patience: Option<Duration>) -> Result<(), Halt> {
+    pub async fn settle(&self, patience: Option<Duration>) -> Result<(), StepError> {
         let main = self.main()?;
         main.probed.set(false);
         self.probe(main).await?;
@@ -71,7 +71,7 @@ impl Stage {
                 return Err(match behind {
                     // Writes that never end leave Kubernetes behind too.
                     Some(cause) if promise != REST && self.progress(&rules).is_ok() => late(&cause),
-                    _ => Halt::failed(format!("{promise}, within {waited}"), seen),
+                    _ => StepError::failed(format!("{promise}, within {waited}"), seen),
                 });
             }
         }
@@ -101,7 +101,7 @@ impl Stage {
     pub(super) fn last_writes(&self) -> Vec<(usize, String)> {
         // An event may be repeated for as long as a Workload waits.
         let counts = |entry: &&Entry| entry.kind != kind::EVENT;
-        let last_write = |site: &super::Site| {
+        let last_write = |site: &super::ScenarioCluster| {
             site.look(|view| {
                 let last = view.past.iter().rfind(counts)?;
                 let (kind, name) = (last.kind.name, last.object.name());

@@ -42,14 +42,14 @@ fn an_unwritten_reservation_holds_quota_until_its_workload_changes() {
     assert!(
         !cluster
             .scheduler
-            .has_written_up_to("q", cluster.scheduler.bookmark())
+            .has_written_up_to("q", cluster.scheduler.serial())
     );
     cluster.finish("a");
     assert_eq!(cluster.running(), ["b"]);
     assert!(
         cluster
             .scheduler
-            .has_written_up_to("q", cluster.scheduler.bookmark())
+            .has_written_up_to("q", cluster.scheduler.serial())
     );
 }
 
@@ -67,7 +67,7 @@ fn partial_admission_takes_the_largest_count_that_fits(
         "a",
         "q",
         0,
-        PodSetDemand {
+        PodSetRequests {
             min_count: Some(2),
             ..pods(6, 1)
         },
@@ -90,7 +90,7 @@ fn the_largest_quantities_do_not_overflow() {
         "huge",
         "a",
         0,
-        PodSetDemand {
+        PodSetRequests {
             min_count: Some(1),
             ..pods(i32::MAX, most)
         },

@@ -91,7 +91,7 @@ impl Case {
     fn submit(&mut self, name: &str) {
         let dice = &mut self.dice;
         let request = |&name: &&str| (name.into(), dice.pick(&[1, 1, 2, 2, 3, 4]));
-        let mut pod_set = PodSetDemand {
+        let mut pod_set = PodSetRequests {
             per_pod: self.resources.iter().map(request).collect(),
             ..pods(1, 0)
         };
@@ -145,7 +145,7 @@ impl Case {
         let spec = &self.specs[QUEUES.iter().position(|name| **name == **queue).unwrap()];
         let has_room = |flavor: &Name| {
             demand.pod_sets[0].per_pod.iter().all(|(resource, amount)| {
-                let slot = Slot {
+                let slot = FlavorResource {
                     flavor: flavor.clone(),
                     resource: resource.clone(),
                 };
@@ -173,7 +173,7 @@ fn random_member(dice: &mut Dice, group: &Group, parent: &str, nominals: &[Amoun
                 lending_limit: dice.one_in(8).then(|| dice.pick(&[0, 1, 2]).min(nominal)),
             };
             let (flavor, resource) = (flavor.clone(), resource.clone());
-            quotas.insert(Slot { flavor, resource }, quota);
+            quotas.insert(FlavorResource { flavor, resource }, quota);
         }
     }
     Member {

@@ -278,7 +278,7 @@ impl Session {
         let mirrors = fleet.queues.mirrors.clone();
         jobs.subscribe(move |key, _, _| mirrors.add(key.clone()));
         let limit = &context.config.client_connection;
-        let writer = Writer::new(client, limit.qps, limit.burst, context.writer.mandate());
+        let writer = Writer::new(client, limit.qps, limit.burst, context.writer.write_fence());
         Self {
             writer,
             copies,

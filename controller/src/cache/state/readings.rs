@@ -4,11 +4,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Books, Entry, Share};
+use super::{CacheState, Entry, Share};
 use crate::{api::Workload, metrics::QueueReading, runtime::Key};
 use kueue_conformance_scheduler::{QueueingStrategy, Verdict};
 
-impl Books {
+impl CacheState {
     pub(super) fn count_attempt(&self, news: &[Key], took: Duration) {
         let reserves = |key| matches!(self.scheduler.verdict(key), Some(Verdict::Reserve(_)));
         if !news.is_empty() {

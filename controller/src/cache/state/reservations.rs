@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Books, WorkloadView};
+use super::{CacheState, WorkloadView};
 use crate::{
     api::Workload,
     runtime::{Key, key_of},
 };
 
-impl Books {
+impl CacheState {
     /// The view for the one worker that may write this Workload now. A reservation in it counts as
     /// possibly written until a newer version is seen.
     pub(in crate::cache) fn hand_out(&mut self, key: &Key) -> Option<WorkloadView> {

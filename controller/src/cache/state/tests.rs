@@ -8,17 +8,17 @@ use serde_json::{Value, json};
 
 use crate::{
     admission_checks::samples::{decode, merged, pod_set},
-    cache::{Agenda, Ledger},
+    cache::{Agenda, Cache},
     config::Configuration,
     context::Context,
-    runtime::{Key, Mandate, Object, Recorder, Store, Writer},
+    runtime::{Key, Object, Recorder, Store, WriteFence, Writer},
 };
 use kueue_conformance_scheduler::Verdict;
 
 /// A queue of 1 cpu that preempts, and Workloads that each need all of it.
 struct Pool {
     context: Arc<Context>,
-    ledger: Ledger,
+    cache: Cache,
     version: Cell<u32>,
 }
 
@@ -26,7 +26,7 @@ impl Pool {
     fn new() -> Self {
         let unused = Config::new("http://127.0.0.1:0".parse().unwrap());
         let client = Client::try_from(unused).unwrap();
-        let writer = Writer::new(client.clone(), 0.0, 0, Mandate::new(false));
+        let writer = Writer::new(client.clone(), 0.0, 0, WriteFence::new(false));
         let context = Arc::new(Context {
             client,
             events: Recorder::new(writer.clone()).0,
@@ -38,7 +38,7 @@ impl Pool {
             shutdown: Default::default(),
         });
         let pool = Self {
-            ledger: Ledger::open(&context, Agenda::default()),
+            cache: Cache::open(&context, Agenda::default()),
             context,
             version: Cell::new(0),
         };
@@ -92,14 +92,14 @@ impl Pool {
     }
 
     fn withdraw(&self, name: &str) {
-        self.ledger
-            .change(|books| books.workload_changed(&Key::new("team", name), None));
+        self.cache
+            .change(|state| state.workload_changed(&Key::new("team", name), None));
     }
 
     fn state(&self, name: &str) -> &'static str {
         let view = self
-            .ledger
-            .read(|books| books.workload(&Key::new("team", name)));
+            .cache
+            .read(|state| state.workload(&Key::new("team", name)));
         let view = view.unwrap();
         match (view.verdict.unwrap(), view.preempted) {
             (_, Some(_)) => "to be evicted",
@@ -121,7 +121,7 @@ async fn a_preempted_reservation_is_taken_back_only_if_it_cannot_have_been_writt
     pool.submit("low", "main", 1);
     assert_eq!(pool.state("low"), "reserved");
     if is_handed_out {
-        pool.ledger.hand_out(&Key::new("team", "low"));
+        pool.cache.hand_out(&Key::new("team", "low"));
     }
     pool.submit("high", "main", 2);
     assert_eq!(["low", "high"].map(|name| pool.state(name)), states);
@@ -132,8 +132,8 @@ async fn a_reservation_that_follows_the_bench_counts_as_handed_out() {
     let (pool, low) = (Pool::new(), Key::new("team", "low"));
     pool.submit("low", "main", 1);
     let workload = pool.context.stores.workloads.get(&low).unwrap();
-    pool.ledger.change(|books| books.bench(&workload));
-    let verdict = pool.ledger.hand_out(&low).unwrap().verdict;
+    pool.cache.change(|state| state.bench(&workload));
+    let verdict = pool.cache.hand_out(&low).unwrap().verdict;
     assert!(matches!(verdict, Some(Verdict::Reserve(_))));
     pool.submit("high", "main", 2);
     assert_eq!(pool.state("low"), "to be evicted");
@@ -206,7 +206,7 @@ async fn a_deactivated_workload_keeps_its_quota_while_reactivation_could_bring_i
 async fn a_webhook_can_store_a_namespace_while_the_scheduler_runs() {
     let pool = Pool::new();
     let namespaces = &pool.context.stores.namespaces;
-    pool.ledger
+    pool.cache
         .change(|_| pool.put(namespaces, json!({"metadata": {"name": "new"}})));
     assert!(namespaces.named("new").is_some());
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Activity, Books, Tally, local_queue_of};
+use super::{Activity, CacheState, QueueUsage, local_queue_of};
 use crate::{
     api::{ClusterQueue, LocalQueue, Workload},
     runtime::Key,
 };
-use kueue_conformance_scheduler::{Demand, Preempted, Scheduler, Verdict};
+use kueue_conformance_scheduler::{Preempted, Scheduler, Verdict, WorkloadRequests};
 
 pub struct WorkloadView {
     pub workload: Arc<Workload>,
@@ -15,19 +15,19 @@ pub struct WorkloadView {
     /// The one in which it holds quota, or else the one behind its LocalQueue.
     pub cluster_queue: Option<Arc<ClusterQueue>>,
     pub verdict: Option<Verdict>,
-    pub demand: Option<Arc<Demand>>,
+    pub demand: Option<Arc<WorkloadRequests>>,
     pub preempted: Option<(Preempted, Option<Arc<Workload>>)>,
 }
 
 pub struct QueueReport<K> {
     pub object: Arc<K>,
-    pub tally: Tally,
+    pub tally: QueueUsage,
     /// No reservation decided before the queue's last change is still on its way. Until then a
     /// status must not acknowledge that change.
     pub settled: bool,
 }
 
-impl Books {
+impl CacheState {
     pub(super) fn workload(&self, key: &Key) -> Option<WorkloadView> {
         let entry = self.workloads.get(key)?;
         let local_queue = self
@@ -35,7 +35,7 @@ impl Books {
             .get(&local_queue_of(key, &entry.workload))
             .map(|queue| queue.object.clone());
         let verdict = entry
-            .obstacle
+            .inadmissible_reason
             .clone()
             .map(Verdict::Wait)
             .or_else(|| self.scheduler.verdict(key).cloned());
@@ -69,7 +69,7 @@ impl Books {
     pub fn cluster_queue(&self, name: &str) -> Option<(QueueReport<ClusterQueue>, Activity)> {
         let (queue, activity) = self.cluster_queues.get(name)?;
         let tally = self.cluster_tallies.get(name).cloned().unwrap_or_default();
-        let settled = self.scheduler.has_written_up_to(name, queue.bookmark);
+        let settled = self.scheduler.has_written_up_to(name, queue.serial);
         Some((
             QueueReport {
                 object: queue.object.clone(),
@@ -85,7 +85,7 @@ impl Books {
         let tally = self.local_tallies.get(key).cloned().unwrap_or_default();
         let settled = self
             .scheduler
-            .has_written_up_to(&queue.object.spec.cluster_queue, queue.bookmark);
+            .has_written_up_to(&queue.object.spec.cluster_queue, queue.serial);
         Some(QueueReport {
             object: queue.object.clone(),
             tally,

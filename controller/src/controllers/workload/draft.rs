@@ -13,7 +13,9 @@ use crate::{
     },
     runtime::Event,
 };
-use kueue_conformance_scheduler::{Amount, Demand, Obstacle, PodSetGrant, Reservation};
+use kueue_conformance_scheduler::{
+    Amount, InadmissibleReason, PodSetGrant, Reservation, WorkloadRequests,
+};
 
 /// A status being edited, and the events that will announce it.
 pub struct Draft<'a> {
@@ -66,13 +68,23 @@ impl<'a> Draft<'a> {
         self.set(FINISHED, true, reason, message);
     }
 
-    pub fn wait(&mut self, obstacle: &Obstacle, demand: Option<&Demand>) {
+    pub fn wait(
+        &mut self,
+        inadmissible_reason: &InadmissibleReason,
+        demand: Option<&WorkloadRequests>,
+    ) {
         self.status.admission = None;
-        if self.set(QUOTA_RESERVED, false, obstacle.reason, &obstacle.message)
-            && obstacle.reason == conditions::reason::PENDING
+        if self.set(
+            QUOTA_RESERVED,
+            false,
+            inadmissible_reason.reason,
+            &inadmissible_reason.message,
+        ) && inadmissible_reason.reason == conditions::reason::PENDING
         {
-            self.events
-                .push(Event::warning(obstacle.reason, &obstacle.message));
+            self.events.push(Event::warning(
+                inadmissible_reason.reason,
+                &inadmissible_reason.message,
+            ));
         }
         self.withdraw_admission();
         let Some(demand) = demand else { return };

@@ -5,8 +5,8 @@
 
 mod claims;
 mod construct;
-mod desk;
 mod draft;
+mod job_reconciler;
 mod job_rules;
 mod plan;
 #[cfg(test)]

@@ -8,13 +8,13 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
-    desk::{self, Attention, Desk},
+    job_reconciler::{self, Attention, JobReconciler},
     plan::{Missing, Planner, Step, Write},
     refusal,
 };
 use crate::{
     api::{Workload, WorkloadStatus, job::Job, names, pod::Pod},
-    cache::{Ledger, WorkloadView},
+    cache::{Cache, WorkloadView},
     context::Context,
     integrations::{JobPatch, JobWrite, PodGroup, QueuedJob},
     runtime::{Event, Key, Object, Store, WorkQueue, WriteError, key_of, patch},
@@ -39,24 +39,20 @@ pub(super) enum Error {
 
 pub(super) struct Reconciler {
     pub context: Arc<Context>,
-    ledger: Ledger,
-    desks: Vec<Arc<dyn Desk>>,
+    cache: Cache,
+    desks: Vec<Arc<dyn JobReconciler>>,
 }
 
 /// Subscribes to the stores, and returns the task that reconciles.
-pub fn run(
-    context: Arc<Context>,
-    ledger: Ledger,
-    queue: WorkQueue<Key>,
-) -> impl Future<Output = ()> {
+pub fn run(context: Arc<Context>, cache: Cache, queue: WorkQueue<Key>) -> impl Future<Output = ()> {
     let desks = [
-        desk::open::<Job>(&context, &queue),
-        desk::open::<Pod>(&context, &queue),
-        desk::open::<PodGroup>(&context, &queue),
+        job_reconciler::open::<Job>(&context, &queue),
+        job_reconciler::open::<Pod>(&context, &queue),
+        job_reconciler::open::<PodGroup>(&context, &queue),
     ];
     let reconciler = Reconciler {
         context,
-        ledger,
+        cache,
         desks: desks.into_iter().flatten().collect(),
     };
     async move {
@@ -80,11 +76,11 @@ fn was_disowned(workload: &Workload) -> bool {
 
 impl Reconciler {
     async fn reconcile(&self, key: Key) -> Result<Option<Duration>, Error> {
-        let view = self.ledger.hand_out(&key);
+        let view = self.cache.hand_out(&key);
         let mut attended = None;
         for desk in &self.desks {
             match desk
-                .attend(self, &key, view.as_ref(), attended.is_some())
+                .reconcile(self, &key, view.as_ref(), attended.is_some())
                 .await?
             {
                 Attention::Wrote(delay) => return Ok(delay),
@@ -195,11 +191,11 @@ impl Reconciler {
                 // An earlier attempt, whose answer was lost, may have gone through.
                 writer.refresh(store, &key_of(&**workload)).await?;
                 tracing::warn!(workload = %key_of(&**workload), %error, "the reservation was refused");
-                self.ledger.change(|books| books.bench(workload));
+                self.cache.change(|state| state.bench(workload));
                 Ok(false)
             }
             Err(error) if refusal::is_too_large(&error) => {
-                self.ledger.change(|books| books.bench(workload));
+                self.cache.change(|state| state.bench(workload));
                 Err(error)
             }
             outcome => outcome.map(|()| true),

@@ -15,7 +15,7 @@ use crate::{
     integrations::JobPatch,
 };
 use kueue_conformance_scheduler::{
-    PodSetGrant, Preempted, PreemptionReason, Reservation, Slot, Verdict,
+    FlavorResource, PodSetGrant, Preempted, PreemptionReason, Reservation, Verdict,
 };
 
 struct Pair {
@@ -132,7 +132,7 @@ impl Pair {
 
     fn reserve(&mut self, count: i32) -> Vec<&'static str> {
         let amounts = vec![(
-            Slot {
+            FlavorResource {
                 flavor: "spot".into(),
                 resource: "cpu".into(),
             },

@@ -147,7 +147,9 @@ impl Planner<'_> {
                 draft.add_checks(queue);
                 return draft.admit_if_ready();
             }
-            Some(Verdict::Wait(obstacle)) => draft.wait(obstacle, view.demand.as_deref()),
+            Some(Verdict::Wait(inadmissible_reason)) => {
+                draft.wait(inadmissible_reason, view.demand.as_deref())
+            }
             None => {}
         }
         view.cluster_queue

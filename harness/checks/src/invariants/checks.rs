@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{spec_versions::Editions, usage};
+use super::{spec_versions::SpecVersions, usage};
 use crate::{
     Object,
     history::{Breach, History},
@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn judge(history: &History) -> Result<(), Breach> {
-    let mut queues = Editions::of(kind::CLUSTER_QUEUE);
+    let mut queues = SpecVersions::of(kind::CLUSTER_QUEUE);
     history.replay(|moment| {
         queues.observe(history, moment);
         let newly_admitted = |workload: &&Value| {
@@ -34,7 +34,7 @@ pub fn judge(history: &History) -> Result<(), Breach> {
     })
 }
 
-fn objection(workload: &Value, queues: &Editions) -> Option<String> {
+fn objection(workload: &Value, queues: &SpecVersions) -> Option<String> {
     if !workload.is("QuotaReserved") || workload["status"]["admission"].is_null() {
         return Some("without a reservation".to_owned());
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    spec_versions::Editions,
+    spec_versions::SpecVersions,
     usage::{self, Reclaim},
 };
 use crate::{
@@ -18,8 +18,8 @@ const MAX_COMBINATIONS: usize = 4096;
 
 pub fn judge(history: &History) -> Result<(), Breach> {
     let (mut queues, mut cohorts) = (
-        Editions::of(kind::CLUSTER_QUEUE),
-        Editions::of(kind::COHORT),
+        SpecVersions::of(kind::CLUSTER_QUEUE),
+        SpecVersions::of(kind::COHORT),
     );
     history.replay(|moment| {
         queues.observe(history, moment);

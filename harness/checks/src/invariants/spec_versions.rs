@@ -12,13 +12,13 @@ use crate::{
     history::{History, Moment},
 };
 
-pub struct Editions {
+pub struct SpecVersions {
     kind: Kind,
     /// By name, oldest first, each with the revision that brought it.
     specs: BTreeMap<String, Vec<(u64, Arc<Value>)>>,
 }
 
-impl Editions {
+impl SpecVersions {
     pub fn of(kind: Kind) -> Self {
         Self {
             kind,

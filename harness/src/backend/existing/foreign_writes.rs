@@ -26,12 +26,12 @@ pub const SIGNS: [Kind; 4] = [
     kind::ADMISSION_CHECK,
 ];
 
-pub struct Company {
+pub struct ForeignWrites {
     writes: Arc<AtomicU64>,
     _watches: Vec<AbortOnDropHandle<()>>,
 }
 
-impl Company {
+impl ForeignWrites {
     pub async fn watch(api: &Api, run: &str, alarm: &Alarm) -> Result<Self, ApiError> {
         let others = Filter::labels(format!("{}!={run}", label::RUN));
         let (writes, mut watches) = (Arc::<AtomicU64>::default(), Vec::new());

@@ -9,7 +9,7 @@ use crate::{
         command_line::CommandLine, configuration, environment::Environment,
         manifests::manager_container, overlay, sources::Sources,
     },
-    process::{Alarm, Breakage},
+    process::{Alarm, ClusterFailure},
 };
 use kueue_conformance_checks::{Kind, Object, items, kind};
 
@@ -57,7 +57,7 @@ impl Installation {
             .find_map(|pod| configuration_of(pod, &maps));
         Ok(Self {
             // Here a restart has many causes that are not the implementation's.
-            _watch: Some(pods.watch(alarm, Breakage::Platform).await?),
+            _watch: Some(pods.watch(alarm, ClusterFailure::Platform).await?),
             pods: Some(pods),
             configuration: configuration.unwrap_or_default(),
         })

@@ -9,7 +9,7 @@ use crate::{
     backend::ClusterError,
     client::{Api, ApiError, Deletion, Filter, Write},
     nodes::{simulated::LEASE_NAMESPACE, virtual_node::PAUSE},
-    util::timeout::Deadlines,
+    util::timeout::Timeouts,
 };
 use kueue_conformance_checks::{
     Kind, Object, items,
@@ -74,10 +74,10 @@ impl Leftovers {
     }
 
     /// Returns once all is gone, or nothing has gone for too long.
-    pub async fn remove(&self, deadlines: Deadlines) -> Result<(), ClusterError> {
+    pub async fn remove(&self, timeouts: Timeouts) -> Result<(), ClusterError> {
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
         loop {
-            let is_stalled = since.elapsed() > deadlines.request();
+            let is_stalled = since.elapsed() > timeouts.request();
             let trouble = match self.delete_once(is_stalled).await {
                 Ok(left) if left.is_empty() => return Ok(()),
                 Ok(left) => {
@@ -95,7 +95,7 @@ impl Leftovers {
                 Err(error) if matches!(error.code(), Some(401 | 403)) => return Err(error.into()),
                 Err(error) => error.into(),
             };
-            if since.elapsed() > deadlines.control_plane() {
+            if since.elapsed() > timeouts.control_plane() {
                 return Err(trouble);
             }
             tokio::time::sleep(PAUSE).await;

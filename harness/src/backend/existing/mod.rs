@@ -11,44 +11,44 @@ use std::rc::Rc;
 
 use tokio_util::task::TaskTracker;
 
-use foreign_writes::Company;
+use foreign_writes::ForeignWrites;
 pub use leftovers::Leftovers;
 pub use survey::Survey;
 
 use super::{
-    Blueprint, Cluster, ClusterError, Supplies,
-    cluster::{Ground, Parts},
+    Cluster, ClusterError, ClusterSpec, RunContext,
+    cluster::{ClusterBackend, Parts},
     implementation::Implementation,
 };
 use crate::{
-    nodes::virtual_node::Guest,
+    nodes::virtual_node::VirtualNode,
     process::{Alarm, Workdir},
-    util::{screen, timeout::Deadlines},
+    util::{screen, timeout::Timeouts},
 };
 use installation::Installation;
 use kueue_conformance_checks::kind;
 
-pub struct Borrowed {
-    pub guest: Guest,
-    pub company: Company,
+pub struct ExistingCluster {
+    pub virtual_node: VirtualNode,
+    pub foreign_writes: ForeignWrites,
     _tidier: Tidier,
 }
 
 pub async fn borrow(
     survey: &Survey,
-    blueprint: Blueprint,
-    supplies: Rc<Supplies>,
+    cluster_spec: ClusterSpec,
+    context: Rc<RunContext>,
 ) -> Result<Cluster, ClusterError> {
-    let deadlines = supplies.deadlines;
-    let api = survey.connect(deadlines).await?;
+    let timeouts = context.timeouts;
+    let api = survey.connect(timeouts).await?;
     if !survey.serves(kind::WORKLOAD) {
         return Err(ClusterError::Unfit(
             "no implementation is installed: the cluster does not serve Kueue's Workloads"
                 .to_owned(),
         ));
     }
-    rights::require(&api, &supplies.used_kinds).await?;
-    preflight::require_one_sequence(&api, &supplies.used_kinds).await?;
+    rights::require(&api, &context.used_kinds).await?;
+    preflight::require_one_sequence(&api, &context.used_kinds).await?;
 
     let (run, alarm) = (format!("{:08x}", rand::random::<u32>()), Alarm::default());
     let api = api.labelling(&run);
@@ -63,12 +63,12 @@ pub async fn borrow(
         .for_each(|remark| screen::remark(remark));
     let tidier = Tidier {
         leftovers: Some(Leftovers::of_run(&run, &api, survey)),
-        reapers: supplies.reapers.clone(),
-        deadlines,
+        reapers: context.reapers.clone(),
+        timeouts,
     };
-    let ground = Ground::Existing(Box::new(Borrowed {
-        guest: Guest::arrive(&api, &run, survey.version, &alarm).await?,
-        company: Company::watch(&api, &run, &alarm).await?,
+    let backend = ClusterBackend::Existing(Box::new(ExistingCluster {
+        virtual_node: VirtualNode::arrive(&api, &run, survey.version, &alarm).await?,
+        foreign_writes: ForeignWrites::watch(&api, &run, &alarm).await?,
         _tidier: tidier,
     }));
     let parts = Parts {
@@ -78,9 +78,9 @@ pub async fn borrow(
         workdir: Rc::new(Workdir::create()?),
         api,
         alarm,
-        ground,
+        backend,
     };
-    let mut cluster = Cluster::of(parts, blueprint, supplies);
+    let mut cluster = Cluster::of(parts, cluster_spec, context);
     cluster.probes += &format!("-{run}");
     cluster.try_out().await?;
     Ok(cluster)
@@ -90,16 +90,16 @@ pub async fn borrow(
 struct Tidier {
     leftovers: Option<Leftovers>,
     reapers: TaskTracker,
-    deadlines: Deadlines,
+    timeouts: Timeouts,
 }
 
 impl Drop for Tidier {
     fn drop(&mut self) {
-        let (leftovers, deadlines) = (self.leftovers.take(), self.deadlines);
+        let (leftovers, timeouts) = (self.leftovers.take(), self.timeouts);
         self.reapers.spawn(async move {
             let Some(leftovers) = leftovers else { return };
             screen::remark("Removing what the run created");
-            if let Err(error) = leftovers.remove(deadlines).await {
+            if let Err(error) = leftovers.remove(timeouts).await {
                 screen::remark(&format!(
                     "warning: not all was removed: {error}; try `kueue-conformance cleanup`"
                 ));

@@ -73,7 +73,7 @@ impl Cluster {
             self.require_answer().await?;
             let canary = self.start_canary().await?;
             tokio::time::sleep(PROBATION).await;
-            timeout::poll(self.deadlines.request(), async || self.runs(&canary).await).await
+            timeout::poll(self.timeouts.request(), async || self.runs(&canary).await).await
         };
         tokio::select! {
             tried = tried => tried,

@@ -6,7 +6,7 @@ use crate::{
     backend::{BackendError, ClusterError, ExistingOptions},
     client::{Access, Api, Dialect, Filter, kubeconfig},
     text,
-    util::{timeout::Deadlines, version::Version},
+    util::{timeout::Timeouts, version::Version},
 };
 use kueue_conformance_checks::{Kind, kind};
 
@@ -19,10 +19,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub async fn take(
-        options: &ExistingOptions,
-        deadlines: Deadlines,
-    ) -> Result<Self, BackendError> {
+    pub async fn take(options: &ExistingOptions, timeouts: Timeouts) -> Result<Self, BackendError> {
         crate::util::install_tls();
         let (context, access) = read_kubeconfig(options).await?;
         let mut survey = Self {
@@ -32,14 +29,14 @@ impl Survey {
             access,
             context,
         };
-        match survey.ask(deadlines).await {
+        match survey.ask(timeouts).await {
             Ok(()) => Ok(survey),
             Err(error) => Err(survey.blame(error)),
         }
     }
 
-    async fn ask(&mut self, deadlines: Deadlines) -> Result<(), ClusterError> {
-        let api = self.connect(deadlines).await?;
+    async fn ask(&mut self, timeouts: Timeouts) -> Result<(), ClusterError> {
+        let api = self.connect(timeouts).await?;
         self.version = crate::backend::cluster::reported_version(&api).await?;
         self.dialect = Dialect::of(&api.list(kind::CRD, &Filter::default()).await?.items);
         api.speak(self.dialect.clone());
@@ -47,8 +44,8 @@ impl Survey {
         Ok(())
     }
 
-    pub async fn connect(&self, deadlines: Deadlines) -> Result<Api, ClusterError> {
-        let api = Api::connect(&self.access, deadlines.request()).await?;
+    pub async fn connect(&self, timeouts: Timeouts) -> Result<Api, ClusterError> {
+        let api = Api::connect(&self.access, timeouts.request()).await?;
         api.speak(self.dialect.clone());
         Ok(api)
     }

@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 
 use super::NodeImages;
 use crate::{
-    backend::Blueprint,
-    requirements::{Ability, Needs, Start},
+    backend::ClusterSpec,
+    requirements::{BackendFeature, Requirements, Start},
     util::{
-        timeout::Deadlines,
+        timeout::Timeouts,
         version::{Version, VersionSpec},
     },
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Shape {
+pub struct KindConfig {
     /// Its file in `kind-configs/`, without the ending.
     pub file: &'static str,
     /// Whether pods run on real nodes, not on a simulated one.
@@ -26,11 +26,11 @@ pub struct Shape {
     pub workers: Vec<(String, Option<VersionSpec>)>,
 }
 
-impl Shape {
+impl KindConfig {
     /// Of the cluster under test. The error is the reason for a skip.
-    pub fn of(needs: &Needs) -> Result<Self, String> {
+    pub fn of(needs: &Requirements) -> Result<Self, String> {
         let asks = |ability| needs.abilities().any(|asked| asked == ability);
-        let real_pods = asks(Ability::Containers) || asks(Ability::NodeFaults);
+        let real_pods = asks(BackendFeature::Containers) || asks(BackendFeature::NodeFaults);
         let workers = match needs.node_tables.as_slice() {
             [] => Vec::new(),
             [(true, table)] => table.clone(),
@@ -53,7 +53,7 @@ impl Shape {
             (false, true) => "single-node",
         };
         Ok(Self {
-            is_disturbed: needs.wears_out || asks(Ability::Restart),
+            is_disturbed: needs.wears_out || asks(BackendFeature::Restart),
             file,
             real_pods,
             workers,
@@ -68,7 +68,7 @@ impl Shape {
     }
 }
 
-fn refuse_jumps(needs: &Needs) -> Result<(), String> {
+fn refuse_jumps(needs: &Requirements) -> Result<(), String> {
     let workers = needs
         .workers
         .iter()
@@ -96,20 +96,20 @@ fn refuse_jumps(needs: &Needs) -> Result<(), String> {
 /// `base` is the shape's file.
 pub fn configuration(
     mut base: Value,
-    blueprint: &Blueprint,
+    cluster_spec: &ClusterSpec,
     images: &NodeImages,
-    deadlines: Deadlines,
+    timeouts: Timeouts,
 ) -> Value {
-    let version = images.resolve(blueprint.kubernetes);
-    fill_nodes(&mut base, &blueprint.shape, version, images);
-    if !blueprint.gates.is_empty() {
-        base["featureGates"] = gates(&blueprint.gates);
+    let version = images.resolve(cluster_spec.kubernetes);
+    fill_nodes(&mut base, &cluster_spec.shape, version, images);
+    if !cluster_spec.gates.is_empty() {
+        base["featureGates"] = gates(&cluster_spec.gates);
     }
-    base["kubeadmConfigPatches"] = patches(blueprint.quick_node_loss, deadlines);
+    base["kubeadmConfigPatches"] = patches(cluster_spec.quick_node_loss, timeouts);
     base
 }
 
-fn fill_nodes(base: &mut Value, shape: &Shape, version: Version, images: &NodeImages) {
+fn fill_nodes(base: &mut Value, shape: &KindConfig, version: Version, images: &NodeImages) {
     let mut nodes = kueue_conformance_checks::items(&base["nodes"]).to_vec();
     if !shape.workers.is_empty() {
         nodes.retain(|node| node["role"] == "control-plane");
@@ -131,7 +131,7 @@ fn gates(text: &str) -> Value {
 }
 
 /// What the process backend sets too, for the same reasons.
-fn patches(quick_node_loss: bool, deadlines: Deadlines) -> Value {
+fn patches(quick_node_loss: bool, timeouts: Timeouts) -> Value {
     let client = json!({"extraArgs": {"leader-elect": "false", "kube-api-qps": "500", "kube-api-burst": "1000"}});
     let mut cluster = json!({
         "kind": "ClusterConfiguration",
@@ -147,7 +147,7 @@ fn patches(quick_node_loss: bool, deadlines: Deadlines) -> Value {
             json!("1");
     }
     // Stretched, or a slow machine would lose the other nodes too.
-    let seconds = |usual| deadlines.patient(Duration::from_secs(usual)).as_secs();
+    let seconds = |usual| timeouts.patient(Duration::from_secs(usual)).as_secs();
     cluster["controllerManager"]["extraArgs"]["node-monitor-period"] = json!("1s");
     cluster["controllerManager"]["extraArgs"]["node-monitor-grace-period"] =
         json!(format!("{}s", seconds(15)));
@@ -166,7 +166,7 @@ mod tests {
         suite::{Source, Suite},
     };
 
-    fn shape(steps: &str) -> Result<Shape, String> {
+    fn shape(steps: &str) -> Result<KindConfig, String> {
         let text = format!(
             "Feature: F\n@id.s\nScenario: S\n{}\nThen Job \"a\" runs 1 pod",
             steps
@@ -178,7 +178,7 @@ mod tests {
             text,
         }])
         .unwrap();
-        Shape::of(&Script::parse(&suite.scenarios[0].steps).ok().unwrap().needs)
+        KindConfig::of(&Script::parse(&suite.scenarios[0].steps).ok().unwrap().needs)
     }
 
     #[rstest]

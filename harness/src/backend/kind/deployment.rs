@@ -5,11 +5,11 @@ use std::{pin::pin, rc::Rc, time::Instant};
 use futures::StreamExt;
 use serde_json::{Value, json};
 
-use super::{Machines, Shape};
+use super::{KindConfig, Machines};
 use crate::process::ProcessError;
 use crate::{
     backend::{
-        Blueprint, ClusterError, Supplies,
+        ClusterError, ClusterSpec, RunContext,
         installer::Installer,
         manager_pods::{ManagerPods, Watch},
     },
@@ -21,7 +21,7 @@ use crate::{
         overrides::Overrides,
         rollout::{self, Changes},
     },
-    process::{Alarm, Breakage},
+    process::{Alarm, ClusterFailure},
     util::{timeout, yaml},
 };
 use kueue_conformance_checks::{Object, describe_duration, items, kind, put};
@@ -34,43 +34,43 @@ pub struct Deployment {
     /// What the manager was last started with, gates included.
     pub(in crate::backend) configuration: Value,
     pub(in crate::backend) overrides: Overrides,
-    shape: Shape,
+    shape: KindConfig,
     is_loaded: bool,
     /// Present while the manager is meant to run.
     pub(in crate::backend) watch: Option<Watch>,
     api: Api,
     machines: Machines,
     alarm: Alarm,
-    supplies: Rc<Supplies>,
+    context: Rc<RunContext>,
 }
 
 impl Deployment {
     pub fn new(
-        blueprint: &Blueprint,
+        cluster_spec: &ClusterSpec,
         api: &Api,
         machines: &Machines,
         alarm: &Alarm,
-        supplies: &Rc<Supplies>,
+        context: &Rc<RunContext>,
     ) -> Self {
         Self {
-            target: blueprint.target.clone(),
+            target: cluster_spec.target.clone(),
             settings: Value::Null,
             configuration: Value::Null,
-            overrides: blueprint.target.overrides.clone(),
-            shape: blueprint.shape.clone(),
+            overrides: cluster_spec.target.overrides.clone(),
+            shape: cluster_spec.shape.clone(),
             is_loaded: false,
             watch: None,
             api: api.clone(),
             machines: machines.clone(),
             alarm: alarm.clone(),
-            supplies: supplies.clone(),
+            context: context.clone(),
         }
     }
 
     pub(in crate::backend) fn installer(&self) -> Installer<'_> {
         Installer {
             api: &self.api,
-            supplies: &self.supplies,
+            context: &self.context,
         }
     }
 
@@ -189,7 +189,11 @@ impl Deployment {
         let replicas = deployment["spec"]["replicas"].as_u64().unwrap_or(1);
         self.installer().apply(kind::DEPLOYMENT, deployment).await?;
         self.await_ready(replicas).await?;
-        self.watch = Some(self.pods().watch(&self.alarm, Breakage::Crash).await?);
+        self.watch = Some(
+            self.pods()
+                .watch(&self.alarm, ClusterFailure::Crash)
+                .await?,
+        );
         Ok(())
     }
 
@@ -214,7 +218,7 @@ impl Deployment {
 
     /// A ready pod is not enough: the Service must lead to it, and the API server trust its certificate.
     async fn await_ready(&self, replicas: u64) -> Result<(), ClusterError> {
-        let (pods, limit) = (self.pods(), self.supplies.deadlines.kind());
+        let (pods, limit) = (self.pods(), self.context.timeouts.kind());
         let is_ready = async || {
             let present = pods.list().await.map_err(|error| error.to_string())?.items;
             if let Some(pod) = present.iter().find(|pod| !pod.is("Ready")) {
@@ -304,7 +308,7 @@ impl Deployment {
             }
             Ok(in_time)
         };
-        let gone = tokio::time::timeout(self.supplies.deadlines.kind(), gone).await;
+        let gone = tokio::time::timeout(self.context.timeouts.kind(), gone).await;
         gone.map_err(|_| ClusterError::Stuck("the manager's pods do not go away".to_owned()))?
     }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    OnKind,
+    KindCluster,
     commands::{self, Kit},
 };
 use crate::{
@@ -15,7 +15,7 @@ use kueue_conformance_checks::{Object, kind};
 /// A kubelet that starts may restart the API server a moment later.
 const STEADY: Duration = Duration::from_secs(10);
 
-impl OnKind {
+impl KindCluster {
     async fn kit(&self, version: Version) -> Result<Kit, ClusterError> {
         let file = |name| {
             self.machines
@@ -99,7 +99,7 @@ impl OnKind {
             )),
             Err(_) => Ok(()),
         };
-        timeout::poll(cluster.deadlines.control_plane(), is_away).await?;
+        timeout::poll(cluster.timeouts.control_plane(), is_away).await?;
         tokio::time::sleep(outage).await;
         self.machines
             .run(commands::bring_api_server_back(&node))
@@ -145,7 +145,7 @@ impl OnKind {
 /// Until it has been ready for `steady` on end.
 async fn await_api_server(cluster: &Cluster, steady: Duration) -> Result<(), ClusterError> {
     let mut ready_since = None;
-    timeout::poll(cluster.deadlines.kind(), async || {
+    timeout::poll(cluster.timeouts.kind(), async || {
         cluster
             .api
             .ready()
@@ -166,7 +166,7 @@ async fn await_kubelet(
     name: &str,
     version: Version,
 ) -> Result<(), ClusterError> {
-    timeout::poll(cluster.deadlines.kind(), async || {
+    timeout::poll(cluster.timeouts.kind(), async || {
         let node = cluster
             .api
             .get(kind::NODE, "", name)

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use serde_json::{Value, json};
 
-use super::{Machines, OnKind, commands};
+use super::{KindCluster, Machines, commands};
 use crate::{backend::ClusterError, process::relay::Mode};
 
 pub struct Firewall {
@@ -16,7 +16,10 @@ pub struct Firewall {
 
 impl Firewall {
     /// Gives the kubeconfig for the manager too.
-    pub async fn between(manager: &OnKind, worker: &OnKind) -> Result<(Self, Value), ClusterError> {
+    pub async fn between(
+        manager: &KindCluster,
+        worker: &KindCluster,
+    ) -> Result<(Self, Value), ClusterError> {
         let node = manager.machines.control_plane();
         let firewall = Self {
             client: manager.machines.run(commands::address_of(&node)).await?,

@@ -13,7 +13,7 @@ use tokio::process::Command;
 
 use super::commands::{self, Call, Tool};
 use crate::process::ProcessError;
-use crate::{backend::ClusterError, evidence, process::Workdir, text, util::timeout::Deadlines};
+use crate::{backend::ClusterError, evidence, process::Workdir, text, util::timeout::Timeouts};
 use kueue_conformance_checks::describe_duration;
 
 const SHOWN_LINES: usize = 12;
@@ -31,11 +31,11 @@ impl Machines {
     pub(super) fn new(
         cluster: String,
         kind: PathBuf,
-        deadlines: Deadlines,
+        timeouts: Timeouts,
     ) -> Result<Self, ClusterError> {
         Ok(Self {
             scratch: Arc::new(Workdir::create()?),
-            limit: deadlines.kind() * 2,
+            limit: timeouts.kind() * 2,
             cluster,
             kind,
         })

@@ -22,15 +22,15 @@ use std::{
 use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
-pub use config::Shape;
+pub use config::KindConfig;
 pub use firewall::Firewall;
 pub use images::{NodeImage, NodeImages};
 pub use machines::Machines;
 pub(super) use record::{Left, delete_abandoned};
 
 use super::{
-    Blueprint, Cluster, ClusterError, Supplies,
-    cluster::{Ground, Parts},
+    Cluster, ClusterError, ClusterSpec, RunContext,
+    cluster::{ClusterBackend, Parts},
     implementation::Implementation,
 };
 use crate::process::ProcessError;
@@ -38,7 +38,7 @@ use crate::{
     client::{Access, Api, kubeconfig},
     evidence::{self, EVIDENCE_FOLDER},
     implementation::{self, Target},
-    nodes::{real_pods, virtual_node::Guest},
+    nodes::{real_pods, virtual_node::VirtualNode},
     process::{Alarm, Workdir},
     text::Source,
     util::{screen, version::Version, yaml},
@@ -61,7 +61,7 @@ pub struct KindHost {
     pub program: OnceCell<PathBuf>,
 }
 
-pub struct OnKind {
+pub struct KindCluster {
     pub machines: Machines,
     images: NodeImages,
     pods: Pods,
@@ -74,7 +74,7 @@ pub struct OnKind {
 }
 
 enum Pods {
-    Simulated(Box<Guest>),
+    Simulated(Box<VirtualNode>),
     Real {
         image: String,
         probe_period: Duration,
@@ -85,10 +85,10 @@ impl KindHost {
     /// Finds what is missing before any cluster is made.
     pub async fn prepare(
         &self,
-        supplies: &Supplies,
+        context: &RunContext,
         targets: &[&Target],
     ) -> Result<(), ClusterError> {
-        let machines = self.machines(supplies)?;
+        let machines = self.machines(context)?;
         machines
             .run(commands::docker_info())
             .await
@@ -115,37 +115,37 @@ impl KindHost {
                 )));
             }
         }
-        let program = kind_program(supplies).await?;
+        let program = kind_program(context).await?;
         self.program.get_or_init(|| program);
         Ok(())
     }
 
-    fn machines(&self, supplies: &Supplies) -> Result<Machines, ClusterError> {
+    fn machines(&self, context: &RunContext) -> Result<Machines, ClusterError> {
         Machines::new(
             format!("kueue-conformance-{:08x}", rand::random::<u32>()),
             self.program.get().cloned().unwrap_or_default(),
-            supplies.deadlines,
+            context.timeouts,
         )
     }
 
     pub async fn start(
         &self,
-        blueprint: Blueprint,
+        cluster_spec: ClusterSpec,
         settings: &Value,
-        supplies: Rc<Supplies>,
+        context: Rc<RunContext>,
     ) -> Result<Cluster, ClusterError> {
-        let machines = self.machines(&supplies)?;
+        let machines = self.machines(&context)?;
         if !self.keep {
             record::write(&machines)?;
         }
         // Held here too, so that the nodes outlast a failure long enough to give their logs.
         let deleter = Rc::new(Deleter {
             machines: machines.clone(),
-            reapers: supplies.reapers.clone(),
+            reapers: context.reapers.clone(),
             keep: self.keep,
         });
         let started = self
-            .create(&machines, deleter.clone(), blueprint, settings, supplies)
+            .create(&machines, deleter.clone(), cluster_spec, settings, context)
             .await;
         let Err(error) = started else { return started };
         let exported = machines.scratch.path().join("exported");
@@ -163,23 +163,23 @@ impl KindHost {
         &self,
         machines: &Machines,
         deleter: Rc<Deleter>,
-        blueprint: Blueprint,
+        cluster_spec: ClusterSpec,
         settings: &Value,
-        supplies: Rc<Supplies>,
+        context: Rc<RunContext>,
     ) -> Result<Cluster, ClusterError> {
-        let (shape, deadlines) = (&blueprint.shape, supplies.deadlines);
+        let (shape, timeouts) = (&cluster_spec.shape, context.timeouts);
         let configuration =
-            config::configuration(self.base(shape)?, &blueprint, &self.images, deadlines);
+            config::configuration(self.base(shape)?, &cluster_spec, &self.images, timeouts);
         let file = machines
             .scratch
             .write("kind.yaml", &yaml::to_string(&configuration)?)?;
-        let version = self.images.resolve(blueprint.kubernetes);
+        let version = self.images.resolve(cluster_spec.kubernetes);
         screen::remark(&format!(
             "Creating the kind cluster {} ({}, {version})",
             machines.cluster, shape.file
         ));
         let created = machines
-            .run(commands::create(&machines.cluster, &file, deadlines.kind()))
+            .run(commands::create(&machines.cluster, &file, timeouts.kind()))
             .await;
         created.map_err(|error| {
             ClusterError::Kind(format!(
@@ -189,7 +189,7 @@ impl KindHost {
 
         let (kubeconfig, access) = read_kubeconfig(machines).await?;
         let (api, alarm) = (
-            Api::connect(&access, deadlines.request()).await?,
+            Api::connect(&access, timeouts.request()).await?,
             Alarm::default(),
         );
         confirm_version(&api, version).await?;
@@ -197,16 +197,20 @@ impl KindHost {
             machines.load_if_here(&self.pod_image).await?;
             Pods::Real {
                 image: self.pod_image.clone(),
-                probe_period: deadlines.patient(Duration::from_secs(1)),
+                probe_period: timeouts.patient(Duration::from_secs(1)),
             }
         } else {
-            Pods::Simulated(Guest::arrive(&api, GUEST, version, &alarm).await?.into())
+            Pods::Simulated(
+                VirtualNode::arrive(&api, GUEST, version, &alarm)
+                    .await?
+                    .into(),
+            )
         };
-        let mut manager = Deployment::new(&blueprint, &api, machines, &alarm, &supplies);
+        let mut manager = Deployment::new(&cluster_spec, &api, machines, &alarm, &context);
         manager.install().await?;
         manager.start_with(settings).await?;
 
-        let ground = Ground::Kind(Box::new(OnKind {
+        let backend = ClusterBackend::Kind(Box::new(KindCluster {
             workers: workers(&machines.cluster, &configuration, shape),
             machines: machines.clone(),
             images: self.images.clone(),
@@ -222,12 +226,12 @@ impl KindHost {
             access,
             version,
             alarm,
-            ground,
+            backend,
         };
-        Ok(Cluster::of(parts, blueprint, supplies))
+        Ok(Cluster::of(parts, cluster_spec, context))
     }
 
-    fn base(&self, shape: &Shape) -> Result<Value, ClusterError> {
+    fn base(&self, shape: &KindConfig) -> Result<Value, ClusterError> {
         let path = format!("kind-configs/{}.yaml", shape.file);
         let file = self.shapes.iter().find(|file| file.path == path);
         let file = file.ok_or_else(|| {
@@ -237,14 +241,14 @@ impl KindHost {
     }
 }
 
-impl OnKind {
+impl KindCluster {
     pub fn is_serving(&self) -> bool {
         !self.lost.borrow().contains(&self.machines.control_plane())
     }
 
     pub fn place(&self, object: &mut Value) {
         match &self.pods {
-            Pods::Simulated(guest) => guest.place(object),
+            Pods::Simulated(virtual_node) => virtual_node.place(object),
             Pods::Real {
                 image,
                 probe_period,
@@ -253,15 +257,15 @@ impl OnKind {
     }
 }
 
-async fn kind_program(supplies: &Supplies) -> Result<PathBuf, ClusterError> {
+async fn kind_program(context: &RunContext) -> Result<PathBuf, ClusterError> {
     match implementation::locate("kind".as_ref()) {
         Ok(own) => Ok(own),
-        Err(_) => Ok(supplies.store.kind().await?),
+        Err(_) => Ok(context.store.kind().await?),
     }
 }
 
 /// A node has its container's name, unless the scenario gives it one.
-fn workers(cluster: &str, configuration: &Value, shape: &Shape) -> BTreeMap<String, String> {
+fn workers(cluster: &str, configuration: &Value, shape: &KindConfig) -> BTreeMap<String, String> {
     let nodes = items(&configuration["nodes"])
         .iter()
         .filter(|node| node["role"] == "worker");

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Machines, commands};
 use crate::{
-    backend::{ClusterError, Supplies},
+    backend::{ClusterError, RunContext},
     util::screen,
 };
 
@@ -40,7 +40,7 @@ pub fn write(machines: &Machines) -> Result<(), ClusterError> {
 }
 
 /// Deletes the cluster that a killed run's folder names, if any.
-pub async fn delete_abandoned(folder: &Path, supplies: &Supplies) -> Result<Left, ClusterError> {
+pub async fn delete_abandoned(folder: &Path, context: &RunContext) -> Result<Left, ClusterError> {
     // It is written before the cluster is created, so without a whole one there is no cluster.
     let content = fs::read(folder.join(FILE)).unwrap_or_default();
     let Ok(record) = serde_json::from_slice::<Record>(&content) else {
@@ -53,8 +53,8 @@ pub async fn delete_abandoned(folder: &Path, supplies: &Supplies) -> Result<Left
     screen::remark(&format!(
         "Deleting the kind cluster {name}, which a killed run left"
     ));
-    let kind = super::kind_program(supplies).await?;
-    let machines = Machines::new(name.clone(), kind, supplies.deadlines)?;
+    let kind = super::kind_program(context).await?;
+    let machines = Machines::new(name.clone(), kind, context.timeouts)?;
     machines.run(commands::delete(&name)).await?;
     Ok(Left::Nothing)
 }

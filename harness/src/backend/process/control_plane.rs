@@ -10,12 +10,12 @@ use crate::{
     binaries::{self, Programs},
     client::{Access, Api, Write},
     process::{
-        Breakage,
-        child::{Child, Nursery},
+        ClusterFailure,
+        child::{Child, Supervisor},
         pki::{self, Authority},
         workdir::{Port, Workdir},
     },
-    util::{timeout::Deadlines, version::Version},
+    util::{timeout::Timeouts, version::Version},
 };
 use kueue_conformance_checks::{Object, kind};
 
@@ -38,8 +38,8 @@ pub struct ControlPlane {
     pub access: Access,
     pub port: Port,
     quick_node_loss: bool,
-    nursery: Nursery,
-    deadlines: Deadlines,
+    supervisor: Supervisor,
+    timeouts: Timeouts,
     etcd: Option<Child>,
     api_server: Option<Child>,
     controllers: Vec<Child>,
@@ -51,9 +51,9 @@ impl ControlPlane {
         programs: Programs,
         quick_node_loss: bool,
         workdir: &Workdir,
-        nursery: Nursery,
+        supervisor: Supervisor,
         authority: &Authority,
-        deadlines: Deadlines,
+        timeouts: Timeouts,
     ) -> Result<Self, ClusterError> {
         let port = Port::claim()?;
         let access = Access {
@@ -74,14 +74,14 @@ impl ControlPlane {
         )?;
         workdir.write("admin.kubeconfig", &access.kubeconfig().to_string())?;
         Ok(Self {
-            api: Api::connect(&access, deadlines.request()).await?,
+            api: Api::connect(&access, timeouts.request()).await?,
             gates: String::new(),
             programs,
             access,
             port,
             quick_node_loss,
-            nursery,
-            deadlines,
+            supervisor,
+            timeouts,
             etcd: None,
             api_server: None,
             controllers: Vec::new(),
@@ -139,10 +139,10 @@ impl ControlPlane {
             command.arg("--feature-gates=WatchList=false");
         }
         let server = self
-            .nursery
-            .spawn("kube-apiserver", command, Breakage::Platform)?;
+            .supervisor
+            .spawn("kube-apiserver", command, ClusterFailure::Platform)?;
         server
-            .ready(self.deadlines.control_plane(), async || {
+            .ready(self.timeouts.control_plane(), async || {
                 self.api.ready().await
             })
             .await?;
@@ -175,12 +175,12 @@ impl ControlPlane {
                 node_grace(self.quick_node_loss).as_secs()
             ));
         let controllers =
-            self.nursery
-                .spawn("kube-controller-manager", command, Breakage::Platform)?;
-        let scheduler = self.nursery.spawn(
+            self.supervisor
+                .spawn("kube-controller-manager", command, ClusterFailure::Platform)?;
+        let scheduler = self.supervisor.spawn(
             "kube-scheduler",
             client(&self.programs.scheduler),
-            Breakage::Platform,
+            ClusterFailure::Platform,
         )?;
 
         // Controllers are at work once a new namespace gets its ServiceAccount.
@@ -200,10 +200,10 @@ impl ControlPlane {
             Err(error) => Err(error.to_string()),
         };
         controllers
-            .ready(self.deadlines.control_plane(), acted)
+            .ready(self.timeouts.control_plane(), acted)
             .await?;
         scheduler
-            .ready(self.deadlines.control_plane(), async || Ok::<_, String>(()))
+            .ready(self.timeouts.control_plane(), async || Ok::<_, String>(()))
             .await?;
         self.controllers = vec![controllers, scheduler];
         Ok(())
@@ -255,11 +255,13 @@ impl ControlPlane {
             ])
             .arg(format!("--initial-cluster=default={peer}"));
         // A killed etcd leaves its socket, which would pass for the new one's.
-        let socket = self.nursery.folder.join(ETCD_CLIENT_SOCKET);
+        let socket = self.supervisor.folder.join(ETCD_CLIENT_SOCKET);
         std::fs::remove_file(&socket).ok();
-        let etcd = self.nursery.spawn("etcd", command, Breakage::Platform)?;
+        let etcd = self
+            .supervisor
+            .spawn("etcd", command, ClusterFailure::Platform)?;
         let listens = async || socket.metadata().map(drop);
-        etcd.ready(self.deadlines.control_plane(), listens).await?;
+        etcd.ready(self.timeouts.control_plane(), listens).await?;
         Ok(etcd)
     }
 

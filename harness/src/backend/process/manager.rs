@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use crate::{
-    backend::{ClusterError, Supplies, installer::Installer},
+    backend::{ClusterError, RunContext, installer::Installer},
     client::{Access, Api, Dialect},
     implementation::{
         Program, Target,
@@ -15,8 +15,8 @@ use crate::{
         manifests::WebhookServer,
         overrides::Overrides,
     },
-    process::{Breakage, Child, Nursery, Port, Workdir, container::Launch, pki},
-    requirements::Ability,
+    process::{Child, ClusterFailure, Port, Supervisor, Workdir, container::Launch, pki},
+    requirements::BackendFeature,
     util::{timeout, yaml},
 };
 use kueue_conformance_checks::{items, kind};
@@ -39,8 +39,8 @@ pub struct Manager {
     health_port: Port,
     metrics_port: Port,
     workdir: Rc<Workdir>,
-    nursery: Nursery,
-    supplies: Rc<Supplies>,
+    supervisor: Supervisor,
+    context: Rc<RunContext>,
 }
 
 impl Manager {
@@ -49,8 +49,8 @@ impl Manager {
         api: Api,
         admin: Access,
         workdir: Rc<Workdir>,
-        nursery: Nursery,
-        supplies: Rc<Supplies>,
+        supervisor: Supervisor,
+        context: Rc<RunContext>,
     ) -> Result<Self, ClusterError> {
         let (webhook_port, health_port) = (Port::claim()?, Port::claim()?);
         Ok(Self {
@@ -65,8 +65,8 @@ impl Manager {
             health_port,
             metrics_port: Port::claim()?,
             workdir,
-            nursery,
-            supplies,
+            supervisor,
+            context,
         })
     }
 
@@ -116,7 +116,7 @@ impl Manager {
         }
         self.api.speak(Dialect::of(manifests.of(kind::CRD)));
 
-        let authority = &self.supplies.authority;
+        let authority = &self.context.authority;
         let serving =
             authority.issue(&[format!("{WEBHOOK_SERVICE}.{}.svc", manifests.namespace)])?;
         self.workdir.write("tls.crt", &serving.certificate)?;
@@ -136,7 +136,7 @@ impl Manager {
     pub(in crate::backend) fn installer(&self) -> Installer<'_> {
         Installer {
             api: &self.api,
-            supplies: &self.supplies,
+            context: &self.context,
         }
     }
 
@@ -200,7 +200,7 @@ impl Manager {
             }
         };
         child
-            .ready(self.supplies.deadlines.manager_start(), ready)
+            .ready(self.context.timeouts.manager_start(), ready)
             .await?;
         self.child = Some(child);
         Ok(())
@@ -216,7 +216,9 @@ impl Manager {
                     .args(own)
                     .args(arguments)
                     .envs(&invocation.environment);
-                Ok(self.nursery.spawn("manager", command, Breakage::Crash)?)
+                Ok(self
+                    .supervisor
+                    .spawn("manager", command, ClusterFailure::Crash)?)
             }
             Program::Image(image) => {
                 let arguments = arguments
@@ -231,10 +233,10 @@ impl Manager {
                     environment: invocation.environment.clone().into_iter().collect(),
                 };
                 Ok(self
-                    .nursery
-                    .spawn_container("manager", launch, Breakage::Crash)?)
+                    .supervisor
+                    .spawn_container("manager", launch, ClusterFailure::Crash)?)
             }
-            _ => Err(ClusterError::Unable(Ability::LaunchedManager)),
+            _ => Err(ClusterError::Unable(BackendFeature::LaunchedManager)),
         }
     }
 
@@ -245,11 +247,7 @@ impl Manager {
     /// Sends SIGTERM, and says whether the manager exited before it had to be killed.
     pub async fn stop(&mut self) -> bool {
         match self.child.take() {
-            Some(child) => {
-                child
-                    .terminate(self.supplies.deadlines.manager_stop())
-                    .await
-            }
+            Some(child) => child.terminate(self.context.timeouts.manager_stop()).await,
             None => true,
         }
     }

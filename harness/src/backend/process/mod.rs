@@ -11,19 +11,19 @@ use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Blueprint, Cluster, ClusterError, Supplies,
-    cluster::{Ground, Parts},
+    Cluster, ClusterError, ClusterSpec, RunContext,
+    cluster::{ClusterBackend, Parts},
     implementation::Implementation,
 };
 use crate::{
     binaries::Programs,
     nodes::{Node, Nodes},
-    process::{Alarm, Nursery, Workdir},
+    process::{Alarm, Supervisor, Workdir},
 };
 use control_plane::ControlPlane;
 use manager::Manager;
 
-pub struct Local {
+pub struct ProcessCluster {
     pub address: SocketAddr,
     pub nodes: Nodes,
     plane: Mutex<ControlPlane>,
@@ -31,29 +31,29 @@ pub struct Local {
 }
 
 pub async fn start(
-    blueprint: Blueprint,
+    cluster_spec: ClusterSpec,
     configuration: &Value,
-    supplies: Rc<Supplies>,
+    context: Rc<RunContext>,
 ) -> Result<Cluster, ClusterError> {
-    let programs = supplies.store.get(blueprint.kubernetes).await?;
-    let (version, deadlines) = (programs.version, supplies.deadlines);
+    let programs = context.store.get(cluster_spec.kubernetes).await?;
+    let (version, timeouts) = (programs.version, context.timeouts);
     let workdir = Rc::new(Workdir::create()?);
     let alarm = Alarm::default();
-    let nursery = Nursery {
+    let supervisor = Supervisor {
         folder: workdir.path().to_owned(),
         alarm: alarm.clone(),
-        reapers: supplies.reapers.clone(),
+        reapers: context.reapers.clone(),
     };
     let mut plane = ControlPlane::prepare(
         programs,
-        blueprint.quick_node_loss,
+        cluster_spec.quick_node_loss,
         &workdir,
-        nursery.clone(),
-        &supplies.authority,
-        deadlines,
+        supervisor.clone(),
+        &context.authority,
+        timeouts,
     )
     .await?;
-    plane.gates.clone_from(&blueprint.gates);
+    plane.gates.clone_from(&cluster_spec.gates);
     plane.start_api_server().await?;
 
     let (api, access) = (plane.api.clone(), plane.access.clone());
@@ -61,20 +61,23 @@ pub async fn start(
     for name in ["node-1", "node-2", "node-3"] {
         nodes.boot(name, Node::new(version, false)).await?;
     }
-    let kubelets = nodes.run(control_plane::node_grace(blueprint.quick_node_loss), &alarm);
+    let kubelets = nodes.run(
+        control_plane::node_grace(cluster_spec.quick_node_loss),
+        &alarm,
+    );
     let mut manager = Manager::new(
-        blueprint.target.clone(),
+        cluster_spec.target.clone(),
         api.clone(),
         access.clone(),
         workdir.clone(),
-        nursery,
-        supplies.clone(),
+        supervisor,
+        context.clone(),
     )?;
     // CRDs come first: the garbage collector looks for new kinds only every 30 seconds.
     manager.install().await?;
     tokio::try_join!(plane.start_controllers(), manager.start_with(configuration))?;
 
-    let ground = Ground::Local(Box::new(Local {
+    let backend = ClusterBackend::Process(Box::new(ProcessCluster {
         address: plane.port.address(),
         plane: Mutex::new(plane),
         _kubelets: kubelets,
@@ -87,12 +90,12 @@ pub async fn start(
         version,
         alarm,
         workdir,
-        ground,
+        backend,
     };
-    Ok(Cluster::of(parts, blueprint, supplies))
+    Ok(Cluster::of(parts, cluster_spec, context))
 }
 
-impl Local {
+impl ProcessCluster {
     pub async fn is_serving(&self) -> bool {
         self.plane.lock().await.is_serving()
     }

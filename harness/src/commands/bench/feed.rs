@@ -25,7 +25,7 @@ impl Feed {
             kind,
             revision: trial.api().list(kind, &nothing).await?.revision,
             changes: futures::stream::empty().boxed_local(),
-            patience: trial.cluster.deadlines.expectation(),
+            patience: trial.cluster.timeouts.expectation(),
         };
         feed.connect().await?;
         Ok(feed)

@@ -82,7 +82,7 @@ impl Reading {
 
     /// The first reading after the implementation's last write and last conversion.
     pub async fn at_rest(trial: &Trial<'_>) -> Result<Self, BenchError> {
-        let (started, limit) = (Instant::now(), trial.cluster.deadlines.control_plane());
+        let (started, limit) = (Instant::now(), trial.cluster.timeouts.control_plane());
         let mut last = Self::take(trial).await?;
         while last.at.elapsed() < CALM {
             if started.elapsed() > limit {

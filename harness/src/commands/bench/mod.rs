@@ -26,13 +26,13 @@ use trial::{Contender, Trial};
 
 use super::CommandError;
 use crate::{
-    backend::{Backend, ClusterError, Supplies},
+    backend::{Backend, ClusterError, RunContext},
     binaries::{ProgramOptions, ProgramStore},
     client::ApiError,
     process::pki::Authority,
     run::{self, Bundle, RunError},
     text,
-    util::{timeout::Deadlines, version::VersionSpec},
+    util::{timeout::Timeouts, version::VersionSpec},
 };
 
 const FLOOR: &str = "floor";
@@ -127,11 +127,11 @@ pub fn bench(
     let store = ProgramStore::new(options.programs.clone());
     let wanted = Vec::from_iter(options.kubernetes.map(|version| version.to_string()));
     let versions = store.select(&wanted)?;
-    let supplies = Rc::new(Supplies {
+    let context = Rc::new(RunContext {
         backend: Backend::Process,
         store,
         authority: Authority::generate().map_err(|error| BenchError::Cluster(error.into()))?,
-        deadlines: Deadlines::scaled(TIMEOUT_SCALE),
+        timeouts: Timeouts::scaled(TIMEOUT_SCALE),
         neighbour_crds: bundle.crds()?,
         used_kinds: BTreeSet::new(),
         reapers: TaskTracker::new(),
@@ -141,9 +141,9 @@ pub fn bench(
         let _listeners = run::cancel_on_signal(&interrupted);
         let all = async {
             for version in versions {
-                let release = supplies.store.get(version).await?.version;
+                let release = context.store.get(version).await?.version;
                 for &load in &loads {
-                    let table = rounds(load, &contenders, &options, version, &supplies, &tell);
+                    let table = rounds(load, &contenders, &options, version, &context, &tell);
                     let title = format!("{load:?}, on Kubernetes {release}");
                     show(&table.await?.render(&title));
                 }
@@ -151,8 +151,8 @@ pub fn bench(
             Ok(())
         };
         let ending = interrupted.run_until_cancelled(all).await;
-        supplies.reapers.close();
-        supplies.reapers.wait().await;
+        context.reapers.close();
+        context.reapers.wait().await;
         ending.unwrap_or(Err(BenchError::Interrupted.into()))
     })
 }
@@ -182,7 +182,7 @@ async fn rounds(
     contenders: &[Contender],
     options: &Options,
     version: VersionSpec,
-    supplies: &Rc<Supplies>,
+    context: &Rc<RunContext>,
     tell: &impl Fn(&str),
 ) -> Result<Table, BenchError> {
     let taking: Vec<_> = contenders.iter().filter(|it| it.takes(load)).collect();
@@ -193,7 +193,7 @@ async fn rounds(
             let title = format!("{load:?}, round {round}, {}", contender.name);
             let measured = async {
                 let trial =
-                    Trial::start(contender, version, load, options.qps.get(), supplies).await?;
+                    Trial::start(contender, version, load, options.qps.get(), context).await?;
                 trial.measure(load).await
             };
             let figures = measured.await.map_err(|source| BenchError::During {

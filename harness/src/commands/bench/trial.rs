@@ -9,7 +9,7 @@ use super::{
     BenchError, Figures, Load, backlog, churn, contention, floor, idle, objects, recovery,
 };
 use crate::{
-    backend::{Blueprint, Cluster, Supplies, kind::Shape},
+    backend::{Cluster, ClusterSpec, RunContext, kind::KindConfig},
     client::{Api, ApiError, Filter, Write},
     implementation::Target,
     util::{timeout, version::VersionSpec},
@@ -46,13 +46,13 @@ impl<'a> Trial<'a> {
         kubernetes: VersionSpec,
         load: Load,
         qps: u16,
-        supplies: &Rc<Supplies>,
+        context: &Rc<RunContext>,
     ) -> Result<Self, BenchError> {
-        let blueprint = Blueprint {
+        let cluster_spec = ClusterSpec {
             kubernetes,
             gates: String::new(),
             quick_node_loss: false,
-            shape: Shape::default(),
+            shape: KindConfig::default(),
             target: contender.target.clone(),
         };
         let mut settings = json!({"clientConnection": {"qps": qps, "burst": 2 * u32::from(qps)}});
@@ -60,7 +60,7 @@ impl<'a> Trial<'a> {
             let strategies = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"];
             settings["fairSharing"] = json!({ "preemptionStrategies": strategies });
         }
-        let cluster = Cluster::start(blueprint, &settings, supplies.clone()).await?;
+        let cluster = Cluster::start(cluster_spec, &settings, context.clone()).await?;
         // Pods would cost more than all that is measured here.
         cluster.stop_controllers().await?;
         if contender.is_floor {
@@ -127,7 +127,7 @@ impl<'a> Trial<'a> {
         quota: Value,
         settings: Value,
     ) -> Result<(), BenchError> {
-        let (api, limit) = (self.api(), self.cluster.deadlines.expectation());
+        let (api, limit) = (self.api(), self.cluster.timeouts.expectation());
         api.write(Write::Create, kind::NAMESPACE, objects::namespace())
             .await?;
         api.write(Write::Create, kind::FLAVOR, objects::flavor())

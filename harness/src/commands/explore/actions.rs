@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     administration,
-    generator::{CHECK, Job, SPOT_LABEL, SPOT_TAINT, World},
+    generator::{CHECK, Generator, Job, SPOT_LABEL, SPOT_TAINT},
     plan::{Move, Part},
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 use kueue_conformance_checks::{Object, items, kind};
 
 /// Gives nothing if this world has nothing for it to act on.
-pub type Action = fn(&mut World) -> Option<Move>;
+pub type Action = fn(&mut Generator) -> Option<Move>;
 
 /// Each with its weight.
 const USUAL: [(usize, Action); 4] = [(5, submit), (3, finish), (4, reverse), (5, answer)];
@@ -30,7 +30,7 @@ const RARER: [(usize, Action); 7] = [
 ];
 
 /// Each plan leaves out half of the rarer actions, so that the others meet more often.
-pub fn repertoire(world: &mut World) -> Vec<Action> {
+pub fn repertoire(world: &mut Generator) -> Vec<Action> {
     let rarer = RARER.into_iter().chain(administration::ACTIONS);
     let kept: Vec<_> = rarer.filter(|_| world.chance(50)).collect();
     let all = USUAL.into_iter().chain(kept);
@@ -38,7 +38,7 @@ pub fn repertoire(world: &mut World) -> Vec<Action> {
         .collect()
 }
 
-pub fn any(world: &mut World, repertoire: &[Action]) -> Move {
+pub fn any(world: &mut Generator, repertoire: &[Action]) -> Move {
     loop {
         if let Some(chosen) = world.among(repertoire).and_then(|action| action(world)) {
             // Without a pause, an action races the implementation's answer to the one before.
@@ -48,11 +48,11 @@ pub fn any(world: &mut World, repertoire: &[Action]) -> Move {
     }
 }
 
-fn reverse(world: &mut World) -> Option<Move> {
+fn reverse(world: &mut Generator) -> Option<Move> {
     world.reversals.pop()
 }
 
-pub fn submit(world: &mut World) -> Option<Move> {
+pub fn submit(world: &mut Generator) -> Option<Move> {
     let count = world.one_of([1, 1, 2, 3]);
     let rows: Option<Vec<_>> = (0..count).map(|_| job_row(world)).collect();
     let line = Line::rows("these Jobs are submitted, a second apart:", &rows?);
@@ -66,7 +66,7 @@ pub fn submit(world: &mut World) -> Option<Move> {
     Some(Move::new("submit", Part::Request, line))
 }
 
-fn job_row(world: &mut World) -> Option<Cells> {
+fn job_row(world: &mut Generator) -> Option<Cells> {
     let name = format!("job-{}", world.jobs.len() + 1);
     let queue = world.among(&world.local_queues.clone())?;
     let mut row = vec![("name", name.clone()), ("queue", queue.to_owned())];
@@ -106,17 +106,21 @@ fn job_row(world: &mut World) -> Option<Cells> {
     Some(row)
 }
 
-fn finish(world: &mut World) -> Option<Move> {
+fn finish(world: &mut Generator) -> Option<Move> {
     end(world, ["finish", "fail"], |job| format!("Job \"{job}\""))
 }
 
-fn end_pod(world: &mut World) -> Option<Move> {
+fn end_pod(world: &mut Generator) -> Option<Move> {
     end(world, ["finish-pod", "fail-pod"], |job| {
         format!("1 pod of \"{job}\"")
     })
 }
 
-fn end(world: &mut World, names: [&'static str; 2], subject: fn(&str) -> String) -> Option<Move> {
+fn end(
+    world: &mut Generator,
+    names: [&'static str; 2],
+    subject: fn(&str) -> String,
+) -> Option<Move> {
     let job = world.job()?;
     let (name, verb) = match !job.retries && world.chance(35) {
         true => (names[1], "fails"),
@@ -144,24 +148,24 @@ fn has_workload(view: &View, job: &str, test: impl Fn(&Value) -> bool) -> bool {
     has_job(view, job, |_| true) && view.workload_of(job).is_ok_and(is_live)
 }
 
-fn delete(world: &mut World) -> Option<Move> {
+fn delete(world: &mut Generator) -> Option<Move> {
     let job = world.job()?.name;
-    let (name, manner) = match !world.has_workers && world.chance(15) {
+    let (name, timing) = match !world.has_workers && world.chance(15) {
         true => ("orphan", ", leaving its dependents"),
         false => ("delete", ""),
     };
-    let line = Line::new(format!("Job \"{job}\" is deleted{manner}"));
+    let line = Line::new(format!("Job \"{job}\" is deleted{timing}"));
     Some(Move::new(name, Part::Happening, line).when(move |view| view.get(kind::JOB, &job).is_ok()))
 }
 
-fn delete_workload(world: &mut World) -> Option<Move> {
+fn delete_workload(world: &mut Generator) -> Option<Move> {
     let job = world.job()?.name;
     let line = Line::new(format!("the Workload of \"{job}\" is deleted"));
     let deletion = Move::new("delete-workload", Part::Happening, line);
     Some(deletion.when(move |view| has_workload(view, &job, |_| true)))
 }
 
-fn deactivate(world: &mut World) -> Option<Move> {
+fn deactivate(world: &mut Generator) -> Option<Move> {
     let job = world.job()?.name;
     world.reversals.push(activation(&job, true));
     Some(activation(&job, false))
@@ -175,7 +179,7 @@ fn activation(job: &str, active: bool) -> Move {
         .when(move |view| has_workload(view, &job, |it| it.is_active() != active))
 }
 
-fn resize(world: &mut World) -> Option<Move> {
+fn resize(world: &mut Generator) -> Option<Move> {
     let job = world
         .job()
         .filter(|job| !job.may_shrink && !world.has_workers)?
@@ -188,7 +192,7 @@ fn resize(world: &mut World) -> Option<Move> {
     Some(Move::new("resize", Part::Attempt, line).when(move |view| has_job(view, &job, |_| true)))
 }
 
-fn move_job(world: &mut World) -> Option<Move> {
+fn move_job(world: &mut Generator) -> Option<Move> {
     let (job, queue) = (world.job()?.name, world.among(&world.local_queues.clone())?);
     let path = "metadata.labels[kueue.x-k8s.io/queue-name]";
     let line = Line::change(&format!("Job \"{job}\""), path, queue);
@@ -198,7 +202,7 @@ fn move_job(world: &mut World) -> Option<Move> {
     }))
 }
 
-fn reprioritise(world: &mut World) -> Option<Move> {
+fn reprioritise(world: &mut Generator) -> Option<Move> {
     let (job, priority) = (world.job()?.name, world.one_of([5, 15, 25]));
     let line = Line::change(
         &format!("the Workload of \"{job}\""),
@@ -209,7 +213,7 @@ fn reprioritise(world: &mut World) -> Option<Move> {
     Some(change.when(move |view| has_workload(view, &job, |_| true)))
 }
 
-fn answer(world: &mut World) -> Option<Move> {
+fn answer(world: &mut Generator) -> Option<Move> {
     let job = world.job().filter(|_| world.has_check)?.name;
     let (name, state) = world.one_of([
         ("approve", "Ready"),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     actions::Action,
-    generator::{CHECK, COHORT, SPOT, World},
+    generator::{CHECK, COHORT, Generator, SPOT},
     plan::{Move, Part},
 };
 use crate::suite::draft::Line;
@@ -39,7 +39,7 @@ fn change(
 
 /// Makes one of two changes now, and keeps the other for later.
 fn toggle(
-    world: &mut World,
+    world: &mut Generator,
     (kind, object): (Kind, &'static str),
     path: &str,
     mut changes: [(&'static str, &str); 2],
@@ -52,7 +52,7 @@ fn toggle(
     Some(now)
 }
 
-fn change_quota(world: &mut World) -> Option<Move> {
+fn change_quota(world: &mut Generator) -> Option<Move> {
     let queue = world.queue()?;
     let flavor = world.among(&queue.flavors)?;
     let path = format!("spec.resourceGroups[0].flavors[{flavor}].resources[cpu].nominalQuota");
@@ -66,7 +66,7 @@ fn change_quota(world: &mut World) -> Option<Move> {
     ))
 }
 
-fn stop(world: &mut World) -> Option<Move> {
+fn stop(world: &mut Generator) -> Option<Move> {
     let (kind, queue, [hold, drain, resume]) = match world.chance(50) {
         true => (
             kind::CLUSTER_QUEUE,
@@ -84,7 +84,7 @@ fn stop(world: &mut World) -> Option<Move> {
     Some(to(world.one_of([(hold, "Hold"), (drain, "HoldAndDrain")])))
 }
 
-fn add_local_queue(world: &mut World) -> Option<Move> {
+fn add_local_queue(world: &mut Generator) -> Option<Move> {
     const SPARE: &str = "spare";
     if world.local_queues.contains(&SPARE) || world.has_workers {
         return None;
@@ -104,18 +104,18 @@ fn deletion(kind: Kind, object: &'static str, name: &'static str) -> Move {
     on(kind, object, name, line)
 }
 
-fn delete_local_queue(world: &mut World) -> Option<Move> {
+fn delete_local_queue(world: &mut Generator) -> Option<Move> {
     let queue = world.queue()?.name;
     world.reversals.push(local_queue(queue, queue));
     Some(deletion(kind::LOCAL_QUEUE, queue, "delete-local-queue"))
 }
 
-fn delete_cluster_queue(world: &mut World) -> Option<Move> {
+fn delete_cluster_queue(world: &mut Generator) -> Option<Move> {
     let queue = world.queue().filter(|_| world.queues.len() > 1)?.name;
     Some(deletion(kind::CLUSTER_QUEUE, queue, "delete-queue"))
 }
 
-fn taint(world: &mut World) -> Option<Move> {
+fn taint(world: &mut Generator) -> Option<Move> {
     if !world.has_spot {
         return None;
     }
@@ -124,7 +124,7 @@ fn taint(world: &mut World) -> Option<Move> {
     toggle(world, (kind::FLAVOR, SPOT), "spec.nodeTaints", changes)
 }
 
-fn change_cohort(world: &mut World) -> Option<Move> {
+fn change_cohort(world: &mut Generator) -> Option<Move> {
     let is_possible = world.queues.len() > 1 && world.tries("cohorts", 100);
     let queue = world
         .queue()
@@ -138,7 +138,7 @@ fn change_cohort(world: &mut World) -> Option<Move> {
     )
 }
 
-fn change_checks(world: &mut World) -> Option<Move> {
+fn change_checks(world: &mut Generator) -> Option<Move> {
     let queue = world.queue().filter(|_| world.has_check)?;
     let rules = format!("{{admissionChecks: [{{name: {CHECK}}}]}}");
     let changes = [("add-check", rules.as_str()), ("remove-check", "(absent)")];

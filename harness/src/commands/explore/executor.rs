@@ -10,21 +10,21 @@ use futures::future::LocalBoxFuture;
 
 use super::{
     plan::{Move, Part, Plan},
-    signature::Sighting,
+    signature::FailureSignature,
 };
 use crate::{
     run::Guide,
     steps::Step,
-    world::{Halt, Stage},
+    world::{StepError, World},
 };
 
 /// The share of the deadline after which silence is taken for a standstill.
 const PATIENCE: u32 = 10;
 
-pub struct Pilot {
+pub struct PlanExecutor {
     plan: Plan,
     /// Whether a standstill is a failure without the full deadline.
-    is_expected: Rc<dyn Fn(&Sighting) -> bool>,
+    is_expected: Rc<dyn Fn(&FailureSignature) -> bool>,
     /// The moves that were taken, which is a plan that needs no conditions.
     pub trace: RefCell<Plan>,
     /// The indexes of the steps that were taken.
@@ -35,8 +35,8 @@ pub struct Pilot {
     faults: RefCell<BTreeSet<&'static str>>,
 }
 
-impl Pilot {
-    pub fn new(plan: Plan, is_expected: Rc<dyn Fn(&Sighting) -> bool>) -> Self {
+impl PlanExecutor {
+    pub fn new(plan: Plan, is_expected: Rc<dyn Fn(&FailureSignature) -> bool>) -> Self {
         Self {
             plan,
             is_expected,
@@ -48,8 +48,8 @@ impl Pilot {
         }
     }
 
-    async fn applies(&self, next: &Move, stage: &Stage) -> Result<bool, Halt> {
-        let is_live = stage.main()?.is_live().await;
+    async fn applies(&self, next: &Move, world: &World) -> Result<bool, StepError> {
+        let is_live = world.main()?.is_live().await;
         let is_open = |fault| self.faults.borrow().contains(fault);
         let is_possible = match next.part {
             Part::Scenery | Part::Happening => true,
@@ -57,10 +57,10 @@ impl Pilot {
             Part::Breaks(fault) => is_live && !is_open(fault),
             Part::Mends(fault) => is_open(fault),
         };
-        Ok(is_possible && stage.site(next.worker)?.look(|view| (next.applies)(view)))
+        Ok(is_possible && world.site(next.worker)?.look(|view| (next.applies)(view)))
     }
 
-    async fn take(&self, next: &Move, step: &Step, stage: &mut Stage) -> Result<(), Halt> {
+    async fn take(&self, next: &Move, step: &Step, world: &mut World) -> Result<(), StepError> {
         if self.is_settled.replace(false) {
             self.latest.borrow_mut().clear();
         }
@@ -75,43 +75,50 @@ impl Pilot {
             settles: false,
             ..next.clone()
         });
-        match step.perform(stage).await {
+        match step.perform(world).await {
             // The implementation has overtaken it. If it has stalled instead, the queues will not settle.
-            Err(Halt::Failed { .. }) if matches!(next.part, Part::Attempt | Part::Happening) => {
-                stage.catch_up().await
+            Err(StepError::Failed { .. })
+                if matches!(next.part, Part::Attempt | Part::Happening) =>
+            {
+                world.catch_up().await
             }
             ending => ending,
         }
     }
 
-    async fn settle(&self, stage: &Stage) -> Result<(), Halt> {
+    async fn settle(&self, world: &World) -> Result<(), StepError> {
         self.is_settled.set(true);
         if let Some(last) = self.trace.borrow_mut().0.last_mut() {
             last.settles = true;
         }
-        let patience = stage.deadlines_to_settle().expectation() / PATIENCE;
-        let mut ending = stage.settle(Some(patience)).await;
-        if let Err(Halt::Failed { expected, seen, .. }) = &ending
-            && !(self.is_expected)(&Sighting::new(None, expected, seen, &self.latest.borrow()))
+        let patience = world.deadlines_to_settle().expectation() / PATIENCE;
+        let mut ending = world.settle(Some(patience)).await;
+        if let Err(StepError::Failed { expected, seen, .. }) = &ending
+            && !(self.is_expected)(&FailureSignature::new(
+                None,
+                expected,
+                seen,
+                &self.latest.borrow(),
+            ))
         {
-            ending = stage.settle(None).await;
+            ending = world.settle(None).await;
         }
         // Judged now, a broken invariant is put down to the moves that led to it.
-        stage.judge_history().await.and(ending)
+        world.judge_history().await.and(ending)
     }
 }
 
-impl Guide for Pilot {
+impl Guide for PlanExecutor {
     fn perform<'a>(
         &'a self,
         index: usize,
         step: &'a Step,
-        stage: &'a mut Stage,
-    ) -> LocalBoxFuture<'a, Result<(), Halt>> {
+        world: &'a mut World,
+    ) -> LocalBoxFuture<'a, Result<(), StepError>> {
         Box::pin(async move {
             let next = self.plan.steps().get(index).copied().flatten();
             let is_due = match next {
-                Some(next) => self.applies(next, stage).await?,
+                Some(next) => self.applies(next, world).await?,
                 None => !self.is_settled.get() && self.faults.borrow().is_empty(),
             };
             if !is_due {
@@ -119,8 +126,11 @@ impl Guide for Pilot {
             }
             self.taken.borrow_mut().insert(index);
             match next {
-                Some(next) => self.take(next, step, stage).await,
-                None => self.settle(stage).await.map_err(|halt| step.blame(halt)),
+                Some(next) => self.take(next, step, world).await,
+                None => self
+                    .settle(world)
+                    .await
+                    .map_err(|step_error| step.blame(step_error)),
             }
         })
     }

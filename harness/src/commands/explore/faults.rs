@@ -2,16 +2,16 @@
 
 use super::{
     actions::has_running_pod,
-    generator::{WORKERS, World},
+    generator::{Generator, WORKERS},
     plan::{Move, Part},
 };
 use crate::suite::draft::Line;
 
 /// Gives the move that begins it, and the one that ends it if it lasts.
-pub type Fault = fn(&mut World) -> (Move, Option<Move>);
+pub type Fault = fn(&mut Generator) -> (Move, Option<Move>);
 
 /// The faults of one plan. Most cost a new cluster, so they are rare.
-pub fn choose(world: &mut World) -> Vec<Fault> {
+pub fn choose(world: &mut Generator) -> Vec<Fault> {
     let alone = !world.has_workers;
     let nodes = alone && world.means.can_disturb_nodes;
     let candidates: [(bool, u32, Fault); 8] = [
@@ -37,20 +37,20 @@ fn jolt(name: &'static str, text: &str) -> (Move, Option<Move>) {
     (Move::new(name, Part::Jolt, Line::new(text)), None)
 }
 
-fn restart(_: &mut World) -> (Move, Option<Move>) {
+fn restart(_: &mut Generator) -> (Move, Option<Move>) {
     jolt("restart", "the implementation is killed and restarted")
 }
 
-fn outage(world: &mut World) -> (Move, Option<Move>) {
+fn outage(world: &mut Generator) -> (Move, Option<Move>) {
     let length = world.one_of(["", " after 3 seconds"]);
     jolt("outage", &format!("the API server is restarted{length}"))
 }
 
-fn upgrade(_: &mut World) -> (Move, Option<Move>) {
+fn upgrade(_: &mut Generator) -> (Move, Option<Move>) {
     jolt("upgrade", "the control plane is upgraded")
 }
 
-fn upgrade_nodes(_: &mut World) -> (Move, Option<Move>) {
+fn upgrade_nodes(_: &mut Generator) -> (Move, Option<Move>) {
     jolt("upgrade-nodes", "the nodes are upgraded")
 }
 
@@ -66,7 +66,7 @@ fn lasting(
     )
 }
 
-fn downtime(_: &mut World) -> (Move, Option<Move>) {
+fn downtime(_: &mut Generator) -> (Move, Option<Move>) {
     let steps = [
         "the implementation is killed",
         "the implementation is started",
@@ -74,19 +74,19 @@ fn downtime(_: &mut World) -> (Move, Option<Move>) {
     lasting("restart", "manager", steps)
 }
 
-fn lose_node(world: &mut World) -> (Move, Option<Move>) {
+fn lose_node(world: &mut Generator) -> (Move, Option<Move>) {
     let job = world.job().map(|job| job.name).unwrap_or_default();
     let loss = format!("a node of Job \"{job}\" is lost");
     let (begin, end) = lasting("lose-node", "node", [&loss, "the lost nodes return"]);
     (begin.when(move |view| has_running_pod(view, &job)), end)
 }
 
-fn lose_worker(world: &mut World) -> (Move, Option<Move>) {
+fn lose_worker(world: &mut Generator) -> (Move, Option<Move>) {
     let worker = world.one_of(WORKERS);
-    let manner = world.one_of(["resets its connections", "stops answering"]);
+    let timing = world.one_of(["resets its connections", "stops answering"]);
     // Below and above the plan's workerLostTimeout.
     let length = world.one_of([1, 8]);
-    let loss = format!("worker \"{worker}\" {manner}");
+    let loss = format!("worker \"{worker}\" {timing}");
     let recovery = format!("worker \"{worker}\" returns after {length} seconds");
     lasting("lose-worker", worker, [&loss, &recovery])
 }

@@ -50,7 +50,7 @@ pub struct Job {
 }
 
 /// What the generator knows. It never sees a cluster, so the seed alone decides the plan.
-pub struct World {
+pub struct Generator {
     random: Xoshiro256PlusPlus,
     pub means: Means,
     pub queues: Vec<Queue>,
@@ -64,7 +64,7 @@ pub struct World {
 }
 
 pub fn generate(seed: u64, number: u64, means: &Means) -> Plan {
-    let mut world = World {
+    let mut world = Generator {
         random: Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ number),
         means: means.clone(),
         queues: Vec::new(),
@@ -95,7 +95,7 @@ pub fn generate(seed: u64, number: u64, means: &Means) -> Plan {
     }
 }
 
-impl World {
+impl Generator {
     pub fn chance(&mut self, percent: u32) -> bool {
         self.random.random_ratio(percent, 100)
     }

@@ -88,8 +88,9 @@ pub fn explore(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
     let report = run.conduct(
         Display::Auto,
         |_| {},
-        async |venue| {
-            let searches = (0..venue.lanes).map(|_| Search::new(venue, seed, limits, &tally).run());
+        async |run_state| {
+            let searches =
+                (0..run_state.lanes).map(|_| Search::new(run_state, seed, limits, &tally).run());
             join_all(searches).await;
         },
     )?;

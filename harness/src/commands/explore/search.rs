@@ -9,19 +9,19 @@ use std::{
 
 use super::{
     Limits,
-    executor::Pilot,
+    executor::PlanExecutor,
     finding::Finding,
     generator::{self, Means},
     plan::Plan,
     shrink::shrink,
-    signature::{Known, Sighting},
+    signature::{FailureSignature, Known},
 };
 use crate::{
     backend::Backend,
     evidence,
     outcome::{CaseResult, Event, FailedAt, Failure, Outcome},
-    requirements::Ability,
-    run::{Emit, Guide, Lane, Planned, Playable, Venue},
+    requirements::BackendFeature,
+    run::{CompiledScenario, Emit, Guide, Lane, Planned, RunState},
     suite::Source,
     util::version::VersionSpec,
 };
@@ -47,7 +47,7 @@ impl Tally {
 }
 
 pub struct Search<'a> {
-    venue: &'a Venue,
+    run_state: &'a RunState,
     lane: Lane<'a>,
     seed: u64,
     limits: &'a Limits,
@@ -57,14 +57,14 @@ pub struct Search<'a> {
 struct Trial {
     result: CaseResult,
     trace: Plan,
-    sighting: Option<Sighting>,
+    signature: Option<FailureSignature>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(venue: &'a Venue, seed: u64, limits: &'a Limits, tally: &'a Tally) -> Self {
-        let lane = Lane::new(venue);
+    pub fn new(run_state: &'a RunState, seed: u64, limits: &'a Limits, tally: &'a Tally) -> Self {
+        let lane = Lane::new(run_state);
         Self {
-            venue,
+            run_state,
             lane,
             seed,
             limits,
@@ -74,31 +74,32 @@ impl<'a> Search<'a> {
 
     pub async fn run(mut self) {
         let mut spent = Duration::ZERO;
-        let versions = &self.venue.versions;
+        let versions = &self.run_state.versions;
         while spent < self.limits.duration && Some(self.tally.plans.get()) != self.limits.plans {
             self.tally.plans.update(|plans| plans + 1);
             let (number, started) = (self.tally.plans.get(), Instant::now());
             let version = versions[(number - 1) as usize % versions.len()];
             let plan = generator::generate(self.seed, number, &self.means(version));
             let known = self.tally.known.clone();
-            let is_known = move |sighting: &Sighting| known.borrow().entry(sighting).is_some();
+            let is_known =
+                move |signature: &FailureSignature| known.borrow().entry(signature).is_some();
             let id = format!("explore.{}.{number}", self.seed);
             let Some(trial) = self.attempt(plan, &id, version, Rc::new(is_known)).await else {
                 return;
             };
             spent += started.elapsed();
-            if let Some((finding, sighting)) = self.report(trial, number) {
-                self.follow_up(finding, &sighting, version).await;
+            if let Some((finding, signature)) = self.report(trial, number) {
+                self.follow_up(finding, &signature, version).await;
             }
         }
     }
 
     fn means(&self, version: VersionSpec) -> Means {
-        let (backend, kubernetes) = (&self.venue.supplies.backend, version.minor_version());
+        let (backend, kubernetes) = (&self.run_state.context.backend, version.minor_version());
         let before = backend.before(kubernetes).map(|it| it.minor_version());
         Means {
-            capabilities: self.venue.targets.tested.capabilities.clone(),
-            can_upgrade: backend.can(Ability::Upgrade)
+            capabilities: self.run_state.targets.tested.capabilities.clone(),
+            can_upgrade: backend.can(BackendFeature::Upgrade)
                 && before.is_some_and(|before| before.minor + 1 == kubernetes.minor),
             // Real nodes are too small for the plans' pods.
             can_disturb_nodes: matches!(backend, Backend::Process),
@@ -112,38 +113,40 @@ impl<'a> Search<'a> {
         plan: Plan,
         id: &str,
         version: VersionSpec,
-        is_expected: Rc<dyn Fn(&Sighting) -> bool>,
+        is_expected: Rc<dyn Fn(&FailureSignature) -> bool>,
     ) -> Option<Trial> {
         let source = Source {
             path: format!("{id}.feature"),
             text: plan.draft(id, "A generated plan").text(),
         };
-        let pilot = Rc::new(Pilot::new(plan, is_expected));
-        let playable = self.playable(source, Some(pilot.clone()))?;
-        let planned = self.venue.plan(playable, version, 1).pop()?;
+        let executor = Rc::new(PlanExecutor::new(plan, is_expected));
+        let compiled = self.compiled(source, Some(executor.clone()))?;
+        let planned = self.run_state.plan(compiled, version, 1).pop()?;
         let mut result = self.play(planned).await?;
         let mut indexes = 0..;
-        let is_taken = |index| pilot.taken.borrow().contains(&index);
+        let is_taken = |index| executor.taken.borrow().contains(&index);
         result
             .steps
             .retain(|_| indexes.next().is_some_and(is_taken));
-        let sighting = result
+        let signature = result
             .outcome
             .failure()
-            .map(|failure| sight(failure, &pilot.latest.borrow()));
+            .map(|failure| sight(failure, &executor.latest.borrow()));
         Some(Trial {
-            trace: pilot.trace.take(),
+            trace: executor.trace.take(),
             result,
-            sighting,
+            signature,
         })
     }
 
-    fn playable(&self, source: Source, guide: Option<Rc<dyn Guide>>) -> Option<Playable> {
+    fn compiled(&self, source: Source, guide: Option<Rc<dyn Guide>>) -> Option<CompiledScenario> {
         let abort = |error| {
             let cause = format!("the harness wrote a plan that it cannot play: {error}");
-            self.venue.abort(cause);
+            self.run_state.abort(cause);
         };
-        Playable::generated(source, guide).map_err(abort).ok()
+        CompiledScenario::generated(source, guide)
+            .map_err(abort)
+            .ok()
     }
 
     async fn play(&mut self, planned: Planned) -> Option<CaseResult> {
@@ -151,7 +154,7 @@ impl<'a> Search<'a> {
             return Some(skip.result(planned.case));
         }
         let result = Rc::new(Cell::new(None));
-        let (slot, emit) = (result.clone(), self.venue.emit.clone());
+        let (slot, emit) = (result.clone(), self.run_state.emit.clone());
         let keep: Emit = Rc::new(move |event| match event {
             Event::CaseFinished(result) => slot.set(Some(result)),
             Event::Override(_) => emit(event),
@@ -160,16 +163,17 @@ impl<'a> Search<'a> {
         self.lane.play(planned, &keep).await;
         result
             .take()
-            .filter(|_| !self.venue.interrupted.is_cancelled())
+            .filter(|_| !self.run_state.interrupted.is_cancelled())
     }
 
     /// Gives the failure if it is new.
-    fn report(&self, mut trial: Trial, number: u64) -> Option<(Finding, Sighting)> {
+    fn report(&self, mut trial: Trial, number: u64) -> Option<(Finding, FailureSignature)> {
         let mut new = None;
-        if let (Some(sighting), Outcome::Failed(failure)) = (trial.sighting, &trial.result.outcome)
+        if let (Some(signature), Outcome::Failed(failure)) =
+            (trial.signature, &trial.result.outcome)
         {
             let (failure, mut known) = (failure.clone(), self.tally.known.borrow_mut());
-            let id = match known.entry(&sighting) {
+            let id = match known.entry(&signature) {
                 Some((id, reason)) => {
                     let reason = format!("{id}: {reason}");
                     trial.result.outcome = Outcome::ExpectedFailure {
@@ -181,7 +185,7 @@ impl<'a> Search<'a> {
                     id.clone()
                 }
                 None => {
-                    let (id, target) = (sighting.id(), &self.venue.targets.tested.name);
+                    let (id, target) = (signature.id(), &self.run_state.targets.tested.name);
                     known
                         .0
                         .insert(id.clone(), format!("found by plan {number}"));
@@ -196,28 +200,33 @@ impl<'a> Search<'a> {
                         replays: None,
                         failure,
                     };
-                    new = Some((finding, sighting));
+                    new = Some((finding, signature));
                     id
                 }
             };
             *self.tally.hits.borrow_mut().entry(id).or_default() += 1;
         }
-        (self.venue.emit)(Event::CaseFinished(trial.result));
+        (self.run_state.emit)(Event::CaseFinished(trial.result));
         new
     }
 
-    async fn follow_up(&mut self, mut found: Finding, sighting: &Sighting, version: VersionSpec) {
+    async fn follow_up(
+        &mut self,
+        mut found: Finding,
+        signature: &FailureSignature,
+        version: VersionSpec,
+    ) {
         // Saved at once, so that an interruption cannot lose it.
         self.save(&found);
-        let mut finding = self.shrink(&found, sighting, version).await;
-        self.replay(&mut finding, "", sighting, version).await;
+        let mut finding = self.shrink(&found, signature, version).await;
+        self.replay(&mut finding, "", signature, version).await;
         // Shrinking is impatient, and may have lost the defect on its way.
         let is_lost = finding.replays == Some((0, self.limits.replays));
         if is_lost && finding.plan.text() != found.plan.text() {
-            self.replay(&mut found, ".whole", sighting, version).await;
+            self.replay(&mut found, ".whole", signature, version).await;
             finding = found;
         } else if finding.id != found.id {
-            found.remove(&self.venue.out).ok();
+            found.remove(&self.run_state.out).ok();
             self.tally.rename(&found.id, &finding.id);
         }
         self.save(&finding);
@@ -225,7 +234,12 @@ impl<'a> Search<'a> {
         findings.insert(finding.id.clone(), finding);
     }
 
-    async fn shrink(&mut self, found: &Finding, first: &Sighting, version: VersionSpec) -> Finding {
+    async fn shrink(
+        &mut self,
+        found: &Finding,
+        first: &FailureSignature,
+        version: VersionSpec,
+    ) -> Finding {
         let (started, mut best) = (Instant::now(), found.clone());
         let id = format!("shrink.{}", found.id);
         let plan = shrink(found.plan.clone(), async |candidate| {
@@ -236,7 +250,7 @@ impl<'a> Search<'a> {
                 .attempt(candidate, &id, version, Rc::new(|_| true))
                 .await?;
             self.discard_evidence(&mut trial.result);
-            best.id = trial.sighting.filter(|it| it.matches(first))?.id();
+            best.id = trial.signature.filter(|it| it.matches(first))?.id();
             best.failure = trial.result.outcome.failure()?.clone();
             Some(trial.trace)
         });
@@ -249,15 +263,15 @@ impl<'a> Search<'a> {
         &mut self,
         finding: &mut Finding,
         suffix: &str,
-        first: &Sighting,
+        first: &FailureSignature,
         version: VersionSpec,
     ) {
-        let Some(playable) = self.playable(finding.source(&self.venue.out), None) else {
+        let Some(compiled) = self.compiled(finding.source(&self.run_state.out), None) else {
             return;
         };
-        for mut planned in self.venue.plan(playable, version, self.limits.replays) {
+        for mut planned in self.run_state.plan(compiled, version, self.limits.replays) {
             planned.case.id += suffix;
-            let last_move = planned.playable.scenario.steps.iter().nth_back(1);
+            let last_move = planned.compiled.scenario.steps.iter().nth_back(1);
             let end = last_move.map_or(0, |step| step.position.line);
             let Some(result) = self.play(planned).await else {
                 return;
@@ -270,27 +284,27 @@ impl<'a> Search<'a> {
             let (failed, runs) = finding.replays.get_or_insert_default();
             (*failed, *runs) = (*failed + u32::from(again.is_some()), *runs + 1);
             finding.failure = again.unwrap_or(&finding.failure).clone();
-            (self.venue.emit)(Event::CaseFinished(result));
+            (self.run_state.emit)(Event::CaseFinished(result));
         }
     }
 
     fn save(&self, finding: &Finding) {
-        if let Err(error) = finding.save(&self.venue.out) {
-            let text = finding.source(&self.venue.out).text;
+        if let Err(error) = finding.save(&self.run_state.out) {
+            let text = finding.source(&self.run_state.out).text;
             let note = format!("cannot save this finding: {error}\n{text}");
-            (self.venue.emit)(Event::Note(note));
+            (self.run_state.emit)(Event::Note(note));
         }
     }
 
     fn discard_evidence(&self, result: &mut CaseResult) {
         if let Some(folder) = result.evidence.take() {
-            evidence::remove(&self.venue.out, &folder).ok();
+            evidence::remove(&self.run_state.out, &folder).ok();
         }
     }
 }
 
-fn sight(failure: &Failure, after: &[&'static str]) -> Sighting {
-    Sighting::new(
+fn sight(failure: &Failure, after: &[&'static str]) -> FailureSignature {
+    FailureSignature::new(
         Some(&failure.at),
         &failure.expected,
         &failure.last_seen,

@@ -7,13 +7,13 @@ use kueue_conformance_checks::liveness::PROMISES;
 
 /// A failure in outline: what did not hold, and after which moves.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
+pub struct FailureSignature {
     what: String,
     /// The moves since the queues last settled, oldest first.
     after: Vec<&'static str>,
 }
 
-impl Sighting {
+impl FailureSignature {
     pub fn new(at: Option<&FailedAt>, expected: &str, seen: &str, after: &[&'static str]) -> Self {
         let promise = PROMISES.iter().find(|it| expected.starts_with(it.text));
         let what = match (at, promise) {
@@ -65,8 +65,8 @@ pub struct Known(pub BTreeMap<String, String>);
 
 impl Known {
     /// An entry stands for its id, and for all that continue it after a dot.
-    pub fn entry(&self, sighting: &Sighting) -> Option<(&String, &String)> {
-        let ids = sighting.ids();
+    pub fn entry(&self, signature: &FailureSignature) -> Option<(&String, &String)> {
+        let ids = signature.ids();
         self.0.iter().find(|(entry, _)| {
             let mut rests = ids.iter().filter_map(|id| id.strip_prefix(*entry));
             rests.any(|rest| rest.is_empty() || rest.starts_with('.'))

@@ -6,9 +6,11 @@ use super::{
     generator::{Means, generate},
     plan::{Part, Plan},
     shrink::shrink,
-    signature::{Known, Sighting},
+    signature::{FailureSignature, Known},
 };
-use crate::{capability, outcome::FailedAt, run::Playable, suite::Source, util::version::Minor};
+use crate::{
+    capability, outcome::FailedAt, run::CompiledScenario, suite::Source, util::version::Minor,
+};
 use kueue_conformance_checks::liveness::PROMISES;
 
 fn all_means() -> Means {
@@ -20,9 +22,9 @@ fn all_means() -> Means {
     }
 }
 
-fn parse(plan: &Plan) -> Playable {
+fn parse(plan: &Plan) -> CompiledScenario {
     let (path, text) = ("plan.feature".to_owned(), plan.text());
-    Playable::generated(
+    CompiledScenario::generated(
         Source {
             path,
             text: text.clone(),
@@ -47,9 +49,9 @@ fn plans_are_scenarios_that_run_alone_and_mend_what_they_break() {
     let mut names = BTreeSet::new();
     for number in 1..=200 {
         let plan = generate(1, number, &all_means());
-        let playable = parse(&plan);
-        assert_eq!(playable.script.steps.len(), plan.steps().len());
-        assert!(playable.script.needs.alone, "{}", plan.text());
+        let compiled = parse(&plan);
+        assert_eq!(compiled.script.steps.len(), plan.steps().len());
+        assert!(compiled.script.needs.alone, "{}", plan.text());
         let count = |test: fn(&Part) -> bool| plan.0.iter().filter(|it| test(&it.part)).count();
         assert_eq!(
             count(|part| matches!(part, Part::Breaks(_))),
@@ -124,8 +126,8 @@ fn a_finding_is_named_for_what_broke_and_when(
     #[case] seen: &str,
     #[case] id: &str,
 ) {
-    let sighting = Sighting::new(at.as_ref(), expected, seen, &["hold", "resume"]);
-    assert_eq!(sighting.id(), id);
+    let signature = FailureSignature::new(at.as_ref(), expected, seen, &["hold", "resume"]);
+    assert_eq!(signature.id(), id);
 }
 
 #[rstest]
@@ -137,6 +139,7 @@ fn a_finding_is_named_for_what_broke_and_when(
 #[case("", false)]
 fn a_known_finding_covers_only_its_own(#[case] entry: &str, #[case] covers: bool) {
     let known = Known([(entry.to_owned(), String::new())].into());
-    let sighting = Sighting::new(Some(&FailedAt::Crash), "", "", &["hold", "resume-local"]);
-    assert_eq!(known.entry(&sighting).is_some(), covers);
+    let signature =
+        FailureSignature::new(Some(&FailedAt::Crash), "", "", &["hold", "resume-local"]);
+    assert_eq!(known.entry(&signature).is_some(), covers);
 }

@@ -11,7 +11,7 @@ use crate::{
     backend::Cluster,
     client::{Api, ApiError, Deletion, Write},
     util::timeout::POLL,
-    world::Halt,
+    world::StepError,
 };
 use kueue_conformance_checks::{Kind, Object, Scope, describe_duration, kind, label};
 
@@ -31,7 +31,7 @@ impl Canary {
         let canary = Self {
             scope: Scope::fresh(),
             api: cluster.api.clone(),
-            limit: cluster.deadlines.after_outage().expectation(),
+            limit: cluster.timeouts.after_outage().expectation(),
         };
         let quota = json!({"name": NAME, "resources": [{"name": "cpu", "nominalQuota": "1k"}]});
         let groups = json!([{"coveredResources": ["cpu"], "flavors": [quota]}]);
@@ -60,8 +60,8 @@ impl Canary {
     /// The longest time that a Job needed to start, from the beginning of `work` until just after its end.
     pub async fn pause_during(
         &self,
-        work: impl Future<Output = Result<(), Halt>>,
-    ) -> Result<Duration, Halt> {
+        work: impl Future<Output = Result<(), StepError>>,
+    ) -> Result<Duration, StepError> {
         let (is_done, longest) = (Cell::new(false), Cell::new(Duration::ZERO));
         let work = async {
             work.await?;
@@ -69,7 +69,7 @@ impl Canary {
             let limit = self.limit;
             tokio::time::sleep(limit).await;
             let expected = format!("a new Job starts within {}", describe_duration(limit));
-            Err(Halt::failed(expected, "one in an empty queue did not"))
+            Err(StepError::failed(expected, "one in an empty queue did not"))
         };
         let flights = async {
             loop {

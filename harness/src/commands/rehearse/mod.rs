@@ -25,7 +25,7 @@ use crate::{
     implementation::Target,
     outcome::{Case, CaseResult, Event, Lack, Outcome},
     report::{Display, REHEARSAL_ACCOUNT, REHEARSAL_FEATURE, Report},
-    run::{self, Bundle, Playable, Run, RunError, without_scenario_options},
+    run::{self, Bundle, CompiledScenario, Run, RunError, without_scenario_options},
     suite::{self, Source},
     text,
     util::{screen, version::VersionSpec},
@@ -99,24 +99,24 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
     }
     let overrides = setup.dropped.overrides(&tested.name);
     let observer = Rc::new(Observer::new(script.cues));
-    let playable = Playable::generated(source.clone(), Some(observer.clone()))?;
+    let compiled = CompiledScenario::generated(source.clone(), Some(observer.clone()))?;
     let folder = run.folder()?;
     folder.check_rehearsal()?;
     folder.write_rehearsal(REHEARSAL_FEATURE, &source.text)?;
-    run.plan_named(playable);
+    run.plan_named(compiled);
     let rehearsal = run.cases().next().map(|(case, _)| case.clone());
 
     let gaps = || &setup.gaps | &observer.gaps.borrow();
     let report = run.conduct(
         Display::Auto,
         |_| {},
-        async |venue| {
+        async |run_state| {
             for changed in overrides {
-                (venue.emit)(Event::Override(changed));
+                (run_state.emit)(Event::Override(changed));
             }
-            venue.work().await;
+            run_state.work().await;
             for (rehearsal, (gap, number)) in rehearsal.iter().cycle().zip(gaps().iter().zip(1..)) {
-                (venue.emit)(Event::CaseFinished(skip(rehearsal, gap, number)));
+                (run_state.emit)(Event::CaseFinished(skip(rehearsal, gap, number)));
             }
         },
     )?;

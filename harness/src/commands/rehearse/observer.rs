@@ -14,7 +14,7 @@ use crate::{
     run::Guide,
     steps::Step,
     world::{
-        Halt, Site, Stage, View,
+        ScenarioCluster, StepError, View, World,
         disruption::{self, Loss},
     },
 };
@@ -46,7 +46,7 @@ impl Observer {
         }
     }
 
-    async fn canary(&self, site: &Site) -> Result<&Canary, Halt> {
+    async fn canary(&self, site: &ScenarioCluster) -> Result<&Canary, StepError> {
         if let Some(canary) = self.canary.get() {
             return Ok(canary);
         }
@@ -54,24 +54,24 @@ impl Observer {
         Ok(self.canary.get_or_init(|| canary))
     }
 
-    async fn upgrade(&self, title: &str, step: &Step, stage: &mut Stage) -> Result<(), Halt> {
-        let site = stage.main()?;
+    async fn upgrade(&self, title: &str, step: &Step, world: &mut World) -> Result<(), StepError> {
+        let site = world.main()?;
         self.gaps.replace(site.look(unexercised));
         let running = site.look(|view| disruption::running_jobs(view.state).count());
         if running == 0 {
-            return Err(Halt::NoVerdict(
+            return Err(StepError::NoVerdict(
                 "no Job runs, so an upgrade would show nothing".to_owned(),
             ));
         }
         let canary = self.canary(site).await?;
-        let pause = canary.pause_during(step.perform(stage)).await;
+        let pause = canary.pause_during(step.perform(world)).await;
         self.upgrades.borrow_mut().push(Upgrade {
             title: title.to_owned(),
             pause: pause.as_ref().ok().copied(),
             disturbed: BTreeMap::new(),
             running,
         });
-        pause.map(drop).map_err(|halt| step.blame(halt))
+        pause.map(drop).map_err(|step_error| step.blame(step_error))
     }
 }
 
@@ -80,15 +80,15 @@ impl Guide for Observer {
         &'a self,
         index: usize,
         step: &'a Step,
-        stage: &'a mut Stage,
-    ) -> LocalBoxFuture<'a, Result<(), Halt>> {
+        world: &'a mut World,
+    ) -> LocalBoxFuture<'a, Result<(), StepError>> {
         Box::pin(async move {
             let cue = self.cues.get(index).unwrap_or(&Cue::None);
             let ending = match cue {
-                Cue::Upgrade(title) => self.upgrade(title, step, stage).await,
-                Cue::Aftermath | Cue::None => step.perform(stage).await,
+                Cue::Upgrade(title) => self.upgrade(title, step, world).await,
+                Cue::Aftermath | Cue::None => step.perform(world).await,
             };
-            let site = stage.main()?;
+            let site = world.main()?;
             if index == 0 && ending.is_ok() {
                 // Long before an outage: Kueue v0.19 drops a Job that it sees before its namespace.
                 self.canary(site).await?;

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     client::{Api, ApiError, Change, Filter, Write},
-    process::{Alarm, Breakage},
+    process::{Alarm, ClusterFailure},
     util::version::Version,
 };
 use kueue_conformance_checks::{Object, items, kind, label, put};
@@ -28,7 +28,7 @@ const HEARTBEAT: Duration = Duration::from_secs(2);
 /// How long to wait after a failed request. The cluster has other users.
 pub const PAUSE: Duration = Duration::from_secs(1);
 
-pub struct Guest {
+pub struct VirtualNode {
     node: Node,
     _tasks: [AbortOnDropHandle<()>; 3],
 }
@@ -41,7 +41,7 @@ struct Node {
     run: String,
 }
 
-impl Guest {
+impl VirtualNode {
     /// Registers the node and keeps it alive. If the cluster turns against it, the alarm is raised.
     pub async fn arrive(
         api: &Api,
@@ -163,7 +163,7 @@ impl Node {
         loop {
             match self.await_trouble().await {
                 Ok(Some(trouble)) => {
-                    return alarm.raise(Breakage::Platform(format!(
+                    return alarm.raise(ClusterFailure::Platform(format!(
                         "simulated nodes do not survive in this cluster: {} {trouble}",
                         self.name
                     )));

@@ -12,7 +12,7 @@ use crate::{
     report::ScenarioResult,
     text::{self, one_line},
 };
-use kueue_conformance_checks::{history::stored, timeline::Course};
+use kueue_conformance_checks::{history::stored, timeline::Timeline};
 
 /// Of each log. The evidence folder has more.
 const LOG_BYTES: u64 = 12 << 10;
@@ -41,7 +41,7 @@ pub fn section(
             @for (worker, folder) in clusters {
                 @if let Some(worker) = worker { h3 { "Worker " (one_line(&worker)) } }
                 @match evidence::history_in(&folder).map(|file| stored::read(&file)) {
-                    Some(Ok(history)) => (timeline::picture(&Course::of(&history), result)),
+                    Some(Ok(history)) => (timeline::picture(&Timeline::of(&history), result)),
                     Some(Err(error)) => p { (one_line(&error.to_string())) },
                     None => {},
                 }

@@ -9,7 +9,7 @@ use crate::{
 };
 use kueue_conformance_checks::{
     Scope,
-    timeline::{Course, Fill, Phase, Series},
+    timeline::{Fill, Phase, Series, Timeline},
 };
 
 const LEFT: f64 = 230.0;
@@ -89,7 +89,7 @@ fn span(step: &StepResult) -> Option<(Timestamp, Timestamp)> {
     ))
 }
 
-pub fn picture(course: &Course, result: &CaseResult) -> Markup {
+pub fn picture(course: &Timeline, result: &CaseResult) -> Markup {
     let workloads: Vec<_> = course
         .workloads
         .iter()

@@ -6,7 +6,7 @@ use super::{Among, Mentions, misspelt, terms};
 use crate::{
     client::schema::{self, Field, NoField},
     steps::{
-        Args, Mistake,
+        Args, ParseError,
         parse::{args::require_among, matcher::Matcher, subject::Subject, table::Edits},
     },
     text,
@@ -25,7 +25,12 @@ pub struct FieldUse {
 
 impl Args<'_> {
     /// `kind` is the subject's, in the version that is written.
-    pub fn changes(&mut self, kind: Kind, subject: &Subject, edits: &Edits) -> Result<(), Mistake> {
+    pub fn changes(
+        &mut self,
+        kind: Kind,
+        subject: &Subject,
+        edits: &Edits,
+    ) -> Result<(), ParseError> {
         let mut changed = json!({});
         for (path, value) in &edits.0 {
             self.uses_field(kind, subject, path, false)?;
@@ -43,7 +48,7 @@ impl Args<'_> {
         subject: &Subject,
         path: &FieldPath,
         matcher: &Matcher,
-    ) -> Result<(), Mistake> {
+    ) -> Result<(), ParseError> {
         let may_be_absent = matcher.accepts_absence();
         let field = self.uses_field(kind, subject, path, may_be_absent)?;
         let mentions = &mut self.mentions;
@@ -68,7 +73,7 @@ impl Args<'_> {
         subject: &Subject,
         path: &FieldPath,
         may_be_absent: bool,
-    ) -> Result<Field, Mistake> {
+    ) -> Result<Field, ParseError> {
         self.fields.push(FieldUse {
             kind,
             worker: subject.worker.clone(),
@@ -92,7 +97,7 @@ impl Args<'_> {
             }
             _ => String::new(),
         };
-        Err(Mistake(format!(
+        Err(ParseError(format!(
             "`{path}` in the kind {}: {error}{hint}",
             kind.name
         )))
@@ -100,7 +105,7 @@ impl Args<'_> {
 }
 
 /// Refuses a value that the field can never have.
-fn require_type(path: &FieldPath, field: &Field, leaf: &Matcher) -> Result<(), Mistake> {
+fn require_type(path: &FieldPath, field: &Field, leaf: &Matcher) -> Result<(), ParseError> {
     let is_possible = match (field.json_type.as_str(), leaf) {
         ("", _) | (_, Matcher::Equals(Value::Null)) => true,
         ("array", Matcher::Equals(value)) => value.is_array(),
@@ -115,7 +120,7 @@ fn require_type(path: &FieldPath, field: &Field, leaf: &Matcher) -> Result<(), M
     };
     match is_possible {
         true => Ok(()),
-        false => Err(Mistake(format!(
+        false => Err(ParseError(format!(
             "`{path}` is of type {}, so it can never be what this cell names",
             field.json_type
         ))),
@@ -179,7 +184,7 @@ impl Mentions {
         field: &Field,
         value: &Value,
         is_denied: bool,
-    ) -> Result<(), Mistake> {
+    ) -> Result<(), ParseError> {
         if value.is_null() || value.is_array() || value.is_object() {
             return Ok(());
         }
@@ -207,7 +212,7 @@ impl Mentions {
     }
 }
 
-pub fn condition_status(word: &str) -> Result<(), Mistake> {
+pub fn condition_status(word: &str) -> Result<(), ParseError> {
     require_among(
         "unknown condition status",
         word,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Mentions, Written, misspelt};
 use crate::{
-    steps::{Mistake, StepProblem},
+    steps::{ParseError, StepProblem},
     text,
 };
 use kueue_conformance_checks::{Kind, Object, items, kind};
@@ -119,13 +119,13 @@ impl Mentions {
     }
 
     /// A ClusterQueue reserves none of a resource that it has no quota for.
-    pub fn require_covered(&self, queue: &str, resource: &str) -> Result<(), Mistake> {
+    pub fn require_covered(&self, queue: &str, resource: &str) -> Result<(), ParseError> {
         let covered = Vec::from_iter(Self::covered(self.versions(kind::CLUSTER_QUEUE, queue)));
         if covered.contains(&resource) {
             return Ok(());
         }
         let hint = text::nearest(resource, &covered).map(|it| format!("; the nearest is `{it}`"));
-        Err(Mistake(format!(
+        Err(ParseError(format!(
             "no earlier step gives the queue `{queue}` quota for `{resource}`{}",
             hint.unwrap_or_default()
         )))

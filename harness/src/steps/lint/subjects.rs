@@ -1,6 +1,6 @@
 //! Finds subjects that cannot exist, such as `the Workload of` a queue.
 
-use crate::steps::{Args, Mistake};
+use crate::steps::{Args, ParseError};
 use kueue_conformance_checks::{Kind, Object, kind};
 
 /// The kinds that controllers make, each with the kinds that it can stem from.
@@ -39,7 +39,11 @@ const QUEUED: &[Kind] = &[
 
 impl Args<'_> {
     /// For `the KIND of "origin"` and its like.
-    pub(in crate::steps) fn may_stem_from(&self, kind: Kind, origin: &str) -> Result<(), Mistake> {
+    pub(in crate::steps) fn may_stem_from(
+        &self,
+        kind: Kind,
+        origin: &str,
+    ) -> Result<(), ParseError> {
         let origins: Vec<_> = self
             .mentions
             .created
@@ -60,18 +64,18 @@ impl Args<'_> {
         if is_made || written.any(|it| !it.object.owners().is_empty()) {
             return Ok(());
         }
-        Err(Mistake(format!(
+        Err(ParseError(format!(
             "no {} can stem from `{origin}`, which is a {}",
             kind.name, first.name
         )))
     }
 
     /// For `pod INDEX of "job"`.
-    pub(in crate::steps) fn may_have_index(&self, job: &str, index: u64) -> Result<(), Mistake> {
+    pub(in crate::steps) fn may_have_index(&self, job: &str, index: u64) -> Result<(), ParseError> {
         let specs = Vec::from_iter(self.mentions.versions(kind::JOB, job).map(|it| &it["spec"]));
         let is_cron_job = self.knows(kind::CRON_JOB, job).is_ok();
         if !is_cron_job && specs.iter().all(|spec| spec["completionMode"] != "Indexed") {
-            return Err(Mistake(format!(
+            return Err(ParseError(format!(
                 "`{job}` is not an Indexed Job, so its pods have no index"
             )));
         }
@@ -80,7 +84,7 @@ impl Args<'_> {
             .filter_map(|spec| spec["completions"].as_u64())
             .max()
         {
-            Some(completions) if index >= completions => Err(Mistake(format!(
+            Some(completions) if index >= completions => Err(ParseError(format!(
                 "`{job}` has {completions} completions, so no pod has the index {index}"
             ))),
             _ => Ok(()),

@@ -7,22 +7,22 @@ use serde_json::Value;
 
 use super::{subject::Subject, table::Table};
 use crate::{
-    requirements::Needs,
+    requirements::Requirements,
     steps::{
-        Phrasing,
+        StepDefinition,
         lint::{FieldUse, Mentions},
     },
     text,
     util::{version::VersionSpec, yaml},
-    world::{Manner, answerer::PROVISIONING},
+    world::{Timing, answerer::PROVISIONING},
 };
 use kueue_conformance_checks::{Kind, Object, kind, quantity::Quantity};
 
 /// What is wrong with a step, in words for its author.
 #[derive(Debug)]
-pub struct Mistake(pub String);
+pub struct ParseError(pub String);
 
-impl<E: std::error::Error> From<E> for Mistake {
+impl<E: std::error::Error> From<E> for ParseError {
     fn from(error: E) -> Self {
         Self(error.to_string())
     }
@@ -33,7 +33,7 @@ pub struct Args<'a> {
     captures: VecDeque<&'a str>,
     table: Option<&'a gherkin::Table>,
     doc_string: Option<&'a str>,
-    pub needs: &'a mut Needs,
+    pub needs: &'a mut Requirements,
     pub mentions: &'a mut Mentions,
     /// The paths that the step uses.
     pub fields: Vec<FieldUse>,
@@ -41,12 +41,12 @@ pub struct Args<'a> {
 
 impl<'a> Args<'a> {
     pub fn new(
-        phrasing: &Phrasing,
+        definition: &StepDefinition,
         step: &'a gherkin::Step,
-        needs: &'a mut Needs,
+        needs: &'a mut Requirements,
         mentions: &'a mut Mentions,
     ) -> Self {
-        let found = phrasing.regex.captures(&step.value);
+        let found = definition.regex.captures(&step.value);
         let captures = found
             .iter()
             .flat_map(|found| found.iter().skip(1))
@@ -62,10 +62,10 @@ impl<'a> Args<'a> {
     }
 
     /// A table or doc string that no step reads would be an assertion that is never made.
-    pub fn finish(self) -> Result<Vec<FieldUse>, Mistake> {
+    pub fn finish(self) -> Result<Vec<FieldUse>, ParseError> {
         match (self.table, self.doc_string) {
-            (Some(_), _) => Err(Mistake("this step takes no table".to_owned())),
-            (_, Some(_)) => Err(Mistake("this step takes no doc string".to_owned())),
+            (Some(_), _) => Err(ParseError("this step takes no table".to_owned())),
+            (_, Some(_)) => Err(ParseError("this step takes no doc string".to_owned())),
             _ => Ok(self.fields),
         }
     }
@@ -80,8 +80,8 @@ impl<'a> Args<'a> {
 
     pub fn optional<T>(
         &mut self,
-        take: impl FnOnce(&mut Self) -> Result<T, Mistake>,
-    ) -> Result<Option<T>, Mistake> {
+        take: impl FnOnce(&mut Self) -> Result<T, ParseError>,
+    ) -> Result<Option<T>, ParseError> {
         if self
             .captures
             .front()
@@ -93,27 +93,27 @@ impl<'a> Args<'a> {
         Ok(None)
     }
 
-    pub fn count(&mut self) -> Result<usize, Mistake> {
+    pub fn count(&mut self) -> Result<usize, ParseError> {
         parse(&self.text())
     }
 
-    pub fn version(&mut self) -> Result<VersionSpec, Mistake> {
+    pub fn version(&mut self) -> Result<VersionSpec, ParseError> {
         let version = self.text().parse()?;
         self.needs.versions.push(version);
         Ok(version)
     }
 
-    pub fn duration(&mut self) -> Result<Duration, Mistake> {
+    pub fn duration(&mut self) -> Result<Duration, ParseError> {
         duration(&self.text())
     }
 
     /// Such as `3 cpu and 4Gi memory`, as resource and quantity.
-    pub fn amounts(&mut self) -> Result<Vec<(String, String)>, Mistake> {
+    pub fn amounts(&mut self) -> Result<Vec<(String, String)>, ParseError> {
         let amount = |text: &str| {
             let (quantity, resource) = text.split_once(' ').unwrap_or((text, ""));
             quantity.parse::<Quantity>()?;
             if !super::table::is_resource(resource) {
-                return Err(Mistake(format!(
+                return Err(ParseError(format!(
                     "`{resource}` is not a resource such as cpu, memory or example.com/gpu"
                 )));
             }
@@ -123,53 +123,53 @@ impl<'a> Args<'a> {
     }
 
     /// The name of an object that an earlier step creates.
-    pub fn known(&mut self, kind: Kind) -> Result<String, Mistake> {
+    pub fn known(&mut self, kind: Kind) -> Result<String, ParseError> {
         let name = self.text();
         self.knows(kind, &name)?;
         Ok(name)
     }
 
-    pub fn job(&mut self) -> Result<String, Mistake> {
+    pub fn job(&mut self) -> Result<String, ParseError> {
         self.known(kind::JOB)
     }
 
     /// An optional ` on worker "name"`.
-    pub fn worker(&mut self) -> Result<Option<String>, Mistake> {
+    pub fn worker(&mut self) -> Result<Option<String>, ParseError> {
         let worker = self.optional_text();
         self.knows_worker(worker.as_deref())?;
         Ok(worker)
     }
 
-    pub fn subject(&mut self) -> Result<Subject, Mistake> {
+    pub fn subject(&mut self) -> Result<Subject, ParseError> {
         Subject::parse(&self.text(), self)
     }
 
-    pub fn manner(&mut self) -> Result<Manner, Mistake> {
+    pub fn timing(&mut self) -> Result<Timing, ParseError> {
         let text = self.text();
         Ok(match text.split_once(' ') {
-            Some(("within", limit)) => Manner::Within(Some(duration(limit)?)),
-            Some(("for", length)) => Manner::For(duration(length)?),
+            Some(("within", limit)) => Timing::Within(Some(duration(limit)?)),
+            Some(("for", length)) => Timing::For(duration(length)?),
             Some(("after", rest)) => {
-                Manner::NotBefore(duration(rest.trim_start_matches("at least "))?)
+                Timing::NotBefore(duration(rest.trim_start_matches("at least "))?)
             }
-            Some(("all", _)) => Manner::AllAlong,
-            Some(_) => Manner::FromNowOn,
-            None => Manner::Within(None),
+            Some(("all", _)) => Timing::AllAlong,
+            Some(_) => Timing::FromNowOn,
+            None => Timing::Within(None),
         })
     }
 
-    pub fn table(&mut self) -> Result<Table, Mistake> {
+    pub fn table(&mut self) -> Result<Table, ParseError> {
         self.table
             .take()
             .map(|table| Table(table.rows.clone()))
-            .ok_or_else(|| Mistake("this step needs a table".to_owned()))
+            .ok_or_else(|| ParseError("this step needs a table".to_owned()))
     }
 
     /// The YAML documents in the step's doc string; at least one.
-    pub fn documents(&mut self) -> Result<Vec<Value>, Mistake> {
+    pub fn documents(&mut self) -> Result<Vec<Value>, ParseError> {
         let documents = yaml::documents(self.doc_string.take().unwrap_or_default())?;
         if documents.is_empty() || !documents.iter().all(Value::is_object) {
-            return Err(Mistake(
+            return Err(ParseError(
                 "this step needs a doc string with a YAML mapping".to_owned(),
             ));
         }
@@ -195,7 +195,7 @@ impl Args<'_> {
     }
 
     /// A misspelt name would make a negative claim true for nothing.
-    pub(crate) fn knows(&self, kind: Kind, name: &str) -> Result<(), Mistake> {
+    pub(crate) fn knows(&self, kind: Kind, name: &str) -> Result<(), ParseError> {
         let names: Vec<_> = self
             .mentions
             .created
@@ -210,7 +210,7 @@ impl Args<'_> {
         )
     }
 
-    pub(crate) fn knows_worker(&self, worker: Option<&str>) -> Result<(), Mistake> {
+    pub(crate) fn knows_worker(&self, worker: Option<&str>) -> Result<(), ParseError> {
         let names: Vec<_> = self
             .needs
             .workers
@@ -223,30 +223,30 @@ impl Args<'_> {
     }
 }
 
-pub fn require_among(complaint: &str, word: &str, known: &[&str]) -> Result<(), Mistake> {
+pub fn require_among(complaint: &str, word: &str, known: &[&str]) -> Result<(), ParseError> {
     if known.contains(&word) {
         return Ok(());
     }
     let hint = text::nearest(word, known.iter().copied())
         .map(|nearest| format!("; the nearest is `{nearest}`"));
-    Err(Mistake(format!(
+    Err(ParseError(format!(
         "{complaint} `{word}`{}",
         hint.unwrap_or_default()
     )))
 }
 
-pub fn parse<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<T, Mistake> {
+pub fn parse<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<T, ParseError> {
     text.parse()
-        .map_err(|error| Mistake(format!("`{text}`: {error}")))
+        .map_err(|error| ParseError(format!("`{text}`: {error}")))
 }
 
-fn duration(text: &str) -> Result<Duration, Mistake> {
+fn duration(text: &str) -> Result<Duration, ParseError> {
     const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
     let duration = humantime::parse_duration(&text.replace(' ', ""))
         .ok()
         .filter(|duration| *duration <= LONGEST);
     duration.ok_or_else(|| {
-        Mistake(format!(
+        ParseError(format!(
             "`{text}` is not a duration of up to a day, such as 5 seconds or 10 minutes"
         ))
     })

@@ -24,7 +24,7 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ),
 ];
 
-const MANNER: &str =
+const TIMING: &str =
     r"(?:(within \d+ ?[a-z]+|for \d+ ?[a-z]+|after at least \d+ ?[a-z]+|all along|from now on), )?";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +48,7 @@ impl Role {
     }
 }
 
-pub struct Phrasing {
+pub struct StepDefinition {
     pub role: Role,
     pub pattern: &'static str,
     pub about: &'static str,
@@ -60,26 +60,26 @@ pub struct Phrasing {
 
 type Parse = fn(&mut Args) -> Parsed;
 
-pub(crate) fn given(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
-    Phrasing::new(Role::Setup, pattern, about, parse)
+pub(crate) fn given(pattern: &'static str, about: &'static str, parse: Parse) -> StepDefinition {
+    StepDefinition::new(Role::Setup, pattern, about, parse)
 }
 
-pub(crate) fn when(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
-    Phrasing::new(Role::Action, pattern, about, parse)
+pub(crate) fn when(pattern: &'static str, about: &'static str, parse: Parse) -> StepDefinition {
+    StepDefinition::new(Role::Action, pattern, about, parse)
 }
 
-pub(crate) fn fault(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
-    Phrasing {
+pub(crate) fn fault(pattern: &'static str, about: &'static str, parse: Parse) -> StepDefinition {
+    StepDefinition {
         is_fault: true,
         ..when(pattern, about, parse)
     }
 }
 
-pub(crate) fn then(pattern: &'static str, about: &'static str, parse: Parse) -> Phrasing {
-    Phrasing::new(Role::Outcome, pattern, about, parse)
+pub(crate) fn then(pattern: &'static str, about: &'static str, parse: Parse) -> StepDefinition {
+    StepDefinition::new(Role::Outcome, pattern, about, parse)
 }
 
-impl Phrasing {
+impl StepDefinition {
     fn new(role: Role, pattern: &'static str, about: &'static str, parse: Parse) -> Self {
         let mut source = pattern
             .replace("(s)", "s?")
@@ -91,8 +91,8 @@ impl Phrasing {
         for (argument, expression) in ARGUMENTS {
             source = source.replace(argument, expression);
         }
-        let manner = if role == Role::Outcome { MANNER } else { "" };
-        let regex = Regex::new(&format!("^{manner}{source}$"))
+        let timing = if role == Role::Outcome { TIMING } else { "" };
+        let regex = Regex::new(&format!("^{timing}{source}$"))
             .expect("patterns are constants, and a test compiles each");
         Self {
             role,
@@ -118,7 +118,7 @@ impl Phrasing {
     }
 }
 
-impl fmt::Display for Phrasing {
+impl fmt::Display for StepDefinition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let keyword = match self.role {
             Role::Setup => "Given",

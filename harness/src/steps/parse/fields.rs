@@ -9,8 +9,8 @@ use super::{
     subject::Subject,
 };
 use crate::{
-    steps::{Args, Mistake},
-    world::{Claim, Lag, View},
+    steps::{Args, ParseError},
+    world::{Assertion, Lag, View},
 };
 use kueue_conformance_checks::{FieldPath, Kind, Object, Scope, invariants::books::Part, kind};
 
@@ -22,7 +22,7 @@ pub struct Fields {
 
 impl Fields {
     /// `kind` is the subject's, in the version that is read.
-    pub fn parse(args: &mut Args, kind: Kind, subject: &Subject) -> Result<Self, Mistake> {
+    pub fn parse(args: &mut Args, kind: Kind, subject: &Subject) -> Result<Self, ParseError> {
         let (mut wording, mut rows) = (Vec::new(), Vec::new());
         for (path, cell) in args.table()?.pairs()? {
             let matcher = Matcher::parse(&path, &cell)?;
@@ -62,7 +62,7 @@ impl Fields {
     }
 
     /// Makes a claim about these fields wait until those who would fill them have looked.
-    pub fn confirmed(&self, subject: &Subject, claim: Claim) -> Claim {
+    pub fn confirmed(&self, subject: &Subject, claim: Assertion) -> Assertion {
         let Some(absences) = self.absences().map(Rc::new) else {
             return claim;
         };

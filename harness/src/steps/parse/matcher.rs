@@ -4,7 +4,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{
-    args::{Mistake, require_among},
+    args::{ParseError, require_among},
     table::{self, ABSENT},
 };
 use kueue_conformance_checks::{FieldPath, Scope, quantity::Quantity};
@@ -21,12 +21,14 @@ pub enum Matcher {
 }
 
 impl Matcher {
-    pub fn parse(path: &FieldPath, cell: &str) -> Result<Self, Mistake> {
+    pub fn parse(path: &FieldPath, cell: &str) -> Result<Self, ParseError> {
         if cell.contains(" (or) ") {
             let choices = cell.split(" (or) ").map(|part| Self::parse(path, part));
             let either = Self::Either(choices.collect::<Result<_, _>>()?);
             return match either.accepts_everything() {
-                true => Err(Mistake(format!("`{cell}` accepts every value, and none"))),
+                true => Err(ParseError(format!(
+                    "`{cell}` accepts every value, and none"
+                ))),
                 false => Ok(either),
             };
         }
@@ -45,7 +47,7 @@ impl Matcher {
                 ],
             )?;
             if rest.is_empty() != [ABSENT, "(present)"].contains(&word) {
-                return Err(Mistake(format!(
+                return Err(ParseError(format!(
                     "`{cell}`: only {ABSENT} and (present) stand alone, and they take no value"
                 )));
             }
@@ -56,7 +58,7 @@ impl Matcher {
             "(matches)" => Self::Matches(Regex::new(&format!("^(?:{rest})$"))?),
             "(count)" => Self::Count(super::args::parse(rest)?),
             "(not)" if !rest.starts_with(word) => Self::Not(Box::new(Self::parse(path, rest)?)),
-            "(not)" => return Err(Mistake("(not) cannot be doubled".to_owned())),
+            "(not)" => return Err(ParseError("(not) cannot be doubled".to_owned())),
             _ => Self::Equals(table::cell_value(path, cell)?),
         })
     }

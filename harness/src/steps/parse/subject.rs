@@ -5,8 +5,8 @@ use std::{fmt, rc::Rc};
 use serde_json::Value;
 
 use super::args::Args;
-use super::args::{self, Mistake, require_among};
-use crate::world::{Claim, Halt, Lag, Site, Stage, View};
+use super::args::{self, ParseError, require_among};
+use crate::world::{Assertion, Lag, ScenarioCluster, StepError, View, World};
 use kueue_conformance_checks::{Kind, Object, history::State, kind, kubernetes};
 
 #[derive(Clone)]
@@ -30,14 +30,14 @@ enum Pick {
     Index(u64),
 }
 
-pub fn kind_called(name: &str) -> Result<Kind, Mistake> {
+pub fn kind_called(name: &str) -> Result<Kind, ParseError> {
     let names: Vec<_> = kind::ALL.iter().map(|kind| kind.name).collect();
     require_among("unknown kind", name, &names)?;
-    Kind::named(name).ok_or_else(|| Mistake(name.to_owned()))
+    Kind::named(name).ok_or_else(|| ParseError(name.to_owned()))
 }
 
 impl Subject {
-    pub fn parse(text: &str, args: &mut Args) -> Result<Self, Mistake> {
+    pub fn parse(text: &str, args: &mut Args) -> Result<Self, ParseError> {
         let mut parts = text.split('"');
         let (head, name) = (
             parts.next().unwrap_or_default(),
@@ -146,13 +146,13 @@ impl Subject {
         &self,
         predicate: &str,
         check: impl Fn(&Value, &View) -> Result<(), String> + 'static,
-    ) -> Claim {
+    ) -> Assertion {
         let (subject, appearing) = (self.clone(), self.clone());
         let check = Rc::new(move |view: &View| {
             subject.judge(&subject.require(view)?, |object| check(object, view))
         });
         let (again, all) = (check.clone(), self.clone());
-        let claim = Claim::new(
+        let claim = Assertion::new(
             self.worker.clone(),
             format!("{self} {predicate}"),
             move |view| check(view),
@@ -170,9 +170,12 @@ impl Subject {
     }
 
     /// Waits for the objects to exist, in order to act on them.
-    pub async fn resolve<'a>(&self, stage: &'a Stage) -> Result<(&'a Site, Vec<Value>), Halt> {
-        let site = stage.site(self.worker.as_deref())?;
-        let mut objects = stage
+    pub async fn resolve<'a>(
+        &self,
+        world: &'a World,
+    ) -> Result<(&'a ScenarioCluster, Vec<Value>), StepError> {
+        let site = world.site(self.worker.as_deref())?;
+        let mut objects = world
             .until(site, &format!("{self} exists"), |view| {
                 Ok(self.require(view)?.into_iter().cloned().collect::<Vec<_>>())
             })

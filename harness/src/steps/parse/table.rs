@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::args::{Mistake, require_among};
+use super::args::{ParseError, require_among};
 use crate::util::yaml;
 use kueue_conformance_checks::{FieldPath, PathError, Scope, quantity::Quantity};
 
@@ -44,7 +44,7 @@ fn is_path(column: &str) -> bool {
         .any(|root| column.starts_with(root))
 }
 
-pub fn field_path(text: &str) -> Result<FieldPath, Mistake> {
+pub fn field_path(text: &str) -> Result<FieldPath, ParseError> {
     let path: FieldPath = text.parse()?;
     require_among("no object has the field", path.root(), ROOTS)?;
     Ok(path)
@@ -52,15 +52,15 @@ pub fn field_path(text: &str) -> Result<FieldPath, Mistake> {
 
 impl Table {
     /// A column is one of `columns`, a field path, or a resource if `columns` has `cpu`. Each row needs a name.
-    pub fn rows(self, columns: &[&str]) -> Result<Vec<Row>, Mistake> {
+    pub fn rows(self, columns: &[&str]) -> Result<Vec<Row>, ParseError> {
         let Some((header, rows)) = self.0.split_first().filter(|(_, rows)| !rows.is_empty()) else {
-            return Err(Mistake(
+            return Err(ParseError(
                 "the table needs a header and at least one row".to_owned(),
             ));
         };
         for (at, column) in header.iter().enumerate() {
             if header.iter().take(at).any(|earlier| earlier == column) {
-                return Err(Mistake(format!("the column `{column}` is there twice")));
+                return Err(ParseError(format!("the column `{column}` is there twice")));
             }
             if !(is_path(column) || is_resource(column) && columns.contains(&"cpu")) {
                 require_among("unknown column", column, columns)?;
@@ -74,7 +74,7 @@ impl Table {
                 .filter(|(_, cell)| !cell.is_empty())
                 .collect());
             if row.name().is_empty() {
-                Err(Mistake("each row needs a name".to_owned()))
+                Err(ParseError("each row needs a name".to_owned()))
             } else {
                 Ok(row)
             }
@@ -83,17 +83,17 @@ impl Table {
     }
 
     /// Rows of a field path and a text.
-    pub fn pairs(self) -> Result<Vec<(FieldPath, String)>, Mistake> {
+    pub fn pairs(self) -> Result<Vec<(FieldPath, String)>, ParseError> {
         let pair = |row: &Vec<String>| match row.as_slice() {
             [path, value] if !value.is_empty() => Ok((field_path(path)?, value.clone())),
-            _ => Err(Mistake(format!(
+            _ => Err(ParseError(format!(
                 "each row needs two cells, a field and a value; write \"\" for an empty string and {ABSENT} for none"
             ))),
         };
         self.0.iter().map(pair).collect()
     }
 
-    pub fn edits(self) -> Result<Edits, Mistake> {
+    pub fn edits(self) -> Result<Edits, ParseError> {
         let edit =
             |(path, text): (FieldPath, String)| Ok((path.clone(), cell_value(&path, &text)?));
         self.pairs()?
@@ -120,7 +120,7 @@ impl Row {
             .map(|(_, cell)| cell.as_str())
     }
 
-    pub fn is_yes(&self, column: &str) -> Result<Option<bool>, Mistake> {
+    pub fn is_yes(&self, column: &str) -> Result<Option<bool>, ParseError> {
         self.get(column)
             .map(|cell| {
                 require_among("expected yes or no, not", cell, &["yes", "no"])
@@ -135,7 +135,7 @@ impl Row {
     }
 
     /// The resource columns with their quantities, except those in `taken`.
-    pub fn resources(&self, taken: &[&str]) -> Result<Vec<(&str, &str)>, Mistake> {
+    pub fn resources(&self, taken: &[&str]) -> Result<Vec<(&str, &str)>, ParseError> {
         let cells = self
             .0
             .iter()
@@ -150,17 +150,17 @@ impl Row {
     }
 
     /// For rows that stand for no one object, on which a field path would be ignored.
-    pub fn refuse_paths(&self) -> Result<(), Mistake> {
+    pub fn refuse_paths(&self) -> Result<(), ParseError> {
         self.0
             .iter()
             .find(|(column, _)| is_path(column))
             .map_or(Ok(()), |(column, _)| {
-                Err(Mistake(format!("unknown column `{column}`")))
+                Err(ParseError(format!("unknown column `{column}`")))
             })
     }
 
     /// Sets the fields that the `aliases` stand for, then those of the columns that are field paths.
-    pub fn fill(&self, object: &mut Value, aliases: &[(&str, &str)]) -> Result<(), Mistake> {
+    pub fn fill(&self, object: &mut Value, aliases: &[(&str, &str)]) -> Result<(), ParseError> {
         let aliased = aliases
             .iter()
             .filter_map(|(column, path)| Some((*path, self.get(column)?)));
@@ -191,7 +191,7 @@ pub fn list(text: &str) -> Vec<&str> {
 
 /// Whole numbers, `true` and `false`, and YAML in brackets, braces or quotes are typed. All else
 /// is a string, so that `True` is a condition's status and `0.5` a quantity.
-pub fn cell_value(path: &FieldPath, text: &str) -> Result<Value, Mistake> {
+pub fn cell_value(path: &FieldPath, text: &str) -> Result<Value, ParseError> {
     let is_typed = !path.holds_text()
         && (text.parse::<i64>().is_ok()
             || text == "true"
@@ -205,11 +205,11 @@ pub fn cell_value(path: &FieldPath, text: &str) -> Result<Value, Mistake> {
 }
 
 /// `key=value, other=value` as a map.
-pub fn labels(items: Vec<&str>) -> Result<Value, Mistake> {
+pub fn labels(items: Vec<&str>) -> Result<Value, ParseError> {
     let label = |item: &str| {
         item.split_once('=')
             .map(|(key, value)| (key.to_owned(), json!(value)))
-            .ok_or_else(|| Mistake(format!("`{item}` is not key=value")))
+            .ok_or_else(|| ParseError(format!("`{item}` is not key=value")))
     };
     items
         .into_iter()
@@ -219,13 +219,13 @@ pub fn labels(items: Vec<&str>) -> Result<Value, Mistake> {
 }
 
 /// `key=value:Effect`, which reads the same as a taint and as its toleration.
-pub fn taints(items: Vec<&str>) -> Result<Value, Mistake> {
+pub fn taints(items: Vec<&str>) -> Result<Value, ParseError> {
     let taint = |item: &str| {
         let parts = item
             .split_once('=')
             .and_then(|(key, rest)| Some((key, rest.split_once(':')?)));
         let (key, (value, effect)) =
-            parts.ok_or_else(|| Mistake(format!("`{item}` is not key=value:Effect")))?;
+            parts.ok_or_else(|| ParseError(format!("`{item}` is not key=value:Effect")))?;
         Ok(json!({"key": key, "value": value, "effect": effect}))
     };
     items.into_iter().map(taint).collect()

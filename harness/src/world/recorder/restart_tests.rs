@@ -13,33 +13,34 @@ use crate::{
     binaries::{ProgramOptions, ProgramStore},
     client::{Access, Api, Deletion, Filter, Write},
     process::{
-        Alarm, Nursery, Workdir,
+        Alarm, Supervisor, Workdir,
         pki::Authority,
         relay::{Mode, Relay},
     },
-    util::timeout::Deadlines,
+    util::timeout::Timeouts,
     world::Recorder,
 };
 use kueue_conformance_checks::{Object, Scope, kind};
 
 const NAMESPACE: &str = "recorded";
 
-async fn api_server(version: &str, workdir: &Workdir, deadlines: Deadlines) -> ControlPlane {
+async fn api_server(version: &str, workdir: &Workdir, timeouts: Timeouts) -> ControlPlane {
     crate::util::install_tls();
     let store = ProgramStore::new(ProgramOptions {
         cache_dir: std::env::var_os("KUEUE_CONFORMANCE_CACHE_DIR").map(Into::into),
         ..ProgramOptions::default()
     });
     let programs = store.get(version.parse().unwrap()).await.unwrap();
-    let nursery = Nursery {
+    let supervisor = Supervisor {
         folder: workdir.path().to_owned(),
         alarm: Alarm::default(),
         reapers: TaskTracker::new(),
     };
     let authority = Authority::generate().unwrap();
-    let mut plane = ControlPlane::prepare(programs, false, workdir, nursery, &authority, deadlines)
-        .await
-        .unwrap();
+    let mut plane =
+        ControlPlane::prepare(programs, false, workdir, supervisor, &authority, timeouts)
+            .await
+            .unwrap();
     plane.start_api_server().await.unwrap();
     plane
 }
@@ -70,8 +71,8 @@ async fn has_forgotten(api: &Api, revision: u64) -> bool {
 async fn writes_that_no_watch_can_deliver_are_recorded(
     #[values("1.25", "1.29", "1.34")] version: &str,
 ) {
-    let (workdir, deadlines) = (Workdir::create().unwrap(), Deadlines::scaled(1.0));
-    let mut plane = api_server(version, &workdir, deadlines).await;
+    let (workdir, timeouts) = (Workdir::create().unwrap(), Timeouts::scaled(1.0));
+    let mut plane = api_server(version, &workdir, timeouts).await;
     let api = plane.api.clone();
     let namespace = json!({"metadata": {"name": NAMESPACE}});
     api.write(Write::Create, kind::NAMESPACE, namespace)
@@ -83,7 +84,7 @@ async fn writes_that_no_watch_can_deliver_are_recorded(
         ..plane.access.clone()
     };
     let recorder = Recorder::start(
-        &Api::connect(&relayed, deadlines.request()).await.unwrap(),
+        &Api::connect(&relayed, timeouts.request()).await.unwrap(),
         &Scope::named(NAMESPACE),
         [kind::JOB],
         watch::Sender::new(()),
@@ -93,7 +94,7 @@ async fn writes_that_no_watch_can_deliver_are_recorded(
     .await
     .unwrap();
     let last_seen = write_job(&api, "lasting", 1).await.revision();
-    recorder.catch_up(deadlines.request()).await.unwrap();
+    recorder.catch_up(timeouts.request()).await.unwrap();
 
     relay.set_mode(Mode::Reset);
     write_job(&api, "lasting", 2).await;
@@ -106,10 +107,10 @@ async fn writes_that_no_watch_can_deliver_are_recorded(
     plane.start_api_server().await.unwrap();
     assert!(has_forgotten(&api, last_seen).await);
     relay.set_mode(Mode::Pass);
-    recorder.catch_up(deadlines.request()).await.unwrap();
+    recorder.catch_up(timeouts.request()).await.unwrap();
     write_job(&api, "lasting", 4).await;
 
-    let complete = recorder.catch_up(deadlines.request()).await.unwrap();
+    let complete = recorder.catch_up(timeouts.request()).await.unwrap();
     let entries = recorder.history(complete).entries;
     let recorded: Vec<_> = entries
         .iter()

@@ -18,7 +18,7 @@ enum Term {
 }
 
 #[derive(Clone)]
-pub struct Mandate(Arc<Shared>);
+pub struct WriteFence(Arc<Shared>);
 
 struct Shared {
     term: Mutex<Term>,
@@ -26,7 +26,7 @@ struct Shared {
     writes: RwLock<()>,
 }
 
-impl Mandate {
+impl WriteFence {
     pub fn new(needs_election: bool) -> Self {
         let term = if needs_election {
             Term::Lapsed
@@ -73,20 +73,20 @@ mod tests {
 
     #[test]
     fn writes_start_only_between_election_and_deadline() {
-        let (mandate, now) = (Mandate::new(true), Instant::now());
+        let (write_fence, now) = (WriteFence::new(true), Instant::now());
         let deadline = now + Duration::from_secs(10);
-        assert!(mandate.permit(now).is_none());
-        mandate.extend_to(deadline);
-        assert!(mandate.permit(now).is_some());
-        assert!(mandate.permit(deadline).is_none());
+        assert!(write_fence.permit(now).is_none());
+        write_fence.extend_to(deadline);
+        assert!(write_fence.permit(now).is_some());
+        assert!(write_fence.permit(deadline).is_none());
     }
 
     #[test]
     fn revoking_waits_for_the_writes_under_way() {
-        let (mandate, now) = (Mandate::new(false), Instant::now());
-        let write = mandate.permit(now);
-        let mut revoked = Box::pin(mandate.revoke());
-        assert!(mandate.permit(now).is_none());
+        let (write_fence, now) = (WriteFence::new(false), Instant::now());
+        let write = write_fence.permit(now);
+        let mut revoked = Box::pin(write_fence.revoke());
+        assert!(write_fence.permit(now).is_none());
         assert!((&mut revoked).now_or_never().is_none());
         drop(write);
         assert!(revoked.now_or_never().is_some());

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::{
-    Holding, Key, Name, Obstacle, Preempted, QueueingStrategy, ReclaimPolicy, Reservation,
-    Scheduler, Usage, Verdict,
-    flavors::{Outcome, Proposal},
-    line::Head,
+    Holding, InadmissibleReason, Key, Name, Preempted, QueueingStrategy, ReclaimPolicy,
+    Reservation, Scheduler, Usage, Verdict,
+    flavors::{Assignment, Outcome},
+    pending_queue::Head,
     preemption::{Search, Victim},
     reason,
     scheduler::Wake,
@@ -17,7 +17,7 @@ pub(super) struct Offer {
     queue: Name,
     pub node: NodeId,
     pub head: Head,
-    pub proposal: Proposal,
+    pub proposal: Assignment,
     /// The queues in which victims were evicted for a Workload that waits in its line.
     pub preempted_in: Vec<NodeId>,
 }
@@ -156,10 +156,10 @@ impl Scheduler {
             }
             search.propose(&head.demand)
         };
-        if let Outcome::Stuck(obstacle) = &proposal.outcome {
+        if let Outcome::Stuck(inadmissible_reason) = &proposal.outcome {
             if spec.strategy == QueueingStrategy::BestEffortFIFO {
-                for key in self.queue_mut(name).line.park(&head, obstacle) {
-                    self.tell(key, Verdict::Wait(obstacle.clone()));
+                for key in self.queue_mut(name).line.park(&head, inadmissible_reason) {
+                    self.tell(key, Verdict::Wait(inadmissible_reason.clone()));
                 }
                 return None;
             }
@@ -187,11 +187,11 @@ impl Scheduler {
             ..
         } = offer;
         let is_certain = matches!(proposal.outcome, Outcome::Preempts { .. });
-        let (obstacle, claim) = match proposal.outcome {
+        let (inadmissible_reason, claim) = match proposal.outcome {
             Outcome::Fits(_) if self.settings.one_start_at_a_time && self.starting > 0 => {
                 self.awaiting_start.insert(self.tree.root(node));
                 (
-                    Obstacle::new(
+                    InadmissibleReason::new(
                         "Waiting",
                         "waiting for all admitted workloads to be in PodsReady condition",
                     ),
@@ -225,15 +225,15 @@ impl Scheduler {
                     self.preempt(victim, order);
                 }
                 (
-                    Obstacle::new(
+                    InadmissibleReason::new(
                         reason::PENDING,
                         format!("{shortage}. Pending the preemption of other workloads"),
                     ),
                     proposal.usage,
                 )
             }
-            Outcome::Stuck(obstacle) => (
-                obstacle,
+            Outcome::Stuck(inadmissible_reason) => (
+                inadmissible_reason,
                 self.claim_of_blocked(&queue, node, &proposal.usage, proposal.borrowing_level),
             ),
         };
@@ -252,7 +252,7 @@ impl Scheduler {
             });
         }
         self.queue_mut(&queue).line.single_out(&head);
-        self.tell(head.key, Verdict::Wait(obstacle));
+        self.tell(head.key, Verdict::Wait(inadmissible_reason));
         false
     }
 
@@ -280,7 +280,7 @@ impl Scheduler {
     fn reserve(&mut self, head: &Head, reservation: Reservation, usage: Usage, now: i64) {
         let queue = reservation.queue.clone();
         self.queue_mut(&queue).line.leave(head.rank, &head.demand);
-        self.unwritten.insert(self.next_serial, queue.clone());
+        self.assumed.insert(self.next_serial, queue.clone());
         if let Some(record) = self.records.get_mut(&head.key) {
             record.serial = Some(self.next_serial);
         }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, hash::Hash};
 use kueue_conformance_scheduler::{Amount, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct QueueUsage {
     pub pending: i32,
     pub reserving: i32,
     pub admitted: i32,
@@ -27,7 +27,7 @@ pub enum Share {
 
 /// Adds a share to a queue's tally, or with a `sign` of -1 takes it away.
 pub fn post<K: Clone + Eq + Hash>(
-    tallies: &mut HashMap<K, Tally>,
+    tallies: &mut HashMap<K, QueueUsage>,
     queue: &K,
     share: &Share,
     sign: i32,

@@ -32,9 +32,9 @@ pub(super) enum Attention {
     None,
 }
 
-pub(super) trait Desk: Send + Sync {
+pub(super) trait JobReconciler: Send + Sync {
     /// `is_taken`: a job of another kind has the Workload.
-    fn attend<'a>(
+    fn reconcile<'a>(
         &'a self,
         reconciler: &'a Reconciler,
         key: &'a Key,
@@ -43,7 +43,7 @@ pub(super) trait Desk: Send + Sync {
     ) -> BoxFuture<'a, Result<Attention, Error>>;
 }
 
-struct DeskOf<J> {
+struct JobReconcilerOf<J> {
     context: Arc<Context>,
     queue: WorkQueue<Key>,
     claims: Mutex<Claims>,
@@ -67,11 +67,11 @@ enum Owner {
 pub(super) fn open<J: QueuedJob>(
     context: &Arc<Context>,
     queue: &WorkQueue<Key>,
-) -> Option<Arc<dyn Desk>> {
+) -> Option<Arc<dyn JobReconciler>> {
     if !J::is_enabled(&context.config.integrations) {
         return None;
     }
-    let desk = Arc::new(DeskOf::<J> {
+    let desk = Arc::new(JobReconcilerOf::<J> {
         context: context.clone(),
         queue: queue.clone(),
         claims: Mutex::default(),
@@ -116,8 +116,8 @@ fn pending_check_messages(workload: &Workload) -> String {
         .join("; ")
 }
 
-impl<J: QueuedJob> Desk for DeskOf<J> {
-    fn attend<'a>(
+impl<J: QueuedJob> JobReconciler for JobReconcilerOf<J> {
+    fn reconcile<'a>(
         &'a self,
         reconciler: &'a Reconciler,
         key: &'a Key,
@@ -128,7 +128,7 @@ impl<J: QueuedJob> Desk for DeskOf<J> {
     }
 }
 
-impl<J: QueuedJob> DeskOf<J> {
+impl<J: QueuedJob> JobReconcilerOf<J> {
     fn member_changed(
         &self,
         key: &Key,

@@ -10,38 +10,38 @@ use std::{
 
 use ahash::{HashMap, HashSet};
 
-use crate::{Demand, Key, Obstacle, Rank, flavors::Proposal};
+use crate::{InadmissibleReason, Key, Rank, WorkloadRequests, flavors::Assignment};
 
 #[derive(Default)]
-pub struct Line {
-    classes: HashMap<Arc<Demand>, Class>,
+pub struct PendingQueue {
+    classes: HashMap<Arc<WorkloadRequests>, Class>,
     /// The first member of each class that is not parked.
     heads: BTreeMap<Rank, Head>,
-    parked: HashSet<Arc<Demand>>,
+    inadmissible: HashSet<Arc<WorkloadRequests>>,
     /// A head that has preempted others stays in front of those it had passed, which would
     /// otherwise take the freed quota.
     preemptor: Option<Rank>,
     /// What was found for a head that blocks the line. It stands until the line is woken.
-    blocked: Option<(Rank, Proposal)>,
+    blocked: Option<(Rank, Assignment)>,
 }
 
 #[derive(Clone)]
 pub struct Head {
     pub key: Key,
     pub rank: Rank,
-    pub demand: Arc<Demand>,
+    pub demand: Arc<WorkloadRequests>,
 }
 
 #[derive(Default)]
 struct Class {
     members: BTreeMap<Rank, Key>,
     /// Why it was last parked, and the members that have not been told so.
-    obstacle: Option<Arc<Obstacle>>,
+    inadmissible_reason: Option<Arc<InadmissibleReason>>,
     untold: BTreeSet<Rank>,
 }
 
 impl Class {
-    fn head(&self, demand: &Arc<Demand>) -> Option<(Rank, Head)> {
+    fn head(&self, demand: &Arc<WorkloadRequests>) -> Option<(Rank, Head)> {
         let (&rank, key) = self.members.first_key_value()?;
         Some((
             rank,
@@ -54,7 +54,7 @@ impl Class {
     }
 }
 
-impl Line {
+impl PendingQueue {
     pub fn is_empty(&self) -> bool {
         self.classes.is_empty()
     }
@@ -65,7 +65,12 @@ impl Line {
     }
 
     /// Adds a Workload and wakes its class. Returns the demand as the class shares it.
-    pub fn join(&mut self, key: Key, rank: Rank, demand: Arc<Demand>) -> Arc<Demand> {
+    pub fn join(
+        &mut self,
+        key: Key,
+        rank: Rank,
+        demand: Arc<WorkloadRequests>,
+    ) -> Arc<WorkloadRequests> {
         self.preemptor.take_if(|preemptor| rank < *preemptor);
         let entry = self.classes.entry(demand);
         let demand = entry.key().clone();
@@ -75,12 +80,12 @@ impl Line {
         }
         class.members.insert(rank, key);
         class.untold.insert(rank);
-        self.parked.remove(&demand);
+        self.inadmissible.remove(&demand);
         self.heads.extend(class.head(&demand));
         demand
     }
 
-    pub fn leave(&mut self, rank: Rank, demand: &Arc<Demand>) {
+    pub fn leave(&mut self, rank: Rank, demand: &Arc<WorkloadRequests>) {
         self.preemptor.take_if(|preemptor| rank == *preemptor);
         self.blocked.take_if(|(blocked, _)| rank == *blocked);
         let Some(class) = self.classes.get_mut(demand) else {
@@ -93,20 +98,25 @@ impl Line {
         }
         if class.members.is_empty() {
             self.classes.remove(demand);
-            self.parked.remove(demand);
+            self.inadmissible.remove(demand);
         }
     }
 
     /// Sets the head's class aside, and returns the members to whom the obstacle is news.
-    pub fn park(&mut self, head: &Head, obstacle: &Arc<Obstacle>) -> Vec<Key> {
+    pub fn park(&mut self, head: &Head, inadmissible_reason: &Arc<InadmissibleReason>) -> Vec<Key> {
         self.preemptor = None;
         self.heads.remove(&head.rank);
-        self.parked.insert(head.demand.clone());
+        self.inadmissible.insert(head.demand.clone());
         let Some(class) = self.classes.get_mut(&head.demand) else {
             return Vec::new();
         };
         let untold = std::mem::take(&mut class.untold);
-        if class.obstacle.replace(obstacle.clone()).as_ref() == Some(obstacle) {
+        if class
+            .inadmissible_reason
+            .replace(inadmissible_reason.clone())
+            .as_ref()
+            == Some(inadmissible_reason)
+        {
             untold
                 .iter()
                 .filter_map(|rank| class.members.get(rank))
@@ -128,19 +138,19 @@ impl Line {
         self.preemptor = Some(preemptor.rank);
     }
 
-    pub fn block(&mut self, head: &Head, proposal: Proposal) {
+    pub fn block(&mut self, head: &Head, proposal: Assignment) {
         self.preemptor = None;
         self.blocked = Some((head.rank, proposal));
     }
 
-    pub fn blocked(&self, head: &Head) -> Option<&Proposal> {
+    pub fn blocked(&self, head: &Head) -> Option<&Assignment> {
         let (rank, proposal) = self.blocked.as_ref()?;
         (*rank == head.rank).then_some(proposal)
     }
 
     pub fn wake(&mut self) {
         self.blocked = None;
-        for demand in self.parked.drain() {
+        for demand in self.inadmissible.drain() {
             self.heads.extend(
                 self.classes
                     .get(&demand)
