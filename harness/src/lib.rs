@@ -12,6 +12,8 @@
 //!
 //! Start at [`run::Run`].
 
+#![warn(missing_docs)]
+
 pub mod backend;
 pub mod binaries;
 pub mod capability;

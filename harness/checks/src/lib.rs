@@ -1,5 +1,7 @@
 //! Judges a recorded history of Kubernetes objects. It has no client and nothing async.
 
+#![warn(missing_docs)]
+
 pub mod defect;
 pub mod history;
 pub mod invariants;
