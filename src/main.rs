@@ -1,7 +1,5 @@
 //! The command line: hands the embedded suite to the harness, or starts the controller.
 
-mod bundle;
-
 use std::{
     backtrace::{Backtrace, BacktraceStatus},
     fmt::Display,
@@ -111,7 +109,7 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> Result<Exit, CommandError> {
-    let bundle = || bundle::embedded(std::env::current_exe().ok());
+    let bundle = || kueue_conformance::bundle(std::env::current_exe().ok());
     Ok(match command {
         Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit())?,
         Command::Explore(options) => explore::explore(*options, &bundle()).map(|it| it.exit())?,

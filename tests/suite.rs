@@ -1,9 +1,6 @@
 //! The conformance suite as `cargo test`: one test per scenario, all in one run that shares clusters.
 //! The `KUEUE_CONFORMANCE_*` variables stand in for the options of `run`.
 
-#[path = "../src/bundle.rs"]
-mod bundle;
-
 use std::{
     collections::HashMap,
     process::ExitCode,
@@ -50,7 +47,7 @@ fn test(arguments: Arguments, options: Options) -> Result<ExitCode, RunError> {
             case.id
         )
     };
-    let bundle = bundle::embedded(Some(env!("CARGO_BIN_EXE_kueue-conformance").into()));
+    let bundle = kueue_conformance::bundle(Some(env!("CARGO_BIN_EXE_kueue-conformance").into()));
     let mut run =
         Run::prepare(options, &bundle).inspect_err(|_| drop(report::remove_earlier(&out)))?;
 

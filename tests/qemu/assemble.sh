@@ -170,7 +170,7 @@ controller_image() {
   rm -rf "$context"
   mkdir -p "$context/usr/local/bin"
   install --strip "$program" "$context/built"
-  printf '#!/bin/sh\ninstall -D /built target/release/kueue-conformance\n' | install /dev/stdin "$context/usr/local/bin/cargo"
+  printf '#!/bin/sh\ninstall -D /built target/dist/kueue-conformance-controller\n' | install /dev/stdin "$context/usr/local/bin/cargo"
   tar --create --directory "$work/base" . --directory "$context" built usr/local/bin/cargo |
     docker import --change 'ENV PATH=/usr/local/bin:/usr/bin' - kueue-conformance-builder
   docker build --quiet --force-rm --network none --build-arg BUILDER=kueue-conformance-builder --tag "$name" "$checkout"

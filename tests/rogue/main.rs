@@ -1,12 +1,12 @@
 //! Managers that must not pass, on live control planes. This program is also each of them.
 
-#[path = "../cli/mod.rs"]
-mod cli;
 mod manager;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::{collections::BTreeMap, path::Path};
 
-use cli::{Folder, Running};
+use support::{Folder, Running};
 
 use kueue_conformance_harness::{
     report::{FailedAt, Outcome, Report},
@@ -50,7 +50,7 @@ fn each_invariant_catches_a_rogue_writer() -> Result<(), Failed> {
         "rogue",
         &[concat!(
             env!("CARGO_MANIFEST_DIR"),
-            "/tests/rogue/misdeeds.feature"
+            "/tests/rogue/violations.feature"
         )],
     )?;
     let verdict = |outcome: &Outcome| match outcome {

@@ -1,21 +1,20 @@
 //! The reference controller as its manifests deploy it: replicas with their ServiceAccount's rights,
 //! reached through a Service, with certificates of their own making and one leader.
 
-mod cli;
-
 use std::net::TcpListener;
 
-use cli::{
-    Folder, Running,
-    host::{Host, eventually},
-    processes::signal,
-};
 use kueue_conformance_checks::{Kind, Object, kind, take};
 use kueue_conformance_harness::{
     client::{Access, Deletion, Write},
     util::yaml,
 };
 use serde_json::{Value, json};
+
+use crate::support::{
+    Folder, Running,
+    host::{Host, eventually},
+    processes::signal,
+};
 
 const NAMESPACE: &str = "kueue-system";
 const WITHOUT_A_MANAGER: &str = r#"Feature: Host
@@ -58,7 +57,8 @@ impl Installation {
         let is_stopped =
             |namespace: &Value| namespace["metadata"]["labels"]["manager"] == "stopped";
         let namespace = host.wait_for(kind::NAMESPACE, is_stopped).name().to_owned();
-        let manifests = yaml::documents(&folder.tool(cli::PROGRAM, &["manifests"])).unwrap();
+        let manifests =
+            yaml::documents(&folder.tool(crate::support::PROGRAM, &["manifests"])).unwrap();
         for kind in CALLERS.into_iter().chain([kind::SECRET]) {
             for object in manifests
                 .iter()
@@ -332,7 +332,7 @@ fn kueues_users_find_its_status_codes_selectors_and_roles() {
 }
 
 fn manifests(arguments: &[&str]) -> Vec<Value> {
-    yaml::documents(&Folder::new().tool(cli::PROGRAM, arguments)).unwrap()
+    yaml::documents(&Folder::new().tool(crate::support::PROGRAM, arguments)).unwrap()
 }
 
 fn undescribed(schema: &Value, path: &str) -> Vec<String> {

@@ -1,7 +1,5 @@
 //! Getting Kubernetes programs, from a server on loopback into an empty cache.
 
-mod cli;
-
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
@@ -9,8 +7,9 @@ use std::{
     thread,
 };
 
-use cli::{Folder, QUICK_AND_ENDLESS, processes};
 use rstest::rstest;
+
+use crate::support::{Folder, QUICK_AND_ENDLESS, processes};
 
 /// Gives the options that send every download to `address`.
 fn sources(address: std::net::SocketAddr) -> String {
@@ -147,7 +146,9 @@ fn the_programs_take_no_settings_from_the_environment() {
         ("KUBE_FEATURE_WatchListClient", "true"),
         ("HTTPS_PROXY", "not a URL"),
     ]);
-    cli::Running::start(command).finish().assert(0, &[]);
+    crate::support::Running::start(command)
+        .finish()
+        .assert(0, &[]);
 }
 
 #[test]
@@ -171,7 +172,7 @@ fn a_fetched_release_is_started_without_a_network() {
     let etcd = "etcd-3.4.16";
     fs::create_dir(folder.path("cache")).unwrap();
     std::os::unix::fs::symlink(
-        cli::cache_folder().join(etcd),
+        crate::support::cache_folder().join(etcd),
         folder.path("cache").join(etcd),
     )
     .unwrap();

@@ -2,17 +2,16 @@
 //!
 //! A control plane takes seconds of CPU to start, so a test checks all that one run can show.
 
-mod cli;
-
 use std::{fs, os::unix::fs::FileTypeExt, sync::mpsc, thread};
 
-use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, host::Host, processes};
 use kueue_conformance_checks::{Object, kind};
 use kueue_conformance_harness::{
     exit::Exit,
     report::{FailedAt, Outcome, Status},
 };
 use rstest::rstest;
+
+use crate::support::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, host::Host, processes};
 
 /// A folder with a feature, and a target whose manager is the given shell script.
 fn with_manager(script: &str) -> Folder {
@@ -43,7 +42,7 @@ fn a_manager_that_does_not_come_up_gives_no_verdict(
         .run(&format!("run a.feature --target target.yaml {options}"))
         .assert(3, &[cause, "no licence"]);
     folder.assert_no_verdict(cause);
-    assert!(cli::is_empty(&folder.path("tmp")));
+    assert!(crate::support::is_empty(&folder.path("tmp")));
 }
 
 #[test]
@@ -91,7 +90,7 @@ fn after_a_signal_the_report_holds_what_ran_and_no_child_is_left(
     } else {
         ended.assert(3, &["the run was interrupted"]);
         assert!(!children.into_iter().any(processes::is_running));
-        assert!(cli::is_empty(&folder.path("tmp")));
+        assert!(crate::support::is_empty(&folder.path("tmp")));
     }
     folder.assert_results(&[("quick", Status::Passed), ("endless", Status::NoVerdict)]);
     assert_eq!(folder.report().exit(), Exit::NoVerdict);
@@ -194,7 +193,7 @@ fn several_versions_share_a_report_and_the_users_kubeconfig_is_left_alone() {
         .write("a.feature", TWO_VERSIONS)
         .run("fetch --kubernetes 1.34")
         .assert(0, &[]);
-    let cache = cli::cache_folder();
+    let cache = crate::support::cache_folder();
     for name in [
         "kube-apiserver",
         "kube-controller-manager",

@@ -1,18 +1,16 @@
 //! A panic in mid-run. The runner swaps the process's panic hook, so this test has a process to itself.
 
-#[path = "../src/bundle.rs"]
-mod bundle;
-mod cli;
+mod support;
 
 use std::{cell::RefCell, path::Path, rc::Rc};
 
 use clap::Parser;
-use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, processes};
 use kueue_conformance_harness::{
     exit::Exit,
     report::{Display, Event, Status},
     run::{Options, Run},
 };
+use support::{Folder, PROGRAM, QUICK_AND_ENDLESS, processes};
 
 #[test]
 fn after_a_panic_the_report_holds_what_ran_and_no_child_is_left() {
@@ -49,7 +47,7 @@ fn after_a_panic_the_report_holds_what_ran_and_no_child_is_left() {
             panic!("a fault in the harness");
         }
     };
-    let run = Run::prepare(options, &bundle::embedded(Some(PROGRAM.into()))).unwrap();
+    let run = Run::prepare(options, &kueue_conformance::bundle(Some(PROGRAM.into()))).unwrap();
     let report = run.execute(Display::Quiet, observe).unwrap();
 
     assert_eq!(report.exit(), Exit::NoVerdict);

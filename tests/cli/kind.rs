@@ -3,11 +3,8 @@
 //! No test here can reach a Docker engine: `PATH` holds nothing but stand-ins, kind and the
 //! backend talk to Docker only through the `docker` in `PATH`, and `DOCKER_HOST` leads nowhere.
 
-mod cli;
-
 use std::{fs, os::unix::fs::symlink, process::Command};
 
-use cli::{Ended, Folder, Running, host::Host};
 use kueue_conformance_checks::{Object, kind};
 use kueue_conformance_harness::{
     binaries::{ProgramOptions, ProgramStore},
@@ -16,6 +13,8 @@ use kueue_conformance_harness::{
 };
 use rstest::rstest;
 use serde_json::{Value, json};
+
+use crate::support::{Ended, Folder, Running, host::Host};
 
 /// Enough of an engine for the real kind to write its kubeadm files, each to `CONTAINER.conf`. kubeadm then fails.
 const DOCKER_FOR_KIND: &str = r#"echo "docker $*" >> calls
@@ -67,7 +66,7 @@ fn calls(folder: &Folder, start: &str) -> Vec<String> {
 
 fn with_real_kind() -> Folder {
     let store = ProgramStore::new(ProgramOptions {
-        cache_dir: Some(cli::cache_folder()),
+        cache_dir: Some(crate::support::cache_folder()),
         ..ProgramOptions::default()
     });
     let program = tokio::runtime::Runtime::new()
@@ -157,7 +156,7 @@ fn kind_builds_what_a_scenario_needs_and_a_failure_leaves_logs_but_no_cluster() 
             .is_dir()
     );
     assert!(calls(&folder, "docker rm").concat().contains(worker));
-    assert!(!folder.path("users-own").exists() && cli::is_empty(&folder.path("tmp")));
+    assert!(!folder.path("users-own").exists() && crate::support::is_empty(&folder.path("tmp")));
 }
 
 /// The host's simulated kubelet runs the Deployment's pods, and the host's manager does their work.
@@ -168,7 +167,7 @@ fn a_release_is_deployed_configured_and_rolled() {
     folder
         .script("bin/docker", AGREEABLE_DOCKER)
         .script("bin/kind", LENDING_KIND);
-    let release = yaml::documents(&folder.tool(cli::PROGRAM, &["manifests"])).unwrap();
+    let release = yaml::documents(&folder.tool(crate::support::PROGRAM, &["manifests"])).unwrap();
     // The host's webhooks must keep leading to the host's manager.
     let release = release
         .into_iter()
@@ -279,7 +278,7 @@ fn the_next_run_deletes_the_cluster_of_a_killed_one(#[case] keep: &str, #[case] 
     run(&folder, arguments).assert(3, &[]);
 
     assert_eq!(calls(&folder, &deletion).len(), deletions);
-    assert!(cli::is_empty(&folder.path("tmp")));
+    assert!(crate::support::is_empty(&folder.path("tmp")));
 }
 
 #[test]

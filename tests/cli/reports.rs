@@ -1,7 +1,5 @@
 //! The report folder, stored reports and credentials, through the command line.
 
-mod cli;
-
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
@@ -10,9 +8,10 @@ use std::{
     thread,
 };
 
-use cli::{Folder, QUICK_AND_ENDLESS, Running};
 use rstest::rstest;
 use serde_json::{Value, json};
+
+use crate::support::{Folder, QUICK_AND_ENDLESS, Running};
 
 const CASE: &str = "evidence/1.34.3/runs";
 /// Writes reports, and needs no cluster.
@@ -47,7 +46,7 @@ impl Folder {
 fn a_refused_command_line_leaves_no_pass(#[case] arguments: &str, #[case] out: &str) {
     let folder = Folder::new();
     folder.with_earlier_pass(out).run(arguments).assert(2, &[]);
-    assert!(cli::is_empty(&folder.path(out)));
+    assert!(crate::support::is_empty(&folder.path(out)));
 }
 
 #[test]
@@ -230,7 +229,7 @@ fn a_run_fails_if_a_required_profile_is_not_conformant() {
 /// cargo finds a commit or a tag in its bare clone, but not `HEAD`.
 #[rstest]
 fn the_ci_templates_give_cargo_a_revision_only_if_one_is_set(
-    #[values(include_str!("../docs/ci/github.yaml"), include_str!("../docs/ci/gitlab.yaml"))]
+    #[values(include_str!("../../docs/ci/github.yaml"), include_str!("../../docs/ci/gitlab.yaml"))]
     template: &str,
     #[values("", "v1")] revision: &str,
 ) {

@@ -1,14 +1,7 @@
 //! `--backend existing` and `cleanup`, against a control plane that another run keeps going.
 
-mod cli;
-
 use std::{collections::BTreeSet, fs};
 
-use cli::{
-    Folder, Running,
-    host::{ENDLESS, Host},
-    processes,
-};
 use kueue_conformance_checks::{Object, kind, label};
 use kueue_conformance_harness::{
     client::{Access, Api, Deletion, Write},
@@ -16,6 +9,12 @@ use kueue_conformance_harness::{
 };
 use rstest::rstest;
 use serde_json::{Value, json};
+
+use crate::support::{
+    Folder, Running,
+    host::{ENDLESS, Host},
+    processes,
+};
 
 const RUN: &str = "run --backend existing --kubeconfig kubeconfig";
 
@@ -265,7 +264,9 @@ fn a_control_plane_admits_no_stranger() {
         ..host.access.clone()
     };
     let answer = host.runtime.block_on(async {
-        let api = Api::connect(&nobody, cli::PATIENCE).await.unwrap();
+        let api = Api::connect(&nobody, crate::support::PATIENCE)
+            .await
+            .unwrap();
         api.text("/version").await
     });
     assert_eq!(answer.unwrap_err().code(), Some(401));

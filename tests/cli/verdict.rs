@@ -1,7 +1,5 @@
 //! Who is blamed for a failure, and how far an excuse reaches.
 
-mod cli;
-
 use std::{
     fs,
     process::{Child, Command},
@@ -9,7 +7,6 @@ use std::{
     time::Duration,
 };
 
-use cli::{Folder, Running, cores::Turn, host::Host, processes};
 use kueue_conformance_checks::{Object, kind};
 use kueue_conformance_harness::{
     client::{Deletion, Write},
@@ -17,6 +14,8 @@ use kueue_conformance_harness::{
 };
 use rstest::rstest;
 use serde_json::json;
+
+use crate::support::{Folder, Running, cores::Turn, host::Host, processes};
 
 /// Goes on when the test has labelled the first pod.
 const SECOND_JOB: &str = r#"Feature: Sample
@@ -250,7 +249,7 @@ fn an_excuse_hides_nothing_else() {
     let folder = Folder::new();
     let target = json!({"name": "reference", "expectedFailures": entries});
     folder.write("target.yaml", target.to_string());
-    folder.write("a.feature", include_str!("data/excuses.feature"));
+    folder.write("a.feature", include_str!("../data/excuses.feature"));
     let ended = folder.run("run --target target.yaml a.feature --lanes 2");
     ended.assert(1, &["`occurrence: 1` for line 7"]);
 

@@ -1,13 +1,12 @@
 //! What is tested is what was given, and every target is run alike.
 
-mod cli;
-
 use std::{fs, process::Command};
 
-use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, processes};
 use kueue_conformance_harness::{capability, report::Status, util::yaml};
 use rstest::rstest;
 use serde_json::json;
+
+use crate::support::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, processes};
 
 const RUN: &str = "run --lanes 1 --target mine.yaml";
 const FLAG: &str = "--config=/etc/kueue/config/controller_manager_config.yaml";
@@ -83,14 +82,14 @@ fn an_integration_that_is_off_gives_no_pass(
     #[case] off: &str,
 ) {
     let folder = release("[batch/job, pod, deployment]", given);
-    folder.write("queues.yaml", include_str!("data/exported-queues.yaml"));
+    folder.write("queues.yaml", include_str!("../data/exported-queues.yaml"));
     let ended = folder.run(&format!("{command} --target mine.yaml"));
     ended.assert(3, &[&format!("leaves the integration {off} off")]);
 }
 
 #[test]
 fn the_reference_controller_is_described_by_its_target_file() {
-    let file = yaml::value(include_str!("../fixtures/targets/reference.yaml")).unwrap();
+    let file = yaml::value(include_str!("../../fixtures/targets/reference.yaml")).unwrap();
     let claimed = file["capabilities"].as_array().unwrap();
     assert!(
         capability::all()

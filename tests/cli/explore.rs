@@ -1,14 +1,13 @@
 //! `explore`, on the reference controller and on one with a defect.
 
-mod cli;
-
 use std::fs;
 
-use cli::{Folder, PROGRAM};
 use kueue_conformance_checks::{Object, items};
 use kueue_conformance_harness::util::yaml;
 use rstest::rstest;
 use serde_json::json;
+
+use crate::support::{Folder, PROGRAM};
 
 #[test]
 fn a_short_search_finds_nothing_in_the_reference_controller() {

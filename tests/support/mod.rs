@@ -1,6 +1,6 @@
 //! Runs the built program as a user would, in a folder of its own.
 
-#![allow(dead_code, reason = "each test file uses a part of this")]
+#![allow(dead_code, reason = "each test program uses a part of this")]
 
 pub mod cores;
 pub mod host;

@@ -1,8 +1,6 @@
 //! The reference controller as a program: how it reads its configuration, and how it treats a
 //! stand-in for an API server that is in trouble.
 
-mod cli;
-
 use std::{
     collections::HashMap,
     io::{BufRead, BufReader, Read, Write},
@@ -12,9 +10,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cli::{Folder, Running, host::eventually};
 use rstest::rstest;
 use serde_json::json;
+
+use crate::support::{Folder, Running, host::eventually};
 
 const HEADER: &str = "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\n";
 

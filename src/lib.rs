@@ -1,4 +1,4 @@
-//! The scenarios and fixtures that are compiled into the program.
+//! The built-in scenarios and fixtures, for the program and for other crates' tests.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,9 @@ static FEATURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/features");
 static FIXTURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/fixtures");
 static KIND_CONFIGS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kind-configs");
 
-pub fn embedded(reference: Option<PathBuf>) -> Bundle {
+/// The built-in suite. `reference` is the path of the `kueue-conformance` program, which the target
+/// `reference` runs as its manager.
+pub fn bundle(reference: Option<PathBuf>) -> Bundle {
     let mut features = sources("features", &FEATURES);
     features.retain(|source| source.path.ends_with(".feature"));
     Bundle {

@@ -1,12 +1,11 @@
 //! Profiles, shards, `report` and `compare`, on real runs.
 
-mod cli;
-
 use std::{collections::BTreeSet, fs, path::Path};
 
-use cli::Folder;
 use kueue_conformance_harness::report::{Report, Standing};
 use rstest::rstest;
+
+use crate::support::Folder;
 
 const SAMPLE: &str = r#"Feature: Sample
   @id.runs
@@ -125,7 +124,7 @@ fn no_token_and_no_data_of_a_secret_is_reported() {
         "for word; do [ \"$last\" = --kubeconfig ] && file=$word; last=$word; done\n\
          (while cat \"$file\" && kill -0 $$; do sleep 0.1; done) &\n\
          exec {} controller \"$@\"",
-        cli::PROGRAM
+        crate::support::PROGRAM
     );
     let target = "manifests: manifests.yaml\ncommand: ./manager\nconfiguration: {internalCertManagement: {enable: false}}";
     folder

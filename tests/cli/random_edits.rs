@@ -1,10 +1,7 @@
 //! Rapid edits, deactivations and reactivations never leave more than the quota held.
 
-mod cli;
-
 use std::{collections::BTreeMap, fmt::Write, fs};
 
-use cli::Folder;
 use kueue_conformance_checks::{Object, items};
 use proptest::{
     collection::vec,
@@ -12,6 +9,8 @@ use proptest::{
     test_runner::TestRunner,
 };
 use serde_json::Value;
+
+use crate::support::Folder;
 
 const QUOTA: i64 = 24;
 const JOBS: usize = 12;

@@ -1,17 +1,15 @@
 //! The suite can fail: each scenario in `tests/wrong` expects something untrue of the reference
 //! controller, and must fail at that step. It is the last one, unless a tag `@fails-at.N` says otherwise.
 
-mod cli;
-
 use std::{collections::BTreeSet, path::PathBuf};
-
-use cli::{Folder, Running};
 
 use kueue_conformance_harness::{
     report::{FailedAt, Outcome, StepStatus},
     steps::{Role, VOCABULARY, definition_of},
     suite::{self, Scenario, Suite},
 };
+
+use crate::support::{Folder, Running};
 
 fn folder() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/wrong")

@@ -1,11 +1,10 @@
 //! Bad input is refused before any cluster starts, with its cause.
 
-mod cli;
-
 use std::fs;
 
-use cli::{Folder, QUICK_AND_ENDLESS, Running};
 use rstest::rstest;
+
+use crate::support::{Folder, QUICK_AND_ENDLESS, Running};
 
 #[test]
 fn the_built_in_suite_lints_clean() {
@@ -92,7 +91,7 @@ fn wrong_options_are_refused_and_leave_no_earlier_report(
         .write("stale.yaml", format!("name: reference\n{stale}"))
         .with_earlier_pass("reports");
     folder.run(&format!("run {options}")).assert(2, &[cause]);
-    assert!(cli::is_empty(&folder.path("reports")));
+    assert!(crate::support::is_empty(&folder.path("reports")));
 }
 
 /// Modes do not stop root, so these are unwritable in other ways.

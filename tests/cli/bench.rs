@@ -1,9 +1,8 @@
 //! `bench` at a tiny scale. Only counts are asserted, never times.
 
-mod cli;
-
-use cli::Folder;
 use rstest::rstest;
+
+use crate::support::Folder;
 
 /// The cells after the label of the first row that has it.
 fn row<'a>(output: &'a str, label: &str) -> Vec<&'a str> {
@@ -39,7 +38,7 @@ fn the_other_loads_run_to_their_end_and_leave_nothing_behind() {
     assert_eq!(row(&ended.output, "creations that failed"), ["0.00"]);
     assert_eq!(row(&ended.output, "evictions")[1], "-");
     assert_eq!(row(&ended.output, "99th percentile, ms").len(), 1);
-    assert!(cli::is_empty(&folder.path("tmp")));
+    assert!(crate::support::is_empty(&folder.path("tmp")));
 }
 
 #[test]

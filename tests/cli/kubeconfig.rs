@@ -1,7 +1,5 @@
 //! How the commands use a kubeconfig, against a stand-in for an empty cluster.
 
-mod cli;
-
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream},
@@ -9,13 +7,14 @@ use std::{
     thread,
 };
 
-use cli::{Folder, Running};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rstest::rstest;
 use rustls::{
     RootCertStore, ServerConfig, ServerConnection, StreamOwned, server::WebPkiClientVerifier,
 };
 use serde_json::{Value, json};
+
+use crate::support::{Folder, Running};
 
 const CLEANUP: &str = "cleanup --kubeconfig kubeconfig";
 const NOTHING: &str = "There is nothing to remove";
@@ -160,7 +159,7 @@ fn a_socks5_proxy_is_used_whatever_the_environment_says() {
         "controller --kubeconfig kubeconfig --config config.yaml",
         "controller",
     );
-    let next = || uses.recv_timeout(cli::PATIENCE).unwrap();
+    let next = || uses.recv_timeout(crate::support::PATIENCE).unwrap();
     while !next().contains("Bearer controller") {}
 }
 

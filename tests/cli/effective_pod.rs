@@ -1,10 +1,7 @@
 //! The controller against what a real API server makes of pods, and will not store.
 
-mod cli;
-
 use std::collections::BTreeSet;
 
-use cli::host::{ENDLESS, Host, eventually};
 use kueue_conformance_checks::kind;
 use kueue_conformance_controller::{
     api::pod::PodSpecView, context::Stores, controllers::effective_pod,
@@ -19,6 +16,8 @@ use proptest::{
 };
 use rstest::rstest;
 use serde_json::{Value, from_value, json};
+
+use crate::support::host::{ENDLESS, Host, eventually};
 
 const CASES: u32 = 400;
 

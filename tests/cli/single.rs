@@ -1,10 +1,8 @@
 //! The invariant `single` catches a Job on two workers, on live control planes.
 
-#[path = "../cli/mod.rs"]
-mod cli;
-
-use cli::{Folder, Running};
 use kueue_conformance_harness::report::{FailedAt, Outcome};
+
+use crate::support::{Folder, Running};
 
 #[test]
 fn a_second_remote_job_is_caught() {
@@ -12,7 +10,7 @@ fn a_second_remote_job_is_caught() {
     let mut command = folder.command("run --lanes 1");
     command.arg(concat!(
         env!("CARGO_MANIFEST_DIR"),
-        "/tests/single/misdeeds.feature"
+        "/tests/data/double-execution.feature"
     ));
     Running::start(command).finish().assert(1, &[]);
 

@@ -1,11 +1,10 @@
 //! `--image`, with an image made of this build's own program. Nothing is pulled.
 
-mod cli;
-
 use std::{fs, path::Path};
 
-use cli::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, processes};
 use kueue_conformance_harness::report::Status;
+
+use crate::support::{Folder, PROGRAM, QUICK_AND_ENDLESS, Running, processes};
 
 struct Image {
     name: String,

@@ -1,8 +1,5 @@
 //! Pages and lists that must follow the code.
 
-#[path = "../src/bundle.rs"]
-mod bundle;
-
 use kueue_conformance_checks::items;
 use kueue_conformance_harness::{
     capability,
@@ -18,7 +15,7 @@ use kueue_conformance_harness::{
 #[test]
 fn the_step_reference_is_current() {
     assert!(
-        include_str!("../docs/steps.md") == list::vocabulary(),
+        include_str!("../../docs/steps.md") == list::vocabulary(),
         "run: cargo run -- steps > docs/steps.md"
     );
 }
@@ -26,14 +23,17 @@ fn the_step_reference_is_current() {
 #[test]
 fn the_schema_is_current() {
     assert!(
-        include_str!("../docs/report.schema.json") == report::schema(),
+        include_str!("../../docs/report.schema.json") == report::schema(),
         "run: cargo run -- schema > docs/report.schema.json"
     );
 }
 
 #[test]
 fn every_scenario_about_the_implementation_has_a_profile_and_every_profile_requires_some() {
-    let scenarios = bundle::embedded(None).suite(&[]).unwrap().scenarios;
+    let scenarios = kueue_conformance::bundle(None)
+        .suite(&[])
+        .unwrap()
+        .scenarios;
     let strays = scenarios
         .iter()
         .filter(|scenario| !scenario.platform && Profile::of(scenario).is_none());
@@ -57,7 +57,7 @@ fn every_scenario_about_the_implementation_has_a_profile_and_every_profile_requi
 
 #[test]
 fn the_example_scenario_lints() {
-    let page = include_str!("../docs/scenarios.md");
+    let page = include_str!("../../docs/scenarios.md");
     let text = page
         .split("```")
         .find_map(|block| block.strip_prefix("gherkin\n"))
@@ -77,7 +77,10 @@ fn the_example_scenario_lints() {
 
 #[test]
 fn every_capability_has_a_scenario() {
-    let scenarios = bundle::embedded(None).suite(&[]).unwrap().scenarios;
+    let scenarios = kueue_conformance::bundle(None)
+        .suite(&[])
+        .unwrap()
+        .scenarios;
     let is_needed = |name: &&str| {
         scenarios
             .iter()
@@ -93,7 +96,7 @@ fn every_capability_has_a_scenario() {
 
 #[test]
 fn every_known_bug_is_an_expected_failure_of_its_releases() {
-    let rows: Vec<Vec<&str>> = include_str!("../docs/known-bugs.md")
+    let rows: Vec<Vec<&str>> = include_str!("../../docs/known-bugs.md")
         .lines()
         .filter(|line| line.contains("| `"))
         .map(|line| line.split('|').map(str::trim).collect())
@@ -111,7 +114,7 @@ fn every_known_bug_is_an_expected_failure_of_its_releases() {
 
 #[test]
 fn each_built_in_expected_failure_names_one_step_and_what_is_seen() {
-    let bundle = bundle::embedded(None);
+    let bundle = kueue_conformance::bundle(None);
     let suite = Suite::load(bundle.features).unwrap();
     let mut checked = 0;
     let targets = bundle

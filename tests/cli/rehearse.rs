@@ -1,15 +1,14 @@
 //! `rehearse`, as an administrator runs it.
 
-mod cli;
-
 use std::fs;
 
-use cli::Folder;
 use rstest::rstest;
+
+use crate::support::Folder;
 
 fn folder() -> Folder {
     let folder = Folder::new();
-    folder.write("queues.yaml", include_str!("data/exported-queues.yaml"));
+    folder.write("queues.yaml", include_str!("../data/exported-queues.yaml"));
     folder
 }
 
@@ -57,7 +56,7 @@ fn it_names_the_job_that_a_drain_ends_and_what_it_left_out() {
 #[test]
 fn queues_in_which_nothing_runs_give_no_verdict() {
     let folder = folder();
-    let exported = include_str!("data/exported-queues.yaml");
+    let exported = include_str!("../data/exported-queues.yaml");
     folder.write(
         "queues.yaml",
         exported.replace("cohort: all", "stopPolicy: Hold"),
