@@ -5,10 +5,10 @@ ARG BUILDER=rust:1.95-bookworm
 FROM ${BUILDER} AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --config 'profile.release.strip=true'
+RUN cargo build --profile dist --locked --package kueue-conformance-controller
 # The program needs nothing but the C library.
-RUN install -D target/release/kueue-conformance /image/usr/local/bin/kueue-conformance \
-    && ldd target/release/kueue-conformance | grep -o '/[^ ]*' | xargs cp --parents --dereference --target-directory /image
+RUN install -D target/dist/kueue-conformance-controller /image/usr/local/bin/kueue-conformance \
+    && ldd /image/usr/local/bin/kueue-conformance | grep -o '/[^ ]*' | xargs cp --parents --dereference --target-directory /image
 
 FROM scratch
 COPY --from=build /image /
