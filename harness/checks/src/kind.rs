@@ -1,5 +1,9 @@
 //! The kinds that the harness can address.
 
+use std::sync::LazyLock;
+
+use crate::job_kind;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
     pub name: &'static str,
@@ -73,9 +77,25 @@ kinds! {
     NODE = "Node", "", "v1", "nodes", Shared;
 }
 
+/// Every kind, in the order in which to delete: an object comes before those that it uses.
+pub fn all() -> &'static [Kind] {
+    static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
+        let jobs = job_kind::all().iter().rev().map(|it| it.kind);
+        // A scenario's policies go first, because they may refuse the other deletions.
+        let (policies, others) = ALL.split_at(2);
+        [
+            policies,
+            &Vec::from_iter(jobs.filter(|it| !ALL.contains(it))),
+            others,
+        ]
+        .concat()
+    });
+    &KINDS
+}
+
 impl Kind {
     pub fn named(name: &str) -> Option<Self> {
-        ALL.iter().copied().find(|kind| kind.name == name)
+        all().iter().copied().find(|kind| kind.name == name)
     }
 }
 

@@ -10,9 +10,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::{
-    Object,
+    Kind, Object,
     history::{Entry, State},
-    items, kind,
+    items,
+    job_kind::{self, Hold},
+    kind,
 };
 
 pub const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
@@ -113,10 +115,9 @@ pub fn open_tasks(state: &State, past: &[Entry]) -> BTreeSet<Task> {
             "Pod" => on_pod(object),
             "Job" => on_job(state, object),
             "CronJob" => on_cron_job(state, object),
-            "Deployment" | "ReplicaSet" | "PodDisruptionBudget" => {
-                (object["status"]["observedGeneration"].number() < object.generation())
-                    .then_some((Component::OtherController, "act on"))
-            }
+            _ if reports_generation(of_kind) => (object["status"]["observedGeneration"].number()
+                < object.generation())
+            .then_some((Component::OtherController, "act on")),
             _ => None,
         };
         let (component, verb) = own.or_else(|| garbage(object, &deleted))?;
@@ -131,6 +132,11 @@ pub fn open_tasks(state: &State, past: &[Entry]) -> BTreeSet<Task> {
 }
 
 type Owed = Option<(Component, &'static str)>;
+
+/// Whether a controller of Kubernetes sets `status.observedGeneration` on objects of this kind.
+fn reports_generation(kind: &str) -> bool {
+    Kind::named(kind).is_some_and(|kind| kind.group == "apps" || kind == kind::DISRUPTION_BUDGET)
+}
 
 fn has_finalizer(object: &Value, wanted: &str) -> bool {
     let finalizers = items(&object["metadata"]["finalizers"]);
@@ -237,9 +243,22 @@ pub fn pods_are_made(state: &State, origin: &str) -> Result<(), String> {
         let due = set["spec"]["replicas"].number();
         (set, pods_of(state, set).count(), due)
     });
-    let lacking = of_jobs.chain(of_sets).find(|(owner, made, due)| {
-        i64::try_from(*made).is_ok_and(|made| made < *due) && !was_refused(state, owner)
+    // These kinds own their pods directly, and have them while they wait too.
+    let gated =
+        job_kind::with_workload().filter(|it| it.hold == Hold::GatedPods && it.children.is_empty());
+    let of_gated = gated.flat_map(|job_kind| {
+        with_children(job_kind.kind).filter_map(move |job| {
+            let is_waiting = (job_kind.creates_pods_in_order)(job)
+                && pods_of(state, job).any(|pod| !pod.is("Ready"));
+            (!is_waiting).then(|| (job, pods_of(state, job).count(), job_kind.pod_count(job)))
+        })
     });
+    let lacking = of_jobs
+        .chain(of_sets)
+        .chain(of_gated)
+        .find(|(owner, made, due)| {
+            i64::try_from(*made).is_ok_and(|made| made < *due) && !was_refused(state, owner)
+        });
     lacking.map_or(Ok(()), |(owner, made, due)| {
         Err(format!("{} has {made} of its {due} pods", owner.name()))
     })

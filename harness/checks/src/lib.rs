@@ -5,6 +5,7 @@
 pub mod defect;
 pub mod history;
 pub mod invariants;
+pub mod job_kind;
 pub mod kind;
 pub mod kubernetes;
 pub mod liveness;
@@ -14,9 +15,10 @@ pub mod quantity;
 mod scope;
 pub mod timeline;
 
+pub use job_kind::JobKind;
 pub use kind::Kind;
 pub use object::{Object, items, label};
-pub use path::{FieldPath, PathError, Segment, put, take};
+pub use path::{FieldPath, PathError, Segment, put, select, take};
 pub use scope::Scope;
 
 /// Deeper than this, cohorts are taken to form a cycle.

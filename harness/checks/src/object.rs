@@ -132,6 +132,14 @@ pub trait Object {
         )
     }
 
+    /// Whether a pod has Kueue's scheduling gate. Gates with other names are not Kueue's.
+    fn is_gated(&self) -> bool {
+        let gates = items(&self.json()["spec"]["schedulingGates"]);
+        gates
+            .iter()
+            .any(|gate| gate["name"] == "kueue.x-k8s.io/admission")
+    }
+
     /// Of a pod.
     fn is_running(&self) -> bool {
         self.json()["status"]["phase"] == "Running" && !self.is_terminating()

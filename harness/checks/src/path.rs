@@ -7,7 +7,7 @@ use std::{fmt, str::FromStr};
 
 use serde_json::{Map, Value, json};
 
-use crate::Scope;
+use crate::{Scope, items};
 
 /// No object is nested as deeply, and setting a field takes stack space for each part.
 const MAX_PARTS: usize = 64;
@@ -205,6 +205,21 @@ fn new_element(list: &str, pick: &str) -> Value {
         None if list == "conditions" => json!({ "type": pick }),
         None => json!({ "name": pick }),
     }
+}
+
+/// The values at a path of field names, in which `*` stands for every element of a list or map.
+pub fn select<'a, 'p>(
+    object: &'a Value,
+    path: impl IntoIterator<Item = &'p str>,
+) -> Vec<&'a Value> {
+    path.into_iter().fold(vec![object], |found, name| {
+        let inner = |value: &'a Value| match (name, value) {
+            ("*", Value::Object(map)) => map.values().collect(),
+            ("*", list) => items(list).iter().collect(),
+            _ => Vec::from_iter(value.get(name)),
+        };
+        found.into_iter().flat_map(inner).collect()
+    })
 }
 
 /// Sets a nested field, replacing whatever is in the way.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    Kind,
+    JobKind, Kind,
     kind::{self, Reach},
     label, put,
 };
@@ -35,21 +35,6 @@ const REFERENCES: &[(Kind, &[&str])] = &[
     (kind::ADMISSION_CHECK, &["spec parameters name"]),
     (kind::MULTIKUEUE_CONFIG, &["spec clusters *"]),
     (kind::POLICY_BINDING, &["spec policyName"]),
-    (
-        kind::JOB,
-        &[
-            "metadata labels kueue.x-k8s.io/priority-class",
-            "spec template spec priorityClassName",
-            "spec template spec runtimeClassName",
-        ],
-    ),
-    (
-        kind::POD,
-        &[
-            "metadata labels kueue.x-k8s.io/priority-class",
-            "spec priorityClassName",
-        ],
-    ),
     (
         kind::WORKLOAD,
         &[
@@ -139,6 +124,14 @@ impl Scope {
             .flat_map(|(_, paths)| *paths);
         for path in paths {
             self.prefix_at(object, &path.split(' ').collect::<Vec<_>>());
+        }
+        if let Some(job_kind) = JobKind::of(kind) {
+            self.prefix_at(object, &["metadata", "labels", label::PRIORITY_CLASS]);
+            for field in ["priorityClassName", "runtimeClassName"] {
+                for path in job_kind.pod_spec_paths(field) {
+                    self.prefix_at(object, &path);
+                }
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use crate::{
     util::version::{Version, VersionSpec},
     world::View,
 };
-use kueue_conformance_checks::{Object, kind};
+use kueue_conformance_checks::{Object, job_kind, kind};
 
 pub fn definitions() -> Vec<StepDefinition> {
     vec![
@@ -90,7 +90,8 @@ fn replace(args: &mut Args) -> Parsed {
             row.is_yes("control plane")? == Some(true),
         ));
     }
-    let is_early = !args.needs.has_begun && !args.needs.kinds.contains(&kind::JOB);
+    let is_early = !args.needs.has_begun
+        && !job_kind::with_workload().any(|it| args.needs.kinds.contains(&it.kind));
     args.needs.node_tables.push((is_early, table));
     disturbs_nodes(args);
     act(async move |world| {

@@ -129,10 +129,6 @@ pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, ParseError> {
 pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mut Args) -> Parsed {
     for (kind, object) in &objects {
         args.writes(*kind, object);
-        // A Deployment's pods are traced to it through these.
-        if *kind == kind::DEPLOYMENT {
-            args.needs.kinds.insert(kind::REPLICA_SET);
-        }
         // These reach into other scenarios' namespaces.
         args.needs.alone |= object["globalDefault"] == true || *kind == kind::POLICY_BINDING;
     }

@@ -12,7 +12,7 @@ use super::{
     pods,
 };
 use crate::world::{Assertion, View};
-use kueue_conformance_checks::{Object, invariants::gate::is_gated, kind, label, put};
+use kueue_conformance_checks::{Object, kind, label, put};
 
 const FIELDS: &[(&str, &str)] = &[
     ("group", "metadata.labels[kueue.x-k8s.io/pod-group-name]"),
@@ -146,7 +146,7 @@ fn runs<'a>(view: &View<'a>, name: &str) -> Result<&'a Value, String> {
     match pod["status"]["phase"].text() {
         _ if pod.is_running() => Ok(pod),
         _ if pod.is_terminating() => Err(format!("{name} is being deleted")),
-        _ if is_gated(pod) => Err(format!("{name} is gated")),
+        _ if pod.is_gated() => Err(format!("{name} is gated")),
         phase => Err(format!("{name} is {phase}")),
     }
 }
@@ -155,7 +155,7 @@ fn waits<'a>(view: &View<'a>, name: &str) -> Result<&'a Value, String> {
     let pod = view.get(kind::POD, name)?;
     match view.state.workload_of(name) {
         _ if pod.is_terminating() => Err(format!("{name} is being deleted")),
-        _ if !is_gated(pod) => Err(format!("{name} is not gated")),
+        _ if !pod.is_gated() => Err(format!("{name} is not gated")),
         Some(workload) if workload.is_reserved() || workload.is("Finished") => Err(format!(
             "the Workload of {name} has {}",
             workload.describe_conditions()

@@ -264,7 +264,7 @@ pub(super) fn lacks(view: &View, kinds: &[Kind]) -> Result<(), String> {
 /// What is to be deleted first, and then the checks, which Kueue v0.9 lets go only if no queue is left.
 /// The namespace stays, with its events: deleting one costs more than most scenarios.
 pub(super) fn disposable() -> [Vec<Kind>; 2] {
-    let all = kind::ALL.iter().copied().filter(|kind| {
+    let all = kind::all().iter().copied().filter(|kind| {
         kind.reach != Reach::Shared
             && ![kind::EVENT, kind::SERVICE_ACCOUNT, kind::CONFIG_MAP].contains(kind)
     });

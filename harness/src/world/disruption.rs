@@ -8,7 +8,7 @@ use super::View;
 use kueue_conformance_checks::{
     Object,
     history::{Entry, State},
-    kind,
+    job_kind, kind,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,9 +28,9 @@ pub struct Disruption {
 
 /// The Jobs that are unsuspended and have not ended.
 pub fn running_jobs(state: &State) -> impl Iterator<Item = &Value> {
-    state
-        .all(kind::JOB)
-        .filter(|job| !job.is_suspended() && !job.is_over())
+    let jobs = state.jobs();
+    jobs.filter(|(job_kind, job)| job_kind.is_started(state, job) && !job_kind.has_ended(job))
+        .map(|(_, job)| job)
 }
 
 /// Every harm to these Jobs since the last action, in order. `before` is [`View::before`].
@@ -66,8 +66,9 @@ pub fn harms<'a>(
 
 fn loss_by(entry: &Entry) -> Option<(Loss, String)> {
     let object = &*entry.object;
+    let job_kind = job_kind::with_workload().find(|it| it.kind == entry.kind);
     match entry.kind {
-        kind::JOB if entry.deleted || object.is_suspended() => {
+        _ if job_kind.is_some_and(|it| entry.deleted || it.is_suspended(object)) => {
             Some((Loss::Admission, "it was suspended or deleted".to_owned()))
         }
         kind::POD

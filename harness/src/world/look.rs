@@ -139,8 +139,12 @@ fn pods_follow(view: &View, origin: &str, is_starting: bool) -> Result<(), Strin
     let is_admitted = view.workload_of(origin).is_ok_and(|workload| {
         workload.is("Admitted") && workload.holds_quota() && !workload.is("Evicted")
     });
-    let is_held = (view.get(kind::JOB, origin))
-        .is_ok_and(|job| job.is_suspended() && !job.is_over() && !job.is_terminating());
+    let is_held = view.state.jobs().any(|(job_kind, job)| {
+        job.name() == origin
+            && job_kind.is_held(view.state, job)
+            && !job_kind.has_ended(job)
+            && !job.is_terminating()
+    });
     if is_starting && is_admitted && is_held {
         return Err("it is admitted, and not yet started".to_owned());
     }

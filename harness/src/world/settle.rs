@@ -9,7 +9,7 @@ use super::{
     answerer::{EXTERNAL, PROVISIONING},
     late,
 };
-use crate::util::timeout::Timeouts;
+use crate::{implementation::configuration, util::timeout::Timeouts};
 use kueue_conformance_checks::{
     Object, describe_duration,
     history::{Entry, State},
@@ -39,6 +39,8 @@ impl World {
 
         let (limit, started) = (self.deadlines_to_settle().expectation(), Instant::now());
         let (mut calm_since, rules) = (started, self.counting_rules(main).await);
+        let effective = main.cluster.manager.lock().await.effective_configuration();
+        let frameworks = configuration::frameworks(&effective);
         loop {
             let before = self.last_writes();
             tokio::time::sleep(CALM).await;
@@ -48,7 +50,7 @@ impl World {
             };
             // A recorder that is behind must not be taken for a cluster at rest.
             if is_over(calm_since)
-                || (before == self.last_writes() && self.progress(&rules).is_ok())
+                || (before == self.last_writes() && self.progress(&rules, &frameworks).is_ok())
             {
                 self.catch_up().await?;
             }
@@ -57,7 +59,7 @@ impl World {
             if written.is_some() {
                 calm_since = Instant::now();
             }
-            let (promise, seen) = match (self.progress(&rules), written) {
+            let (promise, seen) = match (self.progress(&rules, &frameworks), written) {
                 (Ok(()), None) => return Ok(()),
                 (Ok(()), Some((_, what))) => (REST, format!("{what} is still being written")),
                 (Err(broken), _) => broken,
@@ -70,14 +72,22 @@ impl World {
                 };
                 return Err(match behind {
                     // Writes that never end leave Kubernetes behind too.
-                    Some(cause) if promise != REST && self.progress(&rules).is_ok() => late(&cause),
+                    Some(cause)
+                        if promise != REST && self.progress(&rules, &frameworks).is_ok() =>
+                    {
+                        late(&cause)
+                    }
                     _ => StepError::failed(format!("{promise}, within {waited}"), seen),
                 });
             }
         }
     }
 
-    fn progress(&self, rules: &books::Rules) -> Result<(), (&'static str, String)> {
+    fn progress(
+        &self,
+        rules: &books::Rules,
+        frameworks: &[&str],
+    ) -> Result<(), (&'static str, String)> {
         let states: Vec<State> = (self.sites.iter())
             .map(|site| site.look(|view| view.state.clone()))
             .collect();
@@ -91,6 +101,7 @@ impl World {
                 None => &[],
             },
             rules,
+            frameworks,
             state,
             workers,
         };

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use super::Entry;
-use crate::{Kind, Object, kind, label};
+use crate::{JobKind, Kind, Object, job_kind, kind};
 
 #[derive(Clone, Debug, Default)]
 pub struct State(BTreeMap<&'static str, BTreeMap<String, Arc<Value>>>);
@@ -36,6 +36,12 @@ impl State {
 
     pub fn everything(&self) -> impl Iterator<Item = &Value> {
         self.0.values().flat_map(BTreeMap::values).map(Arc::as_ref)
+    }
+
+    /// The jobs of every kind that gets a Workload of its own.
+    pub fn jobs(&self) -> impl Iterator<Item = (&'static JobKind, &Value)> {
+        job_kind::with_workload()
+            .flat_map(|job_kind| self.all(job_kind.kind).map(move |job| (job_kind, job)))
     }
 
     /// The objects of a kind that exist because of the object called `origin`, oldest first.
@@ -70,7 +76,9 @@ impl State {
         if object.owners().is_empty() {
             return (object["kind"] == kind::WORKLOAD.name && is_named_for(object.name(), origin))
                 || (object["kind"] == kind::POD.name
-                    && object["metadata"]["labels"][label::JOB_NAME] == origin);
+                    && job_kind::all()
+                        .iter()
+                        .any(|it| it.job_name_on(object) == Some(origin)));
         }
         object.owners().iter().any(|owner| {
             let name = owner["name"].text();
@@ -84,10 +92,9 @@ impl State {
 }
 
 fn is_named_for(workload: &str, job: &str) -> bool {
-    workload
-        .strip_prefix("job-")
-        .and_then(|rest| rest.rsplit_once('-'))
-        .is_some_and(|(name, _hash)| name == job)
+    job_kind::all()
+        .iter()
+        .any(|it| it.job_name_in(workload) == Some(job))
 }
 
 #[cfg(test)]

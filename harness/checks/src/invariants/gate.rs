@@ -5,10 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::{
-    Object,
-    history::{Breach, History},
-    items, kind,
+    JobKind, Kind, Object,
+    history::{Breach, History, State},
+    job_kind::Hold,
+    kind,
 };
+
+/// Owner references may form a cycle, so no more than this many are followed.
+const MAX_OWNERS: usize = 10;
 
 pub fn judge(history: &History) -> Result<(), Breach> {
     // By Job or pod: when its admitted Workload was deleted. Starting it may have raced that, until
@@ -25,21 +29,24 @@ pub fn judge(history: &History) -> Result<(), Breach> {
                 }
             }
         }
-        let (is_held, lifted): (fn(&Value) -> bool, _) = match entry.kind {
-            kind::JOB => (Object::is_suspended, "unsuspended"),
-            kind::POD => (is_gated, "ungated"),
-            _ => return Ok(()),
+        let Some(job_kind) = JobKind::of(entry.kind) else {
+            return Ok(());
+        };
+        // A kind with gated pods has nothing to check in its own writes, only in those of its pods.
+        let (is_held, lifted): (&dyn Fn(&Value) -> bool, _) = match job_kind.hold {
+            Hold::Suspend(_) => (&|job| job_kind.is_suspended(job), "unsuspended"),
+            Hold::GatedPods => (&|pod| pod.is_gated(), "ungated"),
         };
         let job = &*entry.object;
         if entry.deleted || is_held(job) || !moment.previous.is_some_and(is_held) {
             return Ok(());
         }
+        let uids = admitted_through(moment.state, entry.kind, job);
         let admitted = moment.state.all(kind::WORKLOAD).any(|workload| {
-            workload.is("Admitted") && owner_uids(workload).any(|owner| owner == job.uid())
+            workload.is("Admitted") && owner_uids(workload).any(|owner| uids.contains(&owner))
         });
-        let raced = bereaved
-            .get(job.uid())
-            .is_some_and(|deleted| !history.restarted_between(*deleted, entry.revision));
+        let raced = (uids.iter().filter_map(|uid| bereaved.get(*uid)))
+            .any(|deleted| !history.restarted_between(*deleted, entry.revision));
         if admitted || raced || history.own_writes.contains(&entry.revision) {
             return Ok(());
         }
@@ -52,12 +59,29 @@ pub fn judge(history: &History) -> Result<(), Breach> {
     })
 }
 
-/// Whether a pod waits for Kueue. Gates of other names are not the implementation's.
-pub fn is_gated(pod: &Value) -> bool {
-    let gates = items(&pod["spec"]["schedulingGates"]);
-    gates
-        .iter()
-        .any(|gate| gate["name"] == "kueue.x-k8s.io/admission")
+/// The UIDs of the objects whose admission lets this one start: its own, and those of the queued
+/// owners that it is a part of.
+fn admitted_through<'a>(state: &'a State, kind: Kind, object: &'a Value) -> Vec<&'a str> {
+    let owner_of = |child: &&'a Value| {
+        child.owners().iter().find_map(|reference| {
+            let owner = state.get(
+                Kind::named(reference["kind"].text())?,
+                reference["name"].text(),
+            )?;
+            (reference["uid"] == owner.uid()).then_some(owner)
+        })
+    };
+    let covers = |owner: &&Value| {
+        JobKind::named(owner["kind"].text()).is_some_and(|it| it.admission_covers(kind))
+    };
+    let owners = std::iter::successors(Some(object), owner_of)
+        .skip(1)
+        .take(MAX_OWNERS);
+    owners
+        .filter(covers)
+        .chain([object])
+        .map(Object::uid)
+        .collect()
 }
 
 fn owner_uids(workload: &Value) -> impl Iterator<Item = &str> {

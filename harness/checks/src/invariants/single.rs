@@ -11,7 +11,7 @@ use std::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Object, history::History, kind};
+use crate::{JobKind, Object, history::History, job_kind::Hold, kind};
 
 pub const PROMISE: &str = "no second remote Job is made while the first runs on a worker that is reachable or within its grace, and a stale one goes soon after its worker is Active again";
 
@@ -153,17 +153,17 @@ fn objection(
 fn lives(history: &History) -> BTreeMap<&str, Life> {
     let mut lives = BTreeMap::<_, Life>::new();
     let mut known = BTreeSet::new();
-    for entry in history
-        .entries
-        .iter()
-        .filter(|entry| entry.kind == kind::JOB)
-    {
+    for entry in &history.entries {
+        // Only a suspend field shows in one write whether the job runs.
+        let Some(job_kind) = JobKind::of(entry.kind).filter(|it| it.hold != Hold::GatedPods) else {
+            continue;
+        };
         let job = &*entry.object;
         let Some(workload) = dispatched_for(job) else {
             continue;
         };
         let life = lives.entry(workload).or_default();
-        let runs = !(entry.deleted || job.is_suspended() || job.is_over());
+        let runs = !(entry.deleted || job_kind.is_suspended(job) || job_kind.has_ended(job));
         let starts = follow(&mut life.runs, runs, entry.at);
         if known.insert(job.uid()) || starts {
             life.beginnings.push(entry.at);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Scene, none, workloads};
-use crate::{Object, history::State, items, kind, label};
+use crate::{Object, history::State, items, job_kind, kind};
 
 const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
 const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
@@ -50,9 +50,14 @@ fn undelivered(scene: &Scene, workload: &Value) -> Option<String> {
 
 fn stray_pod(manager: &State, worker: &State) -> Option<String> {
     let is_stray = |pod: &&Value| {
-        let job = pod["metadata"]["labels"][label::JOB_NAME].text();
+        let labelled = job_kind::all()
+            .iter()
+            .find_map(|it| Some((it.kind, it.job_name_on(pod)?)));
+        let Some((kind, job)) = labelled else {
+            return false;
+        };
         let is_the_workers_own = worker
-            .get(kind::JOB, job)
+            .get(kind, job)
             .is_some_and(|job| job["metadata"]["labels"][ORIGIN].is_null());
         let is_admitted = manager.workload_of(job).is_some_and(|it| it.is("Admitted"));
         pod.is_running() && !job.is_empty() && !is_the_workers_own && !is_admitted

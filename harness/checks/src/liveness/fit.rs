@@ -80,7 +80,7 @@ fn used(scene: &Scene, queue: &Value) -> Usage {
     let (state, mut sum) = (scene.state, Usage::new());
     for workload in workloads::reserved(state).filter(|it| usage::cluster_queue(it) == queue.name())
     {
-        let left = job_of(state, workload).and_then(pods_left);
+        let left = job_of(state, workload).and_then(|(job_kind, job)| pods_left(job_kind, job));
         let reclaim = match scene.reclaims() {
             true => left.map_or(Reclaim::FromRequested, Reclaim::DownTo),
             false => Reclaim::Never,

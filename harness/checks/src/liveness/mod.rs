@@ -22,6 +22,8 @@ pub struct Scene<'a> {
     /// The controllers of the checks that are approved as they come.
     pub approving: &'a [&'a str],
     pub rules: &'a books::Rules,
+    /// The enabled integrations. Jobs of other kinds are not expected to be queued.
+    pub frameworks: &'a [&'a str],
 }
 
 impl Scene<'_> {

@@ -76,6 +76,7 @@ fn broken(state: &State, workers: &[State]) -> String {
     let scene = Scene {
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
         approving: &["example.com/eager"],
+        frameworks: &["batch/job"],
         rules: &super::books::Rules {
             reclaims: Some(true),
             ..Default::default()

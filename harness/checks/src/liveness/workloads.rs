@@ -4,37 +4,48 @@ use serde_json::Value;
 
 use super::{Scene, none};
 use crate::{
-    Object,
+    JobKind, Object,
     history::State,
     invariants::usage::{self, Reclaim},
-    items, kind, label,
+    items,
+    job_kind::{self, Hold},
+    kind, label,
 };
 
-/// Also those by which the Job controller announces the end.
-const ENDINGS: [&str; 4] = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
-
 pub fn jobs_are_queued(scene: &Scene) -> Result<(), String> {
-    let state = scene.state;
-    let lone = queued_jobs(state).filter(|job| workloads_of(state, job).next().is_none());
-    none(lone.map(|job| format!("Job {} has no unfinished Workload", job.name())))
+    let unqueued = queued_jobs(scene).filter(|(job_kind, job)| {
+        // A kind with gated pods needs no Workload while it is scaled to zero.
+        let needs_one = job_kind.hold != Hold::GatedPods || job_kind.pod_count(job) > 0;
+        needs_one && workloads_of(scene.state, job).next().is_none()
+    });
+    none(unqueued.map(|(job_kind, job)| {
+        format!(
+            "{} {} has no unfinished Workload",
+            job_kind.kind.name,
+            job.name()
+        )
+    }))
 }
 
 pub fn quota_is_released(scene: &Scene) -> Result<(), String> {
-    let of_jobs = reserved(scene.state).filter(|workload| {
-        workload.name().starts_with("job-") && !labels(workload)[label::JOB_UID].is_null()
-    });
+    let of_jobs = reserved(scene.state).filter(|it| !labels(it)[label::JOB_UID].is_null());
     none(of_jobs.filter_map(|workload| {
+        let mut job_kinds = job_kind::all().iter();
+        let kind = job_kinds
+            .find(|it| it.job_name_in(workload.name()).is_some())?
+            .kind
+            .name;
         let why = match job_of(scene.state, workload) {
-            None => "its Job is gone".to_owned(),
-            Some(job) if job.is_over() => "its Job has ended".to_owned(),
+            None => format!("its {kind} is gone"),
+            Some((job_kind, job)) if job_kind.has_ended(job) => format!("its {kind} has ended"),
             Some(_) if !scene.reclaims() => return None,
-            Some(job) => {
-                let (left, charged) = (
-                    pods_left(job)?,
-                    usage::charged_pods(workload, Reclaim::FromGranted),
-                );
+            Some((job_kind, job)) => {
+                let left = pods_left(job_kind, job)?;
+                let charged = usage::charged_pods(workload, Reclaim::FromGranted);
                 (charged > left).then(|| {
-                    format!("it is charged for {charged} pods, and its Job has {left} left to run")
+                    format!(
+                        "it is charged for {charged} pods, and its {kind} has {left} left to run"
+                    )
                 })?
             }
         };
@@ -75,12 +86,18 @@ pub fn evictions_end(scene: &Scene) -> Result<(), String> {
 
 pub fn only_admitted_run(scene: &Scene) -> Result<(), String> {
     let state = scene.state;
-    let unadmitted = queued_jobs(state).filter(|job| {
-        !job.is_suspended() && !workloads_of(state, job).any(|workload| workload.is("Admitted"))
+    let unadmitted = queued_jobs(scene).filter(|(job_kind, job)| {
+        job_kind.is_started(state, job)
+            && !workloads_of(state, job).any(|workload| workload.is("Admitted"))
     });
-    none(unadmitted.map(|job| {
+    none(unadmitted.map(|(job_kind, job)| {
+        let started = match job_kind.hold {
+            Hold::Suspend(_) => "is unsuspended",
+            Hold::GatedPods => "has an ungated pod",
+        };
         format!(
-            "Job {} is unsuspended, and its Workload is not admitted",
+            "{} {} {started}, and its Workload is not admitted",
+            job_kind.kind.name,
             job.name()
         )
     }))
@@ -90,11 +107,18 @@ pub fn admitted_start(scene: &Scene) -> Result<(), String> {
     none(reserved(scene.state).filter_map(|workload| {
         let name = workload.name();
         if workload.is("Admitted") {
-            let job = job_of(scene.state, workload).filter(|job| job.is_suspended())?;
-            return Some(format!(
-                "Workload {name} is admitted, and Job {} is suspended",
-                job.name()
-            ));
+            let (job_kind, job) = job_of(scene.state, workload)?;
+            let held = match job_kind.hold {
+                Hold::Suspend(_) => "is suspended",
+                Hold::GatedPods => "has a gated pod",
+            };
+            return job_kind.is_held(scene.state, job).then(|| {
+                format!(
+                    "Workload {name} is admitted, and {} {} {held}",
+                    job_kind.kind.name,
+                    job.name()
+                )
+            });
         }
         let is_approved = |check: &Value| {
             let found = scene.state.get(kind::ADMISSION_CHECK, check["name"].text());
@@ -113,12 +137,15 @@ pub fn reserved(state: &State) -> impl Iterator<Item = &Value> {
         .filter(|workload| workload.is_reserved() && !workload.is("Finished"))
 }
 
-pub fn job_of<'a>(state: &'a State, workload: &Value) -> Option<&'a Value> {
-    state.all(kind::JOB).find(|job| stands_for(workload, job))
+pub fn job_of<'a>(state: &'a State, workload: &Value) -> Option<(&'static JobKind, &'a Value)> {
+    state.jobs().find(|(_, job)| stands_for(workload, job))
 }
 
-/// How many pods a Job may still need. Without `completions` that is not known.
-pub fn pods_left(job: &Value) -> Option<i64> {
+/// How many pods a job may still need. That is known only for a batch Job with `completions`.
+pub fn pods_left(job_kind: &JobKind, job: &Value) -> Option<i64> {
+    if job_kind.kind != kind::JOB {
+        return None;
+    }
     let failed_indexes: i64 = job["status"]["failedIndexes"]
         .text()
         .split_terminator(',')
@@ -132,13 +159,14 @@ pub fn pods_left(job: &Value) -> Option<i64> {
     Some((left - failed_indexes).max(1))
 }
 
-fn queued_jobs(state: &State) -> impl Iterator<Item = &Value> {
-    state.all(kind::JOB).filter(|job| {
+fn queued_jobs<'a>(scene: &'a Scene) -> impl Iterator<Item = (&'static JobKind, &'a Value)> {
+    scene.state.jobs().filter(|(job_kind, job)| {
         let has_parent = job.owners().iter().any(|owner| owner["kind"] != "CronJob");
         !labels(job)[label::QUEUE].is_null()
             && !has_parent
             && !job.is_terminating()
-            && !ENDINGS.iter().any(|ending| job.is(ending))
+            && !job_kind.is_ending(job)
+            && scene.frameworks.contains(&job_kind.framework)
     })
 }
 

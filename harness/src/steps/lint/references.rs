@@ -1,7 +1,7 @@
 //! Finds objects that name a queue, flavor, check or class which the scenario never creates.
 //! Their Jobs would wait whatever the scenario is about.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use serde_json::Value;
 
@@ -10,36 +10,16 @@ use crate::{
     steps::{ParseError, StepProblem},
     text,
 };
-use kueue_conformance_checks::{Kind, Object, items, kind};
+use kueue_conformance_checks::{JobKind, Kind, Object, job_kind, kind, label, select};
 
 /// Who refers, to which kind, and where. `*` stands for each element of a list or map.
 const REFERENCES: &[(&[Kind], Kind, &str)] = &[
-    (
-        JOBS,
-        kind::LOCAL_QUEUE,
-        "metadata labels kueue.x-k8s.io/queue-name",
-    ),
     (
         &[kind::CRON_JOB],
         kind::LOCAL_QUEUE,
         "spec jobTemplate metadata labels kueue.x-k8s.io/queue-name",
     ),
     (&[kind::WORKLOAD], kind::LOCAL_QUEUE, "spec queueName"),
-    (
-        JOBS,
-        kind::WORKLOAD_PRIORITY_CLASS,
-        "metadata labels kueue.x-k8s.io/priority-class",
-    ),
-    (
-        &[kind::JOB],
-        kind::PRIORITY_CLASS,
-        "spec template spec priorityClassName",
-    ),
-    (
-        &[kind::JOB],
-        kind::RUNTIME_CLASS,
-        "spec template spec runtimeClassName",
-    ),
     (
         &[kind::LOCAL_QUEUE],
         kind::CLUSTER_QUEUE,
@@ -70,7 +50,7 @@ const REFERENCES: &[(&[Kind], Kind, &str)] = &[
         "spec clusters *",
     ),
 ];
-const JOBS: &[Kind] = &[kind::JOB, kind::POD, kind::DEPLOYMENT];
+
 const HOLDERS: &[Kind] = &[kind::CLUSTER_QUEUE, kind::COHORT];
 
 /// A scenario that expects one of these reasons is about something that is missing.
@@ -83,28 +63,58 @@ const REASONS: [&str; 6] = [
     "NoUsableClusters",
 ];
 
-fn values_at<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
-    path.split(' ').fold(vec![value], |found, step| {
-        let inner = |value: &'a Value| match (step, value) {
-            ("*", Value::Object(map)) => map.values().collect(),
-            ("*", list) => items(list).iter().collect(),
-            _ => vec![&value[step]],
-        };
-        found.into_iter().flat_map(inner).collect()
-    })
+/// A field in which objects of one kind name an object of another.
+struct Reference {
+    from: Kind,
+    to: Kind,
+    path: Vec<&'static str>,
 }
 
-fn names_at<'a>(value: &'a Value, path: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let found = values_at(value, path).into_iter().map(Object::text);
-    found.filter(|name| !name.is_empty())
+/// The entries of [`REFERENCES`], and those that every job kind has.
+fn all_references() -> &'static [Reference] {
+    static ALL: LazyLock<Vec<Reference>> = LazyLock::new(|| {
+        let mut all = Vec::new();
+        let mut add = |from, to, path| all.push(Reference { from, to, path });
+        for job_kind in job_kind::all() {
+            for (to, label) in [
+                (kind::LOCAL_QUEUE, label::QUEUE),
+                (kind::WORKLOAD_PRIORITY_CLASS, label::PRIORITY_CLASS),
+            ] {
+                add(job_kind.kind, to, vec!["metadata", "labels", label]);
+            }
+            for (to, field) in [
+                (kind::PRIORITY_CLASS, "priorityClassName"),
+                (kind::RUNTIME_CLASS, "runtimeClassName"),
+            ] {
+                for path in job_kind.pod_spec_paths(field) {
+                    add(job_kind.kind, to, path);
+                }
+            }
+        }
+        for (kinds, to, path) in REFERENCES {
+            for from in *kinds {
+                add(*from, *to, path.split(' ').collect());
+            }
+        }
+        all
+    });
+    &ALL
+}
+
+fn names_at(value: &Value, path: impl IntoIterator<Item = &'static str>) -> Vec<&str> {
+    let found = select(value, path).into_iter().map(Object::text);
+    found.filter(|name| !name.is_empty()).collect()
 }
 
 impl Mentions {
     fn references(&self, to: Kind) -> impl Iterator<Item = (&Written, &str)> {
-        let rules = REFERENCES.iter().filter(move |rule| rule.1 == to);
-        rules.flat_map(|(from, _, path)| {
-            let written = self.written.iter().filter(|it| from.contains(&it.kind));
-            written.flat_map(|it| names_at(&it.object, path).map(move |name| (it, name)))
+        let references = all_references().iter().filter(move |it| it.to == to);
+        references.flat_map(|reference| {
+            let written = self.written.iter().filter(|it| it.kind == reference.from);
+            written.flat_map(|it| {
+                let names = names_at(&it.object, reference.path.iter().copied());
+                names.into_iter().map(move |name| (it, name))
+            })
         })
     }
 
@@ -114,7 +124,11 @@ impl Mentions {
             "spec resourceGroups * flavors * resources * name",
         ];
         holders
-            .flat_map(|it| PLACES.into_iter().flat_map(|path| names_at(it, path)))
+            .flat_map(|it| {
+                PLACES
+                    .into_iter()
+                    .flat_map(|path| names_at(it, path.split(' ')))
+            })
             .collect()
     }
 
@@ -135,11 +149,13 @@ impl Mentions {
         let holders = self.written.iter().filter(|it| HOLDERS.contains(&it.kind));
         let covered = Self::covered(holders.map(|it| &it.object));
         let of_object = |written: &Written| {
-            let places = ["spec", "spec template spec"]
-                .map(|pod| format!("{pod} containers * resources requests"));
-            let requests = places
-                .iter()
-                .flat_map(|path| values_at(&written.object, path));
+            let paths = JobKind::of(written.kind)?.pod_spec_paths("containers");
+            let requests = paths.into_iter().flat_map(|containers| {
+                select(
+                    &written.object,
+                    containers.into_iter().chain(["*", "resources", "requests"]),
+                )
+            });
             let mut resources = requests
                 .filter_map(Value::as_object)
                 .flat_map(|it| it.keys());
@@ -169,7 +185,7 @@ impl Mentions {
         let mentions = self;
         let is_about_missing = mentions.expected().any(|word| REASONS.contains(&word));
         let mut problems = mentions.misspelt_resources();
-        for kind in BTreeSet::from_iter(REFERENCES.iter().map(|rule| rule.1)) {
+        for kind in BTreeSet::from_iter(all_references().iter().map(|it| it.to)) {
             let known: BTreeSet<_> = self.names_of(kind).collect();
             let named: Vec<_> = mentions.references(kind).collect();
             for (written, name) in named.iter().filter(|(_, name)| !known.contains(name)) {

@@ -1,41 +1,24 @@
 //! Finds subjects that cannot exist, such as `the Workload of` a queue.
 
 use crate::steps::{Args, ParseError};
-use kueue_conformance_checks::{Kind, Object, kind};
+use kueue_conformance_checks::{JobKind, Kind, Object, job_kind, kind};
 
-/// The kinds that controllers make, each with the kinds that it can stem from.
-const MADE_FOR: &[(Kind, &[Kind])] = &[
-    (kind::JOB, &[kind::CRON_JOB]),
-    (kind::REPLICA_SET, &[kind::DEPLOYMENT]),
-    (
-        kind::POD,
-        &[
-            kind::JOB,
-            kind::CRON_JOB,
-            kind::DEPLOYMENT,
-            kind::REPLICA_SET,
-        ],
-    ),
-    (
-        kind::WORKLOAD,
-        &[
-            kind::JOB,
-            kind::CRON_JOB,
-            kind::DEPLOYMENT,
-            kind::REPLICA_SET,
-            kind::POD,
-        ],
-    ),
-    (kind::PROVISIONING_REQUEST, QUEUED),
-    (kind::POD_TEMPLATE, QUEUED),
-];
-const QUEUED: &[Kind] = &[
-    kind::JOB,
-    kind::CRON_JOB,
-    kind::DEPLOYMENT,
-    kind::POD,
-    kind::WORKLOAD,
-];
+/// Whether controllers create objects of the kind `made`, directly or through others, for an
+/// object of the kind `origin`.
+fn can_descend_from(made: Kind, origin: Kind) -> bool {
+    let job_kind = JobKind::of(origin);
+    let is_queued = job_kind.is_some() || origin == kind::CRON_JOB;
+    let is_child = job_kind::all()
+        .iter()
+        .any(|it| it.children.contains(&origin));
+    match made {
+        kind::POD => (is_queued || is_child) && origin != kind::POD,
+        kind::WORKLOAD => is_queued || is_child,
+        kind::PROVISIONING_REQUEST | kind::POD_TEMPLATE => is_queued || origin == kind::WORKLOAD,
+        kind::JOB if origin == kind::CRON_JOB => true,
+        _ => job_kind.is_some_and(|it| it.children.contains(&made)),
+    }
+}
 
 impl Args<'_> {
     /// For `the KIND of "origin"` and its like.
@@ -53,13 +36,7 @@ impl Args<'_> {
         let Some((first, _)) = origins.first() else {
             return self.knows(kind::JOB, origin);
         };
-        let makers = MADE_FOR
-            .iter()
-            .find(|(made, _)| *made == kind)
-            .map(|(_, from)| *from);
-        let is_made = origins
-            .iter()
-            .any(|(of, _)| makers.unwrap_or_default().contains(of));
+        let is_made = origins.iter().any(|(of, _)| can_descend_from(kind, *of));
         let mut written = self.mentions.written.iter().filter(|it| it.kind == kind);
         if is_made || written.any(|it| !it.object.owners().is_empty()) {
             return Ok(());

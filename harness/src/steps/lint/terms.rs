@@ -1,7 +1,7 @@
 //! The words of the API that no schema lists: condition types and reasons, labels, and metrics.
 
 use super::Among;
-use kueue_conformance_checks::{Kind, kind};
+use kueue_conformance_checks::{JobKind, Kind, kind};
 
 pub const RESOURCES: &str = "cpu memory ephemeral-storage pods";
 
@@ -155,18 +155,8 @@ const CONDITIONS: &[(Kind, &str, [&[&str]; 2])] = &[
     ),
     (kind::JOB, "Failed FailureTarget", [&[JOB_FAILURES], &[]]),
     (
-        kind::POD,
-        "Ready ContainersReady Initialized PodScheduled PodReadyToStartContainers DisruptionTarget TerminationTarget",
-        [&[], &[]],
-    ),
-    (
         kind::PROVISIONING_REQUEST,
         "Accepted Provisioned Failed BookingExpired CapacityRevoked",
-        [&[], &[]],
-    ),
-    (
-        kind::DEPLOYMENT,
-        "Available Progressing ReplicaFailure",
         [&[], &[]],
     ),
     (kind::REPLICA_SET, "ReplicaFailure", [&[], &[]]),
@@ -179,6 +169,9 @@ const CONDITIONS: &[(Kind, &str, [&[&str]; 2])] = &[
 ];
 
 pub fn condition_types(kind: Kind) -> Among {
+    if let Some(job_kind) = JobKind::of(kind) {
+        return Among::listed(&job_kind.conditions.join(" "));
+    }
     let own = CONDITIONS.iter().filter(|(of, ..)| of.name == kind.name);
     Among::listed(&Vec::from_iter(own.map(|(_, types, _)| *types)).join(" "))
 }

@@ -16,7 +16,7 @@ use crate::{
     util::{version::VersionSpec, yaml},
     world::{Timing, answerer::PROVISIONING},
 };
-use kueue_conformance_checks::{Kind, Object, kind, quantity::Quantity};
+use kueue_conformance_checks::{JobKind, Kind, Object, kind, quantity::Quantity};
 
 /// What is wrong with a step, in words for its author.
 #[derive(Debug)]
@@ -180,6 +180,9 @@ impl<'a> Args<'a> {
 impl Args<'_> {
     pub(crate) fn creates(&mut self, kind: Kind, name: &str) {
         self.needs.kinds.insert(kind);
+        // A job's pods are traced to it through its children.
+        let children = JobKind::of(kind).map(|it| it.children);
+        self.needs.kinds.extend(children.unwrap_or_default());
         self.mentions.created.insert((kind, name.to_owned()));
     }
 

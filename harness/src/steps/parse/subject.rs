@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::args::Args;
 use super::args::{self, ParseError, require_among};
 use crate::world::{Assertion, Lag, ScenarioCluster, StepError, View, World};
-use kueue_conformance_checks::{Kind, Object, history::State, kind, kubernetes};
+use kueue_conformance_checks::{Kind, Object, history::State, job_kind, kind, kubernetes};
 
 #[derive(Clone)]
 pub struct Subject {
@@ -31,7 +31,7 @@ enum Pick {
 }
 
 pub fn kind_called(name: &str) -> Result<Kind, ParseError> {
-    let names: Vec<_> = kind::ALL.iter().map(|kind| kind.name).collect();
+    let names: Vec<_> = kind::all().iter().map(|kind| kind.name).collect();
     require_among("unknown kind", name, &names)?;
     Kind::named(name).ok_or_else(|| ParseError(name.to_owned()))
 }
@@ -131,7 +131,8 @@ impl Subject {
 
     /// Kubernetes makes pods, and tells of them in their Job, after the implementation has decided.
     pub fn lag(&self) -> Option<Lag> {
-        let is_about_pods = [kind::JOB, kind::POD].contains(&self.kind);
+        let is_about_pods =
+            self.kind == kind::POD || job_kind::with_workload().any(|it| it.kind == self.kind);
         is_about_pods.then(|| Lag::Pods(self.name.clone()))
     }
 
