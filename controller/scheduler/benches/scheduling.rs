@@ -1,4 +1,4 @@
-//! The scheduler alone: from an empty one to a verdict for every waiting Workload.
+//! Measures the time that an empty scheduler takes to decide on every pending Workload.
 
 use std::{
     cmp::Reverse,
@@ -20,9 +20,9 @@ const ROUNDS: usize = 5;
 #[derive(Clone, Copy)]
 struct Shape {
     queues_per_cohort: usize,
-    /// In cores. A queue's Workloads ask for about 200 together.
+    /// Each queue's nominal quota in cores. Its Workloads request about 200 in total.
     quota: Amount,
-    /// How many different demands there are in a queue.
+    /// The number of distinct requests among a queue's Workloads.
     demands: usize,
     preempts: bool,
     is_fair: bool,
@@ -95,7 +95,7 @@ fn decide(shape: Shape, queues: usize) -> Duration {
         if victims.is_empty() {
             break;
         }
-        // They leave at once and queue again, since a preemptor blocks its line until then.
+        // Targets are requeued at once, because a preemptor blocks its queue until they are gone.
         for key in victims {
             scheduler.take_back(&key);
             scheduler.update(&key, Some(Standing::Waiting(by_key[&key].clone())));

@@ -1,4 +1,5 @@
-//! Preemption without fair sharing: victims come from those who borrow, the lowest priority first.
+//! Preemption without fair sharing: targets come first from queues that borrow, lowest priority
+//! first, and then from the preemptor's own queue.
 
 use crate::{
     BorrowPolicy, FlavorResource, PreemptionReason, Usage,
@@ -6,14 +7,14 @@ use crate::{
     tree::QuotaTree,
 };
 
-/// The grounds on which a candidate may be preempted, in the order in which they are used.
+/// The rule that allows a candidate to be preempted.
 #[derive(Clone, Copy, PartialEq)]
 enum Grounds {
-    /// The preemptor stays within the quota of its own side of the tree.
+    /// The preemptor fits in the nominal quota of a subtree that does not contain the candidate.
     Entitled,
-    /// Its priority is low enough to yield even to a borrower.
+    /// The candidate's priority is low enough for `borrowWithinCohort`.
     Outranked,
-    /// It yields only if the preemptor ends up within its queue's nominal quota.
+    /// The candidate may be preempted only if the preemptor ends up within its nominal quota.
     UnlessBorrowing,
     SameQueue,
 }
@@ -63,8 +64,8 @@ impl Search<'_> {
         let has_spare = contested
             .iter()
             .all(|slot| self.settled.spare(self.node, slot) > 0);
-        // Taking back its own quota from others comes before evicting more of its own Workloads,
-        // but a queue that has used up its quota has nothing to take back.
+        // Reclaiming from other queues is preferred to evicting more of the queue's own Workloads.
+        // But a queue that has used up its nominal quota has nothing to reclaim.
         let may_borrow: &[bool] = match never_borrows {
             true if !has_spare => &[true],
             true if any(Grounds::UnlessBorrowing) && !any(Grounds::Entitled) => &[false, true],

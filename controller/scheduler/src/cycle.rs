@@ -1,4 +1,7 @@
-//! One pass over a tree of queues: rounds in which each queue offers its head, until none can move.
+//! The scheduling cycle of one cohort tree.
+//!
+//! A cycle consists of rounds. In each round, every queue nominates its head, and the resulting
+//! entries are processed in order. The cycle ends when no queue can make progress.
 
 use std::sync::Arc;
 
@@ -13,29 +16,31 @@ use crate::{
     tree::NodeId,
 };
 
+/// A queue's head, with the assignment that was computed for it.
 pub(super) struct Offer {
     queue: Name,
     pub node: NodeId,
     pub head: Head,
     pub proposal: Assignment,
-    /// The queues in which victims were evicted for a Workload that waits in its line.
+    /// The queues in which targets were evicted for a Workload that is still pending in this queue.
     pub preempted_in: Vec<NodeId>,
 }
 
+/// A preemption whose target still holds its quota.
 pub(super) struct Eviction {
     preemptor: Key,
     pub victim: Key,
-    /// The victim's.
+    /// The target's queue.
     pub queue: Name,
 }
 
-/// Quota that is kept from those served later, for a head that has yet to get it.
+/// Quota that a head cannot use yet, and that the entries after it must not take.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Claim {
     node: NodeId,
     queue: Name,
     usage: Usage,
-    /// The head has it once those evicted have left, so it counts towards its queue's share.
+    /// The head gets the quota once its targets are gone, so it counts towards its queue's share.
     is_certain: bool,
 }
 
@@ -46,9 +51,12 @@ impl Scheduler {
         }
     }
 
-    /// Says whether it changed anything that could help the Workloads that are parked: a queue that
-    /// borrows more may be preempted, and a claim that has lapsed leaves room. Under fair sharing
-    /// any reservation may call for one more victim in their own queue, which lowers its share.
+    /// Runs rounds until no queue can make progress, and returns whether inadmissible Workloads
+    /// should be tried again.
+    ///
+    /// They should if a queue now borrows more, because it may be preempted, or if quota is no
+    /// longer held back. Under fair sharing they should after any reservation: it may require one
+    /// more target in their own queue, which lowers that queue's share.
     fn serve_all(&mut self, root: NodeId, wake: Wake, now: i64) -> bool {
         let mut may_help = false;
         let mut moving = self.tree.queues_under(root).to_vec();
@@ -68,7 +76,7 @@ impl Scheduler {
             for (turn, offer) in self.in_serving_order(offers).into_iter().enumerate() {
                 let (queue, node) = (offer.queue.clone(), offer.node);
                 let level = offer.proposal.borrowing_level;
-                // Those served before may have taken what this offer counted on.
+                // Earlier entries may have taken the quota that this assignment relied on.
                 let current = match turn {
                     0 => Some(offer),
                     _ => self.offer(&queue, offer.head, &claims),
@@ -87,7 +95,7 @@ impl Scheduler {
                 }
                 moving.push(queue);
             }
-            // A new head may come before those who have made claims.
+            // A new head may sort before the heads for which quota is held back.
             if has_new_heads {
                 self.release(&claims);
                 moving.extend(claims.iter().map(|claim| claim.queue.clone()));
@@ -111,7 +119,8 @@ impl Scheduler {
         }
     }
 
-    /// The first Workload in line that can move or that blocks the line; those before it are parked.
+    /// Nominates the queue's first Workload that fits, can preempt or blocks the queue. The
+    /// Workloads ahead of it are marked inadmissible.
     fn first_offer(&mut self, name: &Name, claims: &[Claim]) -> Option<Offer> {
         self.tree.queue(name)?;
         loop {
@@ -123,7 +132,8 @@ impl Scheduler {
         }
     }
 
-    /// The head's offer as things stand now, unless it had to be parked.
+    /// Computes the head's assignment from the current usage. Returns `None` if the head was marked
+    /// inadmissible instead.
     fn offer(&mut self, name: &Name, head: Head, claims: &[Claim]) -> Option<Offer> {
         let (node, queue) = (self.tree.queue(name)?, self.queues.get(name)?);
         let spec = queue.spec.as_ref()?;
@@ -163,7 +173,8 @@ impl Scheduler {
                 }
                 return None;
             }
-            // With claims in the way, the next pass may serve it before those who made them.
+            // A result that depends on holdbacks is not cached, because the next cycle may process
+            // this head before the ones that caused them.
             if claims.is_empty() {
                 self.queue_mut(name).line.block(&head, proposal.clone());
             }
@@ -177,7 +188,7 @@ impl Scheduler {
         })
     }
 
-    /// Acts on an offer, and says whether its queue may make another in this pass.
+    /// Acts on an entry, and returns whether its queue may nominate another head.
     fn serve(&mut self, offer: Offer, claims: &mut Vec<Claim>, now: i64) -> bool {
         let Offer {
             queue,
@@ -256,8 +267,9 @@ impl Scheduler {
         false
     }
 
-    /// What to hold back for a head that blocks its line, so that borrowers cannot starve it by
-    /// taking quota bit by bit as it frees up. A queue that can always reclaim needs no such help.
+    /// The quota to hold back for a head that blocks its queue. Without it, borrowers could starve
+    /// the head by taking quota bit by bit as it is freed. A queue that can always reclaim needs
+    /// none.
     fn claim_of_blocked(
         &self,
         queue: &Name,

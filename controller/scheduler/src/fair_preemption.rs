@@ -1,4 +1,5 @@
-//! Preemption under fair sharing: victims come from whoever borrows most.
+//! Preemption under fair sharing: targets come from the queues with the highest dominant resource
+//! share.
 
 use std::{
     cmp::Reverse,
@@ -12,14 +13,14 @@ use crate::{
     tree::NodeId,
 };
 
-/// A candidate, with its place in the order of least pain.
+/// A candidate with its index in the sorted list of candidates.
 type Placed<'a> = (usize, Candidate<'a>);
 
 impl<'a> Search<'a> {
-    /// Whether every other queue has too low a share to be preempted. This is what a full cohort
-    /// mostly comes to, and it takes no look at any of them.
+    /// Whether every other queue's share is too low for it to be preempted. This is the usual case
+    /// in a full cohort, and is decided without visiting those queues.
     pub(super) fn is_richest(&self, usage: &Usage, contested: &[FlavorResource]) -> bool {
-        // With several slots, a victim can go without lowering its queue's share.
+        // With several flavor resources, evicting a target may not lower its queue's share.
         let tie_loses = self.settled.has_one_slot(self.node);
         self.fair_sharing.is_some()
             && !self.is_within_nominal(usage, contested)
@@ -45,7 +46,7 @@ impl<'a> Search<'a> {
         let (node, reclaims) = (self.node, self.is_within_nominal(usage, contested));
         let mut spared: Vec<Placed> = candidates.iter().copied().enumerate().collect();
         let mut victims = Vec::new();
-        // A victim on the preemptor's side lowers its share, so those spared get another look.
+        // A target in the preemptor's subtree lowers its share, so skipped candidates are retried.
         loop {
             let before = victims.len();
             for &strategy in strategies {
@@ -62,8 +63,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Looks at each candidate once, and takes those that the strategy allows until the preemptor
-    /// fits. Says whether it took any.
+    /// Visits each candidate once, and takes those that the strategy allows until the preemptor
+    /// fits. Returns whether it took any.
     fn sweep(
         &mut self,
         spared: &mut Vec<Placed<'a>>,
@@ -89,8 +90,8 @@ impl<'a> Search<'a> {
         victims.len() > before
     }
 
-    /// Tries first the queue that is reached from the root by always choosing the child with the
-    /// highest share. Sides of the tree that do not borrow are safe.
+    /// Picks the next target, starting with the queue that is reached from the root by always
+    /// choosing the child with the highest share. Subtrees that do not borrow are left alone.
     fn next_victim(
         &mut self,
         lines: &mut BTreeMap<NodeId, VecDeque<Placed<'a>>>,
@@ -124,10 +125,10 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// A victim that was fair to take only because of others, which have been spared since.
+    /// Finds a target that was fair to preempt only together with others that were later dropped.
     pub(super) fn unfair_victim(&mut self, victims: &[Victim], usage: &Usage) -> Option<usize> {
         let strategies = self.fair_sharing?;
-        // The nearest first, since they lower the share that farther ones are compared with.
+        // The nearest targets go first: they lower the share that the others are compared with.
         let mut order = Vec::from_iter((0..victims.len()).rev());
         order.sort_by_key(|&at| self.settled.branch(self.node, victims[at].node).count());
         self.settled.add(self.node, usage);
@@ -146,7 +147,8 @@ impl<'a> Search<'a> {
         unfair
     }
 
-    /// Compares the two sides of the tree that the preemptor and a Workload of `queue` are on.
+    /// Whether the strategy allows preempting a Workload of `queue`. It compares the shares of the
+    /// two subtrees just below the lowest common ancestor of `queue` and the preemptor's queue.
     fn is_fair(&mut self, queue: NodeId, usage: &Usage, strategy: PreemptionStrategy) -> bool {
         let sides = (
             self.settled.branch(self.node, queue).last(),

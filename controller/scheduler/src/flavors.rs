@@ -1,4 +1,4 @@
-//! Chooses flavors and a pod count for one Workload.
+//! Flavor assignment: chooses the flavors and the pod count for one Workload.
 
 use std::{cmp::Reverse, sync::Arc};
 
@@ -12,6 +12,7 @@ use crate::{
 
 const PODS: &str = "pods";
 
+/// The result of flavor assignment for one Workload.
 #[derive(Clone)]
 pub struct Assignment {
     pub outcome: Outcome,
@@ -23,7 +24,7 @@ pub struct Assignment {
 #[derive(Clone)]
 pub enum Outcome {
     Fits(Vec<PodSetGrant>),
-    /// With no victims, it waits for Workloads that are evicted already.
+    /// If `targets` is empty, the Workload waits for others that are already evicted.
     Preempts {
         victims: Vec<Victim>,
         shortage: String,
@@ -31,10 +32,10 @@ pub enum Outcome {
     Stuck(Arc<InadmissibleReason>),
 }
 
-/// What it takes to get an amount, from worst to best.
+/// How a request can be satisfied in a flavor, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Effort {
-    /// It is within reach, but those who hold it cannot be preempted.
+    /// The request is within the queue's limits, but no preemption can make room for it now.
     Wait,
     Preempt,
     Reclaim,
@@ -57,7 +58,7 @@ const FREE: Fit = Fit {
 struct Choice {
     usage: Usage,
     borrowing_level: u32,
-    /// Why others must make room, if they must.
+    /// The message that explains why preemption is needed. Empty if it is not.
     shortage: String,
 }
 
@@ -76,7 +77,8 @@ impl Assignment {
 }
 
 impl Search<'_> {
-    /// The full Workload if it fits, preemption included, or else the largest allowed part that does.
+    /// Assigns flavors to the whole Workload if it fits, with or without preemption. Otherwise
+    /// searches for the largest pod count that partial admission allows and that fits.
     pub fn propose(&mut self, demand: &WorkloadRequests) -> Assignment {
         if self.tree.is_in_cycle(self.node) {
             return Assignment::hopeless(
@@ -239,7 +241,7 @@ impl Search<'_> {
         Ok(amounts)
     }
 
-    /// The fit of the hardest of a flavor's amounts; none if one of them is out of reach.
+    /// The worst fit among a flavor's resources, or `None` if one of them rules the flavor out.
     fn worst_fit(
         &mut self,
         amounts: &[(FlavorResource, Amount)],
@@ -256,7 +258,7 @@ impl Search<'_> {
         Some(worst)
     }
 
-    // The messages leave out present usage, or every change of it would rewrite all who wait.
+    // The messages omit current usage, or each change in it would rewrite every pending Workload.
     fn fit(
         &mut self,
         slot: &FlavorResource,
@@ -304,8 +306,8 @@ impl Search<'_> {
         })
     }
 
-    /// A request beyond the quota of its queue, and of its cohorts short of the root, preempts
-    /// only where a policy says so.
+    /// Whether the Workload may preempt for this amount. One that exceeds the quota of its queue,
+    /// and of every cohort below the root, may do so only if a policy allows it.
     fn may_preempt_for(&self, slot: &FlavorResource, amount: Amount) -> bool {
         let policy = &self.spec.preemption;
         amount <= self.tree.nominal(self.node, slot)
@@ -328,7 +330,7 @@ impl Search<'_> {
             && (fit.borrowing_level == 0 || stops(self.spec.fungibility.when_can_borrow))
     }
 
-    /// Greater is better.
+    /// Orders fits by the queue's flavor fungibility. Greater is better.
     fn merit(&self, fit: Fit) -> impl Ord + use<> {
         let borrowing_first = self.spec.fungibility.preference
             == Some(FungibilityPreference::PreemptionOverBorrowing);

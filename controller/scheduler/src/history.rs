@@ -1,5 +1,7 @@
-//! Who has preempted whom since a tree last changed. No eviction may leave this as it was,
-//! which is why preemption ends; `docs/controller.md` has the argument.
+//! Records which Workload has preempted which since their cohort tree last changed.
+//!
+//! Every eviction must add to this record, which is finite, so preemption cannot loop forever.
+//! `docs/controller.md` has the full argument.
 
 use std::collections::BTreeSet;
 
@@ -9,17 +11,18 @@ use crate::{Key, Name};
 
 #[derive(Default)]
 pub struct History {
-    /// By queue and preemptor.
+    /// The targets of each preemptor, grouped by the preemptor's queue.
     victims: HashMap<Name, HashMap<Key, BTreeSet<Key>>>,
-    /// By preemptor, since the last new pair and the last reservation without borrowing.
+    /// The targets that each preemptor has evicted again. It is cleared by a new pair of preemptor
+    /// and target, and by a reservation that does not borrow.
     repeated: HashMap<Key, BTreeSet<Key>>,
 }
 
-/// The Workloads that one preemptor may not evict as it otherwise could.
+/// The Workloads that a preemptor has evicted before, which limits evicting them again.
 pub struct Precedents<'a> {
-    /// Only reclaiming may evict these.
+    /// These may be evicted again only to reclaim nominal quota.
     pub preempted: BTreeSet<&'a Key>,
-    /// Nothing may evict these.
+    /// These may not be evicted again.
     pub repeated: BTreeSet<&'a Key>,
 }
 
@@ -39,7 +42,8 @@ impl History {
         self.repeated.clear();
     }
 
-    /// Equal Workloads that wait together share their precedents, or each would go round once.
+    /// Pending Workloads with equal requests share their past targets. Otherwise each of them would
+    /// repeat the same futile preemption once.
     pub fn precedents(
         &self,
         queue: &Name,
@@ -54,7 +58,7 @@ impl History {
         }
     }
 
-    /// Says whether there was anything to forget about these queues.
+    /// Drops the history of the affected queues, and returns whether there was any.
     pub fn forget(&mut self, is_affected: impl Fn(&Name) -> bool) -> bool {
         self.repeated.clear();
         let before = self.victims.len();

@@ -1,3 +1,5 @@
+//! The namespace and name that identify an object.
+
 use std::{fmt, sync::Arc};
 
 /// Names an object of a known kind. The namespace of a cluster-scoped object is empty.
@@ -19,7 +21,7 @@ impl Key {
         Self::new("", name)
     }
 
-    /// Another object in the same namespace.
+    /// The key of another object in the same namespace.
     pub fn sibling(&self, name: &str) -> Self {
         Self {
             namespace: self.namespace.clone(),

@@ -1,14 +1,26 @@
-//! Decides who gets quota. Plain data and functions: no client, no async, no clock.
+//! Decides which Workloads get quota and which are preempted. The crate has no Kubernetes client,
+//! no async code and no clock, so equal input always gives equal decisions.
 //!
-//! ```text
-//! Scheduler ── per ClusterQueue: a Line of waiting Workloads, and those that hold quota
-//!     │
-//!     ├─ QuotaTree   quota and usage of queues and cohorts
-//!     ├─ History     who has preempted whom, so that preemption ends
-//!     └─ a pass      takes the head of each line ─► flavors ─► preemption ─► Verdict
-//! ```
+//! The caller reports every change of a queue, cohort, flavor or Workload to a [`Scheduler`], calls
+//! [`Scheduler::run`], and writes the resulting decisions to the API server. A reservation is
+//! *assumed*, and counts as usage, from the moment it is decided.
 //!
-//! The caller reports every change, calls [`Scheduler::run`], and carries out the verdicts.
+//! The state is in four modules:
+//!
+//! - `scheduler` holds all of it, and tracks which cohort trees need a cycle.
+//! - `pending_queue` orders the pending Workloads of one ClusterQueue.
+//! - `tree` holds the quota and usage of queues and cohorts, and computes each one's `share`.
+//! - `history` records past preemptions, so that they cannot repeat forever.
+//!
+//! A scheduling `cycle` then works on one tree:
+//!
+//! - It takes the head of each queue, and `flavors` computes an assignment for it among the flavors
+//!   that `placement` allows.
+//! - If the head does not fit, `preemption` lists the candidates, and `classic_preemption` or
+//!   `fair_preemption` picks the targets.
+//! - `order` sorts the heads. Each one then reserves quota, preempts, or is inadmissible.
+//!
+//! The public input and output types are in `model`, `policy`, `quantity` and `key`.
 
 mod classic_preemption;
 mod cycle;

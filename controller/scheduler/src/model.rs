@@ -1,4 +1,4 @@
-//! What goes into the scheduler and what comes out.
+//! The scheduler's input and output types.
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
@@ -6,18 +6,18 @@ use crate::{FlavorFungibility, Key, Placement, Preemption, PreemptionStrategy, Q
 
 pub type Name = Arc<str>;
 
-/// Millicores or whole units. The largest quantity times the largest pod count takes 105 bits,
-/// which leaves room for every sum.
+/// An amount in millicores or whole units. The largest quantity times the largest pod count takes
+/// 105 bits, so sums cannot overflow.
 pub type Amount = i128;
 
-/// One resource of one flavor: the unit in which quota is kept.
+/// One resource of one flavor. Quota and usage are tracked for each of these.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FlavorResource {
     pub flavor: Name,
     pub resource: Name,
 }
 
-/// Amounts by slot, none of them zero.
+/// Amounts by flavor resource, sorted and without zeros.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Usage(Vec<(FlavorResource, Amount)>);
 
@@ -34,7 +34,8 @@ impl Usage {
             Ok(index) => self.0[index].1 += amount,
             Err(_) if amount == 0 => {}
             Err(index) => {
-                // Every Workload has several, mostly of one or two slots.
+                // Each Workload has several of these, mostly with one or two entries, so spare
+                // capacity would add up.
                 self.0.reserve_exact(1);
                 self.0.insert(index, (slot.clone(), amount));
             }
@@ -71,7 +72,7 @@ pub struct Quota {
     pub lending_limit: Option<Amount>,
 }
 
-/// What a ClusterQueue or a cohort brings to the quota tree.
+/// The settings that a ClusterQueue and a cohort have in common as nodes of the quota tree.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
     pub parent: Option<Name>,
@@ -100,22 +101,23 @@ pub struct QueueSpec {
     pub preemption: Preemption,
 }
 
+/// A resource group: resources that a pod set gets from a single one of these flavors.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     pub resources: Vec<Name>,
     pub flavors: Vec<Name>,
 }
 
-/// A Workload's place in line: the least goes first.
+/// A Workload's position in its queue. The smallest rank goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     pub priority: Reverse<i32>,
     pub queued_at: i64,
-    /// Unique, and orders Workloads that queued within the same second.
+    /// A unique number that orders Workloads that were queued within the same second.
     pub arrival: u64,
 }
 
-/// Everything but age that decides whether a Workload fits.
+/// Everything that decides whether a Workload fits, apart from its age.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct WorkloadRequests {
     pub priority: i32,
@@ -131,6 +133,7 @@ pub struct PodSetRequests {
     pub placement: Placement,
 }
 
+/// A Workload as the caller reports it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {
     Waiting(Waiting),
@@ -146,6 +149,7 @@ impl Standing {
     }
 }
 
+/// A pending Workload.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Waiting {
     pub queue: Name,
@@ -153,21 +157,23 @@ pub struct Waiting {
     pub demand: Arc<WorkloadRequests>,
 }
 
+/// A Workload that has a quota reservation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Holding {
     pub queue: Name,
     pub rank: Rank,
     pub usage: Usage,
     pub reserved_at: i64,
-    /// It is on its way out, so preempting it costs nothing.
+    /// The Workload is being evicted, so its quota is about to be freed.
     pub evicted: bool,
-    /// It is admitted and its pods are not ready.
+    /// The Workload is admitted, but its pods are not ready yet.
     pub starting: bool,
 }
 
+/// What the scheduler has decided for a pending Workload.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
-    /// The quota is set aside until the Workload is reported as holding it or as changed.
+    /// The reservation is assumed until the Workload is reported as holding it or as changed.
     Reserve(Arc<Reservation>),
     Wait(Arc<InadmissibleReason>),
 }
@@ -201,7 +207,7 @@ impl InadmissibleReason {
     }
 }
 
-/// An order to evict a Workload in favour of another.
+/// The decision to evict a Workload in favour of another.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Preempted {
     pub by: Key,
@@ -228,7 +234,7 @@ impl PreemptionReason {
     }
 }
 
-/// The reasons for which a Workload waits, as its `QuotaReserved` condition gives them.
+/// The reasons in the `QuotaReserved` condition of a pending Workload.
 pub mod reason {
     pub const PENDING: &str = "Pending";
     pub const INADMISSIBLE: &str = "Inadmissible";

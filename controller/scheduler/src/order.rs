@@ -1,4 +1,4 @@
-//! The order in which the heads of a tree's queues are served.
+//! The order in which a round processes the heads of a tree's queues.
 
 use std::{
     cmp::Reverse,
@@ -13,12 +13,14 @@ use crate::{
     tree::{NodeId, Prospect},
 };
 
-/// An offer, and where it would leave each node from its queue up to the root.
+/// An entry, with the effect of admitting it on each node from its queue up to the root.
 type Entry = (Vec<Prospect>, Offer);
 
 impl Scheduler {
-    /// A head that has preempted others goes before other borrowers, or under fair sharing before
-    /// those of its victims' queues. They would take the quota back as it is freed.
+    /// Sorts entries by borrowing level and rank, or by share under fair sharing.
+    ///
+    /// A head that has preempted goes before other borrowers (under fair sharing, before those in
+    /// its targets' queues). Otherwise they would take the quota back as it is freed.
     pub(super) fn in_serving_order(&self, mut offers: Vec<Offer>) -> Vec<Offer> {
         if self.settings.fair_sharing.is_none() || offers.len() < 2 {
             offers.sort_by_key(|offer| {
@@ -48,8 +50,8 @@ impl Scheduler {
     }
 }
 
-/// Orders offers under one node: each child's own are ordered first, and then the children take
-/// turns, the one that would be left with the lowest share going next.
+/// Orders the entries under one node. Each child's entries are ordered first. The lists are then
+/// merged by always taking from the child that would end up with the lowest share.
 fn fairest_first(entries: Vec<Entry>, depth: usize) -> Vec<Entry> {
     if entries.len() < 2 {
         return entries;

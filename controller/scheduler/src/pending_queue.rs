@@ -1,7 +1,8 @@
-//! The Workloads that wait in one ClusterQueue.
+//! The pending Workloads of one ClusterQueue.
 //!
-//! Those with equal demands form a class. When its oldest member does not fit, none does, so the
-//! class is parked and woken as one, and a backlog costs as much as it has different demands.
+//! Workloads with equal requests form a class. If its oldest member does not fit, none does, so a
+//! class becomes inadmissible and is requeued as a whole. The cost of a backlog thus depends on the
+//! number of distinct requests, not on the number of Workloads.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,13 +16,14 @@ use crate::{InadmissibleReason, Key, Rank, WorkloadRequests, flavors::Assignment
 #[derive(Default)]
 pub struct PendingQueue {
     classes: HashMap<Arc<WorkloadRequests>, Class>,
-    /// The first member of each class that is not parked.
+    /// The first member of each class that is not inadmissible.
     heads: BTreeMap<Rank, Head>,
     inadmissible: HashSet<Arc<WorkloadRequests>>,
-    /// A head that has preempted others stays in front of those it had passed, which would
-    /// otherwise take the freed quota.
+    /// A head that has preempted stays ahead of the inadmissible Workloads that it overtook.
+    /// Otherwise they would take the freed quota.
     preemptor: Option<Rank>,
-    /// What was found for a head that blocks the line. It stands until the line is woken.
+    /// The cached assignment of a head that blocks the queue. It is valid until
+    /// [`Self::requeue_inadmissible`].
     blocked: Option<(Rank, Assignment)>,
 }
 
@@ -35,8 +37,9 @@ pub struct Head {
 #[derive(Default)]
 struct Class {
     members: BTreeMap<Rank, Key>,
-    /// Why it was last parked, and the members that have not been told so.
+    /// Why the class was last found inadmissible.
     inadmissible_reason: Option<Arc<InadmissibleReason>>,
+    /// The members that have not been given that reason.
     untold: BTreeSet<Rank>,
 }
 
@@ -64,7 +67,7 @@ impl PendingQueue {
         preemptor.or_else(|| self.heads.values().next())
     }
 
-    /// Adds a Workload and wakes its class. Returns the demand as the class shares it.
+    /// Adds a Workload and requeues its class. Returns the class's shared copy of the requests.
     pub fn join(
         &mut self,
         key: Key,
@@ -102,7 +105,8 @@ impl PendingQueue {
         }
     }
 
-    /// Sets the head's class aside, and returns the members to whom the obstacle is news.
+    /// Marks the head's class inadmissible, and returns the members that do not have this reason
+    /// yet.
     pub fn park(&mut self, head: &Head, inadmissible_reason: &Arc<InadmissibleReason>) -> Vec<Key> {
         self.preemptor = None;
         self.heads.remove(&head.rank);
@@ -127,7 +131,7 @@ impl PendingQueue {
         }
     }
 
-    /// Notes that the head was told something that does not apply to its whole class.
+    /// Notes that the head was given a reason that does not apply to the rest of its class.
     pub fn single_out(&mut self, head: &Head) {
         if let Some(class) = self.classes.get_mut(&head.demand) {
             class.untold.insert(head.rank);

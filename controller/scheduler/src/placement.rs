@@ -1,4 +1,4 @@
-//! Whether pods may run on the nodes that a flavor stands for.
+//! Matches a pod's node selector, affinity and tolerations against a flavor's labels and taints.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ type Labels = BTreeMap<String, String>;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Placement {
     pub node_selector: Labels,
-    /// Required node affinity: any one term must hold in full.
+    /// The required node affinity. All requirements of at least one term must hold.
     pub affinity_terms: Vec<Vec<Requirement>>,
     pub tolerations: Vec<Toleration>,
 }
@@ -19,7 +19,7 @@ pub struct Requirement {
     pub values: Vec<String>,
 }
 
-/// An empty key or effect matches any, and so does a value of `None`.
+/// An empty key, an empty effect and a value of `None` each match anything.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Toleration {
     pub key: String,
@@ -82,8 +82,8 @@ impl Flavor {
         }
     }
 
-    /// Why the pods cannot have this flavor. Labels that it does not define rule nothing out,
-    /// since its nodes may well have them.
+    /// Why the pods cannot use this flavor, if they cannot. Labels that the flavor does not define
+    /// are ignored, because its nodes may still have them.
     pub(super) fn objection(&self, name: &str, pods: &Placement) -> Option<String> {
         let untolerated = |taint: &&Taint| {
             !pods

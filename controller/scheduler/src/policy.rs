@@ -1,4 +1,5 @@
-//! The scheduling policies of a ClusterQueue. These types and their comments are also its CRD's schema.
+//! The scheduling policies of a ClusterQueue. These types are part of the CRD's schema, and their
+//! doc comments become its descriptions.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ pub enum QueueingStrategy {
     BestEffortFIFO,
 }
 
-/// Whether to settle for a flavor that needs borrowing or preemption, or to try the next.
+/// Whether to accept a flavor that needs borrowing or preemption, or to try the next one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct FlavorFungibility {
@@ -19,7 +20,7 @@ pub struct FlavorFungibility {
     pub when_can_borrow: FungibilityPolicy,
     /// What to do at a flavor in which the Workload fits by preempting.
     pub when_can_preempt: FungibilityPolicy,
-    /// Which of the two to choose, when both are TryNextFlavor.
+    /// Whether to prefer borrowing or preemption when both policies are TryNextFlavor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preference: Option<FungibilityPreference>,
 }
@@ -46,15 +47,15 @@ pub enum FungibilityPreference {
     PreemptionOverBorrowing,
 }
 
-/// Which Workloads may be evicted to make room for one of this queue.
+/// Which Workloads may be preempted to make room for a Workload of this queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Preemption {
-    /// Which Workloads of borrowing queues give way to one that fits in the nominal quota.
+    /// Which Workloads of borrowing queues may be preempted by one that fits in the nominal quota.
     pub reclaim_within_cohort: ReclaimPolicy,
-    /// Which Workloads of borrowing queues give way to one that has to borrow too.
+    /// Which Workloads of borrowing queues may be preempted by one that has to borrow too.
     pub borrow_within_cohort: BorrowWithinCohort,
-    /// Which Workloads of this queue give way.
+    /// Which Workloads of this queue may be preempted.
     pub within_cluster_queue: WithinQueuePolicy,
 }
 
@@ -91,7 +92,7 @@ pub enum BorrowPolicy {
     LowerPriority,
 }
 
-/// When fair sharing lets a queue preempt in another.
+/// The rule by which fair sharing lets a queue preempt Workloads of another queue.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
 pub enum PreemptionStrategy {
     LessThanOrEqualToFinalShare,

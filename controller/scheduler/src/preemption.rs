@@ -1,4 +1,8 @@
-//! Finds the Workloads to evict so that another fits.
+//! Finds the Workloads to evict so that another one fits.
+//!
+//! *Candidates* are the Workloads that the queue's policies allow it to preempt, and *targets* are
+//! the candidates that are chosen. A flavor resource is *contested* if the preemptor needs more of
+//! it than is available. This module has what classic and fair preemption share.
 
 use std::cmp::Reverse;
 
@@ -12,10 +16,10 @@ use crate::{
     tree::{NodeId, QuotaTree},
 };
 
-/// The search for room for one Workload.
+/// The state of flavor assignment and preemption for one Workload.
 pub struct Search<'a> {
     pub tree: &'a QuotaTree,
-    /// The tree without evicted Workloads. The search tries things out on it and undoes them.
+    /// The tree without evicted Workloads. The search simulates changes on it and undoes them.
     pub settled: &'a mut QuotaTree,
     pub(super) queues: &'a HashMap<Name, Queue>,
     pub flavors: &'a HashMap<Name, Flavor>,
@@ -25,7 +29,8 @@ pub struct Search<'a> {
     pub rank: Rank,
     pub precedents: Precedents<'a>,
     pub has_preempted: bool,
-    /// With one resource, choosing the flavor and choosing the victims ask the same question.
+    /// With a single resource, flavor assignment and target selection run the same search, so its
+    /// result is cached.
     pub last_question: Option<Question>,
 }
 
@@ -52,7 +57,7 @@ pub struct Candidate<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// A set of victims with none to spare, if there is one that makes `usage` fit.
+    /// A minimal set of targets whose eviction makes `usage` fit, if there is one.
     pub fn victims(&mut self, usage: &Usage) -> Option<Vec<Victim>> {
         if let Some(last) = self.last_question.take_if(|last| last.usage == *usage) {
             return last.answer;
@@ -74,7 +79,8 @@ impl<'a> Search<'a> {
         };
         let (root, contested) = (self.tree.root(self.node), lacking_in(self.settled));
         if contested.is_empty() {
-            // Those who are leaving free enough. Whoever could preempt waits for that instead.
+            // Evictions in progress free enough quota. A Workload that could preempt waits for them
+            // instead.
             let may_wait = self.has_preempted
                 || (self.holders(self.tree, root, &lacking_in(self.tree)).next()).is_some();
             return may_wait.then(Vec::new);
@@ -84,15 +90,17 @@ impl<'a> Search<'a> {
         }
         let candidates = self.candidates(root, &contested);
         let victims = self.choose(candidates.clone(), usage, &contested)?;
-        // Other victims would fare no better, and a cycle would go round once for each of them.
+        // This preemption was made before and undone. Trying other targets would only repeat that
+        // once for each of them.
         if (victims.iter()).any(|victim| self.precedents.preempted.contains(&victim.key)) {
             return self.reclaim_again(candidates, usage, &contested);
         }
         Some(victims)
     }
 
-    /// The one preemption that may be repeated: it brings a Workload within its queue's nominal
-    /// quota, and takes none out of another's.
+    /// Finds targets for the only kind of preemption that may be repeated: the preemptor ends up
+    /// within its queue's nominal quota, and no target is within the nominal quota of its own
+    /// queue.
     fn reclaim_again(
         &mut self,
         mut candidates: Vec<Candidate<'a>>,
@@ -112,7 +120,7 @@ impl<'a> Search<'a> {
         self.choose(candidates, usage, contested)
     }
 
-    /// The Workloads that a queue's nominal quota covers, if it is dealt out in order of rank.
+    /// The Workloads that a queue's nominal quota covers when it is allocated in order of rank.
     fn within_nominal(&self, queue: &Name, node: NodeId) -> HashSet<&'a Key> {
         let holders = self
             .queues
@@ -158,7 +166,7 @@ impl<'a> Search<'a> {
         None
     }
 
-    /// A victim that would at once reclaim its quota from the preemptor.
+    /// Finds a target that would immediately reclaim its quota from the preemptor.
     fn futile_victim(
         &mut self,
         victims: &[Victim],
@@ -189,7 +197,8 @@ impl<'a> Search<'a> {
         futile
     }
 
-    /// Those under `scope` that are still to be evicted, the least painful first.
+    /// The candidates under `scope` that are not evicted yet. Other queues come first, then lower
+    /// priorities, then more recent reservations.
     fn candidates(&self, scope: NodeId, contested: &[FlavorResource]) -> Vec<Candidate<'a>> {
         let holders = self.holders(self.settled, scope, contested);
         let mut candidates = Vec::from_iter(holders.filter(|it| !it.holding.evicted));
@@ -203,7 +212,8 @@ impl<'a> Search<'a> {
         candidates
     }
 
-    /// Those under `scope` who hold contested quota, and whom the policies allow to preempt.
+    /// The Workloads under `scope` that hold contested quota and that the policies allow
+    /// preempting.
     fn holders(
         &self,
         tree: &QuotaTree,
@@ -245,7 +255,7 @@ impl<'a> Search<'a> {
                 && policy.within_cluster_queue == WithinQueuePolicy::LowerOrNewerEqualPriority)
     }
 
-    /// Removes a candidate's usage from the tree, until [`Self::conclude`].
+    /// Makes a candidate a target, and removes its usage from the tree until [`Self::minimize`].
     pub(super) fn take(&mut self, candidate: &Candidate, reason: PreemptionReason) -> Victim {
         let Candidate { key, holding, node } = *candidate;
         self.settled.remove(node, &holding.usage);
@@ -259,8 +269,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Restores the tree. If those taken made room, returns the ones that are needed for it, the
-    /// last taken first.
+    /// Restores the tree. If the targets made room, returns only the necessary ones, in reverse
+    /// order.
     pub(super) fn conclude(
         &mut self,
         taken: Vec<Victim>,
@@ -281,7 +291,7 @@ impl<'a> Search<'a> {
         succeeded.then_some(needed)
     }
 
-    /// Looks at the tree as it will be once the victims are gone.
+    /// Evaluates `read` on the tree as it will be once the targets are gone.
     pub(super) fn without<T>(
         &mut self,
         victims: &[Victim],

@@ -1,4 +1,5 @@
-//! The scheduler's state, and the changes that its caller reports.
+//! The scheduler's state, and the methods through which its caller reports changes and reads
+//! decisions.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -23,36 +24,40 @@ pub struct Scheduler {
     pub(super) flavors: HashMap<Name, Flavor>,
     cohorts: BTreeMap<Name, Member>,
     pub(super) tree: QuotaTree,
-    /// The tree as it will be once the evicted Workloads have left.
+    /// The tree as it will be once the evicted Workloads have released their quota.
     pub(super) settled: QuotaTree,
     pub(super) history: History,
-    /// By the preemptor's queue, until the pass after the victim has left.
+    /// Evictions by the preemptor's queue. Each is kept until the cycle after its target is gone.
     pub(super) evictions: HashMap<Name, Vec<Eviction>>,
     pub(super) records: HashMap<Key, Record>,
-    /// Queues, cohorts or flavors changed since the tree was built.
+    /// Whether queues, cohorts or flavors have changed since the tree was built.
     reshaped: bool,
-    /// The roots that need a pass.
+    /// The roots of the trees that need a cycle.
     pub(super) due: BTreeMap<NodeId, Wake>,
-    /// What each root's last pass held back. Those that it parked may fit once a claim is gone.
+    /// What the last cycle of each tree held back. Inadmissible Workloads may fit once a holdback
+    /// is gone.
     pub(super) claims: BTreeMap<NodeId, Vec<Claim>>,
-    /// How many Workloads are starting, and the roots that wait for there to be none.
+    /// The number of admitted Workloads whose pods are not ready.
     pub(super) starting: usize,
+    /// The roots of the trees that wait for `starting` to reach zero.
     pub(super) awaiting_start: BTreeSet<NodeId>,
-    /// Reservations that are not known to be written, by serial number.
+    /// The queue of each reservation that is not known to be written yet, by serial number.
     pub(super) assumed: BTreeMap<u64, Name>,
     pub(super) next_serial: u64,
+    /// The Workloads that the current [`Self::run`] will return.
     pub(super) news: Vec<Key>,
     #[cfg(test)]
     pub(super) searches: u64,
 }
 
+/// Whether a cycle tries only the current heads, or first requeues inadmissible Workloads too.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
 pub(super) enum Wake {
     Heads,
     Parked,
 }
 
-/// Also stands for a queue that does not exist, as long as Workloads name it.
+/// A ClusterQueue's state. It also exists, without a spec, while Workloads name a missing queue.
 #[derive(Default)]
 pub(super) struct Queue {
     pub spec: Option<QueueSpec>,
@@ -61,15 +66,15 @@ pub(super) struct Queue {
 }
 
 pub(super) struct Record {
-    /// As last reported.
+    /// The state that the caller last reported.
     pub standing: Standing,
-    /// The serial number of its unwritten reservation.
+    /// The serial number of the Workload's assumed reservation.
     pub serial: Option<u64>,
     pub verdict: Option<Verdict>,
     pub preempted: Option<Preempted>,
 }
 
-/// Whether a Workload has ended or been edited, rather than only got or lost its quota.
+/// Whether a Workload has ended or was edited, as opposed to only gaining or losing its quota.
 fn is_outside_change(old: &Standing, new: Option<&Standing>) -> bool {
     match (old, new) {
         (_, None) | (Standing::Waiting(_), Some(Standing::Waiting(_))) => true,
@@ -128,7 +133,8 @@ impl Scheduler {
         }
     }
 
-    /// After a change from outside, a preemption that was undone may last.
+    /// Allows past preemptions again, because after an external change they may no longer be
+    /// undone.
     fn forget_history(&mut self, node: NodeId) {
         let (tree, root) = (&self.tree, self.tree.root(node));
         let is_affected = |queue: &Name| tree.queue(queue).is_none_or(|it| tree.root(it) == root);
@@ -137,10 +143,11 @@ impl Scheduler {
         }
     }
 
-    /// Reports where a Workload stands; `None` if it neither waits nor holds quota.
+    /// Reports a Workload's state, or `None` if it is neither pending nor holding quota.
     ///
-    /// A change gives up an unwritten reservation. So while [`Self::is_unwritten`], report one only
-    /// when that write can no longer succeed, as when the Workload has a newer version.
+    /// A change drops an assumed reservation. So while [`Self::is_assumed`] is true, report a
+    /// change only if the reservation's write can no longer succeed, for example because the
+    /// Workload has a newer version.
     pub fn update(&mut self, key: &Key, standing: Option<Standing>) {
         let old = self.records.get(key).map(|record| &record.standing);
         if old == standing.as_ref() {
@@ -153,7 +160,8 @@ impl Scheduler {
         self.replace(key, standing);
     }
 
-    /// Drops a Workload, and its unwritten reservation, that will be reported again as it was.
+    /// Drops a Workload and its assumed reservation, but keeps the preemption history. Use it for a
+    /// Workload that will be reported again unchanged.
     pub fn take_back(&mut self, key: &Key) {
         self.replace(key, None);
     }
@@ -257,7 +265,7 @@ impl Scheduler {
         }
     }
 
-    /// The queue's place in the tree, unless the tree is about to be rebuilt.
+    /// The queue's node, unless the tree is about to be rebuilt.
     fn node(&self, queue: &str) -> Option<NodeId> {
         self.tree.queue(queue).filter(|_| !self.reshaped)
     }
@@ -270,7 +278,7 @@ impl Scheduler {
     }
 
     fn rebuild(&mut self) {
-        // In order, so that equal input gives equal decisions.
+        // The queues are sorted so that equal input gives equal decisions.
         let members = BTreeMap::from_iter(&self.queues)
             .into_iter()
             .filter_map(|(name, queue)| Some((name, &queue.spec.as_ref()?.member)));
@@ -294,8 +302,9 @@ impl Scheduler {
         }
     }
 
-    /// Decides all that can be decided, and returns the Workloads that have a new verdict or are
-    /// to be preempted. `now` is in seconds, and dates the reservations.
+    /// Runs a cycle on each tree that needs one, and returns the Workloads that have a new decision
+    /// or are to be preempted. `now` is in seconds, and is recorded as the time of new
+    /// reservations.
     pub fn run(&mut self, now: i64) -> Vec<Key> {
         if self.reshaped {
             self.rebuild();
@@ -307,7 +316,7 @@ impl Scheduler {
         }
         let mut due: Vec<_> = std::mem::take(&mut self.due).into_iter().collect();
         if self.settings.one_start_at_a_time {
-            // Separate trees then compete too, for the one start.
+            // Only one Workload may start, so separate trees compete with each other too.
             due.sort_by_cached_key(|(root, _)| self.best_rank(*root));
         }
         for (root, wake) in due {
@@ -349,7 +358,7 @@ impl Scheduler {
             .is_some_and(|record| record.serial.is_some())
     }
 
-    /// The demand of a Workload that is in line.
+    /// The requests of a Workload that is pending and has no assumed reservation.
     pub(super) fn waiting_demand(&self, key: &Key) -> Option<&Arc<WorkloadRequests>> {
         self.demand(key).filter(|_| !self.is_unwritten(key))
     }
@@ -361,7 +370,7 @@ impl Scheduler {
         }
     }
 
-    /// The Workloads that hold quota in the queue, or are about to.
+    /// The Workloads that have a reservation in the queue, including assumed ones.
     pub fn holders(&self, queue: &str) -> impl Iterator<Item = &Key> {
         self.queues
             .get(queue)
@@ -369,12 +378,12 @@ impl Scheduler {
             .flat_map(|queue| queue.holders.keys())
     }
 
-    /// Marks the present moment, for [`Self::has_written_up_to`].
+    /// The serial number of the next reservation, for [`Self::has_written_up_to`].
     pub fn serial(&self) -> u64 {
         self.next_serial
     }
 
-    /// Whether all reservations made in the queue's tree before the bookmark are settled.
+    /// Whether every reservation before `serial` in the queue's tree has been written or dropped.
     pub fn has_written_up_to(&self, queue: &str, serial: u64) -> bool {
         let root = |queue: &str| self.tree.queue(queue).map(|node| self.tree.root(node));
         self.assumed

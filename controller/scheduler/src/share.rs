@@ -1,6 +1,9 @@
+//! The dominant resource share, by which fair sharing compares queues and cohorts.
+
 use std::cmp::Ordering;
 
-/// How much a node borrows, for fair sharing. One that borrows at weight zero outranks all others.
+/// How much a node borrows, relative to its weight. A node that borrows with weight zero has a
+/// higher share than any other.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Share {
     weightless: bool,
@@ -15,7 +18,7 @@ impl Share {
         }
     }
 
-    /// Not a number for one that borrows at weight zero.
+    /// The share in thousandths, or NaN for a node that borrows with weight zero.
     pub fn exact(self) -> f64 {
         if self.weightless {
             f64::NAN

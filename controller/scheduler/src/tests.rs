@@ -1,3 +1,5 @@
+//! Helpers for the scheduler's tests, including a caller that carries out its decisions.
+
 mod cases;
 mod closed_loop;
 mod fairness;
@@ -77,7 +79,8 @@ struct Cluster {
     asked: BTreeMap<Key, Waiting>,
     holding: BTreeMap<Key, Holding>,
     clock: i64,
-    /// Puts a victim back in line if its reservation is not written yet, as the ledger does.
+    /// Whether to requeue a target whose reservation is only assumed, as the controller's cache
+    /// does.
     takes_back: bool,
 }
 
@@ -177,7 +180,7 @@ impl Cluster {
         self.write_reservations();
     }
 
-    /// Stops victims until there are none, and names them.
+    /// Requeues targets until there are none, and returns their names.
     fn settle(&mut self) -> Vec<String> {
         let mut stopped = Vec::new();
         while let Some((victim, _)) = self.victims().pop() {
@@ -194,7 +197,7 @@ impl Cluster {
                 self.scheduler.preempted(key),
                 self.holding.contains_key(key),
             ) {
-                (Some(order), _) => format!("yields to {}", order.by.name),
+                (Some(order), _) => format!("is preempted by {}", order.by.name),
                 (None, true) => "runs".to_owned(),
                 (None, false) => "waits".to_owned(),
             };

@@ -1,7 +1,8 @@
-//! Quota and usage of ClusterQueues and of the cohorts above them.
+//! The quota and usage of ClusterQueues and of the cohorts above them.
 //!
-//! Each node keeps the part of its quota that it does not lend, and uses that first. The rest is
-//! pooled in its parent, to which only usage beyond the kept part is charged.
+//! A node's *guaranteed* quota is the part that its lending limit keeps from others, and the node
+//! uses it first. The rest is pooled in its parent, which is charged only for usage beyond the
+//! guaranteed quota.
 
 use std::{cell::OnceCell, collections::BTreeMap};
 
@@ -27,19 +28,20 @@ struct Node {
     cells: BTreeMap<FlavorResource, Cell>,
     /// The ClusterQueues at or below this node.
     queues: Vec<Name>,
-    /// Its ancestors form a loop, so it was left unattached.
+    /// Whether the node's ancestors form a cycle, in which case it has no parent here.
     in_cycle: bool,
-    /// Its own share and the highest of its children, kept until usage changes.
+    /// The node's share and the highest share among its children, cached until usage changes.
     share: OnceCell<Share>,
     highest_share: OnceCell<Share>,
 }
 
+/// The quota and usage of one flavor resource at one node.
 #[derive(Clone, Copy, Default)]
 struct Cell {
     /// The nominal quota here includes what the children lend.
     quota: Quota,
     used: Amount,
-    /// Kept free for Workloads that wait. It is not available, but nobody borrows it.
+    /// Quota kept free for pending Workloads. It is unavailable, but does not count as borrowed.
     held_back: Amount,
 }
 
@@ -66,11 +68,11 @@ impl Cell {
     }
 }
 
-/// Where more usage would leave a node.
+/// The state that a node would be in with some additional usage.
 #[derive(Clone, Copy)]
 pub struct Prospect {
     pub node: NodeId,
-    /// In one of the slots of that usage.
+    /// Whether the node would borrow any flavor resource of that usage.
     pub borrows: bool,
     pub share: Share,
 }
@@ -107,7 +109,8 @@ impl QuotaTree {
         tree
     }
 
-    /// The node of a cohort, made together with its ancestors on first use; none under a loop.
+    /// Returns a cohort's node, creating it and its ancestors on first use. Returns `None` if the
+    /// ancestors form a cycle.
     fn cohort_node(&mut self, name: &Name, cohorts: &BTreeMap<Name, Member>) -> Option<NodeId> {
         let lineage = std::iter::successors(Some(name), |name| cohorts.get(*name)?.parent.as_ref());
         let missing: Vec<&Name> = lineage
@@ -227,8 +230,8 @@ impl QuotaTree {
         }
     }
 
-    /// Keeps quota free for a queue: in each cohort, as much as the borrowing limits below it
-    /// would let the queue take from there.
+    /// Keeps quota free for a queue. Each cohort above it holds back as much as the borrowing
+    /// limits would let the queue take from that cohort.
     pub fn hold_back(&mut self, node: NodeId, usage: &Usage) {
         for (slot, mut amount) in usage.iter() {
             let mut next = Some(node);
@@ -254,12 +257,12 @@ impl QuotaTree {
         }
     }
 
-    /// What the node can take now.
+    /// The amount that the node can use now, including by borrowing.
     pub fn available(&self, node: NodeId, slot: &FlavorResource) -> Amount {
         self.headroom(node, slot, true).max(0)
     }
 
-    /// What the node could take if nothing were in use.
+    /// The amount that the node could use if nothing were in use.
     pub fn capacity(&self, node: NodeId, slot: &FlavorResource) -> Amount {
         self.headroom(node, slot, false)
     }
@@ -290,7 +293,7 @@ impl QuotaTree {
         self.cell(node, slot).quota.nominal
     }
 
-    /// Nominal quota less usage, which is negative while the node borrows.
+    /// The nominal quota minus usage. It is negative while the node borrows.
     pub fn spare(&self, node: NodeId, slot: &FlavorResource) -> Amount {
         let cell = self.cell(node, slot);
         cell.quota.nominal - cell.used
@@ -310,7 +313,7 @@ impl QuotaTree {
         })
     }
 
-    /// How far up the tree the node must reach for `amount` more: 0 if it needs no borrowing.
+    /// The height of the node that `amount` more would be borrowed from, or 0 without borrowing.
     pub fn borrowing_level(&self, node: NodeId, slot: &FlavorResource, amount: Amount) -> u32 {
         self.nodes[self
             .lowest_with_room(node, slot, amount)
@@ -349,7 +352,7 @@ impl QuotaTree {
         *highest_share.get_or_init(|| shares.max().unwrap_or_default())
     }
 
-    /// Where `usage` more would leave the node and each of its ancestors.
+    /// The state that the node and each of its ancestors would be in if `usage` were added.
     pub fn prospects(&self, node: NodeId, usage: &Usage) -> Vec<Prospect> {
         let mut more = usage.clone();
         let prospect = |node| {
@@ -367,7 +370,8 @@ impl QuotaTree {
         self.path(node).map(prospect).collect()
     }
 
-    /// The largest fraction that the node borrows of any resource's lendable quota, by its weight.
+    /// The dominant resource share with `more` added: the largest fraction that the node borrows of
+    /// any resource's lendable quota, divided by its weight.
     fn share_with(&self, node: NodeId, more: &Usage) -> Share {
         let Node {
             parent: Some(parent),

@@ -1,3 +1,5 @@
+//! A secondary index over a store.
+
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
@@ -11,7 +13,7 @@ type Groups<K> = HashMap<Key, BTreeMap<Key, Arc<K>>>;
 pub struct Index<K>(Arc<Mutex<Groups<K>>>);
 
 impl<K: Object> Index<K> {
-    /// Follows `store`. `changed` is told of a group once the index shows the change.
+    /// Indexes `store`. `changed` is called with a group's key after the index has been updated.
     pub fn over(
         store: &Store<K>,
         group_of: fn(&K) -> Option<Key>,

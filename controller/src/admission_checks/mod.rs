@@ -1,4 +1,8 @@
-//! What the built-in admission check controllers share.
+//! The built-in admission check controllers, `provisioning` and `multikueue`.
+//!
+//! Each one keeps the `Active` condition of its AdmissionChecks current, and sets the state of
+//! those checks on Workloads that have reserved quota. This file, `index` and `reservation` hold
+//! what the two have in common.
 
 mod index;
 pub(crate) mod multikueue;
@@ -25,7 +29,7 @@ use crate::{
 
 const MAX_MESSAGE_BYTES: usize = 32 * 1024;
 
-/// An `Active` condition without its times.
+/// The status, reason and message of an `Active` condition.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Activity {
     pub active: bool,
@@ -84,7 +88,7 @@ pub enum BadParameters {
     Missing(String, String),
 }
 
-/// The object that configures a check.
+/// Looks up the object that a check's `spec.parameters` refers to.
 pub fn parameters<K: Object>(
     check: &AdmissionCheck,
     store: &Store<K>,
@@ -97,7 +101,7 @@ pub fn parameters<K: Object>(
         .ok_or_else(|| BadParameters::Missing(kind.to_string(), reference.name.clone()))
 }
 
-/// The Workload's checks that `controller` decides.
+/// The Workload's checks that belong to `controller`.
 pub fn checks_of<'a>(
     context: &'a Context,
     workload: &'a Workload,
@@ -113,7 +117,7 @@ pub fn checks_of<'a>(
         })
 }
 
-/// Queues every AdmissionCheck that `controller` decides.
+/// Queues every AdmissionCheck that belongs to `controller`.
 pub fn queue_checks(context: &Context, controller: &str, queue: &WorkQueue<Key>) {
     for check in context.stores.admission_checks.all() {
         if check.spec.controller_name == controller {
@@ -122,7 +126,7 @@ pub fn queue_checks(context: &Context, controller: &str, queue: &WorkQueue<Key>)
     }
 }
 
-/// `check` in another state. Its time moves only if the state does.
+/// A copy of `check` with a new state and message. Its transition time changes only with the state.
 pub fn moved(
     check: &AdmissionCheckState,
     state: CheckState,

@@ -1,7 +1,7 @@
-//! Ties an object to the quota reservation that it was made for.
+//! Ties an object to the quota reservation that it was created for.
 //!
-//! A Workload can lose its quota and reserve again between two looks, or while the manager is
-//! down. The stamp then tells what is left over from what is wanted.
+//! A Workload can lose its quota and reserve again between two reconciles, or while the manager is
+//! down. An annotation then distinguishes objects left over from the earlier reservation.
 
 use kube::{ResourceExt, api::ObjectMeta};
 
@@ -9,7 +9,8 @@ use crate::api::{Workload, conditions::QUOTA_RESERVED};
 
 const ANNOTATION: &str = "kueue-conformance/reservation";
 
-/// Times have whole seconds, so the number of evictions tells quick successions apart.
+/// Identifies the current reservation. Times have whole seconds, so the number of evictions
+/// distinguishes reservations within one second.
 fn identity(workload: &Workload) -> String {
     let status = workload.status();
     let reserved = status.conditions.get(QUOTA_RESERVED);
@@ -32,7 +33,8 @@ pub fn stamp(metadata: &mut ObjectMeta, workload: &Workload) {
         .insert(ANNOTATION.to_owned(), identity(workload));
 }
 
-/// An object without a stamp was made by another implementation, and is taken over.
+/// Whether an object belongs to an earlier reservation. One without the annotation was created by
+/// another implementation, and is adopted.
 pub fn is_left_over(metadata: &ObjectMeta, workload: &Workload) -> bool {
     let stamp = metadata
         .annotations

@@ -19,7 +19,7 @@ pub fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
-/// A condition that holds, written `Type` or `Type/Reason`.
+/// A condition with status True. `kind` is `Type` or `Type/Reason`.
 pub fn condition_at(kind: &str, second: i64) -> Value {
     let (kind, reason) = kind.split_once('/').unwrap_or((kind, kind));
     json!({"type": kind, "status": "True", "reason": reason, "message": format!("{kind} said"), "lastTransitionTime": at(second)})

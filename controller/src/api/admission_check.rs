@@ -1,10 +1,12 @@
+//! The AdmissionCheck kind.
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Conditions, conditions::ACTIVE};
 
-/// Who carries out the check, and with what settings.
+/// The controller that runs the check, and its parameters.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "kueue.x-k8s.io", version = "v1beta2", kind = "AdmissionCheck")]
 #[kube(status = "AdmissionCheckStatus", shortname = "ac")]
@@ -34,7 +36,7 @@ pub struct ParametersReference {
     pub name: String,
 }
 
-/// Whether the check's controller is ready to decide.
+/// Whether the check's controller is ready.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AdmissionCheckStatus {
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]

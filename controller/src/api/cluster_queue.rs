@@ -1,3 +1,5 @@
+//! The ClusterQueue and Cohort kinds, and the parts that LocalQueue shares with them.
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 use kueue_conformance_scheduler::{FlavorFungibility, Preemption, QueueingStrategy};
@@ -6,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Quantity};
 
-/// Quota, and the rules for handing it out.
+/// The queue's quota and its scheduling policies.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "kueue.x-k8s.io", version = "v1beta2", kind = "ClusterQueue")]
 #[kube(status = "ClusterQueueStatus", shortname = "cq")]
@@ -120,7 +122,7 @@ pub struct CohortSpec {
     pub fair_sharing: Option<FairSharing>,
 }
 
-/// Resources that a pod set gets from one and the same flavor.
+/// Resources that a pod set must get from a single flavor.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceGroup {
@@ -206,7 +208,7 @@ impl AdmissionCheckRule {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct FairSharing {
-    /// Its claim on borrowed quota, relative to the weights of its siblings.
+    /// The weight of this queue or cohort when it competes with its siblings for borrowed quota.
     pub weight: Quantity,
 }
 
@@ -218,7 +220,7 @@ impl Default for FairSharing {
     }
 }
 
-/// What the status of both kinds of queue reports.
+/// The status fields that ClusterQueues and LocalQueues have in common.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct QueueStatus {
@@ -240,7 +242,7 @@ pub struct QueueStatus {
     pub flavors_usage: Vec<FlavorUsage>,
 }
 
-/// Whether the queue admits, and what its Workloads hold.
+/// Whether the queue is active, and the quota that its Workloads hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterQueueStatus {
@@ -251,7 +253,7 @@ pub struct ClusterQueueStatus {
     pub fair_sharing: Option<FairSharingStatus>,
 }
 
-/// What the cohort uses.
+/// The cohort's current state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CohortStatus {
@@ -263,7 +265,7 @@ pub struct CohortStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FairSharingStatus {
-    /// Thousandths of the lendable quota that it borrows, divided by its weight.
+    /// The borrowed part of the lendable quota, in thousandths, divided by the weight.
     pub weighted_share: i64,
 }
 
@@ -272,7 +274,7 @@ pub struct FlavorUsage {
     /// The name of the ResourceFlavor.
     #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub name: String,
-    /// What is held of each resource.
+    /// The usage of each resource.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub resources: Vec<ResourceUsage>,
 }
@@ -281,7 +283,7 @@ pub struct FlavorUsage {
 pub struct ResourceUsage {
     /// The name of the resource.
     pub name: String,
-    /// All that is held, borrowed or not.
+    /// The total usage, including what is borrowed.
     #[serde(default)]
     pub total: Quantity,
     /// The part above the nominal quota. Only a ClusterQueue reports it.

@@ -38,12 +38,13 @@ pub mod reason {
 
 const MAX_MESSAGE_BYTES: usize = 32 * 1024;
 
-/// The time as the API stores it, in whole seconds.
+/// Truncates a time to whole seconds, as the API stores it.
 pub fn api_time(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
 }
 
-/// A condition of an object at `generation`, changing at `now`.
+/// Builds a condition with `generation` as its observed generation and `now` as its transition
+/// time.
 pub fn condition(
     kind: &str,
     holds: bool,
@@ -74,20 +75,20 @@ impl JsonSchema for Conditions {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let fields = json!({
             "type": {
-                "description": "What the condition is about.",
+                "description": "The type of the condition.",
                 "type": "string", "maxLength": 316, "pattern": super::QUALIFIED_NAME_PATTERN,
             },
             "status": {
-                "description": "Whether it holds.",
+                "description": "Whether the condition holds.",
                 "type": "string", "enum": ["True", "False", "Unknown"],
             },
             "reason": {
-                "description": "Why, as one word for programs.",
+                "description": "A machine-readable reason for the status.",
                 "type": "string", "minLength": 1, "maxLength": 1024,
                 "pattern": "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$",
             },
             "message": {
-                "description": "Why, for people.",
+                "description": "A human-readable explanation of the status.",
                 "type": "string", "maxLength": MAX_MESSAGE_BYTES,
             },
             "lastTransitionTime": {
@@ -95,7 +96,7 @@ impl JsonSchema for Conditions {
                 "type": "string", "format": "date-time",
             },
             "observedGeneration": {
-                "description": "The generation of the object that was judged.",
+                "description": "The generation of the object that the condition is based on.",
                 "type": "integer", "format": "int64", "minimum": 0,
             },
         });

@@ -1,3 +1,5 @@
+//! JSON that is kept as text until it is needed.
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -17,7 +19,7 @@ impl JsonText {
         self.0.as_deref().map_or("{}", RawValue::get)
     }
 
-    /// Decodes all of it, or any view of it.
+    /// Decodes the object into `T`, which may declare only some of its fields.
     pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.text())
     }

@@ -1,3 +1,5 @@
+//! The LocalQueue kind.
+
 use k8s_openapi::api::core::v1::Taint;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -19,7 +21,7 @@ use super::{FairSharing, QueueStatus, StopPolicy, StringMap};
     shortname = "queues",
     shortname = "lq"
 )]
-#[kube(doc = "A namespace's entrance to a ClusterQueue.")]
+#[kube(doc = "A namespaced queue that submits Workloads to a ClusterQueue.")]
 #[kube(printcolumn(
     name = "ClusterQueue",
     type_ = "string",
@@ -37,19 +39,20 @@ use super::{FairSharing, QueueStatus, StopPolicy, StringMap};
 ))]
 #[serde(rename_all = "camelCase")]
 pub struct LocalQueueSpec {
-    /// The ClusterQueue behind this queue. It need not exist yet.
+    /// The ClusterQueue that this queue submits to. It need not exist yet.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "field is immutable"}]))]
     pub cluster_queue: String,
     #[serde(default)]
     pub stop_policy: StopPolicy,
-    /// Used only by admission fair sharing, which a ClusterQueue here cannot turn on.
+    /// Only for admission fair sharing, which this controller does not support.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fair_sharing: Option<FairSharing>,
 }
 
-/// Whether the queue admits, what its Workloads hold, and the flavors that they can get.
+/// Whether the queue is active, the quota that its Workloads hold, and the flavors that they can
+/// get.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LocalQueueStatus {

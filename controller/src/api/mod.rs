@@ -1,8 +1,13 @@
-//! Kueue's kinds in API version v1beta2, and the parts of Kubernetes' own kinds that bear on them.
+//! Kueue's kinds in API version v1beta2, and the parts of Kubernetes' own kinds that the controller
+//! reads.
+//!
+//! The CRDs are generated from these types, so the doc comments on them and on their fields are the
+//! descriptions that `kubectl explain` shows. [`v1beta1`] has no types of its own: its schemas and
+//! conversions are derived from v1beta2.
 
 #![allow(
     clippy::duplicated_attributes,
-    reason = "mistakes the columns of a kind for repeats"
+    reason = "clippy mistakes a kind's printer columns for duplicates"
 )]
 
 mod admission_check;
@@ -36,8 +41,8 @@ pub use workload_status::*;
 
 pub type StringMap = std::collections::BTreeMap<String, String>;
 
-/// Schema of a field that Kueue has and this controller does not implement. It is stored so that
-/// the webhook can refuse it by name, where an undeclared field would be dropped in silence.
+/// The schema of a field that Kueue has and this controller does not implement. Declaring it lets
+/// the webhook reject it by name, whereas an undeclared field would be silently dropped.
 fn opaque_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Conditions;
 
-/// The workers among which an AdmissionCheck places Workloads.
+/// The worker clusters to which an AdmissionCheck dispatches Workloads.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "kueue.x-k8s.io",
@@ -31,7 +31,7 @@ pub enum QuotaManagement {
     Automated,
 }
 
-/// One worker cluster and the way to reach it.
+/// How to connect to one worker cluster.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "kueue.x-k8s.io",

@@ -5,7 +5,7 @@ use super::{
     pod::{PodSpecView, Requirements},
 };
 
-/// Merges `part` into `total`. `how` decides where both have a resource.
+/// Merges `part` into `total`. `merge` combines the quantities of a resource that both have.
 pub fn combine(
     total: &mut ResourceList,
     part: &ResourceList,
@@ -25,7 +25,7 @@ pub fn fill(list: &mut ResourceList, defaults: &ResourceList) {
 }
 
 impl PodSpecView {
-    /// What a node sets aside for the pod.
+    /// The pod's effective requests, including its overhead.
     pub fn requests(&self) -> ResourceList {
         let mut total = self.of_containers(|resources| &resources.requests);
         combine(&mut total, &self.resources.requests, Quantity::max);
@@ -33,7 +33,8 @@ impl PodSpecView {
         total
     }
 
-    /// Sidecars run beside all that starts after them; other init containers run one at a time.
+    /// The peak total over the pod's containers. A sidecar runs alongside every container that
+    /// starts after it, while other init containers run one at a time.
     pub fn of_containers(&self, list: fn(&Requirements) -> &ResourceList) -> ResourceList {
         let (mut running, mut peak) = (ResourceList::new(), ResourceList::new());
         for container in &self.init_containers {

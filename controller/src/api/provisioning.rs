@@ -17,7 +17,7 @@ use super::{Conditions, JsonText, StringMap};
 #[kube(doc = "The settings of an AdmissionCheck that makes ProvisioningRequests.")]
 #[serde(rename_all = "camelCase")]
 pub struct ProvisioningRequestConfigSpec {
-    /// The autoscaler's way of providing the capacity.
+    /// The provisioning class, which selects how the autoscaler provides the capacity.
     #[schemars(length(min = 1, max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub provisioning_class_name: String,
     /// Passed on to the provisioning class.
@@ -37,15 +37,15 @@ pub struct ProvisioningRequestConfigSpec {
     pub pod_set_merge_policy: Option<PodSetMergePolicy>,
 }
 
-/// How often, and after what wait, a failed request is made again.
+/// How often, and after what delay, a failed request is retried.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RetryStrategy {
-    /// Retries after the first request.
+    /// The number of retries after the first request.
     pub backoff_limit_count: i32,
-    /// The first wait. Each later one is twice as long.
+    /// The delay before the first retry. It doubles with each further retry.
     pub backoff_base_seconds: i32,
-    /// The longest wait.
+    /// The longest delay before a retry.
     pub backoff_max_seconds: i32,
 }
 
@@ -59,7 +59,7 @@ impl Default for RetryStrategy {
     }
 }
 
-/// What pods take over from a provisioned request.
+/// The changes to make to pods once their request is provisioned.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodSetUpdates {
@@ -89,7 +89,8 @@ pub enum PodSetMergePolicy {
     IdenticalWorkloadSchedulingRequirements,
 }
 
-/// A core PodTemplate. As text, its template keeps the fields of newer Kubernetes releases.
+/// A core PodTemplate. Its template is kept as text, so fields of newer Kubernetes releases
+/// survive.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, kube::Resource)]
 #[resource(inherit = k8s_openapi::api::core::v1::PodTemplate)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,3 +1,5 @@
+//! The ResourceFlavor kind.
+
 use k8s_openapi::api::core::v1::{Taint, Toleration};
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -5,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::StringMap;
 
-/// The nodes that a flavor stands for.
+/// The nodes that a flavor represents.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "kueue.x-k8s.io", version = "v1beta2", kind = "ResourceFlavor")]
 #[kube(shortname = "flavor", shortname = "flavors", shortname = "rf")]
@@ -22,7 +24,7 @@ pub struct ResourceFlavorSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub node_taints: Vec<Taint>,
-    /// Tolerations that admitted pods gain.
+    /// Tolerations that are added to admitted pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub tolerations: Vec<Toleration>,

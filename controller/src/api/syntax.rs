@@ -22,7 +22,7 @@ pub fn is_label_value(text: &str) -> bool {
     text.is_empty() || (text.len() <= 63 && is_framed(text, u8::is_ascii_alphanumeric, b"-_."))
 }
 
-/// The form of a label key and of a resource name.
+/// Whether the text is valid as a label key or a resource name.
 pub fn is_qualified_name(text: &str) -> bool {
     let (prefix, name) = text
         .split_once('/')

@@ -1,3 +1,5 @@
+//! The Workload and WorkloadPriorityClass kinds. A Workload's status is in `workload_status`.
+
 use std::sync::LazyLock;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -46,7 +48,7 @@ use super::{Admission, JsonText, PodTemplate, WorkloadStatus, conditions, names}
 ))]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadSpec {
-    /// The pods, in sets of like ones. Fixed while the Workload holds quota.
+    /// The sets of identical pods. They cannot be changed while the Workload holds quota.
     #[schemars(length(min = 1, max = 18))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub pod_sets: Vec<PodSet>,
@@ -81,7 +83,7 @@ fn active_by_default() -> bool {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodSet {
-    /// Unique within the Workload.
+    /// The name of the pod set, which is unique within the Workload.
     #[serde(default = "default_pod_set_name")]
     #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
     pub name: String,
@@ -162,7 +164,7 @@ impl PriorityClassKind {
 pub struct WorkloadPriorityClassFields {
     /// The priority of Workloads of this class. Higher values queue first.
     pub value: i32,
-    /// Tells people when to use the class.
+    /// Describes when to use the class.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048))]
     pub description: Option<String>,
@@ -206,13 +208,13 @@ impl Workload {
             .find(|owner| owner.controller == Some(true))
     }
 
-    /// The name of the WorkloadPriorityClass that it follows.
+    /// The name of the Workload's WorkloadPriorityClass, if it has one.
     pub fn workload_priority_class(&self) -> Option<&str> {
         let class = self.spec.priority_class_ref.as_ref()?;
         (class.kind == PriorityClassKind::WorkloadPriorityClass).then_some(&class.name)
     }
 
-    /// When it last joined its queue.
+    /// When the Workload was last requeued, or else created.
     pub fn queued_since(&self) -> jiff::Timestamp {
         let requeued = self
             .status()
@@ -225,7 +227,7 @@ impl Workload {
             .unwrap_or_default()
     }
 
-    /// The pods of a set that still need quota.
+    /// The number of pods in a set that still need quota.
     pub fn pods_needed(&self, pod_set: &PodSet) -> i32 {
         pod_set
             .count

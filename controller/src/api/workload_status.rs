@@ -1,13 +1,16 @@
+//! The status of a Workload.
+
 use k8s_openapi::{api::core::v1::Toleration, apimachinery::pkg::apis::meta::v1::Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Quantity, ResourceList, StringMap, conditions};
 
-/// Every Workload has several, with few entries. The smallest `BTreeMap` has room for eleven.
+/// A small map by resource name. Every Workload has several, and a `BTreeMap` would allocate room
+/// for eleven entries in each.
 pub type ByResource<T> = vecmap::VecMap<String, T>;
 
-/// How far the Workload has come, and the quota that it holds.
+/// The Workload's current state, and the quota that it holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkloadStatus {
@@ -29,7 +32,7 @@ pub struct WorkloadStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub admission_checks: Vec<AdmissionCheckState>,
-    /// What a Workload that did not fit asks for.
+    /// The requests of a Workload that did not fit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     #[schemars(length(max = 18))]
@@ -40,11 +43,11 @@ pub struct WorkloadStatus {
     /// Counts of what has happened to the Workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scheduling_stats: Option<SchedulingStats>,
-    /// The MultiKueue workers that are offered the Workload.
+    /// The MultiKueue worker clusters that are nominated to run the Workload.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20), inner(length(max = 256)))]
     pub nominated_cluster_names: Vec<String>,
-    /// The MultiKueue worker that runs it.
+    /// The MultiKueue worker cluster that runs the Workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub cluster_name: Option<String>,
@@ -86,10 +89,10 @@ impl WorkloadStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Admission {
-    /// The ClusterQueue whose quota it is.
+    /// The ClusterQueue in which the quota is reserved.
     #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub cluster_queue: String,
-    /// What each pod set holds.
+    /// The flavors and quota of each pod set.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     #[schemars(length(max = 18))]
     pub pod_set_assignments: Vec<PodSetAssignment>,
@@ -115,7 +118,7 @@ pub struct PodSetAssignment {
     #[schemars(with = "StringMap")]
     #[schemars(extend("additionalProperties" = {"type": "string", "maxLength": 253, "pattern": super::SUBDOMAIN_PATTERN}))]
     pub flavors: ByResource<String>,
-    /// What all the admitted pods ask for together.
+    /// The total requests of the admitted pods.
     #[serde(default, skip_serializing_if = "ByResource::is_empty")]
     #[schemars(with = "ResourceList")]
     pub resource_usage: ByResource<Quantity>,
@@ -128,7 +131,7 @@ pub struct PodSetAssignment {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RequeueState {
-    /// Evictions because pods were not ready in time.
+    /// How often the Workload was evicted because its pods were not ready in time.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub count: Option<i32>,
@@ -165,7 +168,7 @@ pub struct AdmissionCheckState {
     pub state: CheckState,
     /// When the state last changed.
     pub last_transition_time: Time,
-    /// Tells people why the check is in this state.
+    /// A human-readable explanation of the state.
     #[serde(default)]
     #[schemars(length(max = 32768))]
     pub message: String,
@@ -177,7 +180,7 @@ pub struct AdmissionCheckState {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub retry_count: Option<i32>,
-    /// What the pods gain when the Workload starts.
+    /// The changes to make to the pods when the Workload starts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 18))]
     pub pod_set_updates: Vec<PodSetUpdate>,
@@ -209,7 +212,7 @@ pub struct PodSetRequest {
     /// The name of the pod set.
     #[schemars(length(max = 63), pattern(super::LABEL_PATTERN))]
     pub name: String,
-    /// What all its pods ask for together.
+    /// The total requests of the pod set.
     #[serde(default, skip_serializing_if = "ByResource::is_empty")]
     #[schemars(with = "ResourceList")]
     pub resources: ByResource<Quantity>,
@@ -230,10 +233,10 @@ pub struct EvictionCount {
     /// Why the Workload was evicted, such as Preempted.
     #[schemars(length(max = 316))]
     pub reason: String,
-    /// What led to that reason. Empty if there is no more to say.
+    /// The cause behind that reason, or empty if there is none.
     #[schemars(length(max = 316))]
     pub underlying_cause: String,
-    /// How often it happened.
+    /// The number of such evictions.
     #[schemars(range(min = 0))]
     pub count: i32,
 }

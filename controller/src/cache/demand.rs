@@ -1,4 +1,4 @@
-//! What a waiting Workload asks of the scheduler.
+//! Converts a pending Workload's pod sets to the scheduler's requests.
 
 use k8s_openapi::api::core::v1::NodeSelectorTerm;
 
@@ -11,7 +11,7 @@ use crate::{
 };
 use kueue_conformance_scheduler::{Placement, PodSetRequests, Requirement, WorkloadRequests};
 
-/// The demand, or why the Workload cannot be considered.
+/// The Workload's requests, or a message that says why it cannot be scheduled.
 pub fn of(
     workload: &Workload,
     stores: &Stores,
@@ -33,7 +33,8 @@ pub fn of(
     })
 }
 
-/// With the gate off, pods that were recorded as reclaimable earlier free no quota either.
+/// The number of pods that need quota. With the ReclaimablePods gate off, this includes pods that
+/// were recorded as reclaimable earlier.
 pub fn pods_to_charge(workload: &Workload, pod_set: &PodSet, config: &Configuration) -> i32 {
     match config.gates.reclaimable_pods {
         true => workload.pods_needed(pod_set),

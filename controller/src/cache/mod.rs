@@ -1,7 +1,15 @@
-//! The one account of who waits and who holds quota.
+//! Connects the stores to the scheduler, and is the only record of which Workloads are pending and
+//! which hold quota.
 //!
-//! It listens to the stores, turns objects into the scheduler's records, runs the scheduler after
-//! every change and queues work for those who write. Start-up takes the same path as live changes.
+//! The cache subscribes to the stores, converts each changed object to the scheduler's types, runs
+//! the scheduler, and adds the affected keys to the reconcilers' work queues. It never writes to
+//! the API server: a reconciler reads a view from it and does the write. Objects that exist at
+//! start-up take the same path as later changes.
+//!
+//! - `state` holds the data and handles each kind of change.
+//! - `classify`, `requests`, `queue` and `placement` convert API objects for the scheduler.
+//! - `usage` keeps the counts for queue statuses, and `status_delay` limits how often they are
+//!   written.
 
 mod demand;
 mod pace;
@@ -23,7 +31,7 @@ use crate::{
     runtime::{Key, WorkQueue, lock},
 };
 
-/// What needs to be looked at, by kind.
+/// The reconcilers' work queues, one for each kind.
 #[derive(Clone, Default)]
 pub struct Agenda {
     pub workloads: WorkQueue<Key>,
@@ -36,7 +44,8 @@ pub struct Agenda {
 pub struct Cache(Arc<Mutex<CacheState>>);
 
 impl Cache {
-    /// Opens the books on synced stores, and decides nothing until all of them are read.
+    /// Subscribes to the stores, which must be synced. The scheduler first runs once all of them
+    /// have been read.
     pub fn open(context: &Arc<Context>, agenda: Agenda) -> Self {
         let cache = Self(Arc::new(Mutex::new(CacheState::new(
             context.clone(),
@@ -64,7 +73,7 @@ impl Cache {
         stores
             .local_queues
             .subscribe(move |key, _, new| this.change(|state| state.local_queue_changed(key, new)));
-        // Webhooks add to this store too, and their thread must not wait for the books.
+        // Webhooks add to this store too, and their thread must not wait for the cache's lock.
         let (this, own_thread) = (cache.clone(), Handle::current());
         stores.namespaces.subscribe(move |key, _, _| {
             let (this, name) = (this.clone(), key.name.clone());
@@ -92,10 +101,12 @@ impl Cache {
         read(&lock(&self.0))
     }
 
+    /// The view of a Workload for the reconciler that is about to write it.
     pub fn hand_out(&self, key: &Key) -> Option<WorkloadView> {
         lock(&self.0).hand_out(key)
     }
 
+    /// Applies a change, and then runs the scheduler.
     pub fn change(&self, change: impl FnOnce(&mut CacheState)) {
         let mut state = lock(&self.0);
         change(&mut state);

@@ -1,12 +1,12 @@
-//! How long changes of a queue's counts are gathered before they are written as one. The busier
-//! the controller is, the longer, since these writes compete with admissions for the API server.
+//! How long changes to a queue's counts are collected before its status is written. The delay grows
+//! with the rate of changes, because these writes compete with admissions for the API server.
 
 use std::time::{Duration, Instant};
 
 const SHORTEST: Duration = Duration::from_millis(200);
 const LONGEST: Duration = Duration::from_secs(4);
 const PER_RECENT_CHANGE: Duration = Duration::from_millis(10);
-/// In this time a change loses all but 1/e of its weight.
+/// The time constant of the exponential decay of `recent_changes`.
 const MEMORY: Duration = Duration::from_secs(3);
 
 pub struct Pace {

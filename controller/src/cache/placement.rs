@@ -1,4 +1,4 @@
-//! Flavors and tolerations in the scheduler's types.
+//! Converts flavors and tolerations to the scheduler's types.
 
 use k8s_openapi::api::core::v1 as core;
 use kueue_conformance_scheduler::{Flavor, Taint, Toleration};

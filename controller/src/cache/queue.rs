@@ -1,4 +1,5 @@
-//! ClusterQueues and cohorts as the scheduler sees them.
+//! Converts ClusterQueues and cohorts to the scheduler's types, and decides whether a queue is
+//! active.
 
 use kube::ResourceExt;
 
@@ -8,7 +9,7 @@ use crate::{
 };
 use kueue_conformance_scheduler::{FlavorResource, Group, Member, Name, QueueSpec, Quota};
 
-/// Whether a queue reserves quota, as its `Active` condition says it.
+/// Whether a queue may reserve quota, with the reason and message of its `Active` condition.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Activity {
     pub active: bool,

@@ -1,4 +1,4 @@
-//! Where a Workload stands, read from the object and its queues.
+//! Classifies a Workload for the scheduler, from the object and its queues.
 
 use std::{cmp::Reverse, sync::Arc};
 
@@ -17,15 +17,17 @@ use kueue_conformance_scheduler::{
 };
 
 pub enum Situation {
-    /// Finished, deactivated or being deleted.
+    /// The Workload is finished, deactivated or being deleted.
     Out,
-    /// Pending, but not before its back-off ends, the cause of its eviction is gone or its pods are replaced.
+    /// The Workload is pending, but is not queued until its back-off ends, the cause of its
+    /// eviction is gone or its pods are replaced.
     Resting,
+    /// The Workload is pending, but cannot be queued, for example because its queue is missing.
     Barred(Arc<InadmissibleReason>),
     Waiting(Waiting),
     Holding(Holding),
-    /// Deactivated, and no longer counted by its queues. Its quota is free only once its owner
-    /// has stopped it, since reactivating it until then would bring the reservation back.
+    /// The Workload is deactivated, and its queues no longer count it. It keeps its quota until its
+    /// owner has stopped it, because reactivating it before then would restore the reservation.
     Stopping(Holding),
 }
 
@@ -137,7 +139,8 @@ fn waiting(
     })
 }
 
-/// Creation, unless the Workload went to the back of the line at its last eviction.
+/// The time by which a Workload is ordered: its creation, unless its last eviction sent it to the
+/// back of the queue.
 fn queued_at(workload: &Workload, config: &Configuration) -> i64 {
     let by_eviction = config
         .wait_for_pods_ready
@@ -154,7 +157,7 @@ fn queued_at(workload: &Workload, config: &Configuration) -> i64 {
     time.map_or(0, |time| time.0.as_second())
 }
 
-/// The admitted usage, less that of pods that are no longer needed.
+/// The admitted usage, minus that of reclaimable pods.
 fn usage(workload: &Workload, admission: &Admission, config: &Configuration) -> Usage {
     let mut usage = Usage::default();
     for assignment in &admission.pod_set_assignments {

@@ -1,5 +1,7 @@
-//! The ledger's state. Its own copies of Workloads and queues are the ones that its records were
-//! made from, so a reader gets an object and the decisions about it in one piece.
+//! The cache's data, and how each kind of change updates it.
+//!
+//! The cache keeps the very versions of Workloads and queues that it gave to the scheduler, so a
+//! reader always gets an object together with the decisions made for that version.
 
 mod readings;
 mod reservations;
@@ -51,7 +53,7 @@ pub struct CacheState {
     local_tallies: HashMap<Key, QueueUsage>,
 }
 
-/// An object, and the scheduler's bookmark at its last change that bears on admission.
+/// A queue, and the scheduler's serial number at the queue's last change that affects admission.
 struct Edited<K> {
     object: Arc<K>,
     serial: u64,
@@ -61,13 +63,14 @@ struct Entry {
     workload: Arc<Workload>,
     arrival: u64,
     inadmissible_reason: Option<Arc<InadmissibleReason>>,
-    /// The API server refused its reservation, so it is out of line for now.
+    /// Whether the Workload is kept from the scheduler because writing its reservation failed.
     benched: bool,
-    /// A worker has been given a reservation to write over this version.
+    /// Whether a reconciler has been given a reservation to write to this version of the Workload.
     handed_out: bool,
     posting: Option<Posting>,
 }
 
+/// The queues in whose status a Workload is counted, and how.
 #[derive(PartialEq)]
 struct Posting {
     local_queue: Key,
@@ -126,7 +129,8 @@ impl CacheState {
         }
     }
 
-    /// Saying why a Workload waits must not delay the admission of others.
+    /// Queues a Workload for its reconciler. One that stays pending gets low priority, so that
+    /// writing its reason does not delay the admission of others.
     fn revisit(&self, key: Key, is_waiting: bool) {
         if is_waiting {
             self.agenda.workloads.add_unhurried(key);
@@ -240,7 +244,8 @@ impl CacheState {
             new.map(|(object, activity)| (key.name.clone(), (Edited { object, serial }, activity))),
         );
         if unchanged.is_some() {
-            // Mostly the echo of its own status. At once, a busy queue would be written without pause.
+            // This is usually the queue's own status write. Without a delay, a busy queue would be
+            // written continuously.
             return (self.agenda.cluster_queues).add_after(key.clone(), self.status_delay());
         }
         self.agenda.cluster_queues.add(key.clone());
@@ -252,7 +257,7 @@ impl CacheState {
         for local in fed_by.map(|(local, _)| local.clone()).collect::<Vec<_>>() {
             self.review_local_queue(&local);
         }
-        // Its holders may have outlived their LocalQueue.
+        // Workloads that hold quota in this queue may have outlived their LocalQueue.
         self.scheduler
             .holders(&key.name)
             .for_each(|holder| self.agenda.workloads.add(holder.clone()));
@@ -279,7 +284,7 @@ impl CacheState {
         }
     }
 
-    /// Looks again at the Workloads of one namespace, or of all.
+    /// Classifies the Workloads of one namespace again, or those of all namespaces for `None`.
     pub(super) fn review_namespace(&mut self, namespace: Option<&str>) {
         let from = self
             .members
@@ -295,8 +300,8 @@ impl CacheState {
     fn review_local_queue(&mut self, queue: &Key) {
         self.agenda.local_queues.add(queue.clone());
         for key in self.members.get(queue).cloned().unwrap_or_default() {
-            // The write of a reservation may be under way, and only a new version of the Workload
-            // tells how it ended.
+            // An assumed reservation may be in flight, and only a new version of the Workload shows
+            // whether it was written.
             if !self.scheduler.is_unwritten(&key) {
                 self.assess(&key);
             }
@@ -345,6 +350,7 @@ impl CacheState {
         self.assess(key);
     }
 
+    /// Classifies a Workload, and updates the scheduler and the queues' usage with the result.
     fn assess(&mut self, key: &Key) {
         let Some(entry) = self.workloads.get_mut(key) else {
             return;
@@ -367,7 +373,8 @@ impl CacheState {
         let is_open = local_queue.is_some_and(|queue| queue.spec.stop_policy == StopPolicy::None);
         let pending = is_open.then_some((target, Share::Pending));
         let situation = standing::situation(&entry.workload, entry.arrival, &around);
-        // A victim that waits for new pods has not ended, so who preempted it stays on record.
+        // A preempted Workload that waits for new pods has not ended, so its preemption history
+        // must be kept.
         let eviction = entry.workload.status().conditions.if_true(EVICTED);
         if matches!(situation, Situation::Resting)
             && eviction.is_some_and(|it| it.reason == reason::PREEMPTED)

@@ -13,7 +13,7 @@ pub struct QueueUsage {
     pub admitted_usage: Usage,
 }
 
-/// How one Workload counts.
+/// What one Workload adds to its queue's counts and usage.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Share {
     Pending,
@@ -21,11 +21,11 @@ pub enum Share {
         usage: Usage,
         admitted: bool,
     },
-    /// In no count, but its ClusterQueue is in use until it has stopped.
+    /// The Workload is not counted, but its ClusterQueue is in use until it has stopped.
     Stopping,
 }
 
-/// Adds a share to a queue's tally, or with a `sign` of -1 takes it away.
+/// Adds a Workload's contribution to a queue's usage, or subtracts it if `sign` is -1.
 pub fn post<K: Clone + Eq + Hash>(
     tallies: &mut HashMap<K, QueueUsage>,
     queue: &K,

@@ -1,4 +1,4 @@
-//! What has happened since the manager started, counted from the changes of Workloads.
+//! The counters and histograms, which are updated when a Workload changes or the scheduler runs.
 
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
@@ -33,7 +33,7 @@ pub struct Counters {
     reservation_wait: Histograms,
     admission_wait: Histograms,
     checks_wait: Histograms,
-    /// The label sets in use for each ClusterQueue, to drop them with it.
+    /// The label sets in use for each ClusterQueue, so that they can be removed when it is deleted.
     series: Mutex<HashMap<String, Vec<Labels>>>,
 }
 
@@ -68,7 +68,8 @@ fn evictions(workload: &Workload) -> &[EvictionCount] {
     stats.map_or(&[], |stats| &stats.evictions)
 }
 
-/// Only a deactivation has its cause in the condition. Any other is in the count that has risen.
+/// Splits an eviction's reason from its underlying cause. Only a deactivation has the cause in its
+/// condition. For other evictions it is taken from the eviction count that has increased.
 fn reason_and_cause<'a>(written: &'a str, old: &Workload, new: &'a Workload) -> (&'a str, &'a str) {
     written.split_once("DueTo").unwrap_or_else(|| {
         let has_risen =
@@ -79,7 +80,7 @@ fn reason_and_cause<'a>(written: &'a str, old: &Workload, new: &'a Workload) -> 
 }
 
 impl Counters {
-    /// One run of the scheduler that decided something.
+    /// Records a run of the scheduler that decided something.
     pub fn attempted(&self, reserved_any: bool, took: Duration) {
         let result = if reserved_any {
             "success"
@@ -93,7 +94,7 @@ impl Counters {
             .observe(took.as_secs_f64());
     }
 
-    /// `preemptor` is the ClusterQueue for whose sake the Workload is to be preempted, if it is.
+    /// Records a change of a Workload. `preemptor` is the ClusterQueue that preempts it, if any.
     pub fn changed(&self, old: &Workload, new: &Workload, preemptor: Option<&str>, now: Timestamp) {
         let Some(admission) = new.reservation().or(old.reservation()) else {
             return;

@@ -1,4 +1,4 @@
-//! `/metrics`, for a bearer token that the API server allows to read that path.
+//! Serves `/metrics` to clients whose bearer token the API server authorizes for that path.
 
 use std::{sync::Arc, time::Duration};
 

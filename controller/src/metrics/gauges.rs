@@ -1,4 +1,4 @@
-//! The present state of each ClusterQueue.
+//! The gauges, which show the current state of each ClusterQueue.
 
 use std::sync::{Arc, atomic::AtomicU64};
 
@@ -18,15 +18,15 @@ pub struct QueueReading {
     pub queue: Arc<ClusterQueue>,
     pub is_active: bool,
     pub tally: QueueUsage,
-    /// Of the pending Workloads, those that are set aside until something changes.
+    /// How many of the pending Workloads are not tried again until something changes.
     pub inadmissible: i32,
-    /// Absent without fair sharing.
+    /// The queue's share, or `None` without fair sharing.
     pub weighted_share: Option<f64>,
 }
 
-/// A gauge's name, its help, and its value for a queue.
+/// A gauge's name, its help text, and a function that reads its value for a queue.
 type OfQueue = (&'static str, &'static str, fn(&QueueReading) -> f64);
-/// The same for one resource of one flavor.
+/// Like [`QueueGauge`], for a gauge that has a value for each flavor resource.
 type OfQuota = (
     &'static str,
     &'static str,
@@ -46,7 +46,7 @@ const OF_QUEUES: [OfQueue; 3] = [
     ),
     (
         "admission_cycle_preemption_skips",
-        "Always 0: Workloads are decided one at a time, so none is skipped for a rival",
+        "Always 0: Workloads are decided one at a time, so no preemption is skipped",
         |_| 0.0,
     ),
 ];

@@ -1,4 +1,7 @@
 //! Prometheus metrics, under the names that Kueue uses.
+//!
+//! The cache updates `counters` as things happen, `gauges` are computed from a snapshot of the
+//! cache at each scrape, and `endpoint` serves both.
 
 mod counters;
 mod endpoint;
@@ -17,7 +20,7 @@ type Reader = Box<dyn Fn() -> Vec<QueueReading> + Send + Sync>;
 #[derive(Default)]
 pub struct Metrics {
     pub counters: Counters,
-    /// Unset on a replica that does not lead.
+    /// The source of the gauges. It is set only on the leader.
     queues: OnceLock<Reader>,
 }
 

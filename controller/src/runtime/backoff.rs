@@ -1,6 +1,8 @@
-//! Holds a client's requests back while the server asks for a pause or refuses everything.
+//! A client middleware that rejects requests locally while the API server asks for a pause or fails
+//! every request.
 //!
-//! A held request fails at once and does not wait, so no write is sent after its leader's deadline.
+//! A rejected request fails at once instead of waiting, so no write is sent after the leader's
+//! deadline.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -16,7 +18,7 @@ use tower::{BoxError, Service};
 
 use super::lock;
 
-/// So many different requests must fail in a row, so that one bad object or kind holds up no other.
+/// This many distinct requests must fail in a row, so that one bad object or kind blocks no others.
 const FAILURES_OF_AN_OUTAGE: usize = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -24,7 +26,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 
 static RECOVERIES: LazyLock<watch::Sender<()>> = LazyLock::new(watch::Sender::default);
 
-/// Changes whenever requests that had to fail can succeed again.
+/// A channel that signals whenever failing requests may succeed again.
 pub(super) fn recoveries() -> watch::Receiver<()> {
     RECOVERIES.subscribe()
 }
@@ -41,11 +43,11 @@ enum HeldBack {
     Outage,
 }
 
-/// A request is known by its method and path.
+/// The recent failures. A request is identified by its method and path.
 #[derive(Default)]
 struct State {
     retry_at: HashMap<String, Instant>,
-    /// Since the last answer that was no failure.
+    /// The requests that have failed since the last response that was not a server failure.
     failed: HashSet<String>,
     outage: Option<Outage>,
 }
@@ -88,7 +90,7 @@ impl State {
         }
     }
 
-    /// Says whether this ends an outage.
+    /// Records a response that is not a server failure, and returns whether it ends an outage.
     fn note_answer(&mut self) -> bool {
         self.failed.clear();
         self.outage.take().is_some()
@@ -114,7 +116,8 @@ fn retry_after<B>(response: &Response<B>) -> Option<Duration> {
     seconds.parse().ok().map(Duration::from_secs)
 }
 
-/// A 403 or a bare 500 may come from a policy or a webhook that concerns only some objects.
+/// Whether a response points to a problem of the whole server. A 403, or a 500 without Retry-After,
+/// may come from a policy or webhook that affects only some objects.
 fn is_server_failure<B>(response: &Response<B>) -> bool {
     match response.status() {
         StatusCode::UNAUTHORIZED

@@ -1,5 +1,5 @@
-//! Brings values that the API server stores, and that our types cannot hold, to the nearest that
-//! they can. Otherwise one such value would hide its whole object.
+//! Clamps times and integers that the API server accepts but our types cannot represent. Otherwise
+//! one such value would make its whole object unreadable.
 
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::Offset};
 use serde_json::Value;
@@ -33,7 +33,7 @@ const INT32: [&str; 15] = [
     "value",
 ];
 const INT64: [&str; 3] = ["observedGeneration", "tolerationSeconds", "weightedShare"];
-/// Their keys are the user's, and may be spelt like a field.
+/// Maps with user-chosen keys, which could be mistaken for the field names above.
 const MAPS: [&str; 6] = [
     "annotations",
     "labels",
@@ -59,7 +59,7 @@ pub fn clamp(value: &mut Value) {
     }
 }
 
-/// A cast from a float saturates.
+/// The clamped value of a time or integer field. The casts from floats saturate.
 fn nearest(name: &str, value: &Value) -> Option<Value> {
     if TIMES.contains(&name) {
         Some(nearest_time(value.as_str()?)?.to_string().into())

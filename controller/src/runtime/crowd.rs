@@ -1,5 +1,8 @@
-//! Waking up for each answer costs more CPU than handling it. So while many requests wait at an API
-//! server, the runtime lets their answers gather for a small part of the time that they take anyway.
+//! Batches the handling of API responses.
+//!
+//! Waking up for a response costs more CPU than handling it. So while many requests are in flight,
+//! an idle runtime sleeps for a fraction of the usual response time, and then handles several
+//! responses at once.
 
 use std::{
     sync::Mutex,
@@ -8,12 +11,12 @@ use std::{
 
 use super::lock;
 
-/// With fewer requests under way, the API server may run out of work during a pause.
+/// With fewer requests in flight, the API server may run out of work during a pause.
 const CROWD: usize = 8;
 const ANSWER_TIME_PER_PAUSE: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_millis(15);
 
-/// For the whole process, like the thread that pauses.
+/// This is global, because the pause stops the thread that all clients share.
 static REQUESTS: Mutex<Requests> = Mutex::new(Requests {
     under_way: 0,
     answer_time: Duration::ZERO,
@@ -21,7 +24,7 @@ static REQUESTS: Mutex<Requests> = Mutex::new(Requests {
 
 struct Requests {
     under_way: usize,
-    /// A moving average.
+    /// The moving average of the response time.
     answer_time: Duration,
 }
 
@@ -32,7 +35,7 @@ impl Requests {
     }
 }
 
-/// Counts a request for as long as it lives.
+/// Counts a request as in flight until it is dropped.
 pub(super) struct UnderWay(Instant);
 
 impl UnderWay {
@@ -50,7 +53,7 @@ impl Drop for UnderWay {
     }
 }
 
-/// For a runtime that has nothing left to do.
+/// Sleeps briefly if many requests are in flight. Call it when the runtime is about to go idle.
 pub fn let_answers_gather() {
     let pause = lock(&REQUESTS).pause();
     pause.into_iter().for_each(std::thread::sleep);

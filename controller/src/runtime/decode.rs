@@ -8,7 +8,7 @@ use serde::{
     de::{DeserializeOwned, DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor},
 };
 
-/// A time or a number that its type cannot hold is read as the nearest that it can.
+/// Decodes an object. A time or number that is out of its type's range is clamped.
 pub fn decode<K: DeserializeOwned>(text: &str) -> serde_json::Result<K> {
     let exactly = |text: &str| serde_json::from_str(text).map(|Lean(object)| object);
     exactly(text).or_else(|error| {
@@ -18,7 +18,8 @@ pub fn decode<K: DeserializeOwned>(text: &str) -> serde_json::Result<K> {
     })
 }
 
-/// An object inside a larger document, read exactly.
+/// Deserializes an object without its managed fields. Unlike [`decode`], it does not clamp, and
+/// works inside a larger document.
 pub struct Lean<K>(pub K);
 
 impl<'de, K: Deserialize<'de>> Deserialize<'de> for Lean<K> {
@@ -27,12 +28,12 @@ impl<'de, K: Deserialize<'de>> Deserialize<'de> for Lean<K> {
     }
 }
 
-/// One of serde's actors on a map, which hides from the others what lies at the path.
+/// Wraps a deserializer, visitor, seed or map so that the field at the given path is skipped.
 struct Without<T>(T, &'static [&'static str]);
 
 struct Entries<A> {
     all: Without<A>,
-    /// The last key is the first step of the path.
+    /// Whether the key that was read last is the first segment of the path.
     is_on_path: bool,
 }
 

@@ -56,7 +56,7 @@ struct Pending {
 pub struct Recorder(mpsc::Sender<Pending>);
 
 impl Recorder {
-    /// The recorder, and the task that sends what it records.
+    /// Returns the recorder, and the task that sends its events.
     pub fn new(writer: Writer) -> (Self, impl Future<Output = ()> + Send) {
         let (sender, mut receiver) = mpsc::channel(BACKLOG);
         let task = async move {
@@ -125,7 +125,7 @@ async fn deliver(writer: &Writer, event: Pending) {
         };
         match sent {
             Ok(_) => return,
-            // As in a namespace that is being deleted, or when an earlier attempt did arrive.
+            // For example, the namespace is being deleted, or an earlier attempt did succeed.
             Err(error) if error.is_refusal() || error.is_not_found() || error.is_conflict() => {
                 return tracing::debug!(%error, "an event was refused");
             }

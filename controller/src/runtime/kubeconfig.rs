@@ -1,5 +1,5 @@
-//! Reads a kubeconfig, and says what is wrong with it without quoting it: kube's own errors show
-//! the lines around a mistake, tokens and keys included.
+//! Reads a kubeconfig, and reports errors without quoting the file. kube's own errors show the
+//! surrounding lines, which may include tokens and keys.
 
 use std::{net::IpAddr, path::Path};
 
@@ -19,7 +19,7 @@ use tower::layer::layer_fn;
 
 use super::{backoff::Backoff, watch::LONGEST_SILENCE};
 
-/// Holds nothing of the kubeconfig's credentials.
+/// An error whose message contains none of the kubeconfig's credentials.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidKubeconfig(String);
@@ -34,12 +34,12 @@ pub fn read(path: &Path) -> Result<Kubeconfig, InvalidKubeconfig> {
     Ok(Kubeconfig::read_from(path)?)
 }
 
-/// The settings of its current context.
+/// Builds the client configuration for the kubeconfig's current context.
 pub async fn resolve(file: Kubeconfig) -> Result<Config, InvalidKubeconfig> {
     let proxy = proxy_url(&file);
     let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
     choose_proxy(&mut config, proxy.as_deref());
-    // kube would panic.
+    // kube panics on a token that is not a valid header value.
     if let Some(token) = &config.auth_info.token
         && HeaderValue::try_from(token.expose_secret()).is_err()
     {
@@ -50,7 +50,7 @@ pub async fn resolve(file: Kubeconfig) -> Result<Config, InvalidKubeconfig> {
 }
 
 pub fn client(mut config: Config) -> Result<kube::Client, InvalidKubeconfig> {
-    // This closes idle connections too, so a dead one is not there to be tried next.
+    // The timeout also closes idle connections, so a dead one is not reused.
     config.read_timeout = Some(LONGEST_SILENCE);
     let builder = ClientBuilder::try_from(config).map_err(|error| {
         InvalidKubeconfig(describe_credentials(&error).unwrap_or_else(|| error.to_string()))
@@ -63,7 +63,7 @@ fn describe(error: &KubeconfigError) -> String {
     match error {
         KubeconfigError::Parse(error) => describe_yaml(error),
         KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
-        // What was taken for a path may be the key itself.
+        // The path is left out, because the key itself may have been put there by mistake.
         KubeconfigError::LoadClientKey(ReadFile(cause, _)) => unreadable("client-key", cause),
         KubeconfigError::LoadClientCertificate(ReadFile(cause, _)) => {
             unreadable("client-certificate", cause)
@@ -102,7 +102,7 @@ fn describe_yaml(error: &YamlError) -> String {
     }
 }
 
-/// The cause of an error that would quote credentials, or `None` if it can be shown as it is.
+/// A safe message for an error that would quote credentials, or `None` if it can be shown as it is.
 fn describe_credentials(error: &kube::Error) -> Option<String> {
     Some(match error {
         kube::Error::InferKubeconfig(error) => describe(error),
@@ -127,7 +127,7 @@ fn describe_credentials(error: &kube::Error) -> Option<String> {
     })
 }
 
-/// As in client-go, `proxy-url` holds whatever `NO_PROXY` says, and `HTTPS_PROXY` is not for loopback.
+/// As in client-go, `proxy-url` overrides `NO_PROXY`, and `HTTPS_PROXY` does not apply to loopback.
 fn choose_proxy(config: &mut Config, named: Option<&str>) {
     let host = config.cluster_url.host().unwrap_or_default();
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();

@@ -1,5 +1,12 @@
-//! What every controller needs from the API server: watched copies of objects, a work queue,
-//! guarded writes and events.
+//! The machinery between the reconcilers and the API server, like controller-runtime in Go.
+//!
+//! - A [`Watch`] keeps a [`Store`] of one kind current, and the store's listeners add keys to a
+//!   [`WorkQueue`], which calls a reconciler.
+//! - The reconciler writes through the [`Writer`], which puts each response back into the store.
+//!   The [`WriteFence`] lets writes through only while this replica is the leader.
+//! - A [`Recorder`] sends Events in the background.
+//! - [`kubeconfig`] builds the client, with `backoff` as its middleware. `decode` and `clamp` parse
+//!   its responses.
 
 mod backoff;
 mod clamp;

@@ -1,4 +1,5 @@
-//! A queue of things to reconcile. kube's `Controller` is tied to its own stores and to one kind.
+//! A work queue of keys to reconcile. kube's `Controller` is not used, because it is tied to its
+//! own stores and to a single kind.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet, VecDeque},
@@ -18,12 +19,13 @@ use super::{backoff, lock};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
-/// Between the retries of all of a queue's keys that keep failing.
+/// The interval between retries, across all keys of a queue that keep failing.
 const RETRY_SPACING: Duration = Duration::from_millis(100);
 const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 3600);
 /// Fewer failures in a row than this are ordinary races.
 const FAILURES_WORTH_A_WARNING: u32 = 5;
-/// Unhurried keys have places of their own, one for so many others, so neither sort can starve.
+/// Low-priority keys get one extra worker for this many normal ones, so neither priority can
+/// starve.
 const PLACES_PER_UNHURRIED: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -33,8 +35,8 @@ enum Lane {
 }
 
 impl Lane {
-    /// The API server shares its time among all requests, so unhurried keys keep only one place
-    /// while a prompt one is being reconciled.
+    /// How many keys of this priority may be reconciled at once. All requests compete for the API
+    /// server, so low priority gets only one worker while a normal key is being reconciled.
     fn places(self, concurrency: usize, prompt_running: usize) -> usize {
         match self {
             Self::Prompt => concurrency.max(1),
@@ -44,17 +46,17 @@ impl Lane {
     }
 }
 
-/// Each key waits at most once and is never reconciled twice at a time. One added while it is
-/// being reconciled runs again afterwards.
+/// A key is queued at most once, and is never reconciled concurrently. If it is added while it is
+/// being reconciled, it runs again afterwards.
 pub struct WorkQueue<T>(Arc<(Mutex<State<T>>, Notify)>);
 
 struct State<T> {
-    /// By lane. A key that has moved to the other lane is passed over.
+    /// The keys of each priority, in order. A key whose priority has since changed is skipped.
     order: [VecDeque<T>; 2],
     wanted: HashMap<T, Lane>,
     running: HashSet<T>,
     failures: HashMap<T, u32>,
-    /// When the retries granted so far would end if they were evenly spaced.
+    /// When the retries scheduled so far would end if they were evenly spaced.
     retries_until: Instant,
     timers: BTreeSet<(Instant, T)>,
     deadlines: HashMap<T, Instant>,
@@ -96,7 +98,7 @@ impl<T: Clone + Ord + Hash> State<T> {
         if failures < FAILURES_WORTH_A_WARNING {
             return own;
         }
-        // A key that an event has brought back early has its turn already.
+        // A key that an event brought back early already has a retry scheduled.
         if !self.deadlines.contains_key(key) {
             self.retries_until = self.retries_until.max(now) + RETRY_SPACING;
         }
@@ -134,13 +136,13 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
         self.0.1.notify_one();
     }
 
-    /// For work that must not hold up the rest. A later [`Self::add`] makes it prompt.
+    /// Adds a key that must not delay the others. A later [`Self::add`] raises its priority.
     pub fn add_unhurried(&self, key: T) {
         lock(&self.0.0).add(key, Lane::Unhurried);
         self.0.1.notify_one();
     }
 
-    /// Adds the key later. Of several such calls the earliest deadline counts.
+    /// Adds the key after a delay. If it is called several times, the earliest deadline applies.
     pub fn add_after(&self, key: T, delay: Duration) {
         let deadline = Instant::now() + delay.min(LONGEST_SLEEP);
         let mut state = lock(&self.0.0);
@@ -154,8 +156,9 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
         self.0.1.notify_one();
     }
 
-    /// Reconciles keys for ever, up to `concurrency` prompt ones at once. `Ok(Some(delay))` asks to run
-    /// again after that delay. An error is retried until it goes away, after ever longer delays.
+    /// Reconciles keys forever, with up to `concurrency` of normal priority at once.
+    /// `Ok(Some(delay))` requeues the key after that delay. An error is retried with exponential
+    /// back-off.
     pub async fn run<F, E>(&self, name: &str, concurrency: usize, reconcile: impl Fn(T) -> F)
     where
         F: Future<Output = Result<Option<Duration>, E>>,

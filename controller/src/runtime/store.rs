@@ -15,13 +15,13 @@ use super::{Key, Object, key_of, lock};
 
 type Listener<K> = Box<dyn Fn(&Key, Option<&Arc<K>>, Option<&Arc<K>>) + Send>;
 
-/// The newest known version of each object, from a [`super::Watch`] and from the answers to this
-/// process's own writes. So a reader never sees an object older than its last write.
+/// The newest known version of each object, from a [`super::Watch`] and from the responses to this
+/// process's own writes. A reader therefore never sees an object older than its last write.
 pub struct Store<K>(Arc<Shared<K>>);
 
 struct Shared<K> {
     objects: Mutex<BTreeMap<Key, Arc<K>>>,
-    /// Held throughout a change, so that listeners hear of changes in order.
+    /// This lock is held throughout a change, so that listeners are called in order.
     feed: Mutex<Feed<K>>,
     synced: watch::Sender<bool>,
     interrupted: AtomicBool,
@@ -67,17 +67,17 @@ impl<K: Object> Store<K> {
         lock(&self.0.objects).get(key).cloned()
     }
 
-    /// Whether its watch has failed and is not open again yet.
+    /// Whether the store's watch has failed and has not reconnected yet.
     pub fn is_interrupted(&self) -> bool {
         self.0.interrupted.load(Ordering::Relaxed)
     }
 
-    /// Returns what it was before.
+    /// Returns the previous value.
     pub(super) fn set_interrupted(&self, interrupted: bool) -> bool {
         self.0.interrupted.swap(interrupted, Ordering::Relaxed)
     }
 
-    /// A cluster-scoped object.
+    /// Gets a cluster-scoped object.
     pub fn named(&self, name: &str) -> Option<Arc<K>> {
         self.get(&Key::cluster(name))
     }
@@ -107,7 +107,7 @@ impl<K: Object> Store<K> {
         self.0.synced.send_replace(false);
     }
 
-    /// For a store that no watch will fill.
+    /// Marks a store that has no watch as synced.
     pub fn leave_empty(&self) {
         self.0.synced.send_replace(true);
     }
@@ -126,8 +126,8 @@ impl<K: Object> Store<K> {
         feed.listeners.push(Box::new(listener));
     }
 
-    /// Takes in an object that the API server returned, unless the watch is already past it: the
-    /// object may have been deleted since.
+    /// Stores an object from a response, unless the watch is already past its version, in which
+    /// case the object may have been deleted since.
     pub fn absorb(&self, object: K) {
         let feed = lock(&self.0.feed);
         if version_of(object.meta()) > feed.watched {
@@ -145,7 +145,8 @@ impl<K: Object> Store<K> {
         }
     }
 
-    /// Passes over a watch event if this version of the object, or a later one, is stored already.
+    /// Skips a watch event if this version of the object or a later one is already stored, and
+    /// returns whether it did.
     pub(super) fn skip_if_known(&self, key: &Key, version: u64) -> bool {
         let mut feed = lock(&self.0.feed);
         let is_known = (self.get(key)).is_some_and(|known| version_of(known.meta()) >= version);
@@ -158,7 +159,7 @@ impl<K: Object> Store<K> {
     /// Applies a full list taken at `version`. Objects in `unreadable` keep their last known state.
     pub(super) fn listed(&self, version: u64, objects: Vec<K>, unreadable: Vec<Key>) {
         let mut feed = lock(&self.0.feed);
-        // Versions run backwards only after a restore from backup, which voids all that is known.
+        // Versions decrease only after a restore from backup, which invalidates the whole store.
         let restored = version < feed.watched;
         feed.watched = version;
         let present: HashSet<Key> = objects.iter().map(key_of).chain(unreadable).collect();
@@ -184,7 +185,7 @@ impl<K: Object> Store<K> {
         {
             return;
         }
-        // A decoded list has room for at least four items. A clone has none to spare.
+        // Decoded vectors have capacity for at least four items. Cloning drops the unused capacity.
         let new = Arc::new(object.clone());
         lock(&self.0.objects).insert(key.clone(), new.clone());
         for listener in &feed.listeners {

@@ -34,7 +34,7 @@ impl std::fmt::Display for Version {
     }
 }
 
-/// The API server's last answer.
+/// The version that the API server last reported.
 #[derive(Clone, Default)]
 pub struct ServerVersion(Arc<Mutex<Option<Version>>>);
 
@@ -43,7 +43,8 @@ impl ServerVersion {
         lock(&self.0).clone()
     }
 
-    /// Asks the API server once, and says whether it answered. A failure keeps the last answer.
+    /// Reads the version once, and returns whether that succeeded. A failure keeps the last
+    /// version.
     pub async fn refresh(&self, client: &Client) -> bool {
         let answer = match timeout(REQUEST_TIMEOUT, client.apiserver_version()).await {
             Ok(Ok(info)) => Version::parse(&info.git_version)
@@ -65,7 +66,7 @@ impl ServerVersion {
         answer.is_ok()
     }
 
-    /// Asks again every ten minutes and whenever a watch reconnects, as it does after an upgrade.
+    /// Refreshes every ten minutes, and whenever a watch reconnects, as it does after an upgrade.
     pub async fn follow(self, client: Client, reconnected: Arc<Notify>) {
         let mut pause = POLL_INTERVAL;
         loop {

@@ -1,5 +1,5 @@
-//! Keeps a store current. kube's own watcher hides the resource version of a list, which a store
-//! needs in order to merge lists with the answers to writes.
+//! Keeps a store current. kube's own watcher is not used, because it hides a list's resource
+//! version, which the store needs to merge lists with the responses to writes.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -20,15 +20,15 @@ use super::{Key, Lean, Object, Store, decode};
 
 const PAGE_SIZE: u32 = 500;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
-/// HTTP/1.1 has no ping, so the server is asked to end each watch before it would count as dead.
+/// HTTP/1.1 has no ping, so the server is asked to end each watch before [`IDLE_TIMEOUT`].
 const WATCH_SECONDS: u32 = 25;
-/// A connection that says nothing for this long is closed. client-go takes up to 45 s.
+/// A connection that is idle for this long is closed. client-go takes up to 45 s to notice.
 pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(35);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
-/// While there is no answer, the client itself lets few requests out.
+/// This can be short, because the client's back-off already limits requests during an outage.
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(15);
-/// For a kind that is not served, as when its CRD is installed later or never.
+/// The pause when a kind is not served, for example because its CRD is not installed yet.
 const ABSENT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +59,7 @@ struct Line<'a, T> {
     object: T,
 }
 
-/// As much of an object as tells which it is.
+/// The part of an object that identifies it.
 #[derive(Deserialize)]
 struct Envelope {
     #[serde(default)]
@@ -80,7 +80,7 @@ impl Envelope {
     }
 }
 
-/// Lists and watches one kind into a store, through any outage.
+/// Lists and watches one kind into a store, and reconnects after any outage.
 pub struct Watch<K> {
     client: Client,
     store: Store<K>,
@@ -145,7 +145,7 @@ impl<K: Object> Watch<K> {
         }
     }
 
-    /// Like [`Self::run`], for a caller that wants to know of an outage.
+    /// Like [`Self::run`], but returns the first error instead of retrying.
     pub async fn until_failure(self) -> impl std::error::Error + Send {
         let (mut position, mut pause) = (None, FIRST_PAUSE);
         loop {
@@ -234,7 +234,7 @@ impl<K: Object> Watch<K> {
     }
 }
 
-/// Takes in one line of a watch, and returns its resource version.
+/// Applies one watch event to the store, and returns its resource version.
 fn apply<K: Object>(store: &Store<K>, line: &str) -> Result<u64, Error> {
     let Line::<Envelope> { kind, object } = serde_json::from_str(line)?;
     let (key, version) = (object.key(), &object.metadata.resource_version);
@@ -245,7 +245,7 @@ fn apply<K: Object>(store: &Store<K>, line: &str) -> Result<u64, Error> {
             return Err(kube::Error::Api(object.boxed()).into());
         }
         "DELETED" => store.watched(&key, version, None),
-        // Most changes are this process's own, and known from the answers to its writes.
+        // Most changes are this process's own writes, which are already stored from the responses.
         "ADDED" | "MODIFIED" if !store.skip_if_known(&key, version) => {
             let object = serde_json::from_str::<Line<Lean<K>>>(line)
                 .map(|line| line.object.0)

@@ -1,4 +1,4 @@
-//! The right to write, which a replica has only while it is sure to be the leader.
+//! Allows writes only while this replica is certain to be the leader.
 
 use std::sync::{Arc, Mutex};
 
@@ -13,7 +13,7 @@ use super::lock;
 enum Term {
     Lapsed,
     Until(Instant),
-    /// There is no election.
+    /// Leader election is off.
     Unlimited,
 }
 
@@ -22,7 +22,7 @@ pub struct WriteFence(Arc<Shared>);
 
 struct Shared {
     term: Mutex<Term>,
-    /// Each write that is under way holds this for reading.
+    /// Each write in flight holds a read lock on this.
     writes: RwLock<()>,
 }
 
@@ -46,7 +46,8 @@ impl WriteFence {
         }
     }
 
-    /// Lets one write start now. The clock decides, so a process that was frozen needs no news to stop.
+    /// Permits one write. This depends only on the clock, so a process that was frozen past its
+    /// deadline stops writing even before it learns that it has lost the Lease.
     pub(super) fn permit(&self, now: Instant) -> Option<RwLockReadGuard<'_, ()>> {
         let permit = self.0.writes.try_read().ok()?;
         match *lock(&self.0.term) {
@@ -56,7 +57,7 @@ impl WriteFence {
         }
     }
 
-    /// Stops new writes at once, and returns when those under way have ended.
+    /// Stops new writes at once. The future completes when the writes in flight have ended.
     pub fn revoke(&self) -> impl Future<Output = ()> {
         *lock(&self.0.term) = Term::Lapsed;
         async { drop(self.0.writes.write().await) }

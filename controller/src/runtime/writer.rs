@@ -56,24 +56,24 @@ impl WriteError {
         self.code() == Some(404)
     }
 
-    /// The object has changed since it was read, or exists already.
+    /// Whether the object has changed since it was read, or already exists.
     pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)
     }
 
-    /// The API server, or one of its webhooks or policies, does not allow the change.
+    /// Whether the API server, or one of its webhooks or policies, rejected the change.
     pub fn is_refusal(&self) -> bool {
         matches!(self.code(), Some(400 | 403 | 413 | 422))
     }
 
-    /// The write may have happened although it failed.
+    /// Whether the write may have been applied despite the error.
     pub fn is_uncertain(&self) -> bool {
         !matches!(self, Self::NoMandate) && self.code().is_none_or(|code| code >= 500)
     }
 }
 
-/// Makes requests and puts their answers into the store of their kind. Every change of an existing
-/// object is guarded by the resource version of the copy passed in.
+/// Sends requests, and puts each response into the store of its kind. Every patch is conditional on
+/// the resource version of the object that is passed in.
 #[derive(Clone)]
 pub struct Writer {
     client: Client,
@@ -178,7 +178,7 @@ impl Writer {
         }
     }
 
-    /// Brings the store's copy of an object up to date, and says whether the object exists.
+    /// Updates the store's copy of an object, and returns whether the object exists.
     pub async fn refresh<K: Object>(
         &self,
         store: &Store<K>,
@@ -289,7 +289,8 @@ impl Writer {
         }
     }
 
-    /// Deletes this very object, not a later one of its name, and its dependents in the background.
+    /// Deletes the object with this UID, not a later one of the same name. Its dependents are
+    /// deleted in the background.
     pub async fn delete<K: Object>(&self, object: &K) -> Result<(), WriteError> {
         let key = key_of(object);
         let same_object = Preconditions {
@@ -307,7 +308,7 @@ impl Writer {
     }
 }
 
-/// Looking for unknown fields would cost the API server time, and yield only warnings.
+/// Field validation is off, because it costs the API server time and yields only warnings.
 fn merge_params() -> PatchParams {
     PatchParams {
         field_manager: Some(FIELD_MANAGER.to_owned()),

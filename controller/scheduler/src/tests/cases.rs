@@ -1,3 +1,5 @@
+//! Example-based tests of queueing, borrowing and preemption.
+
 use rstest::rstest;
 
 use super::*;
@@ -366,7 +368,8 @@ fn a_starting_workload_holds_back_other_queues() {
     assert_eq!(cluster.running(), ["a", "b"]);
 }
 
-/// Each queue can fill its quota with one more small Workload, or pass it with one more large one.
+/// Each queue can fill its quota with one more small Workload, or exceed it with one more large
+/// one.
 #[rstest]
 #[case::one_large_one_waits(7)]
 #[case::many_wait(30)]

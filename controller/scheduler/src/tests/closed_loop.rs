@@ -1,5 +1,5 @@
-//! Small random clusters, each run until nothing moves. Victims take time to stop, and leave in
-//! any order.
+//! Runs small random clusters until nothing changes. Targets take time to stop, and stop in any
+//! order.
 
 use std::thread;
 
@@ -14,7 +14,7 @@ const CASES: u64 = 100_000;
 const QUEUES: [&str; 4] = ["a", "b", "c", "d"];
 const WORKLOADS: [&str; 8] = ["w0", "w1", "w2", "w3", "w4", "w5", "w6", "w7"];
 
-/// A generator that stays quick without optimisation, which proptest's do not.
+/// A random number generator that, unlike proptest's, is fast in a debug build.
 struct Dice(u64);
 
 impl Dice {
@@ -102,7 +102,7 @@ impl Case {
         (self.cluster).enqueue(name, queue, dice.pick(&[0, 1, 2]), pod_set);
     }
 
-    /// Says whether there was a victim to stop.
+    /// Returns whether there was a target to stop.
     fn stop_a_victim(&mut self) -> bool {
         let victims = self.cluster.victims();
         if !victims.is_empty() {
@@ -138,7 +138,8 @@ impl Case {
         }
     }
 
-    /// Whether it waits although its queue may always reclaim, and has enough nominal quota unused.
+    /// Whether a Workload is pending although its queue may always reclaim and has enough unused
+    /// nominal quota.
     fn is_owed_quota(&self, key: &Key) -> bool {
         let Cluster { asked, holding, .. } = &self.cluster;
         let Waiting { queue, demand, .. } = &asked[key];
@@ -220,7 +221,7 @@ fn random_queue(dice: &mut Dice, group: &Group, cohort: &str) -> QueueSpec {
     spec
 }
 
-/// The number of evictions.
+/// Runs one case, and returns its number of evictions.
 fn play(seed: u64) -> usize {
     let mut case = Case::new(seed);
     if let Err(fault) = case.play() {

@@ -1,4 +1,4 @@
-//! Which victims fair sharing takes, and what a full cohort costs.
+//! Tests of which targets fair sharing picks, and of how many searches a full cohort needs.
 
 use rstest::rstest;
 
@@ -60,7 +60,7 @@ fn a_victim_that_is_spared_does_not_make_another_fair() {
     assert_eq!(cluster.victims(), []);
 }
 
-/// Twelve CPUs go 4 to 8 at the root, and those 8 go 2, 2 and 4.
+/// The root splits twelve CPUs into 4 and 8, and those 8 are split into 2, 2 and 4.
 #[rstest]
 fn a_burst_in_a_tree_evicts_only_what_the_shares_call_for(
     #[values(false, true)] best_effort_stops_first: bool,

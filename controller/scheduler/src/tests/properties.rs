@@ -1,4 +1,4 @@
-//! Random histories in one cohort, judged by arithmetic that does not use the quota tree.
+//! Property tests on one cohort, checked by arithmetic that does not use the quota tree.
 
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -127,7 +127,7 @@ fn act(cluster: &mut Cluster, step: usize, action: &Action) {
     }
 }
 
-/// Releases victims one at a time until there are none.
+/// Requeues targets one at a time until there are none.
 fn settle(cluster: &mut Cluster, specs: &[QueueSpec]) -> Result<(), TestCaseError> {
     let mut states = Vec::new();
     for _ in 0..100 {
@@ -158,7 +158,7 @@ proptest! {
             settle(&mut cluster, &specs)?;
             for waiting in cluster.asked.keys().filter(|key| !cluster.holding.contains_key(key)) {
                 prop_assert!(!is_within_limits(&cluster, &specs, cluster.holding.keys().chain([waiting])), "{waiting} fits");
-                prop_assert!(matches!(cluster.scheduler.verdict(waiting), Some(Verdict::Wait(_))), "{waiting} was not told why it waits");
+                prop_assert!(matches!(cluster.scheduler.verdict(waiting), Some(Verdict::Wait(_))), "{waiting} has no inadmissible reason");
             }
         }
     }
@@ -179,7 +179,7 @@ proptest! {
         };
         for (victim, reason) in &victims {
             prop_assert!(fits_sparing(""));
-            // A Workload of its own queue may have to go so that the preemptor does not borrow.
+            // A Workload of the same queue may be evicted so that the preemptor does not borrow.
             let keeps_within_nominal = *reason == PreemptionReason::WithinQueue && victims.iter().any(|(_, other)| other != reason);
             prop_assert!(keeps_within_nominal || !fits_sparing(victim), "{victim} is needless");
         }

@@ -1,4 +1,4 @@
-//! What one provisioning check of a Workload with reserved quota should do next.
+//! Decides the next state of one provisioning check, and which ProvisioningRequest should exist.
 
 use std::sync::Arc;
 
@@ -16,12 +16,12 @@ use crate::{
 
 const CONSUME_ANNOTATION: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
 const CLASS_ANNOTATION: &str = "autoscaling.x-k8s.io/provisioning-class-name";
-/// How many attempts are tried against a shortened name, which no longer shows its number.
+/// A shortened name no longer shows its attempt number, so this many numbers are tried against it.
 const ATTEMPTS_SEARCHED: i32 = 32;
 
 pub struct Decision {
     pub check: AdmissionCheckState,
-    /// The request that should exist. It has no UID if it is yet to be made.
+    /// The request that should exist. It has no UID if it has yet to be created.
     pub request: Option<Arc<ProvisioningRequest>>,
     pub groups: Vec<Group>,
 }
@@ -85,7 +85,7 @@ impl Question<'_> {
         self.check.retry_count.unwrap_or(0).saturating_add(1)
     }
 
-    /// The newest request that was made for this reservation and still agrees with the config.
+    /// The newest request that was created for this reservation and still matches the config.
     fn current_request(&self) -> Option<(i32, &Arc<ProvisioningRequest>)> {
         let parameters = order::parameters(self.workload, self.config);
         (self.requests.iter())
@@ -103,7 +103,8 @@ impl Question<'_> {
             .max_by_key(|(attempt, _)| *attempt)
     }
 
-    /// `None` for another check's request, and for an attempt that was already retried.
+    /// The attempt number of a request. It is `None` for another check's request, and for an
+    /// attempt that was already retried.
     fn attempt_of(&self, name: &str) -> Option<i32> {
         let first = self.next_attempt();
         (first..first.saturating_add(ATTEMPTS_SEARCHED))

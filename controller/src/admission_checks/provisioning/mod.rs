@@ -1,4 +1,8 @@
 //! The admission check that asks the cluster autoscaler for nodes before a Workload starts.
+//!
+//! This file sets up the watches and keeps each AdmissionCheck's `Active` condition current. For a
+//! Workload, `objects` builds the ProvisioningRequest and its PodTemplates, `decide` maps the
+//! request's conditions to a check state, and `reconcile` does the writes.
 
 mod decide;
 mod order;
@@ -22,7 +26,7 @@ use crate::{
 };
 
 const CONCURRENCY: usize = 5;
-/// How often an inactive check looks whether the autoscaler's CRD has arrived.
+/// How often an inactive check polls for the autoscaler's CRD.
 const CRD_POLL: Duration = Duration::from_secs(1);
 
 struct Provisioner {
@@ -36,7 +40,7 @@ struct Provisioner {
 }
 
 pub async fn run(context: Arc<Context>) {
-    // Most clusters have no such check and no autoscaler, and are spared the watches.
+    // Most clusters have no such check and no autoscaler, so the watches start only when needed.
     let needed = CancellationToken::new();
     let first_check = needed.clone();
     context

@@ -1,4 +1,4 @@
-//! The ProvisioningRequest and PodTemplates that a Workload needs for one check.
+//! Builds the ProvisioningRequest and PodTemplates that a Workload needs for one check.
 
 use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
@@ -21,16 +21,16 @@ const LONGEST_PLAIN_NAME: usize = 247;
 /// Pod sets that share one entry of a request.
 #[derive(Debug)]
 pub struct Group {
-    /// The first names the entry.
+    /// The names of the pod sets. The entry is named after the first.
     pub pod_sets: Vec<String>,
     count: i32,
-    /// The fields that this program knows.
+    /// The template's fields that k8s-openapi knows. `whole_template` has the unknown ones too.
     template: PodTemplateSpec,
     whole_template: Value,
     flavors: ByResource<String>,
 }
 
-/// The pod sets that need provisioning, as admitted.
+/// Groups the pod sets that need provisioning, with their admitted counts and flavors.
 pub fn groups(
     workload: &Workload,
     config: &ProvisioningRequestConfigSpec,
@@ -93,7 +93,7 @@ fn uses_any(template: &PodTemplateSpec, managed: &[String]) -> bool {
     managed.is_empty() || used.any(|(resource, _)| managed.contains(resource))
 }
 
-/// The pod without what has no bearing on where it fits.
+/// The pod spec, reduced to the fields that affect scheduling.
 fn scheduling_needs(template: &PodTemplateSpec) -> PodSpec {
     let spec = template.spec.clone().unwrap_or_default();
     let sizes = |containers: Vec<Container>| {
@@ -188,7 +188,7 @@ impl Group {
         ))
     }
 
-    /// The pods as they will run, so that the autoscaler adds nodes that they fit on.
+    /// The template of the pods as they will run, so that the autoscaler adds nodes that fit them.
     pub fn pod_template(
         &self,
         request: &str,
@@ -220,7 +220,7 @@ impl Group {
     }
 }
 
-/// The API server does this for a pod's containers, but not for a template's.
+/// Defaults missing requests to the limits. The API server does so for pods, but not for templates.
 fn request_limits(container: &mut Value) {
     let resources = &container["resources"];
     let mut missing = resources["limits"].as_object().cloned().unwrap_or_default();

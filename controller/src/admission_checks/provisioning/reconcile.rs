@@ -1,4 +1,4 @@
-//! Carries out the decisions for one Workload.
+//! Creates and deletes one Workload's ProvisioningRequests, and writes its check states.
 
 use std::{sync::Arc, time::Duration};
 
@@ -28,7 +28,7 @@ pub enum Error {
         name: String,
         cause: WriteError,
     },
-    #[error("waiting for an earlier object named {0:?} to go")]
+    #[error("waiting for an earlier object named {0:?} to be deleted")]
     NameInUse(String),
     #[error(transparent)]
     Write(#[from] WriteError),
@@ -36,7 +36,7 @@ pub enum Error {
 
 impl Provisioner {
     pub(super) async fn reconcile_workload(&self, key: Key) -> Result<Option<Duration>, Error> {
-        // The requests of a deleted Workload are the garbage collector's.
+        // The garbage collector deletes the requests of a deleted Workload.
         let Some(workload) = self.context.stores.workloads.get(&key) else {
             return Ok(None);
         };
@@ -83,7 +83,7 @@ impl Provisioner {
                 }
                 .decide(),
                 Err(_) => {
-                    // Without the config nobody can tell which requests it would still want.
+                    // Without the config it is unknown which requests are needed, so all are kept.
                     unwanted.clear();
                     let check = match check.state {
                         CheckState::Retry | CheckState::Rejected => check.clone(),
@@ -133,8 +133,9 @@ impl Provisioner {
         outcome
     }
 
-    /// Makes the templates, then the request, and then hands the templates over to it. So the
-    /// autoscaler never sees a request without templates, and no template is ever without an owner.
+    /// Creates the templates, then the request, and then makes the request the templates' owner.
+    /// This way the autoscaler never sees a request without templates, and a template always has an
+    /// owner.
     async fn establish(
         &self,
         workload: &Workload,
@@ -210,7 +211,7 @@ impl Provisioner {
         Ok(())
     }
 
-    /// One write for all checks, so that nothing acts on one verdict while another is on its way.
+    /// Writes all checks at once, so that nothing acts on one new state while another is in flight.
     async fn write_checks(
         &self,
         workload: &Workload,

@@ -1,12 +1,13 @@
-//! Converts objects as JSON, so that no field is lost for being unknown.
+//! Converts objects between the versions as JSON, so that unknown fields are preserved.
 
 use serde_json::{Value, json};
 
 use super::{Fields, NEW, OLD, PRIORITY_SOURCES, RENAMED, STOP_WORDS, fields_at, rename};
 use crate::{api::names::GROUP, runtime::patch::difference};
 
-/// v1beta1 can say some things in two ways. This annotation holds the merge patch from the usual
-/// way to the one that the object's author chose. It is stored, so a new format needs a new name.
+/// v1beta1 can express some settings in two ways. This annotation holds the merge patch from the
+/// canonical form to the one that the author wrote. It is stored in clusters, so a new format needs
+/// a new name.
 pub(super) const SPELLING: &str = "kueue-conformance/v1beta1-spelling.v1";
 
 #[derive(Debug, thiserror::Error)]
@@ -125,7 +126,7 @@ fn newer(kind: &str, spec: Value) -> Value {
     spec.into()
 }
 
-/// A check that is named in either field is a check of the queue.
+/// Merges v1beta1's `admissionChecks` into `admissionChecksStrategy`.
 fn fold_checks(spec: &mut Fields) {
     let Some(Value::Array(names)) = spec.remove("admissionChecks") else {
         return;

@@ -1,5 +1,7 @@
-//! API version v1beta1, as another spelling of the stored v1beta2. Its schemas and both directions
-//! of conversion follow from the differences listed here.
+//! API version v1beta1, which is served by converting the stored v1beta2.
+//!
+//! This file lists the differences between the versions. `schema` derives the v1beta1 schemas from
+//! them, and `convert` converts objects in both directions.
 
 mod convert;
 mod schema;
@@ -23,8 +25,8 @@ pub const CONVERTED: [&str; 5] = [
     "Workload",
 ];
 
-/// Fields of `metadata`, `spec` or `status` that conversion neither reads nor writes, in any kind.
-/// Listing one only spares the work of decoding it.
+/// Fields of `metadata`, `spec` or `status` that conversion never reads or writes. Listing a field
+/// here is only an optimization that avoids decoding it.
 pub const UNTOUCHED: [&str; 12] = [
     "admission",
     "conditions",
@@ -53,10 +55,10 @@ const RENAMED: [(&str, &str, &str, &str); 4] = [
     ),
 ];
 
-/// The fields of `flavorFungibility`, each with its older word for `MayStopSearch`.
+/// The fields of `flavorFungibility`, each with its v1beta1 synonym for `MayStopSearch`.
 const STOP_WORDS: [(&str, &str); 2] = [("whenCanBorrow", "Borrow"), ("whenCanPreempt", "Preempt")];
 
-/// `priorityClassSource`, and the group and kind that it stands for.
+/// Each value of `priorityClassSource`, with the group and kind that it corresponds to.
 const PRIORITY_SOURCES: [(&str, &str, &str); 2] = [
     (
         "kueue.x-k8s.io/workloadpriorityclass",

@@ -1,3 +1,5 @@
+//! Tests of conversion between v1beta1 and v1beta2.
+
 use proptest::prelude::*;
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -76,7 +78,7 @@ fn refuses_what_it_does_not_know(#[case] object: Value, #[case] version: &str) {
     assert!(convert(object, version).is_err());
 }
 
-/// A spec with any choice of these values for its fields, absence included.
+/// Generates specs in which each field is absent or has one of the given values.
 fn specs(fields: &[(&'static str, Value)]) -> impl Strategy<Value = Value> + use<> {
     let choices = fields.iter().map(|(name, values)| {
         let values = values.as_array().unwrap().clone();

@@ -1,4 +1,4 @@
-//! What the metrics learn from the books.
+//! Reports the cache's changes and its current state to the metrics.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -17,7 +17,8 @@ impl CacheState {
         }
     }
 
-    /// Call before the books take the change in, while they still know who preempts the Workload.
+    /// Call this before applying the change, while the scheduler still knows the Workload's
+    /// preemptor.
     pub(super) fn count_change(&self, key: &Key, new: Option<&Arc<Workload>>) {
         if let (Some(Entry { workload: old, .. }), Some(new)) = (self.workloads.get(key), new)
             && old.metadata.uid == new.metadata.uid

@@ -1,4 +1,4 @@
-//! Reservations between the decision and the write.
+//! Handles assumed reservations, between the scheduler's decision and the write to the API server.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use crate::{
 };
 
 impl CacheState {
-    /// The view for the one worker that may write this Workload now. A reservation in it counts as
-    /// possibly written until a newer version is seen.
+    /// The view for the reconciler that is about to write this Workload. If it contains a
+    /// reservation, that counts as possibly written until a newer version of the Workload is seen.
     pub(in crate::cache) fn hand_out(&mut self, key: &Key) -> Option<WorkloadView> {
         self.unbench(key);
         self.schedule();
@@ -18,8 +18,8 @@ impl CacheState {
         self.workload(key)
     }
 
-    /// Puts a preempted Workload back in line if no worker has its reservation yet, so that it is
-    /// not admitted only to be evicted. Says whether it did.
+    /// Requeues a preempted Workload whose reservation no reconciler has been given yet, so that it
+    /// is not admitted only to be evicted. Returns whether it did.
     pub(super) fn recall(&mut self, key: &Key) -> bool {
         let may_recall = self.scheduler.is_unwritten(key)
             && self.scheduler.preempted(key).is_some()
@@ -32,8 +32,8 @@ impl CacheState {
         true
     }
 
-    /// Takes a Workload out of line, once it is certain that this version of it will not get its
-    /// reservation, so that the quota can go to others.
+    /// Keeps a Workload from the scheduler until its next reconcile, so that others can use the
+    /// quota. Call this only when it is certain that this version's reservation was not written.
     pub fn bench(&mut self, workload: &Arc<Workload>) {
         let key = key_of(&**workload);
         if let Some(entry) = self

@@ -1,4 +1,4 @@
-//! Feeds objects to the ledger through the stores, with no worker and no API server.
+//! Tests that feed objects to the cache through the stores, without reconcilers or an API server.
 
 use std::{cell::Cell, sync::Arc};
 
@@ -15,7 +15,7 @@ use crate::{
 };
 use kueue_conformance_scheduler::Verdict;
 
-/// A queue of 1 cpu that preempts, and Workloads that each need all of it.
+/// A cache with one ClusterQueue of 1 CPU that preempts. By default a Workload needs all of it.
 struct Pool {
     context: Arc<Context>,
     cache: Cache,
@@ -150,7 +150,7 @@ async fn a_later_reservation_is_taken_back_too() {
     assert_eq!(pool.state("low"), "waits");
 }
 
-/// Each queue can fill its quota with the small Workload, or pass it with one more large one.
+/// Each queue can fill its quota with the small Workload, or exceed it with one more large one.
 #[tokio::test]
 async fn queues_that_take_turns_at_reclaiming_and_borrowing_come_to_rest() {
     let pool = Pool::new();

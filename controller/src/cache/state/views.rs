@@ -1,4 +1,4 @@
-//! What those who write read from the books.
+//! The views of Workloads and queues that reconcilers read from the cache.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use kueue_conformance_scheduler::{Preempted, Scheduler, Verdict, WorkloadRequest
 pub struct WorkloadView {
     pub workload: Arc<Workload>,
     pub local_queue: Option<Arc<LocalQueue>>,
-    /// The one in which it holds quota, or else the one behind its LocalQueue.
+    /// The ClusterQueue in which the Workload holds quota, or else that of its LocalQueue.
     pub cluster_queue: Option<Arc<ClusterQueue>>,
     pub verdict: Option<Verdict>,
     pub demand: Option<Arc<WorkloadRequests>>,
@@ -22,8 +22,8 @@ pub struct WorkloadView {
 pub struct QueueReport<K> {
     pub object: Arc<K>,
     pub tally: QueueUsage,
-    /// No reservation decided before the queue's last change is still on its way. Until then a
-    /// status must not acknowledge that change.
+    /// Whether every reservation decided before the queue's last change has been written or
+    /// dropped. Until then, the queue's status must not acknowledge that change.
     pub settled: bool,
 }
 
