@@ -18,42 +18,42 @@ const WORKLOADS_PER_QUEUE: usize = 100;
 const ROUNDS: usize = 5;
 
 #[derive(Clone, Copy)]
-struct Shape {
+struct Case {
     queues_per_cohort: usize,
     /// Each queue's nominal quota in cores. Its Workloads request about 200 in total.
     quota: Amount,
     /// The number of distinct requests among a queue's Workloads.
-    demands: usize,
+    distinct_requests: usize,
     preempts: bool,
     is_fair: bool,
 }
 
-const PLAIN: Shape = Shape {
+const BASE: Case = Case {
     queues_per_cohort: 10,
     quota: 20,
-    demands: 3,
+    distinct_requests: 3,
     preempts: false,
     is_fair: false,
 };
 
 #[rustfmt::skip]
-const SHAPES: [(&str, Shape); 7] = [
-    ("Cohorts of 10, a tenth fits", PLAIN),
-    ("All fit", Shape { quota: 400, ..PLAIN }),
-    ("No two in a queue are alike", Shape { demands: WORKLOADS_PER_QUEUE, ..PLAIN }),
-    ("With preemption", Shape { preempts: true, ..PLAIN }),
-    ("With fair sharing", Shape { is_fair: true, ..PLAIN }),
-    ("With fair sharing and preemption", Shape { preempts: true, is_fair: true, ..PLAIN }),
-    ("One cohort", Shape { queues_per_cohort: QUEUES, ..PLAIN }),
+const CASES: [(&str, Case); 7] = [
+    ("Cohorts of 10, a tenth fits", BASE),
+    ("All fit", Case { quota: 400, ..BASE }),
+    ("No two in a queue are alike", Case { distinct_requests: WORKLOADS_PER_QUEUE, ..BASE }),
+    ("With preemption", Case { preempts: true, ..BASE }),
+    ("With fair sharing", Case { is_fair: true, ..BASE }),
+    ("With fair sharing and preemption", Case { preempts: true, is_fair: true, ..BASE }),
+    ("One cohort", Case { queues_per_cohort: QUEUES, ..BASE }),
 ];
 
 fn main() {
     println!("| Shape | 100,000 Workloads in 1,000 queues, ms | Ratio to a tenth of both |");
     println!("|---|---|---|");
-    for (name, shape) in SHAPES {
+    for (name, case) in CASES {
         let (mut times, mut ratios) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
-            let [tenth, whole] = [QUEUES / 10, QUEUES].map(|queues| decide(shape, queues));
+            let [tenth, whole] = [QUEUES / 10, QUEUES].map(|queues| decide(case, queues));
             times.push(whole.as_secs_f64() * 1000.0);
             ratios.push(whole.div_duration_f64(tenth));
         }
@@ -67,69 +67,75 @@ fn spread(mut values: Vec<f64>) -> String {
     format!("{median:.0} ({least:.0} to {most:.0})")
 }
 
-fn decide(shape: Shape, queues: usize) -> Duration {
+fn decide(case: Case, queues: usize) -> Duration {
     let names: Vec<Name> = (0..queues).map(|at| format!("queue-{at}").into()).collect();
     let waiting: Vec<_> = (0..queues * WORKLOADS_PER_QUEUE)
-        .map(|at| workload(at, &names[at % queues], at / queues % shape.demands))
+        .map(|at| {
+            workload(
+                at,
+                &names[at % queues],
+                at / queues % case.distinct_requests,
+            )
+        })
         .collect();
     let by_key: HashMap<_, _> = waiting.iter().cloned().collect();
 
     let started = Instant::now();
     let mut scheduler = Scheduler::new(Settings {
-        fair_sharing: (shape.is_fair)
+        fair_sharing: (case.is_fair)
             .then(|| vec![LessThanOrEqualToFinalShare, LessThanInitialShare]),
         ..Settings::default()
     });
     scheduler.set_flavor(&"default".into(), Some(Flavor::default()));
     for (at, name) in names.iter().enumerate() {
-        scheduler.set_queue(name, Some(queue(at, shape)));
+        scheduler.set_queue(name, Some(queue(at, case)));
     }
     for (key, waiting) in waiting {
-        scheduler.update(&key, Some(Standing::Waiting(waiting)));
+        scheduler.update(&key, Some(WorkloadState::Waiting(waiting)));
     }
     loop {
-        let news = scheduler.run(0).into_iter();
-        let victims: BTreeSet<_> = news
+        let updated = scheduler.run(0).into_iter();
+        let targets: BTreeSet<_> = updated
             .filter(|key| scheduler.preempted(key).is_some())
             .collect();
-        if victims.is_empty() {
+        if targets.is_empty() {
             break;
         }
         // Targets are requeued at once, because a preemptor blocks its queue until they are gone.
-        for key in victims {
-            scheduler.take_back(&key);
-            scheduler.update(&key, Some(Standing::Waiting(by_key[&key].clone())));
+        for key in targets {
+            scheduler.forget_workload(&key);
+            scheduler.update(&key, Some(WorkloadState::Waiting(by_key[&key].clone())));
         }
     }
     let took = started.elapsed();
 
     assert!(by_key.keys().all(|key| scheduler.verdict(key).is_some()));
-    assert!(by_key.keys().any(|key| scheduler.is_unwritten(key)));
+    assert!(by_key.keys().any(|key| scheduler.is_assumed(key)));
     took
 }
 
-fn queue(number: usize, shape: Shape) -> QueueSpec {
-    let slot = FlavorResource {
+fn queue(number: usize, case: Case) -> QueueSpec {
+    let flavor_resource = FlavorResource {
         flavor: "default".into(),
         resource: "cpu".into(),
     };
     let quota = Quota {
-        nominal: shape.quota * 1000,
+        nominal: case.quota * 1000,
         ..Quota::default()
     };
     let mut preemption = Preemption::default();
-    if shape.preempts {
+    if case.preempts {
         preemption.reclaim_within_cohort = ReclaimPolicy::Any;
         preemption.within_cluster_queue = WithinQueuePolicy::LowerPriority;
     }
     QueueSpec {
         groups: vec![Group {
-            resources: vec![slot.resource.clone()],
-            flavors: vec![slot.flavor.clone()],
+            resources: vec![flavor_resource.resource.clone()],
+            flavors: vec![flavor_resource.flavor.clone()],
         }],
         member: Member {
-            parent: Some(format!("cohort-{}", number / shape.queues_per_cohort).into()),
-            quotas: [(slot, quota)].into(),
+            parent: Some(format!("cohort-{}", number / case.queues_per_cohort).into()),
+            quotas: [(flavor_resource, quota)].into(),
             ..Member::default()
         },
         active: true,
@@ -153,7 +159,7 @@ fn workload(number: usize, queue: &Name, class: usize) -> (Key, Waiting) {
             queued_at: 0,
             arrival: number as u64,
         },
-        demand: Arc::new(WorkloadRequests {
+        requests: Arc::new(WorkloadRequests {
             priority,
             pod_sets: vec![pods],
         }),

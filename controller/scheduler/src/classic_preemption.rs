@@ -3,31 +3,31 @@
 
 use crate::{
     BorrowPolicy, FlavorResource, PreemptionReason, Usage,
-    preemption::{Candidate, Search, Victim},
+    preemption::{Candidate, Search, Target},
     tree::QuotaTree,
 };
 
 /// The rule that allows a candidate to be preempted.
 #[derive(Clone, Copy, PartialEq)]
-enum Grounds {
+enum Rule {
     /// The preemptor fits in the nominal quota of a subtree that does not contain the candidate.
-    Entitled,
+    HierarchicalReclaim,
     /// The candidate's priority is low enough for `borrowWithinCohort`.
-    Outranked,
+    BorrowWithinCohort,
     /// The candidate may be preempted only if the preemptor ends up within its nominal quota.
-    UnlessBorrowing,
+    ReclaimWithoutBorrowing,
     SameQueue,
 }
 
 impl Search<'_> {
-    fn grounds(&self, candidate: &Candidate, usage: &Usage) -> Grounds {
+    fn rule(&self, candidate: &Candidate, usage: &Usage) -> Rule {
         if candidate.node == self.node {
-            return Grounds::SameQueue;
+            return Rule::SameQueue;
         }
-        let own_side: Vec<_> = self.settled.branch(self.node, candidate.node).collect();
-        let has_room = |(slot, amount)| {
-            self.settled
-                .lowest_with_room(self.node, slot, amount)
+        let own_side: Vec<_> = self.projected.branch(self.node, candidate.node).collect();
+        let has_room = |(flavor_resource, amount)| {
+            self.projected
+                .lowest_with_room(self.node, flavor_resource, amount)
                 .is_some_and(|node| own_side.contains(&node))
         };
         let (policy, priority) = (
@@ -35,40 +35,42 @@ impl Search<'_> {
             candidate.holding.rank.priority.0,
         );
         if usage.iter().all(has_room) {
-            Grounds::Entitled
+            Rule::HierarchicalReclaim
         } else if policy.policy == BorrowPolicy::LowerPriority
             && priority < self.rank.priority.0
             && policy
                 .max_priority_threshold
                 .is_none_or(|threshold| priority <= threshold)
         {
-            Grounds::Outranked
+            Rule::BorrowWithinCohort
         } else {
-            Grounds::UnlessBorrowing
+            Rule::ReclaimWithoutBorrowing
         }
     }
 
-    pub(super) fn ranked_victims(
+    pub(super) fn classic_targets(
         &mut self,
         candidates: &[Candidate],
         usage: &Usage,
         contested: &[FlavorResource],
-    ) -> Option<Vec<Victim>> {
+    ) -> Option<Vec<Target>> {
         let mut candidates: Vec<_> = candidates
             .iter()
-            .map(|candidate| (self.grounds(candidate, usage), *candidate))
+            .map(|candidate| (self.rule(candidate, usage), *candidate))
             .collect();
-        candidates.sort_by_key(|(grounds, _)| *grounds != Grounds::Entitled);
-        let any = |wanted: Grounds| candidates.iter().any(|(grounds, _)| *grounds == wanted);
+        candidates.sort_by_key(|(rule, _)| *rule != Rule::HierarchicalReclaim);
+        let any = |wanted: Rule| candidates.iter().any(|(rule, _)| *rule == wanted);
         let never_borrows = self.spec.preemption.borrow_within_cohort.policy == BorrowPolicy::Never;
-        let has_spare = contested
+        let has_unused_nominal = contested
             .iter()
-            .all(|slot| self.settled.spare(self.node, slot) > 0);
+            .all(|flavor_resource| self.projected.unused_nominal(self.node, flavor_resource) > 0);
         // Reclaiming from other queues is preferred to evicting more of the queue's own Workloads.
         // But a queue that has used up its nominal quota has nothing to reclaim.
         let may_borrow: &[bool] = match never_borrows {
-            true if !has_spare => &[true],
-            true if any(Grounds::UnlessBorrowing) && !any(Grounds::Entitled) => &[false, true],
+            true if !has_unused_nominal => &[true],
+            true if any(Rule::ReclaimWithoutBorrowing) && !any(Rule::HierarchicalReclaim) => {
+                &[false, true]
+            }
             _ => &[true, false],
         };
         may_borrow
@@ -78,38 +80,40 @@ impl Search<'_> {
 
     fn take_in_order(
         &mut self,
-        candidates: &[(Grounds, Candidate)],
+        candidates: &[(Rule, Candidate)],
         usage: &Usage,
         contested: &[FlavorResource],
         may_borrow: bool,
-    ) -> Option<Vec<Victim>> {
+    ) -> Option<Vec<Target>> {
         let node = self.node;
         let fits = |tree: &QuotaTree| {
             tree.fits(node, usage)
                 && (may_borrow
-                    || usage
-                        .iter()
-                        .all(|(slot, amount)| amount <= tree.spare(node, slot)))
+                    || usage.iter().all(|(flavor_resource, amount)| {
+                        amount <= tree.unused_nominal(node, flavor_resource)
+                    }))
         };
-        let mut victims = Vec::new();
-        for (grounds, candidate) in candidates {
-            let reason = match grounds {
-                Grounds::UnlessBorrowing if may_borrow => continue,
-                Grounds::UnlessBorrowing | Grounds::Entitled => PreemptionReason::Reclamation,
-                Grounds::Outranked => PreemptionReason::ReclaimWhileBorrowing,
-                Grounds::SameQueue => PreemptionReason::WithinQueue,
+        let mut targets = Vec::new();
+        for (rule, candidate) in candidates {
+            let reason = match rule {
+                Rule::ReclaimWithoutBorrowing if may_borrow => continue,
+                Rule::ReclaimWithoutBorrowing | Rule::HierarchicalReclaim => {
+                    PreemptionReason::Reclamation
+                }
+                Rule::BorrowWithinCohort => PreemptionReason::ReclaimWhileBorrowing,
+                Rule::SameQueue => PreemptionReason::WithinQueue,
             };
             if self
-                .settled
+                .projected
                 .branch(candidate.node, node)
-                .all(|step| self.settled.borrows_any(step, contested.iter()))
+                .all(|step| self.projected.borrows_any(step, contested.iter()))
             {
-                victims.push(self.take(candidate, reason));
-                if fits(self.settled) {
+                targets.push(self.take(candidate, reason));
+                if fits(self.projected) {
                     break;
                 }
             }
         }
-        self.conclude(victims, fits)
+        self.minimize(targets, fits)
     }
 }

@@ -10,18 +10,18 @@ use crate::{
     Reservation, Scheduler, Usage, Verdict,
     flavors::{Assignment, Outcome},
     pending_queue::Head,
-    preemption::{Search, Victim},
+    preemption::{Search, Target},
     reason,
-    scheduler::Wake,
+    scheduler::CycleScope,
     tree::NodeId,
 };
 
 /// A queue's head, with the assignment that was computed for it.
-pub(super) struct Offer {
+pub(super) struct Entry {
     queue: Name,
     pub node: NodeId,
     pub head: Head,
-    pub proposal: Assignment,
+    pub assignment: Assignment,
     /// The queues in which targets were evicted for a Workload that is still pending in this queue.
     pub preempted_in: Vec<NodeId>,
 }
@@ -29,25 +29,25 @@ pub(super) struct Offer {
 /// A preemption whose target still holds its quota.
 pub(super) struct Eviction {
     preemptor: Key,
-    pub victim: Key,
+    pub target: Key,
     /// The target's queue.
     pub queue: Name,
 }
 
 /// Quota that a head cannot use yet, and that the entries after it must not take.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Claim {
+pub(super) struct Holdback {
     node: NodeId,
     queue: Name,
     usage: Usage,
     /// The head gets the quota once its targets are gone, so it counts towards its queue's share.
-    is_certain: bool,
+    awaits_preemption: bool,
 }
 
 impl Scheduler {
-    pub(super) fn pass(&mut self, root: NodeId, mut wake: Wake, now: i64) {
-        while self.serve_all(root, wake, now) {
-            wake = Wake::Parked;
+    pub(super) fn run_cycle(&mut self, root: NodeId, mut scope: CycleScope, now: i64) {
+        while self.run_rounds(root, scope, now) {
+            scope = CycleScope::All;
         }
     }
 
@@ -57,148 +57,156 @@ impl Scheduler {
     /// They should if a queue now borrows more, because it may be preempted, or if quota is no
     /// longer held back. Under fair sharing they should after any reservation: it may require one
     /// more target in their own queue, which lowers that queue's share.
-    fn serve_all(&mut self, root: NodeId, wake: Wake, now: i64) -> bool {
-        let mut may_help = false;
-        let mut moving = self.tree.queues_under(root).to_vec();
-        if wake == Wake::Parked {
-            moving
+    fn run_rounds(&mut self, root: NodeId, scope: CycleScope, now: i64) -> bool {
+        let mut should_retry = false;
+        let mut active_queues = self.tree.queues_under(root).to_vec();
+        if scope == CycleScope::All {
+            active_queues
                 .iter()
-                .for_each(|name| self.queue_mut(name).line.wake());
+                .for_each(|name| self.queue_mut(name).pending.requeue_inadmissible());
         }
-        let mut earlier = self.claims.remove(&root).unwrap_or_default();
-        let mut claims = Vec::new();
-        while !moving.is_empty() {
-            let offers = moving
+        let mut earlier = self.holdbacks.remove(&root).unwrap_or_default();
+        let mut holdbacks = Vec::new();
+        while !active_queues.is_empty() {
+            let entries = active_queues
                 .drain(..)
-                .filter_map(|name| self.first_offer(&name, &claims))
+                .filter_map(|name| self.nominate_next(&name, &holdbacks))
                 .collect();
             let mut has_new_heads = false;
-            for (turn, offer) in self.in_serving_order(offers).into_iter().enumerate() {
-                let (queue, node) = (offer.queue.clone(), offer.node);
-                let level = offer.proposal.borrowing_level;
+            for (index, entry) in self.sort_entries(entries).into_iter().enumerate() {
+                let (queue, node) = (entry.queue.clone(), entry.node);
+                let level = entry.assignment.borrowing_level;
                 // Earlier entries may have taken the quota that this assignment relied on.
-                let current = match turn {
-                    0 => Some(offer),
-                    _ => self.offer(&queue, offer.head, &claims),
+                let current = match index {
+                    0 => Some(entry),
+                    _ => self.nominate(&queue, entry.head, &holdbacks),
                 };
                 match current {
                     None => has_new_heads = true,
-                    Some(current) if current.proposal.borrowing_level > level => {}
+                    Some(current) if current.assignment.borrowing_level > level => {}
                     Some(current) => {
-                        if !self.serve(current, &mut claims, now) {
+                        if !self.process_entry(current, &mut holdbacks, now) {
                             continue;
                         }
                         has_new_heads = true;
-                        may_help |= self.settings.fair_sharing.is_some()
+                        should_retry |= self.settings.fair_sharing.is_some()
                             || self.tree.path(node).any(|step| self.tree.borrows(step));
                     }
                 }
-                moving.push(queue);
+                active_queues.push(queue);
             }
             // A new head may sort before the heads for which quota is held back.
             if has_new_heads {
-                self.release(&claims);
-                moving.extend(claims.iter().map(|claim| claim.queue.clone()));
-                earlier.append(&mut claims);
+                self.release(&holdbacks);
+                active_queues.extend(holdbacks.iter().map(|holdback| holdback.queue.clone()));
+                earlier.append(&mut holdbacks);
             }
         }
-        self.release(&claims);
-        claims.sort();
-        let lapsed = earlier.iter().any(|it| claims.binary_search(it).is_err());
-        self.claims.insert(root, claims);
-        may_help || (lapsed && wake == Wake::Heads)
+        self.release(&holdbacks);
+        holdbacks.sort();
+        let any_released = earlier
+            .iter()
+            .any(|it| holdbacks.binary_search(it).is_err());
+        self.holdbacks.insert(root, holdbacks);
+        should_retry || (any_released && scope == CycleScope::Heads)
     }
 
-    fn release(&mut self, claims: &[Claim]) {
-        for claim in claims {
-            self.tree.stop_holding_back(claim.node);
-            self.settled.stop_holding_back(claim.node);
-            if claim.is_certain {
-                self.settled.remove(claim.node, &claim.usage);
+    fn release(&mut self, holdbacks: &[Holdback]) {
+        for holdback in holdbacks {
+            self.tree.stop_holding_back(holdback.node);
+            self.projected.stop_holding_back(holdback.node);
+            if holdback.awaits_preemption {
+                self.projected.remove(holdback.node, &holdback.usage);
             }
         }
     }
 
     /// Nominates the queue's first Workload that fits, can preempt or blocks the queue. The
     /// Workloads ahead of it are marked inadmissible.
-    fn first_offer(&mut self, name: &Name, claims: &[Claim]) -> Option<Offer> {
+    fn nominate_next(&mut self, name: &Name, holdbacks: &[Holdback]) -> Option<Entry> {
         self.tree.queue(name)?;
         loop {
             let queue = self.queues.get(name)?;
             queue.spec.as_ref().filter(|spec| spec.active)?;
-            if let Some(offer) = self.offer(name, queue.line.head()?.clone(), claims) {
-                return Some(offer);
+            if let Some(entry) = self.nominate(name, queue.pending.head()?.clone(), holdbacks) {
+                return Some(entry);
             }
         }
     }
 
     /// Computes the head's assignment from the current usage. Returns `None` if the head was marked
     /// inadmissible instead.
-    fn offer(&mut self, name: &Name, head: Head, claims: &[Claim]) -> Option<Offer> {
+    fn nominate(&mut self, name: &Name, head: Head, holdbacks: &[Holdback]) -> Option<Entry> {
         let (node, queue) = (self.tree.queue(name)?, self.queues.get(name)?);
         let spec = queue.spec.as_ref()?;
         let evictions = self.evictions.get(name).into_iter().flatten();
         let preempted_in: Vec<_> = evictions
-            .filter(|eviction| self.waiting_demand(&eviction.preemptor).is_some())
+            .filter(|eviction| self.pending_requests(&eviction.preemptor).is_some())
             .filter_map(|eviction| self.tree.queue(&eviction.queue))
             .collect();
-        let proposal = if let Some(known) = queue.line.blocked(&head) {
+        let assignment = if let Some(known) = queue.pending.blocked(&head) {
             known.clone()
         } else {
-            let is_equal = |key: &Key| self.waiting_demand(key) == Some(&head.demand);
-            let precedents = self.history.precedents(name, &head.key, is_equal);
+            let is_equal = |key: &Key| self.pending_requests(key) == Some(&head.requests);
+            let past_targets = self.history.past_targets(name, &head.key, is_equal);
             let mut search = Search {
                 tree: &self.tree,
-                settled: &mut self.settled,
+                projected: &mut self.projected,
                 queues: &self.queues,
                 flavors: &self.flavors,
                 fair_sharing: self.settings.fair_sharing.as_deref(),
                 spec,
                 node,
                 rank: head.rank,
-                precedents,
+                past_targets,
                 has_preempted: !preempted_in.is_empty(),
-                last_question: None,
+                last_search: None,
             };
             #[cfg(test)]
             {
                 self.searches += 1;
             }
-            search.propose(&head.demand)
+            search.assign(&head.requests)
         };
-        if let Outcome::Stuck(inadmissible_reason) = &proposal.outcome {
+        if let Outcome::NoFit(inadmissible_reason) = &assignment.outcome {
             if spec.strategy == QueueingStrategy::BestEffortFIFO {
-                for key in self.queue_mut(name).line.park(&head, inadmissible_reason) {
-                    self.tell(key, Verdict::Wait(inadmissible_reason.clone()));
+                for key in self
+                    .queue_mut(name)
+                    .pending
+                    .mark_inadmissible(&head, inadmissible_reason)
+                {
+                    self.set_decision(key, Verdict::Wait(inadmissible_reason.clone()));
                 }
                 return None;
             }
             // A result that depends on holdbacks is not cached, because the next cycle may process
             // this head before the ones that caused them.
-            if claims.is_empty() {
-                self.queue_mut(name).line.block(&head, proposal.clone());
+            if holdbacks.is_empty() {
+                self.queue_mut(name)
+                    .pending
+                    .block(&head, assignment.clone());
             }
         }
-        Some(Offer {
+        Some(Entry {
             queue: name.clone(),
             node,
             head,
-            proposal,
+            assignment,
             preempted_in,
         })
     }
 
     /// Acts on an entry, and returns whether its queue may nominate another head.
-    fn serve(&mut self, offer: Offer, claims: &mut Vec<Claim>, now: i64) -> bool {
-        let Offer {
+    fn process_entry(&mut self, entry: Entry, holdbacks: &mut Vec<Holdback>, now: i64) -> bool {
+        let Entry {
             queue,
             node,
             head,
-            proposal,
+            assignment,
             ..
-        } = offer;
-        let is_certain = matches!(proposal.outcome, Outcome::Preempts { .. });
-        let (inadmissible_reason, claim) = match proposal.outcome {
+        } = entry;
+        let awaits_preemption = matches!(assignment.outcome, Outcome::Preempts { .. });
+        let (inadmissible_reason, holdback) = match assignment.outcome {
             Outcome::Fits(_) if self.settings.one_start_at_a_time && self.starting > 0 => {
                 self.awaiting_start.insert(self.tree.root(node));
                 (
@@ -210,67 +218,77 @@ impl Scheduler {
                 )
             }
             Outcome::Fits(pod_sets) => {
-                if proposal.borrowing_level == 0 {
+                if assignment.borrowing_level == 0 {
                     self.history.reserved_without_borrowing();
                 }
-                self.reserve(&head, Reservation { queue, pod_sets }, proposal.usage, now);
+                self.reserve(
+                    &head,
+                    Reservation { queue, pod_sets },
+                    assignment.usage,
+                    now,
+                );
                 return true;
             }
-            Outcome::Preempts { victims, shortage } => {
-                for victim in victims {
-                    (self.queue_mut(&queue).line).keep_in_front(&head);
+            Outcome::Preempts { targets, shortage } => {
+                for target in targets {
+                    (self.queue_mut(&queue).pending).keep_in_front(&head);
                     self.evictions
                         .entry(queue.clone())
                         .or_default()
                         .push(Eviction {
                             preemptor: head.key.clone(),
-                            victim: victim.key.clone(),
-                            queue: victim.queue.clone(),
+                            target: target.key.clone(),
+                            queue: target.queue.clone(),
                         });
-                    (self.history).record(&queue, &head.key, &victim.key);
-                    let order = Preempted {
+                    (self.history).record(&queue, &head.key, &target.key);
+                    let preempted = Preempted {
                         by: head.key.clone(),
                         by_queue: queue.clone(),
-                        reason: victim.reason,
+                        reason: target.reason,
                     };
-                    self.preempt(victim, order);
+                    self.preempt(target, preempted);
                 }
                 (
                     InadmissibleReason::new(
                         reason::PENDING,
                         format!("{shortage}. Pending the preemption of other workloads"),
                     ),
-                    proposal.usage,
+                    assignment.usage,
                 )
             }
-            Outcome::Stuck(inadmissible_reason) => (
+            Outcome::NoFit(inadmissible_reason) => (
                 inadmissible_reason,
-                self.claim_of_blocked(&queue, node, &proposal.usage, proposal.borrowing_level),
+                self.holdback_for_blocked_head(
+                    &queue,
+                    node,
+                    &assignment.usage,
+                    assignment.borrowing_level,
+                ),
             ),
         };
-        if claim != Usage::default() {
-            self.tree.hold_back(node, &claim);
-            if is_certain {
-                self.settled.add(node, &claim);
+        if holdback != Usage::default() {
+            self.tree.hold_back(node, &holdback);
+            if awaits_preemption {
+                self.projected.add(node, &holdback);
             } else {
-                self.settled.hold_back(node, &claim);
+                self.projected.hold_back(node, &holdback);
             }
-            claims.push(Claim {
+            holdbacks.push(Holdback {
                 queue: queue.clone(),
                 node,
-                usage: claim,
-                is_certain,
+                usage: holdback,
+                awaits_preemption,
             });
         }
-        self.queue_mut(&queue).line.single_out(&head);
-        self.tell(head.key, Verdict::Wait(inadmissible_reason));
+        self.queue_mut(&queue).pending.mark_reason_outdated(&head);
+        self.set_decision(head.key, Verdict::Wait(inadmissible_reason));
         false
     }
 
     /// The quota to hold back for a head that blocks its queue. Without it, borrowers could starve
     /// the head by taking quota bit by bit as it is freed. A queue that can always reclaim needs
     /// none.
-    fn claim_of_blocked(
+    fn holdback_for_blocked_head(
         &self,
         queue: &Name,
         node: NodeId,
@@ -281,7 +299,14 @@ impl Scheduler {
         if spec.is_none_or(|spec| spec.preemption.reclaim_within_cohort == ReclaimPolicy::Any) {
             return Usage::default();
         }
-        let within_own = |(slot, amount)| (slot, self.tree.spare(node, slot).clamp(0, amount));
+        let within_own = |(flavor_resource, amount)| {
+            (
+                flavor_resource,
+                self.tree
+                    .unused_nominal(node, flavor_resource)
+                    .clamp(0, amount),
+            )
+        };
         if borrowing_level > 0 {
             usage.clone()
         } else {
@@ -291,7 +316,9 @@ impl Scheduler {
 
     fn reserve(&mut self, head: &Head, reservation: Reservation, usage: Usage, now: i64) {
         let queue = reservation.queue.clone();
-        self.queue_mut(&queue).line.leave(head.rank, &head.demand);
+        self.queue_mut(&queue)
+            .pending
+            .remove(head.rank, &head.requests);
         self.assumed.insert(self.next_serial, queue.clone());
         if let Some(record) = self.records.get_mut(&head.key) {
             record.serial = Some(self.next_serial);
@@ -308,28 +335,28 @@ impl Scheduler {
                 starting: true,
             },
         );
-        self.tell(head.key.clone(), Verdict::Reserve(Arc::new(reservation)));
+        self.set_decision(head.key.clone(), Verdict::Reserve(Arc::new(reservation)));
     }
 
-    fn preempt(&mut self, victim: Victim, order: Preempted) {
-        let holders = self.queues.get_mut(&victim.queue).map(|it| &mut it.holders);
-        let holding = holders.and_then(|holders| holders.get_mut(&victim.key));
-        if let (Some(holding), Some(record)) = (holding, self.records.get_mut(&victim.key)) {
+    fn preempt(&mut self, target: Target, preempted: Preempted) {
+        let holders = self.queues.get_mut(&target.queue).map(|it| &mut it.holders);
+        let holding = holders.and_then(|holders| holders.get_mut(&target.key));
+        if let (Some(holding), Some(record)) = (holding, self.records.get_mut(&target.key)) {
             holding.evicted = true;
-            record.preempted = Some(order);
-            self.settled.remove(victim.node, &victim.usage);
-            self.news.push(victim.key);
+            record.preempted = Some(preempted);
+            self.projected.remove(target.node, &target.usage);
+            self.updated.push(target.key);
         }
     }
 
-    fn tell(&mut self, key: Key, verdict: Verdict) {
+    fn set_decision(&mut self, key: Key, verdict: Verdict) {
         if let Some(record) = self
             .records
             .get_mut(&key)
             .filter(|record| record.verdict.as_ref() != Some(&verdict))
         {
             record.verdict = Some(verdict);
-            self.news.push(key);
+            self.updated.push(key);
         }
     }
 }

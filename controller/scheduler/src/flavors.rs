@@ -6,7 +6,7 @@ use crate::{
     Amount, BorrowPolicy, FlavorResource, FungibilityPolicy, FungibilityPreference, Group,
     InadmissibleReason, Name, PodSetGrant, PodSetRequests, PreemptionReason, Quantity,
     ReclaimPolicy, Usage, WorkloadRequests,
-    preemption::{Search, Victim},
+    preemption::{Search, Target},
     reason,
 };
 
@@ -26,36 +26,36 @@ pub enum Outcome {
     Fits(Vec<PodSetGrant>),
     /// If `targets` is empty, the Workload waits for others that are already evicted.
     Preempts {
-        victims: Vec<Victim>,
+        targets: Vec<Target>,
         shortage: String,
     },
-    Stuck(Arc<InadmissibleReason>),
+    NoFit(Arc<InadmissibleReason>),
 }
 
 /// How a request can be satisfied in a flavor, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Effort {
+enum Mode {
     /// The request is within the queue's limits, but no preemption can make room for it now.
-    Wait,
+    NoCandidates,
     Preempt,
     Reclaim,
-    None,
+    Fit,
 }
 
 #[derive(Clone, Copy)]
 struct Fit {
-    effort: Effort,
+    mode: Mode,
     borrowing_level: u32,
 }
 
-const FREE: Fit = Fit {
-    effort: Effort::None,
+const BEST_FIT: Fit = Fit {
+    mode: Mode::Fit,
     borrowing_level: 0,
 };
 
 /// The flavors chosen so far.
 #[derive(Default)]
-struct Choice {
+struct PartialAssignment {
     usage: Usage,
     borrowing_level: u32,
     /// The message that explains why preemption is needed. Empty if it is not.
@@ -63,77 +63,84 @@ struct Choice {
 }
 
 impl Assignment {
-    fn hopeless(reason: &'static str, message: String) -> Self {
+    fn never_fits(reason: &'static str, message: String) -> Self {
         Self {
-            outcome: Outcome::Stuck(InadmissibleReason::new(reason, message)),
+            outcome: Outcome::NoFit(InadmissibleReason::new(reason, message)),
             usage: Usage::default(),
             borrowing_level: 0,
         }
     }
 
-    pub fn is_stuck(&self) -> bool {
-        matches!(self.outcome, Outcome::Stuck(_))
+    pub fn is_no_fit(&self) -> bool {
+        matches!(self.outcome, Outcome::NoFit(_))
     }
 }
 
 impl Search<'_> {
     /// Assigns flavors to the whole Workload if it fits, with or without preemption. Otherwise
     /// searches for the largest pod count that partial admission allows and that fits.
-    pub fn propose(&mut self, demand: &WorkloadRequests) -> Assignment {
+    pub fn assign(&mut self, requests: &WorkloadRequests) -> Assignment {
         if self.tree.is_in_cycle(self.node) {
-            return Assignment::hopeless(
+            return Assignment::never_fits(
                 reason::INADMISSIBLE,
                 "The ClusterQueue is inactive: its cohorts form a cycle".into(),
             );
         }
-        let mut best = self.propose_with(demand, None);
-        let shrinkable = demand
+        let mut best = self.assign_with_count(requests, None);
+        let shrinkable = requests
             .pod_sets
             .iter()
             .find_map(|pod_set| Some((pod_set.min_count?, pod_set.count - 1)));
-        let Some((mut low, mut high)) = shrinkable.filter(|_| best.is_stuck()) else {
+        let Some((mut low, mut high)) = shrinkable.filter(|_| best.is_no_fit()) else {
             return best;
         };
         while low <= high {
             let middle = low + (high - low) / 2;
-            match self.propose_with(demand, Some(middle)) {
-                proposal if proposal.is_stuck() => high = middle - 1,
-                proposal => (best, low) = (proposal, middle + 1),
+            match self.assign_with_count(requests, Some(middle)) {
+                assignment if assignment.is_no_fit() => high = middle - 1,
+                assignment => (best, low) = (assignment, middle + 1),
             }
         }
         best
     }
 
-    fn propose_with(&mut self, demand: &WorkloadRequests, reduced: Option<i32>) -> Assignment {
-        let mut choice = Choice::default();
-        let mut grants = Vec::new();
-        for pod_set in &demand.pod_sets {
+    fn assign_with_count(
+        &mut self,
+        requests: &WorkloadRequests,
+        reduced: Option<i32>,
+    ) -> Assignment {
+        let mut partial = PartialAssignment::default();
+        let mut pod_sets = Vec::new();
+        for pod_set in &requests.pod_sets {
             let count = pod_set
                 .min_count
                 .and(reduced)
                 .map_or(pod_set.count, |reduced| reduced.min(pod_set.count));
-            match self.place(pod_set, count, &mut choice) {
-                Ok(amounts) => grants.push(PodSetGrant {
+            match self.assign_pod_set(pod_set, count, &mut partial) {
+                Ok(amounts) => pod_sets.push(PodSetGrant {
                     name: pod_set.name.clone(),
                     count,
                     amounts,
                 }),
-                Err(objections) => {
-                    return Assignment::hopeless(reason::PENDING, explain(pod_set, &objections));
+                Err(reasons) => {
+                    return Assignment::never_fits(
+                        reason::PENDING,
+                        no_fit_message(pod_set, &reasons),
+                    );
                 }
             }
         }
-        let Choice {
+        let PartialAssignment {
             usage,
             borrowing_level,
             shortage,
-        } = choice;
+        } = partial;
         let outcome = if self.tree.fits(self.node, &usage) {
-            Outcome::Fits(grants)
+            Outcome::Fits(pod_sets)
         } else {
-            match self.victims(&usage) {
-                Some(victims) => Outcome::Preempts { victims, shortage },
-                None => Outcome::Stuck(InadmissibleReason::new(reason::PENDING, shortage)),
+            match self.targets(&usage) {
+                Some(targets) => Outcome::Preempts { targets, shortage },
+                None => Outcome::NoFit(InadmissibleReason::new(reason::PENDING, shortage)),
             }
         };
         Assignment {
@@ -143,11 +150,11 @@ impl Search<'_> {
         }
     }
 
-    fn place(
+    fn assign_pod_set(
         &mut self,
         pod_set: &PodSetRequests,
         count: i32,
-        choice: &mut Choice,
+        partial: &mut PartialAssignment,
     ) -> Result<Vec<(FlavorResource, Amount)>, Vec<String>> {
         let groups = &self.spec.groups;
         let is_covered = |resource: &Name| {
@@ -165,7 +172,7 @@ impl Search<'_> {
                 "resource {resource} unavailable in ClusterQueue"
             )]);
         }
-        let mut granted = Vec::new();
+        let mut assigned = Vec::new();
         for group in groups {
             let request = |resource: &Name| match &**resource {
                 PODS => Some(1),
@@ -181,10 +188,10 @@ impl Search<'_> {
                 .filter_map(|name| Some((name.clone(), total(request(name)?))))
                 .collect();
             if !wanted.is_empty() {
-                granted.extend(self.choose_flavor(group, pod_set, &wanted, choice)?);
+                assigned.extend(self.choose_flavor(group, pod_set, &wanted, partial)?);
             }
         }
-        Ok(granted)
+        Ok(assigned)
     }
 
     fn choose_flavor(
@@ -192,51 +199,51 @@ impl Search<'_> {
         group: &Group,
         pod_set: &PodSetRequests,
         wanted: &[(Name, Amount)],
-        choice: &mut Choice,
+        partial: &mut PartialAssignment,
     ) -> Result<Vec<(FlavorResource, Amount)>, Vec<String>> {
-        let mut objections = Vec::new();
+        let mut reasons = Vec::new();
         let mut best: Option<(Fit, Vec<(FlavorResource, Amount)>)> = None;
         for name in &group.flavors {
-            let objection = match self.flavors.get(name) {
-                Some(flavor) => flavor.objection(name, &pod_set.placement),
+            let mismatch = match self.flavors.get(name) {
+                Some(flavor) => flavor.mismatch(name, &pod_set.placement),
                 None => Some(format!("flavor {name} not found")),
             };
-            if let Some(objection) = objection {
-                objections.push(objection);
+            if let Some(mismatch) = mismatch {
+                reasons.push(mismatch);
                 continue;
             }
-            let slot = |resource: &Name| FlavorResource {
+            let flavor_resource = |resource: &Name| FlavorResource {
                 flavor: name.clone(),
                 resource: resource.clone(),
             };
             let amounts: Vec<_> = wanted
                 .iter()
-                .map(|(resource, amount)| (slot(resource), *amount))
+                .map(|(resource, amount)| (flavor_resource(resource), *amount))
                 .collect();
-            let Some(fit) = self.worst_fit(&amounts, &choice.usage, &mut objections) else {
+            let Some(fit) = self.worst_fit(&amounts, &partial.usage, &mut reasons) else {
                 continue;
             };
-            let settled = self.settles_for(fit);
-            if settled
+            let stops = self.stops_search_at(fit);
+            if stops
                 || best
                     .as_ref()
-                    .is_none_or(|(best, _)| self.merit(fit) > self.merit(*best))
+                    .is_none_or(|(best, _)| self.score(fit) > self.score(*best))
             {
                 best = Some((fit, amounts));
             }
-            if settled {
+            if stops {
                 break;
             }
         }
         let Some((fit, amounts)) = best else {
-            return Err(objections);
+            return Err(reasons);
         };
-        for (slot, amount) in &amounts {
-            choice.usage.add(slot, *amount);
+        for (flavor_resource, amount) in &amounts {
+            partial.usage.add(flavor_resource, *amount);
         }
-        choice.borrowing_level = choice.borrowing_level.max(fit.borrowing_level);
-        if fit.effort != Effort::None && choice.shortage.is_empty() {
-            choice.shortage = explain(pod_set, &objections);
+        partial.borrowing_level = partial.borrowing_level.max(fit.borrowing_level);
+        if fit.mode != Mode::Fit && partial.shortage.is_empty() {
+            partial.shortage = no_fit_message(pod_set, &reasons);
         }
         Ok(amounts)
     }
@@ -246,12 +253,16 @@ impl Search<'_> {
         &mut self,
         amounts: &[(FlavorResource, Amount)],
         chosen: &Usage,
-        objections: &mut Vec<String>,
+        reasons: &mut Vec<String>,
     ) -> Option<Fit> {
-        let mut worst = FREE;
-        for (slot, amount) in amounts.iter().filter(|(_, amount)| *amount > 0) {
-            let fit = self.fit(slot, amount + chosen.get(slot), objections)?;
-            if self.merit(fit) < self.merit(worst) {
+        let mut worst = BEST_FIT;
+        for (flavor_resource, amount) in amounts.iter().filter(|(_, amount)| *amount > 0) {
+            let fit = self.fit(
+                flavor_resource,
+                amount + chosen.get(flavor_resource),
+                reasons,
+            )?;
+            if self.score(fit) < self.score(worst) {
                 worst = fit;
             }
         }
@@ -261,93 +272,95 @@ impl Search<'_> {
     // The messages omit current usage, or each change in it would rewrite every pending Workload.
     fn fit(
         &mut self,
-        slot: &FlavorResource,
+        flavor_resource: &FlavorResource,
         amount: Amount,
-        objections: &mut Vec<String>,
+        reasons: &mut Vec<String>,
     ) -> Option<Fit> {
-        let (node, FlavorResource { flavor, resource }) = (self.node, slot);
-        let borrowing_level = self.settled.borrowing_level(node, slot, amount);
-        if amount <= self.tree.available(node, slot) {
+        let (node, FlavorResource { flavor, resource }) = (self.node, flavor_resource);
+        let borrowing_level = self
+            .projected
+            .borrowing_level(node, flavor_resource, amount);
+        if amount <= self.tree.available(node, flavor_resource) {
             return Some(Fit {
-                effort: Effort::None,
+                mode: Mode::Fit,
                 borrowing_level,
             });
         }
-        let capacity = self.tree.capacity(node, slot);
+        let capacity = self.tree.capacity(node, flavor_resource);
         if amount > capacity {
             let [amount, capacity] =
                 [amount, capacity].map(|amount| Quantity::from_amount(resource, amount));
-            objections.push(format!("insufficient quota for {resource} in flavor {flavor}, request ({amount}) > maximum capacity ({capacity})"));
+            reasons.push(format!("insufficient quota for {resource} in flavor {flavor}, request ({amount}) > maximum capacity ({capacity})"));
             return None;
         }
-        objections.push(format!(
+        reasons.push(format!(
             "insufficient unused quota for {resource} in flavor {flavor}"
         ));
-        if !self.may_preempt_for(slot, amount) {
+        if !self.may_preempt_for(flavor_resource, amount) {
             return None;
         }
-        let Some(victims) = self.victims(&Usage::from_iter([(slot, amount)])) else {
+        let Some(targets) = self.targets(&Usage::from_iter([(flavor_resource, amount)])) else {
             return Some(Fit {
-                effort: Effort::Wait,
+                mode: Mode::NoCandidates,
                 borrowing_level,
             });
         };
-        let hits_own_queue = victims
+        let hits_own_queue = targets
             .iter()
-            .any(|victim| victim.reason == PreemptionReason::WithinQueue);
+            .any(|target| target.reason == PreemptionReason::WithinQueue);
         Some(Fit {
-            effort: if hits_own_queue {
-                Effort::Preempt
+            mode: if hits_own_queue {
+                Mode::Preempt
             } else {
-                Effort::Reclaim
+                Mode::Reclaim
             },
-            borrowing_level: self
-                .without(&victims, |tree| tree.borrowing_level(node, slot, amount)),
+            borrowing_level: self.without(&targets, |tree| {
+                tree.borrowing_level(node, flavor_resource, amount)
+            }),
         })
     }
 
     /// Whether the Workload may preempt for this amount. One that exceeds the quota of its queue,
     /// and of every cohort below the root, may do so only if a policy allows it.
-    fn may_preempt_for(&self, slot: &FlavorResource, amount: Amount) -> bool {
+    fn may_preempt_for(&self, flavor_resource: &FlavorResource, amount: Amount) -> bool {
         let policy = &self.spec.preemption;
-        amount <= self.tree.nominal(self.node, slot)
+        amount <= self.tree.nominal(self.node, flavor_resource)
             || self
-                .settled
-                .lowest_with_room(self.node, slot, amount)
+                .projected
+                .lowest_with_room(self.node, flavor_resource, amount)
                 .is_some_and(|node| self.tree.parent(node).is_some())
             || policy.borrow_within_cohort.policy != BorrowPolicy::Never
             || (self.fair_sharing.is_some() && policy.reclaim_within_cohort != ReclaimPolicy::Never)
     }
 
-    fn settles_for(&self, fit: Fit) -> bool {
+    fn stops_search_at(&self, fit: Fit) -> bool {
         let stops = |policy| policy == FungibilityPolicy::MayStopSearch;
-        let effort_accepted = match fit.effort {
-            Effort::None => true,
-            Effort::Preempt | Effort::Reclaim => stops(self.spec.fungibility.when_can_preempt),
-            Effort::Wait => false,
+        let mode_accepted = match fit.mode {
+            Mode::Fit => true,
+            Mode::Preempt | Mode::Reclaim => stops(self.spec.fungibility.when_can_preempt),
+            Mode::NoCandidates => false,
         };
-        effort_accepted
-            && (fit.borrowing_level == 0 || stops(self.spec.fungibility.when_can_borrow))
+        mode_accepted && (fit.borrowing_level == 0 || stops(self.spec.fungibility.when_can_borrow))
     }
 
     /// Orders fits by the queue's flavor fungibility. Greater is better.
-    fn merit(&self, fit: Fit) -> impl Ord + use<> {
+    fn score(&self, fit: Fit) -> impl Ord + use<> {
         let borrowing_first = self.spec.fungibility.preference
             == Some(FungibilityPreference::PreemptionOverBorrowing);
         let level = Reverse(fit.borrowing_level);
         (
-            fit.effort != Effort::Wait,
+            fit.mode != Mode::NoCandidates,
             borrowing_first.then_some(level),
-            fit.effort,
+            fit.mode,
             level,
         )
     }
 }
 
-fn explain(pod_set: &PodSetRequests, objections: &[String]) -> String {
+fn no_fit_message(pod_set: &PodSetRequests, reasons: &[String]) -> String {
     format!(
         "couldn't assign flavors to pod set {}: {}",
         pod_set.name,
-        objections.join(", ")
+        reasons.join(", ")
     )
 }

@@ -12,14 +12,14 @@ use crate::{Key, Name};
 #[derive(Default)]
 pub struct History {
     /// The targets of each preemptor, grouped by the preemptor's queue.
-    victims: HashMap<Name, HashMap<Key, BTreeSet<Key>>>,
+    targets: HashMap<Name, HashMap<Key, BTreeSet<Key>>>,
     /// The targets that each preemptor has evicted again. It is cleared by a new pair of preemptor
     /// and target, and by a reservation that does not borrow.
     repeated: HashMap<Key, BTreeSet<Key>>,
 }
 
 /// The Workloads that a preemptor has evicted before, which limits evicting them again.
-pub struct Precedents<'a> {
+pub struct PastTargets<'a> {
     /// These may be evicted again only to reclaim nominal quota.
     pub preempted: BTreeSet<&'a Key>,
     /// These may not be evicted again.
@@ -27,14 +27,14 @@ pub struct Precedents<'a> {
 }
 
 impl History {
-    pub fn record(&mut self, queue: &Name, preemptor: &Key, victim: &Key) {
-        let preemptors = self.victims.entry(queue.clone()).or_default();
-        let victims = preemptors.entry(preemptor.clone()).or_default();
-        if victims.insert(victim.clone()) {
+    pub fn record(&mut self, queue: &Name, preemptor: &Key, target: &Key) {
+        let preemptors = self.targets.entry(queue.clone()).or_default();
+        let targets = preemptors.entry(preemptor.clone()).or_default();
+        if targets.insert(target.clone()) {
             self.repeated.clear();
         } else {
             let repeated = self.repeated.entry(preemptor.clone()).or_default();
-            repeated.insert(victim.clone());
+            repeated.insert(target.clone());
         }
     }
 
@@ -44,16 +44,16 @@ impl History {
 
     /// Pending Workloads with equal requests share their past targets. Otherwise each of them would
     /// repeat the same futile preemption once.
-    pub fn precedents(
+    pub fn past_targets(
         &self,
         queue: &Name,
         key: &Key,
         is_waiting_equal: impl Fn(&Key) -> bool,
-    ) -> Precedents<'_> {
-        let preemptors = self.victims.get(queue).into_iter().flatten();
+    ) -> PastTargets<'_> {
+        let preemptors = self.targets.get(queue).into_iter().flatten();
         let equals = preemptors.filter(|(preemptor, _)| is_waiting_equal(preemptor));
-        Precedents {
-            preempted: equals.flat_map(|(_, victims)| victims).collect(),
+        PastTargets {
+            preempted: equals.flat_map(|(_, targets)| targets).collect(),
             repeated: self.repeated.get(key).into_iter().flatten().collect(),
         }
     }
@@ -61,8 +61,8 @@ impl History {
     /// Drops the history of the affected queues, and returns whether there was any.
     pub fn forget(&mut self, is_affected: impl Fn(&Name) -> bool) -> bool {
         self.repeated.clear();
-        let before = self.victims.len();
-        self.victims.retain(|queue, _| !is_affected(queue));
-        self.victims.len() < before
+        let before = self.targets.len();
+        self.targets.retain(|queue, _| !is_affected(queue));
+        self.targets.len() < before
     }
 }

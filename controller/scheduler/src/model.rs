@@ -22,14 +22,17 @@ pub struct FlavorResource {
 pub struct Usage(Vec<(FlavorResource, Amount)>);
 
 impl Usage {
-    pub fn get(&self, slot: &FlavorResource) -> Amount {
+    pub fn get(&self, flavor_resource: &FlavorResource) -> Amount {
         self.iter()
-            .find(|(known, _)| *known == slot)
+            .find(|(known, _)| *known == flavor_resource)
             .map_or(0, |(_, amount)| amount)
     }
 
-    pub fn add(&mut self, slot: &FlavorResource, amount: Amount) {
-        match self.0.binary_search_by(|(known, _)| known.cmp(slot)) {
+    pub fn add(&mut self, flavor_resource: &FlavorResource, amount: Amount) {
+        match self
+            .0
+            .binary_search_by(|(known, _)| known.cmp(flavor_resource))
+        {
             Ok(index) if self.0[index].1 + amount == 0 => _ = self.0.remove(index),
             Ok(index) => self.0[index].1 += amount,
             Err(_) if amount == 0 => {}
@@ -37,13 +40,15 @@ impl Usage {
                 // Each Workload has several of these, mostly with one or two entries, so spare
                 // capacity would add up.
                 self.0.reserve_exact(1);
-                self.0.insert(index, (slot.clone(), amount));
+                self.0.insert(index, (flavor_resource.clone(), amount));
             }
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&FlavorResource, Amount)> {
-        self.0.iter().map(|(slot, amount)| (slot, *amount))
+        self.0
+            .iter()
+            .map(|(flavor_resource, amount)| (flavor_resource, *amount))
     }
 }
 
@@ -52,7 +57,7 @@ impl<'a> FromIterator<(&'a FlavorResource, Amount)> for Usage {
         let mut usage = Self::default();
         amounts
             .into_iter()
-            .for_each(|(slot, amount)| usage.add(slot, amount));
+            .for_each(|(flavor_resource, amount)| usage.add(flavor_resource, amount));
         usage
     }
 }
@@ -135,12 +140,12 @@ pub struct PodSetRequests {
 
 /// A Workload as the caller reports it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum WorkloadState {
     Waiting(Waiting),
     Holding(Holding),
 }
 
-impl Standing {
+impl WorkloadState {
     pub fn queue(&self) -> &Name {
         match self {
             Self::Waiting(waiting) => &waiting.queue,
@@ -154,7 +159,7 @@ impl Standing {
 pub struct Waiting {
     pub queue: Name,
     pub rank: Rank,
-    pub demand: Arc<WorkloadRequests>,
+    pub requests: Arc<WorkloadRequests>,
 }
 
 /// A Workload that has a quota reservation.

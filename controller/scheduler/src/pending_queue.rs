@@ -31,7 +31,7 @@ pub struct PendingQueue {
 pub struct Head {
     pub key: Key,
     pub rank: Rank,
-    pub demand: Arc<WorkloadRequests>,
+    pub requests: Arc<WorkloadRequests>,
 }
 
 #[derive(Default)]
@@ -40,18 +40,18 @@ struct Class {
     /// Why the class was last found inadmissible.
     inadmissible_reason: Option<Arc<InadmissibleReason>>,
     /// The members that have not been given that reason.
-    untold: BTreeSet<Rank>,
+    outdated: BTreeSet<Rank>,
 }
 
 impl Class {
-    fn head(&self, demand: &Arc<WorkloadRequests>) -> Option<(Rank, Head)> {
+    fn head(&self, requests: &Arc<WorkloadRequests>) -> Option<(Rank, Head)> {
         let (&rank, key) = self.members.first_key_value()?;
         Some((
             rank,
             Head {
                 key: key.clone(),
                 rank,
-                demand: demand.clone(),
+                requests: requests.clone(),
             },
         ))
     }
@@ -68,60 +68,64 @@ impl PendingQueue {
     }
 
     /// Adds a Workload and requeues its class. Returns the class's shared copy of the requests.
-    pub fn join(
+    pub fn push(
         &mut self,
         key: Key,
         rank: Rank,
-        demand: Arc<WorkloadRequests>,
+        requests: Arc<WorkloadRequests>,
     ) -> Arc<WorkloadRequests> {
         self.preemptor.take_if(|preemptor| rank < *preemptor);
-        let entry = self.classes.entry(demand);
-        let demand = entry.key().clone();
+        let entry = self.classes.entry(requests);
+        let requests = entry.key().clone();
         let class = entry.or_default();
         if let Some((first, _)) = class.members.first_key_value() {
             self.heads.remove(first);
         }
         class.members.insert(rank, key);
-        class.untold.insert(rank);
-        self.inadmissible.remove(&demand);
-        self.heads.extend(class.head(&demand));
-        demand
+        class.outdated.insert(rank);
+        self.inadmissible.remove(&requests);
+        self.heads.extend(class.head(&requests));
+        requests
     }
 
-    pub fn leave(&mut self, rank: Rank, demand: &Arc<WorkloadRequests>) {
+    pub fn remove(&mut self, rank: Rank, requests: &Arc<WorkloadRequests>) {
         self.preemptor.take_if(|preemptor| rank == *preemptor);
         self.blocked.take_if(|(blocked, _)| rank == *blocked);
-        let Some(class) = self.classes.get_mut(demand) else {
+        let Some(class) = self.classes.get_mut(requests) else {
             return;
         };
         class.members.remove(&rank);
-        class.untold.remove(&rank);
+        class.outdated.remove(&rank);
         if self.heads.remove(&rank).is_some() {
-            self.heads.extend(class.head(demand));
+            self.heads.extend(class.head(requests));
         }
         if class.members.is_empty() {
-            self.classes.remove(demand);
-            self.inadmissible.remove(demand);
+            self.classes.remove(requests);
+            self.inadmissible.remove(requests);
         }
     }
 
     /// Marks the head's class inadmissible, and returns the members that do not have this reason
     /// yet.
-    pub fn park(&mut self, head: &Head, inadmissible_reason: &Arc<InadmissibleReason>) -> Vec<Key> {
+    pub fn mark_inadmissible(
+        &mut self,
+        head: &Head,
+        inadmissible_reason: &Arc<InadmissibleReason>,
+    ) -> Vec<Key> {
         self.preemptor = None;
         self.heads.remove(&head.rank);
-        self.inadmissible.insert(head.demand.clone());
-        let Some(class) = self.classes.get_mut(&head.demand) else {
+        self.inadmissible.insert(head.requests.clone());
+        let Some(class) = self.classes.get_mut(&head.requests) else {
             return Vec::new();
         };
-        let untold = std::mem::take(&mut class.untold);
+        let outdated = std::mem::take(&mut class.outdated);
         if class
             .inadmissible_reason
             .replace(inadmissible_reason.clone())
             .as_ref()
             == Some(inadmissible_reason)
         {
-            untold
+            outdated
                 .iter()
                 .filter_map(|rank| class.members.get(rank))
                 .cloned()
@@ -132,9 +136,9 @@ impl PendingQueue {
     }
 
     /// Notes that the head was given a reason that does not apply to the rest of its class.
-    pub fn single_out(&mut self, head: &Head) {
-        if let Some(class) = self.classes.get_mut(&head.demand) {
-            class.untold.insert(head.rank);
+    pub fn mark_reason_outdated(&mut self, head: &Head) {
+        if let Some(class) = self.classes.get_mut(&head.requests) {
+            class.outdated.insert(head.rank);
         }
     }
 
@@ -142,23 +146,23 @@ impl PendingQueue {
         self.preemptor = Some(preemptor.rank);
     }
 
-    pub fn block(&mut self, head: &Head, proposal: Assignment) {
+    pub fn block(&mut self, head: &Head, assignment: Assignment) {
         self.preemptor = None;
-        self.blocked = Some((head.rank, proposal));
+        self.blocked = Some((head.rank, assignment));
     }
 
     pub fn blocked(&self, head: &Head) -> Option<&Assignment> {
-        let (rank, proposal) = self.blocked.as_ref()?;
-        (*rank == head.rank).then_some(proposal)
+        let (rank, assignment) = self.blocked.as_ref()?;
+        (*rank == head.rank).then_some(assignment)
     }
 
-    pub fn wake(&mut self) {
+    pub fn requeue_inadmissible(&mut self) {
         self.blocked = None;
-        for demand in self.inadmissible.drain() {
+        for requests in self.inadmissible.drain() {
             self.heads.extend(
                 self.classes
-                    .get(&demand)
-                    .and_then(|class| class.head(&demand)),
+                    .get(&requests)
+                    .and_then(|class| class.head(&requests)),
             );
         }
     }

@@ -68,7 +68,7 @@ impl Requirement {
 pub struct Flavor {
     labels: Labels,
     /// The taints that keep pods away and that the flavor's own tolerations do not cover.
-    barriers: Vec<Taint>,
+    blocking_taints: Vec<Taint>,
 }
 
 impl Flavor {
@@ -78,26 +78,26 @@ impl Flavor {
         });
         Self {
             labels,
-            barriers: taints,
+            blocking_taints: taints,
         }
     }
 
     /// Why the pods cannot use this flavor, if they cannot. Labels that the flavor does not define
     /// are ignored, because its nodes may still have them.
-    pub(super) fn objection(&self, name: &str, pods: &Placement) -> Option<String> {
+    pub(super) fn mismatch(&self, name: &str, pods: &Placement) -> Option<String> {
         let untolerated = |taint: &&Taint| {
             !pods
                 .tolerations
                 .iter()
                 .any(|toleration| toleration.covers(taint))
         };
-        if let Some(taint) = self.barriers.iter().find(untolerated) {
+        if let Some(taint) = self.blocking_taints.iter().find(untolerated) {
             return Some(format!(
                 "untolerated taint {}={}:{} in flavor {name}",
                 taint.key, taint.value, taint.effect
             ));
         }
-        let selected = pods
+        let selector_matches = pods
             .node_selector
             .iter()
             .all(|(key, wanted)| self.labels.get(key).is_none_or(|label| label == wanted));
@@ -108,8 +108,10 @@ impl Flavor {
                     .is_none_or(|label| rule.accepts(label))
             })
         };
-        let attracted = pods.affinity_terms.is_empty() || pods.affinity_terms.iter().any(holds);
-        (!selected || !attracted).then(|| format!("flavor {name} doesn't match node affinity"))
+        let affinity_matches =
+            pods.affinity_terms.is_empty() || pods.affinity_terms.iter().any(holds);
+        (!selector_matches || !affinity_matches)
+            .then(|| format!("flavor {name} doesn't match node affinity"))
     }
 }
 
@@ -149,7 +151,7 @@ mod tests {
                 tolerations: on_pod.to_vec(),
                 ..Placement::default()
             };
-            assert_eq!(flavor.objection("f", &pods).is_none(), accepted);
+            assert_eq!(flavor.mismatch("f", &pods).is_none(), accepted);
         }
     }
 
@@ -161,7 +163,7 @@ mod tests {
     #[case("size", "Gt", "4", true)]
     #[case("size", "Lt", "8", false)]
     #[case("zone", "In", "a", true)]
-    fn affinity_is_judged_on_the_labels_that_the_flavor_defines(
+    fn affinity_is_matched_only_against_labels_that_the_flavor_defines(
         #[case] key: &str,
         #[case] operator: &str,
         #[case] value: &str,
@@ -177,6 +179,6 @@ mod tests {
             ..Placement::default()
         };
         let flavor = Flavor::new([("size".into(), "8".into())].into(), Vec::new(), &[]);
-        assert_eq!(flavor.objection("f", &pods).is_none(), accepted);
+        assert_eq!(flavor.mismatch("f", &pods).is_none(), accepted);
     }
 }

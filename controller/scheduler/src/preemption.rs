@@ -11,7 +11,7 @@ use ahash::{HashMap, HashSet};
 use crate::{
     Flavor, FlavorResource, Holding, Key, Name, PreemptionReason, PreemptionStrategy, QueueSpec,
     Rank, ReclaimPolicy, Usage, WithinQueuePolicy,
-    history::Precedents,
+    history::PastTargets,
     scheduler::Queue,
     tree::{NodeId, QuotaTree},
 };
@@ -20,27 +20,27 @@ use crate::{
 pub struct Search<'a> {
     pub tree: &'a QuotaTree,
     /// The tree without evicted Workloads. The search simulates changes on it and undoes them.
-    pub settled: &'a mut QuotaTree,
+    pub projected: &'a mut QuotaTree,
     pub(super) queues: &'a HashMap<Name, Queue>,
     pub flavors: &'a HashMap<Name, Flavor>,
     pub fair_sharing: Option<&'a [PreemptionStrategy]>,
     pub spec: &'a QueueSpec,
     pub node: NodeId,
     pub rank: Rank,
-    pub precedents: Precedents<'a>,
+    pub past_targets: PastTargets<'a>,
     pub has_preempted: bool,
     /// With a single resource, flavor assignment and target selection run the same search, so its
     /// result is cached.
-    pub last_question: Option<Question>,
+    pub last_search: Option<CachedSearch>,
 }
 
-pub struct Question {
+pub struct CachedSearch {
     usage: Usage,
-    answer: Option<Vec<Victim>>,
+    result: Option<Vec<Target>>,
 }
 
 #[derive(Clone)]
-pub struct Victim {
+pub struct Target {
     pub key: Key,
     pub queue: Name,
     pub reason: PreemptionReason,
@@ -58,26 +58,28 @@ pub struct Candidate<'a> {
 
 impl<'a> Search<'a> {
     /// A minimal set of targets whose eviction makes `usage` fit, if there is one.
-    pub fn victims(&mut self, usage: &Usage) -> Option<Vec<Victim>> {
-        if let Some(last) = self.last_question.take_if(|last| last.usage == *usage) {
-            return last.answer;
+    pub fn targets(&mut self, usage: &Usage) -> Option<Vec<Target>> {
+        if let Some(last) = self.last_search.take_if(|last| last.usage == *usage) {
+            return last.result;
         }
-        let answer = self.find_victims(usage);
-        self.last_question = Some(Question {
+        let result = self.find_targets(usage);
+        self.last_search = Some(CachedSearch {
             usage: usage.clone(),
-            answer: answer.clone(),
+            result: result.clone(),
         });
-        answer
+        result
     }
 
-    fn find_victims(&mut self, usage: &Usage) -> Option<Vec<Victim>> {
+    fn find_targets(&mut self, usage: &Usage) -> Option<Vec<Target>> {
         let lacking_in = |tree: &QuotaTree| -> Vec<FlavorResource> {
-            let lacking = usage
-                .iter()
-                .filter(|(slot, amount)| *amount > tree.available(self.node, slot));
-            lacking.map(|(slot, _)| slot.clone()).collect()
+            let lacking = usage.iter().filter(|(flavor_resource, amount)| {
+                *amount > tree.available(self.node, flavor_resource)
+            });
+            lacking
+                .map(|(flavor_resource, _)| flavor_resource.clone())
+                .collect()
         };
-        let (root, contested) = (self.tree.root(self.node), lacking_in(self.settled));
+        let (root, contested) = (self.tree.root(self.node), lacking_in(self.projected));
         if contested.is_empty() {
             // Evictions in progress free enough quota. A Workload that could preempt waits for them
             // instead.
@@ -85,17 +87,19 @@ impl<'a> Search<'a> {
                 || (self.holders(self.tree, root, &lacking_in(self.tree)).next()).is_some();
             return may_wait.then(Vec::new);
         }
-        if self.is_richest(usage, &contested) && self.candidates(self.node, &contested).is_empty() {
+        if self.has_highest_share(usage, &contested)
+            && self.candidates(self.node, &contested).is_empty()
+        {
             return None;
         }
         let candidates = self.candidates(root, &contested);
-        let victims = self.choose(candidates.clone(), usage, &contested)?;
+        let targets = self.choose(candidates.clone(), usage, &contested)?;
         // This preemption was made before and undone. Trying other targets would only repeat that
         // once for each of them.
-        if (victims.iter()).any(|victim| self.precedents.preempted.contains(&victim.key)) {
+        if (targets.iter()).any(|target| self.past_targets.preempted.contains(&target.key)) {
             return self.reclaim_again(candidates, usage, &contested);
         }
-        Some(victims)
+        Some(targets)
     }
 
     /// Finds targets for the only kind of preemption that may be repeated: the preemptor ends up
@@ -106,16 +110,16 @@ impl<'a> Search<'a> {
         mut candidates: Vec<Candidate<'a>>,
         usage: &Usage,
         contested: &[FlavorResource],
-    ) -> Option<Vec<Victim>> {
+    ) -> Option<Vec<Target>> {
         if self.borrows_for(self.node, usage) {
             return None;
         }
-        let mut safe = HashMap::default();
+        let mut protected = HashMap::default();
         candidates.retain(|Candidate { key, holding, node }| {
             let within = || self.within_nominal(&holding.queue, *node);
             *node != self.node
-                && !self.precedents.repeated.contains(key)
-                && !safe.entry(*node).or_insert_with(within).contains(key)
+                && !self.past_targets.repeated.contains(key)
+                && !protected.entry(*node).or_insert_with(within).contains(key)
         });
         self.choose(candidates, usage, contested)
     }
@@ -129,12 +133,14 @@ impl<'a> Search<'a> {
             .flat_map(|it| &it.holders);
         let mut holders = Vec::from_iter(holders.filter(|(_, holding)| !holding.evicted));
         holders.sort_by_key(|(_, holding)| holding.rank);
-        let mut dealt = Usage::default();
+        let mut allocated = Usage::default();
         holders.retain(|(_, Holding { usage, .. })| {
-            let is_covered = (usage.iter())
-                .all(|(slot, amount)| dealt.get(slot) + amount <= self.tree.nominal(node, slot));
+            let is_covered = (usage.iter()).all(|(flavor_resource, amount)| {
+                allocated.get(flavor_resource) + amount <= self.tree.nominal(node, flavor_resource)
+            });
             if is_covered {
-                (usage.iter()).for_each(|(slot, amount)| dealt.add(slot, amount));
+                (usage.iter())
+                    .for_each(|(flavor_resource, amount)| allocated.add(flavor_resource, amount));
             }
             is_covered
         });
@@ -142,7 +148,9 @@ impl<'a> Search<'a> {
     }
 
     fn borrows_for(&self, node: NodeId, usage: &Usage) -> bool {
-        (usage.iter()).any(|(slot, amount)| amount > self.settled.spare(node, slot))
+        (usage.iter()).any(|(flavor_resource, amount)| {
+            amount > self.projected.unused_nominal(node, flavor_resource)
+        })
     }
 
     fn choose(
@@ -150,57 +158,63 @@ impl<'a> Search<'a> {
         mut candidates: Vec<Candidate<'a>>,
         usage: &Usage,
         contested: &[FlavorResource],
-    ) -> Option<Vec<Victim>> {
+    ) -> Option<Vec<Target>> {
         while !candidates.is_empty() {
-            let victims = match self.fair_sharing {
-                Some(strategies) => self.fair_victims(&candidates, usage, contested, strategies),
-                None => self.ranked_victims(&candidates, usage, contested),
+            let targets = match self.fair_sharing {
+                Some(strategies) => self.fair_targets(&candidates, usage, contested, strategies),
+                None => self.classic_targets(&candidates, usage, contested),
             }?;
-            let wrong = (self.unfair_victim(&victims, usage))
-                .or_else(|| self.futile_victim(&victims, usage, contested));
+            let wrong = (self.unfair_target(&targets, usage))
+                .or_else(|| self.futile_target(&targets, usage, contested));
             match wrong {
-                Some(at) => candidates.retain(|candidate| *candidate.key != victims[at].key),
-                None => return Some(victims),
+                Some(at) => candidates.retain(|candidate| *candidate.key != targets[at].key),
+                None => return Some(targets),
             }
         }
         None
     }
 
     /// Finds a target that would immediately reclaim its quota from the preemptor.
-    fn futile_victim(
+    fn futile_target(
         &mut self,
-        victims: &[Victim],
+        targets: &[Target],
         usage: &Usage,
         contested: &[FlavorResource],
     ) -> Option<usize> {
         let (own, priority, queues) = (self.node, self.rank.priority.0, self.queues);
-        let may_reclaim = |victim: &Victim| {
-            let spec = queues.get(&victim.queue).and_then(|it| it.spec.as_ref());
+        let may_reclaim = |target: &Target| {
+            let spec = queues.get(&target.queue).and_then(|it| it.spec.as_ref());
             spec.is_some_and(|spec| match spec.preemption.reclaim_within_cohort {
                 ReclaimPolicy::Never => false,
-                ReclaimPolicy::LowerPriority => victim.priority > priority,
+                ReclaimPolicy::LowerPriority => target.priority > priority,
                 ReclaimPolicy::Any => true,
             })
         };
-        self.settled.add(own, usage);
-        let futile = self.without(victims, |tree| {
-            victims.iter().position(|victim| {
-                let Victim { node, usage, .. } = victim;
-                let shared = || contested.iter().filter(|slot| usage.get(slot) > 0);
+        self.projected.add(own, usage);
+        let futile = self.without(targets, |tree| {
+            targets.iter().position(|target| {
+                let Target { node, usage, .. } = target;
+                let shared = || {
+                    contested
+                        .iter()
+                        .filter(|flavor_resource| usage.get(flavor_resource) > 0)
+                };
                 *node != own
-                    && may_reclaim(victim)
-                    && (usage.iter()).all(|(slot, amount)| amount <= tree.spare(*node, slot))
+                    && may_reclaim(target)
+                    && (usage.iter()).all(|(flavor_resource, amount)| {
+                        amount <= tree.unused_nominal(*node, flavor_resource)
+                    })
                     && (tree.branch(own, *node)).all(|step| tree.borrows_any(step, shared()))
             })
         });
-        self.settled.remove(own, usage);
+        self.projected.remove(own, usage);
         futile
     }
 
     /// The candidates under `scope` that are not evicted yet. Other queues come first, then lower
     /// priorities, then more recent reservations.
     fn candidates(&self, scope: NodeId, contested: &[FlavorResource]) -> Vec<Candidate<'a>> {
-        let holders = self.holders(self.settled, scope, contested);
+        let holders = self.holders(self.projected, scope, contested);
         let mut candidates = Vec::from_iter(holders.filter(|it| !it.holding.evicted));
         candidates.sort_by_key(|Candidate { holding, node, .. }| {
             (
@@ -225,24 +239,26 @@ impl<'a> Search<'a> {
             ReclaimPolicy::Never => self.node,
             _ => scope,
         };
-        let exposed = tree.queues_under(scope).iter().filter_map(move |name| {
+        let preemptible = tree.queues_under(scope).iter().filter_map(move |name| {
             let (node, queue) = (tree.queue(name)?, queues.get(name)?);
-            let is_exposed = match node == self.node {
+            let is_preemptible = match node == self.node {
                 true => policy.within_cluster_queue != WithinQueuePolicy::Never,
                 false => queue.spec.as_ref()?.active && tree.borrows_any(node, contested.iter()),
             };
             let candidate = move |(key, holding)| Candidate { key, holding, node };
-            is_exposed.then(|| queue.holders.iter().map(candidate))
+            is_preemptible.then(|| queue.holders.iter().map(candidate))
         });
-        exposed
+        preemptible
             .flatten()
             .filter(move |Candidate { holding, node, .. }| {
-                contested.iter().any(|slot| holding.usage.get(slot) > 0)
-                    && self.outranks(holding.rank, *node)
+                contested
+                    .iter()
+                    .any(|flavor_resource| holding.usage.get(flavor_resource) > 0)
+                    && self.may_preempt(holding.rank, *node)
             })
     }
 
-    fn outranks(&self, other: Rank, node: NodeId) -> bool {
+    fn may_preempt(&self, other: Rank, node: NodeId) -> bool {
         let policy = &self.spec.preemption;
         let higher = self.rank.priority.0 > other.priority.0;
         if node != self.node {
@@ -256,10 +272,10 @@ impl<'a> Search<'a> {
     }
 
     /// Makes a candidate a target, and removes its usage from the tree until [`Self::minimize`].
-    pub(super) fn take(&mut self, candidate: &Candidate, reason: PreemptionReason) -> Victim {
+    pub(super) fn take(&mut self, candidate: &Candidate, reason: PreemptionReason) -> Target {
         let Candidate { key, holding, node } = *candidate;
-        self.settled.remove(node, &holding.usage);
-        Victim {
+        self.projected.remove(node, &holding.usage);
+        Target {
             key: key.clone(),
             queue: holding.queue.clone(),
             reason,
@@ -271,39 +287,39 @@ impl<'a> Search<'a> {
 
     /// Restores the tree. If the targets made room, returns only the necessary ones, in reverse
     /// order.
-    pub(super) fn conclude(
+    pub(super) fn minimize(
         &mut self,
-        taken: Vec<Victim>,
+        taken: Vec<Target>,
         fits: impl Fn(&QuotaTree) -> bool,
-    ) -> Option<Vec<Victim>> {
-        let succeeded = fits(self.settled);
+    ) -> Option<Vec<Target>> {
+        let succeeded = fits(self.projected);
         let mut needed = Vec::new();
-        for victim in taken.into_iter().rev() {
-            self.settled.add(victim.node, &victim.usage);
-            if succeeded && !fits(self.settled) {
-                self.settled.remove(victim.node, &victim.usage);
-                needed.push(victim);
+        for target in taken.into_iter().rev() {
+            self.projected.add(target.node, &target.usage);
+            if succeeded && !fits(self.projected) {
+                self.projected.remove(target.node, &target.usage);
+                needed.push(target);
             }
         }
         needed
             .iter()
-            .for_each(|victim| self.settled.add(victim.node, &victim.usage));
+            .for_each(|target| self.projected.add(target.node, &target.usage));
         succeeded.then_some(needed)
     }
 
     /// Evaluates `read` on the tree as it will be once the targets are gone.
     pub(super) fn without<T>(
         &mut self,
-        victims: &[Victim],
-        look: impl FnOnce(&QuotaTree) -> T,
+        targets: &[Target],
+        read: impl FnOnce(&QuotaTree) -> T,
     ) -> T {
-        victims
+        targets
             .iter()
-            .for_each(|victim| self.settled.remove(victim.node, &victim.usage));
-        let seen = look(self.settled);
-        victims
+            .for_each(|target| self.projected.remove(target.node, &target.usage));
+        let result = read(self.projected);
+        targets
             .iter()
-            .for_each(|victim| self.settled.add(victim.node, &victim.usage));
-        seen
+            .for_each(|target| self.projected.add(target.node, &target.usage));
+        result
     }
 }

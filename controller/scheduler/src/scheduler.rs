@@ -9,9 +9,9 @@ use std::{
 use ahash::HashMap;
 
 use crate::{
-    Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Standing, Verdict,
-    Waiting, WorkloadRequests,
-    cycle::{Claim, Eviction},
+    Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Verdict, Waiting,
+    WorkloadRequests, WorkloadState,
+    cycle::{Eviction, Holdback},
     history::History,
     pending_queue::PendingQueue,
     tree::{NodeId, QuotaTree},
@@ -25,18 +25,18 @@ pub struct Scheduler {
     cohorts: BTreeMap<Name, Member>,
     pub(super) tree: QuotaTree,
     /// The tree as it will be once the evicted Workloads have released their quota.
-    pub(super) settled: QuotaTree,
+    pub(super) projected: QuotaTree,
     pub(super) history: History,
     /// Evictions by the preemptor's queue. Each is kept until the cycle after its target is gone.
     pub(super) evictions: HashMap<Name, Vec<Eviction>>,
     pub(super) records: HashMap<Key, Record>,
     /// Whether queues, cohorts or flavors have changed since the tree was built.
-    reshaped: bool,
+    tree_is_stale: bool,
     /// The roots of the trees that need a cycle.
-    pub(super) due: BTreeMap<NodeId, Wake>,
+    pub(super) dirty_roots: BTreeMap<NodeId, CycleScope>,
     /// What the last cycle of each tree held back. Inadmissible Workloads may fit once a holdback
     /// is gone.
-    pub(super) claims: BTreeMap<NodeId, Vec<Claim>>,
+    pub(super) holdbacks: BTreeMap<NodeId, Vec<Holdback>>,
     /// The number of admitted Workloads whose pods are not ready.
     pub(super) starting: usize,
     /// The roots of the trees that wait for `starting` to reach zero.
@@ -45,29 +45,29 @@ pub struct Scheduler {
     pub(super) assumed: BTreeMap<u64, Name>,
     pub(super) next_serial: u64,
     /// The Workloads that the current [`Self::run`] will return.
-    pub(super) news: Vec<Key>,
+    pub(super) updated: Vec<Key>,
     #[cfg(test)]
     pub(super) searches: u64,
 }
 
 /// Whether a cycle tries only the current heads, or first requeues inadmissible Workloads too.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-pub(super) enum Wake {
+pub(super) enum CycleScope {
     Heads,
-    Parked,
+    All,
 }
 
 /// A ClusterQueue's state. It also exists, without a spec, while Workloads name a missing queue.
 #[derive(Default)]
 pub(super) struct Queue {
     pub spec: Option<QueueSpec>,
-    pub line: PendingQueue,
+    pub pending: PendingQueue,
     pub holders: BTreeMap<Key, Holding>,
 }
 
 pub(super) struct Record {
     /// The state that the caller last reported.
-    pub standing: Standing,
+    pub state: WorkloadState,
     /// The serial number of the Workload's assumed reservation.
     pub serial: Option<u64>,
     pub verdict: Option<Verdict>,
@@ -75,10 +75,10 @@ pub(super) struct Record {
 }
 
 /// Whether a Workload has ended or was edited, as opposed to only gaining or losing its quota.
-fn is_outside_change(old: &Standing, new: Option<&Standing>) -> bool {
+fn is_external_change(old: &WorkloadState, new: Option<&WorkloadState>) -> bool {
     match (old, new) {
-        (_, None) | (Standing::Waiting(_), Some(Standing::Waiting(_))) => true,
-        (Standing::Holding(old), Some(Standing::Holding(new))) => {
+        (_, None) | (WorkloadState::Waiting(_), Some(WorkloadState::Waiting(_))) => true,
+        (WorkloadState::Holding(old), Some(WorkloadState::Holding(new))) => {
             (&old.usage, old.rank.priority) != (&new.usage, new.rank.priority)
         }
         _ => false,
@@ -97,7 +97,7 @@ impl Scheduler {
         let parent = spec.as_ref().and_then(|spec| spec.member.parent.clone());
         let queue = self.queue_mut(name);
         if std::mem::replace(&mut queue.spec, spec) != queue.spec {
-            self.reshape([
+            self.invalidate_tree([
                 self.tree.queue(name),
                 parent.and_then(|it| self.tree.cohort(&it)),
             ]);
@@ -108,7 +108,7 @@ impl Scheduler {
     pub fn set_cohort(&mut self, name: &Name, member: Option<Member>) {
         if self.cohorts.remove(name) != member {
             let parent = member.as_ref().and_then(|member| member.parent.as_ref());
-            self.reshape([Some(name), parent].map(|name| self.tree.cohort(name?)));
+            self.invalidate_tree([Some(name), parent].map(|name| self.tree.cohort(name?)));
         }
         self.cohorts
             .extend(member.map(|member| (name.clone(), member)));
@@ -120,14 +120,14 @@ impl Scheduler {
                 let mut groups = queue.spec.iter().flat_map(|spec| &spec.groups);
                 groups.any(|group| group.flavors.contains(name))
             });
-            self.reshape(Vec::from_iter(users.map(|(user, _)| self.tree.queue(user))));
+            self.invalidate_tree(Vec::from_iter(users.map(|(user, _)| self.tree.queue(user))));
         }
         self.flavors
             .extend(flavor.map(|flavor| (name.clone(), flavor)));
     }
 
-    fn reshape(&mut self, changed: impl IntoIterator<Item = Option<NodeId>>) {
-        self.reshaped = true;
+    fn invalidate_tree(&mut self, changed: impl IntoIterator<Item = Option<NodeId>>) {
+        self.tree_is_stale = true;
         for node in changed.into_iter().flatten() {
             self.forget_history(node);
         }
@@ -139,7 +139,7 @@ impl Scheduler {
         let (tree, root) = (&self.tree, self.tree.root(node));
         let is_affected = |queue: &Name| tree.queue(queue).is_none_or(|it| tree.root(it) == root);
         if self.history.forget(is_affected) {
-            self.due.insert(root, Wake::Parked);
+            self.dirty_roots.insert(root, CycleScope::All);
         }
     }
 
@@ -148,55 +148,57 @@ impl Scheduler {
     /// A change drops an assumed reservation. So while [`Self::is_assumed`] is true, report a
     /// change only if the reservation's write can no longer succeed, for example because the
     /// Workload has a newer version.
-    pub fn update(&mut self, key: &Key, standing: Option<Standing>) {
-        let old = self.records.get(key).map(|record| &record.standing);
-        if old == standing.as_ref() {
+    pub fn update(&mut self, key: &Key, state: Option<WorkloadState>) {
+        let old = self.records.get(key).map(|record| &record.state);
+        if old == state.as_ref() {
             return;
         }
-        let changed = old.filter(|old| is_outside_change(old, standing.as_ref()));
+        let changed = old.filter(|old| is_external_change(old, state.as_ref()));
         if let Some(node) = changed.and_then(|old| self.tree.queue(old.queue())) {
             self.forget_history(node);
         }
-        self.replace(key, standing);
+        self.replace(key, state);
     }
 
     /// Drops a Workload and its assumed reservation, but keeps the preemption history. Use it for a
     /// Workload that will be reported again unchanged.
-    pub fn take_back(&mut self, key: &Key) {
+    pub fn forget_workload(&mut self, key: &Key) {
         self.replace(key, None);
     }
 
-    fn replace(&mut self, key: &Key, standing: Option<Standing>) {
-        let (released, preempted) = self.withdraw(key);
+    fn replace(&mut self, key: &Key, state: Option<WorkloadState>) {
+        let (released, preempted) = self.remove_record(key);
         if let Some(old) = &released {
-            let new = match &standing {
-                Some(Standing::Holding(new)) => Some((&new.queue, &new.usage, new.rank.priority)),
+            let new = match &state {
+                Some(WorkloadState::Holding(new)) => {
+                    Some((&new.queue, &new.usage, new.rank.priority))
+                }
                 _ => None,
             };
             if new != Some((&old.queue, &old.usage, old.rank.priority)) {
-                self.mark_due(&old.queue, Wake::Parked);
+                self.mark_dirty(&old.queue, CycleScope::All);
             }
         }
-        let Some(standing) = standing else { return };
+        let Some(state) = state else { return };
         let mut record = Record {
-            standing,
+            state,
             serial: None,
             verdict: None,
             preempted: None,
         };
-        match &mut record.standing {
-            Standing::Waiting(Waiting {
+        match &mut record.state {
+            WorkloadState::Waiting(Waiting {
                 queue,
                 rank,
-                demand,
+                requests,
             }) => {
-                *demand = self
-                    .queue_mut(queue)
-                    .line
-                    .join(key.clone(), *rank, demand.clone());
-                self.mark_due(queue, Wake::Heads);
+                *requests =
+                    self.queue_mut(queue)
+                        .pending
+                        .push(key.clone(), *rank, requests.clone());
+                self.mark_dirty(queue, CycleScope::Heads);
             }
-            Standing::Holding(holding) => {
+            WorkloadState::Holding(holding) => {
                 record.preempted = preempted.filter(|_| !holding.evicted);
                 let evicted = holding.evicted || record.preempted.is_some();
                 self.hold(
@@ -211,20 +213,20 @@ impl Scheduler {
         self.records.insert(key.clone(), record);
     }
 
-    fn withdraw(&mut self, key: &Key) -> (Option<Holding>, Option<Preempted>) {
+    fn remove_record(&mut self, key: &Key) -> (Option<Holding>, Option<Preempted>) {
         let Some(record) = self.records.remove(key) else {
             return (None, None);
         };
-        let name = record.standing.queue();
-        match (record.serial, &record.standing) {
+        let name = record.state.queue();
+        match (record.serial, &record.state) {
             (Some(serial), _) => _ = self.assumed.remove(&serial),
-            (None, Standing::Waiting(waiting)) => {
+            (None, WorkloadState::Waiting(waiting)) => {
                 self.queue_mut(name)
-                    .line
-                    .leave(waiting.rank, &waiting.demand);
-                self.mark_due(name, Wake::Heads);
+                    .pending
+                    .remove(waiting.rank, &waiting.requests);
+                self.mark_dirty(name, CycleScope::Heads);
             }
-            (None, Standing::Holding(_)) => {}
+            (None, WorkloadState::Holding(_)) => {}
         }
         let released = self.queue_mut(name).holders.remove(key);
         if let Some(holding) = &released {
@@ -232,7 +234,7 @@ impl Scheduler {
             if let Some(node) = self.node(name) {
                 self.tree.remove(node, &holding.usage);
                 if !holding.evicted {
-                    self.settled.remove(node, &holding.usage);
+                    self.projected.remove(node, &holding.usage);
                 }
             }
         }
@@ -245,7 +247,7 @@ impl Scheduler {
         if let Some(node) = self.node(&holding.queue) {
             self.tree.add(node, &holding.usage);
             if !holding.evicted {
-                self.settled.add(node, &holding.usage);
+                self.projected.add(node, &holding.usage);
             }
         }
         self.queue_mut(&holding.queue)
@@ -259,7 +261,7 @@ impl Scheduler {
 
     fn forget_if_unused(&mut self, name: &Name) {
         if self.queues.get(name).is_some_and(|queue| {
-            queue.spec.is_none() && queue.line.is_empty() && queue.holders.is_empty()
+            queue.spec.is_none() && queue.pending.is_empty() && queue.holders.is_empty()
         }) {
             self.queues.remove(name);
         }
@@ -267,13 +269,16 @@ impl Scheduler {
 
     /// The queue's node, unless the tree is about to be rebuilt.
     fn node(&self, queue: &str) -> Option<NodeId> {
-        self.tree.queue(queue).filter(|_| !self.reshaped)
+        self.tree.queue(queue).filter(|_| !self.tree_is_stale)
     }
 
-    fn mark_due(&mut self, queue: &str, wake: Wake) {
+    fn mark_dirty(&mut self, queue: &str, scope: CycleScope) {
         if let Some(node) = self.node(queue) {
-            let due = self.due.entry(self.tree.root(node)).or_insert(wake);
-            *due = wake.max(*due);
+            let dirty_roots = self
+                .dirty_roots
+                .entry(self.tree.root(node))
+                .or_insert(scope);
+            *dirty_roots = scope.max(*dirty_roots);
         }
     }
 
@@ -283,10 +288,10 @@ impl Scheduler {
             .into_iter()
             .filter_map(|(name, queue)| Some((name, &queue.spec.as_ref()?.member)));
         self.tree = QuotaTree::new(members, &self.cohorts);
-        self.settled = self.tree.clone();
-        self.reshaped = false;
-        self.due.clear();
-        self.claims.clear();
+        self.projected = self.tree.clone();
+        self.tree_is_stale = false;
+        self.dirty_roots.clear();
+        self.holdbacks.clear();
         self.awaiting_start.clear();
         for (name, queue) in &self.queues {
             let Some(node) = self.tree.queue(name) else {
@@ -295,10 +300,11 @@ impl Scheduler {
             for holding in queue.holders.values() {
                 self.tree.add(node, &holding.usage);
                 if !holding.evicted {
-                    self.settled.add(node, &holding.usage);
+                    self.projected.add(node, &holding.usage);
                 }
             }
-            self.due.insert(self.tree.root(node), Wake::Parked);
+            self.dirty_roots
+                .insert(self.tree.root(node), CycleScope::All);
         }
     }
 
@@ -306,41 +312,41 @@ impl Scheduler {
     /// or are to be preempted. `now` is in seconds, and is recorded as the time of new
     /// reservations.
     pub fn run(&mut self, now: i64) -> Vec<Key> {
-        if self.reshaped {
+        if self.tree_is_stale {
             self.rebuild();
         }
         if self.starting == 0 {
             for root in std::mem::take(&mut self.awaiting_start) {
-                self.due.entry(root).or_insert(Wake::Heads);
+                self.dirty_roots.entry(root).or_insert(CycleScope::Heads);
             }
         }
-        let mut due: Vec<_> = std::mem::take(&mut self.due).into_iter().collect();
+        let mut dirty_roots: Vec<_> = std::mem::take(&mut self.dirty_roots).into_iter().collect();
         if self.settings.one_start_at_a_time {
             // Only one Workload may start, so separate trees compete with each other too.
-            due.sort_by_cached_key(|(root, _)| self.best_rank(*root));
+            dirty_roots.sort_by_cached_key(|(root, _)| self.best_rank(*root));
         }
-        for (root, wake) in due {
-            self.pass(root, wake, now);
+        for (root, scope) in dirty_roots {
+            self.run_cycle(root, scope, now);
         }
-        let is_leaving = |Eviction { victim, queue, .. }: &Eviction| {
-            let holding = self.queues.get(queue).and_then(|it| it.holders.get(victim));
+        let is_leaving = |Eviction { target, queue, .. }: &Eviction| {
+            let holding = self.queues.get(queue).and_then(|it| it.holders.get(target));
             holding.is_some_and(|holding| holding.evicted)
         };
         self.evictions.retain(|_, evictions| {
             evictions.retain(is_leaving);
             !evictions.is_empty()
         });
-        std::mem::take(&mut self.news)
+        std::mem::take(&mut self.updated)
     }
 
     fn best_rank(&self, root: NodeId) -> Option<Rank> {
-        let lines = self
+        let queues = self
             .tree
             .queues_under(root)
             .iter()
             .filter_map(|name| self.queues.get(name));
-        lines
-            .filter_map(|queue| Some(queue.line.head()?.rank))
+        queues
+            .filter_map(|queue| Some(queue.pending.head()?.rank))
             .min()
     }
 
@@ -352,21 +358,21 @@ impl Scheduler {
         self.records.get(key)?.preempted.as_ref()
     }
 
-    pub fn is_unwritten(&self, key: &Key) -> bool {
+    pub fn is_assumed(&self, key: &Key) -> bool {
         self.records
             .get(key)
             .is_some_and(|record| record.serial.is_some())
     }
 
     /// The requests of a Workload that is pending and has no assumed reservation.
-    pub(super) fn waiting_demand(&self, key: &Key) -> Option<&Arc<WorkloadRequests>> {
-        self.demand(key).filter(|_| !self.is_unwritten(key))
+    pub(super) fn pending_requests(&self, key: &Key) -> Option<&Arc<WorkloadRequests>> {
+        self.requests(key).filter(|_| !self.is_assumed(key))
     }
 
-    pub fn demand(&self, key: &Key) -> Option<&Arc<WorkloadRequests>> {
-        match &self.records.get(key)?.standing {
-            Standing::Waiting(waiting) => Some(&waiting.demand),
-            Standing::Holding(_) => None,
+    pub fn requests(&self, key: &Key) -> Option<&Arc<WorkloadRequests>> {
+        match &self.records.get(key)?.state {
+            WorkloadState::Waiting(waiting) => Some(&waiting.requests),
+            WorkloadState::Holding(_) => None,
         }
     }
 

@@ -76,12 +76,12 @@ fn pods(count: i32, each: Amount) -> PodSetRequests {
 #[derive(Default)]
 struct Cluster {
     scheduler: Scheduler,
-    asked: BTreeMap<Key, Waiting>,
+    submitted: BTreeMap<Key, Waiting>,
     holding: BTreeMap<Key, Holding>,
     clock: i64,
     /// Whether to requeue a target whose reservation is only assumed, as the controller's cache
     /// does.
-    takes_back: bool,
+    requeues_assumed: bool,
 }
 
 impl Cluster {
@@ -112,14 +112,14 @@ impl Cluster {
         let waiting = Waiting {
             queue: queue.into(),
             rank,
-            demand: Arc::new(WorkloadRequests {
+            requests: Arc::new(WorkloadRequests {
                 priority,
                 pod_sets: vec![pod_set],
             }),
         };
-        self.asked.insert(key(name), waiting.clone());
+        self.submitted.insert(key(name), waiting.clone());
         self.scheduler
-            .update(&key(name), Some(Standing::Waiting(waiting)));
+            .update(&key(name), Some(WorkloadState::Waiting(waiting)));
     }
 
     fn submit(&mut self, name: &str, queue: &str, priority: i32, amount: Amount) {
@@ -128,43 +128,51 @@ impl Cluster {
     }
 
     fn write_reservations(&mut self) {
-        let mut news = self.scheduler.run(self.clock);
-        while let Some(key) = news.iter().find(|key| {
-            self.takes_back
-                && self.scheduler.is_unwritten(key)
+        let mut updated = self.scheduler.run(self.clock);
+        while let Some(key) = updated.iter().find(|key| {
+            self.requeues_assumed
+                && self.scheduler.is_assumed(key)
                 && self.scheduler.preempted(key).is_some()
         }) {
-            self.scheduler.take_back(key);
-            (self.scheduler).update(key, Some(Standing::Waiting(self.asked[key].clone())));
-            news.extend(self.scheduler.run(self.clock));
+            self.scheduler.forget_workload(key);
+            (self.scheduler).update(
+                key,
+                Some(WorkloadState::Waiting(self.submitted[key].clone())),
+            );
+            updated.extend(self.scheduler.run(self.clock));
         }
-        for key in news {
+        for key in updated {
             let Some(Verdict::Reserve(reservation)) = self.scheduler.verdict(&key) else {
                 continue;
             };
-            let amounts = reservation.pod_sets.iter().flat_map(|grant| &grant.amounts);
+            let amounts = reservation
+                .pod_sets
+                .iter()
+                .flat_map(|pod_set| &pod_set.amounts);
             let holding = Holding {
                 queue: reservation.queue.clone(),
-                rank: self.asked[&key].rank,
-                usage: amounts.map(|(slot, amount)| (slot, *amount)).collect(),
+                rank: self.submitted[&key].rank,
+                usage: amounts
+                    .map(|(flavor_resource, amount)| (flavor_resource, *amount))
+                    .collect(),
                 reserved_at: self.clock,
                 evicted: false,
                 starting: true,
             };
             self.holding.insert(key.clone(), holding.clone());
             self.scheduler
-                .update(&key, Some(Standing::Holding(holding)));
+                .update(&key, Some(WorkloadState::Holding(holding)));
         }
     }
 
     fn finish(&mut self, name: &str) {
-        self.asked.remove(&key(name));
+        self.submitted.remove(&key(name));
         self.holding.remove(&key(name));
         self.scheduler.update(&key(name), None);
         self.write_reservations();
     }
 
-    fn victims(&self) -> Vec<(String, PreemptionReason)> {
+    fn targets(&self) -> Vec<(String, PreemptionReason)> {
         self.holding
             .keys()
             .filter_map(|key| Some((key.name.to_string(), self.scheduler.preempted(key)?.reason)))
@@ -175,7 +183,7 @@ impl Cluster {
         self.holding.remove(&key(name));
         self.scheduler.update(
             &key(name),
-            Some(Standing::Waiting(self.asked[&key(name)].clone())),
+            Some(WorkloadState::Waiting(self.submitted[&key(name)].clone())),
         );
         self.write_reservations();
     }
@@ -183,16 +191,16 @@ impl Cluster {
     /// Requeues targets until there are none, and returns their names.
     fn settle(&mut self) -> Vec<String> {
         let mut stopped = Vec::new();
-        while let Some((victim, _)) = self.victims().pop() {
+        while let Some((target, _)) = self.targets().pop() {
             assert!(stopped.len() < 100, "{}", self.describe());
-            self.requeue(&victim);
-            stopped.push(victim);
+            self.requeue(&target);
+            stopped.push(target);
         }
         stopped
     }
 
     fn describe(&self) -> String {
-        let describe = |(key, asked): (&Key, &Waiting)| {
+        let describe = |(key, submitted): (&Key, &Waiting)| {
             let state = match (
                 self.scheduler.preempted(key),
                 self.holding.contains_key(key),
@@ -201,13 +209,16 @@ impl Cluster {
                 (None, true) => "runs".to_owned(),
                 (None, false) => "waits".to_owned(),
             };
-            let (priority, amount) = (asked.demand.priority, asked.demand.pod_sets[0].per_pod[0].1);
+            let (priority, amount) = (
+                submitted.requests.priority,
+                submitted.requests.pod_sets[0].per_pod[0].1,
+            );
             format!(
                 "{} ({}, priority {priority}, {amount} cpu) {state}",
-                key.name, asked.queue
+                key.name, submitted.queue
             )
         };
-        self.asked
+        self.submitted
             .iter()
             .map(describe)
             .collect::<Vec<_>>()

@@ -8,7 +8,7 @@ use std::{cell::OnceCell, collections::BTreeMap};
 
 use ahash::HashMap;
 
-use crate::{Amount, FlavorResource, Member, Name, Quota, Usage, share::Share};
+use crate::{Amount, FlavorResource, Member, Name, Quota, Usage, share::DominantResourceShare};
 
 pub type NodeId = usize;
 
@@ -31,8 +31,8 @@ struct Node {
     /// Whether the node's ancestors form a cycle, in which case it has no parent here.
     in_cycle: bool,
     /// The node's share and the highest share among its children, cached until usage changes.
-    share: OnceCell<Share>,
-    highest_share: OnceCell<Share>,
+    share: OnceCell<DominantResourceShare>,
+    highest_share: OnceCell<DominantResourceShare>,
 }
 
 /// The quota and usage of one flavor resource at one node.
@@ -46,7 +46,7 @@ struct Cell {
 }
 
 impl Cell {
-    fn kept(&self) -> Amount {
+    fn guaranteed(&self) -> Amount {
         self.quota
             .lending_limit
             .map_or(0, |limit| (self.quota.nominal - limit).max(0))
@@ -59,22 +59,22 @@ impl Cell {
         }
     }
 
-    fn kept_unused(&self) -> Amount {
-        (self.kept() - self.used).max(0)
+    fn guaranteed_unused(&self) -> Amount {
+        (self.guaranteed() - self.used).max(0)
     }
 
     fn charged_to_parent(&self) -> Amount {
-        (self.used - self.kept()).max(0)
+        (self.used - self.guaranteed()).max(0)
     }
 }
 
 /// The state that a node would be in with some additional usage.
 #[derive(Clone, Copy)]
-pub struct Prospect {
+pub struct Projection {
     pub node: NodeId,
     /// Whether the node would borrow any flavor resource of that usage.
     pub borrows: bool,
-    pub share: Share,
+    pub share: DominantResourceShare,
 }
 
 impl QuotaTree {
@@ -101,9 +101,13 @@ impl QuotaTree {
                 continue;
             };
             parent.height = parent.height.max(child.height + 1);
-            for (slot, cell) in &child.cells {
-                parent.cells.entry(slot.clone()).or_default().quota.nominal +=
-                    cell.quota.nominal - cell.kept();
+            for (flavor_resource, cell) in &child.cells {
+                parent
+                    .cells
+                    .entry(flavor_resource.clone())
+                    .or_default()
+                    .quota
+                    .nominal += cell.quota.nominal - cell.guaranteed();
             }
         }
         tree
@@ -112,8 +116,9 @@ impl QuotaTree {
     /// Returns a cohort's node, creating it and its ancestors on first use. Returns `None` if the
     /// ancestors form a cycle.
     fn cohort_node(&mut self, name: &Name, cohorts: &BTreeMap<Name, Member>) -> Option<NodeId> {
-        let lineage = std::iter::successors(Some(name), |name| cohorts.get(*name)?.parent.as_ref());
-        let missing: Vec<&Name> = lineage
+        let ancestors =
+            std::iter::successors(Some(name), |name| cohorts.get(*name)?.parent.as_ref());
+        let missing: Vec<&Name> = ancestors
             .take_while(|name| !self.cohorts.contains_key(*name))
             .take(cohorts.len() + 2)
             .collect();
@@ -146,9 +151,9 @@ impl QuotaTree {
             cells: member
                 .quotas
                 .iter()
-                .map(|(slot, &quota)| {
+                .map(|(flavor_resource, &quota)| {
                     (
-                        slot.clone(),
+                        flavor_resource.clone(),
                         Cell {
                             quota,
                             ..Cell::default()
@@ -197,10 +202,10 @@ impl QuotaTree {
         &self.nodes[node].queues
     }
 
-    fn cell(&self, node: NodeId, slot: &FlavorResource) -> Cell {
+    fn cell(&self, node: NodeId, flavor_resource: &FlavorResource) -> Cell {
         self.nodes[node]
             .cells
-            .get(slot)
+            .get(flavor_resource)
             .copied()
             .unwrap_or_default()
     }
@@ -208,19 +213,19 @@ impl QuotaTree {
     pub fn add(&mut self, node: NodeId, usage: &Usage) {
         usage
             .iter()
-            .for_each(|(slot, amount)| self.charge(node, slot, amount));
+            .for_each(|(flavor_resource, amount)| self.charge(node, flavor_resource, amount));
     }
 
     pub fn remove(&mut self, node: NodeId, usage: &Usage) {
         usage
             .iter()
-            .for_each(|(slot, amount)| self.charge(node, slot, -amount));
+            .for_each(|(flavor_resource, amount)| self.charge(node, flavor_resource, -amount));
     }
 
-    fn charge(&mut self, node: NodeId, slot: &FlavorResource, mut amount: Amount) {
+    fn charge(&mut self, node: NodeId, flavor_resource: &FlavorResource, mut amount: Amount) {
         let mut next = Some(node);
         while let Some(node) = next.map(|id| &mut self.nodes[id]) {
-            let cell = node.cells.entry(slot.clone()).or_default();
+            let cell = node.cells.entry(flavor_resource.clone()).or_default();
             let before = cell.charged_to_parent();
             cell.used += amount;
             amount = cell.charged_to_parent() - before;
@@ -233,16 +238,16 @@ impl QuotaTree {
     /// Keeps quota free for a queue. Each cohort above it holds back as much as the borrowing
     /// limits would let the queue take from that cohort.
     pub fn hold_back(&mut self, node: NodeId, usage: &Usage) {
-        for (slot, mut amount) in usage.iter() {
+        for (flavor_resource, mut amount) in usage.iter() {
             let mut next = Some(node);
             while let Some(node) = next.map(|id| &mut self.nodes[id]) {
-                let cell = node.cells.entry(slot.clone()).or_default();
+                let cell = node.cells.entry(flavor_resource.clone()).or_default();
                 let before = cell.with_held_back();
                 cell.held_back += amount;
                 if let Some(limit) = cell.quota.borrowing_limit {
                     amount = amount.min(cell.quota.nominal + limit - before.used);
                 }
-                amount = (amount - before.kept_unused()).max(0);
+                amount = (amount - before.guaranteed_unused()).max(0);
                 next = node.parent;
             }
         }
@@ -258,17 +263,22 @@ impl QuotaTree {
     }
 
     /// The amount that the node can use now, including by borrowing.
-    pub fn available(&self, node: NodeId, slot: &FlavorResource) -> Amount {
-        self.headroom(node, slot, true).max(0)
+    pub fn available(&self, node: NodeId, flavor_resource: &FlavorResource) -> Amount {
+        self.headroom(node, flavor_resource, true).max(0)
     }
 
     /// The amount that the node could use if nothing were in use.
-    pub fn capacity(&self, node: NodeId, slot: &FlavorResource) -> Amount {
-        self.headroom(node, slot, false)
+    pub fn capacity(&self, node: NodeId, flavor_resource: &FlavorResource) -> Amount {
+        self.headroom(node, flavor_resource, false)
     }
 
-    fn headroom(&self, node: NodeId, slot: &FlavorResource, count_usage: bool) -> Amount {
-        let cell = self.cell(node, slot).with_held_back();
+    fn headroom(
+        &self,
+        node: NodeId,
+        flavor_resource: &FlavorResource,
+        count_usage: bool,
+    ) -> Amount {
+        let cell = self.cell(node, flavor_resource).with_held_back();
         let cell = Cell {
             used: if count_usage { cell.used } else { 0 },
             ..cell
@@ -277,7 +287,8 @@ impl QuotaTree {
         let Some(parent) = self.parent(node) else {
             return own;
         };
-        let pooled = cell.kept_unused() + self.headroom(parent, slot, count_usage).max(0);
+        let pooled =
+            cell.guaranteed_unused() + self.headroom(parent, flavor_resource, count_usage).max(0);
         cell.quota
             .borrowing_limit
             .map_or(pooled, |limit| pooled.min(own + limit))
@@ -286,16 +297,16 @@ impl QuotaTree {
     pub fn fits(&self, node: NodeId, usage: &Usage) -> bool {
         usage
             .iter()
-            .all(|(slot, amount)| amount <= self.available(node, slot))
+            .all(|(flavor_resource, amount)| amount <= self.available(node, flavor_resource))
     }
 
-    pub fn nominal(&self, node: NodeId, slot: &FlavorResource) -> Amount {
-        self.cell(node, slot).quota.nominal
+    pub fn nominal(&self, node: NodeId, flavor_resource: &FlavorResource) -> Amount {
+        self.cell(node, flavor_resource).quota.nominal
     }
 
     /// The nominal quota minus usage. It is negative while the node borrows.
-    pub fn spare(&self, node: NodeId, slot: &FlavorResource) -> Amount {
-        let cell = self.cell(node, slot);
+    pub fn unused_nominal(&self, node: NodeId, flavor_resource: &FlavorResource) -> Amount {
+        let cell = self.cell(node, flavor_resource);
         cell.quota.nominal - cell.used
     }
 
@@ -303,20 +314,25 @@ impl QuotaTree {
     pub fn lowest_with_room(
         &self,
         node: NodeId,
-        slot: &FlavorResource,
+        flavor_resource: &FlavorResource,
         mut amount: Amount,
     ) -> Option<NodeId> {
         self.path(node).find(|&step| {
-            let has_room = amount <= self.spare(step, slot);
-            amount -= self.cell(step, slot).kept_unused();
+            let has_room = amount <= self.unused_nominal(step, flavor_resource);
+            amount -= self.cell(step, flavor_resource).guaranteed_unused();
             has_room
         })
     }
 
     /// The height of the node that `amount` more would be borrowed from, or 0 without borrowing.
-    pub fn borrowing_level(&self, node: NodeId, slot: &FlavorResource, amount: Amount) -> u32 {
+    pub fn borrowing_level(
+        &self,
+        node: NodeId,
+        flavor_resource: &FlavorResource,
+        amount: Amount,
+    ) -> u32 {
         self.nodes[self
-            .lowest_with_room(node, slot, amount)
+            .lowest_with_room(node, flavor_resource, amount)
             .unwrap_or_else(|| self.root(node))]
         .height
     }
@@ -324,25 +340,25 @@ impl QuotaTree {
     pub fn borrows_any<'a>(
         &self,
         node: NodeId,
-        mut slots: impl Iterator<Item = &'a FlavorResource>,
+        mut flavor_resources: impl Iterator<Item = &'a FlavorResource>,
     ) -> bool {
-        slots.any(|slot| self.spare(node, slot) < 0)
+        flavor_resources.any(|flavor_resource| self.unused_nominal(node, flavor_resource) < 0)
     }
 
     pub fn borrows(&self, node: NodeId) -> bool {
         self.borrows_any(node, self.nodes[node].cells.keys())
     }
 
-    pub fn has_one_slot(&self, node: NodeId) -> bool {
+    pub fn has_one_flavor_resource(&self, node: NodeId) -> bool {
         self.nodes[self.root(node)].cells.len() == 1
     }
 
-    pub fn share(&self, node: NodeId) -> Share {
+    pub fn share(&self, node: NodeId) -> DominantResourceShare {
         let compute = || self.share_with(node, &Usage::default());
         *self.nodes[node].share.get_or_init(compute)
     }
 
-    pub fn highest_share_under(&self, cohort: NodeId) -> Share {
+    pub fn highest_share_under(&self, cohort: NodeId) -> DominantResourceShare {
         let Node {
             children,
             highest_share,
@@ -353,26 +369,31 @@ impl QuotaTree {
     }
 
     /// The state that the node and each of its ancestors would be in if `usage` were added.
-    pub fn prospects(&self, node: NodeId, usage: &Usage) -> Vec<Prospect> {
+    pub fn projections(&self, node: NodeId, usage: &Usage) -> Vec<Projection> {
         let mut more = usage.clone();
-        let prospect = |node| {
-            let prospect = Prospect {
+        let projection = |node| {
+            let projection = Projection {
                 node,
-                borrows: (usage.iter()).any(|(slot, _)| more.get(slot) > self.spare(node, slot)),
+                borrows: (usage.iter()).any(|(flavor_resource, _)| {
+                    more.get(flavor_resource) > self.unused_nominal(node, flavor_resource)
+                }),
                 share: self.share_with(node, &more),
             };
-            let beyond_kept = |(slot, amount): (_, Amount)| {
-                (slot, (amount - self.cell(node, slot).kept_unused()).max(0))
+            let beyond_guaranteed = |(flavor_resource, amount): (_, Amount)| {
+                (
+                    flavor_resource,
+                    (amount - self.cell(node, flavor_resource).guaranteed_unused()).max(0),
+                )
             };
-            more = more.iter().map(beyond_kept).collect();
-            prospect
+            more = more.iter().map(beyond_guaranteed).collect();
+            projection
         };
-        self.path(node).map(prospect).collect()
+        self.path(node).map(projection).collect()
     }
 
     /// The dominant resource share with `more` added: the largest fraction that the node borrows of
     /// any resource's lendable quota, divided by its weight.
-    fn share_with(&self, node: NodeId, more: &Usage) -> Share {
+    fn share_with(&self, node: NodeId, more: &Usage) -> DominantResourceShare {
         let Node {
             parent: Some(parent),
             weight,
@@ -380,21 +401,25 @@ impl QuotaTree {
             ..
         } = self.nodes[node]
         else {
-            return Share::default();
+            return DominantResourceShare::default();
         };
         let mut borrowed = BTreeMap::<&Name, Amount>::new();
-        for (slot, cell) in cells {
-            let amount = cell.used + more.get(slot) - cell.quota.nominal;
+        for (flavor_resource, cell) in cells {
+            let amount = cell.used + more.get(flavor_resource) - cell.quota.nominal;
             if amount > 0 {
-                *borrowed.entry(&slot.resource).or_default() += amount;
+                *borrowed.entry(&flavor_resource.resource).or_default() += amount;
             }
         }
-        let slots = &self.nodes[self.root(node)].cells;
+        let flavor_resources = &self.nodes[self.root(node)].cells;
         let fractions = borrowed.into_iter().filter_map(|(resource, amount)| {
-            let flavors = slots.keys().filter(|slot| slot.resource == *resource);
-            let lendable: Amount = flavors.map(|slot| self.capacity(parent, slot)).sum();
+            let flavors = flavor_resources
+                .keys()
+                .filter(|flavor_resource| flavor_resource.resource == *resource);
+            let lendable: Amount = flavors
+                .map(|flavor_resource| self.capacity(parent, flavor_resource))
+                .sum();
             (lendable > 0).then(|| amount as f64 * 1000.0 / lendable as f64)
         });
-        Share::new(fractions.fold(0.0, f64::max), weight)
+        DominantResourceShare::new(fractions.fold(0.0, f64::max), weight)
     }
 }

@@ -63,10 +63,10 @@ mod tests {
     use crate::{admission_checks::samples, api::Workload};
 
     #[test]
-    fn an_object_moves_between_groups_and_both_are_told() {
+    fn an_object_moves_between_groups_and_both_are_notified() {
         let store = Store::<Workload>::default();
-        let told = Arc::new(Mutex::new(Vec::new()));
-        let log = told.clone();
+        let notified = Arc::new(Mutex::new(Vec::new()));
+        let log = notified.clone();
         let index = Index::over(
             &store,
             |workload| Some(Key::cluster(&workload.spec.queue_name)),
@@ -79,6 +79,6 @@ mod tests {
         }
         assert_eq!(index.members(&Key::cluster("a")).len(), 0);
         assert_eq!(index.members(&Key::cluster("b")).len(), 1);
-        assert_eq!(*lock(&told), ["a", "a", "b"]);
+        assert_eq!(*lock(&notified), ["a", "a", "b"]);
     }
 }

@@ -169,7 +169,7 @@ mod tests {
         #[case] group: &str,
         #[case] kind: &str,
         #[case] name: &str,
-        #[case] complaint: Option<&str>,
+        #[case] expected_error: Option<&str>,
     ) {
         let store = Store::<MultiKueueConfig>::default();
         store.absorb(samples::decode(json!({
@@ -180,11 +180,11 @@ mod tests {
             "metadata": {},
             "spec": {"controllerName": "", "parameters": {"apiGroup": group, "kind": kind, "name": name}},
         }));
-        match (parameters(&check, &store), complaint) {
-            (Err(error), Some(complaint)) => {
-                assert!(error.to_string().contains(complaint), "{error}")
+        match (parameters(&check, &store), expected_error) {
+            (Err(error), Some(expected_error)) => {
+                assert!(error.to_string().contains(expected_error), "{error}")
             }
-            (outcome, _) => assert_eq!(outcome.is_ok(), complaint.is_none()),
+            (result, _) => assert_eq!(result.is_ok(), expected_error.is_none()),
         }
     }
 }

@@ -9,12 +9,12 @@ use super::{
 pub fn combine(
     total: &mut ResourceList,
     part: &ResourceList,
-    how: fn(Quantity, Quantity) -> Quantity,
+    merge: fn(Quantity, Quantity) -> Quantity,
 ) {
     for (name, quantity) in part {
         total
             .entry(name.clone())
-            .and_modify(|present| *present = how(*present, *quantity))
+            .and_modify(|present| *present = merge(*present, *quantity))
             .or_insert(*quantity);
     }
 }
@@ -60,7 +60,7 @@ mod tests {
 
     use super::*;
 
-    fn asks(cpu: u32) -> Value {
+    fn container(cpu: u32) -> Value {
         json!({"resources": {"requests": {"cpu": cpu}}})
     }
 
@@ -69,12 +69,12 @@ mod tests {
     }
 
     #[rstest]
-    #[case::containers_add_up(json!({"containers": [asks(1), asks(2)]}), "3")]
-    #[case::init_containers_do_not(json!({"containers": [asks(1)], "initContainers": [asks(3), asks(2)]}), "3")]
-    #[case::earlier_sidecar(json!({"containers": [asks(1)], "initContainers": [sidecar(1), asks(3)]}), "4")]
-    #[case::later_sidecar(json!({"containers": [asks(1)], "initContainers": [asks(3), sidecar(1)]}), "3")]
-    #[case::overhead(json!({"containers": [asks(1)], "overhead": {"cpu": "250m"}}), "1250m")]
-    #[case::pod_level(json!({"containers": [asks(1)], "resources": {"requests": {"cpu": 5}}}), "5")]
+    #[case::containers_add_up(json!({"containers": [container(1), container(2)]}), "3")]
+    #[case::init_containers_do_not(json!({"containers": [container(1)], "initContainers": [container(3), container(2)]}), "3")]
+    #[case::earlier_sidecar(json!({"containers": [container(1)], "initContainers": [sidecar(1), container(3)]}), "4")]
+    #[case::later_sidecar(json!({"containers": [container(1)], "initContainers": [container(3), sidecar(1)]}), "3")]
+    #[case::overhead(json!({"containers": [container(1)], "overhead": {"cpu": "250m"}}), "1250m")]
+    #[case::pod_level(json!({"containers": [container(1)], "resources": {"requests": {"cpu": 5}}}), "5")]
     fn sums_a_pod(#[case] pod: Value, #[case] total: &str) {
         let pod: PodSpecView = from_value(pod).unwrap();
         assert_eq!(pod.requests()["cpu"].to_string(), total);

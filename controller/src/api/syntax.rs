@@ -1,6 +1,6 @@
 //! Kubernetes' rules for names and labels.
 
-fn is_framed(text: &str, edge: fn(&u8) -> bool, inner: &[u8]) -> bool {
+fn has_valid_characters(text: &str, edge: fn(&u8) -> bool, inner: &[u8]) -> bool {
     let bytes = text.as_bytes();
     bytes.first().is_some_and(edge)
         && bytes.last().is_some_and(edge)
@@ -10,7 +10,7 @@ fn is_framed(text: &str, edge: fn(&u8) -> bool, inner: &[u8]) -> bool {
 pub fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= 253
         && text.split('.').all(|part| {
-            is_framed(
+            has_valid_characters(
                 part,
                 |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(),
                 b"-",
@@ -19,7 +19,8 @@ pub fn is_dns_subdomain(text: &str) -> bool {
 }
 
 pub fn is_label_value(text: &str) -> bool {
-    text.is_empty() || (text.len() <= 63 && is_framed(text, u8::is_ascii_alphanumeric, b"-_."))
+    text.is_empty()
+        || (text.len() <= 63 && has_valid_characters(text, u8::is_ascii_alphanumeric, b"-_."))
 }
 
 /// Whether the text is valid as a label key or a resource name.

@@ -11,12 +11,12 @@
 //! - `usage` keeps the counts for queue statuses, and `status_delay` limits how often they are
 //!   written.
 
-mod demand;
-mod pace;
+mod classify;
 mod placement;
 mod queue;
-mod standing;
-pub(crate) mod state;
+mod requests;
+mod state;
+mod status_delay;
 mod usage;
 
 use std::sync::{Arc, Mutex};
@@ -78,16 +78,16 @@ impl Cache {
         stores.namespaces.subscribe(move |key, _, _| {
             let (this, name) = (this.clone(), key.name.clone());
             own_thread
-                .spawn(async move { this.change(|state| state.review_namespace(Some(&name))) });
+                .spawn(async move { this.change(|state| state.refresh_namespace(Some(&name))) });
         });
         let this = cache.clone();
         stores.limit_ranges.subscribe(move |key, _, _| {
-            this.change(|state| state.review_namespace(Some(&key.namespace)))
+            this.change(|state| state.refresh_namespace(Some(&key.namespace)))
         });
         let this = cache.clone();
         stores
             .runtime_classes
-            .subscribe(move |_, _, _| this.change(|state| state.review_namespace(None)));
+            .subscribe(move |_, _, _| this.change(|state| state.refresh_namespace(None)));
         let this = cache.clone();
         stores
             .workloads

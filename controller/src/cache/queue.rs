@@ -18,15 +18,18 @@ pub struct Activity {
 }
 
 pub fn activity(queue: &ClusterQueue, stores: &Stores) -> Activity {
-    let faults = faults(queue, stores);
-    let Some(&(reason, _)) = faults.first() else {
+    let inactive_reasons = inactive_reasons(queue, stores);
+    let Some(&(reason, _)) = inactive_reasons.first() else {
         return Activity {
             active: true,
             reason: "Ready",
             message: "Can admit new workloads".into(),
         };
     };
-    let details: Vec<_> = faults.into_iter().map(|(_, detail)| detail).collect();
+    let details: Vec<_> = inactive_reasons
+        .into_iter()
+        .map(|(_, detail)| detail)
+        .collect();
     Activity {
         active: false,
         reason,
@@ -34,17 +37,17 @@ pub fn activity(queue: &ClusterQueue, stores: &Stores) -> Activity {
     }
 }
 
-fn faults(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> {
-    let mut faults = Vec::new();
+fn inactive_reasons(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> {
+    let mut inactive_reasons = Vec::new();
     if queue.metadata.deletion_timestamp.is_some() {
-        faults.push(("Terminating", "is terminating".to_owned()));
+        inactive_reasons.push(("Terminating", "is terminating".to_owned()));
     }
     if queue.spec.stop_policy != StopPolicy::None {
-        faults.push(("Stopped", "is stopped".to_owned()));
+        inactive_reasons.push(("Stopped", "is stopped".to_owned()));
     }
     let mut report = |reason, text: &str, names: Vec<String>| {
         if !names.is_empty() {
-            faults.push((reason, format!("{text}: {}", names.join(","))));
+            inactive_reasons.push((reason, format!("{text}: {}", names.join(","))));
         }
     };
     let flavors: Vec<_> = queue
@@ -63,7 +66,7 @@ fn faults(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> 
             .iter()
             .filter_map(|(rule, check)| Some((*rule, check.as_ref()?)))
     };
-    let run_by = |controller: &'static str| {
+    let with_controller = |controller: &'static str| {
         found()
             .filter(move |(_, check)| check.spec.controller_name == controller)
             .map(|(rule, _)| rule)
@@ -96,7 +99,7 @@ fn faults(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> 
         inactive.collect(),
     );
 
-    let multikueue: Vec<_> = run_by(names::MULTIKUEUE_CONTROLLER)
+    let multikueue: Vec<_> = with_controller(names::MULTIKUEUE_CONTROLLER)
         .map(|rule| rule.name.clone())
         .collect();
     if multikueue.len() > 1 {
@@ -106,7 +109,7 @@ fn faults(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> 
             multikueue.clone(),
         );
     }
-    let limited = run_by(names::MULTIKUEUE_CONTROLLER)
+    let limited = with_controller(names::MULTIKUEUE_CONTROLLER)
         .filter(|rule| !rule.covers_all(&queue.spec))
         .map(|rule| rule.name.clone());
     report(
@@ -114,23 +117,23 @@ fn faults(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> 
         "limits a MultiKueue AdmissionCheck to some flavors",
         limited.collect(),
     );
-    let beside = run_by(names::PROVISIONING_CONTROLLER)
+    let provisioning = with_controller(names::PROVISIONING_CONTROLLER)
         .filter(|_| !multikueue.is_empty())
         .map(|rule| rule.name.clone());
     report(
         "MultiKueueWithProvisioningRequest",
         "combines MultiKueue with ProvisioningRequest AdmissionCheck(s)",
-        beside.collect(),
+        provisioning.collect(),
     );
 
-    let topological = flavors
+    let with_topology = flavors
         .iter()
         .filter_map(|(_, flavor)| flavor.as_ref())
         .filter(|flavor| flavor.spec.topology_name.is_some());
     report(
         "TopologyNotFound",
         "topology-aware scheduling is not supported, and is asked for by ResourceFlavor(s)",
-        topological.map(|flavor| flavor.name_any()).collect(),
+        with_topology.map(|flavor| flavor.name_any()).collect(),
     );
     report(
         "Unknown",
@@ -141,7 +144,7 @@ fn faults(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> 
             .map(|field| format!("spec.{field}"))
             .collect(),
     );
-    faults
+    inactive_reasons
 }
 
 pub fn member(

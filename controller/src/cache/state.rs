@@ -3,7 +3,7 @@
 //! The cache keeps the very versions of Workloads and queues that it gave to the scheduler, so a
 //! reader always gets an object together with the decisions made for that version.
 
-mod readings;
+mod metrics;
 mod reservations;
 #[cfg(test)]
 mod tests;
@@ -20,10 +20,10 @@ pub use views::WorkloadView;
 
 use super::{
     Activity, Agenda,
-    pace::Pace,
+    classify::{self, Classification, Inputs},
     queue,
-    standing::{self, Situation, Surroundings},
-    usage::{self, QueueUsage, Share},
+    status_delay::StatusDelay,
+    usage::{self, Contribution, QueueUsage},
 };
 use crate::{
     api::{
@@ -34,27 +34,27 @@ use crate::{
     runtime::{Key, key_of},
 };
 use kueue_conformance_scheduler::{
-    InadmissibleReason, Name, Scheduler, Settings, Standing, Verdict,
+    InadmissibleReason, Name, Scheduler, Settings, Verdict, WorkloadState,
 };
 
 pub struct CacheState {
     context: Arc<Context>,
     agenda: Agenda,
     scheduler: Scheduler,
-    pace: Pace,
+    status_delay: StatusDelay,
     started: bool,
     arrivals: u64,
     workloads: HashMap<Key, Entry>,
     /// The unfinished Workloads that name each LocalQueue.
     members: BTreeMap<Key, BTreeSet<Key>>,
-    cluster_queues: BTreeMap<Name, (Edited<ClusterQueue>, Activity)>,
-    local_queues: BTreeMap<Key, Edited<LocalQueue>>,
-    cluster_tallies: HashMap<Name, QueueUsage>,
-    local_tallies: HashMap<Key, QueueUsage>,
+    cluster_queues: BTreeMap<Name, (Tracked<ClusterQueue>, Activity)>,
+    local_queues: BTreeMap<Key, Tracked<LocalQueue>>,
+    cluster_usage: HashMap<Name, QueueUsage>,
+    local_usage: HashMap<Key, QueueUsage>,
 }
 
 /// A queue, and the scheduler's serial number at the queue's last change that affects admission.
-struct Edited<K> {
+struct Tracked<K> {
     object: Arc<K>,
     serial: u64,
 }
@@ -64,18 +64,18 @@ struct Entry {
     arrival: u64,
     inadmissible_reason: Option<Arc<InadmissibleReason>>,
     /// Whether the Workload is kept from the scheduler because writing its reservation failed.
-    benched: bool,
+    excluded: bool,
     /// Whether a reconciler has been given a reservation to write to this version of the Workload.
-    handed_out: bool,
-    posting: Option<Posting>,
+    may_be_written: bool,
+    counted_in: Option<Counted>,
 }
 
 /// The queues in whose status a Workload is counted, and how.
 #[derive(PartialEq)]
-struct Posting {
+struct Counted {
     local_queue: Key,
     cluster_queue: Option<Name>,
-    share: Share,
+    contribution: Contribution,
 }
 
 fn local_queue_of(key: &Key, workload: &Workload) -> Key {
@@ -99,15 +99,15 @@ impl CacheState {
             context,
             agenda,
             scheduler,
-            pace: Pace::new(Instant::now()),
+            status_delay: StatusDelay::new(Instant::now()),
             started: false,
             arrivals: 0,
             workloads: HashMap::new(),
             members: BTreeMap::new(),
             cluster_queues: BTreeMap::new(),
             local_queues: BTreeMap::new(),
-            cluster_tallies: HashMap::new(),
-            local_tallies: HashMap::new(),
+            cluster_usage: HashMap::new(),
+            local_usage: HashMap::new(),
         }
     }
 
@@ -116,31 +116,31 @@ impl CacheState {
     }
 
     pub(super) fn schedule(&mut self) {
-        let mut is_due = self.started;
-        while std::mem::take(&mut is_due) {
+        let mut should_run = self.started;
+        while std::mem::take(&mut should_run) {
             let began = Instant::now();
-            let news = self.scheduler.run(Timestamp::now().as_second());
-            self.count_attempt(&news, began.elapsed());
-            for key in news {
-                is_due |= self.recall(&key);
+            let updated = self.scheduler.run(Timestamp::now().as_second());
+            self.count_attempt(&updated, began.elapsed());
+            for key in updated {
+                should_run |= self.drop_preempted_reservation(&key);
                 let is_waiting = matches!(self.scheduler.verdict(&key), Some(Verdict::Wait(_)));
-                self.revisit(key, is_waiting);
+                self.enqueue_workload(key, is_waiting);
             }
         }
     }
 
     /// Queues a Workload for its reconciler. One that stays pending gets low priority, so that
     /// writing its reason does not delay the admission of others.
-    fn revisit(&self, key: Key, is_waiting: bool) {
+    fn enqueue_workload(&self, key: Key, is_waiting: bool) {
         if is_waiting {
-            self.agenda.workloads.add_unhurried(key);
+            self.agenda.workloads.add_low_priority(key);
         } else {
             self.agenda.workloads.add(key);
         }
     }
 
     fn status_delay(&self) -> Duration {
-        self.pace.delay(Instant::now())
+        self.status_delay.delay(Instant::now())
     }
 
     pub(super) fn flavor_changed(&mut self, key: &Key, flavor: Option<&Arc<ResourceFlavor>>) {
@@ -150,7 +150,7 @@ impl CacheState {
         );
         let lists_it =
             |queue: &ClusterQueue| queue.spec.flavor_names().any(|name| name == &*key.name);
-        self.review_cluster_queues(lists_it);
+        self.refresh_cluster_queues(lists_it);
         for (local_key, local) in &self.local_queues {
             let cluster = self
                 .cluster_queues
@@ -162,7 +162,7 @@ impl CacheState {
     }
 
     pub(super) fn check_changed(&mut self, key: &Key) {
-        self.review_cluster_queues(|queue| {
+        self.refresh_cluster_queues(|queue| {
             queue
                 .spec
                 .check_rules()
@@ -171,7 +171,7 @@ impl CacheState {
         });
     }
 
-    fn review_cluster_queues(&mut self, affected: impl Fn(&ClusterQueue) -> bool) {
+    fn refresh_cluster_queues(&mut self, affected: impl Fn(&ClusterQueue) -> bool) {
         let queues = self.cluster_queues.values().map(|(queue, _)| &queue.object);
         for queue in queues
             .filter(|queue| affected(queue))
@@ -241,7 +241,9 @@ impl CacheState {
                 .map(|(queue, activity)| queue::spec(queue, activity.active)),
         );
         self.cluster_queues.extend(
-            new.map(|(object, activity)| (key.name.clone(), (Edited { object, serial }, activity))),
+            new.map(|(object, activity)| {
+                (key.name.clone(), (Tracked { object, serial }, activity))
+            }),
         );
         if unchanged.is_some() {
             // This is usually the queue's own status write. Without a delay, a busy queue would be
@@ -250,12 +252,15 @@ impl CacheState {
         }
         self.agenda.cluster_queues.add(key.clone());
         self.all_shares_changed();
-        let fed_by = self
+        let local_queues = self
             .local_queues
             .iter()
             .filter(|(_, local)| local.object.spec.cluster_queue == *key.name);
-        for local in fed_by.map(|(local, _)| local.clone()).collect::<Vec<_>>() {
-            self.review_local_queue(&local);
+        for local in local_queues
+            .map(|(local, _)| local.clone())
+            .collect::<Vec<_>>()
+        {
+            self.refresh_local_queue(&local);
         }
         // Workloads that hold quota in this queue may have outlived their LocalQueue.
         self.scheduler
@@ -272,7 +277,7 @@ impl CacheState {
         self.local_queues.extend(new.map(|queue| {
             (
                 key.clone(),
-                Edited {
+                Tracked {
                     object: queue.clone(),
                     serial,
                 },
@@ -280,12 +285,12 @@ impl CacheState {
         }));
         match unchanged {
             Some(_) => (self.agenda.local_queues).add_after(key.clone(), self.status_delay()),
-            None => self.review_local_queue(key),
+            None => self.refresh_local_queue(key),
         }
     }
 
     /// Classifies the Workloads of one namespace again, or those of all namespaces for `None`.
-    pub(super) fn review_namespace(&mut self, namespace: Option<&str>) {
+    pub(super) fn refresh_namespace(&mut self, namespace: Option<&str>) {
         let from = self
             .members
             .range(Key::new(namespace.unwrap_or_default(), "")..)
@@ -293,17 +298,17 @@ impl CacheState {
         let within = from
             .take_while(|queue| namespace.is_none_or(|namespace| &*queue.namespace == namespace));
         for queue in within.cloned().collect::<Vec<_>>() {
-            self.review_local_queue(&queue);
+            self.refresh_local_queue(&queue);
         }
     }
 
-    fn review_local_queue(&mut self, queue: &Key) {
+    fn refresh_local_queue(&mut self, queue: &Key) {
         self.agenda.local_queues.add(queue.clone());
         for key in self.members.get(queue).cloned().unwrap_or_default() {
             // An assumed reservation may be in flight, and only a new version of the Workload shows
             // whether it was written.
-            if !self.scheduler.is_unwritten(&key) {
-                self.assess(&key);
+            if !self.scheduler.is_assumed(&key) {
+                self.update_workload(&key);
             }
         }
     }
@@ -321,7 +326,7 @@ impl CacheState {
         }
         let Some(workload) = new.cloned() else {
             self.scheduler.update(key, None);
-            self.post(old.and_then(|old| old.posting).as_ref(), None);
+            self.update_usage(old.and_then(|old| old.counted_in).as_ref(), None);
             return self.agenda.workloads.add(key.clone());
         };
         if !workload.is_finished() {
@@ -335,23 +340,23 @@ impl CacheState {
             .as_ref()
             .filter(|old| old.workload.metadata.uid == workload.metadata.uid);
         let arrival = same.map_or(self.arrivals, |old| old.arrival);
-        let posting = old.and_then(|old| old.posting);
+        let counted_in = old.and_then(|old| old.counted_in);
         self.workloads.insert(
             key.clone(),
             Entry {
                 workload,
                 arrival,
                 inadmissible_reason: None,
-                benched: false,
-                handed_out: false,
-                posting,
+                excluded: false,
+                may_be_written: false,
+                counted_in,
             },
         );
-        self.assess(key);
+        self.update_workload(key);
     }
 
     /// Classifies a Workload, and updates the scheduler and the queues' usage with the result.
-    fn assess(&mut self, key: &Key) {
+    fn update_workload(&mut self, key: &Key) {
         let Some(entry) = self.workloads.get_mut(key) else {
             return;
         };
@@ -361,7 +366,7 @@ impl CacheState {
             .get(&local_key)
             .map(|queue| &*queue.object);
         let target = local_queue.map(|queue| Name::from(queue.spec.cluster_queue.as_str()));
-        let around = Surroundings {
+        let inputs = Inputs {
             local_queue,
             cluster_queue: target
                 .as_ref()
@@ -371,78 +376,85 @@ impl CacheState {
             config: &self.context.config,
         };
         let is_open = local_queue.is_some_and(|queue| queue.spec.stop_policy == StopPolicy::None);
-        let pending = is_open.then_some((target, Share::Pending));
-        let situation = standing::situation(&entry.workload, entry.arrival, &around);
+        let pending = is_open.then_some((target, Contribution::Pending));
+        let classification = classify::classify(&entry.workload, entry.arrival, &inputs);
         // A preempted Workload that waits for new pods has not ended, so its preemption history
         // must be kept.
         let eviction = entry.workload.status().conditions.if_true(EVICTED);
-        if matches!(situation, Situation::Resting)
+        if matches!(classification, Classification::Delayed)
             && eviction.is_some_and(|it| it.reason == reason::PREEMPTED)
         {
-            self.scheduler.take_back(key);
+            self.scheduler.forget_workload(key);
         }
-        let (standing, inadmissible_reason, counted) = match situation {
-            Situation::Out => (None, None, None),
-            Situation::Stopping(holding) => {
-                let counted = Some((Some(holding.queue.clone()), Share::Stopping));
-                (Some(Standing::Holding(holding)), None, counted)
+        let (state, inadmissible_reason, counted) = match classification {
+            Classification::Ignored => (None, None, None),
+            Classification::Stopping(holding) => {
+                let counted = Some((Some(holding.queue.clone()), Contribution::Stopping));
+                (Some(WorkloadState::Holding(holding)), None, counted)
             }
-            Situation::Resting => (None, None, pending),
-            Situation::Barred(inadmissible_reason) => (None, Some(inadmissible_reason), pending),
-            Situation::Waiting(waiting) => (
-                (!entry.benched).then_some(Standing::Waiting(waiting)),
+            Classification::Delayed => (None, None, pending),
+            Classification::Inadmissible(inadmissible_reason) => {
+                (None, Some(inadmissible_reason), pending)
+            }
+            Classification::Waiting(waiting) => (
+                (!entry.excluded).then_some(WorkloadState::Waiting(waiting)),
                 None,
                 pending,
             ),
-            Situation::Holding(holding) => {
-                let share = Share::Reserving {
+            Classification::Holding(holding) => {
+                let contribution = Contribution::Reserving {
                     usage: holding.usage.clone(),
                     admitted: entry.workload.is_admitted(),
                 };
-                let counted = Some((Some(holding.queue.clone()), share));
-                (Some(Standing::Holding(holding)), None, counted)
+                let counted = Some((Some(holding.queue.clone()), contribution));
+                (Some(WorkloadState::Holding(holding)), None, counted)
             }
         };
         let is_waiting =
-            inadmissible_reason.is_some() || matches!(standing, Some(Standing::Waiting(_)));
+            inadmissible_reason.is_some() || matches!(state, Some(WorkloadState::Waiting(_)));
         entry.inadmissible_reason = inadmissible_reason;
         let (old, new) = (
-            entry.posting.take(),
-            counted.map(|(cluster_queue, share)| Posting {
+            entry.counted_in.take(),
+            counted.map(|(cluster_queue, contribution)| Counted {
                 local_queue: local_key,
                 cluster_queue,
-                share,
+                contribution,
             }),
         );
-        self.post(old.as_ref(), new.as_ref());
+        self.update_usage(old.as_ref(), new.as_ref());
         self.workloads
             .entry(key.clone())
-            .and_modify(|entry| entry.posting = new);
-        self.scheduler.update(key, standing);
-        self.revisit(key.clone(), is_waiting && !self.scheduler.is_unwritten(key));
+            .and_modify(|entry| entry.counted_in = new);
+        self.scheduler.update(key, state);
+        self.enqueue_workload(key.clone(), is_waiting && !self.scheduler.is_assumed(key));
     }
 
-    fn post(&mut self, old: Option<&Posting>, new: Option<&Posting>) {
+    fn update_usage(&mut self, old: Option<&Counted>, new: Option<&Counted>) {
         if old == new {
             return;
         }
-        self.pace.count(Instant::now());
-        for (posting, sign) in old
+        self.status_delay.count(Instant::now());
+        for (counted_in, sign) in old
             .map(|old| (old, -1))
             .into_iter()
             .chain(new.map(|new| (new, 1)))
         {
-            usage::post(
-                &mut self.local_tallies,
-                &posting.local_queue,
-                &posting.share,
+            usage::add(
+                &mut self.local_usage,
+                &counted_in.local_queue,
+                &counted_in.contribution,
                 sign,
             );
             self.agenda
                 .local_queues
-                .add_after(posting.local_queue.clone(), self.status_delay());
-            if let Some(queue) = &posting.cluster_queue {
-                usage::post(&mut self.cluster_tallies, queue, &posting.share, sign);
+                .add_after(counted_in.local_queue.clone(), self.status_delay());
+            if let Some(queue) = &counted_in.cluster_queue {
+                usage::add(
+                    &mut self.cluster_usage,
+                    queue,
+                    &counted_in.contribution,
+                    sign,
+                );
                 self.agenda
                     .cluster_queues
                     .add_after(Key::cluster(queue), self.status_delay());

@@ -15,7 +15,7 @@ pub struct QueueUsage {
 
 /// What one Workload adds to its queue's counts and usage.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Share {
+pub enum Contribution {
     Pending,
     Reserving {
         usage: Usage,
@@ -26,29 +26,31 @@ pub enum Share {
 }
 
 /// Adds a Workload's contribution to a queue's usage, or subtracts it if `sign` is -1.
-pub fn post<K: Clone + Eq + Hash>(
-    tallies: &mut HashMap<K, QueueUsage>,
+pub fn add<K: Clone + Eq + Hash>(
+    by_queue: &mut HashMap<K, QueueUsage>,
     queue: &K,
-    share: &Share,
+    contribution: &Contribution,
     sign: i32,
 ) {
-    let tally = tallies.entry(queue.clone()).or_default();
-    match share {
-        Share::Pending => tally.pending += sign,
-        Share::Stopping => {}
-        Share::Reserving { usage, admitted } => {
+    let tally = by_queue.entry(queue.clone()).or_default();
+    match contribution {
+        Contribution::Pending => tally.pending += sign,
+        Contribution::Stopping => {}
+        Contribution::Reserving { usage, admitted } => {
             let admitted_sign = sign * i32::from(*admitted);
             tally.reserving += sign;
             tally.admitted += admitted_sign;
-            for (slot, amount) in usage.iter() {
-                tally.reserved_usage.add(slot, amount * Amount::from(sign));
+            for (flavor_resource, amount) in usage.iter() {
+                tally
+                    .reserved_usage
+                    .add(flavor_resource, amount * Amount::from(sign));
                 tally
                     .admitted_usage
-                    .add(slot, amount * Amount::from(admitted_sign));
+                    .add(flavor_resource, amount * Amount::from(admitted_sign));
             }
         }
     }
     if tally.pending == 0 && tally.reserving == 0 {
-        tallies.remove(queue);
+        by_queue.remove(queue);
     }
 }

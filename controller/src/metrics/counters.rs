@@ -108,7 +108,7 @@ impl Counters {
             let queue = ("cluster_queue", admission.cluster_queue.clone());
             let mut labels = vec![queue, ("priority_class", class)];
             labels.extend(more.iter().map(|(key, value)| (*key, (*value).to_owned())));
-            self.noted(&admission.cluster_queue, labels)
+            self.track_series(&admission.cluster_queue, labels)
         };
         if gained(QUOTA_RESERVED).is_some() {
             let (labels, waited) = (of_queue(&[]), seconds_since(new.queued_since()));
@@ -132,12 +132,12 @@ impl Counters {
             let reason = ("reason", preemption.reason.clone());
             let labels = vec![("preempting_cluster_queue", queue.to_owned()), reason];
             self.preempted
-                .get_or_create(&self.noted(queue, labels))
+                .get_or_create(&self.track_series(queue, labels))
                 .inc();
         }
     }
 
-    fn noted(&self, queue: &str, labels: Labels) -> Labels {
+    fn track_series(&self, queue: &str, labels: Labels) -> Labels {
         let mut series = lock(&self.series);
         let known = series.entry(queue.to_owned()).or_default();
         if !known.contains(&labels) {

@@ -51,19 +51,19 @@ fn unavailable(error: impl std::error::Error) -> StatusCode {
 
 async fn authorize(client: &Client, token: &str) -> Result<(), StatusCode> {
     let params = PostParams::default();
-    let question = TokenReview {
+    let review = TokenReview {
         spec: TokenReviewSpec {
             token: Some(token.to_owned()),
             audiences: None,
         },
         ..TokenReview::default()
     };
-    let answer = Api::all(client.clone()).create(&params, &question).await;
-    let user = (answer.map_err(unavailable)?.status)
+    let response = Api::all(client.clone()).create(&params, &review).await;
+    let user = (response.map_err(unavailable)?.status)
         .filter(|status| status.authenticated == Some(true))
         .and_then(|status| status.user)
         .ok_or(StatusCode::UNAUTHORIZED)?;
-    let question = SubjectAccessReview {
+    let review = SubjectAccessReview {
         spec: SubjectAccessReviewSpec {
             user: user.username,
             uid: user.uid,
@@ -77,8 +77,8 @@ async fn authorize(client: &Client, token: &str) -> Result<(), StatusCode> {
         },
         ..SubjectAccessReview::default()
     };
-    let answer = Api::all(client.clone()).create(&params, &question).await;
-    match answer.map_err(unavailable)?.status {
+    let response = Api::all(client.clone()).create(&params, &review).await;
+    match response.map_err(unavailable)?.status {
         Some(status) if status.allowed => Ok(()),
         _ => Err(StatusCode::FORBIDDEN),
     }

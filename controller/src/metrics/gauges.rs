@@ -14,7 +14,7 @@ use crate::{
 };
 use kueue_conformance_scheduler::{FlavorResource, Usage};
 
-pub struct QueueReading {
+pub struct QueueSnapshot {
     pub queue: Arc<ClusterQueue>,
     pub is_active: bool,
     pub tally: QueueUsage,
@@ -25,24 +25,24 @@ pub struct QueueReading {
 }
 
 /// A gauge's name, its help text, and a function that reads its value for a queue.
-type OfQueue = (&'static str, &'static str, fn(&QueueReading) -> f64);
+type QueueGauge = (&'static str, &'static str, fn(&QueueSnapshot) -> f64);
 /// Like [`QueueGauge`], for a gauge that has a value for each flavor resource.
-type OfQuota = (
+type QuotaGauge = (
     &'static str,
     &'static str,
     fn(&QueueUsage, &FlavorResource, &ResourceQuota) -> Option<Quantity>,
 );
 
-const OF_QUEUES: [OfQueue; 3] = [
+const QUEUE_GAUGES: [QueueGauge; 3] = [
     (
         "reserving_active_workloads",
         "Unfinished Workloads that hold quota",
-        |reading| reading.tally.reserving.into(),
+        |snapshot| snapshot.tally.reserving.into(),
     ),
     (
         "admitted_active_workloads",
         "Unfinished Workloads that are admitted",
-        |reading| reading.tally.admitted.into(),
+        |snapshot| snapshot.tally.admitted.into(),
     ),
     (
         "admission_cycle_preemption_skips",
@@ -51,16 +51,16 @@ const OF_QUEUES: [OfQueue; 3] = [
     ),
 ];
 
-const OF_QUOTAS: [OfQuota; 5] = [
+const QUOTA_GAUGES: [QuotaGauge; 5] = [
     (
         "cluster_queue_resource_reservation",
         "Quota held by Workloads with a reservation",
-        |tally, slot, _| used(&tally.reserved_usage, slot),
+        |tally, flavor_resource, _| used(&tally.reserved_usage, flavor_resource),
     ),
     (
         "cluster_queue_resource_usage",
         "Quota held by admitted Workloads",
-        |tally, slot, _| used(&tally.admitted_usage, slot),
+        |tally, flavor_resource, _| used(&tally.admitted_usage, flavor_resource),
     ),
     (
         "cluster_queue_nominal_quota",
@@ -79,11 +79,14 @@ const OF_QUOTAS: [OfQuota; 5] = [
     ),
 ];
 
-fn used(usage: &Usage, slot: &FlavorResource) -> Option<Quantity> {
-    Some(Quantity::from_amount(&slot.resource, usage.get(slot)))
+fn used(usage: &Usage, flavor_resource: &FlavorResource) -> Option<Quantity> {
+    Some(Quantity::from_amount(
+        &flavor_resource.resource,
+        usage.get(flavor_resource),
+    ))
 }
 
-impl QueueReading {
+impl QueueSnapshot {
     fn labels(&self, more: &[(&'static str, &str)]) -> Labels {
         let name = self.queue.metadata.name.as_deref().unwrap_or_default();
         let own = [("cluster_queue", name)];
@@ -102,7 +105,7 @@ impl QueueReading {
     }
 }
 
-pub fn register(registry: &mut Registry, readings: &[QueueReading], with_resources: bool) {
+pub fn register(registry: &mut Registry, snapshots: &[QueueSnapshot], with_resources: bool) {
     let mut gauge = |name: &str, help: &str| {
         let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
         registry.register(name, help, family.clone());
@@ -114,33 +117,33 @@ pub fn register(registry: &mut Registry, readings: &[QueueReading], with_resourc
         "cluster_queue_weighted_share",
         "The queue's share of its cohort's lendable quota, in thousandths, by weight",
     );
-    for reading in readings {
-        if let Some(share) = reading.weighted_share {
-            let cohort = reading.queue.spec.cohort_name.as_deref();
+    for snapshot in snapshots {
+        if let Some(share) = snapshot.weighted_share {
+            let cohort = snapshot.queue.spec.cohort_name.as_deref();
             set_share(
-                reading.labels(&[("cohort", cohort.unwrap_or_default())]),
+                snapshot.labels(&[("cohort", cohort.unwrap_or_default())]),
                 share,
             );
         }
-        let of = |status| reading.labels(&[("status", status)]);
-        let in_line = reading.tally.pending - reading.inadmissible;
-        set_pending(of("active"), in_line.into());
-        set_pending(of("inadmissible"), reading.inadmissible.into());
+        let of = |status| snapshot.labels(&[("status", status)]);
+        let active = snapshot.tally.pending - snapshot.inadmissible;
+        set_pending(of("active"), active.into());
+        set_pending(of("inadmissible"), snapshot.inadmissible.into());
         for status in ["pending", "active", "terminating"] {
-            set_status(of(status), (reading.status() == status).into());
+            set_status(of(status), (snapshot.status() == status).into());
         }
     }
-    for (name, help, read) in OF_QUEUES {
+    for (name, help, read) in QUEUE_GAUGES {
         let set = gauge(name, help);
-        for reading in readings {
-            set(reading.labels(&[]), read(reading));
+        for snapshot in snapshots {
+            set(snapshot.labels(&[]), read(snapshot));
         }
     }
-    for (name, help, read) in OF_QUOTAS.into_iter().filter(|_| with_resources) {
+    for (name, help, read) in QUOTA_GAUGES.into_iter().filter(|_| with_resources) {
         let set = gauge(name, help);
-        for reading in readings {
-            for (labels, slot, quota) in quotas(reading) {
-                if let Some(amount) = read(&reading.tally, &slot, quota) {
+        for snapshot in snapshots {
+            for (labels, flavor_resource, quota) in quotas(snapshot) {
+                if let Some(amount) = read(&snapshot.tally, &flavor_resource, quota) {
                     set(labels, amount.nanos() as f64 / 1e9);
                 }
             }
@@ -149,22 +152,22 @@ pub fn register(registry: &mut Registry, readings: &[QueueReading], with_resourc
 }
 
 fn quotas(
-    reading: &QueueReading,
+    snapshot: &QueueSnapshot,
 ) -> impl Iterator<Item = (Labels, FlavorResource, &ResourceQuota)> {
-    let spec = &reading.queue.spec;
+    let spec = &snapshot.queue.spec;
     let cohort = spec.cohort_name.as_deref().unwrap_or_default();
     let flavors = spec.resource_groups.iter().flat_map(|group| &group.flavors);
     flavors.flat_map(move |flavor| {
         flavor.resources.iter().map(move |quota| {
             let (flavor, resource) = (flavor.name.as_str(), quota.name.as_str());
-            let place = [
+            let labels = [
                 ("cohort", cohort),
                 ("flavor", flavor),
                 ("resource", resource),
             ];
             let (flavor, resource) = (flavor.into(), resource.into());
             (
-                reading.labels(&place),
+                snapshot.labels(&labels),
                 FlavorResource { flavor, resource },
                 quota,
             )

@@ -11,11 +11,11 @@ use std::sync::OnceLock;
 
 pub use counters::Counters;
 pub use endpoint::router;
-pub use gauges::QueueReading;
+pub use gauges::QueueSnapshot;
 use prometheus_client::{encoding::text::encode, registry::Registry};
 
 type Labels = Vec<(&'static str, String)>;
-type Reader = Box<dyn Fn() -> Vec<QueueReading> + Send + Sync>;
+type Reader = Box<dyn Fn() -> Vec<QueueSnapshot> + Send + Sync>;
 
 #[derive(Default)]
 pub struct Metrics {
@@ -26,15 +26,18 @@ pub struct Metrics {
 
 impl Metrics {
     /// Gauges are read at each scrape, so they cost nothing in between and cannot go stale.
-    pub fn read_queues_with(&self, reader: impl Fn() -> Vec<QueueReading> + Send + Sync + 'static) {
+    pub fn read_queues_with(
+        &self,
+        reader: impl Fn() -> Vec<QueueSnapshot> + Send + Sync + 'static,
+    ) {
         self.queues.get_or_init(|| Box::new(reader));
     }
 
     fn render(&self, with_resources: bool) -> Result<String, std::fmt::Error> {
         let mut registry = Registry::with_prefix("kueue");
         self.counters.register(&mut registry);
-        let readings = self.queues.get().map(|read| read()).unwrap_or_default();
-        gauges::register(&mut registry, &readings, with_resources);
+        let snapshots = self.queues.get().map(|read| read()).unwrap_or_default();
+        gauges::register(&mut registry, &snapshots, with_resources);
         let mut text = String::new();
         encode(&mut text, &registry).map(|()| text)
     }

@@ -19,7 +19,7 @@ use tower::{BoxError, Service};
 use super::lock;
 
 /// This many distinct requests must fail in a row, so that one bad object or kind blocks no others.
-const FAILURES_OF_AN_OUTAGE: usize = 5;
+const OUTAGE_THRESHOLD: usize = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
@@ -36,7 +36,7 @@ pub(super) fn announce_recovery() {
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-enum HeldBack {
+enum NotSent {
     #[error("not sent, because the API server has asked to retry later")]
     RetryAfter,
     #[error("not sent, because the API server is unreachable or refuses every request")]
@@ -59,13 +59,13 @@ struct Outage {
 }
 
 impl State {
-    fn admit(&mut self, request: &str, now: Instant) -> Result<(), HeldBack> {
+    fn admit(&mut self, request: &str, now: Instant) -> Result<(), NotSent> {
         if self.retry_at.get(request).is_some_and(|at| now < *at) {
-            return Err(HeldBack::RetryAfter);
+            return Err(NotSent::RetryAfter);
         }
         if let Some(outage) = &mut self.outage {
             if now < outage.next_try {
-                return Err(HeldBack::Outage);
+                return Err(NotSent::Outage);
             }
             outage.pause = (outage.pause * 2).min(LONGEST_PAUSE);
             outage.next_try = now + outage.pause;
@@ -73,15 +73,15 @@ impl State {
         Ok(())
     }
 
-    fn note_failure(&mut self, request: String, retry_after: Option<Duration>, now: Instant) {
+    fn record_failure(&mut self, request: String, retry_after: Option<Duration>, now: Instant) {
         let retry_at = retry_after.map(|wait| now + wait.min(LONGEST_RETRY_AFTER));
         self.retry_at.retain(|_, at| now < *at);
         self.retry_at
             .extend(retry_at.map(|at| (request.clone(), at)));
-        if self.failed.len() < FAILURES_OF_AN_OUTAGE {
+        if self.failed.len() < OUTAGE_THRESHOLD {
             self.failed.insert(request);
         }
-        if self.failed.len() == FAILURES_OF_AN_OUTAGE {
+        if self.failed.len() == OUTAGE_THRESHOLD {
             let outage = self.outage.get_or_insert(Outage {
                 next_try: now + FIRST_PAUSE,
                 pause: FIRST_PAUSE,
@@ -91,7 +91,7 @@ impl State {
     }
 
     /// Records a response that is not a server failure, and returns whether it ends an outage.
-    fn note_answer(&mut self) -> bool {
+    fn record_success(&mut self) -> bool {
         self.failed.clear();
         self.outage.take().is_some()
     }
@@ -149,17 +149,17 @@ where
             return async move { Err(BoxError::from(held)) }.boxed();
         }
         let state = self.state.clone();
-        let note = move |answer: &Result<Response<Out>, BoxError>| {
+        let note = move |result: &Result<Response<Out>, BoxError>| {
             let mut state = lock(&state);
-            match answer {
+            match result {
                 Ok(response) if !is_server_failure(response) => {
-                    if state.note_answer() {
+                    if state.record_success() {
                         announce_recovery();
                     }
                 }
                 failure => {
                     let wait = failure.as_ref().ok().and_then(retry_after);
-                    state.note_failure(name, wait, Instant::now());
+                    state.record_failure(name, wait, Instant::now());
                 }
             }
         };
@@ -176,10 +176,10 @@ mod tests {
     #[test]
     fn one_request_that_must_wait_holds_up_no_other() {
         let (mut state, now) = (State::default(), Instant::now());
-        (0..100).for_each(|_| state.note_failure("a".into(), Some(3 * SECOND), now));
+        (0..100).for_each(|_| state.record_failure("a".into(), Some(3 * SECOND), now));
         assert_eq!(state.admit("b", now), Ok(()));
-        assert!(!state.note_answer());
-        assert_eq!(state.admit("a", now + SECOND), Err(HeldBack::RetryAfter));
+        assert!(!state.record_success());
+        assert_eq!(state.admit("a", now + SECOND), Err(NotSent::RetryAfter));
         assert_eq!(state.admit("a", now + 3 * SECOND), Ok(()));
     }
 
@@ -195,11 +195,11 @@ mod tests {
             let (request, now) = (millis.to_string(), start + Duration::from_millis(millis));
             if state.admit(&request, now).is_ok() {
                 sent += 1;
-                state.note_failure(request, retry_after, now);
+                state.record_failure(request, retry_after, now);
             }
         }
         assert!(in_a_minute.contains(&sent), "{sent}");
-        assert!(state.note_answer());
+        assert!(state.record_success());
         assert_eq!(state.admit("next", start + 60 * SECOND), Ok(()));
     }
 }

@@ -17,7 +17,7 @@ use serde_saphyr::{
 };
 use tower::layer::layer_fn;
 
-use super::{backoff::Backoff, watch::LONGEST_SILENCE};
+use super::{backoff::Backoff, watch::IDLE_TIMEOUT};
 
 /// An error whose message contains none of the kubeconfig's credentials.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -51,7 +51,7 @@ pub async fn resolve(file: Kubeconfig) -> Result<Config, InvalidKubeconfig> {
 
 pub fn client(mut config: Config) -> Result<kube::Client, InvalidKubeconfig> {
     // The timeout also closes idle connections, so a dead one is not reused.
-    config.read_timeout = Some(LONGEST_SILENCE);
+    config.read_timeout = Some(IDLE_TIMEOUT);
     let builder = ClientBuilder::try_from(config).map_err(|error| {
         InvalidKubeconfig(describe_credentials(&error).unwrap_or_else(|| error.to_string()))
     })?;
@@ -113,8 +113,8 @@ fn describe_credentials(error: &kube::Error) -> Option<String> {
             format!("the exec plugin's output: {}", describe_yaml(error))
         }
         kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => {
-            let said = String::from_utf8_lossy(&out.stderr);
-            let failure = format!("the exec plugin {cmd} failed ({}) {said}", out.status);
+            let stderr = String::from_utf8_lossy(&out.stderr);
+            let failure = format!("the exec plugin {cmd} failed ({}) {stderr}", out.status);
             failure.trim().to_owned()
         }
         kube::Error::RustlsTls(RustlsTlsError::InvalidIdentityPem(_)) => {

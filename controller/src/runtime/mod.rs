@@ -9,8 +9,8 @@
 //!   its responses.
 
 mod backoff;
+mod batching;
 mod clamp;
-mod crowd;
 mod decode;
 mod events;
 mod key;
@@ -25,7 +25,7 @@ mod writer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use crowd::let_answers_gather;
+pub use batching::let_answers_gather;
 pub use decode::{Lean, decode};
 pub use events::{Event, Recorder};
 pub use key::{key_of, key_of_metadata};

@@ -23,25 +23,25 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const RETRY_SPACING: Duration = Duration::from_millis(100);
 const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 3600);
 /// Fewer failures in a row than this are ordinary races.
-const FAILURES_WORTH_A_WARNING: u32 = 5;
+const WARNING_THRESHOLD: u32 = 5;
 /// Low-priority keys get one extra worker for this many normal ones, so neither priority can
 /// starve.
-const PLACES_PER_UNHURRIED: usize = 4;
+const WORKERS_PER_LOW_PRIORITY_WORKER: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-enum Lane {
-    Unhurried,
-    Prompt,
+enum Priority {
+    Low,
+    Normal,
 }
 
-impl Lane {
+impl Priority {
     /// How many keys of this priority may be reconciled at once. All requests compete for the API
     /// server, so low priority gets only one worker while a normal key is being reconciled.
-    fn places(self, concurrency: usize, prompt_running: usize) -> usize {
+    fn max_workers(self, concurrency: usize, normal_running: usize) -> usize {
         match self {
-            Self::Prompt => concurrency.max(1),
-            Self::Unhurried if prompt_running > 0 => 1,
-            Self::Unhurried => (concurrency / PLACES_PER_UNHURRIED).max(1),
+            Self::Normal => concurrency.max(1),
+            Self::Low if normal_running > 0 => 1,
+            Self::Low => (concurrency / WORKERS_PER_LOW_PRIORITY_WORKER).max(1),
         }
     }
 }
@@ -53,7 +53,7 @@ pub struct WorkQueue<T>(Arc<(Mutex<State<T>>, Notify)>);
 struct State<T> {
     /// The keys of each priority, in order. A key whose priority has since changed is skipped.
     order: [VecDeque<T>; 2],
-    wanted: HashMap<T, Lane>,
+    queued: HashMap<T, Priority>,
     running: HashSet<T>,
     failures: HashMap<T, u32>,
     /// When the retries scheduled so far would end if they were evenly spaced.
@@ -72,7 +72,7 @@ impl<T> Default for WorkQueue<T> {
     fn default() -> Self {
         let state = State {
             order: Default::default(),
-            wanted: HashMap::new(),
+            queued: HashMap::new(),
             running: HashSet::new(),
             failures: HashMap::new(),
             retries_until: Instant::now(),
@@ -84,18 +84,18 @@ impl<T> Default for WorkQueue<T> {
 }
 
 impl<T: Clone + Ord + Hash> State<T> {
-    fn add(&mut self, key: T, lane: Lane) {
-        if self.wanted.get(&key) < Some(&lane) {
-            self.wanted.insert(key.clone(), lane);
+    fn add(&mut self, key: T, priority: Priority) {
+        if self.queued.get(&key) < Some(&priority) {
+            self.queued.insert(key.clone(), priority);
             if !self.running.contains(&key) {
-                self.order[lane as usize].push_back(key);
+                self.order[priority as usize].push_back(key);
             }
         }
     }
 
     fn retry_delay(&mut self, key: &T, failures: u32, now: Instant) -> Duration {
         let own = (FIRST_RETRY * (1 << (failures - 1).min(16))).min(LONGEST_RETRY);
-        if failures < FAILURES_WORTH_A_WARNING {
+        if failures < WARNING_THRESHOLD {
             return own;
         }
         // A key that an event brought back early already has a retry scheduled.
@@ -109,7 +109,7 @@ impl<T: Clone + Ord + Hash> State<T> {
     fn retry_all(&mut self, now: Instant) {
         self.retries_until = now;
         for key in std::mem::take(&mut self.failures).into_keys() {
-            self.add(key, Lane::Prompt);
+            self.add(key, Priority::Normal);
         }
     }
 
@@ -121,7 +121,7 @@ impl<T: Clone + Ord + Hash> State<T> {
         {
             if let Some((_, key)) = self.timers.pop_first() {
                 self.deadlines.remove(&key);
-                self.add(key, Lane::Prompt);
+                self.add(key, Priority::Normal);
             }
         }
         self.timers
@@ -132,13 +132,13 @@ impl<T: Clone + Ord + Hash> State<T> {
 
 impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
     pub fn add(&self, key: T) {
-        lock(&self.0.0).add(key, Lane::Prompt);
+        lock(&self.0.0).add(key, Priority::Normal);
         self.0.1.notify_one();
     }
 
     /// Adds a key that must not delay the others. A later [`Self::add`] raises its priority.
-    pub fn add_unhurried(&self, key: T) {
-        lock(&self.0.0).add(key, Lane::Unhurried);
+    pub fn add_low_priority(&self, key: T) {
+        lock(&self.0.0).add(key, Priority::Low);
         self.0.1.notify_one();
     }
 
@@ -165,22 +165,25 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
         E: Display,
     {
         let mut running = FuturesUnordered::new();
-        let mut taken = [0; 2];
+        let mut busy = [0; 2];
         let mut recoveries = backoff::recoveries();
         loop {
             let next_timer = lock(&self.0.0).fire_timers(Instant::now());
-            for lane in [Lane::Prompt, Lane::Unhurried] {
-                while taken[lane as usize] < lane.places(concurrency, taken[Lane::Prompt as usize])
+            for priority in [Priority::Normal, Priority::Low] {
+                while busy[priority as usize]
+                    < priority.max_workers(concurrency, busy[Priority::Normal as usize])
                 {
-                    let Some(key) = self.take(lane) else { break };
-                    taken[lane as usize] += 1;
+                    let Some(key) = self.take(priority) else {
+                        break;
+                    };
+                    busy[priority as usize] += 1;
                     let work = reconcile(key.clone());
-                    running.push(async move { (key, lane, work.await) });
+                    running.push(async move { (key, priority, work.await) });
                 }
             }
             tokio::select! {
-                Some((key, lane, outcome)) = running.next() => {
-                    taken[lane as usize] -= 1;
+                Some((key, priority, outcome)) = running.next() => {
+                    busy[priority as usize] -= 1;
                     self.finish(name, key, outcome);
                 }
                 Ok(()) = recoveries.changed() => lock(&self.0.0).retry_all(Instant::now()),
@@ -191,12 +194,12 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
         }
     }
 
-    fn take(&self, lane: Lane) -> Option<T> {
+    fn take(&self, priority: Priority) -> Option<T> {
         let mut state = lock(&self.0.0);
         loop {
-            let key = state.order[lane as usize].pop_front()?;
-            if state.wanted.get(&key) == Some(&lane) && state.running.insert(key.clone()) {
-                state.wanted.remove(&key);
+            let key = state.order[priority as usize].pop_front()?;
+            if state.queued.get(&key) == Some(&priority) && state.running.insert(key.clone()) {
+                state.queued.remove(&key);
                 return Some(key);
             }
         }
@@ -205,14 +208,14 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
     fn finish(&self, name: &str, key: T, outcome: Result<Option<Duration>, impl Display>) {
         let mut state = lock(&self.0.0);
         state.running.remove(&key);
-        if let Some(&lane) = state.wanted.get(&key) {
-            state.order[lane as usize].push_back(key.clone());
+        if let Some(&priority) = state.queued.get(&key) {
+            state.order[priority as usize].push_back(key.clone());
         }
         let failures = state.failures.remove(&key).unwrap_or(0);
         let delay = outcome.unwrap_or_else(|error| {
             let failures = failures.saturating_add(1);
             state.failures.insert(key.clone(), failures);
-            if failures % 60 == FAILURES_WORTH_A_WARNING {
+            if failures % 60 == WARNING_THRESHOLD {
                 tracing::warn!(controller = name, %key, %error, failures, "cannot reconcile; will keep trying");
             } else {
                 tracing::debug!(controller = name, %key, %error, "will try again");
@@ -228,7 +231,7 @@ impl<T: Clone + Ord + Hash + Display> WorkQueue<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Lane::*, *};
+    use super::{Priority::*, *};
 
     const DONE: Result<Option<Duration>, &str> = Ok(None);
 
@@ -236,41 +239,41 @@ mod tests {
     fn a_key_added_while_it_runs_waits_and_then_runs_once() {
         let queue = WorkQueue::default();
         queue.add("a");
-        assert_eq!(queue.take(Prompt), Some("a"));
+        assert_eq!(queue.take(Normal), Some("a"));
         queue.add("a");
         queue.add("a");
-        assert_eq!(queue.take(Prompt), None);
+        assert_eq!(queue.take(Normal), None);
         queue.finish("test", "a", DONE);
-        assert_eq!((queue.take(Prompt), queue.take(Prompt)), (Some("a"), None));
+        assert_eq!((queue.take(Normal), queue.take(Normal)), (Some("a"), None));
     }
 
     #[test]
-    fn an_unhurried_key_can_be_made_prompt_but_not_the_reverse_and_runs_once() {
+    fn priority_can_be_raised_but_not_lowered_and_the_key_runs_once() {
         let queue = WorkQueue::default();
-        queue.add_unhurried("a");
-        queue.add_unhurried("b");
+        queue.add_low_priority("a");
+        queue.add_low_priority("b");
         queue.add("a");
-        queue.add_unhurried("a");
-        assert_eq!((queue.take(Prompt), queue.take(Prompt)), (Some("a"), None));
-        queue.add_unhurried("a");
-        assert_eq!(queue.take(Unhurried), Some("b"));
-        assert_eq!(queue.take(Unhurried), None);
+        queue.add_low_priority("a");
+        assert_eq!((queue.take(Normal), queue.take(Normal)), (Some("a"), None));
+        queue.add_low_priority("a");
+        assert_eq!(queue.take(Low), Some("b"));
+        assert_eq!(queue.take(Low), None);
         queue.finish("test", "a", DONE);
-        assert_eq!(queue.take(Unhurried), Some("a"));
+        assert_eq!(queue.take(Low), Some("a"));
     }
 
     #[rstest::rstest]
     #[case::alone(0, (0, 2))]
-    #[case::beside_a_prompt_key(1, (1, 1))]
+    #[case::beside_a_normal_key(1, (1, 1))]
     #[case::beside_more_than_fit(20, (8, 1))]
     #[tokio::test]
-    async fn unhurried_keys_make_way_but_keep_a_place(
-        #[case] prompt: u32,
+    async fn low_priority_keys_keep_one_worker_beside_normal_ones(
+        #[case] normal: u32,
         #[case] running: (usize, usize),
     ) {
         let (queue, begun) = (WorkQueue::default(), Mutex::new(Vec::new()));
-        (100..120).for_each(|key| queue.add_unhurried(key));
-        (0..prompt).for_each(|key| queue.add(key));
+        (100..120).for_each(|key| queue.add_low_priority(key));
+        (0..normal).for_each(|key| queue.add(key));
         let run = queue.run("test", 8, |key| {
             lock(&begun).push(key);
             std::future::pending::<Result<_, &str>>()
@@ -295,7 +298,7 @@ mod tests {
         state.failures.insert(7, 100);
         state.retry_all(now);
         drop(state);
-        assert_eq!(queue.take(Prompt), Some(7));
+        assert_eq!(queue.take(Normal), Some(7));
     }
 
     #[test]
@@ -303,7 +306,7 @@ mod tests {
         let queue = WorkQueue::default();
         queue.add("a");
         for _ in 0..100 {
-            assert_eq!(queue.take(Prompt), Some("a"));
+            assert_eq!(queue.take(Normal), Some("a"));
             queue.finish("test", "a", Err("refused"));
             lock(&queue.0.0).fire_timers(Instant::now() + LONGEST_RETRY);
         }

@@ -22,12 +22,12 @@ pub struct Store<K>(Arc<Shared<K>>);
 struct Shared<K> {
     objects: Mutex<BTreeMap<Key, Arc<K>>>,
     /// This lock is held throughout a change, so that listeners are called in order.
-    feed: Mutex<Feed<K>>,
+    updates: Mutex<Updates<K>>,
     synced: watch::Sender<bool>,
     interrupted: AtomicBool,
 }
 
-struct Feed<K> {
+struct Updates<K> {
     listeners: Vec<Listener<K>>,
     /// The resource version up to which the watch has reported everything.
     watched: u64,
@@ -49,13 +49,13 @@ impl<K> Clone for Store<K> {
 
 impl<K> Default for Store<K> {
     fn default() -> Self {
-        let feed = Mutex::new(Feed {
+        let updates = Mutex::new(Updates {
             listeners: Vec::new(),
             watched: 0,
         });
         Self(Arc::new(Shared {
             objects: Mutex::default(),
-            feed,
+            updates,
             synced: watch::Sender::new(false),
             interrupted: AtomicBool::new(false),
         }))
@@ -118,65 +118,65 @@ impl<K: Object> Store<K> {
         &self,
         listener: impl Fn(&Key, Option<&Arc<K>>, Option<&Arc<K>>) + Send + 'static,
     ) {
-        let mut feed = lock(&self.0.feed);
+        let mut updates = lock(&self.0.updates);
         let present = lock(&self.0.objects).clone();
         for (key, object) in &present {
             listener(key, None, Some(object));
         }
-        feed.listeners.push(Box::new(listener));
+        updates.listeners.push(Box::new(listener));
     }
 
     /// Stores an object from a response, unless the watch is already past its version, in which
     /// case the object may have been deleted since.
     pub fn absorb(&self, object: K) {
-        let feed = lock(&self.0.feed);
-        if version_of(object.meta()) > feed.watched {
-            self.put(&feed, object);
+        let updates = lock(&self.0.updates);
+        if version_of(object.meta()) > updates.watched {
+            self.put(&updates, object);
         }
     }
 
     /// Applies a watch event: the object's new state, or `None` for its deletion.
     pub(super) fn watched(&self, key: &Key, version: u64, object: Option<K>) {
-        let mut feed = lock(&self.0.feed);
-        feed.watched = version;
+        let mut updates = lock(&self.0.updates);
+        updates.watched = version;
         match object {
-            Some(object) => self.put(&feed, object),
-            None => self.remove(&feed, key, version),
+            Some(object) => self.put(&updates, object),
+            None => self.remove(&updates, key, version),
         }
     }
 
     /// Skips a watch event if this version of the object or a later one is already stored, and
     /// returns whether it did.
     pub(super) fn skip_if_known(&self, key: &Key, version: u64) -> bool {
-        let mut feed = lock(&self.0.feed);
+        let mut updates = lock(&self.0.updates);
         let is_known = (self.get(key)).is_some_and(|known| version_of(known.meta()) >= version);
         if is_known {
-            feed.watched = version;
+            updates.watched = version;
         }
         is_known
     }
 
     /// Applies a full list taken at `version`. Objects in `unreadable` keep their last known state.
-    pub(super) fn listed(&self, version: u64, objects: Vec<K>, unreadable: Vec<Key>) {
-        let mut feed = lock(&self.0.feed);
+    pub(super) fn apply_list(&self, version: u64, objects: Vec<K>, unreadable: Vec<Key>) {
+        let mut updates = lock(&self.0.updates);
         // Versions decrease only after a restore from backup, which invalidates the whole store.
-        let restored = version < feed.watched;
-        feed.watched = version;
+        let restored = version < updates.watched;
+        updates.watched = version;
         let present: HashSet<Key> = objects.iter().map(key_of).chain(unreadable).collect();
         let known: Vec<Key> = lock(&self.0.objects).keys().cloned().collect();
         for key in known
             .iter()
             .filter(|key| restored || !present.contains(key))
         {
-            self.remove(&feed, key, if restored { u64::MAX } else { version });
+            self.remove(&updates, key, if restored { u64::MAX } else { version });
         }
         for object in objects {
-            self.put(&feed, object);
+            self.put(&updates, object);
         }
         self.0.synced.send_replace(true);
     }
 
-    fn put(&self, feed: &Feed<K>, object: K) {
+    fn put(&self, updates: &Updates<K>, object: K) {
         let key = key_of(&object);
         let old = self.get(&key);
         if old
@@ -188,12 +188,12 @@ impl<K: Object> Store<K> {
         // Decoded vectors have capacity for at least four items. Cloning drops the unused capacity.
         let new = Arc::new(object.clone());
         lock(&self.0.objects).insert(key.clone(), new.clone());
-        for listener in &feed.listeners {
+        for listener in &updates.listeners {
             listener(&key, old.as_ref(), Some(&new));
         }
     }
 
-    fn remove(&self, feed: &Feed<K>, key: &Key, version: u64) {
+    fn remove(&self, updates: &Updates<K>, key: &Key, version: u64) {
         let Some(old) = self
             .get(key)
             .filter(|old| version_of(old.meta()) <= version)
@@ -201,7 +201,7 @@ impl<K: Object> Store<K> {
             return;
         };
         lock(&self.0.objects).remove(key);
-        for listener in &feed.listeners {
+        for listener in &updates.listeners {
             listener(key, Some(&old), None);
         }
     }
@@ -235,12 +235,12 @@ mod tests {
         store.absorb(at(9));
         store.watched(&Key::cluster("a"), 5, Some(at(5)));
         store.watched(&Key::cluster("a"), 6, None);
-        store.listed(7, vec![], vec![]);
+        store.apply_list(7, vec![], vec![]);
         assert_eq!(stored(&store), Some(9));
     }
 
     #[test]
-    fn a_late_answer_does_not_revive_a_deleted_object() {
+    fn a_late_response_does_not_restore_a_deleted_object() {
         let store = Store::default();
         store.watched(&Key::cluster("a"), 6, None);
         store.absorb(at(5));
@@ -250,18 +250,18 @@ mod tests {
     #[test]
     fn a_list_drops_what_it_lacks_but_not_what_it_could_not_read() {
         let store = Store::default();
-        store.listed(5, vec![at(5)], vec![]);
-        store.listed(6, vec![], vec![Key::cluster("a")]);
+        store.apply_list(5, vec![at(5)], vec![]);
+        store.apply_list(6, vec![], vec![Key::cluster("a")]);
         assert_eq!(stored(&store), Some(5));
-        store.listed(7, vec![], vec![]);
+        store.apply_list(7, vec![], vec![]);
         assert_eq!(stored(&store), None);
     }
 
     #[test]
     fn a_restored_backup_replaces_newer_objects() {
         let store = Store::default();
-        store.listed(9, vec![at(9)], vec![]);
-        store.listed(4, vec![at(3)], vec![]);
+        store.apply_list(9, vec![at(9)], vec![]);
+        store.apply_list(4, vec![at(3)], vec![]);
         assert_eq!(stored(&store), Some(3));
     }
 }

@@ -46,24 +46,24 @@ impl ServerVersion {
     /// Reads the version once, and returns whether that succeeded. A failure keeps the last
     /// version.
     pub async fn refresh(&self, client: &Client) -> bool {
-        let answer = match timeout(REQUEST_TIMEOUT, client.apiserver_version()).await {
+        let result = match timeout(REQUEST_TIMEOUT, client.apiserver_version()).await {
             Ok(Ok(info)) => Version::parse(&info.git_version)
                 .map_err(|error| format!("{:?}: {error}", info.git_version)),
             Ok(Err(error)) => Err(error.to_string()),
             Err(elapsed) => Err(elapsed.to_string()),
         };
-        self.record(answer)
+        self.record(result)
     }
 
-    fn record(&self, answer: Result<Version, String>) -> bool {
-        match &answer {
+    fn record(&self, result: Result<Version, String>) -> bool {
+        match &result {
             Ok(version) if lock(&self.0).replace(version.clone()).as_ref() != Some(version) => {
                 tracing::info!(%version, "Kubernetes version");
             }
             Ok(_) => {}
             Err(error) => tracing::warn!(%error, "cannot read the Kubernetes version"),
         }
-        answer.is_ok()
+        result.is_ok()
     }
 
     /// Refreshes every ten minutes, and whenever a watch reconnects, as it does after an upgrade.

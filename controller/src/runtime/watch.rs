@@ -23,7 +23,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// HTTP/1.1 has no ping, so the server is asked to end each watch before [`IDLE_TIMEOUT`].
 const WATCH_SECONDS: u32 = 25;
 /// A connection that is idle for this long is closed. client-go takes up to 45 s to notice.
-pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(35);
+pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(35);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// This can be short, because the client's back-off already limits requests during an outage.
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -40,9 +40,9 @@ enum Error {
     #[error(transparent)]
     Stream(#[from] std::io::Error),
     #[error("unreadable answer: {0}")]
-    Answer(#[from] serde_json::Error),
+    Decode(#[from] serde_json::Error),
     #[error("no answer from the API server")]
-    Silence(#[from] tokio::time::error::Elapsed),
+    Timeout(#[from] tokio::time::error::Elapsed),
 }
 
 #[derive(Deserialize)]
@@ -53,7 +53,7 @@ struct Page<'a> {
 }
 
 #[derive(Deserialize)]
-struct Line<'a, T> {
+struct WatchEvent<'a, T> {
     #[serde(rename = "type")]
     kind: &'a str,
     object: T,
@@ -121,7 +121,7 @@ impl<K: Object> Watch<K> {
         let mut position = None;
         let mut pause = FIRST_PAUSE;
         loop {
-            let Err(error) = self.follow(&mut position, &mut pause).await else {
+            let Err(error) = self.watch_once(&mut position, &mut pause).await else {
                 sleep(pause).await;
                 pause = (pause * 2).min(LONGEST_PAUSE_AFTER_REFUSAL);
                 continue;
@@ -149,7 +149,7 @@ impl<K: Object> Watch<K> {
     pub async fn until_failure(self) -> impl std::error::Error + Send {
         let (mut position, mut pause) = (None, FIRST_PAUSE);
         loop {
-            match self.follow(&mut position, &mut pause).await {
+            match self.watch_once(&mut position, &mut pause).await {
                 Ok(()) => {}
                 Err(Error::Client(kube::Error::Api(status))) if status.code == 410 => {
                     position = None
@@ -161,7 +161,11 @@ impl<K: Object> Watch<K> {
         }
     }
 
-    async fn follow(&self, position: &mut Option<u64>, pause: &mut Duration) -> Result<(), Error> {
+    async fn watch_once(
+        &self,
+        position: &mut Option<u64>,
+        pause: &mut Duration,
+    ) -> Result<(), Error> {
         let position = match position {
             Some(position) => position,
             None => position.insert(self.list().await?),
@@ -189,11 +193,11 @@ impl<K: Object> Watch<K> {
             }
             Ok::<_, Error>(())
         };
-        let ending = read.await;
+        let result = read.await;
         if opened.elapsed() > LONGEST_PAUSE {
             *pause = FIRST_PAUSE;
         }
-        ending
+        result
     }
 
     async fn list(&self) -> Result<u64, Error> {
@@ -227,7 +231,7 @@ impl<K: Object> Watch<K> {
                     .resource_version
                     .and_then(|text| text.parse().ok())
                     .unwrap_or(0);
-                self.store.listed(version, objects, unreadable);
+                self.store.apply_list(version, objects, unreadable);
                 return Ok(version);
             }
         }
@@ -236,20 +240,26 @@ impl<K: Object> Watch<K> {
 
 /// Applies one watch event to the store, and returns its resource version.
 fn apply<K: Object>(store: &Store<K>, line: &str) -> Result<u64, Error> {
-    let Line::<Envelope> { kind, object } = serde_json::from_str(line)?;
+    let WatchEvent::<Envelope> { kind, object } = serde_json::from_str(line)?;
     let (key, version) = (object.key(), &object.metadata.resource_version);
     let version = version.parse().unwrap_or(0);
     match kind {
         "ERROR" => {
-            let Line::<Status> { object, .. } = serde_json::from_str(line)?;
+            let WatchEvent::<Status> { object, .. } = serde_json::from_str(line)?;
             return Err(kube::Error::Api(object.boxed()).into());
         }
         "DELETED" => store.watched(&key, version, None),
         // Most changes are this process's own writes, which are already stored from the responses.
         "ADDED" | "MODIFIED" if !store.skip_if_known(&key, version) => {
-            let object = serde_json::from_str::<Line<Lean<K>>>(line)
+            let object = serde_json::from_str::<WatchEvent<Lean<K>>>(line)
                 .map(|line| line.object.0)
-                .or_else(|_| decode(serde_json::from_str::<Line<&RawValue>>(line)?.object.get()));
+                .or_else(|_| {
+                    decode(
+                        serde_json::from_str::<WatchEvent<&RawValue>>(line)?
+                            .object
+                            .get(),
+                    )
+                });
             match object {
                 Ok(object) => store.watched(&key, version, Some(object)),
                 Err(error) => report_unreadable::<K>(&key, &error),

@@ -11,7 +11,7 @@ use super::lock;
 
 #[derive(Clone, Copy)]
 enum Term {
-    Lapsed,
+    NotLeader,
     Until(Instant),
     /// Leader election is off.
     Unlimited,
@@ -29,7 +29,7 @@ struct Shared {
 impl WriteFence {
     pub fn new(needs_election: bool) -> Self {
         let term = if needs_election {
-            Term::Lapsed
+            Term::NotLeader
         } else {
             Term::Unlimited
         };
@@ -53,13 +53,13 @@ impl WriteFence {
         match *lock(&self.0.term) {
             Term::Unlimited => Some(permit),
             Term::Until(deadline) if now < deadline => Some(permit),
-            Term::Until(_) | Term::Lapsed => None,
+            Term::Until(_) | Term::NotLeader => None,
         }
     }
 
     /// Stops new writes at once. The future completes when the writes in flight have ended.
     pub fn revoke(&self) -> impl Future<Output = ()> {
-        *lock(&self.0.term) = Term::Lapsed;
+        *lock(&self.0.term) = Term::NotLeader;
         async { drop(self.0.writes.write().await) }
     }
 }
@@ -83,7 +83,7 @@ mod tests {
     }
 
     #[test]
-    fn revoking_waits_for_the_writes_under_way() {
+    fn revoking_waits_for_the_writes_in_flight() {
         let (write_fence, now) = (WriteFence::new(false), Instant::now());
         let write = write_fence.permit(now);
         let mut revoked = Box::pin(write_fence.revoke());

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Key, Object, Store, WriteFence, crowd::UnderWay, decode, key_of, lock};
+use super::{Key, Object, Store, WriteFence, batching::InFlight, decode, key_of, lock};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const FIELD_MANAGER: &str = "kueue";
@@ -28,7 +28,7 @@ pub enum WriteError {
     #[error("no answer from the API server within {REQUEST_TIMEOUT:?}")]
     Timeout,
     #[error("not writing, because the Lease has not been renewed in time")]
-    NoMandate,
+    NotLeader,
     #[error("cannot build the request: {0}")]
     Request(#[from] kube::core::request::Error),
     #[error("malformed JSON: {0}")]
@@ -68,7 +68,7 @@ impl WriteError {
 
     /// Whether the write may have been applied despite the error.
     pub fn is_uncertain(&self) -> bool {
-        !matches!(self, Self::NoMandate) && self.code().is_none_or(|code| code >= 500)
+        !matches!(self, Self::NotLeader) && self.code().is_none_or(|code| code >= 500)
     }
 }
 
@@ -103,7 +103,7 @@ fn collection<K: Object>(key: &Key) -> Request {
     ))
 }
 
-fn guarded(object: &impl Object, mut patch: Value) -> Value {
+fn with_resource_version(object: &impl Object, mut patch: Value) -> Value {
     json_patch::merge(
         &mut patch,
         &json!({"metadata": {"resourceVersion": object.meta().resource_version}}),
@@ -148,13 +148,13 @@ impl Writer {
             _ => Some(
                 self.write_fence
                     .permit(Instant::now())
-                    .ok_or(WriteError::NoMandate)?,
+                    .ok_or(WriteError::NotLeader)?,
             ),
         };
         tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
-        let _under_way = UnderWay::begin();
-        let answer = timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await;
-        Ok(answer.map_err(|_| WriteError::Timeout)??)
+        let _in_flight = InFlight::begin();
+        let result = timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await;
+        Ok(result.map_err(|_| WriteError::Timeout)??)
     }
 
     async fn send_into<K: Object>(
@@ -212,7 +212,10 @@ impl Writer {
         object: &K,
         patch: Value,
     ) -> Result<(), WriteError> {
-        let (key, patch) = (key_of(object), Patch::Merge(guarded(object, patch)));
+        let (key, patch) = (
+            key_of(object),
+            Patch::Merge(with_resource_version(object, patch)),
+        );
         self.send_into(
             store,
             collection::<K>(&key).patch(&key.name, &merge_params(), &patch)?,
@@ -227,7 +230,10 @@ impl Writer {
         object: &K,
         patch: Value,
     ) -> Result<(), WriteError> {
-        let (key, patch) = (key_of(object), Patch::Merge(guarded(object, patch)));
+        let (key, patch) = (
+            key_of(object),
+            Patch::Merge(with_resource_version(object, patch)),
+        );
         let request = collection::<K>(&key).patch_subresource(
             "status",
             &key.name,
@@ -254,7 +260,7 @@ impl Writer {
         });
         let (params, patch) = (
             PatchParams::apply(manager).force().validation_ignore(),
-            Patch::Apply(guarded(object, body)),
+            Patch::Apply(with_resource_version(object, body)),
         );
         self.send_into(
             store,

@@ -15,7 +15,7 @@ fn cluster<const N: usize>(queues: [(&str, QueueSpec); N]) -> Cluster {
 #[rstest]
 #[case(QueueingStrategy::BestEffortFIFO, &["first", "small"])]
 #[case(QueueingStrategy::StrictFIFO, &["first"])]
-fn only_a_strict_head_blocks_the_line(
+fn only_a_strict_fifo_head_blocks_the_queue(
     #[case] strategy: QueueingStrategy,
     #[case] running: &[&str],
 ) {
@@ -35,7 +35,7 @@ fn only_a_strict_head_blocks_the_line(
 }
 
 #[test]
-fn an_unwritten_reservation_holds_quota_until_its_workload_changes() {
+fn an_assumed_reservation_holds_quota_until_its_workload_changes() {
     let mut cluster = cluster([("q", queue(None, &[("f1", 1)]))]);
     cluster.enqueue("a", "q", 0, pods(1, 1));
     cluster.scheduler.run(0);
@@ -105,22 +105,22 @@ fn the_largest_quantities_do_not_overflow() {
 }
 
 #[test]
-fn a_victim_that_proves_needless_is_spared() {
+fn an_unnecessary_target_is_not_preempted() {
     let mut cluster = cluster([("q", preempting(queue(None, &[("f1", 4)])))]);
     cluster.submit("small", "q", 1, 1);
     cluster.submit("large", "q", 2, 3);
     cluster.submit("urgent", "q", 9, 3);
     assert_eq!(
-        cluster.victims(),
+        cluster.targets(),
         [("large".into(), PreemptionReason::WithinQueue)]
     );
 }
 
 #[test]
 fn quota_freed_for_a_preemptor_is_not_lent_meanwhile() {
-    let mut cluster = cluster([("owner", reclaiming(member(2))), ("guest", member(0))]);
-    cluster.submit("g1", "guest", 0, 1);
-    cluster.submit("g2", "guest", 0, 1);
+    let mut cluster = cluster([("owner", reclaiming(member(2))), ("borrower", member(0))]);
+    cluster.submit("g1", "borrower", 0, 1);
+    cluster.submit("g2", "borrower", 0, 1);
     cluster.submit("own", "owner", 0, 2);
     cluster.requeue("g1");
     assert_eq!(cluster.running(), ["g2"]);
@@ -147,7 +147,7 @@ fn a_borrower_preempts_only_by_policy(
     let mut cluster = cluster([("a", spec), ("b", member(1))]);
     cluster.submit("low", "b", 5, 2);
     cluster.submit("high", "a", 9, 2);
-    assert_eq!(cluster.victims().first().map(|(_, reason)| *reason), reason);
+    assert_eq!(cluster.targets().first().map(|(_, reason)| *reason), reason);
 }
 
 #[rstest]
@@ -155,7 +155,7 @@ fn a_borrower_preempts_only_by_policy(
 #[case(FungibilityPreference::PreemptionOverBorrowing, 1)]
 fn the_preference_decides_between_borrowing_and_preempting(
     #[case] preference: FungibilityPreference,
-    #[case] victims: usize,
+    #[case] targets: usize,
 ) {
     let next = FungibilityPolicy::TryNextFlavor;
     let fungibility = FlavorFungibility {
@@ -170,15 +170,15 @@ fn the_preference_decides_between_borrowing_and_preempting(
     let mut cluster = cluster([("a", spec), ("b", member(2))]);
     cluster.submit("low", "a", 1, 2);
     cluster.submit("high", "a", 9, 2);
-    assert_eq!(cluster.victims().len(), victims);
+    assert_eq!(cluster.targets().len(), targets);
 }
 
 /// Each case lists the nominal quotas of queues a, b and c, and Workloads as queue, priority and
 /// amount. The queues b and a preempt where they can.
 #[rstest]
-#[case::a_passed_borrower_does_not_lose_the_freed_quota(false, [1, 4, 0], &[("b", 2, 2), ("c", 2, 2), ("b", 1, 3), ("b", 0, 2)])]
+#[case::an_overtaken_borrower_does_not_lose_the_freed_quota(false, [1, 4, 0], &[("b", 2, 2), ("c", 2, 2), ("b", 1, 3), ("b", 0, 2)])]
 #[case::an_unfair_borrower_does_not_evict_its_own_queue(true, [3, 1, 0], &[("b", 2, 4), ("b", 1, 1), ("a", 0, 4)])]
-#[case::victims_that_leave_in_any_order(true, [3, 2, 2], &[("b", 1, 2), ("c", 0, 1), ("b", 0, 1), ("b", 1, 2), ("a", 2, 4)])]
+#[case::targets_that_leave_in_any_order(true, [3, 2, 2], &[("b", 1, 2), ("c", 0, 1), ("b", 0, 1), ("b", 1, 2), ("a", 2, 4)])]
 fn preemption_comes_to_an_end(
     #[case] fair: bool,
     #[case] quotas: [Amount; 3],
@@ -205,11 +205,11 @@ fn preemption_comes_to_an_end(
         cluster.submit(&format!("w{index}"), queue, priority, amount);
     }
     for _ in 0..20 {
-        if let Some((victim, _)) = cluster.victims().pop() {
-            cluster.requeue(&victim);
+        if let Some((target, _)) = cluster.targets().pop() {
+            cluster.requeue(&target);
         }
     }
-    assert!(cluster.victims().is_empty(), "{}", cluster.describe());
+    assert!(cluster.targets().is_empty(), "{}", cluster.describe());
 }
 
 #[rstest]
@@ -233,13 +233,13 @@ fn a_head_holds_back_nothing_beyond_a_borrowing_limit(
     let strict = if preempts { preempting(strict) } else { strict };
     let mut cluster = cluster([
         ("strict", strict),
-        ("guest", member(0)),
+        ("borrower", member(0)),
         ("lender", member(8)),
     ]);
     cluster.scheduler.set_cohort(&"team".into(), Some(team));
     cluster.submit("first", "strict", 0, 6);
     cluster.submit("blocked", "strict", 9, 6);
-    cluster.submit("visitor", "guest", 0, 7);
+    cluster.submit("visitor", "borrower", 0, 7);
     assert_eq!(cluster.running(), ["first", "visitor"]);
 }
 
@@ -251,12 +251,12 @@ fn a_blocked_borrower_keeps_quota_from_other_borrowers_but_not_from_its_owner() 
     };
     let mut cluster = cluster([
         ("strict", strict),
-        ("guest", member(0)),
+        ("borrower", member(0)),
         ("owner", member(3)),
     ]);
     cluster.submit("first", "strict", 0, 4);
     cluster.submit("blocked", "strict", 0, 4);
-    cluster.submit("visitor", "guest", 0, 1);
+    cluster.submit("visitor", "borrower", 0, 1);
     cluster.enqueue("own-1", "owner", 0, pods(1, 1));
     cluster.submit("own-2", "owner", 0, 1);
     assert_eq!(cluster.running(), ["first", "own-1", "own-2"]);
@@ -325,7 +325,7 @@ fn fair_sharing_splits_idle_quota_by_weight(
         for index in 0..4 {
             cluster.submit(&format!("{queue}-{index}"), queue, 0, 1);
             cluster
-                .victims()
+                .targets()
                 .iter()
                 .for_each(|(name, _)| cluster.requeue(name));
         }
@@ -363,7 +363,7 @@ fn a_starting_workload_holds_back_other_queues() {
     };
     cluster
         .scheduler
-        .update(&key("a"), Some(Standing::Holding(ready)));
+        .update(&key("a"), Some(WorkloadState::Holding(ready)));
     cluster.write_reservations();
     assert_eq!(cluster.running(), ["a", "b"]);
 }
@@ -380,7 +380,7 @@ fn queues_do_not_take_turns_at_reclaiming_and_borrowing_again(#[case] large: usi
     let queues = Vec::from_iter((0..10).map(|number| format!("q{number}")));
     let specs = queues.iter().map(|name| (name.as_str(), spec.clone()));
     let mut cluster = Cluster::new(Settings::default(), specs);
-    cluster.takes_back = true;
+    cluster.requeues_assumed = true;
     for (count, priority, amount) in [(large, 2, 3), (1, 0, 2)] {
         for (number, queue) in (0..count).flat_map(|at| queues.iter().map(move |it| (at, it))) {
             let name = format!("{queue}-{amount}-{number}");
@@ -389,10 +389,10 @@ fn queues_do_not_take_turns_at_reclaiming_and_borrowing_again(#[case] large: usi
         cluster.write_reservations();
     }
     let mut evictions = 0;
-    while let Some((victim, _)) = cluster.victims().pop() {
+    while let Some((target, _)) = cluster.targets().pop() {
         evictions += 1;
         assert!(evictions <= 2 * queues.len(), "{}", cluster.describe());
-        cluster.requeue(&victim);
+        cluster.requeue(&target);
     }
     assert!(evictions > 0);
 }

@@ -23,7 +23,7 @@ fn fair<const N: usize>(
 }
 
 #[test]
-fn a_victim_that_would_reclaim_from_its_preemptor_is_spared() {
+fn a_target_that_would_reclaim_from_its_preemptor_is_not_preempted() {
     let mut cluster = fair(
         BOTH,
         [("a", reclaiming(member(3))), ("b", reclaiming(member(1)))],
@@ -31,11 +31,11 @@ fn a_victim_that_would_reclaim_from_its_preemptor_is_spared() {
     cluster.submit("mid", "b", 0, 3);
     cluster.submit("small", "b", 0, 1);
     cluster.submit("big", "a", 0, 4);
-    assert_eq!(cluster.victims(), []);
+    assert_eq!(cluster.targets(), []);
 }
 
 #[test]
-fn victims_in_its_own_queue_make_it_fair_to_preempt_in_another() {
+fn targets_in_its_own_queue_make_it_fair_to_preempt_in_another() {
     let ours = preempting(reclaiming(member(0)));
     let queues = [("ours", ours), ("theirs", member(0)), ("lender", member(9))];
     let mut cluster = fair(&[LessThanOrEqualToFinalShare], queues);
@@ -48,7 +48,7 @@ fn victims_in_its_own_queue_make_it_fair_to_preempt_in_another() {
 }
 
 #[test]
-fn a_victim_that_is_spared_does_not_make_another_fair() {
+fn a_dropped_target_does_not_make_another_fair() {
     let ours = preempting(reclaiming(member(0)));
     let mut cluster = fair(
         BOTH,
@@ -57,7 +57,7 @@ fn a_victim_that_is_spared_does_not_make_another_fair() {
     cluster.submit("low", "ours", 1, 2);
     cluster.submit("five", "theirs", 1, 5);
     cluster.submit("high", "ours", 50, 4);
-    assert_eq!(cluster.victims(), []);
+    assert_eq!(cluster.targets(), []);
 }
 
 /// The root splits twelve CPUs into 4 and 8, and those 8 are split into 2, 2 and 4.
@@ -70,10 +70,10 @@ fn a_burst_in_a_tree_evicts_only_what_the_shares_call_for(
         spec.preemption.reclaim_within_cohort = ReclaimPolicy::LowerPriority;
         (cohort, spec)
     };
-    let spare = ("spare", queue(Some("spare"), &[("f1", 0)]));
+    let best_effort = ("spare", queue(Some("spare"), &[("f1", 0)]));
     let mut cluster = fair(
         BOTH,
-        [team("chemistry"), team("physics"), team("llm"), spare],
+        [team("chemistry"), team("physics"), team("llm"), best_effort],
     );
     for (name, parent, nominal, weight) in [
         ("root", None, 12, 1.0),
@@ -96,11 +96,11 @@ fn a_burst_in_a_tree_evicts_only_what_the_shares_call_for(
         }
     }
     let mut evicted = Vec::new();
-    while let Some((victim, _)) = (cluster.victims().into_iter())
+    while let Some((target, _)) = (cluster.targets().into_iter())
         .max_by_key(|(name, _)| name.starts_with("spare") == best_effort_stops_first)
     {
-        cluster.requeue(&victim);
-        evicted.push(victim);
+        cluster.requeue(&target);
+        evicted.push(target);
     }
     let count =
         |names: &[&str]| all.map(|queue| names.iter().filter(|it| it.starts_with(queue)).count());

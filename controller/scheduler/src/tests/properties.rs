@@ -67,7 +67,7 @@ fn actions() -> impl Strategy<Value = Vec<Action>> {
     )
 }
 
-fn open(specs: &[QueueSpec], fair: bool) -> Cluster {
+fn new_cluster(specs: &[QueueSpec], fair: bool) -> Cluster {
     let strategies = vec![
         PreemptionStrategy::LessThanOrEqualToFinalShare,
         PreemptionStrategy::LessThanInitialShare,
@@ -91,9 +91,11 @@ fn is_within_limits<'a>(
     for (name, spec) in QUEUES.iter().zip(specs) {
         let own = workloads
             .clone()
-            .map(|key| &cluster.asked[key])
-            .filter(|asked| &*asked.queue == *name);
-        let used: Amount = own.map(|asked| asked.demand.pod_sets[0].per_pod[0].1).sum();
+            .map(|key| &cluster.submitted[key])
+            .filter(|submitted| &*submitted.queue == *name);
+        let used: Amount = own
+            .map(|submitted| submitted.requests.pod_sets[0].per_pod[0].1)
+            .sum();
         let quota = spec.member.quotas[&cpu("f1")];
         if quota
             .borrowing_limit
@@ -106,19 +108,19 @@ fn is_within_limits<'a>(
     pool >= 0
 }
 
-fn act(cluster: &mut Cluster, step: usize, action: &Action) {
+fn apply(cluster: &mut Cluster, step: usize, action: &Action) {
     match action {
         Action::Submit {
             queue,
             priority,
             amount,
         } => cluster.submit(&format!("w{step}"), QUEUES[*queue], *priority, *amount),
-        Action::Finish(_) if cluster.asked.is_empty() => {}
+        Action::Finish(_) if cluster.submitted.is_empty() => {}
         Action::Finish(index) => {
             let name = cluster
-                .asked
+                .submitted
                 .keys()
-                .nth(index.index(cluster.asked.len()))
+                .nth(index.index(cluster.submitted.len()))
                 .unwrap()
                 .name
                 .clone();
@@ -136,10 +138,10 @@ fn settle(cluster: &mut Cluster, specs: &[QueueSpec]) -> Result<(), TestCaseErro
             is_within_limits(cluster, specs, cluster.holding.keys()),
             "limits are exceeded"
         );
-        let Some((victim, _)) = cluster.victims().pop() else {
+        let Some((target, _)) = cluster.targets().pop() else {
             return Ok(());
         };
-        cluster.requeue(&victim);
+        cluster.requeue(&target);
     }
     Err(TestCaseError::fail(format!(
         "preemption does not end:\n{}",
@@ -152,11 +154,11 @@ proptest! {
 
     #[test]
     fn limits_hold_and_nothing_that_fits_is_left_waiting(specs in specs(), actions in actions(), fair: bool) {
-        let mut cluster = open(&specs, fair);
+        let mut cluster = new_cluster(&specs, fair);
         for (step, action) in actions.iter().enumerate() {
-            act(&mut cluster, step, action);
+            apply(&mut cluster, step, action);
             settle(&mut cluster, &specs)?;
-            for waiting in cluster.asked.keys().filter(|key| !cluster.holding.contains_key(key)) {
+            for waiting in cluster.submitted.keys().filter(|key| !cluster.holding.contains_key(key)) {
                 prop_assert!(!is_within_limits(&cluster, &specs, cluster.holding.keys().chain([waiting])), "{waiting} fits");
                 prop_assert!(matches!(cluster.scheduler.verdict(waiting), Some(Verdict::Wait(_))), "{waiting} has no inadmissible reason");
             }
@@ -164,41 +166,41 @@ proptest! {
     }
 
     #[test]
-    fn victims_make_room_and_none_is_needless(specs in specs(), actions in actions(), amount in 1..5_i128) {
-        let mut cluster = open(&specs, false);
+    fn targets_make_room_and_none_is_needless(specs in specs(), actions in actions(), amount in 1..5_i128) {
+        let mut cluster = new_cluster(&specs, false);
         for (step, action) in actions.iter().enumerate() {
-            act(&mut cluster, step, action);
+            apply(&mut cluster, step, action);
             settle(&mut cluster, &specs)?;
         }
-        cluster.asked.keys().filter(|key| !cluster.holding.contains_key(key)).for_each(|key| cluster.scheduler.update(key, None));
+        cluster.submitted.keys().filter(|key| !cluster.holding.contains_key(key)).for_each(|key| cluster.scheduler.update(key, None));
         cluster.submit("urgent", "a", 9, amount);
-        let (urgent, victims) = (key("urgent"), cluster.victims());
+        let (urgent, targets) = (key("urgent"), cluster.targets());
         let fits_sparing = |spared: &str| {
-            let stays = |key: &&Key| &*key.name == spared || victims.iter().all(|(name, _)| **name != *key.name);
+            let stays = |key: &&Key| &*key.name == spared || targets.iter().all(|(name, _)| **name != *key.name);
             is_within_limits(&cluster, &specs, cluster.holding.keys().filter(stays).chain([&urgent]))
         };
-        for (victim, reason) in &victims {
+        for (target, reason) in &targets {
             prop_assert!(fits_sparing(""));
             // A Workload of the same queue may be evicted so that the preemptor does not borrow.
-            let keeps_within_nominal = *reason == PreemptionReason::WithinQueue && victims.iter().any(|(_, other)| other != reason);
-            prop_assert!(keeps_within_nominal || !fits_sparing(victim), "{victim} is needless");
+            let keeps_within_nominal = *reason == PreemptionReason::WithinQueue && targets.iter().any(|(_, other)| other != reason);
+            prop_assert!(keeps_within_nominal || !fits_sparing(target), "{target} is needless");
         }
     }
 
     #[test]
     fn a_scheduler_rebuilt_from_the_outcome_agrees(specs in specs(), actions in actions(), fair: bool) {
-        let mut cluster = open(&specs, fair);
+        let mut cluster = new_cluster(&specs, fair);
         for (step, action) in actions.iter().enumerate() {
-            act(&mut cluster, step, action);
+            apply(&mut cluster, step, action);
             settle(&mut cluster, &specs)?;
         }
-        let mut rebuilt = open(&specs, fair).scheduler;
-        for (key, waiting) in &cluster.asked {
-            let standing = cluster.holding.get(key).cloned().map_or(Standing::Waiting(waiting.clone()), Standing::Holding);
-            rebuilt.update(key, Some(standing));
+        let mut rebuilt = new_cluster(&specs, fair).scheduler;
+        for (key, waiting) in &cluster.submitted {
+            let state = cluster.holding.get(key).cloned().map_or(WorkloadState::Waiting(waiting.clone()), WorkloadState::Holding);
+            rebuilt.update(key, Some(state));
         }
         rebuilt.run(cluster.clock);
-        for key in cluster.asked.keys() {
+        for key in cluster.submitted.keys() {
             prop_assert_eq!((rebuilt.verdict(key), rebuilt.preempted(key)), (cluster.scheduler.verdict(key), None), "{}", key);
         }
         for queue in QUEUES {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::order::{self, Group};
+use super::objects::{self, PodSetGroup};
 use crate::{
     admission_checks::{moved, reservation},
     api::{
@@ -23,10 +23,10 @@ pub struct Decision {
     pub check: AdmissionCheckState,
     /// The request that should exist. It has no UID if it has yet to be created.
     pub request: Option<Arc<ProvisioningRequest>>,
-    pub groups: Vec<Group>,
+    pub groups: Vec<PodSetGroup>,
 }
 
-pub struct Question<'a> {
+pub struct Inputs<'a> {
     pub workload: &'a Workload,
     pub check: &'a AdmissionCheckState,
     pub config: &'a ProvisioningRequestConfigSpec,
@@ -35,14 +35,14 @@ pub struct Question<'a> {
     pub now: Timestamp,
 }
 
-impl Question<'_> {
+impl Inputs<'_> {
     pub fn decide(&self) -> Decision {
         let without_request = |check| Decision {
             check,
             request: None,
             groups: Vec::new(),
         };
-        let groups = match order::groups(self.workload, self.config) {
+        let groups = match objects::groups(self.workload, self.config) {
             Ok(groups) if groups.is_empty() => {
                 return without_request(match self.check.state {
                     CheckState::Pending => {
@@ -58,7 +58,7 @@ impl Question<'_> {
             }
         };
         if let Some((attempt, request)) = self.current_request() {
-            let check = self.follow(request, attempt, &groups);
+            let check = self.state_from_request(request, attempt, &groups);
             return Decision {
                 check,
                 request: Some(request.clone()),
@@ -68,8 +68,8 @@ impl Question<'_> {
         if self.check.state != CheckState::Pending {
             return without_request(self.check.clone());
         }
-        let name = order::request_name(self.workload, &self.check.name, self.next_attempt());
-        let request = order::request(&name, self.workload, self.config, &groups);
+        let name = objects::request_name(self.workload, &self.check.name, self.next_attempt());
+        let request = objects::request(&name, self.workload, self.config, &groups);
         Decision {
             check: self.moved(CheckState::Pending, ""),
             request: Some(Arc::new(request)),
@@ -87,7 +87,7 @@ impl Question<'_> {
 
     /// The newest request that was created for this reservation and still matches the config.
     fn current_request(&self) -> Option<(i32, &Arc<ProvisioningRequest>)> {
-        let parameters = order::parameters(self.workload, self.config);
+        let parameters = objects::parameters(self.workload, self.config);
         (self.requests.iter())
             .filter(|request| !reservation::is_left_over(&request.metadata, self.workload))
             .filter(|request| request.metadata.deletion_timestamp.is_none())
@@ -107,15 +107,16 @@ impl Question<'_> {
     /// attempt that was already retried.
     fn attempt_of(&self, name: &str) -> Option<i32> {
         let first = self.next_attempt();
-        (first..first.saturating_add(ATTEMPTS_SEARCHED))
-            .find(|attempt| order::request_name(self.workload, &self.check.name, *attempt) == name)
+        (first..first.saturating_add(ATTEMPTS_SEARCHED)).find(|attempt| {
+            objects::request_name(self.workload, &self.check.name, *attempt) == name
+        })
     }
 
-    fn follow(
+    fn state_from_request(
         &self,
         request: &ProvisioningRequest,
         attempt: i32,
-        groups: &[Group],
+        groups: &[PodSetGroup],
     ) -> AdmissionCheckState {
         if matches!(self.check.state, CheckState::Retry | CheckState::Rejected) {
             return self.check.clone();
@@ -167,7 +168,7 @@ impl Question<'_> {
         &self,
         request: &ProvisioningRequest,
         details: &StringMap,
-        groups: &[Group],
+        groups: &[PodSetGroup],
     ) -> Vec<PodSetUpdate> {
         let annotations = StringMap::from([
             (CONSUME_ANNOTATION.to_owned(), request.name_any()),
@@ -226,7 +227,7 @@ mod tests {
 
     fn request(attempt: i32, change: Value) -> Arc<ProvisioningRequest> {
         let name = format!("work-check-{attempt}");
-        let fresh = order::request(&name, &workload(json!({})), &config(json!({})), &[]);
+        let fresh = objects::request(&name, &workload(json!({})), &config(json!({})), &[]);
         Arc::new(decode(merged(
             merged(json!(fresh), json!({"metadata": {"uid": "made"}})),
             change,
@@ -240,7 +241,7 @@ mod tests {
     ) -> Decision {
         let (workload, config) = (workload(workload_change), config(config_change));
         let check = &workload.status().admission_checks[0];
-        Question {
+        Inputs {
             workload: &workload,
             check,
             config: &config,
@@ -264,7 +265,7 @@ mod tests {
     #[case(2, &["Failed"], Retry, Some(120))]
     #[case(3, &["Failed"], Rejected, None)]
     #[case(3, &["BookingExpired"], Rejected, None)]
-    fn the_gravest_condition_decides(
+    fn the_most_severe_condition_decides(
         #[case] attempt: i32,
         #[case] conditions: &[&str],
         #[case] state: CheckState,

@@ -5,7 +5,7 @@
 //! request's conditions to a check state, and `reconcile` does the writes.
 
 mod decide;
-mod order;
+mod objects;
 mod reconcile;
 
 use std::{sync::Arc, time::Duration};
@@ -187,7 +187,7 @@ impl Provisioner {
             .map_err(WriteError::from)
         {
             Err(error) if error.is_not_found() => Ok(false),
-            outcome => outcome.map(|_| true),
+            result => result.map(|_| true),
         }
     }
 }

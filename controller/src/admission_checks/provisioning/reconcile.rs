@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::{
     Provisioner,
-    decide::{Decision, Question},
-    order::Group,
+    decide::{Decision, Inputs},
+    objects::PodSetGroup,
 };
 use crate::{
     admission_checks::{checks_of, moved, parameters, reservation},
@@ -21,7 +21,7 @@ use crate::{
 };
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(super) enum Error {
     #[error("Error creating {kind} {name:?}: {cause}")]
     Create {
         kind: &'static str,
@@ -74,7 +74,7 @@ impl Provisioner {
         let mut decisions = Vec::new();
         for (check, definition) in checks_of(&self.context, workload, PROVISIONING_CONTROLLER) {
             decisions.push(match parameters(&definition, &self.configs) {
-                Ok(config) => Question {
+                Ok(config) => Inputs {
                     workload,
                     check,
                     config: &config.spec,
@@ -104,7 +104,7 @@ impl Provisioner {
             unwanted.retain(|request| request.uid() != wanted.uid());
         }
 
-        let mut outcome = self.delete(&unwanted).await.map_err(Error::from);
+        let mut result = self.delete(&unwanted).await.map_err(Error::from);
         for Decision {
             check,
             request,
@@ -112,7 +112,7 @@ impl Provisioner {
         } in &mut decisions
         {
             let Some(request) = request else { continue };
-            let Err(error) = self.establish(workload, request, groups).await else {
+            let Err(error) = self.ensure_request(workload, request, groups).await else {
                 continue;
             };
             if matches!(error, Error::Create { .. }) && check.state == CheckState::Pending {
@@ -123,24 +123,24 @@ impl Provisioner {
                         .record(workload, Event::warning("FailedCreate", &check.message));
                 }
             }
-            outcome = Err(error);
+            result = Err(error);
         }
         self.write_checks(
             workload,
             decisions.into_iter().map(|decision| decision.check),
         )
         .await?;
-        outcome
+        result
     }
 
     /// Creates the templates, then the request, and then makes the request the templates' owner.
     /// This way the autoscaler never sees a request without templates, and a template always has an
     /// owner.
-    async fn establish(
+    async fn ensure_request(
         &self,
         workload: &Workload,
         request: &ProvisioningRequest,
-        groups: &[Group],
+        groups: &[PodSetGroup],
     ) -> Result<(), Error> {
         let Self {
             context,
@@ -185,8 +185,8 @@ impl Provisioner {
                         && !reservation::is_left_over(&template.metadata, workload) =>
                 {
                     if let Some(owner) = request.controller_owner_ref(&()) {
-                        let handover = json!({"metadata": {"ownerReferences": [owner]}});
-                        context.writer.patch(templates, template, handover).await?;
+                        let new_owner = json!({"metadata": {"ownerReferences": [owner]}});
+                        context.writer.patch(templates, template, new_owner).await?;
                     }
                 }
                 Some(left_over) => {

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Fields, NEW, OLD, PRIORITY_SOURCES, RENAMED, STOP_WORDS, fields_at, rename};
+use super::{
+    Fields, MAY_STOP_SEARCH_SYNONYMS, NEW, OLD, PRIORITY_SOURCES, RENAMED, fields_at, rename,
+};
 use crate::{api::names::GROUP, runtime::patch::difference};
 
 /// v1beta1 can express some settings in two ways. This annotation holds the merge patch from the
@@ -51,10 +53,10 @@ fn upgrade_spec(kind: &str, object: &mut Value) {
         return;
     };
     let written = std::mem::take(spec);
-    *spec = newer(kind, written.clone());
-    let usual = older(kind, spec.clone());
-    if usual != written {
-        let spelling = difference(&usual, &written).to_string();
+    *spec = to_v1beta2(kind, written.clone());
+    let canonical = to_v1beta1(kind, spec.clone());
+    if canonical != written {
+        let spelling = difference(&canonical, &written).to_string();
         json_patch::merge(
             object,
             &json!({"metadata": {"annotations": {SPELLING: spelling}}}),
@@ -67,16 +69,16 @@ fn downgrade_spec(kind: &str, object: &mut Value) {
     let Some(spec) = object.get_mut("spec") else {
         return;
     };
-    let usual = older(kind, spec.clone());
+    let canonical = to_v1beta1(kind, spec.clone());
     let written = spelling.map(|spelling| {
-        let mut written = usual.clone();
+        let mut written = canonical.clone();
         json_patch::merge(&mut written, &spelling);
         written
     });
     // The spec may have been edited in v1beta2 since.
     *spec = written
-        .filter(|written| newer(kind, written.clone()) == *spec)
-        .unwrap_or(usual);
+        .filter(|written| to_v1beta2(kind, written.clone()) == *spec)
+        .unwrap_or(canonical);
 }
 
 fn take_spelling(object: &mut Value) -> Option<Value> {
@@ -93,7 +95,7 @@ fn renames_in_spec(kind: &str) -> impl Iterator<Item = (&'static str, &'static s
     renamed.map(|renamed| (renamed.2, renamed.3))
 }
 
-fn newer(kind: &str, spec: Value) -> Value {
+fn to_v1beta2(kind: &str, spec: Value) -> Value {
     let Value::Object(mut spec) = spec else {
         return spec;
     };
@@ -102,11 +104,11 @@ fn newer(kind: &str, spec: Value) -> Value {
     }
     match kind {
         "ClusterQueue" => {
-            fold_checks(&mut spec);
-            for (field, old_word) in STOP_WORDS {
+            merge_checks(&mut spec);
+            for (field, synonym) in MAY_STOP_SEARCH_SYNONYMS {
                 let fungibility = spec.get_mut("flavorFungibility");
                 let word = fungibility.and_then(|fungibility| fungibility.get_mut(field));
-                if let Some(word) = word.filter(|word| **word == old_word) {
+                if let Some(word) = word.filter(|word| **word == synonym) {
                     *word = "MayStopSearch".into();
                 }
             }
@@ -127,7 +129,7 @@ fn newer(kind: &str, spec: Value) -> Value {
 }
 
 /// Merges v1beta1's `admissionChecks` into `admissionChecksStrategy`.
-fn fold_checks(spec: &mut Fields) {
+fn merge_checks(spec: &mut Fields) {
     let Some(Value::Array(names)) = spec.remove("admissionChecks") else {
         return;
     };
@@ -145,7 +147,7 @@ fn fold_checks(spec: &mut Fields) {
     }
 }
 
-fn older(kind: &str, spec: Value) -> Value {
+fn to_v1beta1(kind: &str, spec: Value) -> Value {
     let Value::Object(mut spec) = spec else {
         return spec;
     };

@@ -56,7 +56,8 @@ const RENAMED: [(&str, &str, &str, &str); 4] = [
 ];
 
 /// The fields of `flavorFungibility`, each with its v1beta1 synonym for `MayStopSearch`.
-const STOP_WORDS: [(&str, &str); 2] = [("whenCanBorrow", "Borrow"), ("whenCanPreempt", "Preempt")];
+const MAY_STOP_SEARCH_SYNONYMS: [(&str, &str); 2] =
+    [("whenCanBorrow", "Borrow"), ("whenCanPreempt", "Preempt")];
 
 /// Each value of `priorityClassSource`, with the group and kind that it corresponds to.
 const PRIORITY_SOURCES: [(&str, &str, &str); 2] = [

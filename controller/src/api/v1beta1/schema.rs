@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{OLD, PRIORITY_SOURCES, RENAMED, STOP_WORDS, fields_at, rename};
+use super::{MAY_STOP_SEARCH_SYNONYMS, OLD, PRIORITY_SOURCES, RENAMED, fields_at, rename};
 
 const PARTS: &str = "/schema/openAPIV3Schema/properties";
 
@@ -31,12 +31,12 @@ pub fn add_to(definition: &mut Value) {
         }
     }
     if let Some(spec) = version.pointer_mut(&format!("{PARTS}/spec")) {
-        reshape(kind.as_str().unwrap_or_default(), spec);
+        adapt_spec(kind.as_str().unwrap_or_default(), spec);
     }
     versions.insert(0, version);
 }
 
-fn reshape(kind: &str, spec: &mut Value) {
+fn adapt_spec(kind: &str, spec: &mut Value) {
     let properties = &mut spec["properties"];
     match kind {
         "ClusterQueue" => {
@@ -44,10 +44,10 @@ fn reshape(kind: &str, spec: &mut Value) {
                 "description": "Checks for Workloads of every flavor, besides those in admissionChecksStrategy.",
                 "type": "array", "maxItems": 64, "items": {"type": "string"},
             });
-            for (field, old_word) in STOP_WORDS {
+            for (field, synonym) in MAY_STOP_SEARCH_SYNONYMS {
                 let words = &mut properties["flavorFungibility"]["properties"][field]["enum"];
                 if let Some(words) = words.as_array_mut() {
-                    words.push(old_word.into());
+                    words.push(synonym.into());
                 }
             }
         }

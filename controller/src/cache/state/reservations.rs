@@ -12,23 +12,23 @@ impl CacheState {
     /// The view for the reconciler that is about to write this Workload. If it contains a
     /// reservation, that counts as possibly written until a newer version of the Workload is seen.
     pub(in crate::cache) fn hand_out(&mut self, key: &Key) -> Option<WorkloadView> {
-        self.unbench(key);
+        self.end_exclusion(key);
         self.schedule();
-        self.workloads.get_mut(key)?.handed_out |= self.scheduler.is_unwritten(key);
+        self.workloads.get_mut(key)?.may_be_written |= self.scheduler.is_assumed(key);
         self.workload(key)
     }
 
     /// Requeues a preempted Workload whose reservation no reconciler has been given yet, so that it
     /// is not admitted only to be evicted. Returns whether it did.
-    pub(super) fn recall(&mut self, key: &Key) -> bool {
-        let may_recall = self.scheduler.is_unwritten(key)
+    pub(super) fn drop_preempted_reservation(&mut self, key: &Key) -> bool {
+        let may_drop = self.scheduler.is_assumed(key)
             && self.scheduler.preempted(key).is_some()
-            && self.workloads.get(key).is_some_and(|it| !it.handed_out);
-        if !may_recall {
+            && self.workloads.get(key).is_some_and(|it| !it.may_be_written);
+        if !may_drop {
             return false;
         }
-        self.scheduler.take_back(key);
-        self.assess(key);
+        self.scheduler.forget_workload(key);
+        self.update_workload(key);
         true
     }
 
@@ -41,18 +41,18 @@ impl CacheState {
             .get_mut(&key)
             .filter(|entry| Arc::ptr_eq(&entry.workload, workload))
         {
-            entry.benched = true;
-            self.scheduler.take_back(&key);
+            entry.excluded = true;
+            self.scheduler.forget_workload(&key);
         }
     }
 
-    fn unbench(&mut self, key: &Key) {
+    fn end_exclusion(&mut self, key: &Key) {
         if self
             .workloads
             .get_mut(key)
-            .is_some_and(|entry| std::mem::take(&mut entry.benched))
+            .is_some_and(|entry| std::mem::take(&mut entry.excluded))
         {
-            self.assess(key);
+            self.update_workload(key);
         }
     }
 }

@@ -16,13 +16,13 @@ use crate::{
 use kueue_conformance_scheduler::Verdict;
 
 /// A cache with one ClusterQueue of 1 CPU that preempts. By default a Workload needs all of it.
-struct Pool {
+struct Fixture {
     context: Arc<Context>,
     cache: Cache,
     version: Cell<u32>,
 }
 
-impl Pool {
+impl Fixture {
     fn new() -> Self {
         let unused = Config::new("http://127.0.0.1:0".parse().unwrap());
         let client = Client::try_from(unused).unwrap();
@@ -37,20 +37,20 @@ impl Pool {
             stores: Default::default(),
             shutdown: Default::default(),
         });
-        let pool = Self {
+        let fixture = Self {
             cache: Cache::open(&context, Agenda::default()),
             context,
             version: Cell::new(0),
         };
-        let stores = &pool.context.stores;
-        pool.put(&stores.namespaces, json!({"metadata": {"name": "team"}}));
-        pool.put(
+        let stores = &fixture.context.stores;
+        fixture.put(&stores.namespaces, json!({"metadata": {"name": "team"}}));
+        fixture.put(
             &stores.flavors,
             json!({"metadata": {"name": "spot"}, "spec": {}}),
         );
-        pool.add_cluster_queue("pool", 1, json!({}));
-        pool.set_local_queue("main", "pool", "None");
-        pool
+        fixture.add_cluster_queue("pool", 1, json!({}));
+        fixture.set_local_queue("main", "pool", "None");
+        fixture
     }
 
     fn put<K: Object>(&self, store: &Store<K>, object: Value) {
@@ -91,7 +91,7 @@ impl Pool {
         self.put(&self.context.stores.workloads, workload);
     }
 
-    fn withdraw(&self, name: &str) {
+    fn delete(&self, name: &str) {
         self.cache
             .change(|state| state.workload_changed(&Key::new("team", name), None));
     }
@@ -113,68 +113,72 @@ impl Pool {
 #[case::no_worker_has_it(false, ["waits", "reserved"])]
 #[case::its_write_may_be_under_way(true, ["to be evicted", "waits"])]
 #[tokio::test]
-async fn a_preempted_reservation_is_taken_back_only_if_it_cannot_have_been_written(
-    #[case] is_handed_out: bool,
+async fn a_preempted_reservation_is_dropped_only_if_it_cannot_have_been_written(
+    #[case] is_being_written: bool,
     #[case] states: [&str; 2],
 ) {
-    let pool = Pool::new();
-    pool.submit("low", "main", 1);
-    assert_eq!(pool.state("low"), "reserved");
-    if is_handed_out {
-        pool.cache.hand_out(&Key::new("team", "low"));
+    let fixture = Fixture::new();
+    fixture.submit("low", "main", 1);
+    assert_eq!(fixture.state("low"), "reserved");
+    if is_being_written {
+        fixture.cache.hand_out(&Key::new("team", "low"));
     }
-    pool.submit("high", "main", 2);
-    assert_eq!(["low", "high"].map(|name| pool.state(name)), states);
+    fixture.submit("high", "main", 2);
+    assert_eq!(["low", "high"].map(|name| fixture.state(name)), states);
 }
 
 #[tokio::test]
-async fn a_reservation_that_follows_the_bench_counts_as_handed_out() {
-    let (pool, low) = (Pool::new(), Key::new("team", "low"));
-    pool.submit("low", "main", 1);
-    let workload = pool.context.stores.workloads.get(&low).unwrap();
-    pool.cache.change(|state| state.bench(&workload));
-    let verdict = pool.cache.hand_out(&low).unwrap().verdict;
+async fn a_reservation_made_after_an_exclusion_counts_as_possibly_written() {
+    let (fixture, low) = (Fixture::new(), Key::new("team", "low"));
+    fixture.submit("low", "main", 1);
+    let workload = fixture.context.stores.workloads.get(&low).unwrap();
+    fixture.cache.change(|state| state.bench(&workload));
+    let verdict = fixture.cache.hand_out(&low).unwrap().verdict;
     assert!(matches!(verdict, Some(Verdict::Reserve(_))));
-    pool.submit("high", "main", 2);
-    assert_eq!(pool.state("low"), "to be evicted");
+    fixture.submit("high", "main", 2);
+    assert_eq!(fixture.state("low"), "to be evicted");
 }
 
 #[tokio::test]
-async fn a_later_reservation_is_taken_back_too() {
-    let pool = Pool::new();
-    pool.submit("low", "main", 1);
-    pool.submit("high", "main", 2);
-    pool.withdraw("high");
-    assert_eq!(pool.state("low"), "reserved");
-    pool.submit("high", "main", 2);
-    assert_eq!(pool.state("low"), "waits");
+async fn a_later_reservation_is_dropped_too() {
+    let fixture = Fixture::new();
+    fixture.submit("low", "main", 1);
+    fixture.submit("high", "main", 2);
+    fixture.delete("high");
+    assert_eq!(fixture.state("low"), "reserved");
+    fixture.submit("high", "main", 2);
+    assert_eq!(fixture.state("low"), "waits");
 }
 
 /// Each queue can fill its quota with the small Workload, or exceed it with one more large one.
 #[tokio::test]
-async fn queues_that_take_turns_at_reclaiming_and_borrowing_come_to_rest() {
-    let pool = Pool::new();
+async fn queues_do_not_reclaim_and_borrow_forever() {
+    let fixture = Fixture::new();
     let queues = Vec::from_iter((0..10).map(|number| format!("q{number}")));
     for queue in &queues {
-        pool.add_cluster_queue(queue, 20, json!({"cohortName": "all"}));
-        pool.set_local_queue(queue, queue, "None");
+        fixture.add_cluster_queue(queue, 20, json!({"cohortName": "all"}));
+        fixture.set_local_queue(queue, queue, "None");
     }
     let mut names = Vec::new();
     for (count, priority, cpu) in [(7, 2, 3), (1, 0, 2)] {
         for (number, queue) in (0..count).flat_map(|at| queues.iter().map(move |it| (at, it))) {
             let name = format!("{queue}-{cpu}-{number}");
-            pool.submit_for(cpu, &name, queue, priority);
+            fixture.submit_for(cpu, &name, queue, priority);
             names.push(name);
         }
     }
-    assert!(names.iter().all(|name| pool.state(name) != "to be evicted"));
+    assert!(
+        names
+            .iter()
+            .all(|name| fixture.state(name) != "to be evicted")
+    );
     let mut small = names.iter().filter(|name| name.contains("-2-"));
-    assert!(small.any(|name| pool.state(name) == "reserved"));
+    assert!(small.any(|name| fixture.state(name) == "reserved"));
 }
 
 #[tokio::test]
 async fn a_deactivated_workload_keeps_its_quota_while_reactivation_could_bring_it_back() {
-    let pool = Pool::new();
+    let fixture = Fixture::new();
     let condition = |kind| json!({"type": kind, "status": "True", "reason": "Any", "message": "", "lastTransitionTime": "2025-01-01T00:00:00Z"});
     let assignment =
         json!({"name": "main", "flavors": {"cpu": "spot"}, "resourceUsage": {"cpu": "1"}});
@@ -187,37 +191,38 @@ async fn a_deactivated_workload_keeps_its_quota_while_reactivation_could_bring_i
             "status": status,
         })
     };
-    let workloads = &pool.context.stores.workloads;
+    let workloads = &fixture.context.stores.workloads;
     let stopping = json!({
         "admission": {"clusterQueue": "pool", "podSetAssignments": [assignment]},
         "conditions": [condition("QuotaReserved"), condition("Evicted")],
     });
-    pool.put(workloads, deactivated(stopping));
-    pool.submit("next", "main", 0);
-    assert_eq!(pool.state("next"), "waits");
-    pool.put(
+    fixture.put(workloads, deactivated(stopping));
+    fixture.submit("next", "main", 0);
+    assert_eq!(fixture.state("next"), "waits");
+    fixture.put(
         workloads,
         deactivated(json!({"conditions": [condition("Evicted")]})),
     );
-    assert_eq!(pool.state("next"), "reserved");
+    assert_eq!(fixture.state("next"), "reserved");
 }
 
 #[tokio::test]
 async fn a_webhook_can_store_a_namespace_while_the_scheduler_runs() {
-    let pool = Pool::new();
-    let namespaces = &pool.context.stores.namespaces;
-    pool.cache
-        .change(|_| pool.put(namespaces, json!({"metadata": {"name": "new"}})));
+    let fixture = Fixture::new();
+    let namespaces = &fixture.context.stores.namespaces;
+    fixture
+        .cache
+        .change(|_| fixture.put(namespaces, json!({"metadata": {"name": "new"}})));
     assert!(namespaces.named("new").is_some());
 }
 
 #[tokio::test]
 async fn a_queue_that_was_stopped_meanwhile_does_not_get_the_workload_back() {
-    let pool = Pool::new();
-    pool.set_local_queue("other", "pool", "None");
-    pool.submit("low", "other", 1);
-    pool.set_local_queue("other", "pool", "Hold");
-    pool.submit("high", "main", 2);
-    pool.withdraw("high");
-    assert_eq!(pool.state("low"), "waits");
+    let fixture = Fixture::new();
+    fixture.set_local_queue("other", "pool", "None");
+    fixture.submit("low", "other", 1);
+    fixture.set_local_queue("other", "pool", "Hold");
+    fixture.submit("high", "main", 2);
+    fixture.delete("high");
+    assert_eq!(fixture.state("low"), "waits");
 }

@@ -19,7 +19,7 @@ pub struct WorkloadView {
     pub preempted: Option<(Preempted, Option<Arc<Workload>>)>,
 }
 
-pub struct QueueReport<K> {
+pub struct QueueView<K> {
     pub object: Arc<K>,
     pub tally: QueueUsage,
     /// Whether every reservation decided before the queue's last change has been written or
@@ -46,9 +46,9 @@ impl CacheState {
                 .as_ref()
                 .map(|queue| queue.spec.cluster_queue.as_str()),
         };
-        let preemptor = |order: &Preempted| {
+        let preemptor = |preempted: &Preempted| {
             self.workloads
-                .get(&order.by)
+                .get(&preempted.by)
                 .map(|entry| entry.workload.clone())
         };
         Some(WorkloadView {
@@ -58,20 +58,20 @@ impl CacheState {
                 .map(|(queue, _)| queue.object.clone()),
             local_queue,
             verdict,
-            demand: self.scheduler.demand(key).cloned(),
+            demand: self.scheduler.requests(key).cloned(),
             preempted: self
                 .scheduler
                 .preempted(key)
-                .map(|order| (order.clone(), preemptor(order))),
+                .map(|preempted| (preempted.clone(), preemptor(preempted))),
         })
     }
 
-    pub fn cluster_queue(&self, name: &str) -> Option<(QueueReport<ClusterQueue>, Activity)> {
+    pub fn cluster_queue(&self, name: &str) -> Option<(QueueView<ClusterQueue>, Activity)> {
         let (queue, activity) = self.cluster_queues.get(name)?;
-        let tally = self.cluster_tallies.get(name).cloned().unwrap_or_default();
+        let tally = self.cluster_usage.get(name).cloned().unwrap_or_default();
         let settled = self.scheduler.has_written_up_to(name, queue.serial);
         Some((
-            QueueReport {
+            QueueView {
                 object: queue.object.clone(),
                 tally,
                 settled,
@@ -80,13 +80,13 @@ impl CacheState {
         ))
     }
 
-    pub fn local_queue(&self, key: &Key) -> Option<QueueReport<LocalQueue>> {
+    pub fn local_queue(&self, key: &Key) -> Option<QueueView<LocalQueue>> {
         let queue = self.local_queues.get(key)?;
-        let tally = self.local_tallies.get(key).cloned().unwrap_or_default();
+        let tally = self.local_usage.get(key).cloned().unwrap_or_default();
         let settled = self
             .scheduler
             .has_written_up_to(&queue.object.spec.cluster_queue, queue.serial);
-        Some(QueueReport {
+        Some(QueueView {
             object: queue.object.clone(),
             tally,
             settled,

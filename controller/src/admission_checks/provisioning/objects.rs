@@ -20,7 +20,7 @@ const LONGEST_PLAIN_NAME: usize = 247;
 
 /// Pod sets that share one entry of a request.
 #[derive(Debug)]
-pub struct Group {
+pub struct PodSetGroup {
     /// The names of the pod sets. The entry is named after the first.
     pub pod_sets: Vec<String>,
     count: i32,
@@ -34,8 +34,8 @@ pub struct Group {
 pub fn groups(
     workload: &Workload,
     config: &ProvisioningRequestConfigSpec,
-) -> serde_json::Result<Vec<Group>> {
-    let mut groups: Vec<Group> = Vec::new();
+) -> serde_json::Result<Vec<PodSetGroup>> {
+    let mut groups: Vec<PodSetGroup> = Vec::new();
     for pod_set in &workload.spec.pod_sets {
         let assignment = workload
             .reservation()
@@ -51,7 +51,7 @@ pub fn groups(
             .map(|assignment| assignment.flavors.clone())
             .unwrap_or_default();
         let whole_template = pod_set.template.to_value();
-        let alike = |group: &&mut Group| {
+        let can_merge = |group: &&mut PodSetGroup| {
             group.flavors == flavors
                 && match config.pod_set_merge_policy {
                     None => false,
@@ -59,16 +59,16 @@ pub fn groups(
                         group.whole_template == whole_template
                     }
                     Some(PodSetMergePolicy::IdenticalWorkloadSchedulingRequirements) => {
-                        scheduling_needs(&group.template) == scheduling_needs(&template)
+                        scheduling_fields(&group.template) == scheduling_fields(&template)
                     }
                 }
         };
-        match groups.iter_mut().find(alike) {
+        match groups.iter_mut().find(can_merge) {
             Some(group) => {
                 group.count = group.count.saturating_add(count);
                 group.pod_sets.push(pod_set.name.clone());
             }
-            None => groups.push(Group {
+            None => groups.push(PodSetGroup {
                 pod_sets: vec![pod_set.name.clone()],
                 count,
                 template,
@@ -94,7 +94,7 @@ fn uses_any(template: &PodTemplateSpec, managed: &[String]) -> bool {
 }
 
 /// The pod spec, reduced to the fields that affect scheduling.
-fn scheduling_needs(template: &PodTemplateSpec) -> PodSpec {
+fn scheduling_fields(template: &PodTemplateSpec) -> PodSpec {
     let spec = template.spec.clone().unwrap_or_default();
     let sizes = |containers: Vec<Container>| {
         let size = |container: Container| Container {
@@ -161,9 +161,9 @@ pub fn request(
     name: &str,
     workload: &Workload,
     config: &ProvisioningRequestConfigSpec,
-    groups: &[Group],
+    groups: &[PodSetGroup],
 ) -> ProvisioningRequest {
-    let entry = |group: &Group| RequestedPods {
+    let entry = |group: &PodSetGroup| RequestedPods {
         pod_template_ref: TemplateReference {
             name: group.template_name(name),
         },
@@ -180,7 +180,7 @@ pub fn request(
     }
 }
 
-impl Group {
+impl PodSetGroup {
     pub fn template_name(&self, request: &str) -> String {
         shortened(format!(
             "ppt-{request}-{}",
@@ -209,7 +209,10 @@ impl Group {
         }
         for list in ["/spec/containers", "/spec/initContainers"] {
             let containers = template.pointer_mut(list).and_then(Value::as_array_mut);
-            containers.into_iter().flatten().for_each(request_limits);
+            containers
+                .into_iter()
+                .flatten()
+                .for_each(default_requests_to_limits);
         }
         PodTemplateObject {
             api_version: PodTemplateObject::api_version(&()).into_owned(),
@@ -221,7 +224,7 @@ impl Group {
 }
 
 /// Defaults missing requests to the limits. The API server does so for pods, but not for templates.
-fn request_limits(container: &mut Value) {
+fn default_requests_to_limits(container: &mut Value) {
     let resources = &container["resources"];
     let mut missing = resources["limits"].as_object().cloned().unwrap_or_default();
     missing.retain(|name, _| resources["requests"][name].is_null());

@@ -4,16 +4,16 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{CacheState, Entry, Share};
-use crate::{api::Workload, metrics::QueueReading, runtime::Key};
+use super::{CacheState, Contribution, Entry};
+use crate::{api::Workload, metrics::QueueSnapshot, runtime::Key};
 use kueue_conformance_scheduler::{QueueingStrategy, Verdict};
 
 impl CacheState {
-    pub(super) fn count_attempt(&self, news: &[Key], took: Duration) {
+    pub(super) fn count_attempt(&self, updated: &[Key], took: Duration) {
         let reserves = |key| matches!(self.scheduler.verdict(key), Some(Verdict::Reserve(_)));
-        if !news.is_empty() {
+        if !updated.is_empty() {
             let counters = &self.context.metrics.counters;
-            counters.attempted(news.iter().any(reserves), took);
+            counters.attempted(updated.iter().any(reserves), took);
         }
     }
 
@@ -23,37 +23,44 @@ impl CacheState {
         if let (Some(Entry { workload: old, .. }), Some(new)) = (self.workloads.get(key), new)
             && old.metadata.uid == new.metadata.uid
         {
-            let preemptor = self.scheduler.preempted(key).map(|order| &*order.by_queue);
+            let preemptor = self
+                .scheduler
+                .preempted(key)
+                .map(|preempted| &*preempted.by_queue);
             let counters = &self.context.metrics.counters;
             counters.changed(old, new, preemptor, Timestamp::now());
         }
     }
 
-    pub fn readings(&self) -> Vec<QueueReading> {
-        let mut set_aside = HashMap::<&str, i32>::new();
+    pub fn readings(&self) -> Vec<QueueSnapshot> {
+        let mut inadmissible = HashMap::<&str, i32>::new();
         for (key, entry) in &self.workloads {
-            let pending = entry.posting.as_ref().filter(|p| p.share == Share::Pending);
-            let Some((name, (queue, _))) = pending.and_then(|posting| {
+            let pending = entry
+                .counted_in
+                .as_ref()
+                .filter(|p| p.contribution == Contribution::Pending);
+            let Some((name, (queue, _))) = pending.and_then(|counted_in| {
                 self.cluster_queues
-                    .get_key_value(posting.cluster_queue.as_ref()?)
+                    .get_key_value(counted_in.cluster_queue.as_ref()?)
             }) else {
                 continue;
             };
             // Under StrictFIFO a Workload that does not fit keeps its place at the head.
-            let lets_pass = queue.object.spec.queueing_strategy != QueueingStrategy::StrictFIFO;
+            let is_best_effort =
+                queue.object.spec.queueing_strategy != QueueingStrategy::StrictFIFO;
             let does_not_fit = matches!(self.scheduler.verdict(key), Some(Verdict::Wait(_)));
-            let is_in_line = self.scheduler.demand(key).is_some();
-            if !is_in_line || (lets_pass && does_not_fit) {
-                *set_aside.entry(name).or_default() += 1;
+            let is_queued = self.scheduler.requests(key).is_some();
+            if !is_queued || (is_best_effort && does_not_fit) {
+                *inadmissible.entry(name).or_default() += 1;
             }
         }
         let shares_fairly = self.context.config.fair_sharing.is_some();
         let queues = self.cluster_queues.iter();
-        let readings = queues.map(|(name, (queue, activity))| QueueReading {
+        let readings = queues.map(|(name, (queue, activity))| QueueSnapshot {
             queue: queue.object.clone(),
             is_active: activity.active,
-            tally: self.cluster_tallies.get(name).cloned().unwrap_or_default(),
-            inadmissible: set_aside.get(&**name).copied().unwrap_or_default(),
+            tally: self.cluster_usage.get(name).cloned().unwrap_or_default(),
+            inadmissible: inadmissible.get(&**name).copied().unwrap_or_default(),
             weighted_share: shares_fairly.then(|| self.scheduler.exact_queue_share(name)),
         });
         readings.collect()

@@ -25,7 +25,7 @@ pub fn of(
             stores,
             config,
         )
-        .map_err(|fault| format!("pod set {}: {fault}", pod_set.name))
+        .map_err(|error| format!("pod set {}: {error}", pod_set.name))
     });
     Ok(WorkloadRequests {
         priority: workload.spec.priority.unwrap_or(0),
@@ -49,8 +49,8 @@ fn of_pod_set(
     stores: &Stores,
     config: &Configuration,
 ) -> Result<PodSetRequests, String> {
-    let pod = effective_pod::of_pod_set(workload, pod_set, stores)
-        .map_err(|refusal| refusal.to_string())?;
+    let pod =
+        effective_pod::of_pod_set(workload, pod_set, stores).map_err(|error| error.to_string())?;
     if !pod.resource_claims.is_empty() {
         return Err(
             "quota for resourceClaims (dynamic resource allocation) is not supported".into(),

@@ -12,44 +12,44 @@ use std::{
 use super::lock;
 
 /// With fewer requests in flight, the API server may run out of work during a pause.
-const CROWD: usize = 8;
-const ANSWER_TIME_PER_PAUSE: u32 = 4;
+const MIN_IN_FLIGHT: usize = 8;
+const RESPONSE_TIME_PER_PAUSE: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_millis(15);
 
 /// This is global, because the pause stops the thread that all clients share.
 static REQUESTS: Mutex<Requests> = Mutex::new(Requests {
-    under_way: 0,
-    answer_time: Duration::ZERO,
+    in_flight: 0,
+    response_time: Duration::ZERO,
 });
 
 struct Requests {
-    under_way: usize,
+    in_flight: usize,
     /// The moving average of the response time.
-    answer_time: Duration,
+    response_time: Duration,
 }
 
 impl Requests {
     fn pause(&self) -> Option<Duration> {
-        let pause = (self.answer_time / ANSWER_TIME_PER_PAUSE).min(LONGEST_PAUSE);
-        (self.under_way >= CROWD).then_some(pause)
+        let pause = (self.response_time / RESPONSE_TIME_PER_PAUSE).min(LONGEST_PAUSE);
+        (self.in_flight >= MIN_IN_FLIGHT).then_some(pause)
     }
 }
 
 /// Counts a request as in flight until it is dropped.
-pub(super) struct UnderWay(Instant);
+pub(super) struct InFlight(Instant);
 
-impl UnderWay {
+impl InFlight {
     pub fn begin() -> Self {
-        lock(&REQUESTS).under_way += 1;
+        lock(&REQUESTS).in_flight += 1;
         Self(Instant::now())
     }
 }
 
-impl Drop for UnderWay {
+impl Drop for InFlight {
     fn drop(&mut self) {
         let mut requests = lock(&REQUESTS);
-        requests.under_way -= 1;
-        requests.answer_time = (requests.answer_time * 15 + self.0.elapsed()) / 16;
+        requests.in_flight -= 1;
+        requests.response_time = (requests.response_time * 15 + self.0.elapsed()) / 16;
     }
 }
 
@@ -69,14 +69,14 @@ mod tests {
     #[case::few_requests(7, 80, None)]
     #[case::a_quick_server(8, 8, Some(2))]
     #[case::a_server_that_hangs(100, 15_000, Some(15))]
-    fn only_a_crowd_pauses_and_never_for_long(
-        #[case] under_way: usize,
-        #[case] answer_time: u64,
+    fn only_many_requests_cause_a_pause_and_it_is_short(
+        #[case] in_flight: usize,
+        #[case] response_time: u64,
         #[case] pause: Option<u64>,
     ) {
         let requests = Requests {
-            under_way,
-            answer_time: Duration::from_millis(answer_time),
+            in_flight,
+            response_time: Duration::from_millis(response_time),
         };
         assert_eq!(requests.pause(), pause.map(Duration::from_millis));
     }

@@ -7,14 +7,14 @@ const SHORTEST: Duration = Duration::from_millis(200);
 const LONGEST: Duration = Duration::from_secs(4);
 const PER_RECENT_CHANGE: Duration = Duration::from_millis(10);
 /// The time constant of the exponential decay of `recent_changes`.
-const MEMORY: Duration = Duration::from_secs(3);
+const DECAY_TIME: Duration = Duration::from_secs(3);
 
-pub struct Pace {
+pub struct StatusDelay {
     recent_changes: f64,
     as_of: Instant,
 }
 
-impl Pace {
+impl StatusDelay {
     pub fn new(now: Instant) -> Self {
         Self {
             recent_changes: 0.0,
@@ -33,7 +33,7 @@ impl Pace {
     }
 
     fn recent_changes(&self, now: Instant) -> f64 {
-        self.recent_changes * (-(now - self.as_of).div_duration_f64(MEMORY)).exp()
+        self.recent_changes * (-(now - self.as_of).div_duration_f64(DECAY_TIME)).exp()
     }
 }
 
@@ -54,9 +54,9 @@ mod tests {
         #[case] milliseconds: u128,
     ) {
         let then = Instant::now();
-        let mut pace = Pace::new(then);
-        (0..changes).for_each(|_| pace.count(then));
-        let delay = pace.delay(then + Duration::from_secs(seconds_ago));
+        let mut status_delay = StatusDelay::new(then);
+        (0..changes).for_each(|_| status_delay.count(then));
+        let delay = status_delay.delay(then + Duration::from_secs(seconds_ago));
         assert_eq!(delay.as_millis(), milliseconds);
     }
 }

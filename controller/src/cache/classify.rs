@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{Activity, demand};
+use super::{Activity, requests};
 use crate::{
     api::{
         Admission, CheckState, ClusterQueue, LocalQueue, StopPolicy, Workload,
@@ -16,14 +16,14 @@ use kueue_conformance_scheduler::{
     Amount, FlavorResource, Holding, InadmissibleReason, Rank, Usage, Waiting,
 };
 
-pub enum Situation {
+pub enum Classification {
     /// The Workload is finished, deactivated or being deleted.
-    Out,
+    Ignored,
     /// The Workload is pending, but is not queued until its back-off ends, the cause of its
     /// eviction is gone or its pods are replaced.
-    Resting,
+    Delayed,
     /// The Workload is pending, but cannot be queued, for example because its queue is missing.
-    Barred(Arc<InadmissibleReason>),
+    Inadmissible(Arc<InadmissibleReason>),
     Waiting(Waiting),
     Holding(Holding),
     /// The Workload is deactivated, and its queues no longer count it. It keeps its quota until its
@@ -31,51 +31,51 @@ pub enum Situation {
     Stopping(Holding),
 }
 
-pub struct Surroundings<'a> {
+pub struct Inputs<'a> {
     pub local_queue: Option<&'a LocalQueue>,
     pub cluster_queue: Option<(&'a ClusterQueue, &'a Activity)>,
     pub stores: &'a Stores,
     pub config: &'a Configuration,
 }
 
-pub fn situation(workload: &Workload, arrival: u64, around: &Surroundings) -> Situation {
+pub fn classify(workload: &Workload, arrival: u64, inputs: &Inputs) -> Classification {
     let status = workload.status();
     let rank = Rank {
         priority: Reverse(workload.spec.priority.unwrap_or(0)),
-        queued_at: queued_at(workload, around.config),
+        queued_at: queued_at(workload, inputs.config),
         arrival,
     };
     let is_deactivated = !workload.is_active() && workload.is_evicted();
     if workload.is_finished() {
-        return Situation::Out;
+        return Classification::Ignored;
     }
     if let Some(admission) = workload.reservation() {
         let reserved = status.conditions.get(conditions::QUOTA_RESERVED);
         let holding = Holding {
             queue: admission.cluster_queue.as_str().into(),
             rank,
-            usage: usage(workload, admission, around.config),
+            usage: usage(workload, admission, inputs.config),
             reserved_at: reserved
                 .map_or(0, |condition| condition.last_transition_time.0.as_second()),
             evicted: workload.is_evicted(),
             starting: workload.is_admitted() && !status.conditions.is_true(conditions::PODS_READY),
         };
         return match is_deactivated {
-            true => Situation::Stopping(holding),
-            false => Situation::Holding(holding),
+            true => Classification::Stopping(holding),
+            false => Classification::Holding(holding),
         };
     }
     if !workload.is_active() || workload.metadata.deletion_timestamp.is_some() {
-        return Situation::Out;
+        return Classification::Ignored;
     }
-    match waiting(workload, rank, around) {
-        Err(inadmissible_reason) => Situation::Barred(inadmissible_reason),
-        Ok(_) if is_resting(workload) => Situation::Resting,
-        Ok(waiting) => Situation::Waiting(waiting),
+    match waiting(workload, rank, inputs) {
+        Err(inadmissible_reason) => Classification::Inadmissible(inadmissible_reason),
+        Ok(_) if is_delayed(workload) => Classification::Delayed,
+        Ok(waiting) => Classification::Waiting(waiting),
     }
 }
 
-fn is_resting(workload: &Workload) -> bool {
+fn is_delayed(workload: &Workload) -> bool {
     let status = workload.status();
     status.conditions.if_false(conditions::REQUEUED).is_some()
         || status.conditions.is_true(conditions::DEACTIVATION_TARGET)
@@ -89,18 +89,18 @@ fn is_resting(workload: &Workload) -> bool {
 fn waiting(
     workload: &Workload,
     rank: Rank,
-    around: &Surroundings,
+    inputs: &Inputs,
 ) -> Result<Waiting, Arc<InadmissibleReason>> {
     let inadmissible = |message: String| InadmissibleReason::new(reason::INADMISSIBLE, message);
     let name = &workload.spec.queue_name;
-    let local = around
+    let local = inputs
         .local_queue
         .ok_or_else(|| inadmissible(format!("LocalQueue {name} doesn't exist")))?;
     if local.spec.stop_policy != StopPolicy::None {
         return Err(inadmissible(format!("LocalQueue {name} is inactive")));
     }
     let name = &local.spec.cluster_queue;
-    let (queue, activity) = around
+    let (queue, activity) = inputs
         .cluster_queue
         .ok_or_else(|| inadmissible(format!("ClusterQueue {name} doesn't exist")))?;
     if !activity.active {
@@ -123,19 +123,19 @@ fn waiting(
         .spec
         .namespace_selector
         .as_ref()
-        .is_some_and(|selector| namespaces::selects(selector, namespace, around.stores))
+        .is_some_and(|selector| namespaces::selects(selector, namespace, inputs.stores))
     {
         return Err(InadmissibleReason::new(
             reason::PENDING,
             "Workload namespace doesn't match ClusterQueue selector",
         ));
     }
-    let demand = demand::of(workload, around.stores, around.config)
-        .map_err(|fault| InadmissibleReason::new(reason::PENDING, fault))?;
+    let requests = requests::of(workload, inputs.stores, inputs.config)
+        .map_err(|error| InadmissibleReason::new(reason::PENDING, error))?;
     Ok(Waiting {
         queue: name.as_str().into(),
         rank,
-        demand: Arc::new(demand),
+        requests: Arc::new(requests),
     })
 }
 
@@ -147,11 +147,11 @@ fn queued_at(workload: &Workload, config: &Configuration) -> i64 {
         .as_ref()
         .is_none_or(|wait| wait.requeuing_strategy.timestamp == RequeuingTimestamp::Eviction);
     let eviction = workload.status().conditions.if_true(conditions::EVICTED);
-    let demoting = eviction.filter(|eviction| {
+    let requeuing = eviction.filter(|eviction| {
         eviction.reason == reason::ADMISSION_CHECK
             || (by_eviction && eviction.reason == reason::PODS_READY_TIMEOUT)
     });
-    let time = demoting
+    let time = requeuing
         .map(|eviction| &eviction.last_transition_time)
         .or(workload.metadata.creation_timestamp.as_ref());
     time.map_or(0, |time| time.0.as_second())
@@ -171,7 +171,7 @@ fn usage(workload: &Workload, admission: &Admission, config: &Configuration) -> 
             .or(pod_set.map(|pod_set| pod_set.count))
             .unwrap_or(1);
         let charged = pod_set.map_or(admitted, |pod_set| {
-            demand::pods_to_charge(workload, pod_set, config).min(admitted)
+            requests::pods_to_charge(workload, pod_set, config).min(admitted)
         });
         for (resource, flavor) in &assignment.flavors {
             let whole = assignment
