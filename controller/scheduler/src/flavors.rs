@@ -71,7 +71,7 @@ impl Assignment {
         }
     }
 
-    pub fn is_no_fit(&self) -> bool {
+    fn is_no_fit(&self) -> bool {
         matches!(self.outcome, Outcome::NoFit(_))
     }
 }

@@ -33,7 +33,7 @@ pub struct Scheduler {
     /// Whether queues, cohorts or flavors have changed since the tree was built.
     tree_is_stale: bool,
     /// The roots of the trees that need a cycle.
-    pub(super) dirty_roots: BTreeMap<NodeId, CycleScope>,
+    dirty_roots: BTreeMap<NodeId, CycleScope>,
     /// What the last cycle of each tree held back. Inadmissible Workloads may fit once a holdback
     /// is gone.
     pub(super) holdbacks: BTreeMap<NodeId, Vec<Holdback>>,

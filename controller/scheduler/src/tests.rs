@@ -189,7 +189,7 @@ impl Cluster {
     }
 
     /// Requeues targets until there are none, and returns their names.
-    fn settle(&mut self) -> Vec<String> {
+    fn evict_all_targets(&mut self) -> Vec<String> {
         let mut stopped = Vec::new();
         while let Some((target, _)) = self.targets().pop() {
             assert!(stopped.len() < 100, "{}", self.describe());

@@ -7,7 +7,7 @@
 mod index;
 pub(crate) mod multikueue;
 pub(crate) mod provisioning;
-pub mod reservation;
+mod reservation;
 #[cfg(test)]
 pub mod samples;
 

@@ -32,7 +32,7 @@ pub use admission_check::*;
 pub use cluster_queue::*;
 pub use conditions::{Condition, Conditions};
 pub use json_text::JsonText;
-pub use kueue_conformance_scheduler::{InvalidQuantity, Quantity, ResourceList};
+pub use kueue_conformance_scheduler::{Quantity, ResourceList};
 pub use local_queue::*;
 pub use pod::PodTemplate;
 pub use resource_flavor::*;

@@ -9,7 +9,7 @@ mod gauges;
 
 use std::sync::OnceLock;
 
-pub use counters::Counters;
+use counters::Counters;
 pub use endpoint::router;
 pub use gauges::QueueSnapshot;
 use prometheus_client::{encoding::text::encode, registry::Registry};

@@ -8,7 +8,7 @@ pub fn key_of(object: &impl Resource) -> Key {
     key_of_metadata(object.meta())
 }
 
-pub fn key_of_metadata(metadata: &ObjectMeta) -> Key {
+fn key_of_metadata(metadata: &ObjectMeta) -> Key {
     Key::new(
         metadata.namespace.as_deref().unwrap_or_default(),
         metadata.name.as_deref().unwrap_or_default(),

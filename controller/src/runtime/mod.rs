@@ -28,7 +28,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use batching::let_answers_gather;
 pub use decode::{Lean, decode};
 pub use events::{Event, Recorder};
-pub use key::{key_of, key_of_metadata};
+pub use key::key_of;
 pub use kueue_conformance_scheduler::Key;
 pub use queue::WorkQueue;
 pub use store::Store;

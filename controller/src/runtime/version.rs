@@ -103,7 +103,7 @@ mod tests {
     }
 
     #[test]
-    fn a_failed_poll_keeps_the_last_answer() {
+    fn a_failed_poll_keeps_the_last_version() {
         let (server, version) = (ServerVersion::default(), Version::parse("v1.29.4").unwrap());
         assert!(server.record(Ok(version.clone())));
         assert!(!server.record(Err("connection refused".into())));

@@ -271,12 +271,12 @@ fn a_preemption_that_was_undone_is_made_again_once_its_cause_has_gone() {
     cluster.submit("fixed", "team", 99, 1);
     cluster.submit("low", "team", 0, 1);
     cluster.submit("high", "team", 9, 3);
-    assert_eq!(cluster.settle(), ["low"]);
+    assert_eq!(cluster.evict_all_targets(), ["low"]);
     cluster.submit("own", "owner", 0, 1);
-    assert_eq!(cluster.settle(), ["high"]);
+    assert_eq!(cluster.evict_all_targets(), ["high"]);
     assert_eq!(cluster.running(), ["fixed", "low", "own"]);
     cluster.finish("own");
-    assert_eq!(cluster.settle(), ["low"]);
+    assert_eq!(cluster.evict_all_targets(), ["low"]);
     assert_eq!(cluster.running(), ["fixed", "high"]);
 }
 

@@ -43,7 +43,7 @@ fn targets_in_its_own_queue_make_it_fair_to_preempt_in_another() {
     cluster.submit("three", "theirs", 1, 3);
     cluster.submit("four", "theirs", 1, 4);
     cluster.submit("high", "ours", 50, 4);
-    assert_eq!(cluster.settle(), ["three", "low"]);
+    assert_eq!(cluster.evict_all_targets(), ["three", "low"]);
     assert_eq!(cluster.running(), ["four", "high"]);
 }
 

@@ -130,7 +130,7 @@ fn apply(cluster: &mut Cluster, step: usize, action: &Action) {
 }
 
 /// Requeues targets one at a time until there are none.
-fn settle(cluster: &mut Cluster, specs: &[QueueSpec]) -> Result<(), TestCaseError> {
+fn evict_all_targets(cluster: &mut Cluster, specs: &[QueueSpec]) -> Result<(), TestCaseError> {
     let mut states = Vec::new();
     for _ in 0..100 {
         states.push(cluster.describe());
@@ -157,7 +157,7 @@ proptest! {
         let mut cluster = new_cluster(&specs, fair);
         for (step, action) in actions.iter().enumerate() {
             apply(&mut cluster, step, action);
-            settle(&mut cluster, &specs)?;
+            evict_all_targets(&mut cluster, &specs)?;
             for waiting in cluster.submitted.keys().filter(|key| !cluster.holding.contains_key(key)) {
                 prop_assert!(!is_within_limits(&cluster, &specs, cluster.holding.keys().chain([waiting])), "{waiting} fits");
                 prop_assert!(matches!(cluster.scheduler.verdict(waiting), Some(Verdict::Wait(_))), "{waiting} has no inadmissible reason");
@@ -170,7 +170,7 @@ proptest! {
         let mut cluster = new_cluster(&specs, false);
         for (step, action) in actions.iter().enumerate() {
             apply(&mut cluster, step, action);
-            settle(&mut cluster, &specs)?;
+            evict_all_targets(&mut cluster, &specs)?;
         }
         cluster.submitted.keys().filter(|key| !cluster.holding.contains_key(key)).for_each(|key| cluster.scheduler.update(key, None));
         cluster.submit("urgent", "a", 9, amount);
@@ -192,7 +192,7 @@ proptest! {
         let mut cluster = new_cluster(&specs, fair);
         for (step, action) in actions.iter().enumerate() {
             apply(&mut cluster, step, action);
-            settle(&mut cluster, &specs)?;
+            evict_all_targets(&mut cluster, &specs)?;
         }
         let mut rebuilt = new_cluster(&specs, fair).scheduler;
         for (key, waiting) in &cluster.submitted {
