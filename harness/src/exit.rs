@@ -2,10 +2,12 @@
 
 use std::process::ExitCode;
 
+/// An exit status of the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Exit {
-    /// Scenarios ran, and all of them held or failed as expected. Only with `--require` is this a standing.
+    /// Scenarios ran, and each passed or failed as expected. This implies a profile's standing only
+    /// with `--require`.
     Conformant = 0,
     /// A scenario or an invariant failed, or a required standing was not reached.
     Failed = 1,

@@ -1,4 +1,4 @@
-//! Text on its way in from files, and on its way out to people.
+//! Reads text files, and makes text safe to show.
 
 mod credentials;
 
@@ -21,14 +21,31 @@ pub struct Source {
     pub text: String,
 }
 
+/// Why a file cannot be read as text.
 #[derive(Debug, thiserror::Error)]
 pub enum TextError {
+    /// The file cannot be opened or read.
     #[error("cannot read {name}: {cause}")]
-    Unreadable { name: String, cause: std::io::Error },
+    Unreadable {
+        /// The file's name.
+        name: String,
+        /// The operating system's error.
+        cause: std::io::Error,
+    },
+    /// The file is larger than [`MAX_BYTES`].
     #[error("{name} is larger than the limit of {} MiB", MAX_BYTES >> 20)]
-    TooLarge { name: String },
+    TooLarge {
+        /// The file's name.
+        name: String,
+    },
+    /// The file has bytes that are not text.
     #[error("{name}:{line}: this is not UTF-8 or UTF-16 text; save the file as UTF-8")]
-    Encoding { name: String, line: usize },
+    Encoding {
+        /// The file's name.
+        name: String,
+        /// The line of the first such byte, counted from 1.
+        line: usize,
+    },
 }
 
 /// Reads a file as [`decode`] does.
@@ -91,7 +108,8 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Decoded {
     }
 }
 
-/// Files that were joined with `cat` have a byte-order mark at the start of a later line too.
+/// Removes byte-order marks and ends every line with `\n`. Files joined with `cat` can have a mark
+/// on a later line too.
 pub(crate) fn normalise(text: &str) -> String {
     text.trim_start_matches('\u{feff}')
         .replace("\r\n", "\n")
@@ -122,7 +140,7 @@ pub fn nearest<'a, S: AsRef<str> + ?Sized + 'a>(
         .map(|(_, candidate)| candidate)
 }
 
-/// Ends a complaint about `word`: the nearest candidate, or else all of them.
+/// The end of an error message about an unknown `word`: the nearest candidate, or else all of them.
 pub fn suggestion(word: &str, candidates: &[&str]) -> String {
     match nearest(word, candidates) {
         Some(candidate) => format!("did you mean `{candidate}`?"),
@@ -130,7 +148,8 @@ pub fn suggestion(word: &str, candidates: &[&str]) -> String {
     }
 }
 
-/// Makes text from outside safe to show: it has no credentials, and cannot drive a terminal or break XML 1.0.
+/// Makes untrusted text safe to show. The result has no credentials, and cannot control a terminal
+/// or break XML 1.0.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in without_credentials(&console::strip_ansi_codes(text))
@@ -156,7 +175,7 @@ pub fn one_line(text: &str) -> String {
         .join(" ")
 }
 
-/// A reference to a container image, which no program can take for an option.
+/// Validates a container image reference, so that no program can mistake it for an option.
 pub fn image(text: &str) -> Result<String, &'static str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric();
     (text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || "._-/:@".contains(c)))

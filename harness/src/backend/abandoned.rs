@@ -8,7 +8,7 @@ use crate::{
     util::screen,
 };
 
-/// Only the first call does anything. What cannot be removed costs no verdict, and is left for the next run.
+/// Cleans up once per process. A failure does not affect the verdict, and the next run tries again.
 pub async fn remove_once(context: &RunContext) {
     static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
     if HAS_BEGUN.swap(true, Ordering::Relaxed) {

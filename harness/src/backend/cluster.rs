@@ -39,16 +39,16 @@ pub struct RunContext {
     pub store: ProgramStore,
     pub authority: pki::Authority,
     pub timeouts: Timeouts,
-    /// CRDs of other projects that an implementation may look for when it starts.
+    /// Third-party CRDs that an implementation may look for when it starts.
     pub neighbour_crds: Vec<Value>,
     /// The kinds that the selected scenarios name.
     pub used_kinds: BTreeSet<Kind>,
-    /// The tasks that wait for children to exit, or remove what the run has made.
+    /// The tasks that wait for children to exit, or remove what the run has created.
     pub reapers: TaskTracker,
 }
 
 impl RunContext {
-    /// The release that stands for a version on this backend. Its programs are fetched if need be.
+    /// The release that a version means on this backend. Its programs are downloaded if needed.
     pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
         match &self.backend {
             Backend::Process => Ok(self.store.get(version).await?.version),
@@ -58,13 +58,14 @@ impl RunContext {
     }
 }
 
-/// What is fixed when a cluster starts. Scenarios with equal blueprints can use the same cluster.
+/// The settings that are fixed when a cluster starts. Scenarios with equal specs can share a
+/// cluster.
 #[derive(Clone)]
 pub struct ClusterSpec {
     pub kubernetes: VersionSpec,
     pub gates: String,
     pub quick_node_loss: bool,
-    /// Matters only on kind.
+    /// Only the kind backend uses this.
     pub shape: KindConfig,
     pub target: Rc<Target>,
 }
@@ -78,14 +79,14 @@ impl PartialEq for ClusterSpec {
     }
 }
 
-/// What a cluster stands on.
+/// The backend-specific state of a cluster.
 pub(super) enum ClusterBackend {
     Process(Box<ProcessCluster>),
     Kind(Box<KindCluster>),
     Existing(Box<existing::ExistingCluster>),
 }
 
-/// What a backend makes a cluster of.
+/// What a backend provides to build a [`Cluster`].
 pub(super) struct Parts {
     pub(super) api: Api,
     pub(super) access: Access,
@@ -96,6 +97,7 @@ pub(super) struct Parts {
     pub(super) backend: ClusterBackend,
 }
 
+/// A running cluster with the implementation under test.
 pub struct Cluster {
     pub cluster_spec: ClusterSpec,
     pub api: Api,
@@ -168,7 +170,8 @@ impl Cluster {
         }
     }
 
-    /// Raises the alarm if an API server that should serve does not. On kind nothing else would tell.
+    /// Raises the failure signal if the API server should be up and is not. On kind, nothing else
+    /// would notice.
     pub async fn examine(&self) {
         if matches!(&self.backend, ClusterBackend::Kind(kind) if kind.is_serving())
             && let Err(error) = self.api.text("/readyz").await
@@ -178,7 +181,8 @@ impl Cluster {
         }
     }
 
-    /// Whether it is somebody else's, with a clock, a store and users that the harness does not control.
+    /// Whether this is the user's cluster, whose clock, storage and users the harness does not
+    /// control.
     pub fn is_existing(&self) -> bool {
         matches!(self.backend, ClusterBackend::Existing(_))
     }
@@ -191,7 +195,7 @@ impl Cluster {
         }
     }
 
-    /// Sends the pods of a new object to the nodes that the harness can act on.
+    /// Changes a new object so that its pods run on nodes that the harness controls.
     pub fn place(&self, object: &mut Value) {
         match &self.backend {
             ClusterBackend::Process(_) => {}
@@ -200,7 +204,7 @@ impl Cluster {
         }
     }
 
-    /// Marks the cluster as no longer what its blueprint says, so that it is not used again.
+    /// Marks the cluster as differing from its spec, so that it is not reused.
     pub fn mark_dirty(&self) {
         self.dirty.set(true);
     }
@@ -225,7 +229,7 @@ impl Cluster {
             .collect()
     }
 
-    /// Saves the logs that are not files in the cluster's folder, as `hide` rewrites them.
+    /// Saves the logs that are not already files in the cluster's folder. `hide` redacts each one.
     pub async fn fetch_logs(&self, folder: &std::path::Path, hide: &dyn Fn(&str) -> String) {
         match &self.backend {
             ClusterBackend::Kind(kind) => {

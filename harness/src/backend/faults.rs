@@ -1,6 +1,7 @@
-//! What a scenario can do to a cluster, and how each backend does it.
+//! The disruptions that a scenario can cause, each dispatched to the cluster's backend.
 //!
-//! The plan skips a scenario that its backend cannot run. Should one get here all the same, it has no verdict.
+//! The plan skips a scenario that its backend cannot run. If one gets here anyway, it has no
+//! verdict.
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use crate::{
 };
 
 impl Cluster {
+    /// Returns the backend for a disruption, after which the cluster is not reused.
     fn disturb(&self) -> &ClusterBackend {
         self.mark_dirty();
         &self.backend
@@ -41,7 +43,7 @@ impl Cluster {
         }
     }
 
-    /// Takes the API server alone away for `outage`, plus the time that it needs to start.
+    /// Stops only the API server for `outage`, plus the time that it needs to start.
     pub async fn interrupt_api_server(&self, outage: Duration) -> Result<(), ClusterError> {
         match self.disturb() {
             ClusterBackend::Process(cluster) => cluster.interrupt_api_server(outage).await,
@@ -50,7 +52,7 @@ impl Cluster {
         }
     }
 
-    /// Leaves etcd and the API server running.
+    /// Stops the controller manager and the scheduler. etcd and the API server keep running.
     pub async fn stop_controllers(&self) -> Result<(), ClusterError> {
         match self.disturb() {
             ClusterBackend::Process(cluster) => cluster.stop_controllers().await,
@@ -89,13 +91,13 @@ impl Cluster {
                 }
                 Ok(())
             }
-            // It was created with them.
+            // A kind cluster is created with the scenario's nodes.
             ClusterBackend::Kind(_) => Ok(()),
             ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::NodeFaults)),
         }
     }
 
-    /// Node by node: cordon, evict, start the new kubelet, uncordon.
+    /// Upgrades one node at a time: cordon, evict, start the new kubelet, uncordon.
     pub async fn upgrade_nodes(&self, version: Version) -> Result<(), ClusterError> {
         match self.disturb() {
             ClusterBackend::Process(cluster) => {
@@ -116,7 +118,7 @@ impl Cluster {
         }
     }
 
-    /// Silences a node. It is for Kubernetes to notice.
+    /// Stops a node without telling Kubernetes, which has to notice the loss by itself.
     pub async fn lose_node(&self, name: &str) -> Result<(), ClusterError> {
         match self.disturb() {
             ClusterBackend::Process(cluster) => cluster.nodes.lose(name),

@@ -1,4 +1,5 @@
-//! Watches, for the length of a scenario, whether the control plane and the machine keep up.
+//! Monitors the control plane and the machine during a scenario, so that their slowness is not
+//! blamed on the implementation.
 
 use std::{
     cell::RefCell,
@@ -11,17 +12,18 @@ use crate::process::machine::{self, CpuSample};
 use kueue_conformance_checks::{describe_duration, kind};
 
 const PERIOD: Duration = Duration::from_secs(1);
-/// A read takes milliseconds, also while a run keeps all cores busy.
+/// A read normally takes milliseconds, even while a run keeps all cores busy.
 const SLOW_READ: Duration = Duration::from_secs(2);
 /// Overload counts once it has lasted for this many periods, or for half of a shorter scenario.
 const LASTING: u32 = 4;
 
+/// The measurements of one scenario.
 #[derive(Default)]
 pub struct Health(RefCell<Readings>);
 
 #[derive(Default)]
 struct Readings {
-    /// When the read began that is still unanswered.
+    /// When the read that is still in flight began.
     reading_since: Option<Instant>,
     slowest_read: Duration,
     /// The control-plane program that was last seen stopped, and whether it still is.
@@ -42,7 +44,7 @@ impl Health {
     async fn time_reads(&self, cluster: &Cluster) -> Infallible {
         loop {
             tokio::time::sleep(PERIOD).await;
-            // An outage that a step makes is no fault.
+            // An outage that a step causes is not a health problem.
             if cluster.is_serving().await {
                 let started = Instant::now();
                 self.0.borrow_mut().reading_since = Some(started);

@@ -1,4 +1,4 @@
-//! The implementation on one cluster, however it came to be there.
+//! The implementation on one cluster, with the same operations on every backend.
 
 use std::{collections::BTreeSet, path::Path, rc::Rc, time::Duration};
 
@@ -11,9 +11,11 @@ use super::{
 use crate::{implementation::Target, outcome::Override, requirements::BackendFeature};
 
 pub enum Implementation {
-    /// A program or container beside the harness.
+    /// A process or container outside the cluster.
     Launched(Box<Manager>),
+    /// A Deployment that the harness created on kind.
     Deployed(Box<Deployment>),
+    /// An installation that was already in an existing cluster.
     Installed(Box<Installation>),
 }
 
@@ -74,7 +76,8 @@ impl Implementation {
         .map_err(|error| ClusterError::Stuck(format!("cannot read workerLostTimeout: {error}")))
     }
 
-    /// For a manager that is about to go down with its node, which is no crash.
+    /// Stops watching a manager that is about to go down with its node, so that this does not count
+    /// as a crash.
     pub fn forget(&mut self) {
         if let Self::Deployed(deployment) = self {
             deployment.watch = None;
@@ -101,7 +104,7 @@ impl Implementation {
         self.start_with(&self.settings().clone()).await
     }
 
-    /// Sends SIGTERM, and says whether the manager exited before it had to be killed.
+    /// Sends SIGTERM, and returns whether the manager exited before it had to be killed.
     pub async fn stop(&mut self) -> Result<bool, ClusterError> {
         match self {
             Self::Launched(manager) => Ok(manager.stop().await),
@@ -146,7 +149,8 @@ impl Implementation {
         self.installer()?.remove_neighbours().await
     }
 
-    /// Any other manager's log is saved with those of its cluster.
+    /// Saves the manager's logs on an existing cluster. On other backends they are saved with the
+    /// cluster's.
     pub async fn save_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
         if let Self::Installed(installation) = self
             && let Some(pods) = &installation.pods

@@ -1,4 +1,4 @@
-//! The part of an installation that is the same wherever the manager runs.
+//! The installation steps that the process and kind backends share.
 
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ pub struct Installer<'a> {
 }
 
 impl Installer<'_> {
-    /// Installs the CRDs of other projects that an implementation may look for.
+    /// Installs the third-party CRDs that an implementation may look for.
     pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
         for crd in &self.context.neighbour_crds {
             self.apply(kind::CRD, crd.clone()).await?;
@@ -84,7 +84,8 @@ impl Installer<'_> {
             })
     }
 
-    /// Discovery lags a new CRD, and a manager may exit when it misses a kind.
+    /// A new CRD takes a moment to appear in discovery, and a manager may exit if a kind is
+    /// missing.
     async fn is_discovered(&self, crd: &Value) -> Result<(), ClusterError> {
         let spec = &crd["spec"];
         for version in items(&spec["versions"])

@@ -49,7 +49,7 @@ impl ManagerPods {
         self.api.watch(kind::POD, &self.filter, after).await
     }
 
-    /// Raises the alarm when one of the pods that run now restarts or goes.
+    /// Raises the failure signal when one of the currently running pods restarts or is removed.
     pub async fn watch(
         &self,
         alarm: &Alarm,
@@ -85,7 +85,7 @@ impl ManagerPods {
         Ok(breakage)
     }
 
-    /// As far as they can be had: evidence must not cost a verdict.
+    /// Saves the logs that can be read. Errors are ignored, so that they cannot affect the verdict.
     pub async fn save_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
         for (name, log) in self.logs(LOG_LINES).await {
             fs::write(folder.join(format!("{name}.log")), hide(&log)).ok();
@@ -118,6 +118,8 @@ impl ManagerPods {
     }
 }
 
+/// The failure to report if a pod has been removed, or a container has exited, since `known` was
+/// read.
 fn fate(
     known: &Value,
     present: &[Value],

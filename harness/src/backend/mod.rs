@@ -1,4 +1,5 @@
-//! Where clusters come from, and what can be done to them there.
+//! The three backends that provide clusters (`process`, `kind` and `existing`), and the operations
+//! that they share.
 
 pub(crate) mod abandoned;
 pub(crate) mod cluster;
@@ -34,7 +35,8 @@ use crate::{
 use existing::Survey;
 use kind::{KindConfig, KindHost};
 
-#[derive(Debug, thiserror::Error)]
+/// Why the chosen backend cannot be used.
+#[derive(Debug, thiserror::Error)] #[allow(missing_docs, reason = "each variant's message describes it and its fields")]
 pub enum BackendError {
     #[error("{option} does not go with --backend {backend}")]
     Misplaced {
@@ -61,6 +63,7 @@ pub enum BackendError {
 }
 
 impl BackendError {
+    /// The exit status for this error.
     pub fn exit(&self) -> Exit {
         match self {
             Self::Cluster { .. } | Self::Runtime(_) => Exit::NoVerdict,
@@ -69,6 +72,7 @@ impl BackendError {
     }
 }
 
+/// The backend of a run, with the state that its clusters share.
 pub(crate) enum Backend {
     Process,
     Kind(KindHost),
@@ -99,7 +103,8 @@ impl Backend {
         }
     }
 
-    /// The shapes of the cluster under test and of its workers, or the reason for a skip.
+    /// The kind configurations of the cluster under test and of its workers. The error is the
+    /// reason to skip the scenario.
     pub fn shapes(&self, needs: &Requirements) -> Result<[KindConfig; 2], String> {
         if let Some(lacking) = needs.abilities().find(|ability| !self.can(*ability)) {
             return Err(format!("--backend {} cannot {lacking}", self.name()));
@@ -141,7 +146,8 @@ impl Backend {
         }
     }
 
-    /// So that `1.30` and `1.30.3` can use the same cluster.
+    /// Resolves a minor version to its pinned release, so that `1.30` and `1.30.3` can share a
+    /// cluster.
     pub fn pin(&self, version: VersionSpec) -> VersionSpec {
         match self {
             Self::Kind(host) => host.images.resolve(version).into(),

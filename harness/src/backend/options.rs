@@ -47,7 +47,7 @@ pub struct ExistingOptions {
 }
 
 impl ExistingOptions {
-    /// Says what is about to happen, and gets the user's consent to it.
+    /// Shows what is about to happen, and asks the user to confirm it.
     pub(crate) fn confirm(&self, plan: &str) -> Result<(), BackendError> {
         screen::remark(&crate::text::printable(plan));
         if self.yes {

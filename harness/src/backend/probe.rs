@@ -1,8 +1,9 @@
-//! Evidence that the implementation has looked at what came before.
+//! Probes, which show that the implementation has processed everything submitted before them.
 //!
-//! A probe is a Job sent to a queue of its own that has no quota. Once its Workload says that it
-//! waits, the implementation has taken it through its Job controller and its scheduler, and with
-//! it all that was queued there earlier. It never runs, so it frees no quota and wakes nobody.
+//! A probe is a Job sent to a dedicated queue with no quota. Once its Workload is reported as
+//! pending, it has passed through the Job controller and the scheduler, and so has everything that
+//! was queued there earlier. It never runs, so it frees no quota and causes no other Workload to be
+//! requeued.
 
 use std::pin::pin;
 
@@ -18,7 +19,8 @@ impl Cluster {
         &self.probes
     }
 
-    /// Returns once a probe has passed through, which may be never: the caller sets the deadline.
+    /// Returns once a probe has been processed. That may never happen, so the caller must set a
+    /// deadline.
     pub async fn probe(&self) -> Result<(), ApiError> {
         let probes = self.probes.as_str();
         if self
@@ -29,7 +31,8 @@ impl Cluster {
         {
             self.create_probe_queue().await?;
         }
-        // Kueue sets aside unseen, and without a condition, what is shaped like a Workload that did not fit.
+        // Each probe has its own request, because Kueue skips a Workload, and sets no condition on
+        // it, if an identical one did not fit.
         let cpu = format!("{}m", rand::random_range(1..=u32::MAX));
         let mut job = json!({
             "metadata": {"generateName": "probe-", "namespace": probes, "labels": {label::QUEUE: probes}},
@@ -47,7 +50,7 @@ impl Cluster {
         self.api.delete(kind::JOB, &job, Deletion::Background).await
     }
 
-    /// Returns once the probes' namespace has such an object.
+    /// Returns once an object in the probes' namespace matches.
     async fn first(&self, kind: Kind, is_it: impl Fn(&Value) -> bool) -> Result<(), ApiError> {
         let filter = Filter::namespace(self.probes.as_str());
         loop {
@@ -60,7 +63,8 @@ impl Cluster {
         }
     }
 
-    /// For a manager whose readiness says too little, such as one that may not be the leader yet.
+    /// Checks that a probe is processed. Readiness is not enough, since a ready manager may not be
+    /// the leader yet.
     pub(super) async fn require_answer(&self) -> Result<(), ClusterError> {
         let limit = self.timeouts.manager_start().max(self.timeouts.request());
         match tokio::time::timeout(limit, self.probe()).await {
@@ -73,7 +77,8 @@ impl Cluster {
         }
     }
 
-    /// Comes before any outage: Kueue v0.19 drops for good a Job that it sees before its namespace.
+    /// Call this before any outage. Kueue v0.19 permanently ignores a Job that it sees before the
+    /// Job's namespace.
     pub(super) async fn create_probe_namespace(&self) -> Result<(), ApiError> {
         let namespace = json!({"metadata": {"name": self.probes}});
         self.create_once(kind::NAMESPACE, namespace).await
@@ -107,14 +112,15 @@ impl Cluster {
 
 fn says_it_waits(workload: &Value, job: &Value) -> bool {
     let mut owners = workload.owners().iter();
-    // `Inadmissible` is said of an inactive queue, before any scheduling.
+    // `Inadmissible` means that the queue is inactive, and is set before any scheduling.
     owners.any(|owner| owner["uid"] == job.uid())
         && workload
             .condition("QuotaReserved")
             .is_some_and(|said| said["reason"] != "Inadmissible")
 }
 
-/// Kueue v0.9 drops the condition if its write meets another, and then only the scheduler's event tells.
+/// Kueue v0.9 drops the condition if its write conflicts with another. The scheduler's event is
+/// then the only sign.
 fn tells_it_waits(event: &Value, job: &Value) -> bool {
     let subject = &event["involvedObject"];
     event["reason"] == "Pending"

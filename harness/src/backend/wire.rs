@@ -1,4 +1,5 @@
-//! What lies between a manager and a worker's API server, and can be cut.
+//! The network connection from a MultiKueue manager to a worker's API server, which a scenario can
+//! cut.
 
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ pub enum Wire {
 }
 
 impl Wire {
-    /// Gives the kubeconfig that leads through it too.
+    /// Sets up the connection, and returns it with the kubeconfig that the manager must use.
     pub async fn between(
         manager: &Cluster,
         worker: &Cluster,
@@ -44,7 +45,7 @@ impl Wire {
         match self {
             Self::Relay(relay) => relay.set_mode(mode),
             Self::Firewall(firewall) => {
-                // Unlike a relay, its rules would outlast the scenario.
+                // Unlike a relay, firewall rules would outlast the scenario.
                 worker.mark_dirty();
                 firewall.set_mode(mode).await?;
             }

@@ -1,4 +1,4 @@
-//! The cache: a folder for each release, which appears whole or not at all.
+//! The download cache. It has a folder for each release, which is created atomically.
 
 use std::{
     env,
@@ -29,7 +29,8 @@ pub(super) enum Entry {
     Missing(Draft),
 }
 
-/// The sole right to fill one entry. Dropping it discards whatever was not published.
+/// A cache entry that is being filled, and the lock on it. Dropping it discards whatever was not
+/// published.
 pub(super) struct Draft {
     pub folder: PathBuf,
     pub programs: &'static [&'static str],
@@ -104,7 +105,8 @@ impl Cache {
         }
     }
 
-    /// Removes the downloads that this user's killed runs left half done. A live run holds its draft's lock.
+    /// Removes the partial downloads of this user's killed runs. A live run holds the lock of its
+    /// download.
     pub fn remove_abandoned_drafts(&self) {
         let remove_if_abandoned = |entry: fs::DirEntry| {
             let name = entry.file_name().into_string().ok()?;
@@ -168,7 +170,8 @@ impl Drop for Draft {
     }
 }
 
-/// A cache that was restored from an archive may have lost its modes.
+/// Whether this is a non-empty executable file. A cache restored from an archive may have lost its
+/// file modes.
 pub(super) fn is_program(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| {
         file.is_file() && file.len() > 0 && file.permissions().mode() & 0o111 != 0

@@ -1,4 +1,5 @@
-//! The pinned builds, which are conda packages. Their programs are static, so nothing else of conda is needed.
+//! The pinned builds, which are conda packages. Their programs are statically linked, so conda
+//! itself is not needed.
 
 use std::{
     fs::{self, File},
@@ -116,7 +117,7 @@ impl Package {
         };
         let unusable_package = unusable.clone();
         tokio::task::spawn_blocking(move || {
-            // The package is the pinned one, so a fault here is the disk's.
+            // The checksum matched, so an error here comes from the disk.
             unpack(&archive, &draft).map_err(|cause| draft.unwritable(cause))?;
             match draft
                 .programs

@@ -1,4 +1,4 @@
-//! HTTP downloads that are bounded in time and size, and checked.
+//! HTTP downloads with limits on time and size, and with checksum verification.
 
 use std::{fs::File, io::Write, net::IpAddr, time::Duration};
 
@@ -15,7 +15,7 @@ const BAR: &str = "{msg} [{bar:25}] {bytes}/{total_bytes}, {bytes_per_sec}";
 
 #[derive(Clone)]
 pub(super) struct Downloader {
-    /// How long a server may stay silent.
+    /// How long a server may send nothing.
     pub patience: Duration,
 }
 
@@ -49,6 +49,7 @@ impl Site {
     }
 }
 
+/// A URL as it is shown in messages, without its query and credentials.
 pub(super) fn shown(url: &Url) -> String {
     let mut url = url.clone();
     url.set_query(None);
@@ -56,7 +57,7 @@ pub(super) fn shown(url: &Url) -> String {
 }
 
 impl Downloader {
-    /// A small text file, such as a checksum.
+    /// Downloads a small text file, such as a checksum.
     pub async fn text(&self, url: &Url) -> Result<String, ProgramError> {
         let mut bytes = Vec::new();
         let keep = |chunk: &[u8]| {

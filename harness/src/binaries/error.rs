@@ -1,9 +1,11 @@
+//! The errors of finding and downloading programs.
+
 use std::{io, path::PathBuf, time::Duration};
 
 use crate::util::version::{PINNED, VersionError, VersionSpec};
 
-/// URLs in these errors carry no credentials.
-#[derive(Debug, thiserror::Error)]
+/// Why a program is not available. URLs in these errors contain no credentials.
+#[derive(Debug, thiserror::Error)] #[allow(missing_docs, reason = "each variant's message describes it and its fields")]
 pub enum ProgramError {
     #[error("--kubernetes: {0}, or `all`")]
     NotAVersion(#[from] VersionError),

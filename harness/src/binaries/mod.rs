@@ -1,4 +1,4 @@
-//! The programs of a control plane: where they come from, and the cache that keeps them.
+//! Finds, downloads and caches the programs of a control plane.
 //!
 //! A version is looked for in `--kubernetes-dir`, then among the pinned conda packages, then on
 //! Kubernetes' release server.
@@ -34,7 +34,7 @@ const KUBERNETES: [&str; 3] = [
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const DEFAULT_RELEASE_SERVER: &str = "https://dl.k8s.io";
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)] #[allow(missing_docs, reason = "clap would show a doc comment as the command's help")]
 pub struct ProgramOptions {
     /// Where downloaded programs are kept [default: kueue-conformance in $XDG_CACHE_HOME or ~/.cache]
     #[arg(long, value_name = "DIR", env = "KUEUE_CONFORMANCE_CACHE_DIR")]
@@ -69,10 +69,15 @@ impl Default for ProgramOptions {
 /// The programs of one control plane, by absolute path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Programs {
+    /// The Kubernetes release.
     pub version: Version,
+    /// `etcd`.
     pub etcd: PathBuf,
+    /// `kube-apiserver`.
     pub api_server: PathBuf,
+    /// `kube-controller-manager`.
     pub controller_manager: PathBuf,
+    /// `kube-scheduler`.
     pub scheduler: PathBuf,
 }
 
@@ -89,10 +94,11 @@ impl Programs {
     }
 }
 
-/// A control-plane program with only as much of the environment as it needs to load. Such programs take
-/// settings from many variables (`ETCD_*`, `KUBE_*`, `GO*`, proxies), and a run must not depend on the user's shell.
+/// A command for a control-plane program, with only the environment that it needs to load. These
+/// programs take settings from many variables (`ETCD_*`, `KUBE_*`, `GO*`, proxies), and a run must
+/// not depend on the user's shell.
 pub(crate) fn command(program: &Path) -> Command {
-    // Without the last, etcd 3.4 refuses to start on arm64.
+    // etcd 3.4 refuses to start on arm64 without `ETCD_UNSUPPORTED_ARCH`.
     let kept = ["PATH", "LD_LIBRARY_PATH", "ETCD_UNSUPPORTED_ARCH"];
     let kept = kept.map(|name| Some((name, std::env::var_os(name)?)));
     let mut command = Command::new(program);
@@ -100,17 +106,19 @@ pub(crate) fn command(program: &Path) -> Command {
     command
 }
 
+/// Provides the programs for each Kubernetes version, and downloads them when needed.
 #[derive(Clone)]
 pub struct ProgramStore {
     options: ProgramOptions,
     pins: Arc<conda::Pins>,
     downloader: Downloader,
     local: Arc<OnceLock<local::Folder>>,
-    /// A bare minor must mean the same release throughout a run.
+    /// Results are remembered, so that a minor version means the same release throughout a run.
     found: Arc<tokio::sync::Mutex<HashMap<VersionSpec, Programs>>>,
 }
 
 impl ProgramStore {
+    /// Creates a store. Nothing is read or downloaded until it is used.
     pub fn new(options: ProgramOptions) -> Self {
         Self {
             options,

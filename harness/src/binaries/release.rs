@@ -50,7 +50,8 @@ impl<'a> Server<'a> {
         Ok((version, draft.publish()?))
     }
 
-    /// A bare minor means its newest release or, offline, the newest one in the cache.
+    /// Resolves a minor version to its newest release or, when offline, to the newest one in the
+    /// cache.
     async fn resolve(&self, spec: VersionSpec, cache: &Cache) -> Result<Version, ProgramError> {
         if let VersionSpec::Exact(version) = spec {
             return Ok(version);
@@ -94,7 +95,7 @@ impl<'a> Server<'a> {
         }
     }
 
-    /// A file that the server has for every version that it knows.
+    /// Downloads a file that exists for every release, so that a 404 means an unknown version.
     async fn about(&self, spec: VersionSpec, url: &Url) -> Result<String, ProgramError> {
         self.downloader
             .text(url)

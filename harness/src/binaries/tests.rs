@@ -1,3 +1,5 @@
+//! Tests of downloading and caching, against a mirror on loopback.
+
 use std::{fs, process::Command, sync::Mutex, time::Duration};
 
 use rattler_conda_types::compression_level::CompressionLevel;
@@ -164,7 +166,7 @@ fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
-/// A port that is ours, and on which nothing listens.
+/// A reserved port on which nothing listens.
 fn closed_port() -> (TcpSocket, String) {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -343,7 +345,8 @@ fn a_platform_without_builds_is_pointed_to_its_own_programs() {
 fn own_programs(answers: &[&str]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, answer) in KUBERNETES.iter().chain([&ETCD]).zip(answers) {
-        // Written by a child: a file that this process has open for writing cannot be run while other tests fork.
+        // A child process writes the file. If this process had it open while another test forks, it
+        // could not be executed.
         let write = r#"printf '#!/bin/sh\necho %s\n' "$1" > "$2" && chmod +x "$2""#;
         assert!(
             Command::new("sh")

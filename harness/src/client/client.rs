@@ -16,16 +16,18 @@ use super::{
 };
 use kueue_conformance_checks::{Kind, Object, kind::Reach, take};
 
-/// The API server and kube's pool both close a connection after 90 idle seconds, and a request
-/// that is sent just then is lost. The server answers any request but a watch within 60.
+/// The API server and kube's pool both close a connection after 90 idle seconds, and a request sent
+/// at that moment is lost, so connections are closed earlier. The server answers every request
+/// except a watch within 60 seconds.
 const LONGEST_SILENCE: Duration = Duration::from_secs(75);
 
+/// A client for one API server. It sends and returns plain JSON, with Kueue's kinds in v1beta2.
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
-    /// Its connections may be silent for any time.
+    /// The client for watches, whose connections may stay idle for any time.
     watcher: kube::Client,
-    /// What `client` sends through, without its retries.
+    /// The transport under `client`, which does not retry.
     direct: Arc<Authenticated>,
     dialect: Arc<RwLock<Dialect>>,
     timeout: Duration,
@@ -33,6 +35,7 @@ pub struct Api {
 }
 
 impl Api {
+    /// Creates a client. `timeout` is the deadline of each request.
     pub async fn connect(access: &Access, timeout: Duration) -> Result<Self, ApiError> {
         Self::closing_after(LONGEST_SILENCE, access, timeout).await
     }
@@ -43,7 +46,7 @@ impl Api {
         timeout: Duration,
     ) -> Result<Self, ApiError> {
         let mut config = access.client_config()?;
-        // kube's own retries are not client-go's: they repeat a write after any 503 or 504.
+        // Unlike client-go, kube would repeat a write after any 503 or 504.
         config.default_retry = false;
         let watcher = Authenticated::new(config.clone()).await?;
         (config.read_timeout, config.reset_reader_on_write) = (Some(silence), true);
@@ -58,18 +61,20 @@ impl Api {
         })
     }
 
-    /// A client that puts this run's label on all that it creates.
-    pub fn labelling(self, run: &str) -> Self {
+    /// A client that puts this run's label on everything that it creates.
+    pub(crate) fn labelling(self, run: &str) -> Self {
         Self {
             run: Some(run.into()),
             ..self
         }
     }
 
+    /// The deadline of each request.
     pub fn timeout(&self) -> Duration {
         self.timeout
     }
 
+    /// The versions in which this client addresses Kueue's kinds.
     pub fn dialect(&self) -> Dialect {
         self.dialect
             .read()
@@ -77,6 +82,7 @@ impl Api {
             .clone()
     }
 
+    /// Sets the versions for this client and all its clones.
     pub fn speak(&self, dialect: Dialect) {
         *self.dialect.write().unwrap_or_else(PoisonError::into_inner) = dialect;
     }
@@ -97,6 +103,8 @@ impl Api {
         .await
     }
 
+    /// Gets an object, or `None` if it does not exist. `namespace` is ignored for a cluster-scoped
+    /// kind.
     pub async fn get(
         &self,
         kind: Kind,
@@ -112,11 +120,12 @@ impl Api {
         Ok(found.map(|object| self.decoded(kind, object)))
     }
 
+    /// Lists the objects that match a filter.
     pub async fn list(&self, kind: Kind, filter: &Filter) -> Result<Listing, ApiError> {
         self.listing(kind, self.selection(kind, filter)).await
     }
 
-    /// The objects as they were at exactly this revision.
+    /// Lists the objects as they were at exactly this revision.
     pub async fn list_at(
         &self,
         kind: Kind,
@@ -130,7 +139,8 @@ impl Api {
         self.listing(kind, url).await
     }
 
-    /// One watch request. Unlike kube's watcher it never lists again by itself, which would hide a gap.
+    /// Watches for changes after a revision. Unlike kube's watcher it never lists again by itself,
+    /// which would hide a gap.
     pub async fn watch(
         &self,
         kind: Kind,
@@ -158,7 +168,8 @@ impl Api {
         }))
     }
 
-    /// The present objects as if they had just been written, and then one watch.
+    /// Yields the existing objects as if they had just been written, and then the changes of one
+    /// watch.
     pub async fn follow(
         &self,
         kind: Kind,
@@ -172,7 +183,8 @@ impl Api {
             .chain(changes))
     }
 
-    /// Unknown fields are refused, except by `Apply`: a misspelt one must not pass unnoticed.
+    /// Writes an object and returns it as stored. Unknown fields are an error, except with
+    /// [`Write::Apply`], so that a misspelt field is noticed.
     pub async fn write(
         &self,
         how: Write,
@@ -231,7 +243,8 @@ impl Api {
         Ok(self.decoded(kind, answer?))
     }
 
-    /// Server-side apply cannot drop unknown fields, which newer CRDs have on older servers.
+    /// Creates or replaces an object. Server-side apply is not used because it cannot drop unknown
+    /// fields, which newer CRDs have when they are sent to older servers.
     pub(super) async fn overwrite(
         &self,
         all: &str,
@@ -258,7 +271,7 @@ impl Api {
         answer
     }
 
-    /// The cheapest create: the server does not look for unknown fields.
+    /// Creates an object without field validation, which is cheapest for the server.
     pub async fn create_unchecked(
         &self,
         kind: Kind,
@@ -269,7 +282,8 @@ impl Api {
         self.send(Method::POST, &url, JSON, object).await
     }
 
-    /// The same for a merge patch. `path` is a name, and perhaps a subresource.
+    /// Sends a merge patch without field validation. `path` is a name, optionally followed by a
+    /// subresource.
     pub async fn patch_unchecked(
         &self,
         kind: Kind,
@@ -324,7 +338,7 @@ impl Api {
         self.send(Method::POST, &url, JSON, body).await
     }
 
-    /// An object that is already gone is no error.
+    /// Deletes an object. It is not an error if the object is already gone.
     pub async fn delete(&self, kind: Kind, object: &Value, how: Deletion) -> Result<(), ApiError> {
         let url = format!(
             "{}/{}",
@@ -342,7 +356,7 @@ impl Api {
         }
     }
 
-    /// A token of a ServiceAccount, good for a week.
+    /// Requests a ServiceAccount token that is valid for a week.
     pub async fn token(&self, namespace: &str, account: &str) -> Result<String, ApiError> {
         let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {"expirationSeconds": 604_800}});
         let granted = self

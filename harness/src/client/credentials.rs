@@ -1,7 +1,7 @@
 //! Keeps a client's credentials current.
 //!
 //! kube renews only an exec plugin's token. It reads a client certificate once, and a token file
-//! once a minute. So the client is built anew when they expire, change on disk or are refused.
+//! once a minute. So the client is rebuilt when credentials expire, change on disk or are rejected.
 
 use std::{fs, sync::Arc, time::SystemTime};
 
@@ -15,6 +15,7 @@ use tokio::sync::Mutex;
 
 use super::kubeconfig;
 
+/// A client that reloads its credentials when needed.
 pub(super) struct Authenticated {
     config: kube::Config,
     current: Mutex<Arc<Loaded>>,
@@ -82,14 +83,14 @@ impl Loaded {
     }
 }
 
-/// On a thread of its own, since kube waits there for an exec plugin.
+/// Builds a client on a blocking thread, because kube waits synchronously for an exec plugin.
 async fn load(mut config: kube::Config) -> kube::Result<Arc<Loaded>> {
     let load = move || {
         let modified = modified(&config.auth_info);
         read_token_file(&mut config.auth_info).map_err(kube::Error::Auth)?;
         let client = kube::Client::try_from(config)?;
         let now = Timestamp::now();
-        // With a fifth of its life to spare, for a server whose clock is ahead.
+        // Renew when a fifth of the lifetime is left, in case the server's clock is ahead.
         let early = |until: Timestamp| until.checked_sub(until.duration_since(now) / 5).ok();
         Ok(Arc::new(Loaded {
             renew_at: client.valid_until().and_then(early),
@@ -102,7 +103,8 @@ async fn load(mut config: kube::Config) -> kube::Result<Arc<Loaded>> {
     loaded.map_err(kubeconfig::without_content)
 }
 
-/// As in client-go, the file goes before an inline token, and its last line break is no part of it.
+/// As in client-go, the file takes precedence over an inline token, and a trailing line break is
+/// ignored.
 fn read_token_file(user: &mut AuthInfo) -> Result<(), AuthError> {
     let Some(path) = user.token_file.take() else {
         return Ok(());

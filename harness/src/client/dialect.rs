@@ -1,4 +1,5 @@
-//! Scenarios speak v1beta2. This translates for targets that store or serve only older versions.
+//! Converts between v1beta2, which scenarios use, and the older API versions that a target may
+//! store or serve.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,8 @@ const SPOKEN: &str = "v1beta2";
 /// Newest first.
 const VERSIONS: [&str; 3] = [SPOKEN, "v1beta1", "v1alpha1"];
 
-/// Fields that only moved: kind, older version, place in v1beta2, place in the older version.
+/// Fields that were only moved: the kind, the older version, the path in v1beta2 and the path in
+/// the older version.
 const MOVED: &[(Kind, &str, &[&str], &[&str])] = &[
     (
         kind::CLUSTER_QUEUE,
@@ -44,7 +46,7 @@ const MOVED: &[(Kind, &str, &[&str], &[&str])] = &[
     ),
 ];
 
-/// The older words for `MayStopSearch`.
+/// The older names of `MayStopSearch`.
 const STOP_SEARCH: [(&str, &str); 2] = [
     ("/spec/flavorFungibility/whenCanBorrow", "Borrow"),
     ("/spec/flavorFungibility/whenCanPreempt", "Preempt"),
@@ -71,8 +73,8 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    /// The stored version is preferred: any other needs the manager's conversion webhook, and so
-    /// cannot be read while a scenario has the manager stopped.
+    /// Chooses a version for each of Kueue's CRDs. The storage version is preferred: any other
+    /// needs the manager's conversion webhook, so it cannot be read while the manager is stopped.
     pub fn of<'a>(crds: impl IntoIterator<Item = &'a Value>) -> Self {
         let chosen = |crd: &Value| {
             let newest = |quality: &str| {
@@ -93,18 +95,21 @@ impl Dialect {
         }
     }
 
-    /// For one kind in one version, as a manifest has it. Unknown versions give nothing.
+    /// Addresses one kind in the version that a manifest uses. Returns `None` for an unknown
+    /// version.
     pub fn of_version(kind: Kind, version: &str) -> Option<Self> {
         let known = VERSIONS.into_iter().find(|known| *known == version)?;
         let versions = [(kind.name.to_owned(), known)].into();
         Some(Self { versions })
     }
 
+    /// Whether the kind has a CRD in a known version. This is true of every kind outside Kueue's
+    /// group.
     pub fn serves(&self, kind: Kind) -> bool {
         kind.group != kind::KUEUE || self.versions.contains_key(kind.name)
     }
 
-    /// A kind that names another version than the spoken one is addressed in just that.
+    /// The version in which to address a kind. A `Kind` whose own version is not v1beta2 keeps it.
     pub fn version(&self, kind: Kind) -> &'static str {
         self.versions
             .get(kind.name)
@@ -113,7 +118,7 @@ impl Dialect {
             .unwrap_or(kind.version)
     }
 
-    /// Puts an object into the form that the target serves.
+    /// Converts an object to the version that the target serves.
     pub fn encode(&self, kind: Kind, object: &mut Value) {
         let version = self.version(kind);
         put(
@@ -152,7 +157,7 @@ impl Dialect {
         }
     }
 
-    /// Puts an object from the target into the form that scenarios speak.
+    /// Converts an object from the target to the version that scenarios use.
     pub fn decode(&self, kind: Kind, object: &mut Value) {
         let version = self.version(kind);
         put(

@@ -1,4 +1,4 @@
-//! Which kinds a server has.
+//! API discovery: which kinds a server has.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use super::{Api, ApiError, client::escape};
 use kueue_conformance_checks::{Kind, Object, items, kind};
 
 impl Api {
-    /// Those of the kinds that are served in the version that this client speaks.
+    /// Those of `kinds` that the server has, in the versions that this client uses.
     pub async fn served(&self, kinds: &[Kind]) -> Result<BTreeSet<Kind>, ApiError> {
         let mut by_version = BTreeMap::<_, Vec<_>>::new();
         for &kind in kinds {

@@ -1,20 +1,30 @@
+//! The error of a request to an API server.
+
 use std::{error::Error, time::Duration};
 
+/// Why a request failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
+    /// The server answered with an error status.
     #[error("the API server answered {code}: {message}")]
     Refused {
+        /// The HTTP status code.
         code: u16,
+        /// The `reason` of the returned Status, such as `NotFound`.
         reason: String,
+        /// The `message` of the returned Status.
         message: String,
     },
+    /// The connection failed, or the response could not be read.
     #[error("the API server cannot be reached: {0}")]
     Unreachable(String),
+    /// No response came within this deadline.
     #[error("the API server did not answer within {}", kueue_conformance_checks::describe_duration(*.0))]
     TimedOut(Duration),
 }
 
 impl ApiError {
+    /// The HTTP status code, if the server answered.
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused { code, .. } => Some(*code),

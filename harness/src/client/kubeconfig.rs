@@ -1,5 +1,5 @@
-//! Reads a kubeconfig, and says what is wrong with it without quoting it: kube's own errors show
-//! the lines around a mistake, tokens and keys included.
+//! Reads a kubeconfig, and describes its errors without quoting it. kube's own errors show the
+//! lines around a mistake, including tokens and keys.
 
 use std::{net::IpAddr, path::Path};
 
@@ -18,7 +18,7 @@ use serde_saphyr::{
 
 use super::credentials::Authenticated;
 
-/// Holds nothing of the kubeconfig's credentials.
+/// A problem with a kubeconfig. The message contains no credentials.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidKubeconfig(String);
@@ -33,12 +33,12 @@ pub fn read(path: &Path) -> Result<Kubeconfig, InvalidKubeconfig> {
     Ok(Kubeconfig::read_from(path)?)
 }
 
-/// The settings of its current context.
+/// The client settings of the kubeconfig's current context.
 pub async fn resolve(file: Kubeconfig) -> Result<Config, InvalidKubeconfig> {
     let proxy = proxy_url(&file);
     let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
     choose_proxy(&mut config, proxy.as_deref());
-    // kube would panic.
+    // kube would panic on such a token.
     if let Some(token) = &config.auth_info.token
         && HeaderValue::try_from(token.expose_secret()).is_err()
     {
@@ -48,7 +48,7 @@ pub async fn resolve(file: Kubeconfig) -> Result<Config, InvalidKubeconfig> {
     Ok(config)
 }
 
-/// Finds out whether its credentials can be loaded, before any server is asked.
+/// Checks that the credentials can be loaded, without contacting any server.
 pub async fn check_credentials(config: &Config) -> Result<(), InvalidKubeconfig> {
     match Authenticated::new(config.clone()).await {
         Ok(_) => Ok(()),
@@ -57,6 +57,7 @@ pub async fn check_credentials(config: &Config) -> Result<(), InvalidKubeconfig>
     }
 }
 
+/// Replaces an error that would quote credentials with one that does not.
 pub(super) fn without_content(error: kube::Error) -> kube::Error {
     match describe_credentials(&error) {
         Some(cause) => kube::Error::Service(InvalidKubeconfig(cause).into()),
@@ -69,7 +70,7 @@ fn describe(error: &KubeconfigError) -> String {
     match error {
         KubeconfigError::Parse(error) => describe_yaml(error),
         KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
-        // What was taken for a path may be the key itself.
+        // The key itself may have been given in place of a path, so the path is not shown.
         KubeconfigError::LoadClientKey(ReadFile(cause, _)) => unreadable("client-key", cause),
         KubeconfigError::LoadClientCertificate(ReadFile(cause, _)) => {
             unreadable("client-certificate", cause)
@@ -133,7 +134,8 @@ fn describe_credentials(error: &kube::Error) -> Option<String> {
     })
 }
 
-/// As in client-go, `proxy-url` holds whatever `NO_PROXY` says, and `HTTPS_PROXY` is not for loopback.
+/// As in client-go, `proxy-url` applies whatever `NO_PROXY` says, and `HTTPS_PROXY` does not apply
+/// to loopback.
 fn choose_proxy(config: &mut Config, named: Option<&str>) {
     let host = config.cluster_url.host().unwrap_or_default();
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();

@@ -1,5 +1,5 @@
-//! The Kubernetes API as the harness sees it: plain JSON, so that no type is shared with an
-//! implementation and no field is dropped on the way.
+//! The harness's Kubernetes client. It works on plain JSON, so that no type is shared with an
+//! implementation and no field is dropped.
 
 mod client;
 mod credentials;

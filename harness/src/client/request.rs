@@ -1,4 +1,4 @@
-//! What requests take and give.
+//! The arguments and results of requests.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::config::AuthInfo;
@@ -12,13 +12,17 @@ use serde_json::{Value, json};
 
 use super::ApiError;
 
-/// Where a server is and who calls it.
+/// The address of an API server and the credentials for it.
 #[derive(Clone, Default)]
 pub struct Access {
+    /// The server's URL.
     pub server: String,
+    /// The certificate authority, as PEM encoded in base64.
     pub authority_base64: String,
+    /// A bearer token.
     pub token: String,
-    /// From the user's own kubeconfig. A token takes the place of its credentials.
+    /// The settings from the user's own kubeconfig. If `token` is not empty, it replaces their
+    /// credentials.
     pub given: Option<std::sync::Arc<kube::Config>>,
 }
 
@@ -36,7 +40,8 @@ impl Access {
             }
             return Ok(config);
         }
-        // Not by way of a kubeconfig, for which kube would read the environment's proxy settings.
+        // This avoids going through a kubeconfig, for which kube would read the environment's proxy
+        // settings.
         let mut config = kube::Config::new(self.server.parse().map_err(ApiError::unreachable)?);
         let pem = BASE64_STANDARD.decode(&self.authority_base64);
         let pem = pem.map_err(ApiError::unreachable)?;
@@ -47,6 +52,7 @@ impl Access {
         Ok(config)
     }
 
+    /// A kubeconfig with this server, certificate authority and token.
     pub fn kubeconfig(&self) -> Value {
         json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "conformance",
@@ -57,6 +63,7 @@ impl Access {
     }
 }
 
+/// Selects objects by namespace, labels and fields. The default selects all of them.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub(super) namespace: Option<String>,
@@ -77,10 +84,12 @@ impl Filter {
         }
     }
 
+    /// Selects the objects in a namespace.
     pub fn namespace(namespace: &str) -> Self {
         Self::default().within(namespace)
     }
 
+    /// Selects by a label selector, such as `app=web`.
     pub fn labels(labels: String) -> Self {
         Self {
             labels,
@@ -88,6 +97,7 @@ impl Filter {
         }
     }
 
+    /// Selects by a field selector, such as `metadata.name=a`.
     pub fn fields(fields: String) -> Self {
         Self {
             fields,
@@ -95,6 +105,7 @@ impl Filter {
         }
     }
 
+    /// Restricts this filter to a namespace.
     pub fn within(self, namespace: &str) -> Self {
         Self {
             namespace: Some(namespace.to_owned()),
@@ -103,35 +114,48 @@ impl Filter {
     }
 }
 
+/// The result of a list request.
 pub struct Listing {
+    /// The objects that matched.
     pub items: Vec<Value>,
+    /// The resource version of the list, from which a watch can continue.
     pub revision: u64,
 }
 
+/// An event of a watch.
 pub enum Change {
+    /// The object was created or modified.
     Written(Value),
+    /// The object was deleted. This is its last state.
     Deleted(Value),
     /// Nothing else happened up to this revision.
     Bookmark(u64),
 }
 
+/// How [`Api::write`](super::Api::write) sends an object.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Write {
+    /// Creates the object, and fails if it exists.
     Create,
     /// Validates and admits a new object without storing it.
     DryRun,
+    /// Updates the whole object.
     Replace,
+    /// Updates the `status` subresource.
     ReplaceStatus,
     /// Creates or overwrites. Fields that this server does not know are dropped.
     Apply,
+    /// Sends the object as a JSON merge patch.
     MergePatch,
 }
 
+/// How an object is deleted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Deletion {
-    /// As kubectl does it.
+    /// Dependents are deleted in the background, as with kubectl.
     Background,
-    /// With no grace period.
+    /// The same, with a grace period of zero.
     AtOnce,
+    /// Dependents are kept.
     Orphaning,
 }

@@ -1,4 +1,4 @@
-//! Sends a request again where client-go would, and nowhere else.
+//! Retries a request in exactly the cases in which client-go would.
 
 use std::{error::Error, io, sync::Arc, time::Duration};
 
@@ -51,7 +51,8 @@ fn pause_before_retry(request: &Request<Vec<u8>>, answer: &Answer) -> Option<Dur
     }
 }
 
-/// Whether the connection was reset or closed before an answer came. A refused one was not.
+/// Whether the connection was reset or closed before a response came. A refused connection does not
+/// count.
 fn is_cut_off(error: &(dyn Error + 'static)) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     if let Some(error) = error.downcast_ref::<io::Error>() {

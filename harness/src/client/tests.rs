@@ -1,3 +1,5 @@
+//! Tests of the client's timeouts and retries, against a server on loopback.
+
 use std::{pin::pin, time::Duration};
 
 use futures::StreamExt;
@@ -11,7 +13,7 @@ use tokio::{
 use super::{Access, Api, ApiError, Change, Filter, Write};
 use kueue_conformance_checks::kind;
 
-/// Only turns a hang into a failure.
+/// This deadline exists only to turn a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 async fn accept(server: &TcpListener, answer: &str) -> TcpStream {
@@ -70,7 +72,7 @@ enum Call {
     Ready,
 }
 
-/// Makes one call to a server that must be asked exactly once for each of `answers`.
+/// Makes one call, and asserts that the server gets exactly one request for each of `answers`.
 async fn exchange(call: Call, answers: &[&str]) -> Result<(), ApiError> {
     crate::util::install_tls();
     let server = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -1,5 +1,5 @@
-//! The files that are kept of a scenario. They may come from another machine, so no path or link in
-//! them is followed out of their folder.
+//! The evidence files that are saved for a scenario. They may come from another machine, so no path
+//! or link in them is followed out of their folder.
 
 pub(crate) mod own_files;
 
@@ -13,8 +13,9 @@ use kueue_conformance_checks::history::stored;
 use own_files::{LIST, OwnFiles, has_marks};
 use regex::Regex;
 
-/// The folder of all evidence, in a report folder.
+/// The name of the folder for evidence within a report folder.
 pub const EVIDENCE_FOLDER: &str = "evidence";
+/// The start of the name of a worker cluster's evidence folder.
 pub const WORKER_PREFIX: &str = "worker-";
 
 /// The evidence in the report folder `out`.
@@ -24,7 +25,8 @@ pub(crate) fn files_in(out: &Path) -> OwnFiles {
     })
 }
 
-/// Whether the file has a name that this program gives, beside a history that it wrote.
+/// Whether the file has a name that this program uses, and is next to a history that this program
+/// wrote.
 fn is_laid_out_as_evidence(root: &Path, file: &Path) -> bool {
     static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
         let cluster = r"(?:[0-9]+\.[0-9.]+|named-versions)/[^/]+(?:/worker-[^/]+)?";
@@ -50,12 +52,12 @@ fn below_evidence(path: &Path) -> &Path {
     path.strip_prefix(EVIDENCE_FOLDER).unwrap_or(path)
 }
 
-/// Writes a file of evidence. Here and below, paths are relative to the report folder `out`.
+/// Writes an evidence file. `file` is relative to the report folder `out`.
 pub fn write(out: &Path, file: &Path, content: &str) -> io::Result<()> {
     files_in(out).write(below_evidence(file), content)
 }
 
-/// Writes the files below `from` as evidence.
+/// Copies the files below `from` into `folder`, which is relative to the report folder `out`.
 pub fn import(from: &Path, out: &Path, folder: &Path) -> io::Result<()> {
     let twin = |path: &Path| folder.join(path.file_name().unwrap_or_default());
     for file in files(from) {
@@ -68,6 +70,7 @@ pub fn import(from: &Path, out: &Path, folder: &Path) -> io::Result<()> {
     (folders(from).iter()).try_for_each(|below| import(below, out, &twin(below)))
 }
 
+/// Removes the evidence in `folder`, which is relative to the report folder `out`.
 pub fn remove(out: &Path, folder: &Path) -> io::Result<()> {
     files_in(out).remove(below_evidence(folder))
 }
@@ -106,7 +109,7 @@ fn listed(folder: &Path, is_wanted: fn(&fs::FileType) -> bool) -> Vec<PathBuf> {
     paths
 }
 
-/// Copies a tree, each file by `copy_file`.
+/// Copies a directory tree, calling `copy_file` for each file.
 pub fn copy(
     from: &Path,
     to: &Path,

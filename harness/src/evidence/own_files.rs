@@ -1,4 +1,5 @@
-//! Files that this program wrote, told from the user's by a list of their sums.
+//! Tracks the files that this program wrote by their checksums, so that it never overwrites or
+//! removes the user's.
 
 use std::{
     collections::HashMap,
@@ -11,16 +12,19 @@ use sha2::{Digest, Sha256};
 
 use crate::text;
 
-/// In the form of `sha256sum`. A name is listed again each time that it is written.
+/// The list of checksums, in the format of `sha256sum`. A file gets a new line each time it is
+/// written.
 pub(crate) const LIST: &str = ".kueue-conformance.sha256";
 const DRAFT: &str = ".kueue-conformance.draft";
 /// How much of a file is read to recognise it.
 const HEAD_BYTES: u64 = 64 << 10;
 
-/// The program's files below one folder. It never replaces or removes any other, nor one that was edited.
+/// The program's files below one folder. Any other file, and any file that was edited, is never
+/// replaced or removed.
 pub(crate) struct OwnFiles {
     root: PathBuf,
-    /// Recognises a file that is not listed: copies of a folder often lack hidden files.
+    /// Recognises a file that is not in the list. A copy of a folder often lacks hidden files, and
+    /// so the list.
     looks_own: fn(root: &Path, relative: &Path) -> bool,
 }
 
@@ -49,7 +53,8 @@ impl OwnFiles {
         };
         let path = self.root.join(relative);
         fs::create_dir_all(path.parent().unwrap_or(&self.root))?;
-        // Listed first, so that a kill at any moment leaves no file that seems to be the user's.
+        // The checksum is written first, so that a kill at any moment leaves no file that looks
+        // like the user's.
         let entry = format!("{}  {}\n", sum(content.as_bytes()), name(relative));
         let mut list = (File::options().create(true).append(true)).open(self.root.join(LIST))?;
         list.write_all(entry.as_bytes())?;
@@ -78,7 +83,7 @@ impl OwnFiles {
         if let Some(file) = files.iter().find(is_foreign) {
             return Err(not_own(&self.root.join(file)));
         }
-        // The list goes last, so that the next run can finish what a kill interrupts.
+        // The list is removed last, so that the next run can finish an interrupted removal.
         files.sort_by_key(|file| is_bookkeeping(file));
         files.iter().try_for_each(|file| self.discard(file))?;
         if !files.is_empty() {
@@ -97,7 +102,7 @@ impl OwnFiles {
         Ok(())
     }
 
-    /// All but the folders at or below `relative`. Links are not followed.
+    /// Everything at or below `relative` that is not a folder. Links are not followed.
     fn files(&self, relative: &Path) -> io::Result<Vec<PathBuf>> {
         let (mut pending, mut files) = (vec![relative.to_owned()], Vec::new());
         while let Some(relative) = pending.pop() {
@@ -149,7 +154,7 @@ fn is_file(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_file())
 }
 
-/// Whether this is a plain file, and not a link, with all these texts near its start.
+/// Whether this is a regular file, not a link, and has all these strings near its start.
 pub(crate) fn has_marks(path: &Path, marks: &[&str]) -> bool {
     let mut head = Vec::new();
     let mut read = || File::open(path)?.take(HEAD_BYTES).read_to_end(&mut head);
@@ -160,7 +165,7 @@ pub(crate) fn has_marks(path: &Path, marks: &[&str]) -> bool {
     marks.iter().all(|mark| head.contains(mark))
 }
 
-/// Writes a file that is to be renamed. A link in its place is not followed.
+/// Writes a temporary file for a later rename. An existing link at that path is not followed.
 pub(crate) fn write_draft(draft: &Path, content: &[u8]) -> io::Result<()> {
     fs::remove_file(draft).ok();
     File::create_new(draft)?

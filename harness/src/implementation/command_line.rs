@@ -1,4 +1,4 @@
-//! A manager's command line, read as Go's `flag` package spells it.
+//! Parses a manager's command line with the syntax of Go's `flag` package.
 
 use serde_json::{Map, Value};
 
@@ -21,9 +21,10 @@ pub enum CommandLineError {
     NoValue(String),
 }
 
+/// One word of a command line, before and after variables are expanded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Word {
-    /// With its `$(VARIABLE)` references, whose values may be secret.
+    /// Keeps its `$(VARIABLE)` references, so it can be shown even if their values are secret.
     pub written: String,
     pub expanded: String,
 }
@@ -36,7 +37,7 @@ impl Word {
         }
     }
 
-    /// The name of the flag that it starts. A negative number starts none.
+    /// The flag's name, if the word is a flag. A negative number is not one.
     fn flag_name(&self) -> Option<&str> {
         let rest = self.expanded.strip_prefix('-')?;
         let name = rest.strip_prefix('-').unwrap_or(rest).split('=').next()?;
@@ -134,13 +135,14 @@ impl CommandLine {
         self.flags.iter().filter(move |flag| flag.name == name)
     }
 
-    /// Of several `--config`, the last counts.
+    /// The value of the last `--config`.
     pub fn config(&self) -> Result<Option<&str>, CommandLineError> {
         let last = self.named(CONFIG).next_back();
         last.map(Flag::required_value).transpose()
     }
 
-    /// The gates of each `--feature-gates`, as a `Configuration` has them.
+    /// The gates of each `--feature-gates` flag, in the form of `featureGates` in a
+    /// `Configuration`.
     pub fn gates(&self) -> Result<Vec<Map<String, Value>>, CommandLineError> {
         let of_flag = |flag: &Flag| {
             let items = flag.required_value()?.split(',').map(str::trim);

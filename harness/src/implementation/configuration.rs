@@ -8,7 +8,7 @@ use super::{TargetError, overrides::Overrides};
 use crate::{text, util::yaml};
 use kueue_conformance_checks::{Object, items, put, take};
 
-/// What an override calls a field of the `Configuration`.
+/// The word that stands before a field of the `Configuration` in a reported override.
 pub const SETTING: &str = "setting";
 const DEFAULT_FRAMEWORK: &str = "batch/job";
 
@@ -32,7 +32,7 @@ pub fn parse(text: &str) -> Result<Value, String> {
     }
 }
 
-/// The harness rewrites these fields, so the manager would never get to refuse them.
+/// Validates the fields that the harness rewrites, since the manager never sees their given values.
 pub fn check(file: &Value) -> Result<(), &'static str> {
     let are_gates = match &file["featureGates"] {
         Value::Object(gates) => gates.values().all(Value::is_boolean),
@@ -53,7 +53,8 @@ pub fn check(file: &Value) -> Result<(), &'static str> {
     }
 }
 
-/// Maps merge, a null inside a map removes its key, and all else replaces.
+/// Merges `over` into `base`. Maps are merged, a null in a map removes its key, and any other value
+/// replaces the old one.
 pub fn overlay(base: &mut Value, over: &Value) {
     match over {
         Value::Null => {}
@@ -73,7 +74,7 @@ pub fn overlay(base: &mut Value, over: &Value) {
     }
 }
 
-/// The enabled integrations. As in Kueue, none means Jobs.
+/// The enabled integrations. As in Kueue, an empty list means `batch/job`.
 pub fn frameworks(file: &Value) -> Vec<&str> {
     match items(&file["integrations"]["frameworks"]) {
         [] => vec![DEFAULT_FRAMEWORK],
@@ -81,7 +82,7 @@ pub fn frameworks(file: &Value) -> Vec<&str> {
     }
 }
 
-/// Where a manager beside the harness listens, and finds its certificate.
+/// The addresses and certificate folder of a manager that runs outside the cluster.
 pub struct Addresses {
     pub namespace: String,
     pub health: String,
@@ -91,7 +92,7 @@ pub struct Addresses {
 }
 
 impl Addresses {
-    /// For reports, which must say the same of every cluster.
+    /// Placeholders for reports, which must not differ from cluster to cluster.
     pub fn described(namespace: &str) -> Self {
         Self {
             namespace: namespace.to_owned(),
@@ -117,16 +118,18 @@ impl Addresses {
     }
 }
 
+/// Where the manager runs.
 #[derive(Clone, Copy)]
 pub enum Placement<'a> {
     Beside(&'a Addresses),
-    /// In its own Deployment, as released unless the scenario configures or disturbs it.
+    /// In its own Deployment. It is configured as released, unless the scenario has settings or
+    /// disrupts it.
     Pod {
         is_disturbed: bool,
     },
 }
 
-/// Lays the scenario's settings, and then the harness's, over the target's own.
+/// Merges the scenario's settings, and then the harness's, into the target's `Configuration`.
 pub fn compose(
     own: &Value,
     scenario: &Value,
@@ -179,9 +182,10 @@ pub fn compose(
     file
 }
 
+/// A `Configuration` split into the file and the flag that the manager is given.
 pub struct Launch {
     pub file: Value,
-    /// The value of `--feature-gates`. Older releases take gates only there.
+    /// The value of `--feature-gates`. Older releases accept gates only in that flag.
     pub gates: String,
 }
 
@@ -194,7 +198,7 @@ impl Launch {
     }
 }
 
-/// In v1beta2 a block's presence turns its feature on; v1beta1 wants to be told.
+/// In v1beta2 a feature is on if its block is present. v1beta1 also needs `enable: true`.
 fn enable_explicitly(file: &mut Value, scenario: &Value) {
     for block in ["waitForPodsReady", "fairSharing"]
         .into_iter()

@@ -1,4 +1,4 @@
-//! A container's variables, as far as its manifests tell them.
+//! A container's environment variables, as far as they can be worked out from manifests.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,13 +7,14 @@ use serde_json::Value;
 use super::sources::{Entry, Sources};
 use kueue_conformance_checks::{Object, items};
 
-/// Linux takes no longer argument or variable, and references to references grow fast.
+/// Linux's limit for one argument or variable. Without it, nested references could grow
+/// exponentially.
 const MAX_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
     pub values: BTreeMap<String, String>,
-    /// The variables, and whole sources of them, that only a pod in its cluster has.
+    /// The variables and `envFrom` sources whose values only a running pod would have.
     pub unknown: BTreeSet<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Failures that a target is known to have. An entry excuses exactly the failure that it names.
+//! The expected failures in a target file. An entry matches only the exact failure that it names.
 
 use std::{fmt, num::NonZero};
 
@@ -20,8 +20,10 @@ pub struct ExpectedFailure {
     pub step: Option<String>,
     /// Which of the steps with that text it is, counted from 1.
     pub occurrence: Option<NonZero<usize>>,
+    /// The name of the invariant that fails. An entry has either this or `step`.
     pub invariant: Option<String>,
-    /// Text that the failure's "last seen" contains, or `(matches)` and a pattern for all of it.
+    /// Text that the failure's "last seen" must contain, or `(matches)` and a regular expression
+    /// that must match all of it.
     pub seen: Option<String>,
     pub kubernetes: Versions,
     pub reason: String,
@@ -37,7 +39,7 @@ pub enum Versions {
 }
 
 impl ExpectedFailure {
-    /// What is wrong with the entry, as the end of a sentence about it.
+    /// Why the entry is invalid, worded to follow "the expected failure of X".
     pub(crate) fn problem(&self) -> Option<&'static str> {
         let first_word = self
             .step
@@ -78,7 +80,7 @@ impl ExpectedFailure {
         Some(Regex::new(&format!("^(?s:{source})$")))
     }
 
-    /// The lines of the steps that the entry fits.
+    /// The line numbers of the steps that the entry names.
     pub fn lines_in(&self, steps: &[Step]) -> Vec<usize> {
         let text = self.step.as_deref().map(str::trim);
         let alike = steps.iter().filter(|step| Some(&*step.value) == text);
@@ -89,7 +91,8 @@ impl ExpectedFailure {
         }
     }
 
-    /// The error says why an entry that names this place does not excuse the failure.
+    /// Whether the entry matches the failure. If it names the right step or invariant and still
+    /// does not match, the error says why.
     fn excuses(&self, failure: &Failure, steps: &[Step]) -> Result<bool, String> {
         let is_there = match &failure.at {
             FailedAt::Step { line, .. } => match self.lines_in(steps).as_slice() {
@@ -142,7 +145,7 @@ fn ambiguity(lines: &[usize]) -> String {
     )
 }
 
-/// A target's entries for one scenario on one version.
+/// A target's expected failures for one scenario on one Kubernetes version.
 pub struct Excuses<'a> {
     entries: Vec<&'a ExpectedFailure>,
     steps: &'a [Step],
@@ -157,14 +160,14 @@ impl<'a> Excuses<'a> {
         }
     }
 
-    /// The reason of the entry that excuses this failure.
+    /// The reason given by the entry that matches this failure, if one does.
     pub fn reason(&self, failure: &Failure) -> Option<&'a str> {
         let mut entries = self.entries.iter();
         let entry = entries.find(|entry| entry.excuses(failure, self.steps) == Ok(true))?;
         Some(entry.reason.trim())
     }
 
-    /// Adds to a failure why an entry for its place does not excuse it.
+    /// If an entry nearly matches the failure, appends why it does not.
     pub fn annotate(&self, mut failure: Failure) -> Failure {
         let mut entries = self.entries.iter();
         if let Some(why) = entries.find_map(|entry| entry.excuses(&failure, self.steps).err()) {
@@ -173,7 +176,7 @@ impl<'a> Excuses<'a> {
         failure
     }
 
-    /// The failure that a pass amounts to.
+    /// The failure to report if the scenario passes although it was expected to fail.
     pub fn unmet(&self) -> Option<Failure> {
         let certain = self.entries.iter().find(|entry| !entry.intermittent);
         certain.map(|entry| entry.unmet())
@@ -186,7 +189,7 @@ impl<'de> Deserialize<'de> for Versions {
     }
 }
 
-/// An untagged enum would buffer the list, and turn 1.30 into 1.3 on the way.
+/// An untagged enum would buffer the list, which turns 1.30 into 1.3.
 struct VersionsVisitor;
 
 impl<'de> de::Visitor<'de> for VersionsVisitor {

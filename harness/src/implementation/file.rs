@@ -28,7 +28,7 @@ pub const FORMAT_VERSION: u64 = 1;
 pub struct TargetFile {
     pub format_version: u64,
     pub name: Option<String>,
-    /// The implementation's own, for reports.
+    /// The implementation's version, shown in reports.
     pub version: Option<String>,
     pub manifests: Option<PathBuf>,
     /// The manager. A name without a `/` is looked for in `PATH`.
@@ -36,7 +36,7 @@ pub struct TargetFile {
     /// The manager as a container image, in place of `command`.
     pub image: Option<String>,
     pub arguments: Vec<String>,
-    /// Laid over the `Configuration` in the manifests. A mapping, or null.
+    /// Merged into the `Configuration` from the manifests. It is a mapping or null.
     pub configuration: Value,
     pub wait_for_ready: bool,
     pub capabilities: Option<BTreeSet<String>>,
@@ -47,7 +47,7 @@ pub struct TargetFile {
     pub upgrade_from: Option<PathBuf>,
     pub expected_failures: Vec<ExpectedFailure>,
     pub tolerated_defects: Tolerated,
-    /// What `explore` goes on past, each with its cause.
+    /// The findings that do not stop `explore`, each with its cause.
     pub known_findings: BTreeMap<String, String>,
 }
 
@@ -98,7 +98,7 @@ impl TargetFile {
         )
     }
 
-    /// `name` is for messages, and relative paths start from `base_dir`.
+    /// `name` is used in messages. Relative paths are resolved against `base_dir`.
     pub fn parse(name: &str, text: &str, base_dir: &Path) -> Result<Self, TargetFileError> {
         let mut file =
             Self::read(text).map_err(|YamlError { line, message }| TargetFileError::Invalid {
@@ -127,7 +127,7 @@ impl TargetFile {
             line: yaml::line_of(text, word),
             message,
         };
-        // Checked first, since a later format has keys that this one would call misspelt.
+        // The version comes first, because a later format's new keys would be reported as misspelt.
         let plain = yaml::value(text)?;
         if let Some(found) = plain["formatVersion"]
             .as_u64()
@@ -138,7 +138,8 @@ impl TargetFile {
             return Err(complain("formatVersion", message));
         }
         let file: Self = yaml::typed(text)?;
-        // An empty value, as from an unset variable in a template, would silently test something else.
+        // An empty value, such as an unset template variable, would silently test the default
+        // instead.
         for key in [
             "name",
             "version",
@@ -194,7 +195,7 @@ impl TargetFile {
             let message = format!("the tolerated defect `{}` needs its cause", defect.name());
             return Err(complain(defect.name(), message));
         }
-        // Taken from the plain value, where numbers are read as they are in manifests.
+        // The untyped value reads numbers in the same way as manifests do.
         Ok(Self {
             configuration: plain["configuration"].clone(),
             ..file

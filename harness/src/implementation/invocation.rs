@@ -1,4 +1,5 @@
-//! What a manager is started with: its Deployment's command line and variables, with the target's over them.
+//! Works out a manager's arguments, environment and `Configuration` from its Deployment and the
+//! target file.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,8 @@ use super::{
 };
 use kueue_conformance_checks::kind;
 
-/// These would lead a manager beside the harness to another cluster, or away from this machine's files.
+/// Variables that are never taken from the Deployment for a manager outside a pod. They would point
+/// it at another cluster, or at paths that this machine does not have.
 const OWN_VARIABLES: [&str; 7] = [
     "HOME",
     "KUBECONFIG",
@@ -47,20 +49,21 @@ pub enum InvocationError {
 /// The `Configuration` that the manifests give the manager.
 #[derive(Debug, Default)]
 pub struct Shipped {
-    /// Null if it cannot be read, so that the user had to give one.
+    /// Null if it cannot be read, in which case the user has given `--config`.
     pub file: Value,
     /// The ConfigMap and key that hold it.
     pub place: Option<(Value, String)>,
 }
 
+/// What a manager is started with.
 #[derive(Debug, Default)]
 pub struct Invocation {
     /// The Deployment's program and subcommand, for a manager in a container.
     pub program: Vec<Word>,
-    /// What follows, less `--feature-gates`.
+    /// The remaining arguments, without `--feature-gates`.
     pub arguments: CommandLine,
     pub environment: BTreeMap<String, String>,
-    /// With the gates of all sources under `featureGates`.
+    /// Has the gates from all sources under `featureGates`.
     pub configuration: Value,
     pub shipped: Shipped,
 }
@@ -115,7 +118,8 @@ impl Invocation {
 
 fn shipped(manifests: &Manifests, path: Option<&str>) -> Result<Shipped, InvocationError> {
     let Some(path) = path else {
-        // Without a Deployment, nothing says which ConfigMap is meant. With one, the manager reads none.
+        // Without a Deployment, any ConfigMap may hold the file. A Deployment without `--config`
+        // reads no file.
         let mut maps =
             (manifests.of(kind::CONFIG_MAP)).filter(|_| manifests.deployment().is_none());
         let file = maps.find_map(configuration_in);
@@ -138,7 +142,7 @@ fn shipped(manifests: &Manifests, path: Option<&str>) -> Result<Shipped, Invocat
     Ok(Shipped { file, place })
 }
 
-/// The sources of settings and gates, each over the one before.
+/// Merges the sources of settings and gates. Each takes precedence over the one before.
 fn layer(
     shipped: &Value,
     replacement: Option<Value>,
@@ -197,7 +201,8 @@ fn set_gates(
     }
 }
 
-/// In these two cases Kueue, deployed as it was given, would not have all the gates that it gets here.
+/// Records the two cases in which Kueue, deployed unchanged, would not get all the gates that it
+/// gets here.
 fn note_joined_gates(deployed: &CommandLine, file: &Value, overrides: &mut Overrides) {
     let flags = Vec::from_iter(deployed.named(GATES).map(Flag::written));
     let mut joined = |given: String, reason| {
@@ -219,7 +224,7 @@ fn note_joined_gates(deployed: &CommandLine, file: &Value, overrides: &mut Overr
     }
 }
 
-/// The target's words, and then those of the Deployment's flags that still apply.
+/// The target's arguments, followed by those of the Deployment's flags that still apply.
 fn join(
     mut own: CommandLine,
     deployed: CommandLine,
@@ -268,7 +273,8 @@ fn join(
     own
 }
 
-/// No value is listed, since it may be secret.
+/// The environment of a manager outside a pod. Overrides name variables without their values, which
+/// may be secret.
 fn outside_pod(environment: Environment, overrides: &mut Overrides) -> BTreeMap<String, String> {
     let Environment {
         mut values,

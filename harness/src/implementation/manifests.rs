@@ -1,4 +1,4 @@
-//! A release's manifests, cut down to what a manager outside the cluster needs.
+//! A release's manifests, and the parts of them that a manager outside the cluster needs.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -11,7 +11,8 @@ use super::{configuration, overrides::Overrides, sources::Sources};
 use crate::util::yaml::{self, YamlError};
 use kueue_conformance_checks::{Kind, Object, items, kind, put};
 
-/// In the order of installation. Deployments, Services and APIServices serve only a manager in a pod.
+/// The kinds to install, in order. Only a manager in a pod needs Deployments, Services and
+/// APIServices.
 const INSTALLED: [Kind; 7] = [
     kind::NAMESPACE,
     kind::CRD,
@@ -56,8 +57,9 @@ impl Manifests {
         Self::join(vec![(PathBuf::new(), yaml::documents(text)?)])
     }
 
-    /// Within a file a later object replaces its namesake, as with `kubectl apply`. Two files
-    /// that disagree are more likely two releases.
+    /// Joins the objects of several files. Within a file, a later object replaces an earlier one of
+    /// the same name, as with `kubectl apply`. Two files that disagree are an error, since they are
+    /// probably from two releases.
     pub fn join(files: Vec<(PathBuf, Vec<Value>)>) -> Result<Self, ManifestsError> {
         let (mut manifests, mut seen) = (Self::default(), HashMap::<_, (usize, PathBuf)>::new());
         for (file, objects) in files {
@@ -101,7 +103,7 @@ impl Manifests {
             .filter(|crd| crd["spec"]["group"] == kind::KUEUE)
     }
 
-    /// What a manager does without a file.
+    /// The `Configuration` of a manager that is given no file.
     pub fn default_configuration(&self) -> Value {
         let mut versions = self
             .own_crds()
@@ -160,18 +162,19 @@ impl Manifests {
         Some(likely.min_by_key(|(signs, _)| std::cmp::Reverse(*signs))?.1)
     }
 
-    /// The pod spec of that Deployment, or null.
+    /// The pod spec of the manager's Deployment, or null.
     pub fn pod(&self) -> &Value {
         &self.deployment().unwrap_or(&Value::Null)["spec"]["template"]["spec"]
     }
 
-    /// The manager's container in it, or null.
+    /// The manager's container, or null.
     pub fn manager(&self) -> &Value {
         let pod = self.pod();
         &pod["containers"][manager_container(pod)]
     }
 
-    /// Lists what a manager beside the harness does without.
+    /// Records as overrides the objects and containers that a manager outside the cluster does not
+    /// get.
     pub fn note_left_out(&self, frameworks: &[&str], overrides: &mut Overrides) {
         let reason = "the manager runs outside the cluster, by itself";
         let mut left_out = BTreeMap::<_, Vec<_>>::new();
@@ -200,7 +203,7 @@ impl Manifests {
         &self.objects
     }
 
-    /// CRDs and RBAC, with conversion webhooks pointed at `server`.
+    /// The namespaces, CRDs and RBAC objects, with conversion webhooks pointed at `server`.
     pub fn foundation(&self, server: &WebhookServer) -> Vec<(Kind, Value)> {
         let objects = INSTALLED
             .into_iter()
@@ -214,8 +217,8 @@ impl Manifests {
         objects.map(redirected).collect()
     }
 
-    /// The webhooks for Kueue's own kinds and the enabled integrations. Any other would refuse its
-    /// objects, pods above all, whenever the manager is down.
+    /// The webhooks for Kueue's own kinds and the enabled integrations. Any other webhook would
+    /// reject its objects, such as all pods, whenever the manager is down.
     pub fn webhooks(&self, server: &WebhookServer, frameworks: &[&str]) -> Vec<(Kind, Value)> {
         let redirected = |kind: Kind, configuration: &Value| {
             let mut configuration = narrowed(configuration, frameworks, &mut Overrides::default());
@@ -244,7 +247,7 @@ pub fn configuration_in(map: &Value) -> Option<Value> {
     files.find_map(|file| configuration::parse(file.text()).ok())
 }
 
-/// The place of the manager among a pod's containers. Some releases have a proxy beside it.
+/// The index of the manager among a pod's containers. Some releases also run a proxy there.
 pub fn manager_container(pod: &Value) -> usize {
     let containers = || items(&pod["containers"]).iter();
     let is_configured = |container: &Value| {
@@ -285,7 +288,7 @@ pub fn narrowed(configuration: &Value, frameworks: &[&str], overrides: &mut Over
     configuration
 }
 
-/// A framework is named for its resource: `batch/job` is `jobs`, `pod` is `pods`.
+/// A framework is named after its resource: `batch/job` handles `jobs`, and `pod` handles `pods`.
 fn is_wanted(webhook: &Value, frameworks: &[&str]) -> bool {
     let is_enabled = |resource: &Value| {
         let without_subresource = resource.text().split('/').next();

@@ -36,16 +36,17 @@ use kueue_conformance_checks::defect::Tolerated;
 pub(crate) enum Program {
     Command(PathBuf),
     Image(String),
-    /// The manifests' Deployment, with this image.
+    /// It runs from the Deployment in the manifests, with this image.
     Deployed {
         image: String,
-        /// Whether nodes can pull it, if this machine lacks it.
+        /// Whether nodes can pull the image if this machine does not have it.
         is_published: bool,
     },
     /// It runs in the cluster already.
     Installed,
 }
 
+/// An implementation to test, with its manifests loaded and validated.
 pub struct Target {
     pub name: String,
     pub version: Option<String>,
@@ -57,10 +58,11 @@ pub struct Target {
     pub(crate) invocation: Invocation,
     pub(crate) wait_for_ready: bool,
     pub(crate) manifests: Manifests,
-    /// What differs from the given in every scenario.
+    /// The changes that the harness makes in every scenario.
     pub(crate) overrides: Overrides,
 }
 
+/// Why a target cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
     #[error("target {name} has no {missing}: give --{missing}, or `{missing}` in its target file")]
@@ -100,7 +102,8 @@ pub enum TargetError {
 }
 
 impl Target {
-    /// `printed` stands for the manifests of a file that names none. `configuration` replaces the one in the manifests.
+    /// Builds a target from its file. `printed` is used as the manifests if the file names none.
+    /// `configuration` replaces the `Configuration` in the manifests.
     pub fn assemble(
         mut file: TargetFile,
         configuration: Option<&Path>,
@@ -153,12 +156,14 @@ impl Target {
         })
     }
 
-    /// What the harness changes in every scenario. A running [`Implementation`] tells the rest.
+    /// The changes that the harness makes in every scenario. A running manager reports further
+    /// ones.
     pub fn overrides(&self) -> Vec<Override> {
         self.overrides.all.iter().cloned().collect()
     }
 
-    /// Says which integration a scenario with these settings needs, if the given `Configuration` leaves it off.
+    /// Fails if these scenario settings need an integration that the target's `Configuration`
+    /// disables.
     pub fn check_integrations(&self, settings: &Value) -> Result<(), String> {
         let given = configuration::frameworks(&self.invocation.configuration);
         let mut needed = configuration::frameworks(settings).into_iter();
@@ -170,7 +175,7 @@ impl Target {
         })
     }
 
-    /// The image that the harness is to run beside a control plane.
+    /// The image to run as a container outside the cluster, if the manager is given as one.
     pub fn image(&self) -> Option<&str> {
         match &self.program {
             Program::Image(image) => Some(image),
@@ -178,7 +183,7 @@ impl Target {
         }
     }
 
-    /// The image that kind needs to find on this machine.
+    /// The image that must be on this machine, because kind's nodes cannot pull it.
     pub fn unpublished_image(&self) -> Option<&str> {
         match &self.program {
             Program::Deployed {

@@ -23,7 +23,7 @@ impl Overrides {
         }
     }
 
-    /// Goes on with another release, whose own entries join those so far.
+    /// Switches to another release. Its overrides are added to those collected so far.
     pub fn switch_to(&mut self, other: &Self) {
         self.target.clone_from(&other.target);
         self.all.extend(other.all.iter().cloned());
@@ -39,21 +39,21 @@ impl Overrides {
         });
     }
 
-    /// One entry for all the named things, if there are any.
+    /// Adds one entry saying that all the named things were dropped, unless there are none.
     pub fn dropped_all(&mut self, what: &str, names: &[&str], reason: &str) {
         if !names.is_empty() {
             self.add(what, Some(names.join(", ")), None, reason);
         }
     }
 
-    /// Every field that differs. `owner` goes before its path.
+    /// Adds an entry for every field that differs. `owner` is put before the field's path.
     pub fn compare(&mut self, owner: &str, given: &Value, used: &Value, reason: &str) {
         for difference in difference::between(given, used) {
             self.field(owner, &difference, reason);
         }
     }
 
-    /// The same, less the fields that were only added.
+    /// Like [`Self::compare`], but ignores fields that were only added.
     pub fn compare_given(&mut self, owner: &str, given: &Value, used: &Value, reason: &str) {
         for difference in difference::between(given, used) {
             if !difference.given.is_null() {

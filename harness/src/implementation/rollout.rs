@@ -11,20 +11,20 @@ use super::{
 use kueue_conformance_checks::{Object, items, put};
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-/// The ConfigMap and key for a manager whose manifests have none that could be changed.
+/// The name of the ConfigMap that the harness adds if the manifests have none that it can change.
 pub const OWN_CONFIG_MAP: &str = "kueue-conformance-configuration";
 pub const OWN_KEY: &str = "configuration.yaml";
 
 #[derive(Default)]
 pub struct Changes<'a> {
     pub image: Option<&'a str>,
-    /// The image is on the nodes already, and may be nowhere else.
+    /// Whether the image was loaded onto the nodes. It may not be in any registry.
     pub is_loaded: bool,
     pub gates: &'a str,
     pub has_own_config_map: bool,
-    /// One replica, as there is no leader election.
+    /// Whether to run one replica, because leader election is off.
     pub is_single: bool,
-    /// Keeps the manager off the nodes that scenarios drain and lose.
+    /// Whether to keep the manager off the nodes that scenarios drain or lose.
     pub is_pinned: bool,
 }
 
@@ -73,7 +73,8 @@ pub fn deployment(
             });
         },
     );
-    // The differences in arguments and settings are listed one by one where they arise.
+    // Changes to arguments and settings are recorded where they are made, so they are not compared
+    // here.
     in_manager(&mut deployment, |manager| {
         set_command_line(manager, invocation, changes)
     });

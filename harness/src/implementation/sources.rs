@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use kueue_conformance_checks::{Object, items};
 
-/// Those of the pod's namespace.
+/// The ConfigMaps and Secrets in the pod's namespace.
 #[derive(Default)]
 pub struct Sources<'a> {
     pub config_maps: Vec<&'a Value>,
@@ -18,12 +18,12 @@ pub struct Sources<'a> {
 pub struct Entry<'a> {
     pub key: &'a str,
     pub text: String,
-    /// The ConfigMap, if this is in its `data`.
+    /// The ConfigMap that holds the entry, if the entry is in its `data`.
     pub config_map: Option<&'a Value>,
 }
 
 impl<'a> Sources<'a> {
-    /// Nothing, if there is no such ConfigMap.
+    /// The entries of a ConfigMap, or `None` if it does not exist.
     pub fn config_map(&self, name: &Value) -> Option<Vec<Entry<'a>>> {
         let map = *self.config_maps.iter().find(|map| name == map.name())?;
         let mut entries = entries(&map["data"], &map["binaryData"]);
@@ -38,7 +38,7 @@ impl<'a> Sources<'a> {
         Some(entries(&secret["stringData"], &secret["data"]))
     }
 
-    /// The file that a container finds at `path`, if one of these supplies it.
+    /// The file that a container sees at `path`, if it is mounted from a ConfigMap or Secret.
     pub fn mounted(&self, pod: &Value, container: &Value, path: &str) -> Option<Entry<'a>> {
         let path = absolute(&Path::new(container["workingDir"].text()).join(path));
         let below = items(&container["volumeMounts"])
@@ -91,7 +91,7 @@ fn entries<'a>(plain: &'a Value, encoded: &'a Value) -> Vec<Entry<'a>> {
     all.chain(decoded).map(entry).collect()
 }
 
-/// From the container's root, without `.` and `..`.
+/// Resolves a path against the container's root, and removes `.` and `..`.
 fn absolute(path: &Path) -> PathBuf {
     let mut clean = PathBuf::from("/");
     for component in path.components() {

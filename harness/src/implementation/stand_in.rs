@@ -1,4 +1,5 @@
-//! Kinds of other projects that an implementation must find in a cluster, though no scenario uses them.
+//! Placeholder CRDs for other projects' kinds, which an implementation requires but no scenario
+//! uses.
 
 use std::sync::LazyLock;
 
@@ -40,7 +41,7 @@ impl TryFrom<String> for StandIn {
 }
 
 impl StandIn {
-    /// A definition that accepts any content.
+    /// A CRD that accepts any content.
     pub fn crd(&self) -> Value {
         let plural = format!("{}s", self.kind.to_lowercase());
         json!({

@@ -1,4 +1,4 @@
-//! From a release's manifests and a target file to what the manager is started with.
+//! Tests of how manifests and a target file decide what the manager is started with.
 
 use std::path::Path;
 
@@ -21,7 +21,8 @@ fn configuration(name: &str, settings: Value) -> Value {
     json!({"kind": "ConfigMap", "metadata": {"name": name, "namespace": "q"}, "data": {"c.yaml": file.to_string(), "GATES": "A=false"}})
 }
 
-/// `manager` and `pod` are laid over a Deployment that mounts the second of two ConfigMaps.
+/// A release whose Deployment mounts the second of two ConfigMaps. `manager` and `pod` are merged
+/// into that Deployment.
 fn release(manager: Value, pod: Value, settings: Value) -> String {
     let mut container = json!({
         "name": "manager", "image": "kueue:1", "command": ["/manager"], "args": ["--config=/etc/c.yaml"],

@@ -1,4 +1,4 @@
-//! What a kubelet does to pods, without containers: start them, end them, complete their deletion.
+//! Simulates what a kubelet does to pods: it starts them, ends them and completes their deletion.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -19,7 +19,8 @@ pub fn now() -> String {
     Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
-/// Takes a pod that is bound to a live node one step further.
+/// Moves a pod on a live node to its next state: a pending pod starts, and a terminating pod is
+/// removed.
 pub async fn tend(api: &Api, pod: &Value) -> Result<(), ApiError> {
     if pod.is_terminating() {
         if !pod.has_ended() {
@@ -38,7 +39,7 @@ pub async fn tend(api: &Api, pod: &Value) -> Result<(), ApiError> {
                 PodState::Ready
             },
         );
-        // An outdated event must not start a pod again that a step has ended since.
+        // A stale watch event must not restart a pod that a step has ended since.
         patch["metadata"]["resourceVersion"] = pod["metadata"]["resourceVersion"].clone();
         api.patch_status(kind::POD, pod.namespace(), pod.name(), &patch)
             .await?;

@@ -1,6 +1,6 @@
-//! Pods with real containers that end, or become unready, when a step says so.
+//! Pods with real containers that exit, or become unready, when a step says so.
 //!
-//! The order is an annotation, which the kubelet shows to the container as a file.
+//! A step sets an annotation, which the container reads as a file through the downward API.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::{
 };
 use kueue_conformance_checks::{Object, items, kind, label};
 
-/// What scenarios write for an image that does not matter.
+/// The image name that scenarios use when the image does not matter.
 const ANY_IMAGE: &str = "none";
 const VOLUME: &str = "conformance-orders";
 const EXIT_CODE: &str = "kueue-conformance/exit-code";
@@ -22,7 +22,8 @@ until [ -s /orders/exit-code ]; do sleep 1 & wait $!; done
 read -r code < /orders/exit-code
 exit \"$code\"";
 
-/// Gives containers an image with a shell. Those with no command of their own wait for orders.
+/// Gives containers an image with a shell. Those without a command run a script that steps can
+/// control.
 pub fn equip(object: &mut Value, image: &str, probe_period: Duration) {
     let period = probe_period.as_secs();
     each_pod_spec(object, &|spec| {
@@ -72,13 +73,15 @@ fn append(object: &mut Value, list: &str, item: Value) {
     object[list] = json!([items(&object[list]), &[item]].concat());
 }
 
+/// Whether the pod runs the script that steps can control.
 pub fn takes_orders(pod: &Value) -> bool {
     items(&pod["spec"]["volumes"])
         .iter()
         .any(|volume| volume["name"] == VOLUME)
 }
 
-/// Returns once the kubelet reports that state, or the pod has ended or gone.
+/// Asks the pod to enter a state. Returns once the kubelet reports it, or the pod has ended or is
+/// gone.
 pub async fn order(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiError> {
     let annotations = match state {
         PodState::Ready => json!({label::START_UNREADY: "false"}),
@@ -93,7 +96,8 @@ pub async fn order(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiErr
         PodState::Ready | PodState::Unready => pod.is("Ready") == (state == PodState::Ready),
         PodState::Succeeded | PodState::Failed { .. } => false,
     };
-    // At worst the file changes only with the kubelet's next periodic sync, within 90 seconds.
+    // In the worst case the file changes only at the kubelet's next periodic sync, within 90
+    // seconds.
     let limit = api.timeout() * 4;
     timeout::poll(limit, async || {
         match api.get(kind::POD, pod.namespace(), pod.name()).await? {
@@ -104,7 +108,7 @@ pub async fn order(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiErr
     .await
 }
 
-/// Why a pod does not start, if that is the machine's fault.
+/// Why a pod cannot start, if the cause is this machine's size or network.
 pub fn hindrance(pod: &Value) -> Option<String> {
     let unscheduled = pod
         .condition("PodScheduled")
@@ -151,7 +155,7 @@ mod tests {
     #[rstest]
     fn a_container_exits_with_the_code_that_it_is_given(#[values(0, 7)] code: i32) {
         let orders = tempfile::tempdir().unwrap();
-        // As the kubelet writes it, with no line ending.
+        // The kubelet writes the file without a line ending.
         std::fs::write(orders.path().join("exit-code"), code.to_string()).unwrap();
         let script = OBEY.replace("/orders", &orders.path().to_string_lossy());
         assert_eq!(

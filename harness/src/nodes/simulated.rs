@@ -1,4 +1,5 @@
-//! Simulated nodes: they register, renew their Leases and tend the pods that the scheduler binds.
+//! Simulated nodes. They register, renew their Leases and run the pods that the scheduler binds to
+//! them.
 
 use std::{
     collections::BTreeMap,
@@ -133,7 +134,8 @@ impl Nodes {
         self.lock().clone()
     }
 
-    /// Registers a node, or reports a known one anew, as its kubelet does at start.
+    /// Registers a node, or updates the status of an existing one, as a kubelet does when it
+    /// starts.
     pub async fn boot(&self, name: &str, node: Node) -> Result<(), ApiError> {
         let mut labels = node.labels.clone();
         labels.insert("kubernetes.io/hostname".to_owned(), json!(name));
@@ -143,7 +145,7 @@ impl Nodes {
             taints.push(json!({"key": CONTROL_PLANE_ROLE, "effect": "NoSchedule"}));
         }
         let status = node.status();
-        // Known first, so that no pod is bound to it unnoticed.
+        // The node is recorded before it is created, so that no pod bound to it is missed.
         self.lock().insert(name.to_owned(), node);
         let object = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}, "status": status});
         match self.api.write(Write::Create, kind::NODE, object).await {
@@ -179,7 +181,7 @@ impl Nodes {
             .await
     }
 
-    /// Silences a node. It is for Kubernetes to notice.
+    /// Stops a node's heartbeats and kubelet. Kubernetes has to notice the loss by itself.
     pub fn lose(&self, name: &str) {
         if let Some(node) = self.lock().get_mut(name) {
             node.lost = true;
@@ -194,7 +196,7 @@ impl Nodes {
         loop {
             tokio::time::sleep(period).await;
             for (name, _) in self.all().iter().filter(|(_, node)| !node.lost) {
-                // A missed beat during an outage is what a real kubelet would have too.
+                // A real kubelet also misses heartbeats during an outage.
                 let _ = self
                     .api
                     .write(Write::MergePatch, kind::LEASE, lease(name))
@@ -205,7 +207,7 @@ impl Nodes {
 
     async fn tend_pods(self) {
         loop {
-            // After any error, such as an outage, start again from the present.
+            // After any error, such as an outage, list the pods again.
             let _ = self.follow_pods().await;
             tokio::time::sleep(POLL).await;
         }
@@ -225,7 +227,7 @@ impl Nodes {
                 None
             })
         });
-        // One pod at a time would fall behind the scenarios that share a busy cluster.
+        // Syncing one pod at a time would be too slow when many scenarios share the cluster.
         let pods = stream::iter(present.items).map(Ok).chain(written);
         pods.try_for_each_concurrent(PODS_AT_ONCE, |pod| async move { self.observe(&pod).await })
             .await
@@ -238,7 +240,8 @@ impl Nodes {
         }
     }
 
-    /// Flavors send pods to nodes with certain labels; such a node appears when first needed.
+    /// The node to create for a pod that no existing node suits. Flavors send pods to nodes with
+    /// certain labels, so such nodes are created on demand.
     fn missing_node(&self, pod: &Value) -> Option<(String, Node)> {
         if !pod["spec"]["nodeName"].is_null() || pod["spec"]["schedulerName"] != "default-scheduler"
         {

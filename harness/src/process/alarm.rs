@@ -1,30 +1,33 @@
-//! How anything that runs in the background tells the scenarios that their cluster broke.
+//! The signal by which background tasks tell running scenarios that their cluster has failed.
 
 use futures::FutureExt;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+/// What went wrong with a cluster.
 #[derive(Clone, Debug)]
 pub enum ClusterFailure {
     /// The implementation exited by itself, which counts against it.
     Crash(String),
-    /// A crash that a scenario has been failed for.
+    /// The implementation crashed, and a scenario has already been failed for it.
     Answered,
     /// The control plane or the harness broke, which says nothing about the implementation.
     Platform(String),
 }
 
+/// Holds a cluster's first failure. All clones share it.
 #[derive(Clone, Default)]
 pub struct Alarm(watch::Sender<Option<ClusterFailure>>);
 
 impl Alarm {
-    /// The first breakage stands: later ones tend to be its consequences.
+    /// Records a failure. Only the first is kept, because later ones are usually its consequences.
     pub fn raise(&self, breakage: ClusterFailure) {
         self.0.send_modify(|first| {
             first.get_or_insert(breakage);
         });
     }
 
+    /// Notes that a scenario has been failed for the crash, so that no other scenario is.
     pub fn answer(&self) {
         self.0.send_replace(Some(ClusterFailure::Answered));
     }
@@ -33,11 +36,12 @@ impl Alarm {
         self.0.borrow().clone()
     }
 
+    /// Waits for a failure.
     pub async fn raised(&self) {
         let _ = self.0.subscribe().wait_for(Option::is_some).await;
     }
 
-    /// Waits for the alarm, and gives its account.
+    /// Waits for a failure, and returns its description.
     pub async fn cause(&self) -> String {
         self.raised().await;
         match self.current() {
@@ -46,7 +50,7 @@ impl Alarm {
         }
     }
 
-    /// Runs a task until the handle is dropped. Its panic raises the alarm.
+    /// Runs a task until the handle is dropped. If the task panics, that is raised as a failure.
     pub fn guard(
         &self,
         name: &'static str,

@@ -1,4 +1,4 @@
-//! Child processes that never outlive the harness, and whose unasked exit is noticed.
+//! Child processes that never outlive the harness, and whose unexpected exit is reported.
 
 use std::{
     fs,
@@ -25,6 +25,7 @@ use super::{Alarm, ClusterFailure, ProcessError};
 use crate::util::timeout;
 use kueue_conformance_checks::describe_duration;
 
+/// A running process or container. Dropping it kills it.
 pub struct Child {
     name: String,
     /// `None` for a container.
@@ -32,11 +33,12 @@ pub struct Child {
     send: Box<dyn Fn(Signal) + Send + Sync>,
     log: PathBuf,
     exit: watch::Receiver<Option<String>>,
-    /// Set between becoming ready and being asked to stop: an exit then is a crash.
+    /// True from when the child is ready until it is asked to stop. An exit in that time is a
+    /// failure.
     relied_on: Arc<AtomicBool>,
 }
 
-/// What the children of one cluster share.
+/// Starts the children of one cluster and reports their exits.
 #[derive(Clone)]
 pub struct Supervisor {
     pub folder: PathBuf,
@@ -95,7 +97,7 @@ impl Supervisor {
                 .wait()
                 .await
                 .map_or_else(|error| format!("was lost: {error}"), describe);
-            // A wrapper script's own children go with it.
+            // This also kills the children of a wrapper script.
             let _ = killpg(group, Signal::SIGKILL);
             how
         };
@@ -115,7 +117,8 @@ impl Supervisor {
         opened.map_err(|source| ProcessError::File { path, source })
     }
 
-    /// A child that takes signals through `send`, and has exited once `life` says how.
+    /// Wraps something that runs as a [`Child`]. `send` delivers signals to it, and `run_to_exit`
+    /// resolves to a description of its exit.
     pub(crate) fn adopt(
         &self,
         name: &str,
@@ -170,7 +173,8 @@ impl Child {
         is_running.then(|| (self.name.clone(), id))
     }
 
-    /// Waits until `check` succeeds, or the process exits. From then on an exit raises the alarm.
+    /// Waits until `check` succeeds or the process exits. After that, an exit raises the failure
+    /// signal.
     pub async fn ready<E: ToString>(
         &self,
         limit: Duration,
@@ -196,7 +200,7 @@ impl Child {
         })
     }
 
-    /// Sends SIGTERM, and says whether the process exited in time. It is gone either way.
+    /// Sends SIGTERM, and returns whether the process exited within `grace`. If not, it is killed.
     pub async fn terminate(self, grace: Duration) -> bool {
         self.signal(Signal::SIGTERM);
         let in_time = tokio::time::timeout(grace, self.exited()).await.is_ok();

@@ -1,4 +1,4 @@
-//! A child that is a container on this machine's network, started through testcontainers.
+//! Runs a child as a container on the host network, through testcontainers.
 
 use std::{
     collections::HashMap,
@@ -28,7 +28,8 @@ use super::{Child, ClusterFailure, ProcessError, Supervisor, owner::Owner};
 use crate::util::screen;
 
 const OWNER_LABEL: &str = "kueue-conformance/owner";
-/// This file in a killed run's folder tells a run without `--image` that Docker is worth asking.
+/// A marker file. In a killed run's folder, it tells a later run to look for containers even
+/// without `--image`.
 pub(crate) const RECORD: &str = "has-container";
 
 /// What runs in a container.
@@ -47,7 +48,7 @@ fn unusable(cause: impl ToString) -> ProcessError {
     ))
 }
 
-/// Removes the containers of runs that were killed, and gets the images that are missing.
+/// Removes the containers of killed runs, and pulls the images that are missing.
 pub async fn prepare(images: &[&str]) -> Result<(), ProcessError> {
     let docker = docker_client_instance().await.map_err(unusable)?;
     sweep(&docker).await.map_err(unusable)?;
@@ -94,7 +95,7 @@ async fn sweep(docker: &Docker) -> Result<(), DockerError> {
     Ok(())
 }
 
-/// If this fails the container is gone already, or the next run sweeps it.
+/// Errors are ignored: either the container is already gone, or the next run removes it.
 async fn remove(docker: &Docker, container: &str) {
     let how = RemoveContainerOptionsBuilder::new().force(true).v(true);
     docker
@@ -103,7 +104,8 @@ async fn remove(docker: &Docker, container: &str) {
         .ok();
 }
 
-/// testcontainers joins name and tag with a colon, so a digest is split at its own.
+/// testcontainers joins name and tag with a colon, so a reference with a digest is split at the
+/// digest's colon.
 fn name_and_tag(image: &str) -> (&str, &str) {
     image
         .rsplit_once(':')
@@ -156,7 +158,8 @@ impl Supervisor {
 
         let (signals, received) = mpsc::unbounded_channel();
         let alarm = self.alarm.clone();
-        // All of its life is one task that the run waits for, so that no interruption leaves it half made.
+        // One task starts, follows and removes the container. The run waits for that task, so an
+        // interruption cannot leave a container behind.
         let life = async move {
             let ending = async {
                 let docker = docker_client_instance()
@@ -177,7 +180,7 @@ impl Supervisor {
     }
 }
 
-/// Says how the container ended. An error is Docker's, not the manager's.
+/// Runs the container and describes its exit. An error means that Docker failed, not the manager.
 async fn live(
     docker: &Docker,
     request: ContainerRequest<GenericImage>,
@@ -206,7 +209,7 @@ async fn live(
         while let Some(signal) = signals.recv().await {
             let how = KillContainerOptionsBuilder::new().signal(signal.as_str());
             match docker.kill_container(&id, Some(how.build())).await {
-                // It has ended by itself.
+                // 409 means that the container has already exited.
                 Ok(())
                 | Err(DockerError::DockerResponseServerError {
                     status_code: 409, ..

@@ -1,3 +1,5 @@
+//! The errors of starting processes and containers.
+
 use std::{io, path::PathBuf};
 
 /// Why a process or a container is not running, or its files could not be made.

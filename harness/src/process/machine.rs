@@ -1,4 +1,4 @@
-//! How busy this machine is, and with whose work, as Linux tells it.
+//! Measures from `/proc` how busy this machine is, and how much of the load is the run's own.
 
 use std::{
     cell::Cell,
@@ -8,7 +8,7 @@ use std::{
 
 use procfs_core::{ExplicitSystemInfo, FromRead, FromReadSI, KernelStats, process::Stat};
 
-/// Times are compared only with each other, in ticks, so these values do not matter.
+/// Times are only compared with each other, in ticks, so these values do not matter.
 const UNITS: ExplicitSystemInfo = ExplicitSystemInfo {
     boot_time_secs: 0,
     ticks_per_second: 100,
@@ -16,9 +16,11 @@ const UNITS: ExplicitSystemInfo = ExplicitSystemInfo {
     is_little_endian: true,
 };
 
+/// How long a sample is reused.
 const FRESH: Duration = Duration::from_millis(900);
 
-/// With this many threads ready to run for each core, everything takes about as many times longer.
+/// The number of runnable threads per core that counts as overload. Everything is then about that
+/// many times slower.
 const CROWDED: u64 = 12;
 
 /// CPU time since boot, in ticks.
@@ -26,13 +28,14 @@ const CROWDED: u64 = 12;
 pub struct CpuSample {
     total: u64,
     idle: u64,
-    /// Of the harness and all that it has started.
+    /// The time used by the harness and all its descendants.
     own: u64,
     runnable_per_core: u64,
 }
 
 impl CpuSample {
-    /// Scenarios that run at once share a recent sample, since one takes hundreds of reads.
+    /// Takes a sample. Concurrent scenarios share a recent one, because each needs hundreds of
+    /// reads.
     pub fn take() -> Option<Self> {
         thread_local!(static LAST: Cell<Option<(Instant, CpuSample)>> = const { Cell::new(None) });
         if let Some((_, sample)) = LAST.get().filter(|(at, _)| at.elapsed() < FRESH) {
@@ -82,7 +85,8 @@ fn stat(process: u32) -> Option<Stat> {
     Stat::from_file(format!("/proc/{process}/stat")).ok()
 }
 
-/// The time of a child that has ended is part of its parent's.
+/// The CPU time of a process and its descendants. Linux adds the time of an exited child to its
+/// parent's.
 fn ticks_with_descendants(process: u32) -> u64 {
     let own = stat(process).map_or(0, |stat| {
         (stat.utime + stat.stime).saturating_add_signed(stat.cutime + stat.cstime)

@@ -1,19 +1,21 @@
-//! Names a process so that a later run can tell whether it still lives.
+//! Identifies a process so that a later run can tell whether it is still alive.
 
 use std::fs;
 
 pub struct Owner;
 
 impl Owner {
-    /// `MACHINE/USER/BOOT/NAMESPACE/PID/START`: a process id alone is reused, and means another
-    /// process in another container, or on another machine that uses the same Docker engine.
+    /// Returns `MACHINE/USER/BOOT/NAMESPACE/PID/START`. A process id alone is not enough: ids are
+    /// reused, and mean other processes in another container or on another machine that shares the
+    /// Docker engine.
     pub fn this_process() -> String {
         let id = std::process::id().to_string();
         let start = start_time(&id).unwrap_or_default();
         format!("{}/{}/{}/{id}/{start}", this_user(), boot(), namespace())
     }
 
-    /// False when in doubt, as for another user's process, which `/proc` may hide.
+    /// Whether the process is known to have exited. This is false when in doubt, as for another
+    /// user's process, which `/proc` may hide.
     pub fn is_gone(owner: &str) -> bool {
         let Some(process) = owner.strip_prefix(&format!("{}/", this_user())) else {
             return false;
@@ -46,7 +48,7 @@ fn namespace() -> String {
     link.unwrap_or_default().display().to_string()
 }
 
-/// Nothing for a process that has ended, even if nobody has reaped it.
+/// Returns `None` for a process that has exited, even if it has not been reaped.
 fn start_time(process: &str) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
     let (_name, fields) = status.rsplit_once(") ")?;

@@ -1,4 +1,5 @@
-//! Throwaway certificates: one authority for a run, and a server certificate for each listener.
+//! Temporary certificates: one certificate authority for a run, and a server certificate for each
+//! listener.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use rcgen::{

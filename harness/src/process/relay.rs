@@ -1,4 +1,4 @@
-//! A loopback TCP relay that stands for the network between a manager and a worker.
+//! A loopback TCP relay that simulates the network between a manager and a worker cluster.
 
 use std::{
     io,
@@ -18,15 +18,15 @@ pub enum Mode {
     Pass,
     /// Every connection is reset, as by a firewall that rejects.
     Reset,
-    /// Nothing is delivered and nothing is closed, as on a link that drops packets. What was sent
-    /// meanwhile arrives once traffic passes again, as it would by retransmission.
+    /// Nothing is delivered and nothing is closed, as on a link that drops packets. Data sent in
+    /// the meantime arrives once traffic passes again, as it would by retransmission.
     BlackHole,
 }
 
 #[derive(Clone, Copy)]
 struct Link {
     mode: Mode,
-    /// Lets a connection notice a reset that was lifted before its task next ran.
+    /// Counts resets, so that a connection notices one that ended before its task next ran.
     resets: u64,
 }
 

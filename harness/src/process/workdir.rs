@@ -1,4 +1,4 @@
-//! A cluster's own folder and ports.
+//! A cluster's private working folder and its ports.
 
 use std::{
     fs::{self, File},
@@ -11,8 +11,8 @@ use std::{
 use super::ProcessError;
 
 const PREFIX: &str = "kueue-conformance-";
-/// Locked for as long as the run lives. It holds the folder's name, so that a copy that the user
-/// has made is not taken for a run's.
+/// This file is locked while the run lives. It contains the folder's name, so that a user's copy of
+/// the folder is not mistaken for a run's.
 const LOCK: &str = "run.lock";
 
 /// A folder that only the user can enter, removed on drop.
@@ -36,7 +36,8 @@ impl Workdir {
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(parent)?;
         let mut lock = File::create_new(folder.path().join(LOCK))?;
-        // The name comes second: until it is there, other runs leave the folder alone.
+        // The name is written after locking. Other runs leave the folder alone until the name is
+        // there.
         lock.lock()?;
         let name = folder.path().file_name().unwrap_or_default();
         lock.write_all(name.as_encoded_bytes())?;
@@ -65,7 +66,8 @@ impl Workdir {
     }
 }
 
-/// The folder of a run of this user's that was killed. No other run takes it while this value lives.
+/// The folder of one of this user's killed runs. It is locked against other runs while this value
+/// lives.
 pub struct Abandoned {
     path: PathBuf,
     _lock: File,
@@ -87,7 +89,7 @@ impl Abandoned {
         let lock = File::options().read(true).write(true).open(path.join(LOCK));
         let lock = lock.ok()?;
         lock.try_lock().ok()?;
-        // A run that has just ended in order has unlinked it.
+        // A run that has just exited normally has unlinked the file.
         let is_there = lock.metadata().ok()?.nlink() > 0;
         (is_there && io::read_to_string(&lock).ok()? == name).then_some(Self { path, _lock: lock })
     }
@@ -96,7 +98,8 @@ impl Abandoned {
         &self.path
     }
 
-    /// The lock goes last, so that the next run finishes a removal that is cut short.
+    /// Removes the folder. The lock file goes last, so that the next run can finish an interrupted
+    /// removal.
     pub fn remove(self) -> io::Result<()> {
         for entry in fs::read_dir(&self.path)? {
             let entry = entry?;
@@ -110,10 +113,10 @@ impl Abandoned {
     }
 }
 
-/// A loopback port that stays ours while its server restarts.
+/// A loopback port that stays reserved while its server restarts.
 ///
-/// It lies below the range from which Linux gives ports to outgoing connections, and the UDP
-/// port of the same number is held as a lock against other runs.
+/// It is below the range that Linux uses for outgoing connections, and the UDP port of the same
+/// number is held as a lock against other runs.
 pub struct Port {
     number: u16,
     _lock: UdpSocket,
@@ -162,7 +165,7 @@ mod tests {
         with_lock("elsewhere", "kueue-conformance-link");
         std::os::unix::fs::symlink(at("elsewhere"), at("link")).unwrap();
         with_lock("theirs", "kueue-conformance-theirs");
-        // Only root can give a folder away.
+        // Only root can change a folder's owner.
         if std::os::unix::fs::chown(at("theirs"), Some(65_533), None).is_err() {
             fs::remove_dir_all(at("theirs")).unwrap();
         }

@@ -1,4 +1,5 @@
-//! Hides credentials. The screen, the reports and the evidence all pass their text through here.
+//! Redacts credentials. All text for the terminal, the reports and the evidence passes through
+//! here.
 
 use std::{
     collections::BTreeSet,
@@ -9,15 +10,17 @@ use std::{
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+/// The text that replaces a credential.
 pub const HIDDEN: &str = "***";
 
-/// A shorter value would be found in ordinary words.
+/// Shorter values are not redacted, because they would match parts of ordinary words.
 pub const MIN_SECRET_BYTES: usize = 6;
 
-/// How the name of a field, flag or variable ends if it holds a credential.
+/// The endings of names of fields, flags and variables that hold a credential.
 const NAME: &str = r"(?i-u:token|password|passwd|passphrase|client-?key-?data|client-?secret|_secret|(?:secret|access|api|private)[-_]?key|tls\.key)";
 
-/// Fields of `report.json` and of objects that programs go by, and that hold no free text.
+/// Fields of `report.json` and of objects that are never redacted. Programs rely on them, and they
+/// hold no free text.
 const IDENTIFIERS: [&str; 9] = [
     "id",
     "kind",
@@ -33,7 +36,8 @@ const IDENTIFIERS: [&str; 9] = [
 /// The credentials that this process has handled.
 static KNOWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
 
-/// A pattern whose last matching group is a credential, if the function agrees.
+/// A regular expression whose last matching group may be a credential, and a function that decides
+/// whether it is.
 type Form = (Regex, fn(&Found) -> bool);
 
 struct Found<'a> {
@@ -57,7 +61,7 @@ static FORMS: LazyLock<Vec<Form>> = LazyLock::new(|| {
             r"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?:Proc-Type:|DEK-Info: [A-Z0-9-]+|[^-])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)",
             |_| true,
         ),
-        // The end of a log can begin within a key.
+        // A log that was cut to its last lines can begin in the middle of a key.
         form(
             r"((?:[A-Za-z0-9+/=]+(?:\\n|[ \r\n])+)+-----END [A-Z ]*PRIVATE KEY-----)",
             |_| true,
@@ -103,7 +107,8 @@ fn is_opaque(value: &str) -> bool {
     value.contains(|it: char| it.is_ascii_digit()) && value.contains(char::is_alphabetic)
 }
 
-/// Such as `automountServiceAccountToken: false`, or the quantity of a resource.
+/// Whether the value is harmless, such as `automountServiceAccountToken: false` or the quantity of
+/// a resource.
 fn is_setting(name: &str, value: &str) -> bool {
     let value = value.trim_end_matches([',', '}', ']']);
     let is_count = value.len() < 8 && value.parse::<f64>().is_ok();
@@ -111,7 +116,7 @@ fn is_setting(name: &str, value: &str) -> bool {
         || (is_count && name.to_lowercase().contains("token"))
 }
 
-/// Such as "cannot use the token: expired".
+/// Whether the match is part of a sentence, such as "cannot use the token: expired".
 fn is_prose(found: &Found) -> bool {
     let follows_a_word =
         (found.before.strip_suffix(' ')).is_some_and(|it| it.ends_with(char::is_alphabetic));
@@ -119,7 +124,7 @@ fn is_prose(found: &Found) -> bool {
 }
 
 fn is_credential_name(name: &str) -> bool {
-    // With a slash it is the name of a resource, which the invariants go by.
+    // A name with a slash is a resource name. The invariants need those, so they do not match.
     static NAMED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[[:word:].-]*NAME$"));
     NAMED.is_match(name)
 }
@@ -166,7 +171,7 @@ pub(crate) fn remember_credentials_in(value: &Value) {
 
 /// Hides the credentials that this process has handled, and whatever has the form of one.
 pub fn without_credentials(text: &str) -> String {
-    // Most text has none of these, and is spared the other patterns.
+    // This cheap test lets most text skip the other patterns.
     static HINT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"NAME|(?i-u:bearer|authorization)|://|eyJ|PRIVATE KEY|[A-Za-z0-9+/]{100}")
     });
@@ -199,7 +204,7 @@ fn without_known(text: &str) -> String {
     without(text, places)
 }
 
-/// `places` are in order, and may overlap.
+/// Replaces each of `places` with [`HIDDEN`]. They are sorted, and may overlap.
 fn without(text: &str, places: impl IntoIterator<Item = Range<usize>>) -> String {
     let (mut rest, mut end) = (String::new(), 0);
     for place in places {
@@ -211,7 +216,8 @@ fn without(text: &str, places: impl IntoIterator<Item = Range<usize>>) -> String
     rest + &text[end..]
 }
 
-/// The same for JSON, string by string, so that it stays valid and keeps its layout.
+/// Like [`without_credentials`] for JSON. It works string by string, so the JSON stays valid and
+/// keeps its layout.
 pub(crate) fn json_without_credentials(json: &str) -> String {
     static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\\n]|\\.)*""#));
     let (mut rest, mut end) = (String::with_capacity(json.len()), 0);

@@ -1,13 +1,13 @@
-//! Where two JSON values differ.
+//! Finds the fields in which two JSON values differ.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-/// One field. A side that lacks it is null.
+/// One field that differs. Its value is null on a side that lacks it.
 #[derive(Debug, PartialEq)]
 pub struct Difference<'a> {
-    /// Without the indices of lists.
+    /// The path to the field, without list indices.
     pub path: Vec<&'a str>,
     pub given: &'a Value,
     pub used: &'a Value,

@@ -1,4 +1,4 @@
-//! YAML, versions, timeouts and the terminal: what has nothing to do with Kueue.
+//! Utilities that know nothing of Kueue: YAML, versions, timeouts and the terminal.
 
 pub(crate) mod difference;
 pub(crate) mod prometheus;
@@ -7,13 +7,14 @@ pub(crate) mod timeout;
 pub mod version;
 pub mod yaml;
 
-/// reqwest has no default provider here. Installing fails only if one is there already, which serves as well.
+/// Installs the TLS provider, which reqwest is built without. This fails only if one is already
+/// installed, which is fine.
 pub(crate) fn install_tls() {
     #[allow(deprecated, reason = "ring is the provider that kube uses too")]
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-/// A SHA-256 sum over a list of texts, in which their boundaries count.
+/// A SHA-256 checksum of a list of strings. Moving a boundary between two strings changes it.
 pub(crate) fn digest(texts: impl IntoIterator<Item = String>) -> String {
     use sha2::{Digest, Sha256};
     let mut sum = Sha256::new();

@@ -1,4 +1,5 @@
-//! The one screen that progress bars and printed lines share. No credential reaches it.
+//! Terminal output, shared by progress bars and printed lines. Credentials are redacted from all of
+//! it.
 
 use std::{
     fmt::Display,
@@ -23,22 +24,24 @@ pub(crate) fn bar(length: u64, template: &str) -> ProgressBar {
     BARS.add(bar)
 }
 
+/// Whether progress bars are drawn.
 pub(crate) fn is_live() -> bool {
     !BARS.is_hidden()
 }
 
-/// Prints above the bars. A closed pipe is no reason to give up a run, whose reports are files.
+/// Prints a line above the progress bars. A closed pipe is ignored, because a run's reports are
+/// files.
 pub fn print(line: &str) {
     write(&format!("{line}\n")).ok();
 }
 
-/// Prints a command's result as it is laid out.
+/// Writes a command's output to standard output, without adding a line break.
 pub fn write(page: &str) -> io::Result<()> {
     let page = text::without_credentials(page);
     BARS.suspend(|| io::stdout().write_all(page.as_bytes()))
 }
 
-/// As [`print`], on standard error.
+/// Like [`print()`], on standard error.
 pub fn remark(line: &str) {
     let line = text::without_credentials(line);
     if cfg!(test) {
@@ -48,6 +51,7 @@ pub fn remark(line: &str) {
     BARS.suspend(|| writeln!(io::stderr(), "{line}").ok());
 }
 
+/// Prints an error on standard error.
 pub fn complain(error: &dyn Display) {
     remark(&format!("error: {}", text::printable(&error.to_string())));
 }

@@ -1,11 +1,11 @@
-//! Every wait of the harness, by name. `--timeout-scale` stretches them all.
+//! The harness's timeouts. `--timeout-scale` scales them all.
 
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timeouts {
     scale: f64,
-    /// How long clients may still be backing off from an API server that was away.
+    /// How long clients may still be backing off after an outage of the API server.
     reconnection: Duration,
 }
 
@@ -17,7 +17,8 @@ impl Timeouts {
         }
     }
 
-    /// Go's client pauses for up to a minute before it watches again, and once more before it lists.
+    /// Allows for client-go's backoff: up to a minute before it watches again, and another before
+    /// it lists.
     pub fn after_outage(self) -> Self {
         Self {
             reconnection: Duration::from_secs(120),
@@ -29,51 +30,54 @@ impl Timeouts {
         Duration::try_from_secs_f64(duration.as_secs_f64() * self.scale).unwrap_or(duration)
     }
 
-    /// For an expectation to come true.
+    /// How long an assertion may take to become true.
     pub fn expectation(self) -> Duration {
         self.stretch(Duration::from_secs(30) + self.reconnection)
     }
 
-    /// For the implementation to become ready.
+    /// How long the implementation may take to become ready.
     pub fn manager_start(self) -> Duration {
         self.stretch(Duration::from_secs(60))
     }
 
-    /// For the implementation to exit after SIGTERM, as long as a pod is given.
+    /// How long the implementation may take to exit after SIGTERM. This is a pod's default grace
+    /// period.
     pub fn manager_stop(self) -> Duration {
         self.stretch(Duration::from_secs(30))
     }
 
-    /// For the control plane to come up.
+    /// How long the control plane may take to start.
     pub fn control_plane(self) -> Duration {
         self.patient(Duration::from_secs(120))
     }
 
-    /// For one of Kubernetes' controllers to act. Longer than this, and a failure may be its doing.
+    /// How long one of Kubernetes' controllers may take to act. If it takes longer, it may be the
+    /// cause of a failure.
     pub fn kubernetes(self) -> Duration {
         self.patient(Duration::from_secs(5) + self.reconnection / 2)
     }
 
-    /// For what happens on real nodes, such as a pull, a rollout or an upgrade.
+    /// How long an operation on real nodes may take, such as a pull, a rollout or an upgrade.
     pub fn kind(self) -> Duration {
         self.patient(Duration::from_secs(300))
     }
 
-    /// For one API request, or for the recorder to catch up.
+    /// How long one API request may take, or the recorder to catch up.
     pub fn request(self) -> Duration {
         self.patient(Duration::from_secs(30))
     }
 
-    /// Waits for Kubernetes never shrink: a small scale is meant to hurry the implementation.
+    /// Scales a wait for Kubernetes, but never down. A scale below 1 is meant to hurry only the
+    /// implementation.
     pub fn patient(self, duration: Duration) -> Duration {
         self.stretch(duration).max(duration)
     }
 }
 
-/// How often to ask for something that no watch reports, such as a server's readiness.
+/// How often to poll for something that no watch reports, such as a server's readiness.
 pub const POLL: Duration = Duration::from_millis(100);
 
-/// Asks `attempt` until it succeeds, and gives its last error once `limit` has passed.
+/// Calls `attempt` until it succeeds. Returns its last error once `limit` has passed.
 pub async fn poll<T, E>(
     limit: Duration,
     mut attempt: impl AsyncFnMut() -> Result<T, E>,

@@ -18,25 +18,33 @@ pub const PINNED: [Version; 7] = [
 /// One release, such as 1.34.3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
+    /// The 1 in 1.34.3.
     pub major: u32,
+    /// The 34 in 1.34.3.
     pub minor: u32,
+    /// The 3 in 1.34.3.
     pub patch: u32,
 }
 
 /// A series of releases, such as 1.34.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Minor {
+    /// The 1 in 1.34.
     pub major: u32,
+    /// The 34 in 1.34.
     pub minor: u32,
 }
 
 /// What a user asks for: any release of a series, or exactly one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum VersionSpec {
+    /// Any release of this series.
     Minor(Minor),
+    /// Exactly this release.
     Exact(Version),
 }
 
+/// Text that is not a version.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not a Kubernetes version such as {example}")]
 pub struct VersionError {
@@ -52,6 +60,7 @@ impl VersionError {
 }
 
 impl Version {
+    /// The release `major.minor.patch`.
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
         Self {
             major,
@@ -60,6 +69,7 @@ impl Version {
         }
     }
 
+    /// The series that this release belongs to.
     pub const fn minor_version(self) -> Minor {
         Minor::new(self.major, self.minor)
     }
@@ -71,12 +81,14 @@ impl Version {
 }
 
 impl Minor {
+    /// The series `major.minor`.
     pub const fn new(major: u32, minor: u32) -> Self {
         Self { major, minor }
     }
 }
 
 impl VersionSpec {
+    /// Whether a release satisfies this.
     pub fn matches(self, version: Version) -> bool {
         match self {
             Self::Minor(minor) => minor == version.minor_version(),
@@ -84,6 +96,7 @@ impl VersionSpec {
         }
     }
 
+    /// The series that this asks for.
     pub const fn minor_version(self) -> Minor {
         match self {
             Self::Minor(minor) => minor,
@@ -174,7 +187,7 @@ impl fmt::Display for VersionSpec {
     }
 }
 
-/// Accepts text only: as a number, 1.30 would already have become 1.3.
+/// Accepts only text, because 1.30 read as a number would become 1.3.
 struct TextVisitor<T>(PhantomData<T>);
 
 impl<T: FromStr<Err = VersionError>> de::Visitor<'_> for TextVisitor<T> {

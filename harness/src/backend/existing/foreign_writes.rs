@@ -1,4 +1,5 @@
-//! Notices when others use the implementation. Their writes may wake a Workload that it forgot.
+//! Counts other users' writes to Kueue's objects. Such a write can requeue a Workload that the
+//! implementation had forgotten, and so hide a bug.
 
 use std::{
     pin::pin,
@@ -18,7 +19,8 @@ use crate::{
 };
 use kueue_conformance_checks::{Kind, Object, kind, label};
 
-/// A ClusterQueue's status follows its Workloads, so no namespace of others has to be read.
+/// The kinds to watch. A ClusterQueue's status reflects its Workloads, so other users' namespaces
+/// need not be read.
 pub const SIGNS: [Kind; 4] = [
     kind::CLUSTER_QUEUE,
     kind::FLAVOR,

@@ -1,4 +1,4 @@
-//! An implementation that somebody else has installed, in whichever namespace.
+//! Finds the implementation that is installed in an existing cluster, in any namespace.
 
 use serde_json::{Value, json};
 
@@ -33,7 +33,7 @@ const BEHAVIOUR: [&str; 6] = [
 
 #[derive(Default)]
 pub struct Installation {
-    /// Unknown if the manager runs outside the cluster, or the user may not look.
+    /// `None` if the manager runs outside the cluster, or the user may not read its Service.
     pub pods: Option<ManagerPods>,
     pub(in crate::backend) configuration: Value,
     _watch: Option<Watch>,
@@ -56,7 +56,8 @@ impl Installation {
         let configuration = (running.iter().filter(|pod| pod.is_running()))
             .find_map(|pod| configuration_of(pod, &maps));
         Ok(Self {
-            // Here a restart has many causes that are not the implementation's.
+            // On the user's cluster, a restart has many causes that are not the implementation's
+            // fault.
             _watch: Some(pods.watch(alarm, ClusterFailure::Platform).await?),
             pods: Some(pods),
             configuration: configuration.unwrap_or_default(),

@@ -1,4 +1,5 @@
-//! Removes what runs have made in an existing cluster: what has their label, and nothing else.
+//! Removes what runs have created in an existing cluster. Only objects with a run's label, and the
+//! contents of such namespaces, are touched.
 
 use std::{collections::BTreeSet, time::Instant};
 
@@ -46,7 +47,7 @@ impl Leftovers {
         }
     }
 
-    /// Namespaces stand for all that is in them.
+    /// Lists the labelled objects. A namespace is listed without its contents.
     pub async fn list(&self) -> Result<Vec<(Kind, Value)>, ApiError> {
         let labelled = Filter::labels(self.selector.clone());
         let mut found = Vec::new();
@@ -65,7 +66,8 @@ impl Leftovers {
         Ok(found)
     }
 
-    /// A user who may not list a kind was not let start a run that creates it.
+    /// Treats a 403 as an empty list. A user who may not list a kind could not have started a run
+    /// that creates it.
     async fn if_allowed(&self, kind: Kind, filter: &Filter) -> Result<Vec<Value>, ApiError> {
         match self.api.list(kind, filter).await {
             Err(error) if error.code() == Some(403) => Ok(Vec::new()),
@@ -73,7 +75,7 @@ impl Leftovers {
         }
     }
 
-    /// Returns once all is gone, or nothing has gone for too long.
+    /// Deletes everything, and fails if there has been no progress for too long.
     pub async fn remove(&self, timeouts: Timeouts) -> Result<(), ClusterError> {
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
         loop {
@@ -102,7 +104,8 @@ impl Leftovers {
         }
     }
 
-    /// Gives what there was. Finalizers are their owners' to remove, until those have had their time.
+    /// Deletes what is left, and returns it. Finalizers are removed by force only once deletion has
+    /// stalled.
     async fn delete_once(&self, is_stalled: bool) -> Result<Vec<(Kind, Value)>, ApiError> {
         let left = self.list().await?;
         for (kind, object) in &left {
@@ -120,7 +123,7 @@ impl Leftovers {
 
     async fn empty(&self, namespace: &str, is_stalled: bool) -> Result<(), ApiError> {
         let inside = Filter::namespace(namespace);
-        // No kubelet is left to complete their deletion.
+        // No kubelet is left to complete the deletion of these pods.
         for pod in self.api.list(kind::POD, &inside).await?.items {
             self.api.delete(kind::POD, &pod, Deletion::AtOnce).await?;
         }

@@ -1,4 +1,4 @@
-//! A cluster of the user's own, borrowed for a run and handed back as it was.
+//! The backend for the user's own cluster. A run removes everything that it created there.
 
 pub(crate) mod foreign_writes;
 pub(crate) mod installation;
@@ -86,7 +86,7 @@ pub async fn borrow(
     Ok(cluster)
 }
 
-/// Removes a run's objects when it is dropped, which it is on every way out but SIGKILL.
+/// Removes a run's objects when dropped, which happens on every exit except SIGKILL.
 struct Tidier {
     leftovers: Option<Leftovers>,
     reapers: TaskTracker,

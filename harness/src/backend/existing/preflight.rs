@@ -1,4 +1,4 @@
-//! What the harness takes for granted on its own clusters, and has to check on another.
+//! Checks that an existing cluster has the properties that the harness's own clusters always have.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -12,12 +12,13 @@ use crate::{
 };
 use kueue_conformance_checks::{Kind, Object, items, kind, label};
 
-/// Cloud controllers look for nodes without a machine every five seconds.
+/// How long a test pod must survive. Cloud controllers look for nodes without a machine every five
+/// seconds.
 const PROBATION: Duration = Duration::from_secs(6);
 const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_secs(1);
 
-/// The history orders writes of different kinds by resource version. Two passes over the kinds
-/// give rising versions only if they all come from one counter.
+/// Checks that all kinds take their resource versions from one counter, since the history orders
+/// writes by them. Only then does listing every kind twice give versions that never decrease.
 pub async fn require_one_sequence(api: &Api, used: &BTreeSet<Kind>) -> Result<(), ClusterError> {
     let usual = [
         kind::JOB,
@@ -48,13 +49,14 @@ fn judge_sequence(seen: &[(Kind, u64)]) -> Result<(), ClusterError> {
     })
 }
 
-/// Some steps write times, which the implementation compares with its own.
+/// The clocks must agree, because some steps write times that the implementation compares with its
+/// own.
 fn judge_clock(
     before: Timestamp,
     stamped: Timestamp,
     after: Timestamp,
 ) -> Result<(), ClusterError> {
-    // The server cuts its time down to a whole second.
+    // The server truncates its time to a whole second.
     let behind = before.duration_since(stamped) - SignedDuration::from_secs(1);
     match behind.max(stamped.duration_since(after)) {
         offset if offset > CLOCK_TOLERANCE => Err(ClusterError::Unfit(format!(
@@ -66,7 +68,8 @@ fn judge_clock(
 }
 
 impl Cluster {
-    /// Shows that the implementation answers, and that a pod runs on the simulated node and stays there.
+    /// Checks that the implementation responds, and that a pod starts on the simulated node and
+    /// keeps running.
     pub(super) async fn try_out(&self) -> Result<(), ClusterError> {
         let tried = async {
             self.create_probe_namespace().await?;

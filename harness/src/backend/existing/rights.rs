@@ -1,4 +1,5 @@
-//! A request that RBAC refuses in mid-run would look like a failure of the implementation.
+//! Checks the user's permissions before a run. A request that RBAC denies later would look like a
+//! failure of the implementation.
 
 use std::collections::BTreeSet;
 

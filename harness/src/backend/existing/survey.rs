@@ -1,4 +1,4 @@
-//! What can be learnt of an existing cluster by reading.
+//! What the harness reads from an existing cluster before it writes anything.
 
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
@@ -10,6 +10,7 @@ use crate::{
 };
 use kueue_conformance_checks::{Kind, kind};
 
+/// The version, credentials and served kinds of an existing cluster.
 pub struct Survey {
     pub version: Version,
     pub access: Access,
@@ -54,7 +55,8 @@ impl Survey {
         self.served.contains(&kind)
     }
 
-    /// The error is the reason for a skip. A kind of Kueue's own is no excuse: its absence is a finding.
+    /// The error is the reason to skip a scenario. A missing kind of Kueue's own is a failure, so
+    /// it causes no skip.
     pub fn serves_all(&self, kinds: &BTreeSet<Kind>) -> Result<(), String> {
         let missing = kinds
             .iter()
@@ -67,6 +69,7 @@ impl Survey {
         })
     }
 
+    /// Adds the cluster's name to an error.
     pub fn blame(&self, error: ClusterError) -> BackendError {
         BackendError::Cluster {
             cluster: self.to_string(),

@@ -27,6 +27,7 @@ pub enum Tool {
     Docker,
 }
 
+/// One invocation of `kind` or `docker`, with optional files for its standard input and output.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     pub tool: Tool,
@@ -59,13 +60,13 @@ fn feed(container: &str, input: &Path, words: &[&str]) -> Call {
     }
 }
 
-/// Runs one program of a node image, which is not started as a node.
+/// Runs one program from a node image, without starting the image as a node.
 fn draw(image: &str, output: &Path, program: &str, words: &[&str]) -> Call {
     let run = [
         "run",
         "--rm",
         "--network=none",
-        // Docker would also keep the archive as a log, in JSON, which takes far longer.
+        // Otherwise Docker also stores the archive as a JSON log, which is very slow.
         "--log-driver=none",
         "--security-opt=seccomp=unconfined",
         "--entrypoint",
@@ -105,7 +106,7 @@ pub fn address_of(container: &str) -> Call {
     call(Tool::Docker, &["inspect", "--format", format, container])
 }
 
-/// The nodes are kept after a failure, for their logs.
+/// The nodes are kept after a failure, so that their logs can be exported.
 pub fn create(cluster: &str, configuration: &Path, wait: Duration) -> Call {
     let (file, wait) = (
         configuration.to_string_lossy(),
@@ -143,7 +144,7 @@ pub fn export_logs(cluster: &str, folder: &Path) -> Call {
     )
 }
 
-/// Unlike `docker kill`, this is sure to keep kind's restart policy from undoing it.
+/// Unlike `docker kill`, this never triggers the restart policy that kind sets.
 pub fn power_off(container: &str) -> Call {
     call(Tool::Docker, &["stop", "-t", "0", container])
 }
@@ -152,7 +153,7 @@ pub fn power_on(container: &str) -> Call {
     call(Tool::Docker, &["start", container])
 }
 
-/// `id` is a container's on that node, as a pod's status has it.
+/// `id` is the id of a container on that node, as given in a pod's status.
 pub fn signal(node: &str, id: &str, signal: &str) -> Call {
     let id = id.trim_start_matches("containerd://");
     exec(
@@ -169,7 +170,8 @@ pub fn signal(node: &str, id: &str, signal: &str) -> Call {
     )
 }
 
-/// Without its manifest the kubelet does not start it again. A timeout of 0 is SIGKILL.
+/// Moves the static pod's manifest so that the kubelet does not restart it. A timeout of 0 means
+/// SIGKILL.
 pub fn take_api_server_away(node: &str) -> [Call; 2] {
     let kill =
         "crictl ps --quiet --name kube-apiserver | xargs --no-run-if-empty crictl stop --timeout 0";
@@ -183,7 +185,7 @@ pub fn bring_api_server_back(node: &str) -> Call {
     exec(node, &["mv", PARKED_MANIFEST, API_SERVER_MANIFEST])
 }
 
-/// Two archives with what an upgrade needs of a node image.
+/// Two archives with the programs and images that an upgrade takes from a node image.
 pub struct Kit {
     pub programs: PathBuf,
     pub images: PathBuf,
@@ -202,7 +204,8 @@ impl Kit {
         ]
     }
 
-    /// `kind load` asks for every platform, and a node image holds only its own.
+    /// `kind load` is not used because it asks for every platform, and a node image has only its
+    /// own.
     pub fn load_images(&self, node: &str) -> Call {
         feed(
             node,
@@ -219,8 +222,8 @@ impl Kit {
         )
     }
 
-    /// kind skips the preflight checks too: they pull images, and expect a machine. etcd and the
-    /// certificates stay, as on the process backend.
+    /// Preflight checks are skipped, as kind does too: they pull images and expect a real machine.
+    /// etcd and the certificates are kept, as on the process backend.
     pub fn upgrade_control_plane(&self, node: &str, version: Version) -> [Call; 2] {
         let version = format!("v{version}");
         let apply = [
@@ -261,7 +264,8 @@ impl Kit {
     }
 }
 
-/// Changes what a worker's API server does with one client's traffic. The harness's own still passes.
+/// Changes how a worker's API server treats one client's traffic. The harness's own traffic is not
+/// affected.
 pub fn firewall(node: &str, client: &str, from: Mode, to: Mode) -> Vec<Call> {
     let rules = |mode| match mode {
         Mode::Pass => Vec::new(),
@@ -279,7 +283,7 @@ pub fn firewall(node: &str, client: &str, from: Mode, to: Mode) -> Vec<Call> {
             .chain(rule.split(' '));
         exec(node, &words.collect::<Vec<_>>())
     };
-    // New rules come first, so that nothing passes between two kinds of cut.
+    // New rules are added before old ones are deleted, so that no traffic passes in between.
     let mut calls: Vec<_> = rules(to)
         .into_iter()
         .map(|rule| iptables("-I", rule))

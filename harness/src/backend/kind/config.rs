@@ -16,18 +16,18 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KindConfig {
-    /// Its file in `kind-configs/`, without the ending.
+    /// The name of its file in `kind-configs/`, without the extension.
     pub file: &'static str,
     /// Whether pods run on real nodes, not on a simulated one.
     pub real_pods: bool,
-    /// Whether the scenario takes the manager or the API server away.
+    /// Whether the scenario stops the manager or the API server.
     pub is_disturbed: bool,
-    /// Workers in place of the file's, with their versions.
+    /// Worker nodes that replace those in the file, with their versions.
     pub workers: Vec<(String, Option<VersionSpec>)>,
 }
 
 impl KindConfig {
-    /// Of the cluster under test. The error is the reason for a skip.
+    /// The configuration of the cluster under test. The error is the reason to skip the scenario.
     pub fn of(needs: &Requirements) -> Result<Self, String> {
         let asks = |ability| needs.abilities().any(|asked| asked == ability);
         let real_pods = asks(BackendFeature::Containers) || asks(BackendFeature::NodeFaults);
@@ -68,6 +68,7 @@ impl KindConfig {
     }
 }
 
+/// Fails if an upgrade skips a minor version, which kubeadm does not support.
 fn refuse_jumps(needs: &Requirements) -> Result<(), String> {
     let workers = needs
         .workers
@@ -93,7 +94,7 @@ fn refuse_jumps(needs: &Requirements) -> Result<(), String> {
     Ok(())
 }
 
-/// `base` is the shape's file.
+/// The file to give to kind. `base` is the content of the file from `kind-configs/`.
 pub fn configuration(
     mut base: Value,
     cluster_spec: &ClusterSpec,
@@ -130,7 +131,7 @@ fn gates(text: &str) -> Value {
     pairs.map(|(name, value)| (name, value == "true")).collect()
 }
 
-/// What the process backend sets too, for the same reasons.
+/// The kubeadm patches for the flags that the process backend also sets, for the same reasons.
 fn patches(quick_node_loss: bool, timeouts: Timeouts) -> Value {
     let client = json!({"extraArgs": {"leader-elect": "false", "kube-api-qps": "500", "kube-api-burst": "1000"}});
     let mut cluster = json!({
@@ -146,12 +147,12 @@ fn patches(quick_node_loss: bool, timeouts: Timeouts) -> Value {
         cluster["apiServer"]["extraArgs"][format!("default-{state}-toleration-seconds")] =
             json!("1");
     }
-    // Stretched, or a slow machine would lose the other nodes too.
+    // The periods are scaled, or a slow machine would lose the other nodes too.
     let seconds = |usual| timeouts.patient(Duration::from_secs(usual)).as_secs();
     cluster["controllerManager"]["extraArgs"]["node-monitor-period"] = json!("1s");
     cluster["controllerManager"]["extraArgs"]["node-monitor-grace-period"] =
         json!(format!("{}s", seconds(15)));
-    // A kubelet renews its Lease four times in this span.
+    // A kubelet renews its Lease four times within this duration.
     let kubelet = json!({"kind": "KubeletConfiguration", "nodeLeaseDurationSeconds": seconds(8)});
     json!([cluster.to_string(), kubelet.to_string()])
 }

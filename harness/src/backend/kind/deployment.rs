@@ -36,7 +36,7 @@ pub struct Deployment {
     pub(in crate::backend) overrides: Overrides,
     shape: KindConfig,
     is_loaded: bool,
-    /// Present while the manager is meant to run.
+    /// Present while the manager is supposed to be running.
     pub(in crate::backend) watch: Option<Watch>,
     api: Api,
     machines: Machines,
@@ -87,13 +87,14 @@ impl Deployment {
         )
     }
 
-    /// Loads the image, and applies all but what depends on a scenario's settings.
+    /// Loads the image, and applies everything that does not depend on a scenario's settings.
     pub async fn install(&mut self) -> Result<(), ClusterError> {
         self.is_loaded = self
             .machines
             .load_if_here(self.target.deployed_image())
             .await?;
-        // An API that goes with the manager would hold up Kubernetes' garbage collector.
+        // An aggregated API that goes down with the manager would block Kubernetes' garbage
+        // collector.
         let is_disturbed = self.shape.is_disturbed;
         let is_unwanted = |object: &Value| is_disturbed && object["kind"] == "APIService";
         let unwanted = self
@@ -168,7 +169,8 @@ impl Deployment {
                 self.installer().apply(kind, webhooks).await?;
             }
         }
-        // No holder is left, and the next leader would wait for the Lease to run out.
+        // The old pods are gone, and the next leader would otherwise wait for their Lease to
+        // expire.
         let leases = Filter::namespace(self.released().namespace());
         for lease in self.api.list(kind::LEASE, &leases).await?.items {
             self.api
@@ -197,7 +199,8 @@ impl Deployment {
         Ok(())
     }
 
-    /// Says whether the file needed a ConfigMap of the harness's own.
+    /// Writes the `Configuration` to a ConfigMap, and returns whether the harness had to add one
+    /// for it.
     async fn write_configuration(&self, file: &Value) -> Result<bool, ClusterError> {
         let shipped = &self.target.invocation.shipped;
         let is_changed = *file != shipped.file;
@@ -216,7 +219,8 @@ impl Deployment {
         Ok(shipped.place.is_none())
     }
 
-    /// A ready pod is not enough: the Service must lead to it, and the API server trust its certificate.
+    /// A ready pod is not enough: the Service must route to it, and the API server must trust its
+    /// certificate.
     async fn await_ready(&self, replicas: u64) -> Result<(), ClusterError> {
         let (pods, limit) = (self.pods(), self.context.timeouts.kind());
         let is_ready = async || {
@@ -253,13 +257,14 @@ impl Deployment {
         }
     }
 
-    /// Has the kubelet send SIGTERM, and says whether the manager exited before it had to be killed.
+    /// Has the kubelet send SIGTERM, and returns whether the manager exited before it had to be
+    /// killed.
     pub async fn stop(&mut self) -> Result<bool, ClusterError> {
         self.remove_pods(&[]).await
     }
 
-    /// The manager is frozen first, so that it cannot act on the SIGTERM that comes with its pod's
-    /// deletion. Killed before that deletion, it would be started again.
+    /// The manager is frozen first, so that it cannot act on the SIGTERM that its pod's deletion
+    /// sends. If it were killed before the deletion, the kubelet would restart it.
     pub async fn kill(&mut self) -> Result<(), ClusterError> {
         self.watch = None;
         let pods = self.pods().list().await?.items;

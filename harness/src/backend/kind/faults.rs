@@ -1,4 +1,4 @@
-//! Upgrades and losses on real nodes.
+//! Upgrades, outages and node loss on a kind cluster.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use crate::{
 };
 use kueue_conformance_checks::{Object, kind};
 
-/// A kubelet that starts may restart the API server a moment later.
+/// How long the API server must stay ready. A restarted kubelet may restart it a moment later.
 const STEADY: Duration = Duration::from_secs(10);
 
 impl KindCluster {
@@ -56,7 +56,8 @@ impl KindCluster {
         super::confirm_version(&cluster.api, version).await
     }
 
-    /// The control-plane node is first, and the manager, which runs there, is stopped meanwhile.
+    /// Upgrades the control-plane node first. The manager runs there, so it is stopped in the
+    /// meantime.
     pub async fn upgrade_nodes(
         &self,
         cluster: &Cluster,
@@ -142,7 +143,7 @@ impl KindCluster {
     }
 }
 
-/// Until it has been ready for `steady` on end.
+/// Waits until the API server has been ready for `steady` without interruption.
 async fn await_api_server(cluster: &Cluster, steady: Duration) -> Result<(), ClusterError> {
     let mut ready_since = None;
     timeout::poll(cluster.timeouts.kind(), async || {

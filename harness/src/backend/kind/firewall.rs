@@ -1,4 +1,4 @@
-//! The way from a manager's pod to a worker's API server, over Docker's network.
+//! Firewall rules between a manager's pod and a worker's API server, on Docker's network.
 
 use std::cell::Cell;
 
@@ -15,7 +15,7 @@ pub struct Firewall {
 }
 
 impl Firewall {
-    /// Gives the kubeconfig for the manager too.
+    /// Returns the firewall, and the kubeconfig that the manager must use.
     pub async fn between(
         manager: &KindCluster,
         worker: &KindCluster,
@@ -26,7 +26,7 @@ impl Firewall {
             worker: worker.machines.clone(),
             mode: Cell::new(Mode::Pass),
         };
-        // By name, since a container that is started again may get another address.
+        // The name is used because a restarted container may get another address.
         let server = format!(
             "https://{}:{}",
             worker.machines.control_plane(),

@@ -1,10 +1,11 @@
-//! Which node image stands for which Kubernetes version.
+//! Chooses the node image for each Kubernetes version.
 
 use std::{fmt, str::FromStr};
 
 use crate::util::version::{Minor, PINNED, Version, VersionSpec};
 
-/// The default image of a kind release for each minor, oldest first. No release had one of 1.28.
+/// For each minor version, oldest first, the default image of a kind release. No release had one
+/// for 1.28.
 const PUBLISHED: [(Version, Option<&str>); 11] = [
     (
         Version::new(1, 25, 3),
@@ -105,7 +106,8 @@ impl NodeImages {
         own.unwrap_or_else(|| self.resolve(PINNED[PINNED.len() - 1].minor_version().into()))
     }
 
-    /// kubeadm goes one minor at a time.
+    /// The version that an upgrade to `selected` starts from. kubeadm upgrades one minor version at
+    /// a time.
     pub fn before(&self, selected: Minor) -> Option<Version> {
         let earlier = Minor::new(selected.major, selected.minor.checked_sub(1)?);
         (earlier >= PUBLISHED[0].0.minor_version()).then(|| self.resolve(earlier.into()))

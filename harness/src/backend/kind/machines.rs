@@ -49,7 +49,7 @@ impl Machines {
         commands::control_plane(&self.cluster)
     }
 
-    /// Gives what the command printed.
+    /// Runs a command and returns its standard output.
     pub async fn run(&self, call: Call) -> Result<String, ClusterError> {
         let program = match call.tool {
             Tool::Kind => &self.kind,
@@ -125,7 +125,8 @@ impl Machines {
         self.run(commands::inspect_image(image)).await.is_ok()
     }
 
-    /// Says whether this machine has the image. If not, the nodes pull it themselves.
+    /// Loads the image onto the nodes if this machine has it, and returns whether it did. Otherwise
+    /// the nodes pull it.
     pub async fn load_if_here(&self, image: &str) -> Result<bool, ClusterError> {
         let is_here = self.has_image(image).await;
         if is_here {
@@ -141,7 +142,7 @@ impl Machines {
             .map(drop)
     }
 
-    /// As far as they can be had: evidence must not cost a verdict.
+    /// Saves the logs that can be read. Errors are ignored, so that they cannot affect the verdict.
     pub async fn export_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
         let private = self
             .scratch
@@ -158,7 +159,8 @@ impl Machines {
     }
 }
 
-/// kind names the failure first and then quotes pages of kubeadm, which names it last.
+/// Shortens the output of a failed command. kind prints its error first, and then pages of
+/// kubeadm's output, which ends with the cause.
 fn gist(output: &str) -> String {
     let lines: Vec<_> = output
         .lines()

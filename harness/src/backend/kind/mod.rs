@@ -47,7 +47,8 @@ use deployment::Deployment;
 use kueue_conformance_checks::{Object, items};
 
 const WAY_OUT: &str = "the default, --backend process, needs neither Docker nor kind";
-/// The same on all clusters, since a manager's Jobs are copied to its workers.
+/// The run id in the virtual node's name. It is the same on all clusters, because a manager's Jobs
+/// are copied to its workers.
 const GUEST: &str = "simulated";
 
 /// What all kind clusters of a run share.
@@ -82,7 +83,7 @@ enum Pods {
 }
 
 impl KindHost {
-    /// Finds what is missing before any cluster is made.
+    /// Checks for Docker, images and `kind` before any cluster is created.
     pub async fn prepare(
         &self,
         context: &RunContext,
@@ -138,7 +139,8 @@ impl KindHost {
         if !self.keep {
             record::write(&machines)?;
         }
-        // Held here too, so that the nodes outlast a failure long enough to give their logs.
+        // A reference is kept here, so that after a failure the nodes live until their logs are
+        // exported.
         let deleter = Rc::new(Deleter {
             machines: machines.clone(),
             reapers: context.reapers.clone(),
@@ -313,7 +315,7 @@ async fn confirm_version(api: &Api, expected: Version) -> Result<(), ClusterErro
     }
 }
 
-/// Deletes the cluster when it is dropped, which it is on every way out but SIGKILL.
+/// Deletes the cluster when dropped, which happens on every exit except SIGKILL.
 struct Deleter {
     machines: Machines,
     reapers: TaskTracker,

@@ -1,6 +1,7 @@
-//! A file in a kind cluster's folder that tells a later run what to delete, should this one be killed.
+//! Records a kind cluster in its working folder, so that a later run can delete it if this run is
+//! killed.
 //!
-//! A name alone would not do: a cluster may be another user's, or have been kept on purpose.
+//! The cluster's name alone is not enough: it may be another user's, or have been kept on purpose.
 
 use std::{env, fs, path::Path};
 
@@ -20,9 +21,11 @@ struct Record {
     engine: [String; 2],
 }
 
+/// What remains of a killed run's cluster.
 pub enum Left {
     Nothing,
-    /// `kind delete` would find no such cluster here, and report success.
+    /// The cluster is on another Docker engine. `kind delete` would not find it here, and would
+    /// report success.
     OnAnotherEngine,
 }
 
@@ -41,7 +44,8 @@ pub fn write(machines: &Machines) -> Result<(), ClusterError> {
 
 /// Deletes the cluster that a killed run's folder names, if any.
 pub async fn delete_abandoned(folder: &Path, context: &RunContext) -> Result<Left, ClusterError> {
-    // It is written before the cluster is created, so without a whole one there is no cluster.
+    // The record is written before the cluster is created, so without a complete record there is no
+    // cluster.
     let content = fs::read(folder.join(FILE)).unwrap_or_default();
     let Ok(record) = serde_json::from_slice::<Record>(&content) else {
         return Ok(Left::Nothing);

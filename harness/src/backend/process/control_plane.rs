@@ -19,14 +19,15 @@ use crate::{
 };
 use kueue_conformance_checks::{Object, kind};
 
-/// etcd has no authentication, so it listens only on sockets in the cluster's private folder. It takes
-/// their names in the form of `host:port`. They are relative, as the folder's path may be too long for a socket.
+/// etcd has no authentication, so it listens only on Unix sockets in the cluster's private folder.
+/// It requires their names to look like `host:port`. They are relative, because the folder's path
+/// may be too long for a socket.
 const ETCD_CLIENT_SOCKET: &str = "etcd-client:0";
 const ETCD_PEER_SOCKET: &str = "etcd-peer:0";
 
-/// How long a silent node counts as healthy.
+/// How long a node counts as healthy after its last heartbeat.
 pub fn node_grace(quick_node_loss: bool) -> Duration {
-    // Where no node is meant to be lost, a busy machine must not lose one by accident.
+    // Unless the scenario loses a node on purpose, a busy machine must not cause a loss.
     Duration::from_secs(if quick_node_loss { 8 } else { 600 })
 }
 
@@ -46,7 +47,7 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    /// Writes keys and claims a port. Nothing runs yet.
+    /// Writes keys and reserves a port. Nothing is started yet.
     pub async fn prepare(
         programs: Programs,
         quick_node_loss: bool,
@@ -183,7 +184,7 @@ impl ControlPlane {
             ClusterFailure::Platform,
         )?;
 
-        // Controllers are at work once a new namespace gets its ServiceAccount.
+        // Controllers are running once a new namespace gets its ServiceAccount.
         let canary = json!({"metadata": {"generateName": "kueue-conformance-canary-"}});
         let canary = self
             .api
@@ -209,7 +210,7 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// SIGKILL, so that open connections are cut at once and writes in flight stay unanswered.
+    /// Uses SIGKILL, so that open connections are cut at once and writes in flight get no response.
     pub async fn stop_api_server(&mut self) {
         if let Some(server) = self.api_server.take() {
             server.kill().await;
@@ -243,7 +244,8 @@ impl ControlPlane {
                 "--election-timeout=500",
             ])
             .args(["--logger=zap", "--log-level=warn"])
-            // From 1.32 on, a watch that names no resource version fails unless a report comes at once.
+            // From 1.32 on, a watch without a resource version fails unless etcd reports progress
+            // promptly.
             .arg("--experimental-watch-progress-notify-interval=500ms")
             .args([
                 format!("--listen-client-urls={client}"),
@@ -254,7 +256,7 @@ impl ControlPlane {
                 format!("--initial-advertise-peer-urls={peer}"),
             ])
             .arg(format!("--initial-cluster=default={peer}"));
-        // A killed etcd leaves its socket, which would pass for the new one's.
+        // A killed etcd leaves its socket behind, which would make the new one look ready.
         let socket = self.supervisor.folder.join(ETCD_CLIENT_SOCKET);
         std::fs::remove_file(&socket).ok();
         let etcd = self
@@ -267,7 +269,7 @@ impl ControlPlane {
 
     fn command(&self, program: &Path) -> Command {
         let mut command = Command::from(binaries::command(program));
-        // Go's collector otherwise takes a third of the time that a start needs.
+        // Without this, Go's garbage collector takes a third of the start-up time.
         command.env("GOGC", "300");
         if !self.gates.is_empty() {
             command.arg(format!("--feature-gates={}", self.gates));

@@ -1,4 +1,5 @@
-//! Installs an implementation on a cluster and runs its manager beside the harness, as a process or a container.
+//! Installs an implementation on a cluster and runs its manager outside it, as a process or a
+//! container.
 
 use std::{ffi::OsString, net::SocketAddr, rc::Rc};
 
@@ -21,7 +22,8 @@ use crate::{
 };
 use kueue_conformance_checks::{items, kind};
 
-/// Kueue's certificate rotator leaves alone what it finds here, if that is valid for this Service.
+/// Kueue's certificate rotator keeps the certificate in this Secret if it is valid for the Service
+/// below.
 const CERTIFICATE_SECRET: &str = "kueue-webhook-server-cert";
 const WEBHOOK_SERVICE: &str = "kueue-webhook-service";
 
@@ -82,7 +84,7 @@ impl Manager {
         &self.target
     }
 
-    /// It listens there only if the scenario's settings have `metrics`.
+    /// The manager listens there only if the scenario's settings have `metrics`.
     pub fn metrics_address(&self) -> SocketAddr {
         self.metrics_port.address()
     }
@@ -140,7 +142,7 @@ impl Manager {
         }
     }
 
-    /// The manager's own identity, so that missing RBAC shows.
+    /// The credentials of the manager's ServiceAccount, so that missing RBAC rules cause failures.
     async fn own_access(&self) -> Result<Access, ClusterError> {
         let token = self
             .api
@@ -244,7 +246,7 @@ impl Manager {
         self.start_with(&self.settings.clone()).await
     }
 
-    /// Sends SIGTERM, and says whether the manager exited before it had to be killed.
+    /// Sends SIGTERM, and returns whether the manager exited before it had to be killed.
     pub async fn stop(&mut self) -> bool {
         match self.child.take() {
             Some(child) => child.terminate(self.context.timeouts.manager_stop()).await,

@@ -104,8 +104,9 @@ impl ProcessCluster {
         self.plane.lock().await.process_ids()
     }
 
-    /// Swaps the programs over the same etcd and address. Going up the API server is first, going
-    /// down it is last, so that no controller is ever newer than it.
+    /// Restarts the control plane with other programs, on the same etcd and address. The API server
+    /// is replaced first in an upgrade and last in a rollback, so that no controller is ever newer
+    /// than it.
     pub async fn swap_programs(&self, programs: Programs) -> Result<(), ClusterError> {
         let mut plane = self.plane.lock().await;
         if programs.version < plane.version() {

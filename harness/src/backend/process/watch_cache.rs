@@ -1,8 +1,8 @@
-//! Which built-in resources the API server serves straight from etcd.
+//! The built-in resources that the API server serves straight from etcd, without a watch cache.
 //!
 //! etcd reports progress to every watch cache several times a second. With all caches on, an idle
-//! control plane takes 15% of a core; with only those of Jobs, pods and custom resources, 3%.
-//! Those are the ones whose lag and restarts an implementation has to cope with.
+//! control plane uses 15% of a core; with only those of Jobs, pods and custom resources, 3%. Those
+//! caches stay on because an implementation has to cope with their delays and restarts.
 
 const UNCACHED: &str = "\
     apiservices.apiregistration.k8s.io certificatesigningrequests.certificates.k8s.io \

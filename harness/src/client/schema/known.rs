@@ -19,6 +19,7 @@ use super::Schema;
 use crate::util::yaml;
 use kueue_conformance_checks::Kind;
 
+/// The schema of a kind, as built into the harness.
 pub fn known(kind: Kind) -> Schema<'static> {
     static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
     Schema {
@@ -78,7 +79,7 @@ fn document() -> Value {
         ("Toleration", generator.subschema_for::<core::Toleration>()),
     ];
     let mut types = Types::from(shared.map(|(name, schema)| (name, schema.to_value())));
-    // A test reads every kind, so a mistake in the file cannot go unnoticed.
+    // A test reads every kind, so it would catch a mistake in this file.
     let outline = yaml::value(include_str!("kueue.yaml")).unwrap_or_default();
     for (name, shape) in outline["types"].as_object().into_iter().flatten() {
         types.insert(name, schema_of(shape, &types));

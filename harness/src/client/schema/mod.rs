@@ -1,4 +1,5 @@
-//! Which fields a kind has. A path to a field that does not exist would always read as absent.
+//! Looks up field paths in a kind's schema. Without this check, a misspelt path would read as an
+//! absent field.
 
 mod known;
 mod served;
@@ -12,10 +13,10 @@ pub use served::missing_in_cluster;
 
 use kueue_conformance_checks::{FieldPath, Object, Segment, items};
 
-/// The JSON Schema of one kind, in the document that its references point into.
+/// The JSON Schema of one kind, together with the document that its references point into.
 pub struct Schema<'a> {
     document: Cow<'a, Value>,
-    /// A JSON pointer.
+    /// The JSON pointer to the kind's schema within the document.
     root: String,
 }
 
@@ -28,6 +29,7 @@ pub struct Field {
     pub values: Vec<String>,
 }
 
+/// Why a path leads to no field.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum NoField {
     #[error("there is no field `{name}`")]

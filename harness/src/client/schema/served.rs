@@ -8,11 +8,11 @@ use super::{NoField, Schema, known};
 use crate::client::{Api, ApiError};
 use kueue_conformance_checks::{FieldPath, Kind, Object, Scope, items, kind, take};
 
-/// The first of these paths that leads to no field of this kind in the cluster. Each comes with
-/// whether a step accepts finding nothing there.
+/// Returns the first path that is not a field of this kind in the cluster. Each path comes with a
+/// flag that says whether its step accepts an absent value.
 ///
-/// If a step needs a value in a field of Kueue's API, it is for the step to fail where that field
-/// is missing. A field that only a newer Kubernetes has may be said to be absent on an older one.
+/// A step that needs a value in a known field of Kueue's API is left to fail by itself if the field
+/// is missing. A step may assert that a field of a newer Kubernetes is absent on an older one.
 pub async fn missing_in_cluster<'a>(
     api: &Api,
     kind: Kind,

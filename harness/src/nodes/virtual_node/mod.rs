@@ -1,6 +1,6 @@
-//! A simulated node in a cluster that has real ones.
+//! A simulated node in a cluster that also has real ones.
 //!
-//! It offers no room, so no scheduler sends a pod there, whatever that pod tolerates. Scenarios'
+//! It has no capacity, so no scheduler sends a pod there, whatever the pod tolerates. Scenarios'
 //! pods name a scheduler that does not exist, and the harness binds them to this node itself.
 
 mod placement;
@@ -25,7 +25,7 @@ use crate::{
 use kueue_conformance_checks::{Object, items, kind, label, put};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
-/// How long to wait after a failed request. The cluster has other users.
+/// How long to wait after a failed request, so as not to burden a cluster that others use.
 pub const PAUSE: Duration = Duration::from_secs(1);
 
 pub struct VirtualNode {
@@ -42,7 +42,8 @@ struct Node {
 }
 
 impl VirtualNode {
-    /// Registers the node and keeps it alive. If the cluster turns against it, the alarm is raised.
+    /// Registers the node and keeps it alive. If the cluster deletes, taints or cordons it, the
+    /// failure signal is raised.
     pub async fn arrive(
         api: &Api,
         run: &str,
@@ -67,7 +68,7 @@ impl VirtualNode {
         })
     }
 
-    /// Sends the pods of a new object to this node.
+    /// Changes a new object so that its pods run on this node.
     pub fn place(&self, object: &mut Value) {
         placement::place(object, &self.node.name);
     }
@@ -107,7 +108,7 @@ impl Node {
     async fn renew_lease(self) {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
-            // If too many are missed, the node's watch says so.
+            // If too many heartbeats are missed, the watch of the node reports it.
             let _ = self
                 .api
                 .write(Write::MergePatch, kind::LEASE, self.lease())
@@ -174,7 +175,7 @@ impl Node {
         }
     }
 
-    /// Gives nothing if the watch ends first.
+    /// Waits until something is wrong with the node. Returns `None` if the watch ends first.
     async fn await_trouble(&self) -> Result<Option<String>, ApiError> {
         let this = Filter::fields(format!("metadata.name={}", self.name));
         let present = self.api.list(kind::NODE, &this).await?;
@@ -196,7 +197,7 @@ impl Node {
     }
 }
 
-/// Whatever would cost a node its pods.
+/// Describes any state of the node that would evict its pods or keep new ones away.
 fn trouble_of(node: Option<&Value>) -> Option<String> {
     let Some(node) = node.filter(|node| !node.is_terminating()) else {
         return Some("was deleted".to_owned());
@@ -210,7 +211,8 @@ fn trouble_of(node: Option<&Value>) -> Option<String> {
     }
 }
 
-/// The runs whose node's heart still beats. It is listened to, since clocks may differ.
+/// The runs that are still renewing their node's Lease. Renewals are observed over time, because
+/// timestamps from other machines cannot be trusted.
 pub async fn live_runs(api: &Api) -> Result<BTreeSet<String>, ApiError> {
     let leases = Filter::labels(label::RUN.to_owned()).within(LEASE_NAMESPACE);
     let before = api.list(kind::LEASE, &leases).await?.items;

@@ -1,8 +1,8 @@
-//! Keeps a scenario's pods from the cluster's own scheduler, and so from its real nodes.
+//! Keeps a scenario's pods away from the cluster's own scheduler, and therefore off its real nodes.
 
 use serde_json::{Value, json};
 
-/// Calls `visit` on each pod spec in an object, however deep its kind keeps them.
+/// Calls `visit` on each pod spec in an object, at any depth.
 pub fn each_pod_spec(object: &mut Value, visit: &impl Fn(&mut Value)) {
     match object {
         Value::Object(fields) if fields.get("containers").is_some_and(Value::is_array) => {
@@ -18,7 +18,8 @@ pub fn each_pod_spec(object: &mut Value, visit: &impl Fn(&mut Value)) {
     }
 }
 
-/// Selectors, affinity and tolerations stay as they are: scenarios assert on them, and flavors read them.
+/// Sets the scheduler of each pod spec. Selectors, affinity and tolerations are left alone, because
+/// scenarios assert on them and flavor assignment reads them.
 pub fn place(object: &mut Value, scheduler: &str) {
     each_pod_spec(object, &|spec| spec["schedulerName"] = json!(scheduler));
 }

@@ -38,7 +38,8 @@ pub enum FilesError {
     TooLarge(PathBuf),
 }
 
-/// Each file with its objects, in the order of their names. A folder has the limits of one file.
+/// Reads each file's objects, in the order of the file names. The size limits of one file apply to
+/// a folder as a whole.
 pub fn objects_in(path: &Path) -> Result<Vec<(PathBuf, Vec<Value>)>, FilesError> {
     let mut files = Vec::new();
     if path.is_dir() {

@@ -1,3 +1,5 @@
+//! Tests of what the YAML layer accepts, and of its error messages.
+
 use proptest::prelude::*;
 use rstest::rstest;
 use serde::Deserialize;
