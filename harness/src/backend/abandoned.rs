@@ -24,8 +24,8 @@ pub async fn remove_once(context: &RunContext) {
             ));
         }
         match kind::delete_abandoned(folder.path(), context).await {
-            Ok(kind::Left::Nothing) => {}
-            Ok(kind::Left::OnAnotherEngine) => continue,
+            Ok(kind::Remains::Nothing) => {}
+            Ok(kind::Remains::OnAnotherEngine) => continue,
             Err(error) => {
                 screen::remark(&format!(
                     "warning: cannot delete a killed run's kind cluster, which {path} names: {error}"

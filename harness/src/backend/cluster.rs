@@ -12,7 +12,7 @@ use super::{
     process::ProcessCluster,
 };
 use crate::process::{
-    alarm::{Alarm, ClusterFailure},
+    failure::{Alarm, ClusterFailure},
     workdir::Workdir,
 };
 
@@ -87,7 +87,7 @@ pub(super) enum ClusterBackend {
 }
 
 /// What a backend provides to build a [`Cluster`].
-pub(super) struct Parts {
+pub(super) struct ClusterParts {
     pub(super) api: Api,
     pub(super) access: Access,
     pub(super) version: Version,
@@ -126,14 +126,18 @@ impl Cluster {
             Backend::Process => process::start(cluster_spec, configuration, context).await?,
             Backend::Kind(host) => host.start(cluster_spec, configuration, context).await?,
             Backend::Existing(survey) => {
-                return existing::borrow(survey, cluster_spec, context).await;
+                return existing::connect(survey, cluster_spec, context).await;
             }
         };
         cluster.create_probe_namespace().await?;
         Ok(cluster)
     }
 
-    pub(super) fn of(parts: Parts, cluster_spec: ClusterSpec, context: Rc<RunContext>) -> Self {
+    pub(super) fn of(
+        parts: ClusterParts,
+        cluster_spec: ClusterSpec,
+        context: Rc<RunContext>,
+    ) -> Self {
         Self {
             api: parts.api,
             access: parts.access,
@@ -232,9 +236,7 @@ impl Cluster {
     /// Saves the logs that are not already files in the cluster's folder. `hide` redacts each one.
     pub async fn fetch_logs(&self, folder: &std::path::Path, hide: &dyn Fn(&str) -> String) {
         match &self.backend {
-            ClusterBackend::Kind(kind) => {
-                kind.machines.export_logs(&folder.join("kind"), hide).await
-            }
+            ClusterBackend::Kind(kind) => kind.cli.export_logs(&folder.join("kind"), hide).await,
             _ => self.manager.lock().await.save_logs(folder, hide).await,
         }
     }
@@ -247,5 +249,5 @@ impl Cluster {
 pub(super) async fn reported_version(api: &Api) -> Result<Version, ClusterError> {
     let info: Value = serde_json::from_str(&api.text("/version").await?).unwrap_or_default();
     Version::from_reported(info["gitVersion"].text())
-        .map_err(|error| ClusterError::Stuck(format!("the API server's version: {error}")))
+        .map_err(|error| ClusterError::Failed(format!("the API server's version: {error}")))
 }

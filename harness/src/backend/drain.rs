@@ -54,7 +54,7 @@ impl Cluster {
                 .await?;
         }
         match pods.first() {
-            Some(pod) => Err(ClusterError::Stuck(format!(
+            Some(pod) => Err(ClusterError::Failed(format!(
                 "pod {} does not leave node {node}",
                 pod.name()
             ))),

@@ -14,7 +14,7 @@ use crate::{
 
 impl Cluster {
     /// Returns the backend for a disruption, after which the cluster is not reused.
-    fn disturb(&self) -> &ClusterBackend {
+    fn disrupt(&self) -> &ClusterBackend {
         self.mark_dirty();
         &self.backend
     }
@@ -22,7 +22,7 @@ impl Cluster {
     pub async fn change_version(&self, version: VersionSpec) -> Result<(), ClusterError> {
         let release = self.resolve(version).await?;
         let is_upwards = self.version.replace(release) < release;
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => {
                 cluster
                     .swap_programs(self.context.store.get(version).await?)
@@ -31,75 +31,77 @@ impl Cluster {
             ClusterBackend::Kind(kind) if is_upwards => {
                 kind.upgrade_control_plane(self, release).await
             }
-            ClusterBackend::Kind(_) => Err(ClusterError::Unable(BackendFeature::Rollback)),
-            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::Upgrade)),
+            ClusterBackend::Kind(_) => Err(ClusterError::Unsupported(BackendFeature::Rollback)),
+            ClusterBackend::Existing(_) => Err(ClusterError::Unsupported(BackendFeature::Upgrade)),
         }
     }
 
     pub async fn change_gates(&self, gates: &str) -> Result<(), ClusterError> {
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.change_gates(gates).await,
-            _ => Err(ClusterError::Unable(BackendFeature::GateChange)),
+            _ => Err(ClusterError::Unsupported(BackendFeature::GateChange)),
         }
     }
 
     /// Stops only the API server for `outage`, plus the time that it needs to start.
     pub async fn interrupt_api_server(&self, outage: Duration) -> Result<(), ClusterError> {
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.interrupt_api_server(outage).await,
             ClusterBackend::Kind(kind) => kind.interrupt_api_server(self, outage).await,
-            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::Outage)),
+            ClusterBackend::Existing(_) => Err(ClusterError::Unsupported(BackendFeature::Outage)),
         }
     }
 
     /// Stops the controller manager and the scheduler. etcd and the API server keep running.
     pub async fn stop_controllers(&self) -> Result<(), ClusterError> {
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.stop_controllers().await,
-            _ => return Err(ClusterError::Unable(BackendFeature::Outage)),
+            _ => return Err(ClusterError::Unsupported(BackendFeature::Outage)),
         }
         Ok(())
     }
 
     pub async fn kill_control_plane(&self) -> Result<(), ClusterError> {
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.kill().await,
             ClusterBackend::Kind(kind) => kind.kill(self).await?,
             ClusterBackend::Existing(_) => {
-                return Err(ClusterError::Unable(BackendFeature::Outage));
+                return Err(ClusterError::Unsupported(BackendFeature::Outage));
             }
         }
         Ok(())
     }
 
     pub async fn revive_control_plane(&self) -> Result<(), ClusterError> {
-        match self.disturb() {
-            ClusterBackend::Process(cluster) => cluster.revive().await,
-            ClusterBackend::Kind(kind) => kind.revive(self).await,
-            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::Outage)),
+        match self.disrupt() {
+            ClusterBackend::Process(cluster) => cluster.restart().await,
+            ClusterBackend::Kind(kind) => kind.restart(self).await,
+            ClusterBackend::Existing(_) => Err(ClusterError::Unsupported(BackendFeature::Outage)),
         }
     }
 
     pub async fn replace_nodes(&self, wanted: &[(String, Node)]) -> Result<(), ClusterError> {
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => {
                 for name in cluster.nodes.all().keys() {
                     cluster.nodes.remove(name).await?;
                 }
                 for (name, node) in wanted {
-                    cluster.nodes.boot(name, node.clone()).await?;
+                    cluster.nodes.start_node(name, node.clone()).await?;
                 }
                 Ok(())
             }
             // A kind cluster is created with the scenario's nodes.
             ClusterBackend::Kind(_) => Ok(()),
-            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::NodeFaults)),
+            ClusterBackend::Existing(_) => {
+                Err(ClusterError::Unsupported(BackendFeature::NodeFaults))
+            }
         }
     }
 
     /// Upgrades one node at a time: cordon, evict, start the new kubelet, uncordon.
     pub async fn upgrade_nodes(&self, version: Version) -> Result<(), ClusterError> {
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => {
                 for (name, mut node) in cluster
                     .nodes
@@ -108,30 +110,32 @@ impl Cluster {
                     .filter(|(_, node)| !node.lost)
                 {
                     node.kubelet = format!("v{version}");
-                    let boot = async { Ok(cluster.nodes.boot(&name, node).await?) };
-                    self.while_drained(&name, boot).await?;
+                    let start_node = async { Ok(cluster.nodes.start_node(&name, node).await?) };
+                    self.while_drained(&name, start_node).await?;
                 }
                 Ok(())
             }
             ClusterBackend::Kind(kind) => kind.upgrade_nodes(self, version).await,
-            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::NodeFaults)),
+            ClusterBackend::Existing(_) => {
+                Err(ClusterError::Unsupported(BackendFeature::NodeFaults))
+            }
         }
     }
 
     /// Stops a node without telling Kubernetes, which has to notice the loss by itself.
     pub async fn lose_node(&self, name: &str) -> Result<(), ClusterError> {
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.nodes.lose(name),
             ClusterBackend::Kind(kind) => kind.lose(name).await?,
             ClusterBackend::Existing(_) => {
-                return Err(ClusterError::Unable(BackendFeature::NodeFaults));
+                return Err(ClusterError::Unsupported(BackendFeature::NodeFaults));
             }
         }
         Ok(())
     }
 
     pub async fn return_lost_nodes(&self) -> Result<(), ClusterError> {
-        match self.disturb() {
+        match self.disrupt() {
             ClusterBackend::Process(cluster) => {
                 for (name, mut node) in cluster
                     .nodes
@@ -140,12 +144,14 @@ impl Cluster {
                     .filter(|(_, node)| node.lost)
                 {
                     node.lost = false;
-                    cluster.nodes.boot(&name, node).await?;
+                    cluster.nodes.start_node(&name, node).await?;
                 }
                 Ok(())
             }
             ClusterBackend::Kind(kind) => kind.power_on().await,
-            ClusterBackend::Existing(_) => Err(ClusterError::Unable(BackendFeature::NodeFaults)),
+            ClusterBackend::Existing(_) => {
+                Err(ClusterError::Unsupported(BackendFeature::NodeFaults))
+            }
         }
     }
 }

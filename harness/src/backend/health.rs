@@ -15,14 +15,14 @@ const PERIOD: Duration = Duration::from_secs(1);
 /// A read normally takes milliseconds, even while a run keeps all cores busy.
 const SLOW_READ: Duration = Duration::from_secs(2);
 /// Overload counts once it has lasted for this many periods, or for half of a shorter scenario.
-const LASTING: u32 = 4;
+const MIN_OVERLOADED_PERIODS: u32 = 4;
 
 /// The measurements of one scenario.
 #[derive(Default)]
-pub struct Health(RefCell<Readings>);
+pub struct Health(RefCell<Measurements>);
 
 #[derive(Default)]
-struct Readings {
+struct Measurements {
     /// When the read that is still in flight began.
     reading_since: Option<Instant>,
     slowest_read: Duration,
@@ -48,11 +48,11 @@ impl Health {
             if cluster.is_serving().await {
                 let started = Instant::now();
                 self.0.borrow_mut().reading_since = Some(started);
-                // Only etcd can answer this, and no webhook has a part in it.
+                // This read has to reach etcd, and involves no webhook.
                 let _ = cluster.api.get(kind::JOB, &cluster.probes, "none").await;
-                let mut readings = self.0.borrow_mut();
-                readings.reading_since = None;
-                readings.slowest_read = readings.slowest_read.max(started.elapsed());
+                let mut measurements = self.0.borrow_mut();
+                measurements.reading_since = None;
+                measurements.slowest_read = measurements.slowest_read.max(started.elapsed());
             }
         }
     }
@@ -65,32 +65,32 @@ impl Health {
             let stopped = programs.find(|(_, id)| machine::is_stopped(*id));
             let sample = CpuSample::take();
             let samples = sample.zip(std::mem::replace(&mut earlier, sample));
-            let mut readings = self.0.borrow_mut();
-            let before = readings.stopped.take().map(|(name, _)| (name, false));
-            readings.stopped = stopped.map(|(name, _)| (name, true)).or(before);
-            readings.periods += 1;
+            let mut measurements = self.0.borrow_mut();
+            let before = measurements.stopped.take().map(|(name, _)| (name, false));
+            measurements.stopped = stopped.map(|(name, _)| (name, true)).or(before);
+            measurements.periods += 1;
             if let Some(overload) = samples.and_then(|(now, then)| now.overload_since(&then)) {
-                readings.overloaded_periods += 1;
-                readings.overload = Some(overload);
+                measurements.overloaded_periods += 1;
+                measurements.overload = Some(overload);
             }
         }
     }
 
     /// Why the control plane is not working now.
     pub fn stall(&self, limit: Duration) -> Option<String> {
-        let readings = self.0.borrow();
-        if let Some((program, true)) = &readings.stopped {
+        let measurements = self.0.borrow();
+        if let Some((program, true)) = &measurements.stopped {
             return Some(format!("{program} is frozen"));
         }
-        let waited = readings.reading_since?.elapsed();
+        let waited = measurements.reading_since?.elapsed();
         (waited >= limit).then(|| unanswered(waited))
     }
 
     /// Why the API could not be used at some time in the scenario.
     pub fn outage(&self, limit: Duration) -> Option<String> {
-        let readings = self.0.borrow();
-        let open = readings.reading_since.map(|since| since.elapsed());
-        let slowest = readings.slowest_read.max(open.unwrap_or_default());
+        let measurements = self.0.borrow();
+        let open = measurements.reading_since.map(|since| since.elapsed());
+        let slowest = measurements.slowest_read.max(open.unwrap_or_default());
         (slowest >= limit).then(|| unanswered(slowest))
     }
 
@@ -103,9 +103,10 @@ impl Health {
 
     /// Why everything on the cluster may have been slow.
     pub fn overload(&self) -> Option<String> {
-        let readings = self.0.borrow();
-        let has_lasted = readings.overloaded_periods >= LASTING.min(readings.periods.div_ceil(2));
-        let overload = readings.overload.as_ref().filter(|_| has_lasted);
+        let measurements = self.0.borrow();
+        let has_lasted = measurements.overloaded_periods
+            >= MIN_OVERLOADED_PERIODS.min(measurements.periods.div_ceil(2));
+        let overload = measurements.overload.as_ref().filter(|_| has_lasted);
         let overload = overload.map(|why| format!("the machine was overloaded: {why}"));
         overload.or_else(|| self.delay(SLOW_READ))
     }

@@ -23,7 +23,7 @@ impl Implementation {
     pub fn launched(&mut self) -> Result<&mut Manager, ClusterError> {
         match self {
             Self::Launched(manager) => Ok(manager),
-            _ => Err(ClusterError::Unable(BackendFeature::LaunchedManager)),
+            _ => Err(ClusterError::Unsupported(BackendFeature::LaunchedManager)),
         }
     }
 
@@ -31,7 +31,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => Ok(manager.target()),
             Self::Deployed(deployment) => Ok(&deployment.target),
-            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Configuration)),
+            Self::Installed(_) => Err(ClusterError::Unsupported(BackendFeature::Configuration)),
         }
     }
 
@@ -73,12 +73,12 @@ impl Implementation {
                 .as_str()
                 .unwrap_or("15m"),
         )
-        .map_err(|error| ClusterError::Stuck(format!("cannot read workerLostTimeout: {error}")))
+        .map_err(|error| ClusterError::Failed(format!("cannot read workerLostTimeout: {error}")))
     }
 
     /// Stops watching a manager that is about to go down with its node, so that this does not count
     /// as a crash.
-    pub fn forget(&mut self) {
+    pub fn stop_watching(&mut self) {
         if let Self::Deployed(deployment) = self {
             deployment.watch = None;
         }
@@ -96,7 +96,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => manager.start_with(settings).await,
             Self::Deployed(deployment) => deployment.start_with(settings).await,
-            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Restart)),
+            Self::Installed(_) => Err(ClusterError::Unsupported(BackendFeature::Restart)),
         }
     }
 
@@ -109,7 +109,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => Ok(manager.stop().await),
             Self::Deployed(deployment) => deployment.stop().await,
-            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Restart)),
+            Self::Installed(_) => Err(ClusterError::Unsupported(BackendFeature::Restart)),
         }
     }
 
@@ -120,7 +120,7 @@ impl Implementation {
                 Ok(())
             }
             Self::Deployed(deployment) => deployment.kill().await,
-            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Restart)),
+            Self::Installed(_) => Err(ClusterError::Unsupported(BackendFeature::Restart)),
         }
     }
 
@@ -129,7 +129,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => manager.replace(target).await,
             Self::Deployed(deployment) => deployment.replace(target).await,
-            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Restart)),
+            Self::Installed(_) => Err(ClusterError::Unsupported(BackendFeature::Restart)),
         }
     }
 
@@ -137,7 +137,7 @@ impl Implementation {
         match self {
             Self::Launched(manager) => Ok(manager.installer()),
             Self::Deployed(deployment) => Ok(deployment.installer()),
-            Self::Installed(_) => Err(ClusterError::Unable(BackendFeature::Disruption)),
+            Self::Installed(_) => Err(ClusterError::Unsupported(BackendFeature::Disruption)),
         }
     }
 

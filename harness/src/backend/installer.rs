@@ -20,7 +20,7 @@ impl Installer<'_> {
     pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
         for crd in &self.context.neighbour_crds {
             self.apply(kind::CRD, crd.clone()).await?;
-            self.await_discovery(crd).await?;
+            self.wait_for_discovery(crd).await?;
         }
         Ok(())
     }
@@ -31,7 +31,7 @@ impl Installer<'_> {
                 .delete(kind::CRD, crd, Deletion::Background)
                 .await?;
             let is_gone = async || match self.api.get(kind::CRD, "", crd.name()).await? {
-                Some(_) => Err(ClusterError::Stuck(format!(
+                Some(_) => Err(ClusterError::Failed(format!(
                     "the CRD {} does not go away",
                     crd.name()
                 ))),
@@ -42,7 +42,7 @@ impl Installer<'_> {
         Ok(())
     }
 
-    pub async fn await_discovery(&self, crd: &Value) -> Result<(), ClusterError> {
+    pub async fn wait_for_discovery(&self, crd: &Value) -> Result<(), ClusterError> {
         timeout::poll(self.context.timeouts.control_plane(), async || {
             self.is_discovered(crd).await
         })
@@ -101,7 +101,7 @@ impl Installer<'_> {
                 ))
                 .await?;
             if !listed.contains(&format!("\"{}\"", spec["names"]["plural"].text())) {
-                return Err(ClusterError::Stuck(format!(
+                return Err(ClusterError::Failed(format!(
                     "the API server does not serve {}",
                     crd.name()
                 )));

@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     client::{Api, ApiError, Change, Filter, Listing},
-    nodes::virtual_node::PAUSE,
+    nodes::virtual_node::RETRY_DELAY,
     process::{Alarm, ClusterFailure},
     text,
 };
@@ -60,29 +60,29 @@ impl ManagerPods {
         let (pods, raised) = (self.clone(), alarm.clone());
         Ok(alarm.guard("the watch of the manager", async move {
             loop {
-                match pods.look_and_wait(&known, restart).await {
-                    Ok(Some(breakage)) => return raised.raise(breakage),
+                match pods.check_and_wait(&known, restart).await {
+                    Ok(Some(failure)) => return raised.raise(failure),
                     Ok(None) => {}
-                    Err(_) => tokio::time::sleep(PAUSE).await,
+                    Err(_) => tokio::time::sleep(RETRY_DELAY).await,
                 }
             }
         }))
     }
 
-    async fn look_and_wait(
+    async fn check_and_wait(
         &self,
         known: &[Value],
         restart: fn(String) -> ClusterFailure,
     ) -> Result<Option<ClusterFailure>, ApiError> {
         let present = self.list().await?;
-        let breakage = known
+        let failure = known
             .iter()
-            .find_map(|pod| fate(pod, &present.items, restart));
-        if breakage.is_none() {
+            .find_map(|pod| failure_of(pod, &present.items, restart));
+        if failure.is_none() {
             let changes = self.changes(present.revision).await?;
             pin!(changes).next().await.transpose()?;
         }
-        Ok(breakage)
+        Ok(failure)
     }
 
     /// Saves the logs that can be read. Errors are ignored, so that they cannot affect the verdict.
@@ -120,7 +120,7 @@ impl ManagerPods {
 
 /// The failure to report if a pod has been removed, or a container has exited, since `known` was
 /// read.
-fn fate(
+fn failure_of(
     known: &Value,
     present: &[Value],
     restart: fn(String) -> ClusterFailure,
@@ -179,7 +179,7 @@ mod tests {
     fn only_a_new_exit_counts_against_the_manager(#[case] now: Value, #[case] expected: &str) {
         let known = pod("1", json!({"restartCount": 1}));
         assert_eq!(
-            format!("{:?}", fate(&known, &[now], ClusterFailure::Crash)),
+            format!("{:?}", failure_of(&known, &[now], ClusterFailure::Crash)),
             expected
         );
     }

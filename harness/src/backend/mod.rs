@@ -36,28 +36,44 @@ use existing::Survey;
 use kind::{KindConfig, KindHost};
 
 /// Why the chosen backend cannot be used.
-#[derive(Debug, thiserror::Error)] #[allow(missing_docs, reason = "each variant's message describes it and its fields")]
+#[derive(Debug, thiserror::Error)]
 pub enum BackendError {
+    /// An option belongs to another backend.
     #[error("{option} does not go with --backend {backend}")]
     Misplaced {
+        /// The option.
         option: &'static str,
+        /// The chosen backend.
         backend: BackendName,
     },
+    /// `--kubeconfig` is missing.
     #[error(
         "name the cluster with --kubeconfig FILE; KUBECONFIG and ~/.kube/config are never read"
     )]
     NoKubeconfig,
+    /// The kubeconfig cannot be used.
     #[error("--kubeconfig {}: {problem}", .path.display())]
-    Kubeconfig { path: PathBuf, problem: String },
+    Kubeconfig {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// Confirmation is needed, and standard input is not a terminal.
     #[error("there is no terminal to ask on, so nothing was written; give --yes to go on")]
-    NobodyToAsk,
+    NoTerminal,
+    /// The user did not confirm.
     #[error("nothing was written")]
     Declined,
+    /// An operation on the cluster failed.
     #[error("{cluster}: {source}")]
     Cluster {
+        /// The cluster's address and context.
         cluster: String,
+        /// The underlying error.
         source: Box<ClusterError>,
     },
+    /// The async runtime could not be started.
     #[error("cannot start: {0}")]
     Runtime(#[from] std::io::Error),
 }
@@ -88,11 +104,11 @@ impl Backend {
         }
     }
 
-    pub fn can(&self, ability: BackendFeature) -> bool {
+    pub fn can(&self, feature: BackendFeature) -> bool {
         match self {
-            Self::Process => ability != BackendFeature::Containers,
+            Self::Process => feature != BackendFeature::Containers,
             Self::Kind(_) => !matches!(
-                ability,
+                feature,
                 BackendFeature::Rollback
                     | BackendFeature::GateChange
                     | BackendFeature::NodeRoles
@@ -106,13 +122,13 @@ impl Backend {
     /// The kind configurations of the cluster under test and of its workers. The error is the
     /// reason to skip the scenario.
     pub fn shapes(&self, needs: &Requirements) -> Result<[KindConfig; 2], String> {
-        if let Some(lacking) = needs.abilities().find(|ability| !self.can(*ability)) {
-            return Err(format!("--backend {} cannot {lacking}", self.name()));
+        if let Some(missing) = needs.abilities().find(|feature| !self.can(*feature)) {
+            return Err(format!("--backend {} cannot {missing}", self.name()));
         }
         match self {
             Self::Process => Ok(Default::default()),
             Self::Kind(_) => {
-                KindConfig::of(needs).map(|shape| [shape.clone(), shape.of_its_workers()])
+                KindConfig::of(needs).map(|shape| [shape.clone(), shape.for_worker_clusters()])
             }
             Self::Existing(survey) => survey.serves_all(&needs.kinds).map(|()| Default::default()),
         }

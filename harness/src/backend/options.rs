@@ -9,6 +9,7 @@ use std::{
 use super::BackendError;
 use crate::util::screen;
 
+/// A value of `--backend`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum BackendName {
     /// Control planes as child processes
@@ -54,7 +55,7 @@ impl ExistingOptions {
             return Ok(());
         }
         if !io::stdin().is_terminal() {
-            return Err(BackendError::NobodyToAsk);
+            return Err(BackendError::NoTerminal);
         }
         screen::remark("Go on? [y/N]");
         let mut answer = String::new();

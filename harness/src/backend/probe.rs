@@ -44,19 +44,23 @@ impl Cluster {
         self.place(&mut job);
         let job = self.api.write(Write::Create, kind::JOB, job).await?;
         tokio::select! {
-            seen = self.first(kind::WORKLOAD, |workload| says_it_waits(workload, &job)) => seen?,
-            seen = self.first(kind::EVENT, |event| tells_it_waits(event, &job)) => seen?,
+            seen = self.wait_for_object(kind::WORKLOAD, |workload| is_reported_pending(workload, &job)) => seen?,
+            seen = self.wait_for_object(kind::EVENT, |event| is_pending_event(event, &job)) => seen?,
         }
         self.api.delete(kind::JOB, &job, Deletion::Background).await
     }
 
     /// Returns once an object in the probes' namespace matches.
-    async fn first(&self, kind: Kind, is_it: impl Fn(&Value) -> bool) -> Result<(), ApiError> {
+    async fn wait_for_object(
+        &self,
+        kind: Kind,
+        is_match: impl Fn(&Value) -> bool,
+    ) -> Result<(), ApiError> {
         let filter = Filter::namespace(self.probes.as_str());
         loop {
             let mut changes = pin!(self.api.follow(kind, &filter).await?);
             while let Some(Ok(change)) = changes.next().await {
-                if matches!(change, Change::Written(object) if is_it(&object)) {
+                if matches!(change, Change::Written(object) if is_match(&object)) {
                     return Ok(());
                 }
             }
@@ -65,11 +69,11 @@ impl Cluster {
 
     /// Checks that a probe is processed. Readiness is not enough, since a ready manager may not be
     /// the leader yet.
-    pub(super) async fn require_answer(&self) -> Result<(), ClusterError> {
+    pub(super) async fn require_probe(&self) -> Result<(), ClusterError> {
         let limit = self.timeouts.manager_start().max(self.timeouts.request());
         match tokio::time::timeout(limit, self.probe()).await {
             Ok(passed) => Ok(passed?),
-            Err(_) => Err(ClusterError::Unfit(format!(
+            Err(_) => Err(ClusterError::Unsuitable(format!(
                 "the implementation did not answer a Job in the namespace {} within {}: it may be down, or not manage that namespace",
                 self.probes,
                 describe_duration(limit)
@@ -110,18 +114,18 @@ impl Cluster {
     }
 }
 
-fn says_it_waits(workload: &Value, job: &Value) -> bool {
+fn is_reported_pending(workload: &Value, job: &Value) -> bool {
     let mut owners = workload.owners().iter();
     // `Inadmissible` means that the queue is inactive, and is set before any scheduling.
     owners.any(|owner| owner["uid"] == job.uid())
         && workload
             .condition("QuotaReserved")
-            .is_some_and(|said| said["reason"] != "Inadmissible")
+            .is_some_and(|condition| condition["reason"] != "Inadmissible")
 }
 
 /// Kueue v0.9 drops the condition if its write conflicts with another. The scheduler's event is
 /// then the only sign.
-fn tells_it_waits(event: &Value, job: &Value) -> bool {
+fn is_pending_event(event: &Value, job: &Value) -> bool {
     let subject = &event["involvedObject"];
     event["reason"] == "Pending"
         && subject["kind"] == kind::WORKLOAD.name
@@ -149,6 +153,6 @@ mod tests {
     ) {
         let event = json!({"reason": reason, "involvedObject": {"kind": kind, "name": name}});
         let job = json!({"metadata": {"name": "probe-abcde"}});
-        assert_eq!(tells_it_waits(&event, &job), answers);
+        assert_eq!(is_pending_event(&event, &job), answers);
     }
 }

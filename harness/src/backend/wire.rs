@@ -25,7 +25,7 @@ impl Wire {
             (ClusterBackend::Process(_), ClusterBackend::Process(cluster)) => {
                 let relay = Relay::start(cluster.address).await;
                 let relay = relay.map_err(|error| {
-                    ClusterError::Stuck(format!("cannot set up the way to a worker: {error}"))
+                    ClusterError::Failed(format!("cannot start the relay to a worker: {error}"))
                 })?;
                 let access = Access {
                     server: format!("https://{}", relay.address()),
@@ -37,7 +37,7 @@ impl Wire {
                 let (firewall, kubeconfig) = Firewall::between(manager, worker).await?;
                 Ok((Self::Firewall(firewall), kubeconfig))
             }
-            _ => Err(ClusterError::Unable(BackendFeature::Workers)),
+            _ => Err(ClusterError::Unsupported(BackendFeature::Workers)),
         }
     }
 

@@ -26,12 +26,12 @@ pub(super) struct Cache {
 
 pub(super) enum Entry {
     Ready(PathBuf),
-    Missing(Draft),
+    Missing(PendingEntry),
 }
 
 /// A cache entry that is being filled, and the lock on it. Dropping it discards whatever was not
 /// published.
-pub(super) struct Draft {
+pub(super) struct PendingEntry {
     pub folder: PathBuf,
     pub programs: &'static [&'static str],
     root: PathBuf,
@@ -65,21 +65,21 @@ impl Cache {
         programs: &'static [&'static str],
     ) -> Result<Entry, ProgramError> {
         let destination = self.root.join(name);
-        if holds(&destination, programs) {
+        if has_programs(&destination, programs) {
             return Ok(Entry::Ready(destination));
         }
         let lock = self
             .lock(name)
             .await
             .map_err(|cause| unwritable(&self.root, cause))?;
-        if holds(&destination, programs) {
+        if has_programs(&destination, programs) {
             return Ok(Entry::Ready(destination));
         }
         let folder = self.root.join(format!(".{name}.draft"));
         remove(&folder)
             .and_then(|()| fs::create_dir(&folder))
             .map_err(|cause| unwritable(&self.root, cause))?;
-        Ok(Entry::Missing(Draft {
+        Ok(Entry::Missing(PendingEntry {
             folder,
             programs,
             root: self.root.clone(),
@@ -107,15 +107,15 @@ impl Cache {
 
     /// Removes the partial downloads of this user's killed runs. A live run holds the lock of its
     /// download.
-    pub fn remove_abandoned_drafts(&self) {
+    pub fn remove_abandoned_downloads(&self) {
         let remove_if_abandoned = |entry: fs::DirEntry| {
             let name = entry.file_name().into_string().ok()?;
             let name = name.strip_prefix('.')?.strip_suffix(".draft")?;
             let (program, version) = name.split_once('-')?;
             let is_ours = ["kubernetes", "etcd", "kind"].contains(&program)
                 && version.parse::<Version>().is_ok()
-                && entry.metadata().is_ok_and(|draft| {
-                    draft.is_dir() && draft.uid() == nix::unistd::geteuid().as_raw()
+                && entry.metadata().is_ok_and(|pending| {
+                    pending.is_dir() && pending.uid() == nix::unistd::geteuid().as_raw()
                 });
             let lock = is_ours.then(|| self.root.join(format!(".{name}.lock")))?;
             let lock = File::options().write(true).open(lock).ok()?;
@@ -130,7 +130,7 @@ impl Cache {
     pub fn kubernetes_versions(&self) -> Vec<Version> {
         let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
         entries
-            .filter(|entry| holds(&entry.path(), &KUBERNETES))
+            .filter(|entry| has_programs(&entry.path(), &KUBERNETES))
             .filter_map(|entry| {
                 entry
                     .file_name()
@@ -143,7 +143,7 @@ impl Cache {
     }
 }
 
-impl Draft {
+impl PendingEntry {
     pub fn publish(self) -> Result<PathBuf, ProgramError> {
         let publish = || {
             for name in self.programs {
@@ -163,7 +163,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for PendingEntry {
     fn drop(&mut self) {
         // The next run to take the lock tries again.
         remove(&self.folder).ok();
@@ -178,7 +178,7 @@ pub(super) fn is_program(path: &Path) -> bool {
     })
 }
 
-fn holds(folder: &Path, programs: &[&str]) -> bool {
+fn has_programs(folder: &Path, programs: &[&str]) -> bool {
     programs.iter().all(|name| is_program(&folder.join(name)))
 }
 

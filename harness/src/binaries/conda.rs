@@ -12,8 +12,8 @@ use rattler_package_streaming::{read::stream_tar_bz2, seek::stream_conda_content
 
 use super::{
     ProgramError,
-    cache::Draft,
-    download::{Downloader, Site, shown},
+    cache::PendingEntry,
+    download::{BaseUrl, Downloader, shown},
 };
 use crate::{
     text,
@@ -104,13 +104,13 @@ impl Package {
         &self,
         channel: &str,
         downloader: &Downloader,
-        draft: Draft,
+        pending: PendingEntry,
     ) -> Result<PathBuf, ProgramError> {
-        let url = site(channel)?.url(&format!("linux-64/{}", self.file));
+        let url = base_url(channel)?.url(&format!("linux-64/{}", self.file));
         downloader
-            .file(&url, &self.sha256, &draft, &self.file)
+            .file(&url, &self.sha256, &pending, &self.file)
             .await?;
-        let archive = draft.folder.join(&self.file);
+        let archive = pending.folder.join(&self.file);
         let unusable = move |problem: String| ProgramError::Unusable {
             url: shown(&url),
             problem,
@@ -118,14 +118,14 @@ impl Package {
         let unusable_package = unusable.clone();
         tokio::task::spawn_blocking(move || {
             // The checksum matched, so an error here comes from the disk.
-            unpack(&archive, &draft).map_err(|cause| draft.unwritable(cause))?;
-            match draft
+            unpack(&archive, &pending).map_err(|cause| pending.unwritable(cause))?;
+            match pending
                 .programs
                 .iter()
-                .find(|name| !draft.folder.join(name).is_file())
+                .find(|name| !pending.folder.join(name).is_file())
             {
                 Some(name) => Err(unusable_package(format!("it has no bin/{name}"))),
-                None => draft.publish(),
+                None => pending.publish(),
             }
         })
         .await
@@ -133,10 +133,10 @@ impl Package {
     }
 }
 
-fn site(channel: &str) -> Result<Site, ProgramError> {
+fn base_url(channel: &str) -> Result<BaseUrl, ProgramError> {
     let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
     match Channel::from_str(channel, &config) {
-        Ok(channel) => Site::new(OPTION, channel.base_url.as_str()),
+        Ok(channel) => BaseUrl::new(OPTION, channel.base_url.as_str()),
         Err(_) => Err(ProgramError::BadSource {
             option: OPTION,
             value: text::without_credentials(channel),
@@ -145,20 +145,20 @@ fn site(channel: &str) -> Result<Site, ProgramError> {
     }
 }
 
-/// Replaces the archive with the draft's programs.
-fn unpack(archive: &Path, draft: &Draft) -> io::Result<()> {
+/// Replaces the archive with the programs in it.
+fn unpack(archive: &Path, pending: &PendingEntry) -> io::Result<()> {
     // The two formats give archives of different types, from a crate that is not a dependency.
     macro_rules! copy_programs {
         ($tar:expr) => {
             for entry in $tar.entries()? {
                 let mut entry = entry?;
                 let path = entry.path()?.into_owned();
-                if let Some(name) = draft
+                if let Some(name) = pending
                     .programs
                     .iter()
                     .find(|name| path == Path::new("bin").join(name))
                 {
-                    io::copy(&mut entry, &mut File::create(draft.folder.join(name))?)?;
+                    io::copy(&mut entry, &mut File::create(pending.folder.join(name))?)?;
                 }
             }
         };

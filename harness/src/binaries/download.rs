@@ -5,7 +5,7 @@ use std::{fs::File, io::Write, net::IpAddr, time::Duration};
 use reqwest::{Response, Url};
 use sha2::{Digest, Sha256};
 
-use super::{ProgramError, cache::Draft};
+use super::{ProgramError, cache::PendingEntry};
 use crate::{text, util::screen};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -16,21 +16,21 @@ const BAR: &str = "{msg} [{bar:25}] {bytes}/{total_bytes}, {bytes_per_sec}";
 #[derive(Clone)]
 pub(super) struct Downloader {
     /// How long a server may send nothing.
-    pub patience: Duration,
+    pub idle_timeout: Duration,
 }
 
 impl Default for Downloader {
     fn default() -> Self {
         Self {
-            patience: Duration::from_secs(30),
+            idle_timeout: Duration::from_secs(30),
         }
     }
 }
 
 /// An HTTP or HTTPS address to which paths are added.
-pub(super) struct Site(Url);
+pub(super) struct BaseUrl(Url);
 
-impl Site {
+impl BaseUrl {
     pub fn new(option: &'static str, address: &str) -> Result<Self, ProgramError> {
         match Url::parse(address) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
@@ -69,16 +69,16 @@ impl Downloader {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Downloads into the draft's folder as `name`, and fails unless the content has that checksum.
+    /// Downloads into the pending entry's folder as `name`, and fails unless the content has that checksum.
     pub async fn file(
         &self,
         url: &Url,
         sha256: &str,
-        draft: &Draft,
+        pending: &PendingEntry,
         name: &str,
     ) -> Result<(), ProgramError> {
         let mut file =
-            File::create(draft.folder.join(name)).map_err(|cause| draft.unwritable(cause))?;
+            File::create(pending.folder.join(name)).map_err(|cause| pending.unwritable(cause))?;
         if !screen::is_live() {
             screen::remark(&format!("Downloading {}", shown(url)));
         }
@@ -91,7 +91,7 @@ impl Downloader {
             hasher.update(chunk);
             bar.inc(chunk.len() as u64);
             file.write_all(chunk)
-                .map_err(|cause| draft.unwritable(cause))
+                .map_err(|cause| pending.unwritable(cause))
         };
         self.receive(url, response, MAX_FILE_BYTES, keep).await?;
         let actual = hex::encode(hasher.finalize());
@@ -118,7 +118,10 @@ impl Downloader {
             client = client.no_proxy();
         }
         let request = client.build().map_err(unreachable)?.get(url.clone()).send();
-        let response = self.in_time(url, request).await?.map_err(unreachable)?;
+        let response = self
+            .with_timeout(url, request)
+            .await?
+            .map_err(unreachable)?;
         match response.status() {
             status if status.is_success() => Ok(response),
             status => Err(ProgramError::Refused {
@@ -137,7 +140,7 @@ impl Downloader {
     ) -> Result<(), ProgramError> {
         let mut received = 0;
         loop {
-            match self.in_time(url, response.chunk()).await? {
+            match self.with_timeout(url, response.chunk()).await? {
                 Ok(Some(chunk)) => {
                     received += chunk.len() as u64;
                     if received > limit {
@@ -161,16 +164,16 @@ impl Downloader {
         }
     }
 
-    async fn in_time<T>(
+    async fn with_timeout<T>(
         &self,
         url: &Url,
         work: impl Future<Output = T>,
     ) -> Result<T, ProgramError> {
         let stalled = |_| ProgramError::Stalled {
             url: shown(url),
-            waited: self.patience,
+            waited: self.idle_timeout,
         };
-        tokio::time::timeout(self.patience, work)
+        tokio::time::timeout(self.idle_timeout, work)
             .await
             .map_err(stalled)
     }

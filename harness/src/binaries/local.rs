@@ -23,30 +23,30 @@ pub(super) struct Folder {
 
 impl Folder {
     pub fn inspect(path: &Path) -> Result<Self, ProgramError> {
-        let refuse = |problem: String| ProgramError::Folder {
+        let invalid = |problem: String| ProgramError::Folder {
             path: path.to_owned(),
             problem,
         };
         let folder = path
             .canonicalize()
-            .map_err(|cause| refuse(cause.to_string()))?;
+            .map_err(|cause| invalid(cause.to_string()))?;
         let version_of = |name: &str| {
             reported_version(&folder.join(name))
-                .map_err(|problem| refuse(format!("{name} {problem}")))
+                .map_err(|problem| invalid(format!("{name} {problem}")))
         };
         let [api_server, others @ ..] = KUBERNETES;
         let version = version_of(api_server)?;
         for name in others {
             let other = version_of(name)?;
             if other != version {
-                return Err(refuse(format!(
+                return Err(invalid(format!(
                     "{api_server} is {version}, but {name} is {other}"
                 )));
             }
         }
         let etcd = Some(folder.join(ETCD)).filter(|etcd| etcd.exists());
         if etcd.as_deref().is_some_and(|etcd| !is_program(etcd)) {
-            return Err(refuse(format!("{ETCD} is not executable")));
+            return Err(invalid(format!("{ETCD} is not executable")));
         }
         Ok(Self {
             path: folder,

@@ -34,7 +34,8 @@ const KUBERNETES: [&str; 3] = [
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const DEFAULT_RELEASE_SERVER: &str = "https://dl.k8s.io";
 
-#[derive(Clone, Debug, clap::Args)] #[allow(missing_docs, reason = "clap would show a doc comment as the command's help")]
+/// Where the programs of a control plane come from.
+#[derive(Clone, Debug, clap::Args)]
 pub struct ProgramOptions {
     /// Where downloaded programs are kept [default: kueue-conformance in $XDG_CACHE_HOME or ~/.cache]
     #[arg(long, value_name = "DIR", env = "KUEUE_CONFORMANCE_CACHE_DIR")]
@@ -208,7 +209,7 @@ impl ProgramStore {
     fn cache(&self) -> Result<Cache, ProgramError> {
         require_builds(std::env::consts::OS, std::env::consts::ARCH)?;
         let cache = Cache::at(self.options.cache_dir.as_deref())?;
-        cache.remove_abandoned_drafts();
+        cache.remove_abandoned_downloads();
         Ok(cache)
     }
 
@@ -241,9 +242,9 @@ impl ProgramStore {
     ) -> Result<PathBuf, ProgramError> {
         match self.cache()?.entry(entry, programs).await? {
             cache::Entry::Ready(folder) => Ok(folder),
-            cache::Entry::Missing(draft) => {
+            cache::Entry::Missing(pending) => {
                 package
-                    .install(&self.options.conda_channel, &self.downloader, draft)
+                    .install(&self.options.conda_channel, &self.downloader, pending)
                     .await
             }
         }

@@ -8,7 +8,7 @@ use reqwest::Url;
 use super::{
     KUBERNETES, ProgramError,
     cache::{Cache, Entry, kubernetes_entry},
-    download::{Downloader, Site, shown},
+    download::{BaseUrl, Downloader, shown},
 };
 use crate::util::{
     screen,
@@ -16,14 +16,14 @@ use crate::util::{
 };
 
 pub(super) struct Server<'a> {
-    site: Site,
+    base_url: BaseUrl,
     downloader: &'a Downloader,
 }
 
 impl<'a> Server<'a> {
     pub fn new(address: &str, downloader: &'a Downloader) -> Result<Self, ProgramError> {
         Ok(Self {
-            site: Site::new("--release-server", address)?,
+            base_url: BaseUrl::new("--release-server", address)?,
             downloader,
         })
     }
@@ -34,20 +34,20 @@ impl<'a> Server<'a> {
         cache: &Cache,
     ) -> Result<(Version, PathBuf), ProgramError> {
         let version = self.resolve(spec, cache).await?;
-        let draft = match cache.entry(&kubernetes_entry(version), &KUBERNETES).await? {
+        let pending = match cache.entry(&kubernetes_entry(version), &KUBERNETES).await? {
             Entry::Ready(folder) => return Ok((version, folder)),
-            Entry::Missing(draft) => draft,
+            Entry::Missing(pending) => pending,
         };
         for name in KUBERNETES {
             let path = format!("release/v{version}/bin/linux/amd64/{name}");
             let sha256 = self
-                .checksum(version, &self.site.url(&format!("{path}.sha256")))
+                .checksum(version, &self.base_url.url(&format!("{path}.sha256")))
                 .await?;
             self.downloader
-                .file(&self.site.url(&path), &sha256, &draft, name)
+                .file(&self.base_url.url(&path), &sha256, &pending, name)
                 .await?;
         }
-        Ok((version, draft.publish()?))
+        Ok((version, pending.publish()?))
     }
 
     /// Resolves a minor version to its newest release or, when offline, to the newest one in the
@@ -56,8 +56,8 @@ impl<'a> Server<'a> {
         if let VersionSpec::Exact(version) = spec {
             return Ok(version);
         }
-        let url = self.site.url(&format!("release/stable-{spec}.txt"));
-        match self.about(spec, &url).await {
+        let url = self.base_url.url(&format!("release/stable-{spec}.txt"));
+        match self.release_file(spec, &url).await {
             Ok(answer) => answer
                 .parse()
                 .ok()
@@ -83,7 +83,7 @@ impl<'a> Server<'a> {
     }
 
     async fn checksum(&self, version: Version, url: &Url) -> Result<String, ProgramError> {
-        let answer = self.about(version.into(), url).await?;
+        let answer = self.release_file(version.into(), url).await?;
         match answer.split_whitespace().next() {
             Some(sum) if sum.len() == 64 && sum.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
                 Ok(sum.to_owned())
@@ -96,7 +96,7 @@ impl<'a> Server<'a> {
     }
 
     /// Downloads a file that exists for every release, so that a 404 means an unknown version.
-    async fn about(&self, spec: VersionSpec, url: &Url) -> Result<String, ProgramError> {
+    async fn release_file(&self, spec: VersionSpec, url: &Url) -> Result<String, ProgramError> {
         self.downloader
             .text(url)
             .await

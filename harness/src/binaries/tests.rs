@@ -255,7 +255,7 @@ async fn a_faulty_download_names_its_cause_and_leaves_nothing(
     let mirror = Mirror::start().await;
     let mut store = mirror.store();
     if matches!(reply, Reply::Stall | Reply::Silence) {
-        store.downloader.patience = Duration::from_millis(200);
+        store.downloader.idle_timeout = Duration::from_millis(200);
     }
     mirror.set(&path, reply);
     let error = store.get(spec).await.unwrap_err();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Api, ApiError, client::escape};
+use super::{Api, ApiError, api::escape};
 use kueue_conformance_checks::{Kind, Object, items, kind};
 
 impl Api {
@@ -29,11 +29,11 @@ impl Api {
     pub async fn apply_any(&self, object: Value) -> Result<Value, ApiError> {
         let (version, name) = (object["apiVersion"].text(), object["kind"].text());
         let resources = self.resources(version).await?;
-        let is_its =
+        let is_match =
             |listed: &&Value| listed["kind"] == name && !listed["name"].text().contains('/');
         let resource = resources
             .iter()
-            .find(is_its)
+            .find(is_match)
             .ok_or_else(|| ApiError::Refused {
                 code: 404,
                 reason: "NotFound".to_owned(),

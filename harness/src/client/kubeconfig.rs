@@ -120,8 +120,8 @@ fn describe_credentials(error: &kube::Error) -> Option<String> {
             format!("the exec plugin's output: {}", describe_yaml(error))
         }
         kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => {
-            let said = String::from_utf8_lossy(&out.stderr);
-            let failure = format!("the exec plugin {cmd} failed ({}) {said}", out.status);
+            let message = String::from_utf8_lossy(&out.stderr);
+            let failure = format!("the exec plugin {cmd} failed ({}) {message}", out.status);
             failure.trim().to_owned()
         }
         kube::Error::RustlsTls(RustlsTlsError::InvalidIdentityPem(_)) => {

@@ -1,20 +1,20 @@
 //! The harness's Kubernetes client. It works on plain JSON, so that no type is shared with an
 //! implementation and no field is dropped.
 
-mod client;
+mod api;
 mod credentials;
-mod dialect;
 mod discovery;
 mod error;
 pub(crate) mod kubeconfig;
 mod request;
 mod retry;
 pub(crate) mod schema;
+mod versions;
 
 #[cfg(test)]
 mod tests;
 
-pub use client::Api;
-pub use dialect::Dialect;
+pub use api::Api;
 pub use error::ApiError;
 pub use request::{Access, Change, Deletion, Filter, Listing, Write};
+pub use versions::Dialect;

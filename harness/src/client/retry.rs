@@ -12,7 +12,7 @@ use super::credentials::Authenticated;
 const MAX_RETRIES: usize = 10;
 const PAUSE_AFTER_RESET: Duration = Duration::from_secs(1);
 
-type Answer = kube::Result<Response<Body>>;
+type SendResult = kube::Result<Response<Body>>;
 
 /// A client whose retries end before `timeout` has passed, so that the caller learns the last cause.
 pub(super) fn client(inner: Arc<Authenticated>, timeout: Duration) -> kube::Client {
@@ -20,24 +20,24 @@ pub(super) fn client(inner: Arc<Authenticated>, timeout: Duration) -> kube::Clie
     kube::Client::new(tower::service_fn(send), "default")
 }
 
-async fn send(client: Arc<Authenticated>, request: Request<Body>, timeout: Duration) -> Answer {
+async fn send(client: Arc<Authenticated>, request: Request<Body>, timeout: Duration) -> SendResult {
     let started = Instant::now();
     let (head, body) = request.into_parts();
     let request = Request::from_parts(head, Vec::from(body.collect_bytes().await?));
     for _ in 0..MAX_RETRIES {
-        let answer = client.send(&request).await;
-        let pause = match pause_before_retry(&request, &answer) {
+        let reply = client.send(&request).await;
+        let pause = match pause_before_retry(&request, &reply) {
             Some(pause) if pause < timeout.saturating_sub(started.elapsed()) => pause,
-            _ => return answer,
+            _ => return reply,
         };
-        drop(answer);
+        drop(reply);
         tokio::time::sleep(pause).await;
     }
     client.send(&request).await
 }
 
-fn pause_before_retry(request: &Request<Vec<u8>>, answer: &Answer) -> Option<Duration> {
-    match answer {
+fn pause_before_retry(request: &Request<Vec<u8>>, reply: &SendResult) -> Option<Duration> {
+    match reply {
         Ok(response) => {
             let status = response.status();
             let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?;

@@ -14,14 +14,14 @@ use super::{Access, Api, ApiError, Change, Filter, Write};
 use kueue_conformance_checks::kind;
 
 /// This deadline exists only to turn a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(60);
 
-async fn accept(server: &TcpListener, answer: &str) -> TcpStream {
+async fn accept(server: &TcpListener, reply: &str) -> TcpStream {
     let (mut connection, mut request) = (server.accept().await.unwrap().0, Vec::new());
     while !request.ends_with(b"\r\n\r\n") {
         request.push(connection.read_u8().await.unwrap());
     }
-    connection.write_all(answer.as_bytes()).await.unwrap();
+    connection.write_all(reply.as_bytes()).await.unwrap();
     connection
 }
 
@@ -33,8 +33,8 @@ async fn an_idle_connection_is_closed_while_a_silent_watch_stays_open() {
         server: format!("http://{}", server.local_addr().unwrap()),
         ..Access::default()
     };
-    let silence = Duration::from_secs(2);
-    let api = Api::closing_after(silence, &access, PATIENCE)
+    let idle_timeout = Duration::from_secs(2);
+    let api = Api::with_idle_timeout(idle_timeout, &access, DEADLINE)
         .await
         .unwrap();
     let everything = Filter::default();
@@ -42,14 +42,14 @@ async fn an_idle_connection_is_closed_while_a_silent_watch_stays_open() {
         api.watch(kind::JOB, &everything, 1),
         accept(&server, "HTTP/1.1 200 OK\r\n\r\n")
     );
-    let (answer, mut idle) = tokio::join!(
+    let (reply, mut idle) = tokio::join!(
         api.text("/readyz"),
         accept(&server, "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok")
     );
-    assert_eq!(answer.unwrap(), "ok");
+    assert_eq!(reply.unwrap(), "ok");
 
     let serve = async {
-        let closed = tokio::time::timeout(PATIENCE, idle.read_u8()).await;
+        let closed = tokio::time::timeout(DEADLINE, idle.read_u8()).await;
         assert!(matches!(closed, Ok(Err(_))), "{closed:?}");
         let event = b"{\"type\": \"ADDED\", \"object\": {}}\n";
         watched.write_all(event).await.unwrap();
@@ -80,7 +80,7 @@ async fn exchange(call: Call, answers: &[&str]) -> Result<(), ApiError> {
         server: format!("http://{}", server.local_addr().unwrap()),
         ..Access::default()
     };
-    let api = Api::connect(&access, PATIENCE).await.unwrap();
+    let api = Api::connect(&access, DEADLINE).await.unwrap();
     let (all, job) = (Filter::default(), json!({"metadata": {"name": "a"}}));
     let calling = async {
         match call {
@@ -105,20 +105,20 @@ async fn exchange(call: Call, answers: &[&str]) -> Result<(), ApiError> {
                 RESET => connection.set_zero_linger().unwrap(),
                 status => {
                     let body = if status == OK { "{}" } else { "no" };
-                    let answer = format!(
+                    let reply = format!(
                         "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 2\r\n\r\n{body}"
                     );
-                    connection.write_all(answer.as_bytes()).await.unwrap();
+                    connection.write_all(reply.as_bytes()).await.unwrap();
                 }
             }
         }
     };
-    let outcome = tokio::select! {
-        outcome = calling => outcome,
+    let result = tokio::select! {
+        result = calling => result,
         never = serving => never,
     };
-    assert_eq!(left.len(), 0, "it gave up early: {outcome:?}");
-    outcome
+    assert_eq!(left.len(), 0, "it gave up early: {result:?}");
+    result
 }
 
 #[rstest]
@@ -149,10 +149,10 @@ async fn other_refusals_are_final(
         "429 Busy\r\nretry-after: Fri, 31 Dec 1999 23:59:59 GMT",
         "429 Past the deadline\r\nretry-after: 18446744073709551615"
     )]
-    answer: &str,
+    reply: &str,
 ) {
-    let refusal = exchange(call, &[answer]).await.unwrap_err();
-    assert_eq!(refusal.code(), answer[..3].parse().ok());
+    let refusal = exchange(call, &[reply]).await.unwrap_err();
+    assert_eq!(refusal.code(), reply[..3].parse().ok());
 }
 
 #[rstest]

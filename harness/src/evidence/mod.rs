@@ -59,15 +59,15 @@ pub fn write(out: &Path, file: &Path, content: &str) -> io::Result<()> {
 
 /// Copies the files below `from` into `folder`, which is relative to the report folder `out`.
 pub fn import(from: &Path, out: &Path, folder: &Path) -> io::Result<()> {
-    let twin = |path: &Path| folder.join(path.file_name().unwrap_or_default());
+    let destination = |path: &Path| folder.join(path.file_name().unwrap_or_default());
     for file in files(from) {
         write(
             out,
-            &twin(&file),
+            &destination(&file),
             &String::from_utf8_lossy(&fs::read(&file)?),
         )?;
     }
-    (folders(from).iter()).try_for_each(|below| import(below, out, &twin(below)))
+    (folders(from).iter()).try_for_each(|below| import(below, out, &destination(below)))
 }
 
 /// Removes the evidence in `folder`, which is relative to the report folder `out`.
@@ -115,12 +115,12 @@ pub fn copy(
     to: &Path,
     copy_file: &dyn Fn(&Path, &Path) -> io::Result<()>,
 ) -> io::Result<()> {
-    let twin = |path: &Path| to.join(path.file_name().unwrap_or_default());
+    let destination = |path: &Path| to.join(path.file_name().unwrap_or_default());
     fs::create_dir_all(to)?;
     files(from)
         .iter()
-        .try_for_each(|file| copy_file(file, &twin(file)))?;
+        .try_for_each(|file| copy_file(file, &destination(file)))?;
     folders(from)
         .iter()
-        .try_for_each(|folder| copy(folder, &twin(folder), copy_file))
+        .try_for_each(|folder| copy(folder, &destination(folder), copy_file))
 }

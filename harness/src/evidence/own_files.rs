@@ -15,7 +15,7 @@ use crate::text;
 /// The list of checksums, in the format of `sha256sum`. A file gets a new line each time it is
 /// written.
 pub(crate) const LIST: &str = ".kueue-conformance.sha256";
-const DRAFT: &str = ".kueue-conformance.draft";
+const TEMPORARY: &str = ".kueue-conformance.draft";
 /// How much of a file is read to recognise it.
 const HEAD_BYTES: u64 = 64 << 10;
 
@@ -58,7 +58,7 @@ impl OwnFiles {
         let entry = format!("{}  {}\n", sum(content.as_bytes()), name(relative));
         let mut list = (File::options().create(true).append(true)).open(self.root.join(LIST))?;
         list.write_all(entry.as_bytes())?;
-        let draft = self.root.join(DRAFT);
+        let draft = self.root.join(TEMPORARY);
         write_draft(&draft, content.as_bytes())?;
         fs::rename(draft, path)
     }
@@ -77,7 +77,8 @@ impl OwnFiles {
         }
         let (mut files, sums) = (self.files(Path::new(""))?, self.sums());
         let is_bookkeeping = |file: &Path| {
-            (file == Path::new(LIST) || file == Path::new(DRAFT)) && is_file(&self.root.join(file))
+            (file == Path::new(LIST) || file == Path::new(TEMPORARY))
+                && is_file(&self.root.join(file))
         };
         let is_foreign = |file: &&PathBuf| !is_bookkeeping(file) && !self.is_own(file, &sums);
         if let Some(file) = files.iter().find(is_foreign) {

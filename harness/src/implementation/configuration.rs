@@ -13,15 +13,15 @@ pub const SETTING: &str = "setting";
 const DEFAULT_FRAMEWORK: &str = "batch/job";
 
 pub fn read(path: &Path) -> Result<Value, TargetError> {
-    let refuse = |problem| TargetError::Configuration {
+    let invalid = |problem| TargetError::Configuration {
         path: path.to_owned(),
         problem,
     };
     if path.is_dir() {
         let problem = "it is a folder; give the one YAML file with `kind: Configuration`";
-        return Err(refuse(problem.to_owned()));
+        return Err(invalid(problem.to_owned()));
     }
-    parse(&text::read(path)?).map_err(refuse)
+    parse(&text::read(path)?).map_err(invalid)
 }
 
 pub fn parse(text: &str) -> Result<Value, String> {
@@ -121,11 +121,11 @@ impl Addresses {
 /// Where the manager runs.
 #[derive(Clone, Copy)]
 pub enum Placement<'a> {
-    Beside(&'a Addresses),
+    OutsideCluster(&'a Addresses),
     /// In its own Deployment. It is configured as released, unless the scenario has settings or
     /// disrupts it.
     Pod {
-        is_disturbed: bool,
+        is_disrupted: bool,
     },
 }
 
@@ -140,7 +140,7 @@ pub fn compose(
     let is_as_released = matches!(
         placement,
         Placement::Pod {
-            is_disturbed: false
+            is_disrupted: false
         }
     );
     if is_as_released && scenario.is_null() {
@@ -160,7 +160,7 @@ pub fn compose(
     if is_as_released {
         return file;
     }
-    if let Placement::Beside(addresses) = placement {
+    if let Placement::OutsideCluster(addresses) = placement {
         let before = file.clone();
         overlay(&mut file, &addresses.settings(scenario));
         overrides.compare_given(SETTING, &before, &file, "the manager runs outside a pod");
@@ -222,7 +222,7 @@ mod tests {
         let own = json!({"apiVersion": "config/v1beta1", "webhook": {"port": 1}, "gone": 1, "featureGates": {"A": true, "B": true}});
         let scenario = json!({"gone": null, "waitForPodsReady": {}, "webhook": {"port": 2}, "featureGates": {"B": false}});
         let (placement, mut overrides) =
-            (Placement::Pod { is_disturbed: true }, Overrides::of("t"));
+            (Placement::Pod { is_disrupted: true }, Overrides::of("t"));
         let launch = Launch::of(compose(&own, &scenario, placement, &mut overrides));
         assert_eq!(launch.gates, "A=true,B=false,VisibilityOnDemand=false");
         assert_eq!(
@@ -252,7 +252,7 @@ mod tests {
         let own = json!({"integrations": {"frameworks": ["batch/job", "pod"]}});
         let (placement, mut overrides) = (
             Placement::Pod {
-                is_disturbed: false,
+                is_disrupted: false,
             },
             Overrides::of("t"),
         );

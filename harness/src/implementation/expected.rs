@@ -94,7 +94,7 @@ impl ExpectedFailure {
     /// Whether the entry matches the failure. If it names the right step or invariant and still
     /// does not match, the error says why.
     fn excuses(&self, failure: &Failure, steps: &[Step]) -> Result<bool, String> {
-        let is_there = match &failure.at {
+        let is_same_place = match &failure.at {
             FailedAt::Step { line, .. } => match self.lines_in(steps).as_slice() {
                 lines @ [_, _, ..] if lines.contains(line) => return Err(ambiguity(lines)),
                 lines => lines == [*line],
@@ -102,14 +102,19 @@ impl ExpectedFailure {
             FailedAt::Invariant { name } => self.invariant.as_ref() == Some(name),
             FailedAt::Crash | FailedAt::UnexpectedPass => false,
         };
-        let Some(seen) = self.seen.as_deref().filter(|_| is_there).map(str::trim) else {
-            return Ok(is_there);
+        let Some(seen) = self
+            .seen
+            .as_deref()
+            .filter(|_| is_same_place)
+            .map(str::trim)
+        else {
+            return Ok(is_same_place);
         };
-        let is_as_pinned = match self.pattern() {
+        let is_as_expected = match self.pattern() {
             Some(pattern) => pattern.is_ok_and(|it| it.is_match(&failure.last_seen)),
             None => failure.last_seen.contains(seen),
         };
-        match is_as_pinned {
+        match is_as_expected {
             true => Ok(true),
             false => Err(format!("the target expects to see `{seen}` here")),
         }
@@ -259,7 +264,7 @@ mod tests {
         FailedAt::Invariant { name: name.into() }
     }
 
-    fn with_excuses<T>(id: &str, ask: impl FnOnce(&Excuses) -> T) -> T {
+    fn with_entries<T>(id: &str, ask: impl FnOnce(&Excuses) -> T) -> T {
         let entries: Vec<ExpectedFailure> = crate::util::yaml::typed(ENTRIES).unwrap();
         let feature = Feature::parse(FEATURE, GherkinEnv::default()).unwrap();
         let steps = &feature.scenarios[0].steps;
@@ -290,7 +295,7 @@ mod tests {
         #[case] at: FailedAt,
         #[case] is_excused: bool,
     ) {
-        let reason = with_excuses(id, |it| it.reason(&failure(at)).map(str::to_owned));
+        let reason = with_entries(id, |it| it.reason(&failure(at)).map(str::to_owned));
         assert_eq!(reason.as_deref(), is_excused.then_some("known"));
     }
 
@@ -302,7 +307,7 @@ mod tests {
     )]
     #[case("other-pin", 3, "expects to see `3 pods`")]
     fn says_why_an_entry_does_not_excuse(#[case] id: &str, #[case] line: usize, #[case] why: &str) {
-        let seen = with_excuses(id, |it| it.annotate(failure(at_line(line))).last_seen);
+        let seen = with_entries(id, |it| it.annotate(failure(at_line(line))).last_seen);
         assert!(seen.contains(why), "{seen}");
     }
 
@@ -311,7 +316,7 @@ mod tests {
     #[case::other_version("patch", None)]
     #[case::intermittent("racy", None)]
     fn passing_is_a_failure(#[case] id: &str, #[case] expected: Option<&str>) {
-        let unmet = with_excuses(id, |it| it.unmet());
+        let unmet = with_entries(id, |it| it.unmet());
         assert_eq!(unmet.map(|it| it.expected).as_deref(), expected);
     }
 }

@@ -123,7 +123,7 @@ impl TargetFile {
     }
 
     fn read(text: &str) -> Result<Self, YamlError> {
-        let complain = |word: &str, message: String| YamlError {
+        let error_at = |word: &str, message: String| YamlError {
             line: yaml::line_of(text, word),
             message,
         };
@@ -135,7 +135,7 @@ impl TargetFile {
         {
             let message =
                 format!("formatVersion is {found}, and this program reads {FORMAT_VERSION}");
-            return Err(complain("formatVersion", message));
+            return Err(error_at("formatVersion", message));
         }
         let file: Self = yaml::typed(text)?;
         // An empty value, such as an unset template variable, would silently test the default
@@ -154,11 +154,11 @@ impl TargetFile {
                 .get(key)
                 .is_some_and(|value| value.is_null() || value == "")
             {
-                return Err(complain(key, format!("`{key}` has no value")));
+                return Err(error_at(key, format!("`{key}` has no value")));
             }
         }
         if !(file.configuration.is_null() || file.configuration.is_object()) {
-            return Err(complain(
+            return Err(error_at(
                 "configuration",
                 "`configuration` must be a mapping".to_owned(),
             ));
@@ -167,7 +167,7 @@ impl TargetFile {
             .iter()
             .map(|capability| capability.name)
             .collect();
-        let claimed = file
+        let listed = file
             .capabilities
             .iter()
             .flatten()
@@ -177,9 +177,9 @@ impl TargetFile {
             .iter()
             .filter_map(|entry| entry.invariant.as_deref());
         let mut names =
-            claimed.chain(broken.map(|name| ("invariant", name, invariants::INVARIANTS)));
+            listed.chain(broken.map(|name| ("invariant", name, invariants::INVARIANTS)));
         if let Some((kind, name, known)) = names.find(|(_, name, known)| !known.contains(name)) {
-            return Err(complain(
+            return Err(error_at(
                 name,
                 format!("unknown {kind} `{name}`; {}", text::suggestion(name, known)),
             ));
@@ -187,13 +187,13 @@ impl TargetFile {
         for entry in &file.expected_failures {
             if let Some(problem) = entry.problem() {
                 let message = format!("the expected failure of `{}` {problem}", entry.scenario);
-                return Err(complain(&entry.scenario, message));
+                return Err(error_at(&entry.scenario, message));
             }
         }
         let mut tolerated = file.tolerated_defects.iter();
         if let Some((defect, _)) = tolerated.find(|(_, cause)| cause.trim().is_empty()) {
             let message = format!("the tolerated defect `{}` needs its cause", defect.name());
-            return Err(complain(defect.name(), message));
+            return Err(error_at(defect.name(), message));
         }
         // The untyped value reads numbers in the same way as manifests do.
         Ok(Self {

@@ -153,7 +153,7 @@ fn layer(
 ) -> Result<Value, InvocationError> {
     let mut all = replacement.as_ref().unwrap_or(shipped).clone();
     configuration::check(&all).map_err(InvocationError::Malformed)?;
-    note_joined_gates(deployed, &all, overrides);
+    record_joined_gates(deployed, &all, overrides);
     let chosen = replacement.and_then(|file| file["featureGates"].as_object().cloned());
 
     let flags = deployed.gates().map_err(InvocationError::Deployment)?;
@@ -203,7 +203,7 @@ fn set_gates(
 
 /// Records the two cases in which Kueue, deployed unchanged, would not get all the gates that it
 /// gets here.
-fn note_joined_gates(deployed: &CommandLine, file: &Value, overrides: &mut Overrides) {
+fn record_joined_gates(deployed: &CommandLine, file: &Value, overrides: &mut Overrides) {
     let flags = Vec::from_iter(deployed.named(GATES).map(Flag::written));
     let mut joined = |given: String, reason| {
         let used = "one flag with all the gates".to_owned();

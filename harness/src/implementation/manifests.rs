@@ -114,10 +114,10 @@ impl Manifests {
     }
 
     pub fn sources(&self) -> Sources<'_> {
-        let is_near = |object: &&Value| ["", &self.namespace].contains(&object.namespace());
+        let is_in_namespace = |object: &&Value| ["", &self.namespace].contains(&object.namespace());
         Sources {
-            config_maps: self.of(kind::CONFIG_MAP).filter(is_near).collect(),
-            secrets: self.of(kind::SECRET).filter(is_near).collect(),
+            config_maps: self.of(kind::CONFIG_MAP).filter(is_in_namespace).collect(),
+            secrets: self.of(kind::SECRET).filter(is_in_namespace).collect(),
         }
     }
 
@@ -146,7 +146,7 @@ impl Manifests {
             .filter(|it| it["kind"] == "Service" && called.contains(&it.name()))
             .filter_map(|service| service["spec"]["selector"].as_object())
             .collect();
-        let signs = |deployment: &Value| {
+        let evidence = |deployment: &Value| {
             let template = &deployment["spec"]["template"];
             let (labels, pod) = (&template["metadata"]["labels"], &template["spec"]);
             [
@@ -157,9 +157,13 @@ impl Manifests {
                     .any(|it| it["name"] == "manager"),
             ]
         };
-        let candidates = self.of(kind::DEPLOYMENT).map(|it| (signs(it), it));
-        let likely = candidates.filter(|(signs, _)| signs.contains(&true));
-        Some(likely.min_by_key(|(signs, _)| std::cmp::Reverse(*signs))?.1)
+        let candidates = self.of(kind::DEPLOYMENT).map(|it| (evidence(it), it));
+        let likely = candidates.filter(|(evidence, _)| evidence.contains(&true));
+        Some(
+            likely
+                .min_by_key(|(evidence, _)| std::cmp::Reverse(*evidence))?
+                .1,
+        )
     }
 
     /// The pod spec of the manager's Deployment, or null.
@@ -175,13 +179,13 @@ impl Manifests {
 
     /// Records as overrides the objects and containers that a manager outside the cluster does not
     /// get.
-    pub fn note_left_out(&self, frameworks: &[&str], overrides: &mut Overrides) {
+    pub fn record_left_out(&self, frameworks: &[&str], overrides: &mut Overrides) {
         let reason = "the manager runs outside the cluster, by itself";
         let mut left_out = BTreeMap::<_, Vec<_>>::new();
         for object in &self.objects {
             let of_kind = object["kind"].text();
             if WEBHOOKS.iter().any(|kind| kind.name == of_kind) {
-                narrowed(object, frameworks, overrides);
+                filter_webhooks(object, frameworks, overrides);
             } else if INSTALLED.iter().all(|kind| kind.name != of_kind) {
                 left_out.entry(of_kind).or_default().push(object.name());
             }
@@ -204,7 +208,7 @@ impl Manifests {
     }
 
     /// The namespaces, CRDs and RBAC objects, with conversion webhooks pointed at `server`.
-    pub fn foundation(&self, server: &WebhookServer) -> Vec<(Kind, Value)> {
+    pub fn base_objects(&self, server: &WebhookServer) -> Vec<(Kind, Value)> {
         let objects = INSTALLED
             .into_iter()
             .flat_map(|kind| self.of(kind).map(move |object| (kind, object.clone())));
@@ -221,7 +225,8 @@ impl Manifests {
     /// reject its objects, such as all pods, whenever the manager is down.
     pub fn webhooks(&self, server: &WebhookServer, frameworks: &[&str]) -> Vec<(Kind, Value)> {
         let redirected = |kind: Kind, configuration: &Value| {
-            let mut configuration = narrowed(configuration, frameworks, &mut Overrides::default());
+            let mut configuration =
+                filter_webhooks(configuration, frameworks, &mut Overrides::default());
             let webhooks = configuration["webhooks"]
                 .as_array_mut()
                 .into_iter()
@@ -271,7 +276,11 @@ impl WebhookServer {
 }
 
 /// A webhook configuration with only the webhooks for Kueue's own kinds and these integrations.
-pub fn narrowed(configuration: &Value, frameworks: &[&str], overrides: &mut Overrides) -> Value {
+pub fn filter_webhooks(
+    configuration: &Value,
+    frameworks: &[&str],
+    overrides: &mut Overrides,
+) -> Value {
     let webhooks = items(&configuration["webhooks"]).iter();
     let (wanted, others): (Vec<_>, Vec<_>) = webhooks.partition(|hook| is_wanted(hook, frameworks));
     overrides.dropped_all(
@@ -359,7 +368,7 @@ webhooks:
     fn leaves_out_services_and_defaults_the_configuration() {
         let manifests = Manifests::parse(RELEASE).unwrap();
         let kinds: Vec<_> = manifests
-            .foundation(&server())
+            .base_objects(&server())
             .into_iter()
             .map(|(kind, _)| kind)
             .collect();

@@ -133,9 +133,12 @@ impl Target {
         })?;
         if backend == BackendName::Process {
             let addresses = Addresses::described(&manifests.namespace);
-            let (own, beside) = (&invocation.configuration, Placement::Beside(&addresses));
-            let used = configuration::compose(own, &Value::Null, beside, &mut overrides);
-            manifests.note_left_out(&configuration::frameworks(&used), &mut overrides);
+            let (own, placement) = (
+                &invocation.configuration,
+                Placement::OutsideCluster(&addresses),
+            );
+            let used = configuration::compose(own, &Value::Null, placement, &mut overrides);
+            manifests.record_left_out(&configuration::frameworks(&used), &mut overrides);
         }
         let image = file
             .image

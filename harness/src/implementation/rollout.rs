@@ -36,8 +36,8 @@ pub fn deployment(
 ) -> Value {
     let mut deployment = released.clone();
     let owner = format!("Deployment {}", released.name());
-    let mut edit = |is_due: bool, reason: &str, change: &dyn Fn(&mut Value)| {
-        if is_due {
+    let mut edit = |is_needed: bool, reason: &str, change: &dyn Fn(&mut Value)| {
+        if is_needed {
             let before = deployment.clone();
             change(&mut deployment);
             overrides.compare(&owner, &before, &deployment, reason);

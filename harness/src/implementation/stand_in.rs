@@ -19,7 +19,7 @@ pub struct StandIn {
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not GROUP/VERSION/Kind, as in jobset.x-k8s.io/v1alpha2/JobSet")]
-pub struct Misnamed(String);
+pub struct InvalidKindName(String);
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^([a-z0-9-]+(?:\.[a-z0-9-]+)+)/([a-z][a-z0-9]*)/([A-Z][A-Za-z0-9]*)$")
@@ -27,11 +27,11 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl TryFrom<String> for StandIn {
-    type Error = Misnamed;
+    type Error = InvalidKindName;
 
-    fn try_from(name: String) -> Result<Self, Misnamed> {
+    fn try_from(name: String) -> Result<Self, InvalidKindName> {
         let parts = NAME.captures(&name).map(|found| found.extract().1);
-        let [group, version, kind] = parts.ok_or_else(|| Misnamed(name.clone()))?;
+        let [group, version, kind] = parts.ok_or_else(|| InvalidKindName(name.clone()))?;
         Ok(Self {
             group: group.to_owned(),
             version: version.to_owned(),

@@ -21,7 +21,7 @@ pub fn now() -> String {
 
 /// Moves a pod on a live node to its next state: a pending pod starts, and a terminating pod is
 /// removed.
-pub async fn tend(api: &Api, pod: &Value) -> Result<(), ApiError> {
+pub async fn sync_pod(api: &Api, pod: &Value) -> Result<(), ApiError> {
     if pod.is_terminating() {
         if !pod.has_ended() {
             simulate(api, pod, PodState::Failed { exit_code: 143 }).await?;
@@ -48,8 +48,8 @@ pub async fn tend(api: &Api, pod: &Value) -> Result<(), ApiError> {
 }
 
 pub async fn set_state(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiError> {
-    if real_pods::takes_orders(pod) {
-        return real_pods::order(api, pod, state).await;
+    if real_pods::is_controllable(pod) {
+        return real_pods::request_state(api, pod, state).await;
     }
     simulate(api, pod, state).await
 }

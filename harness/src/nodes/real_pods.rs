@@ -17,17 +17,17 @@ use kueue_conformance_checks::{Object, items, kind, label};
 const ANY_IMAGE: &str = "none";
 const VOLUME: &str = "conformance-orders";
 const EXIT_CODE: &str = "kueue-conformance/exit-code";
-const OBEY: &str = "trap 'exit 143' TERM
+const CONTROL_SCRIPT: &str = "trap 'exit 143' TERM
 until [ -s /orders/exit-code ]; do sleep 1 & wait $!; done
 read -r code < /orders/exit-code
 exit \"$code\"";
 
 /// Gives containers an image with a shell. Those without a command run a script that steps can
 /// control.
-pub fn equip(object: &mut Value, image: &str, probe_period: Duration) {
+pub fn make_controllable(object: &mut Value, image: &str, probe_period: Duration) {
     let period = probe_period.as_secs();
     each_pod_spec(object, &|spec| {
-        let mut takes_orders = false;
+        let mut is_controllable = false;
         for list in ["initContainers", "containers"] {
             let containers = spec
                 .get_mut(list)
@@ -44,17 +44,17 @@ pub fn equip(object: &mut Value, image: &str, probe_period: Duration) {
                     container["command"] = json!(["true"]);
                     continue;
                 }
-                container["command"] = json!(["sh", "-c", OBEY]);
+                container["command"] = json!(["sh", "-c", CONTROL_SCRIPT]);
                 container["readinessProbe"] = json!({"exec": {"command": ["sh", "-c", "! grep -q true /orders/unready"]}, "periodSeconds": period, "timeoutSeconds": 5 * period});
                 append(
                     container,
                     "volumeMounts",
                     json!({"name": VOLUME, "mountPath": "/orders"}),
                 );
-                takes_orders = true;
+                is_controllable = true;
             }
         }
-        if takes_orders {
+        if is_controllable {
             let file = |path, key| json!({"path": path, "fieldRef": {"fieldPath": format!("metadata.annotations['{key}']")}});
             let files = [
                 file("exit-code", EXIT_CODE),
@@ -74,7 +74,7 @@ fn append(object: &mut Value, list: &str, item: Value) {
 }
 
 /// Whether the pod runs the script that steps can control.
-pub fn takes_orders(pod: &Value) -> bool {
+pub fn is_controllable(pod: &Value) -> bool {
     items(&pod["spec"]["volumes"])
         .iter()
         .any(|volume| volume["name"] == VOLUME)
@@ -82,7 +82,7 @@ pub fn takes_orders(pod: &Value) -> bool {
 
 /// Asks the pod to enter a state. Returns once the kubelet reports it, or the pod has ended or is
 /// gone.
-pub async fn order(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiError> {
+pub async fn request_state(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiError> {
     let annotations = match state {
         PodState::Ready => json!({label::START_UNREADY: "false"}),
         PodState::Unready => json!({label::START_UNREADY: "true"}),
@@ -91,7 +91,7 @@ pub async fn order(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiErr
     };
     let patch = json!({"metadata": {"name": pod.name(), "namespace": pod.namespace(), "uid": pod.uid(), "annotations": annotations}});
     api.write(Write::MergePatch, kind::POD, patch).await?;
-    let has_obeyed = |pod: &Value| match state {
+    let has_state = |pod: &Value| match state {
         _ if pod.has_ended() => true,
         PodState::Ready | PodState::Unready => pod.is("Ready") == (state == PodState::Ready),
         PodState::Succeeded | PodState::Failed { .. } => false,
@@ -101,7 +101,7 @@ pub async fn order(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiErr
     let limit = api.timeout() * 4;
     timeout::poll(limit, async || {
         match api.get(kind::POD, pod.namespace(), pod.name()).await? {
-            Some(pod) if !has_obeyed(&pod) => Err(ApiError::TimedOut(limit)),
+            Some(pod) if !has_state(&pod) => Err(ApiError::TimedOut(limit)),
             _ => Ok(()),
         }
     })
@@ -112,7 +112,7 @@ pub async fn order(api: &Api, pod: &Value, state: PodState) -> Result<(), ApiErr
 pub fn hindrance(pod: &Value) -> Option<String> {
     let unscheduled = pod
         .condition("PodScheduled")
-        .map(|said| said["message"].text());
+        .map(|condition| condition["message"].text());
     let waiting = items(&pod["status"]["containerStatuses"])
         .iter()
         .map(|status| &status["state"]["waiting"]);
@@ -139,25 +139,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_container_without_a_command_takes_orders() {
+    fn only_a_container_without_a_command_is_controllable() {
         let mut own = json!({"spec": {"containers": [{"image": "none", "command": ["true"]}, {"image": "theirs"}]}});
         let mut plain =
             json!({"spec": {"containers": [{"image": "none"}], "volumes": [{"name": "data"}]}});
-        equip(&mut own, "shell", Duration::from_secs(1));
-        equip(&mut plain, "shell", Duration::from_secs(1));
+        make_controllable(&mut own, "shell", Duration::from_secs(1));
+        make_controllable(&mut plain, "shell", Duration::from_secs(1));
         assert_eq!(
             own["spec"],
             json!({"containers": [{"image": "shell", "imagePullPolicy": "IfNotPresent", "command": ["true"]}, {"image": "theirs"}]})
         );
-        assert!(takes_orders(&plain) && plain["spec"]["volumes"][0]["name"] == "data");
+        assert!(is_controllable(&plain) && plain["spec"]["volumes"][0]["name"] == "data");
     }
 
     #[rstest]
     fn a_container_exits_with_the_code_that_it_is_given(#[values(0, 7)] code: i32) {
-        let orders = tempfile::tempdir().unwrap();
+        let folder = tempfile::tempdir().unwrap();
         // The kubelet writes the file without a line ending.
-        std::fs::write(orders.path().join("exit-code"), code.to_string()).unwrap();
-        let script = OBEY.replace("/orders", &orders.path().to_string_lossy());
+        std::fs::write(folder.path().join("exit-code"), code.to_string()).unwrap();
+        let script = CONTROL_SCRIPT.replace("/orders", &folder.path().to_string_lossy());
         assert_eq!(
             Command::new("sh")
                 .args(["-c", &script])
@@ -175,11 +175,11 @@ mod tests {
     #[case(json!({"containerStatuses": [{"state": {"running": {}}}]}), false)]
     fn a_small_or_offline_machine_is_told_from_a_wrong_placement(
         #[case] status: Value,
-        #[case] is_hindered: bool,
+        #[case] cannot_start: bool,
     ) {
         assert_eq!(
             hindrance(&json!({ "status": status })).is_some(),
-            is_hindered
+            cannot_start
         );
     }
 }

@@ -20,7 +20,7 @@ use crate::{
 };
 use kueue_conformance_checks::{Object, items, kind};
 
-pub(crate) const PODS_AT_ONCE: usize = 32;
+pub(crate) const MAX_CONCURRENT_PODS: usize = 32;
 pub(crate) const LEASE_NAMESPACE: &str = "kube-node-lease";
 const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
 
@@ -44,7 +44,7 @@ impl Node {
     }
 
     /// A node of the same version that has the labels and devices which a pod asks for.
-    fn shaped_for(&self, pod: &Value) -> Self {
+    fn suitable_for(&self, pod: &Value) -> Self {
         let spec = &pod["spec"];
         let mut labels = Map::new();
         let term = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
@@ -82,7 +82,7 @@ impl Node {
         }
     }
 
-    fn offers(&self, wanted: &Self) -> bool {
+    fn satisfies(&self, wanted: &Self) -> bool {
         wanted
             .labels
             .iter()
@@ -125,7 +125,7 @@ impl Nodes {
     /// Keeps the nodes alive until the handles are dropped.
     pub fn run(&self, grace: Duration, alarm: &Alarm) -> [AbortOnDropHandle<()>; 2] {
         [
-            alarm.guard("the simulated kubelet", self.clone().tend_pods()),
+            alarm.guard("the simulated kubelet", self.clone().sync_pods()),
             alarm.guard("the node heartbeat", self.clone().renew_leases(grace / 8)),
         ]
     }
@@ -136,7 +136,7 @@ impl Nodes {
 
     /// Registers a node, or updates the status of an existing one, as a kubelet does when it
     /// starts.
-    pub async fn boot(&self, name: &str, node: Node) -> Result<(), ApiError> {
+    pub async fn start_node(&self, name: &str, node: Node) -> Result<(), ApiError> {
         let mut labels = node.labels.clone();
         labels.insert("kubernetes.io/hostname".to_owned(), json!(name));
         let mut taints = Vec::new();
@@ -165,7 +165,7 @@ impl Nodes {
             .iter()
             .filter(|pod| pod["spec"]["nodeName"] == name)
         {
-            self.tend(pod).await?;
+            self.sync_pod(pod).await?;
         }
         Ok(())
     }
@@ -205,7 +205,7 @@ impl Nodes {
         }
     }
 
-    async fn tend_pods(self) {
+    async fn sync_pods(self) {
         loop {
             // After any error, such as an outage, list the pods again.
             let _ = self.follow_pods().await;
@@ -229,14 +229,16 @@ impl Nodes {
         });
         // Syncing one pod at a time would be too slow when many scenarios share the cluster.
         let pods = stream::iter(present.items).map(Ok).chain(written);
-        pods.try_for_each_concurrent(PODS_AT_ONCE, |pod| async move { self.observe(&pod).await })
-            .await
+        pods.try_for_each_concurrent(MAX_CONCURRENT_PODS, |pod| async move {
+            self.observe(&pod).await
+        })
+        .await
     }
 
     async fn observe(&self, pod: &Value) -> Result<(), ApiError> {
         match self.missing_node(pod) {
-            Some((name, node)) => self.boot(&name, node).await,
-            None => self.tend(pod).await,
+            Some((name, node)) => self.start_node(&name, node).await,
+            None => self.sync_pod(pod).await,
         }
     }
 
@@ -248,12 +250,12 @@ impl Nodes {
             return None;
         }
         let nodes = self.lock();
-        let wanted = nodes.values().next()?.shaped_for(pod);
-        let exists = nodes.values().any(|node| node.offers(&wanted));
+        let wanted = nodes.values().next()?.suitable_for(pod);
+        let exists = nodes.values().any(|node| node.satisfies(&wanted));
         (!exists).then(|| (format!("special-{}", nodes.len()), wanted))
     }
 
-    async fn tend(&self, pod: &Value) -> Result<(), ApiError> {
+    async fn sync_pod(&self, pod: &Value) -> Result<(), ApiError> {
         let is_ours = self
             .lock()
             .get(pod["spec"]["nodeName"].text())
@@ -261,10 +263,10 @@ impl Nodes {
         if !is_ours {
             return Ok(());
         }
-        match kubelet::tend(&self.api, pod).await {
+        match kubelet::sync_pod(&self.api, pod).await {
             // The pod has changed or gone since, and the watch will say so.
             Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
-            outcome => outcome,
+            result => result,
         }
     }
 }

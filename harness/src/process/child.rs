@@ -35,7 +35,7 @@ pub struct Child {
     exit: watch::Receiver<Option<String>>,
     /// True from when the child is ready until it is asked to stop. An exit in that time is a
     /// failure.
-    relied_on: Arc<AtomicBool>,
+    must_keep_running: Arc<AtomicBool>,
 }
 
 /// Starts the children of one cluster and reports their exits.
@@ -53,7 +53,7 @@ impl Supervisor {
         &self,
         name: &str,
         mut command: Command,
-        breakage: fn(String) -> ClusterFailure,
+        failure: fn(String) -> ClusterFailure,
     ) -> Result<Child, ProcessError> {
         let program = PathBuf::from(command.as_std().get_program());
         command
@@ -91,7 +91,7 @@ impl Supervisor {
             source: std::io::ErrorKind::NotFound.into(),
         })?);
 
-        let life = async move {
+        let run_to_exit = async move {
             let how = process
                 .inner_mut()
                 .wait()
@@ -102,7 +102,7 @@ impl Supervisor {
             how
         };
         let send = move |signal| killpg(group, signal).unwrap_or_default();
-        let mut child = self.adopt(name, send, life, breakage);
+        let mut child = self.supervise(name, send, run_to_exit, failure);
         child.process_id = id;
         Ok(child)
     }
@@ -119,12 +119,12 @@ impl Supervisor {
 
     /// Wraps something that runs as a [`Child`]. `send` delivers signals to it, and `run_to_exit`
     /// resolves to a description of its exit.
-    pub(crate) fn adopt(
+    pub(crate) fn supervise(
         &self,
         name: &str,
         send: impl Fn(Signal) + Send + Sync + 'static,
-        life: impl Future<Output = String> + Send + 'static,
-        breakage: fn(String) -> ClusterFailure,
+        run_to_exit: impl Future<Output = String> + Send + 'static,
+        failure: fn(String) -> ClusterFailure,
     ) -> Child {
         let (log, (exited, exit)) = (self.log(name), watch::channel(None));
         let child = Child {
@@ -133,17 +133,17 @@ impl Supervisor {
             send: Box::new(send),
             log: log.clone(),
             exit,
-            relied_on: Arc::default(),
+            must_keep_running: Arc::default(),
         };
-        let (name, relied_on, alarm) = (
+        let (name, must_keep_running, alarm) = (
             child.name.clone(),
-            child.relied_on.clone(),
+            child.must_keep_running.clone(),
             self.alarm.clone(),
         );
         self.reapers.spawn(async move {
-            let how = life.await;
-            if relied_on.load(Ordering::SeqCst) {
-                alarm.raise(breakage(
+            let how = run_to_exit.await;
+            if must_keep_running.load(Ordering::SeqCst) {
+                alarm.raise(failure(
                     ProcessError::Exited {
                         name,
                         how: how.clone(),
@@ -184,12 +184,12 @@ impl Child {
         tokio::select! {
             biased;
             how = self.exited() => return Err(ProcessError::Exited { name, how, log: last_lines(&self.log) }),
-            outcome = timeout::poll(limit, check) => if let Err(last) = outcome {
+            result = timeout::poll(limit, check) => if let Err(last) = result {
                 let (limit, last) = (describe_duration(limit), last.to_string());
                 return Err(ProcessError::NotReady { name, limit, last, log: last_lines(&self.log) });
             },
         }
-        self.relied_on.store(true, Ordering::SeqCst);
+        self.must_keep_running.store(true, Ordering::SeqCst);
         let exit = self.exit.borrow().clone();
         exit.map_or(Ok(()), |how| {
             Err(ProcessError::Exited {
@@ -214,7 +214,7 @@ impl Child {
     }
 
     fn signal(&self, signal: Signal) {
-        self.relied_on.store(false, Ordering::SeqCst);
+        self.must_keep_running.store(false, Ordering::SeqCst);
         if self.exit.borrow().is_none() {
             (self.send)(signal);
         }

@@ -51,7 +51,7 @@ fn unusable(cause: impl ToString) -> ProcessError {
 /// Removes the containers of killed runs, and pulls the images that are missing.
 pub async fn prepare(images: &[&str]) -> Result<(), ProcessError> {
     let docker = docker_client_instance().await.map_err(unusable)?;
-    sweep(&docker).await.map_err(unusable)?;
+    remove_abandoned_with(&docker).await.map_err(unusable)?;
     for image in images {
         if docker.inspect_image(image).await.is_err() {
             screen::remark(&format!("Pulling {image}"));
@@ -69,10 +69,12 @@ pub(crate) async fn remove_abandoned() -> Result<(), ProcessError> {
     let failed = |error: &dyn std::error::Error| ProcessError::Docker(error.to_string());
     let docker = docker_client_instance().await;
     let docker = docker.map_err(|error| failed(&error))?;
-    sweep(&docker).await.map_err(|error| failed(&error))
+    remove_abandoned_with(&docker)
+        .await
+        .map_err(|error| failed(&error))
 }
 
-async fn sweep(docker: &Docker) -> Result<(), DockerError> {
+async fn remove_abandoned_with(docker: &Docker) -> Result<(), DockerError> {
     let filters = HashMap::from([("label", vec![OWNER_LABEL])]);
     let labelled = ListContainersOptionsBuilder::new()
         .all(true)
@@ -124,7 +126,7 @@ impl Supervisor {
         &self,
         name: &str,
         launch: Launch,
-        breakage: fn(String) -> ClusterFailure,
+        failure: fn(String) -> ClusterFailure,
     ) -> Result<Child, ProcessError> {
         let owner = fs::metadata(&self.folder).map_err(|source| ProcessError::File {
             path: self.folder.clone(),
@@ -160,12 +162,12 @@ impl Supervisor {
         let alarm = self.alarm.clone();
         // One task starts, follows and removes the container. The run waits for that task, so an
         // interruption cannot leave a container behind.
-        let life = async move {
+        let run_to_exit = async move {
             let ending = async {
                 let docker = docker_client_instance()
                     .await
                     .map_err(|error| error.to_string())?;
-                let ending = live(&docker, request, log, received).await;
+                let ending = run_container(&docker, request, log, received).await;
                 remove(&docker, &container).await;
                 ending
             };
@@ -176,12 +178,12 @@ impl Supervisor {
             })
         };
         let signal = move |signal| signals.send(signal).unwrap_or_default();
-        Ok(self.adopt(name, signal, life, breakage))
+        Ok(self.supervise(name, signal, run_to_exit, failure))
     }
 }
 
 /// Runs the container and describes its exit. An error means that Docker failed, not the manager.
-async fn live(
+async fn run_container(
     docker: &Docker,
     request: ContainerRequest<GenericImage>,
     mut log: File,

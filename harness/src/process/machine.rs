@@ -17,11 +17,11 @@ const UNITS: ExplicitSystemInfo = ExplicitSystemInfo {
 };
 
 /// How long a sample is reused.
-const FRESH: Duration = Duration::from_millis(900);
+const MAX_SAMPLE_AGE: Duration = Duration::from_millis(900);
 
 /// The number of runnable threads per core that counts as overload. Everything is then about that
 /// many times slower.
-const CROWDED: u64 = 12;
+const OVERLOAD_THREADS_PER_CORE: u64 = 12;
 
 /// CPU time since boot, in ticks.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,7 +38,7 @@ impl CpuSample {
     /// reads.
     pub fn take() -> Option<Self> {
         thread_local!(static LAST: Cell<Option<(Instant, CpuSample)>> = const { Cell::new(None) });
-        if let Some((_, sample)) = LAST.get().filter(|(at, _)| at.elapsed() < FRESH) {
+        if let Some((_, sample)) = LAST.get().filter(|(at, _)| at.elapsed() < MAX_SAMPLE_AGE) {
             return Some(sample);
         }
         let sample = Self::read()?;
@@ -68,7 +68,11 @@ impl CpuSample {
         let idle = percent(self.idle, earlier.idle)?;
         let others = 100_u64.saturating_sub(idle + percent(self.own, earlier.own)?);
         let runnable = self.runnable_per_core.min(earlier.runnable_per_core);
-        match (idle < 10, others >= 25, runnable >= CROWDED) {
+        match (
+            idle < 10,
+            others >= 25,
+            runnable >= OVERLOAD_THREADS_PER_CORE,
+        ) {
             (true, true, _) => Some(format!("other programs took {others}% of its CPU")),
             (true, _, true) => Some(format!("{runnable} threads waited for each core")),
             _ => None,

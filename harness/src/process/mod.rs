@@ -1,16 +1,16 @@
 //! Child processes and containers, with their folders, ports and certificates.
 
-pub(crate) mod alarm;
 pub(crate) mod child;
 pub(crate) mod container;
 mod error;
+pub(crate) mod failure;
 pub(crate) mod machine;
 pub(crate) mod owner;
 pub(crate) mod pki;
 pub(crate) mod relay;
 pub(crate) mod workdir;
 
-pub use alarm::{Alarm, ClusterFailure};
 pub use child::{Child, Supervisor, read_log};
 pub use error::ProcessError;
+pub use failure::{Alarm, ClusterFailure};
 pub use workdir::{Port, Workdir};

@@ -83,7 +83,7 @@ async fn accept(listener: TcpListener, upstream: SocketAddr, link: watch::Receiv
 
 async fn relay(mut client: TcpStream, upstream: SocketAddr, mut link: watch::Receiver<Link>) {
     let resets = link.borrow().resets;
-    let closed_in_order = {
+    let closed_cleanly = {
         let mut traffic = std::pin::pin!(forward(&mut client, upstream));
         loop {
             let now = *link.borrow_and_update();
@@ -93,11 +93,11 @@ async fn relay(mut client: TcpStream, upstream: SocketAddr, mut link: watch::Rec
             tokio::select! {
                 biased;
                 changed = link.changed() => if changed.is_err() { break false },
-                outcome = &mut traffic, if now.mode == Mode::Pass => break outcome.is_ok(),
+                result = &mut traffic, if now.mode == Mode::Pass => break result.is_ok(),
             }
         }
     };
-    if !closed_in_order {
+    if !closed_cleanly {
         // Fails only on a socket that is already dead, which needs no reset.
         let _ = client.set_zero_linger();
     }
@@ -177,9 +177,9 @@ mod tests {
         new.write_u8(2).await.unwrap();
 
         // Round trips through a second relay on this thread give the first every chance to deliver.
-        let witness = Relay::start(server).await.unwrap();
+        let second = Relay::start(server).await.unwrap();
         for _ in 0..10 {
-            first_echo(witness.address()).await.unwrap();
+            first_echo(second.address()).await.unwrap();
         }
         for stream in [&old, &new] {
             assert_eq!(

@@ -123,7 +123,7 @@ pub struct Port {
 }
 
 impl Port {
-    pub fn claim() -> Result<Self, ProcessError> {
+    pub fn reserve() -> Result<Self, ProcessError> {
         let attempt = |_| {
             let number = rand::random_range(12_000..30_000);
             let lock = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;

@@ -48,28 +48,28 @@ impl Timeouts {
 
     /// How long the control plane may take to start.
     pub fn control_plane(self) -> Duration {
-        self.patient(Duration::from_secs(120))
+        self.scale_up_only(Duration::from_secs(120))
     }
 
     /// How long one of Kubernetes' controllers may take to act. If it takes longer, it may be the
     /// cause of a failure.
     pub fn kubernetes(self) -> Duration {
-        self.patient(Duration::from_secs(5) + self.reconnection / 2)
+        self.scale_up_only(Duration::from_secs(5) + self.reconnection / 2)
     }
 
     /// How long an operation on real nodes may take, such as a pull, a rollout or an upgrade.
     pub fn kind(self) -> Duration {
-        self.patient(Duration::from_secs(300))
+        self.scale_up_only(Duration::from_secs(300))
     }
 
     /// How long one API request may take, or the recorder to catch up.
     pub fn request(self) -> Duration {
-        self.patient(Duration::from_secs(30))
+        self.scale_up_only(Duration::from_secs(30))
     }
 
     /// Scales a wait for Kubernetes, but never down. A scale below 1 is meant to hurry only the
     /// implementation.
-    pub fn patient(self, duration: Duration) -> Duration {
+    pub fn scale_up_only(self, duration: Duration) -> Duration {
         self.stretch(duration).max(duration)
     }
 }
@@ -86,7 +86,7 @@ pub async fn poll<T, E>(
     loop {
         match attempt().await {
             Err(_) if started.elapsed() < limit => tokio::time::sleep(POLL).await,
-            outcome => return outcome,
+            result => return result,
         }
     }
 }

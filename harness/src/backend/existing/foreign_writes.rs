@@ -14,14 +14,14 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     client::{Api, ApiError, Change, Filter},
-    nodes::virtual_node::PAUSE,
+    nodes::virtual_node::RETRY_DELAY,
     process::Alarm,
 };
 use kueue_conformance_checks::{Kind, Object, kind, label};
 
 /// The kinds to watch. A ClusterQueue's status reflects its Workloads, so other users' namespaces
 /// need not be read.
-pub const SIGNS: [Kind; 4] = [
+pub const WATCHED_KINDS: [Kind; 4] = [
     kind::CLUSTER_QUEUE,
     kind::FLAVOR,
     kind::COHORT,
@@ -37,15 +37,18 @@ impl ForeignWrites {
     pub async fn watch(api: &Api, run: &str, alarm: &Alarm) -> Result<Self, ApiError> {
         let others = Filter::labels(format!("{}!={run}", label::RUN));
         let (writes, mut watches) = (Arc::<AtomicU64>::default(), Vec::new());
-        for kind in SIGNS.into_iter().filter(|kind| api.dialect().serves(*kind)) {
-            let tally = Tally {
+        for kind in WATCHED_KINDS
+            .into_iter()
+            .filter(|kind| api.dialect().serves(*kind))
+        {
+            let counter = WriteCounter {
                 seen: api.list(kind, &others).await?.revision,
                 api: api.clone(),
                 others: others.clone(),
                 writes: writes.clone(),
                 kind,
             };
-            watches.push(alarm.guard("the watch of other users", tally.run()));
+            watches.push(alarm.guard("the watch of other users", counter.run()));
         }
         Ok(Self {
             writes,
@@ -59,7 +62,7 @@ impl ForeignWrites {
     }
 }
 
-struct Tally {
+struct WriteCounter {
     api: Api,
     kind: Kind,
     others: Filter,
@@ -67,12 +70,12 @@ struct Tally {
     writes: Arc<AtomicU64>,
 }
 
-impl Tally {
+impl WriteCounter {
     async fn run(mut self) {
         loop {
             if self.count().await.is_err() {
                 self.writes.fetch_add(1, Ordering::SeqCst);
-                tokio::time::sleep(PAUSE).await;
+                tokio::time::sleep(RETRY_DELAY).await;
                 if let Ok(present) = self.api.list(self.kind, &self.others).await {
                     self.seen = present.revision;
                 }

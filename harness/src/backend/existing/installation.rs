@@ -65,7 +65,7 @@ impl Installation {
     }
 
     /// What the user should know before reading the results.
-    pub fn remarks(&self) -> Vec<String> {
+    pub fn notices(&self) -> Vec<String> {
         let Some(pods) = &self.pods else {
             return vec![
                 "The manager's pods were not found, so their restarts go unnoticed and their logs are not saved".to_owned(),

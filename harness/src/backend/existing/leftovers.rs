@@ -9,7 +9,7 @@ use super::Survey;
 use crate::{
     backend::ClusterError,
     client::{Api, ApiError, Deletion, Filter, Write},
-    nodes::{simulated::LEASE_NAMESPACE, virtual_node::PAUSE},
+    nodes::{simulated::LEASE_NAMESPACE, virtual_node::RETRY_DELAY},
     util::timeout::Timeouts,
 };
 use kueue_conformance_checks::{
@@ -58,7 +58,7 @@ impl Leftovers {
                     let leases = labelled.clone().within(LEASE_NAMESPACE);
                     self.api.list(kind, &leases).await?.items
                 }
-                _ if kind.reach == Reach::Prefixed => self.if_allowed(kind, &labelled).await?,
+                _ if kind.reach == Reach::Prefixed => self.list_if_allowed(kind, &labelled).await?,
                 _ => continue,
             };
             found.extend(objects.into_iter().map(|object| (kind, object)));
@@ -68,7 +68,7 @@ impl Leftovers {
 
     /// Treats a 403 as an empty list. A user who may not list a kind could not have started a run
     /// that creates it.
-    async fn if_allowed(&self, kind: Kind, filter: &Filter) -> Result<Vec<Value>, ApiError> {
+    async fn list_if_allowed(&self, kind: Kind, filter: &Filter) -> Result<Vec<Value>, ApiError> {
         match self.api.list(kind, filter).await {
             Err(error) if error.code() == Some(403) => Ok(Vec::new()),
             listed => Ok(listed?.items),
@@ -80,14 +80,14 @@ impl Leftovers {
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
         loop {
             let is_stalled = since.elapsed() > timeouts.request();
-            let trouble = match self.delete_once(is_stalled).await {
+            let problem = match self.delete_once(is_stalled).await {
                 Ok(left) if left.is_empty() => return Ok(()),
                 Ok(left) => {
                     if left.len() < fewest {
                         (fewest, since) = (left.len(), Instant::now());
                     }
                     let (kind, first) = &left[0];
-                    ClusterError::Stuck(format!(
+                    ClusterError::Failed(format!(
                         "{} objects do not go away, such as {} {}",
                         left.len(),
                         kind.name,
@@ -98,9 +98,9 @@ impl Leftovers {
                 Err(error) => error.into(),
             };
             if since.elapsed() > timeouts.control_plane() {
-                return Err(trouble);
+                return Err(problem);
             }
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(RETRY_DELAY).await;
         }
     }
 
@@ -113,15 +113,15 @@ impl Leftovers {
                 self.api.delete(*kind, object, Deletion::Background).await?;
             }
             if *kind == kind::NAMESPACE {
-                self.empty(object.name(), is_stalled).await?;
+                self.empty_namespace(object.name(), is_stalled).await?;
             } else if is_stalled {
-                self.release(*kind, object).await?;
+                self.remove_finalizers(*kind, object).await?;
             }
         }
         Ok(left)
     }
 
-    async fn empty(&self, namespace: &str, is_stalled: bool) -> Result<(), ApiError> {
+    async fn empty_namespace(&self, namespace: &str, is_stalled: bool) -> Result<(), ApiError> {
         let inside = Filter::namespace(namespace);
         // No kubelet is left to complete the deletion of these pods.
         for pod in self.api.list(kind::POD, &inside).await?.items {
@@ -129,14 +129,14 @@ impl Leftovers {
         }
         let kinds = self.served.iter();
         for &kind in kinds.filter(|kind| is_stalled && kind.reach == Reach::Namespaced) {
-            for object in self.if_allowed(kind, &inside).await? {
-                self.release(kind, &object).await?;
+            for object in self.list_if_allowed(kind, &inside).await? {
+                self.remove_finalizers(kind, &object).await?;
             }
         }
         Ok(())
     }
 
-    async fn release(&self, kind: Kind, object: &Value) -> Result<(), ApiError> {
+    async fn remove_finalizers(&self, kind: Kind, object: &Value) -> Result<(), ApiError> {
         if items(&object["metadata"]["finalizers"]).is_empty() {
             return Ok(());
         }

@@ -1,23 +1,23 @@
 //! The backend for the user's own cluster. A run removes everything that it created there.
 
 pub(crate) mod foreign_writes;
+mod info;
 pub(crate) mod installation;
 mod leftovers;
+mod permissions;
 pub(crate) mod preflight;
-mod rights;
-mod survey;
 
 use std::rc::Rc;
 
 use tokio_util::task::TaskTracker;
 
 use foreign_writes::ForeignWrites;
+pub use info::Survey;
 pub use leftovers::Leftovers;
-pub use survey::Survey;
 
 use super::{
     Cluster, ClusterError, ClusterSpec, RunContext,
-    cluster::{ClusterBackend, Parts},
+    cluster::{ClusterBackend, ClusterParts},
     implementation::Implementation,
 };
 use crate::{
@@ -31,10 +31,10 @@ use kueue_conformance_checks::kind;
 pub struct ExistingCluster {
     pub virtual_node: VirtualNode,
     pub foreign_writes: ForeignWrites,
-    _tidier: Tidier,
+    _cleanup: CleanupGuard,
 }
 
-pub async fn borrow(
+pub async fn connect(
     survey: &Survey,
     cluster_spec: ClusterSpec,
     context: Rc<RunContext>,
@@ -42,36 +42,36 @@ pub async fn borrow(
     let timeouts = context.timeouts;
     let api = survey.connect(timeouts).await?;
     if !survey.serves(kind::WORKLOAD) {
-        return Err(ClusterError::Unfit(
+        return Err(ClusterError::Unsuitable(
             "no implementation is installed: the cluster does not serve Kueue's Workloads"
                 .to_owned(),
         ));
     }
-    rights::require(&api, &context.used_kinds).await?;
+    permissions::require(&api, &context.used_kinds).await?;
     preflight::require_one_sequence(&api, &context.used_kinds).await?;
 
     let (run, alarm) = (format!("{:08x}", rand::random::<u32>()), Alarm::default());
-    let api = api.labelling(&run);
+    let api = api.with_run_label(&run);
     let installation = Installation::find(&api, &alarm).await?;
     screen::remark(&format!(
         "All that this run creates has the label {}={run}",
         kueue_conformance_checks::label::RUN
     ));
     installation
-        .remarks()
+        .notices()
         .iter()
         .for_each(|remark| screen::remark(remark));
-    let tidier = Tidier {
+    let cleanup = CleanupGuard {
         leftovers: Some(Leftovers::of_run(&run, &api, survey)),
         reapers: context.reapers.clone(),
         timeouts,
     };
     let backend = ClusterBackend::Existing(Box::new(ExistingCluster {
-        virtual_node: VirtualNode::arrive(&api, &run, survey.version, &alarm).await?,
+        virtual_node: VirtualNode::register(&api, &run, survey.version, &alarm).await?,
         foreign_writes: ForeignWrites::watch(&api, &run, &alarm).await?,
-        _tidier: tidier,
+        _cleanup: cleanup,
     }));
-    let parts = Parts {
+    let parts = ClusterParts {
         access: survey.access.clone(),
         version: survey.version,
         manager: Implementation::Installed(Box::new(installation)),
@@ -82,18 +82,18 @@ pub async fn borrow(
     };
     let mut cluster = Cluster::of(parts, cluster_spec, context);
     cluster.probes += &format!("-{run}");
-    cluster.try_out().await?;
+    cluster.preflight().await?;
     Ok(cluster)
 }
 
 /// Removes a run's objects when dropped, which happens on every exit except SIGKILL.
-struct Tidier {
+struct CleanupGuard {
     leftovers: Option<Leftovers>,
     reapers: TaskTracker,
     timeouts: Timeouts,
 }
 
-impl Drop for Tidier {
+impl Drop for CleanupGuard {
     fn drop(&mut self) {
         let (leftovers, timeouts) = (self.leftovers.take(), self.timeouts);
         self.reapers.spawn(async move {

@@ -14,7 +14,7 @@ use kueue_conformance_checks::{Kind, Object, items, kind, label};
 
 /// How long a test pod must survive. Cloud controllers look for nodes without a machine every five
 /// seconds.
-const PROBATION: Duration = Duration::from_secs(6);
+const CANARY_LIFETIME: Duration = Duration::from_secs(6);
 const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_secs(1);
 
 /// Checks that all kinds take their resource versions from one counter, since the history orders
@@ -34,15 +34,15 @@ pub async fn require_one_sequence(api: &Api, used: &BTreeSet<Kind>) -> Result<()
     for &kind in kinds.iter().chain(&kinds) {
         seen.push((kind, api.list(kind, &nothing).await?.revision));
     }
-    judge_sequence(&seen)
+    check_sequence(&seen)
 }
 
-fn judge_sequence(seen: &[(Kind, u64)]) -> Result<(), ClusterError> {
-    let break_in = seen
+fn check_sequence(seen: &[(Kind, u64)]) -> Result<(), ClusterError> {
+    let out_of_order = seen
         .windows(2)
         .find(|pair| pair[0].1 == 0 || pair[0].1 > pair[1].1);
-    break_in.map_or(Ok(()), |pair| {
-        Err(ClusterError::Unfit(format!(
+    out_of_order.map_or(Ok(()), |pair| {
+        Err(ClusterError::Unsuitable(format!(
             "the resource versions of {} and {} are not one sequence, so no invariant can be judged",
             pair[0].0.plural, pair[1].0.plural
         )))
@@ -51,7 +51,7 @@ fn judge_sequence(seen: &[(Kind, u64)]) -> Result<(), ClusterError> {
 
 /// The clocks must agree, because some steps write times that the implementation compares with its
 /// own.
-fn judge_clock(
+fn check_clock(
     before: Timestamp,
     stamped: Timestamp,
     after: Timestamp,
@@ -59,7 +59,7 @@ fn judge_clock(
     // The server truncates its time to a whole second.
     let behind = before.duration_since(stamped) - SignedDuration::from_secs(1);
     match behind.max(stamped.duration_since(after)) {
-        offset if offset > CLOCK_TOLERANCE => Err(ClusterError::Unfit(format!(
+        offset if offset > CLOCK_TOLERANCE => Err(ClusterError::Unsuitable(format!(
             "the cluster's clock is more than {}s off this machine's",
             offset.as_secs()
         ))),
@@ -70,23 +70,23 @@ fn judge_clock(
 impl Cluster {
     /// Checks that the implementation responds, and that a pod starts on the simulated node and
     /// keeps running.
-    pub(super) async fn try_out(&self) -> Result<(), ClusterError> {
+    pub(super) async fn preflight(&self) -> Result<(), ClusterError> {
         let tried = async {
             self.create_probe_namespace().await?;
-            self.require_answer().await?;
+            self.require_probe().await?;
             let canary = self.start_canary().await?;
-            tokio::time::sleep(PROBATION).await;
+            tokio::time::sleep(CANARY_LIFETIME).await;
             timeout::poll(self.timeouts.request(), async || self.runs(&canary).await).await
         };
         tokio::select! {
             tried = tried => tried,
-            cause = self.alarm.cause() => Err(ClusterError::Unfit(cause)),
+            cause = self.alarm.cause() => Err(ClusterError::Unsuitable(cause)),
         }
     }
 
     async fn start_canary(&self) -> Result<Value, ClusterError> {
         let refused = |error| {
-            ClusterError::Unfit(format!("a pod such as scenarios make is refused: {error}"))
+            ClusterError::Unsuitable(format!("a pod such as scenarios make is refused: {error}"))
         };
         let account = json!({"metadata": {"name": "canary", "namespace": self.probes}});
         self.api
@@ -104,9 +104,9 @@ impl Cluster {
             .await
             .map_err(refused)?;
         let stamped = stored["metadata"]["creationTimestamp"].text().parse();
-        judge_clock(before, stamped.unwrap_or_default(), Timestamp::now())?;
+        check_clock(before, stamped.unwrap_or_default(), Timestamp::now())?;
         if stored["spec"]["schedulerName"] != pod["spec"]["schedulerName"] {
-            return Err(ClusterError::Unfit(
+            return Err(ClusterError::Unsuitable(
                 "the cluster changes the scheduler of pods, which would send ours to real nodes"
                     .to_owned(),
             ));
@@ -123,7 +123,7 @@ impl Cluster {
             Some(pod) if !pod.is_terminating() => format!("is {}", pod["status"]["phase"].text()),
             _ => "was deleted".to_owned(),
         };
-        Err(ClusterError::Unfit(format!(
+        Err(ClusterError::Unsuitable(format!(
             "a pod for the simulated node {problem}"
         )))
     }
@@ -147,7 +147,7 @@ mod tests {
             .cycle()
             .zip(revisions)
             .collect();
-        assert_eq!(judge_sequence(&seen).is_ok(), is_one);
+        assert_eq!(check_sequence(&seen).is_ok(), is_one);
     }
 
     #[rstest]
@@ -159,7 +159,7 @@ mod tests {
     fn a_slow_request_is_no_wrong_clock(#[case] stamped: i64, #[case] agrees: bool) {
         let at = |millis| Timestamp::from_millisecond(millis).unwrap();
         assert_eq!(
-            judge_clock(at(100_900), at(stamped * 1000), at(103_000)).is_ok(),
+            check_clock(at(100_900), at(stamped * 1000), at(103_000)).is_ok(),
             agrees
         );
     }

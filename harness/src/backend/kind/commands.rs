@@ -12,7 +12,7 @@ use std::{
 use crate::{process::relay::Mode, util::version::Version};
 
 const API_SERVER_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
-const PARKED_MANIFEST: &str = "/etc/kubernetes/kube-apiserver.yaml";
+const DISABLED_MANIFEST: &str = "/etc/kubernetes/kube-apiserver.yaml";
 pub const API_PORT: u16 = 6443;
 
 /// containerd's socket takes a moment to appear, and `ctr` does not wait for it.
@@ -29,16 +29,16 @@ pub enum Tool {
 
 /// One invocation of `kind` or `docker`, with optional files for its standard input and output.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Call {
+pub struct CliCommand {
     pub tool: Tool,
     pub words: Vec<String>,
     pub input: Option<PathBuf>,
     pub output: Option<PathBuf>,
 }
 
-fn call(tool: Tool, words: &[&str]) -> Call {
+fn command(tool: Tool, words: &[&str]) -> CliCommand {
     let words = words.iter().map(|word| (*word).to_owned()).collect();
-    Call {
+    CliCommand {
         tool,
         words,
         input: None,
@@ -46,14 +46,14 @@ fn call(tool: Tool, words: &[&str]) -> Call {
     }
 }
 
-fn exec(container: &str, words: &[&str]) -> Call {
-    call(Tool::Docker, &[&["exec", container], words].concat())
+fn exec(container: &str, words: &[&str]) -> CliCommand {
+    command(Tool::Docker, &[&["exec", container], words].concat())
 }
 
-fn feed(container: &str, input: &Path, words: &[&str]) -> Call {
-    Call {
+fn exec_with_input(container: &str, input: &Path, words: &[&str]) -> CliCommand {
+    CliCommand {
         input: Some(input.to_owned()),
-        ..call(
+        ..command(
             Tool::Docker,
             &[&["exec", "--interactive", container], words].concat(),
         )
@@ -61,7 +61,7 @@ fn feed(container: &str, input: &Path, words: &[&str]) -> Call {
 }
 
 /// Runs one program from a node image, without starting the image as a node.
-fn draw(image: &str, output: &Path, program: &str, words: &[&str]) -> Call {
+fn run_in_image(image: &str, output: &Path, program: &str, words: &[&str]) -> CliCommand {
     let run = [
         "run",
         "--rm",
@@ -73,9 +73,9 @@ fn draw(image: &str, output: &Path, program: &str, words: &[&str]) -> Call {
         program,
         image,
     ];
-    Call {
+    CliCommand {
         output: Some(output.to_owned()),
-        ..call(Tool::Docker, &[&run, words].concat())
+        ..command(Tool::Docker, &[&run, words].concat())
     }
 }
 
@@ -90,29 +90,29 @@ pub fn worker(cluster: &str, index: usize) -> String {
     }
 }
 
-pub fn docker_info() -> Call {
-    call(Tool::Docker, &["info", "--format", "{{.ServerVersion}}"])
+pub fn docker_info() -> CliCommand {
+    command(Tool::Docker, &["info", "--format", "{{.ServerVersion}}"])
 }
 
-pub fn inspect_image(image: &str) -> Call {
-    call(
+pub fn inspect_image(image: &str) -> CliCommand {
+    command(
         Tool::Docker,
         &["image", "inspect", "--format", "{{.Id}}", image],
     )
 }
 
-pub fn address_of(container: &str) -> Call {
+pub fn address_of(container: &str) -> CliCommand {
     let format = "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}";
-    call(Tool::Docker, &["inspect", "--format", format, container])
+    command(Tool::Docker, &["inspect", "--format", format, container])
 }
 
 /// The nodes are kept after a failure, so that their logs can be exported.
-pub fn create(cluster: &str, configuration: &Path, wait: Duration) -> Call {
+pub fn create(cluster: &str, configuration: &Path, wait: Duration) -> CliCommand {
     let (file, wait) = (
         configuration.to_string_lossy(),
         format!("{}s", wait.as_secs()),
     );
-    call(
+    command(
         Tool::Kind,
         &[
             "create", "cluster", "--name", cluster, "--config", &file, "--wait", &wait, "--retain",
@@ -120,19 +120,19 @@ pub fn create(cluster: &str, configuration: &Path, wait: Duration) -> Call {
     )
 }
 
-pub fn delete(cluster: &str) -> Call {
-    call(Tool::Kind, &["delete", "cluster", "--name", cluster])
+pub fn delete(cluster: &str) -> CliCommand {
+    command(Tool::Kind, &["delete", "cluster", "--name", cluster])
 }
 
-pub fn load(cluster: &str, image: &str) -> Call {
-    call(
+pub fn load(cluster: &str, image: &str) -> CliCommand {
+    command(
         Tool::Kind,
         &["load", "docker-image", "--name", cluster, image],
     )
 }
 
-pub fn export_logs(cluster: &str, folder: &Path) -> Call {
-    call(
+pub fn export_logs(cluster: &str, folder: &Path) -> CliCommand {
+    command(
         Tool::Kind,
         &[
             "export",
@@ -145,16 +145,16 @@ pub fn export_logs(cluster: &str, folder: &Path) -> Call {
 }
 
 /// Unlike `docker kill`, this never triggers the restart policy that kind sets.
-pub fn power_off(container: &str) -> Call {
-    call(Tool::Docker, &["stop", "-t", "0", container])
+pub fn power_off(container: &str) -> CliCommand {
+    command(Tool::Docker, &["stop", "-t", "0", container])
 }
 
-pub fn power_on(container: &str) -> Call {
-    call(Tool::Docker, &["start", container])
+pub fn power_on(container: &str) -> CliCommand {
+    command(Tool::Docker, &["start", container])
 }
 
 /// `id` is the id of a container on that node, as given in a pod's status.
-pub fn signal(node: &str, id: &str, signal: &str) -> Call {
+pub fn signal(node: &str, id: &str, signal: &str) -> CliCommand {
     let id = id.trim_start_matches("containerd://");
     exec(
         node,
@@ -172,50 +172,50 @@ pub fn signal(node: &str, id: &str, signal: &str) -> Call {
 
 /// Moves the static pod's manifest so that the kubelet does not restart it. A timeout of 0 means
 /// SIGKILL.
-pub fn take_api_server_away(node: &str) -> [Call; 2] {
+pub fn stop_api_server(node: &str) -> [CliCommand; 2] {
     let kill =
         "crictl ps --quiet --name kube-apiserver | xargs --no-run-if-empty crictl stop --timeout 0";
     [
-        exec(node, &["mv", API_SERVER_MANIFEST, PARKED_MANIFEST]),
+        exec(node, &["mv", API_SERVER_MANIFEST, DISABLED_MANIFEST]),
         exec(node, &["sh", "-c", kill]),
     ]
 }
 
-pub fn bring_api_server_back(node: &str) -> Call {
-    exec(node, &["mv", PARKED_MANIFEST, API_SERVER_MANIFEST])
+pub fn start_api_server(node: &str) -> CliCommand {
+    exec(node, &["mv", DISABLED_MANIFEST, API_SERVER_MANIFEST])
 }
 
 /// Two archives with the programs and images that an upgrade takes from a node image.
-pub struct Kit {
+pub struct UpgradeArchives {
     pub programs: PathBuf,
     pub images: PathBuf,
 }
 
-impl Kit {
-    pub fn pack(&self, image: &str) -> [Call; 2] {
+impl UpgradeArchives {
+    pub fn pack(&self, image: &str) -> [CliCommand; 2] {
         [
-            draw(
+            run_in_image(
                 image,
                 &self.programs,
                 "tar",
                 &["-C", "/usr/bin", "-c", "kubeadm", "kubelet", "kubectl"],
             ),
-            draw(image, &self.images, "sh", &["-c", EXPORT_IMAGES]),
+            run_in_image(image, &self.images, "sh", &["-c", EXPORT_IMAGES]),
         ]
     }
 
     /// `kind load` is not used because it asks for every platform, and a node image has only its
     /// own.
-    pub fn load_images(&self, node: &str) -> Call {
-        feed(
+    pub fn load_images(&self, node: &str) -> CliCommand {
+        exec_with_input(
             node,
             &self.images,
             &["ctr", "--namespace=k8s.io", "images", "import", "-"],
         )
     }
 
-    fn install(&self, node: &str, programs: &[&str]) -> Call {
-        feed(
+    fn install(&self, node: &str, programs: &[&str]) -> CliCommand {
+        exec_with_input(
             node,
             &self.programs,
             &[&["tar", "-C", "/usr/bin", "-x"], programs].concat(),
@@ -224,7 +224,7 @@ impl Kit {
 
     /// Preflight checks are skipped, as kind does too: they pull images and expect a real machine.
     /// etcd and the certificates are kept, as on the process backend.
-    pub fn upgrade_control_plane(&self, node: &str, version: Version) -> [Call; 2] {
+    pub fn upgrade_control_plane(&self, node: &str, version: Version) -> [CliCommand; 2] {
         let version = format!("v{version}");
         let apply = [
             "kubeadm",
@@ -239,7 +239,7 @@ impl Kit {
         [self.install(node, &["kubeadm"]), exec(node, &apply)]
     }
 
-    pub fn upgrade_worker(&self, node: &str) -> Vec<Call> {
+    pub fn upgrade_worker(&self, node: &str) -> Vec<CliCommand> {
         let configure = exec(
             node,
             &[
@@ -256,7 +256,7 @@ impl Kit {
         .concat()
     }
 
-    pub fn swap_kubelet(&self, node: &str) -> [Call; 2] {
+    pub fn swap_kubelet(&self, node: &str) -> [CliCommand; 2] {
         [
             self.install(node, &["kubelet", "kubectl"]),
             exec(node, &["systemctl", "restart", "kubelet"]),
@@ -266,7 +266,7 @@ impl Kit {
 
 /// Changes how a worker's API server treats one client's traffic. The harness's own traffic is not
 /// affected.
-pub fn firewall(node: &str, client: &str, from: Mode, to: Mode) -> Vec<Call> {
+pub fn firewall(node: &str, client: &str, from: Mode, to: Mode) -> Vec<CliCommand> {
     let rules = |mode| match mode {
         Mode::Pass => Vec::new(),
         Mode::Reset => vec![format!(
@@ -284,31 +284,31 @@ pub fn firewall(node: &str, client: &str, from: Mode, to: Mode) -> Vec<Call> {
         exec(node, &words.collect::<Vec<_>>())
     };
     // New rules are added before old ones are deleted, so that no traffic passes in between.
-    let mut calls: Vec<_> = rules(to)
+    let mut commands: Vec<_> = rules(to)
         .into_iter()
         .map(|rule| iptables("-I", rule))
         .collect();
-    calls.extend(rules(from).into_iter().map(|rule| iptables("-D", rule)));
+    commands.extend(rules(from).into_iter().map(|rule| iptables("-D", rule)));
     if to == Mode::Reset {
         // An idle connection would otherwise last until its next packet.
-        calls.push(exec(node, &["ss", "--tcp", "--kill", "dst", client]));
+        commands.push(exec(node, &["ss", "--tcp", "--kill", "dst", client]));
     }
-    calls
+    commands
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn lines(calls: &[Call]) -> Vec<String> {
-        let line = |call: &Call| {
-            let input = call
+    fn lines(commands: &[CliCommand]) -> Vec<String> {
+        let line = |command: &CliCommand| {
+            let input = command
                 .input
                 .iter()
                 .map(|file| format!(" < {}", file.display()));
-            call.words.join(" ") + &input.collect::<String>()
+            command.words.join(" ") + &input.collect::<String>()
         };
-        calls.iter().map(line).collect()
+        commands.iter().map(line).collect()
     }
 
     #[test]
@@ -321,12 +321,12 @@ mod tests {
 
     #[test]
     fn a_kubelet_is_replaced_only_after_kubeadm_has_configured_it() {
-        let kit = Kit {
+        let archives = UpgradeArchives {
             programs: "p.tar".into(),
             images: "i.tar".into(),
         };
         assert_eq!(
-            lines(&kit.upgrade_worker("n")),
+            lines(&archives.upgrade_worker("n")),
             [
                 "exec --interactive n tar -C /usr/bin -x kubeadm < p.tar",
                 "exec n kubeadm upgrade node --ignore-preflight-errors=all",
@@ -335,7 +335,7 @@ mod tests {
             ]
         );
         let control_plane =
-            lines(&kit.upgrade_control_plane("n", Version::new(1, 30, 0))).join("\n");
+            lines(&archives.upgrade_control_plane("n", Version::new(1, 30, 0))).join("\n");
         assert!(
             control_plane.contains("kubeadm upgrade apply v1.30.0 ")
                 && !control_plane.contains("kubelet")
@@ -343,7 +343,7 @@ mod tests {
     }
 
     #[test]
-    fn a_cut_changes_its_manner_without_a_gap_and_leaves_no_rule() {
+    fn changing_the_mode_leaves_no_gap_and_no_stale_rule() {
         let change = |from, to| lines(&firewall("n", "10.0.0.2", from, to));
         let reject = "INPUT -s 10.0.0.2 -p tcp --dport 6443 -j REJECT --reject-with tcp-reset";
         assert_eq!(

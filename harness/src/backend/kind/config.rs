@@ -21,7 +21,7 @@ pub struct KindConfig {
     /// Whether pods run on real nodes, not on a simulated one.
     pub real_pods: bool,
     /// Whether the scenario stops the manager or the API server.
-    pub is_disturbed: bool,
+    pub is_disrupted: bool,
     /// Worker nodes that replace those in the file, with their versions.
     pub workers: Vec<(String, Option<VersionSpec>)>,
 }
@@ -29,7 +29,7 @@ pub struct KindConfig {
 impl KindConfig {
     /// The configuration of the cluster under test. The error is the reason to skip the scenario.
     pub fn of(needs: &Requirements) -> Result<Self, String> {
-        let asks = |ability| needs.abilities().any(|asked| asked == ability);
+        let asks = |feature| needs.abilities().any(|asked| asked == feature);
         let real_pods = asks(BackendFeature::Containers) || asks(BackendFeature::NodeFaults);
         let workers = match needs.node_tables.as_slice() {
             [] => Vec::new(),
@@ -40,7 +40,7 @@ impl KindConfig {
                 );
             }
         };
-        refuse_jumps(needs)?;
+        check_upgrade_steps(needs)?;
         let file = match (real_pods, needs.workers.is_empty()) {
             (true, false) => {
                 return Err(
@@ -53,14 +53,14 @@ impl KindConfig {
             (false, true) => "single-node",
         };
         Ok(Self {
-            is_disturbed: needs.wears_out || asks(BackendFeature::Restart),
+            is_disrupted: needs.wears_out || asks(BackendFeature::Restart),
             file,
             real_pods,
             workers,
         })
     }
 
-    pub fn of_its_workers(&self) -> Self {
+    pub fn for_worker_clusters(&self) -> Self {
         Self {
             file: "multikueue-worker",
             ..self.clone()
@@ -69,7 +69,7 @@ impl KindConfig {
 }
 
 /// Fails if an upgrade skips a minor version, which kubeadm does not support.
-fn refuse_jumps(needs: &Requirements) -> Result<(), String> {
+fn check_upgrade_steps(needs: &Requirements) -> Result<(), String> {
     let workers = needs
         .workers
         .iter()
@@ -148,7 +148,7 @@ fn patches(quick_node_loss: bool, timeouts: Timeouts) -> Value {
             json!("1");
     }
     // The periods are scaled, or a slow machine would lose the other nodes too.
-    let seconds = |usual| timeouts.patient(Duration::from_secs(usual)).as_secs();
+    let seconds = |usual| timeouts.scale_up_only(Duration::from_secs(usual)).as_secs();
     cluster["controllerManager"]["extraArgs"]["node-monitor-period"] = json!("1s");
     cluster["controllerManager"]["extraArgs"]["node-monitor-grace-period"] =
         json!(format!("{}s", seconds(15)));
@@ -193,16 +193,16 @@ mod tests {
         true,
         true
     )]
-    fn the_steps_choose_the_shape(
+    fn the_steps_choose_the_config(
         #[case] steps: &str,
         #[case] file: &str,
         #[case] real_pods: bool,
-        #[case] is_disturbed: bool,
+        #[case] is_disrupted: bool,
     ) {
         let shape = shape(steps).unwrap();
         assert_eq!(
-            (shape.file, shape.real_pods, shape.is_disturbed),
-            (file, real_pods, is_disturbed)
+            (shape.file, shape.real_pods, shape.is_disrupted),
+            (file, real_pods, is_disrupted)
         );
     }
 
@@ -215,7 +215,7 @@ mod tests {
         "JOB;Given the cluster has these nodes:;|name|;|late|",
         "nodes of a running cluster"
     )]
-    fn what_kind_cannot_do_is_a_reason(#[case] steps: &str, #[case] reason: &str) {
+    fn an_unsupported_scenario_gets_a_skip_reason(#[case] steps: &str, #[case] reason: &str) {
         assert!(shape(steps).unwrap_err().contains(reason));
     }
 }

@@ -5,7 +5,7 @@ use std::{pin::pin, rc::Rc, time::Instant};
 use futures::StreamExt;
 use serde_json::{Value, json};
 
-use super::{KindConfig, Machines};
+use super::{KindCli, KindConfig};
 use crate::process::ProcessError;
 use crate::{
     backend::{
@@ -17,7 +17,7 @@ use crate::{
     implementation::{
         Target,
         configuration::{self, Launch, Placement},
-        manifests::{manager_container, narrowed},
+        manifests::{filter_webhooks, manager_container},
         overrides::Overrides,
         rollout::{self, Changes},
     },
@@ -39,7 +39,7 @@ pub struct Deployment {
     /// Present while the manager is supposed to be running.
     pub(in crate::backend) watch: Option<Watch>,
     api: Api,
-    machines: Machines,
+    cli: KindCli,
     alarm: Alarm,
     context: Rc<RunContext>,
 }
@@ -48,7 +48,7 @@ impl Deployment {
     pub fn new(
         cluster_spec: &ClusterSpec,
         api: &Api,
-        machines: &Machines,
+        cli: &KindCli,
         alarm: &Alarm,
         context: &Rc<RunContext>,
     ) -> Self {
@@ -61,7 +61,7 @@ impl Deployment {
             is_loaded: false,
             watch: None,
             api: api.clone(),
-            machines: machines.clone(),
+            cli: cli.clone(),
             alarm: alarm.clone(),
             context: context.clone(),
         }
@@ -89,14 +89,11 @@ impl Deployment {
 
     /// Loads the image, and applies everything that does not depend on a scenario's settings.
     pub async fn install(&mut self) -> Result<(), ClusterError> {
-        self.is_loaded = self
-            .machines
-            .load_if_here(self.target.deployed_image())
-            .await?;
+        self.is_loaded = self.cli.load_if_local(self.target.deployed_image()).await?;
         // An aggregated API that goes down with the manager would block Kubernetes' garbage
         // collector.
-        let is_disturbed = self.shape.is_disturbed;
-        let is_unwanted = |object: &Value| is_disturbed && object["kind"] == "APIService";
+        let is_disrupted = self.shape.is_disrupted;
+        let is_unwanted = |object: &Value| is_disrupted && object["kind"] == "APIService";
         let unwanted = self
             .target
             .manifests
@@ -117,21 +114,23 @@ impl Deployment {
             }
         }
         for crd in manifests.of(kind::CRD) {
-            installer.await_discovery(crd).await?;
+            installer.wait_for_discovery(crd).await?;
         }
         self.api.speak(Dialect::of(manifests.of(kind::CRD)));
-        let elsewhere = [
+        let applied_separately = [
             kind::NAMESPACE,
             kind::CRD,
             kind::MUTATING_WEBHOOKS,
             kind::VALIDATING_WEBHOOKS,
         ];
-        let is_due = |object: &&Value| {
+        let should_apply = |object: &&Value| {
             *object != self.released()
                 && !is_unwanted(object)
-                && elsewhere.iter().all(|kind| object["kind"] != kind.name)
+                && applied_separately
+                    .iter()
+                    .all(|kind| object["kind"] != kind.name)
         };
-        for object in manifests.all().iter().filter(is_due) {
+        for object in manifests.all().iter().filter(should_apply) {
             self.api
                 .apply_any(object.clone())
                 .await
@@ -145,15 +144,15 @@ impl Deployment {
 
     /// Starts new pods with these additions to the `Configuration`, once the old ones are gone.
     pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
-        let (target, is_disturbed) = (self.target.clone(), self.shape.is_disturbed);
+        let (target, is_disrupted) = (self.target.clone(), self.shape.is_disrupted);
         target
             .check_integrations(settings)
-            .map_err(ClusterError::Stuck)?;
+            .map_err(ClusterError::Failed)?;
         self.stop().await?;
         self.settings = settings.clone();
         let (own, placement) = (
             &target.invocation.configuration,
-            Placement::Pod { is_disturbed },
+            Placement::Pod { is_disrupted },
         );
         self.configuration = configuration::compose(own, settings, placement, &mut self.overrides);
         let launch = Launch::of(self.configuration.clone());
@@ -161,8 +160,8 @@ impl Deployment {
         for kind in [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS] {
             let frameworks = configuration::frameworks(&launch.file);
             for released in target.manifests.of(kind) {
-                let webhooks = if is_disturbed {
-                    narrowed(released, &frameworks, &mut self.overrides)
+                let webhooks = if is_disrupted {
+                    filter_webhooks(released, &frameworks, &mut self.overrides)
                 } else {
                     released.clone()
                 };
@@ -182,7 +181,7 @@ impl Deployment {
             is_loaded: self.is_loaded,
             has_own_config_map,
             gates: &launch.gates,
-            is_single: self.shape.is_disturbed,
+            is_single: self.shape.is_disrupted,
             is_pinned: self.shape.real_pods,
         };
         let released = target.manifests.deployment().unwrap_or(&Value::Null);
@@ -190,7 +189,7 @@ impl Deployment {
             rollout::deployment(released, &target.invocation, &changes, &mut self.overrides);
         let replicas = deployment["spec"]["replicas"].as_u64().unwrap_or(1);
         self.installer().apply(kind::DEPLOYMENT, deployment).await?;
-        self.await_ready(replicas).await?;
+        self.wait_until_ready(replicas).await?;
         self.watch = Some(
             self.pods()
                 .watch(&self.alarm, ClusterFailure::Crash)
@@ -221,7 +220,7 @@ impl Deployment {
 
     /// A ready pod is not enough: the Service must route to it, and the API server must trust its
     /// certificate.
-    async fn await_ready(&self, replicas: u64) -> Result<(), ClusterError> {
+    async fn wait_until_ready(&self, replicas: u64) -> Result<(), ClusterError> {
         let (pods, limit) = (self.pods(), self.context.timeouts.kind());
         let is_ready = async || {
             let present = pods.list().await.map_err(|error| error.to_string())?.items;
@@ -273,7 +272,7 @@ impl Deployment {
             .map(|pod| manager_status(pod)["containerID"].text())
             .collect();
         for container in &containers {
-            self.machines.signal(container, "SIGSTOP").await?;
+            self.cli.signal(container, "SIGSTOP").await?;
         }
         self.remove_pods(&containers).await.map(drop)
     }
@@ -295,7 +294,7 @@ impl Deployment {
         let gone = async {
             while left > 0 {
                 let ended =
-                    || ClusterError::Stuck("the watch of the manager's pods ended".to_owned());
+                    || ClusterError::Failed("the watch of the manager's pods ended".to_owned());
                 let (pod, is_gone) = match changes.next().await.ok_or_else(ended)?? {
                     Change::Written(pod) => (pod, false),
                     Change::Deleted(pod) => (pod, true),
@@ -303,7 +302,7 @@ impl Deployment {
                 };
                 if pod.is_terminating() {
                     for container in std::mem::take(&mut frozen) {
-                        self.machines.signal(container, "SIGKILL").await?;
+                        self.cli.signal(container, "SIGKILL").await?;
                     }
                 }
                 if is_gone && present.items.iter().any(|known| known.uid() == pod.uid()) {
@@ -314,7 +313,7 @@ impl Deployment {
             Ok(in_time)
         };
         let gone = tokio::time::timeout(self.context.timeouts.kind(), gone).await;
-        gone.map_err(|_| ClusterError::Stuck("the manager's pods do not go away".to_owned()))?
+        gone.map_err(|_| ClusterError::Failed("the manager's pods do not go away".to_owned()))?
     }
 
     /// Applies another release's manifests over the present ones and swaps the managers.

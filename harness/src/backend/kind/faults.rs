@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{
     KindCluster,
-    commands::{self, Kit},
+    commands::{self, UpgradeArchives},
 };
 use crate::{
     backend::{Cluster, ClusterError},
@@ -16,31 +16,31 @@ use kueue_conformance_checks::{Object, kind};
 const STEADY: Duration = Duration::from_secs(10);
 
 impl KindCluster {
-    async fn kit(&self, version: Version) -> Result<Kit, ClusterError> {
+    async fn archives(&self, version: Version) -> Result<UpgradeArchives, ClusterError> {
         let file = |name| {
-            self.machines
-                .scratch
+            self.cli
+                .workdir
                 .path()
                 .join(format!("{name}-{version}.tar"))
         };
-        let kit = Kit {
+        let archives = UpgradeArchives {
             programs: file("programs"),
             images: file("images"),
         };
-        if !kit.images.exists() {
+        if !archives.images.exists() {
             let image = self.images.reference(version);
-            self.machines.run_all(kit.pack(&image)).await?;
+            self.cli.run_all(archives.pack(&image)).await?;
             // kube-proxy runs on every node.
             let nodes = self
                 .workers
                 .values()
                 .cloned()
-                .chain([self.machines.control_plane()]);
+                .chain([self.cli.control_plane()]);
             let running = nodes.filter(|node| !self.lost.borrow().contains(node));
-            let loads: Vec<_> = running.map(|node| kit.load_images(&node)).collect();
-            self.machines.run_all(loads).await?;
+            let loads: Vec<_> = running.map(|node| archives.load_images(&node)).collect();
+            self.cli.run_all(loads).await?;
         }
-        Ok(kit)
+        Ok(archives)
     }
 
     pub async fn upgrade_control_plane(
@@ -48,11 +48,11 @@ impl KindCluster {
         cluster: &Cluster,
         version: Version,
     ) -> Result<(), ClusterError> {
-        let kit = self.kit(version).await?;
-        self.machines
-            .run_all(kit.upgrade_control_plane(&self.machines.control_plane(), version))
+        let archives = self.archives(version).await?;
+        self.cli
+            .run_all(archives.upgrade_control_plane(&self.cli.control_plane(), version))
             .await?;
-        await_api_server(cluster, Duration::ZERO).await?;
+        wait_for_api_server(cluster, Duration::ZERO).await?;
         super::confirm_version(&cluster.api, version).await
     }
 
@@ -63,20 +63,20 @@ impl KindCluster {
         cluster: &Cluster,
         version: Version,
     ) -> Result<(), ClusterError> {
-        let (kit, node) = (self.kit(version).await?, self.machines.control_plane());
+        let (archives, node) = (self.archives(version).await?, self.cli.control_plane());
         let mut manager = cluster.manager.lock().await;
         let was_running = manager.is_running();
         manager.stop().await?;
-        self.machines.run_all(kit.swap_kubelet(&node)).await?;
-        await_kubelet(cluster, &node, version).await?;
-        await_api_server(cluster, STEADY).await?;
+        self.cli.run_all(archives.swap_kubelet(&node)).await?;
+        wait_for_kubelet(cluster, &node, version).await?;
+        wait_for_api_server(cluster, STEADY).await?;
         if was_running {
             manager.start().await?;
         }
         for (name, container) in &self.workers {
             let upgrade = async {
-                self.machines.run_all(kit.upgrade_worker(container)).await?;
-                await_kubelet(cluster, name, version).await
+                self.cli.run_all(archives.upgrade_worker(container)).await?;
+                wait_for_kubelet(cluster, name, version).await
             };
             if !self.lost.borrow().contains(container) {
                 cluster.while_drained(name, upgrade).await?;
@@ -90,33 +90,29 @@ impl KindCluster {
         cluster: &Cluster,
         outage: Duration,
     ) -> Result<(), ClusterError> {
-        let node = self.machines.control_plane();
-        self.machines
-            .run_all(commands::take_api_server_away(&node))
-            .await?;
-        let is_away = async || match cluster.api.ready().await {
-            Ok(()) => Err(ClusterError::Stuck(
+        let node = self.cli.control_plane();
+        self.cli.run_all(commands::stop_api_server(&node)).await?;
+        let is_down = async || match cluster.api.ready().await {
+            Ok(()) => Err(ClusterError::Failed(
                 "the API server does not stop".to_owned(),
             )),
             Err(_) => Ok(()),
         };
-        timeout::poll(cluster.timeouts.control_plane(), is_away).await?;
+        timeout::poll(cluster.timeouts.control_plane(), is_down).await?;
         tokio::time::sleep(outage).await;
-        self.machines
-            .run(commands::bring_api_server_back(&node))
-            .await?;
-        await_api_server(cluster, Duration::ZERO).await
+        self.cli.run(commands::start_api_server(&node)).await?;
+        wait_for_api_server(cluster, Duration::ZERO).await
     }
 
     /// The manager goes down with its node.
     pub async fn kill(&self, cluster: &Cluster) -> Result<(), ClusterError> {
-        cluster.manager.lock().await.forget();
-        self.power_off(self.machines.control_plane()).await
+        cluster.manager.lock().await.stop_watching();
+        self.power_off(self.cli.control_plane()).await
     }
 
-    pub async fn revive(&self, cluster: &Cluster) -> Result<(), ClusterError> {
+    pub async fn restart(&self, cluster: &Cluster) -> Result<(), ClusterError> {
         self.power_on().await?;
-        await_api_server(cluster, Duration::ZERO).await?;
+        wait_for_api_server(cluster, Duration::ZERO).await?;
         cluster.manager.lock().await.start().await
     }
 
@@ -124,27 +120,27 @@ impl KindCluster {
         let container = self
             .workers
             .get(node)
-            .ok_or_else(|| ClusterError::Stuck(format!("{node} is no worker node")))?;
+            .ok_or_else(|| ClusterError::Failed(format!("{node} is not a worker node")))?;
         self.power_off(container.clone()).await
     }
 
     async fn power_off(&self, container: String) -> Result<(), ClusterError> {
         let call = commands::power_off(&container);
         self.lost.borrow_mut().insert(container);
-        self.machines.run(call).await.map(drop)
+        self.cli.run(call).await.map(drop)
     }
 
     /// Starts all containers that were stopped.
     pub async fn power_on(&self) -> Result<(), ClusterError> {
         let lost = self.lost.take();
-        self.machines
+        self.cli
             .run_all(lost.iter().map(|container| commands::power_on(container)))
             .await
     }
 }
 
 /// Waits until the API server has been ready for `steady` without interruption.
-async fn await_api_server(cluster: &Cluster, steady: Duration) -> Result<(), ClusterError> {
+async fn wait_for_api_server(cluster: &Cluster, steady: Duration) -> Result<(), ClusterError> {
     let mut ready_since = None;
     timeout::poll(cluster.timeouts.kind(), async || {
         cluster
@@ -153,7 +149,7 @@ async fn await_api_server(cluster: &Cluster, steady: Duration) -> Result<(), Clu
             .await
             .inspect_err(|_| ready_since = None)?;
         if ready_since.get_or_insert_with(Instant::now).elapsed() < steady {
-            return Err(ClusterError::Stuck(
+            return Err(ClusterError::Failed(
                 "the API server does not stay ready".to_owned(),
             ));
         }
@@ -162,7 +158,7 @@ async fn await_api_server(cluster: &Cluster, steady: Duration) -> Result<(), Clu
     .await
 }
 
-async fn await_kubelet(
+async fn wait_for_kubelet(
     cluster: &Cluster,
     name: &str,
     version: Version,
@@ -177,7 +173,7 @@ async fn await_kubelet(
         if node.is("Ready") && Version::from_reported(reported) == Ok(version) {
             return Ok(());
         }
-        Err(ClusterError::Stuck(format!(
+        Err(ClusterError::Failed(format!(
             "node {name} is not Ready at {version}; it reports {reported}"
         )))
     })

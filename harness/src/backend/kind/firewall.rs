@@ -4,11 +4,11 @@ use std::cell::Cell;
 
 use serde_json::{Value, json};
 
-use super::{KindCluster, Machines, commands};
+use super::{KindCli, KindCluster, commands};
 use crate::{backend::ClusterError, process::relay::Mode};
 
 pub struct Firewall {
-    worker: Machines,
+    worker: KindCli,
     /// The address of the manager's node, which its pods' traffic comes from.
     client: String,
     mode: Cell<Mode>,
@@ -20,16 +20,16 @@ impl Firewall {
         manager: &KindCluster,
         worker: &KindCluster,
     ) -> Result<(Self, Value), ClusterError> {
-        let node = manager.machines.control_plane();
+        let node = manager.cli.control_plane();
         let firewall = Self {
-            client: manager.machines.run(commands::address_of(&node)).await?,
-            worker: worker.machines.clone(),
+            client: manager.cli.run(commands::address_of(&node)).await?,
+            worker: worker.cli.clone(),
             mode: Cell::new(Mode::Pass),
         };
         // The name is used because a restarted container may get another address.
         let server = format!(
             "https://{}:{}",
-            worker.machines.control_plane(),
+            worker.cli.control_plane(),
             commands::API_PORT
         );
         let mut kubeconfig = worker.kubeconfig.clone();

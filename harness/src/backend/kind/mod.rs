@@ -1,13 +1,13 @@
 //! A cluster made by the real `kind` program, with the implementation deployed in it.
 
+mod abandoned;
+mod cli;
 mod commands;
 pub(crate) mod config;
 pub(crate) mod deployment;
 mod faults;
 mod firewall;
 mod images;
-mod machines;
-mod record;
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -22,15 +22,15 @@ use std::{
 use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
+pub(super) use abandoned::{Remains, delete_abandoned};
+pub use cli::KindCli;
 pub use config::KindConfig;
 pub use firewall::Firewall;
 pub use images::{NodeImage, NodeImages};
-pub use machines::Machines;
-pub(super) use record::{Left, delete_abandoned};
 
 use super::{
     Cluster, ClusterError, ClusterSpec, RunContext,
-    cluster::{ClusterBackend, Parts},
+    cluster::{ClusterBackend, ClusterParts},
     implementation::Implementation,
 };
 use crate::process::ProcessError;
@@ -46,10 +46,10 @@ use crate::{
 use deployment::Deployment;
 use kueue_conformance_checks::{Object, items};
 
-const WAY_OUT: &str = "the default, --backend process, needs neither Docker nor kind";
+const PROCESS_BACKEND_HINT: &str = "the default, --backend process, needs neither Docker nor kind";
 /// The run id in the virtual node's name. It is the same on all clusters, because a manager's Jobs
 /// are copied to its workers.
-const GUEST: &str = "simulated";
+const VIRTUAL_NODE_ID: &str = "simulated";
 
 /// What all kind clusters of a run share.
 pub struct KindHost {
@@ -63,7 +63,7 @@ pub struct KindHost {
 }
 
 pub struct KindCluster {
-    pub machines: Machines,
+    pub cli: KindCli,
     images: NodeImages,
     pods: Pods,
     kubeconfig: Value,
@@ -89,28 +89,25 @@ impl KindHost {
         context: &RunContext,
         targets: &[&Target],
     ) -> Result<(), ClusterError> {
-        let machines = self.machines(context)?;
-        machines
-            .run(commands::docker_info())
-            .await
-            .map_err(|error| {
-                let problem = match error {
-                    ClusterError::Process(ProcessError::Spawn { source, .. })
-                        if source.kind() == ErrorKind::NotFound =>
-                    {
-                        "there is no `docker` in PATH".to_owned()
-                    }
-                    other => other.to_string(),
-                };
-                ClusterError::Kind(format!(
-                    "--backend kind needs a running Docker engine: {problem}; {WAY_OUT}"
-                ))
-            })?;
+        let cli = self.cli(context)?;
+        cli.run(commands::docker_info()).await.map_err(|error| {
+            let problem = match error {
+                ClusterError::Process(ProcessError::Spawn { source, .. })
+                    if source.kind() == ErrorKind::NotFound =>
+                {
+                    "there is no `docker` in PATH".to_owned()
+                }
+                other => other.to_string(),
+            };
+            ClusterError::Kind(format!(
+                "--backend kind needs a running Docker engine: {problem}; {PROCESS_BACKEND_HINT}"
+            ))
+        })?;
         for image in targets
             .iter()
             .filter_map(|target| target.unpublished_image())
         {
-            if !machines.has_image(image).await {
+            if !cli.has_image(image).await {
                 return Err(ClusterError::Kind(format!(
                     "the reference controller's image is not on this machine; in a checkout, run `docker build --tag {image} .`"
                 )));
@@ -121,8 +118,8 @@ impl KindHost {
         Ok(())
     }
 
-    fn machines(&self, context: &RunContext) -> Result<Machines, ClusterError> {
-        Machines::new(
+    fn cli(&self, context: &RunContext) -> Result<KindCli, ClusterError> {
+        KindCli::new(
             format!("kueue-conformance-{:08x}", rand::random::<u32>()),
             self.program.get().cloned().unwrap_or_default(),
             context.timeouts,
@@ -135,24 +132,24 @@ impl KindHost {
         settings: &Value,
         context: Rc<RunContext>,
     ) -> Result<Cluster, ClusterError> {
-        let machines = self.machines(&context)?;
+        let cli = self.cli(&context)?;
         if !self.keep {
-            record::write(&machines)?;
+            abandoned::write(&cli)?;
         }
         // A reference is kept here, so that after a failure the nodes live until their logs are
         // exported.
         let deleter = Rc::new(Deleter {
-            machines: machines.clone(),
+            cli: cli.clone(),
             reapers: context.reapers.clone(),
             keep: self.keep,
         });
         let started = self
-            .create(&machines, deleter.clone(), cluster_spec, settings, context)
+            .create(&cli, deleter.clone(), cluster_spec, settings, context)
             .await;
         let Err(error) = started else { return started };
-        let exported = machines.scratch.path().join("exported");
-        machines.export_logs(&exported, &str::to_owned).await;
-        let folder = std::path::Path::new(EVIDENCE_FOLDER).join(&machines.cluster);
+        let exported = cli.workdir.path().join("exported");
+        cli.export_logs(&exported, &str::to_owned).await;
+        let folder = std::path::Path::new(EVIDENCE_FOLDER).join(&cli.cluster);
         evidence::import(&exported, &self.out, &folder).ok();
         let folder = self.out.join(folder);
         Err(ClusterError::Kind(format!(
@@ -163,7 +160,7 @@ impl KindHost {
 
     async fn create(
         &self,
-        machines: &Machines,
+        cli: &KindCli,
         deleter: Rc<Deleter>,
         cluster_spec: ClusterSpec,
         settings: &Value,
@@ -172,56 +169,56 @@ impl KindHost {
         let (shape, timeouts) = (&cluster_spec.shape, context.timeouts);
         let configuration =
             config::configuration(self.base(shape)?, &cluster_spec, &self.images, timeouts);
-        let file = machines
-            .scratch
+        let file = cli
+            .workdir
             .write("kind.yaml", &yaml::to_string(&configuration)?)?;
         let version = self.images.resolve(cluster_spec.kubernetes);
         screen::remark(&format!(
             "Creating the kind cluster {} ({}, {version})",
-            machines.cluster, shape.file
+            cli.cluster, shape.file
         ));
-        let created = machines
-            .run(commands::create(&machines.cluster, &file, timeouts.kind()))
+        let created = cli
+            .run(commands::create(&cli.cluster, &file, timeouts.kind()))
             .await;
         created.map_err(|error| {
             ClusterError::Kind(format!(
-                "{error}\nIf this Docker cannot run kind's privileged containers: {WAY_OUT}"
+                "{error}\nIf this Docker cannot run kind's privileged containers: {PROCESS_BACKEND_HINT}"
             ))
         })?;
 
-        let (kubeconfig, access) = read_kubeconfig(machines).await?;
+        let (kubeconfig, access) = read_kubeconfig(cli).await?;
         let (api, alarm) = (
             Api::connect(&access, timeouts.request()).await?,
             Alarm::default(),
         );
         confirm_version(&api, version).await?;
         let pods = if shape.real_pods {
-            machines.load_if_here(&self.pod_image).await?;
+            cli.load_if_local(&self.pod_image).await?;
             Pods::Real {
                 image: self.pod_image.clone(),
-                probe_period: timeouts.patient(Duration::from_secs(1)),
+                probe_period: timeouts.scale_up_only(Duration::from_secs(1)),
             }
         } else {
             Pods::Simulated(
-                VirtualNode::arrive(&api, GUEST, version, &alarm)
+                VirtualNode::register(&api, VIRTUAL_NODE_ID, version, &alarm)
                     .await?
                     .into(),
             )
         };
-        let mut manager = Deployment::new(&cluster_spec, &api, machines, &alarm, &context);
+        let mut manager = Deployment::new(&cluster_spec, &api, cli, &alarm, &context);
         manager.install().await?;
         manager.start_with(settings).await?;
 
         let backend = ClusterBackend::Kind(Box::new(KindCluster {
-            workers: workers(&machines.cluster, &configuration, shape),
-            machines: machines.clone(),
+            workers: workers(&cli.cluster, &configuration, shape),
+            cli: cli.clone(),
             images: self.images.clone(),
             lost: RefCell::default(),
             _deleter: deleter,
             pods,
             kubeconfig,
         }));
-        let parts = Parts {
+        let parts = ClusterParts {
             manager: Implementation::Deployed(Box::new(manager)),
             workdir: Rc::new(Workdir::create()?),
             api,
@@ -237,7 +234,7 @@ impl KindHost {
         let path = format!("kind-configs/{}.yaml", shape.file);
         let file = self.shapes.iter().find(|file| file.path == path);
         let file = file.ok_or_else(|| {
-            ClusterError::Stuck(format!("this program does not bring {path} along"))
+            ClusterError::Failed(format!("{path} is not built into this program"))
         })?;
         Ok(yaml::value(&file.text)?)
     }
@@ -245,7 +242,7 @@ impl KindHost {
 
 impl KindCluster {
     pub fn is_serving(&self) -> bool {
-        !self.lost.borrow().contains(&self.machines.control_plane())
+        !self.lost.borrow().contains(&self.cli.control_plane())
     }
 
     pub fn place(&self, object: &mut Value) {
@@ -254,7 +251,7 @@ impl KindCluster {
             Pods::Real {
                 image,
                 probe_period,
-            } => real_pods::equip(object, image, *probe_period),
+            } => real_pods::make_controllable(object, image, *probe_period),
         }
     }
 }
@@ -285,13 +282,12 @@ fn workers(cluster: &str, configuration: &Value, shape: &KindConfig) -> BTreeMap
     (0..nodes.count()).map(entry).collect()
 }
 
-async fn read_kubeconfig(machines: &Machines) -> Result<(Value, Access), ClusterError> {
+async fn read_kubeconfig(cli: &KindCli) -> Result<(Value, Access), ClusterError> {
     let unusable =
-        |problem: String| ClusterError::Stuck(format!("kind's kubeconfig is unusable: {problem}"));
-    let text =
-        crate::text::read(machines.kubeconfig()).map_err(|error| unusable(error.to_string()))?;
+        |problem: String| ClusterError::Failed(format!("kind's kubeconfig is unusable: {problem}"));
+    let text = crate::text::read(cli.kubeconfig()).map_err(|error| unusable(error.to_string()))?;
     let kubeconfig = yaml::value(&text)?;
-    let typed = kubeconfig::read(&machines.kubeconfig());
+    let typed = kubeconfig::read(&cli.kubeconfig());
     let config = kubeconfig::resolve(typed.map_err(|error| unusable(error.to_string()))?).await;
     let mut config = config.map_err(|error| unusable(error.to_string()))?;
     config.proxy_url = None;
@@ -309,7 +305,7 @@ async fn read_kubeconfig(machines: &Machines) -> Result<(Value, Access), Cluster
 async fn confirm_version(api: &Api, expected: Version) -> Result<(), ClusterError> {
     match super::cluster::reported_version(api).await? {
         reported if reported == expected => Ok(()),
-        reported => Err(ClusterError::Stuck(format!(
+        reported => Err(ClusterError::Failed(format!(
             "the API server says that it is {reported}, not {expected}"
         ))),
     }
@@ -317,22 +313,22 @@ async fn confirm_version(api: &Api, expected: Version) -> Result<(), ClusterErro
 
 /// Deletes the cluster when dropped, which happens on every exit except SIGKILL.
 struct Deleter {
-    machines: Machines,
+    cli: KindCli,
     reapers: TaskTracker,
     keep: bool,
 }
 
 impl Drop for Deleter {
     fn drop(&mut self) {
-        let machines = self.machines.clone();
-        let name = machines.cluster.clone();
+        let cli = self.cli.clone();
+        let name = cli.cluster.clone();
         if self.keep {
             return screen::remark(&format!(
                 "Keeping the kind cluster {name}; `kind get kubeconfig --name {name}` leads to it"
             ));
         }
         self.reapers.spawn(async move {
-            if let Err(error) = machines.run(commands::delete(&name)).await {
+            if let Err(error) = cli.run(commands::delete(&name)).await {
                 screen::remark(&format!(
                     "warning: the kind cluster {name} may be left: {error}"
                 ));

@@ -56,7 +56,7 @@ impl ControlPlane {
         authority: &Authority,
         timeouts: Timeouts,
     ) -> Result<Self, ClusterError> {
-        let port = Port::claim()?;
+        let port = Port::reserve()?;
         let access = Access {
             server: format!("https://{}", port.address()),
             authority_base64: pki::base64(&authority.certificate()),
@@ -290,7 +290,7 @@ impl ControlPlane {
         if plain == self.version().to_string() {
             return Ok(());
         }
-        Err(ClusterError::Stuck(format!(
+        Err(ClusterError::Failed(format!(
             "the API server says that it is {reported}, not {}",
             self.version()
         )))

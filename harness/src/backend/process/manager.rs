@@ -54,7 +54,7 @@ impl Manager {
         supervisor: Supervisor,
         context: Rc<RunContext>,
     ) -> Result<Self, ClusterError> {
-        let (webhook_port, health_port) = (Port::claim()?, Port::claim()?);
+        let (webhook_port, health_port) = (Port::reserve()?, Port::reserve()?);
         Ok(Self {
             overrides: target.overrides.clone(),
             target,
@@ -65,7 +65,7 @@ impl Manager {
             admin,
             webhook_port,
             health_port,
-            metrics_port: Port::claim()?,
+            metrics_port: Port::reserve()?,
             workdir,
             supervisor,
             context,
@@ -106,7 +106,7 @@ impl Manager {
                 json!({"metadata": {"name": manifests.namespace}}),
             )
             .await?;
-        let objects = manifests.foundation(&self.webhook_server());
+        let objects = manifests.base_objects(&self.webhook_server());
         stream::iter(objects)
             .map(|(kind, object)| installer.apply(kind, object))
             .buffered(4)
@@ -114,7 +114,7 @@ impl Manager {
             .await?;
         installer.install_neighbours().await?;
         for crd in manifests.of(kind::CRD) {
-            installer.await_discovery(crd).await?;
+            installer.wait_for_discovery(crd).await?;
         }
         self.api.speak(Dialect::of(manifests.of(kind::CRD)));
 
@@ -158,7 +158,7 @@ impl Manager {
     pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
         self.target
             .check_integrations(settings)
-            .map_err(ClusterError::Stuck)?;
+            .map_err(ClusterError::Failed)?;
         self.kill().await;
         self.settings = settings.clone();
         let addresses = Addresses {
@@ -170,7 +170,12 @@ impl Manager {
         };
         let compose = |addresses: &Addresses, overrides: &mut Overrides| {
             let own = &self.target.invocation.configuration;
-            configuration::compose(own, settings, Placement::Beside(addresses), overrides)
+            configuration::compose(
+                own,
+                settings,
+                Placement::OutsideCluster(addresses),
+                overrides,
+            )
         };
         compose(
             &Addresses::described(&addresses.namespace),
@@ -196,7 +201,7 @@ impl Manager {
         let child = self.spawn(&arguments)?;
         let ready = async || {
             if self.target.wait_for_ready {
-                says_ready(self.health_port.address()).await
+                check_readyz(self.health_port.address()).await
             } else {
                 Ok(())
             }
@@ -238,7 +243,7 @@ impl Manager {
                     .supervisor
                     .spawn_container("manager", launch, ClusterFailure::Crash)?)
             }
-            _ => Err(ClusterError::Unable(BackendFeature::LaunchedManager)),
+            _ => Err(ClusterError::Unsupported(BackendFeature::LaunchedManager)),
         }
     }
 
@@ -280,7 +285,7 @@ impl Manager {
     }
 }
 
-async fn says_ready(health: SocketAddr) -> Result<(), String> {
+async fn check_readyz(health: SocketAddr) -> Result<(), String> {
     let client = reqwest::Client::builder()
         .no_proxy()
         .tls_certs_only([])

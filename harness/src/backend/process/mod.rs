@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Cluster, ClusterError, ClusterSpec, RunContext,
-    cluster::{ClusterBackend, Parts},
+    cluster::{ClusterBackend, ClusterParts},
     implementation::Implementation,
 };
 use crate::{
@@ -59,7 +59,7 @@ pub async fn start(
     let (api, access) = (plane.api.clone(), plane.access.clone());
     let nodes = Nodes::new(api.clone());
     for name in ["node-1", "node-2", "node-3"] {
-        nodes.boot(name, Node::new(version, false)).await?;
+        nodes.start_node(name, Node::new(version, false)).await?;
     }
     let kubelets = nodes.run(
         control_plane::node_grace(cluster_spec.quick_node_loss),
@@ -83,7 +83,7 @@ pub async fn start(
         _kubelets: kubelets,
         nodes,
     }));
-    let parts = Parts {
+    let parts = ClusterParts {
         manager: Implementation::Launched(Box::new(manager)),
         api,
         access,
@@ -137,7 +137,7 @@ impl ProcessCluster {
         self.plane.lock().await.stop().await;
     }
 
-    pub async fn revive(&self) -> Result<(), ClusterError> {
+    pub async fn restart(&self) -> Result<(), ClusterError> {
         restart_all(&mut *self.plane.lock().await).await
     }
 }

@@ -136,8 +136,8 @@ mod tests {
     )]
     fn follows_a_path(#[case] kind: Kind, #[case] path: &str, #[case] expected: &str) {
         let found = known(kind).field(&path.parse().unwrap());
-        let said = found.map_or_else(|error| error.to_string(), |field| field.json_type);
-        assert_eq!(said, expected);
+        let message = found.map_or_else(|error| error.to_string(), |field| field.json_type);
+        assert_eq!(message, expected);
     }
 
     #[test]

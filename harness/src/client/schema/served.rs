@@ -21,18 +21,18 @@ pub async fn missing_in_cluster<'a>(
     let is_custom = kind.group.ends_with(".x-k8s.io");
     // A CRD does not describe the metadata.
     let is_in_crd = |path: &FieldPath| is_custom && path.root() != "metadata";
-    let is_doubtful = |(path, may_be_absent): &(&FieldPath, bool)| {
+    let needs_lookup = |(path, may_be_absent): &(&FieldPath, bool)| {
         known(kind).field(path).is_err() || (*may_be_absent && is_in_crd(path))
     };
-    let doubtful: Vec<_> = paths.into_iter().filter(is_doubtful).collect();
-    if doubtful.is_empty() {
+    let to_look_up: Vec<_> = paths.into_iter().filter(needs_lookup).collect();
+    if to_look_up.is_empty() {
         return Ok(None);
     }
     let schema = match is_custom {
         true => in_crd(api, kind).await?,
         false => in_open_api(api, kind).await?,
     };
-    Ok(doubtful.into_iter().find_map(|(path, _)| {
+    Ok(to_look_up.into_iter().find_map(|(path, _)| {
         let found = match is_translated(api, kind, path) || path.root() == "metadata" {
             true => known(kind).field(path),
             false => schema.field(path),
@@ -74,10 +74,10 @@ async fn in_open_api(api: &Api, kind: Kind) -> Result<Schema<'static>, ApiError>
         .as_object()
         .into_iter()
         .flatten();
-    let is_it =
+    let is_match =
         |schema: &Value| schema["x-kubernetes-group-version-kind"][0]["kind"].text() == kind.name;
     let name = schemas
-        .find(|(_, schema)| is_it(schema))
+        .find(|(_, schema)| is_match(schema))
         .map(|(name, _)| name);
     Ok(Schema {
         root: format!("/components/schemas/{}", name.map_or("", String::as_str)),

@@ -15,7 +15,7 @@ pub use placement::each_pod_spec;
 
 use super::{
     kubelet,
-    simulated::{self, LEASE_NAMESPACE, PODS_AT_ONCE},
+    simulated::{self, LEASE_NAMESPACE, MAX_CONCURRENT_PODS},
 };
 use crate::{
     client::{Api, ApiError, Change, Filter, Write},
@@ -26,7 +26,7 @@ use kueue_conformance_checks::{Object, items, kind, label, put};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// How long to wait after a failed request, so as not to burden a cluster that others use.
-pub const PAUSE: Duration = Duration::from_secs(1);
+pub const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 pub struct VirtualNode {
     node: Node,
@@ -44,7 +44,7 @@ struct Node {
 impl VirtualNode {
     /// Registers the node and keeps it alive. If the cluster deletes, taints or cordons it, the
     /// failure signal is raised.
-    pub async fn arrive(
+    pub async fn register(
         api: &Api,
         run: &str,
         version: Version,
@@ -61,8 +61,8 @@ impl VirtualNode {
         Ok(Self {
             _tasks: [
                 alarm.guard("the node heartbeat", node.clone().renew_lease()),
-                alarm.guard("the simulated kubelet", node.clone().tend_pods()),
-                alarm.guard("the node watch", node.clone().guard(alarm.clone())),
+                alarm.guard("the simulated kubelet", node.clone().sync_pods()),
+                alarm.guard("the node watch", node.clone().watch_node(alarm.clone())),
             ],
             node,
         })
@@ -116,10 +116,10 @@ impl Node {
         }
     }
 
-    async fn tend_pods(self) {
+    async fn sync_pods(self) {
         loop {
             if self.follow_pods().await.is_err() {
-                tokio::time::sleep(PAUSE).await;
+                tokio::time::sleep(RETRY_DELAY).await;
             }
         }
     }
@@ -127,23 +127,23 @@ impl Node {
     async fn follow_pods(&self) -> Result<(), ApiError> {
         let ours = Filter::fields(format!("spec.schedulerName={}", self.name));
         let pods = self.api.follow(kind::POD, &ours).await?;
-        pods.try_for_each_concurrent(PODS_AT_ONCE, |change| async move {
+        pods.try_for_each_concurrent(MAX_CONCURRENT_PODS, |change| async move {
             let Change::Written(pod) = change else {
                 return Ok(());
             };
-            match self.advance(&pod).await {
+            match self.bind_or_sync(&pod).await {
                 // The pod has changed or gone since, and the watch will say so.
                 Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
-                outcome => outcome,
+                result => result,
             }
         })
         .await
     }
 
-    async fn advance(&self, pod: &Value) -> Result<(), ApiError> {
+    async fn bind_or_sync(&self, pod: &Value) -> Result<(), ApiError> {
         let spec = &pod["spec"];
         if spec["nodeName"] == self.name {
-            return kubelet::tend(&self.api, pod).await;
+            return kubelet::sync_pod(&self.api, pod).await;
         }
         let is_held = pod.is_terminating() || !items(&spec["schedulingGates"]).is_empty();
         if is_held || pod.has_ended() || !spec["nodeName"].is_null() {
@@ -160,37 +160,37 @@ impl Node {
             .map(drop)
     }
 
-    async fn guard(self, alarm: Alarm) {
+    async fn watch_node(self, alarm: Alarm) {
         loop {
-            match self.await_trouble().await {
-                Ok(Some(trouble)) => {
+            match self.wait_for_problem().await {
+                Ok(Some(problem)) => {
                     return alarm.raise(ClusterFailure::Platform(format!(
-                        "simulated nodes do not survive in this cluster: {} {trouble}",
+                        "simulated nodes do not survive in this cluster: {} {problem}",
                         self.name
                     )));
                 }
                 Ok(None) => {}
-                Err(_) => tokio::time::sleep(PAUSE).await,
+                Err(_) => tokio::time::sleep(RETRY_DELAY).await,
             }
         }
     }
 
     /// Waits until something is wrong with the node. Returns `None` if the watch ends first.
-    async fn await_trouble(&self) -> Result<Option<String>, ApiError> {
+    async fn wait_for_problem(&self) -> Result<Option<String>, ApiError> {
         let this = Filter::fields(format!("metadata.name={}", self.name));
         let present = self.api.list(kind::NODE, &this).await?;
-        if let Some(trouble) = trouble_of(present.items.first()) {
-            return Ok(Some(trouble));
+        if let Some(problem) = problem_of(present.items.first()) {
+            return Ok(Some(problem));
         }
         let mut changes = pin!(self.api.watch(kind::NODE, &this, present.revision).await?);
         while let Some(change) = changes.next().await {
-            let trouble = match change? {
-                Change::Written(node) => trouble_of(Some(&node)),
-                Change::Deleted(_) => trouble_of(None),
+            let problem = match change? {
+                Change::Written(node) => problem_of(Some(&node)),
+                Change::Deleted(_) => problem_of(None),
                 Change::Bookmark(_) => None,
             };
-            if trouble.is_some() {
-                return Ok(trouble);
+            if problem.is_some() {
+                return Ok(problem);
             }
         }
         Ok(None)
@@ -198,7 +198,7 @@ impl Node {
 }
 
 /// Describes any state of the node that would evict its pods or keep new ones away.
-fn trouble_of(node: Option<&Value>) -> Option<String> {
+fn problem_of(node: Option<&Value>) -> Option<String> {
     let Some(node) = node.filter(|node| !node.is_terminating()) else {
         return Some("was deleted".to_owned());
     };
@@ -245,6 +245,6 @@ mod tests {
     ) {
         let node =
             json!({"spec": spec, "status": {"conditions": [{"type": "Ready", "status": ready}]}});
-        assert_eq!(trouble_of(Some(&node)).as_deref(), expected);
+        assert_eq!(problem_of(Some(&node)).as_deref(), expected);
     }
 }

@@ -21,9 +21,9 @@ pub struct Alarm(watch::Sender<Option<ClusterFailure>>);
 
 impl Alarm {
     /// Records a failure. Only the first is kept, because later ones are usually its consequences.
-    pub fn raise(&self, breakage: ClusterFailure) {
+    pub fn raise(&self, failure: ClusterFailure) {
         self.0.send_modify(|first| {
-            first.get_or_insert(breakage);
+            first.get_or_insert(failure);
         });
     }
 
@@ -45,7 +45,7 @@ impl Alarm {
     pub async fn cause(&self) -> String {
         self.raised().await;
         match self.current() {
-            Some(ClusterFailure::Crash(account) | ClusterFailure::Platform(account)) => account,
+            Some(ClusterFailure::Crash(message) | ClusterFailure::Platform(message)) => message,
             Some(ClusterFailure::Answered) | None => "the manager crashed".to_owned(),
         }
     }

@@ -30,13 +30,13 @@ impl Survey {
             access,
             context,
         };
-        match survey.ask(timeouts).await {
+        match survey.read_from_cluster(timeouts).await {
             Ok(()) => Ok(survey),
             Err(error) => Err(survey.blame(error)),
         }
     }
 
-    async fn ask(&mut self, timeouts: Timeouts) -> Result<(), ClusterError> {
+    async fn read_from_cluster(&mut self, timeouts: Timeouts) -> Result<(), ClusterError> {
         let api = self.connect(timeouts).await?;
         self.version = crate::backend::cluster::reported_version(&api).await?;
         self.dialect = Dialect::of(&api.list(kind::CRD, &Filter::default()).await?.items);
@@ -90,11 +90,11 @@ async fn read_kubeconfig(options: &ExistingOptions) -> Result<(String, Access), 
         .kubeconfig
         .as_ref()
         .ok_or(BackendError::NoKubeconfig)?;
-    let refuse = |problem: String| BackendError::Kubeconfig {
+    let invalid = |problem: String| BackendError::Kubeconfig {
         path: path.clone(),
         problem,
     };
-    let mut file = kubeconfig::read(path).map_err(|error| refuse(error.to_string()))?;
+    let mut file = kubeconfig::read(path).map_err(|error| invalid(error.to_string()))?;
     let known: Vec<_> = file
         .contexts
         .iter()
@@ -103,18 +103,18 @@ async fn read_kubeconfig(options: &ExistingOptions) -> Result<(String, Access), 
     let context = options.context.clone().or(file.current_context.clone());
     let context = context
         .filter(|context| !context.is_empty())
-        .ok_or_else(|| refuse("it has no current context; give --context".to_owned()))?;
+        .ok_or_else(|| invalid("it has no current context; give --context".to_owned()))?;
     if !known.contains(&context.as_str()) {
         let hint = text::suggestion(&context, &known);
-        return Err(refuse(format!("it has no context `{context}`; {hint}")));
+        return Err(invalid(format!("it has no context `{context}`; {hint}")));
     }
     file.current_context = Some(context.clone());
     let config = kubeconfig::resolve(file)
         .await
-        .map_err(|error| refuse(error.to_string()))?;
+        .map_err(|error| invalid(error.to_string()))?;
     kubeconfig::check_credentials(&config)
         .await
-        .map_err(|error| refuse(error.to_string()))?;
+        .map_err(|error| invalid(error.to_string()))?;
     let access = Access {
         server: config
             .cluster_url

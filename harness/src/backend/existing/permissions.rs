@@ -42,15 +42,15 @@ const ALWAYS: [(Kind, &str, &str); 15] = [
     (kind::ROLE_BINDING, "", "create"),
 ];
 
-type Right = (Kind, &'static str, &'static str);
+type Permission = (Kind, &'static str, &'static str);
 
 /// `used` are the kinds that the selected scenarios name.
-fn needed(used: &BTreeSet<Kind>) -> BTreeSet<Right> {
+fn needed(used: &BTreeSet<Kind>) -> BTreeSet<Permission> {
     let written = used.iter().filter(|kind| **kind != kind::EVENT);
     let written = written.map(|kind| (*kind, "", WRITE));
     let statuses = used.iter().chain([&kind::WORKLOAD]);
     let statuses = statuses.map(|kind| (*kind, "status", "update"));
-    let watched = super::foreign_writes::SIGNS.map(|kind| (kind, "", READ));
+    let watched = super::foreign_writes::WATCHED_KINDS.map(|kind| (kind, "", READ));
     let groups = ALWAYS
         .into_iter()
         .chain(written)
@@ -62,8 +62,8 @@ fn needed(used: &BTreeSet<Kind>) -> BTreeSet<Right> {
 }
 
 pub async fn require(api: &Api, used: &BTreeSet<Kind>) -> Result<(), ClusterError> {
-    let review = async |right: Right| {
-        let (kind, subresource, verb) = right;
+    let review = async |permission: Permission| {
+        let (kind, subresource, verb) = permission;
         let namespace = if kind == kind::LEASE {
             LEASE_NAMESPACE
         } else {
@@ -72,7 +72,7 @@ pub async fn require(api: &Api, used: &BTreeSet<Kind>) -> Result<(), ClusterErro
         let asked = json!({"group": kind.group, "resource": kind.plural, "subresource": subresource, "verb": verb, "namespace": namespace});
         let question = json!({"spec": {"resourceAttributes": asked}});
         let answer = api.write(Write::Create, REVIEW, question).await?;
-        Ok::<_, ClusterError>((answer["status"]["allowed"] != true).then_some(right))
+        Ok::<_, ClusterError>((answer["status"]["allowed"] != true).then_some(permission))
     };
     let answers = stream::iter(needed(used)).map(review).buffered(8);
     let refused: Vec<_> = answers
@@ -84,14 +84,14 @@ pub async fn require(api: &Api, used: &BTreeSet<Kind>) -> Result<(), ClusterErro
     if refused.is_empty() {
         return Ok(());
     }
-    let describe = |rights: &[Right]| {
-        let verbs: Vec<_> = rights.iter().map(|right| right.2).collect();
-        let (kind, part, _) = rights[0];
+    let describe = |permissions: &[Permission]| {
+        let verbs: Vec<_> = permissions.iter().map(|permission| permission.2).collect();
+        let (kind, part, _) = permissions[0];
         let resource = format!("{}/{part}", kind.plural);
         format!("{} {}", verbs.join(", "), resource.trim_end_matches('/'))
     };
     let by_resource = refused.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
-    Err(ClusterError::Unfit(format!(
+    Err(ClusterError::Unsuitable(format!(
         "the kubeconfig's user lacks these rights: {}",
         by_resource.map(describe).collect::<Vec<_>>().join("; ")
     )))

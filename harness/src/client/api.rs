@@ -19,7 +19,7 @@ use kueue_conformance_checks::{Kind, Object, kind::Reach, take};
 /// The API server and kube's pool both close a connection after 90 idle seconds, and a request sent
 /// at that moment is lost, so connections are closed earlier. The server answers every request
 /// except a watch within 60 seconds.
-const LONGEST_SILENCE: Duration = Duration::from_secs(75);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
 /// A client for one API server. It sends and returns plain JSON, with Kueue's kinds in v1beta2.
 #[derive(Clone)]
@@ -37,11 +37,11 @@ pub struct Api {
 impl Api {
     /// Creates a client. `timeout` is the deadline of each request.
     pub async fn connect(access: &Access, timeout: Duration) -> Result<Self, ApiError> {
-        Self::closing_after(LONGEST_SILENCE, access, timeout).await
+        Self::with_idle_timeout(IDLE_TIMEOUT, access, timeout).await
     }
 
-    pub(super) async fn closing_after(
-        silence: Duration,
+    pub(super) async fn with_idle_timeout(
+        idle_timeout: Duration,
         access: &Access,
         timeout: Duration,
     ) -> Result<Self, ApiError> {
@@ -49,7 +49,7 @@ impl Api {
         // Unlike client-go, kube would repeat a write after any 503 or 504.
         config.default_retry = false;
         let watcher = Authenticated::new(config.clone()).await?;
-        (config.read_timeout, config.reset_reader_on_write) = (Some(silence), true);
+        (config.read_timeout, config.reset_reader_on_write) = (Some(idle_timeout), true);
         let direct = Authenticated::new(config).await?;
         Ok(Self {
             client: retry::client(direct.clone(), timeout),
@@ -62,7 +62,7 @@ impl Api {
     }
 
     /// A client that puts this run's label on everything that it creates.
-    pub(crate) fn labelling(self, run: &str) -> Self {
+    pub(crate) fn with_run_label(self, run: &str) -> Self {
         Self {
             run: Some(run.into()),
             ..self
@@ -202,7 +202,7 @@ impl Api {
         }
         let all = self.collection(kind, Some(object.namespace()));
         let one = format!("{all}/{}", escape(object.name()));
-        let answer = match how {
+        let reply = match how {
             Write::Create => {
                 self.send(Method::POST, &format!("{all}?{STRICT}"), JSON, &object)
                     .await
@@ -240,7 +240,7 @@ impl Api {
             }
             Write::Apply => self.overwrite(&all, &one, object).await,
         };
-        Ok(self.decoded(kind, answer?))
+        Ok(self.decoded(kind, reply?))
     }
 
     /// Creates or replaces an object. Server-side apply is not used because it cannot drop unknown
@@ -251,24 +251,21 @@ impl Api {
         one: &str,
         mut object: Value,
     ) -> Result<Value, ApiError> {
-        let mut answer = self
+        let mut reply = self
             .send(Method::POST, &format!("{all}?{LENIENT}"), JSON, &object)
             .await;
-        while answer
-            .as_ref()
-            .is_err_and(|error| error.code() == Some(409))
-        {
+        while reply.as_ref().is_err_and(|error| error.code() == Some(409)) {
             let stored = self.send(Method::GET, one, JSON, &Value::Null).await?;
             kueue_conformance_checks::put(
                 &mut object,
                 &["metadata", "resourceVersion"],
                 stored["metadata"]["resourceVersion"].clone(),
             );
-            answer = self
+            reply = self
                 .send(Method::PUT, &format!("{one}?{LENIENT}"), JSON, &object)
                 .await;
         }
-        answer
+        reply
     }
 
     /// Creates an object without field validation, which is cheapest for the server.
@@ -463,10 +460,10 @@ fn decoded(dialect: &Dialect, kind: Kind, mut object: Value) -> Value {
     object
 }
 
-fn missing_is_none(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {
-    match answer {
+fn missing_is_none(reply: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {
+    match reply {
         Err(error) if error.code() == Some(404) => Ok(None),
-        answer => answer.map(Some),
+        reply => reply.map(Some),
     }
 }
 

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use kueue_conformance_checks::{Kind, Object, items, kind, put, take};
 
-const SPOKEN: &str = "v1beta2";
+const SCENARIO_VERSION: &str = "v1beta2";
 /// Newest first.
-const VERSIONS: [&str; 3] = [SPOKEN, "v1beta1", "v1alpha1"];
+const VERSIONS: [&str; 3] = [SCENARIO_VERSION, "v1beta1", "v1alpha1"];
 
 /// Fields that were only moved: the kind, the older version, the path in v1beta2 and the path in
 /// the older version.
@@ -77,11 +77,11 @@ impl Dialect {
     /// needs the manager's conversion webhook, so it cannot be read while the manager is stopped.
     pub fn of<'a>(crds: impl IntoIterator<Item = &'a Value>) -> Self {
         let chosen = |crd: &Value| {
-            let newest = |quality: &str| {
+            let newest = |flag: &str| {
                 VERSIONS.into_iter().find(|name| {
                     items(&crd["spec"]["versions"])
                         .iter()
-                        .any(|v| v["name"] == *name && v["served"] == true && v[quality] == true)
+                        .any(|v| v["name"] == *name && v["served"] == true && v[flag] == true)
                 })
             };
             let version = newest("storage").or_else(|| newest("served"))?;
@@ -113,7 +113,7 @@ impl Dialect {
     pub fn version(&self, kind: Kind) -> &'static str {
         self.versions
             .get(kind.name)
-            .filter(|_| kind.version == SPOKEN)
+            .filter(|_| kind.version == SCENARIO_VERSION)
             .copied()
             .unwrap_or(kind.version)
     }
@@ -134,11 +134,11 @@ impl Dialect {
             .iter()
             .filter(|moved| (moved.0, moved.1) == (kind, version))
         {
-            shift(object, new, old);
+            move_field(object, new, old);
         }
         take(object, &["spec", "clusterSource"]);
         for (field, old) in STOP_SEARCH {
-            reword(object, field, "MayStopSearch", old);
+            replace_value(object, field, "MayStopSearch", old);
         }
         if let Some(class) = take(object, &["spec", "priorityClassRef"]) {
             let source = PRIORITY_SOURCES
@@ -173,10 +173,10 @@ impl Dialect {
             .iter()
             .filter(|moved| (moved.0, moved.1) == (kind, version))
         {
-            shift(object, old, new);
+            move_field(object, old, new);
         }
         for (field, old) in STOP_SEARCH {
-            reword(object, field, old, "MayStopSearch");
+            replace_value(object, field, old, "MayStopSearch");
         }
         let source = take(object, &["spec", "priorityClassSource"]).unwrap_or_default();
         if let Some((group, kind, _)) = PRIORITY_SOURCES.iter().find(|known| source == known.2) {
@@ -190,13 +190,13 @@ impl Dialect {
     }
 }
 
-fn shift(object: &mut Value, from: &[&str], to: &[&str]) {
+fn move_field(object: &mut Value, from: &[&str], to: &[&str]) {
     if let Some(value) = take(object, from) {
         put(object, to, value);
     }
 }
 
-fn reword(object: &mut Value, pointer: &str, from: &str, to: &str) {
+fn replace_value(object: &mut Value, pointer: &str, from: &str, to: &str) {
     if let Some(word) = object.pointer_mut(pointer).filter(|word| **word == from) {
         *word = json!(to);
     }
@@ -217,31 +217,31 @@ mod tests {
         json!({"priorityClassName": "p", "priorityClassSource": "scheduling.k8s.io/priorityclass"}))]
     fn translates_to_v1beta1_and_back(
         #[case] kind: Kind,
-        #[case] spoken: Value,
+        #[case] in_scenario: Value,
         #[case] served: Value,
     ) {
         let crd = json!({"spec": {"group": kind::KUEUE, "names": {"kind": kind.name}, "versions": [
             {"name": "v1beta1", "served": true}, {"name": "v1beta2", "served": false},
         ]}});
         let dialect = Dialect::of([&crd]);
-        let mut object = json!({ "spec": spoken });
+        let mut object = json!({ "spec": in_scenario });
         dialect.encode(kind, &mut object);
         assert_eq!(
             (&object["apiVersion"], &object["spec"]),
             (&json!("kueue.x-k8s.io/v1beta1"), &served)
         );
         dialect.decode(kind, &mut object);
-        assert_eq!(object["spec"], spoken);
+        assert_eq!(object["spec"], in_scenario);
     }
 
     #[rstest]
     #[case("v1beta1", "v1beta1")]
     #[case("v1beta2", "v1beta2")]
     #[case("v1", "v1beta2")]
-    fn speaks_the_stored_version_if_it_can(#[case] stored: &str, #[case] spoken: &str) {
+    fn prefers_the_storage_version(#[case] stored: &str, #[case] in_scenario: &str) {
         let versions = ["v1beta1", "v1beta2", "v1"]
             .map(|name| json!({"name": name, "served": true, "storage": name == stored}));
         let crd = json!({"spec": {"group": kind::KUEUE, "names": {"kind": "Workload"}, "versions": versions}});
-        assert_eq!(Dialect::of([&crd]).version(kind::WORKLOAD), spoken);
+        assert_eq!(Dialect::of([&crd]).version(kind::WORKLOAD), in_scenario);
     }
 }

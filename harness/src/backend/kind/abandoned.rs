@@ -7,7 +7,7 @@ use std::{env, fs, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Machines, commands};
+use super::{KindCli, commands};
 use crate::{
     backend::{ClusterError, RunContext},
     util::screen,
@@ -22,7 +22,7 @@ struct Record {
 }
 
 /// What remains of a killed run's cluster.
-pub enum Left {
+pub enum Remains {
     Nothing,
     /// The cluster is on another Docker engine. `kind delete` would not find it here, and would
     /// report success.
@@ -33,32 +33,35 @@ fn engine() -> [String; 2] {
     ["DOCKER_HOST", "DOCKER_CONTEXT"].map(|name| env::var(name).unwrap_or_default())
 }
 
-pub fn write(machines: &Machines) -> Result<(), ClusterError> {
+pub fn write(cli: &KindCli) -> Result<(), ClusterError> {
     let record = serde_json::json!(Record {
-        cluster: machines.cluster.clone(),
+        cluster: cli.cluster.clone(),
         engine: engine(),
     });
-    machines.scratch.write(FILE, &record.to_string())?;
+    cli.workdir.write(FILE, &record.to_string())?;
     Ok(())
 }
 
 /// Deletes the cluster that a killed run's folder names, if any.
-pub async fn delete_abandoned(folder: &Path, context: &RunContext) -> Result<Left, ClusterError> {
+pub async fn delete_abandoned(
+    folder: &Path,
+    context: &RunContext,
+) -> Result<Remains, ClusterError> {
     // The record is written before the cluster is created, so without a complete record there is no
     // cluster.
     let content = fs::read(folder.join(FILE)).unwrap_or_default();
     let Ok(record) = serde_json::from_slice::<Record>(&content) else {
-        return Ok(Left::Nothing);
+        return Ok(Remains::Nothing);
     };
     if record.engine != engine() {
-        return Ok(Left::OnAnotherEngine);
+        return Ok(Remains::OnAnotherEngine);
     }
     let name = record.cluster;
     screen::remark(&format!(
         "Deleting the kind cluster {name}, which a killed run left"
     ));
     let kind = super::kind_program(context).await?;
-    let machines = Machines::new(name.clone(), kind, context.timeouts)?;
-    machines.run(commands::delete(&name)).await?;
-    Ok(Left::Nothing)
+    let cli = KindCli::new(name.clone(), kind, context.timeouts)?;
+    cli.run(commands::delete(&name)).await?;
+    Ok(Remains::Nothing)
 }

@@ -11,7 +11,7 @@ use std::{
 
 use tokio::process::Command;
 
-use super::commands::{self, Call, Tool};
+use super::commands::{self, CliCommand, Tool};
 use crate::process::ProcessError;
 use crate::{backend::ClusterError, evidence, process::Workdir, text, util::timeout::Timeouts};
 use kueue_conformance_checks::describe_duration;
@@ -19,22 +19,22 @@ use kueue_conformance_checks::describe_duration;
 const SHOWN_LINES: usize = 12;
 
 #[derive(Clone)]
-pub struct Machines {
+pub struct KindCli {
     pub cluster: String,
     /// Holds the cluster's kubeconfig, so that the user's own is never touched.
-    pub scratch: Arc<Workdir>,
+    pub workdir: Arc<Workdir>,
     kind: PathBuf,
     limit: Duration,
 }
 
-impl Machines {
+impl KindCli {
     pub(super) fn new(
         cluster: String,
         kind: PathBuf,
         timeouts: Timeouts,
     ) -> Result<Self, ClusterError> {
         Ok(Self {
-            scratch: Arc::new(Workdir::create()?),
+            workdir: Arc::new(Workdir::create()?),
             limit: timeouts.kind() * 2,
             cluster,
             kind,
@@ -42,7 +42,7 @@ impl Machines {
     }
 
     pub fn kubeconfig(&self) -> PathBuf {
-        self.scratch.path().join("kubeconfig")
+        self.workdir.path().join("kubeconfig")
     }
 
     pub fn control_plane(&self) -> String {
@@ -50,12 +50,12 @@ impl Machines {
     }
 
     /// Runs a command and returns its standard output.
-    pub async fn run(&self, call: Call) -> Result<String, ClusterError> {
+    pub async fn run(&self, call: CliCommand) -> Result<String, ClusterError> {
         let program = match call.tool {
             Tool::Kind => &self.kind,
             Tool::Docker => Path::new("docker"),
         };
-        let unstarted = |source| ProcessError::Spawn {
+        let spawn_error = |source| ProcessError::Spawn {
             program: program.to_owned(),
             source,
         };
@@ -63,7 +63,8 @@ impl Machines {
             .command(program, &call)
             .and_then(|mut command| command.spawn());
         let ended =
-            tokio::time::timeout(self.limit, running.map_err(unstarted)?.wait_with_output()).await;
+            tokio::time::timeout(self.limit, running.map_err(spawn_error)?.wait_with_output())
+                .await;
         let name = program.file_name().unwrap_or_default().display();
         let failed = |how: String| {
             ClusterError::Kind(format!(
@@ -78,22 +79,26 @@ impl Machines {
                     describe_duration(self.limit)
                 ))
             })?
-            .map_err(unstarted)?;
+            .map_err(spawn_error)?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned());
         }
-        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        Err(failed(format!("failed: {}", gist(&said))))
+        let printed =
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        Err(failed(format!("failed: {}", summarize_output(&printed))))
     }
 
-    pub async fn run_all(&self, calls: impl IntoIterator<Item = Call>) -> Result<(), ClusterError> {
+    pub async fn run_all(
+        &self,
+        calls: impl IntoIterator<Item = CliCommand>,
+    ) -> Result<(), ClusterError> {
         for call in calls {
             self.run(call).await?;
         }
         Ok(())
     }
 
-    fn command(&self, program: &Path, call: &Call) -> io::Result<Command> {
+    fn command(&self, program: &Path, call: &CliCommand) -> io::Result<Command> {
         let mut command = Command::new(program);
         command
             .args(&call.words)
@@ -127,12 +132,12 @@ impl Machines {
 
     /// Loads the image onto the nodes if this machine has it, and returns whether it did. Otherwise
     /// the nodes pull it.
-    pub async fn load_if_here(&self, image: &str) -> Result<bool, ClusterError> {
-        let is_here = self.has_image(image).await;
-        if is_here {
+    pub async fn load_if_local(&self, image: &str) -> Result<bool, ClusterError> {
+        let is_local = self.has_image(image).await;
+        if is_local {
             self.run(commands::load(&self.cluster, image)).await?;
         }
-        Ok(is_here)
+        Ok(is_local)
     }
 
     /// Signals a container on the control-plane node.
@@ -145,7 +150,7 @@ impl Machines {
     /// Saves the logs that can be read. Errors are ignored, so that they cannot affect the verdict.
     pub async fn export_logs(&self, folder: &Path, hide: &dyn Fn(&str) -> String) {
         let private = self
-            .scratch
+            .workdir
             .path()
             .join(format!("logs-{:08x}", rand::random::<u32>()));
         self.run(commands::export_logs(&self.cluster, &private))
@@ -161,7 +166,7 @@ impl Machines {
 
 /// Shortens the output of a failed command. kind prints its error first, and then pages of
 /// kubeadm's output, which ends with the cause.
-fn gist(output: &str) -> String {
+fn summarize_output(output: &str) -> String {
     let lines: Vec<_> = output
         .lines()
         .filter(|line| !line.trim().is_empty())
