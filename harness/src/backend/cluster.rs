@@ -1,4 +1,4 @@
-//! One running cluster: a real control plane, simulated nodes, and an implementation of Kueue.
+//! One running cluster: a real control plane, its nodes, and an implementation of Kueue.
 
 use std::{cell::Cell, collections::BTreeSet, path::PathBuf, rc::Rc};
 
@@ -7,25 +7,16 @@ use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
 
 use super::{
-    error::ClusterError,
-    kind::{KindCluster, KindConfig},
-    process::ProcessCluster,
-};
-use crate::process::{
-    failure::{Alarm, ClusterFailure},
-    workdir::Workdir,
-};
-
-use super::{
-    Backend, abandoned, existing,
+    Backend, ClusterError, abandoned, existing,
     implementation::Implementation,
-    process::{self},
+    kind::{KindCluster, KindConfig},
+    process::{self, ProcessCluster},
 };
 use crate::{
     binaries::ProgramStore,
     client::{Access, Api},
     implementation::Target,
-    process::pki,
+    process::{Alarm, ClusterFailure, Workdir, pki},
     util::{
         timeout::Timeouts,
         version::{Version, VersionSpec},

@@ -82,15 +82,7 @@ impl Cluster {
 
     pub async fn replace_nodes(&self, wanted: &[(String, Node)]) -> Result<(), ClusterError> {
         match self.disrupt() {
-            ClusterBackend::Process(cluster) => {
-                for name in cluster.nodes.all().keys() {
-                    cluster.nodes.remove(name).await?;
-                }
-                for (name, node) in wanted {
-                    cluster.nodes.start_node(name, node.clone()).await?;
-                }
-                Ok(())
-            }
+            ClusterBackend::Process(cluster) => cluster.replace_nodes(wanted).await,
             // A kind cluster is created with the scenario's nodes.
             ClusterBackend::Kind(_) => Ok(()),
             ClusterBackend::Existing(_) => {
@@ -102,19 +94,7 @@ impl Cluster {
     /// Upgrades one node at a time: cordon, evict, start the new kubelet, uncordon.
     pub async fn upgrade_nodes(&self, version: Version) -> Result<(), ClusterError> {
         match self.disrupt() {
-            ClusterBackend::Process(cluster) => {
-                for (name, mut node) in cluster
-                    .nodes
-                    .all()
-                    .into_iter()
-                    .filter(|(_, node)| !node.lost)
-                {
-                    node.kubelet = format!("v{version}");
-                    let start_node = async { Ok(cluster.nodes.start_node(&name, node).await?) };
-                    self.while_drained(&name, start_node).await?;
-                }
-                Ok(())
-            }
+            ClusterBackend::Process(cluster) => cluster.upgrade_nodes(self, version).await,
             ClusterBackend::Kind(kind) => kind.upgrade_nodes(self, version).await,
             ClusterBackend::Existing(_) => {
                 Err(ClusterError::Unsupported(BackendFeature::NodeFaults))
@@ -136,18 +116,7 @@ impl Cluster {
 
     pub async fn return_lost_nodes(&self) -> Result<(), ClusterError> {
         match self.disrupt() {
-            ClusterBackend::Process(cluster) => {
-                for (name, mut node) in cluster
-                    .nodes
-                    .all()
-                    .into_iter()
-                    .filter(|(_, node)| node.lost)
-                {
-                    node.lost = false;
-                    cluster.nodes.start_node(&name, node).await?;
-                }
-                Ok(())
-            }
+            ClusterBackend::Process(cluster) => cluster.return_lost_nodes().await,
             ClusterBackend::Kind(kind) => kind.power_on().await,
             ClusterBackend::Existing(_) => {
                 Err(ClusterError::Unsupported(BackendFeature::NodeFaults))

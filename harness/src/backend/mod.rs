@@ -12,7 +12,6 @@ pub(crate) mod implementation;
 pub(crate) mod installer;
 pub(crate) mod kind;
 pub(crate) mod manager_pods;
-mod options;
 pub(crate) mod probe;
 pub(crate) mod process;
 pub(crate) mod wire;
@@ -21,13 +20,14 @@ use std::path::PathBuf;
 
 pub use cluster::{Cluster, ClusterSpec, RunContext};
 pub use error::ClusterError;
+pub use existing::ExistingOptions;
 pub use health::Health;
-pub use options::{BackendName, ExistingOptions};
-
 pub use kind::NodeImage;
 
+pub use crate::implementation::BackendName;
+
 use crate::{
-    binaries::{self, ProgramError, ProgramStore},
+    binaries::{ProgramError, ProgramStore},
     exit::Exit,
     requirements::{BackendFeature, Requirements},
     util::version::{Minor, PINNED, Version, VersionSpec},
@@ -142,22 +142,7 @@ impl Backend {
     ) -> Result<Vec<VersionSpec>, ProgramError> {
         match self {
             Self::Process => store.select(values),
-            Self::Kind(host) if values.is_empty() => Ok(vec![host.images.default_version().into()]),
-            Self::Kind(_) => {
-                let mut selected = Vec::new();
-                for value in values.iter().flat_map(|list| list.split(',')) {
-                    let named = match value.trim() {
-                        "all" => PINNED.map(|pinned| pinned.minor_version().into()).into(),
-                        _ => vec![binaries::supported(value.parse()?)?],
-                    };
-                    for version in named.into_iter().map(|version| self.pin(version)) {
-                        if !selected.contains(&version) {
-                            selected.push(version);
-                        }
-                    }
-                }
-                Ok(selected)
-            }
+            Self::Kind(host) => host.images.select(values),
             Self::Existing(survey) => Ok(vec![survey.version.into()]),
         }
     }

@@ -10,9 +10,9 @@ use std::pin::pin;
 use futures::StreamExt;
 use serde_json::{Value, json};
 
-use super::{Cluster, ClusterError};
+use super::Cluster;
 use crate::client::{ApiError, Change, Deletion, Filter, Write};
-use kueue_conformance_checks::{Kind, Object, describe_duration, kind, label};
+use kueue_conformance_checks::{Kind, Object, kind, label};
 
 impl Cluster {
     pub fn probe_namespace(&self) -> &str {
@@ -64,20 +64,6 @@ impl Cluster {
                     return Ok(());
                 }
             }
-        }
-    }
-
-    /// Checks that a probe is processed. Readiness is not enough, since a ready manager may not be
-    /// the leader yet.
-    pub(super) async fn require_probe(&self) -> Result<(), ClusterError> {
-        let limit = self.timeouts.manager_start().max(self.timeouts.request());
-        match tokio::time::timeout(limit, self.probe()).await {
-            Ok(passed) => Ok(passed?),
-            Err(_) => Err(ClusterError::Unsuitable(format!(
-                "the implementation did not answer a Job in the namespace {} within {}: it may be down, or not manage that namespace",
-                self.probes,
-                describe_duration(limit)
-            ))),
         }
     }
 

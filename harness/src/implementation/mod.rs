@@ -1,5 +1,6 @@
 //! The implementation under test: what it is, and how it is installed and run.
 
+mod backend_name;
 pub(crate) mod command_line;
 pub(crate) mod configuration;
 pub(crate) mod environment;
@@ -22,6 +23,7 @@ use std::{
 
 use serde_json::Value;
 
+pub use backend_name::BackendName;
 pub use configuration::overlay;
 use configuration::{Addresses, Placement};
 use file::{ExpectedFailure, StandIn, TargetFile};
@@ -29,7 +31,7 @@ use invocation::{Invocation, InvocationError};
 use manifests::{Manifests, ManifestsError};
 use overrides::Overrides;
 
-use crate::{backend::BackendName, capability, outcome::Override, text, util::yaml};
+use crate::{capability, outcome::Override, text, util::yaml};
 use kueue_conformance_checks::defect::Tolerated;
 
 /// Where the manager comes from.

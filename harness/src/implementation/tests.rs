@@ -6,13 +6,12 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::{
-    Target, TargetError,
+    BackendName, Target, TargetError,
     file::TargetFile,
     overlay,
     overrides::Overrides,
     rollout::{self, Changes},
 };
-use crate::backend::BackendName;
 use kueue_conformance_checks::{Object, items};
 
 fn configuration(name: &str, settings: Value) -> Value {

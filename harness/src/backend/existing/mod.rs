@@ -4,6 +4,7 @@ pub(crate) mod foreign_writes;
 mod info;
 pub(crate) mod installation;
 mod leftovers;
+mod options;
 mod permissions;
 pub(crate) mod preflight;
 
@@ -14,6 +15,7 @@ use tokio_util::task::TaskTracker;
 use foreign_writes::ForeignWrites;
 pub use info::Survey;
 pub use leftovers::Leftovers;
+pub use options::ExistingOptions;
 
 use super::{
     Cluster, ClusterError, ClusterSpec, RunContext,

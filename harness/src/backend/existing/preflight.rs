@@ -10,7 +10,7 @@ use crate::{
     client::{Api, Filter, Write},
     util::timeout,
 };
-use kueue_conformance_checks::{Kind, Object, items, kind, label};
+use kueue_conformance_checks::{Kind, Object, describe_duration, items, kind, label};
 
 /// How long a test pod must survive. Cloud controllers look for nodes without a machine every five
 /// seconds.
@@ -81,6 +81,20 @@ impl Cluster {
         tokio::select! {
             tried = tried => tried,
             cause = self.alarm.cause() => Err(ClusterError::Unsuitable(cause)),
+        }
+    }
+
+    /// Checks that a probe is processed. Readiness is not enough, since a ready manager may not be
+    /// the leader yet.
+    async fn require_probe(&self) -> Result<(), ClusterError> {
+        let limit = self.timeouts.manager_start().max(self.timeouts.request());
+        match tokio::time::timeout(limit, self.probe()).await {
+            Ok(passed) => Ok(passed?),
+            Err(_) => Err(ClusterError::Unsuitable(format!(
+                "the implementation did not answer a Job in the namespace {} within {}: it may be down, or not manage that namespace",
+                self.probes,
+                describe_duration(limit)
+            ))),
         }
     }
 

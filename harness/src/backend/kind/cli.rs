@@ -12,8 +12,13 @@ use std::{
 use tokio::process::Command;
 
 use super::commands::{self, CliCommand, Tool};
-use crate::process::ProcessError;
-use crate::{backend::ClusterError, evidence, process::Workdir, text, util::timeout::Timeouts};
+use crate::{
+    backend::ClusterError,
+    evidence,
+    process::{ProcessError, Workdir},
+    text,
+    util::timeout::Timeouts,
+};
 use kueue_conformance_checks::describe_duration;
 
 const SHOWN_LINES: usize = 12;

@@ -6,7 +6,6 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::{KindCli, KindConfig};
-use crate::process::ProcessError;
 use crate::{
     backend::{
         ClusterError, ClusterSpec, RunContext,
@@ -21,7 +20,7 @@ use crate::{
         overrides::Overrides,
         rollout::{self, Changes},
     },
-    process::{Alarm, ClusterFailure},
+    process::{Alarm, ClusterFailure, ProcessError},
     util::{timeout, yaml},
 };
 use kueue_conformance_checks::{Object, describe_duration, items, kind, put};

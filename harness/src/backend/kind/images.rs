@@ -2,7 +2,10 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::util::version::{Minor, PINNED, Version, VersionSpec};
+use crate::{
+    binaries::{self, ProgramError},
+    util::version::{Minor, PINNED, Version, VersionSpec},
+};
 
 /// For each minor version, oldest first, the default image of a kind release. No release had one
 /// for 1.28.
@@ -98,6 +101,27 @@ impl NodeImages {
                 known.unwrap_or(Version::new(major, minor, 0))
             }
         }
+    }
+
+    /// The versions that the values of `--kubernetes` name, in their order and without repeats.
+    pub fn select(&self, values: &[String]) -> Result<Vec<VersionSpec>, ProgramError> {
+        if values.is_empty() {
+            return Ok(vec![self.default_version().into()]);
+        }
+        let mut selected = Vec::new();
+        for value in values.iter().flat_map(|list| list.split(',')) {
+            let named = match value.trim() {
+                "all" => PINNED.map(|pinned| pinned.minor_version().into()).into(),
+                _ => vec![binaries::supported(value.parse()?)?],
+            };
+            for spec in named {
+                let version = VersionSpec::from(self.resolve(spec));
+                if !selected.contains(&version) {
+                    selected.push(version);
+                }
+            }
+        }
+        Ok(selected)
     }
 
     /// The newest of the user's images, or else the minor that the process backend would choose.

@@ -33,13 +33,12 @@ use super::{
     cluster::{ClusterBackend, ClusterParts},
     implementation::Implementation,
 };
-use crate::process::ProcessError;
 use crate::{
     client::{Access, Api, kubeconfig},
     evidence::{self, EVIDENCE_FOLDER},
     implementation::{self, Target},
     nodes::{real_pods, virtual_node::VirtualNode},
-    process::{Alarm, Workdir},
+    process::{Alarm, ProcessError, Workdir},
     text::Source,
     util::{screen, version::Version, yaml},
 };

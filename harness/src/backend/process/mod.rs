@@ -1,10 +1,11 @@
 //! A cluster of child processes and simulated nodes.
 
 pub(crate) mod control_plane;
+mod faults;
 pub(crate) mod manager;
 pub(crate) mod watch_cache;
 
-use std::{net::SocketAddr, rc::Rc, time::Duration};
+use std::{net::SocketAddr, rc::Rc};
 
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -16,7 +17,6 @@ use super::{
     implementation::Implementation,
 };
 use crate::{
-    binaries::Programs,
     nodes::{Node, Nodes},
     process::{Alarm, Supervisor, Workdir},
 };
@@ -103,48 +103,4 @@ impl ProcessCluster {
     pub async fn process_ids(&self) -> Vec<(String, u32)> {
         self.plane.lock().await.process_ids()
     }
-
-    /// Restarts the control plane with other programs, on the same etcd and address. The API server
-    /// is replaced first in an upgrade and last in a rollback, so that no controller is ever newer
-    /// than it.
-    pub async fn swap_programs(&self, programs: Programs) -> Result<(), ClusterError> {
-        let mut plane = self.plane.lock().await;
-        if programs.version < plane.version() {
-            plane.stop_controllers().await;
-        }
-        plane.programs = programs;
-        restart_all(&mut plane).await
-    }
-
-    pub async fn change_gates(&self, gates: &str) -> Result<(), ClusterError> {
-        let mut plane = self.plane.lock().await;
-        gates.clone_into(&mut plane.gates);
-        restart_all(&mut plane).await
-    }
-
-    pub async fn interrupt_api_server(&self, outage: Duration) -> Result<(), ClusterError> {
-        let mut plane = self.plane.lock().await;
-        plane.stop_api_server().await;
-        tokio::time::sleep(outage).await;
-        plane.start_api_server().await
-    }
-
-    pub async fn stop_controllers(&self) {
-        self.plane.lock().await.stop_controllers().await;
-    }
-
-    pub async fn kill(&self) {
-        self.plane.lock().await.stop().await;
-    }
-
-    pub async fn restart(&self) -> Result<(), ClusterError> {
-        restart_all(&mut *self.plane.lock().await).await
-    }
-}
-
-async fn restart_all(plane: &mut ControlPlane) -> Result<(), ClusterError> {
-    plane.stop_api_server().await;
-    plane.start_api_server().await?;
-    plane.stop_controllers().await;
-    plane.start_controllers().await
 }

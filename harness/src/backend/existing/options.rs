@@ -1,35 +1,11 @@
-//! The options that choose a backend.
+//! The options that select an existing cluster.
 
 use std::{
-    fmt,
     io::{self, IsTerminal},
     path::PathBuf,
 };
 
-use super::BackendError;
-use crate::util::screen;
-
-/// A value of `--backend`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum BackendName {
-    /// Control planes as child processes
-    #[default]
-    Process,
-    /// Clusters made by kind, with the implementation deployed in them
-    Kind,
-    /// The cluster that --kubeconfig names, with whatever is installed in it
-    Existing,
-}
-
-impl fmt::Display for BackendName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Process => "process",
-            Self::Kind => "kind",
-            Self::Existing => "existing",
-        })
-    }
-}
+use crate::{backend::BackendError, util::screen};
 
 /// A cluster of the user's own.
 #[derive(Clone, Debug, Default, clap::Args)]
