@@ -133,13 +133,13 @@ pub fn moved(
     message: &str,
     now: Timestamp,
 ) -> AdmissionCheckState {
-    let mut moved = check.clone();
+    let mut updated = check.clone();
     if state != check.state {
-        moved.last_transition_time = api_time(now);
+        updated.last_transition_time = api_time(now);
     }
-    moved.state = state;
-    moved.message = message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned();
-    moved
+    updated.state = state;
+    updated.message = message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned();
+    updated
 }
 
 #[cfg(test)]
