@@ -1,12 +1,23 @@
 //! What an implementation may or may not offer. A scenario asks for one with `@needs.NAME`.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::OnceLock};
 
+/// A feature that a target can claim in its target file.
+#[derive(Clone, Copy, Debug)]
 pub struct Capability {
+    /// The name in tags and target files.
     pub name: &'static str,
+    /// One sentence for the output of `steps`.
     pub about: &'static str,
-    /// Claimed by a target that lists no capabilities: it is what Kueue v0.19 has.
+    /// Whether a target that lists no capabilities is taken to have it.
     pub assumed: bool,
+}
+
+impl Capability {
+    /// A capability that a target has only if it lists it.
+    pub const fn optional(name: &'static str, about: &'static str) -> Self {
+        optional(name, about)
+    }
 }
 
 const fn usual(name: &'static str, about: &'static str) -> Capability {
@@ -23,6 +34,14 @@ const fn optional(name: &'static str, about: &'static str) -> Capability {
         about,
         assumed: false,
     }
+}
+
+/// The capabilities of this process. A registry sets them, or else the first use does.
+pub(crate) static INSTALLED: OnceLock<Vec<Capability>> = OnceLock::new();
+
+/// Every capability: the built-in ones, and then those that were registered.
+pub fn known() -> &'static [Capability] {
+    INSTALLED.get_or_init(|| ALL.to_vec())
 }
 
 pub const ALL: &[Capability] = &[
@@ -155,14 +174,16 @@ pub const ALL: &[Capability] = &[
 ];
 
 pub fn assumed() -> BTreeSet<String> {
-    ALL.iter()
+    known()
+        .iter()
         .filter(|capability| capability.assumed)
         .map(|capability| capability.name.to_owned())
         .collect()
 }
 
 pub fn all() -> BTreeSet<String> {
-    ALL.iter()
+    known()
+        .iter()
         .map(|capability| capability.name.to_owned())
         .collect()
 }

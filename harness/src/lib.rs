@@ -25,6 +25,7 @@ mod implementation;
 mod nodes;
 pub mod outcome;
 mod process;
+pub mod registry;
 pub mod report;
 pub mod requirements;
 pub mod run;

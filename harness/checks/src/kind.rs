@@ -1,8 +1,8 @@
 //! The kinds that the harness can address.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use crate::job_kind;
+use crate::{JobKind, job_kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
@@ -77,23 +77,90 @@ kinds! {
     NODE = "Node", "", "v1", "nodes", Shared;
 }
 
-/// Every kind, in the order in which to delete: an object comes before those that it uses.
-pub fn all() -> &'static [Kind] {
-    static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
-        let jobs = job_kind::all().iter().rev().map(|it| it.kind);
+static INSTALLED: OnceLock<Kinds> = OnceLock::new();
+
+/// The built-in kinds together with a program's own.
+#[derive(Debug)]
+pub struct Kinds {
+    all: Vec<Kind>,
+    pub(crate) jobs: Vec<JobKind>,
+}
+
+/// The kinds of this process cannot be replaced, because they are already in use.
+#[derive(Debug, thiserror::Error)]
+#[error("the kinds are already in use")]
+pub struct AlreadyInUse;
+
+impl Kinds {
+    /// Adds plain kinds and job kinds to the built-in ones. It does not look for duplicates.
+    pub fn with(plain: &[Kind], jobs: &[JobKind]) -> Self {
+        let added = jobs
+            .iter()
+            .rev()
+            .map(|it| it.kind)
+            .chain(plain.iter().copied());
+        let built_in = job_kind::BUILT_IN.iter().rev().map(|it| it.kind);
         // A scenario's policies go first, because they may refuse the other deletions.
         let (policies, others) = ALL.split_at(2);
-        [
-            policies,
-            &Vec::from_iter(jobs.filter(|it| !ALL.contains(it))),
-            others,
-        ]
-        .concat()
-    });
-    &KINDS
+        let mut all = policies.to_vec();
+        all.extend(added.chain(built_in.filter(|it| !ALL.contains(it))));
+        all.extend(others);
+        Self {
+            all,
+            jobs: [job_kind::BUILT_IN, jobs].concat(),
+        }
+    }
+
+    /// The kinds, in the order in which to delete.
+    pub fn as_slice(&self) -> &[Kind] {
+        &self.all
+    }
+
+    /// Makes these the kinds of this process. It fails once any kind has been looked up.
+    pub fn install(self) -> Result<(), AlreadyInUse> {
+        INSTALLED.set(self).map_err(|_| AlreadyInUse)
+    }
+}
+
+pub(crate) fn installed() -> &'static Kinds {
+    INSTALLED.get_or_init(|| Kinds::with(&[], &[]))
+}
+
+/// Every kind, in the order in which to delete: an object comes before those that it uses.
+pub fn all() -> &'static [Kind] {
+    installed().as_slice()
 }
 
 impl Kind {
+    /// A namespaced kind. The group is empty for Kubernetes' core API.
+    pub const fn namespaced(
+        name: &'static str,
+        group: &'static str,
+        version: &'static str,
+        plural: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            group,
+            version,
+            plural,
+            reach: Reach::Namespaced,
+        }
+    }
+
+    /// A cluster-scoped kind, whose objects get the scenario's prefix.
+    pub const fn cluster_scoped(
+        name: &'static str,
+        group: &'static str,
+        version: &'static str,
+        plural: &'static str,
+    ) -> Self {
+        Self {
+            reach: Reach::Prefixed,
+            ..Self::namespaced(name, group, version, plural)
+        }
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         all().iter().copied().find(|kind| kind.name == name)
     }

@@ -25,7 +25,10 @@ mod workers;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::LazyLock, time::Duration};
+use std::{
+    sync::{LazyLock, OnceLock},
+    time::Duration,
+};
 
 use cucumber::gherkin::{self, StepType};
 use futures::future::LocalBoxFuture;
@@ -43,7 +46,17 @@ use crate::{
     world::{Assertion, StepError, Timing, World, late},
 };
 
+/// The step definitions that a registry has added. The first use of any step leaves it empty.
+pub(crate) static REGISTERED: OnceLock<Vec<StepDefinition>> = OnceLock::new();
+
+/// Every step definition: the built-in ones, and then those that were registered.
 pub static VOCABULARY: LazyLock<Vec<StepDefinition>> = LazyLock::new(|| {
+    let mut all = built_in();
+    all.extend_from_slice(REGISTERED.get_or_init(Vec::new));
+    all
+});
+
+pub(crate) fn built_in() -> Vec<StepDefinition> {
     let topics = [
         queues::definitions,
         jobs::definitions,
@@ -66,7 +79,7 @@ pub static VOCABULARY: LazyLock<Vec<StepDefinition>> = LazyLock::new(|| {
         .iter()
         .flat_map(|definitions| definitions())
         .collect()
-});
+}
 
 /// What a parsed step does.
 pub(crate) enum Effect {
@@ -80,7 +93,7 @@ pub(crate) enum Effect {
     Await(Box<dyn Run>),
 }
 
-type Parsed = Result<Effect, ParseError>;
+pub(crate) type Parsed = Result<Effect, ParseError>;
 
 pub(crate) trait Run {
     fn run<'a>(&'a self, world: &'a mut World) -> LocalBoxFuture<'a, Result<(), StepError>>;
@@ -223,6 +236,15 @@ fn parse(
     mentions: &mut Mentions,
 ) -> Result<(Effect, Timing, Vec<FieldUse>), ParseError> {
     let definition = definition_of(&step.value).ok_or_else(|| unknown(step))?;
+    // A registry refuses the overlaps that it can find, but only a step's text shows them all.
+    let mut registered = REGISTERED.get().into_iter().flatten();
+    if let Some(other) =
+        registered.find(|it| it.pattern != definition.pattern && it.regex.is_match(&step.value))
+    {
+        return Err(ParseError(format!(
+            "this step is ambiguous: it matches both `{definition}` and `{other}`"
+        )));
+    }
     if !definition.role.allows(step.ty) {
         return Err(ParseError(format!(
             "this step cannot stand under {:?}; it is `{definition}`",

@@ -112,7 +112,7 @@ impl Suite {
                     .collect()
             },
             nearest: steps::nearest,
-            capabilities: capability::ALL
+            capabilities: capability::known()
                 .iter()
                 .map(|capability| capability.name)
                 .collect(),

@@ -1,12 +1,14 @@
 //! The parts of the built-in suite that an implementation can be called conformant to.
 
+use std::sync::OnceLock;
+
 use super::Scenario;
 use crate::{text, util::version::Minor};
 
 /// Stands among a scenario's optional capabilities if it needs `--upgrade-from`: a first release has none.
 pub const EARLIER_RELEASE: &str = "upgrade-from";
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
     pub name: &'static str,
     pub about: &'static str,
@@ -135,20 +137,30 @@ pub const ALL: &[Profile] = &[
     ),
 ];
 
+/// The profiles of this process. A registry sets them, or else the first use does.
+pub(crate) static INSTALLED: OnceLock<Vec<Profile>> = OnceLock::new();
+
+/// Every profile: the built-in ones, and then those that were registered.
+pub fn known() -> &'static [Profile] {
+    INSTALLED.get_or_init(|| ALL.to_vec())
+}
+
 impl Profile {
     pub fn named(name: &str) -> Result<&'static Self, String> {
         let name = name.trim();
-        ALL.iter()
+        known()
+            .iter()
             .find(|profile| profile.name == name)
             .ok_or_else(|| {
-                let names: Vec<_> = ALL.iter().map(|profile| profile.name).collect();
+                let names: Vec<_> = known().iter().map(|profile| profile.name).collect();
                 format!("unknown profile; {}", text::suggestion(name, &names))
             })
     }
 
     /// The profile of a built-in scenario.
     pub fn of(scenario: &Scenario) -> Option<&'static Self> {
-        ALL.iter()
+        known()
+            .iter()
             .find(|profile| !scenario.platform && profile.areas.contains(&scenario.area.as_str()))
     }
 

@@ -13,7 +13,7 @@ use crate::{Kind, Object, history::State, kind, path::select};
 macro_rules! built_in {
     ($($module:ident,)*) => {
         $(mod $module;)*
-        const BUILT_IN: &[JobKind] = &[$($module::JOB_KIND),*];
+        pub(crate) const BUILT_IN: &[JobKind] = &[$($module::JOB_KIND),*];
     };
 }
 
@@ -91,9 +91,9 @@ pub enum Signal {
     },
 }
 
-/// Every job kind.
+/// Every job kind: the built-in ones, and then those that were registered.
 pub fn all() -> &'static [JobKind] {
-    BUILT_IN
+    &kind::installed().jobs
 }
 
 /// The job kinds that get a Workload of their own.

@@ -165,6 +165,11 @@ impl<'a> Args<'a> {
             .ok_or_else(|| ParseError("this step needs a table".to_owned()))
     }
 
+    pub fn doc_string(&mut self) -> Result<String, ParseError> {
+        let text = self.doc_string.take().map(str::to_owned);
+        text.ok_or_else(|| ParseError("this step needs a doc string".to_owned()))
+    }
+
     /// The YAML documents in the step's doc string; at least one.
     pub fn documents(&mut self) -> Result<Vec<Value>, ParseError> {
         let documents = yaml::documents(self.doc_string.take().unwrap_or_default())?;

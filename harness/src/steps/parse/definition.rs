@@ -1,28 +1,12 @@
-//! One way of saying a step.
-//!
-//! In a pattern, `{…}` is an argument, `[…]` is optional, `<a|b>` is a choice and `(s)` is a
-//! plural that may be left out.
+//! A step definition: a pattern, and the function that parses the steps which match it.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use cucumber::gherkin::StepType;
 use regex::Regex;
 
+use super::pattern::{Pattern, PatternError};
 use crate::steps::{Args, Parsed};
-
-const ARGUMENTS: &[(&str, &str)] = &[
-    ("{name}", r#""([^"]+)""#),
-    ("{text}", r#""([^"]+)""#),
-    ("{count}", r"(\d+)"),
-    ("{version}", r"(v?\d[\d.]*)"),
-    ("{duration}", r"(\d+ ?[a-z]+)"),
-    ("{amounts}", r"(\S+ \S+(?: and \S+ \S+)*)"),
-    ("{condition}", r"(\S+)"),
-    (
-        "{object}",
-        r#"((?:[A-Z]\w+|(?:the|every|some) \w+ of|pod \d+ of) "[^"]+"(?: on worker "[^"]+")?)"#,
-    ),
-];
 
 const TIMING: &str =
     r"(?:(within \d+ ?[a-z]+|for \d+ ?[a-z]+|after at least \d+ ?[a-z]+|all along|from now on), )?";
@@ -48,6 +32,7 @@ impl Role {
     }
 }
 
+#[derive(Clone)]
 pub struct StepDefinition {
     pub role: Role,
     pub pattern: &'static str,
@@ -55,17 +40,21 @@ pub struct StepDefinition {
     pub regex: Regex,
     /// Whether it upgrades, stops or cuts off something.
     pub is_fault: bool,
-    pub(crate) parse: Parse,
+    pub(crate) parse: SharedParse,
+    /// Texts that match the pattern.
+    examples: Vec<String>,
 }
+
+pub(crate) type SharedParse = Arc<dyn Fn(&mut Args) -> Parsed + Send + Sync>;
 
 type Parse = fn(&mut Args) -> Parsed;
 
 pub(crate) fn given(pattern: &'static str, about: &'static str, parse: Parse) -> StepDefinition {
-    StepDefinition::new(Role::Setup, pattern, about, parse)
+    StepDefinition::built_in(Role::Setup, pattern, about, parse)
 }
 
 pub(crate) fn when(pattern: &'static str, about: &'static str, parse: Parse) -> StepDefinition {
-    StepDefinition::new(Role::Action, pattern, about, parse)
+    StepDefinition::built_in(Role::Action, pattern, about, parse)
 }
 
 pub(crate) fn fault(pattern: &'static str, about: &'static str, parse: Parse) -> StepDefinition {
@@ -76,32 +65,47 @@ pub(crate) fn fault(pattern: &'static str, about: &'static str, parse: Parse) ->
 }
 
 pub(crate) fn then(pattern: &'static str, about: &'static str, parse: Parse) -> StepDefinition {
-    StepDefinition::new(Role::Outcome, pattern, about, parse)
+    StepDefinition::built_in(Role::Outcome, pattern, about, parse)
 }
 
 impl StepDefinition {
-    fn new(role: Role, pattern: &'static str, about: &'static str, parse: Parse) -> Self {
-        let mut source = pattern
-            .replace("(s)", "s?")
-            .replace("(es)", "(?:es)?")
-            .replace('[', "(?:")
-            .replace(']', ")?")
-            .replace('<', "(")
-            .replace('>', ")");
-        for (argument, expression) in ARGUMENTS {
-            source = source.replace(argument, expression);
-        }
+    pub(crate) fn new(
+        role: Role,
+        pattern: &'static str,
+        about: &'static str,
+        parse: SharedParse,
+    ) -> Result<Self, PatternError> {
+        let Pattern {
+            expression,
+            examples,
+        } = Pattern::parse(pattern)?;
         let timing = if role == Role::Outcome { TIMING } else { "" };
-        let regex = Regex::new(&format!("^{timing}{source}$"))
-            .expect("patterns are constants, and a test compiles each");
-        Self {
+        let regex =
+            Regex::new(&format!("^{timing}{expression}$")).map_err(|_| PatternError::TooLarge)?;
+        Ok(Self {
             role,
             pattern,
             about,
             regex,
             is_fault: false,
             parse,
-        }
+            examples,
+        })
+    }
+
+    fn built_in(role: Role, pattern: &'static str, about: &'static str, parse: Parse) -> Self {
+        Self::new(role, pattern, about, Arc::new(parse))
+            .expect("built-in patterns are constants, and a test compiles each")
+    }
+
+    /// A text that both definitions match. It tries only their examples, so it can miss one.
+    pub(crate) fn overlap<'a>(&'a self, other: &'a Self) -> Option<&'a str> {
+        let mut examples = self
+            .examples
+            .iter()
+            .chain(&other.examples)
+            .map(String::as_str);
+        examples.find(|text| self.regex.is_match(text) && other.regex.is_match(text))
     }
 
     /// From 0 to 1, with the names on both sides left out.

@@ -3,5 +3,6 @@ pub(crate) mod args;
 pub(crate) mod definition;
 pub(crate) mod fields;
 pub(crate) mod matcher;
+pub(crate) mod pattern;
 pub(crate) mod subject;
 pub(crate) mod table;
