@@ -163,7 +163,7 @@ impl TargetFile {
                 "`configuration` must be a mapping".to_owned(),
             ));
         }
-        let capabilities: Vec<_> = capability::ALL
+        let capabilities: Vec<_> = capability::known()
             .iter()
             .map(|capability| capability.name)
             .collect();

@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 
 use super::{configuration, overrides::Overrides, sources::Sources};
 use crate::util::yaml::{self, YamlError};
-use kueue_conformance_checks::{Kind, Object, items, kind, put};
+use kueue_conformance_checks::{
+    Kind, Object, items,
+    job_kind::{self, Hold},
+    kind, put,
+};
 
 /// The kinds to install, in order. Only a manager in a pod needs Deployments, Services and
 /// APIServices.
@@ -297,14 +301,22 @@ pub fn filter_webhooks(
     configuration
 }
 
-/// A framework is named after its resource: `batch/job` handles `jobs`, and `pod` handles `pods`.
+/// Whether a webhook is for Kueue's own kinds, or for a resource that an enabled framework handles.
+///
+/// A job kind with gated pods handles pods too. A framework that is no job kind is taken to be named
+/// after its resource, as `batch/job` is after `jobs`.
 fn is_wanted(webhook: &Value, frameworks: &[&str]) -> bool {
     let is_enabled = |resource: &Value| {
-        let without_subresource = resource.text().split('/').next();
-        let singular = without_subresource.and_then(|plural| plural.strip_suffix('s'));
-        frameworks
-            .iter()
-            .any(|framework| framework.rsplit('/').next() == singular)
+        let plural = resource.text().split('/').next().unwrap_or_default();
+        frameworks.iter().any(|framework| {
+            match job_kind::all().iter().find(|it| it.framework == *framework) {
+                Some(it) => {
+                    plural == it.kind.plural
+                        || (plural == kind::POD.plural && it.hold == Hold::GatedPods)
+                }
+                None => framework.rsplit('/').next() == plural.strip_suffix('s'),
+            }
+        })
     };
     items(&webhook["rules"]).iter().any(|rule| {
         items(&rule["apiGroups"])

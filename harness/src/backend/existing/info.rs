@@ -41,7 +41,7 @@ impl Survey {
         self.version = crate::backend::cluster::reported_version(&api).await?;
         self.dialect = Dialect::of(&api.list(kind::CRD, &Filter::default()).await?.items);
         api.speak(self.dialect.clone());
-        self.served = api.served(kind::ALL).await?;
+        self.served = api.served(kind::all()).await?;
         Ok(())
     }
 

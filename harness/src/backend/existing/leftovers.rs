@@ -36,7 +36,7 @@ impl Leftovers {
     }
 
     fn selected(selector: String, api: &Api, survey: &Survey) -> Self {
-        let served = kind::ALL
+        let served = kind::all()
             .iter()
             .copied()
             .filter(|kind| survey.serves(*kind));

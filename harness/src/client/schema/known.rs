@@ -19,13 +19,23 @@ use super::Schema;
 use crate::util::yaml;
 use kueue_conformance_checks::Kind;
 
-/// The schema of a kind, as built into the harness.
+static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
+
+/// The schema of a kind, as built into the harness. If there is none, only `metadata` is described.
 pub fn known(kind: Kind) -> Schema<'static> {
-    static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
     Schema {
         document: Cow::Borrowed(&DOCUMENT),
-        root: format!("/kinds/{}", kind.name),
+        root: match is_described(kind) {
+            true => format!("/kinds/{}", kind.name),
+            false => "/otherKinds".to_owned(),
+        },
     }
+}
+
+/// Whether the harness has the kind's whole schema, which it lacks for most job kinds' CRDs and
+/// for registered kinds.
+pub(super) fn is_described(kind: Kind) -> bool {
+    DOCUMENT["kinds"].get(kind.name).is_some()
 }
 
 fn document() -> Value {
@@ -42,6 +52,7 @@ fn document() -> Value {
         admission::ValidatingWebhookConfiguration,
         apps::Deployment,
         apps::ReplicaSet,
+        apps::StatefulSet,
         batch::CronJob,
         batch::Job,
         core::ConfigMap,
@@ -89,7 +100,9 @@ fn document() -> Value {
         shape["metadata"] = json!("$ObjectMeta");
         kinds.insert(name.clone(), schema_of(&shape, &types));
     }
-    json!({"$defs": generator.take_definitions(false), "kinds": kinds})
+    let mut other = schema_of(&json!({"metadata": "$ObjectMeta"}), &types);
+    other["x-kubernetes-preserve-unknown-fields"] = json!(true);
+    json!({"$defs": generator.take_definitions(false), "kinds": kinds, "otherKinds": other})
 }
 
 type Types<'a> = BTreeMap<&'a str, Value>;

@@ -141,6 +141,16 @@ mod tests {
     }
 
     #[test]
+    fn only_the_metadata_of_another_kind_is_described() {
+        let schema = known(Kind::namespaced("Budget", "example.com", "v1", "budgets"));
+        let is_field = |path: &str| schema.field(&path.parse().unwrap()).is_ok();
+        assert_eq!(
+            ["spec.cpu", "metadata.name", "metadata.nmae"].map(is_field),
+            [true, true, false]
+        );
+    }
+
+    #[test]
     fn every_kind_is_described() {
         let path = "nonsense".parse().unwrap();
         let undescribed = kind::ALL

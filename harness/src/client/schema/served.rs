@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-use super::{NoField, Schema, known};
+use super::{NoField, Schema, known, known::is_described};
 use crate::client::{Api, ApiError};
 use kueue_conformance_checks::{FieldPath, Kind, Object, Scope, items, kind, take};
 
@@ -18,11 +18,13 @@ pub async fn missing_in_cluster<'a>(
     kind: Kind,
     paths: impl IntoIterator<Item = (&'a FieldPath, bool)>,
 ) -> Result<Option<(&'a FieldPath, NoField)>, ApiError> {
-    let is_custom = kind.group.ends_with(".x-k8s.io");
+    let is_custom = kind.group.contains('.') && !kind.group.ends_with(".k8s.io");
     // A CRD does not describe the metadata.
     let is_in_crd = |path: &FieldPath| is_custom && path.root() != "metadata";
     let needs_lookup = |(path, may_be_absent): &(&FieldPath, bool)| {
-        known(kind).field(path).is_err() || (*may_be_absent && is_in_crd(path))
+        !is_described(kind)
+            || known(kind).field(path).is_err()
+            || (*may_be_absent && is_in_crd(path))
     };
     let to_look_up: Vec<_> = paths.into_iter().filter(needs_lookup).collect();
     if to_look_up.is_empty() {
