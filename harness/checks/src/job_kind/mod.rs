@@ -22,6 +22,7 @@ built_in! {
     pod,
     job,
     deployment,
+    stateful_set,
 }
 
 /// A kind that Kueue queues.
