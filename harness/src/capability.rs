@@ -132,6 +132,10 @@ pub const ALL: &[Capability] = &[
         "The feature gate ReclaimablePods can be turned off.",
     ),
     optional(
+        "statefulsets",
+        "Queues a StatefulSet as one Workload, through the scheduling gates of its pods",
+    ),
+    optional(
         "lossless-conversion",
         "Shows an object in v1beta1 as it was written there, older spellings included",
     ),

@@ -81,8 +81,8 @@ pub const ALL: &[Profile] = &[
         since: Some(Minor::new(1, 27)),
         ..profile(
             "pods",
-            "Plain pods, pod groups and Deployments",
-            &["pods"],
+            "Plain pods, pod groups, Deployments and StatefulSets",
+            &["pods", "statefulsets"],
             &["plain-pods"],
         )
     },
