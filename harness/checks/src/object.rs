@@ -104,6 +104,12 @@ pub trait Object {
         self.is("QuotaReserved") || !self.json()["status"]["admission"].is_null()
     }
 
+    /// Whether a Workload is kept out of its queue, as that of a job which is scaled to zero is.
+    fn is_on_hold(&self) -> bool {
+        self.condition("QuotaReserved")
+            .is_some_and(|condition| condition["reason"] == "OnHold")
+    }
+
     /// Of a Workload.
     fn is_active(&self) -> bool {
         self.json()["spec"]["active"] != false

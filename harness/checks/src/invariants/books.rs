@@ -135,13 +135,14 @@ fn audit_pending<'a>(
     (!is_right).then(|| ("pendingWorkloads", says.to_string(), queued.to_string()))
 }
 
-/// A Workload in back-off, or a pod group that lacks pods, waits outside the queue, so it may
-/// or may not be counted.
+/// A Workload in back-off or on hold, or a pod group that lacks pods, waits outside the queue, so
+/// it may or may not be counted.
 fn may_be_held_back(workload: &Value) -> bool {
     workload
         .condition("Requeued")
         .is_some_and(|requeued| requeued["status"] == "False")
         || workload.is("WaitingForReplacementPods")
+        || workload.is_on_hold()
         || !workload["status"]["requeueState"]["requeueAt"].is_null()
         || items(&workload["status"]["admissionChecks"])
             .iter()

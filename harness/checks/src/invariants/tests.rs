@@ -239,3 +239,26 @@ fn a_pod_is_ungated_only_while_its_workload_is_admitted(
     ];
     assert_eq!(broken(&history(writes)), expected);
 }
+
+#[rstest]
+#[case::queued_as_a_whole("StatefulSet", "True", None)]
+#[case::not_admitted("StatefulSet", "False", Some("gate"))]
+#[case::pods_need_their_own_workload("Deployment", "True", Some("gate"))]
+fn a_pod_may_be_ungated_for_its_owners_workload(
+    #[case] owner_kind: &str,
+    #[case] admitted: &str,
+    #[case] expected: Option<&str>,
+) {
+    let owners = json!([{"kind": owner_kind, "name": "db", "uid": "db"}]);
+    let pod = |gates| json!({"kind": "Pod", "metadata": {"name": "p", "ownerReferences": owners}, "spec": {"schedulingGates": gates}});
+    let conditions = json!([{"type": "QuotaReserved", "status": "True"}, {"type": "Admitted", "status": admitted}]);
+    let workload = with(reserved("w", "a", 1), &["status", "conditions"], conditions);
+    let writes = [
+        queue("a", "", json!({"nominalQuota": 1})),
+        json!({"kind": owner_kind, "metadata": {"name": "db"}}),
+        pod(json!([{"name": "kueue.x-k8s.io/admission"}])),
+        with(workload, &["metadata", "ownerReferences"], owners.clone()),
+        pod(json!([])),
+    ];
+    assert_eq!(broken(&history(writes)), expected);
+}

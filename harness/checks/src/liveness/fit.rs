@@ -71,6 +71,7 @@ fn waiting<'a>(scene: &'a Scene, queue: &'a Value) -> impl Iterator<Item = &'a V
             && !workload.is_reserved()
             && !workload.is("Finished")
             && !workload.is("WaitingForReplacementPods")
+            && !workload.is_on_hold()
             && !requeue_at.parse().is_ok_and(|at: Timestamp| at > scene.now)
     })
 }

@@ -76,7 +76,7 @@ fn broken(state: &State, workers: &[State]) -> String {
     let scene = Scene {
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
         approving: &["example.com/eager"],
-        frameworks: &["batch/job"],
+        frameworks: &["batch/job", "statefulset"],
         rules: &super::books::Rules {
             reclaims: Some(true),
             ..Default::default()
@@ -133,6 +133,7 @@ fn a_promise_objects_to_its_own_fault_alone(#[case] edits: &str, #[case] expecte
 #[case::backed_off("job-b-1 status.requeueState.requeueAt 2029-01-01T00:00:00Z", true)]
 #[case::backing_off("job-b-1 status.requeueState.requeueAt 2031-01-01T00:00:00Z", false)]
 #[case::deactivated("job-b-1 spec.active false", false)]
+#[case::on_hold("job-b-1 status.conditions[QuotaReserved].reason OnHold", false)]
 #[case::too_wide("job-b-1 spec.podSets[0].count 2", false)]
 #[case::may_shrink(
     "job-b-1 spec.podSets[0].count 2; job-b-1 spec.podSets[0].minCount 1",
@@ -191,4 +192,27 @@ fn manager_and_worker_must_agree(
     ]);
     let workers = [state(&worker.to_string(), &[])];
     assert_eq!(broken(&state(AT_REST, &[manager]), &workers), expected);
+}
+
+/// `db` is admitted, and its pod runs.
+const WITH_GATED_PODS: &str = r#"
+- {kind: StatefulSet, metadata: {name: db, uid: db, labels: {kueue.x-k8s.io/queue-name: local}}}
+- {kind: Pod, metadata: {name: db-0, ownerReferences: [{kind: StatefulSet, name: db}]}}
+- kind: Workload
+  metadata: {name: statefulset-db-1, ownerReferences: [{uid: db}], labels: {kueue.x-k8s.io/job-uid: db}}
+  status: {conditions: [{type: QuotaReserved, status: "True"}, {type: Admitted, status: "True"}]}
+"#;
+const GATED: &str = "db-0 spec.schedulingGates [{name: kueue.x-k8s.io/admission}]";
+const NO_WORKLOAD: &str = "statefulset-db-1 metadata {}; db-0 status.phase Failed";
+
+#[rstest]
+#[case::runs(&[], "")]
+#[case::waits(&[GATED, "statefulset-db-1 status {}"], "")]
+#[case::stays_gated(&[GATED], "start")]
+#[case::runs_unadmitted(&["statefulset-db-1 status {}"], "stop")]
+#[case::no_workload(&[NO_WORKLOAD], "queueing")]
+#[case::scaled_to_zero(&[NO_WORKLOAD, "db spec.replicas 0"], "")]
+#[case::gone(&["db metadata {name: new}"], "release")]
+fn the_promises_cover_a_kind_with_gated_pods(#[case] edits: &[&str], #[case] expected: &str) {
+    assert_eq!(broken(&state(WITH_GATED_PODS, edits), &[]), expected);
 }
