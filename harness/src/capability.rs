@@ -1,4 +1,5 @@
-//! What an implementation may or may not offer. A scenario asks for one with `@needs.NAME`.
+//! The features that an implementation may or may not have. A scenario needs one with
+//! `@needs.NAME`.
 
 use std::{collections::BTreeSet, sync::OnceLock};
 
@@ -44,6 +45,8 @@ pub fn known() -> &'static [Capability] {
     INSTALLED.get_or_init(|| ALL.to_vec())
 }
 
+/// The built-in capabilities. The assumed ones are those of Kueue v0.19 when it was first tested. A
+/// new one is optional, so that an existing target file does not claim it unawares.
 pub const ALL: &[Capability] = &[
     usual(
         "partial-admission",
@@ -129,7 +132,7 @@ pub const ALL: &[Capability] = &[
     usual("api-conversion", "Serves v1beta1 beside v1beta2"),
     usual(
         "reclaimable-pods-gate",
-        "The feature gate ReclaimablePods can be turned off.",
+        "Lets the feature gate `ReclaimablePods` be turned off",
     ),
     optional(
         "statefulsets",
@@ -149,7 +152,7 @@ pub const ALL: &[Capability] = &[
     ),
     optional(
         "late-provisioning-crd",
-        "Takes up a ProvisioningRequest CRD that is installed after its start",
+        "Starts using a ProvisioningRequest CRD that is installed after its start",
     ),
     optional(
         "provisioning-cleanup-setting",
@@ -177,6 +180,7 @@ pub const ALL: &[Capability] = &[
     ),
 ];
 
+/// The capabilities of a target that lists none.
 pub fn assumed() -> BTreeSet<String> {
     known()
         .iter()
@@ -185,6 +189,7 @@ pub fn assumed() -> BTreeSet<String> {
         .collect()
 }
 
+/// The names of all capabilities.
 pub fn all() -> BTreeSet<String> {
     known()
         .iter()

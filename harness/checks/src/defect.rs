@@ -1,10 +1,10 @@
-//! Defects that can strike in any scenario, so that no expected failure can name their place.
+//! Defects that can occur in any scenario, so that an expected failure cannot name where.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-/// What a target file may ask the invariants to let pass. Each is as narrow as its symptom.
+/// A defect that a target file may ask the invariants to tolerate. Each covers one symptom only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Defect {
@@ -13,7 +13,7 @@ pub enum Defect {
 }
 
 impl Defect {
-    /// As in target files and reports.
+    /// The name in target files and reports.
     pub fn name(self) -> &'static str {
         match self {
             Self::UncountedHead => "uncounted-head",
@@ -21,5 +21,5 @@ impl Defect {
     }
 }
 
-/// Each with its cause in the target.
+/// The tolerated defects of a target, each with the cause that its target file gives.
 pub type Tolerated = BTreeMap<Defect, String>;

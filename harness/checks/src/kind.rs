@@ -1,37 +1,46 @@
-//! The kinds that the harness can address.
+//! The kinds that the harness can read and write.
 
 use std::sync::OnceLock;
 
 use crate::{JobKind, job_kind};
 
+/// An API resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
+    /// The value of `kind`, such as `Job`.
     pub name: &'static str,
+    /// The API group, which is empty for the core API.
     pub group: &'static str,
+    /// The version in which the harness reads and writes it.
     pub version: &'static str,
+    /// The name in URLs and RBAC rules, such as `jobs`.
     pub plural: &'static str,
+    /// How one scenario's objects are kept apart from another's.
     pub reach: Reach,
 }
 
 /// How the objects of a kind are kept apart from those of other scenarios.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
+    /// They are in the scenario's namespace.
     Namespaced,
-    /// Cluster-wide, with the scenario's prefix and label.
+    /// They are cluster-scoped, and get the scenario's prefix and label.
     Prefixed,
-    /// Cluster-wide, and the same for all scenarios.
+    /// They are cluster-scoped, and all scenarios see the same ones.
     Shared,
 }
 
+/// Kueue's API group.
 pub const KUEUE: &str = "kueue.x-k8s.io";
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
 macro_rules! kinds {
     ($($constant:ident = $name:literal, $group:expr, $version:literal, $plural:literal, $reach:ident;)*) => {
-        $(pub const $constant: Kind =
+        $(#[doc = concat!("The kind `", $name, "`.")] pub const $constant: Kind =
             Kind { name: $name, group: $group, version: $version, plural: $plural, reach: Reach::$reach };)*
-        /// Users come before what they use, which is the order in which to delete.
+        /// The kinds above. An object comes before those that it uses, which is the order of
+        /// deletion.
         pub const ALL: &[Kind] = &[$($constant),*];
     };
 }
@@ -161,11 +170,13 @@ impl Kind {
         }
     }
 
+    /// The kind with this name, such as `Job`.
     pub fn named(name: &str) -> Option<Self> {
         all().iter().copied().find(|kind| kind.name == name)
     }
 }
 
+/// The value of `apiVersion` for a group and version.
 pub fn api_version(group: &str, version: &str) -> String {
     if group.is_empty() {
         version.to_owned()

@@ -1,4 +1,6 @@
-//! The work that Kubernetes' own components owe a scenario, as its objects show it.
+//! The work that Kubernetes' own components have yet to do on a scenario's objects.
+//!
+//! A scenario that fails while such work is overdue has no verdict on the implementation.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,44 +19,52 @@ use crate::{
     kind,
 };
 
+/// The Job controller keeps this finalizer on a pod until it has counted the pod.
 pub const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 /// The history is examined at this interval, since only delays of seconds matter.
 const RESOLUTION: SignedDuration = SignedDuration::from_millis(500);
 
+/// A part of Kubernetes that acts on a scenario's objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Component {
+    /// kube-scheduler.
     Scheduler,
+    /// The Job controller.
     JobController,
-    /// Those of Deployments, ReplicaSets and disruption budgets.
+    /// The controllers of the `apps` kinds and of disruption budgets.
     OtherController,
+    /// The CronJob controller.
     CronJobController,
+    /// The garbage collector.
     GarbageCollector,
+    /// The real or simulated kubelet.
     Kubelet,
 }
 
 /// Something that a component has yet to do to an object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Task {
+    /// The component that has to act.
     pub component: Component,
     verb: &'static str,
-    /// Its kind and name.
+    /// The kind and name of the object, such as `Job train`.
     pub object: String,
     generation: i64,
 }
 
 impl Task {
-    /// The others wait for a schedule, for discovery or for real containers, so only never
-    /// finishing is a fault.
-    pub fn is_due_at_once(&self) -> bool {
+    /// Whether the task should take no time. The other components wait for a schedule, for
+    /// discovery or for real containers, so they are at fault only if they never finish.
+    pub(crate) fn is_due_at_once(&self) -> bool {
         self.component <= Component::OtherController
     }
 }
 
-/// To be continued with a length of time.
+/// The caller appends how long it took, as in "the kubelet did not start Pod a for 30s".
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let component = match self.component {
-            Component::Scheduler => "the scheduler of pods",
+            Component::Scheduler => "kube-scheduler",
             Component::JobController => "the controller manager's Job controller",
             Component::OtherController => "the controller manager",
             Component::CronJobController => "the controller manager's CronJob controller",
@@ -68,11 +78,13 @@ impl fmt::Display for Task {
 /// How long tasks have taken.
 #[derive(Default)]
 pub struct Delays {
+    /// The unfinished tasks, each with its age.
     pub open: BTreeMap<Task, Duration>,
-    /// The slowest of the finished ones that were due at once.
+    /// The slowest of the tasks that should have taken no time.
     pub longest: Option<(Duration, Task)>,
 }
 
+/// Replays a history and measures how long each task stayed open.
 pub fn delays(entries: &[Entry], now: Timestamp) -> Delays {
     let mut state = State::default();
     let (mut since, mut longest) = (BTreeMap::<Task, Timestamp>::new(), None);
@@ -88,7 +100,7 @@ pub fn delays(entries: &[Entry], now: Timestamp) -> Delays {
         }
         examined = entry.at;
         let open = open_tasks(&state, &entries[..=at]);
-        // What is open here stays so until the next write.
+        // A task that is open here stays open until the next write.
         let until = next.unwrap_or(entry.at);
         since.retain(|task, _| open.contains(task));
         for task in open {
@@ -105,7 +117,7 @@ pub fn delays(entries: &[Entry], now: Timestamp) -> Delays {
     }
 }
 
-/// `past` is the history that led to `state`.
+/// The tasks that are open in `state`. `past` is the history that led to it.
 pub fn open_tasks(state: &State, past: &[Entry]) -> BTreeSet<Task> {
     let deleted = past.iter().filter(|entry| entry.deleted);
     let deleted: BTreeSet<_> = deleted.map(|entry| entry.object.uid()).collect();
@@ -162,10 +174,10 @@ fn on_pod(pod: &Value) -> Owed {
     let was_tried =
         (pod.condition("PodScheduled")).is_some_and(|said| said["reason"] != "SchedulingGated");
     let is_held = pod.is_terminating() || !items(&spec["schedulingGates"]).is_empty();
-    (has_scheduler && !was_tried && !is_held).then_some((Component::Scheduler, "look at"))
+    (has_scheduler && !was_tried && !is_held).then_some((Component::Scheduler, "try to schedule"))
 }
 
-/// Whether it is for this cluster's Job controller to run the Job.
+/// Whether this cluster's Job controller has to run the Job.
 fn runs_here(state: &State, job: &Value) -> bool {
     // Where `managedBy` is not served, a dispatched Job shows the status of its copy.
     let may_be_dispatched = state.all(kind::MULTIKUEUE_CLUSTER).next().is_some();
@@ -181,7 +193,7 @@ fn pods_of<'a>(state: &'a State, owner: &'a Value) -> impl Iterator<Item = &'a V
     (state.all(kind::POD).filter(is_own)).filter(|pod| !pod.is_terminating())
 }
 
-/// A webhook or a quota has turned down what a controller tried to create for the object.
+/// Whether a webhook or a quota refused an object that a controller tried to create for `owner`.
 fn was_refused(state: &State, owner: &Value) -> bool {
     let mut events = state.all(kind::EVENT);
     events.any(|it| it["reason"] == "FailedCreate" && it["involvedObject"]["uid"] == owner.uid())
@@ -208,7 +220,7 @@ fn on_job(state: &State, job: &Value) -> Owed {
 fn on_cron_job(state: &State, cron_job: &Value) -> Owed {
     let has_not_run = cron_job["status"]["lastScheduleTime"].is_null();
     (has_not_run && !cron_job.is_suspended() && !was_refused(state, cron_job))
-        .then_some((Component::CronJobController, "make a Job for"))
+        .then_some((Component::CronJobController, "create a Job for"))
 }
 
 fn garbage(object: &Value, deleted: &BTreeSet<&str>) -> Owed {
@@ -220,7 +232,7 @@ fn garbage(object: &Value, deleted: &BTreeSet<&str>) -> Owed {
     is_due.then_some((Component::GarbageCollector, "delete"))
 }
 
-/// Whether every pod exists that the Jobs and Deployments of `origin` are to have now.
+/// Checks that every pod exists that `origin` and the objects below it should have by now.
 pub fn pods_are_made(state: &State, origin: &str) -> Result<(), String> {
     let with_children = |kind| {
         state
@@ -303,7 +315,10 @@ mod tests {
     #[case::unsuspended(object("Job", json!({}), json!({})), Some(Component::JobController))]
     #[case::dispatched(object("Job", json!({"managedBy": "other"}), json!({})), None)]
     #[case::never_run(object("CronJob", json!({}), json!({})), Some(Component::CronJobController))]
-    fn tells_whose_turn_it_is(#[case] object: Value, #[case] expected: Option<Component>) {
+    fn finds_the_component_that_has_to_act(
+        #[case] object: Value,
+        #[case] expected: Option<Component>,
+    ) {
         let open = delays(&[entry(0, &object)], Timestamp::UNIX_EPOCH).open;
         assert_eq!(open.keys().next().map(|task| task.component), expected);
     }

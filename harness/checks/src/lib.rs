@@ -1,4 +1,8 @@
-//! Judges a recorded history of Kubernetes objects. It has no client and nothing async.
+//! Checks a recorded history of Kubernetes objects against the Kueue API.
+//!
+//! [`invariants`] must hold at every write, and [`liveness`] says what must come true once a
+//! cluster is left alone. Both read a [`history`], and know the queued kinds through [`job_kind`].
+//! The crate has no client and nothing async, so a saved history can be checked again.
 
 #![warn(missing_docs)]
 
@@ -21,10 +25,10 @@ pub use object::{Object, items, label};
 pub use path::{FieldPath, PathError, Segment, put, select, take};
 pub use scope::Scope;
 
-/// Deeper than this, cohorts are taken to form a cycle.
+/// A chain of cohorts that is longer than this is taken to be a cycle.
 pub const MAX_COHORT_DEPTH: usize = 16;
 
-/// A duration in words, to the millisecond.
+/// Formats a duration for a message, to the millisecond.
 pub fn describe_duration(duration: std::time::Duration) -> String {
     let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
     humantime::format_duration(std::time::Duration::from_millis(millis)).to_string()

@@ -2,19 +2,23 @@
 
 use serde_json::Value;
 
+/// The labels and annotations that the harness reads or writes.
 pub mod label {
+    /// Names a job's LocalQueue.
     pub const QUEUE: &str = "kueue.x-k8s.io/queue-name";
+    /// Names a job's WorkloadPriorityClass.
     pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
-    /// On a Workload that was made for a Job or pod.
+    /// The UID of the job or pod that a Workload was created for.
     pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
+    /// An annotation with the index of an Indexed Job's pod.
     pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
-    /// The spelling that every Kubernetes version puts on a Job's pods.
+    /// Names a pod's Job. Every Kubernetes version sets this spelling.
     pub const JOB_NAME: &str = "job-name";
-    /// On all that a scenario creates; the value is its namespace.
+    /// Marks the cluster-scoped objects of a scenario. Its value is the scenario's namespace.
     pub const SCENARIO: &str = "kueue-conformance/scenario";
-    /// On all that a run creates in an existing cluster; the value names the run.
+    /// Marks everything that a run creates in an existing cluster. Its value names the run.
     pub const RUN: &str = "kueue-conformance/run";
-    /// An annotation: the simulated kubelet starts such a pod, but leaves it unready.
+    /// An annotation that makes the simulated kubelet start a pod but leave it unready.
     pub const START_UNREADY: &str = "kueue-conformance/start-unready";
 }
 
@@ -23,25 +27,32 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Accessors for a Kubernetes object as JSON. A missing field reads as empty, zero or false.
 pub trait Object {
+    /// The value itself.
     fn json(&self) -> &Value;
 
+    /// The value as a string.
     fn text(&self) -> &str {
         self.json().as_str().unwrap_or_default()
     }
 
+    /// The value as an integer.
     fn number(&self) -> i64 {
         self.json().as_i64().unwrap_or_default()
     }
 
+    /// `metadata.name`.
     fn name(&self) -> &str {
         self.json()["metadata"]["name"].text()
     }
 
+    /// `metadata.namespace`.
     fn namespace(&self) -> &str {
         self.json()["metadata"]["namespace"].text()
     }
 
+    /// `metadata.uid`.
     fn uid(&self) -> &str {
         self.json()["metadata"]["uid"].text()
     }
@@ -54,33 +65,40 @@ pub trait Object {
             .unwrap_or_default()
     }
 
+    /// `metadata.generation`.
     fn generation(&self) -> i64 {
         self.json()["metadata"]["generation"].number()
     }
 
+    /// Whether the object has a deletion timestamp.
     fn is_terminating(&self) -> bool {
         !self.json()["metadata"]["deletionTimestamp"].is_null()
     }
 
+    /// `metadata.ownerReferences`.
     fn owners(&self) -> &[Value] {
         items(&self.json()["metadata"]["ownerReferences"])
     }
 
+    /// `status.conditions`.
     fn conditions(&self) -> &[Value] {
         items(&self.json()["status"]["conditions"])
     }
 
+    /// The condition of this type.
     fn condition(&self, kind: &str) -> Option<&Value> {
         self.conditions()
             .iter()
             .find(|condition| condition["type"] == kind)
     }
 
+    /// Whether the condition of this type is True.
     fn is(&self, condition: &str) -> bool {
         self.condition(condition)
             .is_some_and(|condition| condition["status"] == "True")
     }
 
+    /// The conditions as `Type=Status/Reason`, for a message.
     fn describe_conditions(&self) -> String {
         let describe = |c: &Value| {
             let [kind, status, reason] = ["type", "status", "reason"].map(|field| c[field].text());
@@ -99,7 +117,8 @@ pub trait Object {
             .any(|condition| condition["observedGeneration"].number() >= generation)
     }
 
-    /// Of a Workload. Either sign counts, so that a half-written reservation is not overlooked.
+    /// Whether a Workload has `QuotaReserved=True` or an admission. Either counts, so that a
+    /// half-written reservation is not overlooked.
     fn is_reserved(&self) -> bool {
         self.is("QuotaReserved") || !self.json()["status"]["admission"].is_null()
     }
@@ -110,27 +129,29 @@ pub trait Object {
             .is_some_and(|condition| condition["reason"] == "OnHold")
     }
 
-    /// Of a Workload.
+    /// Whether a Workload has not been deactivated.
     fn is_active(&self) -> bool {
         self.json()["spec"]["active"] != false
     }
 
-    /// Of a Workload.
+    /// Whether a Workload's reservation counts towards its queue's usage.
     fn holds_quota(&self) -> bool {
         self.is_reserved() && self.is_active() && !self.is("Finished")
     }
 
-    /// Of a Job.
+    /// Whether a Job or CronJob is suspended. For any job kind, use
+    /// [`crate::JobKind::is_suspended`].
     fn is_suspended(&self) -> bool {
         self.json()["spec"]["suspend"] == true
     }
 
-    /// Of a Job.
+    /// Whether a batch Job is Complete or Failed. For any job kind, use
+    /// [`crate::JobKind::has_ended`].
     fn is_over(&self) -> bool {
         self.is("Complete") || self.is("Failed")
     }
 
-    /// Of a pod.
+    /// Whether a pod has succeeded or failed.
     fn has_ended(&self) -> bool {
         matches!(
             self.json()["status"]["phase"].text(),
@@ -146,12 +167,12 @@ pub trait Object {
             .any(|gate| gate["name"] == "kueue.x-k8s.io/admission")
     }
 
-    /// Of a pod.
+    /// Whether a pod is running and is not being deleted.
     fn is_running(&self) -> bool {
         self.json()["status"]["phase"] == "Running" && !self.is_terminating()
     }
 
-    /// Of a pod of an Indexed Job.
+    /// The index of an Indexed Job's pod.
     fn completion_index(&self) -> Option<u64> {
         self.json()["metadata"]["annotations"][label::COMPLETION_INDEX]
             .text()

@@ -1,7 +1,7 @@
 //! Paths into an object, such as `status.conditions[Admitted].reason`.
 //!
-//! In brackets stands a map's key, a list's index, `field=value`, or the name, type or key of a
-//! list's element.
+//! Brackets hold a map's key, a list's index, `field=value`, or the name, type or key of a list's
+//! element.
 
 use std::{fmt, str::FromStr};
 
@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{Scope, items};
 
-/// No object is nested as deeply, and setting a field takes stack space for each part.
+/// Setting a field takes stack space for each part, and no real object is nested this deeply.
 const MAX_PARTS: usize = 64;
 
 /// Maps whose values are strings even where they look like numbers or booleans.
@@ -27,26 +27,34 @@ const STRING_MAPS: &[&str] = &[
     "data",
 ];
 
+/// A parsed path.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldPath {
     text: String,
     segments: Vec<Segment>,
 }
 
+/// One part of a path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Segment {
+    /// A field name.
     Field(String),
+    /// The text between brackets.
     Pick(String),
 }
 
+/// Why a path cannot be parsed or set.
 #[derive(Debug, thiserror::Error)]
 pub enum PathError {
+    /// The text is not a path.
     #[error(
         "`{0}` is not a field path such as spec.parallelism or status.conditions[Admitted].reason"
     )]
     Malformed(String),
-    #[error("`{0}` cannot be set: the object has another shape there")]
-    KindConfig(String),
+    /// The path leads through a value that is not a map or list.
+    #[error("`{0}` cannot be set: a field on the way has another type")]
+    WrongType(String),
+    /// The path has too many parts.
     #[error("a field path has at most {MAX_PARTS} parts")]
     TooLong,
 }
@@ -96,6 +104,7 @@ impl fmt::Display for FieldPath {
 }
 
 impl Segment {
+    /// The field name, or the text between the brackets.
     pub fn text(&self) -> &str {
         let (Self::Field(text) | Self::Pick(text)) = self;
         text
@@ -103,10 +112,12 @@ impl Segment {
 }
 
 impl FieldPath {
+    /// The first field, such as `status`.
     pub fn root(&self) -> &str {
         self.segments.first().map_or("", Segment::text)
     }
 
+    /// The parts of the path, in order.
     pub fn segments(&self) -> &[Segment] {
         &self.segments
     }
@@ -131,13 +142,13 @@ impl FieldPath {
             })
     }
 
-    /// Sets the value, making what is missing on the way. Null removes it.
+    /// Sets the value, and creates the missing maps and lists on the way. Null removes the value.
     pub fn set(&self, object: &mut Value, new: Value, scope: &Scope) -> Result<(), PathError> {
         if new.is_null() && self.get(object, scope).is_null() {
             return Ok(());
         }
         set(object, "", &self.segments, new, scope)
-            .ok_or_else(|| PathError::KindConfig(self.text.clone()))
+            .ok_or_else(|| PathError::WrongType(self.text.clone()))
     }
 }
 
@@ -233,7 +244,7 @@ pub fn put(object: &mut Value, fields: &[&str], new: Value) {
     *slot = new;
 }
 
-/// Removes a nested field and gives its value.
+/// Removes a nested field and returns its value.
 pub fn take(object: &mut Value, fields: &[&str]) -> Option<Value> {
     let (last, parents) = fields.split_last()?;
     let parent = parents

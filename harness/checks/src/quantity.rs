@@ -6,15 +6,19 @@ use serde_json::Value;
 
 const UNIT: i128 = 1_000_000_000;
 
+/// A resource quantity. Its arithmetic saturates and never overflows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity(i128);
 
+/// The text is not a quantity.
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a quantity such as 2, 500m or 4Gi")]
 pub struct NotAQuantity(String);
 
 impl Quantity {
+    /// The quantity 0.
     pub const ZERO: Self = Self(0);
+    /// The quantity 1.
     pub const ONE: Self = Self(UNIT);
 
     /// Reads a quantity field, which the API gives as a string or as a number.
@@ -26,22 +30,23 @@ impl Quantity {
         }
     }
 
+    /// The sum of both.
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }
 
     /// How far this is above `other`, or zero.
-    pub fn above(self, other: Self) -> Self {
+    pub(crate) fn above(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0).max(0))
     }
 
-    /// Inexact, and zero where `whole` is.
+    /// This as an approximate fraction of `whole`, limited to the range from 0 to 1.
     pub fn fraction_of(self, whole: Self) -> f64 {
         (self.0 as f64 / whole.0.max(1) as f64).clamp(0.0, 1.0)
     }
 
     /// The share of `part` pods, where this is the total of `whole` pods.
-    pub fn share(self, part: i64, whole: i64) -> Self {
+    pub(crate) fn share(self, part: i64, whole: i64) -> Self {
         let per_pod = self.0.checked_div(whole.into()).unwrap_or(0);
         if part == whole {
             self
@@ -136,7 +141,7 @@ mod tests {
     }
 
     #[rstest]
-    fn refuses_what_is_no_quantity(
+    fn refuses_malformed_quantities(
         #[values("", "Ki", "1.2.3", "1 cpu", "1K", "1e", "--1", "1e99")] text: &str,
     ) {
         assert!(text.parse::<Quantity>().is_err());

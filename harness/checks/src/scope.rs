@@ -1,4 +1,5 @@
-//! Keeps scenarios on one cluster apart: each has a namespace, and a prefix for cluster-wide names.
+//! Keeps scenarios on one cluster apart: each has a namespace, and a prefix for cluster-scoped
+//! names.
 
 use serde_json::{Value, json};
 
@@ -8,13 +9,15 @@ use crate::{
     label, put,
 };
 
+/// The namespace and name prefix of one scenario.
 #[derive(Clone, Debug)]
 pub struct Scope {
     namespace: String,
     prefix: String,
 }
 
-/// Where objects name cluster-wide objects, in either API version. `*` stands for each element of a list or map.
+/// The fields that name cluster-scoped objects, in either API version. `*` stands for each element
+/// of a list or map. The fields of job kinds follow from their [`JobKind`].
 const REFERENCES: &[(Kind, &[&str])] = &[
     (kind::LOCAL_QUEUE, &["spec clusterQueue"]),
     (
@@ -50,10 +53,12 @@ const REFERENCES: &[(Kind, &[&str])] = &[
 ];
 
 impl Scope {
+    /// A scope with a random namespace.
     pub fn fresh() -> Self {
         Self::named(&format!("kc{:08x}", rand::random::<u32>()))
     }
 
+    /// The scope with this namespace.
     pub fn named(namespace: &str) -> Self {
         Self {
             namespace: namespace.to_owned(),
@@ -61,6 +66,7 @@ impl Scope {
         }
     }
 
+    /// The scenario's namespace.
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
@@ -81,12 +87,12 @@ impl Scope {
         }
     }
 
-    /// Text from the cluster, with names as the scenario gave them.
+    /// Removes the prefix from every name in a text.
     pub fn shorten(&self, text: &str) -> String {
         text.replace(&self.prefix, "")
     }
 
-    /// A cluster-wide name without the prefix that [`Scope::fresh`] gave it.
+    /// A cluster-scoped name without the prefix that [`Scope::fresh`] gave it.
     pub fn unprefixed(name: &str) -> &str {
         let is_prefix = |head: &str| {
             head.len() == 10
@@ -99,7 +105,7 @@ impl Scope {
             .map_or(name, |(_, rest)| rest)
     }
 
-    /// Makes a new object this scenario's own.
+    /// Puts a new object into the scenario's namespace, or gives it the prefix and label.
     pub fn adopt(&self, kind: Kind, object: &mut Value) {
         if kind.reach == Reach::Namespaced {
             put(object, &["metadata", "namespace"], json!(self.namespace));
@@ -116,7 +122,7 @@ impl Scope {
         self.qualify(kind, object);
     }
 
-    /// Prefixes the cluster-wide names that an object refers to.
+    /// Prefixes the cluster-scoped names that an object refers to.
     pub fn qualify(&self, kind: Kind, object: &mut Value) {
         let paths = REFERENCES
             .iter()

@@ -1,4 +1,4 @@
-//! A history in outline, for a picture: what each Workload was doing, and how full each queue was.
+//! A summary of a history for the HTML report: each Workload's phases, and each queue's usage.
 
 use std::{collections::BTreeMap, convert::Infallible};
 
@@ -13,38 +13,51 @@ use crate::{
     quantity::Quantity,
 };
 
+/// The state that a Workload is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
+    /// It is active and has no reservation.
     Waiting,
+    /// It has quota, but is not admitted.
     Reserved,
+    /// It is admitted.
     Admitted,
     /// It is evicted, and still has its reservation.
     Evicted,
+    /// It is inactive and has no reservation.
     Deactivated,
+    /// It has the condition Finished.
     Finished,
+    /// It no longer exists.
     Deleted,
 }
 
+/// A ClusterQueue's usage of one flavor and resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Fill {
+    /// What its Workloads have reserved.
     pub used: Quantity,
+    /// Its nominal quota.
     pub nominal: Quantity,
 }
 
-/// Each value stands from its time until the next one's.
+/// Values over time. Each holds from its time until that of the next.
 pub type Series<T> = Vec<(Timestamp, T)>;
 
+/// The changes that the report draws.
 #[derive(Debug, Default)]
 pub struct Timeline {
+    /// The phases of each Workload, by name.
     pub workloads: BTreeMap<String, Series<Phase>>,
-    /// By ClusterQueue, flavor and resource.
+    /// The usage by ClusterQueue, flavor and resource.
     pub quotas: BTreeMap<[String; 3], Series<Fill>>,
 }
 
 impl Timeline {
+    /// Summarizes a history.
     pub fn of(history: &History) -> Self {
         let mut course = Self::default();
-        // Watches of different kinds overtake each other.
+        // Watches of different kinds overtake each other, so time is kept from going backwards.
         let mut now = Timestamp::MIN;
         let replayed = history.replay(|moment| {
             let entry = moment.entry;

@@ -1,28 +1,41 @@
-//! What a scenario may do to a cluster, beyond writing objects of its own.
+//! What a backend must be able to do for a scenario, beyond letting it write its own objects.
 
 use std::fmt;
 
+/// Something that only some backends can do. A scenario that needs it is skipped on the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BackendFeature {
+    /// Run real containers.
     Containers,
+    /// Start MultiKueue worker clusters.
     Workers,
+    /// Upgrade the control plane.
     Upgrade,
+    /// Roll the control plane back.
     Rollback,
+    /// Change the feature gates of a running control plane.
     GateChange,
+    /// Stop the API server for a while.
     Outage,
+    /// Replace, drain or lose nodes.
     NodeFaults,
+    /// Choose which nodes have the control-plane role.
     NodeRoles,
+    /// Run kubelets at another version than the control plane's.
     KubeletChoice,
+    /// Choose a cluster's version or feature gates.
     ClusterChoice,
+    /// Stop, start or replace the implementation.
     Restart,
+    /// Set the implementation's `Configuration`.
     Configuration,
-    /// The manager is the harness's child, on this machine's network and file system.
+    /// Run the manager as a child of the harness, on this machine's network and file system.
     LaunchedManager,
-    /// Anything else that others on the cluster would notice.
+    /// Do anything else that other users of the cluster would notice.
     Disruption,
 }
 
-/// Completes "the backend cannot".
+/// The text completes the sentence "the backend cannot …".
 impl fmt::Display for BackendFeature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

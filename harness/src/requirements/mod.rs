@@ -1,4 +1,4 @@
-//! What a scenario's steps ask of the clusters that it runs on.
+//! What a scenario's steps require of the clusters that it runs on.
 
 mod ability;
 
@@ -13,25 +13,31 @@ use kueue_conformance_checks::{Kind, kind};
 /// The Kubernetes version that the cluster starts at.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Start {
+    /// The version that the run selects.
     #[default]
     Selected,
     /// The pinned version before the selected one, for an upgrade.
     Previous,
+    /// The version that the scenario names.
     Named(VersionSpec),
 }
 
-/// Names, and kubelet versions that are not the control plane's.
+/// Node names, each with its kubelet's version if that differs from the control plane's.
 pub type NodeTable = Vec<(String, Option<VersionSpec>)>;
 
+/// A MultiKueue worker cluster that a scenario needs.
 #[derive(Clone, Debug)]
 pub struct Worker {
+    /// Its name in the scenario.
     pub name: String,
+    /// The version that it starts at.
     pub start: Start,
 }
 
+/// What a scenario needs. It is collected while the steps are parsed.
 #[derive(Clone, Debug, Default)]
 pub struct Requirements {
-    /// No other scenario may run on its clusters meanwhile.
+    /// No other scenario may run on its clusters at the same time.
     pub alone: bool,
     /// It leaves a cluster that cannot be used again, so it should be the last on it.
     pub wears_out: bool,
@@ -39,29 +45,34 @@ pub struct Requirements {
     pub awaits_event: bool,
     /// What happens in it depends on how long things take.
     pub has_timers: bool,
-    /// It puts labels on its namespace, which may bring that under the implementation's care.
+    /// It labels its namespace, which may make the implementation manage that namespace.
     pub labels_namespace: bool,
+    /// The version that the cluster under test starts at.
     pub start: Start,
-    /// Further versions that its steps name.
+    /// The other versions that its steps name.
     pub versions: Vec<VersionSpec>,
-    /// The upgrades to named versions, each with its worker.
+    /// The upgrades to named versions, each with its worker, or `None` for the cluster under test.
     pub upgrades: Vec<(Option<String>, VersionSpec)>,
     /// Each table of nodes, with whether it comes before any Job.
     pub node_tables: Vec<(bool, NodeTable)>,
+    /// Kubernetes' feature gates, as `Name=true,Other=false`.
     pub gates: String,
+    /// Kubernetes must notice a lost node within seconds.
     pub quick_node_loss: bool,
     /// Additions to the implementation's `Configuration`.
     pub settings: Value,
     /// It starts on the release given by `--upgrade-from`.
     pub older_release: bool,
+    /// The worker clusters, in the order in which the steps name them.
     pub workers: Vec<Worker>,
     /// The kinds to record, beyond the usual ones.
     pub kinds: BTreeSet<Kind>,
-    /// What its steps have asked for by name. [`Requirements::abilities`] has the rest too.
+    /// The backend features that steps require directly. [`Requirements::abilities`] adds the
+    /// implied ones.
     pub(crate) required: BTreeSet<BackendFeature>,
-    /// Whether a step so far expects a Workload to wait.
+    /// Whether an earlier step expects a Workload to wait.
     pub(crate) has_parked: bool,
-    /// Whether a `When` or `Then` has come.
+    /// Whether an earlier step is a `When` or a `Then`.
     pub(crate) has_begun: bool,
 }
 
@@ -70,9 +81,10 @@ impl Requirements {
         self.required.insert(ability);
     }
 
-    /// What a backend must be able to do, the most telling first.
+    /// What a backend must be able to do. The feature that best explains a skip comes first.
     pub fn abilities(&self) -> impl Iterator<Item = BackendFeature> {
-        // Waking a parked Workload is the only reason to run alone that harms no other user.
+        // Running alone so that no neighbour requeues a waiting Workload does not affect other
+        // users. Every other reason to run alone does.
         let reaches_far = [kind::PRIORITY_CLASS, kind::POLICY_BINDING]
             .iter()
             .any(|kind| self.kinds.contains(kind));
@@ -95,7 +107,7 @@ impl Requirements {
         all.into_iter()
     }
 
-    /// The step disturbs the cluster for good.
+    /// Records that a step changes the cluster so that no other scenario can use it.
     pub(crate) fn disrupts(&mut self) {
         self.alone = true;
         self.wears_out = true;

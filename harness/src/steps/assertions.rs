@@ -1,4 +1,4 @@
-//! Claims about any object.
+//! Assertions about an object of any kind.
 
 use std::time::Duration;
 
@@ -24,7 +24,8 @@ pub fn definitions() -> Vec<StepDefinition> {
                 let claimed = in_tense(&subject, &tense, &fields.wording, move |object, view| {
                     rows.check(object, view.scope)
                 });
-                // One row that needs a write is enough to show that there was such a moment.
+                // For `has had`, one row that needs a write proves that the implementation had
+                // acted by then.
                 claim(match tense == "has" || fields.are_all_absences() {
                     true => fields.confirmed(&subject, claimed),
                     false => claimed,
@@ -75,7 +76,8 @@ pub fn definitions() -> Vec<StepDefinition> {
         then("{object} does not exist", "Negative.", |args| {
             let subject = args.subject()?;
             if subject.kind == kind::NODE {
-                // Others come from `the cluster has these nodes`, whose words count.
+                // Other node names come from `the cluster has these nodes`, and lint accepts the
+                // words of that step.
                 let usual = Among::listed("node-1 node-2 node-3");
                 args.mentions.name(&subject.name, "Node", usual, true);
             }
@@ -174,9 +176,9 @@ fn in_tense(
                 .require(view)
                 .and_then(|_| judge(view.state))
                 .err()
-                .unwrap_or_else(|| "it is so from before".to_owned());
+                .unwrap_or_else(|| "it was already true before that".to_owned());
             Err(format!(
-                "no write since the last action made it so; now: {now}"
+                "no write since the last action made it true; now: {now}"
             ))
         },
     )

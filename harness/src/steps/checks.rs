@@ -1,4 +1,5 @@
-//! Admission checks, and those who answer them: any external controller, and the cluster autoscaler.
+//! Steps for admission checks, which play the part of an external controller or the cluster
+//! autoscaler.
 
 use serde_json::{Value, json};
 
@@ -19,7 +20,7 @@ use crate::{
 };
 use kueue_conformance_checks::{Kind, Object, items, kind, put};
 
-/// After one of these the autoscaler has no more to say about a request.
+/// After one of these conditions the autoscaler no longer updates a request.
 const LAST_WORDS: [&str; 3] = ["Failed", "BookingExpired", "CapacityRevoked"];
 
 pub fn definitions() -> Vec<StepDefinition> {
@@ -189,7 +190,9 @@ fn answer(args: &mut Args) -> Parsed {
     let (check, job, state) = (args.known(kind::ADMISSION_CHECK)?, args.job()?, args.text());
     let mut edits = optional_edits(args)?;
     if edits.0.iter().any(|(path, _)| path.root() != "status") {
-        return Err(ParseError("an answer changes only the status".to_owned()));
+        return Err(ParseError(
+            "this step can change only fields under `status`".to_owned(),
+        ));
     }
     let field = |name: &str| format!("status.admissionChecks[{check}].{name}").parse();
     edits.0.push((field("state")?, json!(state)));

@@ -1,4 +1,4 @@
-//! Upgrading and interrupting the control plane.
+//! Steps that upgrade and interrupt the control plane.
 
 use std::time::Duration;
 
@@ -64,7 +64,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         fault(
             "the API server is restarted[ after {duration}]",
-            "It is killed, stays away that long, and is started again.",
+            "It is killed, stays down for that long, and is started again.",
             |args| {
                 let outage = args.optional(Args::duration)?.unwrap_or(Duration::ZERO);
                 interrupting(args, BackendFeature::Outage, async move |world| {
@@ -75,7 +75,7 @@ pub fn definitions() -> Vec<StepDefinition> {
     ]
 }
 
-/// An action that takes the API server away, after which its clients need time to come back.
+/// An action that stops the API server. Later deadlines are longer, because its clients back off.
 fn interrupting(
     args: &mut Args,
     ability: BackendFeature,
@@ -138,8 +138,8 @@ async fn change_version(
     let (from, to) = (site.cluster.version(), site.cluster.resolve(version).await?);
     if from == to || (from < to) != upwards {
         return Err(StepError::NoVerdict(format!(
-            "going from {from} to {to} is no {}",
-            if upwards { "upgrade" } else { "rollback" }
+            "going from {from} to {to} is not {}",
+            if upwards { "an upgrade" } else { "a rollback" }
         )));
     }
     if from.minor.abs_diff(to.minor) > 1 {

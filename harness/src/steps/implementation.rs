@@ -1,4 +1,4 @@
-//! Configuring, restarting and replacing the implementation.
+//! Steps that configure, restart and replace the implementation.
 
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ pub fn definitions() -> Vec<StepDefinition> {
     vec![
         given(
             "the implementation is configured with:",
-            "The YAML in the doc string is laid over its v1beta2 `Configuration`.",
+            "The YAML in the doc string is merged into its v1beta2 `Configuration`.",
             |args| {
                 let settings = settings(args)?;
                 overlay(&mut args.needs.settings, &settings);
@@ -27,7 +27,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         fault(
             "the implementation is reconfigured with:",
-            "Lays the YAML over its present `Configuration` and restarts it.",
+            "Merges the YAML into its current `Configuration` and restarts it.",
             |args| {
                 let changes = settings(args)?;
                 args.needs.require(BackendFeature::Restart);
@@ -119,7 +119,7 @@ pub async fn stop(site: &ScenarioCluster) -> Result<(), StepError> {
     site.note_restart().await
 }
 
-/// It has started on this cluster before, so the cluster is not to blame.
+/// The implementation has started on this cluster before, so a failure to start is its own fault.
 pub fn did_not_start(error: ClusterError) -> StepError {
     match error {
         ClusterError::Process(ProcessError::Exited { .. } | ProcessError::NotReady { .. })

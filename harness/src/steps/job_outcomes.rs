@@ -1,4 +1,4 @@
-//! What becomes of a Job.
+//! Assertions about a Job: whether it runs, waits or was disturbed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -127,7 +127,7 @@ fn about(
     Ok(claimed.once(move |view| view.get(kind::JOB, &appearing).map(drop)))
 }
 
-/// With no count: as many pods as it can use at its start.
+/// Checks that a Job runs `count` pods. Without a count, it must run as many as it starts with.
 pub fn runs(view: &View, name: &str, count: Option<usize>) -> Result<(), String> {
     let job = view.get(kind::JOB, name)?;
     if !job["metadata"]["labels"][label::QUEUE].is_null() {

@@ -1,4 +1,4 @@
-//! Submitting Jobs.
+//! Steps that submit Jobs.
 
 use std::time::Duration;
 
@@ -108,7 +108,7 @@ enum Pace {
 pub struct NewJob {
     pub object: Value,
     priority: Priority,
-    /// The Job that controls it.
+    /// The name of the Job that owns it.
     owner: Option<String>,
 }
 
@@ -185,7 +185,8 @@ impl NewJob {
         self.priority.ensure_class(site).await?;
         let mut object = self.object.clone();
         if let Some(name) = &self.owner {
-            // Without a UID the API server refuses the reference, and says why.
+            // If the owner is missing, the UID is empty, and the API server refuses the reference
+            // with a clear message.
             let owner = site
                 .cluster
                 .api
@@ -219,7 +220,7 @@ pub fn pod_spec(row: &Row) -> Result<Value, ParseError> {
         "restartPolicy": "Never",
         "nodeSelector": table::labels(row.list("node selector"))?,
         "tolerations": table::taints(row.list("tolerations"))?,
-        // Kubernetes wants a limit beside the request for a device.
+        // Kubernetes requires a limit beside the request for an extended resource.
         "containers": [{"name": "main", "image": "none", "resources": {"requests": map(false), "limits": map(true)}}],
     }))
 }
@@ -228,7 +229,7 @@ pub fn pod_spec(row: &Row) -> Result<Value, ParseError> {
 pub struct Priority(Option<i32>);
 
 impl Priority {
-    /// Labels the object with the class.
+    /// Reads the column, and labels the object with the class.
     pub fn of(row: &Row, object: &mut Value, args: &mut Args) -> Result<Self, ParseError> {
         let priority = row.get("priority").map(args::parse).transpose()?;
         if let Some(priority) = priority {
@@ -295,9 +296,10 @@ async fn await_start(
     }
 }
 
-/// Until a new Workload would be younger than all others. The API server's clock is this machine's.
+/// Waits until a new Workload would have a later creation second than all others. It assumes that
+/// the API server uses this machine's clock.
 async fn await_next_second(site: &ScenarioCluster) {
-    // Somebody else's API server has a clock of its own.
+    // An existing cluster's API server has a clock of its own.
     if site.cluster.is_existing() {
         return tokio::time::sleep(Duration::from_secs(1)).await;
     }

@@ -1,4 +1,4 @@
-//! The implementation's Prometheus metrics.
+//! Assertions about the implementation's Prometheus metrics.
 
 use std::sync::LazyLock;
 
@@ -83,7 +83,7 @@ pub fn definitions() -> Vec<StepDefinition> {
     ]
 }
 
-/// Some series count for the whole cluster, so no neighbour may add to them.
+/// Enables metrics. The scenario runs alone, because some series count for the whole cluster.
 fn turn_on(args: &mut Args) {
     args.needs.alone = true;
     args.needs.require(BackendFeature::LaunchedManager);
@@ -185,7 +185,8 @@ impl Expectation {
         Ok(())
     }
 
-    /// A metric that is not Kueue's must show itself before a step can say that a series is absent.
+    /// A metric that Kueue lacks must appear at least once before a step may assert that one of its
+    /// series is absent.
     fn require_known(&self, samples: &[Sample]) -> Result<(), StepError> {
         let shows_it = |sample: &Sample| {
             sample.name == self.name && self.labels.keys().all(|it| sample.labels.contains_key(it))
@@ -201,7 +202,7 @@ impl Expectation {
     }
 
     fn check(&self, samples: &[Sample], scope: &Scope) -> Result<(), StepError> {
-        // An earlier scenario's series have another prefix, so shortening leaves them unequal.
+        // The series of an earlier scenario have another prefix, so they do not match.
         let matches = |sample: &&Sample| {
             let label = |key| {
                 sample

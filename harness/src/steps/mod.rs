@@ -1,7 +1,7 @@
-//! The Gherkin vocabulary.
+//! The step definitions, and the parsing and running of a scenario's steps.
 //!
-//! A step is parsed in full, tables included, before any cluster starts. Parsing also collects
-//! the scenario's [`Requirements`], so the steps decide where it runs, not its author.
+//! A step is parsed in full, tables included, before any cluster starts. Parsing also collects the
+//! scenario's [`Requirements`], so its steps decide where it runs, and its author need not.
 
 mod assertions;
 mod checks;
@@ -83,13 +83,15 @@ pub(crate) fn built_in() -> Vec<StepDefinition> {
 
 /// What a parsed step does.
 pub(crate) enum Effect {
-    /// All is said in the scenario's needs.
+    /// The step only adds to the scenario's requirements.
     None,
+    /// An action, which runs once.
     Act(Box<dyn Run>),
+    /// An expectation about the recorded objects.
     Assertion(Box<Assertion>),
-    /// An expectation that takes a request of its own, which no watch can answer.
+    /// An expectation that sends a request of its own, once.
     Ask(Box<dyn Run>),
-    /// The same, for an answer that takes time to come: asked until the deadline.
+    /// An expectation that repeats its request until it passes or the deadline does.
     Await(Box<dyn Run>),
 }
 
@@ -121,24 +123,25 @@ fn claim(claim: Assertion) -> Parsed {
     Ok(Effect::Assertion(Box::new(claim)))
 }
 
-pub struct StepProblem {
+pub(crate) struct StepProblem {
     pub line: usize,
     pub message: String,
 }
 
-pub struct Step {
+pub(crate) struct Step {
     effect: Effect,
     timing: Timing,
     fields: Vec<FieldUse>,
     place: FailedAt,
-    /// A run of `When` steps counts as one action.
+    /// Whether it is a `When` after a `When`. Consecutive `When` steps count as one action.
     continues_action: bool,
-    /// An action ends by catching up, so only after an expectation is the history behind.
+    /// Whether it follows a `Then`. An action ends by catching up, so only then can the history be
+    /// behind.
     follows_expectation: bool,
 }
 
 /// A scenario's steps, ready to run.
-pub struct Script {
+pub(crate) struct Script {
     pub steps: Vec<Step>,
     pub needs: Requirements,
 }
@@ -186,18 +189,18 @@ impl Script {
     }
 }
 
-pub fn check(steps: &[gherkin::Step]) -> Vec<StepProblem> {
+pub(crate) fn check(steps: &[gherkin::Step]) -> Vec<StepProblem> {
     Script::parse(steps).err().unwrap_or_default()
 }
 
-/// The phrasing that a step's text, without its keyword, has.
+/// The definition that matches a step's text, which is given without its keyword.
 pub fn definition_of(text: &str) -> Option<&'static StepDefinition> {
     VOCABULARY
         .iter()
         .find(|definition| definition.regex.is_match(text))
 }
 
-pub fn nearest(text: &str) -> String {
+pub(crate) fn nearest(text: &str) -> String {
     nearest_among(text, |_| true)
 }
 
@@ -211,7 +214,7 @@ fn nearest_among(text: &str, is_possible: impl Fn(&&StepDefinition) -> bool) -> 
 
 fn unknown(step: &gherkin::Step) -> ParseError {
     let text = &step.value;
-    // What people say of a Job is often a condition of its Workload.
+    // Authors often say of a Job what is really a condition of its Workload.
     let states = [
         ("preempted", "Preempted"),
         ("evicted", "Evicted"),
@@ -247,17 +250,18 @@ fn parse(
     }
     if !definition.role.allows(step.ty) {
         return Err(ParseError(format!(
-            "this step cannot stand under {:?}; it is `{definition}`",
+            "this step cannot be used with {:?}; it is `{definition}`",
             step.ty
         )));
     }
     if definition.role == Role::Setup && needs.has_begun {
         return Err(ParseError(
-            "this step shapes the cluster, so it must come before the first When or Then"
+            "this step sets up the cluster, so it must come before the first When or Then"
                 .to_owned(),
         ));
     }
-    // Whatever acts after a Workload was parked may be what wakes it, and a neighbour's activity would wake it too.
+    // A scenario that acts after a Workload has started to wait tests whether that action requeues
+    // it. Another scenario's activity would requeue it too, so this one must run alone.
     needs.alone |= definition.role == Role::Action && needs.has_parked;
     let mut args = Args::new(definition, step, needs, mentions);
     let timing = if definition.role == Role::Outcome {
@@ -271,8 +275,7 @@ fn parse(
     mentions.has_denial |= matches!(&effect, Effect::Assertion(it) if it.denies_something());
     if matches!(effect, Effect::Ask(_) | Effect::Await(_)) && !matches!(timing, Timing::Within(_)) {
         return Err(ParseError(
-            "this step sends a request, so of the ways to say when it takes only `within`"
-                .to_owned(),
+            "this step sends a request, so it takes only `within` as its timing".to_owned(),
         ));
     }
     Ok((effect, timing, fields))
@@ -287,8 +290,8 @@ impl Step {
         ending.map_err(|step_error| self.blame(step_error))
     }
 
-    /// Neither a pass nor a failure counts if the step names a field that is not there. This comes
-    /// after the step, so that its requests cannot make the step miss a brief state.
+    /// Gives no verdict if the step names a field that the cluster's schema lacks. This runs after
+    /// the step, so that its requests cannot make the step miss a brief state.
     async fn require_fields(&self, world: &World) -> Result<(), StepError> {
         let Some(FieldUse { kind, worker, .. }) = self.fields.first() else {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Shaping, upgrading and losing nodes.
+//! Steps that replace, upgrade and lose nodes.
 
 use super::{
     Args, Parsed, StepDefinition, act,
@@ -41,7 +41,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         fault(
             "a node of Job {name} is lost",
-            "The node of its first running pod falls silent, and the step ends when Kubernetes has noticed.",
+            "The node of its first running pod stops reporting, and the step ends when Kubernetes has noticed.",
             lose,
         ),
         when(

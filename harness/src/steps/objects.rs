@@ -1,4 +1,4 @@
-//! Creating, changing and deleting any object.
+//! Steps that create, change and delete an object of any kind.
 
 use serde_json::{Value, json};
 
@@ -129,7 +129,7 @@ pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, ParseError> {
 pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mut Args) -> Parsed {
     for (kind, object) in &objects {
         args.writes(*kind, object);
-        // These reach into other scenarios' namespaces.
+        // These objects affect other scenarios' namespaces too.
         args.needs.alone |= object["globalDefault"] == true || *kind == kind::POLICY_BINDING;
     }
     act(async move |world| {
@@ -181,7 +181,7 @@ impl Change {
         })
     }
 
-    /// The inner result is the server's answer.
+    /// Applies the change. The inner result is the API server's answer.
     pub async fn send(&self, world: &World) -> Result<Result<(), ApiError>, StepError> {
         let (site, objects) = self.subject.resolve(world).await?;
         if self.subject.kind.reach == Reach::Shared {
@@ -204,7 +204,7 @@ impl Change {
     }
 }
 
-/// Fills in what the API requires of a condition and no scenario cares about.
+/// Fills in the fields of a condition that the API requires and that no scenario cares about.
 fn stamp_conditions(object: &mut Value) {
     for condition in object
         .pointer_mut("/status/conditions")

@@ -1,4 +1,4 @@
-//! Pods that are queued themselves, alone or in groups.
+//! Steps for plain pods, which are queued alone or in groups.
 
 use serde_json::{Value, json};
 

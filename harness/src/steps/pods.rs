@@ -1,4 +1,4 @@
-//! Ending pods, as their containers would.
+//! Steps that end a Job's pods or change their readiness, as their containers would.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! Flavors, queues, cohorts and priority classes.
+//! Steps for flavors, queues, cohorts and priority classes.
 
 use std::collections::BTreeMap;
 
@@ -144,7 +144,8 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
     })
 }
 
-/// What a webhook does with a Job may depend on whether the implementation knows its queue yet.
+/// Waits until the implementation has seen a queue, because its webhook may treat a Job differently
+/// before that.
 async fn acknowledged(world: &World, site: &ScenarioCluster, queue: &str) -> Result<(), StepError> {
     if !site.is_live().await {
         return Ok(());

@@ -1,4 +1,4 @@
-//! What the API accepts and refuses.
+//! Assertions about which writes the API accepts and refuses.
 
 use super::{
     Args, ParseError, StepDefinition, ask,
@@ -52,7 +52,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 ask(async move |world| {
                     for job in &jobs {
                         let expected = format!(
-                            "Job {} is turned away for want of a webhook",
+                            "Job {} is refused because a webhook cannot be reached",
                             job.object.name()
                         );
                         match job.send(world.main()?, Write::DryRun).await {
@@ -109,12 +109,13 @@ fn jobs(args: &mut Args) -> Result<Vec<NewJob>, ParseError> {
     NewJob::from_table(args.optional_text(), args)
 }
 
-/// A webhook that is down refuses too, but with 500, and that is no validation.
+/// Checks that a write was refused as invalid. Status 500, from a webhook that is down, does not
+/// count.
 fn refused<T>(answer: Result<T, ApiError>, what: &str, fragment: &str) -> Result<(), StepError> {
     let expected = format!("{what} is refused, naming `{fragment}`");
     match answer {
         Ok(_) => Err(StepError::failed(expected, "it was accepted")),
-        // A misspelt field in the scenario is refused too, by its name.
+        // A misspelt field in the scenario is also refused with its name, which must not count.
         Err(ApiError::Refused {
             code: 400 | 403 | 422,
             message,

@@ -8,6 +8,7 @@ use crate::world::{
     disruption::{self, Disruption, Loss},
 };
 
+/// The text of the step that waits until the implementation has nothing left to do.
 pub const SETTLE: &str = "the queues settle";
 
 pub fn definitions() -> Vec<StepDefinition> {
@@ -22,7 +23,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         then(
             "no running Job is disturbed",
-            "Some Job ran before the last action, and so far each such is undisturbed.",
+            "At least one Job ran before the last action, and none of those has been disturbed since.",
             |_| ask(async |world| unharmed(world, "is disturbed", <[Disruption]>::first).await),
         ),
         then(
@@ -33,7 +34,8 @@ pub fn definitions() -> Vec<StepDefinition> {
     ]
 }
 
-/// A Job's first loss of admission has the cause. The others follow from it.
+/// The first loss of admission that is not a preemption. Only each Job's first loss shows the
+/// cause, since the others follow from it.
 fn unjust_eviction(harms: &[Disruption]) -> Option<&Disruption> {
     let mut evicted = BTreeSet::new();
     let is_first =

@@ -1,3 +1,5 @@
+//! Tests of parsing steps, and of the requirements that parsing collects.
+
 use cucumber::gherkin::{Feature, GherkinEnv};
 use rstest::rstest;
 
@@ -31,7 +33,7 @@ fn no_pattern_is_there_twice() {
     "Then Job \"a\" rnus 1 pod",
     "the nearest is `Then Job {name} runs {count} pod(s)"
 )]
-#[case("When Job \"a\" runs 1 pod", "cannot stand under When")]
+#[case("When Job \"a\" runs 1 pod", "cannot be used with When")]
 #[case(
     "Then Job \"b\" does not exist",
     "no earlier step creates a Job called `b`"
@@ -79,7 +81,7 @@ fn no_pattern_is_there_twice() {
     "`Then the Workload of \"a\" has the condition Preempted=True`"
 )]
 #[case("Then Job \"a\" is delayed", "the nearest is `Then")]
-fn names_the_mistake(#[case] steps: &str, #[case] message: &str) {
+fn reports_the_parse_error(#[case] steps: &str, #[case] message: &str) {
     let problems = script(steps).err().unwrap_or_default();
     assert!(
         problems.iter().any(|problem| problem.contains(message)),

@@ -1,4 +1,4 @@
-//! Using the older API version beside the one that scenarios speak.
+//! Steps that use v1beta1. All other steps use v1beta2.
 
 use serde_json::Value;
 

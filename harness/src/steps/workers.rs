@@ -1,4 +1,4 @@
-//! A manager's worker clusters: connecting them, losing them, and their kubeconfigs.
+//! Steps that connect and disconnect MultiKueue workers, and change their kubeconfigs.
 
 use std::time::Duration;
 
@@ -53,7 +53,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         when(
             "the kubeconfig of worker {name} gets this <user|cluster>:",
-            "Lays the YAML in the doc string over that entry.",
+            "Merges the YAML in the doc string into that entry.",
             |args| {
                 let (worker, part, settings) = (
                     worker(args)?,
@@ -138,7 +138,7 @@ async fn store_kubeconfig(
     if cluster["spec"]["clusterSource"]["kubeConfig"]["locationType"] == "Path" {
         return link.write_file(kubeconfig).map(drop);
     }
-    // The Secret is outside the scenario's namespace, so it goes with its owner.
+    // The Secret is outside the scenario's namespace, so it needs an owner in order to be deleted.
     let owner = json!({"apiVersion": cluster["apiVersion"], "kind": kind::MULTIKUEUE_CLUSTER.name, "name": name, "uid": cluster.uid()});
     let namespace = manager.manager.lock().await.namespace()?.to_owned();
     let mut secret =
@@ -183,7 +183,7 @@ async fn move_to_file(world: &World, worker: &str) -> Result<(), StepError> {
 fn disturb(args: &mut Args) -> Parsed {
     let (worker, what) = (worker(args)?, args.text());
     let delay = args.optional(Args::duration)?.unwrap_or_default();
-    // Through a neighbour's relay the manager would still reach the worker.
+    // The manager could still reach the worker through another scenario's relay.
     args.needs.alone = true;
     if what == "is killed" {
         args.needs.disrupts();
@@ -196,7 +196,8 @@ fn disturb(args: &mut Args) -> Parsed {
             "stops answering" => link.cut(Mode::BlackHole).await?,
             "is killed" => {
                 site.catch_up().await?;
-                // The relay has nothing to connect to, and says so by a reset.
+                // The relay then cannot connect to the worker, so it resets the manager's
+                // connections.
                 link.cut(Mode::Pass).await?;
                 site.cluster.kill_control_plane().await?;
             }
@@ -219,7 +220,8 @@ fn disturb(args: &mut Args) -> Parsed {
     })
 }
 
-/// The other half is the implementation's, for backing off and reconnecting.
+/// Allows an outage of half the timeout. The implementation needs the other half to back off and
+/// reconnect.
 fn require_short(outage: Duration, grace: Duration) -> Result<(), StepError> {
     if outage <= grace / 2 {
         return Ok(());

@@ -1,4 +1,4 @@
-//! Writing a scenario as Gherkin.
+//! Writes a generated scenario as Gherkin.
 
 use std::fmt::Write;
 
@@ -25,7 +25,7 @@ impl Line {
         }
     }
 
-    /// With a header of all the columns that some row has.
+    /// A step with a table, whose header has every column that occurs in some row.
     pub fn rows(text: impl ToString, rows: &[Cells]) -> Self {
         let mut header = Vec::new();
         for (column, _) in rows.iter().flatten() {
@@ -47,7 +47,7 @@ impl Line {
         }
     }
 
-    /// `object` is as a step names it.
+    /// A step that changes one field. `object` is written as in a step, such as `Job "a"`.
     pub fn change(object: &str, path: &str, value: impl ToString) -> Self {
         Self {
             table: vec![vec![path.to_owned(), value.to_string()]],
@@ -55,7 +55,8 @@ impl Line {
         }
     }
 
-    /// One object to a line, since a feature file has a limit on lines.
+    /// A step that creates objects. Each takes one line, because a feature file has a limit on
+    /// lines.
     pub fn create(objects: &[Value]) -> Self {
         let items = objects.iter().map(|object| format!("  - {object}"));
         let head = ["kind: List", "items:"].map(str::to_owned);
@@ -102,7 +103,7 @@ pub struct Draft {
     pub feature: String,
     /// Comments above the scenario.
     pub remarks: Vec<String>,
-    /// Without `@`.
+    /// The scenario's tags, without `@`.
     pub tags: Vec<String>,
     pub scenario: String,
     pub steps: Vec<(Keyword, Line)>,

@@ -1,4 +1,4 @@
-//! One feature file as scenarios: parsed, expanded and checked.
+//! Parses one feature file, expands its outlines and checks its scenarios.
 
 use std::{collections::HashSet, path::Path};
 
@@ -24,7 +24,7 @@ pub fn is_too_large(text: &str) -> bool {
 #[derive(Default)]
 pub(super) struct Loaded {
     pub scenarios: Vec<Scenario>,
-    /// Every id that the file claims, with its line.
+    /// Every id in the file, with its line.
     pub ids: Vec<(String, usize)>,
     pub findings: Findings,
 }
@@ -63,7 +63,7 @@ pub(super) fn load(source: &Source, vocabulary: &Vocabulary) -> Loaded {
         }
         Err(_) => Loaded::default(),
     };
-    // More complaints about a repaired line would be about the repair.
+    // Further problems on a line that `layout` has repaired would only be about the repair.
     let faulty: HashSet<_> = layout.findings.iter().map(|(line, _)| *line).collect();
     loaded.findings.retain(|(line, _)| !faulty.contains(line));
     loaded.findings.extend(layout.findings);
@@ -336,7 +336,7 @@ fn apply(tag: &str, scenario: &mut Scenario, vocabulary: &Vocabulary) {
     }
     scenario.tags.push(tag.to_owned());
     match Tag::parse(tag, &vocabulary.capabilities) {
-        Ok(Tag::Requirements(capability)) => scenario.capabilities.push(capability.to_owned()),
+        Ok(Tag::Needs(capability)) => scenario.capabilities.push(capability.to_owned()),
         Ok(Tag::MinKubernetes(min)) => {
             scenario.min_kubernetes = scenario.min_kubernetes.max(Some(min))
         }
@@ -346,7 +346,7 @@ fn apply(tag: &str, scenario: &mut Scenario, vocabulary: &Vocabulary) {
         Ok(Tag::Platform) => scenario.platform = true,
         Ok(Tag::Slow) => scenario.slow = true,
         Ok(Tag::Containers) => scenario.containers = true,
-        // The layout has reported a faulty tag on its own line.
+        // `layout` has already reported an invalid tag, with its line.
         Ok(Tag::Id(_) | Tag::Free) | Err(_) => {}
     }
 }

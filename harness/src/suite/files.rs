@@ -9,10 +9,13 @@ use std::{
 use super::Source;
 use crate::text::{self, TextError};
 
+/// Why feature files cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
+    /// A file or folder cannot be read as text.
     #[error(transparent)]
     Text(#[from] TextError),
+    /// A folder has no feature file.
     #[error("there is no .feature file in {}", .0.display())]
     NoFeatures(PathBuf),
 }
@@ -47,7 +50,8 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Source>, ReadError> {
     Ok(sources)
 }
 
-/// A variable can name several paths only as a list with colons. A path that exists is not such a list.
+/// Splits a list of paths at its colons, since an environment variable has no other way to name
+/// several. A path that exists is not split.
 fn listed(path: &Path) -> Vec<PathBuf> {
     let parts: Vec<_> = std::env::split_paths(path).collect();
     match !path.exists() && parts.iter().any(|part| part.exists()) {

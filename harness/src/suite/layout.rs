@@ -1,7 +1,7 @@
-//! Accounts for every line of a feature file before the parser sees it.
+//! Checks every line of a feature file before the Gherkin parser sees it.
 //!
-//! The result is a plain copy of the file with the same line numbers: without comments and
-//! descriptions, and with faulty lines repaired, so that one mistake does not hide the others.
+//! The result is a copy of the file with the same line numbers. It has no comments or descriptions,
+//! and invalid lines are repaired, so that one mistake does not hide the others.
 
 use super::{Findings, Vocabulary, tags::Tag};
 use crate::text;
@@ -30,7 +30,7 @@ enum Section {
     Examples,
 }
 
-/// What the last line of substance was.
+/// The kind of the last line that was not blank, a comment or description.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Previous {
     Heading,
@@ -87,7 +87,7 @@ impl Scanner<'_> {
         self.findings.push((self.line, message.into()));
     }
 
-    /// Complains, and leaves the line out.
+    /// Reports a problem, and leaves the line out.
     fn reject(&mut self, message: impl Into<String>) -> String {
         self.complain(message);
         String::new()
@@ -290,7 +290,8 @@ impl Scanner<'_> {
             self.complain(format!("`{keyword}` has no step after it"));
             return format!("{keyword} nothing");
         }
-        // Text pasted from a web page has these, and nobody can see why its step is unknown.
+        // Text pasted from a web page has no-break spaces, which would make its step unknown for no
+        // visible reason.
         format!("{keyword} {}", text.replace('\u{a0}', " "))
     }
 

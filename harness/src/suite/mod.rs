@@ -1,7 +1,7 @@
 //! Feature files, linted and turned into a flat list of scenarios.
 //!
-//! The Gherkin parser takes much that it does not understand for description, and a scenario that
-//! lost its checks that way would pass. So `layout` first accounts for every line of a file, and
+//! The Gherkin parser treats much that it does not understand as description, and a scenario that
+//! lost its assertions that way would pass. So `layout` first checks every line of a file, and
 //! `feature` then checks what the parser made of it.
 
 pub(crate) mod draft;
@@ -27,27 +27,39 @@ use crate::{
     util::version::Minor,
 };
 
+/// The scenarios of a set of feature files that passed lint.
 #[derive(Clone, Debug)]
 pub struct Suite {
+    /// The scenarios in file order.
     pub scenarios: Vec<Scenario>,
 }
 
 /// A scenario, or one row of an outline.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scenario {
+    /// The value of its `@id` tag. A row of an outline adds its first cell.
     pub id: String,
+    /// The text after `Scenario:`.
     pub name: String,
+    /// The text after `Feature:`.
     pub feature: String,
     /// The name of the folder that its file is in.
     pub area: String,
+    /// The path of its feature file.
     pub file: String,
+    /// The line of its heading, or of its row of examples.
     pub line: usize,
     /// Its own and inherited tags, without `@`.
     pub tags: Vec<String>,
+    /// The capabilities that its `@needs` tags name.
     pub capabilities: Vec<String>,
+    /// The oldest Kubernetes version that it applies to.
     pub min_kubernetes: Option<Minor>,
+    /// The newest Kubernetes version that it applies to.
     pub max_kubernetes: Option<Minor>,
+    /// Whether it tests Kubernetes itself and not the implementation.
     pub platform: bool,
+    /// Whether it may take minutes, and so should start first.
     pub slow: bool,
     /// Whether its pods must run real containers.
     pub containers: bool,
@@ -55,17 +67,23 @@ pub struct Scenario {
     pub steps: Vec<Step>,
 }
 
+/// One thing that is wrong with a feature file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Problem {
+    /// The path of the file.
     pub file: String,
+    /// The line, counted from 1.
     pub line: usize,
+    /// What is wrong.
     pub message: String,
 }
 
-/// Everything that is wrong with a set of feature files, one problem to a line.
+/// Everything that is wrong with a set of feature files. It displays one problem on each line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LintErrors {
+    /// No feature file was given.
     NoFiles,
+    /// The problems, sorted by file and line.
     Problems(Vec<Problem>),
 }
 
@@ -95,7 +113,7 @@ impl fmt::Display for LintErrors {
 /// The problems of one file, by line.
 type Findings = Vec<(usize, String)>;
 
-/// What scenarios may say.
+/// The steps and capabilities that scenarios may use. Tests replace them.
 struct Vocabulary {
     check: fn(&[Step]) -> Findings,
     nearest: fn(&str) -> String,
@@ -103,6 +121,7 @@ struct Vocabulary {
 }
 
 impl Suite {
+    /// Parses and lints feature files, and reports all their problems at once.
     pub fn load(sources: impl IntoIterator<Item = Source>) -> Result<Self, LintErrors> {
         let vocabulary = Vocabulary {
             check: |list| {

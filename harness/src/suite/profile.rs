@@ -1,22 +1,26 @@
-//! The parts of the built-in suite that an implementation can be called conformant to.
+//! Profiles: the parts of a suite that an implementation can be conformant to.
 
 use std::sync::OnceLock;
 
 use super::Scenario;
 use crate::{text, util::version::Minor};
 
-/// Stands among a scenario's optional capabilities if it needs `--upgrade-from`: a first release has none.
-pub const EARLIER_RELEASE: &str = "upgrade-from";
+/// Listed among a scenario's optional capabilities if it needs `--upgrade-from`, because a first
+/// release has no earlier one.
+pub(crate) const EARLIER_RELEASE: &str = "upgrade-from";
 
+/// A named group of scenarios, for which a report gives a standing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
+    /// The name in `--profile` and in reports.
     pub name: &'static str,
+    /// What its scenarios cover.
     pub about: &'static str,
     /// Its scenarios are those in these folders of `features/`.
     pub areas: &'static [&'static str],
-    /// A scenario that needs any other capability is optional.
+    /// The capabilities that conformance requires. A scenario that needs any other is optional.
     pub requires: &'static [&'static str],
-    /// On older versions too few of its scenarios apply for a claim.
+    /// The oldest Kubernetes version on which enough of its scenarios apply to give a standing.
     pub since: Option<Minor>,
 }
 
@@ -35,6 +39,7 @@ const fn profile(
     }
 }
 
+/// The built-in profiles.
 pub const ALL: &[Profile] = &[
     profile(
         "core",
@@ -146,6 +151,7 @@ pub fn known() -> &'static [Profile] {
 }
 
 impl Profile {
+    /// Finds a profile. The error suggests the nearest name.
     pub fn named(name: &str) -> Result<&'static Self, String> {
         let name = name.trim();
         known()
@@ -157,14 +163,14 @@ impl Profile {
             })
     }
 
-    /// The profile of a built-in scenario.
+    /// The profile of a bundled scenario.
     pub fn of(scenario: &Scenario) -> Option<&'static Self> {
         known()
             .iter()
             .find(|profile| !scenario.platform && profile.areas.contains(&scenario.area.as_str()))
     }
 
-    /// What makes a scenario optional. It is required if this is empty.
+    /// The capabilities that make a scenario optional. It is required if there are none.
     pub fn options_of(&self, scenario: &Scenario, needs_earlier_release: bool) -> Vec<String> {
         let capabilities = scenario.capabilities.iter().map(String::as_str);
         capabilities

@@ -1,4 +1,4 @@
-//! Which scenarios to run.
+//! The options that select which scenarios to run.
 
 use std::str::FromStr;
 
@@ -10,7 +10,9 @@ use super::{Scenario, profile::Profile};
 /// The parser of tag expressions recurses, so their size must be bounded.
 const MAX_EXPRESSION_BYTES: usize = 1000;
 
+/// Filters on the scenarios of a suite.
 #[derive(Clone, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
 pub struct Selection {
     /// Only the scenarios of these profiles, such as core,upgrades
     #[arg(
@@ -32,6 +34,7 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether a scenario passes every filter.
     pub fn matches(&self, scenario: &Scenario) -> bool {
         let named =
             |pattern: &Regex| pattern.is_match(&scenario.id) || pattern.is_match(&scenario.name);
@@ -45,6 +48,7 @@ impl Selection {
     }
 }
 
+/// A Cucumber tag expression, such as `@core and not @slow`.
 #[derive(Clone, Debug)]
 pub struct TagExpression {
     text: String,
@@ -52,6 +56,7 @@ pub struct TagExpression {
 }
 
 impl TagExpression {
+    /// The expression as it was written.
     pub fn as_str(&self) -> &str {
         &self.text
     }

@@ -5,13 +5,13 @@ use crate::{text, util::version::Minor};
 const MAX_ID_BYTES: usize = 120;
 const FLAGS: [&str; 3] = ["platform", "slow", "containers"];
 const PREFIXES: [&str; 2] = ["needs", "kubernetes"];
-/// Other cucumber runners obey these, so an author would expect an effect.
+/// Other Cucumber runners obey these tags, so an author would expect them to have an effect.
 const FOREIGN: [&str; 3] = ["serial", "allow.skipped", "retry"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tag<'a> {
     Id(&'a str),
-    Requirements(&'a str),
+    Needs(&'a str),
     MinKubernetes(Minor),
     MaxKubernetes(Minor),
     Platform,
@@ -30,7 +30,7 @@ impl<'a> Tag<'a> {
             Some(("id", _)) => Err(refuse(format!(
                 "an id is up to {MAX_ID_BYTES} ASCII letters, digits, `.`, `-` and `_`, and starts and ends with a letter or digit"
             ))),
-            Some(("needs", name)) if capabilities.contains(&name) => Ok(Self::Requirements(name)),
+            Some(("needs", name)) if capabilities.contains(&name) => Ok(Self::Needs(name)),
             Some(("needs", name)) => Err(refuse(format!(
                 "unknown capability; {}",
                 text::suggestion(name, capabilities)
@@ -64,7 +64,8 @@ fn usage(prefix: &str) -> &'static str {
     }
 }
 
-/// A near miss of a reserved tag would be ignored, and the scenario run where it should not.
+/// Accepts a tag that means nothing to the harness. A near miss of a reserved tag is refused,
+/// because it would be ignored and the scenario would run where it should not.
 fn free<'a>(tag: &str, capabilities: &[&str]) -> Result<Tag<'a>, String> {
     if FOREIGN.contains(&tag) || tag.starts_with("retry(") {
         return Err(
@@ -72,7 +73,7 @@ fn free<'a>(tag: &str, capabilities: &[&str]) -> Result<Tag<'a>, String> {
                 .to_owned(),
         );
     }
-    // Other words are one letter from "slow", but "flow" is the only likely tag among them.
+    // "flow" is one letter from "slow", but is likely to be meant as a tag of its own.
     if let Some(flag) = text::nearest(tag, FLAGS).filter(|_| tag != "flow") {
         return Err(format!("did you mean @{flag}?"));
     }

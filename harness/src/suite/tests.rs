@@ -1,3 +1,5 @@
+//! Tests of loading feature files and selecting scenarios, with a made-up vocabulary.
+
 use clap::Parser;
 use rstest::rstest;
 
@@ -316,7 +318,7 @@ fn all_problems_of_all_files_come_at_once() {
 }
 
 #[test]
-fn no_files_are_no_suite() {
+fn refuses_an_empty_list_of_files() {
     assert_eq!(load(&[]).unwrap_err(), LintErrors::NoFiles);
 }
 
@@ -337,7 +339,7 @@ fn a_file_beyond_the_limits_is_refused(
 }
 
 #[test]
-fn no_missing_character_loses_a_step_without_a_complaint() {
+fn deleting_one_character_never_drops_a_step_silently() {
     let whole = format!("{FULL}@id.last\nScenario: Last\nGiven a\nWhen b\nThen c\nAnd d");
     for (place, character) in whole.char_indices().filter(|&(_, c)| c != '\n') {
         let text = [&whole[..place], &whole[place + character.len_utf8()..]].concat();

@@ -1,4 +1,4 @@
-//! Says yes to every admission check and ProvisioningRequest of a scenario, as they come.
+//! Approves every admission check and ProvisioningRequest of a scenario as it appears.
 
 use std::pin::pin;
 
@@ -16,28 +16,31 @@ use kueue_conformance_checks::{Kind, Object, items, kind, put};
 
 /// The controller of the checks that a scenario answers.
 pub const EXTERNAL: &str = "example.com/conformance";
+/// The controller name of provisioning checks.
 pub const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
 
-/// Answers until it is dropped.
+/// Approves in the background until it is dropped.
 pub struct Answerer {
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 impl Answerer {
-    /// `checks` are the names of the external ones.
+    /// Starts approving. `checks` are the names of the external admission checks.
     pub fn start(site: &ScenarioCluster, checks: Vec<String>) -> Self {
         let answer = |kind, change: Box<dyn Fn(&mut Value) + Send + Sync>| {
             let (api, filter) = (
                 site.cluster.api.clone(),
                 crate::client::Filter::scope(&site.scope, kind),
             );
-            site.cluster.alarm.guard("the answerer", async move {
-                loop {
-                    // After any error, such as an outage or a conflict, start again from the present.
-                    let _ = follow(&api, kind, &filter, &change).await;
-                    tokio::time::sleep(POLL).await;
-                }
-            })
+            site.cluster
+                .alarm
+                .guard("the approver of admission checks", async move {
+                    loop {
+                        // After any error, such as an outage or a conflict, list and watch again.
+                        let _ = follow(&api, kind, &filter, &change).await;
+                        tokio::time::sleep(POLL).await;
+                    }
+                })
         };
         Self {
             _tasks: [
@@ -88,7 +91,7 @@ fn provision(request: &mut Value) {
     }
 }
 
-/// One that is true as of now.
+/// A condition that has just become True.
 pub fn condition(kind: &str, message: &str) -> Value {
     json!({"type": kind, "status": "True", "reason": kind, "message": message, "lastTransitionTime": now()})
 }

@@ -1,4 +1,4 @@
-//! Statements about the recorded objects, and the ways in which they are held against time.
+//! Assertions about the recorded objects, and the timings with which they are checked.
 
 use std::{rc::Rc, time::Duration};
 
@@ -11,7 +11,7 @@ use kueue_conformance_checks::{
     history::{Entry, State},
 };
 
-/// What a claim may look at.
+/// The recorded objects at one moment, as an assertion sees them.
 pub struct View<'a> {
     pub state: &'a State,
     /// The history that led to `state`.
@@ -22,7 +22,7 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    /// By the name that the scenario gave it.
+    /// Finds an object by the name that the scenario gave it.
     pub fn get(&self, kind: Kind, name: &str) -> Result<&'a Value, String> {
         self.state
             .get(kind, &self.scope.name(kind, name))
@@ -65,23 +65,23 @@ pub struct Assertion {
     expected: String,
     /// Its error says what was seen instead.
     check: Check,
-    /// Fails as long as the subject has not appeared, before which nothing is claimed.
+    /// Fails until the subject exists. Nothing is asserted before that.
     subject_exists: Check,
     is_negative: bool,
     absence: Option<Absence>,
     pub(super) lag: Option<Lag>,
 }
 
-/// The part of a claim that says that something is not there, and so may be true only because
-/// nobody has written it yet.
+/// The part of an assertion that says that something is absent. It may pass only because nothing
+/// has written the field yet.
 #[derive(Clone)]
 struct Absence {
     check: Check,
-    /// Whether the history shows that it is true for a better reason.
+    /// Whether the history shows that a write made it true.
     is_proven: Rc<dyn Fn(&View) -> bool>,
 }
 
-/// When a claim must be true.
+/// When an assertion must be true.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Timing {
     /// Before the usual deadline, or the given one.
@@ -113,7 +113,7 @@ impl Assertion {
         }
     }
 
-    /// For a claim that an idle implementation would meet. It counts only after a probe has
+    /// Marks an assertion that an idle implementation would pass. It counts only after a probe has
     /// passed, and must stay true until the next action.
     pub fn negative(self) -> Self {
         Self {
@@ -122,8 +122,8 @@ impl Assertion {
         }
     }
 
-    /// For a claim that says, among other things, that something is absent or zero. Unless that
-    /// `is_proven`, it must still be so once the implementation has looked.
+    /// Marks the part of an assertion that says that something is absent or zero. Unless it
+    /// `is_proven`, it must still be true after the implementation has caught up.
     pub fn of_absence(
         self,
         check: impl Fn(&View) -> Result<(), String> + 'static,
@@ -140,7 +140,7 @@ impl Assertion {
         Self { lag, ..self }
     }
 
-    /// Whether an implementation that ignores the scenario's objects might meet it.
+    /// Whether an implementation that ignores the scenario's objects might pass it.
     pub fn denies_something(&self) -> bool {
         self.is_negative || self.absence.is_some()
     }
@@ -153,7 +153,7 @@ impl Assertion {
     }
 }
 
-/// A claim that must be true at every recorded moment from a revision on.
+/// An assertion that must be true at every recorded moment from a revision on.
 pub(super) struct Hold {
     pub claim: Assertion,
     pub step: FailedAt,
@@ -274,12 +274,13 @@ impl World {
         if site.look(|view| (absence.check)(view)).is_ok() {
             return Ok(());
         }
-        // It was true too early to count, and may yet come true.
+        // It passed before the implementation had caught up, and fails now. It may still come true.
         let both = |view: &View| (claim.check)(view).and_then(|()| (absence.check)(view));
         self.within(limit, site, &claim.expected, both).await
     }
 
-    /// A write is seen after it is made, so a slow machine cannot make it look early.
+    /// Fails if the assertion was true before `delay` had passed. A write is seen after it is made,
+    /// so a slow machine cannot make it look early.
     fn check_delay(
         &self,
         site: &ScenarioCluster,
@@ -317,7 +318,7 @@ impl World {
         outcome.map_err(|breach| breach.objection.when(breach.moment))
     }
 
-    /// The lasting claims that the history breaks.
+    /// A failure for each standing assertion that the history breaks.
     pub fn broken_holds(&self) -> impl Iterator<Item = StepError> {
         let check = |hold: &Hold| hold.check(self.site(hold.claim.worker.as_deref())?);
         self.holds.iter().filter_map(move |hold| check(hold).err())

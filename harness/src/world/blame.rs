@@ -1,4 +1,5 @@
-//! Before a failure counts against the implementation: did Kubernetes and the machine do their part?
+//! Decides whether Kubernetes or the machine, and not the implementation, may have caused a
+//! failure.
 
 use std::time::{Duration, Instant};
 
@@ -11,12 +12,12 @@ use kueue_conformance_checks::{
     kubernetes::{self, Component, Delays, Task},
 };
 
-/// On an overloaded machine, this long without a write counts as rest.
+/// On an overloaded machine, the cluster counts as idle after this long without a write.
 const CALM: Duration = Duration::from_secs(1);
 
 impl ScenarioCluster {
     fn is_owed(&self, task: &Task) -> bool {
-        // The kubelet of a lost node is meant to be silent.
+        // The kubelet of a lost node is expected to do nothing.
         task.component != Component::Kubelet || !self.cluster.cluster_spec.quick_node_loss
     }
 
@@ -36,7 +37,7 @@ impl ScenarioCluster {
         format!("{task} for {length}{}", self.whereabouts())
     }
 
-    /// Waits for the tasks that are under way, and names one that does not end.
+    /// Waits for the open tasks of Kubernetes, and describes one that does not finish in time.
     async fn stall(&self, limit: Duration) -> Option<String> {
         let (mut open, started) = (self.delays().open, Instant::now());
         loop {
@@ -56,7 +57,7 @@ impl ScenarioCluster {
 }
 
 impl World {
-    /// Those whose control plane no step has taken away.
+    /// The clusters whose control plane no step has stopped.
     async fn serving_sites(&self) -> Vec<&ScenarioCluster> {
         let mut serving = Vec::new();
         for site in &self.sites {
@@ -67,10 +68,10 @@ impl World {
         serving
     }
 
-    /// Why the clusters are not doing their part at this moment.
+    /// Describes what keeps Kubernetes from making progress now, if anything does.
     pub async fn stall(&self) -> Option<String> {
-        if let Some(hindrance) = self.hindrance() {
-            return Some(hindrance);
+        if let Some(cause) = self.unstartable_pod() {
+            return Some(cause);
         }
         for site in self.serving_sites().await {
             if let Some(stall) = site.stall(self.setting.timeouts.kubernetes()).await {
@@ -84,7 +85,8 @@ impl World {
         self.sites.iter().find_map(|site| site.health.overload())
     }
 
-    /// What other than the implementation may have made a step fail. `seen` is what the step saw.
+    /// A cause other than the implementation that may have made a step fail. `seen` is what the
+    /// step saw.
     pub async fn other_cause(&self, seen: &str) -> Option<String> {
         if let Some(stall) = self.stall().await {
             return Some(stall);
@@ -101,13 +103,13 @@ impl World {
                 return Some(rule);
             }
         }
-        // Without timers, slowness changes only when things happen, and the deadline allowed for that.
+        // Without timers, a slow machine only delays things, and the deadline has allowed for that.
         self.overload().filter(|_| self.setting.has_timers)
     }
 
-    /// For a deadline that has passed. If Kubernetes or the machine was behind, waits until they
-    /// have caught up and says which it was. The caller then looks once more: what has come true
-    /// by now was late through no fault of the implementation.
+    /// Call this after a deadline has passed. If Kubernetes or the machine was behind, it waits
+    /// until they have caught up and returns the cause. The caller then checks once more: an
+    /// expectation that is true by now was late through no fault of the implementation.
     pub async fn await_stragglers(&self) -> Result<Option<String>, StepError> {
         let (sites, overload) = (self.serving_sites().await, self.overload());
         let open_task = || sites.iter().find_map(|site| site.open_tasks().pop());
@@ -116,7 +118,7 @@ impl World {
             return Ok(None);
         };
         let (timeouts, started) = (self.setting.timeouts, Instant::now());
-        // One task leads to the next: a pod is made, then bound, then started.
+        // One task leads to the next: a pod is created, then bound, then started.
         while open_task().is_some() && started.elapsed() < timeouts.kubernetes() {
             if let Some(stall) = self.stall().await {
                 return Err(StepError::NoVerdict(stall));
@@ -129,7 +131,8 @@ impl World {
         Ok(Some(cause))
     }
 
-    /// Gives the implementation the turn that the machine may have denied it.
+    /// Gives the implementation time to catch up after an overload, and returns whether the writes
+    /// stopped.
     async fn comes_to_rest(&self, sites: &[&ScenarioCluster]) -> Result<bool, StepError> {
         let timeouts = self.setting.timeouts;
         for site in sites {
@@ -151,7 +154,8 @@ impl World {
     }
 }
 
-/// The ending of a step whose expectation came true only after others had caught up.
+/// The result of a step whose expectation came true only after Kubernetes or the machine had caught
+/// up.
 pub fn late(cause: &str) -> StepError {
     StepError::NoVerdict(format!(
         "an expectation came true after its deadline, and {cause}"

@@ -1,4 +1,4 @@
-//! One cluster, as one scenario uses it.
+//! A cluster as one scenario uses it, scoped to that scenario's namespace and names.
 
 use std::{
     cell::Cell,
@@ -25,7 +25,7 @@ use kueue_conformance_checks::{
     kind::{self, Reach},
 };
 
-/// What the invariants and the evidence need, whatever the steps mention.
+/// The invariants and the evidence need these kinds, whether or not a step names them.
 const ALWAYS_RECORDED: [Kind; 6] = [
     kind::JOB,
     kind::POD,
@@ -36,12 +36,13 @@ const ALWAYS_RECORDED: [Kind; 6] = [
 ];
 
 pub struct ScenarioCluster {
-    /// None for the cluster under test.
+    /// The worker's name, or `None` for the cluster under test.
     pub worker: Option<String>,
     pub cluster: Rc<Cluster>,
     pub scope: Scope,
     pub(super) health: Rc<Health>,
-    /// In an existing cluster: the writes that its admission rules had refused when the scenario began.
+    /// For an existing cluster, how many writes each admission rule had refused when the scenario
+    /// began.
     pub(super) earlier_refusals: Option<Refusals>,
     pub(super) recorder: Recorder,
     /// How long each log was when the scenario began.
@@ -106,7 +107,7 @@ impl ScenarioCluster {
             json!({"metadata": {"name": site.scope.namespace()}}),
         )
         .await?;
-        // Kubernetes makes it too, but a Job whose first pod comes sooner backs off.
+        // Kubernetes creates it too, but a Job backs off if its first pod comes before that.
         site.ensure(
             kind::SERVICE_ACCOUNT,
             json!({"metadata": {"name": "default"}}),
@@ -115,7 +116,7 @@ impl ScenarioCluster {
         Ok(site)
     }
 
-    /// To end a sentence about this cluster with.
+    /// The text ` on worker NAME` for a message, or nothing for the cluster under test.
     pub fn whereabouts(&self) -> String {
         self.worker
             .as_ref()
@@ -163,7 +164,8 @@ impl ScenarioCluster {
         self.probed.set(false);
     }
 
-    /// Call between the end of one manager and the start of the next, which must know all so far.
+    /// Records a restart. Call it after one manager has stopped and before the next starts, which
+    /// must then see every write so far.
     pub async fn note_restart(&self) -> Result<(), StepError> {
         self.catch_up().await?;
         self.recorder
@@ -231,7 +233,8 @@ impl ScenarioCluster {
     async fn write(&self, how: Write, kind: Kind, object: Value) -> Result<Value, ApiError> {
         let before = object.revision();
         let written = self.cluster.api.write(how, kind, object).await?;
-        // A write that changes nothing returns the revision of somebody else's.
+        // A write that changes nothing returns the revision of an earlier write, which may not be
+        // the harness's.
         if written.revision() != before {
             self.recorder
                 .read()
@@ -261,8 +264,9 @@ pub(super) fn lacks(view: &View, kinds: &[Kind]) -> Result<(), String> {
     left.next().map_or(Ok(()), |it| Err(it.name().to_owned()))
 }
 
-/// What is to be deleted first, and then the checks, which Kueue v0.9 lets go only if no queue is left.
-/// The namespace stays, with its events: deleting one costs more than most scenarios.
+/// The kinds to delete, in two rounds. Admission checks come second, because Kueue v0.9 releases
+/// them only when no queue is left. The namespace stays, with its events, because deleting one
+/// takes longer than most scenarios.
 pub(super) fn disposable() -> [Vec<Kind>; 2] {
     let all = kind::all().iter().copied().filter(|kind| {
         kind.reach != Reach::Shared

@@ -1,5 +1,5 @@
-//! Settings and admission rules that keep a scenario from running as written, and that are not
-//! the implementation's to answer for.
+//! Finds settings and admission rules that keep a scenario from running as written, and that are
+//! not the implementation's fault.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -33,7 +33,7 @@ pub(super) enum Rule {
 /// How often the API server says that each rule has refused a write.
 pub(super) type Refusals = BTreeMap<Rule, u64>;
 
-/// Empty if the user may not read the API server's metrics.
+/// Reads the counts from the API server's metrics. They are empty if the user may not read those.
 pub(super) async fn count_refusals(api: &Api) -> Refusals {
     parse_refusals(&api.text("/metrics").await.unwrap_or_default())
 }
@@ -70,8 +70,9 @@ fn rule_in(message: &str) -> Option<Rule> {
     Some(named.unwrap_or(Rule::PodSecurity))
 }
 
-/// The webhooks that come in one configuration with those for Kueue's kinds. A policy engine
-/// may have rules for these kinds too, so Kueue's way of naming webhooks decides where it can.
+/// The implementation's webhooks: those that share a configuration with a webhook for Kueue's
+/// kinds. A policy engine may have rules for these kinds too, so names ending in `.kb.io` are
+/// preferred.
 fn own_webhooks(configurations: &[Value]) -> Vec<&Value> {
     let with_hook = |suffix: &str| -> Vec<&Value> {
         let is_kueues = |hook: &Value| {
@@ -107,7 +108,8 @@ impl ScenarioCluster {
         found
     }
 
-    /// Says so if the user's `Configuration` tells the implementation to ignore one of these namespaces.
+    /// Returns a message if the user's `Configuration` tells the implementation to ignore one of
+    /// these namespaces.
     pub async fn unmanaged(&self, namespaces: &[&str]) -> Option<String> {
         let selector = {
             let manager = self.cluster.manager.lock().await;
@@ -159,14 +161,15 @@ impl ScenarioCluster {
         (!foreign.is_empty()).then(|| format!("the cluster's own {foreign} refused a write"))
     }
 
-    /// Gives nothing on the harness's own clusters, which have no rules but the scenario's and the target's.
+    /// The rules that refused a write during the scenario. It is `None` on the harness's own
+    /// clusters, whose only rules are the scenario's and the target's.
     async fn refusing_rules(&self, seen: &str) -> Option<BTreeSet<Rule>> {
         let earlier = self.earlier_refusals.as_ref()?;
         let mut rules: BTreeSet<_> = self.look(|view| {
             let messages = view.state.all(kind::EVENT).map(|it| it["message"].text());
             messages.chain([seen]).filter_map(rule_in).collect()
         });
-        // Nothing else tells of a refused write of the implementation's.
+        // Only the metrics show that a write of the implementation was refused.
         let counts = count_refusals(&self.cluster.api).await.into_iter();
         let grown = counts.filter(|(rule, count)| Some(count) > earlier.get(rule));
         rules.extend(grown.map(|(rule, _)| rule));

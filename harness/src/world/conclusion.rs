@@ -1,4 +1,4 @@
-//! What is judged of every scenario once its steps have ended.
+//! The checks that every scenario gets after its last step.
 
 use jiff::Timestamp;
 
@@ -14,7 +14,7 @@ pub(super) fn invariant(name: &str) -> FailedAt {
     FailedAt::Invariant { name }
 }
 
-/// Puts a failure on the list, and passes on what leaves no verdict.
+/// Adds a failure to the list, and returns any other error.
 fn collect(failures: &mut Vec<StepError>, outcome: Result<(), StepError>) -> Result<(), StepError> {
     match outcome {
         Err(failure @ StepError::Failed { .. }) => failures.push(failure),
@@ -24,8 +24,8 @@ fn collect(failures: &mut Vec<StepError>, outcome: Result<(), StepError>) -> Res
 }
 
 impl World {
-    /// Waits until the implementation has looked at the last action and its queues' counts are
-    /// right. Gives the failures of these waits.
+    /// Waits until the implementation has caught up with the last action and its queues' counts are
+    /// right. Returns the failures of these waits.
     pub async fn await_rest(&self) -> Result<Vec<StepError>, StepError> {
         let mut failures = Vec::new();
         for hold in self.holds.iter().filter(|hold| hold.lasts_to_the_end()) {
@@ -49,7 +49,7 @@ impl World {
         Ok(failures)
     }
 
-    /// How the implementation on that cluster is meant to count.
+    /// The settings that decide which queue counts are right on that cluster.
     pub(super) async fn counting_rules(&self, site: &ScenarioCluster) -> books::Rules {
         let target = match site.worker {
             Some(_) => &site.cluster.cluster_spec.target,
@@ -63,7 +63,7 @@ impl World {
         }
     }
 
-    /// The invariants that the recorded writes break, however slowly they came.
+    /// The invariants that the recorded writes break. A slow machine cannot cause these.
     pub fn violations(&self) -> Vec<StepError> {
         let of_site = |site: &ScenarioCluster| {
             let step_error = |violation: invariants::Violation| {
@@ -77,7 +77,7 @@ impl World {
         self.sites.iter().flat_map(of_site).collect()
     }
 
-    /// The first broken invariant of those that speak of every moment.
+    /// Fails with the first broken invariant of those that must hold at every moment.
     pub async fn judge_history(&self) -> Result<(), StepError> {
         match self.violations().into_iter().next() {
             Some(violation) => Err(violation),
@@ -85,7 +85,7 @@ impl World {
         }
     }
 
-    /// The invariant `single`.
+    /// Checks the invariant `single`.
     pub async fn judge_workers(&self) -> Result<(), StepError> {
         if self.links.len() < 2 {
             return Ok(());

@@ -1,4 +1,4 @@
-//! What has befallen the Jobs that ran before the last action.
+//! Finds the disruptions of the jobs that ran before the last action.
 
 use std::collections::BTreeMap;
 
@@ -22,18 +22,18 @@ pub struct Disruption {
     pub job: String,
     pub loss: Loss,
     pub is_preemption: bool,
-    /// As a sentence about "it".
+    /// What happened, as a sentence that calls the job "it".
     pub account: String,
 }
 
-/// The Jobs that are unsuspended and have not ended.
+/// The jobs of any kind that have started and have not ended.
 pub fn running_jobs(state: &State) -> impl Iterator<Item = &Value> {
     let jobs = state.jobs();
     jobs.filter(|(job_kind, job)| job_kind.is_started(state, job) && !job_kind.has_ended(job))
         .map(|(_, job)| job)
 }
 
-/// Every harm to these Jobs since the last action, in order. `before` is [`View::before`].
+/// Every disruption of these jobs since the last action, in order. `before` is [`View::before`].
 pub fn harms<'a>(
     view: &View,
     before: &'a State,

@@ -1,3 +1,5 @@
+//! The two ways in which a step can end without passing: a failure, or no verdict.
+
 use jiff::Timestamp;
 
 use super::RecorderError;
@@ -7,12 +9,13 @@ use kueue_conformance_checks::PathError;
 /// Why a scenario cannot go on.
 #[derive(Clone, Debug)]
 pub enum StepError {
-    /// `at` is filled in by whoever knows better than "the present step".
+    /// The implementation is wrong. `at` is set if the failure belongs to another place than the
+    /// current step.
     Failed {
         at: Option<FailedAt>,
         expected: String,
         seen: String,
-        /// The time of the write that is to blame, if there is one.
+        /// The time of the write that caused it, if there is one.
         moment: Option<Timestamp>,
     },
     NoVerdict(String),
@@ -28,7 +31,7 @@ impl StepError {
         }
     }
 
-    /// For a request that did not get the answer that was `expected`.
+    /// The error for a request that did not get the `expected` answer.
     pub fn refusal(expected: impl ToString, error: ApiError) -> Self {
         match &error {
             ApiError::Refused { code, message, .. } if is_implementations(*code, message) => {
@@ -61,8 +64,8 @@ impl From<ApiError> for StepError {
     }
 }
 
-/// Schemas and webhooks belong to the implementation. Kubernetes' own admission rules, its
-/// authorization and its storage do not.
+/// Whether a refusal comes from the implementation's schemas or webhooks, and not from Kubernetes'
+/// own admission rules, authorization or storage.
 fn is_implementations(code: u16, message: &str) -> bool {
     match code {
         _ if message.contains("ValidatingAdmissionPolicy '") => false,

@@ -1,4 +1,4 @@
-//! What is saved of a scenario before its clusters are cleared.
+//! Saves a scenario's objects, events, history and logs before its clusters are cleaned up.
 
 use std::{io, path::Path, sync::Arc};
 
@@ -17,7 +17,7 @@ use kueue_conformance_checks::{Kind, Object, history::stored, items, kind};
 const MAX_LOG_BYTES: u64 = 2 << 20;
 
 impl World {
-    /// Why each Workload that is not running says that it waits.
+    /// The reason that each pending Workload gives for waiting.
     pub fn reasons_to_wait(&self) -> Vec<String> {
         let of_site = |site: &ScenarioCluster| {
             site.look(|view| {
@@ -41,7 +41,7 @@ impl World {
     }
 
     /// Why a real pod cannot start, if the machine is too small or offline.
-    pub fn hindrance(&self) -> Option<String> {
+    pub fn unstartable_pod(&self) -> Option<String> {
         let mut real = self
             .sites
             .iter()
@@ -51,7 +51,7 @@ impl World {
         })
     }
 
-    /// `folder` is relative to the report folder `out`.
+    /// Saves the evidence of every cluster. `folder` is relative to the report folder `out`.
     pub async fn save_evidence(&self, out: &Path, folder: &Path) -> io::Result<()> {
         let secrets = self.secrets();
         for site in &self.sites {
@@ -117,7 +117,8 @@ impl ScenarioCluster {
             object
         };
 
-        // As JSON first, where a variable's name and value are seen together.
+        // Credentials are hidden in the JSON form, which has a variable's name and value on one
+        // line.
         let as_yaml = |object: &Value| {
             let json = text::json_without_credentials(&discreet(object).to_string());
             yaml::to_string(&serde_json::from_str::<Value>(&json)?).map_err(io::Error::other)

@@ -1,4 +1,4 @@
-//! The way from a manager to one of its workers.
+//! The connection from a MultiKueue manager to one worker, which a step can cut.
 
 use std::{cell::RefCell, fs, io, path::PathBuf, rc::Rc, time::Duration};
 
@@ -14,7 +14,7 @@ use crate::{
 use kueue_conformance_checks::invariants::single::Span;
 
 pub struct Link {
-    /// Leads through the wire.
+    /// The worker's kubeconfig, which points at the relay.
     pub kubeconfig: Value,
     wire: Wire,
     worker: Rc<Cluster>,
@@ -23,7 +23,7 @@ pub struct Link {
 }
 
 fn broken(error: io::Error) -> StepError {
-    StepError::NoVerdict(format!("cannot set up the way to a worker: {error}"))
+    StepError::NoVerdict(format!("cannot set up the connection to a worker: {error}"))
 }
 
 impl Link {
@@ -40,7 +40,7 @@ impl Link {
         })
     }
 
-    /// Begins an outage, or changes the manner of the present one.
+    /// Begins an outage, or changes the mode of the current one.
     pub async fn cut(&self, mode: Mode) -> Result<(), StepError> {
         if self.cuts.borrow().last().is_none_or(Span::has_ended) {
             self.cuts.borrow_mut().push(Span::since(Timestamp::now()));
@@ -48,7 +48,7 @@ impl Link {
         Ok(self.wire.set_mode(mode, &self.worker).await?)
     }
 
-    /// Ends the outage, and gives its length.
+    /// Ends the outage, and returns its length.
     pub async fn mend(&self) -> Result<Duration, StepError> {
         self.wire.set_mode(Mode::Pass, &self.worker).await?;
         let mut cuts = self.cuts.borrow_mut();
@@ -62,7 +62,7 @@ impl Link {
         self.cuts.borrow().clone()
     }
 
-    /// Writes or removes the kubeconfig file, and gives its path.
+    /// Writes or removes the kubeconfig file, and returns its path.
     pub fn write_file(&self, kubeconfig: Option<&Value>) -> Result<PathBuf, StepError> {
         let path = self.folder.path().join("kubeconfig");
         kubeconfig

@@ -1,4 +1,4 @@
-//! Making sure that those who could make a claim false have had their turn.
+//! Waits until the controllers that could make an assertion false have caught up.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use kueue_conformance_checks::{
 
 const QUIET: Duration = Duration::from_millis(200);
 
-/// A part of a claim's subject that is written some time after the implementation has decided.
+/// A part of an assertion's subject that is written some time after the implementation has decided.
 #[derive(Clone)]
 pub enum Lag {
     /// The counts in a queue's status.
@@ -26,13 +26,13 @@ pub enum Lag {
 }
 
 impl World {
-    /// Returns once a claim's subject shows all that follows from the last action.
+    /// Returns once an assertion's subject shows every effect of the last action.
     pub(super) async fn await_look(&self, claim: &Assertion) -> Result<(), StepError> {
         let site = self.site(claim.worker.as_deref())?;
         self.probe(self.main()?).await?;
         self.probe(site).await?;
         site.catch_up().await?;
-        // A timer may end the state that the claim is about, so there no time is lost.
+        // Do not wait if the scenario has timers, because one could end the state that is asserted.
         if !self.setting.has_timers {
             await_quiet(site).await;
         }
@@ -45,7 +45,7 @@ impl World {
                 let is_starting = site.is_live().await && self.links.is_empty();
                 let are_there = |view: &View| pods_follow(view, origin, is_starting);
                 match self.until(site, "", are_there).await {
-                    // Pods that a working cluster has not made by now will not come.
+                    // Pods that a working cluster has not created by now will not come.
                     Err(StepError::Failed { .. }) => self.stall().await.map_or(Ok(()), no_verdict),
                     outcome => outcome,
                 }
@@ -54,7 +54,8 @@ impl World {
         }
     }
 
-    /// Returns once the implementation has looked at the last action and counted what it admitted.
+    /// Returns once the implementation has caught up with the last action and has counted what it
+    /// admitted.
     pub async fn await_counts(&self, site: &ScenarioCluster) -> Result<(), StepError> {
         self.probe(site).await?;
         self.await_audit(site, Part::Reserving, |view| {
@@ -82,12 +83,14 @@ impl World {
         agreed.map_err(|step_error| step_error.at(invariant("books")))
     }
 
-    /// Makes sure that the implementation has looked at the last action.
+    /// Returns once the implementation has answered a probe Job, which shows that it has caught up
+    /// with the last action.
     pub async fn probe(&self, site: &ScenarioCluster) -> Result<(), StepError> {
         if self.setting.platform || site.probed.get() || !site.is_live().await {
             return Ok(());
         }
-        // While admission is blocked no probe gets through, but the blocked head says so itself.
+        // While `waitForPodsReady` blocks admission no probe is answered, but the blocked
+        // Workload's condition shows the same.
         let is_blocked = |view: &View| {
             let mut reservations = view
                 .state
@@ -104,7 +107,7 @@ impl World {
             passed = site.cluster.probe() => passed?,
             blocked = self.within(limit, site, "", is_blocked) => match blocked {
                 Err(StepError::Failed { .. }) => {
-                    let expected = format!("the implementation answers a probe Job within {}, which shows that it has looked", describe_duration(limit));
+                    let expected = format!("the implementation answers a probe Job within {}, which shows that it has caught up", describe_duration(limit));
                     return Err(StepError::failed(expected, "the probe's Workload is missing or has no QuotaReserved condition"));
                 }
                 other => other?,
@@ -115,8 +118,8 @@ impl World {
     }
 }
 
-/// A probe passes through the Job controller and the scheduler only. What they set off, such as an
-/// admission check's answer, shows as further writes.
+/// Waits for a short pause in the writes. A probe covers only the implementation's Job controller
+/// and scheduler, and what they trigger, such as an admission check's answer, comes later.
 async fn await_quiet(site: &ScenarioCluster) {
     let quiet_for = |view: &View| {
         let last = view.past.iter().rfind(|entry| entry.kind != kind::EVENT)?;
@@ -126,7 +129,7 @@ async fn await_quiet(site: &ScenarioCluster) {
         Some(length) if length < QUIET => Err(()),
         _ => Ok(()),
     };
-    // Whether the writes end is for other steps to say.
+    // Endless writes are not this step's failure.
     let _ = timeout::poll(QUIET * 10, is_quiet).await;
 }
 
@@ -134,7 +137,8 @@ fn no_verdict(cause: String) -> Result<(), StepError> {
     Err(StepError::NoVerdict(cause))
 }
 
-/// `is_starting`: whether an implementation runs that starts admitted Jobs on this cluster.
+/// Checks that the pods of `origin` exist and are counted. `is_starting` says whether an
+/// implementation is running that starts admitted jobs on this cluster.
 fn pods_follow(view: &View, origin: &str, is_starting: bool) -> Result<(), String> {
     let is_admitted = view.workload_of(origin).is_ok_and(|workload| {
         workload.is("Admitted") && workload.holds_quota() && !workload.is("Evicted")

@@ -49,12 +49,13 @@ pub struct Setting {
     pub target: Rc<Target>,
     /// Whether the scenario is about Kubernetes alone.
     pub platform: bool,
-    /// Whether what happens in it depends on how long things take.
+    /// Whether the scenario's outcome depends on how long things take.
     pub has_timers: bool,
     pub timeouts: Timeouts,
     pub note: Rc<dyn Fn(String)>,
 }
 
+/// The state of one running scenario.
 pub struct World {
     pub scope: Scope,
     pub setting: Setting,
@@ -64,13 +65,14 @@ pub struct World {
     holds: Vec<Hold>,
     /// When the last action began.
     acted_at: Timestamp,
-    /// By worker.
+    /// The connection to each worker, by name.
     pub links: BTreeMap<String, Link>,
     pub answerer: Option<answerer::Answerer>,
 }
 
 impl World {
-    /// `clusters` has the cluster under test first, with no name, then the workers.
+    /// Starts recording and creates the scenario's namespace on each cluster. `clusters` has the
+    /// cluster under test first, with no name, and then the workers.
     pub async fn open(
         clusters: Vec<(Option<String>, Rc<Cluster>, Rc<Health>)>,
         kinds: &BTreeSet<Kind>,
@@ -122,7 +124,8 @@ impl World {
         self.site(None)
     }
 
-    /// Follows the watches until `look` finds what it is after, and gives that.
+    /// Runs `look` after every write until it succeeds, and returns its value. It fails at the
+    /// usual deadline.
     pub async fn until<T>(
         &self,
         site: &ScenarioCluster,
@@ -152,7 +155,8 @@ impl World {
         if let Ok(found) = tokio::time::timeout(limit, found).await {
             return Ok(found);
         }
-        // A recorder that is blind must not be taken for an implementation that is idle.
+        // Catch up first, so that a recorder that is behind is not mistaken for an idle
+        // implementation.
         site.catch_up().await?;
         let seen = match site.look(&look) {
             Ok(found) => return Ok(found),
@@ -170,8 +174,8 @@ impl World {
         }
     }
 
-    /// Ends what had to hold "until the next action", and starts a new "since the last action".
-    /// Catch up first.
+    /// Starts a new action, which ends the assertions that had to hold until the next one. Call
+    /// [`Self::catch_up`] first.
     pub fn begin_actions(&mut self) -> Result<(), StepError> {
         self.check_holds()?;
         self.holds.retain(Hold::lasts_to_the_end);
@@ -180,7 +184,7 @@ impl World {
         Ok(())
     }
 
-    /// Lets the next step see all that was written so far.
+    /// Waits until every write so far is recorded.
     pub async fn catch_up(&self) -> Result<(), StepError> {
         futures::future::try_join_all(self.sites.iter().map(ScenarioCluster::catch_up))
             .await
@@ -197,14 +201,17 @@ impl World {
             .worker_lost_timeout()?)
     }
 
-    /// Removes all that the scenario made. A cluster on which that fails is not used again.
+    /// Deletes everything that the scenario created. A cluster on which that fails is not used
+    /// again.
     pub async fn clear(&self) {
         for site in self.sites.iter().filter(|site| site.cluster.is_reusable()) {
             let cleared = async {
                 for kinds in cluster::disposable() {
                     site.delete_all(&kinds).await?;
-                    self.until(site, "all is removed", |view| cluster::lacks(view, &kinds))
-                        .await?;
+                    self.until(site, "the scenario's objects are deleted", |view| {
+                        cluster::lacks(view, &kinds)
+                    })
+                    .await?;
                 }
                 Ok::<_, StepError>(())
             };

@@ -1,4 +1,4 @@
-//! Watches a scenario's objects and misses no version of them.
+//! Watches a scenario's objects and records every version of them.
 
 #[cfg(test)]
 mod restart_tests;
@@ -27,7 +27,8 @@ use kueue_conformance_checks::{
     kind,
 };
 
-/// Each revision of a gap costs a request, and in a borrowed cluster most revisions are others'.
+/// Each revision of a gap costs a request, and in an existing cluster most revisions belong to
+/// others.
 const MAX_BORROWED_GAP: u64 = 500;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -48,7 +49,8 @@ pub struct Recording {
     pub state: State,
     pub fault: Option<RecorderError>,
     progress: BTreeMap<Kind, Progress>,
-    /// The cluster may keep events in a store of their own, and compacts what it likes.
+    /// An existing cluster may keep events in a separate store, and may compact its history at any
+    /// time.
     is_existing: bool,
 }
 
@@ -86,7 +88,8 @@ impl Shared {
 }
 
 impl Recorder {
-    /// `news` fires on every change, and may be shared between recorders.
+    /// Starts a watch for each kind. `news` fires on every change, and may be shared between
+    /// recorders.
     pub async fn start(
         api: &Api,
         scope: &Scope,
@@ -130,8 +133,8 @@ impl Recorder {
         self.recording.lock()
     }
 
-    /// Waits until all that was written before this call is recorded. Gives a revision up to
-    /// which the history is complete for every kind.
+    /// Waits until every write from before this call is recorded. Returns a revision up to which
+    /// the history is complete for every kind.
     pub async fn catch_up(&self, limit: Duration) -> Result<u64, RecorderError> {
         // Events take no part in any invariant, and are slow to list.
         let feeds = self.feeds.iter().filter(|feed| feed.kind != kind::EVENT);
@@ -177,7 +180,8 @@ impl Feed {
     async fn follow(self) {
         loop {
             let mut ended = self.watch().await;
-            // A restarted API server has forgotten what came before its start; etcd has not.
+            // A restarted API server cannot watch from before its start, but it can still list
+            // those revisions from etcd.
             if is_expired(&ended) {
                 ended = self.fill_gap().await;
                 if let (true, Err(error)) = (is_expired(&ended), &ended) {
@@ -320,7 +324,8 @@ impl Recording {
             return;
         }
         self.advance(kind, revision);
-        // A number from another store would put the event before the last action, or beyond all that is complete.
+        // An event's revision may come from another store, and would then sort before the last
+        // action or after all complete writes.
         let revision = if self.is_existing && kind == kind::EVENT {
             self.history
                 .entries
@@ -357,7 +362,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn events_from_another_store_do_not_reorder_a_borrowed_history() {
+    fn events_from_another_store_do_not_reorder_the_history_of_an_existing_cluster() {
         let mut recording = Recording {
             is_existing: true,
             ..Recording::default()

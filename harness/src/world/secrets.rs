@@ -1,4 +1,4 @@
-//! What must not reach a report, whoever quotes it.
+//! Keeps tokens and the data of Secrets out of reports and evidence.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
@@ -7,10 +7,10 @@ use super::World;
 use crate::text;
 use kueue_conformance_checks::{Object, kind};
 
-/// From this length on, a Secret's value is no ordinary word, whatever its key.
+/// A Secret's value of this length is not an ordinary word, so it is hidden whatever its key.
 const DISTINCT_BYTES: usize = 16;
 
-/// The longest first, since one may hold another.
+/// The values to hide. The longest comes first, because one may contain another.
 pub struct Secrets(Vec<String>);
 
 impl World {
@@ -30,7 +30,8 @@ impl World {
     }
 }
 
-/// So that they are hidden outside the scenario too, as in the log of a manager that crashes later.
+/// Remembers a Secret's values for the whole process, so that they are also hidden in the log of a
+/// manager that crashes later.
 fn remember(secret: &Value) {
     for (key, stored) in secret["data"].as_object().into_iter().flatten() {
         for value in forms(stored.text()) {
@@ -68,7 +69,8 @@ impl Secrets {
         text::without_credentials(&hidden)
     }
 
-    /// Hides them in what an implementation writes freely: messages and annotations. Names stay, as invariants go by them.
+    /// Hides the values in messages and annotations, where an implementation writes free text.
+    /// Names stay, because the invariants need them.
     pub fn hide_in(&self, object: &mut Value) {
         match object {
             Value::Array(items) => items.iter_mut().for_each(|item| self.hide_in(item)),

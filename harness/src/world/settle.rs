@@ -1,4 +1,4 @@
-//! Waiting until the implementation has done all that is due, and has stopped writing.
+//! Waits until the implementation has kept every liveness promise and has stopped writing.
 
 use std::time::{Duration, Instant};
 
@@ -18,12 +18,14 @@ use kueue_conformance_checks::{
     liveness::{self, Scene},
 };
 
-/// How long nothing must have been written.
+/// The cluster counts as idle after this long without a write.
 const CALM: Duration = Duration::from_millis(300);
+/// The expected text of a failure in which the writes never stop.
 pub const REST: &str = "the writes come to an end";
 
 impl World {
-    /// A manager backs off from a worker that was away, as from its own API server.
+    /// The timeouts for settling. They are longer after a worker's outage, because the manager
+    /// backs off from it.
     pub fn deadlines_to_settle(&self) -> Timeouts {
         match self.links.values().any(|link| !link.cuts().is_empty()) {
             true => self.setting.timeouts.after_outage(),
@@ -31,7 +33,8 @@ impl World {
         }
     }
 
-    /// With a `patience`, gives up before the deadline once nothing has been written for that long.
+    /// Waits until the cluster is at rest. With a `patience`, it fails before the deadline if
+    /// nothing has been written for that long.
     pub async fn settle(&self, patience: Option<Duration>) -> Result<(), StepError> {
         let main = self.main()?;
         main.probed.set(false);
@@ -71,7 +74,7 @@ impl World {
                     false => None,
                 };
                 return Err(match behind {
-                    // Writes that never end leave Kubernetes behind too.
+                    // Endless writes also keep Kubernetes behind, so that is no excuse for them.
                     Some(cause)
                         if promise != REST && self.progress(&rules, &frameworks).is_ok() =>
                     {
@@ -108,7 +111,7 @@ impl World {
         liveness::judge(&scene).map_err(|(promise, seen)| (promise.text, seen))
     }
 
-    /// For each cluster, how many writes it has had, and the object of the last.
+    /// For each cluster, the number of writes so far and the object that was written last.
     pub(super) fn last_writes(&self) -> Vec<(usize, String)> {
         // An event may be repeated for as long as a Workload waits.
         let counts = |entry: &&Entry| entry.kind != kind::EVENT;

@@ -15,47 +15,56 @@ use crate::{Kind, Object};
 /// Bounds memory when an implementation writes without end.
 pub const MAX_ENTRIES: usize = 100_000;
 
+/// One write to one object.
 #[derive(Clone, Debug)]
 pub struct Entry {
+    /// The resource version of the write.
     pub revision: u64,
-    /// When the harness saw it.
+    /// When the harness saw the write.
     pub at: Timestamp,
+    /// The kind of the object.
     pub kind: Kind,
+    /// Whether the write removed the object.
     pub deleted: bool,
+    /// The object after the write, or its last version if it was removed.
     pub object: Arc<Value>,
 }
 
-/// What happened on one cluster.
+/// The writes to one scenario's objects on one cluster.
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    /// Sorted by revision.
+    /// The writes, sorted by revision.
     pub entries: Vec<Entry>,
     /// The revisions that the harness wrote itself.
     pub own_writes: BTreeSet<u64>,
-    /// For each start of the implementation, a revision up to which it must know everything.
+    /// For each restart of the implementation, a revision up to which it must have seen every
+    /// write.
     pub restarts: Vec<u64>,
 }
 
 /// One write, with the state that it led to.
 pub struct Moment<'a> {
+    /// The write.
     pub entry: &'a Entry,
     /// The same object before the write.
     pub previous: Option<&'a Value>,
+    /// All objects after the write.
     pub state: &'a State,
     /// All entries up to and including this one.
     pub past: &'a [Entry],
 }
 
-/// An objection to one write.
+/// The error with which a visitor stopped [`History::replay`].
 #[derive(Debug)]
 pub struct Breach<E = String> {
     /// When the harness saw that write.
     pub moment: Timestamp,
+    /// What the visitor returned.
     pub objection: E,
 }
 
 impl History {
-    /// Shows each write to `visit`, and stops at its first error.
+    /// Calls `visit` for each write in order, and stops at its first error.
     pub fn replay<E>(
         &self,
         mut visit: impl FnMut(&Moment) -> Result<(), E>,
@@ -80,8 +89,8 @@ impl History {
         Ok(())
     }
 
-    /// Whether the implementation started anew between two writes.
-    pub fn restarted_between(&self, earlier: u64, later: u64) -> bool {
+    /// Whether the implementation restarted between two revisions.
+    pub(crate) fn restarted_between(&self, earlier: u64, later: u64) -> bool {
         self.restarts
             .iter()
             .any(|known| (earlier..later).contains(known))
@@ -90,17 +99,18 @@ impl History {
 
 impl Moment<'_> {
     /// The object, if this write created or changed one of that kind.
-    pub fn written(&self, kind: Kind) -> Option<&Value> {
+    pub(crate) fn written(&self, kind: Kind) -> Option<&Value> {
         (self.entry.kind == kind && !self.entry.deleted).then_some(&self.entry.object)
     }
 
     /// The Workload, if this write gave it a reservation or changed the one that it had.
-    pub fn new_reservation(&self) -> Option<&Value> {
+    pub(crate) fn new_reservation(&self) -> Option<&Value> {
         self.written(crate::kind::WORKLOAD)
             .filter(|workload| gains_reservation(self.previous, workload))
     }
 }
 
+/// Whether a write that changed `previous` into `workload` added or changed a quota reservation.
 pub fn gains_reservation(previous: Option<&Value>, workload: &Value) -> bool {
     let is_same = |previous: &Value| {
         let admission = &workload["status"]["admission"];

@@ -7,11 +7,12 @@ use serde_json::Value;
 use super::Entry;
 use crate::{JobKind, Kind, Object, job_kind, kind};
 
+/// The latest version of each object, by kind and name.
 #[derive(Clone, Debug, Default)]
 pub struct State(BTreeMap<&'static str, BTreeMap<String, Arc<Value>>>);
 
 impl State {
-    /// Gives the object that the entry replaces.
+    /// Applies a write, and returns the version that it replaces.
     pub fn apply(&mut self, entry: &Entry) -> Option<Arc<Value>> {
         let objects = self.0.entry(entry.kind.name).or_default();
         let name = entry.object.name();
@@ -22,10 +23,12 @@ impl State {
         }
     }
 
+    /// The object with this name in the cluster, prefix included.
     pub fn get(&self, kind: Kind, name: &str) -> Option<&Value> {
         self.0.get(kind.name)?.get(name).map(Arc::as_ref)
     }
 
+    /// The objects of a kind, sorted by name.
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Value> {
         self.0
             .get(kind.name)
@@ -34,6 +37,7 @@ impl State {
             .map(Arc::as_ref)
     }
 
+    /// The objects of every kind.
     pub fn everything(&self) -> impl Iterator<Item = &Value> {
         self.0.values().flat_map(BTreeMap::values).map(Arc::as_ref)
     }
@@ -44,7 +48,7 @@ impl State {
             .flat_map(|job_kind| self.all(job_kind.kind).map(move |job| (job_kind, job)))
     }
 
-    /// The objects of a kind that exist because of the object called `origin`, oldest first.
+    /// The objects of a kind that descend from the object called `origin`, oldest first.
     pub fn made_for(&self, kind: Kind, origin: &str) -> Vec<&Value> {
         let mut found: Vec<_> = self
             .all(kind)
@@ -59,18 +63,19 @@ impl State {
         found
     }
 
+    /// The newest Workload of a job.
     pub fn workload_of(&self, job: &str) -> Option<&Value> {
         self.made_for(kind::WORKLOAD, job).pop()
     }
 
-    /// The pods of a Job that have neither ended nor been deleted.
+    /// The pods of a job that have neither ended nor been deleted.
     pub fn live_pods(&self, job: &str) -> Vec<&Value> {
         let mut pods = self.made_for(kind::POD, job);
         pods.retain(|pod| !pod.has_ended() && !pod.is_terminating());
         pods
     }
 
-    /// Follows owner references, up to `depth` of them: they may form a cycle.
+    /// Follows at most `depth` owner references, because they may form a cycle.
     fn stems_from(&self, object: &Value, origin: &str, depth: u8) -> bool {
         // A worker's copy of a Workload has no owner until its Job arrives, and a pod may outlive its Job.
         if object.owners().is_empty() {
@@ -109,7 +114,7 @@ mod tests {
     #[case::orphaned(json!({"labels": {"job-name": "train"}}), true)]
     #[case::orphan_of_another_job(json!({"labels": {"job-name": "other"}}), false)]
     #[case::plain(json!({}), false)]
-    fn a_pod_stays_its_jobs_when_orphaned(#[case] metadata: Value, #[case] is_its: bool) {
+    fn an_orphaned_pod_still_belongs_to_its_job(#[case] metadata: Value, #[case] is_its: bool) {
         let pod = json!({"kind": "Pod", "metadata": metadata});
         assert_eq!(State::default().stems_from(&pod, "train", 4), is_its);
     }

@@ -1,4 +1,4 @@
-//! `history.jsonl`: a header, then a line for each write.
+//! Writes and reads `history.jsonl`, which has a header and then one line for each write.
 
 use std::{
     collections::HashSet,
@@ -15,14 +15,16 @@ use serde_json::Value;
 use super::{Entry, History, MAX_ENTRIES};
 use crate::{Kind, Object, kind};
 
+/// The name of the history in a scenario's evidence.
 pub const FILE: &str = "history.jsonl";
-/// Beside it: the objects as they were last seen.
+/// The name of the file beside it, which has the last version of each object.
 pub const OBJECTS_FILE: &str = "objects.yaml";
 const FORMAT_VERSION: u64 = 1;
 const MAX_BYTES: u64 = 1 << 30;
 /// etcd holds no object above 1.5 MiB.
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
+/// A history file is missing, damaged or too large.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read the history {}{}: {problem}", .path.display(), .line.map(|line| format!(":{line}")).unwrap_or_default())]
 pub struct UnreadableHistory {
@@ -35,7 +37,7 @@ pub struct UnreadableHistory {
 #[serde(rename_all = "camelCase")]
 struct Header {
     format_version: u64,
-    /// Later writes of one kind may lack earlier ones of another, so they are not judged.
+    /// After this revision the writes of some kinds may be missing, so later ones are not checked.
     complete_through: u64,
     restarts: Vec<u64>,
     /// How many lines follow.
@@ -53,11 +55,12 @@ struct Line {
     object: Arc<Value>,
 }
 
-/// Events have a file of their own, and Secrets none.
+/// Whether a kind goes into the file. Events have a file of their own, and Secrets are never saved.
 pub fn is_stored(kind: Kind) -> bool {
     kind != kind::EVENT && kind != kind::SECRET
 }
 
+/// Serializes a history that is complete up to the revision `complete_through`.
 pub fn to_text(history: &History, complete_through: u64) -> serde_json::Result<String> {
     let stored = || history.entries.iter().filter(|entry| is_stored(entry.kind));
     let mut text = serde_json::to_string(&Header {
@@ -79,7 +82,7 @@ pub fn to_text(history: &History, complete_through: u64) -> serde_json::Result<S
     Ok(text + "\n")
 }
 
-/// The history as far as it is complete.
+/// Reads a history, and drops the writes after the revision up to which it is complete.
 pub fn read(path: &Path) -> Result<History, UnreadableHistory> {
     let refuse = |line, problem| UnreadableHistory {
         path: path.to_owned(),
@@ -111,7 +114,8 @@ fn read_objects(path: &Path) -> Option<Vec<Value>> {
         .collect()
 }
 
-/// The count of writes is optional. Without it, the objects that were last seen tell.
+/// Describes what a truncated file lacks. If the header has no count of writes, the history is
+/// compared with the objects file.
 fn missing_writes(header: &Header, history: &History, path: &Path) -> Option<String> {
     let found = history.entries.len();
     if let Some(due) = header.writes {
@@ -229,7 +233,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_complete_comes_back_without_secrets() {
+    fn reads_back_the_complete_part_without_secrets() {
         let entry = |(kind, revision): (Kind, u64)| Entry {
             revision,
             at: Timestamp::UNIX_EPOCH,
@@ -276,7 +280,7 @@ mod tests {
         "cut short: it has 1 of its 2 writes"
     )]
     #[case("HEADER\nWRITE 2 Jab", ":2: unknown kind `Jab`")]
-    fn damage_is_named_with_its_line(#[case] text: &str, #[case] expected: &str) {
+    fn an_error_names_the_damaged_line(#[case] text: &str, #[case] expected: &str) {
         let write = r#"{"revision":$1,"at":"2026-01-01T00:00:00Z","deleted":false,"byHarness":false,"object":{"kind":"$2"}}"#;
         let text = regex::Regex::new(r"WRITE (\d) (\w+)")
             .unwrap()

@@ -1,4 +1,4 @@
-//! At rest, each queue's counts and usage equal those recomputed from its Workloads.
+//! The invariant `books`: at rest, each queue's counts and usage equal those of its Workloads.
 
 use serde_json::Value;
 
@@ -11,23 +11,29 @@ use crate::{
     quantity::Quantity,
 };
 
+/// The invariant as a failure states it.
 pub const PROMISE: &str = "at rest, each queue's counts and usage equal those of its Workloads";
 
-/// How an implementation is meant to count.
+/// The settings that decide which counts are right for an implementation.
 #[derive(Clone, Default)]
 pub struct Rules {
+    /// The defects that its target file asks to tolerate.
     pub tolerated: Tolerated,
-    /// Whether the gate `ReclaimablePods` is on. Unknown if the manager's settings cannot be read.
+    /// Whether the gate `ReclaimablePods` is on, or `None` if the manager's settings cannot be
+    /// read.
     pub reclaims: Option<bool>,
 }
 
 /// One half of a queue's status.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
+    /// The counts and usage of the Workloads that hold quota.
     Reserving,
+    /// The count of the Workloads that wait.
     Pending,
 }
 
+/// Checks every ClusterQueue and LocalQueue. The error describes the first wrong field.
 pub fn balance(state: &State, rules: &Rules) -> Result<(), String> {
     let mut queues = (state.all(kind::CLUSTER_QUEUE)).chain(state.all(kind::LOCAL_QUEUE));
     queues.try_for_each(|queue| {
@@ -36,7 +42,7 @@ pub fn balance(state: &State, rules: &Rules) -> Result<(), String> {
     })
 }
 
-/// For a queue of either kind.
+/// Checks one part of the status of a ClusterQueue or LocalQueue.
 pub fn audit(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<(), String> {
     let is_local = queue["kind"] == kind::LOCAL_QUEUE.name;
     let cluster_queue = match is_local {
@@ -73,7 +79,7 @@ pub fn audit(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<
     })
 }
 
-/// A field of the status, what it says, and what is due.
+/// A wrong field of the status: its name, its value, and the expected value.
 type Mismatch = Option<(&'static str, String, String)>;
 
 fn audit_reserving<'a>(
@@ -157,6 +163,7 @@ fn entries(flavors: &Value) -> impl Iterator<Item = (&str, &Value)> {
     })
 }
 
+/// The totals in a status field such as `flavorsReservation`.
 pub fn reported(flavors: &Value) -> Usage {
     let mut usage = Usage::new();
     for (flavor, resource) in entries(flavors) {
@@ -170,8 +177,8 @@ pub fn reported(flavors: &Value) -> Usage {
     usage
 }
 
-/// A status lists what the ClusterQueue's spec lists, so usage of a flavor that an edit removed
-/// from it has no place there.
+/// Drops the usage of flavors that an edit has removed from the ClusterQueue, because a status
+/// lists only what the spec lists.
 fn listed_only(mut usage: Usage, cluster_queue: &Value) -> Usage {
     let listed: Vec<_> = items(&cluster_queue["spec"]["resourceGroups"])
         .iter()
@@ -207,7 +214,7 @@ mod tests {
     use super::*;
     use crate::{Kind, history::Entry};
 
-    /// Three Workloads wait, and their queues give these counts.
+    /// A state in which three Workloads wait and their queues report these counts.
     fn counted(by_cluster_queue: u32, by_local_queue: u32) -> State {
         let queue = |kind, pending| json!({"kind": kind, "metadata": {"name": "q"}, "spec": {"clusterQueue": "q"}, "status": {"pendingWorkloads": pending}});
         let waiting = ["a", "b", "c"].map(

@@ -1,4 +1,4 @@
-//! A Workload becomes admitted only with quota reserved and every check Ready.
+//! The invariant `checks`: a Workload becomes admitted only with quota and every check Ready.
 
 use serde_json::Value;
 
@@ -48,7 +48,8 @@ fn objection(workload: &Value, queues: &SpecVersions) -> Option<String> {
             check["state"].text()
         ));
     }
-    // An objection only if every spec in play asks for a check that is missing.
+    // It is a violation only if every spec that the implementation may have seen requires a check
+    // that is missing.
     let missing: Option<Vec<_>> = queues
         .of_name(usage::cluster_queue(workload))
         .map(|queue| missing_check(queue, workload))

@@ -1,4 +1,4 @@
-//! A finished or deactivated Workload gains no reservation.
+//! The invariant `final`: a finished or deactivated Workload gains no reservation.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn judge(history: &History) -> Result<(), Breach> {
-    // By Workload: the revision and generation at which a user deactivated it.
+    // For each Workload UID, the revision and generation at which a user deactivated it.
     let mut deactivations = BTreeMap::new();
     history.replay(|moment| {
         let Some(workload) = moment.written(kind::WORKLOAD) else {

@@ -1,4 +1,5 @@
-//! The implementation unsuspends a Job, or ungates a pod, only while its Workload is admitted.
+//! The invariant `gate`: a job is unsuspended, or a pod ungated, only while its Workload is
+//! admitted.
 
 use std::collections::BTreeMap;
 
@@ -15,8 +16,8 @@ use crate::{
 const MAX_OWNERS: usize = 10;
 
 pub fn judge(history: &History) -> Result<(), Breach> {
-    // By Job or pod: when its admitted Workload was deleted. Starting it may have raced that, until
-    // the implementation shows by a new Workload that it knows.
+    // For each job or pod, the revision at which its admitted Workload was deleted. A start may
+    // race with that deletion, until a new Workload shows that the implementation has seen it.
     let mut bereaved = BTreeMap::new();
     history.replay(|moment| {
         let entry = moment.entry;

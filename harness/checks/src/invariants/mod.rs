@@ -3,7 +3,7 @@
 pub mod books;
 mod checks;
 mod finality;
-pub mod gate;
+mod gate;
 mod quota;
 pub mod single;
 pub(crate) mod spec_versions;
@@ -16,13 +16,19 @@ use jiff::Timestamp;
 
 use crate::history::{Breach, History};
 
+/// The names of the invariants, as in target files and reports.
 pub const INVARIANTS: &[&str] = &["quota", "gate", "checks", "final", "single", "books"];
 
+/// A write that broke an invariant.
 #[derive(Debug)]
 pub struct Violation {
+    /// One of [`INVARIANTS`].
     pub invariant: &'static str,
+    /// What the invariant says.
     pub promise: &'static str,
+    /// What happened instead.
     pub seen: String,
+    /// When the harness saw the write.
     pub moment: Timestamp,
 }
 
@@ -51,7 +57,9 @@ const ON_ONE_CLUSTER: [(&str, &str, Judge); 4] = [
     ),
 ];
 
-/// The invariants that speak of every moment on one cluster. `books` speaks of rest instead.
+/// The first violation of each invariant that must hold at every write on one cluster.
+///
+/// [`books`] holds only at rest and [`single`] spans clusters, so they are checked separately.
 pub fn violations(history: &History) -> impl Iterator<Item = Violation> {
     ON_ONE_CLUSTER
         .iter()
@@ -65,7 +73,7 @@ pub fn violations(history: &History) -> impl Iterator<Item = Violation> {
         })
 }
 
-/// The first of them.
+/// The first violation, if there is one.
 #[cfg(test)]
 pub fn judge(history: &History) -> Result<(), Violation> {
     violations(history).next().map_or(Ok(()), Err)

@@ -1,4 +1,4 @@
-//! No new reservation takes a queue or cohort past its limits.
+//! The invariant `quota`: no new reservation takes a queue or cohort past its limits.
 
 use serde_json::Value;
 
@@ -72,7 +72,7 @@ fn fits(
         })
 }
 
-/// The queues and cohorts, for one flavor and resource.
+/// The tree of queues and cohorts, seen for one flavor and resource.
 struct Tree<'a> {
     queues: &'a [&'a Value],
     cohorts: &'a [&'a Value],
@@ -80,7 +80,7 @@ struct Tree<'a> {
     key: &'a (String, String),
 }
 
-/// A queue, or a cohort with all below it.
+/// The quota and usage of a queue, or of a cohort with everything below it.
 struct Account {
     quota: Quantity,
     used: Quantity,

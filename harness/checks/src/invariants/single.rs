@@ -1,7 +1,8 @@
-//! A Job runs on one worker at a time, unless the first was lost for longer than its grace.
+//! The invariant `single`: a job runs on one worker at a time, unless the first worker was lost for
+//! longer than `workerLostTimeout`.
 //!
-//! Each cluster has its own revisions, so writes on two of them are compared by when they were
-//! seen. An overlap must outlast what a watch may lag in order to count.
+//! Each cluster has its own revisions, so writes on two clusters are compared by when the harness
+//! saw them. An overlap counts only if it is longer than a watch may lag.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,7 +14,8 @@ use serde_json::Value;
 
 use crate::{JobKind, Object, history::History, job_kind::Hold, kind};
 
-pub const PROMISE: &str = "no second remote Job is made while the first runs on a worker that is reachable or within its grace, and a stale one goes soon after its worker is Active again";
+/// The invariant as a failure states it.
+pub const PROMISE: &str = "a Job is not created on a second worker while it runs on one that is reachable or was lost for less than workerLostTimeout, and a stale Job stops soon after its worker is Active again";
 
 /// How much later one cluster's write may be seen than another's.
 pub const WATCH_LAG: Duration = Duration::from_secs(2);
@@ -21,6 +23,7 @@ pub const WATCH_LAG: Duration = Duration::from_secs(2);
 const ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
 const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 
+/// A period of time, which may not have ended yet.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span {
     from: Timestamp,
@@ -28,6 +31,7 @@ pub struct Span {
 }
 
 impl Span {
+    /// A period that starts at `from` and has not ended.
     pub fn since(from: Timestamp) -> Self {
         Self {
             from,
@@ -35,44 +39,53 @@ impl Span {
         }
     }
 
+    /// Whether [`Self::end`] was called.
     pub fn has_ended(&self) -> bool {
         self.to != Timestamp::MAX
     }
 
+    /// The time from its start to its end.
     pub fn length(&self) -> Duration {
         between(self.from, self.to)
     }
 
+    /// Ends the period, unless it ended earlier.
     pub fn end(&mut self, at: Timestamp) {
         self.to = self.to.min(at);
     }
 }
 
+/// What was recorded of one worker cluster.
 pub struct Worker {
+    /// Its name in the scenario.
     pub name: String,
     /// The name of its MultiKueueCluster.
     pub cluster: String,
+    /// The writes on it.
     pub history: History,
-    /// When the scenario kept the manager from reaching it.
+    /// The periods in which the scenario kept the manager from reaching it.
     pub cuts: Vec<Span>,
 }
 
+/// The time limits of the invariant.
 pub struct Rules {
     /// The manager's `workerLostTimeout`.
     pub grace: Duration,
     /// How long a stale Job may outlive its worker's return.
     pub soon: Duration,
+    /// [`WATCH_LAG`], scaled like the other timeouts.
     pub lag: Duration,
 }
 
-/// The life of the remote Jobs of one Workload on one worker.
+/// When the remote jobs of one Workload were created and ran on one worker.
 #[derive(Default)]
 struct Life {
-    /// When a Job was made or started.
+    /// The times at which a job was created or unsuspended.
     beginnings: Vec<Timestamp>,
     runs: Vec<Span>,
 }
 
+/// Checks every pair of workers. The error describes the first overlap that is not allowed.
 pub fn judge(
     manager: &History,
     workers: &[Worker],
@@ -111,7 +124,7 @@ fn between(earlier: Timestamp, later: Timestamp) -> Duration {
     Duration::try_from(later.duration_since(earlier)).unwrap_or_default()
 }
 
-/// What is wrong with a second Job beginning at `begun`, given one `run` of the first.
+/// Says why a second job may not start at `begun` during this `run` of the first, if it may not.
 fn objection(
     run: Span,
     begun: Timestamp,
@@ -119,12 +132,13 @@ fn objection(
     rules: &Rules,
     now: Timestamp,
 ) -> Option<String> {
-    // A run that has not ended by the time that all watches have caught up owes nothing to lag.
+    // An overlap that is shorter than a watch may lag is no proof that both ran at once.
     let overlaps = run.from <= begun && between(begun, run.to) > rules.lag;
     if !overlaps {
         return None;
     }
-    // The manager may give up on a worker just as it returns, but not after an outage within the grace.
+    // The manager may give up on a worker just as it returns, but only after an outage that was
+    // longer than the timeout.
     let bears_on_it = |outage: &&Span| {
         let was_long = outage.length() + rules.lag >= rules.grace;
         outage.from <= begun
@@ -181,7 +195,7 @@ fn dispatched_for(job: &Value) -> Option<&str> {
         .or(Some(job.name()))
 }
 
-/// Extends the spans during which something `holds`, and says whether one begins.
+/// Opens or closes the last span as `holds` changes, and returns whether it opened one.
 fn follow(spans: &mut Vec<Span>, holds: bool, at: Timestamp) -> bool {
     let begins = holds && spans.last().is_none_or(Span::has_ended);
     if begins {
@@ -192,8 +206,8 @@ fn follow(spans: &mut Vec<Span>, holds: bool, at: Timestamp) -> bool {
     begins
 }
 
-/// An outage lasts while the worker is cut off or the manager does not call it Active, so two cuts
-/// without a reconnection between them are one.
+/// The periods in which the worker was cut off or not Active. Two cuts count as one outage if the
+/// manager did not reconnect between them.
 fn outages(manager: &History, worker: &Worker) -> Vec<Span> {
     let mut spans = Vec::new();
     for entry in manager.entries.iter().filter(|entry| {
@@ -312,7 +326,7 @@ mod tests {
     #[case::removed_soon(230, &[(10, 150)], (11, 200), None)]
     #[case::removed_late(231, &[(10, 150)], (11, 200), Some("still ran 31s"))]
     #[case::never_removed(NEVER, &[(10, 150)], (11, 200), Some("still ran 5m"))]
-    fn a_second_job_needs_a_lost_first(
+    fn a_second_job_is_allowed_only_if_the_first_worker_was_lost(
         #[case] first_stops: i64,
         #[case] cuts: &[(i64, i64)],
         #[case] inactive: (i64, i64),
@@ -328,7 +342,7 @@ mod tests {
     }
 
     #[test]
-    fn a_workers_own_namesake_is_no_second_job() {
+    fn a_workers_own_job_of_the_same_name_is_not_a_copy() {
         assert_eq!(
             verdict(
                 NEVER,

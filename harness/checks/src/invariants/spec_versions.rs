@@ -1,6 +1,6 @@
-//! Which specs of a queue or cohort a decision may rest on.
+//! The versions of a queue's or cohort's spec that the implementation may have acted on.
 //!
-//! A decision that raced an edit is no violation. So an older spec stays in play until the
+//! A decision that raced with an edit is not a violation. An older spec therefore counts until the
 //! implementation acknowledges a newer one in the object's status, or restarts.
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -14,7 +14,7 @@ use crate::{
 
 pub struct SpecVersions {
     kind: Kind,
-    /// By name, oldest first, each with the revision that brought it.
+    /// For each name, the specs from oldest to newest, each with the revision that wrote it.
     specs: BTreeMap<String, Vec<(u64, Arc<Value>)>>,
 }
 
@@ -56,7 +56,8 @@ impl SpecVersions {
             .map(|(_, object)| object.as_ref())
     }
 
-    /// Every choice of one version per object, the newest first. Edits seldom overlap, so there are few.
+    /// Every way to choose one version of each object, newest first. Edits seldom overlap, so there
+    /// are few.
     pub fn combinations(&self) -> Box<dyn Iterator<Item = Vec<&Value>> + '_> {
         self.specs
             .keys()

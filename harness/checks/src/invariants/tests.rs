@@ -1,4 +1,4 @@
-//! The edges of the invariants, on made-up histories. Live control planes cover the plain cases.
+//! Edge cases of the invariants, on made-up histories. Runs on real clusters cover the usual cases.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::{
     put,
 };
 
-/// One write per object, at revisions from 1.
+/// A history with one write for each object, at revisions from 1.
 fn history(objects: impl IntoIterator<Item = Value>) -> History {
     let entry = |(mut object, revision): (Value, u64)| {
         let (kind, uid) = (
@@ -141,7 +141,7 @@ fn what_frees_quota(#[case] field: &[&str], #[case] value: Value, #[case] expect
 #[case::acknowledged(2, &[], Some("quota"))]
 #[case::restarted(1, &[2], Some("quota"))]
 #[case::restarted_before_the_edit(1, &[1], None)]
-fn a_lowered_quota_binds_once_it_is_known(
+fn a_lowered_quota_applies_once_it_was_seen(
     #[case] observed: i64,
     #[case] restarts: &[u64],
     #[case] expected: Option<&str>,
@@ -170,7 +170,7 @@ fn a_lowered_quota_binds_once_it_is_known(
 #[case::raced_a_user(true, &[], None)]
 #[case::after_a_restart(true, &[3], Some("final"))]
 #[case::deactivated_by_the_implementation(false, &[], Some("final"))]
-fn a_deactivation_binds_once_it_is_known(
+fn a_deactivation_applies_once_it_was_seen(
     #[case] by_user: bool,
     #[case] restarts: &[u64],
     #[case] expected: Option<&str>,

@@ -9,13 +9,15 @@ use crate::{Object, items, quantity::Quantity};
 /// Amounts by flavor and resource. Zero amounts are left out.
 pub type Usage = BTreeMap<(String, String), Quantity>;
 
-/// The ways of taking reclaimable pods off a Workload's charge. The first three differ only for
-/// a Job that started with fewer pods than it asked for.
+/// How reclaimable pods are subtracted from a Workload's usage. The first three differ only for a
+/// Job that started with fewer pods than it asked for.
 #[derive(Clone, Copy)]
 pub enum Reclaim {
+    /// Subtract them from the pods that were admitted.
     FromGranted,
+    /// Subtract them from the pods that were requested.
     FromRequested,
-    /// From the granted pods, but no further than to this many.
+    /// Subtract them from the admitted pods, but keep at least this many.
     DownTo(i64),
     /// The gate `ReclaimablePods` is off.
     Never,
@@ -57,7 +59,7 @@ pub fn charged_pods(workload: &Value, reclaim: Reclaim) -> i64 {
     assignments.iter().map(charged).sum()
 }
 
-/// A queue's or cohort's entry with nominal quota and limits, or null.
+/// The nominal quota and limits that a queue or cohort has for a flavor and resource, or null.
 pub fn terms<'a>(holder: &'a Value, flavor: &str, resource: &str) -> &'a Value {
     let groups = items(&holder["spec"]["resourceGroups"]).iter();
     groups

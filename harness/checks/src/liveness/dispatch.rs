@@ -1,4 +1,4 @@
-//! A MultiKueue manager and its workers come to agree.
+//! Checks that a MultiKueue manager and its workers agree on what runs.
 
 use serde_json::Value;
 

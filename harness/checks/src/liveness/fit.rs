@@ -1,6 +1,8 @@
-//! A Workload that fits its active queue's free nominal quota, with nothing ahead of it, reserves it.
+//! Checks that a Workload reserves quota if it fits its active queue's free nominal quota and
+//! nothing is ahead of it.
 //!
-//! Whatever would take a scheduler to decide, such as borrowing or affinity, counts as not fitting.
+//! A case that would need a scheduler to decide, such as borrowing or affinity, counts as not
+//! fitting.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +24,7 @@ use crate::{
 
 pub fn none_waits_in_vain(scene: &Scene) -> Result<(), String> {
     let state = scene.state;
-    // These change what a pod asks for.
+    // A LimitRange changes what a pod requests.
     if state.all(kind::LIMIT_RANGE).next().is_some() {
         return Ok(());
     }
@@ -76,7 +78,8 @@ fn waiting<'a>(scene: &'a Scene, queue: &'a Value) -> impl Iterator<Item = &'a V
     })
 }
 
-/// A shrunk Job counts for the pods that it may still run, however its reclaimable pods are read.
+/// A queue's usage. A partially admitted Job counts for the pods that it may still run, whichever
+/// way the implementation subtracts its reclaimable pods.
 fn used(scene: &Scene, queue: &Value) -> Usage {
     let (state, mut sum) = (scene.state, Usage::new());
     for workload in workloads::reserved(state).filter(|it| usage::cluster_queue(it) == queue.name())
@@ -96,7 +99,7 @@ fn used(scene: &Scene, queue: &Value) -> Usage {
 struct Room<'a> {
     state: &'a State,
     queue: &'a Value,
-    /// By ClusterQueue.
+    /// The usage of each ClusterQueue.
     usages: &'a BTreeMap<&'a str, Usage>,
     reclaims: bool,
 }
@@ -178,7 +181,7 @@ impl Room<'_> {
     }
 }
 
-/// No less than that many pods ask for: init containers are added to the others.
+/// An upper bound on what `count` such pods request, since init containers are simply added.
 fn requests(pod: &Value, count: i64) -> BTreeMap<&str, Quantity> {
     let mut sums = BTreeMap::<_, Quantity>::new();
     let containers = items(&pod["containers"])

@@ -1,6 +1,6 @@
 //! What must come true once users and faults have left a cluster alone.
 //!
-//! Each promise objects only where the API leaves no choice, so none needs a scheduler of its own.
+//! Each promise fails only where the API allows one outcome, so none needs a scheduler of its own.
 
 mod dispatch;
 mod fit;
@@ -14,13 +14,17 @@ use jiff::Timestamp;
 
 use crate::{history::State, invariants::books};
 
-/// The objects at one moment.
+/// The objects at one moment, with the settings that the promises depend on.
 pub struct Scene<'a> {
+    /// The objects on the cluster under test.
     pub state: &'a State,
+    /// The objects on each MultiKueue worker.
     pub workers: &'a [State],
+    /// The time against which back-offs are compared.
     pub now: Timestamp,
-    /// The controllers of the checks that are approved as they come.
+    /// The controller names of the admission checks that the scenario approves automatically.
     pub approving: &'a [&'a str],
+    /// The settings that decide which queue counts are right.
     pub rules: &'a books::Rules,
     /// The enabled integrations. Jobs of other kinds are not expected to be queued.
     pub frameworks: &'a [&'a str],
@@ -33,15 +37,19 @@ impl Scene<'_> {
     }
 }
 
+/// One thing that must come true.
 #[derive(Clone, Copy)]
 pub struct Promise {
+    /// Its name in the ids of findings.
     pub name: &'static str,
+    /// What it says. A failure's expected text starts with this.
     pub text: &'static str,
     /// Its error says what was seen instead.
     judge: fn(&Scene) -> Result<(), String>,
 }
 
-/// Causes come before their effects: quota that is not released also keeps others waiting.
+/// Every promise. Causes come before their effects, since quota that is not released also keeps
+/// other Workloads waiting.
 pub const PROMISES: [Promise; 10] = [
     Promise {
         name: "queueing",
@@ -50,12 +58,12 @@ pub const PROMISES: [Promise; 10] = [
     },
     Promise {
         name: "release",
-        text: "no quota is held by nothing",
+        text: "quota is released when its Job or pods have ended or are gone",
         judge: workloads::quota_is_released,
     },
     Promise {
         name: "eviction",
-        text: "evictions that are due begin, and come to an end",
+        text: "a Workload that must be evicted loses its reservation",
         judge: workloads::evictions_end,
     },
     Promise {
@@ -70,12 +78,12 @@ pub const PROMISES: [Promise; 10] = [
     },
     Promise {
         name: "deletion",
-        text: "nothing that is out of use stays terminating",
+        text: "a deleted object goes away once it is no longer in use",
         judge: queues::deletions_end,
     },
     Promise {
         name: "activity",
-        text: "a ClusterQueue that lacks nothing is active",
+        text: "a ClusterQueue whose flavors and checks are available is active",
         judge: queues::complete_queues_are_active,
     },
     Promise {
@@ -95,14 +103,14 @@ pub const PROMISES: [Promise; 10] = [
     },
 ];
 
-/// The first promise that is not kept, with what was seen instead.
+/// Returns the first promise that is broken, with what was seen instead.
 pub fn judge(scene: &Scene) -> Result<(), (Promise, String)> {
     PROMISES
         .iter()
         .try_for_each(|promise| (promise.judge)(scene).map_err(|seen| (*promise, seen)))
 }
 
-/// Fails with the first objection.
+/// Fails with the first of the messages, if there is one.
 fn none(mut objections: impl Iterator<Item = String>) -> Result<(), String> {
     objections.next().map_or(Ok(()), Err)
 }

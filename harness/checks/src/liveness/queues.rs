@@ -1,4 +1,4 @@
-//! Queues become active, and deleted objects go.
+//! Checks that queues become active, and that deleted objects go away.
 
 use serde_json::Value;
 
@@ -35,8 +35,8 @@ fn is_in_use(state: &State, object: &Value) -> bool {
     }
 }
 
-/// Left out are the queues that other rules may keep inactive: those with several checks, a check
-/// for some flavors only, a topology, or a cohort with a parent.
+/// Skips the queues that other rules may keep inactive: those with several checks, a check for only
+/// some flavors, a topology, or a cohort with a parent.
 pub fn complete_queues_are_active(scene: &Scene) -> Result<(), String> {
     let state = scene.state;
     let present = |kind, name: &str| state.get(kind, name).filter(|it| !it.is_terminating());
@@ -66,7 +66,7 @@ pub fn complete_queues_are_active(scene: &Scene) -> Result<(), String> {
     }))
 }
 
-/// Of either kind of queue.
+/// Whether a ClusterQueue or LocalQueue is neither stopped nor being deleted.
 pub fn is_open(queue: &Value) -> bool {
     !queue.is_terminating() && matches!(queue["spec"]["stopPolicy"].text(), "" | "None")
 }

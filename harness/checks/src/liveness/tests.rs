@@ -1,3 +1,5 @@
+//! Tests of each promise, on one state at rest that each case edits.
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -46,7 +48,7 @@ const AT_REST: &str = r#"
 const ROOM: &str = "team spec.resourceGroups[0].flavors[0].resources[0].nominalQuota 3";
 const TAINT: &str = "[{key: k, value: v, effect: NoSchedule}]";
 
-/// Each edit is an object's name, a path and a value.
+/// Builds a state. Each edit is an object's name, a path and a value, separated by spaces.
 fn state(objects: &str, edits: &[&str]) -> State {
     let mut state = State::default();
     for mut object in serde_yaml::from_str::<Vec<Value>>(objects).unwrap() {
@@ -71,7 +73,7 @@ fn state(objects: &str, edits: &[&str]) -> State {
     state
 }
 
-/// The books have tests of their own.
+/// The names of the broken promises, except `books`, which has tests of its own.
 fn broken(state: &State, workers: &[State]) -> String {
     let scene = Scene {
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
@@ -123,7 +125,7 @@ fn broken(state: &State, workers: &[State]) -> String {
 #[case::used_flavor("plain metadata.deletionTimestamp now", "")]
 #[case::inactive("team status.conditions []", "activity")]
 #[case::lacks_a_flavor("team status.conditions []; plain metadata.name renamed", "")]
-fn a_promise_objects_to_its_own_fault_alone(#[case] edits: &str, #[case] expected: &str) {
+fn each_fault_breaks_only_its_own_promise(#[case] edits: &str, #[case] expected: &str) {
     assert_eq!(broken(&state(AT_REST, &[edits]), &[]), expected);
 }
 
@@ -160,7 +162,7 @@ fn a_promise_objects_to_its_own_fault_alone(#[case] edits: &str, #[case] expecte
     "team spec.cohortName c; other spec.cohortName c; job-a-1 status.admission.clusterQueue other",
     false
 )]
-fn free_quota_is_owed_only_where_there_is_no_choice(#[case] edits: &str, #[case] is_owed: bool) {
+fn admission_is_required_only_where_there_is_no_choice(#[case] edits: &str, #[case] is_owed: bool) {
     let expected = if is_owed { "admission" } else { "" };
     assert_eq!(broken(&state(AT_REST, &[ROOM, edits]), &[]), expected);
 }

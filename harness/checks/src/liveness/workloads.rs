@@ -1,4 +1,4 @@
-//! Jobs and their Workloads come to agree.
+//! Checks that jobs and their Workloads agree with each other.
 
 use serde_json::Value;
 
@@ -127,7 +127,9 @@ pub fn admitted_start(scene: &Scene) -> Result<(), String> {
         };
         (items(&workload["status"]["admissionChecks"]).iter())
             .all(is_approved)
-            .then(|| format!("no check holds up Workload {name}, and it is not admitted"))
+            .then(|| {
+                format!("Workload {name} has quota and waits for no check, but is not admitted")
+            })
     }))
 }
 
@@ -155,7 +157,7 @@ pub fn pods_left(job_kind: &JobKind, job: &Value) -> Option<i64> {
         })
         .sum();
     let left = job["spec"]["completions"].as_i64()? - job["status"]["succeeded"].number();
-    // With none left the Job is about to end, which frees all at once.
+    // With no pods left the Job is about to end, which frees all its quota at once.
     Some((left - failed_indexes).max(1))
 }
 

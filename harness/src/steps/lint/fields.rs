@@ -1,4 +1,4 @@
-//! Checks a field path, and what is expected there, against the kind's schema and the scenario.
+//! Checks a field path and its expected value against the kind's schema and the scenario's names.
 
 use serde_json::{Value, json};
 
@@ -24,7 +24,8 @@ pub struct FieldUse {
 }
 
 impl Args<'_> {
-    /// `kind` is the subject's, in the version that is written.
+    /// Checks and records the fields that a step changes. `kind` is the subject's kind, in the API
+    /// version that is written.
     pub fn changes(
         &mut self,
         kind: Kind,
@@ -41,7 +42,8 @@ impl Args<'_> {
         Ok(())
     }
 
-    /// `kind` is the subject's, in the version that is read.
+    /// Checks and records a field that a step asserts on. `kind` is the subject's kind, in the API
+    /// version that is read.
     pub fn expects_field(
         &mut self,
         kind: Kind,
@@ -134,7 +136,7 @@ fn spelling(value: &Value) -> String {
 }
 
 impl Mentions {
-    /// `to_list` is the path up to the list or map that is picked from.
+    /// Records the name in brackets. `to_list` is the path of the list or map that it selects from.
     fn pick(&mut self, kind: Kind, to_list: &[Segment], pick: &str, is_denied: bool) {
         let list = to_list.last().map_or("", Segment::text);
         let name = match pick.split_once('=') {

@@ -1,7 +1,8 @@
-//! Finds the claims that nothing could make false, and those that nothing could make true.
+//! Finds assertions that can never fail, and those that can never pass.
 //!
-//! Steps note what they write and name as they are parsed. The names are checked once the whole
-//! scenario is known, since an object may be created after a step has named it.
+//! While they are parsed, steps record what they write and which names they use. The names are
+//! checked once the whole scenario is known, because an object may be created after a step has
+//! named it.
 
 mod fields;
 mod references;
@@ -33,14 +34,14 @@ const TIMERS: [&str; 5] = [
     "retrystrategy",
 ];
 
-/// Where a name has to come from.
+/// The names that are valid in some place.
 #[derive(Clone, Debug)]
 pub enum Among {
-    /// The scenario's own objects of a kind.
+    /// The names of the scenario's objects of this kind.
     Objects(Kind),
-    /// These, or what the scenario writes or expects elsewhere.
+    /// These names, and any that the scenario writes or expects elsewhere.
     Listed(Vec<String>),
-    /// Anything, so only a misspelling of these or of the scenario's words can be told.
+    /// Any name. Lint reports only a near miss of these names or of the scenario's own words.
     Any(Vec<String>),
 }
 
@@ -67,7 +68,7 @@ impl Among {
 struct Name {
     line: usize,
     word: String,
-    /// What it is meant to be, such as "condition type of a Job".
+    /// What the name should be, such as "condition type of a Job".
     noun: String,
     among: Among,
     /// Whether the step passes if nothing has this name.
@@ -83,15 +84,16 @@ struct Written {
     object: Value,
 }
 
+/// What the steps of one scenario create, write and name.
 #[derive(Clone, Debug, Default)]
 pub struct Mentions {
     /// The objects that the steps so far create.
     pub created: BTreeSet<(Kind, String)>,
-    /// Of the step that is being parsed.
+    /// The line of the step that is being parsed.
     pub line: usize,
     /// Whether some step passes because something does not happen.
     pub has_denial: bool,
-    /// The words of all steps that act.
+    /// The words that the author wrote in the `Given` and `When` steps.
     words: BTreeSet<String>,
     names: Vec<Name>,
     written: Vec<Written>,
@@ -104,7 +106,7 @@ impl Mentions {
         let actions = steps.iter().filter(|step| step.ty != StepType::Then);
         let texts = actions.flat_map(|step| {
             let cells = step.table.iter().flat_map(|it| it.rows.iter().flatten());
-            // Of the step's own words only the names and resources are the author's.
+            // In a step's text, the author chooses only the quoted names and the resources.
             let quoted = step.value.split('"').skip(1).step_by(2);
             let resources = step.value.split(' ').filter(|word| is_resource(word));
             (cells.chain(&step.docstring).map(String::as_str))
@@ -167,7 +169,8 @@ impl Mentions {
 }
 
 impl Args<'_> {
-    /// Parses writes that are only tried, so that what they name need not exist.
+    /// Parses a dry run or a write that must be refused. The objects that it refers to need not
+    /// exist.
     pub fn never_stored<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
         let stored = self.mentions.written.len();
         let parsed = parse(self);
@@ -220,7 +223,7 @@ impl Mentions {
         }
     }
 
-    /// Of the objects that the steps create, or say are not there.
+    /// The names of the objects of a kind that the steps create or declare to be missing.
     fn names_of(&self, kind: Kind) -> impl Iterator<Item = &str> {
         let all = self.created.iter().chain(&self.missing);
         all.filter(move |(of, _)| *of == kind)

@@ -1,5 +1,6 @@
 //! Finds objects that name a queue, flavor, check or class which the scenario never creates.
-//! Their Jobs would wait whatever the scenario is about.
+//!
+//! Their Jobs would wait for that reason alone, so an assertion that they wait would prove nothing.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
@@ -12,7 +13,8 @@ use crate::{
 };
 use kueue_conformance_checks::{JobKind, Kind, Object, job_kind, kind, label, select};
 
-/// Who refers, to which kind, and where. `*` stands for each element of a list or map.
+/// The referring kinds, the kind that they refer to, and the field. `*` stands for each element of
+/// a list or map.
 const REFERENCES: &[(&[Kind], Kind, &str)] = &[
     (
         &[kind::CRON_JOB],
@@ -132,7 +134,7 @@ impl Mentions {
             .collect()
     }
 
-    /// A ClusterQueue reserves none of a resource that it has no quota for.
+    /// Refuses a resource that the queue has no quota for, because its reservation is always zero.
     pub fn require_covered(&self, queue: &str, resource: &str) -> Result<(), ParseError> {
         let covered = Vec::from_iter(Self::covered(self.versions(kind::CLUSTER_QUEUE, queue)));
         if covered.contains(&resource) {
@@ -176,7 +178,7 @@ impl Mentions {
 }
 
 impl Mentions {
-    /// The objects of a kind that others name.
+    /// The names of the objects of a kind that other objects refer to.
     pub(super) fn referenced(&self, kind: Kind) -> impl Iterator<Item = &str> {
         self.references(kind).map(|(_, name)| name)
     }

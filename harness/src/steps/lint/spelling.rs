@@ -1,6 +1,6 @@
-//! Tells a slip of the hand from another name.
+//! Tells a typo from a different name.
 
-/// The known name that `word`, which is not one of them, is most likely a misspelling of.
+/// The known name that the unknown `word` is most likely a misspelling of.
 pub fn misspelt<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let near = known
         .into_iter()
@@ -8,12 +8,12 @@ pub fn misspelt<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     near.min().map(|(_, name)| name)
 }
 
-/// The edits between two names, if they are few enough to be a mistake.
+/// The edit distance between two names, if it is small enough for a typo.
 fn slips(word: &str, name: &str) -> Option<usize> {
     if word == name || word.len().abs_diff(name.len()) > 2 || word.len() > 320 {
         return None;
     }
-    // A common domain makes no two names alike.
+    // A shared domain does not make two names similar.
     let (word, name) = match (word.rsplit_once('/'), name.rsplit_once('/')) {
         (Some((domain, word)), Some((same, name))) if domain == same => (word, name),
         _ => (word, name),
@@ -51,7 +51,7 @@ mod tests {
     #[case("pool2", "pool1", false)]
     #[case("west", "east", false)]
     #[case("a", "b", false)]
-    fn tells_a_slip_from_another_name(
+    fn tells_a_typo_from_a_different_name(
         #[case] word: &str,
         #[case] name: &str,
         #[case] is_slip: bool,

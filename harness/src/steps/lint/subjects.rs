@@ -21,7 +21,7 @@ fn can_descend_from(made: Kind, origin: Kind) -> bool {
 }
 
 impl Args<'_> {
-    /// For `the KIND of "origin"` and its like.
+    /// Checks that `the KIND of "origin"` can exist, and likewise with `every` or `some`.
     pub(in crate::steps) fn may_stem_from(
         &self,
         kind: Kind,
@@ -42,12 +42,12 @@ impl Args<'_> {
             return Ok(());
         }
         Err(ParseError(format!(
-            "no {} can stem from `{origin}`, which is a {}",
+            "no {} can belong to `{origin}`, which is a {}",
             kind.name, first.name
         )))
     }
 
-    /// For `pod INDEX of "job"`.
+    /// Checks that `pod INDEX of "job"` can exist.
     pub(in crate::steps) fn may_have_index(&self, job: &str, index: u64) -> Result<(), ParseError> {
         let specs = Vec::from_iter(self.mentions.versions(kind::JOB, job).map(|it| &it["spec"]));
         let is_cron_job = self.knows(kind::CRON_JOB, job).is_ok();

@@ -1,4 +1,4 @@
-//! The words of the API that no schema lists: condition types and reasons, labels, and metrics.
+//! The names in the API that no schema lists: condition types and reasons, labels, and metrics.
 
 use super::Among;
 use kueue_conformance_checks::{JobKind, Kind, kind};
@@ -35,8 +35,8 @@ const WAITS: &str = "
 const JOB_FAILURES: &str =
     "BackoffLimitExceeded DeadlineExceeded PodFailurePolicy FailedIndexes MaxFailedIndexesExceeded";
 
-/// Each kind's condition types, with the reasons of True and then those of False. Without
-/// reasons, any may occur.
+/// A kind, its condition types, and their reasons for True and for False. An empty list allows any
+/// reason. The condition types of a job kind are in its [`JobKind`].
 const CONDITIONS: &[(Kind, &str, [&[&str]; 2])] = &[
     (
         kind::WORKLOAD,
@@ -176,7 +176,8 @@ pub fn condition_types(kind: Kind) -> Among {
     Among::listed(&Vec::from_iter(own.map(|(_, types, _)| *types)).join(" "))
 }
 
-/// `status` is `True`, `False`, or anything else for both.
+/// The reasons that a condition can have. A `status` other than `True` or `False` gives those of
+/// both.
 pub fn reasons(kind: Kind, condition: &str, status: &str) -> Among {
     let is_it = |(of, types, _): &&(Kind, &str, _)| {
         of.name == kind.name && types.split(' ').any(|it| it == condition)
@@ -194,7 +195,7 @@ pub fn reasons(kind: Kind, condition: &str, status: &str) -> Among {
     }
 }
 
-/// Labels, and then the names without `kueue_` of the metrics that have them. `*` marks a histogram.
+/// Label names, and the metrics that have them, without the prefix `kueue_`. `*` marks a histogram.
 const METRICS: &[(&str, &str)] = &[
     (
         "result",

@@ -1,3 +1,5 @@
+//! Tests of what lint refuses and accepts.
+
 use rstest::rstest;
 
 use crate::steps::tests::script;
@@ -65,10 +67,10 @@ fn refuses_a_row_that_cannot_fail(#[case] row: &str, #[case] message: &str) {
 }
 
 #[rstest]
-#[case(r#"Then the Job of "a" does not exist"#, "no Job can stem from `a`")]
+#[case(r#"Then the Job of "a" does not exist"#, "no Job can belong to `a`")]
 #[case(
     r#"Then the Workload of "team" does not exist"#,
-    "no Workload can stem from"
+    "no Workload can belong to"
 )]
 #[case(r#"Then pod 0 of "a" does not exist"#, "not an Indexed Job")]
 #[case(
@@ -135,7 +137,7 @@ fn refuses_a_row_that_cannot_fail(#[case] row: &str, #[case] message: &str) {
     "Then the metrics show:\n| kueue_pending_workloads{cluster_queue=taem} | (absent) |",
     "`team`"
 )]
-fn refuses_a_name_that_nothing_has(#[case] steps: &str, #[case] message: &str) {
+fn refuses_an_unknown_name(#[case] steps: &str, #[case] message: &str) {
     assert_refused(steps, message);
 }
 
@@ -160,6 +162,6 @@ fn refuses_a_name_that_nothing_has(#[case] steps: &str, #[case] message: &str) {
     "Then the Workload of \"a\" has the condition Evicted=True/OverBudget\nAnd the Workload of \"a\" lacks the condition Evicted=True/OverBudget"
 )]
 #[case::one_of_two("Then the Workload of \"a\" has:\n| spec.priority | 0 (or) (absent) |")]
-fn accepts_what_may_be_meant(#[case] steps: &str) {
+fn accepts_what_may_be_intended(#[case] steps: &str) {
     assert_eq!(script(steps).err(), None);
 }

@@ -18,7 +18,7 @@ use crate::{
 };
 use kueue_conformance_checks::{JobKind, Kind, Object, kind, quantity::Quantity};
 
-/// What is wrong with a step, in words for its author.
+/// What is wrong with a step, as a message for its author. Any error converts into it.
 #[derive(Debug)]
 pub struct ParseError(pub String);
 
@@ -29,7 +29,7 @@ impl<E: std::error::Error> From<E> for ParseError {
 }
 
 pub struct Args<'a> {
-    /// An optional part that was left out is empty.
+    /// The arguments that have not been taken yet. An optional one that was left out is empty.
     captures: VecDeque<&'a str>,
     table: Option<&'a gherkin::Table>,
     doc_string: Option<&'a str>,
@@ -61,7 +61,7 @@ impl<'a> Args<'a> {
         }
     }
 
-    /// A table or doc string that no step reads would be an assertion that is never made.
+    /// Refuses a table or doc string that the step did not read, because it would never be checked.
     pub fn finish(self) -> Result<Vec<FieldUse>, ParseError> {
         match (self.table, self.doc_string) {
             (Some(_), _) => Err(ParseError("this step takes no table".to_owned())),
@@ -107,7 +107,7 @@ impl<'a> Args<'a> {
         duration(&self.text())
     }
 
-    /// Such as `3 cpu and 4Gi memory`, as resource and quantity.
+    /// Takes amounts such as `3 cpu and 4Gi memory`, as pairs of resource and quantity.
     pub fn amounts(&mut self) -> Result<Vec<(String, String)>, ParseError> {
         let amount = |text: &str| {
             let (quantity, resource) = text.split_once(' ').unwrap_or((text, ""));
@@ -122,7 +122,7 @@ impl<'a> Args<'a> {
         self.text().split(" and ").map(amount).collect()
     }
 
-    /// The name of an object that an earlier step creates.
+    /// Takes the name of an object that an earlier step creates.
     pub fn known(&mut self, kind: Kind) -> Result<String, ParseError> {
         let name = self.text();
         self.knows(kind, &name)?;
@@ -133,7 +133,7 @@ impl<'a> Args<'a> {
         self.known(kind::JOB)
     }
 
-    /// An optional ` on worker "name"`.
+    /// Takes an optional ` on worker "name"`.
     pub fn worker(&mut self) -> Result<Option<String>, ParseError> {
         let worker = self.optional_text();
         self.knows_worker(worker.as_deref())?;
@@ -170,7 +170,7 @@ impl<'a> Args<'a> {
         text.ok_or_else(|| ParseError("this step needs a doc string".to_owned()))
     }
 
-    /// The YAML documents in the step's doc string; at least one.
+    /// Takes the YAML documents in the step's doc string. There must be at least one.
     pub fn documents(&mut self) -> Result<Vec<Value>, ParseError> {
         let documents = yaml::documents(self.doc_string.take().unwrap_or_default())?;
         if documents.is_empty() || !documents.iter().all(Value::is_object) {
@@ -191,7 +191,7 @@ impl Args<'_> {
         self.mentions.created.insert((kind, name.to_owned()));
     }
 
-    /// For a step that creates this very object.
+    /// Records an object that the step creates, with its fields.
     pub(crate) fn writes(&mut self, kind: Kind, object: &Value) {
         let kind = Kind::named(kind.name).unwrap_or(kind);
         self.creates(kind, object.name());
@@ -202,7 +202,8 @@ impl Args<'_> {
         }
     }
 
-    /// A misspelt name would make a negative claim true for nothing.
+    /// Requires that an earlier step creates the object. With a misspelt name, a negative assertion
+    /// would always pass.
     pub(crate) fn knows(&self, kind: Kind, name: &str) -> Result<(), ParseError> {
         let names: Vec<_> = self
             .mentions

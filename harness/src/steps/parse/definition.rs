@@ -11,9 +11,10 @@ use crate::steps::{Args, Parsed};
 const TIMING: &str =
     r"(?:(within \d+ ?[a-z]+|for \d+ ?[a-z]+|after at least \d+ ?[a-z]+|all along|from now on), )?";
 
+/// The keywords that a step can be used with.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// A `Given` that shapes the cluster before the scenario starts.
+    /// A `Given` that sets up the cluster before the scenario starts.
     Setup,
     /// A `Given` or a `When`.
     Action,
@@ -22,7 +23,7 @@ pub enum Role {
 }
 
 impl Role {
-    pub fn allows(self, keyword: StepType) -> bool {
+    pub(crate) fn allows(self, keyword: StepType) -> bool {
         matches!(
             (self, keyword),
             (Self::Setup | Self::Action, StepType::Given)
@@ -32,11 +33,16 @@ impl Role {
     }
 }
 
+/// One step of the vocabulary. It displays as its keyword and pattern.
 #[derive(Clone)]
 pub struct StepDefinition {
+    /// The keywords that it can be used with.
     pub role: Role,
+    /// The pattern, as `steps` prints it.
     pub pattern: &'static str,
+    /// What it does, as `steps` prints it.
     pub about: &'static str,
+    /// Matches a step's text without its keyword.
     pub regex: Regex,
     /// Whether it upgrades, stops or cuts off something.
     pub is_fault: bool,
@@ -108,7 +114,7 @@ impl StepDefinition {
         examples.find(|text| self.regex.is_match(text) && other.regex.is_match(text))
     }
 
-    /// From 0 to 1, with the names on both sides left out.
+    /// How similar a text is to the pattern, from 0 to 1. Names and arguments are ignored.
     pub(crate) fn likeness(&self, text: &str) -> f64 {
         let unquoted: String = text.split('"').step_by(2).collect();
         let required: String = self.pattern.split(['[', ']']).step_by(2).collect();

@@ -21,7 +21,7 @@ pub struct Fields {
 }
 
 impl Fields {
-    /// `kind` is the subject's, in the version that is read.
+    /// Parses the step's table. `kind` is the subject's kind, in the API version that is read.
     pub fn parse(args: &mut Args, kind: Kind, subject: &Subject) -> Result<Self, ParseError> {
         let (mut wording, mut rows) = (Vec::new(), Vec::new());
         for (path, cell) in args.table()?.pairs()? {
@@ -34,7 +34,7 @@ impl Fields {
         Ok(Self { wording, rows })
     }
 
-    /// Says what the fields that differ hold.
+    /// Checks every row. The error shows the values of the fields that differ.
     pub fn check(&self, object: &Value, scope: &Scope) -> Result<(), String> {
         let differing = self.rows.iter().filter_map(|(path, matcher)| {
             let actual = path.get(object, scope);
@@ -48,7 +48,7 @@ impl Fields {
         }
     }
 
-    /// The rows that a field meets before anybody has written it.
+    /// The rows that would pass on a field that nothing has written yet.
     pub fn absences(&self) -> Option<Self> {
         let mut part = self.clone();
         part.rows.retain(|(_, matcher)| matcher.accepts_nothing());
@@ -61,7 +61,8 @@ impl Fields {
             .all(|(_, matcher)| matcher.accepts_nothing())
     }
 
-    /// Makes a claim about these fields wait until those who would fill them have looked.
+    /// Makes an assertion on unwritten fields wait until the controllers that would write them have
+    /// run.
     pub fn confirmed(&self, subject: &Subject, claim: Assertion) -> Assertion {
         let Some(absences) = self.absences().map(Rc::new) else {
             return claim;
@@ -72,7 +73,8 @@ impl Fields {
             [] => Ok(()),
             found => looked_at.judge(found, |object| rows.check(object, view.scope)),
         };
-        // A count is written apart from the decisions, so its falling to zero proves nothing.
+        // A queue's counts are written separately from admissions, so a drop to zero proves
+        // nothing.
         let may_be_proven = !matches!(lag, Some(Lag::Counts(..)));
         let subject = subject.clone();
         let is_proven = move |view: &View| {
@@ -84,8 +86,8 @@ impl Fields {
         claim.of_absence(check, is_proven).lagging(lag)
     }
 
-    /// Whether the object has failed these rows since the last action began, so that a write was
-    /// needed to meet them.
+    /// Whether the object has failed these rows since the last action began, which proves that a
+    /// write made them pass.
     fn were_otherwise(&self, object: &Value, view: &View) -> bool {
         let versions = view
             .past

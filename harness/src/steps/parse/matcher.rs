@@ -27,7 +27,7 @@ impl Matcher {
             let either = Self::Either(choices.collect::<Result<_, _>>()?);
             return match either.accepts_everything() {
                 true => Err(ParseError(format!(
-                    "`{cell}` accepts every value, and none"
+                    "`{cell}` accepts every value, and a missing one too"
                 ))),
                 false => Ok(either),
             };
@@ -68,7 +68,8 @@ impl Matcher {
         self.accepts(&Value::Null, &Scope::named("unscoped"))
     }
 
-    /// Whether it passes on what a field holds before anybody has written it.
+    /// Whether it passes on an absent, zero or empty value, as a field has before anything writes
+    /// it.
     pub fn accepts_nothing(&self) -> bool {
         let names_nothing = |(leaf, _): (&Self, bool)| {
             let empty = [json!(0), json!(false), json!(""), json!([]), json!({})];
@@ -87,7 +88,8 @@ impl Matcher {
         }
     }
 
-    /// Tries each value that the cell names, and one that it does not.
+    /// Whether no value can fail it. It tries each value that the cell names, and some that it does
+    /// not.
     fn accepts_everything(&self) -> bool {
         let mut samples = vec![Value::Null, json!("\u{1}?"), json!(-7919)];
         for (leaf, is_negated) in self.leaves() {
@@ -119,7 +121,7 @@ impl Matcher {
     }
 }
 
-/// A value as a table cell would say it.
+/// Formats a value as it would be written in a table cell.
 pub fn show(value: &Value, scope: &Scope) -> String {
     match value {
         Value::Null => ABSENT.to_owned(),
@@ -174,7 +176,7 @@ mod tests {
     #[case("[a]", json!(["a", "b"]), false)]
     #[case("{cpu: 1}", json!({"cpu": "1000m"}), true)]
     #[case("{cpu: 1}", json!({"cpu": "1", "memory": "1"}), false)]
-    fn judges(#[case] cell: &str, #[case] actual: Value, #[case] accepted: bool) {
+    fn matches_values(#[case] cell: &str, #[case] actual: Value, #[case] accepted: bool) {
         let matcher = Matcher::parse(&"spec".parse().unwrap(), cell).unwrap();
         assert_eq!(matcher.accepts(&actual, &Scope::named("kc1")), accepted);
     }

@@ -1,4 +1,4 @@
-//! The object, or objects, that a step speaks of.
+//! The object, or objects, that a step is about.
 
 use std::{fmt, rc::Rc};
 
@@ -96,7 +96,7 @@ impl Subject {
         self.find_in(view.state, view)
     }
 
-    /// At least one: "every" of none would be true for nothing.
+    /// The matching objects. It fails if there are none, because `every` would then always pass.
     pub fn require<'a>(&self, view: &View<'a>) -> Result<Vec<&'a Value>, String> {
         Some(self.find(view))
             .filter(|found| !found.is_empty())
@@ -129,20 +129,21 @@ impl Subject {
         }
     }
 
-    /// Kubernetes makes pods, and tells of them in their Job, after the implementation has decided.
+    /// Kubernetes creates pods and updates their job's status some time after the implementation
+    /// has decided.
     pub fn lag(&self) -> Option<Lag> {
         let is_about_pods =
             self.kind == kind::POD || job_kind::with_workload().any(|it| it.kind == self.kind);
         is_about_pods.then(|| Lag::Pods(self.name.clone()))
     }
 
-    /// Whether no more pods are to come that `every` would speak of.
+    /// Whether all the pods exist that `every pod` is meant to cover.
     pub fn is_complete(&self, state: &State) -> bool {
         (self.pick, self.kind) != (Pick::Every, kind::POD)
             || kubernetes::pods_are_made(state, &self.name).is_ok()
     }
 
-    /// A claim about each object that the subject stands for.
+    /// An assertion about the objects that the subject stands for.
     pub fn claim(
         &self,
         predicate: &str,
@@ -161,7 +162,7 @@ impl Subject {
         .once(move |view| appearing.require(view).map(drop))
         .lagging(self.lag());
         match self.pick {
-            // It says that none is otherwise, and those that are may be yet to come.
+            // `every` says that no object fails, and one that fails may not have been created yet.
             Pick::Every => claim.of_absence(
                 move |view| again(view),
                 move |view| all.kind == kind::POD && all.is_complete(view.state),

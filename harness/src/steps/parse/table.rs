@@ -1,4 +1,4 @@
-//! The two shapes of table: rows under a header, and pairs of field and value.
+//! The two forms of table: rows under a header, and pairs of field and value.
 
 use serde_json::{Value, json};
 
@@ -51,7 +51,8 @@ pub fn field_path(text: &str) -> Result<FieldPath, ParseError> {
 }
 
 impl Table {
-    /// A column is one of `columns`, a field path, or a resource if `columns` has `cpu`. Each row needs a name.
+    /// Reads the rows under the header. A column is one of `columns`, a field path, or a resource
+    /// if `columns` has `cpu`. Each row needs a name.
     pub fn rows(self, columns: &[&str]) -> Result<Vec<Row>, ParseError> {
         let Some((header, rows)) = self.0.split_first().filter(|(_, rows)| !rows.is_empty()) else {
             return Err(ParseError(
@@ -149,7 +150,7 @@ impl Row {
             .collect()
     }
 
-    /// For rows that stand for no one object, on which a field path would be ignored.
+    /// Refuses field paths in a row that does not become one object, where they would be ignored.
     pub fn refuse_paths(&self) -> Result<(), ParseError> {
         self.0
             .iter()
@@ -218,7 +219,7 @@ pub fn labels(items: Vec<&str>) -> Result<Value, ParseError> {
         .map(Value::Object)
 }
 
-/// `key=value:Effect`, which reads the same as a taint and as its toleration.
+/// Parses `key=value:Effect`, whose result is valid both as a taint and as its toleration.
 pub fn taints(items: Vec<&str>) -> Result<Value, ParseError> {
     let taint = |item: &str| {
         let parts = item

@@ -1,4 +1,4 @@
-//! The recorder across a restart of a real API server.
+//! Tests the recorder across a restart of a real API server.
 
 use std::pin::pin;
 
