@@ -21,7 +21,7 @@ impl Capability {
     }
 }
 
-const fn usual(name: &'static str, about: &'static str) -> Capability {
+const fn assumed_capability(name: &'static str, about: &'static str) -> Capability {
     Capability {
         name,
         about,
@@ -48,89 +48,89 @@ pub fn known() -> &'static [Capability] {
 /// The built-in capabilities. The assumed ones are those of Kueue v0.19 when it was first tested. A
 /// new one is optional, so that an existing target file does not claim it unawares.
 pub const ALL: &[Capability] = &[
-    usual(
+    assumed_capability(
         "partial-admission",
         "Starts a Job with fewer pods than it asks for",
     ),
-    usual(
+    assumed_capability(
         "admission-checks",
         "Admits in two phases, through AdmissionChecks",
     ),
-    usual(
+    assumed_capability(
         "provisioning",
         "Asks for capacity through ProvisioningRequests",
     ),
-    usual("multikueue", "Dispatches Jobs to worker clusters"),
-    usual(
+    assumed_capability("multikueue", "Dispatches Jobs to worker clusters"),
+    assumed_capability(
         "worker-nomination",
         "Has dispatchers, and names a Workload's nominated and chosen workers in its status",
     ),
-    usual(
+    assumed_capability(
         "default-local-queue",
         "Gives a Job without a queue name to the LocalQueue called `default`",
     ),
-    usual(
+    assumed_capability(
         "managed-namespaces",
         "Has the setting `managedJobsNamespaceSelector`",
     ),
-    usual(
+    assumed_capability(
         "resource-transformations",
         "Has the setting `resources.transformations`",
     ),
-    usual("pod-level-resources", "Counts a pod's own `spec.resources`"),
-    usual(
+    assumed_capability("pod-level-resources", "Counts a pod's own `spec.resources`"),
+    assumed_capability(
         "mutable-priority",
         "Follows a change of a Job's priority class, or of the class's value",
     ),
-    usual(
+    assumed_capability(
         "pod-labels",
         "Labels a started Job's pods with their pod set, Workload and queues",
     ),
-    usual(
+    assumed_capability(
         "workload-statistics",
         "Shows a Workload's requests and evictions in its status",
     ),
-    usual(
+    assumed_capability(
         "delayed-retries",
         "Counts a check's retries, and honours its `requeueAfterSeconds`",
     ),
-    usual(
+    assumed_capability(
         "provisioning-pod-sets",
         "Has `podSetUpdates` and `podSetMergePolicy` in a ProvisioningRequestConfig",
     ),
-    usual("cohorts", "Shares quota between the queues of a cohort"),
-    usual(
+    assumed_capability("cohorts", "Shares quota between the queues of a cohort"),
+    assumed_capability(
         "cohort-trees",
         "Has Cohort objects, with parents and quota of their own",
     ),
-    usual(
+    assumed_capability(
         "fungibility-preference",
         "Has `flavorFungibility.preference`",
     ),
-    usual(
+    assumed_capability(
         "fair-sharing",
         "Orders and preempts by each queue's share of its cohort",
     ),
-    usual("pods-ready", "Has the setting `waitForPodsReady`"),
-    usual(
+    assumed_capability("pods-ready", "Has the setting `waitForPodsReady`"),
+    assumed_capability(
         "pods-ready-recovery",
         "Evicts a Workload whose pods stop being ready",
     ),
-    usual("retention", "Deletes finished Workloads after a delay"),
-    usual(
+    assumed_capability("retention", "Deletes finished Workloads after a delay"),
+    assumed_capability(
         "plain-pods",
         "Queues pods, groups of pods and the pods of Deployments, through scheduling gates",
     ),
-    usual(
+    assumed_capability(
         "metrics",
         "Serves Prometheus metrics over HTTPS, to a token that may read them",
     ),
-    usual(
+    assumed_capability(
         "take-over",
         "Can replace another implementation that stores v1beta2, and be replaced by it again",
     ),
-    usual("api-conversion", "Serves v1beta1 beside v1beta2"),
-    usual(
+    assumed_capability("api-conversion", "Serves v1beta1 beside v1beta2"),
+    assumed_capability(
         "reclaimable-pods-gate",
         "Lets the feature gate `ReclaimablePods` be turned off",
     ),

@@ -55,7 +55,7 @@ pub struct Task {
 impl Task {
     /// Whether the task should take no time. The other components wait for a schedule, for
     /// discovery or for real containers, so they are at fault only if they never finish.
-    pub(crate) fn is_due_at_once(&self) -> bool {
+    pub(crate) fn is_immediate(&self) -> bool {
         self.component <= Component::OtherController
     }
 }
@@ -105,7 +105,7 @@ pub fn delays(entries: &[Entry], now: Timestamp) -> Delays {
         since.retain(|task, _| open.contains(task));
         for task in open {
             let began = *since.entry(task.clone()).or_insert(entry.at);
-            if task.is_due_at_once() {
+            if task.is_immediate() {
                 longest = longest.max(Some((age(began, until), task)));
             }
         }
@@ -124,15 +124,15 @@ pub fn open_tasks(state: &State, past: &[Entry]) -> BTreeSet<Task> {
     let task = |object: &Value| {
         let of_kind = object["kind"].text();
         let own = match of_kind {
-            "Pod" => on_pod(object),
-            "Job" => on_job(state, object),
-            "CronJob" => on_cron_job(state, object),
+            "Pod" => work_on_pod(object),
+            "Job" => work_on_job(state, object),
+            "CronJob" => work_on_cron_job(state, object),
             _ if reports_generation(of_kind) => (object["status"]["observedGeneration"].number()
                 < object.generation())
             .then_some((Component::OtherController, "act on")),
             _ => None,
         };
-        let (component, verb) = own.or_else(|| garbage(object, &deleted))?;
+        let (component, verb) = own.or_else(|| work_on_garbage(object, &deleted))?;
         Some(Task {
             object: format!("{of_kind} {}", object.name()),
             generation: object.generation(),
@@ -143,7 +143,7 @@ pub fn open_tasks(state: &State, past: &[Entry]) -> BTreeSet<Task> {
     state.everything().filter_map(task).collect()
 }
 
-type Owed = Option<(Component, &'static str)>;
+type PendingWork = Option<(Component, &'static str)>;
 
 /// Whether a controller of Kubernetes sets `status.observedGeneration` on objects of this kind.
 fn reports_generation(kind: &str) -> bool {
@@ -155,7 +155,7 @@ fn has_finalizer(object: &Value, wanted: &str) -> bool {
     finalizers.iter().any(|name| name == wanted)
 }
 
-fn on_pod(pod: &Value) -> Owed {
+fn work_on_pod(pod: &Value) -> PendingWork {
     let spec = &pod["spec"];
     if pod.has_ended() {
         let is_uncounted = has_finalizer(pod, TRACKING_FINALIZER);
@@ -171,8 +171,8 @@ fn on_pod(pod: &Value) -> Owed {
     let scheduler = spec["schedulerName"].text();
     let has_scheduler =
         scheduler == "default-scheduler" || scheduler.starts_with("kueue-conformance");
-    let was_tried =
-        (pod.condition("PodScheduled")).is_some_and(|said| said["reason"] != "SchedulingGated");
+    let was_tried = (pod.condition("PodScheduled"))
+        .is_some_and(|condition| condition["reason"] != "SchedulingGated");
     let is_held = pod.is_terminating() || !items(&spec["schedulingGates"]).is_empty();
     (has_scheduler && !was_tried && !is_held).then_some((Component::Scheduler, "try to schedule"))
 }
@@ -199,31 +199,31 @@ fn was_refused(state: &State, owner: &Value) -> bool {
     events.any(|it| it["reason"] == "FailedCreate" && it["involvedObject"]["uid"] == owner.uid())
 }
 
-fn on_job(state: &State, job: &Value) -> Owed {
+fn work_on_job(state: &State, job: &Value) -> PendingWork {
     if !runs_here(state, job) {
         return None;
     }
     let live = pods_of(state, job).filter(|pod| !pod.has_ended()).count();
     let ready = pods_of(state, job).filter(|pod| pod.is("Ready")).count();
-    let says = |field: &str| usize::try_from(job["status"][field].number()).unwrap_or_default();
+    let reported = |field: &str| usize::try_from(job["status"][field].number()).unwrap_or_default();
     let verb = match job.is_suspended() {
         true if live > 0 => "stop the pods of",
         _ if was_refused(state, job) => return None,
         false if job["status"]["startTime"].is_null() || job.is("Suspended") => "start",
-        _ if says("active") != live => "count the pods of",
-        _ if !job["status"]["ready"].is_null() && says("ready") != ready => "count the pods of",
+        _ if reported("active") != live => "count the pods of",
+        _ if !job["status"]["ready"].is_null() && reported("ready") != ready => "count the pods of",
         _ => return None,
     };
     Some((Component::JobController, verb))
 }
 
-fn on_cron_job(state: &State, cron_job: &Value) -> Owed {
+fn work_on_cron_job(state: &State, cron_job: &Value) -> PendingWork {
     let has_not_run = cron_job["status"]["lastScheduleTime"].is_null();
     (has_not_run && !cron_job.is_suspended() && !was_refused(state, cron_job))
         .then_some((Component::CronJobController, "create a Job for"))
 }
 
-fn garbage(object: &Value, deleted: &BTreeSet<&str>) -> Owed {
+fn work_on_garbage(object: &Value, deleted: &BTreeSet<&str>) -> PendingWork {
     let owners = object.owners();
     let is_due = match object.is_terminating() {
         true => has_finalizer(object, "orphan"),
@@ -233,27 +233,27 @@ fn garbage(object: &Value, deleted: &BTreeSet<&str>) -> Owed {
 }
 
 /// Checks that every pod exists that `origin` and the objects below it should have by now.
-pub fn pods_are_made(state: &State, origin: &str) -> Result<(), String> {
+pub fn pods_are_created(state: &State, origin: &str) -> Result<(), String> {
     let with_children = |kind| {
         state
             .get(kind, origin)
             .into_iter()
-            .chain(state.made_for(kind, origin))
+            .chain(state.descendants(kind, origin))
     };
     let jobs = with_children(kind::JOB).filter(|job| runs_here(state, job) && !job.is_suspended());
     let of_jobs = jobs.map(|job| {
         let unfinished = pods_of(state, job).filter(|pod| pod["status"]["phase"] != "Succeeded");
         let (spec, succeeded) = (&job["spec"], job["status"]["succeeded"].number());
-        let due = match spec["completions"].as_i64() {
+        let expected = match spec["completions"].as_i64() {
             Some(completions) => spec["parallelism"].number().min(completions - succeeded),
             None if succeeded > 0 => 0,
             None => spec["parallelism"].number(),
         };
-        (job, unfinished.count(), due)
+        (job, unfinished.count(), expected)
     });
     let of_sets = with_children(kind::REPLICA_SET).map(|set| {
-        let due = set["spec"]["replicas"].number();
-        (set, pods_of(state, set).count(), due)
+        let expected = set["spec"]["replicas"].number();
+        (set, pods_of(state, set).count(), expected)
     });
     // These kinds own their pods directly, and have them while they wait too.
     let gated =
@@ -268,11 +268,15 @@ pub fn pods_are_made(state: &State, origin: &str) -> Result<(), String> {
     let lacking = of_jobs
         .chain(of_sets)
         .chain(of_gated)
-        .find(|(owner, made, due)| {
-            i64::try_from(*made).is_ok_and(|made| made < *due) && !was_refused(state, owner)
+        .find(|(owner, created, expected)| {
+            i64::try_from(*created).is_ok_and(|created| created < *expected)
+                && !was_refused(state, owner)
         });
-    lacking.map_or(Ok(()), |(owner, made, due)| {
-        Err(format!("{} has {made} of its {due} pods", owner.name()))
+    lacking.map_or(Ok(()), |(owner, created, expected)| {
+        Err(format!(
+            "{} has {created} of its {expected} pods",
+            owner.name()
+        ))
     })
 }
 

@@ -56,7 +56,7 @@ pub struct Timeline {
 impl Timeline {
     /// Summarizes a history.
     pub fn of(history: &History) -> Self {
-        let mut course = Self::default();
+        let mut timeline = Self::default();
         // Watches of different kinds overtake each other, so time is kept from going backwards.
         let mut now = Timestamp::MIN;
         let replayed = history.replay(|moment| {
@@ -69,7 +69,7 @@ impl Timeline {
                     phase(&entry.object)
                 };
                 extend(
-                    course
+                    timeline
                         .workloads
                         .entry(entry.object.name().to_owned())
                         .or_default(),
@@ -79,17 +79,17 @@ impl Timeline {
             }
             if [kind::WORKLOAD, kind::CLUSTER_QUEUE].contains(&entry.kind) {
                 let mut fills = fills(moment.state);
-                for gone in course.quotas.keys() {
+                for gone in timeline.quotas.keys() {
                     fills.entry(gone.clone()).or_default();
                 }
                 for (key, fill) in fills {
-                    extend(course.quotas.entry(key).or_default(), now, fill);
+                    extend(timeline.quotas.entry(key).or_default(), now, fill);
                 }
             }
             Ok::<_, Infallible>(())
         });
         let Ok(()) = replayed;
-        course
+        timeline
     }
 }
 

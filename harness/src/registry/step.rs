@@ -133,7 +133,7 @@ impl Expectation {
     ///
     /// Use it for what no watch can show. Of the timings it takes only `within`.
     pub fn polled(check: impl AsyncFn(&Cluster) -> Result<(), StepFailure> + 'static) -> Self {
-        Self(Effect::Await(Box::new(async move |world: &mut World| {
+        Self(Effect::Poll(Box::new(async move |world: &mut World| {
             check(&Cluster(world.main()?))
                 .await
                 .map_err(|failure| failure.0)

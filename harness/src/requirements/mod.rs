@@ -1,13 +1,13 @@
 //! What a scenario's steps require of the clusters that it runs on.
 
-mod ability;
+mod backend_feature;
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use crate::util::version::VersionSpec;
-pub use ability::BackendFeature;
+pub use backend_feature::BackendFeature;
 use kueue_conformance_checks::{Kind, kind};
 
 /// The Kubernetes version that the cluster starts at.
@@ -71,14 +71,14 @@ pub struct Requirements {
     /// implied ones.
     pub(crate) required: BTreeSet<BackendFeature>,
     /// Whether an earlier step expects a Workload to wait.
-    pub(crate) has_parked: bool,
+    pub(crate) expects_waiting: bool,
     /// Whether an earlier step is a `When` or a `Then`.
-    pub(crate) has_begun: bool,
+    pub(crate) has_started: bool,
 }
 
 impl Requirements {
-    pub(crate) fn require(&mut self, ability: BackendFeature) {
-        self.required.insert(ability);
+    pub(crate) fn require(&mut self, backend_feature: BackendFeature) {
+        self.required.insert(backend_feature);
     }
 
     /// What a backend must be able to do. The feature that best explains a skip comes first.
@@ -88,7 +88,7 @@ impl Requirements {
         let reaches_far = [kind::PRIORITY_CLASS, kind::POLICY_BINDING]
             .iter()
             .any(|kind| self.kinds.contains(kind));
-        let disturbs = self.wears_out || (self.alone && (!self.has_parked || reaches_far));
+        let disturbs = self.wears_out || (self.alone && (!self.expects_waiting || reaches_far));
         let implied = [
             (BackendFeature::Workers, !self.workers.is_empty()),
             (BackendFeature::Configuration, !self.settings.is_null()),
@@ -102,7 +102,7 @@ impl Requirements {
         all.extend(
             implied
                 .into_iter()
-                .filter_map(|(ability, is_implied)| is_implied.then_some(ability)),
+                .filter_map(|(backend_feature, is_implied)| is_implied.then_some(backend_feature)),
         );
         all.into_iter()
     }

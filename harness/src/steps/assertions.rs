@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    Args, ParseError, Parsed, StepDefinition, claim, keep_asking,
-    lint::{self, Among, terms},
+    Args, ParseError, Parsed, StepDefinition, expect,
+    lint::{self, ValidNames, terms},
     parse::{definition::then, fields::Fields, subject::Subject},
+    poll,
 };
 use crate::world::{Assertion, StepError, View, World};
 use kueue_conformance_checks::{Object, history::State, kind};
@@ -21,14 +22,15 @@ pub fn definitions() -> Vec<StepDefinition> {
                 let (subject, tense) = (args.subject()?, args.text());
                 let fields = Fields::parse(args, subject.kind, &subject)?;
                 let rows = fields.clone();
-                let claimed = in_tense(&subject, &tense, &fields.wording, move |object, view| {
-                    rows.check(object, view.scope)
-                });
+                let assertion =
+                    has_or_has_had(&subject, &tense, &fields.wording, move |object, view| {
+                        rows.check(object, view.scope)
+                    });
                 // For `has had`, one row that needs a write proves that the implementation had
                 // acted by then.
-                claim(match tense == "has" || fields.are_all_absences() {
-                    true => fields.confirmed(&subject, claimed),
-                    false => claimed,
+                expect(match tense == "has" || fields.are_all_absences() {
+                    true => fields.confirmed(&subject, assertion),
+                    false => assertion,
                 })
             },
         ),
@@ -38,8 +40,8 @@ pub fn definitions() -> Vec<StepDefinition> {
             |args| {
                 let (subject, tense) = (args.subject()?, args.text());
                 let wanted = Condition::parse(args, &subject, false)?;
-                args.needs.has_parked |= wanted.text.starts_with("QuotaReserved=False");
-                claim(in_tense(
+                args.needs.expects_waiting |= wanted.text.starts_with("QuotaReserved=False");
+                expect(has_or_has_had(
                     &subject,
                     &tense,
                     &format!("the condition {}", wanted.text),
@@ -60,9 +62,9 @@ pub fn definitions() -> Vec<StepDefinition> {
                 let subject = args.subject()?;
                 let unwanted = Condition::parse(args, &subject, true)?;
                 let predicate = format!("lacks the condition {}", unwanted.text);
-                claim(
+                expect(
                     subject
-                        .claim(&predicate, move |object, _| {
+                        .assertion(&predicate, move |object, _| {
                             if unwanted.is_on(object) {
                                 Err(object.describe_conditions())
                             } else {
@@ -78,10 +80,10 @@ pub fn definitions() -> Vec<StepDefinition> {
             if subject.kind == kind::NODE {
                 // Other node names come from `the cluster has these nodes`, and lint accepts the
                 // words of that step.
-                let usual = Among::listed("node-1 node-2 node-3");
+                let usual = ValidNames::listed("node-1 node-2 node-3");
                 args.mentions.name(&subject.name, "Node", usual, true);
             }
-            let lag = subject.lag();
+            let delayed_part = subject.delayed_part();
             let gone = Assertion::new(
                 subject.worker.clone(),
                 format!("{subject} does not exist"),
@@ -92,22 +94,30 @@ pub fn definitions() -> Vec<StepDefinition> {
                         .map_or(Ok(()), |found| Err(format!("{} exists", found.name())))
                 },
             );
-            claim(gone.negative().lagging(lag))
+            expect(gone.negative().with_delayed_part(delayed_part))
         }),
         then(
             "{object} is replaced",
             "It existed before the last action, and is now another object.",
             |args| {
                 let subject = args.subject()?;
-                claim(subject.clone().claim("is replaced", move |object, view| {
-                    match subject.find_in(&view.before(), view).as_slice() {
-                        [] => Err("there was none before the last action".to_owned()),
-                        earlier if earlier.iter().any(|earlier| earlier.uid() == object.uid()) => {
-                            Err("it is still the same object".to_owned())
-                        }
-                        _ => Ok(()),
-                    }
-                }))
+                expect(
+                    subject
+                        .clone()
+                        .assertion("is replaced", move |object, view| {
+                            match subject.find_in(&view.before(), view).as_slice() {
+                                [] => Err("there was none before the last action".to_owned()),
+                                earlier
+                                    if earlier
+                                        .iter()
+                                        .any(|earlier| earlier.uid() == object.uid()) =>
+                                {
+                                    Err("it is still the same object".to_owned())
+                                }
+                                _ => Ok(()),
+                            }
+                        }),
+                )
             },
         ),
         then(
@@ -118,7 +128,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         then(
             "the writes stop",
             "Five seconds pass in which none of the scenario's objects is written, and no event about them.",
-            |_| keep_asking(writes_stop),
+            |_| poll(writes_stop),
         ),
         then(
             "{object} has an event {name}",
@@ -126,8 +136,8 @@ pub fn definitions() -> Vec<StepDefinition> {
             |args| {
                 let (subject, reason) = (args.subject()?, args.text());
                 args.needs.awaits_event = true;
-                claim(
-                    subject.claim(&format!("has an event {reason}"), move |object, view| {
+                expect(
+                    subject.assertion(&format!("has an event {reason}"), move |object, view| {
                         let events = view
                             .state
                             .all(kind::EVENT)
@@ -145,28 +155,28 @@ pub fn definitions() -> Vec<StepDefinition> {
     ]
 }
 
-fn in_tense(
+fn has_or_has_had(
     subject: &Subject,
     tense: &str,
     predicate: &str,
     check: impl Fn(&Value, &View) -> Result<(), String> + 'static,
 ) -> Assertion {
     if tense == "has" {
-        return subject.claim(&format!("has {predicate}"), check);
+        return subject.assertion(&format!("has {predicate}"), check);
     }
     let subject = subject.clone();
     Assertion::new(
         subject.worker.clone(),
         format!("{subject} has had {predicate}"),
         move |view| {
-            let judge = |state: &State| {
-                subject.judge(&subject.find_in(state, view), |object| check(object, view))
+            let check_each = |state: &State| {
+                subject.check_each(&subject.find_in(state, view), |object| check(object, view))
             };
             let mut state = view.before();
             for entry in view.past.iter().filter(|entry| entry.revision > view.since) {
                 state.apply(entry);
                 if entry.kind == subject.kind
-                    && judge(&state).is_ok()
+                    && check_each(&state).is_ok()
                     && subject.is_complete(&state)
                 {
                     return Ok(());
@@ -174,7 +184,7 @@ fn in_tense(
             }
             let now = subject
                 .require(view)
-                .and_then(|_| judge(view.state))
+                .and_then(|_| check_each(view.state))
                 .err()
                 .unwrap_or_else(|| "it was already true before that".to_owned());
             Err(format!(
@@ -186,13 +196,13 @@ fn in_tense(
 
 async fn writes_stop(world: &mut World) -> Result<(), StepError> {
     const REST: Duration = Duration::from_secs(5);
-    let site = world.main()?;
-    world.probe(site).await?;
-    site.catch_up().await?;
-    let before = site.look(|view| view.past.len());
+    let scoped = world.main()?;
+    world.probe(scoped).await?;
+    scoped.catch_up().await?;
+    let before = scoped.look(|view| view.past.len());
     tokio::time::sleep(REST).await;
-    site.catch_up().await?;
-    site.look(|view| match view.past.get(before..).and_then(<[_]>::last) {
+    scoped.catch_up().await?;
+    scoped.look(|view| match view.past.get(before..).and_then(<[_]>::last) {
         None => Ok(()),
         Some(last) => Err(StepError::failed(
             "the writes stop",
@@ -204,7 +214,7 @@ async fn writes_stop(world: &mut World) -> Result<(), StepError> {
 fn status_changes(args: &mut Args) -> Parsed {
     let (subject, most) = (args.subject()?, args.count()?);
     let kind = subject.kind;
-    let claimed = subject.claim(
+    let assertion = subject.assertion(
         &format!("has had at most {most} changes of status"),
         move |object, view| {
             let before = view.before();
@@ -228,7 +238,7 @@ fn status_changes(args: &mut Args) -> Parsed {
             }
         },
     );
-    claim(claimed.negative())
+    expect(assertion.negative())
 }
 
 struct Condition {

@@ -15,13 +15,13 @@ use crate::{
     nodes::kubelet::now,
     world::{
         ScenarioCluster, StepError, View, World,
-        answerer::{Answerer, EXTERNAL, condition},
+        answerer::{Approver, EXTERNAL, condition},
     },
 };
 use kueue_conformance_checks::{Kind, Object, items, kind, put};
 
 /// After one of these conditions the autoscaler no longer updates a request.
-const LAST_WORDS: [&str; 3] = ["Failed", "BookingExpired", "CapacityRevoked"];
+const FINAL_CONDITIONS: [&str; 3] = ["Failed", "BookingExpired", "CapacityRevoked"];
 
 pub fn definitions() -> Vec<StepDefinition> {
     vec![
@@ -54,7 +54,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 let workers = table::list(&workers);
                 workers
                     .iter()
-                    .try_for_each(|worker| args.knows_worker(Some(worker)))?;
+                    .try_for_each(|worker| args.require_worker(Some(worker)))?;
                 built_in(
                     args,
                     name,
@@ -73,7 +73,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         when(
             "every check is approved as it comes",
             "Until the scenario ends, the external checks so far answer Ready, and each ProvisioningRequest is marked as Provisioned.",
-            |_| act(answer_all),
+            |_| act(approve_all),
         ),
         when(
             "the autoscaler marks the request of {name} as <Accepted|Provisioned|Failed|BookingExpired|CapacityRevoked>",
@@ -86,15 +86,15 @@ pub fn definitions() -> Vec<StepDefinition> {
             |args| {
                 args.needs.disrupts();
                 act(async |world| {
-                    let site = world.main()?;
-                    site.cluster.mark_dirty();
-                    super::implementation::stop(site).await?;
-                    let mut manager = site.cluster.manager.lock().await;
+                    let scoped = world.main()?;
+                    scoped.cluster.mark_dirty();
+                    super::implementation::stop(scoped).await?;
+                    let mut manager = scoped.cluster.manager.lock().await;
                     manager.remove_neighbours().await?;
                     manager
                         .start()
                         .await
-                        .map_err(super::implementation::did_not_start)?;
+                        .map_err(super::implementation::start_error)?;
                     Ok(manager.install_neighbours().await?)
                 })
             },
@@ -111,36 +111,37 @@ fn external(args: &mut Args) -> Parsed {
     let name = args.text();
     args.creates(kind::ADMISSION_CHECK, &name);
     act(async move |world| {
-        let site = world.main()?;
+        let scoped = world.main()?;
         let check = json!({"metadata": {"name": name}, "spec": {"controllerName": EXTERNAL}});
-        let check = site.create(kind::ADMISSION_CHECK, check).await?;
-        activate(site, check.name()).await
+        let check = scoped.create(kind::ADMISSION_CHECK, check).await?;
+        activate(scoped, check.name()).await
     })
 }
 
-async fn activate(site: &ScenarioCluster, check: &str) -> Result<(), StepError> {
+async fn activate(scoped: &ScenarioCluster, check: &str) -> Result<(), StepError> {
     let activate = |check: &mut Value| {
         let active = condition("Active", "The scenario answers this check");
         put(check, &["status", "conditions"], json!([active]));
         Ok(())
     };
-    site.edit(Write::ReplaceStatus, kind::ADMISSION_CHECK, check, activate)
+    scoped
+        .edit(Write::ReplaceStatus, kind::ADMISSION_CHECK, check, activate)
         .await??;
     Ok(())
 }
 
-async fn answer_all(world: &mut World) -> Result<(), StepError> {
-    let site = world.main()?;
-    let checks: Vec<_> = site.look(|view| {
+async fn approve_all(world: &mut World) -> Result<(), StepError> {
+    let scoped = world.main()?;
+    let checks: Vec<_> = scoped.look(|view| {
         let all = view.state.all(kind::ADMISSION_CHECK);
         all.filter(|check| check["spec"]["controllerName"] == EXTERNAL)
             .map(|check| check.name().to_owned())
             .collect()
     });
     for check in &checks {
-        activate(site, check).await?;
+        activate(scoped, check).await?;
     }
-    world.answerer = Some(Answerer::start(site, checks));
+    world.answerer = Some(Approver::start(scoped, checks));
     Ok(())
 }
 
@@ -159,23 +160,28 @@ fn built_in(
     args.writes(kind::ADMISSION_CHECK, &check);
     args.creates(config_kind, &name);
     act(async move |world| {
-        let site = world.main()?;
+        let scoped = world.main()?;
         let mut config = json!({"metadata": {"name": name}, "spec": spec});
-        edits.apply(&mut config, &site.scope)?;
-        site.create(config_kind, config).await?;
-        site.create(kind::ADMISSION_CHECK, check.clone()).await?;
-        await_active(world, kind::ADMISSION_CHECK, &name).await
+        edits.apply(&mut config, &scoped.scope)?;
+        scoped.create(config_kind, config).await?;
+        scoped.create(kind::ADMISSION_CHECK, check.clone()).await?;
+        wait_for_active(world, kind::ADMISSION_CHECK, &name).await
     })
 }
 
-pub async fn await_active(world: &World, kind: Kind, name: &str) -> Result<(), StepError> {
+pub async fn wait_for_active(world: &World, kind: Kind, name: &str) -> Result<(), StepError> {
     let is_active = |view: &View| match view.get(kind, name)? {
         object if object.is("Active") => Ok(()),
-        object => Err(object
-            .condition("Active")
-            .map_or("it has no such condition".to_owned(), |said| {
-                format!("{}: {}", said["reason"].text(), said["message"].text())
-            })),
+        object => Err(object.condition("Active").map_or(
+            "it has no such condition".to_owned(),
+            |condition| {
+                format!(
+                    "{}: {}",
+                    condition["reason"].text(),
+                    condition["message"].text()
+                )
+            },
+        )),
     };
     world
         .until(
@@ -198,7 +204,7 @@ fn answer(args: &mut Args) -> Parsed {
     edits.0.push((field("state")?, json!(state)));
     let time = field("lastTransitionTime")?;
     act(async move |world| {
-        let site = world.main()?;
+        let scoped = world.main()?;
         let asking = |view: &View| {
             let workload = view.workload_of(&job)?;
             let name = view.scope.name(kind::ADMISSION_CHECK, &check);
@@ -215,30 +221,31 @@ fn answer(args: &mut Args) -> Parsed {
         };
         let workload = world
             .until(
-                site,
+                scoped,
                 &format!("the Workload of {job} reserves quota and lists the check {check}"),
                 asking,
             )
             .await?;
         let change = |workload: &mut Value| {
-            edits.apply(workload, &site.scope)?;
-            Ok(time.set(workload, json!(now()), &site.scope)?)
+            edits.apply(workload, &scoped.scope)?;
+            Ok(time.set(workload, json!(now()), &scoped.scope)?)
         };
-        site.edit(Write::ReplaceStatus, kind::WORKLOAD, &workload, change)
+        scoped
+            .edit(Write::ReplaceStatus, kind::WORKLOAD, &workload, change)
             .await??;
         Ok(())
     })
 }
 
 fn mark(args: &mut Args) -> Parsed {
-    let (job, verdict) = (args.job()?, args.text());
+    let (job, condition_type) = (args.job()?, args.text());
     args.needs.kinds.insert(kind::PROVISIONING_REQUEST);
     act(async move |world| {
-        let site = world.main()?;
+        let scoped = world.main()?;
         let open = |view: &View| {
-            let requests = view.state.made_for(kind::PROVISIONING_REQUEST, &job);
+            let requests = view.state.descendants(kind::PROVISIONING_REQUEST, &job);
             let is_open = |request: &&&Value| {
-                !request.is_terminating() && !LAST_WORDS.iter().any(|word| request.is(word))
+                !request.is_terminating() && !FINAL_CONDITIONS.iter().any(|word| request.is(word))
             };
             let names: Vec<_> = requests
                 .iter()
@@ -256,25 +263,30 @@ fn mark(args: &mut Args) -> Parsed {
         };
         let change = |request: &mut Value| {
             let mut conditions = request.conditions().to_vec();
-            conditions.retain(|earlier| earlier["type"] != verdict);
+            conditions.retain(|earlier| earlier["type"] != condition_type);
             conditions.push(condition(
-                &verdict,
-                &format!("The autoscaler says {verdict}"),
+                &condition_type,
+                &format!("The autoscaler says {condition_type}"),
             ));
             put(request, &["status", "conditions"], json!(conditions));
             Ok(())
         };
         for request in world
-            .until(site, &format!("Job {job} gets a ProvisioningRequest"), open)
+            .until(
+                scoped,
+                &format!("Job {job} gets a ProvisioningRequest"),
+                open,
+            )
             .await?
         {
-            site.edit(
-                Write::ReplaceStatus,
-                kind::PROVISIONING_REQUEST,
-                &request,
-                change,
-            )
-            .await??;
+            scoped
+                .edit(
+                    Write::ReplaceStatus,
+                    kind::PROVISIONING_REQUEST,
+                    &request,
+                    change,
+                )
+                .await??;
         }
         Ok(())
     })

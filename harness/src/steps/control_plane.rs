@@ -41,11 +41,11 @@ pub fn definitions() -> Vec<StepDefinition> {
             |args| {
                 let version = args.optional(Args::version)?;
                 interrupting(args, BackendFeature::Rollback, async move |world| {
-                    let site = world.main()?;
+                    let scoped = world.main()?;
                     change_version(
                         world,
-                        site,
-                        version.unwrap_or(site.cluster.cluster_spec.kubernetes),
+                        scoped,
+                        version.unwrap_or(scoped.cluster.cluster_spec.kubernetes),
                         false,
                     )
                     .await
@@ -131,11 +131,14 @@ fn upgrade(args: &mut Args) -> Parsed {
 
 async fn change_version(
     world: &World,
-    site: &ScenarioCluster,
+    scoped: &ScenarioCluster,
     version: VersionSpec,
     upwards: bool,
 ) -> Result<(), StepError> {
-    let (from, to) = (site.cluster.version(), site.cluster.resolve(version).await?);
+    let (from, to) = (
+        scoped.cluster.version(),
+        scoped.cluster.resolve(version).await?,
+    );
     if from == to || (from < to) != upwards {
         return Err(StepError::NoVerdict(format!(
             "going from {from} to {to} is not {}",
@@ -147,5 +150,5 @@ async fn change_version(
             "{from} to {to} skips minor versions, a jump that Kubernetes does not support"
         ));
     }
-    Ok(site.cluster.change_version(version).await?)
+    Ok(scoped.cluster.change_version(version).await?)
 }

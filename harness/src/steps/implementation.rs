@@ -33,12 +33,12 @@ pub fn definitions() -> Vec<StepDefinition> {
                 args.needs.require(BackendFeature::Restart);
                 args.needs.alone = true;
                 act(async move |world| {
-                    let site = world.main()?;
-                    stop(site).await?;
-                    let mut manager = site.cluster.manager.lock().await;
+                    let scoped = world.main()?;
+                    stop(scoped).await?;
+                    let mut manager = scoped.cluster.manager.lock().await;
                     let mut settings = manager.settings().clone();
                     overlay(&mut settings, &changes);
-                    manager.start_with(&settings).await.map_err(did_not_start)
+                    manager.start_with(&settings).await.map_err(start_error)
                 })
             },
         ),
@@ -50,19 +50,20 @@ pub fn definitions() -> Vec<StepDefinition> {
                 args.needs.require(BackendFeature::Restart);
                 args.needs.alone = true;
                 act(async move |world| {
-                    let site = world.site(worker.as_deref())?;
+                    let scoped = world.site(worker.as_deref())?;
                     if what.starts_with("killed") {
-                        site.cluster.manager.lock().await.kill().await?;
+                        scoped.cluster.manager.lock().await.kill().await?;
                     }
-                    stop(site).await?;
+                    stop(scoped).await?;
                     if what.ends_with("started") {
-                        site.cluster
+                        scoped
+                            .cluster
                             .manager
                             .lock()
                             .await
                             .start()
                             .await
-                            .map_err(did_not_start)?;
+                            .map_err(start_error)?;
                     }
                     Ok(())
                 })
@@ -82,20 +83,21 @@ pub fn definitions() -> Vec<StepDefinition> {
                 args.needs.older_release = true;
                 args.needs.disrupts();
                 act(async move |world| {
-                    let site = world.main()?;
+                    let scoped = world.main()?;
                     let release = match goes_back {
-                        true => &site.cluster.cluster_spec.target,
+                        true => &scoped.cluster.cluster_spec.target,
                         false => &world.setting.target,
                     };
-                    site.cluster.mark_dirty();
-                    stop(site).await?;
-                    site.cluster
+                    scoped.cluster.mark_dirty();
+                    stop(scoped).await?;
+                    scoped
+                        .cluster
                         .manager
                         .lock()
                         .await
                         .replace(release.clone())
                         .await
-                        .map_err(did_not_start)
+                        .map_err(start_error)
                 })
             },
         ),
@@ -109,18 +111,18 @@ pub fn settings(args: &mut Args) -> Result<Value, ParseError> {
     }
 }
 
-pub async fn stop(site: &ScenarioCluster) -> Result<(), StepError> {
-    if !site.cluster.manager.lock().await.stop().await? {
+pub async fn stop(scoped: &ScenarioCluster) -> Result<(), StepError> {
+    if !scoped.cluster.manager.lock().await.stop().await? {
         return Err(StepError::failed(
             "the implementation exits after SIGTERM",
             "it had to be killed",
         ));
     }
-    site.note_restart().await
+    scoped.note_restart().await
 }
 
 /// The implementation has started on this cluster before, so a failure to start is its own fault.
-pub fn did_not_start(error: ClusterError) -> StepError {
+pub fn start_error(error: ClusterError) -> StepError {
     match error {
         ClusterError::Process(ProcessError::Exited { .. } | ProcessError::NotReady { .. })
         | ClusterError::Install { .. } => StepError::failed("the implementation starts", error),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::parse::args;
 use super::{
-    Args, ParseError, Parsed, StepDefinition, act, job_outcomes,
+    Args, ParseError, Parsed, StepDefinition, act, job_assertions,
     parse::{
         definition::when,
         table::{self, Row},
@@ -164,7 +164,7 @@ impl NewJob {
         let owner = row.get("owner").map(str::to_owned);
         owner
             .iter()
-            .try_for_each(|owner| args.knows(kind::JOB, owner))?;
+            .try_for_each(|owner| args.require_created(kind::JOB, owner))?;
         let mut written = object.clone();
         if let Some(owner) = &owner {
             put(
@@ -181,16 +181,16 @@ impl NewJob {
         })
     }
 
-    pub async fn send(&self, site: &ScenarioCluster, how: Write) -> Result<Value, ApiError> {
-        self.priority.ensure_class(site).await?;
+    pub async fn send(&self, scoped: &ScenarioCluster, how: Write) -> Result<Value, ApiError> {
+        self.priority.ensure_class(scoped).await?;
         let mut object = self.object.clone();
         if let Some(name) = &self.owner {
             // If the owner is missing, the UID is empty, and the API server refuses the reference
             // with a clear message.
-            let owner = site
+            let owner = scoped
                 .cluster
                 .api
-                .get(kind::JOB, site.scope.namespace(), name)
+                .get(kind::JOB, scoped.scope.namespace(), name)
                 .await?
                 .unwrap_or_default();
             let reference = json!({"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": owner.uid(), "controller": true});
@@ -200,7 +200,7 @@ impl NewJob {
                 json!([reference]),
             );
         }
-        site.submit(how, kind::JOB, object).await
+        scoped.submit(how, kind::JOB, object).await
     }
 }
 
@@ -243,12 +243,12 @@ impl Priority {
         Ok(Self(priority))
     }
 
-    pub async fn ensure_class(&self, site: &ScenarioCluster) -> Result<(), ApiError> {
+    pub async fn ensure_class(&self, scoped: &ScenarioCluster) -> Result<(), ApiError> {
         let Some(priority) = self.0 else {
             return Ok(());
         };
         let class = json!({"metadata": {"name": class_name(priority)}, "value": priority});
-        site.ensure(kind::WORKLOAD_PRIORITY_CLASS, class).await
+        scoped.ensure(kind::WORKLOAD_PRIORITY_CLASS, class).await
     }
 }
 
@@ -258,22 +258,22 @@ fn class_name(priority: i32) -> String {
 
 fn submit(jobs: Vec<NewJob>, worker: Option<String>, pace: Pace) -> Parsed {
     act(async move |world| {
-        let site = world.site(worker.as_deref())?;
+        let scoped = world.site(worker.as_deref())?;
         for job in &jobs {
             let name = job.object.name();
             if pace == Pace::SecondApart {
-                await_next_second(site).await;
+                wait_for_next_second(scoped).await;
             }
-            job.send(site, Write::Create).await?;
-            await_start(world, site, name, pace).await?;
+            job.send(scoped, Write::Create).await?;
+            wait_for_start(world, scoped, name, pace).await?;
         }
         Ok(())
     })
 }
 
-async fn await_start(
+async fn wait_for_start(
     world: &World,
-    site: &ScenarioCluster,
+    scoped: &ScenarioCluster,
     job: &str,
     pace: Pace,
 ) -> Result<(), StepError> {
@@ -281,15 +281,15 @@ async fn await_start(
         Pace::AtOnce => Ok(()),
         Pace::SecondApart => {
             world
-                .until(site, &format!("Job {job} gets a Workload"), |view| {
+                .until(scoped, &format!("Job {job} gets a Workload"), |view| {
                     view.workload_of(job).map(drop)
                 })
                 .await
         }
         Pace::Running => {
             world
-                .until(site, &format!("Job {job} runs"), |view| {
-                    job_outcomes::runs(view, job, None)
+                .until(scoped, &format!("Job {job} runs"), |view| {
+                    job_assertions::runs(view, job, None)
                 })
                 .await
         }
@@ -298,9 +298,9 @@ async fn await_start(
 
 /// Waits until a new Workload would have a later creation second than all others. It assumes that
 /// the API server uses this machine's clock.
-async fn await_next_second(site: &ScenarioCluster) {
+async fn wait_for_next_second(scoped: &ScenarioCluster) {
     // An existing cluster's API server has a clock of its own.
-    if site.cluster.is_existing() {
+    if scoped.cluster.is_existing() {
         return tokio::time::sleep(Duration::from_secs(1)).await;
     }
     let created = |workload: &Value| {
@@ -309,7 +309,7 @@ async fn await_next_second(site: &ScenarioCluster) {
             .parse::<Timestamp>()
             .ok()
     };
-    let youngest = site.look(|view| view.state.all(kind::WORKLOAD).filter_map(created).max());
+    let youngest = scoped.look(|view| view.state.all(kind::WORKLOAD).filter_map(created).max());
     let age = youngest
         .and_then(|youngest| Duration::try_from(Timestamp::now().duration_since(youngest)).ok());
     tokio::time::sleep(age.map_or(Duration::ZERO, |age| {

@@ -7,13 +7,14 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use super::{
-    Args, ParseError, StepDefinition, ask, keep_asking,
-    lint::{misspelt, terms},
+    Args, ParseError, StepDefinition,
+    lint::{likely_typo_of, terms},
     parse::{
         args::require_among,
         definition::then,
         matcher::{Matcher, show},
     },
+    poll, request,
 };
 use crate::{
     implementation::overlay,
@@ -29,18 +30,18 @@ pub fn definitions() -> Vec<StepDefinition> {
             "the metrics show:",
             "A table of series and value. A series is a name with some labels, as in `name{key=value, …}`, and stands for the sum of all that match.",
             |args| {
-                turn_on(args);
+                enable_metrics(args);
                 let rows = args.table()?.0.into_iter().map(Expectation::parse);
                 let rows = rows.collect::<Result<Vec<_>, _>>()?;
                 for row in &rows {
                     row.lint(args)?;
                 }
-                keep_asking(async move |world| {
-                    let site = world.main()?;
+                poll(async move |world| {
+                    let scoped = world.main()?;
                     if rows.iter().any(|row| row.value.accepts_nothing()) {
-                        world.await_counts(site).await?;
+                        world.wait_for_counts(scoped).await?;
                     }
-                    let (status, text) = scrape(site, Some(&site.cluster.access.token)).await?;
+                    let (status, text) = scrape(scoped, Some(&scoped.cluster.access.token)).await?;
                     if !status.is_success() {
                         return Err(StepError::failed(
                             "an administrator gets the metrics",
@@ -50,7 +51,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                     let samples: Vec<_> = text.lines().filter_map(Sample::parse).collect();
                     rows.iter().try_for_each(|row| {
                         row.require_known(&samples)?;
-                        row.check(&samples, &site.scope)
+                        row.check(&samples, &scoped.scope)
                     })
                 })
             },
@@ -59,10 +60,13 @@ pub fn definitions() -> Vec<StepDefinition> {
             "the metrics are refused without the right to read them",
             "With no token, a made-up one, and that of a ServiceAccount with no roles.",
             |args| {
-                turn_on(args);
-                ask(async |world| {
-                    let site = world.main()?;
-                    let account = site.cluster.api.token(site.scope.namespace(), "default");
+                enable_metrics(args);
+                request(async |world| {
+                    let scoped = world.main()?;
+                    let account = scoped
+                        .cluster
+                        .api
+                        .token(scoped.scope.namespace(), "default");
                     let account = account.await?;
                     let callers = [
                         ("no token", None),
@@ -70,7 +74,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                         ("a token with no roles", Some(account.as_str())),
                     ];
                     for (caller, token) in callers {
-                        let (status, text) = scrape(site, token).await?;
+                        let (status, text) = scrape(scoped, token).await?;
                         if status.is_success() || text.contains("kueue_") {
                             let expected = format!("a caller with {caller} gets no metrics");
                             return Err(StepError::failed(expected, status));
@@ -84,17 +88,17 @@ pub fn definitions() -> Vec<StepDefinition> {
 }
 
 /// Enables metrics. The scenario runs alone, because some series count for the whole cluster.
-fn turn_on(args: &mut Args) {
+fn enable_metrics(args: &mut Args) {
     args.needs.alone = true;
     args.needs.require(BackendFeature::LaunchedManager);
     overlay(&mut args.needs.settings, &json!({"metrics": {}}));
 }
 
 async fn scrape(
-    site: &ScenarioCluster,
+    scoped: &ScenarioCluster,
     token: Option<&str>,
 ) -> Result<(StatusCode, String), StepError> {
-    let address = site
+    let address = scoped
         .cluster
         .manager
         .lock()
@@ -105,7 +109,7 @@ async fn scrape(
     let client = reqwest::Client::builder()
         .no_proxy()
         .tls_danger_accept_invalid_certs(true)
-        .timeout(site.cluster.timeouts.request())
+        .timeout(scoped.cluster.timeouts.request())
         .build()
         .map_err(|error| StepError::NoVerdict(error.to_string()))?;
     let mut request = client.get(format!("https://{address}/metrics"));
@@ -163,7 +167,7 @@ impl Expectation {
         let Some((_, labels)) = all.iter().find(|(known, _)| known == name) else {
             let names = || all.iter().map(|(name, _)| name.as_str());
             let histogram = names().find(|known| *known == format!("{name}_count"));
-            return match histogram.or_else(|| misspelt(name, names())) {
+            return match histogram.or_else(|| likely_typo_of(name, names())) {
                 Some(meant) => Err(ParseError(format!(
                     "unknown metric `{name}`; the nearest is `{meant}`"
                 ))),
@@ -175,7 +179,7 @@ impl Expectation {
         for (label, value) in &self.labels {
             // Kueue's `Configuration` can add labels, all with this prefix.
             if !label.starts_with("custom_")
-                && (is_denied || misspelt(label, labels.clone()).is_some())
+                && (is_denied || likely_typo_of(label, labels.clone()).is_some())
             {
                 require_among(&format!("{name} has no label"), label, &labels)?;
             }

@@ -3,11 +3,12 @@
 //! A step is parsed in full, tables included, before any cluster starts. Parsing also collects the
 //! scenario's [`Requirements`], so its steps decide where it runs, and its author need not.
 
+mod all_jobs;
 mod assertions;
 mod checks;
 mod control_plane;
 mod implementation;
-mod job_outcomes;
+mod job_assertions;
 mod jobs;
 mod lint;
 mod metrics;
@@ -18,7 +19,6 @@ mod plain_pods;
 mod pods;
 mod queues;
 mod refusals;
-mod rest;
 mod versions;
 mod workers;
 
@@ -34,16 +34,16 @@ use cucumber::gherkin::{self, StepType};
 use futures::future::LocalBoxFuture;
 
 use crate::requirements::Requirements;
+pub(crate) use all_jobs::SETTLE;
 use lint::{FieldUse, Mentions};
 use parse::args::{Args, ParseError};
 pub use parse::definition::{Role, StepDefinition};
-pub(crate) use rest::SETTLE;
 
 use crate::{
     client::schema,
     outcome::FailedAt,
     util::timeout,
-    world::{Assertion, StepError, Timing, World, late},
+    world::{Assertion, StepError, Timing, World, late_error},
 };
 
 /// The step definitions that a registry has added. The first use of any step leaves it empty.
@@ -68,9 +68,9 @@ pub(crate) fn built_in() -> Vec<StepDefinition> {
         nodes::definitions,
         checks::definitions,
         workers::definitions,
-        job_outcomes::definitions,
+        job_assertions::definitions,
         assertions::definitions,
-        rest::definitions,
+        all_jobs::definitions,
         refusals::definitions,
         versions::definitions,
         metrics::definitions,
@@ -90,9 +90,9 @@ pub(crate) enum Effect {
     /// An expectation about the recorded objects.
     Assertion(Box<Assertion>),
     /// An expectation that sends a request of its own, once.
-    Ask(Box<dyn Run>),
+    Request(Box<dyn Run>),
     /// An expectation that repeats its request until it passes or the deadline does.
-    Await(Box<dyn Run>),
+    Poll(Box<dyn Run>),
 }
 
 pub(crate) type Parsed = Result<Effect, ParseError>;
@@ -111,16 +111,16 @@ fn act(run: impl AsyncFn(&mut World) -> Result<(), StepError> + 'static) -> Pars
     Ok(Effect::Act(Box::new(run)))
 }
 
-fn ask(run: impl AsyncFn(&mut World) -> Result<(), StepError> + 'static) -> Parsed {
-    Ok(Effect::Ask(Box::new(run)))
+fn request(run: impl AsyncFn(&mut World) -> Result<(), StepError> + 'static) -> Parsed {
+    Ok(Effect::Request(Box::new(run)))
 }
 
-fn keep_asking(run: impl AsyncFn(&mut World) -> Result<(), StepError> + 'static) -> Parsed {
-    Ok(Effect::Await(Box::new(run)))
+fn poll(run: impl AsyncFn(&mut World) -> Result<(), StepError> + 'static) -> Parsed {
+    Ok(Effect::Poll(Box::new(run)))
 }
 
-fn claim(claim: Assertion) -> Parsed {
-    Ok(Effect::Assertion(Box::new(claim)))
+fn expect(assertion: Assertion) -> Parsed {
+    Ok(Effect::Assertion(Box::new(assertion)))
 }
 
 pub(crate) struct StepProblem {
@@ -174,7 +174,7 @@ impl Script {
                 }
                 Err(ParseError(message)) => problems.push(StepProblem { line, message }),
             }
-            needs.has_begun |= step.ty != StepType::Given;
+            needs.has_started |= step.ty != StepType::Given;
             previous = Some(step.ty);
         }
         // A step that did not parse would make the objects that it creates look missing.
@@ -207,7 +207,7 @@ pub(crate) fn nearest(text: &str) -> String {
 fn nearest_among(text: &str, is_possible: impl Fn(&&StepDefinition) -> bool) -> String {
     let closest = definition_of(text).or_else(|| {
         (VOCABULARY.iter().filter(is_possible))
-            .max_by(|a, b| a.likeness(text).total_cmp(&b.likeness(text)))
+            .max_by(|a, b| a.similarity(text).total_cmp(&b.similarity(text)))
     });
     closest.map(StepDefinition::to_string).unwrap_or_default()
 }
@@ -254,7 +254,7 @@ fn parse(
             step.ty
         )));
     }
-    if definition.role == Role::Setup && needs.has_begun {
+    if definition.role == Role::Setup && needs.has_started {
         return Err(ParseError(
             "this step sets up the cluster, so it must come before the first When or Then"
                 .to_owned(),
@@ -262,7 +262,7 @@ fn parse(
     }
     // A scenario that acts after a Workload has started to wait tests whether that action requeues
     // it. Another scenario's activity would requeue it too, so this one must run alone.
-    needs.alone |= definition.role == Role::Action && needs.has_parked;
+    needs.alone |= definition.role == Role::Action && needs.expects_waiting;
     let mut args = Args::new(definition, step, needs, mentions);
     let timing = if definition.role == Role::Outcome {
         args.timing()?
@@ -272,8 +272,10 @@ fn parse(
     let effect = (definition.parse)(&mut args)?;
     let fields = args.finish()?;
     needs.has_timers |= definition.is_fault;
-    mentions.has_denial |= matches!(&effect, Effect::Assertion(it) if it.denies_something());
-    if matches!(effect, Effect::Ask(_) | Effect::Await(_)) && !matches!(timing, Timing::Within(_)) {
+    mentions.has_denial |= matches!(&effect, Effect::Assertion(it) if it.is_denial());
+    if matches!(effect, Effect::Request(_) | Effect::Poll(_))
+        && !matches!(timing, Timing::Within(_))
+    {
         return Err(ParseError(
             "this step sends a request, so it takes only `within` as its timing".to_owned(),
         ));
@@ -283,11 +285,11 @@ fn parse(
 
 impl Step {
     pub async fn perform(&self, world: &mut World) -> Result<(), StepError> {
-        let ending = self.take_effect(world).await;
-        if !matches!(ending, Err(StepError::NoVerdict(_))) {
+        let result = self.run_effect(world).await;
+        if !matches!(result, Err(StepError::NoVerdict(_))) {
             self.require_fields(world).await?;
         }
-        ending.map_err(|step_error| self.blame(step_error))
+        result.map_err(|error| self.blame(error))
     }
 
     /// Gives no verdict if the step names a field that the cluster's schema lacks. This runs after
@@ -313,11 +315,11 @@ impl Step {
         Err(StepError::NoVerdict(cause))
     }
 
-    pub(crate) fn blame(&self, step_error: StepError) -> StepError {
-        step_error.at(self.place.clone())
+    pub(crate) fn blame(&self, error: StepError) -> StepError {
+        error.at(self.place.clone())
     }
 
-    async fn take_effect(&self, world: &mut World) -> Result<(), StepError> {
+    async fn run_effect(&self, world: &mut World) -> Result<(), StepError> {
         match (&self.effect, self.timing) {
             (Effect::None, _) => Ok(()),
             (Effect::Act(action), _) => {
@@ -330,33 +332,29 @@ impl Step {
                 action.run(world).await?;
                 world.catch_up().await
             }
-            (Effect::Assertion(claim), timing) => {
+            (Effect::Assertion(assertion), timing) => {
                 world
-                    .assert(Assertion::clone(claim), timing, self.place.clone())
+                    .assert(Assertion::clone(assertion), timing, self.place.clone())
                     .await
             }
-            (Effect::Ask(question) | Effect::Await(question), Timing::Within(Some(limit))) => {
-                ask_until(world.setting.timeouts.stretch(limit), &**question, world).await
+            (Effect::Request(check) | Effect::Poll(check), Timing::Within(Some(limit))) => {
+                poll_until(world.setting.timeouts.stretch(limit), &**check, world).await
             }
-            (Effect::Await(question), _) => {
-                ask_until(world.setting.timeouts.expectation(), &**question, world).await
+            (Effect::Poll(check), _) => {
+                poll_until(world.setting.timeouts.expectation(), &**check, world).await
             }
-            (Effect::Ask(question), _) => question.run(world).await,
+            (Effect::Request(check), _) => check.run(world).await,
         }
     }
 }
 
-async fn ask_until(
-    limit: Duration,
-    question: &dyn Run,
-    world: &mut World,
-) -> Result<(), StepError> {
-    let answer = timeout::poll(limit, async || question.run(world).await).await;
+async fn poll_until(limit: Duration, check: &dyn Run, world: &mut World) -> Result<(), StepError> {
+    let answer = timeout::poll(limit, async || check.run(world).await).await;
     if matches!(answer, Err(StepError::Failed { .. }))
-        && let Some(cause) = world.await_stragglers().await?
-        && question.run(world).await.is_ok()
+        && let Some(cause) = world.wait_for_platform().await?
+        && check.run(world).await.is_ok()
     {
-        return Err(late(&cause));
+        return Err(late_error(&cause));
     }
     answer
 }

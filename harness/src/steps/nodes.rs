@@ -90,7 +90,7 @@ fn replace(args: &mut Args) -> Parsed {
             row.is_yes("control plane")? == Some(true),
         ));
     }
-    let is_early = !args.needs.has_begun
+    let is_early = !args.needs.has_started
         && !job_kind::with_workload().any(|it| args.needs.kinds.contains(&it.kind));
     args.needs.node_tables.push((is_early, table));
     disturbs_nodes(args);
@@ -114,7 +114,7 @@ fn lose(args: &mut Args) -> Parsed {
     args.needs.quick_node_loss = true;
     args.needs.kinds.insert(kind::NODE);
     act(async move |world| {
-        let site = world.main()?;
+        let scoped = world.main()?;
         let host = |view: &View| {
             let pod = view
                 .state
@@ -126,9 +126,9 @@ fn lose(args: &mut Args) -> Parsed {
                 .ok_or_else(|| "it has none".to_owned())
         };
         let node = world
-            .until(site, &format!("Job {job} has a running pod"), host)
+            .until(scoped, &format!("Job {job} has a running pod"), host)
             .await?;
-        site.cluster.lose_node(&node).await?;
+        scoped.cluster.lose_node(&node).await?;
         let noticed = |view: &View| {
             if view.get(kind::NODE, &node)?.is("Ready") {
                 Err("it is Ready".to_owned())
@@ -138,7 +138,7 @@ fn lose(args: &mut Args) -> Parsed {
         };
         world
             .until(
-                site,
+                scoped,
                 &format!("Kubernetes notices the loss of {node}"),
                 noticed,
             )

@@ -6,7 +6,7 @@ use super::{
     Args, Effect, ParseError, Parsed, StepDefinition, act,
     parse::{
         definition::when,
-        subject::{Subject, kind_called},
+        subject::{Subject, parse_kind},
         table::Edits,
     },
 };
@@ -34,8 +34,8 @@ pub fn definitions() -> Vec<StepDefinition> {
             "there is no <LocalQueue|ClusterQueue|Cohort|ResourceFlavor|AdmissionCheck|MultiKueueCluster|WorkloadPriorityClass|PriorityClass|RuntimeClass> {name}",
             "Does nothing, but lets other objects name one that no step creates.",
             |args| {
-                let (kind, name) = (kind_called(&args.text())?, args.text());
-                if args.knows(kind, &name).is_ok() {
+                let (kind, name) = (parse_kind(&args.text())?, args.text());
+                if args.require_created(kind, &name).is_ok() {
                     return Err(ParseError(format!("an earlier step creates `{name}`")));
                 }
                 args.mentions.declare_missing(kind, &name);
@@ -77,9 +77,13 @@ pub fn definitions() -> Vec<StepDefinition> {
                     args.needs.disrupts();
                 }
                 act(async move |world| {
-                    let (site, objects) = subject.resolve(world).await?;
+                    let (scoped, objects) = subject.resolve(world).await?;
                     for object in objects {
-                        site.cluster.api.delete(subject.kind, &object, how).await?;
+                        scoped
+                            .cluster
+                            .api
+                            .delete(subject.kind, &object, how)
+                            .await?;
                     }
                     Ok(())
                 })
@@ -110,7 +114,7 @@ pub fn definitions() -> Vec<StepDefinition> {
 /// The objects in a step's doc string.
 pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, ParseError> {
     let typed = |object: Value| {
-        let kind = kind_called(object["kind"].text())?;
+        let kind = parse_kind(object["kind"].text())?;
         match (kind.reach, object.name()) {
             (Reach::Shared, _) => Err(ParseError(format!(
                 "a {} would outlive the scenario, so it cannot be created",
@@ -183,17 +187,17 @@ impl Change {
 
     /// Applies the change. The inner result is the API server's answer.
     pub async fn send(&self, world: &World) -> Result<Result<(), ApiError>, StepError> {
-        let (site, objects) = self.subject.resolve(world).await?;
+        let (scoped, objects) = self.subject.resolve(world).await?;
         if self.subject.kind.reach == Reach::Shared {
-            site.cluster.mark_dirty();
+            scoped.cluster.mark_dirty();
         }
         for object in objects {
             let change = |object: &mut Value| {
-                self.edits.apply(object, &site.scope)?;
+                self.edits.apply(object, &scoped.scope)?;
                 stamp_conditions(object);
                 Ok(())
             };
-            if let Err(refusal) = site
+            if let Err(refusal) = scoped
                 .edit(self.how, self.subject.kind, object.name(), change)
                 .await?
             {
@@ -224,22 +228,23 @@ fn stamp_conditions(object: &mut Value) {
 }
 
 /// A client whose RBAC allows reading one kind in the scenario's namespace, and nothing else.
-pub async fn reader_of(site: &ScenarioCluster, readable: Kind) -> Result<Api, StepError> {
+pub async fn reader_of(scoped: &ScenarioCluster, readable: Kind) -> Result<Api, StepError> {
     let (name, namespace, cluster) = (
         format!("{}-reader", readable.plural),
-        site.scope.namespace(),
-        &site.cluster,
+        scoped.scope.namespace(),
+        &scoped.cluster,
     );
     let metadata = json!({ "name": name });
-    site.ensure(kind::SERVICE_ACCOUNT, json!({ "metadata": metadata }))
+    scoped
+        .ensure(kind::SERVICE_ACCOUNT, json!({ "metadata": metadata }))
         .await?;
-    site.ensure(kind::ROLE, json!({"metadata": metadata, "rules": [{"apiGroups": [readable.group], "resources": [readable.plural], "verbs": ["get"]}]})).await?;
+    scoped.ensure(kind::ROLE, json!({"metadata": metadata, "rules": [{"apiGroups": [readable.group], "resources": [readable.plural], "verbs": ["get"]}]})).await?;
     let binding = json!({
         "metadata": metadata,
         "roleRef": {"apiGroup": kind::ROLE.group, "kind": kind::ROLE.name, "name": name},
         "subjects": [{"kind": kind::SERVICE_ACCOUNT.name, "name": name, "namespace": namespace}],
     });
-    site.ensure(kind::ROLE_BINDING, binding).await?;
+    scoped.ensure(kind::ROLE_BINDING, binding).await?;
     let access = Access {
         token: cluster.api.token(namespace, &name).await?,
         ..cluster.access.clone()

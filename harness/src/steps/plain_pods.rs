@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Args, ParseError, Parsed, StepDefinition, act, claim,
+    Args, ParseError, Parsed, StepDefinition, act, expect,
     jobs::{Priority, pod_spec},
     parse::{
         definition::{then, when},
@@ -44,15 +44,15 @@ pub fn definitions() -> Vec<StepDefinition> {
             |args| {
                 let (names, state) = (names(args)?, pods::ending(args));
                 act(async move |world| {
-                    let (site, expected) =
+                    let (scoped, expected) =
                         (world.main()?, format!("the pods {} run", names.join(", ")));
                     let all_running = |view: &View| {
                         let running = |name: &String| runs(view, name).cloned();
                         names.iter().map(running).collect::<Result<Vec<_>, _>>()
                     };
                     pods::set_all(
-                        site,
-                        &world.until(site, &expected, all_running).await?,
+                        scoped,
+                        &world.until(scoped, &expected, all_running).await?,
                         state,
                     )
                     .await
@@ -69,7 +69,10 @@ pub fn definitions() -> Vec<StepDefinition> {
 
 fn names(args: &mut Args) -> Result<Vec<String>, ParseError> {
     let text = args.text();
-    let known = |name: &str| args.knows(kind::POD, name).map(|()| name.to_owned());
+    let known = |name: &str| {
+        args.require_created(kind::POD, name)
+            .map(|()| name.to_owned())
+    };
     table::list(&text).into_iter().map(known).collect()
 }
 
@@ -94,10 +97,10 @@ fn submit(args: &mut Args) -> Parsed {
         pods.push((pod, priority));
     }
     act(async move |world| {
-        let site = world.main()?;
+        let scoped = world.main()?;
         for (pod, priority) in &pods {
-            priority.ensure_class(site).await?;
-            site.create(kind::POD, pod.clone()).await?;
+            priority.ensure_class(scoped).await?;
+            scoped.create(kind::POD, pod.clone()).await?;
         }
         Ok(())
     })
@@ -105,27 +108,27 @@ fn submit(args: &mut Args) -> Parsed {
 
 fn outcome(args: &mut Args) -> Parsed {
     let (names, verb) = (names(args)?, args.text());
-    let (expected, appearing) = (
+    let (expected, subject_to_wait_for) = (
         format!("the pods {} {verb}", names.join(", ")),
         names.clone(),
     );
     let is_waiting = verb == "wait";
-    args.needs.has_parked |= is_waiting;
+    args.needs.expects_waiting |= is_waiting;
     let check = if is_waiting { waits } else { runs };
-    let claimed = Assertion::new(None, expected, move |view| {
+    let assertion = Assertion::new(None, expected, move |view| {
         names
             .iter()
             .try_for_each(|name| check(view, name).map(drop))
     })
-    .once(move |view| {
-        appearing
+    .once_subject_exists(move |view| {
+        subject_to_wait_for
             .iter()
             .try_for_each(|name| view.get(kind::POD, name).map(drop))
     });
-    claim(if is_waiting {
-        claimed.negative()
+    expect(if is_waiting {
+        assertion.negative()
     } else {
-        claimed
+        assertion
     })
 }
 

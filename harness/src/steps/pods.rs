@@ -66,14 +66,14 @@ pub fn definitions() -> Vec<StepDefinition> {
                     },
                 );
                 act(async move |world| {
-                    let site = world.main()?;
+                    let scoped = world.main()?;
                     let all_running = |view: &View| {
-                        super::job_outcomes::runs(view, &job, None).map(|()| running(view, &job))
+                        super::job_assertions::runs(view, &job, None).map(|()| running(view, &job))
                     };
                     set_all(
-                        site,
+                        scoped,
                         &world
-                            .until(site, &format!("Job {job} runs"), all_running)
+                            .until(scoped, &format!("Job {job} runs"), all_running)
                             .await?,
                         state,
                     )
@@ -112,16 +112,16 @@ pub fn ending(args: &mut Args) -> PodState {
 }
 
 pub async fn set_all(
-    site: &ScenarioCluster,
+    scoped: &ScenarioCluster,
     pods: &[Value],
     state: PodState,
 ) -> Result<(), StepError> {
     futures::future::try_join_all(
         pods.iter()
-            .map(|pod| kubelet::set_state(&site.cluster.api, pod, state)),
+            .map(|pod| kubelet::set_state(&scoped.cluster.api, pod, state)),
     )
     .await?;
-    site.catch_up().await
+    scoped.catch_up().await
 }
 
 fn finish(args: &mut Args) -> Parsed {
@@ -132,7 +132,7 @@ fn finish(args: &mut Args) -> Parsed {
         ("Complete", "Failed")
     };
     act(async move |world| {
-        let site = world.site(worker.as_deref())?;
+        let scoped = world.site(worker.as_deref())?;
         let expected = format!("Job {job} has running pods to end, or is {wanted}");
         let next = |view: &View| match (view.get(kind::JOB, &job)?, running(view, &job)) {
             (object, _) if object.is(wanted) => Ok(None),
@@ -140,8 +140,8 @@ fn finish(args: &mut Args) -> Parsed {
             (_, pods) if pods.is_empty() => Err("it has none".to_owned()),
             (_, pods) => Ok(Some(pods)),
         };
-        while let Some(pods) = world.until(site, &expected, next).await? {
-            set_all(site, &pods, state).await?;
+        while let Some(pods) = world.until(scoped, &expected, next).await? {
+            set_all(scoped, &pods, state).await?;
         }
         Ok(())
     })
@@ -154,23 +154,23 @@ fn end_some(
 ) -> Parsed {
     let (job, state, worker) = (args.job()?, ending(args), args.worker()?);
     act(async move |world| {
-        let site = world.site(worker.as_deref())?;
+        let scoped = world.site(worker.as_deref())?;
         let chosen = |view: &View| {
             let running = running(view, &job);
             choose(&running).ok_or_else(|| format!("it runs {} pods", running.len()))
         };
         let pods = world
-            .until(site, &format!("Job {job} has {wanted}"), chosen)
+            .until(scoped, &format!("Job {job} has {wanted}"), chosen)
             .await?;
-        set_all(site, &pods, state).await?;
-        await_counted(world, site, &job, &pods).await
+        set_all(scoped, &pods, state).await?;
+        wait_until_counted(world, scoped, &job, &pods).await
     })
 }
 
 /// The Job controller drops its finalizer from a pod, and then adds the pod to its counters.
-async fn await_counted(
+async fn wait_until_counted(
     world: &World,
-    site: &ScenarioCluster,
+    scoped: &ScenarioCluster,
     job: &str,
     pods: &[Value],
 ) -> Result<(), StepError> {
@@ -195,6 +195,6 @@ async fn await_counted(
             })
     };
     world
-        .until(site, &format!("Job {job} counts its ended pods"), counted)
+        .until(scoped, &format!("Job {job} counts its ended pods"), counted)
         .await
 }

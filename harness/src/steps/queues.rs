@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    Args, ParseError, Parsed, StepDefinition, act, claim,
+    Args, ParseError, Parsed, StepDefinition, act, expect,
     objects::create_all,
     parse::{
         definition::{then, when},
         table::{self, Row},
     },
 };
-use crate::world::{Assertion, Lag, ScenarioCluster, StepError, View, World};
+use crate::world::{Assertion, DelayedPart, ScenarioCluster, StepError, View, World};
 use kueue_conformance_checks::{
     Kind, Object, invariants::books, items, kind, put, quantity::Quantity,
 };
@@ -60,7 +60,8 @@ pub fn definitions() -> Vec<StepDefinition> {
                 let rows = args
                     .table()?
                     .rows(&[&QUOTA_COLUMNS[..], &["parent"]].concat())?;
-                let cohorts = holders(&rows, &json!({}), &[("parent", "spec.parentName")])?;
+                let cohorts =
+                    queues_or_cohorts(&rows, &json!({}), &[("parent", "spec.parentName")])?;
                 create_all(
                     None,
                     cohorts
@@ -114,7 +115,7 @@ pub fn definitions() -> Vec<StepDefinition> {
 
 fn queues(rows: &[Row], args: &mut Args) -> Parsed {
     let worker = args.worker()?;
-    let queues = holders(rows, &json!({"namespaceSelector": {}}), QUEUE_FIELDS)?;
+    let queues = queues_or_cohorts(rows, &json!({"namespaceSelector": {}}), QUEUE_FIELDS)?;
     let needs_default = rows.iter().any(|row| row.get("flavor").is_none());
     if needs_default {
         args.creates(kind::FLAVOR, DEFAULT_FLAVOR);
@@ -124,21 +125,22 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
         args.creates(kind::LOCAL_QUEUE, queue.name());
     }
     act(async move |world| {
-        let site = world.site(worker.as_deref())?;
+        let scoped = world.site(worker.as_deref())?;
         if needs_default {
-            site.ensure(kind::FLAVOR, json!({"metadata": {"name": DEFAULT_FLAVOR}}))
+            scoped
+                .ensure(kind::FLAVOR, json!({"metadata": {"name": DEFAULT_FLAVOR}}))
                 .await?;
         }
         for queue in &queues {
-            site.create(kind::CLUSTER_QUEUE, queue.clone()).await?;
-            site.create(
+            scoped.create(kind::CLUSTER_QUEUE, queue.clone()).await?;
+            scoped.create(
                 kind::LOCAL_QUEUE,
                 json!({"metadata": {"name": queue.name()}, "spec": {"clusterQueue": queue.name()}}),
             )
             .await?;
         }
         for queue in &queues {
-            acknowledged(world, site, queue.name()).await?;
+            wait_until_seen(world, scoped, queue.name()).await?;
         }
         Ok(())
     })
@@ -146,13 +148,17 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
 
 /// Waits until the implementation has seen a queue, because its webhook may treat a Job differently
 /// before that.
-async fn acknowledged(world: &World, site: &ScenarioCluster, queue: &str) -> Result<(), StepError> {
-    if !site.is_live().await {
+async fn wait_until_seen(
+    world: &World,
+    scoped: &ScenarioCluster,
+    queue: &str,
+) -> Result<(), StepError> {
+    if !scoped.is_live().await {
         return Ok(());
     }
     let expected = format!("ClusterQueue and LocalQueue {queue} get an Active condition");
     world
-        .until(site, &expected, |view| {
+        .until(scoped, &expected, |view| {
             [kind::CLUSTER_QUEUE, kind::LOCAL_QUEUE]
                 .into_iter()
                 .try_for_each(|kind| {
@@ -166,15 +172,19 @@ async fn acknowledged(world: &World, site: &ScenarioCluster, queue: &str) -> Res
 }
 
 /// One ClusterQueue or Cohort per name, from all rows with that name.
-fn holders(rows: &[Row], spec: &Value, fields: &[(&str, &str)]) -> Result<Vec<Value>, ParseError> {
+fn queues_or_cohorts(
+    rows: &[Row],
+    spec: &Value,
+    fields: &[(&str, &str)],
+) -> Result<Vec<Value>, ParseError> {
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for row in rows {
         by_name.entry(row.name()).or_default().push(row);
     }
-    let holder = |(name, rows): (&str, Vec<&Row>)| {
-        let mut holder = json!({"metadata": {"name": name}, "spec": spec});
+    let queue_or_cohort = |(name, rows): (&str, Vec<&Row>)| {
+        let mut queue_or_cohort = json!({"metadata": {"name": name}, "spec": spec});
         put(
-            &mut holder,
+            &mut queue_or_cohort,
             &["spec", "resourceGroups"],
             resource_groups(&rows)?,
         );
@@ -186,16 +196,16 @@ fn holders(rows: &[Row], spec: &Value, fields: &[(&str, &str)]) -> Result<Vec<Va
                     .map(|check| json!({ "name": check }))
                     .collect();
                 put(
-                    &mut holder,
+                    &mut queue_or_cohort,
                     &["spec", "admissionChecksStrategy", "admissionChecks"],
                     json!(checks),
                 );
             }
-            row.fill(&mut holder, fields)?;
+            row.fill(&mut queue_or_cohort, fields)?;
         }
-        Ok(holder)
+        Ok(queue_or_cohort)
     };
-    by_name.into_iter().map(holder).collect()
+    by_name.into_iter().map(queue_or_cohort).collect()
 }
 
 /// Flavors with the same resources form a group.
@@ -261,7 +271,7 @@ fn priority_class(row: &Row) -> Result<(Kind, Value), ParseError> {
         put(&mut class, &["globalDefault"], json!(is_default));
     }
     row.fill(&mut class, &[])?;
-    Ok((super::parse::subject::kind_called(kind)?, class))
+    Ok((super::parse::subject::parse_kind(kind)?, class))
 }
 
 fn reserved(args: &mut Args) -> Parsed {
@@ -276,11 +286,13 @@ fn reserved(args: &mut Args) -> Parsed {
     }
     let mut zeros = amounts.clone();
     zeros.retain(|(_, amount)| amount.parse().ok() == Some(Quantity::ZERO));
-    let lag = Lag::Counts(kind::CLUSTER_QUEUE, queue.clone(), books::Part::Reserving);
-    let claimed = Assertion::new(args.worker()?, expected, shows(queue.clone(), amounts));
-    claim(match zeros.is_empty() {
-        true => claimed,
-        false => (claimed.of_absence(shows(queue, zeros), |_| false)).lagging(Some(lag)),
+    let delayed_part =
+        DelayedPart::Counts(kind::CLUSTER_QUEUE, queue.clone(), books::Part::Reserving);
+    let assertion = Assertion::new(args.worker()?, expected, shows(queue.clone(), amounts));
+    expect(match zeros.is_empty() {
+        true => assertion,
+        false => (assertion.with_absence(shows(queue, zeros), |_| false))
+            .with_delayed_part(Some(delayed_part)),
     })
 }
 
@@ -310,14 +322,14 @@ fn visible_flavors(args: &mut Args) -> Parsed {
         .map(str::to_owned)
         .collect();
     wanted.sort();
-    super::keep_asking(async move |world| {
-        let site = world.main()?;
+    super::poll(async move |world| {
+        let scoped = world.main()?;
         if wanted.is_empty() {
-            world.probe(site).await?;
+            world.probe(scoped).await?;
         }
-        let reader = super::objects::reader_of(site, kind::LOCAL_QUEUE).await?;
+        let reader = super::objects::reader_of(scoped, kind::LOCAL_QUEUE).await?;
         let seen = reader
-            .get(kind::LOCAL_QUEUE, site.scope.namespace(), &queue)
+            .get(kind::LOCAL_QUEUE, scoped.scope.namespace(), &queue)
             .await?
             .unwrap_or_default();
         let listed = [
@@ -327,7 +339,8 @@ fn visible_flavors(args: &mut Args) -> Parsed {
         .into_iter()
         .find(|list| list.is_array());
         let name = |flavor: &Value| {
-            site.scope
+            scoped
+                .scope
                 .shorten(flavor.as_str().unwrap_or(flavor["name"].text()))
         };
         let mut names: Vec<_> = listed

@@ -1,10 +1,11 @@
 //! Assertions about which writes the API accepts and refuses.
 
 use super::{
-    Args, ParseError, StepDefinition, ask,
+    Args, ParseError, StepDefinition,
     jobs::NewJob,
     objects::{self, Change},
     parse::definition::then,
+    request,
 };
 use crate::{
     client::{ApiError, Write},
@@ -18,8 +19,8 @@ pub fn definitions() -> Vec<StepDefinition> {
             "these Jobs would be accepted[ in {name}]:",
             "Each passes a dry run. Columns as for submitting.",
             |args| {
-                let jobs = args.never_stored(jobs)?;
-                ask(async move |world| {
+                let jobs = args.without_storing(jobs)?;
+                request(async move |world| {
                     for job in &jobs {
                         job.send(world.main()?, Write::DryRun).await?;
                     }
@@ -31,8 +32,8 @@ pub fn definitions() -> Vec<StepDefinition> {
             "these Jobs are refused[ in {name}], naming {text}:",
             "Creating each fails as invalid, with that text in the message.",
             |args| {
-                let (jobs, fragment) = (args.never_stored(jobs)?, args.text());
-                ask(async move |world| {
+                let (jobs, fragment) = (args.without_storing(jobs)?, args.text());
+                request(async move |world| {
                     for job in &jobs {
                         refused(
                             job.send(world.main()?, Write::DryRun).await,
@@ -48,8 +49,8 @@ pub fn definitions() -> Vec<StepDefinition> {
             "these Jobs cannot be submitted[ to {name}]:",
             "Creating each fails because a webhook cannot be reached.",
             |args| {
-                let jobs = args.never_stored(jobs)?;
-                ask(async move |world| {
+                let jobs = args.without_storing(jobs)?;
+                request(async move |world| {
                     for job in &jobs {
                         let expected = format!(
                             "Job {} is refused because a webhook cannot be reached",
@@ -72,7 +73,7 @@ pub fn definitions() -> Vec<StepDefinition> {
             "The same for the YAML in the doc string.",
             |args| {
                 let (fragment, objects) = (args.text(), objects::objects(args)?);
-                ask(async move |world| {
+                request(async move |world| {
                     for (kind, object) in &objects {
                         let answer = world
                             .main()?
@@ -92,8 +93,8 @@ pub fn definitions() -> Vec<StepDefinition> {
             "changing {object} is refused, naming {text}:",
             "The same for a change, from a table of path and value.",
             |args| {
-                let (change, fragment) = (args.never_stored(Change::parse)?, args.text());
-                ask(async move |world| {
+                let (change, fragment) = (args.without_storing(Change::parse)?, args.text());
+                request(async move |world| {
                     refused(
                         change.send(world).await?,
                         &format!("the change of {}", change.subject),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Args, ParseError, StepDefinition, act, keep_asking,
+    Args, ParseError, StepDefinition, act,
     objects::{create_all, objects},
     parse::{
         definition::{then, when},
@@ -11,6 +11,7 @@ use super::{
         subject::Subject,
         table::Edits,
     },
+    poll,
 };
 use crate::{client::Write, world::StepError};
 use kueue_conformance_checks::{Kind, Object, kind::KUEUE};
@@ -40,10 +41,11 @@ pub fn definitions() -> Vec<StepDefinition> {
                 }
                 args.changes(kind, &subject, &edits)?;
                 act(async move |world| {
-                    let (site, objects) = subject.resolve(world).await?;
+                    let (scoped, objects) = subject.resolve(world).await?;
                     for object in objects {
-                        let change = |object: &mut Value| Ok(edits.apply(object, &site.scope)?);
-                        site.edit(Write::Replace, kind, object.name(), change)
+                        let change = |object: &mut Value| Ok(edits.apply(object, &scoped.scope)?);
+                        scoped
+                            .edit(Write::Replace, kind, object.name(), change)
                             .await??;
                     }
                     Ok(())
@@ -56,20 +58,20 @@ pub fn definitions() -> Vec<StepDefinition> {
             |args| {
                 let (subject, kind) = subject(args)?;
                 let fields = Fields::parse(args, kind, &subject)?;
-                keep_asking(async move |world| {
-                    let (site, objects) = subject.resolve(world).await?;
+                poll(async move |world| {
+                    let (scoped, objects) = subject.resolve(world).await?;
                     if fields.absences().is_some() {
-                        world.probe(site).await?;
+                        world.probe(scoped).await?;
                     }
                     let mut older = Vec::new();
                     for object in &objects {
-                        let api = &site.cluster.api;
+                        let api = &scoped.cluster.api;
                         older.extend(api.get(kind, object.namespace(), object.name()).await?);
                     }
                     let older: Vec<_> = older.iter().collect();
                     let expected = format!("{subject} reads {} in v1beta1", fields.wording);
                     subject
-                        .judge(&older, |object| fields.check(object, &site.scope))
+                        .check_each(&older, |object| fields.check(object, &scoped.scope))
                         .map_err(|seen| StepError::failed(expected, seen))
                 })
             },

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Args, ParseError, Parsed, StepDefinition, act,
-    checks::await_active,
+    checks::wait_for_active,
     parse::{
         definition::{fault, given, when},
         table,
@@ -93,7 +93,7 @@ fn connect(args: &mut Args) -> Parsed {
                 "`{name}` cannot name a worker: use lower-case letters and digits"
             )));
         }
-        if args.knows_worker(Some(name)).is_ok() {
+        if args.require_worker(Some(name)).is_ok() {
             return Err(ParseError(format!(
                 "there is a worker called `{name}` already"
             )));
@@ -117,7 +117,7 @@ fn connect(args: &mut Args) -> Parsed {
             store_kubeconfig(world, name, Some(&world.link(name)?.kubeconfig)).await?;
         }
         for name in &names {
-            await_active(world, kind::MULTIKUEUE_CLUSTER, name).await?;
+            wait_for_active(world, kind::MULTIKUEUE_CLUSTER, name).await?;
         }
         Ok(())
     })
@@ -189,24 +189,24 @@ fn disturb(args: &mut Args) -> Parsed {
         args.needs.disrupts();
     }
     act(async move |world| {
-        let (site, link) = (world.site(Some(&worker))?, world.link(&worker)?);
+        let (scoped, link) = (world.site(Some(&worker))?, world.link(&worker)?);
         tokio::time::sleep(delay).await;
         match what.as_str() {
             "resets its connections" => link.cut(Mode::Reset).await?,
             "stops answering" => link.cut(Mode::BlackHole).await?,
             "is killed" => {
-                site.catch_up().await?;
+                scoped.catch_up().await?;
                 // The relay then cannot connect to the worker, so it resets the manager's
                 // connections.
                 link.cut(Mode::Pass).await?;
-                site.cluster.kill_control_plane().await?;
+                scoped.cluster.kill_control_plane().await?;
             }
             _ => {
-                let was_killed = !site.cluster.is_serving().await;
+                let was_killed = !scoped.cluster.is_serving().await;
                 if was_killed {
-                    site.cluster.revive_control_plane().await?;
+                    scoped.cluster.revive_control_plane().await?;
                 }
-                let outage = link.mend().await?;
+                let outage = link.restore().await?;
                 if was_killed {
                     // The worker's own controllers lost their API server too.
                     world.setting.timeouts = world.setting.timeouts.after_outage();
@@ -222,14 +222,14 @@ fn disturb(args: &mut Args) -> Parsed {
 
 /// Allows an outage of half the timeout. The implementation needs the other half to back off and
 /// reconnect.
-fn require_short(outage: Duration, grace: Duration) -> Result<(), StepError> {
-    if outage <= grace / 2 {
+fn require_short(outage: Duration, lost_timeout: Duration) -> Result<(), StepError> {
+    if outage <= lost_timeout / 2 {
         return Ok(());
     }
     Err(StepError::NoVerdict(format!(
         "the outage was meant to be short, but on this machine it took {} of a workerLostTimeout of {}",
         describe_duration(outage),
-        describe_duration(grace)
+        describe_duration(lost_timeout)
     )))
 }
 

@@ -7,7 +7,7 @@ use cucumber::{
     gherkin::{self, Background, Examples, Feature, GherkinEnv, Step, StepType},
 };
 
-use super::{Findings, Scenario, Source, Vocabulary, layout, tags::Tag};
+use super::{FileProblems, Scenario, Source, Vocabulary, layout, tags::Tag};
 use crate::text;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -26,7 +26,7 @@ pub(super) struct Loaded {
     pub scenarios: Vec<Scenario>,
     /// Every id in the file, with its line.
     pub ids: Vec<(String, usize)>,
-    pub findings: Findings,
+    pub problems: FileProblems,
 }
 
 pub(super) fn load(source: &Source, vocabulary: &Vocabulary) -> Loaded {
@@ -37,7 +37,7 @@ pub(super) fn load(source: &Source, vocabulary: &Vocabulary) -> Loaded {
             MAX_BYTES >> 20
         );
         return Loaded {
-            findings: vec![(1, message)],
+            problems: vec![(1, message)],
             ..Loaded::default()
         };
     }
@@ -54,19 +54,19 @@ pub(super) fn load(source: &Source, vocabulary: &Vocabulary) -> Loaded {
             }
             .load()
         }
-        Err(error) if layout.findings.is_empty() => {
-            let findings = vec![(line_of(&error), "this is not valid Gherkin".to_owned())];
+        Err(error) if layout.problems.is_empty() => {
+            let problems = vec![(line_of(&error), "this is not valid Gherkin".to_owned())];
             Loaded {
-                findings,
+                problems,
                 ..Loaded::default()
             }
         }
         Err(_) => Loaded::default(),
     };
     // Further problems on a line that `layout` has repaired would only be about the repair.
-    let faulty: HashSet<_> = layout.findings.iter().map(|(line, _)| *line).collect();
-    loaded.findings.retain(|(line, _)| !faulty.contains(line));
-    loaded.findings.extend(layout.findings);
+    let faulty: HashSet<_> = layout.problems.iter().map(|(line, _)| *line).collect();
+    loaded.problems.retain(|(line, _)| !faulty.contains(line));
+    loaded.problems.extend(layout.problems);
     loaded
 }
 
@@ -95,18 +95,18 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    fn complain(&mut self, line: usize, message: impl Into<String>) {
-        self.loaded.findings.push((line, message.into()));
+    fn report(&mut self, line: usize, message: impl Into<String>) {
+        self.loaded.problems.push((line, message.into()));
     }
 
     fn load(mut self) -> Loaded {
         let feature = self.feature;
         let line = feature.position.line;
         if feature.name.is_empty() {
-            self.complain(line, "the feature has no name");
+            self.report(line, "the feature has no name");
         }
         if feature.scenarios.is_empty() && feature.rules.is_empty() {
-            self.complain(line, "the feature has no scenarios");
+            self.report(line, "the feature has no scenarios");
         }
         let from_feature = self.inherit(
             Inherited::default(),
@@ -119,7 +119,7 @@ impl Loader<'_> {
         }
         for rule in &feature.rules {
             if rule.scenarios.is_empty() {
-                self.complain(rule.position.line, "the rule has no scenarios");
+                self.report(rule.position.line, "the rule has no scenarios");
             }
             let from_rule = self.inherit(
                 from_feature.clone(),
@@ -145,7 +145,7 @@ impl Loader<'_> {
         inherited.tags.extend_from_slice(tags);
         if let Some(background) = background {
             if background.steps.is_empty() {
-                self.complain(background.position.line, "the background has no steps");
+                self.report(background.position.line, "the background has no steps");
             }
             inherited.steps.extend_from_slice(&background.steps);
         }
@@ -154,23 +154,23 @@ impl Loader<'_> {
 
     fn refuse_ids(&mut self, line: usize, tags: &[String]) {
         if tags.iter().any(|tag| tag.starts_with("id.")) {
-            self.complain(line, "an @id tag belongs on a scenario");
+            self.report(line, "an @id tag belongs on a scenario");
         }
     }
 
     fn scenario(&mut self, scenario: &gherkin::Scenario, inherited: &Inherited) {
         let line = scenario.position.line;
         if scenario.name.is_empty() {
-            self.complain(line, "the scenario has no name");
+            self.report(line, "the scenario has no name");
         }
         let is_then = |step: &Step| step.ty == StepType::Then;
         match scenario.steps.last() {
-            None => self.complain(line, "the scenario has no steps"),
+            None => self.report(line, "the scenario has no steps"),
             Some(_) if !scenario.steps.iter().any(is_then) => {
-                self.complain(line, "the scenario has no `Then`, so it checks nothing");
+                self.report(line, "the scenario has no `Then`, so it checks nothing");
             }
             Some(last) if !is_then(last) => {
-                self.complain(
+                self.report(
                     last.position.line,
                     "a scenario ends with a `Then`: nothing checks what this step does",
                 );
@@ -181,7 +181,7 @@ impl Loader<'_> {
         if !scenario.examples.is_empty() {
             self.outline(scenario, id, inherited);
         } else if scenario.keyword.contains(' ') {
-            self.complain(line, "the outline has no `Examples:`");
+            self.report(line, "the outline has no `Examples:`");
         } else {
             self.add(scenario, id.unwrap_or_default().to_owned(), line, inherited);
         }
@@ -199,11 +199,11 @@ impl Loader<'_> {
                 self.loaded.ids.push((id.to_owned(), line));
                 return Some(id);
             }
-            [] => self.complain(
+            [] => self.report(
                 line,
                 "the scenario needs a tag @id.NAME, which is its identity in reports",
             ),
-            _ => self.complain(line, "the scenario has more than one @id tag"),
+            _ => self.report(line, "the scenario has more than one @id tag"),
         }
         None
     }
@@ -215,7 +215,7 @@ impl Loader<'_> {
             .flat_map(|examples| self.rows(outline, examples))
             .collect();
         if let Some(problem) = over_limit(outline, rows.len()) {
-            return self.complain(outline.position.line, problem);
+            return self.report(outline.position.line, problem);
         }
         let alone = Feature::builder()
             .keyword(String::new())
@@ -225,7 +225,7 @@ impl Loader<'_> {
         let expanded = match alone.expand_examples() {
             Ok(feature) => feature.scenarios,
             Err(error) => {
-                return self.complain(
+                return self.report(
                     error.pos.line,
                     format!("<{}> is not a column of the examples", error.name),
                 );
@@ -235,7 +235,7 @@ impl Loader<'_> {
             let slug = slug(first_cell);
             let row_id = format!("{}.{slug}", id.unwrap_or_default());
             if slug.is_empty() {
-                self.complain(line, "the first cell becomes part of the row's id, so it needs an ASCII letter or digit");
+                self.report(line, "the first cell becomes part of the row's id, so it needs an ASCII letter or digit");
             } else if id.is_some() {
                 self.loaded.ids.push((row_id.clone(), line));
             }
@@ -255,7 +255,7 @@ impl Loader<'_> {
     ) -> Vec<(usize, &'e str)> {
         self.refuse_ids(examples.position.line, &examples.tags);
         let Some(table) = examples.table.as_ref().filter(|table| table.rows.len() > 1) else {
-            self.complain(
+            self.report(
                 examples.position.line,
                 "`Examples:` needs a row of column names and at least one row of values",
             );
@@ -265,12 +265,12 @@ impl Loader<'_> {
         for (index, column) in table.rows.iter().take(1).flatten().enumerate() {
             let placeholder = format!("<{column}>");
             if !columns.insert(column) {
-                self.complain(
+                self.report(
                     table.position.line,
                     format!("the column `{column}` is given twice"),
                 );
             } else if index > 0 && !templates(outline).any(|text| text.contains(&placeholder)) {
-                self.complain(
+                self.report(
                     table.position.line,
                     format!(
                         "nothing uses the column {placeholder}, so its values are never checked"
@@ -296,7 +296,7 @@ impl Loader<'_> {
             // The parser starts a doc string with the end of its opening line.
             *doc_string = doc_string.trim_start_matches('\n').to_owned();
         }
-        self.loaded.findings.extend((self.vocabulary.check)(&steps));
+        self.loaded.problems.extend((self.vocabulary.check)(&steps));
         let mut scenario = Scenario {
             id,
             name: parsed.name.clone(),
@@ -321,7 +321,7 @@ impl Loader<'_> {
             .zip(scenario.max_kubernetes)
             .filter(|(min, max)| min > max)
         {
-            self.complain(
+            self.report(
                 line,
                 format!("no Kubernetes version is at least {min} and at most {max}"),
             );

@@ -3,7 +3,7 @@
 //! The result is a copy of the file with the same line numbers. It has no comments or descriptions,
 //! and invalid lines are repaired, so that one mistake does not hide the others.
 
-use super::{Findings, Vocabulary, tags::Tag};
+use super::{FileProblems, Vocabulary, tags::Tag};
 use crate::text;
 
 const STEP_KEYWORDS: [&str; 6] = ["Given", "When", "Then", "And", "But", "*"];
@@ -42,7 +42,7 @@ enum Previous {
 
 pub(super) struct Layout {
     pub lines: Vec<String>,
-    pub findings: Findings,
+    pub problems: FileProblems,
 }
 
 pub(super) fn scan(text: &str, vocabulary: &Vocabulary) -> Layout {
@@ -52,23 +52,23 @@ pub(super) fn scan(text: &str, vocabulary: &Vocabulary) -> Layout {
         previous: Previous::Heading,
         open_fence: None,
         line: 0,
-        findings: Vec::new(),
+        problems: Vec::new(),
     };
     let lines = text.lines().map(|line| scanner.plain(line)).collect();
     if let Some((_, line)) = scanner.open_fence {
         scanner
-            .findings
+            .problems
             .push((line, "this doc string is never closed".to_owned()));
-    } else if scanner.section == Section::Start && scanner.findings.is_empty() {
+    } else if scanner.section == Section::Start && scanner.problems.is_empty() {
         scanner
-            .findings
+            .problems
             .push((1, "the file has no `Feature:`".to_owned()));
     } else if scanner.previous == Previous::Tags {
-        scanner.complain("the file ends with tags that belong to nothing");
+        scanner.report("the file ends with tags that belong to nothing");
     }
     Layout {
         lines,
-        findings: scanner.findings,
+        problems: scanner.problems,
     }
 }
 
@@ -79,17 +79,17 @@ struct Scanner<'a> {
     /// The delimiter and first line of the doc string being read.
     open_fence: Option<(&'static str, usize)>,
     line: usize,
-    findings: Findings,
+    problems: FileProblems,
 }
 
 impl Scanner<'_> {
-    fn complain(&mut self, message: impl Into<String>) {
-        self.findings.push((self.line, message.into()));
+    fn report(&mut self, message: impl Into<String>) {
+        self.problems.push((self.line, message.into()));
     }
 
     /// Reports a problem, and leaves the line out.
     fn reject(&mut self, message: impl Into<String>) -> String {
-        self.complain(message);
+        self.report(message);
         String::new()
     }
 
@@ -140,12 +140,12 @@ impl Scanner<'_> {
                 .strip_prefix('@')
                 .filter(|tag| !tag.is_empty() && !tag.contains('@'))
             {
-                None => self.complain(format!(
+                None => self.report(format!(
                     "`{word}` is not a tag: each starts with `@`, and spaces separate them"
                 )),
                 Some(tag) => {
                     if let Err(problem) = Tag::parse(tag, &self.vocabulary.capabilities) {
-                        self.complain(problem);
+                        self.report(problem);
                     }
                     valid.push(word);
                 }
@@ -164,9 +164,9 @@ impl Scanner<'_> {
             _ => return self.reject("a table belongs directly below a step or `Examples:`"),
         };
         if !closed {
-            self.complain("a table row ends with `|`");
+            self.report("a table row ends with `|`");
         } else if cells.len() != width {
-            self.complain(format!(
+            self.report(format!(
                 "this row has {} cells, and the table's first row has {width}",
                 cells.len()
             ));
@@ -183,9 +183,9 @@ impl Scanner<'_> {
             ));
         }
         if self.previous != Previous::Step {
-            self.complain("a doc string belongs directly below a step");
+            self.report("a doc string belongs directly below a step");
         } else if media_type.trim().contains([' ', ':']) {
-            self.complain(format!(
+            self.report(format!(
                 "the text of a doc string starts on the line after {fence}"
             ));
         }
@@ -218,7 +218,7 @@ impl Scanner<'_> {
                 text::nearest(written.trim(), HEADINGS.map(|(keyword, _)| keyword))
         {
             if keyword != written {
-                self.complain(format!(
+                self.report(format!(
                     "`{written}:` is not a keyword; did you mean `{keyword}:`?"
                 ));
             }
@@ -232,11 +232,11 @@ impl Scanner<'_> {
             keywords.find_map(|keyword| Some((keyword, line.strip_prefix(keyword)?)))
             && (name.is_empty() || name.starts_with(' ') && !in_description)
         {
-            self.complain(format!("`{keyword}` needs a colon after it"));
+            self.report(format!("`{keyword}` needs a colon after it"));
             return self.heading(keyword, name);
         }
         match self.section {
-            Section::Start if self.findings.is_empty() => self.reject("expected `Feature:`"),
+            Section::Start if self.problems.is_empty() => self.reject("expected `Feature:`"),
             Section::Start => String::new(),
             Section::Examples => self.reject("expected a table row, or the next scenario"),
             _ if self.previous == Previous::Tags => {
@@ -254,20 +254,20 @@ impl Scanner<'_> {
             .map_or(self.section, |heading| heading.1);
         match (self.section, section) {
             (Section::Start, Section::Feature) => {}
-            (Section::Start, _) => self.complain("expected `Feature:` before this"),
+            (Section::Start, _) => self.report("expected `Feature:` before this"),
             (_, Section::Feature) => return self.reject("a file holds only one `Feature:`"),
             (Section::Feature | Section::Rule, Section::Background)
                 if self.previous == Previous::Tags =>
             {
-                self.complain("`Background:` takes no tags");
+                self.report("`Background:` takes no tags");
             }
             (Section::Feature | Section::Rule, Section::Background)
             | (Section::Scenario | Section::Examples, Section::Examples) => {}
             (_, Section::Background) => {
-                self.complain("`Background:` comes once, before the scenarios")
+                self.report("`Background:` comes once, before the scenarios")
             }
             (_, Section::Examples) => {
-                self.complain("`Examples:` belongs below the steps of a `Scenario Outline:`")
+                self.report("`Examples:` belongs below the steps of a `Scenario Outline:`")
             }
             _ => {}
         }
@@ -283,11 +283,11 @@ impl Scanner<'_> {
             ));
         }
         if self.previous == Previous::Tags {
-            self.complain("a step takes no tags; is `Scenario:` missing?");
+            self.report("a step takes no tags; is `Scenario:` missing?");
         }
         self.previous = Previous::Step;
         if text.is_empty() {
-            self.complain(format!("`{keyword}` has no step after it"));
+            self.report(format!("`{keyword}` has no step after it"));
             return format!("{keyword} nothing");
         }
         // Text pasted from a web page has no-break spaces, which would make its step unknown for no
@@ -299,13 +299,13 @@ impl Scanner<'_> {
     fn stray_step(&mut self, line: &str, first_word: &str, rest: &str) -> String {
         let nearest = self.vocabulary.nearest;
         if let Some(keyword) = text::nearest(first_word, &STEP_KEYWORDS[..5]) {
-            self.complain(format!(
+            self.report(format!(
                 "`{first_word}` is not a keyword; did you mean `{keyword}`? The nearest known step is: {}",
                 nearest(rest)
             ));
             return self.step(keyword, rest);
         }
-        self.complain(format!(
+        self.report(format!(
             "a step starts with Given, When, Then, And or But, and a comment with `#`. The nearest known step is: {}",
             nearest(line)
         ));

@@ -111,11 +111,11 @@ impl fmt::Display for LintErrors {
 }
 
 /// The problems of one file, by line.
-type Findings = Vec<(usize, String)>;
+type FileProblems = Vec<(usize, String)>;
 
 /// The steps and capabilities that scenarios may use. Tests replace them.
 struct Vocabulary {
-    check: fn(&[Step]) -> Findings,
+    check: fn(&[Step]) -> FileProblems,
     nearest: fn(&str) -> String,
     capabilities: Vec<&'static str>,
 }
@@ -150,7 +150,7 @@ impl Suite {
             for (id, line) in loaded.ids {
                 if let Some(first) = places_of_ids.get(&id) {
                     loaded
-                        .findings
+                        .problems
                         .push((line, format!("the id `{id}` is already used at {first}")));
                 } else {
                     places_of_ids.insert(id, format!("{}:{line}", source.path));
@@ -162,7 +162,7 @@ impl Suite {
                 line,
                 message,
             };
-            problems.extend(loaded.findings.into_iter().map(located));
+            problems.extend(loaded.problems.into_iter().map(located));
         }
         // A background is checked with each of its scenarios, and an outline with each of its rows.
         problems.sort();

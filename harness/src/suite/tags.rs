@@ -43,7 +43,7 @@ impl<'a> Tag<'a> {
             _ if tag == "platform" => Ok(Self::Platform),
             _ if tag == "slow" => Ok(Self::Slow),
             _ if tag == "containers" => Ok(Self::Containers),
-            _ => free(tag, capabilities).map_err(refuse),
+            _ => free_tag(tag, capabilities).map_err(refuse),
         }
     }
 }
@@ -66,7 +66,7 @@ fn usage(prefix: &str) -> &'static str {
 
 /// Accepts a tag that means nothing to the harness. A near miss of a reserved tag is refused,
 /// because it would be ignored and the scenario would run where it should not.
-fn free<'a>(tag: &str, capabilities: &[&str]) -> Result<Tag<'a>, String> {
+fn free_tag<'a>(tag: &str, capabilities: &[&str]) -> Result<Tag<'a>, String> {
     if FOREIGN.contains(&tag) || tag.starts_with("retry(") {
         return Err(
             "this runner has no such tag: the steps decide what runs alone, and nothing is retried"

@@ -20,19 +20,20 @@ pub const EXTERNAL: &str = "example.com/conformance";
 pub const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
 
 /// Approves in the background until it is dropped.
-pub struct Answerer {
+pub struct Approver {
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
-impl Answerer {
+impl Approver {
     /// Starts approving. `checks` are the names of the external admission checks.
-    pub fn start(site: &ScenarioCluster, checks: Vec<String>) -> Self {
+    pub fn start(scoped: &ScenarioCluster, checks: Vec<String>) -> Self {
         let answer = |kind, change: Box<dyn Fn(&mut Value) + Send + Sync>| {
             let (api, filter) = (
-                site.cluster.api.clone(),
-                crate::client::Filter::scope(&site.scope, kind),
+                scoped.cluster.api.clone(),
+                crate::client::Filter::scope(&scoped.scope, kind),
             );
-            site.cluster
+            scoped
+                .cluster
                 .alarm
                 .guard("the approver of admission checks", async move {
                     loop {

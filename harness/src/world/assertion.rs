@@ -4,7 +4,7 @@ use std::{rc::Rc, time::Duration};
 
 use serde_json::Value;
 
-use super::{Lag, ScenarioCluster, StepError, World};
+use super::{DelayedPart, ScenarioCluster, StepError, World};
 use crate::outcome::FailedAt;
 use kueue_conformance_checks::{
     Kind, Scope, describe_duration,
@@ -69,7 +69,7 @@ pub struct Assertion {
     subject_exists: Check,
     is_negative: bool,
     absence: Option<Absence>,
-    pub(super) lag: Option<Lag>,
+    pub(super) delayed_part: Option<DelayedPart>,
 }
 
 /// The part of an assertion that says that something is absent. It may pass only because nothing
@@ -109,7 +109,7 @@ impl Assertion {
             subject_exists: Rc::new(|_| Ok(())),
             is_negative: false,
             absence: None,
-            lag: None,
+            delayed_part: None,
         }
     }
 
@@ -124,7 +124,7 @@ impl Assertion {
 
     /// Marks the part of an assertion that says that something is absent or zero. Unless it
     /// `is_proven`, it must still be true after the implementation has caught up.
-    pub fn of_absence(
+    pub fn with_absence(
         self,
         check: impl Fn(&View) -> Result<(), String> + 'static,
         is_proven: impl Fn(&View) -> bool + 'static,
@@ -136,16 +136,22 @@ impl Assertion {
         }
     }
 
-    pub fn lagging(self, lag: Option<Lag>) -> Self {
-        Self { lag, ..self }
+    pub fn with_delayed_part(self, delayed_part: Option<DelayedPart>) -> Self {
+        Self {
+            delayed_part,
+            ..self
+        }
     }
 
     /// Whether an implementation that ignores the scenario's objects might pass it.
-    pub fn denies_something(&self) -> bool {
+    pub fn is_denial(&self) -> bool {
         self.is_negative || self.absence.is_some()
     }
 
-    pub fn once(self, subject_exists: impl Fn(&View) -> Result<(), String> + 'static) -> Self {
+    pub fn once_subject_exists(
+        self,
+        subject_exists: impl Fn(&View) -> Result<(), String> + 'static,
+    ) -> Self {
         Self {
             subject_exists: Rc::new(subject_exists),
             ..self
@@ -154,22 +160,22 @@ impl Assertion {
 }
 
 /// An assertion that must be true at every recorded moment from a revision on.
-pub(super) struct Hold {
-    pub claim: Assertion,
+pub(super) struct StandingAssertion {
+    pub assertion: Assertion,
     pub step: FailedAt,
     from: u64,
     since: u64,
     timing: Timing,
 }
 
-impl Hold {
+impl StandingAssertion {
     pub fn lasts_to_the_end(&self) -> bool {
         self.timing == Timing::FromNowOn
     }
 
-    fn check(&self, site: &ScenarioCluster) -> Result<(), StepError> {
-        let history = site.history();
-        let standing = history
+    fn check(&self, scoped: &ScenarioCluster) -> Result<(), StepError> {
+        let history = scoped.history();
+        let entries_before = history
             .entries
             .partition_point(|entry| entry.revision <= self.from);
         let mut appeared = false;
@@ -178,13 +184,13 @@ impl Hold {
                 state: moment.state,
                 past: moment.past,
                 since: self.since,
-                scope: &site.scope,
+                scope: &scoped.scope,
             };
-            let has_begun = moment.past.len() >= standing
-                && moment.entry.revision.max(self.from) <= site.complete();
-            appeared = appeared || (has_begun && (self.claim.subject_exists)(&view).is_ok());
+            let has_started = moment.past.len() >= entries_before
+                && moment.entry.revision.max(self.from) <= scoped.complete();
+            appeared = appeared || (has_started && (self.assertion.subject_exists)(&view).is_ok());
             if appeared {
-                (self.claim.check)(&view)
+                (self.assertion.check)(&view)
                     .map_err(|seen| format!("at revision {}: {seen}", moment.entry.revision))
             } else {
                 Ok(())
@@ -195,13 +201,13 @@ impl Hold {
         } else {
             "until the next action"
         };
-        outcome.map_err(|breach| {
+        outcome.map_err(|stopped| {
             StepError::failed(
-                format!("{}, {how_long}", self.claim.expected),
-                breach.objection,
+                format!("{}, {how_long}", self.assertion.expected),
+                stopped.error,
             )
             .at(self.step.clone())
-            .when(breach.moment)
+            .when(stopped.moment)
         })
     }
 }
@@ -209,7 +215,7 @@ impl Hold {
 impl World {
     pub async fn assert(
         &mut self,
-        claim: Assertion,
+        assertion: Assertion,
         timing: Timing,
         step: FailedAt,
     ) -> Result<(), StepError> {
@@ -219,28 +225,28 @@ impl World {
             Timing::NotBefore(delay) => delay + timeouts.expectation(),
             _ => timeouts.expectation(),
         };
-        let site = self.site(claim.worker.as_deref())?;
+        let scoped = self.site(assertion.worker.as_deref())?;
         let (seen_at, since, is_proven) = self
-            .within(limit, site, &claim.expected, |view| {
+            .within(limit, scoped, &assertion.expected, |view| {
                 // What must have been true all along cannot come true by waiting.
                 if timing == Timing::AllAlong {
-                    (claim.subject_exists)(view)?
+                    (assertion.subject_exists)(view)?
                 } else {
-                    (claim.check)(view)?
+                    (assertion.check)(view)?
                 }
                 Ok((
                     view.past.last().map_or(0, |entry| entry.revision),
                     view.since,
-                    (claim.absence.as_ref()).is_none_or(|absence| (absence.is_proven)(view)),
+                    (assertion.absence.as_ref()).is_none_or(|absence| (absence.is_proven)(view)),
                 ))
             })
             .await?;
         let from = match timing {
-            Timing::Within(_) if !claim.is_negative && is_proven => return Ok(()),
-            Timing::Within(_) if !claim.is_negative => {
-                return self.confirm_absence(site, &claim, limit).await;
+            Timing::Within(_) if !assertion.is_negative && is_proven => return Ok(()),
+            Timing::Within(_) if !assertion.is_negative => {
+                return self.confirm_absence(scoped, &assertion, limit).await;
             }
-            Timing::NotBefore(delay) => return self.check_delay(site, &claim, delay),
+            Timing::NotBefore(delay) => return self.check_delay(scoped, &assertion, delay),
             Timing::AllAlong => since,
             _ => seen_at,
         };
@@ -248,50 +254,50 @@ impl World {
             tokio::time::sleep(duration).await;
         }
         if timing != Timing::FromNowOn {
-            self.await_look(&claim).await?;
+            self.wait_for_effects(&assertion).await?;
         }
-        self.holds.push(Hold {
-            claim,
+        self.standing_assertions.push(StandingAssertion {
+            assertion,
             step,
             from,
             since,
             timing,
         });
         self.catch_up().await?;
-        self.check_holds()
+        self.check_standing_assertions()
     }
 
     async fn confirm_absence(
         &self,
-        site: &ScenarioCluster,
-        claim: &Assertion,
+        scoped: &ScenarioCluster,
+        assertion: &Assertion,
         limit: Duration,
     ) -> Result<(), StepError> {
-        let Some(absence) = &claim.absence else {
+        let Some(absence) = &assertion.absence else {
             return Ok(());
         };
-        self.await_look(claim).await?;
-        if site.look(|view| (absence.check)(view)).is_ok() {
+        self.wait_for_effects(assertion).await?;
+        if scoped.look(|view| (absence.check)(view)).is_ok() {
             return Ok(());
         }
         // It passed before the implementation had caught up, and fails now. It may still come true.
-        let both = |view: &View| (claim.check)(view).and_then(|()| (absence.check)(view));
-        self.within(limit, site, &claim.expected, both).await
+        let both = |view: &View| (assertion.check)(view).and_then(|()| (absence.check)(view));
+        self.within(limit, scoped, &assertion.expected, both).await
     }
 
     /// Fails if the assertion was true before `delay` had passed. A write is seen after it is made,
     /// so a slow machine cannot make it look early.
     fn check_delay(
         &self,
-        site: &ScenarioCluster,
-        claim: &Assertion,
+        scoped: &ScenarioCluster,
+        assertion: &Assertion,
         delay: Duration,
     ) -> Result<(), StepError> {
         let (since, history) = (
-            site.look(|view| view.since),
-            site.recorder.read().history.clone(),
+            scoped.look(|view| view.since),
+            scoped.recorder.read().history.clone(),
         );
-        let standing = history
+        let entries_before = history
             .entries
             .partition_point(|entry| entry.revision <= since);
         let outcome = history.replay(|moment| {
@@ -299,32 +305,39 @@ impl World {
                 state: moment.state,
                 past: moment.past,
                 since,
-                scope: &site.scope,
+                scope: &scoped.scope,
             };
             let elapsed = Duration::try_from(moment.entry.at.duration_since(self.acted_at))
                 .unwrap_or_default();
-            if moment.past.len() < standing || elapsed >= delay || (claim.check)(&view).is_err() {
+            if moment.past.len() < entries_before
+                || elapsed >= delay
+                || (assertion.check)(&view).is_err()
+            {
                 return Ok(());
             }
             Err(StepError::failed(
                 format!(
                     "{}, but not before {} have passed",
-                    claim.expected,
+                    assertion.expected,
                     describe_duration(delay)
                 ),
                 format!("it was so after {}", describe_duration(elapsed)),
             ))
         });
-        outcome.map_err(|breach| breach.objection.when(breach.moment))
+        outcome.map_err(|stopped| stopped.error.when(stopped.moment))
     }
 
     /// A failure for each standing assertion that the history breaks.
     pub fn broken_holds(&self) -> impl Iterator<Item = StepError> {
-        let check = |hold: &Hold| hold.check(self.site(hold.claim.worker.as_deref())?);
-        self.holds.iter().filter_map(move |hold| check(hold).err())
+        let check = |standing: &StandingAssertion| {
+            standing.check(self.site(standing.assertion.worker.as_deref())?)
+        };
+        self.standing_assertions
+            .iter()
+            .filter_map(move |standing| check(standing).err())
     }
 
-    pub(super) fn check_holds(&self) -> Result<(), StepError> {
+    pub(super) fn check_standing_assertions(&self) -> Result<(), StepError> {
         self.broken_holds().next().map_or(Ok(()), Err)
     }
 }

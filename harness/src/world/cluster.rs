@@ -62,7 +62,7 @@ impl ScenarioCluster {
         health: Rc<Health>,
         scope: Scope,
         kinds: &BTreeSet<Kind>,
-        news: watch::Sender<()>,
+        changed: watch::Sender<()>,
     ) -> Result<Self, StepError> {
         let dialect = cluster.api.dialect();
         let kinds: BTreeSet<_> = kinds
@@ -75,7 +75,7 @@ impl ScenarioCluster {
             &cluster.api,
             &scope,
             kinds,
-            news,
+            changed,
             &cluster.alarm,
             cluster.is_existing(),
         )
@@ -90,7 +90,7 @@ impl ScenarioCluster {
             true => Some(cluster_rules::count_refusals(&cluster.api).await),
             false => None,
         };
-        let site = Self {
+        let scoped = Self {
             health,
             earlier_refusals,
             worker,
@@ -102,22 +102,24 @@ impl ScenarioCluster {
             complete: Cell::default(),
             since: Cell::default(),
         };
-        site.create(
-            kind::NAMESPACE,
-            json!({"metadata": {"name": site.scope.namespace()}}),
-        )
-        .await?;
+        scoped
+            .create(
+                kind::NAMESPACE,
+                json!({"metadata": {"name": scoped.scope.namespace()}}),
+            )
+            .await?;
         // Kubernetes creates it too, but a Job backs off if its first pod comes before that.
-        site.ensure(
-            kind::SERVICE_ACCOUNT,
-            json!({"metadata": {"name": "default"}}),
-        )
-        .await?;
-        Ok(site)
+        scoped
+            .ensure(
+                kind::SERVICE_ACCOUNT,
+                json!({"metadata": {"name": "default"}}),
+            )
+            .await?;
+        Ok(scoped)
     }
 
     /// The text ` on worker NAME` for a message, or nothing for the cluster under test.
-    pub fn whereabouts(&self) -> String {
+    pub fn on_worker(&self) -> String {
         self.worker
             .as_ref()
             .map(|worker| format!(" on worker {worker}"))
@@ -259,7 +261,7 @@ impl ScenarioCluster {
     }
 }
 
-pub(super) fn lacks(view: &View, kinds: &[Kind]) -> Result<(), String> {
+pub(super) fn none_left(view: &View, kinds: &[Kind]) -> Result<(), String> {
     let mut left = kinds.iter().flat_map(|kind| view.state.all(*kind));
     left.next().map_or(Ok(()), |it| Err(it.name().to_owned()))
 }
@@ -267,7 +269,7 @@ pub(super) fn lacks(view: &View, kinds: &[Kind]) -> Result<(), String> {
 /// The kinds to delete, in two rounds. Admission checks come second, because Kueue v0.9 releases
 /// them only when no queue is left. The namespace stays, with its events, because deleting one
 /// takes longer than most scenarios.
-pub(super) fn disposable() -> [Vec<Kind>; 2] {
+pub(super) fn deletion_rounds() -> [Vec<Kind>; 2] {
     let all = kind::all().iter().copied().filter(|kind| {
         kind.reach != Reach::Shared
             && ![kind::EVENT, kind::SERVICE_ACCOUNT, kind::CONFIG_MAP].contains(kind)

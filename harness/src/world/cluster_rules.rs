@@ -90,7 +90,7 @@ fn own_webhooks(configurations: &[Value]) -> Vec<&Value> {
         .unwrap_or_else(|| with_hook(""))
 }
 
-fn leaves_out(selector: &Value, namespace: &Value) -> bool {
+fn excludes(selector: &Value, namespace: &Value) -> bool {
     let selector = LabelSelector::deserialize(selector).ok();
     let selector = selector.and_then(|it| Selector::try_from(it).ok());
     let labels = BTreeMap::deserialize(&namespace["metadata"]["labels"]).unwrap_or_default();
@@ -119,7 +119,7 @@ impl ScenarioCluster {
             manager.effective_configuration().get(SELECTOR)?.clone()
         };
         let namespaces = self.namespaces(namespaces).await;
-        let ignored = namespaces.iter().find(|it| leaves_out(&selector, it))?;
+        let ignored = namespaces.iter().find(|it| excludes(&selector, it))?;
         Some(format!(
             "the implementation is configured to ignore the harness's namespace {}: its {SELECTOR} is {selector}",
             ignored.name()
@@ -139,14 +139,14 @@ impl ScenarioCluster {
         }
         let own = own_webhooks(&configurations);
         let namespace = self.namespaces(&names[..1]).await.pop()?;
-        let passes_by = |hook: &&&Value| {
+        let ignores_namespace = |hook: &&&Value| {
             let mut resources = items(&hook["rules"])
                 .iter()
                 .flat_map(|it| items(&it["resources"]));
             resources.any(|it| it == kind::JOB.plural)
-                && leaves_out(&hook["namespaceSelector"], &namespace)
+                && excludes(&hook["namespaceSelector"], &namespace)
         };
-        if let Some(hook) = own.iter().find(passes_by) {
+        if let Some(hook) = own.iter().find(ignores_namespace) {
             return Some(format!(
                 "the webhook {} is configured to ignore the harness's namespaces: its namespaceSelector is {}",
                 hook["name"].text(),

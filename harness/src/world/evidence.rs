@@ -19,8 +19,8 @@ const MAX_LOG_BYTES: u64 = 2 << 20;
 impl World {
     /// The reason that each pending Workload gives for waiting.
     pub fn reasons_to_wait(&self) -> Vec<String> {
-        let of_site = |site: &ScenarioCluster| {
-            site.look(|view| {
+        let of_cluster = |scoped: &ScenarioCluster| {
+            scoped.look(|view| {
                 let waiting = view
                     .state
                     .all(kind::WORKLOAD)
@@ -30,38 +30,39 @@ impl World {
                         self.scope.shorten(&format!(
                             "{}{}: {}",
                             workload.name(),
-                            site.whereabouts(),
+                            scoped.on_worker(),
                             reason_to_wait(workload)
                         ))
                     })
                     .collect::<Vec<_>>()
             })
         };
-        self.sites.iter().flat_map(of_site).collect()
+        self.clusters.iter().flat_map(of_cluster).collect()
     }
 
     /// Why a real pod cannot start, if the machine is too small or offline.
     pub fn unstartable_pod(&self) -> Option<String> {
         let mut real = self
-            .sites
+            .clusters
             .iter()
-            .filter(|site| site.cluster.cluster_spec.shape.real_pods);
-        real.find_map(|site| {
-            site.look(|view| view.state.all(kind::POD).find_map(real_pods::hindrance))
+            .filter(|scoped| scoped.cluster.cluster_spec.shape.real_pods);
+        real.find_map(|scoped| {
+            scoped.look(|view| view.state.all(kind::POD).find_map(real_pods::hindrance))
         })
     }
 
     /// Saves the evidence of every cluster. `folder` is relative to the report folder `out`.
     pub async fn save_evidence(&self, out: &Path, folder: &Path) -> io::Result<()> {
         let secrets = self.secrets();
-        for site in &self.sites {
-            let folder = match &site.worker {
+        for scoped in &self.clusters {
+            let folder = match &scoped.worker {
                 Some(worker) => folder.join(format!("{WORKER_PREFIX}{worker}")),
                 None => folder.to_owned(),
             };
-            site.save(out, &folder, &secrets)?;
+            scoped.save(out, &folder, &secrets)?;
             let fetched = tempfile::tempdir()?;
-            site.cluster
+            scoped
+                .cluster
                 .fetch_logs(fetched.path(), &|log| secrets.hide(log))
                 .await;
             evidence::import(fetched.path(), out, &folder)?;
@@ -111,7 +112,7 @@ impl ScenarioCluster {
         let recording = self.recorder.read();
         let is_shown =
             |object: &&Value| Kind::named(object["kind"].text()).is_none_or(stored::is_stored);
-        let discreet = |object: &Value| {
+        let redacted = |object: &Value| {
             let mut object = object.clone();
             secrets.hide_in(&mut object);
             object
@@ -120,7 +121,7 @@ impl ScenarioCluster {
         // Credentials are hidden in the JSON form, which has a variable's name and value on one
         // line.
         let as_yaml = |object: &Value| {
-            let json = text::json_without_credentials(&discreet(object).to_string());
+            let json = text::json_without_credentials(&redacted(object).to_string());
             yaml::to_string(&serde_json::from_str::<Value>(&json)?).map_err(io::Error::other)
         };
         let objects = recording.state.everything().filter(is_shown).map(as_yaml);
@@ -129,7 +130,7 @@ impl ScenarioCluster {
 
         let mut history = recording.history.clone();
         for entry in &mut history.entries {
-            entry.object = Arc::new(discreet(&entry.object));
+            entry.object = Arc::new(redacted(&entry.object));
         }
         let events = history
             .entries

@@ -22,7 +22,7 @@ pub struct Link {
     folder: TempDir,
 }
 
-fn broken(error: io::Error) -> StepError {
+fn setup_error(error: io::Error) -> StepError {
     StepError::NoVerdict(format!("cannot set up the connection to a worker: {error}"))
 }
 
@@ -30,7 +30,7 @@ impl Link {
     pub async fn open(manager: &Cluster, worker: &Rc<Cluster>) -> Result<Self, StepError> {
         let (wire, kubeconfig) = Wire::between(manager, worker).await?;
         // A manager in a container sees only its own cluster's folder.
-        let folder = tempfile::tempdir_in(manager.folder()).map_err(broken)?;
+        let folder = tempfile::tempdir_in(manager.folder()).map_err(setup_error)?;
         Ok(Self {
             kubeconfig,
             wire,
@@ -49,7 +49,7 @@ impl Link {
     }
 
     /// Ends the outage, and returns its length.
-    pub async fn mend(&self) -> Result<Duration, StepError> {
+    pub async fn restore(&self) -> Result<Duration, StepError> {
         self.wire.set_mode(Mode::Pass, &self.worker).await?;
         let mut cuts = self.cuts.borrow_mut();
         Ok(cuts.last_mut().map_or(Duration::ZERO, |cut| {
@@ -70,7 +70,7 @@ impl Link {
                 || fs::remove_file(&path),
                 |content| fs::write(&path, content.to_string()),
             )
-            .map_err(broken)?;
+            .map_err(setup_error)?;
         Ok(path)
     }
 }

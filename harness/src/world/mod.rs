@@ -2,15 +2,15 @@
 
 pub mod answerer;
 pub(crate) mod assertion;
-mod blame;
+mod catch_up;
 pub(crate) mod cluster;
 mod cluster_rules;
-mod conclusion;
 pub(crate) mod disruption;
 pub(crate) mod error;
 mod evidence;
+mod final_checks;
 mod link;
-mod look;
+mod platform_faults;
 pub(crate) mod recorder;
 mod secrets;
 mod settle;
@@ -24,13 +24,13 @@ use std::{
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use assertion::Hold;
+use assertion::StandingAssertion;
 pub use assertion::{Assertion, Timing, View};
-pub use blame::late;
+pub use catch_up::DelayedPart;
 pub use cluster::ScenarioCluster;
 pub use error::StepError;
 pub use link::Link;
-pub use look::Lag;
+pub use platform_faults::late_error;
 pub use recorder::{Recorder, RecorderError};
 pub use settle::REST;
 
@@ -60,64 +60,72 @@ pub struct World {
     pub scope: Scope,
     pub setting: Setting,
     /// The cluster under test, then its workers.
-    sites: Vec<ScenarioCluster>,
-    news: watch::Sender<()>,
-    holds: Vec<Hold>,
+    clusters: Vec<ScenarioCluster>,
+    changed: watch::Sender<()>,
+    standing_assertions: Vec<StandingAssertion>,
     /// When the last action began.
     acted_at: Timestamp,
     /// The connection to each worker, by name.
     pub links: BTreeMap<String, Link>,
-    pub answerer: Option<answerer::Answerer>,
+    pub answerer: Option<answerer::Approver>,
 }
 
 impl World {
     /// Starts recording and creates the scenario's namespace on each cluster. `clusters` has the
     /// cluster under test first, with no name, and then the workers.
     pub async fn open(
-        clusters: Vec<(Option<String>, Rc<Cluster>, Rc<Health>)>,
+        backends: Vec<(Option<String>, Rc<Cluster>, Rc<Health>)>,
         kinds: &BTreeSet<Kind>,
         setting: Setting,
     ) -> Result<Self, StepError> {
-        let (scope, news) = (Scope::fresh(), watch::Sender::new(()));
-        let mut sites = Vec::new();
-        for (worker, cluster, health) in clusters {
-            let site =
-                ScenarioCluster::open(worker, cluster, health, scope.clone(), kinds, news.clone());
-            sites.push(site.await?);
+        let (scope, changed) = (Scope::fresh(), watch::Sender::new(()));
+        let mut clusters = Vec::new();
+        for (worker, cluster, health) in backends {
+            let scoped = ScenarioCluster::open(
+                worker,
+                cluster,
+                health,
+                scope.clone(),
+                kinds,
+                changed.clone(),
+            );
+            clusters.push(scoped.await?);
         }
         Ok(Self {
             scope,
             setting,
-            sites,
-            news,
-            holds: Vec::new(),
+            clusters,
+            changed,
+            standing_assertions: Vec::new(),
             acted_at: Timestamp::now(),
             links: BTreeMap::new(),
             answerer: None,
         })
     }
 
-    pub fn sites(&self) -> &[ScenarioCluster] {
-        &self.sites
+    pub fn clusters(&self) -> &[ScenarioCluster] {
+        &self.clusters
     }
 
     /// The cluster under test, or the worker of that name.
     pub fn site(&self, worker: Option<&str>) -> Result<&ScenarioCluster, StepError> {
-        self.sites
+        self.clusters
             .iter()
-            .find(|site| site.worker.as_deref() == worker)
-            .ok_or_else(|| no_such(worker))
+            .find(|scoped| scoped.worker.as_deref() == worker)
+            .ok_or_else(|| unknown_worker(worker))
     }
 
-    pub fn site_mut(&mut self, worker: Option<&str>) -> Result<&mut ScenarioCluster, StepError> {
-        self.sites
+    pub fn cluster_mut(&mut self, worker: Option<&str>) -> Result<&mut ScenarioCluster, StepError> {
+        self.clusters
             .iter_mut()
-            .find(|site| site.worker.as_deref() == worker)
-            .ok_or_else(|| no_such(worker))
+            .find(|scoped| scoped.worker.as_deref() == worker)
+            .ok_or_else(|| unknown_worker(worker))
     }
 
     pub fn link(&self, worker: &str) -> Result<&Link, StepError> {
-        self.links.get(worker).ok_or_else(|| no_such(Some(worker)))
+        self.links
+            .get(worker)
+            .ok_or_else(|| unknown_worker(Some(worker)))
     }
 
     pub fn main(&self) -> Result<&ScenarioCluster, StepError> {
@@ -128,28 +136,28 @@ impl World {
     /// usual deadline.
     pub async fn until<T>(
         &self,
-        site: &ScenarioCluster,
+        scoped: &ScenarioCluster,
         expected: &str,
         look: impl Fn(&View) -> Result<T, String>,
     ) -> Result<T, StepError> {
-        self.within(self.setting.timeouts.expectation(), site, expected, look)
+        self.within(self.setting.timeouts.expectation(), scoped, expected, look)
             .await
     }
 
     async fn within<T>(
         &self,
         limit: Duration,
-        site: &ScenarioCluster,
+        scoped: &ScenarioCluster,
         expected: &str,
         look: impl Fn(&View) -> Result<T, String>,
     ) -> Result<T, StepError> {
-        let mut news = self.news.subscribe();
+        let mut changed = self.changed.subscribe();
         let found = async {
             loop {
-                if let Ok(found) = site.look(&look) {
+                if let Ok(found) = scoped.look(&look) {
                     return found;
                 }
-                let _ = news.changed().await;
+                let _ = changed.changed().await;
             }
         };
         if let Ok(found) = tokio::time::timeout(limit, found).await {
@@ -157,13 +165,13 @@ impl World {
         }
         // Catch up first, so that a recorder that is behind is not mistaken for an idle
         // implementation.
-        site.catch_up().await?;
-        let seen = match site.look(&look) {
+        scoped.catch_up().await?;
+        let seen = match scoped.look(&look) {
             Ok(found) => return Ok(found),
             Err(seen) => seen,
         };
-        match self.await_stragglers().await? {
-            Some(cause) if site.look(&look).is_ok() => Err(late(&cause)),
+        match self.wait_for_platform().await? {
+            Some(cause) if scoped.look(&look).is_ok() => Err(late_error(&cause)),
             _ => {
                 let limit = describe_duration(limit);
                 Err(StepError::failed(
@@ -177,16 +185,19 @@ impl World {
     /// Starts a new action, which ends the assertions that had to hold until the next one. Call
     /// [`Self::catch_up`] first.
     pub fn begin_actions(&mut self) -> Result<(), StepError> {
-        self.check_holds()?;
-        self.holds.retain(Hold::lasts_to_the_end);
-        self.sites.iter().for_each(ScenarioCluster::begin_actions);
+        self.check_standing_assertions()?;
+        self.standing_assertions
+            .retain(StandingAssertion::lasts_to_the_end);
+        self.clusters
+            .iter()
+            .for_each(ScenarioCluster::begin_actions);
         self.acted_at = Timestamp::now();
         Ok(())
     }
 
     /// Waits until every write so far is recorded.
     pub async fn catch_up(&self) -> Result<(), StepError> {
-        futures::future::try_join_all(self.sites.iter().map(ScenarioCluster::catch_up))
+        futures::future::try_join_all(self.clusters.iter().map(ScenarioCluster::catch_up))
             .await
             .map(drop)
     }
@@ -204,25 +215,29 @@ impl World {
     /// Deletes everything that the scenario created. A cluster on which that fails is not used
     /// again.
     pub async fn clear(&self) {
-        for site in self.sites.iter().filter(|site| site.cluster.is_reusable()) {
+        for scoped in self
+            .clusters
+            .iter()
+            .filter(|scoped| scoped.cluster.is_reusable())
+        {
             let cleared = async {
-                for kinds in cluster::disposable() {
-                    site.delete_all(&kinds).await?;
-                    self.until(site, "the scenario's objects are deleted", |view| {
-                        cluster::lacks(view, &kinds)
+                for kinds in cluster::deletion_rounds() {
+                    scoped.delete_all(&kinds).await?;
+                    self.until(scoped, "the scenario's objects are deleted", |view| {
+                        cluster::none_left(view, &kinds)
                     })
                     .await?;
                 }
                 Ok::<_, StepError>(())
             };
-            if !site.is_live().await || cleared.await.is_err() {
-                site.cluster.mark_dirty();
+            if !scoped.is_live().await || cleared.await.is_err() {
+                scoped.cluster.mark_dirty();
             }
         }
     }
 }
 
-fn no_such(worker: Option<&str>) -> StepError {
+fn unknown_worker(worker: Option<&str>) -> StepError {
     StepError::NoVerdict(format!(
         "the scenario has no worker `{}`",
         worker.unwrap_or_default()

@@ -29,7 +29,7 @@ use kueue_conformance_checks::{
 
 /// Each revision of a gap costs a request, and in an existing cluster most revisions belong to
 /// others.
-const MAX_BORROWED_GAP: u64 = 500;
+const MAX_GAP_IN_EXISTING_CLUSTER: u64 = 500;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RecorderError {
@@ -63,7 +63,7 @@ struct Progress {
 }
 
 pub struct Recorder {
-    feeds: Vec<Feed>,
+    kind_watches: Vec<KindWatch>,
     recording: Shared,
     _watches: Vec<AbortOnDropHandle<()>>,
 }
@@ -71,7 +71,7 @@ pub struct Recorder {
 #[derive(Clone)]
 struct Shared {
     recording: Arc<Mutex<Recording>>,
-    news: watch::Sender<()>,
+    changed: watch::Sender<()>,
 }
 
 impl Shared {
@@ -83,7 +83,7 @@ impl Shared {
 
     fn update(&self, change: impl FnOnce(&mut Recording)) {
         change(&mut self.lock());
-        self.news.send_replace(());
+        self.changed.send_replace(());
     }
 }
 
@@ -94,7 +94,7 @@ impl Recorder {
         api: &Api,
         scope: &Scope,
         kinds: impl IntoIterator<Item = Kind>,
-        news: watch::Sender<()>,
+        changed: watch::Sender<()>,
         alarm: &Alarm,
         is_existing: bool,
     ) -> Result<Self, RecorderError> {
@@ -103,27 +103,28 @@ impl Recorder {
                 is_existing,
                 ..Recording::default()
             })),
-            news,
+            changed,
         };
-        let feed = |kind| Feed {
+        let kind_watch = |kind| KindWatch {
             kind,
             api: api.clone(),
             filter: Filter::scope(scope, kind),
             recording: recording.clone(),
         };
-        let feeds: Vec<_> = kinds.into_iter().map(feed).collect();
-        try_join_all(
-            feeds
-                .iter()
-                .map(async |feed| feed.list().await.map(|present| feed.absorb(present))),
-        )
+        let kind_watches: Vec<_> = kinds.into_iter().map(kind_watch).collect();
+        try_join_all(kind_watches.iter().map(async |kind_watch| {
+            kind_watch
+                .list()
+                .await
+                .map(|present| kind_watch.apply_listing(present))
+        }))
         .await?;
-        let watches = feeds
+        let watches = kind_watches
             .iter()
-            .map(|feed| alarm.guard("the recorder", feed.clone().follow()))
+            .map(|kind_watch| alarm.guard("the recorder", kind_watch.clone().follow()))
             .collect();
         Ok(Self {
-            feeds,
+            kind_watches,
             recording,
             _watches: watches,
         })
@@ -137,8 +138,12 @@ impl Recorder {
     /// the history is complete for every kind.
     pub async fn catch_up(&self, limit: Duration) -> Result<u64, RecorderError> {
         // Events take no part in any invariant, and are slow to list.
-        let feeds = self.feeds.iter().filter(|feed| feed.kind != kind::EVENT);
-        let revisions = try_join_all(feeds.map(|feed| feed.catch_up(limit))).await?;
+        let kind_watches = self
+            .kind_watches
+            .iter()
+            .filter(|kind_watch| kind_watch.kind != kind::EVENT);
+        let revisions =
+            try_join_all(kind_watches.map(|kind_watch| kind_watch.catch_up(limit))).await?;
         Ok(revisions.into_iter().min().unwrap_or_default())
     }
 
@@ -152,14 +157,14 @@ impl Recorder {
 
 /// The recording of one kind.
 #[derive(Clone)]
-struct Feed {
+struct KindWatch {
     kind: Kind,
     api: Api,
     filter: Filter,
     recording: Shared,
 }
 
-impl Feed {
+impl KindWatch {
     async fn list(&self) -> Result<Listing, RecorderError> {
         let listed = self.api.list(self.kind, &self.filter).await;
         listed.map_err(|error| RecorderError::Unlisted {
@@ -230,18 +235,18 @@ impl Feed {
         } = self.progress();
         let missed = delivered.max(confirmed) + 1..=now;
         if self.recording.lock().is_existing
-            && now.saturating_sub(*missed.start()) > MAX_BORROWED_GAP
+            && now.saturating_sub(*missed.start()) > MAX_GAP_IN_EXISTING_CLUSTER
         {
             return Err(ApiError::Refused {
                 code: 410,
                 reason: "Expired".to_owned(),
                 message: format!(
-                    "the watch has expired, more than {MAX_BORROWED_GAP} revisions behind"
+                    "the watch has expired, more than {MAX_GAP_IN_EXISTING_CLUSTER} revisions behind"
                 ),
             });
         }
         for revision in missed {
-            self.absorb(self.api.list_at(self.kind, &self.filter, revision).await?);
+            self.apply_listing(self.api.list_at(self.kind, &self.filter, revision).await?);
         }
         self.recording
             .update(|recording| recording.advance(self.kind, now));
@@ -249,7 +254,7 @@ impl Feed {
     }
 
     /// Records how a listing differs from what is known.
-    fn absorb(&self, listing: Listing) {
+    fn apply_listing(&self, listing: Listing) {
         self.recording.update(|recording| {
             let gone: Vec<_> = recording
                 .state
@@ -293,8 +298,8 @@ impl Feed {
                 .all(|known| known.revision() > listing.revision || is_listed(&listing, known));
             recording.fault.is_some() || (delivered && deletions_seen)
         };
-        let mut news = self.recording.news.subscribe();
-        let settled = async { while !is_settled() && news.changed().await.is_ok() {} };
+        let mut changed = self.recording.changed.subscribe();
+        let settled = async { while !is_settled() && changed.changed().await.is_ok() {} };
         tokio::time::timeout(limit, settled)
             .await
             .map_err(|_| RecorderError::Behind(self.kind.plural))?;

@@ -17,9 +17,9 @@ impl World {
     /// The administrators' tokens, and the data of every Secret that the scenario has seen.
     pub fn secrets(&self) -> Secrets {
         let mut values = Vec::new();
-        for site in &self.sites {
-            values.push(site.cluster.access.token.clone());
-            let recording = site.recorder.read();
+        for scoped in &self.clusters {
+            values.push(scoped.cluster.access.token.clone());
+            let recording = scoped.recorder.read();
             let entries = recording.history.entries.iter();
             for entry in entries.filter(|entry| entry.kind == kind::SECRET) {
                 values.extend(data(&entry.object));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     StepError, World,
     answerer::{EXTERNAL, PROVISIONING},
-    late,
+    late_error,
 };
 use crate::{implementation::configuration, util::timeout::Timeouts};
 use kueue_conformance_checks::{
@@ -15,11 +15,11 @@ use kueue_conformance_checks::{
     history::{Entry, State},
     invariants::books,
     kind,
-    liveness::{self, Scene},
+    liveness::{self, Snapshot},
 };
 
 /// The cluster counts as idle after this long without a write.
-const CALM: Duration = Duration::from_millis(300);
+const QUIET_PERIOD: Duration = Duration::from_millis(300);
 /// The expected text of a failure in which the writes never stop.
 pub const REST: &str = "the writes come to an end";
 
@@ -35,50 +35,51 @@ impl World {
 
     /// Waits until the cluster is at rest. With a `patience`, it fails before the deadline if
     /// nothing has been written for that long.
-    pub async fn settle(&self, patience: Option<Duration>) -> Result<(), StepError> {
+    pub async fn settle(&self, idle_limit: Option<Duration>) -> Result<(), StepError> {
         let main = self.main()?;
         main.probed.set(false);
         self.probe(main).await?;
 
         let (limit, started) = (self.deadlines_to_settle().expectation(), Instant::now());
-        let (mut calm_since, rules) = (started, self.counting_rules(main).await);
+        let (mut quiet_since, rules) = (started, self.counting_rules(main).await);
         let effective = main.cluster.manager.lock().await.effective_configuration();
         let frameworks = configuration::frameworks(&effective);
         loop {
             let before = self.last_writes();
-            tokio::time::sleep(CALM).await;
-            let is_over = |calm_since: Instant| {
+            tokio::time::sleep(QUIET_PERIOD).await;
+            let is_over = |quiet_since: Instant| {
                 started.elapsed() >= limit
-                    || patience.is_some_and(|patience| calm_since.elapsed() >= patience)
+                    || idle_limit.is_some_and(|idle_limit| quiet_since.elapsed() >= idle_limit)
             };
             // A recorder that is behind must not be taken for a cluster at rest.
-            if is_over(calm_since)
-                || (before == self.last_writes() && self.progress(&rules, &frameworks).is_ok())
+            if is_over(quiet_since)
+                || (before == self.last_writes()
+                    && self.check_liveness(&rules, &frameworks).is_ok())
             {
                 self.catch_up().await?;
             }
             let after = self.last_writes();
             let written = after.iter().find(|write| !before.contains(write));
             if written.is_some() {
-                calm_since = Instant::now();
+                quiet_since = Instant::now();
             }
-            let (promise, seen) = match (self.progress(&rules, &frameworks), written) {
+            let (promise, seen) = match (self.check_liveness(&rules, &frameworks), written) {
                 (Ok(()), None) => return Ok(()),
                 (Ok(()), Some((_, what))) => (REST, format!("{what} is still being written")),
                 (Err(broken), _) => broken,
             };
-            if is_over(calm_since) {
+            if is_over(quiet_since) {
                 let waited = describe_duration(Duration::from_secs(started.elapsed().as_secs()));
                 let behind = match started.elapsed() >= limit {
-                    true => self.await_stragglers().await?,
+                    true => self.wait_for_platform().await?,
                     false => None,
                 };
                 return Err(match behind {
                     // Endless writes also keep Kubernetes behind, so that is no excuse for them.
                     Some(cause)
-                        if promise != REST && self.progress(&rules, &frameworks).is_ok() =>
+                        if promise != REST && self.check_liveness(&rules, &frameworks).is_ok() =>
                     {
-                        late(&cause)
+                        late_error(&cause)
                     }
                     _ => StepError::failed(format!("{promise}, within {waited}"), seen),
                 });
@@ -86,18 +87,18 @@ impl World {
         }
     }
 
-    fn progress(
+    fn check_liveness(
         &self,
         rules: &books::Rules,
         frameworks: &[&str],
     ) -> Result<(), (&'static str, String)> {
-        let states: Vec<State> = (self.sites.iter())
-            .map(|site| site.look(|view| view.state.clone()))
+        let states: Vec<State> = (self.clusters.iter())
+            .map(|scoped| scoped.look(|view| view.state.clone()))
             .collect();
         let Some((state, workers)) = states.split_first() else {
             return Ok(());
         };
-        let scene = Scene {
+        let snapshot = Snapshot {
             now: Timestamp::now(),
             approving: match self.answerer {
                 Some(_) => &[EXTERNAL, PROVISIONING],
@@ -108,21 +109,21 @@ impl World {
             state,
             workers,
         };
-        liveness::judge(&scene).map_err(|(promise, seen)| (promise.text, seen))
+        liveness::check(&snapshot).map_err(|(promise, seen)| (promise.text, seen))
     }
 
     /// For each cluster, the number of writes so far and the object that was written last.
     pub(super) fn last_writes(&self) -> Vec<(usize, String)> {
         // An event may be repeated for as long as a Workload waits.
         let counts = |entry: &&Entry| entry.kind != kind::EVENT;
-        let last_write = |site: &super::ScenarioCluster| {
-            site.look(|view| {
+        let last_write = |scoped: &super::ScenarioCluster| {
+            scoped.look(|view| {
                 let last = view.past.iter().rfind(counts)?;
                 let (kind, name) = (last.kind.name, last.object.name());
-                let what = format!("{kind} {name}{}", site.whereabouts());
+                let what = format!("{kind} {name}{}", scoped.on_worker());
                 Some((view.past.iter().filter(counts).count(), what))
             })
         };
-        self.sites.iter().filter_map(last_write).collect()
+        self.clusters.iter().filter_map(last_write).collect()
     }
 }

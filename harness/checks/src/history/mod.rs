@@ -56,11 +56,11 @@ pub struct Moment<'a> {
 
 /// The error with which a visitor stopped [`History::replay`].
 #[derive(Debug)]
-pub struct Breach<E = String> {
+pub struct ReplayError<E = String> {
     /// When the harness saw that write.
     pub moment: Timestamp,
     /// What the visitor returned.
-    pub objection: E,
+    pub error: E,
 }
 
 impl History {
@@ -68,7 +68,7 @@ impl History {
     pub fn replay<E>(
         &self,
         mut visit: impl FnMut(&Moment) -> Result<(), E>,
-    ) -> Result<(), Breach<E>> {
+    ) -> Result<(), ReplayError<E>> {
         let mut state = State::default();
         for (at, entry) in self.entries.iter().enumerate() {
             let replaced = state.apply(entry);
@@ -81,9 +81,9 @@ impl History {
                 state: &state,
                 past: &self.entries[..=at],
             })
-            .map_err(|objection| Breach {
+            .map_err(|error| ReplayError {
                 moment: entry.at,
-                objection,
+                error,
             })?;
         }
         Ok(())

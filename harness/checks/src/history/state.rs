@@ -49,10 +49,10 @@ impl State {
     }
 
     /// The objects of a kind that descend from the object called `origin`, oldest first.
-    pub fn made_for(&self, kind: Kind, origin: &str) -> Vec<&Value> {
+    pub fn descendants(&self, kind: Kind, origin: &str) -> Vec<&Value> {
         let mut found: Vec<_> = self
             .all(kind)
-            .filter(|object| self.stems_from(object, origin, 4))
+            .filter(|object| self.descends_from(object, origin, 4))
             .collect();
         found.sort_by_key(|object| {
             (
@@ -65,18 +65,18 @@ impl State {
 
     /// The newest Workload of a job.
     pub fn workload_of(&self, job: &str) -> Option<&Value> {
-        self.made_for(kind::WORKLOAD, job).pop()
+        self.descendants(kind::WORKLOAD, job).pop()
     }
 
     /// The pods of a job that have neither ended nor been deleted.
     pub fn live_pods(&self, job: &str) -> Vec<&Value> {
-        let mut pods = self.made_for(kind::POD, job);
+        let mut pods = self.descendants(kind::POD, job);
         pods.retain(|pod| !pod.has_ended() && !pod.is_terminating());
         pods
     }
 
     /// Follows at most `depth` owner references, because they may form a cycle.
-    fn stems_from(&self, object: &Value, origin: &str, depth: u8) -> bool {
+    fn descends_from(&self, object: &Value, origin: &str, depth: u8) -> bool {
         // A worker's copy of a Workload has no owner until its Job arrives, and a pod may outlive its Job.
         if object.owners().is_empty() {
             return (object["kind"] == kind::WORKLOAD.name && is_named_for(object.name(), origin))
@@ -91,7 +91,7 @@ impl State {
             name == origin
                 || (owner["kind"] == kind::WORKLOAD.name && is_named_for(name, origin))
                 || (depth > 0
-                    && above.is_some_and(|above| self.stems_from(above, origin, depth - 1)))
+                    && above.is_some_and(|above| self.descends_from(above, origin, depth - 1)))
         })
     }
 }
@@ -114,8 +114,8 @@ mod tests {
     #[case::orphaned(json!({"labels": {"job-name": "train"}}), true)]
     #[case::orphan_of_another_job(json!({"labels": {"job-name": "other"}}), false)]
     #[case::plain(json!({}), false)]
-    fn an_orphaned_pod_still_belongs_to_its_job(#[case] metadata: Value, #[case] is_its: bool) {
+    fn an_orphaned_pod_still_belongs_to_its_job(#[case] metadata: Value, #[case] belongs: bool) {
         let pod = json!({"kind": "Pod", "metadata": metadata});
-        assert_eq!(State::default().stems_from(&pod, "train", 4), is_its);
+        assert_eq!(State::default().descends_from(&pod, "train", 4), belongs);
     }
 }

@@ -84,20 +84,20 @@ pub fn to_text(history: &History, complete_through: u64) -> serde_json::Result<S
 
 /// Reads a history, and drops the writes after the revision up to which it is complete.
 pub fn read(path: &Path) -> Result<History, UnreadableHistory> {
-    let refuse = |line, problem| UnreadableHistory {
+    let unreadable = |line, problem| UnreadableHistory {
         path: path.to_owned(),
         line,
         problem,
     };
-    let file = open(path).map_err(|error| refuse(None, error.to_string()))?;
+    let file = open(path).map_err(|error| unreadable(None, error.to_string()))?;
     let mut lines = Lines {
         reader: BufReader::new(file),
         number: 0,
     };
     let (header, mut history) =
-        parse(&mut lines).map_err(|problem| refuse(Some(lines.number), problem))?;
+        parse(&mut lines).map_err(|problem| unreadable(Some(lines.number), problem))?;
     if let Some(problem) = missing_writes(&header, &history, path) {
-        return Err(refuse(None, format!("it is cut short: {problem}")));
+        return Err(unreadable(None, format!("it is cut short: {problem}")));
     }
     history
         .entries
@@ -118,8 +118,8 @@ fn read_objects(path: &Path) -> Option<Vec<Value>> {
 /// compared with the objects file.
 fn missing_writes(header: &Header, history: &History, path: &Path) -> Option<String> {
     let found = history.entries.len();
-    if let Some(due) = header.writes {
-        return (found < due).then(|| format!("it has {found} of its {due} writes"));
+    if let Some(expected) = header.writes {
+        return (found < expected).then(|| format!("it has {found} of its {expected} writes"));
     }
     let objects = Some(path.with_file_name(OBJECTS_FILE))
         .filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))

@@ -34,16 +34,16 @@ pub enum Part {
 }
 
 /// Checks every ClusterQueue and LocalQueue. The error describes the first wrong field.
-pub fn balance(state: &State, rules: &Rules) -> Result<(), String> {
+pub fn check_all_queues(state: &State, rules: &Rules) -> Result<(), String> {
     let mut queues = (state.all(kind::CLUSTER_QUEUE)).chain(state.all(kind::LOCAL_QUEUE));
     queues.try_for_each(|queue| {
-        audit(state, queue, Part::Reserving, rules)?;
-        audit(state, queue, Part::Pending, rules)
+        check_queue(state, queue, Part::Reserving, rules)?;
+        check_queue(state, queue, Part::Pending, rules)
     })
 }
 
 /// Checks one part of the status of a ClusterQueue or LocalQueue.
-pub fn audit(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<(), String> {
+pub fn check_queue(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<(), String> {
     let is_local = queue["kind"] == kind::LOCAL_QUEUE.name;
     let cluster_queue = match is_local {
         true => queue["spec"]["clusterQueue"].text(),
@@ -54,8 +54,13 @@ pub fn audit(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<
     let mismatch = match part {
         Part::Reserving => {
             let assigned = own.filter(|workload| usage::cluster_queue(workload) == cluster_queue);
-            let terms = state.get(kind::CLUSTER_QUEUE, cluster_queue);
-            audit_reserving(queue, terms.unwrap_or(&Value::Null), assigned, rules)
+            let cluster_queue_object = state.get(kind::CLUSTER_QUEUE, cluster_queue);
+            reserving_mismatch(
+                queue,
+                cluster_queue_object.unwrap_or(&Value::Null),
+                assigned,
+                rules,
+            )
         }
         Part::Pending => {
             let feeds = |local: &Value| {
@@ -67,12 +72,12 @@ pub fn audit(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<
                 local.is_some_and(feeds)
             });
             let is_tolerated = is_local && rules.tolerated.contains_key(&Defect::UncountedHead);
-            audit_pending(queue, submitted, usize::from(is_tolerated))
+            pending_mismatch(queue, submitted, usize::from(is_tolerated))
         }
     };
-    mismatch.map_or(Ok(()), |(field, says, due)| {
+    mismatch.map_or(Ok(()), |(field, actual, expected)| {
         Err(format!(
-            "{} {} says {field} is {says}; its Workloads give {due}",
+            "{} {} says {field} is {actual}; its Workloads give {expected}",
             queue["kind"].text(),
             queue.name()
         ))
@@ -82,7 +87,7 @@ pub fn audit(state: &State, queue: &Value, part: Part, rules: &Rules) -> Result<
 /// A wrong field of the status: its name, its value, and the expected value.
 type Mismatch = Option<(&'static str, String, String)>;
 
-fn audit_reserving<'a>(
+fn reserving_mismatch<'a>(
     queue: &Value,
     cluster_queue: &Value,
     assigned: impl Iterator<Item = &'a Value>,
@@ -95,7 +100,7 @@ fn audit_reserving<'a>(
         .copied()
         .filter(|workload| workload.is("Admitted"))
         .collect();
-    let ways: &[_] = match rules.reclaims {
+    let reclaim_modes: &[_] = match rules.reclaims {
         Some(true) => &[Reclaim::FromRequested, Reclaim::FromGranted],
         Some(false) => &[Reclaim::Never],
         None => &[Reclaim::FromRequested, Reclaim::FromGranted, Reclaim::Never],
@@ -104,24 +109,25 @@ fn audit_reserving<'a>(
         ("reservingWorkloads", "flavorsReservation", &reserving),
         ("admittedWorkloads", "flavorsUsage", &admitted),
     ] {
-        let says = status[count].number();
-        if usize::try_from(says) != Ok(workloads.len()) {
-            return Some((count, says.to_string(), workloads.len().to_string()));
+        let actual = status[count].number();
+        if usize::try_from(actual) != Ok(workloads.len()) {
+            return Some((count, actual.to_string(), workloads.len().to_string()));
         }
-        let says = reported(&status[amounts]);
-        let total = |way: &Reclaim| usage::total(workloads.iter().copied(), *way);
-        let due = Vec::from_iter(
-            ways.iter()
-                .map(|way| listed_only(total(way), cluster_queue)),
+        let actual = reported(&status[amounts]);
+        let total = |mode: &Reclaim| usage::total(workloads.iter().copied(), *mode);
+        let expected = Vec::from_iter(
+            reclaim_modes
+                .iter()
+                .map(|mode| listed_only(total(mode), cluster_queue)),
         );
-        if !due.contains(&says) {
-            return Some((amounts, describe(&says), describe(due.first()?)));
+        if !expected.contains(&actual) {
+            return Some((amounts, describe(&actual), describe(expected.first()?)));
         }
     }
     None
 }
 
-fn audit_pending<'a>(
+fn pending_mismatch<'a>(
     queue: &Value,
     submitted: impl Iterator<Item = &'a Value>,
     may_go_uncounted: usize,
@@ -135,10 +141,10 @@ fn audit_pending<'a>(
         .iter()
         .filter(|workload| !may_be_held_back(workload))
         .count();
-    let says = queue["status"]["pendingWorkloads"].number();
+    let actual = queue["status"]["pendingWorkloads"].number();
     let allowed = queued.saturating_sub(may_go_uncounted)..=waiting.len();
-    let is_right = usize::try_from(says).is_ok_and(|says| allowed.contains(&says));
-    (!is_right).then(|| ("pendingWorkloads", says.to_string(), queued.to_string()))
+    let is_right = usize::try_from(actual).is_ok_and(|actual| allowed.contains(&actual));
+    (!is_right).then(|| ("pendingWorkloads", actual.to_string(), queued.to_string()))
 }
 
 /// A Workload in back-off or on hold, or a pod group that lacks pods, waits outside the queue, so
@@ -250,7 +256,7 @@ mod tests {
     fn only_the_named_defect_is_tolerated(
         #[case] by_cluster_queue: u32,
         #[case] by_local_queue: u32,
-        #[case] balances: [bool; 2],
+        #[case] passes: [bool; 2],
     ) {
         let state = counted(by_cluster_queue, by_local_queue);
         let targets = [
@@ -261,19 +267,22 @@ mod tests {
             tolerated,
             ..Rules::default()
         });
-        assert_eq!(rules.map(|it| balance(&state, &it).is_ok()), balances);
+        assert_eq!(
+            rules.map(|it| check_all_queues(&state, &it).is_ok()),
+            passes
+        );
     }
 
     #[rstest]
     #[case::lacks_pods("True", true)]
     #[case::has_them_again("False", false)]
-    fn a_group_that_lacks_pods_need_not_be_counted(#[case] lacks: &str, #[case] balances: bool) {
+    fn a_group_that_lacks_pods_need_not_be_counted(#[case] lacks: &str, #[case] passes: bool) {
         let conditions = json!([{"type": "WaitingForReplacementPods", "status": lacks}]);
         let state = state_of([
             json!({"kind": "LocalQueue", "metadata": {"name": "q"}, "spec": {"clusterQueue": "q"}}),
             json!({"kind": "Workload", "spec": {"queueName": "q"}, "status": {"conditions": conditions}}),
         ]);
-        assert_eq!(balance(&state, &Rules::default()).is_ok(), balances);
+        assert_eq!(check_all_queues(&state, &Rules::default()).is_ok(), passes);
     }
 
     #[rstest]
@@ -282,7 +291,7 @@ mod tests {
     #[case::unknown(None, [true, true])]
     fn reclaimable_pods_free_quota_only_with_their_gate(
         #[case] reclaims: Option<bool>,
-        #[case] balances: [bool; 2],
+        #[case] passes: [bool; 2],
     ) {
         let cpu = |total| json!([{"name": "f", "resources": [{"name": "cpu", "total": total}]}]);
         let assignment = json!({"name": "main", "count": 2, "flavors": {"cpu": "f"}, "resourceUsage": {"cpu": "2"}});
@@ -294,13 +303,13 @@ mod tests {
             reclaims,
             ..Rules::default()
         };
-        let balances_at = |total| {
+        let passes_at = |total| {
             let queue = json!({
                 "kind": "ClusterQueue", "metadata": {"name": "q"}, "spec": {"resourceGroups": [{"flavors": cpu(total)}]},
                 "status": {"reservingWorkloads": 1, "flavorsReservation": cpu(total)},
             });
-            balance(&state_of([queue, workload.clone()]), &rules).is_ok()
+            check_all_queues(&state_of([queue, workload.clone()]), &rules).is_ok()
         };
-        assert_eq!(["1", "2"].map(balances_at), balances);
+        assert_eq!(["1", "2"].map(passes_at), passes);
     }
 }

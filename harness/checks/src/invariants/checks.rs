@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::{spec_versions::SpecVersions, usage};
 use crate::{
     Object,
-    history::{Breach, History},
+    history::{History, ReplayError},
     items, kind,
 };
 
-pub fn judge(history: &History) -> Result<(), Breach> {
+pub fn check_history(history: &History) -> Result<(), ReplayError> {
     let mut queues = SpecVersions::of(kind::CLUSTER_QUEUE);
     history.replay(|moment| {
         queues.observe(history, moment);
@@ -22,10 +22,10 @@ pub fn judge(history: &History) -> Result<(), Breach> {
         match moment
             .written(kind::WORKLOAD)
             .filter(newly_admitted)
-            .and_then(|workload| Some((workload, objection(workload, &queues)?)))
+            .and_then(|workload| Some((workload, violation(workload, &queues)?)))
         {
-            Some((workload, objection)) => Err(format!(
-                "at revision {}, Workload {} became admitted {objection}",
+            Some((workload, violation)) => Err(format!(
+                "at revision {}, Workload {} became admitted {violation}",
                 moment.entry.revision,
                 workload.name()
             )),
@@ -34,7 +34,7 @@ pub fn judge(history: &History) -> Result<(), Breach> {
     })
 }
 
-fn objection(workload: &Value, queues: &SpecVersions) -> Option<String> {
+fn violation(workload: &Value, queues: &SpecVersions) -> Option<String> {
     if !workload.is("QuotaReserved") || workload["status"]["admission"].is_null() {
         return Some("without a reservation".to_owned());
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::{
     Object,
-    history::{Breach, History},
+    history::{History, ReplayError},
     kind,
 };
 
-pub fn judge(history: &History) -> Result<(), Breach> {
+pub fn check_history(history: &History) -> Result<(), ReplayError> {
     // For each Workload UID, the revision and generation at which a user deactivated it.
     let mut deactivations = BTreeMap::new();
     history.replay(|moment| {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     JobKind, Kind, Object,
-    history::{Breach, History, State},
+    history::{History, ReplayError, State},
     job_kind::Hold,
     kind,
 };
@@ -15,18 +15,18 @@ use crate::{
 /// Owner references may form a cycle, so no more than this many are followed.
 const MAX_OWNERS: usize = 10;
 
-pub fn judge(history: &History) -> Result<(), Breach> {
+pub fn check_history(history: &History) -> Result<(), ReplayError> {
     // For each job or pod, the revision at which its admitted Workload was deleted. A start may
     // race with that deletion, until a new Workload shows that the implementation has seen it.
-    let mut bereaved = BTreeMap::new();
+    let mut workload_deleted_at = BTreeMap::new();
     history.replay(|moment| {
         let entry = moment.entry;
         if entry.kind == kind::WORKLOAD {
             for job in owner_uids(&entry.object) {
                 if entry.deleted && entry.object.is("Admitted") {
-                    bereaved.insert(job.to_owned(), entry.revision);
+                    workload_deleted_at.insert(job.to_owned(), entry.revision);
                 } else {
-                    bereaved.remove(job);
+                    workload_deleted_at.remove(job);
                 }
             }
         }
@@ -34,7 +34,7 @@ pub fn judge(history: &History) -> Result<(), Breach> {
             return Ok(());
         };
         // A kind with gated pods has nothing to check in its own writes, only in those of its pods.
-        let (is_held, lifted): (&dyn Fn(&Value) -> bool, _) = match job_kind.hold {
+        let (is_held, verb): (&dyn Fn(&Value) -> bool, _) = match job_kind.hold {
             Hold::Suspend(_) => (&|job| job_kind.is_suspended(job), "unsuspended"),
             Hold::GatedPods => (&|pod| pod.is_gated(), "ungated"),
         };
@@ -46,13 +46,13 @@ pub fn judge(history: &History) -> Result<(), Breach> {
         let admitted = moment.state.all(kind::WORKLOAD).any(|workload| {
             workload.is("Admitted") && owner_uids(workload).any(|owner| uids.contains(&owner))
         });
-        let raced = (uids.iter().filter_map(|uid| bereaved.get(*uid)))
+        let raced = (uids.iter().filter_map(|uid| workload_deleted_at.get(*uid)))
             .any(|deleted| !history.restarted_between(*deleted, entry.revision));
         if admitted || raced || history.own_writes.contains(&entry.revision) {
             return Ok(());
         }
         Err(format!(
-            "at revision {}, {} {} was {lifted} with no admitted Workload",
+            "at revision {}, {} {} was {verb} with no admitted Workload",
             entry.revision,
             entry.kind.name,
             job.name()

@@ -14,7 +14,7 @@ mod tests;
 
 use jiff::Timestamp;
 
-use crate::history::{Breach, History};
+use crate::history::{History, ReplayError};
 
 /// The names of the invariants, as in target files and reports.
 pub const INVARIANTS: &[&str] = &["quota", "gate", "checks", "final", "single", "books"];
@@ -32,28 +32,28 @@ pub struct Violation {
     pub moment: Timestamp,
 }
 
-type Judge = fn(&History) -> Result<(), Breach>;
+type Check = fn(&History) -> Result<(), ReplayError>;
 
-const ON_ONE_CLUSTER: [(&str, &str, Judge); 4] = [
+const ON_ONE_CLUSTER: [(&str, &str, Check); 4] = [
     (
         "final",
         "a finished or deactivated Workload gains no reservation",
-        finality::judge,
+        finality::check_history,
     ),
     (
         "quota",
         "no new reservation takes a queue or cohort past its limits",
-        quota::judge,
+        quota::check_history,
     ),
     (
         "checks",
         "a Workload becomes admitted only with quota reserved and every check Ready",
-        checks::judge,
+        checks::check_history,
     ),
     (
         "gate",
         "a Job is unsuspended, or a pod ungated, only while its Workload is admitted",
-        gate::judge,
+        gate::check_history,
     ),
 ];
 
@@ -63,18 +63,18 @@ const ON_ONE_CLUSTER: [(&str, &str, Judge); 4] = [
 pub fn violations(history: &History) -> impl Iterator<Item = Violation> {
     ON_ONE_CLUSTER
         .iter()
-        .filter_map(|(invariant, promise, judge)| {
-            judge(history).err().map(|breach| Violation {
+        .filter_map(|(invariant, promise, check)| {
+            check(history).err().map(|stopped| Violation {
                 invariant,
                 promise,
-                seen: breach.objection,
-                moment: breach.moment,
+                seen: stopped.error,
+                moment: stopped.moment,
             })
         })
 }
 
 /// The first violation, if there is one.
 #[cfg(test)]
-pub fn judge(history: &History) -> Result<(), Violation> {
+pub fn check(history: &History) -> Result<(), Violation> {
     violations(history).next().map_or(Ok(()), Err)
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     MAX_COHORT_DEPTH, Object,
-    history::{Breach, History, State},
+    history::{History, ReplayError, State},
     kind,
     quantity::Quantity,
 };
@@ -16,7 +16,7 @@ use crate::{
 /// Bounds the work when many edits are unacknowledged at once.
 const MAX_COMBINATIONS: usize = 4096;
 
-pub fn judge(history: &History) -> Result<(), Breach> {
+pub fn check_history(history: &History) -> Result<(), ReplayError> {
     let (mut queues, mut cohorts) = (
         SpecVersions::of(kind::CLUSTER_QUEUE),
         SpecVersions::of(kind::COHORT),
@@ -27,28 +27,28 @@ pub fn judge(history: &History) -> Result<(), Breach> {
         let Some(workload) = moment.new_reservation() else {
             return Ok(());
         };
-        let worlds = queues.combinations().flat_map(|queues| {
+        let combinations = queues.combinations().flat_map(|queues| {
             cohorts
                 .combinations()
                 .map(move |cohorts| (queues.clone(), cohorts))
         });
-        let mut first_objection = None;
-        for (queues, cohorts) in worlds.take(MAX_COMBINATIONS) {
-            match fits(workload, &queues, &cohorts, moment.state) {
+        let mut first_error = None;
+        for (queues, cohorts) in combinations.take(MAX_COMBINATIONS) {
+            match check_fit(workload, &queues, &cohorts, moment.state) {
                 Ok(()) => return Ok(()),
-                Err(objection) => first_objection = first_objection.or(Some(objection)),
+                Err(error) => first_error = first_error.or(Some(error)),
             }
         }
         Err(format!(
             "at revision {}, Workload {} reserved quota, but {}",
             moment.entry.revision,
             workload.name(),
-            first_objection.unwrap_or_default()
+            first_error.unwrap_or_default()
         ))
     })
 }
 
-fn fits(
+fn check_fit(
     workload: &Value,
     queues: &[&Value],
     cohorts: &[&Value],
@@ -68,7 +68,7 @@ fn fits(
                 state,
                 key,
             }
-            .admits(queue)
+            .check_limits(queue)
         })
 }
 
@@ -81,40 +81,40 @@ struct Tree<'a> {
 }
 
 /// The quota and usage of a queue, or of a cohort with everything below it.
-struct Account {
+struct Node {
     quota: Quantity,
     used: Quantity,
     /// The part of the quota that is not lent.
-    private: Quantity,
+    guaranteed: Quantity,
     borrowing_limit: Option<Quantity>,
 }
 
 impl Tree<'_> {
-    fn admits(&self, queue: &Value) -> Result<(), String> {
+    fn check_limits(&self, queue: &Value) -> Result<(), String> {
         let (flavor, resource) = self.key;
         let mut label = format!("ClusterQueue {}", queue.name());
-        if self.terms(queue).is_null() {
+        if self.resource_quota(queue).is_null() {
             return Err(format!("{label} lists no {resource} of flavor `{flavor}`"));
         }
-        let mut account = self.queue_account(queue);
+        let mut node = self.queue_node(queue);
         let mut parent = queue["spec"]["cohortName"].text();
         for _ in 0..MAX_COHORT_DEPTH {
             let limit = if parent.is_empty() {
-                Some(account.quota)
+                Some(node.quota)
             } else {
-                account.borrowing_limit.map(|more| account.quota.plus(more))
+                node.borrowing_limit.map(|more| node.quota.plus(more))
             };
-            if let Some(limit) = limit.filter(|limit| account.used > *limit) {
+            if let Some(limit) = limit.filter(|limit| node.used > *limit) {
                 return Err(format!(
                     "{label} then held {} {resource} of flavor {flavor}, and its limit is {limit}",
-                    account.used
+                    node.used
                 ));
             }
-            if parent.is_empty() || account.used <= account.private {
+            if parent.is_empty() || node.used <= node.guaranteed {
                 return Ok(());
             }
             label = format!("cohort {parent}");
-            account = self.cohort_account(parent, MAX_COHORT_DEPTH);
+            node = self.cohort_node(parent, MAX_COHORT_DEPTH);
             parent = self.cohort(parent)["spec"]["parentName"].text();
         }
         Err(format!("{label} is part of a cycle"))
@@ -128,26 +128,26 @@ impl Tree<'_> {
             .unwrap_or(&Value::Null)
     }
 
-    fn terms<'a>(&self, holder: &'a Value) -> &'a Value {
-        usage::terms(holder, &self.key.0, &self.key.1)
+    fn resource_quota<'a>(&self, queue_or_cohort: &'a Value) -> &'a Value {
+        usage::resource_quota(queue_or_cohort, &self.key.0, &self.key.1)
     }
 
-    fn account(&self, holder: &Value, lent_by_members: Quantity, used: Quantity) -> Account {
-        let terms = self.terms(holder);
-        let quota = Quantity::of(&terms["nominalQuota"])
+    fn node(&self, queue_or_cohort: &Value, lent_by_members: Quantity, used: Quantity) -> Node {
+        let resource_quota = self.resource_quota(queue_or_cohort);
+        let quota = Quantity::of(&resource_quota["nominalQuota"])
             .unwrap_or_default()
             .plus(lent_by_members);
-        let private =
-            Quantity::of(&terms["lendingLimit"]).map_or(Quantity::ZERO, |lent| quota.above(lent));
-        Account {
+        let guaranteed = Quantity::of(&resource_quota["lendingLimit"])
+            .map_or(Quantity::ZERO, |lent| quota.above(lent));
+        Node {
             quota,
             used,
-            private,
-            borrowing_limit: Quantity::of(&terms["borrowingLimit"]),
+            guaranteed,
+            borrowing_limit: Quantity::of(&resource_quota["borrowingLimit"]),
         }
     }
 
-    fn queue_account(&self, queue: &Value) -> Account {
+    fn queue_node(&self, queue: &Value) -> Node {
         let holders = self.state.all(kind::WORKLOAD).filter(|workload| {
             workload.holds_quota() && usage::cluster_queue(workload) == queue.name()
         });
@@ -155,28 +155,28 @@ impl Tree<'_> {
             .get(self.key)
             .copied()
             .unwrap_or_default();
-        self.account(queue, Quantity::ZERO, used)
+        self.node(queue, Quantity::ZERO, used)
     }
 
-    fn cohort_account(&self, name: &str, depth: usize) -> Account {
+    fn cohort_node(&self, name: &str, depth: usize) -> Node {
         let queues = self
             .queues
             .iter()
             .filter(|queue| queue["spec"]["cohortName"] == name)
-            .map(|queue| self.queue_account(queue));
+            .map(|queue| self.queue_node(queue));
         let cohorts = self
             .cohorts
             .iter()
             .filter(|cohort| depth > 0 && cohort["spec"]["parentName"] == name);
         let members =
-            queues.chain(cohorts.map(|cohort| self.cohort_account(cohort.name(), depth - 1)));
+            queues.chain(cohorts.map(|cohort| self.cohort_node(cohort.name(), depth - 1)));
         let (lent, used) =
             members.fold((Quantity::ZERO, Quantity::ZERO), |(lent, used), member| {
                 (
-                    lent.plus(member.quota.above(member.private)),
-                    used.plus(member.used.above(member.private)),
+                    lent.plus(member.quota.above(member.guaranteed)),
+                    used.plus(member.used.above(member.guaranteed)),
                 )
             });
-        self.account(self.cohort(name), lent, used)
+        self.node(self.cohort(name), lent, used)
     }
 }

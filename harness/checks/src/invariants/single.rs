@@ -70,47 +70,50 @@ pub struct Worker {
 /// The time limits of the invariant.
 pub struct Rules {
     /// The manager's `workerLostTimeout`.
-    pub grace: Duration,
+    pub lost_timeout: Duration,
     /// How long a stale Job may outlive its worker's return.
-    pub soon: Duration,
+    pub stale_limit: Duration,
     /// [`WATCH_LAG`], scaled like the other timeouts.
     pub lag: Duration,
 }
 
 /// When the remote jobs of one Workload were created and ran on one worker.
 #[derive(Default)]
-struct Life {
+struct RemoteRuns {
     /// The times at which a job was created or unsuspended.
-    beginnings: Vec<Timestamp>,
+    starts_at: Vec<Timestamp>,
     runs: Vec<Span>,
 }
 
 /// Checks every pair of workers. The error describes the first overlap that is not allowed.
-pub fn judge(
+pub fn check_history(
     manager: &History,
     workers: &[Worker],
     rules: &Rules,
     now: Timestamp,
 ) -> Result<(), String> {
-    let lives: Vec<_> = workers
+    let remote_runs: Vec<_> = workers
         .iter()
-        .map(|worker| (worker, lives(&worker.history)))
+        .map(|worker| (worker, remote_runs(&worker.history)))
         .collect();
-    for (first, on_first) in &lives {
+    for (first, on_first) in &remote_runs {
         let outages = outages(manager, first);
-        for (second, on_second) in lives.iter().filter(|(second, _)| second.name != first.name) {
-            for (workload, life) in on_first {
-                let beginnings = on_second
+        for (second, on_second) in remote_runs
+            .iter()
+            .filter(|(second, _)| second.name != first.name)
+        {
+            for (workload, remote) in on_first {
+                let starts_at = on_second
                     .get(workload)
                     .into_iter()
-                    .flat_map(|life| &life.beginnings);
+                    .flat_map(|remote| &remote.starts_at);
                 let mut pairs =
-                    beginnings.flat_map(|begun| life.runs.iter().map(move |run| (*begun, *run)));
-                if let Some(objection) =
-                    pairs.find_map(|(begun, run)| objection(run, begun, &outages, rules, now))
+                    starts_at.flat_map(|begun| remote.runs.iter().map(move |run| (*begun, *run)));
+                if let Some(violation) =
+                    pairs.find_map(|(begun, run)| violation(run, begun, &outages, rules, now))
                 {
                     return Err(format!(
-                        "Workload {workload} got a Job on worker {}, and the one on worker {} {objection}",
+                        "Workload {workload} got a Job on worker {}, and the one on worker {} {violation}",
                         second.name, first.name
                     ));
                 }
@@ -125,7 +128,7 @@ fn between(earlier: Timestamp, later: Timestamp) -> Duration {
 }
 
 /// Says why a second job may not start at `begun` during this `run` of the first, if it may not.
-fn objection(
+fn violation(
     run: Span,
     begun: Timestamp,
     outages: &[Span],
@@ -139,33 +142,33 @@ fn objection(
     }
     // The manager may give up on a worker just as it returns, but only after an outage that was
     // longer than the timeout.
-    let bears_on_it = |outage: &&Span| {
-        let was_long = outage.length() + rules.lag >= rules.grace;
+    let is_relevant = |outage: &&Span| {
+        let was_long = outage.length() + rules.lag >= rules.lost_timeout;
         outage.from <= begun
-            && (begun <= outage.to || was_long && between(outage.to, begun) <= rules.soon)
+            && (begun <= outage.to || was_long && between(outage.to, begun) <= rules.stale_limit)
     };
-    let Some(outage) = outages.iter().rfind(bears_on_it) else {
+    let Some(outage) = outages.iter().rfind(is_relevant) else {
         return Some("was running there within reach".to_owned());
     };
     let lost_for = between(outage.from, begun.min(outage.to));
-    if lost_for + rules.lag < rules.grace {
+    if lost_for + rules.lag < rules.lost_timeout {
         return Some(format!(
             "had been out of reach for only {} of {}",
             crate::describe_duration(lost_for),
-            crate::describe_duration(rules.grace)
+            crate::describe_duration(rules.lost_timeout)
         ));
     }
-    let lingered = between(outage.to, run.to.min(now));
-    (lingered > rules.soon).then(|| {
+    let stale_for = between(outage.to, run.to.min(now));
+    (stale_for > rules.stale_limit).then(|| {
         format!(
             "still ran {} after that worker was Active again",
-            crate::describe_duration(lingered)
+            crate::describe_duration(stale_for)
         )
     })
 }
 
-fn lives(history: &History) -> BTreeMap<&str, Life> {
-    let mut lives = BTreeMap::<_, Life>::new();
+fn remote_runs(history: &History) -> BTreeMap<&str, RemoteRuns> {
+    let mut remote_runs = BTreeMap::<_, RemoteRuns>::new();
     let mut known = BTreeSet::new();
     for entry in &history.entries {
         // Only a suspend field shows in one write whether the job runs.
@@ -176,14 +179,14 @@ fn lives(history: &History) -> BTreeMap<&str, Life> {
         let Some(workload) = dispatched_for(job) else {
             continue;
         };
-        let life = lives.entry(workload).or_default();
+        let remote = remote_runs.entry(workload).or_default();
         let runs = !(entry.deleted || job_kind.is_suspended(job) || job_kind.has_ended(job));
-        let starts = follow(&mut life.runs, runs, entry.at);
+        let starts = track_span(&mut remote.runs, runs, entry.at);
         if known.insert(job.uid()) || starts {
-            life.beginnings.push(entry.at);
+            remote.starts_at.push(entry.at);
         }
     }
-    lives
+    remote_runs
 }
 
 fn dispatched_for(job: &Value) -> Option<&str> {
@@ -196,7 +199,7 @@ fn dispatched_for(job: &Value) -> Option<&str> {
 }
 
 /// Opens or closes the last span as `holds` changes, and returns whether it opened one.
-fn follow(spans: &mut Vec<Span>, holds: bool, at: Timestamp) -> bool {
+fn track_span(spans: &mut Vec<Span>, holds: bool, at: Timestamp) -> bool {
     let begins = holds && spans.last().is_none_or(Span::has_ended);
     if begins {
         spans.push(Span::since(at));
@@ -213,7 +216,7 @@ fn outages(manager: &History, worker: &Worker) -> Vec<Span> {
     for entry in manager.entries.iter().filter(|entry| {
         entry.kind == kind::MULTIKUEUE_CLUSTER && entry.object.name() == worker.cluster
     }) {
-        follow(
+        track_span(
             &mut spans,
             entry.deleted || !entry.object.is("Active"),
             entry.at,
@@ -305,11 +308,11 @@ mod tests {
             worker("west", history(kind::JOB, [second]), Vec::new()),
         ];
         let rules = Rules {
-            grace: Duration::from_secs(60),
-            soon: Duration::from_secs(30),
+            lost_timeout: Duration::from_secs(60),
+            stale_limit: Duration::from_secs(30),
             lag: Duration::from_secs(2),
         };
-        judge(&manager, &workers, &rules, at(500))
+        check_history(&manager, &workers, &rules, at(500))
     }
 
     #[rstest]
@@ -330,14 +333,14 @@ mod tests {
         #[case] first_stops: i64,
         #[case] cuts: &[(i64, i64)],
         #[case] inactive: (i64, i64),
-        #[case] objection: Option<&str>,
+        #[case] violation: Option<&str>,
     ) {
         match (
             verdict(first_stops, (100, job(true)), cuts, inactive),
-            objection,
+            violation,
         ) {
-            (Err(seen), Some(objection)) => assert!(seen.contains(objection), "{seen}"),
-            (outcome, _) => assert_eq!(outcome.is_ok(), objection.is_none(), "{outcome:?}"),
+            (Err(seen), Some(violation)) => assert!(seen.contains(violation), "{seen}"),
+            (outcome, _) => assert_eq!(outcome.is_ok(), violation.is_none(), "{outcome:?}"),
         }
     }
 

@@ -35,7 +35,7 @@ fn history(objects: impl IntoIterator<Item = Value>) -> History {
 }
 
 fn broken(history: &History) -> Option<&'static str> {
-    super::judge(history)
+    super::check(history)
         .err()
         .map(|violation| violation.invariant)
 }
@@ -45,7 +45,7 @@ fn with(mut object: Value, fields: &[&str], value: Value) -> Value {
     object
 }
 
-fn holder(kind: &str, name: &str, parent: &str, terms: Value) -> Value {
+fn queue_or_cohort(kind: &str, name: &str, parent: &str, resource_quota: Value) -> Value {
     let parent_field = if kind == "Cohort" {
         "parentName"
     } else {
@@ -53,12 +53,12 @@ fn holder(kind: &str, name: &str, parent: &str, terms: Value) -> Value {
     };
     json!({"kind": kind, "metadata": {"name": name, "generation": 1}, "spec": {
         parent_field: parent,
-        "resourceGroups": [{"flavors": [{"name": "f", "resources": [with(terms, &["name"], json!("cpu"))]}]}],
+        "resourceGroups": [{"flavors": [{"name": "f", "resources": [with(resource_quota, &["name"], json!("cpu"))]}]}],
     }})
 }
 
-fn queue(name: &str, cohort: &str, terms: Value) -> Value {
-    holder("ClusterQueue", name, cohort, terms)
+fn queue(name: &str, cohort: &str, resource_quota: Value) -> Value {
+    queue_or_cohort("ClusterQueue", name, cohort, resource_quota)
 }
 
 fn pending(name: &str, pods: i64) -> Value {
@@ -102,8 +102,8 @@ fn quota_in_a_cohort(
 #[case(3, None)]
 #[case(4, Some("quota"))]
 fn quota_in_a_tree(#[case] pods: i64, #[case] expected: Option<&str>) {
-    let root = holder("Cohort", "root", "", json!({"nominalQuota": 9}));
-    let branch = holder(
+    let root = queue_or_cohort("Cohort", "root", "", json!({"nominalQuota": 9}));
+    let branch = queue_or_cohort(
         "Cohort",
         "c",
         "root",

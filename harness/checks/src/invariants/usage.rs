@@ -60,8 +60,8 @@ pub fn charged_pods(workload: &Value, reclaim: Reclaim) -> i64 {
 }
 
 /// The nominal quota and limits that a queue or cohort has for a flavor and resource, or null.
-pub fn terms<'a>(holder: &'a Value, flavor: &str, resource: &str) -> &'a Value {
-    let groups = items(&holder["spec"]["resourceGroups"]).iter();
+pub fn resource_quota<'a>(queue_or_cohort: &'a Value, flavor: &str, resource: &str) -> &'a Value {
+    let groups = items(&queue_or_cohort["spec"]["resourceGroups"]).iter();
     groups
         .flat_map(|group| items(&group["flavors"]))
         .filter(|listed| listed["name"] == flavor)

@@ -2,28 +2,32 @@
 
 use serde_json::Value;
 
-use super::{Scene, none, workloads};
+use super::{Snapshot, first_error, workloads};
 use crate::{Object, history::State, items, job_kind, kind};
 
 const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
 const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
 
-pub fn agree(scene: &Scene) -> Result<(), String> {
-    if scene.workers.is_empty() {
+pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
+    if snapshot.workers.is_empty() {
         return Ok(());
     }
-    none(workloads::reserved(scene.state).filter_map(|workload| undelivered(scene, workload)))?;
-    none(
-        scene
+    first_error(
+        workloads::reserved(snapshot.state).filter_map(|workload| disagreement(snapshot, workload)),
+    )?;
+    first_error(
+        snapshot
             .workers
             .iter()
-            .filter_map(|worker| stray_pod(scene.state, worker)),
+            .filter_map(|worker| stray_pod(snapshot.state, worker)),
     )
 }
 
-fn undelivered(scene: &Scene, workload: &Value) -> Option<String> {
+fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
     let dispatches = |check: &&Value| {
-        let found = scene.state.get(kind::ADMISSION_CHECK, check["name"].text());
+        let found = snapshot
+            .state
+            .get(kind::ADMISSION_CHECK, check["name"].text());
         found.is_some_and(|found| found["spec"]["controllerName"] == CONTROLLER)
     };
     let checks = items(&workload["status"]["admissionChecks"]).iter();
@@ -32,7 +36,7 @@ fn undelivered(scene: &Scene, workload: &Value) -> Option<String> {
         return None;
     }
     let name = workload.name();
-    let copies: Vec<_> = scene
+    let copies: Vec<_> = snapshot
         .workers
         .iter()
         .filter_map(|worker| worker.get(kind::WORKLOAD, name))

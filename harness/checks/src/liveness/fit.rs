@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Scene, none,
+    Snapshot, first_error,
     queues::is_open,
     workloads::{self, job_of, pods_left},
 };
@@ -22,37 +22,37 @@ use crate::{
     quantity::Quantity,
 };
 
-pub fn none_waits_in_vain(scene: &Scene) -> Result<(), String> {
-    let state = scene.state;
+pub fn fitting_workloads_reserve(snapshot: &Snapshot) -> Result<(), String> {
+    let state = snapshot.state;
     // A LimitRange changes what a pod requests.
     if state.all(kind::LIMIT_RANGE).next().is_some() {
         return Ok(());
     }
     let usages: BTreeMap<_, _> = state
         .all(kind::CLUSTER_QUEUE)
-        .map(|queue| (queue.name(), used(scene, queue)))
+        .map(|queue| (queue.name(), used(snapshot, queue)))
         .collect();
     let serving = state.all(kind::CLUSTER_QUEUE).filter(|queue| {
         is_open(queue) && queue.is("Active") && queue["spec"]["namespaceSelector"] == json!({})
     });
-    none(serving.filter_map(|queue| {
-        let room = Room {
+    first_error(serving.filter_map(|queue| {
+        let free_quota = FreeQuota {
             state,
             queue,
             usages: &usages,
-            reclaims: scene.reclaims(),
+            reclaims: snapshot.reclaims(),
         };
         let (fitting, blocked): (Vec<_>, Vec<_>) =
-            waiting(scene, queue).partition(|workload| room.takes(workload));
+            waiting(snapshot, queue).partition(|workload| free_quota.fits(workload));
         let priority = |workload: &Value| workload["spec"]["priority"].number();
-        let barrier = blocked
+        let blocking_priority = blocked
             .into_iter()
             .map(priority)
             .max()
             .filter(|_| queue["spec"]["queueingStrategy"] == "StrictFIFO");
         let workload = fitting
             .into_iter()
-            .find(|workload| Some(priority(workload)) > barrier)?;
+            .find(|workload| Some(priority(workload)) > blocking_priority)?;
         Some(format!(
             "Workload {} fits ClusterQueue {}, and has {}",
             workload.name(),
@@ -62,9 +62,9 @@ pub fn none_waits_in_vain(scene: &Scene) -> Result<(), String> {
     }))
 }
 
-fn waiting<'a>(scene: &'a Scene, queue: &'a Value) -> impl Iterator<Item = &'a Value> {
-    scene.state.all(kind::WORKLOAD).filter(move |workload| {
-        let local = scene
+fn waiting<'a>(snapshot: &'a Snapshot, queue: &'a Value) -> impl Iterator<Item = &'a Value> {
+    snapshot.state.all(kind::WORKLOAD).filter(move |workload| {
+        let local = snapshot
             .state
             .get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
         let requeue_at = workload["status"]["requeueState"]["requeueAt"].text();
@@ -74,18 +74,20 @@ fn waiting<'a>(scene: &'a Scene, queue: &'a Value) -> impl Iterator<Item = &'a V
             && !workload.is("Finished")
             && !workload.is("WaitingForReplacementPods")
             && !workload.is_on_hold()
-            && !requeue_at.parse().is_ok_and(|at: Timestamp| at > scene.now)
+            && !requeue_at
+                .parse()
+                .is_ok_and(|at: Timestamp| at > snapshot.now)
     })
 }
 
 /// A queue's usage. A partially admitted Job counts for the pods that it may still run, whichever
 /// way the implementation subtracts its reclaimable pods.
-fn used(scene: &Scene, queue: &Value) -> Usage {
-    let (state, mut sum) = (scene.state, Usage::new());
+fn used(snapshot: &Snapshot, queue: &Value) -> Usage {
+    let (state, mut sum) = (snapshot.state, Usage::new());
     for workload in workloads::reserved(state).filter(|it| usage::cluster_queue(it) == queue.name())
     {
         let left = job_of(state, workload).and_then(|(job_kind, job)| pods_left(job_kind, job));
-        let reclaim = match scene.reclaims() {
+        let reclaim = match snapshot.reclaims() {
             true => left.map_or(Reclaim::FromRequested, Reclaim::DownTo),
             false => Reclaim::Never,
         };
@@ -96,7 +98,7 @@ fn used(scene: &Scene, queue: &Value) -> Usage {
     sum
 }
 
-struct Room<'a> {
+struct FreeQuota<'a> {
     state: &'a State,
     queue: &'a Value,
     /// The usage of each ClusterQueue.
@@ -104,11 +106,11 @@ struct Room<'a> {
     reclaims: bool,
 }
 
-impl Room<'_> {
-    fn takes(&self, workload: &Value) -> bool {
+impl FreeQuota<'_> {
+    fn fits(&self, workload: &Value) -> bool {
         let is_blocked = workload
             .condition("QuotaReserved")
-            .is_some_and(|said| said["reason"] == "Waiting");
+            .is_some_and(|condition| condition["reason"] == "Waiting");
         let [set] = items(&workload["spec"]["podSets"]) else {
             return false;
         };
@@ -136,7 +138,7 @@ impl Room<'_> {
                 let own = || wanted.iter().filter(|(other, _)| covers(group, other));
                 items(&group["flavors"]).iter().any(|flavor| {
                     let name = flavor["name"].text();
-                    self.suits(name, pod)
+                    self.flavor_matches(name, pod)
                         && own().all(|(resource, amount)| self.is_free(name, resource, *amount))
                 })
             })
@@ -144,7 +146,7 @@ impl Room<'_> {
         wanted.keys().all(is_served)
     }
 
-    fn suits(&self, flavor: &str, pod: &Value) -> bool {
+    fn flavor_matches(&self, flavor: &str, pod: &Value) -> bool {
         let Some(flavor) = self.state.get(kind::FLAVOR, flavor) else {
             return false;
         };
@@ -171,7 +173,8 @@ impl Room<'_> {
         let key = (flavor.to_owned(), resource.to_owned());
         let holds = |queue: &Value, more: Quantity| {
             let used = self.usages.get(queue.name()).and_then(|all| all.get(&key));
-            let nominal = Quantity::of(&usage::terms(queue, flavor, resource)["nominalQuota"]);
+            let nominal =
+                Quantity::of(&usage::resource_quota(queue, flavor, resource)["nominalQuota"]);
             used.copied().unwrap_or_default().plus(more) <= nominal.unwrap_or_default()
         };
         let shares = |queue: &&Value| !queue["spec"]["cohortName"].is_null();

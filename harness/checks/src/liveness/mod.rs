@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use crate::{history::State, invariants::books};
 
 /// The objects at one moment, with the settings that the promises depend on.
-pub struct Scene<'a> {
+pub struct Snapshot<'a> {
     /// The objects on the cluster under test.
     pub state: &'a State,
     /// The objects on each MultiKueue worker.
@@ -30,7 +30,7 @@ pub struct Scene<'a> {
     pub frameworks: &'a [&'a str],
 }
 
-impl Scene<'_> {
+impl Snapshot<'_> {
     /// Whether pods that have succeeded are known to free their quota.
     fn reclaims(&self) -> bool {
         self.rules.reclaims == Some(true)
@@ -45,7 +45,7 @@ pub struct Promise {
     /// What it says. A failure's expected text starts with this.
     pub text: &'static str,
     /// Its error says what was seen instead.
-    judge: fn(&Scene) -> Result<(), String>,
+    check: fn(&Snapshot) -> Result<(), String>,
 }
 
 /// Every promise. Causes come before their effects, since quota that is not released also keeps
@@ -54,63 +54,63 @@ pub const PROMISES: [Promise; 10] = [
     Promise {
         name: "queueing",
         text: "every unfinished Job that names a queue has a Workload",
-        judge: workloads::jobs_are_queued,
+        check: workloads::jobs_are_queued,
     },
     Promise {
         name: "release",
         text: "quota is released when its Job or pods have ended or are gone",
-        judge: workloads::quota_is_released,
+        check: workloads::quota_is_released,
     },
     Promise {
         name: "eviction",
         text: "a Workload that must be evicted loses its reservation",
-        judge: workloads::evictions_end,
+        check: workloads::evictions_end,
     },
     Promise {
         name: "stop",
         text: "only admitted Jobs run",
-        judge: workloads::only_admitted_run,
+        check: workloads::only_admitted_jobs_run,
     },
     Promise {
         name: "start",
         text: "a Job with quota and Ready checks starts",
-        judge: workloads::admitted_start,
+        check: workloads::admitted_jobs_start,
     },
     Promise {
         name: "deletion",
         text: "a deleted object goes away once it is no longer in use",
-        judge: queues::deletions_end,
+        check: queues::deletions_end,
     },
     Promise {
         name: "activity",
         text: "a ClusterQueue whose flavors and checks are available is active",
-        judge: queues::complete_queues_are_active,
+        check: queues::complete_queues_are_active,
     },
     Promise {
         name: "admission",
         text: "a Workload that fits its queue's free nominal quota, with nothing ahead of it, reserves it",
-        judge: fit::none_waits_in_vain,
+        check: fit::fitting_workloads_reserve,
     },
     Promise {
         name: "dispatch",
         text: "the manager and its workers agree on what runs",
-        judge: dispatch::agree,
+        check: dispatch::agree,
     },
     Promise {
         name: "books",
         text: books::PROMISE,
-        judge: |scene| books::balance(scene.state, scene.rules),
+        check: |snapshot| books::check_all_queues(snapshot.state, snapshot.rules),
     },
 ];
 
 /// Returns the first promise that is broken, with what was seen instead.
-pub fn judge(scene: &Scene) -> Result<(), (Promise, String)> {
+pub fn check(snapshot: &Snapshot) -> Result<(), (Promise, String)> {
     PROMISES
         .iter()
-        .try_for_each(|promise| (promise.judge)(scene).map_err(|seen| (*promise, seen)))
+        .try_for_each(|promise| (promise.check)(snapshot).map_err(|seen| (*promise, seen)))
 }
 
 /// Fails with the first of the messages, if there is one.
-fn none(mut objections: impl Iterator<Item = String>) -> Result<(), String> {
-    objections.next().map_or(Ok(()), Err)
+fn first_error(mut messages: impl Iterator<Item = String>) -> Result<(), String> {
+    messages.next().map_or(Ok(()), Err)
 }

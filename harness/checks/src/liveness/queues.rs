@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Scene, none, workloads};
+use super::{Snapshot, first_error, workloads};
 use crate::{Object, history::State, invariants::usage, items, kind};
 
-pub fn deletions_end(scene: &Scene) -> Result<(), String> {
-    let state = scene.state;
+pub fn deletions_end(snapshot: &Snapshot) -> Result<(), String> {
+    let state = snapshot.state;
     let stuck = state
         .everything()
         .filter(|object| object.is_terminating() && !is_in_use(state, object));
-    none(stuck.map(|object| {
+    first_error(stuck.map(|object| {
         format!(
             "{} {} is terminating, with the finalizers {}",
             object["kind"].text(),
@@ -28,17 +28,17 @@ fn is_in_use(state: &State, object: &Value) -> bool {
     if of_kind == kind::CLUSTER_QUEUE.name {
         workloads::reserved(state).any(|workload| usage::cluster_queue(workload) == name)
     } else if of_kind == kind::FLAVOR.name {
-        holders.any(|holder| flavors(holder).any(|flavor| flavor == name))
+        holders.any(|queue_or_cohort| flavors(queue_or_cohort).any(|flavor| flavor == name))
     } else {
         of_kind == kind::ADMISSION_CHECK.name
-            && holders.any(|holder| checks(holder).any(|check| check == name))
+            && holders.any(|queue_or_cohort| checks(queue_or_cohort).any(|check| check == name))
     }
 }
 
 /// Skips the queues that other rules may keep inactive: those with several checks, a check for only
 /// some flavors, a topology, or a cohort with a parent.
-pub fn complete_queues_are_active(scene: &Scene) -> Result<(), String> {
-    let state = scene.state;
+pub fn complete_queues_are_active(snapshot: &Snapshot) -> Result<(), String> {
+    let state = snapshot.state;
     let present = |kind, name: &str| state.get(kind, name).filter(|it| !it.is_terminating());
     let is_simple = |queue: &&Value| {
         let rules = items(&queue["spec"]["admissionChecksStrategy"]["admissionChecks"]);
@@ -47,7 +47,7 @@ pub fn complete_queues_are_active(scene: &Scene) -> Result<(), String> {
             && rules.len() <= 1
             && rules.iter().all(|rule| rule["onFlavors"].is_null())
     };
-    let lacks_nothing = |queue: &&Value| {
+    let has_dependencies = |queue: &&Value| {
         let is_plain = |flavor: &Value| flavor["spec"]["topologyName"].is_null();
         let is_active = |check: &Value| check.is("Active");
         is_open(queue)
@@ -55,13 +55,13 @@ pub fn complete_queues_are_active(scene: &Scene) -> Result<(), String> {
             && checks(queue).all(|name| present(kind::ADMISSION_CHECK, name).is_some_and(is_active))
     };
     let queues = state.all(kind::CLUSTER_QUEUE);
-    let due = queues.filter(is_simple).filter(lacks_nothing);
-    none(due.filter(|queue| !queue.is("Active")).map(|queue| {
-        let said = queue.condition("Active").unwrap_or(&Value::Null);
+    let due = queues.filter(is_simple).filter(has_dependencies);
+    first_error(due.filter(|queue| !queue.is("Active")).map(|queue| {
+        let condition = queue.condition("Active").unwrap_or(&Value::Null);
         format!(
             "ClusterQueue {} is not active: {}",
             queue.name(),
-            said["message"].text()
+            condition["message"].text()
         )
     }))
 }
@@ -71,8 +71,8 @@ pub fn is_open(queue: &Value) -> bool {
     !queue.is_terminating() && matches!(queue["spec"]["stopPolicy"].text(), "" | "None")
 }
 
-fn flavors(holder: &Value) -> impl Iterator<Item = &str> {
-    let groups = items(&holder["spec"]["resourceGroups"]).iter();
+fn flavors(queue_or_cohort: &Value) -> impl Iterator<Item = &str> {
+    let groups = items(&queue_or_cohort["spec"]["resourceGroups"]).iter();
     groups
         .flat_map(|group| items(&group["flavors"]))
         .map(|flavor| flavor["name"].text())

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{PROMISES, Scene};
+use super::{PROMISES, Snapshot};
 use crate::{
     FieldPath, Kind, Object, Scope,
     history::{Entry, State},
@@ -75,7 +75,7 @@ fn state(objects: &str, edits: &[&str]) -> State {
 
 /// The names of the broken promises, except `books`, which has tests of its own.
 fn broken(state: &State, workers: &[State]) -> String {
-    let scene = Scene {
+    let snapshot = Snapshot {
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
         approving: &["example.com/eager"],
         frameworks: &["batch/job", "statefulset"],
@@ -87,7 +87,7 @@ fn broken(state: &State, workers: &[State]) -> String {
         workers,
     };
     let others = PROMISES.iter().filter(|promise| promise.name != "books");
-    let broken = others.filter(|promise| (promise.judge)(&scene).is_err());
+    let broken = others.filter(|promise| (promise.check)(&snapshot).is_err());
     Vec::from_iter(broken.map(|promise| promise.name)).join(" ")
 }
 
@@ -162,8 +162,11 @@ fn each_fault_breaks_only_its_own_promise(#[case] edits: &str, #[case] expected:
     "team spec.cohortName c; other spec.cohortName c; job-a-1 status.admission.clusterQueue other",
     false
 )]
-fn admission_is_required_only_where_there_is_no_choice(#[case] edits: &str, #[case] is_owed: bool) {
-    let expected = if is_owed { "admission" } else { "" };
+fn admission_is_required_only_where_there_is_no_choice(
+    #[case] edits: &str,
+    #[case] is_required: bool,
+) {
+    let expected = if is_required { "admission" } else { "" };
     assert_eq!(broken(&state(AT_REST, &[ROOM, edits]), &[]), expected);
 }
 

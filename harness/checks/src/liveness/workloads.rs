@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Scene, none};
+use super::{Snapshot, first_error};
 use crate::{
     JobKind, Object,
     history::State,
@@ -12,13 +12,13 @@ use crate::{
     kind, label,
 };
 
-pub fn jobs_are_queued(scene: &Scene) -> Result<(), String> {
-    let unqueued = queued_jobs(scene).filter(|(job_kind, job)| {
+pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
+    let unqueued = queued_jobs(snapshot).filter(|(job_kind, job)| {
         // A kind with gated pods needs no Workload while it is scaled to zero.
         let needs_one = job_kind.hold != Hold::GatedPods || job_kind.pod_count(job) > 0;
-        needs_one && workloads_of(scene.state, job).next().is_none()
+        needs_one && workloads_of(snapshot.state, job).next().is_none()
     });
-    none(unqueued.map(|(job_kind, job)| {
+    first_error(unqueued.map(|(job_kind, job)| {
         format!(
             "{} {} has no unfinished Workload",
             job_kind.kind.name,
@@ -27,18 +27,18 @@ pub fn jobs_are_queued(scene: &Scene) -> Result<(), String> {
     }))
 }
 
-pub fn quota_is_released(scene: &Scene) -> Result<(), String> {
-    let of_jobs = reserved(scene.state).filter(|it| !labels(it)[label::JOB_UID].is_null());
-    none(of_jobs.filter_map(|workload| {
+pub fn quota_is_released(snapshot: &Snapshot) -> Result<(), String> {
+    let of_jobs = reserved(snapshot.state).filter(|it| !labels(it)[label::JOB_UID].is_null());
+    first_error(of_jobs.filter_map(|workload| {
         let mut job_kinds = job_kind::all().iter();
         let kind = job_kinds
             .find(|it| it.job_name_in(workload.name()).is_some())?
             .kind
             .name;
-        let why = match job_of(scene.state, workload) {
+        let why = match job_of(snapshot.state, workload) {
             None => format!("its {kind} is gone"),
             Some((job_kind, job)) if job_kind.has_ended(job) => format!("its {kind} has ended"),
-            Some(_) if !scene.reclaims() => return None,
+            Some(_) if !snapshot.reclaims() => return None,
             Some((job_kind, job)) => {
                 let left = pods_left(job_kind, job)?;
                 let charged = usage::charged_pods(workload, Reclaim::FromGranted);
@@ -56,9 +56,9 @@ pub fn quota_is_released(scene: &Scene) -> Result<(), String> {
     }))
 }
 
-pub fn evictions_end(scene: &Scene) -> Result<(), String> {
-    let state = scene.state;
-    none(reserved(state).filter_map(|workload| {
+pub fn evictions_end(snapshot: &Snapshot) -> Result<(), String> {
+    let state = snapshot.state;
+    first_error(reserved(state).filter_map(|workload| {
         let is_drained = |kind, name| {
             state
                 .get(kind, name)
@@ -84,13 +84,13 @@ pub fn evictions_end(scene: &Scene) -> Result<(), String> {
     }))
 }
 
-pub fn only_admitted_run(scene: &Scene) -> Result<(), String> {
-    let state = scene.state;
-    let unadmitted = queued_jobs(scene).filter(|(job_kind, job)| {
+pub fn only_admitted_jobs_run(snapshot: &Snapshot) -> Result<(), String> {
+    let state = snapshot.state;
+    let unadmitted = queued_jobs(snapshot).filter(|(job_kind, job)| {
         job_kind.is_started(state, job)
             && !workloads_of(state, job).any(|workload| workload.is("Admitted"))
     });
-    none(unadmitted.map(|(job_kind, job)| {
+    first_error(unadmitted.map(|(job_kind, job)| {
         let started = match job_kind.hold {
             Hold::Suspend(_) => "is unsuspended",
             Hold::GatedPods => "has an ungated pod",
@@ -103,16 +103,16 @@ pub fn only_admitted_run(scene: &Scene) -> Result<(), String> {
     }))
 }
 
-pub fn admitted_start(scene: &Scene) -> Result<(), String> {
-    none(reserved(scene.state).filter_map(|workload| {
+pub fn admitted_jobs_start(snapshot: &Snapshot) -> Result<(), String> {
+    first_error(reserved(snapshot.state).filter_map(|workload| {
         let name = workload.name();
         if workload.is("Admitted") {
-            let (job_kind, job) = job_of(scene.state, workload)?;
+            let (job_kind, job) = job_of(snapshot.state, workload)?;
             let held = match job_kind.hold {
                 Hold::Suspend(_) => "is suspended",
                 Hold::GatedPods => "has a gated pod",
             };
-            return job_kind.is_held(scene.state, job).then(|| {
+            return job_kind.is_held(snapshot.state, job).then(|| {
                 format!(
                     "Workload {name} is admitted, and {} {} {held}",
                     job_kind.kind.name,
@@ -121,9 +121,11 @@ pub fn admitted_start(scene: &Scene) -> Result<(), String> {
             });
         }
         let is_approved = |check: &Value| {
-            let found = scene.state.get(kind::ADMISSION_CHECK, check["name"].text());
+            let found = snapshot
+                .state
+                .get(kind::ADMISSION_CHECK, check["name"].text());
             let controller = found.map_or("", |it| it["spec"]["controllerName"].text());
-            check["state"] == "Ready" || scene.approving.contains(&controller)
+            check["state"] == "Ready" || snapshot.approving.contains(&controller)
         };
         (items(&workload["status"]["admissionChecks"]).iter())
             .all(is_approved)
@@ -140,7 +142,7 @@ pub fn reserved(state: &State) -> impl Iterator<Item = &Value> {
 }
 
 pub fn job_of<'a>(state: &'a State, workload: &Value) -> Option<(&'static JobKind, &'a Value)> {
-    state.jobs().find(|(_, job)| stands_for(workload, job))
+    state.jobs().find(|(_, job)| is_workload_of(workload, job))
 }
 
 /// How many pods a job may still need. That is known only for a batch Job with `completions`.
@@ -161,24 +163,24 @@ pub fn pods_left(job_kind: &JobKind, job: &Value) -> Option<i64> {
     Some((left - failed_indexes).max(1))
 }
 
-fn queued_jobs<'a>(scene: &'a Scene) -> impl Iterator<Item = (&'static JobKind, &'a Value)> {
-    scene.state.jobs().filter(|(job_kind, job)| {
+fn queued_jobs<'a>(snapshot: &'a Snapshot) -> impl Iterator<Item = (&'static JobKind, &'a Value)> {
+    snapshot.state.jobs().filter(|(job_kind, job)| {
         let has_parent = job.owners().iter().any(|owner| owner["kind"] != "CronJob");
         !labels(job)[label::QUEUE].is_null()
             && !has_parent
             && !job.is_terminating()
             && !job_kind.is_ending(job)
-            && scene.frameworks.contains(&job_kind.framework)
+            && snapshot.frameworks.contains(&job_kind.framework)
     })
 }
 
 fn workloads_of<'a>(state: &'a State, job: &'a Value) -> impl Iterator<Item = &'a Value> {
     state.all(kind::WORKLOAD).filter(move |workload| {
-        stands_for(workload, job) && !workload.is("Finished") && !workload.is_terminating()
+        is_workload_of(workload, job) && !workload.is("Finished") && !workload.is_terminating()
     })
 }
 
-fn stands_for(workload: &Value, job: &Value) -> bool {
+fn is_workload_of(workload: &Value, job: &Value) -> bool {
     let mut owners = workload.owners().iter();
     owners.any(|owner| owner["uid"] == job.uid())
 }

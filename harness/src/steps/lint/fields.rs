@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Among, Mentions, misspelt, terms};
+use super::{Mentions, ValidNames, likely_typo_of, terms};
 use crate::{
     client::schema::{self, Field, NoField},
     steps::{
@@ -90,7 +90,7 @@ impl Args<'_> {
             NoField::Unknown { name, others } => {
                 let others: Vec<_> = others.iter().map(String::as_str).collect();
                 let is_settled = path.root() == "metadata" || path.root() == name;
-                match misspelt(name, others.iter().copied()) {
+                match likely_typo_of(name, others.iter().copied()) {
                     Some(meant) => format!("; the nearest is `{meant}`"),
                     None if is_settled => format!("; {}", text::suggestion(name, &others)),
                     // A newer Kubernetes or a fork may have it, which only the cluster can tell.
@@ -149,7 +149,7 @@ impl Mentions {
                     is_denied,
                 );
             }
-            Some((_, value)) => return self.name(value, "value", Among::any(""), is_denied),
+            Some((_, value)) => return self.name(value, "value", ValidNames::any(""), is_denied),
             None if pick.parse::<usize>().is_ok() => return,
             None => pick,
         };
@@ -165,8 +165,10 @@ impl Mentions {
             "resources" | "requests" | "limits" | "overhead" | "resourceUsage"
             | "coveredResources" => self.resource(name, is_denied),
             "podSets" | "podSetAssignments" | "podSetUpdates" | "reclaimablePods"
-            | "resourceRequests" => self.name(name, "pod set", Among::listed("main"), is_denied),
-            _ => self.name(name, "name", Among::any(terms::KEYS), is_denied),
+            | "resourceRequests" => {
+                self.name(name, "pod set", ValidNames::listed("main"), is_denied)
+            }
+            _ => self.name(name, "name", ValidNames::any(terms::KEYS), is_denied),
         }
     }
 
@@ -176,7 +178,12 @@ impl Mentions {
     }
 
     fn resource(&mut self, name: &str, is_denied: bool) {
-        self.name(name, "resource", Among::listed(terms::RESOURCES), is_denied);
+        self.name(
+            name,
+            "resource",
+            ValidNames::listed(terms::RESOURCES),
+            is_denied,
+        );
     }
 
     fn value(
@@ -191,24 +198,24 @@ impl Mentions {
             return Ok(());
         }
         let word = spelling(value);
-        let among = match Vec::from_iter(path.iter().map(Segment::text)).as_slice() {
+        let valid_names = match Vec::from_iter(path.iter().map(Segment::text)).as_slice() {
             [.., "conditions", _, "status"] => return condition_status(&word),
             [.., "conditions", condition, "reason"] => terms::reasons(kind, condition, ""),
             [.., "conditions", _, "type"] => terms::condition_types(kind),
-            [.., "clusterQueue"] => Among::Objects(kind::CLUSTER_QUEUE),
-            [.., "queueName"] => Among::Objects(kind::LOCAL_QUEUE),
-            [.., "clusterName"] => Among::Objects(kind::MULTIKUEUE_CLUSTER),
-            [.., "podSetAssignments", _, "flavors", _] => Among::Objects(kind::FLAVOR),
+            [.., "clusterQueue"] => ValidNames::Objects(kind::CLUSTER_QUEUE),
+            [.., "queueName"] => ValidNames::Objects(kind::LOCAL_QUEUE),
+            [.., "clusterName"] => ValidNames::Objects(kind::MULTIKUEUE_CLUSTER),
+            [.., "podSetAssignments", _, "flavors", _] => ValidNames::Objects(kind::FLAVOR),
             ["status", "phase"] if kind == kind::POD => {
-                Among::listed("Pending Running Succeeded Failed Unknown")
+                ValidNames::listed("Pending Running Succeeded Failed Unknown")
             }
-            [.., "completionMode"] => Among::listed("Indexed NonIndexed"),
-            _ if !field.values.is_empty() => Among::Listed(field.values.clone()),
-            _ if value.is_string() && Quantity::of(value).is_none() => Among::any(""),
+            [.., "completionMode"] => ValidNames::listed("Indexed NonIndexed"),
+            _ if !field.values.is_empty() => ValidNames::Listed(field.values.clone()),
+            _ if value.is_string() && Quantity::of(value).is_none() => ValidNames::any(""),
             _ => return Ok(()),
         };
         if !word.is_empty() {
-            self.name(&word, "value", among, is_denied);
+            self.name(&word, "value", valid_names, is_denied);
         }
         Ok(())
     }

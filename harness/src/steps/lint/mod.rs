@@ -19,7 +19,7 @@ use cucumber::gherkin::{self, StepType};
 use serde_json::Value;
 
 pub use fields::{FieldUse, condition_status};
-pub use spelling::misspelt;
+pub use spelling::likely_typo_of;
 
 use super::{Args, StepProblem, parse::table::is_resource};
 use crate::text;
@@ -36,7 +36,7 @@ const TIMERS: [&str; 5] = [
 
 /// The names that are valid in some place.
 #[derive(Clone, Debug)]
-pub enum Among {
+pub enum ValidNames {
     /// The names of the scenario's objects of this kind.
     Objects(Kind),
     /// These names, and any that the scenario writes or expects elsewhere.
@@ -45,7 +45,7 @@ pub enum Among {
     Any(Vec<String>),
 }
 
-impl Among {
+impl ValidNames {
     pub fn listed(words: &str) -> Self {
         Self::Listed(words.split_whitespace().map(str::to_owned).collect())
     }
@@ -70,7 +70,7 @@ struct Name {
     word: String,
     /// What the name should be, such as "condition type of a Job".
     noun: String,
-    among: Among,
+    valid_names: ValidNames,
     /// Whether the step passes if nothing has this name.
     is_denied: bool,
 }
@@ -129,18 +129,24 @@ impl Mentions {
         words.any(|word| TIMERS.iter().any(|timer| word.contains(timer)))
     }
 
-    pub fn name(&mut self, word: &str, noun: impl ToString, among: Among, is_denied: bool) {
+    pub fn name(
+        &mut self,
+        word: &str,
+        noun: impl ToString,
+        valid_names: ValidNames,
+        is_denied: bool,
+    ) {
         self.names.push(Name {
             line: self.line,
             word: word.to_owned(),
             noun: noun.to_string(),
-            among,
+            valid_names,
             is_denied,
         });
     }
 
     pub fn object(&mut self, kind: Kind, name: &str, is_denied: bool) {
-        self.name(name, kind.name, Among::Objects(kind), is_denied);
+        self.name(name, kind.name, ValidNames::Objects(kind), is_denied);
     }
 
     pub fn write(&mut self, kind: Kind, name: &str, object: &Value) {
@@ -171,7 +177,7 @@ impl Mentions {
 impl Args<'_> {
     /// Parses a dry run or a write that must be refused. The objects that it refers to need not
     /// exist.
-    pub fn never_stored<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn without_storing<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
         let stored = self.mentions.written.len();
         let parsed = parse(self);
         self.mentions.written.truncate(stored);
@@ -183,34 +189,34 @@ impl Mentions {
     /// The problems with names, in a scenario whose steps have all been parsed.
     pub(super) fn lint(&self) -> Vec<StepProblem> {
         let names = self.names.iter().filter_map(|name| {
-            let (line, message) = (name.line, self.objection(name)?);
+            let (line, message) = (name.line, self.problem(name)?);
             Some(StepProblem { line, message })
         });
         names.chain(self.dangling_references()).collect()
     }
 
-    fn objection(&self, name: &Name) -> Option<String> {
+    fn problem(&self, name: &Name) -> Option<String> {
         let (Name { word, noun, .. }, mentions) = (name, self);
-        let (mut known, is_closed): (Vec<&str>, _) = match &name.among {
-            Among::Objects(kind) => (
+        let (mut known, is_closed): (Vec<&str>, _) = match &name.valid_names {
+            ValidNames::Objects(kind) => (
                 self.names_of(*kind).chain(self.referenced(*kind)).collect(),
                 true,
             ),
-            Among::Listed(words) => (words.iter().map(String::as_str).collect(), true),
-            Among::Any(words) => (words.iter().map(String::as_str).collect(), false),
+            ValidNames::Listed(words) => (words.iter().map(String::as_str).collect(), true),
+            ValidNames::Any(words) => (words.iter().map(String::as_str).collect(), false),
         };
-        let is_own_word = !matches!(name.among, Among::Objects(_))
+        let is_own_word = !matches!(name.valid_names, ValidNames::Objects(_))
             && (mentions.words.contains(word)
                 || (name.is_denied && mentions.expected().any(|it| it == word)));
         if is_own_word || known.contains(&word.as_str()) {
             return None;
         }
         let listed = known.clone();
-        if name.is_denied && !matches!(name.among, Among::Objects(_)) {
+        if name.is_denied && !matches!(name.valid_names, ValidNames::Objects(_)) {
             known.extend(mentions.words.iter().map(String::as_str));
             known.extend(mentions.expected());
         }
-        match misspelt(word, known) {
+        match likely_typo_of(word, known) {
             Some(meant) => Some(format!("unknown {noun} `{word}`; the nearest is `{meant}`")),
             None if name.is_denied && is_closed => Some(format!(
                 "unknown {noun} `{word}`; {}",

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use serde_json::Value;
 
-use super::{Mentions, Written, misspelt};
+use super::{Mentions, Written, likely_typo_of};
 use crate::{
     steps::{ParseError, StepProblem},
     text,
@@ -28,24 +28,28 @@ const REFERENCES: &[(&[Kind], Kind, &str)] = &[
         "spec clusterQueue",
     ),
     (
-        HOLDERS,
+        QUEUES_AND_COHORTS,
         kind::FLAVOR,
         "spec resourceGroups * flavors * name",
     ),
     (
-        HOLDERS,
+        QUEUES_AND_COHORTS,
         kind::FLAVOR,
         "spec admissionChecksStrategy admissionChecks * onFlavors *",
     ),
     (
-        HOLDERS,
+        QUEUES_AND_COHORTS,
         kind::ADMISSION_CHECK,
         "spec admissionChecksStrategy admissionChecks * name",
     ),
-    (HOLDERS, kind::ADMISSION_CHECK, "spec admissionChecks *"),
-    (HOLDERS, kind::COHORT, "spec cohortName"),
-    (HOLDERS, kind::COHORT, "spec cohort"),
-    (HOLDERS, kind::COHORT, "spec parentName"),
+    (
+        QUEUES_AND_COHORTS,
+        kind::ADMISSION_CHECK,
+        "spec admissionChecks *",
+    ),
+    (QUEUES_AND_COHORTS, kind::COHORT, "spec cohortName"),
+    (QUEUES_AND_COHORTS, kind::COHORT, "spec cohort"),
+    (QUEUES_AND_COHORTS, kind::COHORT, "spec parentName"),
     (
         &[kind::MULTIKUEUE_CONFIG],
         kind::MULTIKUEUE_CLUSTER,
@@ -53,7 +57,7 @@ const REFERENCES: &[(&[Kind], Kind, &str)] = &[
     ),
 ];
 
-const HOLDERS: &[Kind] = &[kind::CLUSTER_QUEUE, kind::COHORT];
+const QUEUES_AND_COHORTS: &[Kind] = &[kind::CLUSTER_QUEUE, kind::COHORT];
 
 /// A scenario that expects one of these reasons is about something that is missing.
 const REASONS: [&str; 6] = [
@@ -120,12 +124,12 @@ impl Mentions {
         })
     }
 
-    fn covered<'a>(holders: impl Iterator<Item = &'a Value>) -> BTreeSet<&'a str> {
+    fn covered<'a>(queues_or_cohorts: impl Iterator<Item = &'a Value>) -> BTreeSet<&'a str> {
         const PLACES: [&str; 2] = [
             "spec resourceGroups * coveredResources *",
             "spec resourceGroups * flavors * resources * name",
         ];
-        holders
+        queues_or_cohorts
             .flat_map(|it| {
                 PLACES
                     .into_iter()
@@ -148,8 +152,11 @@ impl Mentions {
     }
 
     fn misspelt_resources(&self) -> Vec<StepProblem> {
-        let holders = self.written.iter().filter(|it| HOLDERS.contains(&it.kind));
-        let covered = Self::covered(holders.map(|it| &it.object));
+        let queues_or_cohorts = self
+            .written
+            .iter()
+            .filter(|it| QUEUES_AND_COHORTS.contains(&it.kind));
+        let covered = Self::covered(queues_or_cohorts.map(|it| &it.object));
         let of_object = |written: &Written| {
             let paths = JobKind::of(written.kind)?.pod_spec_paths("containers");
             let requests = paths.into_iter().flat_map(|containers| {
@@ -164,7 +171,7 @@ impl Mentions {
             resources.find_map(|resource| {
                 let others = covered.iter().copied();
                 let meant =
-                    misspelt(resource, others).filter(|_| !covered.contains(&**resource))?;
+                    likely_typo_of(resource, others).filter(|_| !covered.contains(&**resource))?;
                 Some(StepProblem {
                     line: written.line,
                     message: format!(
@@ -197,7 +204,7 @@ impl Mentions {
                     .iter()
                     .filter(|(other, _)| is_cohort && other.name != written.name);
                 let others = Vec::from_iter(others.map(|(_, name)| *name));
-                let meant = misspelt(name, known.iter().chain(&others).copied());
+                let meant = likely_typo_of(name, known.iter().chain(&others).copied());
                 let is_harmless = is_cohort || is_about_missing || !mentions.has_denial;
                 if others.contains(name) || (meant.is_none() && is_harmless) {
                     continue;

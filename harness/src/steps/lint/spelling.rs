@@ -1,15 +1,15 @@
 //! Tells a typo from a different name.
 
 /// The known name that the unknown `word` is most likely a misspelling of.
-pub fn misspelt<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn likely_typo_of<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let near = known
         .into_iter()
-        .filter_map(|it| Some((slips(word, it)?, it)));
+        .filter_map(|it| Some((typo_distance(word, it)?, it)));
     near.min().map(|(_, name)| name)
 }
 
 /// The edit distance between two names, if it is small enough for a typo.
-fn slips(word: &str, name: &str) -> Option<usize> {
+fn typo_distance(word: &str, name: &str) -> Option<usize> {
     if word == name || word.len().abs_diff(name.len()) > 2 || word.len() > 320 {
         return None;
     }
@@ -54,8 +54,8 @@ mod tests {
     fn tells_a_typo_from_a_different_name(
         #[case] word: &str,
         #[case] name: &str,
-        #[case] is_slip: bool,
+        #[case] is_typo: bool,
     ) {
-        assert_eq!(super::misspelt(word, [name]).is_some(), is_slip);
+        assert_eq!(super::likely_typo_of(word, [name]).is_some(), is_typo);
     }
 }

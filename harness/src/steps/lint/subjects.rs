@@ -22,7 +22,7 @@ fn can_descend_from(made: Kind, origin: Kind) -> bool {
 
 impl Args<'_> {
     /// Checks that `the KIND of "origin"` can exist, and likewise with `every` or `some`.
-    pub(in crate::steps) fn may_stem_from(
+    pub(in crate::steps) fn require_descendant(
         &self,
         kind: Kind,
         origin: &str,
@@ -34,7 +34,7 @@ impl Args<'_> {
             .filter(|(_, name)| name == origin)
             .collect();
         let Some((first, _)) = origins.first() else {
-            return self.knows(kind::JOB, origin);
+            return self.require_created(kind::JOB, origin);
         };
         let is_made = origins.iter().any(|(of, _)| can_descend_from(kind, *of));
         let mut written = self.mentions.written.iter().filter(|it| it.kind == kind);
@@ -50,7 +50,7 @@ impl Args<'_> {
     /// Checks that `pod INDEX of "job"` can exist.
     pub(in crate::steps) fn may_have_index(&self, job: &str, index: u64) -> Result<(), ParseError> {
         let specs = Vec::from_iter(self.mentions.versions(kind::JOB, job).map(|it| &it["spec"]));
-        let is_cron_job = self.knows(kind::CRON_JOB, job).is_ok();
+        let is_cron_job = self.require_created(kind::CRON_JOB, job).is_ok();
         if !is_cron_job && specs.iter().all(|spec| spec["completionMode"] != "Indexed") {
             return Err(ParseError(format!(
                 "`{job}` is not an Indexed Job, so its pods have no index"

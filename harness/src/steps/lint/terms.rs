@@ -1,6 +1,6 @@
 //! The names in the API that no schema lists: condition types and reasons, labels, and metrics.
 
-use super::Among;
+use super::ValidNames;
 use kueue_conformance_checks::{JobKind, Kind, kind};
 
 pub const RESOURCES: &str = "cpu memory ephemeral-storage pods";
@@ -168,17 +168,17 @@ const CONDITIONS: &[(Kind, &str, [&[&str]; 2])] = &[
     (kind::DISRUPTION_BUDGET, "DisruptionAllowed", [&[], &[]]),
 ];
 
-pub fn condition_types(kind: Kind) -> Among {
+pub fn condition_types(kind: Kind) -> ValidNames {
     if let Some(job_kind) = JobKind::of(kind) {
-        return Among::listed(&job_kind.conditions.join(" "));
+        return ValidNames::listed(&job_kind.conditions.join(" "));
     }
     let own = CONDITIONS.iter().filter(|(of, ..)| of.name == kind.name);
-    Among::listed(&Vec::from_iter(own.map(|(_, types, _)| *types)).join(" "))
+    ValidNames::listed(&Vec::from_iter(own.map(|(_, types, _)| *types)).join(" "))
 }
 
 /// The reasons that a condition can have. A `status` other than `True` or `False` gives those of
 /// both.
-pub fn reasons(kind: Kind, condition: &str, status: &str) -> Among {
+pub fn reasons(kind: Kind, condition: &str, status: &str) -> ValidNames {
     let is_it = |(of, types, _): &&(Kind, &str, _)| {
         of.name == kind.name && types.split(' ').any(|it| it == condition)
     };
@@ -190,8 +190,8 @@ pub fn reasons(kind: Kind, condition: &str, status: &str) -> Among {
         (Some(both), _) => both.concat(),
     };
     match reasons.is_empty() {
-        true => Among::any(""),
-        false => Among::listed(&reasons.join(" ")),
+        true => ValidNames::any(""),
+        false => ValidNames::listed(&reasons.join(" ")),
     }
 }
 
@@ -281,14 +281,14 @@ pub fn series() -> Vec<(String, String)> {
     all
 }
 
-pub fn label_values(label: &str) -> Among {
+pub fn label_values(label: &str) -> ValidNames {
     match label {
-        "cluster_queue" | "preempting_cluster_queue" => Among::Objects(kind::CLUSTER_QUEUE),
-        "flavor" => Among::Objects(kind::FLAVOR),
-        "resource" => Among::listed(RESOURCES),
-        "result" => Among::listed("success inadmissible"),
-        "status" => Among::listed("active inadmissible pending terminating"),
-        "reason" => Among::listed(
+        "cluster_queue" | "preempting_cluster_queue" => ValidNames::Objects(kind::CLUSTER_QUEUE),
+        "flavor" => ValidNames::Objects(kind::FLAVOR),
+        "resource" => ValidNames::listed(RESOURCES),
+        "result" => ValidNames::listed("success inadmissible"),
+        "status" => ValidNames::listed("active inadmissible pending terminating"),
+        "reason" => ValidNames::listed(
             &[
                 EVICTIONS,
                 PREEMPTIONS,
@@ -297,6 +297,6 @@ pub fn label_values(label: &str) -> Among {
             ]
             .join(" "),
         ),
-        _ => Among::any(""),
+        _ => ValidNames::any(""),
     }
 }

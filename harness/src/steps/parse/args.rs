@@ -125,7 +125,7 @@ impl<'a> Args<'a> {
     /// Takes the name of an object that an earlier step creates.
     pub fn known(&mut self, kind: Kind) -> Result<String, ParseError> {
         let name = self.text();
-        self.knows(kind, &name)?;
+        self.require_created(kind, &name)?;
         Ok(name)
     }
 
@@ -136,7 +136,7 @@ impl<'a> Args<'a> {
     /// Takes an optional ` on worker "name"`.
     pub fn worker(&mut self) -> Result<Option<String>, ParseError> {
         let worker = self.optional_text();
-        self.knows_worker(worker.as_deref())?;
+        self.require_worker(worker.as_deref())?;
         Ok(worker)
     }
 
@@ -204,7 +204,7 @@ impl Args<'_> {
 
     /// Requires that an earlier step creates the object. With a misspelt name, a negative assertion
     /// would always pass.
-    pub(crate) fn knows(&self, kind: Kind, name: &str) -> Result<(), ParseError> {
+    pub(crate) fn require_created(&self, kind: Kind, name: &str) -> Result<(), ParseError> {
         let names: Vec<_> = self
             .mentions
             .created
@@ -219,7 +219,7 @@ impl Args<'_> {
         )
     }
 
-    pub(crate) fn knows_worker(&self, worker: Option<&str>) -> Result<(), ParseError> {
+    pub(crate) fn require_worker(&self, worker: Option<&str>) -> Result<(), ParseError> {
         let names: Vec<_> = self
             .needs
             .workers
@@ -232,14 +232,14 @@ impl Args<'_> {
     }
 }
 
-pub fn require_among(complaint: &str, word: &str, known: &[&str]) -> Result<(), ParseError> {
+pub fn require_among(message: &str, word: &str, known: &[&str]) -> Result<(), ParseError> {
     if known.contains(&word) {
         return Ok(());
     }
     let hint = text::nearest(word, known.iter().copied())
         .map(|nearest| format!("; the nearest is `{nearest}`"));
     Err(ParseError(format!(
-        "{complaint} `{word}`{}",
+        "{message} `{word}`{}",
         hint.unwrap_or_default()
     )))
 }

@@ -115,7 +115,7 @@ impl StepDefinition {
     }
 
     /// How similar a text is to the pattern, from 0 to 1. Names and arguments are ignored.
-    pub(crate) fn likeness(&self, text: &str) -> f64 {
+    pub(crate) fn similarity(&self, text: &str) -> f64 {
         let unquoted: String = text.split('"').step_by(2).collect();
         let required: String = self.pattern.split(['[', ']']).step_by(2).collect();
         let score = |pattern: &str| {

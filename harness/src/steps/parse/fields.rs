@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     steps::{Args, ParseError},
-    world::{Assertion, Lag, View},
+    world::{Assertion, DelayedPart, View},
 };
 use kueue_conformance_checks::{FieldPath, Kind, Object, Scope, invariants::books::Part, kind};
 
@@ -63,32 +63,34 @@ impl Fields {
 
     /// Makes an assertion on unwritten fields wait until the controllers that would write them have
     /// run.
-    pub fn confirmed(&self, subject: &Subject, claim: Assertion) -> Assertion {
+    pub fn confirmed(&self, subject: &Subject, assertion: Assertion) -> Assertion {
         let Some(absences) = self.absences().map(Rc::new) else {
-            return claim;
+            return assertion;
         };
-        let lag = absences.lag(subject);
+        let delayed_part = absences.delayed_part(subject);
         let (looked_at, rows) = (subject.clone(), absences.clone());
         let check = move |view: &View| match looked_at.find(view).as_slice() {
             [] => Ok(()),
-            found => looked_at.judge(found, |object| rows.check(object, view.scope)),
+            found => looked_at.check_each(found, |object| rows.check(object, view.scope)),
         };
         // A queue's counts are written separately from admissions, so a drop to zero proves
         // nothing.
-        let may_be_proven = !matches!(lag, Some(Lag::Counts(..)));
+        let may_be_proven = !matches!(delayed_part, Some(DelayedPart::Counts(..)));
         let subject = subject.clone();
         let is_proven = move |view: &View| {
             let mut found = subject.find(view).into_iter();
             may_be_proven
                 && subject.is_complete(view.state)
-                && found.all(|object| absences.were_otherwise(object, view))
+                && found.all(|object| absences.failed_earlier(object, view))
         };
-        claim.of_absence(check, is_proven).lagging(lag)
+        assertion
+            .with_absence(check, is_proven)
+            .with_delayed_part(delayed_part)
     }
 
     /// Whether the object has failed these rows since the last action began, which proves that a
     /// write made them pass.
-    fn were_otherwise(&self, object: &Value, view: &View) -> bool {
+    fn failed_earlier(&self, object: &Value, view: &View) -> bool {
         let versions = view
             .past
             .iter()
@@ -105,13 +107,19 @@ impl Fields {
         false
     }
 
-    fn lag(&self, subject: &Subject) -> Option<Lag> {
+    fn delayed_part(&self, subject: &Subject) -> Option<DelayedPart> {
         let statuses = self.rows.iter().filter(|(path, _)| path.root() == "status");
         let fields: Vec<_> = statuses
             .filter_map(|(path, _)| path.segments().get(1))
             .collect();
         let reads = |start: &str| fields.iter().any(|field| field.text().starts_with(start));
-        let counts = |part| Some(Lag::Counts(subject.kind, subject.name.clone(), part));
+        let counts = |part| {
+            Some(DelayedPart::Counts(
+                subject.kind,
+                subject.name.clone(),
+                part,
+            ))
+        };
         match subject.kind {
             kind::CLUSTER_QUEUE | kind::LOCAL_QUEUE if reads("pendingWorkloads") => {
                 counts(Part::Pending)
@@ -123,7 +131,7 @@ impl Fields {
             {
                 counts(Part::Reserving)
             }
-            _ => subject.lag(),
+            _ => subject.delayed_part(),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::args::Args;
 use super::args::{self, ParseError, require_among};
-use crate::world::{Assertion, Lag, ScenarioCluster, StepError, View, World};
+use crate::world::{Assertion, DelayedPart, ScenarioCluster, StepError, View, World};
 use kueue_conformance_checks::{Kind, Object, history::State, job_kind, kind, kubernetes};
 
 #[derive(Clone)]
@@ -30,7 +30,7 @@ enum Pick {
     Index(u64),
 }
 
-pub fn kind_called(name: &str) -> Result<Kind, ParseError> {
+pub fn parse_kind(name: &str) -> Result<Kind, ParseError> {
     let names: Vec<_> = kind::all().iter().map(|kind| kind.name).collect();
     require_among("unknown kind", name, &names)?;
     Kind::named(name).ok_or_else(|| ParseError(name.to_owned()))
@@ -54,14 +54,14 @@ impl Subject {
         let kind = if kind == "pod" {
             kind::POD
         } else {
-            kind_called(kind)?
+            parse_kind(kind)?
         };
-        args.knows_worker(worker.as_deref())?;
+        args.require_worker(worker.as_deref())?;
         args.needs.kinds.insert(kind);
         match pick {
             Pick::Named if [kind::NODE, kind::CLUSTER_ROLE].contains(&kind) => {}
-            Pick::Named => args.knows(kind, name)?,
-            _ => args.may_stem_from(kind, name)?,
+            Pick::Named => args.require_created(kind, name)?,
+            _ => args.require_descendant(kind, name)?,
         }
         if let Pick::Index(index) = pick {
             args.may_have_index(name, index)?;
@@ -76,7 +76,7 @@ impl Subject {
     }
 
     pub fn find_in<'a>(&self, state: &'a State, view: &View) -> Vec<&'a Value> {
-        let mut made = state.made_for(self.kind, &self.name);
+        let mut made = state.descendants(self.kind, &self.name);
         match self.pick {
             Pick::Named => state
                 .get(self.kind, &view.scope.name(self.kind, &self.name))
@@ -104,12 +104,12 @@ impl Subject {
     }
 
     /// Whether `check` passes on the object, on every one, or on some, as the subject says.
-    pub fn judge(
+    pub fn check_each(
         &self,
         objects: &[&Value],
         check: impl Fn(&Value) -> Result<(), String>,
     ) -> Result<(), String> {
-        let objections: Vec<_> = objects
+        let failures: Vec<_> = objects
             .iter()
             .filter_map(|object| {
                 check(object)
@@ -118,56 +118,56 @@ impl Subject {
             })
             .collect();
         let is_met = if self.pick == Pick::Some {
-            objections.len() < objects.len()
+            failures.len() < objects.len()
         } else {
-            objections.is_empty() && !objects.is_empty()
+            failures.is_empty() && !objects.is_empty()
         };
         if is_met {
             Ok(())
         } else {
-            Err(objections.join("; "))
+            Err(failures.join("; "))
         }
     }
 
     /// Kubernetes creates pods and updates their job's status some time after the implementation
     /// has decided.
-    pub fn lag(&self) -> Option<Lag> {
+    pub fn delayed_part(&self) -> Option<DelayedPart> {
         let is_about_pods =
             self.kind == kind::POD || job_kind::with_workload().any(|it| it.kind == self.kind);
-        is_about_pods.then(|| Lag::Pods(self.name.clone()))
+        is_about_pods.then(|| DelayedPart::Pods(self.name.clone()))
     }
 
     /// Whether all the pods exist that `every pod` is meant to cover.
     pub fn is_complete(&self, state: &State) -> bool {
         (self.pick, self.kind) != (Pick::Every, kind::POD)
-            || kubernetes::pods_are_made(state, &self.name).is_ok()
+            || kubernetes::pods_are_created(state, &self.name).is_ok()
     }
 
     /// An assertion about the objects that the subject stands for.
-    pub fn claim(
+    pub fn assertion(
         &self,
         predicate: &str,
         check: impl Fn(&Value, &View) -> Result<(), String> + 'static,
     ) -> Assertion {
-        let (subject, appearing) = (self.clone(), self.clone());
+        let (subject, subject_to_wait_for) = (self.clone(), self.clone());
         let check = Rc::new(move |view: &View| {
-            subject.judge(&subject.require(view)?, |object| check(object, view))
+            subject.check_each(&subject.require(view)?, |object| check(object, view))
         });
         let (again, all) = (check.clone(), self.clone());
-        let claim = Assertion::new(
+        let assertion = Assertion::new(
             self.worker.clone(),
             format!("{self} {predicate}"),
             move |view| check(view),
         )
-        .once(move |view| appearing.require(view).map(drop))
-        .lagging(self.lag());
+        .once_subject_exists(move |view| subject_to_wait_for.require(view).map(drop))
+        .with_delayed_part(self.delayed_part());
         match self.pick {
             // `every` says that no object fails, and one that fails may not have been created yet.
-            Pick::Every => claim.of_absence(
+            Pick::Every => assertion.with_absence(
                 move |view| again(view),
                 move |view| all.kind == kind::POD && all.is_complete(view.state),
             ),
-            _ => claim,
+            _ => assertion,
         }
     }
 
@@ -176,16 +176,16 @@ impl Subject {
         &self,
         world: &'a World,
     ) -> Result<(&'a ScenarioCluster, Vec<Value>), StepError> {
-        let site = world.site(self.worker.as_deref())?;
+        let scoped = world.site(self.worker.as_deref())?;
         let mut objects = world
-            .until(site, &format!("{self} exists"), |view| {
+            .until(scoped, &format!("{self} exists"), |view| {
                 Ok(self.require(view)?.into_iter().cloned().collect::<Vec<_>>())
             })
             .await?;
         if self.pick == Pick::Some {
             objects.truncate(1);
         }
-        Ok((site, objects))
+        Ok((scoped, objects))
     }
 }
 

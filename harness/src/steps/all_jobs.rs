@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{StepDefinition, ask, parse::definition::then};
+use super::{StepDefinition, parse::definition::then, request};
 use crate::world::{
     StepError, World,
     disruption::{self, Disruption, Loss},
@@ -17,44 +17,54 @@ pub fn definitions() -> Vec<StepDefinition> {
             SETTLE,
             "A probe passes, every promise of progress in explore.md is kept, and nothing is written for 0.3 seconds.",
             |args| {
-                args.needs.has_parked = true;
-                ask(async |world| world.settle(None).await)
+                args.needs.expects_waiting = true;
+                request(async |world| world.settle(None).await)
             },
         ),
         then(
             "no running Job is disturbed",
             "At least one Job ran before the last action, and none of those has been disturbed since.",
-            |_| ask(async |world| unharmed(world, "is disturbed", <[Disruption]>::first).await),
+            |_| {
+                request(async |world| {
+                    require_undisturbed(world, "is disturbed", <[Disruption]>::first).await
+                })
+            },
         ),
         then(
             "no running Job loses its admission",
             "The same, but they may lose pods, and may be preempted.",
-            |_| ask(async |world| unharmed(world, "loses its admission", unjust_eviction).await),
+            |_| {
+                request(async |world| {
+                    require_undisturbed(world, "loses its admission", first_unexpected_eviction)
+                        .await
+                })
+            },
         ),
     ]
 }
 
 /// The first loss of admission that is not a preemption. Only each Job's first loss shows the
 /// cause, since the others follow from it.
-fn unjust_eviction(harms: &[Disruption]) -> Option<&Disruption> {
+fn first_unexpected_eviction(harms: &[Disruption]) -> Option<&Disruption> {
     let mut evicted = BTreeSet::new();
-    let is_first =
-        |harm: &&Disruption| harm.loss == Loss::Admission && evicted.insert(harm.job.clone());
+    let is_first = |disruption: &&Disruption| {
+        disruption.loss == Loss::Admission && evicted.insert(disruption.job.clone())
+    };
     harms
         .iter()
         .filter(is_first)
-        .find(|harm| !harm.is_preemption)
+        .find(|disruption| !disruption.is_preemption)
 }
 
-async fn unharmed(
+async fn require_undisturbed(
     world: &World,
     predicate: &str,
     worst: fn(&[Disruption]) -> Option<&Disruption>,
 ) -> Result<(), StepError> {
-    let site = world.main()?;
-    world.probe(site).await?;
-    site.catch_up().await?;
-    let objection = site.look(|view| {
+    let scoped = world.main()?;
+    world.probe(scoped).await?;
+    scoped.catch_up().await?;
+    let problem = scoped.look(|view| {
         let before = view.before();
         if disruption::running_jobs(&before).next().is_none() {
             return Some("none ran before the last action".to_owned());
@@ -63,7 +73,7 @@ async fn unharmed(
         let first = worst(&harms)?;
         Some(format!("Job {}: {}", first.job, first.account))
     });
-    objection.map_or(Ok(()), |seen| {
+    problem.map_or(Ok(()), |seen| {
         Err(StepError::failed(
             format!("no running Job {predicate}"),
             seen,

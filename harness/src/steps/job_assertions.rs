@@ -6,10 +6,10 @@ use serde_json::Value;
 use sha1::{Digest, Sha1};
 
 use super::{
-    Args, ParseError, Parsed, StepDefinition, claim,
+    Args, ParseError, Parsed, StepDefinition, expect,
     parse::{definition::then, table},
 };
-use crate::world::{Assertion, Lag, View, disruption};
+use crate::world::{Assertion, DelayedPart, View, disruption};
 use kueue_conformance_checks::{Object, history::gains_reservation, kind, label};
 
 pub fn definitions() -> Vec<StepDefinition> {
@@ -19,16 +19,18 @@ pub fn definitions() -> Vec<StepDefinition> {
             "It is unsuspended with exactly that many pods, all running. If it names a queue, its Workload is admitted.",
             |args| {
                 let (job, count) = (args.job()?, args.count()?);
-                let claimed = about(
+                let assertion = about(
                     args,
                     &job,
                     &format!("runs {count} pods"),
                     move |view, job| runs(view, job, Some(count)),
                 )?;
-                claim(if count == 0 {
-                    claimed.negative().lagging(Some(Lag::Pods(job)))
+                expect(if count == 0 {
+                    assertion
+                        .negative()
+                        .with_delayed_part(Some(DelayedPart::Pods(job)))
                 } else {
-                    claimed
+                    assertion
                 })
             },
         ),
@@ -38,7 +40,7 @@ pub fn definitions() -> Vec<StepDefinition> {
             |args| {
                 let (job, mut wanted) = (args.job()?, super::pods::indexes(&args.text())?);
                 wanted.sort_unstable();
-                claim(about(
+                expect(about(
                     args,
                     &job,
                     &format!("runs the indexes {wanted:?}"),
@@ -65,8 +67,8 @@ pub fn definitions() -> Vec<StepDefinition> {
             "It is suspended with no pods, and its Workload has no reservation and has gained none since the last action. Negative.",
             |args| {
                 let job = args.job()?;
-                args.needs.has_parked = true;
-                claim(about(args, &job, "waits", waits)?.negative())
+                args.needs.expects_waiting = true;
+                expect(about(args, &job, "waits", waits)?.negative())
             },
         ),
         then(
@@ -74,7 +76,7 @@ pub fn definitions() -> Vec<StepDefinition> {
             "Since the last action it has not been suspended, lost a running pod or lost its admission. Negative.",
             |args| {
                 let job = args.job()?;
-                claim(about(args, &job, "is undisturbed", undisturbed)?.negative())
+                expect(about(args, &job, "is undisturbed", undisturbed)?.negative())
             },
         ),
         then(
@@ -82,7 +84,7 @@ pub fn definitions() -> Vec<StepDefinition> {
             "Some index has succeeded, and no pod was ever made for an index after that. Negative.",
             |args| {
                 let job = args.job()?;
-                claim(
+                expect(
                     about(
                         args,
                         &job,
@@ -99,7 +101,7 @@ pub fn definitions() -> Vec<StepDefinition> {
             |args| {
                 let job = args.job()?;
                 let expected = format!("the Workload of {job} has the derived name");
-                claim(Assertion::new(None, expected, move |view| {
+                expect(Assertion::new(None, expected, move |view| {
                     has_derived_name(view, &job)
                 }))
             },
@@ -118,13 +120,14 @@ fn about(
     predicate: &str,
     check: impl Fn(&View, &str) -> Result<(), String> + 'static,
 ) -> Result<Assertion, ParseError> {
-    let (name, appearing) = (job.to_owned(), job.to_owned());
-    let claimed = Assertion::new(
+    let (name, subject_to_wait_for) = (job.to_owned(), job.to_owned());
+    let assertion = Assertion::new(
         args.worker()?,
         format!("Job {job} {predicate}"),
         move |view| check(view, &name),
     );
-    Ok(claimed.once(move |view| view.get(kind::JOB, &appearing).map(drop)))
+    Ok(assertion
+        .once_subject_exists(move |view| view.get(kind::JOB, &subject_to_wait_for).map(drop)))
 }
 
 /// Checks that a Job runs `count` pods. Without a count, it must run as many as it starts with.
@@ -196,7 +199,7 @@ fn undisturbed(view: &View, name: &str) -> Result<(), String> {
         .filter(|job| !job.is_suspended())
         .ok_or("it was not running before the last action")?;
     let first = disruption::harms(view, &before, [job]).into_iter().next();
-    first.map_or(Ok(()), |harm| Err(harm.account))
+    first.map_or(Ok(()), |disruption| Err(disruption.account))
 }
 
 fn runs_indexes_once(view: &View, name: &str) -> Result<(), String> {
@@ -249,13 +252,14 @@ fn start_order(args: &mut Args) -> Parsed {
         .into_iter()
         .map(str::to_owned)
         .collect();
-    jobs.iter().try_for_each(|job| args.knows(kind::JOB, job))?;
+    jobs.iter()
+        .try_for_each(|job| args.require_created(kind::JOB, job))?;
     if jobs.len() < 2 || BTreeSet::from_iter(&jobs).len() < jobs.len() {
         return Err(ParseError(
             "an order needs two or more Jobs, each named once".to_owned(),
         ));
     }
-    claim(Assertion::new(
+    expect(Assertion::new(
         None,
         format!("the Jobs started in the order {}", jobs.join(", ")),
         move |view| {

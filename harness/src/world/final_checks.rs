@@ -28,21 +28,25 @@ impl World {
     /// right. Returns the failures of these waits.
     pub async fn await_rest(&self) -> Result<Vec<StepError>, StepError> {
         let mut failures = Vec::new();
-        for hold in self.holds.iter().filter(|hold| hold.lasts_to_the_end()) {
-            let looked = self.await_look(&hold.claim).await;
+        for standing in self
+            .standing_assertions
+            .iter()
+            .filter(|standing| standing.lasts_to_the_end())
+        {
+            let waited = self.wait_for_effects(&standing.assertion).await;
             collect(
                 &mut failures,
-                looked.map_err(|step_error| step_error.at(hold.step.clone())),
+                waited.map_err(|error| error.at(standing.step.clone())),
             )?;
         }
-        for site in &self.sites {
-            if site.is_live().await {
-                let rules = self.counting_rules(site).await;
-                let balance = |view: &View| books::balance(view.state, &rules);
-                let balanced = self.until(site, books::PROMISE, balance).await;
+        for scoped in &self.clusters {
+            if scoped.is_live().await {
+                let rules = self.counting_rules(scoped).await;
+                let check_all_queues = |view: &View| books::check_all_queues(view.state, &rules);
+                let checked = self.until(scoped, books::PROMISE, check_all_queues).await;
                 collect(
                     &mut failures,
-                    balanced.map_err(|step_error| step_error.at(invariant("books"))),
+                    checked.map_err(|error| error.at(invariant("books"))),
                 )?;
             }
         }
@@ -50,12 +54,17 @@ impl World {
     }
 
     /// The settings that decide which queue counts are right on that cluster.
-    pub(super) async fn counting_rules(&self, site: &ScenarioCluster) -> books::Rules {
-        let target = match site.worker {
-            Some(_) => &site.cluster.cluster_spec.target,
+    pub(super) async fn counting_rules(&self, scoped: &ScenarioCluster) -> books::Rules {
+        let target = match scoped.worker {
+            Some(_) => &scoped.cluster.cluster_spec.target,
             None => &self.setting.target,
         };
-        let configuration = site.cluster.manager.lock().await.effective_configuration();
+        let configuration = scoped
+            .cluster
+            .manager
+            .lock()
+            .await
+            .effective_configuration();
         let gate = &configuration["featureGates"]["ReclaimablePods"];
         books::Rules {
             tolerated: target.tolerated_defects.clone(),
@@ -65,16 +74,16 @@ impl World {
 
     /// The invariants that the recorded writes break. A slow machine cannot cause these.
     pub fn violations(&self) -> Vec<StepError> {
-        let of_site = |site: &ScenarioCluster| {
-            let step_error = |violation: invariants::Violation| {
-                let seen = format!("{}{}", violation.seen, site.whereabouts());
+        let of_cluster = |scoped: &ScenarioCluster| {
+            let error = |violation: invariants::Violation| {
+                let seen = format!("{}{}", violation.seen, scoped.on_worker());
                 StepError::failed(violation.promise, seen)
                     .when(violation.moment)
                     .at(invariant(violation.invariant))
             };
-            Vec::from_iter(invariants::violations(&site.history()).map(step_error))
+            Vec::from_iter(invariants::violations(&scoped.history()).map(error))
         };
-        self.sites.iter().flat_map(of_site).collect()
+        self.clusters.iter().flat_map(of_cluster).collect()
     }
 
     /// Fails with the first broken invariant of those that must hold at every moment.
@@ -105,11 +114,11 @@ impl World {
             .collect::<Result<Vec<_>, StepError>>()?;
         let (manager, timeouts) = (self.main()?, self.setting.timeouts);
         let rules = single::Rules {
-            grace: self.worker_lost_timeout().await?,
-            soon: timeouts.expectation(),
+            lost_timeout: self.worker_lost_timeout().await?,
+            stale_limit: timeouts.expectation(),
             lag: timeouts.stretch(single::WATCH_LAG),
         };
-        single::judge(&manager.history(), &workers, &rules, Timestamp::now())
+        single::check_history(&manager.history(), &workers, &rules, Timestamp::now())
             .map_err(|seen| StepError::failed(single::PROMISE, seen).at(invariant("single")))
     }
 }

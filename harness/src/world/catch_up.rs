@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Assertion, ScenarioCluster, StepError, View, World, conclusion::invariant};
+use super::{Assertion, ScenarioCluster, StepError, View, World, final_checks::invariant};
 use crate::util::timeout;
 use kueue_conformance_checks::{
     Kind, Object, describe_duration,
@@ -18,7 +18,7 @@ const QUIET: Duration = Duration::from_millis(200);
 
 /// A part of an assertion's subject that is written some time after the implementation has decided.
 #[derive(Clone)]
-pub enum Lag {
+pub enum DelayedPart {
     /// The counts in a queue's status.
     Counts(Kind, String, Part),
     /// The pods of the object with this name, and what a Job's status says of them.
@@ -27,24 +27,26 @@ pub enum Lag {
 
 impl World {
     /// Returns once an assertion's subject shows every effect of the last action.
-    pub(super) async fn await_look(&self, claim: &Assertion) -> Result<(), StepError> {
-        let site = self.site(claim.worker.as_deref())?;
+    pub(super) async fn wait_for_effects(&self, assertion: &Assertion) -> Result<(), StepError> {
+        let scoped = self.site(assertion.worker.as_deref())?;
         self.probe(self.main()?).await?;
-        self.probe(site).await?;
-        site.catch_up().await?;
+        self.probe(scoped).await?;
+        scoped.catch_up().await?;
         // Do not wait if the scenario has timers, because one could end the state that is asserted.
         if !self.setting.has_timers {
-            await_quiet(site).await;
+            wait_for_quiet(scoped).await;
         }
-        match &claim.lag {
-            Some(Lag::Counts(kind, name, part)) => {
-                self.await_audit(site, *part, |view| Vec::from_iter(view.get(*kind, name)))
-                    .await
+        match &assertion.delayed_part {
+            Some(DelayedPart::Counts(kind, name, part)) => {
+                self.wait_for_queue_counts(scoped, *part, |view| {
+                    Vec::from_iter(view.get(*kind, name))
+                })
+                .await
             }
-            Some(Lag::Pods(origin)) if site.cluster.is_serving().await => {
-                let is_starting = site.is_live().await && self.links.is_empty();
-                let are_there = |view: &View| pods_follow(view, origin, is_starting);
-                match self.until(site, "", are_there).await {
+            Some(DelayedPart::Pods(origin)) if scoped.cluster.is_serving().await => {
+                let is_starting = scoped.is_live().await && self.links.is_empty();
+                let are_there = |view: &View| pods_are_up_to_date(view, origin, is_starting);
+                match self.until(scoped, "", are_there).await {
                     // Pods that a working cluster has not created by now will not come.
                     Err(StepError::Failed { .. }) => self.stall().await.map_or(Ok(()), no_verdict),
                     outcome => outcome,
@@ -56,37 +58,37 @@ impl World {
 
     /// Returns once the implementation has caught up with the last action and has counted what it
     /// admitted.
-    pub async fn await_counts(&self, site: &ScenarioCluster) -> Result<(), StepError> {
-        self.probe(site).await?;
-        self.await_audit(site, Part::Reserving, |view| {
+    pub async fn wait_for_counts(&self, scoped: &ScenarioCluster) -> Result<(), StepError> {
+        self.probe(scoped).await?;
+        self.wait_for_queue_counts(scoped, Part::Reserving, |view| {
             view.state.all(kind::CLUSTER_QUEUE).collect()
         })
         .await
     }
 
-    async fn await_audit(
+    async fn wait_for_queue_counts(
         &self,
-        site: &ScenarioCluster,
+        scoped: &ScenarioCluster,
         part: Part,
         queues: impl for<'a> Fn(&View<'a>) -> Vec<&'a Value>,
     ) -> Result<(), StepError> {
-        if !site.is_live().await {
+        if !scoped.is_live().await {
             return Ok(());
         }
-        site.catch_up().await?;
-        let rules = self.counting_rules(site).await;
+        scoped.catch_up().await?;
+        let rules = self.counting_rules(scoped).await;
         let agree = |view: &View| {
             let mut queues = queues(view).into_iter();
-            queues.try_for_each(|queue| books::audit(view.state, queue, part, &rules))
+            queues.try_for_each(|queue| books::check_queue(view.state, queue, part, &rules))
         };
-        let agreed = self.until(site, books::PROMISE, agree).await;
-        agreed.map_err(|step_error| step_error.at(invariant("books")))
+        let agreed = self.until(scoped, books::PROMISE, agree).await;
+        agreed.map_err(|error| error.at(invariant("books")))
     }
 
     /// Returns once the implementation has answered a probe Job, which shows that it has caught up
     /// with the last action.
-    pub async fn probe(&self, site: &ScenarioCluster) -> Result<(), StepError> {
-        if self.setting.platform || site.probed.get() || !site.is_live().await {
+    pub async fn probe(&self, scoped: &ScenarioCluster) -> Result<(), StepError> {
+        if self.setting.platform || scoped.probed.get() || !scoped.is_live().await {
             return Ok(());
         }
         // While `waitForPodsReady` blocks admission no probe is answered, but the blocked
@@ -96,7 +98,7 @@ impl World {
                 .state
                 .all(kind::WORKLOAD)
                 .filter_map(|workload| workload.condition("QuotaReserved"));
-            if reservations.any(|said| said["reason"] == "Waiting") {
+            if reservations.any(|condition| condition["reason"] == "Waiting") {
                 Ok(())
             } else {
                 Err(String::new())
@@ -104,8 +106,8 @@ impl World {
         };
         let limit = self.setting.timeouts.expectation();
         tokio::select! {
-            passed = site.cluster.probe() => passed?,
-            blocked = self.within(limit, site, "", is_blocked) => match blocked {
+            passed = scoped.cluster.probe() => passed?,
+            blocked = self.within(limit, scoped, "", is_blocked) => match blocked {
                 Err(StepError::Failed { .. }) => {
                     let expected = format!("the implementation answers a probe Job within {}, which shows that it has caught up", describe_duration(limit));
                     return Err(StepError::failed(expected, "the probe's Workload is missing or has no QuotaReserved condition"));
@@ -113,19 +115,19 @@ impl World {
                 other => other?,
             },
         }
-        site.probed.set(true);
+        scoped.probed.set(true);
         Ok(())
     }
 }
 
 /// Waits for a short pause in the writes. A probe covers only the implementation's Job controller
 /// and scheduler, and what they trigger, such as an admission check's answer, comes later.
-async fn await_quiet(site: &ScenarioCluster) {
+async fn wait_for_quiet(scoped: &ScenarioCluster) {
     let quiet_for = |view: &View| {
         let last = view.past.iter().rfind(|entry| entry.kind != kind::EVENT)?;
         Duration::try_from(Timestamp::now().duration_since(last.at)).ok()
     };
-    let is_quiet = async || match site.look(quiet_for) {
+    let is_quiet = async || match scoped.look(quiet_for) {
         Some(length) if length < QUIET => Err(()),
         _ => Ok(()),
     };
@@ -139,7 +141,7 @@ fn no_verdict(cause: String) -> Result<(), StepError> {
 
 /// Checks that the pods of `origin` exist and are counted. `is_starting` says whether an
 /// implementation is running that starts admitted jobs on this cluster.
-fn pods_follow(view: &View, origin: &str, is_starting: bool) -> Result<(), String> {
+fn pods_are_up_to_date(view: &View, origin: &str, is_starting: bool) -> Result<(), String> {
     let is_admitted = view.workload_of(origin).is_ok_and(|workload| {
         workload.is("Admitted") && workload.holds_quota() && !workload.is("Evicted")
     });
@@ -152,7 +154,7 @@ fn pods_follow(view: &View, origin: &str, is_starting: bool) -> Result<(), Strin
     if is_starting && is_admitted && is_held {
         return Err("it is admitted, and not yet started".to_owned());
     }
-    kubernetes::pods_are_made(view.state, origin)?;
+    kubernetes::pods_are_created(view.state, origin)?;
     let about_it = format!("Job {origin}");
     let tasks = kubernetes::open_tasks(view.state, view.past);
     let mut own = tasks

@@ -13,28 +13,31 @@ use kueue_conformance_checks::{
 };
 
 /// On an overloaded machine, the cluster counts as idle after this long without a write.
-const CALM: Duration = Duration::from_secs(1);
+const QUIET_PERIOD: Duration = Duration::from_secs(1);
 
 impl ScenarioCluster {
-    fn is_owed(&self, task: &Task) -> bool {
+    fn is_expected(&self, task: &Task) -> bool {
         // The kubelet of a lost node is expected to do nothing.
         task.component != Component::Kubelet || !self.cluster.cluster_spec.quick_node_loss
     }
 
     pub(super) fn open_tasks(&self) -> Vec<Task> {
         let tasks = self.look(|view| kubernetes::open_tasks(view.state, view.past));
-        tasks.into_iter().filter(|it| self.is_owed(it)).collect()
+        tasks
+            .into_iter()
+            .filter(|it| self.is_expected(it))
+            .collect()
     }
 
     fn delays(&self) -> Delays {
         let mut delays = self.look(|view| kubernetes::delays(view.past, Timestamp::now()));
-        delays.open.retain(|task, _| self.is_owed(task));
+        delays.open.retain(|task, _| self.is_expected(task));
         delays
     }
 
     fn overdue(&self, task: &Task, length: Duration) -> String {
         let length = describe_duration(Duration::from_secs(length.as_secs()));
-        format!("{task} for {length}{}", self.whereabouts())
+        format!("{task} for {length}{}", self.on_worker())
     }
 
     /// Waits for the open tasks of Kubernetes, and describes one that does not finish in time.
@@ -42,7 +45,7 @@ impl ScenarioCluster {
         let (mut open, started) = (self.delays().open, Instant::now());
         loop {
             if let Some(stall) = self.health.stall(limit) {
-                return Some(format!("{stall}{}", self.whereabouts()));
+                return Some(format!("{stall}{}", self.on_worker()));
             }
             let (task, age) = open.iter().max_by_key(|(_, age)| **age)?;
             let age = *age + started.elapsed();
@@ -58,11 +61,11 @@ impl ScenarioCluster {
 
 impl World {
     /// The clusters whose control plane no step has stopped.
-    async fn serving_sites(&self) -> Vec<&ScenarioCluster> {
+    async fn serving_clusters(&self) -> Vec<&ScenarioCluster> {
         let mut serving = Vec::new();
-        for site in &self.sites {
-            if site.cluster.is_serving().await {
-                serving.push(site);
+        for scoped in &self.clusters {
+            if scoped.cluster.is_serving().await {
+                serving.push(scoped);
             }
         }
         serving
@@ -73,8 +76,8 @@ impl World {
         if let Some(cause) = self.unstartable_pod() {
             return Some(cause);
         }
-        for site in self.serving_sites().await {
-            if let Some(stall) = site.stall(self.setting.timeouts.kubernetes()).await {
+        for scoped in self.serving_clusters().await {
+            if let Some(stall) = scoped.stall(self.setting.timeouts.kubernetes()).await {
                 return Some(stall);
             }
         }
@@ -82,7 +85,9 @@ impl World {
     }
 
     fn overload(&self) -> Option<String> {
-        self.sites.iter().find_map(|site| site.health.overload())
+        self.clusters
+            .iter()
+            .find_map(|scoped| scoped.health.overload())
     }
 
     /// A cause other than the implementation that may have made a step fail. `seen` is what the
@@ -92,14 +97,17 @@ impl World {
             return Some(stall);
         }
         let limit = self.setting.timeouts.kubernetes();
-        for site in self.serving_sites().await {
-            let longest = site.delays().longest.filter(|(length, _)| *length >= limit);
-            let delay = longest.map(|(length, task)| site.overdue(&task, length));
-            let read_limit = site.cluster.timeouts.kubernetes();
-            if let Some(delay) = site.health.delay(read_limit).or(delay) {
+        for scoped in self.serving_clusters().await {
+            let longest = scoped
+                .delays()
+                .longest
+                .filter(|(length, _)| *length >= limit);
+            let delay = longest.map(|(length, task)| scoped.overdue(&task, length));
+            let read_limit = scoped.cluster.timeouts.kubernetes();
+            if let Some(delay) = scoped.health.delay(read_limit).or(delay) {
                 return Some(delay);
             }
-            if let Some(rule) = site.obstructing_rule(seen).await {
+            if let Some(rule) = scoped.obstructing_rule(seen).await {
                 return Some(rule);
             }
         }
@@ -110,9 +118,9 @@ impl World {
     /// Call this after a deadline has passed. If Kubernetes or the machine was behind, it waits
     /// until they have caught up and returns the cause. The caller then checks once more: an
     /// expectation that is true by now was late through no fault of the implementation.
-    pub async fn await_stragglers(&self) -> Result<Option<String>, StepError> {
-        let (sites, overload) = (self.serving_sites().await, self.overload());
-        let open_task = || sites.iter().find_map(|site| site.open_tasks().pop());
+    pub async fn wait_for_platform(&self) -> Result<Option<String>, StepError> {
+        let (clusters, overload) = (self.serving_clusters().await, self.overload());
+        let open_task = || clusters.iter().find_map(|scoped| scoped.open_tasks().pop());
         let behind = open_task().map(|task| format!("{task} in time"));
         let Some(cause) = overload.clone().or(behind) else {
             return Ok(None);
@@ -125,7 +133,7 @@ impl World {
             }
             tokio::time::sleep(POLL).await;
         }
-        if overload.is_some() && !self.comes_to_rest(&sites).await? {
+        if overload.is_some() && !self.wait_for_idle(&clusters).await? {
             return Err(StepError::NoVerdict(cause));
         }
         Ok(Some(cause))
@@ -133,20 +141,21 @@ impl World {
 
     /// Gives the implementation time to catch up after an overload, and returns whether the writes
     /// stopped.
-    async fn comes_to_rest(&self, sites: &[&ScenarioCluster]) -> Result<bool, StepError> {
+    async fn wait_for_idle(&self, clusters: &[&ScenarioCluster]) -> Result<bool, StepError> {
         let timeouts = self.setting.timeouts;
-        for site in sites {
-            if !self.setting.platform && site.is_live().await {
+        for scoped in clusters {
+            if !self.setting.platform && scoped.is_live().await {
                 // Load does not explain a manager that stays silent while the API server answers.
-                let _ = tokio::time::timeout(timeouts.expectation(), site.cluster.probe()).await;
+                let _ = tokio::time::timeout(timeouts.expectation(), scoped.cluster.probe()).await;
             }
         }
         let started = Instant::now();
         while started.elapsed() < timeouts.request() {
             let before = self.last_writes();
-            tokio::time::sleep(CALM).await;
+            tokio::time::sleep(QUIET_PERIOD).await;
             self.catch_up().await?;
-            if before == self.last_writes() && sites.iter().all(|it| it.open_tasks().is_empty()) {
+            if before == self.last_writes() && clusters.iter().all(|it| it.open_tasks().is_empty())
+            {
                 return Ok(true);
             }
         }
@@ -156,7 +165,7 @@ impl World {
 
 /// The result of a step whose expectation came true only after Kubernetes or the machine had caught
 /// up.
-pub fn late(cause: &str) -> StepError {
+pub fn late_error(cause: &str) -> StepError {
     StepError::NoVerdict(format!(
         "an expectation came true after its deadline, and {cause}"
     ))
