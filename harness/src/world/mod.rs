@@ -103,21 +103,10 @@ impl World {
         })
     }
 
-    pub fn clusters(&self) -> &[ScenarioCluster] {
-        &self.clusters
-    }
-
     /// The cluster under test, or the worker of that name.
     pub fn site(&self, worker: Option<&str>) -> Result<&ScenarioCluster, StepError> {
         self.clusters
             .iter()
-            .find(|scoped| scoped.worker.as_deref() == worker)
-            .ok_or_else(|| unknown_worker(worker))
-    }
-
-    pub fn cluster_mut(&mut self, worker: Option<&str>) -> Result<&mut ScenarioCluster, StepError> {
-        self.clusters
-            .iter_mut()
             .find(|scoped| scoped.worker.as_deref() == worker)
             .ok_or_else(|| unknown_worker(worker))
     }
