@@ -210,8 +210,8 @@ fn check_limits(resources: &Requirements) -> Result<(), Refusal> {
 
 fn check_range(resources: &Requirements, range: &LimitRangeItem) -> Result<(), Refusal> {
     /// Whether a request and a limit keep to a bound.
-    type Keeps = fn(Option<Quantity>, Option<Quantity>, Quantity) -> bool;
-    let rules: [(_, _, Keeps); 3] = [
+    type Satisfies = fn(Option<Quantity>, Option<Quantity>, Quantity) -> bool;
+    let rules: [(_, _, Satisfies); 3] = [
         (
             &range.min,
             "below the limitRange min",
@@ -238,11 +238,11 @@ fn check_range(resources: &Requirements, range: &LimitRangeItem) -> Result<(), R
             },
         ),
     ];
-    for (bounds, rule, keeps) in rules {
+    for (bounds, rule, satisfies) in rules {
         for (resource, bound) in parsed(bounds.as_ref()) {
             let [request, limit] =
                 [&resources.requests, &resources.limits].map(|list| list.get(&resource).copied());
-            if !keeps(request, limit, bound) {
+            if !satisfies(request, limit, bound) {
                 let scope = range.type_.clone();
                 return Err(Refusal::OutOfRange {
                     resource,

@@ -26,14 +26,14 @@ pub async fn run(context: Arc<Context>) {
 
 async fn protect<K: Object>(context: &Context, store: &Store<K>, named_by: Names) {
     let queue = WorkQueue::default();
-    let adder = queue.clone();
-    store.subscribe(move |key, _, _| adder.add(key.clone()));
-    let adder = queue.clone();
+    let enqueuer = queue.clone();
+    store.subscribe(move |key, _, _| enqueuer.add(key.clone()));
+    let enqueuer = queue.clone();
     context.stores.cluster_queues.subscribe(move |_, old, new| {
         if let Some(old) = old.filter(|old| new.is_none_or(|new| new.spec != old.spec)) {
             named_by(&old.spec)
                 .into_iter()
-                .for_each(|name| adder.add(Key::cluster(name)));
+                .for_each(|name| enqueuer.add(Key::cluster(name)));
         }
     });
     let kind = K::kind(&());

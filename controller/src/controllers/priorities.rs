@@ -12,13 +12,13 @@ use crate::{
 
 pub async fn run(context: Arc<Context>) {
     let queue = WorkQueue::default();
-    let adder = queue.clone();
+    let enqueuer = queue.clone();
     context
         .stores
         .workload_priority_classes
         .subscribe(move |key, old, new| {
             if old.map(|class| class.spec.value) != new.map(|class| class.spec.value) {
-                adder.add(key.clone());
+                enqueuer.add(key.clone());
             }
         });
     queue

@@ -21,7 +21,7 @@ use kueue_conformance_scheduler::{FlavorResource, Usage};
 
 const CONCURRENCY: usize = 4;
 /// How soon to look again at a queue that has reservations on their way.
-const SETTLING: Option<Duration> = Some(Duration::from_millis(50));
+const RECHECK_DELAY: Option<Duration> = Some(Duration::from_millis(50));
 
 type Outcome = Result<Option<Duration>, WriteError>;
 
@@ -59,17 +59,17 @@ async fn cluster_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
         return Ok(None);
     };
     if !report.settled {
-        return Ok(SETTLING);
+        return Ok(RECHECK_DELAY);
     }
     let (queue, store) = (&*report.object, &context.stores.cluster_queues);
     let is_deleted = queue.metadata.deletion_timestamp.is_some();
-    let is_held = queue
+    let has_finalizer = queue
         .metadata
         .finalizers
         .iter()
         .flatten()
         .any(|name| name == IN_USE_FINALIZER);
-    if (is_deleted && is_held && !in_use) || (!is_deleted && !is_held) {
+    if (is_deleted && has_finalizer && !in_use) || (!is_deleted && !has_finalizer) {
         return context
             .writer
             .set_finalizer(store, queue, IN_USE_FINALIZER, !is_deleted)
@@ -77,7 +77,7 @@ async fn cluster_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
             .map(|()| None);
     }
     let old = queue.status.as_ref();
-    let conditions = acknowledge(old.map(|old| &old.queue), &queue.metadata, &activity);
+    let conditions = with_active_condition(old.map(|old| &old.queue), &queue.metadata, &activity);
     let new = ClusterQueueStatus {
         queue: queue_status(conditions, &report.tally, Some(queue), true),
         fair_sharing: context
@@ -109,12 +109,12 @@ async fn local_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
             .as_ref()
             .is_some_and(|(cluster, _)| !cluster.settled)
     {
-        return Ok(SETTLING);
+        return Ok(RECHECK_DELAY);
     }
     let queue = &*report.object;
     let old = queue.status.as_ref();
     let activity = local_activity(queue, cluster.as_ref().map(|(_, activity)| activity));
-    let conditions = acknowledge(old.map(|old| &old.queue), &queue.metadata, &activity);
+    let conditions = with_active_condition(old.map(|old| &old.queue), &queue.metadata, &activity);
     let cluster = cluster.as_ref().map(|(cluster, _)| &*cluster.object);
     let flavors: BTreeSet<_> = cluster
         .iter()
@@ -200,7 +200,11 @@ fn local_activity(queue: &LocalQueue, cluster: Option<&Activity>) -> Activity {
     }
 }
 
-fn acknowledge(old: Option<&QueueStatus>, queue: &ObjectMeta, activity: &Activity) -> Conditions {
+fn with_active_condition(
+    old: Option<&QueueStatus>,
+    queue: &ObjectMeta,
+    activity: &Activity,
+) -> Conditions {
     let mut conditions = old.map(|old| old.conditions.clone()).unwrap_or_default();
     conditions.set(condition(
         ACTIVE,

@@ -49,7 +49,7 @@ pub fn is_within(requests: &ResourceList, allowed: &ResourceList) -> bool {
 }
 
 /// The largest pod that a pod set pays for.
-pub struct Allowance<'a> {
+pub struct PodQuota<'a> {
     /// What the template says. Pods like it stay covered when the configuration changes.
     stated: ResourceList,
     /// What is reserved for each pod, or would be.
@@ -58,7 +58,7 @@ pub struct Allowance<'a> {
     rules: &'a Resources,
 }
 
-impl<'a> Allowance<'a> {
+impl<'a> PodQuota<'a> {
     pub fn of(
         workload: &Workload,
         pod_set: &PodSet,

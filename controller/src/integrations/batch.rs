@@ -62,7 +62,7 @@ fn resize(job: &Job, count: i32, spec: &mut Value) {
 }
 
 /// Kubernetes lets the template change only on a suspended Job with no start time.
-fn forget_start(job: &Job) -> Option<JobPatch> {
+fn clear_start_time(job: &Job) -> Option<JobPatch> {
     job.status
         .start_time
         .as_ref()
@@ -80,7 +80,7 @@ impl QueuedJob for Job {
         &stores.jobs
     }
 
-    fn claim(job: &Self) -> Option<Key> {
+    fn workload_of(job: &Self) -> Option<Key> {
         Some(job.workload_key())
     }
 
@@ -88,7 +88,7 @@ impl QueuedJob for Job {
         super::controlling_job(job).map(|(parent, _)| parent)
     }
 
-    fn gather(
+    fn from_members(
         mut jobs: Vec<Arc<Self>>,
         _: Option<&Workload>,
         _: &Stores,
@@ -98,7 +98,7 @@ impl QueuedJob for Job {
         jobs
     }
 
-    fn head(&self) -> &Self {
+    fn primary(&self) -> &Self {
         self
     }
 
@@ -107,13 +107,13 @@ impl QueuedJob for Job {
     }
 
     fn phase(&self) -> Phase<'_> {
-        let mut holding = self
+        let mut true_conditions = self
             .status
             .conditions
             .iter()
             .filter(|condition| condition.status == "True");
-        if let Some(end) =
-            holding.find(|condition| matches!(condition.kind.as_str(), "Complete" | "Failed"))
+        if let Some(end) = true_conditions
+            .find(|condition| matches!(condition.kind.as_str(), "Complete" | "Failed"))
         {
             Phase::Finished {
                 reason: if end.kind == "Complete" {
@@ -190,7 +190,7 @@ impl QueuedJob for Job {
         let mut spec = json!({"suspend": false});
         for changes in changes {
             if let Some(template) = changes.apply_to(&self.spec.template)? {
-                if let Some(patch) = forget_start(self) {
+                if let Some(patch) = clear_start_time(self) {
                     return Ok(Some(patch.into()));
                 }
                 spec["template"] = template;
@@ -226,7 +226,7 @@ impl QueuedJob for Job {
         }
         let is_done = self.phase() == Phase::Suspended && spec == json!({});
         (!is_done).then(|| {
-            forget_start(self)
+            clear_start_time(self)
                 .unwrap_or_else(|| marked(Value::Null, spec))
                 .into()
         })

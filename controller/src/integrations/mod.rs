@@ -55,7 +55,7 @@ impl From<JobPatch> for JobWrite {
 }
 
 /// A write that the job needs for its own reasons, and what to tell the members that get it.
-pub type Chore = (JobWrite, Option<Event>);
+pub type Cleanup = (JobWrite, Option<Event>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase<'a> {
@@ -83,7 +83,7 @@ pub trait QueuedJob: Send + Sync + 'static {
     fn store(stores: &Stores) -> &Store<Self::Member>;
 
     /// The Workload that the object names or would be given; `None` if it is no part of such a job.
-    fn claim(member: &Self::Member) -> Option<Key>;
+    fn workload_of(member: &Self::Member) -> Option<Key>;
 
     /// The object of the same kind that controls this one.
     fn parent(_: &Self::Member) -> Option<Key> {
@@ -91,7 +91,7 @@ pub trait QueuedJob: Send + Sync + 'static {
     }
 
     /// The jobs that are formed by objects which claim the same Workload.
-    fn gather(
+    fn from_members(
         members: Vec<Arc<Self::Member>>,
         workload: Option<&Workload>,
         stores: &Stores,
@@ -99,11 +99,11 @@ pub trait QueuedJob: Send + Sync + 'static {
     ) -> Vec<Arc<Self>>;
 
     /// The member whose labels and annotations speak for the job.
-    fn head(&self) -> &Self::Member;
+    fn primary(&self) -> &Self::Member;
 
     /// The head comes first.
     fn members(&self) -> Vec<&Self::Member> {
-        vec![self.head()]
+        vec![self.primary()]
     }
 
     fn phase(&self) -> Phase<'_>;
@@ -122,7 +122,7 @@ pub trait QueuedJob: Send + Sync + 'static {
 
     /// The Workload that the job has or will have.
     fn workload_key(&self) -> Key {
-        workload_key(self.head())
+        workload_key(self.primary())
     }
 
     /// The managed job above this one, whose Workload then covers this job too.
@@ -138,13 +138,13 @@ pub trait QueuedJob: Send + Sync + 'static {
     /// Whether the Workload is the job's own, or free to be adopted.
     fn may_own(&self, workload: &Workload) -> bool {
         match workload.owner() {
-            Some(owner) => Some(&owner.uid) == self.head().meta().uid.as_ref(),
+            Some(owner) => Some(&owner.uid) == self.primary().meta().uid.as_ref(),
             None => !is_group_workload(workload),
         }
     }
 
     /// Why the job cannot be given a Workload as it stands.
-    fn objection(&self) -> Option<String> {
+    fn invalid_reason(&self) -> Option<String> {
         None
     }
 
@@ -173,7 +173,7 @@ pub trait QueuedJob: Send + Sync + 'static {
     }
 
     /// What is due whatever the queue decides, such as removing finalizers.
-    fn chore(&self, _: Option<&Workload>) -> Option<Chore> {
+    fn cleanup(&self, _: Option<&Workload>) -> Option<Cleanup> {
         None
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Chore, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob};
+use super::{Cleanup, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob};
 use crate::{
     api::{
         JsonText, PodSet, PodTemplate, Workload,
@@ -17,7 +17,7 @@ use crate::{
     },
     config::{Configuration, Integrations},
     context::Stores,
-    controllers::requests::Allowance,
+    controllers::requests::PodQuota,
     runtime::{Event, Key, Store},
 };
 
@@ -96,7 +96,7 @@ pub(super) fn drop_finalizer(pod: &Pod) -> Option<JobPatch> {
         .then(|| JobPatch::Object(json!({"metadata": {"finalizers": others.collect::<Vec<_>>()}})))
 }
 
-fn each(pods: &[&Pod], patch: impl Fn(&Pod) -> Option<JobPatch>) -> Option<JobWrite> {
+fn patch_each(pods: &[&Pod], patch: impl Fn(&Pod) -> Option<JobPatch>) -> Option<JobWrite> {
     JobWrite::of(
         pods.iter()
             .enumerate()
@@ -105,8 +105,13 @@ fn each(pods: &[&Pod], patch: impl Fn(&Pod) -> Option<JobPatch>) -> Option<JobWr
 }
 
 /// Says on each of the chosen pods why it must go, for whoever made it to read.
-fn mark(pods: &[&Pod], chosen: fn(&Pod) -> bool, reason: &str, message: &str) -> Option<JobWrite> {
-    each(pods, |pod| {
+fn mark_for_termination(
+    pods: &[&Pod],
+    chosen: fn(&Pod) -> bool,
+    reason: &str,
+    message: &str,
+) -> Option<JobWrite> {
+    patch_each(pods, |pod| {
         (chosen(pod) && !pod.is(TERMINATION_TARGET)).then(|| {
             let mut conditions: Vec<Value> = pod.status.conditions.clone();
             conditions.retain(|condition| condition["type"] != TERMINATION_TARGET);
@@ -120,7 +125,7 @@ fn mark(pods: &[&Pod], chosen: fn(&Pod) -> bool, reason: &str, message: &str) ->
 }
 
 fn delete(pods: &[&Pod], chosen: fn(&Pod) -> bool) -> Option<JobWrite> {
-    each(pods, |pod| chosen(pod).then_some(JobPatch::Delete))
+    patch_each(pods, |pod| chosen(pod).then_some(JobPatch::Delete))
 }
 
 /// Pods that are still gated stay, and wait for the next admission.
@@ -131,24 +136,29 @@ pub(super) fn stop(pods: &[&Pod], workload: Option<&Workload>, why: &str) -> Opt
         (None, Some(workload)) if !workload.is_admitted() => "NotAdmitted".to_owned(),
         _ => "NoMatchingWorkload".to_owned(),
     };
-    mark(pods, Pod::is_started, &reason, why).or_else(|| delete(pods, Pod::is_started))
+    mark_for_termination(pods, Pod::is_started, &reason, why)
+        .or_else(|| delete(pods, Pod::is_started))
 }
 
 /// Lets go of pods whose job is over. Deleting an unfinished Workload deletes its pods too.
-pub(super) fn wind_up(pods: &[&Pod], phase: Phase, workload: Option<&Workload>) -> Option<Chore> {
+pub(super) fn finalize(
+    pods: &[&Pod],
+    phase: Phase,
+    workload: Option<&Workload>,
+) -> Option<Cleanup> {
     const WHY: &str = "Workload is deleted";
-    let let_go = || Some((each(pods, drop_finalizer)?, None));
+    let remove_finalizers = || Some((patch_each(pods, drop_finalizer)?, None));
     match workload {
-        Some(workload) if workload.is_finished() => let_go(),
+        Some(workload) if workload.is_finished() => remove_finalizers(),
         Some(workload) if workload.metadata.deletion_timestamp.is_some() => {
             let remains = |pod: &Pod| !pod.is_terminating();
-            let marks = mark(pods, remains, "WorkloadDeleted", WHY);
-            marks
-                .map(|marks| (marks, Some(Event::normal("Stopped", WHY))))
+            let conditions = mark_for_termination(pods, remains, "WorkloadDeleted", WHY);
+            conditions
+                .map(|conditions| (conditions, Some(Event::normal("Stopped", WHY))))
                 .or_else(|| Some((delete(pods, remains)?, None)))
-                .or_else(let_go)
+                .or_else(remove_finalizers)
         }
-        None if matches!(phase, Phase::Finished { .. }) => let_go(),
+        None if matches!(phase, Phase::Finished { .. }) => remove_finalizers(),
         _ => None,
     }
 }
@@ -164,12 +174,12 @@ impl QueuedJob for Pod {
         &stores.pods
     }
 
-    fn claim(pod: &Self) -> Option<Key> {
+    fn workload_of(pod: &Self) -> Option<Key> {
         let is_single = is_queued(pod) && group_name(pod).is_none();
         is_single.then(|| pod.workload_key())
     }
 
-    fn gather(
+    fn from_members(
         pods: Vec<Arc<Self>>,
         _: Option<&Workload>,
         _: &Stores,
@@ -178,7 +188,7 @@ impl QueuedJob for Pod {
         pods
     }
 
-    fn head(&self) -> &Self {
+    fn primary(&self) -> &Self {
         self
     }
 
@@ -206,7 +216,7 @@ impl QueuedJob for Pod {
 
     fn exceeds(&self, workload: &Workload, stores: &Stores, config: &Configuration) -> bool {
         let mut pod_sets = workload.spec.pod_sets.iter();
-        !pod_sets.any(|set| Allowance::of(workload, set, stores, config).covers(&self.spec.size))
+        !pod_sets.any(|set| PodQuota::of(workload, set, stores, config).covers(&self.spec.size))
     }
 
     fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {
@@ -218,7 +228,7 @@ impl QueuedJob for Pod {
         stop(&[self], workload, why)
     }
 
-    fn chore(&self, workload: Option<&Workload>) -> Option<Chore> {
-        wind_up(&[self], self.phase(), workload)
+    fn cleanup(&self, workload: Option<&Workload>) -> Option<Cleanup> {
+        finalize(&[self], self.phase(), workload)
     }
 }

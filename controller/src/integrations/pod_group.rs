@@ -6,9 +6,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Chore, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob,
+    Cleanup, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob,
     pod::{self, group_name, group_size, has_finalizer},
-    pod_places::{Standing, is_viable, line_up, place, role},
+    pod_places::{PodState, assign, assign_without_workload, is_viable, role},
 };
 use crate::{
     api::{PodSet, ReclaimablePod, Workload, conditions::reason, names, pod::Pod},
@@ -22,7 +22,7 @@ const MAX_ROLES: usize = 18;
 
 pub struct PodGroup {
     /// Never empty, and in the order of standing.
-    pods: Vec<(Standing, Arc<Pod>)>,
+    pods: Vec<(PodState, Arc<Pod>)>,
     /// The pod set of each, in the same order.
     pod_set_names: Vec<String>,
     lacks_pods: bool,
@@ -35,55 +35,55 @@ fn is_set(pod: &Pod, annotation: &str) -> bool {
 }
 
 impl PodGroup {
-    fn placed(&self) -> impl Iterator<Item = &Pod> {
-        let placed = self
+    fn assigned(&self) -> impl Iterator<Item = &Pod> {
+        let assigned = self
             .pods
             .iter()
-            .take_while(|(standing, _)| *standing == Standing::Placed);
-        placed.map(|(_, pod)| &**pod)
+            .take_while(|(state, _)| *state == PodState::Assigned);
+        assigned.map(|(_, pod)| &**pod)
     }
 
     /// Each placed pod, with the name of its pod set.
-    fn places(&self) -> impl Iterator<Item = (&Pod, &str)> {
-        self.placed()
+    fn assignments(&self) -> impl Iterator<Item = (&Pod, &str)> {
+        self.assigned()
             .zip(self.pod_set_names.iter().map(String::as_str))
     }
 
     fn size(&self) -> usize {
-        group_size(self.head()).map_or(usize::MAX, |size| size as usize)
+        group_size(self.primary()).map_or(usize::MAX, |size| size as usize)
     }
 
     /// Such a group is admitted on its first pod, for as many like it as it is to have.
     fn is_fast(&self) -> bool {
-        is_set(self.head(), names::FAST_ADMISSION_ANNOTATION)
+        is_set(self.primary(), names::FAST_ADMISSION_ANNOTATION)
     }
 
     /// Such a group never finishes.
     fn is_serving(&self) -> bool {
-        is_set(self.head(), names::SERVING_ANNOTATION)
+        is_set(self.primary(), names::SERVING_ANNOTATION)
     }
 
     fn summarize(&self) -> Option<String> {
-        let succeeded = self.placed().filter(|pod| pod.has_succeeded()).count();
-        let has_given_up = self.placed().all(Pod::has_ended)
+        let succeeded = self.assigned().filter(|pod| pod.has_succeeded()).count();
+        let has_given_up = self.assigned().all(Pod::has_ended)
             && self.pods.iter().any(|(_, pod)| pod::is_unretriable(pod));
         (!self.is_serving() && (succeeded >= self.size() || has_given_up))
             .then(|| format!("Pods succeeded: {succeeded}/{}.", self.size()))
     }
 
-    fn patch_all(&self, wanted: Standing, patch: fn(&Pod) -> Option<JobPatch>) -> Option<JobWrite> {
+    fn patch_all(&self, wanted: PodState, patch: fn(&Pod) -> Option<JobPatch>) -> Option<JobWrite> {
         let chosen = self
             .pods
             .iter()
             .enumerate()
-            .filter(|(_, (standing, _))| *standing == wanted);
+            .filter(|(_, (state, _))| *state == wanted);
         JobWrite::of(chosen.filter_map(|(index, (_, pod))| Some((index, patch(pod)?))))
     }
 }
 
-fn may_own(head: &Pod, workload: &Workload) -> bool {
+fn may_own(primary: &Pod, workload: &Workload) -> bool {
     workload.owner().is_none()
-        && (super::is_group_workload(workload) || super::prebuilt_workload(head).is_some())
+        && (super::is_group_workload(workload) || super::prebuilt_workload(primary).is_some())
 }
 
 impl QueuedJob for PodGroup {
@@ -99,12 +99,12 @@ impl QueuedJob for PodGroup {
         &stores.pods
     }
 
-    fn claim(pod: &Pod) -> Option<Key> {
+    fn workload_of(pod: &Pod) -> Option<Key> {
         let group = group_name(pod).filter(|_| pod::is_queued(pod));
         group.map(|name| key_of(pod).sibling(name))
     }
 
-    fn gather(
+    fn from_members(
         mut pods: Vec<Arc<Pod>>,
         workload: Option<&Workload>,
         stores: &Stores,
@@ -121,14 +121,14 @@ impl QueuedJob for PodGroup {
             return Vec::new();
         };
         let workload = workload.filter(|workload| may_own(first, workload));
-        let places = match workload {
-            Some(workload) => place(&pods, workload, stores, config),
-            None => line_up(&pods),
+        let assignments = match workload {
+            Some(workload) => assign(&pods, workload, stores, config),
+            None => assign_without_workload(&pods),
         };
-        let mut placed: Vec<_> = places.into_iter().zip(pods).collect();
-        placed.sort_by_key(|((standing, _), _)| *standing);
-        let (pods, pod_set_names) = (placed.into_iter())
-            .map(|((standing, name), pod)| ((standing, pod), name))
+        let mut assigned: Vec<_> = assignments.into_iter().zip(pods).collect();
+        assigned.sort_by_key(|((state, _), _)| *state);
+        let (pods, pod_set_names) = (assigned.into_iter())
+            .map(|((state, name), pod)| ((state, pod), name))
             .unzip();
         let mut group = Self {
             pods,
@@ -138,17 +138,17 @@ impl QueuedJob for PodGroup {
         };
         group.summary = group.summarize();
         let pod_sets = workload.iter().flat_map(|workload| &workload.spec.pod_sets);
-        let places: i64 = pod_sets.map(|pod_set| i64::from(pod_set.count)).sum();
+        let assignments: i64 = pod_sets.map(|pod_set| i64::from(pod_set.count)).sum();
         let needed = if group.is_fast() {
-            places.min(1)
+            assignments.min(1)
         } else {
-            places
+            assignments
         };
-        group.lacks_pods = (group.placed().count() as i64) < needed;
+        group.lacks_pods = (group.assigned().count() as i64) < needed;
         vec![Arc::new(group)]
     }
 
-    fn head(&self) -> &Pod {
+    fn primary(&self) -> &Pod {
         &self.pods[0].1
     }
 
@@ -173,18 +173,18 @@ impl QueuedJob for PodGroup {
 
     fn are_pods_ready(&self) -> bool {
         let ready = self
-            .placed()
+            .assigned()
             .filter(|pod| pod.is("Ready") || pod.has_succeeded());
         ready.count() >= self.size()
     }
 
     fn pod_sets(&self) -> Vec<PodSet> {
-        let head = self.head();
-        if let Some(size) = group_size(head).filter(|_| self.is_fast()) {
-            return vec![pod::pod_set(head, role(head), size)];
+        let primary = self.primary();
+        if let Some(size) = group_size(primary).filter(|_| self.is_fast()) {
+            return vec![pod::pod_set(primary, role(primary), size)];
         }
         let mut roles = BTreeMap::new();
-        for (pod, name) in self.places() {
+        for (pod, name) in self.assignments() {
             let new = || pod::pod_set(pod, name, 0);
             roles.entry(name).or_insert_with(new).count += 1;
         }
@@ -194,7 +194,7 @@ impl QueuedJob for PodGroup {
     fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {
         let mut patches = Vec::new();
         for (index, (pod, name)) in self
-            .places()
+            .assignments()
             .enumerate()
             .filter(|(_, (pod, _))| pod.is_gated())
         {
@@ -210,23 +210,26 @@ impl QueuedJob for PodGroup {
     }
 
     fn workload_key(&self) -> Key {
-        key_of(self.head()).sibling(group_name(self.head()).unwrap_or_default())
+        key_of(self.primary()).sibling(group_name(self.primary()).unwrap_or_default())
     }
 
     fn may_own(&self, workload: &Workload) -> bool {
-        may_own(self.head(), workload)
+        may_own(self.primary(), workload)
     }
 
-    fn objection(&self) -> Option<String> {
-        let head = self.head();
-        let objection = if self.placed().any(|pod| group_size(pod) != group_size(head)) {
+    fn invalid_reason(&self) -> Option<String> {
+        let primary = self.primary();
+        let invalid_reason = if self
+            .assigned()
+            .any(|pod| group_size(pod) != group_size(primary))
+        {
             format!("its pods differ in {}", names::GROUP_SIZE_ANNOTATION)
         } else if self
-            .placed()
-            .any(|pod| super::queue_name(pod) != super::queue_name(head))
+            .assigned()
+            .any(|pod| super::queue_name(pod) != super::queue_name(primary))
         {
             "its pods name different queues".to_owned()
-        } else if self.placed().count() < self.size() && !self.is_fast() {
+        } else if self.assigned().count() < self.size() && !self.is_fast() {
             format!(
                 "it has fewer runnable pods than {} says",
                 names::GROUP_SIZE_ANNOTATION
@@ -238,7 +241,7 @@ impl QueuedJob for PodGroup {
         };
         let name = self.workload_key().name;
         Some(format!(
-            "The pod group {name} gets no Workload while {objection}"
+            "The pod group {name} gets no Workload while {invalid_reason}"
         ))
     }
 
@@ -246,12 +249,12 @@ impl QueuedJob for PodGroup {
         let kept = self
             .pods
             .iter()
-            .take_while(|(standing, _)| *standing <= Standing::Lost);
+            .take_while(|(state, _)| *state <= PodState::AwaitingReplacement);
         kept.map(|(_, pod)| &**pod).collect()
     }
 
     fn awaits_start(&self) -> bool {
-        self.placed().any(Pod::is_gated)
+        self.assigned().any(Pod::is_gated)
     }
 
     // A pod on a lost node never confirms its end, so it gets its grace period once more and no longer.
@@ -274,7 +277,7 @@ impl QueuedJob for PodGroup {
     fn reclaimable_pods(&self, _: &Workload) -> Vec<ReclaimablePod> {
         let mut counts = BTreeMap::new();
         for (_, name) in
-            (self.places()).filter(|(pod, _)| pod.has_succeeded() && !self.is_serving())
+            (self.assignments()).filter(|(pod, _)| pod.has_succeeded() && !self.is_serving())
         {
             *counts.entry(name).or_insert(0) += 1;
         }
@@ -289,11 +292,11 @@ impl QueuedJob for PodGroup {
         self.lacks_pods
     }
 
-    fn chore(&self, workload: Option<&Workload>) -> Option<Chore> {
-        let wind_up = pod::wind_up(&self.members(), self.phase(), workload);
+    fn cleanup(&self, workload: Option<&Workload>) -> Option<Cleanup> {
+        let finalize = pod::finalize(&self.members(), self.phase(), workload);
         // Pods that come after the end are the next group of this name.
-        if wind_up.is_some() || workload.is_some_and(Workload::is_finished) {
-            return wind_up;
+        if finalize.is_some() || workload.is_some_and(Workload::is_finished) {
+            return finalize;
         }
         let deleted = || {
             Some(Event::normal(
@@ -301,9 +304,12 @@ impl QueuedJob for PodGroup {
                 "The group's Workload has no quota for this pod",
             ))
         };
-        let excess = self.patch_all(Standing::Excess, |_| Some(JobPatch::Delete));
-        excess
-            .map(|write| (write, deleted()))
-            .or_else(|| Some((self.patch_all(Standing::Spent, pod::drop_finalizer)?, None)))
+        let excess = self.patch_all(PodState::Excess, |_| Some(JobPatch::Delete));
+        excess.map(|write| (write, deleted())).or_else(|| {
+            Some((
+                self.patch_all(PodState::Obsolete, pod::drop_finalizer)?,
+                None,
+            ))
+        })
     }
 }

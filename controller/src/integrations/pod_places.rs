@@ -10,28 +10,28 @@ use crate::{
     api::{PodSet, Workload, names, pod::Pod},
     config::Configuration,
     context::Stores,
-    controllers::requests::Allowance,
+    controllers::requests::PodQuota,
 };
 
 /// Leaves room for a suffix in the name of a pod set.
 const MAX_ROLE_PREFIX: usize = 56;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum PodState {
     /// It fills a place in the group.
-    Placed,
+    Assigned,
     /// It will never run, but is kept until it is replaced, so that its user can learn of its fate.
-    Lost,
+    AwaitingReplacement,
     /// The Workload has no quota for a pod like it, so it stays gated.
-    Stray,
+    Unmatched,
     /// The group is full without it.
     Excess,
     /// It has nothing more to do with the group.
-    Spent,
+    Obsolete,
 }
 
 /// A pod's standing, and the name of its pod set.
-pub type Place = (Standing, String);
+pub type Assignment = (PodState, String);
 
 pub fn role(pod: &Pod) -> &str {
     pod.annotation(names::ROLE_ANNOTATION).unwrap_or_default()
@@ -60,57 +60,59 @@ pub fn is_viable(pod: &Pod) -> bool {
 }
 
 /// What is left of a pod set.
-struct Room<'a> {
-    places: i32,
+struct Capacity<'a> {
+    free_pods: i32,
     /// For pods that have yet to end. Quota that was given back is gone, even once the pod that
     /// gave it back is.
-    paid_places: i32,
-    allowance: Allowance<'a>,
+    reserved_pods: i32,
+    quota: PodQuota<'a>,
 }
 
-impl Room<'_> {
+impl Capacity<'_> {
     /// `None` if the pod set has no quota for a pod like this.
-    fn admit(&mut self, pod: &Pod) -> Option<Standing> {
+    fn admit(&mut self, pod: &Pod) -> Option<PodState> {
         let needs_quota = is_viable(pod) && !pod.has_succeeded();
-        if needs_quota && !self.allowance.covers(&pod.spec.size) {
+        if needs_quota && !self.quota.covers(&pod.spec.size) {
             return None;
         }
-        if self.places <= 0 {
-            return Some(Standing::Excess);
+        if self.free_pods <= 0 {
+            return Some(PodState::Excess);
         }
-        if needs_quota && self.paid_places <= 0 {
+        if needs_quota && self.reserved_pods <= 0 {
             return None;
         }
-        self.places -= 1;
-        self.paid_places -= i32::from(needs_quota);
+        self.free_pods -= 1;
+        self.reserved_pods -= i32::from(needs_quota);
         Some(if is_viable(pod) {
-            Standing::Placed
+            PodState::Assigned
         } else {
-            Standing::Lost
+            PodState::AwaitingReplacement
         })
     }
 }
 
 /// Gives out the places in the Workload's pod sets, first come first served.
-pub fn place(
+pub fn assign(
     pods: &[Arc<Pod>],
     workload: &Workload,
     stores: &Stores,
     config: &Configuration,
-) -> Vec<Place> {
-    let has_given_back = workload.has_reservation() && config.gates.reclaimable_pods;
-    let room = |set: &PodSet| Room {
-        places: set.count,
-        paid_places: if has_given_back {
+) -> Vec<Assignment> {
+    let has_reclaimed = workload.has_reservation() && config.gates.reclaimable_pods;
+    let capacity = |set: &PodSet| Capacity {
+        free_pods: set.count,
+        reserved_pods: if has_reclaimed {
             workload.pods_needed(set)
         } else {
             set.count
         },
-        allowance: Allowance::of(workload, set, stores, config),
+        quota: PodQuota::of(workload, set, stores, config),
     };
     let pod_sets = workload.spec.pod_sets.iter();
-    let mut rooms: BTreeMap<_, _> = pod_sets.map(|set| (set.name.as_str(), room(set))).collect();
-    let place = |pod: &Arc<Pod>| {
+    let mut capacities: BTreeMap<_, _> = pod_sets
+        .map(|set| (set.name.as_str(), capacity(set)))
+        .collect();
+    let assign = |pod: &Arc<Pod>| {
         // A pod that has started keeps its pod set, though it may shrink.
         let started_in = pod
             .labels()
@@ -119,24 +121,24 @@ pub fn place(
         let mut known = [role(pod)]
             .into_iter()
             .chain(started_in.map(String::as_str));
-        let name = (known.find(|name| rooms.contains_key(name)))
+        let name = (known.find(|name| capacities.contains_key(name)))
             .map_or_else(|| sized_role(pod), str::to_owned);
-        let standing = match rooms
+        let state = match capacities
             .get_mut(name.as_str())
-            .and_then(|room| room.admit(pod))
+            .and_then(|capacity| capacity.admit(pod))
         {
-            Some(kept @ (Standing::Placed | Standing::Lost)) => kept,
-            _ if !is_viable(pod) || pod.is_terminating() => Standing::Spent,
-            None if !pod.is_started() => Standing::Stray,
-            _ => Standing::Excess,
+            Some(kept @ (PodState::Assigned | PodState::AwaitingReplacement)) => kept,
+            _ if !is_viable(pod) || pod.is_terminating() => PodState::Obsolete,
+            None if !pod.is_started() => PodState::Unmatched,
+            _ => PodState::Excess,
         };
-        (standing, name)
+        (state, name)
     };
-    pods.iter().map(place).collect()
+    pods.iter().map(assign).collect()
 }
 
 /// The same before there is a Workload. While pods disagree on the size, none is taken for excess.
-pub fn line_up(pods: &[Arc<Pod>]) -> Vec<Place> {
+pub fn assign_without_workload(pods: &[Arc<Pod>]) -> Vec<Assignment> {
     let is_present = |pod: &Pod| is_viable(pod) && !pod.is_terminating();
     let mut sizes = pods
         .iter()
@@ -147,27 +149,27 @@ pub fn line_up(pods: &[Arc<Pod>]) -> Vec<Place> {
         .flatten()
         .filter(|size| sizes.all(|other| other == Some(*size)));
     let mut free = agreed.unwrap_or(i32::MAX);
-    let standing = |pod: &Arc<Pod>| match free {
-        _ if !is_present(pod) => Standing::Spent,
-        0 => Standing::Excess,
+    let state = |pod: &Arc<Pod>| match free {
+        _ if !is_present(pod) => PodState::Obsolete,
+        0 => PodState::Excess,
         _ => {
             free -= 1;
-            Standing::Placed
+            PodState::Assigned
         }
     };
-    let standings: Vec<_> = pods.iter().map(standing).zip(pods).collect();
+    let states: Vec<_> = pods.iter().map(state).zip(pods).collect();
     // The one size of each role, or `None` if it has several.
     let mut sizes = BTreeMap::new();
-    for (_, pod) in standings
+    for (_, pod) in states
         .iter()
-        .filter(|(standing, _)| *standing == Standing::Placed)
+        .filter(|(state, _)| *state == PodState::Assigned)
     {
         let size = sizes.entry(role(pod)).or_insert(Some(&pod.spec.size));
         size.take_if(|size| **size != pod.spec.size);
     }
-    let place = |(standing, pod): &(Standing, &Arc<Pod>)| match sizes.get(role(pod)) {
-        Some(None) => (*standing, sized_role(pod)),
-        _ => (*standing, role(pod).to_owned()),
+    let assign = |(state, pod): &(PodState, &Arc<Pod>)| match sizes.get(role(pod)) {
+        Some(None) => (*state, sized_role(pod)),
+        _ => (*state, role(pod).to_owned()),
     };
-    standings.iter().map(place).collect()
+    states.iter().map(assign).collect()
 }

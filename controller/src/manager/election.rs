@@ -19,14 +19,14 @@ use crate::{
 };
 
 /// For each of: the writes under way, and handing the Lease back.
-const FAREWELL: Duration = Duration::from_secs(2);
+const RESIGN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
-enum Trouble {
+enum LeaseError {
     #[error(transparent)]
     Api(#[from] kube::Error),
     #[error("no answer from the API server")]
-    Silence(#[from] Elapsed),
+    Timeout(#[from] Elapsed),
 }
 
 pub struct Election {
@@ -37,28 +37,28 @@ pub struct Election {
 }
 
 /// A rival's claim, and when this process first saw it in that form.
-struct Sighting {
-    claim: LeaseSpec,
+struct ObservedLease {
+    spec: LeaseSpec,
     since: Instant,
 }
 
-fn holder(claim: &LeaseSpec) -> &str {
-    claim.holder_identity.as_deref().unwrap_or_default()
+fn holder(spec: &LeaseSpec) -> &str {
+    spec.holder_identity.as_deref().unwrap_or_default()
 }
 
 /// Whether the Lease can be taken. Deleting it does not end its holder's term; giving it up does.
-fn is_free(seen: &mut Option<Sighting>, claim: Option<&LeaseSpec>, now: Instant) -> bool {
-    if let Some(claim) = claim
-        && seen.as_ref().is_none_or(|seen| seen.claim != *claim)
+fn is_free(seen: &mut Option<ObservedLease>, spec: Option<&LeaseSpec>, now: Instant) -> bool {
+    if let Some(spec) = spec
+        && seen.as_ref().is_none_or(|seen| seen.spec != *spec)
     {
-        *seen = Some(Sighting {
-            claim: claim.clone(),
+        *seen = Some(ObservedLease {
+            spec: spec.clone(),
             since: now,
         });
     }
-    seen.as_ref().is_none_or(|Sighting { claim, since }| {
-        let term = claim.lease_duration_seconds.unwrap_or_default().max(0);
-        holder(claim).is_empty() || now - *since >= Duration::from_secs(term.unsigned_abs().into())
+    seen.as_ref().is_none_or(|ObservedLease { spec, since }| {
+        let term = spec.lease_duration_seconds.unwrap_or_default().max(0);
+        holder(spec).is_empty() || now - *since >= Duration::from_secs(term.unsigned_abs().into())
     })
 }
 
@@ -77,10 +77,10 @@ impl Election {
     }
 
     /// Returns once this process leads.
-    pub async fn win(&self) {
+    pub async fn acquire(&self) {
         let mut seen = None;
         loop {
-            match self.run_for_it(&mut seen).await {
+            match self.try_acquire(&mut seen).await {
                 Ok(true) => return tracing::info!(identity = self.identity, "leading"),
                 Ok(false) => {}
                 Err(error) => tracing::warn!(%error, "cannot take the Lease; will keep trying"),
@@ -89,12 +89,12 @@ impl Election {
         }
     }
 
-    async fn run_for_it(&self, seen: &mut Option<Sighting>) -> Result<bool, Trouble> {
+    async fn try_acquire(&self, seen: &mut Option<ObservedLease>) -> Result<bool, LeaseError> {
         let lease = self.read().await?;
         // The answer to an earlier attempt may have been lost.
         let is_ours = lease.as_ref().is_some_and(|lease| self.holds(lease));
-        let claim = lease.as_ref().and_then(|lease| lease.spec.as_ref());
-        if !is_ours && !is_free(seen, claim, Instant::now()) {
+        let spec = lease.as_ref().and_then(|lease| lease.spec.as_ref());
+        if !is_ours && !is_free(seen, spec, Instant::now()) {
             return Ok(false);
         }
         let mut lease = lease.unwrap_or_default();
@@ -114,13 +114,13 @@ impl Election {
 
     /// Renews the Lease, and returns once it is no longer this process's. An outage only suspends
     /// the writing: if the Lease is still ours afterwards, nobody else has led.
-    pub async fn keep(&self) {
+    pub async fn keep_renewing(&self) {
         loop {
             sleep(self.settings.retry_period).await;
             let renewed = match self.read().await {
                 Ok(Some(lease)) if self.holds(&lease) => self.renew(lease).await,
                 Ok(_) => return drop(self.write_fence.revoke()),
-                Err(trouble) => Err(trouble),
+                Err(error) => Err(error),
             };
             if let Err(error) = renewed {
                 tracing::warn!(%error, "cannot renew the Lease; will keep trying");
@@ -130,16 +130,16 @@ impl Election {
 
     /// Lets another replica lead at once. If a write is still under way, the Lease expires instead.
     pub async fn resign(&self) {
-        let hand_back = async {
+        let release = async {
             if let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) {
                 lease.spec.get_or_insert_default().holder_identity = None;
                 self.write(&lease).await?;
             }
-            Ok::<_, Trouble>(())
+            Ok::<_, LeaseError>(())
         };
         let resigned = async {
-            timeout(FAREWELL, self.write_fence.revoke()).await?;
-            timeout(FAREWELL, hand_back).await?
+            timeout(RESIGN_TIMEOUT, self.write_fence.revoke()).await?;
+            timeout(RESIGN_TIMEOUT, release).await?
         };
         if let Err(error) = resigned.await {
             tracing::warn!(%error, "leaving the Lease to expire");
@@ -150,7 +150,7 @@ impl Election {
         lease.spec.as_ref().map(holder) == Some(&self.identity)
     }
 
-    async fn renew(&self, mut lease: Lease) -> Result<(), Trouble> {
+    async fn renew(&self, mut lease: Lease) -> Result<(), LeaseError> {
         // Rivals count from when they see the write, which cannot be sooner than this.
         let asked = Instant::now();
         lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
@@ -160,12 +160,12 @@ impl Election {
         Ok(())
     }
 
-    async fn read(&self) -> Result<Option<Lease>, Trouble> {
+    async fn read(&self) -> Result<Option<Lease>, LeaseError> {
         let read = self.leases.get_opt(&self.settings.resource_name);
         Ok(timeout(self.settings.renew_deadline / 2, read).await??)
     }
 
-    async fn write(&self, lease: &Lease) -> Result<Lease, Trouble> {
+    async fn write(&self, lease: &Lease) -> Result<Lease, LeaseError> {
         let (name, params) = (&self.settings.resource_name, PostParams::default());
         let write = async {
             match lease.metadata.resource_version {
@@ -194,19 +194,19 @@ mod tests {
     #[case::deleted_under_its_holder(&[(0, Some(("a", 0))), (1, None)], false)]
     #[case::deleted_and_expired(&[(0, Some(("a", 0))), (15, None)], true)]
     fn a_lease_is_free_only_when_no_term_can_be_running(
-        #[case] looks: &[(u64, Option<(&str, i64)>)],
+        #[case] observations: &[(u64, Option<(&str, i64)>)],
         #[case] free: bool,
     ) {
         let (start, mut seen) = (Instant::now(), None);
-        let answers = looks.iter().map(|(second, shown)| {
-            let claim = shown.map(|(holder, renewed)| LeaseSpec {
+        let answers = observations.iter().map(|(second, shown)| {
+            let spec = shown.map(|(holder, renewed)| LeaseSpec {
                 holder_identity: Some(holder.to_owned()),
                 renew_time: Timestamp::from_second(renewed).ok().map(MicroTime),
                 lease_duration_seconds: Some(15),
                 ..LeaseSpec::default()
             });
             let now = start + Duration::from_secs(*second);
-            is_free(&mut seen, claim.as_ref(), now)
+            is_free(&mut seen, spec.as_ref(), now)
         });
         assert_eq!(answers.collect::<Vec<_>>().pop(), Some(free));
     }

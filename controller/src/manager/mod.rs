@@ -82,7 +82,7 @@ pub enum Error {
     #[error("a task of the controller ended: {0}")]
     TaskEnded(String),
     #[error("the Lease has been taken by another replica, or deleted")]
-    Deposed,
+    LeaseLost,
 }
 
 impl Error {
@@ -196,19 +196,19 @@ pub async fn run(options: Options) -> Result<(), Error> {
 
     let mut tasks = JoinSet::new();
     tasks.spawn(send_events);
-    let ending = tokio::select! {
-        Err(error) = operate(&context, &serving, webhooks, election.clone(), &mut tasks) => Err(error),
+    let result = tokio::select! {
+        Err(error) = run_tasks(&context, &serving, webhooks, election.clone(), &mut tasks) => Err(error),
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
     if let Some(election) = election {
         serving.run(async move { election.resign().await }).await?;
     }
-    ending
+    result
 }
 
 /// Every replica serves webhooks. Only the leader runs the controllers.
-async fn operate(
+async fn run_tasks(
     context: &Arc<Context>,
     serving: &ServingThread,
     webhooks: Router,
@@ -222,34 +222,34 @@ async fn operate(
     tasks.spawn(version.follow(client.clone(), reconnected.clone()));
     let watch = || JoinSet::from_iter(stores.watches(client, &context.config, &reconnected));
     let mut watches = watch();
-    unless_one_ends([tasks, &mut watches], stores.synced()).await?;
+    run_until_a_task_ends([tasks, &mut watches], stores.synced()).await?;
     ready.cancel();
     tracing::info!("ready");
 
     if let Some(election) = election.clone() {
-        let win = serving.run(async move { election.win().await });
-        unless_one_ends([tasks, &mut watches], win).await??;
+        let acquire = serving.run(async move { election.acquire().await });
+        run_until_a_task_ends([tasks, &mut watches], acquire).await??;
         // The watches may lag the last leader's final writes, and quota is counted from them.
         watches.shutdown().await;
         stores.outdate();
         watches = watch();
     }
     let lead = async {
-        unless_one_ends([tasks, &mut watches], stores.synced()).await?;
+        run_until_a_task_ends([tasks, &mut watches], stores.synced()).await?;
         controllers::start(context, tasks);
-        unless_one_ends([tasks, &mut watches], std::future::pending()).await
+        run_until_a_task_ends([tasks, &mut watches], std::future::pending()).await
     };
     match election {
         Some(election) => tokio::select! {
-            ending = lead => ending,
-            ended = serving.run(async move { election.keep().await }) => ended.and(Err(Error::Deposed)),
+            result = lead => result,
+            ended = serving.run(async move { election.keep_renewing().await }) => ended.and(Err(Error::LeaseLost)),
         },
         None => lead.await,
     }
 }
 
 /// No task returns while all is well.
-async fn unless_one_ends<T>(
+async fn run_until_a_task_ends<T>(
     [tasks, watches]: [&mut JoinSet<()>; 2],
     work: impl Future<Output = T>,
 ) -> Result<T, Error> {

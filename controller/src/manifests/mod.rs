@@ -68,7 +68,7 @@ impl Options {
         if self.no_field_selectors {
             definitions.iter_mut().for_each(drop_field_selectors);
         }
-        for object in roles::for_people()
+        for object in roles::user_roles()
             .chain(definitions)
             .chain(webhook_configurations())
         {
@@ -147,7 +147,7 @@ fn client_config(path: &str) -> Value {
 }
 
 /// The kinds and names of the objects that make the API server call the manager.
-pub fn callers() -> impl Iterator<Item = (GroupVersionKind, String)> {
+pub fn webhook_callers() -> impl Iterator<Item = (GroupVersionKind, String)> {
     let definitions = v1beta1::CONVERTED.map(|kind| {
         let definition =
             GroupVersionKind::gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition");

@@ -16,7 +16,7 @@ const WRITE: &[&str] = &[
 ];
 
 /// Who has which rights to a kind, as the labels by which other roles take them in.
-struct Rights {
+struct Access {
     group: &'static str,
     kind: &'static str,
     reads_status: bool,
@@ -24,49 +24,49 @@ struct Rights {
     viewers: &'static [&'static str],
 }
 
-const FOR_ADMINISTRATORS: Rights = Rights {
+const FOR_ADMINISTRATORS: Access = Access {
     group: GROUP,
     kind: "",
     reads_status: false,
     editors: &[BATCH_ADMIN],
     viewers: &[BATCH_ADMIN, ADMIN],
 };
-const SEEN_BY_ALL: Rights = Rights {
+const VISIBLE_TO_ALL: Access = Access {
     reads_status: true,
     viewers: &[BATCH_ADMIN, BATCH_USER, ADMIN, EDIT, VIEW],
     ..FOR_ADMINISTRATORS
 };
-const RIGHTS: [Rights; 6] = [
-    Rights {
+const ACCESS: [Access; 6] = [
+    Access {
         kind: "clusterqueue",
         reads_status: true,
         ..FOR_ADMINISTRATORS
     },
-    Rights {
+    Access {
         kind: "cohort",
         ..FOR_ADMINISTRATORS
     },
-    Rights {
+    Access {
         kind: "resourceflavor",
         ..FOR_ADMINISTRATORS
     },
-    Rights {
+    Access {
         kind: "localqueue",
-        ..SEEN_BY_ALL
+        ..VISIBLE_TO_ALL
     },
-    Rights {
+    Access {
         kind: "workload",
-        ..SEEN_BY_ALL
+        ..VISIBLE_TO_ALL
     },
-    Rights {
+    Access {
         group: "batch",
         kind: "job",
         editors: &[BATCH_ADMIN, BATCH_USER],
-        ..SEEN_BY_ALL
+        ..VISIBLE_TO_ALL
     },
 ];
 
-pub fn for_people() -> impl Iterator<Item = Value> {
+pub fn user_roles() -> impl Iterator<Item = Value> {
     let aggregated =
         [("batch-admin", BATCH_ADMIN), ("batch-user", BATCH_USER)].map(|(name, label)| {
             let mut role = named(name);
@@ -74,10 +74,10 @@ pub fn for_people() -> impl Iterator<Item = Value> {
                 json!({"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]});
             role
         });
-    let of_kinds = RIGHTS.into_iter().flat_map(|rights| {
+    let of_kinds = ACCESS.into_iter().flat_map(|access| {
         [
-            rights.role("editor", WRITE, rights.editors),
-            rights.role("viewer", READ, rights.viewers),
+            access.role("editor", WRITE, access.editors),
+            access.role("viewer", READ, access.viewers),
         ]
     });
     aggregated.into_iter().chain(of_kinds)
@@ -91,7 +91,7 @@ fn named(name: &str) -> Value {
     })
 }
 
-impl Rights {
+impl Access {
     fn role(&self, title: &str, verbs: &[&str], holders: &[&str]) -> Value {
         let name = format!("{}-{title}", self.kind);
         let mut role = named(&name);

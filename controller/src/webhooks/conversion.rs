@@ -42,27 +42,27 @@ struct Object<T> {
     status: Option<T>,
 }
 
-type Texts<'a> = BTreeMap<String, &'a RawValue>;
+type RawFields<'a> = BTreeMap<String, &'a RawValue>;
 
 #[derive(Serialize)]
 struct Section<'a> {
     #[serde(flatten)]
-    untouched: Texts<'a>,
+    untouched: RawFields<'a>,
     #[serde(flatten)]
     converted: Value,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Answer<'a> {
+struct ReviewResponse<'a> {
     api_version: &'static str,
     kind: &'static str,
-    response: Outcome<'a>,
+    response: ConversionResponse<'a>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Outcome<'a> {
+struct ConversionResponse<'a> {
     uid: String,
     result: Value,
     converted_objects: Vec<Object<Section<'a>>>,
@@ -76,16 +76,16 @@ enum Error {
     Object(#[from] serde_json::Error),
 }
 
-pub async fn answer(body: Bytes) -> Response {
+pub async fn respond(body: Bytes) -> Response {
     match convert_all(&body) {
-        Ok(answer) => Json(answer).into_response(),
+        Ok(respond) => Json(respond).into_response(),
         Err(error) => not_a_review(&error),
     }
 }
 
-fn convert_all(body: &[u8]) -> serde_json::Result<Answer<'_>> {
+fn convert_all(body: &[u8]) -> serde_json::Result<ReviewResponse<'_>> {
     let text = str::from_utf8(body).map_err(serde::de::Error::custom)?;
-    let (uid, converted) = match serde_json::from_str::<Review<Object<Texts>>>(text) {
+    let (uid, converted) = match serde_json::from_str::<Review<Object<RawFields>>>(text) {
         Ok(Review { request }) => {
             let objects = request.objects.into_iter();
             let converted = objects.map(|object| convert(object, &request.desired_api_version));
@@ -100,10 +100,10 @@ fn convert_all(body: &[u8]) -> serde_json::Result<Answer<'_>> {
         Ok(_) => json!({"status": "Success"}),
         Err(error) => json!({"status": "Failure", "message": Error::to_string(error)}),
     };
-    Ok(Answer {
+    Ok(ReviewResponse {
         api_version: "apiextensions.k8s.io/v1",
         kind: "ConversionReview",
-        response: Outcome {
+        response: ConversionResponse {
             uid,
             result,
             converted_objects: converted.unwrap_or_default(),
@@ -113,7 +113,7 @@ fn convert_all(body: &[u8]) -> serde_json::Result<Answer<'_>> {
 
 /// Most of an object is the same in both versions, and passes without being decoded.
 fn convert<'a>(
-    mut object: Object<Texts<'a>>,
+    mut object: Object<RawFields<'a>>,
     api_version: &str,
 ) -> Result<Object<Section<'a>>, Error> {
     // Of the metadata, the API server takes only labels and annotations from the answer.
@@ -127,9 +127,9 @@ fn convert<'a>(
         ("spec", object.spec),
         ("status", object.status),
     ];
-    for (name, texts) in &mut sections {
-        let Some(texts) = texts else { continue };
-        let changing = texts.extract_if(.., |field, _| !v1beta1::UNTOUCHED.contains(&&**field));
+    for (name, fields) in &mut sections {
+        let Some(fields) = fields else { continue };
+        let changing = fields.extract_if(.., |field, _| !v1beta1::UNTOUCHED.contains(&&**field));
         let decoded = changing.map(|(field, text)| Ok((field, serde_json::from_str(text.get())?)));
         whole[*name] = decoded.collect::<serde_json::Result<Map<_, _>>>()?.into();
     }
@@ -161,8 +161,8 @@ mod tests {
     fn response(object: &Value, version: &str) -> Value {
         let request = json!({"uid": "u", "desiredAPIVersion": version, "objects": [object]});
         let body = json!({ "request": request }).to_string();
-        let answer = serde_json::to_string(&convert_all(body.as_bytes()).unwrap()).unwrap();
-        serde_json::from_str::<Value>(&answer).unwrap()["response"].take()
+        let respond = serde_json::to_string(&convert_all(body.as_bytes()).unwrap()).unwrap();
+        serde_json::from_str::<Value>(&respond).unwrap()["response"].take()
     }
 
     #[rstest]
@@ -172,17 +172,17 @@ mod tests {
         "spec": {"podSets": [{"count": 1}], "priorityClassName": "p", "priorityClassSource": "scheduling.k8s.io/priorityclass"},
         "status": {"conditions": [{"type": "Admitted"}], "accumulatedPastExexcutionTimeSeconds": 4, "unheardOf": 1},
     }))]
-    #[case::a_spelling_makes_metadata(json!({"kind": "ClusterQueue", "spec": {"admissionChecks": ["a"], "resourceGroups": [{}]}}))]
+    #[case::an_old_field_adds_metadata(json!({"kind": "ClusterQueue", "spec": {"admissionChecks": ["a"], "resourceGroups": [{}]}}))]
     #[case(json!({"kind": "MultiKueueCluster", "metadata": {}, "spec": {"kubeConfig": {"location": "s"}}}))]
     #[case::nothing_but_a_kind(json!({"kind": "LocalQueue"}))]
-    fn what_passes_as_text_makes_no_difference(#[case] mut object: Value) {
+    fn skipping_unchanged_fields_gives_the_same_result(#[case] mut object: Value) {
         object["apiVersion"] = OLD.into();
         for version in [NEW, OLD] {
-            let answered = response(&object, version);
+            let converted = response(&object, version);
             object = v1beta1::convert(object, version).unwrap();
             let expected =
                 json!({"uid": "u", "result": {"status": "Success"}, "convertedObjects": [object]});
-            assert_eq!(answered, expected);
+            assert_eq!(converted, expected);
         }
     }
 

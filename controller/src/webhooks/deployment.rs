@@ -4,8 +4,8 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::{ResourceExt, core::PartialObjectMeta};
 
 use super::{
-    Ruling,
-    faults::Faults,
+    WebhookResult,
+    field_errors::FieldErrors,
     pod,
     queued::{self, label_path, set},
 };
@@ -24,7 +24,7 @@ pub fn default(
     has_gates: bool,
     stores: &Stores,
     config: &Configuration,
-) -> Ruling {
+) -> WebhookResult {
     let mut operations = Vec::new();
     if !namespaces::is_managed(&deployment.namespace().unwrap_or_default(), stores, config) {
         return Ok(operations);
@@ -36,7 +36,7 @@ pub fn default(
             Ok(operations)
         };
     }
-    if is_new && queued::give_default_queue(&mut deployment, stores) {
+    if is_new && queued::apply_default_queue(&mut deployment, stores) {
         operations.push(set("/metadata/labels", deployment.labels()));
     }
     if !integrations::is_managed(&deployment, stores, config) {
@@ -59,23 +59,23 @@ pub fn default(
 }
 
 pub fn validate(
-    faults: &mut Faults,
+    errors: &mut FieldErrors,
     deployment: &Deployment,
     old: Option<&Deployment>,
     stores: &Stores,
 ) {
-    faults.newly(deployment, old, |faults, deployment| {
-        queued::validate(faults, deployment);
-        let on_pods = &deployment.spec.template.metadata.annotations;
-        queued::refuse_unsupported(faults, deployment, "spec.template.", on_pods);
+    errors.add_if_new(deployment, old, |errors, deployment| {
+        queued::validate(errors, deployment);
+        let pod_annotations = &deployment.spec.template.metadata.annotations;
+        queued::refuse_unsupported(errors, deployment, "spec.template.", pod_annotations);
     });
     let Some(old) = old else { return };
     // An update cannot change the status, so both versions have the stored one.
     let has_no_ready_pod = |deployment: &Deployment| deployment.status.ready_replicas == 0;
-    queued::validate_change(faults, deployment, old, has_no_ready_pod, stores);
+    queued::validate_change(errors, deployment, old, has_no_ready_pod, stores);
     if integrations::queue_name(deployment).is_empty() && !integrations::queue_name(old).is_empty()
     {
-        faults.forbidden(
+        errors.forbidden(
             label_path(names::QUEUE_LABEL),
             "field is immutable: it cannot be removed from a Deployment",
         );
@@ -84,13 +84,13 @@ pub fn validate(
 
 /// One that names a queue would otherwise run without quota, and nothing would say so.
 pub fn refuse_stateful_set(
-    faults: &mut Faults,
+    errors: &mut FieldErrors,
     set: &PartialObjectMeta<StatefulSet>,
     old: Option<&PartialObjectMeta<StatefulSet>>,
 ) {
-    faults.newly(set, old, |faults, set| {
+    errors.add_if_new(set, old, |errors, set| {
         if !integrations::queue_name(set).is_empty() {
-            faults.unsupported(label_path(names::QUEUE_LABEL), "queueing a StatefulSet");
+            errors.unsupported(label_path(names::QUEUE_LABEL), "queueing a StatefulSet");
         }
     });
 }

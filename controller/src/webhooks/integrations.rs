@@ -3,7 +3,7 @@
 
 use kube::ResourceExt;
 
-use super::{Objects, Ruling, deployment, job, judge, pod};
+use super::{Objects, WebhookResult, check_fields, deployment, job, pod};
 use crate::{
     api::{deployment::Deployment, job::Job, pod::Pod},
     config::{BATCH_JOB, DEPLOYMENT},
@@ -14,10 +14,10 @@ use crate::{
 
 /// Owner references may form a cycle.
 const MAX_ANCESTORS: usize = 10;
-const UNTOUCHED: Ruling = Ok(Vec::new());
+const UNTOUCHED: WebhookResult = Ok(Vec::new());
 
 /// A job that slipped through as unmanaged would start without quota.
-async fn know_namespace(context: &Context, job: &impl Object) -> Result<(), String> {
+async fn load_namespace(context: &Context, job: &impl Object) -> Result<(), String> {
     let stores = &context.stores;
     stores.synced().await;
     let namespace = Key::cluster(&job.namespace().unwrap_or_default());
@@ -75,16 +75,16 @@ async fn has_scheduling_gates(context: &Context) -> Result<bool, String> {
     Ok(version.is_at_least(1, 27))
 }
 
-pub async fn default_job(context: &Context, objects: Objects<Job>) -> Ruling {
+pub async fn default_job(context: &Context, objects: Objects<Job>) -> WebhookResult {
     if !context.config.integrations.has(BATCH_JOB) {
         return UNTOUCHED;
     }
     let (job, _) = objects?;
-    know_namespace(context, &job).await?;
+    load_namespace(context, &job).await?;
     Ok(job::default(job, &context.stores, &context.config))
 }
 
-pub async fn validate_job(context: &Context, objects: Objects<Job>) -> Ruling {
+pub async fn validate_job(context: &Context, objects: Objects<Job>) -> WebhookResult {
     if !context.config.integrations.has(BATCH_JOB) {
         return UNTOUCHED;
     }
@@ -95,9 +95,9 @@ pub async fn validate_job(context: &Context, objects: Objects<Job>) -> Ruling {
     if job::needs_newer_server(&job, old.as_ref(), server.get().as_ref()) {
         server.refresh(&context.client).await;
     }
-    judge(|faults| {
+    check_fields(|errors| {
         job::validate(
-            faults,
+            errors,
             &job,
             old.as_ref(),
             server.get().as_ref(),
@@ -106,12 +106,12 @@ pub async fn validate_job(context: &Context, objects: Objects<Job>) -> Ruling {
     })
 }
 
-pub async fn default_pod(context: &Context, objects: Objects<Pod>) -> Ruling {
+pub async fn default_pod(context: &Context, objects: Objects<Pod>) -> WebhookResult {
     if !context.config.integrations.queue_pods() {
         return UNTOUCHED;
     }
     let (pod, _) = objects?;
-    know_namespace(context, &pod).await?;
+    load_namespace(context, &pod).await?;
     if is_covered(context, &pod).await? {
         return UNTOUCHED;
     }
@@ -123,27 +123,27 @@ pub async fn default_pod(context: &Context, objects: Objects<Pod>) -> Ruling {
     )
 }
 
-pub async fn validate_pod(context: &Context, objects: Objects<Pod>) -> Ruling {
+pub async fn validate_pod(context: &Context, objects: Objects<Pod>) -> WebhookResult {
     context.stores.synced().await;
     if !context.config.integrations.queue_pods() {
         // The pods of a Job run on quota all the same.
         return match objects {
             Ok((pod, Some(old))) => {
-                judge(|faults| pod::refuse_growth(faults, &pod, &old, &context.stores))
+                check_fields(|errors| pod::refuse_growth(errors, &pod, &old, &context.stores))
             }
             _ => UNTOUCHED,
         };
     }
     let (pod, old) = objects?;
-    judge(|faults| pod::validate(faults, &pod, old.as_ref(), &context.stores))
+    check_fields(|errors| pod::validate(errors, &pod, old.as_ref(), &context.stores))
 }
 
-pub async fn default_deployment(context: &Context, objects: Objects<Deployment>) -> Ruling {
+pub async fn default_deployment(context: &Context, objects: Objects<Deployment>) -> WebhookResult {
     if !context.config.integrations.has(DEPLOYMENT) {
         return UNTOUCHED;
     }
     let (deployment, old) = objects?;
-    know_namespace(context, &deployment).await?;
+    load_namespace(context, &deployment).await?;
     let has_gates = has_scheduling_gates(context).await?;
     deployment::default(
         deployment,
@@ -154,11 +154,11 @@ pub async fn default_deployment(context: &Context, objects: Objects<Deployment>)
     )
 }
 
-pub async fn validate_deployment(context: &Context, objects: Objects<Deployment>) -> Ruling {
+pub async fn validate_deployment(context: &Context, objects: Objects<Deployment>) -> WebhookResult {
     if !context.config.integrations.has(DEPLOYMENT) {
         return UNTOUCHED;
     }
     let (deployment, old) = objects?;
     context.stores.synced().await;
-    judge(|faults| deployment::validate(faults, &deployment, old.as_ref(), &context.stores))
+    check_fields(|errors| deployment::validate(errors, &deployment, old.as_ref(), &context.stores))
 }

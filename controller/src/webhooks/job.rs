@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{
-    faults::Faults,
+    field_errors::FieldErrors,
     queued::{self, WHILE_RUNNING, annotation_path, set},
 };
 use crate::{
@@ -28,7 +28,7 @@ pub fn default(mut job: Job, stores: &Stores, config: &Configuration) -> Vec<Val
     {
         return operations;
     }
-    if queued::give_default_queue(&mut job, stores) {
+    if queued::apply_default_queue(&mut job, stores) {
         operations.push(set("/metadata/labels", job.labels()));
     }
     if integrations::is_managed(&job, stores, config) {
@@ -71,32 +71,32 @@ pub fn needs_newer_server(job: &Job, old: Option<&Job>, server: Option<&Version>
 }
 
 pub fn validate(
-    faults: &mut Faults,
+    errors: &mut FieldErrors,
     job: &Job,
     old: Option<&Job>,
     server: Option<&Version>,
     stores: &Stores,
 ) {
-    queued::validate(faults, job);
-    min_parallelism(faults, job, old);
-    completions(faults, job);
+    queued::validate(errors, job);
+    min_parallelism(errors, job, old);
+    completions(errors, job);
     if needs_newer_server(job, old, server) {
-        faults.invalid(
+        errors.invalid(
             annotation_path(names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION),
             "true",
             "only supported in Kubernetes 1.27 or newer",
         );
     }
-    faults.newly(job, old, |faults, job| {
+    errors.add_if_new(job, old, |errors, job| {
         let pods = job.spec.template.decode::<PodView>().unwrap_or_default();
-        queued::refuse_unsupported(faults, job, "spec.template.", &pods.metadata.annotations);
+        queued::refuse_unsupported(errors, job, "spec.template.", &pods.metadata.annotations);
     });
     if let Some(old) = old {
-        change(faults, job, old, stores);
+        change(errors, job, old, stores);
     }
 }
 
-fn min_parallelism(faults: &mut Faults, job: &Job, old: Option<&Job>) {
+fn min_parallelism(errors: &mut FieldErrors, job: &Job, old: Option<&Job>) {
     const KEY: &str = names::MIN_PARALLELISM_ANNOTATION;
     let count = integrations::pod_count(job);
     if let Some(text) = job.annotations().get(KEY)
@@ -105,7 +105,7 @@ fn min_parallelism(faults: &mut Faults, job: &Job, old: Option<&Job>) {
             .parse()
             .is_ok_and(|least: i32| (1..count).contains(&least))
     {
-        faults.invalid(
+        errors.invalid(
             annotation_path(KEY),
             text,
             format_args!(
@@ -116,16 +116,16 @@ fn min_parallelism(faults: &mut Faults, job: &Job, old: Option<&Job>) {
     }
 }
 
-fn completions(faults: &mut Faults, job: &Job) {
+fn completions(errors: &mut FieldErrors, job: &Job) {
     const KEY: &str = names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION;
     let Some(text) = job.annotations().get(KEY) else {
         return;
     };
     let Some(enabled) = integrations::parse_bool(text) else {
-        return faults.invalid(annotation_path(KEY), text, "should be true or false");
+        return errors.invalid(annotation_path(KEY), text, "should be true or false");
     };
     if enabled && job.spec.completion_mode.as_deref() != Some("Indexed") {
-        faults.invalid(
+        errors.invalid(
             annotation_path(KEY),
             text,
             "should not be enabled for NonIndexed jobs",
@@ -133,7 +133,7 @@ fn completions(faults: &mut Faults, job: &Job) {
     }
     let completions = job.spec.completions.unwrap_or(1);
     if enabled && completions != job.spec.parallelism.unwrap_or(1) {
-        faults.invalid(
+        errors.invalid(
             "spec.completions",
             completions,
             format_args!("should be equal to parallelism when {KEY} annotation is true"),
@@ -141,8 +141,8 @@ fn completions(faults: &mut Faults, job: &Job) {
     }
 }
 
-fn change(faults: &mut Faults, job: &Job, old: &Job, stores: &Stores) {
-    queued::validate_change(faults, job, old, is_suspended, stores);
+fn change(errors: &mut FieldErrors, job: &Job, old: &Job, stores: &Stores) {
+    queued::validate_change(errors, job, old, is_suspended, stores);
     let may_shrink = old
         .annotations()
         .contains_key(names::MIN_PARALLELISM_ANNOTATION);
@@ -150,7 +150,7 @@ fn change(faults: &mut Faults, job: &Job, old: &Job, stores: &Stores) {
         && !is_suspended(old)
         && old.spec.parallelism.unwrap_or(1) != job.spec.parallelism.unwrap_or(1)
     {
-        faults.forbidden(
+        errors.forbidden(
             "spec.parallelism",
             "cannot change when partial admission is enabled and the job is not suspended",
         );
@@ -160,7 +160,7 @@ fn change(faults: &mut Faults, job: &Job, old: &Job, stores: &Stores) {
         && integrations::completions_follow_parallelism(old)
             != integrations::completions_follow_parallelism(job)
     {
-        faults.forbidden(
+        errors.forbidden(
             annotation_path(names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION),
             format_args!("field is immutable {WHILE_RUNNING}"),
         );

@@ -2,7 +2,7 @@
 
 pub mod conversion;
 mod deployment;
-mod faults;
+mod field_errors;
 mod integrations;
 mod job;
 mod pod;
@@ -24,10 +24,10 @@ use axum::{
     response::Response,
     routing::{MethodRouter, post},
 };
-use faults::Faults;
+use field_errors::FieldErrors;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::core::PartialObjectMeta;
-use review::{Objects, Refusal, Ruling};
+use review::{Objects, Refusal, WebhookResult};
 use serde_json::json;
 
 use crate::{
@@ -56,7 +56,7 @@ pub fn path<K: Object>(action: &str) -> String {
 macro_rules! ruled_by {
     ($rule:path) => {
         post(async |State(context): State<Arc<Context>>, body: Bytes| {
-            review::answer(body, |objects| $rule(&context, objects)).await
+            review::respond(body, |objects| $rule(&context, objects)).await
         })
     };
 }
@@ -100,31 +100,33 @@ pub fn router(context: Arc<Context>) -> Router {
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
         .route(
             conversion::PATH,
-            post(conversion::answer).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES)),
+            post(conversion::respond).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES)),
         )
         .with_state(context)
 }
 
-fn judge(check: impl FnOnce(&mut Faults)) -> Ruling {
-    let mut faults = Faults::default();
-    check(&mut faults);
-    if faults.is_empty() {
+fn check_fields(check: impl FnOnce(&mut FieldErrors)) -> WebhookResult {
+    let mut errors = FieldErrors::default();
+    check(&mut errors);
+    if errors.is_empty() {
         Ok(Vec::new())
     } else {
-        Err(faults.to_string())
+        Err(errors.to_string())
     }
 }
 
-fn validator<K: Object>(validate: fn(&mut Faults, &K, Option<&K>)) -> MethodRouter<Arc<Context>> {
+fn validator<K: Object>(
+    validate: fn(&mut FieldErrors, &K, Option<&K>),
+) -> MethodRouter<Arc<Context>> {
     post(move |body| {
-        review::answer(body, move |objects: Objects<K>| async move {
+        review::respond(body, move |objects: Objects<K>| async move {
             let (new, old) = objects.map_err(Refusal::Invalid)?;
-            let mut faults = Faults::default();
-            validate(&mut faults, &new, old.as_ref());
-            if faults.is_empty() {
+            let mut errors = FieldErrors::default();
+            validate(&mut errors, &new, old.as_ref());
+            if errors.is_empty() {
                 Ok(Vec::new())
             } else {
-                Err(Refusal::from(faults))
+                Err(Refusal::from(errors))
             }
         })
     })
@@ -137,7 +139,7 @@ async fn add_finalizer(body: Bytes) -> Response {
         finalizers.retain(|name| name != names::IN_USE_FINALIZER);
         finalizers.push(names::IN_USE_FINALIZER.to_owned());
         let add = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
-        Ruling::Ok(vec![add])
+        WebhookResult::Ok(vec![add])
     };
-    review::answer(body, rule).await
+    review::respond(body, rule).await
 }

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::PodSchedulingGate;
 use kube::ResourceExt;
 
 use super::{
-    Ruling,
-    faults::Faults,
+    WebhookResult,
+    field_errors::FieldErrors,
     queued::{self, annotation_path, label_path, set},
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// An older API server drops a scheduling gate in silence, and the pod would run without quota.
-pub fn without_gates(job: &impl Object) -> Ruling {
+pub fn without_gates(job: &impl Object) -> WebhookResult {
     if integrations::queue_name(job).is_empty() {
         return Ok(Vec::new());
     }
@@ -34,7 +34,12 @@ pub fn without_gates(job: &impl Object) -> Ruling {
 }
 
 /// The JSON patch operations for a new pod that no managed Job owns.
-pub fn default(mut pod: Pod, has_gates: bool, stores: &Stores, config: &Configuration) -> Ruling {
+pub fn default(
+    mut pod: Pod,
+    has_gates: bool,
+    stores: &Stores,
+    config: &Configuration,
+) -> WebhookResult {
     let parent = pod
         .annotation(names::SUSPENDING_PARENT_ANNOTATION)
         .map(str::to_owned);
@@ -44,15 +49,15 @@ pub fn default(mut pod: Pod, has_gates: bool, stores: &Stores, config: &Configur
         return Ok(Vec::new());
     }
     if let Some(parent) = parent.as_ref().filter(|parent| *parent != DEPLOYMENT) {
-        return super::judge(|faults| {
+        return super::check_fields(|errors| {
             let path = annotation_path(names::SUSPENDING_PARENT_ANNOTATION);
-            faults.unsupported(path, &format!("queueing the pods of a {parent}"));
+            errors.unsupported(path, &format!("queueing the pods of a {parent}"));
         });
     }
     if !has_gates {
         return without_gates(&pod);
     }
-    queued::give_default_queue(&mut pod, stores);
+    queued::apply_default_queue(&mut pod, stores);
     if !integrations::is_managed(&pod, stores, config) {
         return Ok(Vec::new());
     }
@@ -85,16 +90,16 @@ pub fn default(mut pod: Pod, has_gates: bool, stores: &Stores, config: &Configur
     ])
 }
 
-pub fn validate(faults: &mut Faults, pod: &Pod, old: Option<&Pod>, stores: &Stores) {
-    faults.newly(pod, old, marks);
+pub fn validate(errors: &mut FieldErrors, pod: &Pod, old: Option<&Pod>, stores: &Stores) {
+    errors.add_if_new(pod, old, validate_metadata);
     if let Some(old) = old {
-        refuse_growth(faults, pod, old, stores);
+        refuse_growth(errors, pod, old, stores);
     }
     let Some(old) = old.filter(|old| is_queued(old)) else {
         return;
     };
     queued::validate_change(
-        faults,
+        errors,
         pod,
         old,
         |pod| pod.is_gated() || pod.has_ended(),
@@ -102,10 +107,10 @@ pub fn validate(faults: &mut Faults, pod: &Pod, old: Option<&Pod>, stores: &Stor
     );
     if group_name(old).is_some() {
         let path = label_path(names::POD_GROUP_NAME);
-        faults.unchanged(path, group_name(old), group_name(pod), "once it is set");
+        errors.immutable(path, group_name(old), group_name(pod), "once it is set");
         if is_unretriable(old) && !is_unretriable(pod) {
             let path = annotation_path(names::RETRIABLE_ANNOTATION);
-            faults.forbidden(
+            errors.forbidden(
                 path,
                 "a group that has given up retries cannot take them up again",
             );
@@ -114,14 +119,14 @@ pub fn validate(faults: &mut Faults, pod: &Pod, old: Option<&Pod>, stores: &Stor
     // Without these the controller would lose sight of the pod, and never free it or its quota.
     const WHILE_QUEUED: &str = "on a queued pod";
     let [before, after] = [old, pod].map(|pod| pod.labels().get(names::MANAGED_LABEL));
-    faults.unchanged(
+    errors.immutable(
         label_path(names::MANAGED_LABEL),
         before,
         after,
         WHILE_QUEUED,
     );
     let [before, after] = [old, pod].map(|pod| pod.annotation(names::ROLE_ANNOTATION));
-    faults.unchanged(
+    errors.immutable(
         annotation_path(names::ROLE_ANNOTATION),
         before,
         after,
@@ -130,50 +135,50 @@ pub fn validate(faults: &mut Faults, pod: &Pod, old: Option<&Pod>, stores: &Stor
 }
 
 /// Quota is reserved for a pod at the size that it was created with.
-pub fn refuse_growth(faults: &mut Faults, pod: &Pod, old: &Pod, stores: &Stores) {
+pub fn refuse_growth(errors: &mut FieldErrors, pod: &Pod, old: &Pod, stores: &Stores) {
     if requests::is_within(&pod.spec.size.requests, &old.spec.size.requests) {
         return;
     }
     let has_workload = |job: Arc<Job>| stores.workloads.get(&job.workload_key()).is_some();
     if is_queued(old) || integrations::ancestors(old, stores).any(has_workload) {
-        faults.forbidden(
+        errors.forbidden(
             "spec",
             "the requests of a pod that runs on a queue's quota cannot grow",
         );
     }
 }
 
-fn marks(faults: &mut Faults, pod: &Pod) {
+fn validate_metadata(errors: &mut FieldErrors, pod: &Pod) {
     let Some(managed) = pod.labels().get(names::MANAGED_LABEL) else {
         return;
     };
-    faults.one_of(label_path(names::MANAGED_LABEL), managed, &["true"]);
-    queued::validate(faults, pod);
-    queued::refuse_unsupported(faults, pod, "", pod.annotations());
+    errors.one_of(label_path(names::MANAGED_LABEL), managed, &["true"]);
+    queued::validate(errors, pod);
+    queued::refuse_unsupported(errors, pod, "", pod.annotations());
 
     let size_path = annotation_path(names::GROUP_SIZE_ANNOTATION);
     let size = pod.annotation(names::GROUP_SIZE_ANNOTATION);
     let Some(group) = group_name(pod) else {
         if size.is_some() {
-            faults.required(
+            errors.required(
                 label_path(names::POD_GROUP_NAME),
                 format_args!("with {size_path}"),
             );
         }
         return;
     };
-    faults.subdomain(label_path(names::POD_GROUP_NAME), group);
+    errors.subdomain(label_path(names::POD_GROUP_NAME), group);
     match (size, group_size(pod)) {
-        (None, _) => faults.required(size_path, "on every pod of a group"),
+        (None, _) => errors.required(size_path, "on every pod of a group"),
         (Some(text), None) => {
-            faults.invalid(size_path, text, "should be an integer greater than 0")
+            errors.invalid(size_path, text, "should be an integer greater than 0")
         }
         (Some(_), Some(_)) => {}
     }
     if let Some(prebuilt) =
         integrations::prebuilt_workload(pod).filter(|prebuilt| *prebuilt != group)
     {
-        faults.invalid(
+        errors.invalid(
             label_path(names::PREBUILT_WORKLOAD),
             prebuilt,
             "must be the name of the pod group",
@@ -185,7 +190,7 @@ fn marks(faults: &mut Faults, pod: &Pod) {
         .annotation(names::ROLE_ANNOTATION)
         .filter(|role| !names_a_pod_set(role))
     {
-        faults.invalid(
+        errors.invalid(
             annotation_path(names::ROLE_ANNOTATION),
             role,
             "must be a lowercase RFC 1123 label",

@@ -37,7 +37,7 @@ fn admit(mut pod: Value, framework: &str, has_gates: bool) -> Result<Value, Stri
     )?;
     let patch: json_patch::Patch = from_value(operations.into()).unwrap();
     json_patch::patch(&mut pod, &patch).unwrap();
-    judge(|faults| pod::validate(faults, &from_value(pod.clone()).unwrap(), None, &stores))?;
+    check_fields(|errors| pod::validate(errors, &from_value(pod.clone()).unwrap(), None, &stores))?;
     Ok(pod)
 }
 
@@ -76,9 +76,9 @@ fn which_pods_are_gated(
 )]
 #[case(merged(labelled(names::POD_GROUP_NAME, "g"), &annotated(names::GROUP_SIZE_ANNOTATION, "4294967297")), true, "greater than 0")]
 #[case(merged(labelled(names::POD_GROUP_NAME, "G_1"), &annotated(names::GROUP_SIZE_ANNOTATION, "1")), true, "pod-group-name]")]
-fn which_pods_are_refused(#[case] change: Value, #[case] has_gates: bool, #[case] fault: &str) {
+fn which_pods_are_refused(#[case] change: Value, #[case] has_gates: bool, #[case] message: &str) {
     let refusal = admit(a_pod(&change), "pod", has_gates).unwrap_err();
-    assert!(refusal.contains(fault), "{refusal}");
+    assert!(refusal.contains(message), "{refusal}");
 }
 
 #[rstest]
@@ -88,20 +88,21 @@ fn which_pods_are_refused(#[case] change: Value, #[case] has_gates: bool, #[case
 #[case(annotated(names::RETRIABLE_ANNOTATION, "true"), "retriable-in-group]")]
 #[case::growing(json!({"spec": {"containers": [{"resources": {"requests": {"cpu": "1"}}}]}}), "cannot grow")]
 #[case::finalizing(json!({"metadata": {"finalizers": null}}), "")]
-fn what_may_change_on_a_pod(#[case] change: Value, #[case] fault: &str) {
-    let marks = json!({"metadata": {"annotations": {
+fn what_may_change_on_a_pod(#[case] change: Value, #[case] message: &str) {
+    let validate_metadata = json!({"metadata": {"annotations": {
         names::POD_GROUP_NAME: null, names::GROUP_SIZE_ANNOTATION: "2", names::RETRIABLE_ANNOTATION: "false",
     }, "labels": {names::POD_GROUP_NAME: "train"}}});
     // As a pod from another implementation may, it asks for something that is refused in a new one.
     let old = merged(
-        admit(a_pod(&marks), "pod", true).unwrap(),
+        admit(a_pod(&validate_metadata), "pod", true).unwrap(),
         &annotated("kueue.x-k8s.io/podset-required-topology", "rack"),
     );
     let [new, old] = [merged(old.clone(), &change), old].map(|pod| from_value::<Pod>(pod).unwrap());
-    let refusal = judge(|faults| pod::validate(faults, &new, Some(&old), &Stores::default()));
+    let refusal =
+        check_fields(|errors| pod::validate(errors, &new, Some(&old), &Stores::default()));
     let refusal = refusal.err().unwrap_or_default();
     assert!(
-        refusal.contains(fault) && refusal.is_empty() == fault.is_empty(),
+        refusal.contains(message) && refusal.is_empty() == message.is_empty(),
         "{refusal}"
     );
 }
@@ -110,10 +111,11 @@ fn what_may_change_on_a_pod(#[case] change: Value, #[case] fault: &str) {
 #[case(labelled(names::QUEUE_LABEL, "main"), true)]
 #[case(labelled("app", "db"), false)]
 fn a_stateful_set_is_refused_if_it_names_a_queue(#[case] set: Value, #[case] refused: bool) {
-    let ruling =
-        judge(|faults| deployment::refuse_stateful_set(faults, &from_value(set).unwrap(), None));
+    let result = check_fields(|errors| {
+        deployment::refuse_stateful_set(errors, &from_value(set).unwrap(), None)
+    });
     assert_eq!(
-        ruling.is_err_and(|refusal| refusal.contains("StatefulSet")),
+        result.is_err_and(|refusal| refusal.contains("StatefulSet")),
         refused
     );
 }

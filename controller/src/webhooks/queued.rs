@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::faults::Faults;
+use super::field_errors::FieldErrors;
 use crate::{
     api::{StringMap, names},
     context::Stores,
@@ -44,31 +44,31 @@ fn has_default_queue(job: &impl Object, stores: &Stores) -> bool {
 }
 
 /// Names the namespace's default queue on a job that names none, and says whether it did.
-pub fn give_default_queue(job: &mut impl Object, stores: &Stores) -> bool {
-    let is_due = integrations::queue_name(job).is_empty() && has_default_queue(job, stores);
-    if is_due {
+pub fn apply_default_queue(job: &mut impl Object, stores: &Stores) -> bool {
+    let is_needed = integrations::queue_name(job).is_empty() && has_default_queue(job, stores);
+    if is_needed {
         let (label, queue) = (names::QUEUE_LABEL, names::DEFAULT_LOCAL_QUEUE);
         job.labels_mut().insert(label.to_owned(), queue.to_owned());
     }
-    is_due
+    is_needed
 }
 
-pub fn validate(faults: &mut Faults, job: &impl Object) {
+pub fn validate(errors: &mut FieldErrors, job: &impl Object) {
     for label in [names::QUEUE_LABEL, names::PREBUILT_WORKLOAD] {
         job.labels()
             .get(label)
             .into_iter()
-            .for_each(|name| faults.subdomain(label_path(label), name));
+            .for_each(|name| errors.subdomain(label_path(label), name));
     }
     if let Some(name) = job.annotations().get(names::PREBUILT_WORKLOAD) {
-        faults.subdomain(annotation_path(names::PREBUILT_WORKLOAD), name);
+        errors.subdomain(annotation_path(names::PREBUILT_WORKLOAD), name);
     }
     if let Some(text) = job
         .labels()
         .get(names::MAX_EXECUTION_TIME_LABEL)
         .filter(|text| !text.parse::<i32>().is_ok_and(|seconds| seconds > 0))
     {
-        faults.invalid(
+        errors.invalid(
             label_path(names::MAX_EXECUTION_TIME_LABEL),
             text,
             "should be an integer greater than 0",
@@ -76,12 +76,12 @@ pub fn validate(faults: &mut Faults, job: &impl Object) {
     }
 }
 
-/// `on_pods` are the annotations of the job's pods, which stand under the path `pods_at`.
+/// `pod_annotations` are the annotations of the job's pods, which stand under the path `template_path`.
 pub fn refuse_unsupported(
-    faults: &mut Faults,
+    errors: &mut FieldErrors,
     job: &impl Object,
-    pods_at: &str,
-    on_pods: &StringMap,
+    template_path: &str,
+    pod_annotations: &StringMap,
 ) {
     if integrations::queue_name(job).is_empty() {
         return;
@@ -89,20 +89,20 @@ pub fn refuse_unsupported(
     for (key, feature) in UNSUPPORTED {
         let value = job.annotations().get(key);
         if value.is_some_and(|value| !matches!(value.as_str(), "" | "false")) {
-            faults.unsupported(annotation_path(key), feature);
+            errors.unsupported(annotation_path(key), feature);
         }
     }
     for key in TOPOLOGY_ANNOTATIONS
         .into_iter()
-        .filter(|key| on_pods.contains_key(*key))
+        .filter(|key| pod_annotations.contains_key(*key))
     {
-        let path = format!("{pods_at}{}", annotation_path(key));
-        faults.unsupported(path, "topology-aware scheduling");
+        let path = format!("{template_path}{}", annotation_path(key));
+        errors.unsupported(path, "topology-aware scheduling");
     }
 }
 
 pub fn validate_change<K: Object>(
-    faults: &mut Faults,
+    errors: &mut FieldErrors,
     job: &K,
     old: &K,
     is_suspended: fn(&K) -> bool,
@@ -110,13 +110,13 @@ pub fn validate_change<K: Object>(
 ) {
     let label = |key| (old.labels().get(key), job.labels().get(key));
     if !is_suspended(job) {
-        faults.unchanged(
+        errors.immutable(
             label_path(names::QUEUE_LABEL),
             integrations::queue_name(old),
             integrations::queue_name(job),
             WHILE_RUNNING,
         );
-        faults.unchanged(
+        errors.immutable(
             label_path(names::PREBUILT_WORKLOAD),
             integrations::prebuilt_workload(old),
             integrations::prebuilt_workload(job),
@@ -127,7 +127,7 @@ pub fn validate_change<K: Object>(
         && !integrations::queue_name(old).is_empty()
         && has_default_queue(job, stores)
     {
-        faults.invalid(
+        errors.invalid(
             label_path(names::QUEUE_LABEL),
             "",
             "queue-name must not be empty in a namespace with a default queue",
@@ -135,7 +135,7 @@ pub fn validate_change<K: Object>(
     }
     if !is_suspended(job) || !is_suspended(old) {
         let (before, after) = label(names::MAX_EXECUTION_TIME_LABEL);
-        faults.unchanged(
+        errors.immutable(
             label_path(names::MAX_EXECUTION_TIME_LABEL),
             before,
             after,
@@ -143,12 +143,12 @@ pub fn validate_change<K: Object>(
         );
     }
     match label(names::PRIORITY_CLASS_LABEL) {
-        (Some(_), None) => faults.invalid(
+        (Some(_), None) => errors.invalid(
             label_path(names::PRIORITY_CLASS_LABEL),
             "",
             "WorkloadPriorityClass cannot be removed from a workload",
         ),
-        (None, Some(name)) if !is_suspended(job) => faults.invalid(
+        (None, Some(name)) if !is_suspended(job) => errors.invalid(
             label_path(names::PRIORITY_CLASS_LABEL),
             name,
             "WorkloadPriorityClass cannot be added to a non-suspended workload",

@@ -3,47 +3,47 @@
 
 use std::collections::HashSet;
 
-use super::faults::{Faults, TAINT_EFFECTS};
+use super::field_errors::{FieldErrors, TAINT_EFFECTS};
 use crate::api::{ClusterQueue, Cohort, FairSharing, ResourceFlavor, ResourceGroup, ResourceQuota};
 use kueue_conformance_scheduler::{BorrowPolicy, FungibilityPolicy, ReclaimPolicy};
 
 const MAX_FLAVORS_OR_RESOURCES: usize = 256;
 
 /// What the owner of some quota allows of its limits.
-struct Limits {
+struct LimitRules {
     /// Why it cannot have any, if so.
-    unattached: Option<&'static str>,
+    forbidden_because: Option<&'static str>,
     of_cluster_queue: bool,
 }
 
-pub fn cluster_queue(faults: &mut Faults, queue: &ClusterQueue, old: Option<&ClusterQueue>) {
+pub fn cluster_queue(errors: &mut FieldErrors, queue: &ClusterQueue, old: Option<&ClusterQueue>) {
     let spec = &queue.spec;
     if old.is_some_and(|old| old.spec == *spec) {
         return;
     }
-    let unattached = spec
+    let forbidden_because = spec
         .cohort_name
         .is_none()
         .then_some("must be nil when cohort is empty");
     resource_groups(
-        faults,
+        errors,
         &spec.resource_groups,
-        &Limits {
-            unattached,
+        &LimitRules {
+            forbidden_because,
             of_cluster_queue: true,
         },
     );
-    weight(faults, spec.fair_sharing);
-    faults.newly(queue, old, flavors_of_checks);
+    weight(errors, spec.fair_sharing);
+    errors.add_if_new(queue, old, flavors_of_checks);
     spec.namespace_selector
         .iter()
-        .for_each(|selector| faults.selector("spec.namespaceSelector", selector));
+        .for_each(|selector| errors.selector("spec.namespaceSelector", selector));
     let preemption = spec.preemption;
     if preemption.reclaim_within_cohort == ReclaimPolicy::Never
         && preemption.borrow_within_cohort.policy != BorrowPolicy::Never
     {
-        faults.of_schema(|faults| {
-            faults.invalid(
+        errors.add_as_schema_errors(|errors| {
+            errors.invalid(
                 "spec.preemption",
                 preemption.borrow_within_cohort.policy,
                 "reclaimWithinCohort=Never and borrowWithinCohort.Policy!=Never",
@@ -55,14 +55,14 @@ pub fn cluster_queue(faults: &mut Faults, queue: &ClusterQueue, old: Option<&Clu
         && [fungibility.when_can_borrow, fungibility.when_can_preempt]
             != [FungibilityPolicy::TryNextFlavor; 2]
     {
-        faults.of_schema(|faults| faults.invalid("spec.flavorFungibility.preference", preference, "preference can only be set when whenCanBorrow and whenCanPreempt are both TryNextFlavor"));
+        errors.add_as_schema_errors(|errors| errors.invalid("spec.flavorFungibility.preference", preference, "preference can only be set when whenCanBorrow and whenCanPreempt are both TryNextFlavor"));
     }
     spec.unsupported_fields()
-        .for_each(|field| faults.unsupported(format_args!("spec.{field}"), "this field"));
+        .for_each(|field| errors.unsupported(format_args!("spec.{field}"), "this field"));
 }
 
 /// A misspelt flavor would let Workloads past the check.
-fn flavors_of_checks(faults: &mut Faults, queue: &ClusterQueue) {
+fn flavors_of_checks(errors: &mut FieldErrors, queue: &ClusterQueue) {
     let groups = queue.spec.resource_groups.iter();
     let listed: HashSet<_> = groups
         .flat_map(|group| &group.flavors)
@@ -74,7 +74,7 @@ fn flavors_of_checks(faults: &mut Faults, queue: &ClusterQueue) {
             .iter()
             .filter(|flavor| !listed.contains(flavor))
         {
-            faults.invalid(
+            errors.invalid(
                 format_args!(
                     "spec.admissionChecksStrategy.admissionChecks[{}].onFlavors",
                     rule.name
@@ -86,83 +86,83 @@ fn flavors_of_checks(faults: &mut Faults, queue: &ClusterQueue) {
     }
 }
 
-pub fn cohort(faults: &mut Faults, cohort: &Cohort, old: Option<&Cohort>) {
+pub fn cohort(errors: &mut FieldErrors, cohort: &Cohort, old: Option<&Cohort>) {
     let spec = &cohort.spec;
     if old.is_none_or(|old| old.spec != *spec) {
-        let unattached = spec
+        let forbidden_because = spec
             .parent_name
             .is_none()
             .then_some("must be nil when parent is empty");
         resource_groups(
-            faults,
+            errors,
             &spec.resource_groups,
-            &Limits {
-                unattached,
+            &LimitRules {
+                forbidden_because,
                 of_cluster_queue: false,
             },
         );
-        weight(faults, spec.fair_sharing);
+        weight(errors, spec.fair_sharing);
     }
 }
 
-pub fn flavor(faults: &mut Faults, flavor: &ResourceFlavor, old: Option<&ResourceFlavor>) {
+pub fn flavor(errors: &mut FieldErrors, flavor: &ResourceFlavor, old: Option<&ResourceFlavor>) {
     let spec = &flavor.spec;
     if old.is_some_and(|old| old.spec == *spec) {
         return;
     }
-    faults.labels("spec.nodeLabels", &spec.node_labels);
-    faults.tolerations("spec.tolerations", &spec.tolerations);
+    errors.labels("spec.nodeLabels", &spec.node_labels);
+    errors.tolerations("spec.tolerations", &spec.tolerations);
     let mut seen = HashSet::new();
     for (index, taint) in spec.node_taints.iter().enumerate() {
         let path = format!("spec.nodeTaints[{index}]");
-        faults.qualified_name(format_args!("{path}.key"), &taint.key);
-        faults.label_value(
+        errors.qualified_name(format_args!("{path}.key"), &taint.key);
+        errors.label_value(
             format_args!("{path}.value"),
             taint.value.as_deref().unwrap_or_default(),
         );
-        faults.of_schema(|faults| {
-            faults.one_of(format_args!("{path}.effect"), &taint.effect, &TAINT_EFFECTS)
+        errors.add_as_schema_errors(|errors| {
+            errors.one_of(format_args!("{path}.effect"), &taint.effect, &TAINT_EFFECTS)
         });
         if !seen.insert((&taint.key, &taint.effect)) {
-            faults.duplicate(path, &taint.key);
+            errors.duplicate(path, &taint.key);
         }
     }
     if spec.topology_name.is_some() {
-        faults.unsupported("spec.topologyName", "topology-aware scheduling");
+        errors.unsupported("spec.topologyName", "topology-aware scheduling");
     }
 }
 
-fn weight(faults: &mut Faults, fair_sharing: Option<FairSharing>) {
+fn weight(errors: &mut FieldErrors, fair_sharing: Option<FairSharing>) {
     let (path, weight) = (
         "spec.fairSharing.weight",
         fair_sharing.unwrap_or_default().weight,
     );
-    faults.not_negative(path, weight);
+    errors.not_negative(path, weight);
     // Every smaller fraction is rounded up to this, so such weights would all be equal.
     if weight.nanos() == 1 {
-        faults.invalid(path, weight.to_string(), "must be 0, or greater than 1n");
+        errors.invalid(path, weight.to_string(), "must be 0, or greater than 1n");
     }
 }
 
-fn resource_groups(faults: &mut Faults, groups: &[ResourceGroup], limits: &Limits) {
+fn resource_groups(errors: &mut FieldErrors, groups: &[ResourceGroup], limits: &LimitRules) {
     let (mut resources, mut flavors) = (HashSet::new(), HashSet::new());
     for (index, group) in groups.iter().enumerate() {
         let path = format!("spec.resourceGroups[{index}]");
         for (index, name) in group.covered_resources.iter().enumerate() {
             let path = format!("{path}.coveredResources[{index}]");
-            faults.qualified_name(&path, name);
+            errors.qualified_name(&path, name);
             if !resources.insert(name) {
-                faults.duplicate(path, name);
+                errors.duplicate(path, name);
             }
         }
         for (index, flavor) in group.flavors.iter().enumerate() {
             let path = format!("{path}.flavors[{index}]");
             if !flavors.insert(&flavor.name) {
-                faults.duplicate(format_args!("{path}.name"), &flavor.name);
+                errors.duplicate(format_args!("{path}.name"), &flavor.name);
             }
             if flavor.resources.len() != group.covered_resources.len() {
-                faults.of_schema(|faults| {
-                    faults.invalid(
+                errors.add_as_schema_errors(|errors| {
+                    errors.invalid(
                         format_args!("{path}.resources"),
                         flavor.resources.len(),
                         "flavors must have the same number of resources as the coveredResources",
@@ -176,7 +176,7 @@ fn resource_groups(faults: &mut Faults, groups: &[ResourceGroup], limits: &Limit
                 .enumerate()
             {
                 quota(
-                    faults,
+                    errors,
                     &format!("{path}.resources[{index}]"),
                     resource,
                     covered,
@@ -187,7 +187,7 @@ fn resource_groups(faults: &mut Faults, groups: &[ResourceGroup], limits: &Limit
     }
     let count = resources.len().max(flavors.len());
     if count > MAX_FLAVORS_OR_RESOURCES {
-        faults.invalid(
+        errors.invalid(
             "spec.resourceGroups",
             count,
             format_args!(
@@ -197,33 +197,39 @@ fn resource_groups(faults: &mut Faults, groups: &[ResourceGroup], limits: &Limit
     }
 }
 
-fn quota(faults: &mut Faults, path: &str, quota: &ResourceQuota, covered: &str, limits: &Limits) {
+fn quota(
+    errors: &mut FieldErrors,
+    path: &str,
+    quota: &ResourceQuota,
+    covered: &str,
+    limits: &LimitRules,
+) {
     if quota.name != covered {
-        faults.invalid(
+        errors.invalid(
             format_args!("{path}.name"),
             &quota.name,
             "must match the name in coveredResources",
         );
     }
-    faults.not_negative(format_args!("{path}.nominalQuota"), quota.nominal_quota);
+    errors.not_negative(format_args!("{path}.nominalQuota"), quota.nominal_quota);
     for (field, limit) in [
         ("borrowingLimit", quota.borrowing_limit),
         ("lendingLimit", quota.lending_limit),
     ] {
         let Some(limit) = limit else { continue };
-        faults.not_negative(format_args!("{path}.{field}"), limit);
-        if let Some(why) = limits.unattached {
-            let refuse = |faults: &mut Faults| {
-                faults.invalid(
+        errors.not_negative(format_args!("{path}.{field}"), limit);
+        if let Some(why) = limits.forbidden_because {
+            let refuse = |errors: &mut FieldErrors| {
+                errors.invalid(
                     format_args!("{path}.{field}"),
                     limit.to_string(),
                     format_args!("{field} {why}"),
                 );
             };
             if field == "borrowingLimit" && limits.of_cluster_queue {
-                faults.of_schema(refuse);
+                errors.add_as_schema_errors(refuse);
             } else {
-                refuse(faults);
+                refuse(errors);
             }
         }
     }
@@ -231,7 +237,7 @@ fn quota(faults: &mut Faults, path: &str, quota: &ResourceQuota, covered: &str, 
         .lending_limit
         .filter(|limit| limits.of_cluster_queue && *limit > quota.nominal_quota)
     {
-        faults.invalid(
+        errors.invalid(
             format_args!("{path}.lendingLimit"),
             limit.to_string(),
             "must be less than or equal to the nominalQuota",

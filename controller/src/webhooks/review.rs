@@ -16,7 +16,7 @@ use crate::runtime::{Lean, Object, decode};
 pub type Objects<K> = Result<(K, Option<K>), String>;
 
 /// JSON patch operations for an allowed object, or the reason for its refusal.
-pub type Ruling = Result<Vec<Value>, String>;
+pub type WebhookResult = Result<Vec<Value>, String>;
 
 /// The reason for a refusal, by the status that the client gets.
 pub enum Refusal {
@@ -48,15 +48,15 @@ struct Request<T> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Answer {
+struct ReviewResponse {
     api_version: &'static str,
     kind: &'static str,
-    response: Decision,
+    response: AdmissionResponse,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Decision {
+struct AdmissionResponse {
     uid: String,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,7 +67,7 @@ struct Decision {
     status: Option<Value>,
 }
 
-pub async fn answer<K: Object, E: Into<Refusal>, F: Future<Output = Result<Vec<Value>, E>>>(
+pub async fn respond<K: Object, E: Into<Refusal>, F: Future<Output = Result<Vec<Value>, E>>>(
     body: Bytes,
     rule: impl FnOnce(Objects<K>) -> F,
 ) -> Response {
@@ -114,13 +114,13 @@ fn read_each<K: Object>(request: &Request<&RawValue>) -> Objects<K> {
     Ok((new, old))
 }
 
-fn write(uid: String, ruling: Result<Vec<Value>, Refusal>) -> Answer {
-    let mut response = Decision {
+fn write(uid: String, result: Result<Vec<Value>, Refusal>) -> ReviewResponse {
+    let mut response = AdmissionResponse {
         uid,
-        allowed: ruling.is_ok(),
-        ..Decision::default()
+        allowed: result.is_ok(),
+        ..AdmissionResponse::default()
     };
-    match ruling {
+    match result {
         Ok(operations) if operations.is_empty() => {}
         Ok(operations) => {
             response.patch_type = Some("JSONPatch");
@@ -133,7 +133,7 @@ fn write(uid: String, ruling: Result<Vec<Value>, Refusal>) -> Answer {
             response.status = Some(json!({"code": 403, "reason": "Forbidden", "message": message}));
         }
     }
-    Answer {
+    ReviewResponse {
         api_version: "admission.k8s.io/v1",
         kind: "AdmissionReview",
         response,
@@ -182,8 +182,8 @@ mod tests {
     #[case(b"\xff")]
     #[tokio::test]
     async fn what_is_no_review_is_a_bad_request(#[case] body: &'static [u8]) {
-        let allow = async |_: Objects<ConfigMap>| Ruling::Ok(Vec::new());
-        let status = answer(body.into(), allow).await.status();
+        let allow = async |_: Objects<ConfigMap>| WebhookResult::Ok(Vec::new());
+        let status = respond(body.into(), allow).await.status();
         assert_eq!(status, StatusCode::BAD_REQUEST);
     }
 }

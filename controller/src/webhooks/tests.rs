@@ -17,11 +17,11 @@ fn changed<K: DeserializeOwned>(mut base: Value, changes: &[&Value]) -> K {
 
 /// `fault` is a fragment of the refusal, or empty if the object must be accepted.
 #[track_caller]
-fn assert_ruling(fault: &str, check: impl FnOnce(&mut Faults)) {
-    let refusal = judge(check).err().unwrap_or_default();
+fn assert_refusal(message: &str, check: impl FnOnce(&mut FieldErrors)) {
+    let refusal = check_fields(check).err().unwrap_or_default();
     assert!(
-        refusal.contains(fault) && refusal.is_empty() == fault.is_empty(),
-        "wanted {fault:?}, got {refusal:?}"
+        refusal.contains(message) && refusal.is_empty() == message.is_empty(),
+        "wanted {message:?}, got {refusal:?}"
     );
 }
 
@@ -68,10 +68,10 @@ fn labelled(key: &str, value: impl Into<Value>) -> Value {
     "v1.34.3",
     "not supported"
 )]
-fn new_jobs(#[case] change: Value, #[case] server: &str, #[case] fault: &str) {
-    assert_ruling(fault, |faults| {
+fn new_jobs(#[case] change: Value, #[case] server: &str, #[case] message: &str) {
+    assert_refusal(message, |errors| {
         job::validate(
-            faults,
+            errors,
             &a_job(&[&change]),
             None,
             Version::parse(server).ok().as_ref(),
@@ -98,15 +98,15 @@ fn changed_jobs(
     #[case] suspended: bool,
     #[case] before: Value,
     #[case] change: Value,
-    #[case] fault: &str,
+    #[case] message: &str,
 ) {
     let state = json!({"spec": {"suspend": suspended}});
     let (old, new) = (
         a_job(&[&state, &before]),
         a_job(&[&state, &before, &change]),
     );
-    assert_ruling(fault, |faults| {
-        job::validate(faults, &new, Some(&old), None, &Stores::default())
+    assert_refusal(message, |errors| {
+        job::validate(errors, &new, Some(&old), None, &Stores::default())
     });
 }
 
@@ -146,7 +146,7 @@ fn only_managed_jobs_are_defaulted(
 #[case(json!({}), json!({"namespaceSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}), "matchExpressions[0].values")]
 #[case(json!({}), json!({"fairSharing": {"weight": -1}}), "spec.fairSharing.weight")]
 #[case(json!({}), json!({"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}), "spec.admissionScope")]
-fn cluster_queues(#[case] quota: Value, #[case] spec: Value, #[case] fault: &str) {
+fn cluster_queues(#[case] quota: Value, #[case] spec: Value, #[case] message: &str) {
     let quota: Value = changed(json!({"name": "cpu", "nominalQuota": 1}), &[&quota]);
     let groups =
         json!([{"coveredResources": ["cpu"], "flavors": [{"name": "spot", "resources": [quota]}]}]);
@@ -154,9 +154,11 @@ fn cluster_queues(#[case] quota: Value, #[case] spec: Value, #[case] fault: &str
         json!({"metadata": {}, "spec": {"resourceGroups": groups}}),
         &[&json!({"spec": spec})],
     );
-    assert_ruling(fault, |faults| queues::cluster_queue(faults, &queue, None));
-    assert_ruling("", |faults| {
-        queues::cluster_queue(faults, &queue, Some(&queue))
+    assert_refusal(message, |errors| {
+        queues::cluster_queue(errors, &queue, None)
+    });
+    assert_refusal("", |errors| {
+        queues::cluster_queue(errors, &queue, Some(&queue))
     });
 }
 
@@ -166,10 +168,10 @@ fn cluster_queues(#[case] quota: Value, #[case] spec: Value, #[case] fault: &str
 #[case(json!({"nodeTaints": [{"key": "spot", "effect": "Never"}]}), "spec.nodeTaints[0].effect")]
 #[case(json!({"tolerations": [{"value": "x"}]}), "spec.tolerations[0].operator")]
 #[case(json!({"topologyName": "racks"}), "spec.topologyName")]
-fn flavors(#[case] spec: Value, #[case] fault: &str) {
-    assert_ruling(fault, |faults| {
+fn flavors(#[case] spec: Value, #[case] message: &str) {
+    assert_refusal(message, |errors| {
         queues::flavor(
-            faults,
+            errors,
             &from_value(json!({"metadata": {}, "spec": spec})).unwrap(),
             None,
         )
@@ -192,7 +194,7 @@ fn admission(count: i32) -> Value {
 #[case(json!({"status": {"reclaimablePods": [{"name": "main", "count": 4}]}}), "less or equal to 3")]
 #[case(json!({"spec": {"podSets": [{"template": {"spec": {"containers": [{"resources": {"requests": {"pods": 1}}}]}}}]}}), "requests[pods]")]
 #[case(json!({"spec": {"podSets": [{"template": {"spec": {"containers": 1}}}]}}), "spec.podSets[0].template")]
-fn changes_to_a_workload_that_holds_quota(#[case] change: Value, #[case] fault: &str) {
+fn changes_to_a_workload_that_holds_quota(#[case] change: Value, #[case] message: &str) {
     let reserved = json!({"type": "QuotaReserved", "status": "True", "reason": "Any", "message": "", "lastTransitionTime": "2000-01-01T00:00:00Z"});
     let base = json!({
         "metadata": {},
@@ -200,5 +202,7 @@ fn changes_to_a_workload_that_holds_quota(#[case] change: Value, #[case] fault: 
         "status": {"conditions": [reserved], "admission": admission(3), "reclaimablePods": [{"name": "main", "count": 1}]},
     });
     let (old, new): (Workload, Workload) = (changed(base.clone(), &[]), changed(base, &[&change]));
-    assert_ruling(fault, |faults| workload::validate(faults, &new, Some(&old)));
+    assert_refusal(message, |errors| {
+        workload::validate(errors, &new, Some(&old))
+    });
 }

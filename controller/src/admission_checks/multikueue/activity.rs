@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Fleet;
+use super::MultiKueue;
 use crate::{
     admission_checks::{Activity, parameters},
     api::{
@@ -47,7 +47,7 @@ fn check_activity(
     }
 }
 
-impl Fleet {
+impl MultiKueue {
     pub(super) async fn report_check(&self, key: Key) -> Result<Option<Duration>, WriteError> {
         let check = self.context.stores.admission_checks.get(&key);
         let Some(check) = check.filter(|check| check.spec.controller_name == MULTIKUEUE_CONTROLLER)

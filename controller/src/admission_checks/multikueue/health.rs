@@ -11,7 +11,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const ROUNDING: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Reach {
+pub enum Connectivity {
     /// The first attempt with this kubeconfig has not ended yet.
     #[default]
     Unknown,
@@ -24,7 +24,7 @@ pub enum Reach {
 
 #[derive(Clone, Debug, Default)]
 pub struct Health {
-    pub reach: Reach,
+    pub connectivity: Connectivity,
     /// What the MultiKueueCluster should say, once that is known.
     pub activity: Option<Activity>,
     /// The first failure since the worker was last connected.
@@ -42,21 +42,21 @@ impl Health {
     }
 
     pub fn connected(&mut self) {
-        self.reach = Reach::Connected;
+        self.connectivity = Connectivity::Connected;
         self.activity = Some(Activity::active("Active", "Connected"));
         self.lost_since = None;
     }
 
     /// A connection has lasted, so the next failure is retried at once. One that breaks as soon as
     /// it opens keeps backing off.
-    pub fn proven(&mut self) {
+    pub fn reset_backoff(&mut self) {
         self.failures = 0;
     }
 
     pub fn reconfigured(&mut self) {
         self.failures = 0;
-        if self.reach == Reach::Connected {
-            self.reach = Reach::Unknown;
+        if self.connectivity == Connectivity::Connected {
+            self.connectivity = Connectivity::Unknown;
         }
     }
 
@@ -81,10 +81,10 @@ impl Health {
         self.failures = self.failures.saturating_add(1);
         self.activity = Some(failure);
         if grace_left.is_zero() {
-            self.reach = Reach::Abandoned;
+            self.connectivity = Connectivity::Abandoned;
             pause
         } else {
-            self.reach = Reach::Lost;
+            self.connectivity = Connectivity::Lost;
             pause.min(grace_left)
         }
     }
@@ -108,20 +108,23 @@ mod tests {
     }
 
     #[rstest]
-    #[case(160, Reach::Lost)]
-    #[case(161, Reach::Abandoned)]
+    #[case(160, Connectivity::Lost)]
+    #[case(161, Connectivity::Abandoned)]
     fn the_grace_runs_from_the_first_failure_even_across_a_restart(
         #[case] second: i64,
-        #[case] reach: Reach,
+        #[case] connectivity: Connectivity,
     ) {
         let mut health = Health::default();
         fail(&mut health, 100);
         fail(&mut health, 130);
         let mut restarted = Health::resuming(health.lost_since);
-        assert_eq!(restarted.reach, Reach::Unknown);
+        assert_eq!(restarted.connectivity, Connectivity::Unknown);
         for health in [&mut health, &mut restarted] {
             fail(health, second);
-            assert_eq!((health.reach, health.lost_since), (reach, Some(at(100))));
+            assert_eq!(
+                (health.connectivity, health.lost_since),
+                (connectivity, Some(at(100)))
+            );
         }
     }
 
@@ -131,8 +134,8 @@ mod tests {
         health.connected();
         fail(&mut health, 500);
         assert_eq!(
-            (health.reach, health.lost_since),
-            (Reach::Lost, Some(at(500)))
+            (health.connectivity, health.lost_since),
+            (Connectivity::Lost, Some(at(500)))
         );
     }
 
@@ -143,7 +146,7 @@ mod tests {
         assert_eq!(pauses, [0, 250, 500, 1000, 2000, 3000, 1000, 3000]);
         health.connected();
         assert_eq!(fail(&mut health, 70).as_millis(), 3000);
-        health.proven();
+        health.reset_backoff();
         assert_eq!(fail(&mut health, 70).as_millis(), 0);
     }
 }

@@ -18,7 +18,7 @@ use crate::runtime::kubeconfig::{self, InvalidKubeconfig};
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Unsafe {
+pub enum UnsafeKubeconfig {
     #[error("it is not UTF-8")]
     NotText,
     #[error("it is not a kubeconfig: {0}")]
@@ -32,18 +32,18 @@ pub enum Unsafe {
 }
 
 /// A kubeconfig that passed [`vet`].
-pub struct Vetted(Kubeconfig);
+pub struct SafeKubeconfig(Kubeconfig);
 
-pub fn vet(content: &[u8]) -> Result<Vetted, Unsafe> {
-    let text = std::str::from_utf8(content).map_err(|_| Unsafe::NotText)?;
+pub fn validate(content: &[u8]) -> Result<SafeKubeconfig, UnsafeKubeconfig> {
+    let text = std::str::from_utf8(content).map_err(|_| UnsafeKubeconfig::NotText)?;
     let mut config =
-        Kubeconfig::from_yaml(text).map_err(|error| Unsafe::Unparsable(error.into()))?;
+        Kubeconfig::from_yaml(text).map_err(|error| UnsafeKubeconfig::Unparsable(error.into()))?;
     for cluster in config
         .clusters
         .iter()
         .filter_map(|named| named.cluster.as_ref())
     {
-        vet_cluster(cluster)?;
+        validate_cluster(cluster)?;
     }
     forbid(
         "tokenFile",
@@ -59,7 +59,7 @@ pub fn vet(content: &[u8]) -> Result<Vetted, Unsafe> {
         .contexts
         .first()
         .and_then(|named| named.context.clone());
-    let current = current.ok_or(Unsafe::NoCurrentCluster)?;
+    let current = current.ok_or(UnsafeKubeconfig::NoCurrentCluster)?;
     config
         .clusters
         .retain(|named| named.name == current.cluster && named.cluster.is_some());
@@ -67,7 +67,7 @@ pub fn vet(content: &[u8]) -> Result<Vetted, Unsafe> {
         .auth_infos
         .retain(|named| Some(&named.name) == current.user.as_ref());
     if config.clusters.is_empty() {
-        return Err(Unsafe::NoCurrentCluster);
+        return Err(UnsafeKubeconfig::NoCurrentCluster);
     }
     for user in users(&config) {
         forbid("an exec plugin", user.exec.is_some())?;
@@ -77,7 +77,7 @@ pub fn vet(content: &[u8]) -> Result<Vetted, Unsafe> {
             user.username.is_some() || user.password.is_some(),
         )?;
     }
-    Ok(Vetted(config))
+    Ok(SafeKubeconfig(config))
 }
 
 fn users(config: &Kubeconfig) -> impl Iterator<Item = &AuthInfo> {
@@ -87,15 +87,15 @@ fn users(config: &Kubeconfig) -> impl Iterator<Item = &AuthInfo> {
         .filter_map(|named| named.auth_info.as_ref())
 }
 
-fn forbid(what: &'static str, present: bool) -> Result<(), Unsafe> {
+fn forbid(what: &'static str, present: bool) -> Result<(), UnsafeKubeconfig> {
     if present {
-        Err(Unsafe::Forbidden(what))
+        Err(UnsafeKubeconfig::Forbidden(what))
     } else {
         Ok(())
     }
 }
 
-fn vet_cluster(cluster: &Cluster) -> Result<(), Unsafe> {
+fn validate_cluster(cluster: &Cluster) -> Result<(), UnsafeKubeconfig> {
     forbid(
         "insecure-skip-tls-verify",
         cluster.insecure_skip_tls_verify == Some(true),
@@ -115,7 +115,7 @@ fn vet_cluster(cluster: &Cluster) -> Result<(), Unsafe> {
     if usable {
         Ok(())
     } else {
-        Err(Unsafe::BadServer)
+        Err(UnsafeKubeconfig::BadServer)
     }
 }
 
@@ -131,7 +131,7 @@ fn is_dns_name(host: &str) -> bool {
     })
 }
 
-impl Vetted {
+impl SafeKubeconfig {
     pub async fn client(self) -> Result<Client, InvalidKubeconfig> {
         let mut config = kubeconfig::resolve(self.0).await?;
         // Hidden retries would delay noticing that the worker is gone.
@@ -175,14 +175,14 @@ mod tests {
     #[case(json!({}), None)]
     #[case(json!({"server": "http://Worker-1.example.com"}), None)]
     #[case(json!({"server": "https://[::1]:6443"}), None)]
-    #[case(json!({"server": null}), Some(Unsafe::BadServer))]
-    #[case(json!({"server": "https://under_score"}), Some(Unsafe::BadServer))]
-    #[case(json!({"server": "unix://socket"}), Some(Unsafe::BadServer))]
-    #[case(json!({"insecure-skip-tls-verify": true}), Some(Unsafe::Forbidden("insecure-skip-tls-verify")))]
-    #[case(json!({"certificate-authority": "ca.crt"}), Some(Unsafe::Forbidden("a certificate-authority file")))]
-    fn clusters_are_vetted(#[case] cluster: Value, #[case] refusal: Option<Unsafe>) {
+    #[case(json!({"server": null}), Some(UnsafeKubeconfig::BadServer))]
+    #[case(json!({"server": "https://under_score"}), Some(UnsafeKubeconfig::BadServer))]
+    #[case(json!({"server": "unix://socket"}), Some(UnsafeKubeconfig::BadServer))]
+    #[case(json!({"insecure-skip-tls-verify": true}), Some(UnsafeKubeconfig::Forbidden("insecure-skip-tls-verify")))]
+    #[case(json!({"certificate-authority": "ca.crt"}), Some(UnsafeKubeconfig::Forbidden("a certificate-authority file")))]
+    fn clusters_are_validated(#[case] cluster: Value, #[case] refusal: Option<UnsafeKubeconfig>) {
         assert_eq!(
-            vet(&kubeconfig(cluster, json!({}), json!({}))).err(),
+            validate(&kubeconfig(cluster, json!({}), json!({}))).err(),
             refusal
         );
     }
@@ -194,21 +194,21 @@ mod tests {
     #[case(json!({"exec": {"command": "true"}}), Some("an exec plugin"))]
     #[case(json!({"auth-provider": {"name": "gcp"}}), Some("an auth provider"))]
     #[case(json!({"username": "admin"}), Some("basic authentication"))]
-    fn the_current_user_is_vetted(#[case] user: Value, #[case] forbidden: Option<&'static str>) {
+    fn the_current_user_is_validated(#[case] user: Value, #[case] forbidden: Option<&'static str>) {
         assert_eq!(
-            vet(&kubeconfig(json!({}), user, json!({}))).err(),
-            forbidden.map(Unsafe::Forbidden)
+            validate(&kubeconfig(json!({}), user, json!({}))).err(),
+            forbidden.map(UnsafeKubeconfig::Forbidden)
         );
     }
 
     #[test]
     fn an_unused_user_is_dropped_but_may_not_have_a_token_file() {
-        let with = |unused| vet(&kubeconfig(json!({}), json!({}), unused));
-        let vetted = with(json!({"exec": {"command": "true"}})).unwrap();
-        assert!(users(&vetted.0).all(|user| user.exec.is_none()));
+        let with = |unused| validate(&kubeconfig(json!({}), json!({}), unused));
+        let validated = with(json!({"exec": {"command": "true"}})).unwrap();
+        assert!(users(&validated.0).all(|user| user.exec.is_none()));
         assert_eq!(
             with(json!({"tokenFile": "token"})).err(),
-            Some(Unsafe::Forbidden("tokenFile"))
+            Some(UnsafeKubeconfig::Forbidden("tokenFile"))
         );
     }
 
@@ -217,7 +217,7 @@ mod tests {
     #[case(b"kind: Config\nclusters: hunter2", "not a kubeconfig: line 2")]
     #[case(b"current-context: gone", "does not lead to a cluster")]
     fn other_content_is_refused(#[case] content: &[u8], #[case] cause: &str) {
-        let refusal = vet(content).err().unwrap().to_string();
+        let refusal = validate(content).err().unwrap().to_string();
         assert!(
             refusal.contains(cause) && !refusal.contains("hunter2"),
             "{refusal}"
@@ -229,8 +229,8 @@ mod tests {
     #[case(json!({"client-certificate-data": "", "client-key": "hunter2"}), "client-key")]
     #[tokio::test]
     async fn unusable_credentials_are_not_quoted(#[case] user: Value, #[case] cause: &str) {
-        let vetted = vet(&kubeconfig(json!({}), user, json!({}))).unwrap();
-        let refusal = vetted.client().await.err().unwrap().to_string();
+        let validated = validate(&kubeconfig(json!({}), user, json!({}))).unwrap();
+        let refusal = validated.client().await.err().unwrap().to_string();
         assert!(
             refusal.contains(cause) && !refusal.contains("hunter2"),
             "{refusal}"

@@ -7,14 +7,14 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::batch::v1::{JobCondition, JobStatus};
 
-use super::{Fleet, health::Reach, placement::Site, remote::WholeJob};
+use super::{MultiKueue, health::Connectivity, placement::WorkerView, remote::FullJob};
 use crate::{
     api::{Workload, job::Job, names::MULTIKUEUE_CONTROLLER},
     runtime::{Key, Store, WriteError, patch},
 };
 
 /// Each terminal condition, and the one that must accompany it from Kubernetes 1.31 on.
-const HERALDS: [(&str, &str); 2] = [
+const INTERIM_CONDITIONS: [(&str, &str); 2] = [
     ("Complete", "SuccessCriteriaMet"),
     ("Failed", "FailureTarget"),
 ];
@@ -22,31 +22,31 @@ const HERALDS: [(&str, &str); 2] = [
 #[derive(Debug)]
 enum Source {
     /// The worker cannot be asked, and its pods may well be running.
-    Silent,
+    Unreachable,
     /// No pods count. This is what lets an evicted Workload's quota go.
-    Nothing,
+    NoPods,
     Remote {
-        job: Arc<WholeJob>,
+        job: Arc<FullJob>,
         evicted: bool,
     },
 }
 
-fn source(workload: &Workload, sites: &[Site]) -> Source {
+fn source(workload: &Workload, views: &[WorkerView]) -> Source {
     let chosen = workload
         .status()
         .cluster_name
         .as_ref()
         .filter(|_| workload.has_reservation());
-    let Some(site) = sites.iter().find(|site| Some(&site.name) == chosen) else {
-        return Source::Nothing;
+    let Some(view) = views.iter().find(|view| Some(&view.name) == chosen) else {
+        return Source::NoPods;
     };
-    match (site.reach, &site.job) {
-        (Reach::Unknown | Reach::Lost, _) => Source::Silent,
-        (Reach::Connected, Some(job)) => Source::Remote {
+    match (view.connectivity, &view.job) {
+        (Connectivity::Unknown | Connectivity::Lost, _) => Source::Unreachable,
+        (Connectivity::Connected, Some(job)) => Source::Remote {
             job: job.clone(),
             evicted: workload.is_evicted(),
         },
-        _ => Source::Nothing,
+        _ => Source::NoPods,
     }
 }
 
@@ -60,12 +60,12 @@ fn without_pods(status: JobStatus) -> JobStatus {
     }
 }
 
-fn mirrored(local: &WholeJob, source: &Source) -> JobStatus {
+fn mirrored(local: &FullJob, source: &Source) -> JobStatus {
     let old = local.status.clone();
     let (remote, evicted) = match source {
         _ if local.is_finished() => return old,
-        Source::Silent => return old,
-        Source::Nothing => return without_pods(old),
+        Source::Unreachable => return old,
+        Source::NoPods => return without_pods(old),
         Source::Remote { job, evicted } => (job, *evicted),
     };
     if local.is_suspended() && !evicted && !remote.is_finished() {
@@ -79,12 +79,12 @@ fn mirrored(local: &WholeJob, source: &Source) -> JobStatus {
     if old.start_time.is_some() || (local.is_suspended() && !remote.is_finished()) {
         new.start_time = old.start_time;
     }
-    for (terminal, herald) in HERALDS {
+    for (terminal, interim) in INTERIM_CONDITIONS {
         let Some(conditions) = &mut new.conditions else {
             break;
         };
         // A herald cannot be taken back, and on another worker the Job may yet end differently.
-        conditions.retain(|condition| condition.type_ != herald);
+        conditions.retain(|condition| condition.type_ != interim);
         let outcome = conditions
             .iter()
             .find(|condition| condition.type_ == terminal && condition.status == "True");
@@ -92,7 +92,7 @@ fn mirrored(local: &WholeJob, source: &Source) -> JobStatus {
             conditions.insert(
                 0,
                 JobCondition {
-                    type_: herald.to_owned(),
+                    type_: interim.to_owned(),
                     ..outcome.clone()
                 },
             );
@@ -111,7 +111,7 @@ pub fn is_mirror(job: &Job) -> bool {
     job.spec.managed_by.as_deref() == Some(MULTIKUEUE_CONTROLLER)
 }
 
-impl Fleet {
+impl MultiKueue {
     pub(super) async fn mirror(&self, key: Key) -> Result<Option<Duration>, WriteError> {
         let Some(job) = self
             .context
@@ -125,15 +125,15 @@ impl Fleet {
         let mut placed = self.placed_by_job.members(&key).into_iter();
         let workload = placed
             .find(|workload| workload.owner().map(|owner| &owner.uid) == job.metadata.uid.as_ref());
-        let source = workload.map_or(Source::Nothing, |workload| {
-            source(&workload, &self.sites(&workload))
+        let source = workload.map_or(Source::NoPods, |workload| {
+            source(&workload, &self.views(&workload))
         });
         match source {
-            Source::Silent => return Ok(None),
-            Source::Nothing if job.status.active == 0 => return Ok(None),
+            Source::Unreachable => return Ok(None),
+            Source::NoPods if job.status.active == 0 => return Ok(None),
             _ => {}
         }
-        let local = self.context.writer.get::<WholeJob>(&key).await?;
+        let local = self.context.writer.get::<FullJob>(&key).await?;
         let Some(local) = local.filter(|local| local.metadata.uid == job.metadata.uid) else {
             return Ok(None);
         };
@@ -157,28 +157,28 @@ mod tests {
     use super::*;
     use crate::admission_checks::{multikueue::samples::*, samples::*};
 
-    fn mirror(suspended: bool, local: Value, workload_change: Value, site: Site) -> Value {
+    fn mirror(suspended: bool, local: Value, workload_change: Value, view: WorkerView) -> Value {
         let local = decode(json!({"spec": {"suspend": suspended}, "status": local}));
         json!(mirrored(
             &local,
-            &source(&workload(merged(chosen("a"), workload_change)), &[site])
+            &source(&workload(merged(chosen("a"), workload_change)), &[view])
         ))
     }
 
-    fn reporting(status: Value) -> Site {
+    fn reporting(status: Value) -> WorkerView {
         running("a").job(json!({"status": status}))
     }
 
     #[rstest]
     #[case::connected(reporting(json!({"active": 1, "ready": 1})), json!({"active": 1, "ready": 1}))]
-    #[case::within_grace(reporting(json!({})).reach(Reach::Lost), json!({"active": 2, "ready": 2}))]
-    #[case::after_a_restart(site("a").reach(Reach::Unknown), json!({"active": 2, "ready": 2}))]
-    #[case::grace_over(reporting(json!({"active": 2})).reach(Reach::Abandoned), json!({"ready": 0}))]
-    #[case::job_gone(site("a"), json!({"ready": 0}))]
+    #[case::within_grace(reporting(json!({})).connectivity(Connectivity::Lost), json!({"active": 2, "ready": 2}))]
+    #[case::after_a_restart(view("a").connectivity(Connectivity::Unknown), json!({"active": 2, "ready": 2}))]
+    #[case::grace_over(reporting(json!({"active": 2})).connectivity(Connectivity::Abandoned), json!({"ready": 0}))]
+    #[case::job_gone(view("a"), json!({"ready": 0}))]
     #[case::cluster_gone(running("b"), json!({"ready": 0}))]
-    fn pods_count_while_they_may_be_running(#[case] site: Site, #[case] expected: Value) {
+    fn pods_count_while_they_may_be_running(#[case] view: WorkerView, #[case] expected: Value) {
         assert_eq!(
-            mirror(false, json!({"active": 2, "ready": 2}), admitted(), site),
+            mirror(false, json!({"active": 2, "ready": 2}), admitted(), view),
             expected
         );
     }
@@ -199,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn a_move_to_another_worker_turns_nothing_back() {
+    fn a_move_to_another_worker_lowers_no_count() {
         let local = json!({"succeeded": 3, "failed": 1, "startTime": at(1)});
         let remote =
             reporting(json!({"active": 1, "ready": 2, "succeeded": 1, "startTime": at(9)}));
@@ -212,7 +212,7 @@ mod tests {
     #[rstest]
     #[case("Complete", "SuccessCriteriaMet")]
     #[case("Failed", "FailureTarget")]
-    fn an_old_workers_outcome_is_made_acceptable(#[case] terminal: &str, #[case] herald: &str) {
+    fn an_old_workers_outcome_is_made_acceptable(#[case] terminal: &str, #[case] interim: &str) {
         let remote = json!({"active": 1, "startTime": at(1), "completionTime": at(2), "conditions": [condition_at(terminal, 2)]});
         let status = mirror(
             true,
@@ -225,7 +225,7 @@ mod tests {
                 &status["conditions"][0]["type"],
                 &status["conditions"][1]["type"]
             ],
-            [herald, terminal]
+            [interim, terminal]
         );
         assert_eq!(
             (&status["completionTime"], &status["active"]),
@@ -234,7 +234,7 @@ mod tests {
     }
 
     #[test]
-    fn a_herald_waits_for_its_outcome() {
+    fn an_interim_condition_is_not_copied_before_the_final_one() {
         let remote = reporting(json!({"conditions": [condition_at("FailureTarget", 2)]}));
         assert_eq!(mirror(false, json!({}), admitted(), remote), json!({}));
     }

@@ -9,15 +9,15 @@
 //! Only `tend` talks to workers. The others read what each worker's watches have seen.
 
 mod activity;
+mod dispatch;
 mod health;
 mod kubeconfig;
 mod mirror;
-mod place;
 mod placement;
 mod remote;
 #[cfg(test)]
 mod samples;
-mod tend;
+mod sync;
 mod worker;
 
 use std::{
@@ -28,7 +28,7 @@ use std::{
 use futures::{FutureExt, StreamExt, channel::mpsc};
 use k8s_openapi::api::core::v1::Secret;
 
-use self::{health::Health, placement::Site, worker::Worker};
+use self::{health::Health, placement::WorkerView, worker::Worker};
 use super::{Index, checks_of, parameters, queue_checks};
 use crate::{
     api::{
@@ -44,7 +44,7 @@ use crate::{
 const CONCURRENCY: usize = 5;
 
 /// A manager's workers, and the objects that describe them.
-struct Fleet {
+struct MultiKueue {
     context: Arc<Context>,
     configs: Store<MultiKueueConfig>,
     clusters: Store<MultiKueueCluster>,
@@ -66,7 +66,7 @@ struct Queues {
 pub async fn run(context: Arc<Context>) {
     let queues = Queues::default();
     let mirrors = queues.mirrors.clone();
-    let fleet = Arc::new(Fleet {
+    let multikueue = Arc::new(MultiKueue {
         placed_by_job: Index::over(&context.stores.workloads, placed_job, move |job| {
             mirrors.add(job.clone())
         }),
@@ -77,34 +77,35 @@ pub async fn run(context: Arc<Context>) {
         workers: Mutex::default(),
         queues,
     });
-    let Fleet {
+    let MultiKueue {
         context,
         configs,
         clusters,
         secrets,
         queues,
         ..
-    } = &*fleet;
+    } = &*multikueue;
     let reconcile = async {
         tokio::join!(configs.synced(), clusters.synced(), secrets.synced());
-        let new_workers = fleet.subscribe();
+        let new_workers = multikueue.subscribe();
         tokio::join!(
             new_workers
-                .for_each_concurrent(None, |worker| worker.run(&fleet))
+                .for_each_concurrent(None, |worker| worker.run(&multikueue))
                 .boxed(),
             queues
                 .checks
-                .run("multikueue checks", 1, |key| fleet.report_check(key)),
+                .run("multikueue checks", 1, |key| multikueue.report_check(key)),
             queues
                 .clusters
-                .run("multikueue clusters", CONCURRENCY, |key| fleet
+                .run("multikueue clusters", CONCURRENCY, |key| multikueue
                     .report_cluster(key)),
             queues
                 .placements
-                .run("multikueue placement", CONCURRENCY, |key| fleet.place(key)),
+                .run("multikueue placement", CONCURRENCY, |key| multikueue
+                    .dispatch_workload(key)),
             queues
                 .mirrors
-                .run("multikueue job status", CONCURRENCY, |key| fleet
+                .run("multikueue job status", CONCURRENCY, |key| multikueue
                     .mirror(key)),
         );
     };
@@ -123,13 +124,13 @@ fn placed_job(workload: &Workload) -> Option<Key> {
     Some(key_of(workload).sibling(&workload.owner()?.name))
 }
 
-impl Fleet {
+impl MultiKueue {
     /// Returns the workers to connect to, as they appear.
     fn subscribe(self: &Arc<Self>) -> mpsc::UnboundedReceiver<Arc<Worker>> {
         let (sender, new_workers) = mpsc::unbounded();
-        let fleet = self.clone();
+        let multikueue = self.clone();
         self.clusters.subscribe(move |key, _, cluster| {
-            let mut workers = lock(&fleet.workers);
+            let mut workers = lock(&multikueue.workers);
             if let Some(worker) = workers.get(&*key.name) {
                 worker.source_changed.notify_one();
             } else if let Some(cluster) = cluster {
@@ -145,32 +146,36 @@ impl Fleet {
                 // Fails only while the manager stops.
                 _ = sender.unbounded_send(worker);
             }
-            fleet.queues.clusters.add(key.clone());
-            queue_checks(&fleet.context, MULTIKUEUE_CONTROLLER, &fleet.queues.checks);
+            multikueue.queues.clusters.add(key.clone());
+            queue_checks(
+                &multikueue.context,
+                MULTIKUEUE_CONTROLLER,
+                &multikueue.queues.checks,
+            );
         });
-        let fleet = self.clone();
+        let multikueue = self.clone();
         self.secrets.subscribe(move |_, _, _| {
-            fleet
+            multikueue
                 .workers()
                 .iter()
                 .for_each(|worker| worker.source_changed.notify_one())
         });
-        let fleet = self.clone();
+        let multikueue = self.clone();
         self.configs
-            .subscribe(move |_, _, _| fleet.queue_everything());
+            .subscribe(move |_, _, _| multikueue.queue_everything());
 
         let stores = &self.context.stores;
-        let fleet = self.clone();
+        let multikueue = self.clone();
         stores.admission_checks.subscribe(move |_, _, check| {
             if check.is_some_and(|check| check.spec.controller_name == MULTIKUEUE_CONTROLLER) {
-                fleet.queue_everything();
+                multikueue.queue_everything();
             }
         });
-        let fleet = self.clone();
+        let multikueue = self.clone();
         stores.workloads.subscribe(move |_, old, new| {
             old.into_iter()
                 .chain(new)
-                .for_each(|workload| fleet.queue_if_concerned(workload))
+                .for_each(|workload| multikueue.queue_if_dispatched(workload))
         });
         let mirrors = self.queues.mirrors.clone();
         stores.jobs.subscribe(move |key, _, job| {
@@ -181,7 +186,7 @@ impl Fleet {
         new_workers
     }
 
-    fn queue_if_concerned(&self, workload: &Workload) {
+    fn queue_if_dispatched(&self, workload: &Workload) {
         let job = placed_job(workload);
         if job.is_none() && self.check_of(workload).is_none() {
             return;
@@ -196,7 +201,7 @@ impl Fleet {
 
     fn queue_workloads(&self) {
         for workload in self.context.stores.workloads.all() {
-            self.queue_if_concerned(&workload);
+            self.queue_if_dispatched(&workload);
         }
     }
 
@@ -238,19 +243,19 @@ impl Fleet {
         }
     }
 
-    fn sites(&self, workload: &Workload) -> Vec<Site> {
+    fn views(&self, workload: &Workload) -> Vec<WorkerView> {
         let (key, listed) = (key_of(workload), self.listed(workload));
-        let mut sites: Vec<Site> = self
+        let mut views: Vec<WorkerView> = self
             .workers()
             .iter()
-            .map(|worker| worker.site(&key, listed.contains(&worker.name)))
+            .map(|worker| worker.view(&key, listed.contains(&worker.name)))
             .collect();
-        sites.sort_by_key(|site| {
+        views.sort_by_key(|view| {
             listed
                 .iter()
-                .position(|name| *name == site.name)
+                .position(|name| *name == view.name)
                 .unwrap_or(usize::MAX)
         });
-        sites
+        views
     }
 }

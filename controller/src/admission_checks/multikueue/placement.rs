@@ -9,8 +9,8 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    health::Reach,
-    remote::{WholeJob, differs},
+    health::Connectivity,
+    remote::{FullJob, differs},
 };
 use crate::{
     admission_checks::reservation,
@@ -28,19 +28,19 @@ const WORKERS_PER_ROUND: usize = 3;
 
 /// One worker's part in one Workload.
 #[derive(Clone, Debug, Default)]
-pub struct Site {
+pub struct WorkerView {
     pub name: String,
-    pub reach: Reach,
+    pub connectivity: Connectivity,
     /// The check's MultiKueueConfig lists this worker.
     pub listed: bool,
     pub copy: Option<Arc<Workload>>,
-    pub job: Option<Arc<WholeJob>>,
+    pub job: Option<Arc<FullJob>>,
     pub refusal: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Move {
-    Stay,
+pub enum Decision {
+    Wait,
     Check(CheckState, String),
     Nominate(Vec<String>),
     Choose(String),
@@ -53,7 +53,7 @@ pub struct Placement<'a> {
     /// The Job that owns the Workload, if it exists.
     pub job: Option<&'a Job>,
     /// Listed workers first, in the config's order.
-    pub sites: &'a [Site],
+    pub views: &'a [WorkerView],
     pub dispatcher: &'a str,
     pub now: Timestamp,
 }
@@ -70,12 +70,12 @@ pub fn is_running(copy: &Workload) -> bool {
     copy.is_admitted() && !copy.is_evicted() && !copy.is_finished()
 }
 
-fn retry(message: String) -> Move {
-    Move::Check(CheckState::Retry, message)
+fn retry(message: String) -> Decision {
+    Decision::Check(CheckState::Retry, message)
 }
 
 impl Placement<'_> {
-    pub fn next(&self) -> Move {
+    pub fn next(&self) -> Decision {
         let workload = self.workload;
         let holds_quota =
             workload.has_reservation() && !workload.is_evicted() && !workload.is_finished();
@@ -83,16 +83,16 @@ impl Placement<'_> {
         if !(holds_quota && undecided && workload.is_active())
             || workload.metadata.deletion_timestamp.is_some()
         {
-            return Move::Stay;
+            return Decision::Wait;
         }
-        if let Some(objection) = self.objection() {
-            return Move::Check(CheckState::Rejected, objection);
+        if let Some(rejection_reason) = self.rejection_reason() {
+            return Decision::Check(CheckState::Rejected, rejection_reason);
         }
         match &workload.status().cluster_name {
-            _ if self.job.is_none() => Move::Stay,
+            _ if self.job.is_none() => Decision::Wait,
             None => self.dispatch(),
-            Some(name) => match self.sites.iter().find(|site| site.name == *name) {
-                Some(site) if site.listed => self.follow(site),
+            Some(name) => match self.views.iter().find(|view| view.name == *name) {
+                Some(view) if view.listed => self.follow(view),
                 _ => retry(format!(
                     "Worker {name:?} is no longer among the check's clusters"
                 )),
@@ -100,7 +100,7 @@ impl Placement<'_> {
         }
     }
 
-    fn objection(&self) -> Option<String> {
+    fn rejection_reason(&self) -> Option<String> {
         let Some(owner) = self.workload.owner() else {
             return Some(
                 "MultiKueue runs only Workloads that a Job owns, and this one has no owner"
@@ -126,26 +126,26 @@ impl Placement<'_> {
         }
     }
 
-    fn follow(&self, site: &Site) -> Move {
-        let name = &site.name;
-        match site.reach {
-            Reach::Unknown | Reach::Lost => return Move::Stay,
-            Reach::Abandoned => {
+    fn follow(&self, view: &WorkerView) -> Decision {
+        let name = &view.name;
+        match view.connectivity {
+            Connectivity::Unknown | Connectivity::Lost => return Decision::Wait,
+            Connectivity::Abandoned => {
                 return retry(format!(
                     "Admitting remote lost: worker {name:?} stayed unreachable"
                 ));
             }
-            Reach::Connected => {}
+            Connectivity::Connected => {}
         }
-        let admitted = Move::Check(
+        let admitted = Decision::Check(
             CheckState::Ready,
             format!("The workload was admitted on {name:?}"),
         );
         // The Job's outcome is mirrored, and finishes the Workload as a local Job's would.
-        if site.job.as_ref().is_some_and(|job| job.is_finished()) {
+        if view.job.as_ref().is_some_and(|job| job.is_finished()) {
             return admitted;
         }
-        let Some(copy) = &site.copy else {
+        let Some(copy) = &view.copy else {
             return retry(format!("The Workload no longer exists on worker {name:?}"));
         };
         if let Some(finished) = copy.status().conditions.if_true(FINISHED) {
@@ -153,8 +153,8 @@ impl Placement<'_> {
                 reason::OUT_OF_SYNC | reason::OWNER_NOT_FOUND => {
                     retry(format!("On worker {name:?}: {}", finished.message))
                 }
-                reason::SUCCEEDED | reason::FAILED if site.job.is_some() => Move::Stay,
-                _ => Move::Finish {
+                reason::SUCCEEDED | reason::FAILED if view.job.is_some() => Decision::Wait,
+                _ => Decision::Finish {
                     reason: finished.reason.clone(),
                     message: finished.message.clone(),
                 },
@@ -166,7 +166,7 @@ impl Placement<'_> {
         if differs(copy, self.workload) {
             return retry(format!("The Workload was changed on worker {name:?}"));
         }
-        match (&site.job, self.check.state) {
+        match (&view.job, self.check.state) {
             (Some(_), _) => admitted,
             (None, CheckState::Ready) => {
                 retry(format!("The Job no longer exists on worker {name:?}"))
@@ -175,60 +175,67 @@ impl Placement<'_> {
         }
     }
 
-    fn pending(&self) -> Move {
-        let refusals = (self.sites.iter())
-            .filter(|site| site.reach == Reach::Connected)
-            .filter_map(|site| {
+    fn pending(&self) -> Decision {
+        let refusals = (self.views.iter())
+            .filter(|view| view.connectivity == Connectivity::Connected)
+            .filter_map(|view| {
                 Some(format!(
                     "Worker {:?}: {}",
-                    site.name,
-                    site.refusal.as_ref()?
+                    view.name,
+                    view.refusal.as_ref()?
                 ))
             });
-        Move::Check(CheckState::Pending, refusals.collect::<Vec<_>>().join("; "))
+        Decision::Check(CheckState::Pending, refusals.collect::<Vec<_>>().join("; "))
     }
 
-    fn dispatch(&self) -> Move {
+    fn dispatch(&self) -> Decision {
         let nominated = &self.workload.status().nominated_cluster_names;
-        let admitting = self.sites.iter().filter(|site| {
+        let admitting = self.views.iter().filter(|view| {
             let current = |copy: &Arc<Workload>| {
                 is_running(copy)
                     && !reservation::is_left_over(&copy.metadata, self.workload)
                     && !differs(copy, self.workload)
             };
-            site.listed && site.reach == Reach::Connected && site.copy.as_ref().is_some_and(current)
+            view.listed
+                && view.connectivity == Connectivity::Connected
+                && view.copy.as_ref().is_some_and(current)
         });
         // A Job without a chosen worker comes from a Kueue that predates `status.clusterName`.
-        if let Some(site) = admitting.clone().find(|site| site.job.is_some()) {
-            let name = site.name.clone();
+        if let Some(view) = admitting.clone().find(|view| view.job.is_some()) {
+            let name = view.name.clone();
             return if nominated.contains(&name) {
-                Move::Choose(name)
+                Decision::Choose(name)
             } else {
-                Move::Nominate(vec![name])
+                Decision::Nominate(vec![name])
             };
         }
         if self.check.state == CheckState::Ready {
-            let unheard =
-                |site: &Site| site.listed && matches!(site.reach, Reach::Unknown | Reach::Lost);
-            return if self.sites.iter().any(unheard) {
-                Move::Stay
+            let is_unreachable = |view: &WorkerView| {
+                view.listed
+                    && matches!(
+                        view.connectivity,
+                        Connectivity::Unknown | Connectivity::Lost
+                    )
+            };
+            return if self.views.iter().any(is_unreachable) {
+                Decision::Wait
             } else {
                 retry("No worker runs the Workload".to_owned())
             };
         }
         if !may_dispatch(self.workload, self.check) {
-            return Move::Stay;
+            return Decision::Wait;
         }
-        let earlier_job_runs = self.sites.iter().any(|site| {
-            site.reach != Reach::Abandoned
-                && site
+        let earlier_job_runs = self.views.iter().any(|view| {
+            view.connectivity != Connectivity::Abandoned
+                && view
                     .job
                     .as_ref()
                     .is_some_and(|job| !job.is_suspended() && !job.is_finished())
         });
-        let admitted_at = |site: &&Site| {
+        let admitted_at = |view: &&WorkerView| {
             Some(
-                site.copy
+                view.copy
                     .as_ref()?
                     .status()
                     .conditions
@@ -238,11 +245,11 @@ impl Placement<'_> {
             )
         };
         let first = admitting
-            .filter(|site| nominated.contains(&site.name))
+            .filter(|view| nominated.contains(&view.name))
             .min_by_key(admitted_at);
         match (first, self.nominations()) {
-            (Some(site), _) if !earlier_job_runs => Move::Choose(site.name.clone()),
-            (_, Some(wanted)) if wanted != *nominated => Move::Nominate(wanted),
+            (Some(view), _) if !earlier_job_runs => Decision::Choose(view.name.clone()),
+            (_, Some(wanted)) if wanted != *nominated => Decision::Nominate(wanted),
             _ => self.pending(),
         }
     }
@@ -255,20 +262,20 @@ impl Placement<'_> {
             _ => return None,
         };
         let nominated = &self.workload.status().nominated_cluster_names;
-        let (kept, others): (Vec<&Site>, Vec<&Site>) = self
-            .sites
+        let (kept, others): (Vec<&WorkerView>, Vec<&WorkerView>) = self
+            .views
             .iter()
-            .filter(|site| site.listed)
-            .partition(|site| nominated.contains(&site.name));
+            .filter(|view| view.listed)
+            .partition(|view| nominated.contains(&view.name));
         let added = others
             .into_iter()
-            .filter(|site| site.reach == Reach::Connected)
+            .filter(|view| view.connectivity == Connectivity::Connected)
             .take(limit.saturating_sub(kept.len()));
         let mut names: Vec<String> = kept
             .iter()
             .copied()
             .chain(added)
-            .map(|site| site.name.clone())
+            .map(|view| view.name.clone())
             .collect();
         names.sort();
         Some(names)

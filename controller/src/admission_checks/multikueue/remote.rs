@@ -19,13 +19,13 @@ const LONGEST_LABEL_VALUE: usize = 63;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, kube::Resource)]
 #[resource(inherit = k8s_openapi::api::batch::v1::Job)]
 #[serde(default)]
-pub struct WholeJob {
+pub struct FullJob {
     pub metadata: ObjectMeta,
     pub spec: Value,
     pub status: JobStatus,
 }
 
-impl WholeJob {
+impl FullJob {
     pub fn is_suspended(&self) -> bool {
         self.spec["suspend"] == true
     }
@@ -83,8 +83,8 @@ impl Sender<'_> {
         }
     }
 
-    pub fn job(self, original: &WholeJob, workload: &Workload) -> WholeJob {
-        let mut job = WholeJob {
+    pub fn job(self, original: &FullJob, workload: &Workload) -> FullJob {
+        let mut job = FullJob {
             metadata: self.metadata(&original.metadata, workload),
             spec: original.spec.clone(),
             status: JobStatus::default(),
@@ -128,7 +128,7 @@ pub fn made_through(metadata: &ObjectMeta) -> Option<&str> {
 /// Whether a copy asks for something else than its original. A worker may add defaults, and a
 /// priority is changed in place, so only what decides quota and what runs is compared.
 pub fn differs(copy: &Workload, original: &Workload) -> bool {
-    let essence = |workload: &Workload| {
+    let compared_fields = |workload: &Workload| {
         let pods = |set: &PodSet| {
             let spec = set
                 .template
@@ -148,7 +148,7 @@ pub fn differs(copy: &Workload, original: &Workload) -> bool {
             pod_sets,
         )
     };
-    essence(copy) != essence(original)
+    compared_fields(copy) != compared_fields(original)
 }
 
 #[cfg(test)]

@@ -4,25 +4,28 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{health::Reach, placement::Site};
+use super::{health::Connectivity, placement::WorkerView};
 use crate::admission_checks::samples::{decode, with_conditions, workload};
 
-pub fn site(name: &str) -> Site {
-    Site {
+pub fn view(name: &str) -> WorkerView {
+    WorkerView {
         name: name.to_owned(),
-        reach: Reach::Connected,
+        connectivity: Connectivity::Connected,
         listed: true,
-        ..Site::default()
+        ..WorkerView::default()
     }
 }
 
-pub fn running(name: &str) -> Site {
-    site(name).copy(admitted()).job(json!({}))
+pub fn running(name: &str) -> WorkerView {
+    view(name).copy(admitted()).job(json!({}))
 }
 
-impl Site {
-    pub fn reach(self, reach: Reach) -> Self {
-        Self { reach, ..self }
+impl WorkerView {
+    pub fn connectivity(self, connectivity: Connectivity) -> Self {
+        Self {
+            connectivity,
+            ..self
+        }
     }
 
     pub fn copy(self, change: Value) -> Self {

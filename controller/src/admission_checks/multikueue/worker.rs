@@ -16,11 +16,11 @@ use tokio::{
 };
 
 use super::{
-    Fleet,
-    health::{Health, Reach},
+    MultiKueue,
+    health::{Connectivity, Health},
     kubeconfig,
-    placement::Site,
-    remote::{WholeJob, made_through},
+    placement::WorkerView,
+    remote::{FullJob, made_through},
 };
 use crate::{
     admission_checks::{Activity, Index},
@@ -32,8 +32,8 @@ const CONCURRENCY: usize = 5;
 const SECRET_KEY: &str = "kubeconfig";
 const FILE_POLL: Duration = Duration::from_secs(1);
 /// A probe gets the probe interval to answer, within these bounds.
-const SHORTEST_PATIENCE: Duration = Duration::from_secs(3);
-const LONGEST_PATIENCE: Duration = Duration::from_secs(10);
+const MIN_PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Worker {
     pub name: String,
@@ -45,15 +45,15 @@ pub struct Worker {
 struct State {
     health: Health,
     /// Outlasts its connection, as the last that is known of the worker.
-    session: Option<Arc<Session>>,
+    connection: Option<Arc<Connection>>,
 }
 
 /// What one connection has seen of this manager's objects on the worker.
-pub struct Session {
+pub struct Connection {
     pub writer: Writer,
     pub copies: Store<Workload>,
-    pub jobs: Store<WholeJob>,
-    pub jobs_by_workload: Index<WholeJob>,
+    pub jobs: Store<FullJob>,
+    pub jobs_by_workload: Index<FullJob>,
     pub queue: WorkQueue<Key>,
     /// Why the worker refuses a Workload's objects.
     pub refusals: Mutex<HashMap<Key, String>>,
@@ -72,7 +72,7 @@ impl Worker {
             source_changed: Notify::new(),
             state: Mutex::new(State {
                 health,
-                session: None,
+                connection: None,
             }),
         }
     }
@@ -83,47 +83,49 @@ impl Worker {
 
     pub fn queue(&self, workload: &Key) {
         let state = lock(&self.state);
-        if let (Reach::Connected, Some(session)) = (state.health.reach, &state.session) {
-            session.queue.add(workload.clone());
+        if let (Connectivity::Connected, Some(connection)) =
+            (state.health.connectivity, &state.connection)
+        {
+            connection.queue.add(workload.clone());
         }
     }
 
     /// This worker's part in a Workload. `listed` says whether the Workload's check lists it.
-    pub fn site(&self, workload: &Key, listed: bool) -> Site {
+    pub fn view(&self, workload: &Key, listed: bool) -> WorkerView {
         let state = lock(&self.state);
-        let mut site = Site {
+        let mut view = WorkerView {
             name: self.name.clone(),
-            reach: state.health.reach,
+            connectivity: state.health.connectivity,
             listed,
-            ..Site::default()
+            ..WorkerView::default()
         };
-        if let Some(session) = &state.session {
+        if let Some(connection) = &state.connection {
             let own =
                 |metadata: &_| made_through(metadata).map_or(listed, |worker| worker == self.name);
-            site.copy = session
+            view.copy = connection
                 .copies
                 .get(workload)
                 .filter(|copy| own(&copy.metadata));
-            site.job = session
+            view.job = connection
                 .jobs_by_workload
                 .members(workload)
                 .into_iter()
                 .find(|job| own(&job.metadata));
-            site.refusal = lock(&session.refusals).get(workload).cloned();
+            view.refusal = lock(&connection.refusals).get(workload).cloned();
         }
-        site
+        view
     }
 
     /// Keeps the worker connected. Returns once its MultiKueueCluster is gone and its grace over.
-    pub async fn run(self: Arc<Self>, fleet: &Fleet) {
-        let settings = &fleet.context.config.multi_kueue;
+    pub async fn run(self: Arc<Self>, multikueue: &MultiKueue) {
+        let settings = &multikueue.context.config.multi_kueue;
         loop {
-            let source = self.source(fleet).await;
+            let source = self.source(multikueue).await;
             let attempt = async {
-                let failure = self.connect(fleet, &source).await;
+                let failure = self.connect(multikueue, &source).await;
                 let (grace, longest_pause) =
                     (settings.worker_lost_timeout, settings.worker_probe_interval);
-                let pause = self.update(fleet, |state| {
+                let pause = self.update(multikueue, |state| {
                     state
                         .health
                         .failed(failure, Timestamp::now(), grace, longest_pause)
@@ -132,30 +134,32 @@ impl Worker {
             };
             tokio::select! {
                 () = attempt => {}
-                () = self.changed_from(fleet, &source) => self.update(fleet, |state| state.health.reconfigured()),
+                () = self.changed_from(multikueue, &source) => self.update(multikueue, |state| state.health.reconfigured()),
             }
-            if self.health().reach == Reach::Abandoned && fleet.forget_if_deleted(&self.name) {
+            if self.health().connectivity == Connectivity::Abandoned
+                && multikueue.forget_if_deleted(&self.name)
+            {
                 return;
             }
         }
     }
 
-    fn update<T>(&self, fleet: &Fleet, change: impl FnOnce(&mut State) -> T) -> T {
-        let before = self.health().reach;
+    fn update<T>(&self, multikueue: &MultiKueue, change: impl FnOnce(&mut State) -> T) -> T {
+        let before = self.health().connectivity;
         let outcome = change(&mut lock(&self.state));
         let health = self.health();
-        fleet.queues.clusters.add(Key::cluster(&self.name));
-        if health.reach != before {
+        multikueue.queues.clusters.add(Key::cluster(&self.name));
+        if health.connectivity != before {
             let detail = health.activity.map(|activity| activity.message);
-            tracing::info!(worker = self.name, reach = ?health.reach, detail, "a worker's state changed");
-            fleet.queue_workloads();
+            tracing::info!(worker = self.name, connectivity = ?health.connectivity, detail, "a worker's state changed");
+            multikueue.queue_workloads();
         }
         outcome
     }
 
-    async fn source(&self, fleet: &Fleet) -> Source {
+    async fn source(&self, multikueue: &MultiKueue) -> Source {
         let bad = |message: String| Activity::inactive("BadKubeConfig", message);
-        let cluster = fleet
+        let cluster = multikueue
             .clusters
             .named(&self.name)
             .ok_or_else(|| bad("The cluster was deleted".to_owned()))?;
@@ -170,8 +174,8 @@ impl Worker {
             LocationType::Path => (kubeconfig::read_file(Path::new(location)).await)
                 .map_err(|error| bad(format!("Cannot read {location}: {error}"))),
             LocationType::Secret => {
-                let key = Key::new(&fleet.context.config.namespace, location);
-                let secret = fleet
+                let key = Key::new(&multikueue.context.config.namespace, location);
+                let secret = multikueue
                     .secrets
                     .get(&key)
                     .ok_or_else(|| bad(format!("Secret {key} does not exist")))?;
@@ -183,86 +187,87 @@ impl Worker {
         }
     }
 
-    async fn changed_from(&self, fleet: &Fleet, source: &Source) {
+    async fn changed_from(&self, multikueue: &MultiKueue, source: &Source) {
         loop {
             _ = timeout(FILE_POLL, self.source_changed.notified()).await;
-            if self.source(fleet).await != *source {
+            if self.source(multikueue).await != *source {
                 return;
             }
         }
     }
 
     /// Connects and serves the worker until something fails, and returns that.
-    async fn connect(&self, fleet: &Fleet, source: &Source) -> Activity {
+    async fn connect(&self, multikueue: &MultiKueue, source: &Source) -> Activity {
         let client = match client(source).await {
             Ok(client) => client,
             Err(failure) => return failure,
         };
-        let session = Arc::new(Session::new(fleet, client.clone()));
+        let connection = Arc::new(Connection::new(multikueue, client.clone()));
         let origin = format!(
             "{MULTIKUEUE_ORIGIN_LABEL}={}",
-            fleet.context.config.multi_kueue.origin
+            multikueue.context.config.multi_kueue.origin
         );
         let (copies_open, jobs_open) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
-        let copies = Watch::new(client.clone(), session.copies.clone()).with_labels(&origin);
-        let jobs = Watch::new(client, session.jobs.clone()).with_labels(&origin);
+        let copies = Watch::new(client.clone(), connection.copies.clone()).with_labels(&origin);
+        let jobs = Watch::new(client, connection.jobs.clone()).with_labels(&origin);
         let serve = async {
             tokio::join!(copies_open.notified(), jobs_open.notified());
-            self.update(fleet, |state| {
+            self.update(multikueue, |state| {
                 state.health.connected();
-                state.session = Some(session.clone());
+                state.connection = Some(connection.clone());
             });
-            session
+            connection
                 .queue
                 .run("multikueue worker", CONCURRENCY, |key| {
-                    fleet.tend(self, &session, key)
+                    multikueue.sync_worker(self, &connection, key)
                 })
                 .await;
         };
         tokio::select! {
             error = copies.notifying(copies_open.clone()).until_failure() => unreachable(format!("Cannot watch Workloads: {error}")),
             error = jobs.notifying(jobs_open.clone()).until_failure() => unreachable(format!("Cannot watch Jobs: {error}")),
-            failure = self.probe(fleet, &session) => failure,
+            failure = self.probe(multikueue, &connection) => failure,
             () = serve => unreachable("The worker's queue stopped"),
         }
     }
 
     /// A watch on a dead link stays silent for minutes, so the worker is asked regularly.
-    async fn probe(&self, fleet: &Fleet, session: &Session) -> Activity {
-        let interval = fleet.context.config.multi_kueue.worker_probe_interval;
-        let patience = interval.clamp(SHORTEST_PATIENCE, LONGEST_PATIENCE);
+    async fn probe(&self, multikueue: &MultiKueue, connection: &Connection) -> Activity {
+        let interval = multikueue.context.config.multi_kueue.worker_probe_interval;
+        let probe_timeout = interval.clamp(MIN_PROBE_TIMEOUT, MAX_PROBE_TIMEOUT);
         // "Not found" takes credentials and storage to say, and costs the worker next to nothing.
         let absent = Key::new("default", "multikueue-probe");
         loop {
-            match timeout(patience, session.writer.get::<Workload>(&absent)).await {
-                Err(_) => return unreachable(format!("No answer within {patience:?}")),
+            match timeout(probe_timeout, connection.writer.get::<Workload>(&absent)).await {
+                Err(_) => return unreachable(format!("No answer within {probe_timeout:?}")),
                 Ok(Err(error)) => return unreachable(format!("The probe failed: {error}")),
                 Ok(Ok(_)) => sleep(interval).await,
             }
-            lock(&self.state).health.proven();
+            lock(&self.state).health.reset_backoff();
         }
     }
 }
 
 async fn client(source: &Source) -> Result<Client, Activity> {
-    let vetted = kubeconfig::vet(source.as_ref().map_err(Activity::clone)?).map_err(|refusal| {
-        Activity::inactive(
-            "InsecureKubeConfig",
-            format!("The kubeconfig is refused: {refusal}"),
-        )
-    })?;
-    vetted.client().await.map_err(unreachable)
+    let validated =
+        kubeconfig::validate(source.as_ref().map_err(Activity::clone)?).map_err(|refusal| {
+            Activity::inactive(
+                "InsecureKubeConfig",
+                format!("The kubeconfig is refused: {refusal}"),
+            )
+        })?;
+    validated.client().await.map_err(unreachable)
 }
 
-impl Session {
-    fn new(fleet: &Fleet, client: Client) -> Self {
-        let context = &fleet.context;
-        let (copies, jobs) = (Store::<Workload>::default(), Store::<WholeJob>::default());
+impl Connection {
+    fn new(multikueue: &MultiKueue, client: Client) -> Self {
+        let context = &multikueue.context;
+        let (copies, jobs) = (Store::<Workload>::default(), Store::<FullJob>::default());
         let queue = WorkQueue::default();
         let changed = {
             let (queue, placements, workloads) = (
                 queue.clone(),
-                fleet.queues.placements.clone(),
+                multikueue.queues.placements.clone(),
                 context.stores.workloads.clone(),
             );
             let collects_garbage = !context.config.multi_kueue.gc_interval.is_zero();
@@ -273,9 +278,9 @@ impl Session {
                 }
             }
         };
-        let jobs_by_workload = Index::over(&jobs, WholeJob::workload, changed.clone());
+        let jobs_by_workload = Index::over(&jobs, FullJob::workload, changed.clone());
         copies.subscribe(move |key, _, _| changed(key));
-        let mirrors = fleet.queues.mirrors.clone();
+        let mirrors = multikueue.queues.mirrors.clone();
         jobs.subscribe(move |key, _, _| mirrors.add(key.clone()));
         let limit = &context.config.client_connection;
         let writer = Writer::new(client, limit.qps, limit.burst, context.writer.write_fence());

@@ -19,13 +19,13 @@ use crate::{
 /// The parts of a pod template that a job may not change under its Workload.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Essentials {
-    spec: EssentialSpec,
+struct ComparedTemplate {
+    spec: ComparedSpec,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct EssentialSpec {
+struct ComparedSpec {
     containers: Value,
     init_containers: Value,
     resources: Value,
@@ -73,7 +73,7 @@ fn is_equivalent(left: &Value, right: &Value, are_quantities: bool) -> bool {
 }
 
 fn maximum_execution_time(job: &impl QueuedJob) -> Option<i32> {
-    job.head()
+    job.primary()
         .labels()
         .get(names::MAX_EXECUTION_TIME_LABEL)?
         .parse()
@@ -82,7 +82,7 @@ fn maximum_execution_time(job: &impl QueuedJob) -> Option<i32> {
 }
 
 pub fn workload_priority_class(job: &impl QueuedJob) -> Option<&str> {
-    job.head()
+    job.primary()
         .labels()
         .get(names::PRIORITY_CLASS_LABEL)
         .map(String::as_str)
@@ -114,11 +114,11 @@ impl Planner<'_> {
     }
 
     pub(super) fn new_workload<J: QueuedJob>(&self, job: &J) -> Result<Workload, Missing> {
-        let (key, head) = (job.workload_key(), job.head());
+        let (key, primary) = (job.workload_key(), job.primary());
         let mut labels: StringMap = (self.copied_labels(job))
             .map(|(label, value)| (label.clone(), value.clone()))
             .collect();
-        let mut annotations = head.annotations().clone();
+        let mut annotations = primary.annotations().clone();
         annotations.retain(|name, _| name.starts_with(names::PROVISIONING_ANNOTATION_PREFIX));
         if J::IS_GROUP {
             annotations.insert(
@@ -126,7 +126,11 @@ impl Planner<'_> {
                 "true".to_owned(),
             );
         } else {
-            labels.extend(head.uid().map(|uid| (names::JOB_UID_LABEL.to_owned(), uid)));
+            labels.extend(
+                primary
+                    .uid()
+                    .map(|uid| (names::JOB_UID_LABEL.to_owned(), uid)),
+            );
         }
         let metadata = ObjectMeta {
             name: Some(key.name.to_string()),
@@ -152,7 +156,7 @@ impl Planner<'_> {
         let (priority_class_ref, priority) = self.priority(job, &pod_sets)?;
         Ok(WorkloadSpec {
             pod_sets,
-            queue_name: integrations::queue_name(job.head()).to_owned(),
+            queue_name: integrations::queue_name(job.primary()).to_owned(),
             priority_class_ref,
             priority: Some(priority),
             active: true,
@@ -253,7 +257,7 @@ impl Planner<'_> {
         let [actual_pod, recorded_pod] = [actual, recorded].map(|pod_set| {
             pod_set
                 .template
-                .decode::<Essentials>()
+                .decode::<ComparedTemplate>()
                 .unwrap_or_default()
                 .spec
         });

@@ -11,7 +11,7 @@ use futures::{FutureExt, future::BoxFuture};
 use kube::{Resource, ResourceExt};
 
 use super::{
-    claims::Claims,
+    member_index::MemberIndex,
     plan::{Step, Write},
     reconciler::{Error, Reconciler},
     refusal,
@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// What a desk did about a Workload, and when to look again.
-pub(super) enum Attention {
+pub(super) enum Outcome {
     Wrote(Option<Duration>),
     /// The Workload is this kind's, and needs nothing now.
     Idle(Option<Duration>),
@@ -40,13 +40,13 @@ pub(super) trait JobReconciler: Send + Sync {
         key: &'a Key,
         view: Option<&'a WorkloadView>,
         is_taken: bool,
-    ) -> BoxFuture<'a, Result<Attention, Error>>;
+    ) -> BoxFuture<'a, Result<Outcome, Error>>;
 }
 
 struct JobReconcilerOf<J> {
     context: Arc<Context>,
     queue: WorkQueue<Key>,
-    claims: Mutex<Claims>,
+    index: Mutex<MemberIndex>,
     /// How often in a row the API server has refused each Workload.
     refusals: Mutex<HashMap<Key, u32>>,
     /// The last warning about each Workload that is claimed.
@@ -58,9 +58,9 @@ struct JobReconcilerOf<J> {
 enum Owner {
     Gone,
     /// It has yet to reach the store.
-    Unseen,
+    NotInStoreYet,
     /// It uses another Workload.
-    Elsewhere,
+    UsesAnotherWorkload,
 }
 
 /// Subscribes to the stores, unless the kind's integration is off.
@@ -71,28 +71,28 @@ pub(super) fn open<J: QueuedJob>(
     if !J::is_enabled(&context.config.integrations) {
         return None;
     }
-    let desk = Arc::new(JobReconcilerOf::<J> {
+    let job_reconciler = Arc::new(JobReconcilerOf::<J> {
         context: context.clone(),
         queue: queue.clone(),
-        claims: Mutex::default(),
+        index: Mutex::default(),
         refusals: Mutex::default(),
         warnings: Mutex::default(),
         kind: PhantomData,
     });
-    let (stores, this) = (&context.stores, desk.clone());
+    let (stores, this) = (&context.stores, job_reconciler.clone());
     J::store(stores).subscribe(move |key, old, new| this.member_changed(key, old, new));
-    let this = desk.clone();
+    let this = job_reconciler.clone();
     stores.workloads.subscribe(move |key, old, new| {
-        this.relay_check_messages(key, old, new);
-        let claims = lock(&this.claims);
-        let children = claims.below(claims.claimants(key));
+        this.record_check_messages(key, old, new);
+        let index = lock(&this.index);
+        let children = index.below(index.claimants(key));
         children.into_iter().for_each(|child| this.queue.add(child));
     });
-    let this = desk.clone();
+    let this = job_reconciler.clone();
     stores.namespaces.subscribe(move |key, _, _| {
-        this.revisit(J::store(&this.context.stores).in_namespace(&key.name));
+        this.enqueue(J::store(&this.context.stores).in_namespace(&key.name));
     });
-    let this = desk.clone();
+    let this = job_reconciler.clone();
     stores
         .workload_priority_classes
         .subscribe(move |key, _, _| {
@@ -101,17 +101,18 @@ pub(super) fn open<J: QueuedJob>(
                 let class = member.labels().get(names::PRIORITY_CLASS_LABEL);
                 class.is_some_and(|name| **name == *key.name)
             });
-            this.revisit(members);
+            this.enqueue(members);
         });
-    Some(desk)
+    Some(job_reconciler)
 }
 
 fn pending_check_messages(workload: &Workload) -> String {
-    let told = workload
+    let with_message = workload
         .status()
         .checks_in(CheckState::Pending)
         .filter(|check| !check.message.is_empty());
-    told.map(|check| format!("{}: {}", check.name, check.message))
+    with_message
+        .map(|check| format!("{}: {}", check.name, check.message))
         .collect::<Vec<_>>()
         .join("; ")
 }
@@ -123,8 +124,8 @@ impl<J: QueuedJob> JobReconciler for JobReconcilerOf<J> {
         key: &'a Key,
         view: Option<&'a WorkloadView>,
         is_taken: bool,
-    ) -> BoxFuture<'a, Result<Attention, Error>> {
-        self.serve(reconciler, key, view, is_taken).boxed()
+    ) -> BoxFuture<'a, Result<Outcome, Error>> {
+        self.reconcile_jobs(reconciler, key, view, is_taken).boxed()
     }
 }
 
@@ -135,34 +136,34 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         old: Option<&Arc<J::Member>>,
         new: Option<&Arc<J::Member>>,
     ) {
-        let mut claims = lock(&self.claims);
-        let before = old.and_then(|old| claims.remove::<J>(key, old));
-        let after = new.and_then(|new| claims.insert::<J>(key, new));
+        let mut index = lock(&self.index);
+        let before = old.and_then(|old| index.remove::<J>(key, old));
+        let after = new.and_then(|new| index.insert::<J>(key, new));
         let workloads = before
             .into_iter()
             .chain(after)
-            .chain(claims.below([key.clone()]));
+            .chain(index.below([key.clone()]));
         workloads.for_each(|workload| self.queue.add(workload));
     }
 
-    fn revisit(&self, members: Vec<Arc<J::Member>>) {
-        let workloads = members.iter().filter_map(|member| J::claim(member));
+    fn enqueue(&self, members: Vec<Arc<J::Member>>) {
+        let workloads = members.iter().filter_map(|member| J::workload_of(member));
         workloads.for_each(|workload| self.queue.add(workload));
     }
 
     fn claimants(&self, key: &Key, workload: Option<&Workload>) -> Vec<Arc<J>> {
         let Context { stores, config, .. } = &*self.context;
-        let members = lock(&self.claims)
+        let members = lock(&self.index)
             .claimants(key)
             .filter_map(|member| J::store(stores).get(&member))
             // The store changes a moment before the claims do.
-            .filter(|member| J::claim(member).as_ref() == Some(key))
+            .filter(|member| J::workload_of(member).as_ref() == Some(key))
             .collect();
-        J::gather(members, workload, stores, config)
+        J::from_members(members, workload, stores, config)
     }
 
     /// Shows on the job what its Workload's checks are waiting for.
-    fn relay_check_messages(
+    fn record_check_messages(
         &self,
         key: &Key,
         old: Option<&Arc<Workload>>,
@@ -189,13 +190,13 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         }
     }
 
-    async fn serve(
+    async fn reconcile_jobs(
         &self,
         reconciler: &Reconciler,
         key: &Key,
         view: Option<&WorkloadView>,
         is_taken: bool,
-    ) -> Result<Attention, Error> {
+    ) -> Result<Outcome, Error> {
         let Context { stores, config, .. } = &*self.context;
         let workload = view.map(|view| &*view.workload);
         let claimants = self.claimants(key, workload);
@@ -208,60 +209,62 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
             let parent = job.managed_parent(stores, config);
             let is_free = own_job.is_none() && !is_taken;
             let (step, _) = match parent {
-                Some(parent) => reconciler.plan(|planner| planner.child(&*job, &*parent)),
+                Some(parent) => reconciler.plan(|planner| planner.plan_child(&*job, &*parent)),
                 None if is_free && workload.is_none_or(|workload| job.may_own(workload)) => {
                     own_job = Some(job);
                     continue;
                 }
-                None => reconciler.plan(|planner| planner.shut_out(&*job)),
+                None => reconciler.plan(|planner| planner.plan_name_conflict(&*job)),
             };
-            if let Some(step) = self.pass_on_warning(key, &job, step) {
-                let delay = reconciler.perform(step, None, Some(&*job)).await?;
-                return Ok(Attention::Wrote(delay));
+            if let Some(step) = self.record_if_warning(key, &job, step) {
+                let delay = reconciler.execute(step, None, Some(&*job)).await?;
+                return Ok(Outcome::Wrote(delay));
             }
         }
         let (step, deadline) = match (&own_job, view) {
             (Some(job), _) => {
                 let (plan, deadline) = reconciler.plan(|planner| match view {
-                    Some(view) => planner.paired(&**job, view),
-                    None => planner.unqueued(&**job),
+                    Some(view) => planner.plan_with_workload(&**job, view),
+                    None => planner.plan_without_workload(&**job),
                 });
-                (self.pass_on_warning(key, job, plan?), deadline)
+                (self.record_if_warning(key, job, plan?), deadline)
             }
             (None, Some(view)) if !is_taken => match self.find_owner(key, &view.workload).await? {
-                Some(Owner::Gone) => reconciler.plan(|planner| planner.orphaned(&view.workload)),
-                Some(Owner::Elsewhere) => (Some(Write::Delete.into()), None),
-                Some(Owner::Unseen) => (None, None),
-                None => return Ok(Attention::None),
+                Some(Owner::Gone) => {
+                    reconciler.plan(|planner| planner.plan_orphaned(&view.workload))
+                }
+                Some(Owner::UsesAnotherWorkload) => (Some(Write::Delete.into()), None),
+                Some(Owner::NotInStoreYet) => (None, None),
+                None => return Ok(Outcome::None),
             },
-            (None, _) => return Ok(Attention::None),
+            (None, _) => return Ok(Outcome::None),
         };
         let Some(step) = step else {
-            return Ok(Attention::Idle(deadline));
+            return Ok(Outcome::Idle(deadline));
         };
-        let is_of_spec = matches!(step.write, Write::Create(_) | Write::Patch(_));
-        let is_of_workload = !matches!(step.write, Write::Job(_));
+        let writes_spec = matches!(step.write, Write::Create(_) | Write::Patch(_));
+        let writes_workload = !matches!(step.write, Write::Job(_));
         match (
-            reconciler.perform(step, view, own_job.as_deref()).await,
+            reconciler.execute(step, view, own_job.as_deref()).await,
             own_job,
         ) {
             (Err(Error::Write(error)), Some(job))
-                if (is_of_spec && error.is_refusal())
-                    || (is_of_workload && refusal::is_too_large(&error)) =>
+                if (writes_spec && error.is_refusal())
+                    || (writes_workload && refusal::is_too_large(&error)) =>
             {
-                Ok(Attention::Wrote(self.report_refusal(key, &job, &error)))
+                Ok(Outcome::Wrote(self.report_refusal(key, &job, &error)))
             }
             (outcome, _) => {
                 let delay = outcome?;
                 lock(&self.refusals).remove(key);
-                Ok(Attention::Wrote(delay))
+                Ok(Outcome::Wrote(delay))
             }
         }
     }
 
     /// Tells the job, and returns when to try again.
     fn report_refusal(&self, key: &Key, job: &J, error: &WriteError) -> Option<Duration> {
-        self.pass_on_warning(key, job, Some(Write::Warn(refusal::event(error)).into()));
+        self.record_if_warning(key, job, Some(Write::Warn(refusal::event(error)).into()));
         let mut refusals = lock(&self.refusals);
         let count = refusals.entry(key.clone()).or_default();
         let wait = refusal::next_try(error, *count);
@@ -270,7 +273,7 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
     }
 
     /// Records a step that is only a warning, unless it repeats the last. Returns any other step.
-    fn pass_on_warning(&self, key: &Key, job: &J, step: Option<Step>) -> Option<Step> {
+    fn record_if_warning(&self, key: &Key, job: &J, step: Option<Step>) -> Option<Step> {
         let Some(Write::Warn(event)) = step.as_ref().map(|step| &step.write) else {
             return step;
         };
@@ -279,7 +282,7 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
             .as_ref()
             != Some(event)
         {
-            self.context.events.record(job.head(), event.clone());
+            self.context.events.record(job.primary(), event.clone());
         }
         None
     }
@@ -312,14 +315,14 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         }) else {
             return Ok(Some(Owner::Gone));
         };
-        let is_claimed = J::claim(&member).as_ref() == Some(key)
-            && J::gather(vec![Arc::new(member)], Some(workload), stores, config)
+        let still_uses_it = J::workload_of(&member).as_ref() == Some(key)
+            && J::from_members(vec![Arc::new(member)], Some(workload), stores, config)
                 .iter()
                 .any(|job| job.managed_parent(stores, config).is_none());
-        Ok(Some(if is_claimed {
-            Owner::Unseen
+        Ok(Some(if still_uses_it {
+            Owner::NotInStoreYet
         } else {
-            Owner::Elsewhere
+            Owner::UsesAnotherWorkload
         }))
     }
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{
     construct,
-    draft::Draft,
     plan::{Missing, Plan, Planner, Step, Write},
+    status_update::StatusUpdate,
     workload_rules::drop_finalizer,
 };
 use crate::{
@@ -29,7 +29,7 @@ fn stop(job: &impl QueuedJob, workload: Option<&Workload>, why: &str) -> Option<
             .map(|patch| Step::from(Write::Job(patch)))
     };
     match job.phase() {
-        Phase::Running => step().map(|step| step.telling_job("Stopped", why)),
+        Phase::Running => step().map(|step| step.with_job_event("Stopped", why)),
         Phase::Stopping => step(),
         Phase::Suspended | Phase::Finished { .. } => None,
     }
@@ -44,8 +44,8 @@ fn stop_and_restore(job: &impl QueuedJob, workload: &Workload, why: &str) -> Opt
     })
 }
 
-fn chore(job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
-    let (write, event) = job.chore(workload)?;
+fn cleanup(job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
+    let (write, event) = job.cleanup(workload)?;
     Some(Step {
         job_events: event.into_iter().collect(),
         ..Write::Job(write).into()
@@ -53,9 +53,9 @@ fn chore(job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
 }
 
 /// The finalizer goes first, so that this is not taken for a deletion by the job's user.
-fn discard(workload: &Workload, message: &str) -> Step {
+fn delete_workload(workload: &Workload, message: &str) -> Step {
     drop_finalizer(workload).unwrap_or_else(|| {
-        Step::from(Write::Delete).telling_job(
+        Step::from(Write::Delete).with_job_event(
             "DeletedWorkload",
             format!("{message}: {}", key_of(workload)),
         )
@@ -77,7 +77,7 @@ fn adopt<J: QueuedJob>(job: &J, workload: &Workload) -> Option<Step> {
         let message = format!("Added {} owner reference(s)", added.len());
         workload_events.push(Event::normal("OwnerReferencesAdded", message));
     } else {
-        metadata["labels"] = json!({names::JOB_UID_LABEL: job.head().uid()});
+        metadata["labels"] = json!({names::JOB_UID_LABEL: job.primary().uid()});
     }
     Some(Step {
         workload_events,
@@ -92,7 +92,7 @@ fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
         ))
     };
     (*spec != workload.spec).then(|| {
-        step().telling_job(
+        step().with_job_event(
             "UpdatedWorkload",
             format!("Updated Workload: {}", key_of(workload)),
         )
@@ -101,8 +101,8 @@ fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
 
 impl Planner<'_> {
     /// For a job that has no Workload.
-    pub fn unqueued(&self, job: &impl QueuedJob) -> Plan {
-        if let Some(step) = chore(job, None) {
+    pub fn plan_without_workload(&self, job: &impl QueuedJob) -> Plan {
+        if let Some(step) = cleanup(job, None) {
             return Ok(Some(step));
         }
         if !self.is_managed(job) {
@@ -113,35 +113,36 @@ impl Planner<'_> {
         }
         if !job.awaits_start()
             || self.is_busy(job)
-            || integrations::prebuilt_workload(job.head()).is_some()
+            || integrations::prebuilt_workload(job.primary()).is_some()
         {
             return Ok(None);
         }
-        if let Some(objection) = job.objection().or_else(|| self.label_conflict(job)) {
+        if let Some(invalid_reason) = job.invalid_reason().or_else(|| self.label_conflict(job)) {
             return Ok(Some(
-                Write::Warn(Event::warning("ErrWorkloadCompose", objection)).into(),
+                Write::Warn(Event::warning("ErrWorkloadCompose", invalid_reason)).into(),
             ));
         }
         let workload = self.new_workload(job)?;
         let message = format!("Created Workload: {}", key_of(&workload));
         Ok(Some(
-            Step::from(Write::Create(Box::new(workload))).telling_job("CreatedWorkload", message),
+            Step::from(Write::Create(Box::new(workload)))
+                .with_job_event("CreatedWorkload", message),
         ))
     }
 
     /// For a job whose Workload's name is taken by that of another.
-    pub fn shut_out<J: QueuedJob>(&self, job: &J) -> Option<Step> {
-        const WHY: &str = "Its Workload belongs to another job";
-        let warn = || Write::Warn(Event::warning("WorkloadNameConflict", WHY)).into();
-        chore(job, None).or_else(|| {
-            stop(job, None, WHY)
+    pub fn plan_name_conflict<J: QueuedJob>(&self, job: &J) -> Option<Step> {
+        const MESSAGE: &str = "Its Workload belongs to another job";
+        let warn = || Write::Warn(Event::warning("WorkloadNameConflict", MESSAGE)).into();
+        cleanup(job, None).or_else(|| {
+            stop(job, None, MESSAGE)
                 .or_else(|| J::IS_GROUP.then(warn))
                 .filter(|_| self.is_managed(job))
         })
     }
 
     /// For a job that runs on its parent's Workload, and only while that is admitted.
-    pub fn child<J: QueuedJob>(&self, job: &J, parent: &J) -> Option<Step> {
+    pub fn plan_child<J: QueuedJob>(&self, job: &J, parent: &J) -> Option<Step> {
         let workload = self.stores.workloads.get(&parent.workload_key());
         let is_covered = workload.is_some_and(|workload| {
             parent.may_own(&workload) && workload.is_admitted() && !workload.is_finished()
@@ -149,27 +150,27 @@ impl Planner<'_> {
         (job.phase() == Phase::Running && !is_covered).then(|| {
             let suspend = JobPatch::Object(json!({"spec": {"suspend": true}}));
             Step::from(Write::Job(suspend.into()))
-                .telling_job("Suspended", "Suspended until its parent is admitted")
+                .with_job_event("Suspended", "Suspended until its parent is admitted")
         })
     }
 
     fn is_managed(&self, job: &impl QueuedJob) -> bool {
-        integrations::is_managed(job.head(), self.stores, self.config)
+        integrations::is_managed(job.primary(), self.stores, self.config)
     }
 
     fn is_busy(&self, job: &impl QueuedJob) -> bool {
-        let lingers = |until| !self.has_elapsed(Duration::ZERO, until);
-        job.has_active_pods() || job.terminating_until().is_some_and(lingers)
+        let is_still_terminating = |until| !self.has_elapsed(Duration::ZERO, until);
+        job.has_active_pods() || job.terminating_until().is_some_and(is_still_terminating)
     }
 
     /// For a job and the Workload that it owns or may adopt.
-    pub fn paired(&self, job: &impl QueuedJob, view: &WorkloadView) -> Plan {
+    pub fn plan_with_workload(&self, job: &impl QueuedJob, view: &WorkloadView) -> Plan {
         let workload = &*view.workload;
-        if let Some(step) = self.end(job, workload) {
+        if let Some(step) = self.plan_ending(job, workload) {
             return Ok(step);
         }
         // In this order: a Workload whose owners were all let go would be collected as garbage.
-        if let Some(step) = adopt(job, workload).or_else(|| chore(job, Some(workload))) {
+        if let Some(step) = adopt(job, workload).or_else(|| cleanup(job, Some(workload))) {
             return Ok(Some(step));
         }
         let eviction = workload.status().conditions.if_true(EVICTED);
@@ -185,7 +186,7 @@ impl Planner<'_> {
             return self.replace(job, workload);
         }
         let step = self
-            .follow_labels(job, workload)
+            .sync_labels(job, workload)
             .or_else(|| self.report_progress(job, workload))
             .or_else(|| self.advance(view))
             .or_else(|| self.release(job, workload))
@@ -197,21 +198,21 @@ impl Planner<'_> {
     }
 
     /// The steps of a pair that is coming to its end; `None` if it is not.
-    fn end(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Option<Step>> {
+    fn plan_ending(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Option<Step>> {
         if let Some(finished) = workload.status().conditions.if_true(FINISHED) {
             // A job that ran elsewhere may learn of its own end after its Workload does.
-            let ran_to_its_end =
+            let has_completed =
                 [reason::SUCCEEDED, reason::FAILED].contains(&finished.reason.as_str());
             return Some(
                 stop(job, Some(workload), &finished.message)
-                    .filter(|_| !ran_to_its_end)
-                    .or_else(|| chore(job, Some(workload)))
-                    .or_else(|| self.retire(workload)),
+                    .filter(|_| !has_completed)
+                    .or_else(|| cleanup(job, Some(workload)))
+                    .or_else(|| self.clean_up_finished(workload)),
             );
         }
         if workload.metadata.deletion_timestamp.is_some() {
             return Some(
-                chore(job, Some(workload))
+                cleanup(job, Some(workload))
                     .or_else(|| stop_and_restore(job, workload, "Workload is deleted"))
                     .or_else(|| drop_finalizer(workload)),
             );
@@ -219,11 +220,11 @@ impl Planner<'_> {
         match job.phase() {
             Phase::Finished { reason, message } => Some(self.finish(workload, reason, message)),
             Phase::Suspended if !self.is_managed(job) => {
-                const WHY: &str = "Deleted the Workload of a job that is no longer managed";
+                const MESSAGE: &str = "Deleted the Workload of a job that is no longer managed";
                 let is_adopted = !workload.owner_references().is_empty();
-                Some(is_adopted.then(|| match job.stop(Some(workload), WHY) {
+                Some(is_adopted.then(|| match job.stop(Some(workload), MESSAGE) {
                     Some(write) => Write::Job(write).into(),
-                    None => discard(workload, WHY),
+                    None => delete_workload(workload, MESSAGE),
                 }))
             }
             _ => None,
@@ -231,9 +232,9 @@ impl Planner<'_> {
     }
 
     fn finish(&self, workload: &Workload, reason: &str, message: &str) -> Option<Step> {
-        let mut draft = Draft::new(workload, self.now);
-        draft.finish(reason, message);
-        Some(draft.step()?.telling_job(
+        let mut update = StatusUpdate::new(workload, self.now);
+        update.finish(reason, message);
+        Some(update.step()?.with_job_event(
             "FinishedWorkload",
             format!("Workload '{}' is declared finished", key_of(workload)),
         ))
@@ -244,7 +245,7 @@ impl Planner<'_> {
         if let Some(step) = stop_and_restore(job, workload, "No matching Workload") {
             return Ok(Some(step));
         }
-        if integrations::prebuilt_workload(job.head()).is_some() {
+        if integrations::prebuilt_workload(job.primary()).is_some() {
             return Ok(self.finish(
                 workload,
                 reason::OUT_OF_SYNC,
@@ -252,7 +253,10 @@ impl Planner<'_> {
             ));
         }
         if workload.has_reservation() || J::IS_GROUP {
-            return Ok(Some(discard(workload, "Deleted not matching Workload")));
+            return Ok(Some(delete_workload(
+                workload,
+                "Deleted not matching Workload",
+            )));
         }
         Ok(update_spec(
             workload,
@@ -264,13 +268,14 @@ impl Planner<'_> {
     }
 
     /// Copies a new queue name or priority class. A class that does not exist changes nothing.
-    fn follow_labels(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
+    fn sync_labels(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
         let spec = &workload.spec;
-        if !workload.has_reservation() && integrations::queue_name(job.head()) != spec.queue_name {
+        if !workload.has_reservation() && integrations::queue_name(job.primary()) != spec.queue_name
+        {
             return update_spec(
                 workload,
                 &WorkloadSpec {
-                    queue_name: integrations::queue_name(job.head()).to_owned(),
+                    queue_name: integrations::queue_name(job.primary()).to_owned(),
                     ..spec.clone()
                 },
             );
@@ -300,16 +305,16 @@ impl Planner<'_> {
             .conditions
             .if_true(EVICTED)
             .filter(|_| workload.has_reservation() && !self.is_busy(job))?;
-        let mut draft = Draft::new(workload, self.now);
-        draft.set(
+        let mut update = StatusUpdate::new(workload, self.now);
+        update.set(
             REQUEUED,
             eviction.reason == reason::PREEMPTED,
             &eviction.reason,
             &eviction.message,
         );
-        draft.release(reason::PENDING, &eviction.message);
-        draft.status.reclaimable_pods = self.reclaimable_pods(job, workload);
-        draft.step()
+        update.release(reason::PENDING, &eviction.message);
+        update.status.reclaimable_pods = self.reclaimable_pods(job, workload);
+        update.step()
     }
 
     fn expire_deactivated<J: QueuedJob>(&self, _: &J, workload: &Workload) -> Option<Step> {
@@ -327,7 +332,7 @@ impl Planner<'_> {
             } else {
                 Write::Job(JobPatch::Delete.into())
             };
-            Step::from(deletion).telling_job(
+            Step::from(deletion).with_job_event(
                 "Deleted",
                 "Deleted the deactivated job after its retention period",
             )
@@ -351,7 +356,7 @@ impl Planner<'_> {
             Ok(Some(write)) if matches!(write.0[..], [(_, JobPatch::Status(_))]) => {
                 Some(Write::Job(write).into())
             }
-            Ok(Some(write)) => Some(Step::from(Write::Job(write)).telling_job(
+            Ok(Some(write)) => Some(Step::from(Write::Job(write)).with_job_event(
                 "Started",
                 format!("Admitted by clusterQueue {}", admission.cluster_queue),
             )),

@@ -3,17 +3,17 @@
 //! One worker at a time owns the pair and takes one step, so the controller never races itself:
 //! it cannot, say, release a Workload's quota while it is starting the job.
 
-mod claims;
 mod construct;
-mod draft;
 mod job_reconciler;
 mod job_rules;
+mod member_index;
 mod plan;
 #[cfg(test)]
 mod pod_tests;
 mod progress;
 mod reconciler;
 mod refusal;
+mod status_update;
 #[cfg(test)]
 mod tests;
 mod workload_rules;

@@ -46,7 +46,7 @@ impl From<Write> for Step {
 }
 
 impl Step {
-    pub fn telling_job(mut self, reason: &str, message: impl Into<String>) -> Self {
+    pub fn with_job_event(mut self, reason: &str, message: impl Into<String>) -> Self {
         self.job_events.push(Event::normal(reason, message));
         self
     }

@@ -67,11 +67,11 @@ fn next(pods: &[Value], workload: Value) -> String {
     let workload: Option<Arc<Workload>> = from_value(workload).unwrap();
     let (stores, config) = (Stores::default(), Configuration::default());
     let pods = from_value(pods.into()).unwrap();
-    let group = PodGroup::gather(pods, workload.as_deref(), &stores, &config).remove(0);
+    let group = PodGroup::from_members(pods, workload.as_deref(), &stores, &config).remove(0);
     let planner = Planner::new(&stores, &config, Timestamp::from_second(NOW).unwrap());
     let step = match workload {
-        None => planner.unqueued(&*group).unwrap(),
-        Some(workload) if !group.may_own(&workload) => planner.shut_out(&*group),
+        None => planner.plan_without_workload(&*group).unwrap(),
+        Some(workload) if !group.may_own(&workload) => planner.plan_name_conflict(&*group),
         Some(workload) => {
             let view = WorkloadView {
                 workload,
@@ -82,7 +82,7 @@ fn next(pods: &[Value], workload: Value) -> String {
                 demand: None,
                 preempted: None,
             };
-            planner.paired(&*group, &view).unwrap()
+            planner.plan_with_workload(&*group, &view).unwrap()
         }
     };
     let describe = |(index, patch): &(usize, JobPatch)| {
@@ -139,9 +139,9 @@ fn a_replacement_owns_the_workload_before_the_pod_that_it_replaces_is_let_go() {
 #[case::deleted(due_at(NOW), "let go c")]
 fn a_pod_of_a_role_that_has_no_quota_never_runs(#[case] state: Value, #[case] write: &str) {
     let running = |name| pod(name, &[in_phase("Running")]);
-    let stray = pod("c", &[annotated(names::ROLE_ANNOTATION, "larger"), state]);
+    let unmatched = pod("c", &[annotated(names::ROLE_ANNOTATION, "larger"), state]);
     assert_eq!(
-        next(&[running("a"), running("b"), stray], admitted()),
+        next(&[running("a"), running("b"), unmatched], admitted()),
         write
     );
 }
@@ -171,7 +171,7 @@ fn a_role_gets_a_pod_set_for_each_size() {
     };
     let pods = json!([sized("a", "1"), sized("b", "6"), sized("c", "1000m")]);
     let (stores, config) = (Stores::default(), Configuration::default());
-    let group = PodGroup::gather(from_value(pods).unwrap(), None, &stores, &config).remove(0);
+    let group = PodGroup::from_members(from_value(pods).unwrap(), None, &stores, &config).remove(0);
     let mut counts: Vec<_> = group.pod_sets().iter().map(|set| set.count).collect();
     counts.sort_unstable();
     assert_eq!(counts, [1, 2]);

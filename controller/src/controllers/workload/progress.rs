@@ -1,8 +1,8 @@
 //! What a Workload's status says about its job's pods.
 
 use super::{
-    draft::Draft,
     plan::{Planner, Step},
+    status_update::StatusUpdate,
     workload_rules::{WAIT_FOR_RECOVERY, WAIT_FOR_START},
 };
 use crate::{
@@ -31,7 +31,7 @@ impl Planner<'_> {
         job: &impl QueuedJob,
         workload: &Workload,
     ) -> Option<Step> {
-        let mut draft = Draft::new(workload, self.now);
+        let mut update = StatusUpdate::new(workload, self.now);
         let reclaimable = self.reclaimable_pods(job, workload);
         // Quota that was given back may be in use by others, so it cannot be taken again.
         let keeps = |old: &ReclaimablePod| {
@@ -39,10 +39,10 @@ impl Planner<'_> {
                 .iter()
                 .any(|new| new.name == old.name && new.count >= old.count)
         };
-        if !workload.has_reservation() || draft.status.reclaimable_pods.iter().all(keeps) {
-            draft.status.reclaimable_pods = reclaimable;
+        if !workload.has_reservation() || update.status.reclaimable_pods.iter().all(keeps) {
+            update.status.reclaimable_pods = reclaimable;
         }
-        report_replacements(&mut draft, job.lacks_pods());
+        report_replacements(&mut update, job.lacks_pods());
         if self.config.wait_for_pods_ready.is_some() {
             let was = workload
                 .status()
@@ -50,31 +50,31 @@ impl Planner<'_> {
                 .get(PODS_READY)
                 .map_or(WAIT_FOR_START, |condition| &condition.reason);
             match (was, job.are_pods_ready()) {
-                _ if !workload.is_admitted() => draft.set(
+                _ if !workload.is_admitted() => update.set(
                     PODS_READY,
                     false,
                     WAIT_FOR_START,
                     "Not all pods are ready or succeeded",
                 ),
-                (WAIT_FOR_START, false) => draft.set(
+                (WAIT_FOR_START, false) => update.set(
                     PODS_READY,
                     false,
                     WAIT_FOR_START,
                     "Not all pods are ready or succeeded",
                 ),
-                (_, false) => draft.set(
+                (_, false) => update.set(
                     PODS_READY,
                     false,
                     WAIT_FOR_RECOVERY,
                     "A pod is no longer ready",
                 ),
-                (WAIT_FOR_START | "Started", true) => draft.set(
+                (WAIT_FOR_START | "Started", true) => update.set(
                     PODS_READY,
                     true,
                     "Started",
                     "All pods are ready or succeeded",
                 ),
-                (_, true) => draft.set(
+                (_, true) => update.set(
                     PODS_READY,
                     true,
                     "Recovered",
@@ -82,21 +82,21 @@ impl Planner<'_> {
                 ),
             };
         }
-        draft.step()
+        update.step()
     }
 }
 
 /// The reason names what took the pods away, and stays when an evicted Workload is admitted again.
-fn report_replacements(draft: &mut Draft, lacks_pods: bool) {
+fn report_replacements(update: &mut StatusUpdate, lacks_pods: bool) {
     const KIND: &str = WAITING_FOR_REPLACEMENT_PODS;
-    let conditions = &draft.status.conditions;
+    let conditions = &update.status.conditions;
     let was_waiting = conditions.is_true(KIND);
     match (lacks_pods, conditions.if_true(EVICTED).cloned()) {
-        (true, Some(eviction)) => draft.set(KIND, true, &eviction.reason, &eviction.message),
+        (true, Some(eviction)) => update.set(KIND, true, &eviction.reason, &eviction.message),
         (true, None) if !was_waiting => {
-            draft.set(KIND, true, "PodsFailed", "Pods have failed or were deleted")
+            update.set(KIND, true, "PodsFailed", "Pods have failed or were deleted")
         }
-        (false, _) if was_waiting => draft.set(KIND, false, PODS_READY, "No pod is missing"),
+        (false, _) if was_waiting => update.set(KIND, false, PODS_READY, "No pod is missing"),
         _ => false,
     };
 }

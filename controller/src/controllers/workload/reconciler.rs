@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
-    job_reconciler::{self, Attention, JobReconciler},
+    job_reconciler::{self, JobReconciler, Outcome},
     plan::{Missing, Planner, Step, Write},
     refusal,
 };
@@ -26,7 +26,7 @@ const ADMISSION_MANAGER: &str = "kueue-admission";
 const DEFAULT_CONCURRENCY: usize = 16;
 /// How many members of one job are written at once.
 const MEMBER_CONCURRENCY: usize = 8;
-const BENCH_TIME: Duration = Duration::from_secs(2);
+const RETRY_AFTER_REFUSAL: Duration = Duration::from_secs(2);
 const REFRESH_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
@@ -40,12 +40,12 @@ pub(super) enum Error {
 pub(super) struct Reconciler {
     pub context: Arc<Context>,
     cache: Cache,
-    desks: Vec<Arc<dyn JobReconciler>>,
+    job_reconcilers: Vec<Arc<dyn JobReconciler>>,
 }
 
 /// Subscribes to the stores, and returns the task that reconciles.
 pub fn run(context: Arc<Context>, cache: Cache, queue: WorkQueue<Key>) -> impl Future<Output = ()> {
-    let desks = [
+    let job_reconcilers = [
         job_reconciler::open::<Job>(&context, &queue),
         job_reconciler::open::<Pod>(&context, &queue),
         job_reconciler::open::<PodGroup>(&context, &queue),
@@ -53,7 +53,7 @@ pub fn run(context: Arc<Context>, cache: Cache, queue: WorkQueue<Key>) -> impl F
     let reconciler = Reconciler {
         context,
         cache,
-        desks: desks.into_iter().flatten().collect(),
+        job_reconcilers: job_reconcilers.into_iter().flatten().collect(),
     };
     async move {
         let settings = &reconciler.context.config.controller;
@@ -67,7 +67,7 @@ pub fn run(context: Arc<Context>, cache: Cache, queue: WorkQueue<Key>) -> impl F
 }
 
 /// Whether a Workload's job was deleted in a way that left the Workload behind.
-fn was_disowned(workload: &Workload) -> bool {
+fn is_orphaned(workload: &Workload) -> bool {
     let labelled = |label| workload.labels().contains_key(label);
     workload.owner_references().is_empty()
         && labelled(names::JOB_UID_LABEL)
@@ -77,29 +77,29 @@ fn was_disowned(workload: &Workload) -> bool {
 impl Reconciler {
     async fn reconcile(&self, key: Key) -> Result<Option<Duration>, Error> {
         let view = self.cache.hand_out(&key);
-        let mut attended = None;
-        for desk in &self.desks {
-            match desk
-                .reconcile(self, &key, view.as_ref(), attended.is_some())
+        let mut idle = None;
+        for job_reconciler in &self.job_reconcilers {
+            match job_reconciler
+                .reconcile(self, &key, view.as_ref(), idle.is_some())
                 .await?
             {
-                Attention::Wrote(delay) => return Ok(delay),
-                Attention::Idle(delay) => attended = Some(delay),
-                Attention::None => {}
+                Outcome::Wrote(delay) => return Ok(delay),
+                Outcome::Idle(delay) => idle = Some(delay),
+                Outcome::None => {}
             }
         }
-        let (None, Some(view)) = (attended, &view) else {
-            return Ok(attended.flatten());
+        let (None, Some(view)) = (idle, &view) else {
+            return Ok(idle.flatten());
         };
         let (step, deadline) = self.plan(|planner| {
-            if was_disowned(&view.workload) {
-                planner.orphaned(&view.workload)
+            if is_orphaned(&view.workload) {
+                planner.plan_orphaned(&view.workload)
             } else {
-                planner.alone(view)
+                planner.plan_without_job(view)
             }
         });
         match step {
-            Some(step) => self.perform::<Job>(step, Some(view), None).await,
+            Some(step) => self.execute::<Job>(step, Some(view), None).await,
             None => Ok(deadline),
         }
     }
@@ -110,7 +110,7 @@ impl Reconciler {
         (plan(&planner), planner.until_next_deadline())
     }
 
-    pub async fn perform<J: QueuedJob>(
+    pub async fn execute<J: QueuedJob>(
         &self,
         step: Step,
         view: Option<&WorkloadView>,
@@ -129,7 +129,7 @@ impl Reconciler {
             }
             (Write::Status(status), Some(workload), _) => {
                 if !self.write_status(workload, &status).await? {
-                    return Ok(Some(BENCH_TIME));
+                    return Ok(Some(RETRY_AFTER_REFUSAL));
                 }
             }
             (Write::DropFinalizer, Some(workload), _) => {
@@ -165,7 +165,7 @@ impl Reconciler {
         if let Some(job) = job {
             step.job_events
                 .into_iter()
-                .for_each(|event| events.record(job.head(), event));
+                .for_each(|event| events.record(job.primary(), event));
         }
         Ok(None)
     }

@@ -9,9 +9,9 @@ const RETRIES: u32 = 10;
 
 /// etcd's own refusals reach a client as internal errors, and differ from those only in their words.
 pub fn is_too_large(error: &WriteError) -> bool {
-    const WORDS: [&str; 2] = ["request is too large", "message larger than max"];
+    const MESSAGES: [&str; 2] = ["request is too large", "message larger than max"];
     matches!(error, WriteError::Status(status)
-        if status.code == 413 || (status.code == 500 && WORDS.iter().any(|words| status.message.contains(words))))
+        if status.code == 413 || (status.code == 500 && MESSAGES.iter().any(|text| status.message.contains(text))))
 }
 
 pub fn event(error: &WriteError) -> Event {

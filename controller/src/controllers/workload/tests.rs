@@ -88,8 +88,8 @@ impl Pair {
             from_value::<Job>(self.job.clone()).unwrap(),
         );
         let plan = self.view().map_or_else(
-            || planner.unqueued(&job),
-            |view| planner.paired(&job, &view),
+            || planner.plan_without_workload(&job),
+            |view| planner.plan_with_workload(&job, &view),
         );
         Ok(plan?.map(|step| step.write))
     }

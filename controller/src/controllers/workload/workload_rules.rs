@@ -6,8 +6,8 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
-    draft::Draft,
     plan::{Planner, Step, Write},
+    status_update::StatusUpdate,
 };
 use crate::{
     api::{
@@ -59,10 +59,10 @@ fn describe_checks(workload: &Workload, state: CheckState) -> Option<String> {
 
 impl Planner<'_> {
     /// For a Workload that no job of a supported kind owns.
-    pub fn alone(&self, view: &WorkloadView) -> Option<Step> {
+    pub fn plan_without_job(&self, view: &WorkloadView) -> Option<Step> {
         let workload = &*view.workload;
         if workload.is_finished() {
-            self.retire(workload)
+            self.clean_up_finished(workload)
         } else if workload.metadata.deletion_timestamp.is_some() {
             drop_finalizer(workload)
         } else {
@@ -71,19 +71,19 @@ impl Planner<'_> {
     }
 
     /// For a Workload whose job is gone.
-    pub fn orphaned(&self, workload: &Workload) -> Option<Step> {
+    pub fn plan_orphaned(&self, workload: &Workload) -> Option<Step> {
         if workload.is_finished() || workload.metadata.deletion_timestamp.is_some() {
-            return self.retire(workload);
+            return self.clean_up_finished(workload);
         }
-        let mut draft = Draft::new(workload, self.now);
-        draft.finish(
+        let mut update = StatusUpdate::new(workload, self.now);
+        update.finish(
             reason::OWNER_NOT_FOUND,
             "The workload's owner no longer exists",
         );
-        draft.step()
+        update.step()
     }
 
-    pub(super) fn retire(&self, workload: &Workload) -> Option<Step> {
+    pub(super) fn clean_up_finished(&self, workload: &Workload) -> Option<Step> {
         drop_finalizer(workload).or_else(|| {
             let retention = self
                 .config
@@ -112,54 +112,54 @@ impl Planner<'_> {
     /// The next transition of an unfinished Workload.
     pub(super) fn advance(&self, view: &WorkloadView) -> Option<Step> {
         let workload = &*view.workload;
-        let mut draft = Draft::new(workload, self.now);
+        let mut update = StatusUpdate::new(workload, self.now);
         if !workload.is_active() {
-            deactivate(workload, &mut draft);
-            release_if_unowned(workload, &mut draft);
+            deactivate(workload, &mut update);
+            release_if_unowned(workload, &mut update);
         } else if workload.status().conditions.is_true(DEACTIVATION_TARGET) {
             return Some(Write::Patch(json!({"spec": {"active": false}})).into());
         } else if let Some(rejection) = describe_checks(workload, CheckState::Rejected) {
-            reject(&rejection, &mut draft);
-        } else if workload.is_evicted() && delay_for_retries(workload, &mut draft) {
+            reject(&rejection, &mut update);
+        } else if workload.is_evicted() && delay_for_retries(workload, &mut update) {
             // One eviction serves every check that asks for one.
-            draft.reset_checks();
+            update.reset_checks();
         } else if !workload.has_reservation() {
-            self.advance_pending(view, &mut draft);
-        } else if !workload.is_evicted() && !self.displace(view, &mut draft) {
+            self.advance_pending(view, &mut update);
+        } else if !workload.is_evicted() && !self.start_eviction(view, &mut update) {
             view.cluster_queue
                 .iter()
-                .for_each(|queue| draft.sync_checks(queue));
-            draft.admit_if_ready();
+                .for_each(|queue| update.sync_checks(queue));
+            update.admit_if_ready();
         }
-        draft.step()
+        update.step()
     }
 
-    fn advance_pending(&self, view: &WorkloadView, draft: &mut Draft) {
-        draft.withdraw_admission();
-        self.requeue(view, draft);
+    fn advance_pending(&self, view: &WorkloadView, update: &mut StatusUpdate) {
+        update.withdraw_admission();
+        self.requeue(view, update);
         match &view.verdict {
             // The write of a reservation can only add fields. Checks that no longer apply go next.
             Some(Verdict::Reserve(reservation)) => {
                 let Some(queue) = &view.cluster_queue else {
                     return;
                 };
-                draft.reserve(reservation);
-                draft.add_checks(queue);
-                return draft.admit_if_ready();
+                update.reserve(reservation);
+                update.add_checks(queue);
+                return update.admit_if_ready();
             }
             Some(Verdict::Wait(inadmissible_reason)) => {
-                draft.wait(inadmissible_reason, view.demand.as_deref())
+                update.wait(inadmissible_reason, view.demand.as_deref())
             }
             None => {}
         }
         view.cluster_queue
             .iter()
-            .for_each(|queue| draft.sync_checks(queue));
+            .for_each(|queue| update.sync_checks(queue));
     }
 
     /// Lets an evicted Workload queue again once the cause of its eviction is gone.
-    fn requeue(&self, view: &WorkloadView, draft: &mut Draft) {
-        if let Some(state) = &mut draft.status.requeue_state {
+    fn requeue(&self, view: &WorkloadView, update: &mut StatusUpdate) {
+        if let Some(state) = &mut update.status.requeue_state {
             if state
                 .requeue_at
                 .as_ref()
@@ -168,7 +168,7 @@ impl Planner<'_> {
                 return;
             }
             state.requeue_at = None;
-            draft
+            update
                 .status
                 .requeue_state
                 .take_if(|state| state.count.is_none());
@@ -193,20 +193,24 @@ impl Planner<'_> {
             }
             _ => return,
         };
-        draft.set(REQUEUED, true, reason, message);
+        update.set(REQUEUED, true, reason, message);
     }
 
     /// Begins to take away a Workload's quota if anything calls for it, and says whether it did.
-    fn displace(&self, view: &WorkloadView, draft: &mut Draft) -> bool {
+    fn start_eviction(&self, view: &WorkloadView, update: &mut StatusUpdate) -> bool {
         let workload = &*view.workload;
-        displace_by_checks(workload, draft)
-            || displace_by_preemption(view, draft)
-            || displace_by_queues(view, draft)
-            || self.displace_by_execution_time(workload, draft)
-            || self.displace_by_readiness(workload, draft)
+        evict_for_checks(workload, update)
+            || evict_for_preemption(view, update)
+            || evict_for_stopped_queue(view, update)
+            || self.deactivate_for_execution_time(workload, update)
+            || self.evict_for_pods_ready_timeout(workload, update)
     }
 
-    fn displace_by_execution_time(&self, workload: &Workload, draft: &mut Draft) -> bool {
+    fn deactivate_for_execution_time(
+        &self,
+        workload: &Workload,
+        update: &mut StatusUpdate,
+    ) -> bool {
         let status = workload.status();
         let (Some(limit), Some(admitted)) = (
             workload.spec.maximum_execution_time_seconds,
@@ -223,12 +227,12 @@ impl Planner<'_> {
             return false;
         }
         const CAUSE: &str = "MaximumExecutionTimeExceeded";
-        draft.status.accumulated_past_execution_time_seconds = None;
-        draft.events.push(Event::warning(
+        update.status.accumulated_past_execution_time_seconds = None;
+        update.events.push(Event::warning(
             CAUSE,
             format!("The maximum execution time ({limit}s) is exceeded"),
         ));
-        draft.set(
+        update.set(
             DEACTIVATION_TARGET,
             true,
             CAUSE,
@@ -236,7 +240,7 @@ impl Planner<'_> {
         )
     }
 
-    fn displace_by_readiness(&self, workload: &Workload, draft: &mut Draft) -> bool {
+    fn evict_for_pods_ready_timeout(&self, workload: &Workload, update: &mut StatusUpdate) -> bool {
         let status = workload.status();
         let (Some(wait), Some(admitted)) = (
             &self.config.wait_for_pods_ready,
@@ -268,7 +272,7 @@ impl Planner<'_> {
             .backoff_limit_count
             .is_some_and(|limit| earlier >= limit)
         {
-            return draft.set(
+            return update.set(
                 DEACTIVATION_TARGET,
                 true,
                 "RequeuingLimitExceeded",
@@ -279,10 +283,10 @@ impl Planner<'_> {
             .backoff_base_seconds
             .saturating_mul(2_u32.saturating_pow(earlier))
             .min(strategy.backoff_max_seconds);
-        draft.status.requeue_state.get_or_insert_default().count =
+        update.status.requeue_state.get_or_insert_default().count =
             Some((earlier + 1).try_into().unwrap_or(i32::MAX));
-        draft.delay_requeue(self.now, backoff.into());
-        draft.evict(
+        update.delay_requeue(self.now, backoff.into());
+        update.evict(
             reason::PODS_READY_TIMEOUT,
             cause,
             "Exceeded the PodsReady timeout",
@@ -291,37 +295,37 @@ impl Planner<'_> {
     }
 }
 
-fn deactivate(workload: &Workload, draft: &mut Draft) {
+fn deactivate(workload: &Workload, update: &mut StatusUpdate) {
     if !workload.is_evicted() {
         match workload.status().conditions.if_true(DEACTIVATION_TARGET) {
-            Some(target) => draft.evict(
+            Some(target) => update.evict(
                 reason::DEACTIVATED,
                 &target.reason,
                 &format!("The workload is deactivated due to {}", target.message),
             ),
-            None => draft.evict(reason::DEACTIVATED, "", "The workload is deactivated"),
+            None => update.evict(reason::DEACTIVATED, "", "The workload is deactivated"),
         }
     }
-    draft.reset_checks();
-    draft.status.conditions.remove(DEACTIVATION_TARGET);
-    draft.status.requeue_state = None;
+    update.reset_checks();
+    update.status.conditions.remove(DEACTIVATION_TARGET);
+    update.status.requeue_state = None;
 }
 
 /// Nothing runs for such a Workload, and no job will give its reservation up.
-fn release_if_unowned(workload: &Workload, draft: &mut Draft) {
+fn release_if_unowned(workload: &Workload, update: &mut StatusUpdate) {
     if workload.owner_references().is_empty() && workload.is_evicted() && workload.has_reservation()
     {
-        draft.release(reason::PENDING, "The workload is deactivated");
+        update.release(reason::PENDING, "The workload is deactivated");
     }
 }
 
 /// A rejection is final, whether the Workload runs, is being evicted or waits.
-fn reject(rejection: &str, draft: &mut Draft) {
-    draft.events.push(Event::warning(
+fn reject(rejection: &str, update: &mut StatusUpdate) {
+    update.events.push(Event::warning(
         "AdmissionCheckRejected",
         format!("Deactivated due to {rejection}"),
     ));
-    draft.set(
+    update.set(
         DEACTIVATION_TARGET,
         true,
         reason::ADMISSION_CHECK,
@@ -330,11 +334,11 @@ fn reject(rejection: &str, draft: &mut Draft) {
 }
 
 /// Holds the Workload back for as long as the checks in Retry ask, and says whether there are any.
-fn delay_for_retries(workload: &Workload, draft: &mut Draft) -> bool {
+fn delay_for_retries(workload: &Workload, update: &mut StatusUpdate) -> bool {
     let mut retries = workload.status().checks_in(CheckState::Retry).peekable();
     let any = retries.peek().is_some();
     for check in retries {
-        draft.delay_requeue(
+        update.delay_requeue(
             check.last_transition_time.0,
             check.requeue_after_seconds.unwrap_or(0).into(),
         );
@@ -342,12 +346,12 @@ fn delay_for_retries(workload: &Workload, draft: &mut Draft) -> bool {
     any
 }
 
-fn displace_by_checks(workload: &Workload, draft: &mut Draft) -> bool {
+fn evict_for_checks(workload: &Workload, update: &mut StatusUpdate) -> bool {
     let Some(retry) = describe_checks(workload, CheckState::Retry) else {
         return false;
     };
-    delay_for_retries(workload, draft);
-    draft.evict(
+    delay_for_retries(workload, update);
+    update.evict(
         reason::ADMISSION_CHECK,
         "",
         &format!("Evicted due to {retry}"),
@@ -355,7 +359,7 @@ fn displace_by_checks(workload: &Workload, draft: &mut Draft) -> bool {
     true
 }
 
-fn displace_by_preemption(view: &WorkloadView, draft: &mut Draft) -> bool {
+fn evict_for_preemption(view: &WorkloadView, update: &mut StatusUpdate) -> bool {
     let Some((order, preemptor)) = &view.preempted else {
         return false;
     };
@@ -368,20 +372,20 @@ fn displace_by_preemption(view: &WorkloadView, draft: &mut Draft) -> bool {
         "Preempted to accommodate a workload (UID: {uid}) of ClusterQueue {}",
         order.by_queue
     );
-    draft.evict(reason::PREEMPTED, "", &message);
-    draft.set(PREEMPTED, true, order.reason.as_str(), &message);
-    draft.events.push(Event::normal(PREEMPTED, message));
+    update.evict(reason::PREEMPTED, "", &message);
+    update.set(PREEMPTED, true, order.reason.as_str(), &message);
+    update.events.push(Event::normal(PREEMPTED, message));
     true
 }
 
-fn displace_by_queues(view: &WorkloadView, draft: &mut Draft) -> bool {
+fn evict_for_stopped_queue(view: &WorkloadView, update: &mut StatusUpdate) -> bool {
     let (local, cluster) = stop_policies(view);
     if view.workload.is_admitted() {
         match (local, cluster) {
             (Some(StopPolicy::HoldAndDrain), _) => {
-                draft.evict(reason::LOCAL_QUEUE_STOPPED, "", "The LocalQueue is stopped")
+                update.evict(reason::LOCAL_QUEUE_STOPPED, "", "The LocalQueue is stopped")
             }
-            (_, Some(StopPolicy::HoldAndDrain)) => draft.evict(
+            (_, Some(StopPolicy::HoldAndDrain)) => update.evict(
                 reason::CLUSTER_QUEUE_STOPPED,
                 "",
                 "The ClusterQueue is stopped",
@@ -399,7 +403,7 @@ fn displace_by_queues(view: &WorkloadView, draft: &mut Draft) -> bool {
         (Some(StopPolicy::None), _) => "The ClusterQueue is stopped, terminating or missing",
         _ => "The LocalQueue is stopped or missing",
     };
-    draft.reset_checks();
-    draft.release(reason::INADMISSIBLE, message);
+    update.reset_checks();
+    update.release(reason::INADMISSIBLE, message);
     true
 }

@@ -1,12 +1,12 @@
 //! The certificate that the manager serves: one of its own making, or one from `webhook.certDir`.
 
-mod identity;
+mod bundle;
 mod rotation;
 
 use std::{path::PathBuf, time::Duration};
 
 use axum_server::tls_rustls::RustlsConfig;
-use identity::Identity;
+use bundle::CertificateBundle;
 use rotation::Rotation;
 use tokio::{task::JoinSet, time::sleep};
 
@@ -20,7 +20,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 pub async fn provide(context: &Context, tasks: &mut JoinSet<()>) -> Result<RustlsConfig, Error> {
     if context.config.internal_cert_management.enable {
         let rotation = Rotation::new(context.client.clone(), &context.config);
-        let first = next(&rotation).await;
+        let first = sync_until_success(&rotation).await;
         let tls = RustlsConfig::from_pem(first.certificate.clone(), first.key.clone()).await;
         let tls = tls.map_err(Error::OwnCertificate)?;
         tasks.spawn(follow_secret(tls.clone(), rotation, first));
@@ -36,11 +36,11 @@ pub async fn provide(context: &Context, tasks: &mut JoinSet<()>) -> Result<Rustl
     Ok(tls)
 }
 
-async fn next(rotation: &Rotation) -> Identity {
+async fn sync_until_success(rotation: &Rotation) -> CertificateBundle {
     let mut has_warned = false;
     loop {
-        match rotation.round().await {
-            Ok(identity) => return identity,
+        match rotation.sync().await {
+            Ok(bundle) => return bundle,
             Err(_) if has_warned => {}
             Err(error) => {
                 has_warned = true;
@@ -52,11 +52,11 @@ async fn next(rotation: &Rotation) -> Identity {
 }
 
 /// A new certificate is served one round after it was published, when every API server trusts it.
-async fn follow_secret(tls: RustlsConfig, rotation: Rotation, mut published: Identity) {
+async fn follow_secret(tls: RustlsConfig, rotation: Rotation, mut published: CertificateBundle) {
     let mut served = published.clone();
     loop {
         sleep(CHECK_INTERVAL).await;
-        let earlier = std::mem::replace(&mut published, next(&rotation).await);
+        let earlier = std::mem::replace(&mut published, sync_until_success(&rotation).await);
         if published == earlier && published != served {
             served = earlier;
             report(

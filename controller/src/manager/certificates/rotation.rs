@@ -13,10 +13,10 @@ use kube::{
 use serde_json::{Value, json};
 use tokio::time::{error::Elapsed, timeout};
 
-use super::identity::Identity;
+use super::bundle::CertificateBundle;
 use crate::{config::Configuration, manifests};
 
-const ROUND_TIMEOUT: Duration = Duration::from_secs(30);
+const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -25,7 +25,7 @@ pub enum Error {
     #[error("cannot make a certificate: {0}")]
     Generation(#[from] rcgen::Error),
     #[error("no answer from the API server")]
-    Silence(#[from] Elapsed),
+    Timeout(#[from] Elapsed),
 }
 
 pub struct Rotation {
@@ -47,24 +47,24 @@ impl Rotation {
     }
 
     /// The identity to serve, which the webhooks now trust.
-    pub async fn round(&self) -> Result<Identity, Error> {
-        let round = async {
-            let identity = self.stored_or_renewed().await?;
-            let authorities = json!(ByteString(identity.authorities.clone()));
-            for (kind, name) in manifests::callers() {
+    pub async fn sync(&self) -> Result<CertificateBundle, Error> {
+        let sync = async {
+            let bundle = self.stored_or_renewed().await?;
+            let authorities = json!(ByteString(bundle.authorities.clone()));
+            for (kind, name) in manifests::webhook_callers() {
                 self.publish(&kind, &name, &authorities).await?;
             }
-            Ok(identity)
+            Ok(bundle)
         };
-        timeout(ROUND_TIMEOUT, round).await?
+        timeout(SYNC_TIMEOUT, sync).await?
     }
 
-    async fn stored_or_renewed(&self) -> Result<Identity, Error> {
+    async fn stored_or_renewed(&self) -> Result<CertificateBundle, Error> {
         let secrets = Api::<Secret>::namespaced(self.client.clone(), &self.namespace);
         let host = format!("{}.{}.svc", self.service, self.namespace);
         let (mut secret, now) = (secrets.get(&self.secret).await?, Timestamp::now());
-        let stored = Identity::read(secret.data.get_or_insert_default());
-        if stored.will_last(&host, now) {
+        let stored = CertificateBundle::read(secret.data.get_or_insert_default());
+        if stored.is_valid_until_renewal(&host, now) {
             return Ok(stored);
         }
         let renewed = stored.renewed(&host, now)?;
@@ -86,13 +86,13 @@ impl Rotation {
         let Some(object) = api.get_opt(name).await? else {
             return Ok(());
         };
-        let mut trusting = object.data.clone();
-        let conversion = trusting.pointer_mut("/spec/conversion/webhook");
+        let mut updated = object.data.clone();
+        let conversion = updated.pointer_mut("/spec/conversion/webhook");
         self.add_trust(conversion, authorities);
-        let hooks = trusting.get_mut("webhooks").and_then(Value::as_array_mut);
+        let hooks = updated.get_mut("webhooks").and_then(Value::as_array_mut);
         self.add_trust(hooks.into_iter().flatten(), authorities);
-        if trusting != object.data {
-            let mut patch = crate::runtime::patch::difference(&object.data, &trusting);
+        if updated != object.data {
+            let mut patch = crate::runtime::patch::difference(&object.data, &updated);
             patch["metadata"] = json!({"resourceVersion": object.metadata.resource_version});
             api.patch(name, &PatchParams::default(), &Patch::Merge(patch))
                 .await?;

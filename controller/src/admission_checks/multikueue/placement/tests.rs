@@ -1,5 +1,5 @@
 use CheckState::{Pending, Ready, Rejected, Retry};
-use Reach::{Abandoned, Connected, Lost, Unknown};
+use Connectivity::{Abandoned, Connected, Lost, Unknown};
 use rstest::rstest;
 use serde_json::{Value, json};
 
@@ -11,8 +11,8 @@ fn next_with(
     managed_by: Option<&str>,
     dispatcher: &str,
     second: i64,
-    sites: &[Site],
-) -> Move {
+    views: &[WorkerView],
+) -> Decision {
     let workload = workload(change);
     let job: Job = decode(json!({"spec": {"managedBy": managed_by}}));
     let check = workload.status().check("check").unwrap();
@@ -20,33 +20,33 @@ fn next_with(
         workload: &workload,
         check,
         job: Some(&job),
-        sites,
+        views,
         dispatcher,
         now: at(second),
     }
     .next()
 }
 
-fn next(change: Value, sites: &[Site]) -> Move {
+fn next(change: Value, views: &[WorkerView]) -> Decision {
     next_with(
         change,
         Some(MULTIKUEUE_CONTROLLER),
         ALL_AT_ONCE_DISPATCHER,
         0,
-        sites,
+        views,
     )
 }
 
-fn state(step: Move) -> Option<CheckState> {
+fn state(step: Decision) -> Option<CheckState> {
     match step {
-        Move::Check(state, _) => Some(state),
-        Move::Stay => None,
+        Decision::Check(state, _) => Some(state),
+        Decision::Wait => None,
         other => panic!("unexpected {other:?}"),
     }
 }
 
-fn nominate(names: &[&str]) -> Move {
-    Move::Nominate(names.iter().map(ToString::to_string).collect())
+fn nominate(names: &[&str]) -> Decision {
+    Decision::Nominate(names.iter().map(ToString::to_string).collect())
 }
 
 #[rstest]
@@ -61,42 +61,42 @@ fn what_cannot_run_on_a_worker_is_rejected(
 ) {
     let step = next_with(change, managed_by, ALL_AT_ONCE_DISPATCHER, 0, &[]);
     assert!(
-        matches!(&step, Move::Check(Rejected, message) if message.contains(why)),
+        matches!(&step, Decision::Check(Rejected, message) if message.contains(why)),
         "{step:?}"
     );
 }
 
 #[test]
 fn connected_listed_workers_are_nominated_and_stay_so() {
-    let sites = [
-        site("a"),
-        site("b").reach(Lost),
-        site("c").reach(Lost),
-        Site {
+    let views = [
+        view("a"),
+        view("b").connectivity(Lost),
+        view("c").connectivity(Lost),
+        WorkerView {
             listed: false,
-            ..site("d")
+            ..view("d")
         },
     ];
-    assert_eq!(next(nominated(&["c", "d"]), &sites), nominate(&["a", "c"]));
+    assert_eq!(next(nominated(&["c", "d"]), &views), nominate(&["a", "c"]));
 }
 
 #[rstest]
 #[case(INCREMENTAL_DISPATCHER, 299, nominate(&["b", "d", "e"]))]
 #[case(INCREMENTAL_DISPATCHER, 300, nominate(&["a", "b", "c", "d", "e"]))]
-#[case("example.com/dispatcher", 0, Move::Check(Pending, String::new()))]
+#[case("example.com/dispatcher", 0, Decision::Check(Pending, String::new()))]
 fn the_dispatcher_limits_nominations(
     #[case] dispatcher: &str,
     #[case] second: i64,
-    #[case] expected: Move,
+    #[case] expected: Decision,
 ) {
-    let sites = ["e", "d", "b", "a", "c"].map(site);
+    let views = ["e", "d", "b", "a", "c"].map(view);
     assert_eq!(
         next_with(
             json!({}),
             Some(MULTIKUEUE_CONTROLLER),
             dispatcher,
             second,
-            &sites
+            &views
         ),
         expected
     );
@@ -105,20 +105,20 @@ fn the_dispatcher_limits_nominations(
 #[test]
 fn nothing_is_dispatched_while_another_check_is_pending() {
     let checks = json!({"status": {"admissionChecks": [check("check", "Pending"), check("budget", "Pending")]}});
-    assert_eq!(next(checks, &[site("a")]), Move::Stay);
+    assert_eq!(next(checks, &[view("a")]), Decision::Wait);
 }
 
 #[test]
 fn the_first_worker_to_admit_wins() {
     let admitted_at = |second| json!({"status": {"conditions": [condition_at(ADMITTED, second)]}});
-    let sites = [
-        site("a").copy(admitted_at(5)),
-        site("b").copy(admitted_at(4)),
-        site("c").copy(json!({})),
+    let views = [
+        view("a").copy(admitted_at(5)),
+        view("b").copy(admitted_at(4)),
+        view("c").copy(json!({})),
     ];
     assert_eq!(
-        next(nominated(&["a", "b", "c"]), &sites),
-        Move::Choose("b".to_owned())
+        next(nominated(&["a", "b", "c"]), &views),
+        Decision::Choose("b".to_owned())
     );
 }
 
@@ -127,86 +127,89 @@ fn the_first_worker_to_admit_wins() {
 #[case(Lost, false)]
 #[case(Abandoned, true)]
 fn an_earlier_job_holds_the_next_back_until_its_worker_is_abandoned(
-    #[case] reach: Reach,
+    #[case] connectivity: Connectivity,
     #[case] chosen: bool,
 ) {
-    let earlier = site("a")
-        .reach(reach)
+    let earlier = view("a")
+        .connectivity(connectivity)
         .copy(merged(admitted(), left_over()))
         .job(json!({}));
     let step = next(
         nominated(&["a", "b"]),
-        &[earlier, site("b").copy(admitted())],
+        &[earlier, view("b").copy(admitted())],
     );
     assert_eq!(
         step,
         if chosen {
-            Move::Choose("b".to_owned())
+            Decision::Choose("b".to_owned())
         } else {
-            Move::Check(Pending, String::new())
+            Decision::Check(Pending, String::new())
         }
     );
 }
 
 #[test]
 fn a_job_placed_by_an_earlier_kueue_is_taken_over() {
-    let sites = [site("a"), site("b").copy(admitted()).job(json!({}))];
-    assert_eq!(next(with_check("Ready"), &sites), nominate(&["b"]));
+    let views = [view("a"), view("b").copy(admitted()).job(json!({}))];
+    assert_eq!(next(with_check("Ready"), &views), nominate(&["b"]));
     assert_eq!(
-        next(merged(with_check("Ready"), nominated(&["b"])), &sites),
-        Move::Choose("b".to_owned())
+        next(merged(with_check("Ready"), nominated(&["b"])), &views),
+        Decision::Choose("b".to_owned())
     );
     assert_eq!(
-        next(with_check("Ready"), &[site("a"), site("b").reach(Unknown)]),
-        Move::Stay
+        next(
+            with_check("Ready"),
+            &[view("a"), view("b").connectivity(Unknown)]
+        ),
+        Decision::Wait
     );
 }
 
 #[rstest]
-#[case::job_on_its_way("Pending", site("a").copy(admitted()), Some(Pending))]
+#[case::job_on_its_way("Pending", view("a").copy(admitted()), Some(Pending))]
 #[case::job_made("Pending", running("a"), Some(Ready))]
-#[case::job_deleted("Ready", site("a").copy(admitted()), Some(Retry))]
-#[case::copy_deleted("Ready", site("a").job(json!({})), Some(Retry))]
+#[case::job_deleted("Ready", view("a").copy(admitted()), Some(Retry))]
+#[case::copy_deleted("Ready", view("a").job(json!({})), Some(Retry))]
 #[case::evicted_there("Ready", running("a").copy(with_conditions(&["Admitted", "Evicted"])), Some(Retry))]
 #[case::edited_there("Ready", running("a").copy(merged(admitted(), json!({"spec": {"active": false}}))), Some(Retry))]
 #[case::out_of_sync("Ready", running("a").copy(with_conditions(&["Finished/OutOfSync"])), Some(Retry))]
 #[case::outcome_on_its_way("Ready", running("a").copy(with_conditions(&["Finished/Succeeded"])), None)]
-#[case::outcome_without_copy("Ready", site("a").job(with_conditions(&["Complete"])), Some(Ready))]
-#[case::manager_restarted("Ready", site("a").reach(Unknown), None)]
-#[case::within_grace("Ready", running("a").reach(Lost), None)]
-#[case::grace_over("Ready", running("a").reach(Abandoned), Some(Retry))]
-#[case::grace_over_before_ready("Pending", site("a").reach(Abandoned), Some(Retry))]
-#[case::unlisted("Ready", Site { listed: false, ..running("a") }, Some(Retry))]
+#[case::outcome_without_copy("Ready", view("a").job(with_conditions(&["Complete"])), Some(Ready))]
+#[case::manager_restarted("Ready", view("a").connectivity(Unknown), None)]
+#[case::within_grace("Ready", running("a").connectivity(Lost), None)]
+#[case::grace_over("Ready", running("a").connectivity(Abandoned), Some(Retry))]
+#[case::grace_over_before_ready("Pending", view("a").connectivity(Abandoned), Some(Retry))]
+#[case::unlisted("Ready", WorkerView { listed: false, ..running("a") }, Some(Retry))]
 #[case::already_retrying("Retry", running("a"), None)]
 fn the_check_follows_the_chosen_worker(
     #[case] before: &str,
-    #[case] site: Site,
+    #[case] view: WorkerView,
     #[case] after: Option<CheckState>,
 ) {
     assert_eq!(
-        state(next(merged(chosen("a"), with_check(before)), &[site])),
+        state(next(merged(chosen("a"), with_check(before)), &[view])),
         after
     );
 }
 
 #[test]
 fn a_job_that_cannot_start_on_its_worker_finishes_the_workload() {
-    let site = running("a").copy(with_conditions(&["Finished/FailedToStart"]));
-    let expected = Move::Finish {
+    let view = running("a").copy(with_conditions(&["Finished/FailedToStart"]));
+    let expected = Decision::Finish {
         reason: "FailedToStart".to_owned(),
         message: "Finished said".to_owned(),
     };
-    assert_eq!(next(chosen("a"), &[site]), expected);
+    assert_eq!(next(chosen("a"), &[view]), expected);
 }
 
 #[test]
 fn a_workers_refusal_shows_in_the_check() {
-    let site = Site {
+    let view = WorkerView {
         refusal: Some("no namespace".to_owned()),
-        ..site("a")
+        ..view("a")
     };
     assert_eq!(
-        next(nominated(&["a"]), &[site]),
-        Move::Check(Pending, "Worker \"a\": no namespace".to_owned())
+        next(nominated(&["a"]), &[view]),
+        Decision::Check(Pending, "Worker \"a\": no namespace".to_owned())
     );
 }

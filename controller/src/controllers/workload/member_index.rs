@@ -8,17 +8,17 @@ use std::{
 use crate::{integrations::QueuedJob, runtime::Key};
 
 #[derive(Default)]
-pub struct Claims {
+pub struct MemberIndex {
     /// The name of each object, under the Workload that it claims.
     members: BTreeSet<(Key, Arc<str>)>,
     /// The Workload that an object claims, under its parent and its name.
     children: BTreeMap<(Key, Arc<str>), Key>,
 }
 
-impl Claims {
+impl MemberIndex {
     /// Returns the Workload that the object claims.
     pub fn insert<J: QueuedJob>(&mut self, key: &Key, member: &J::Member) -> Option<Key> {
-        let workload = J::claim(member)?;
+        let workload = J::workload_of(member)?;
         self.members.insert((workload.clone(), key.name.clone()));
         if let Some(parent) = J::parent(member) {
             self.children
@@ -29,7 +29,7 @@ impl Claims {
 
     /// Returns the Workload that the object claimed.
     pub fn remove<J: QueuedJob>(&mut self, key: &Key, member: &J::Member) -> Option<Key> {
-        let workload = J::claim(member)?;
+        let workload = J::workload_of(member)?;
         self.members.remove(&(workload.clone(), key.name.clone()));
         if let Some(parent) = J::parent(member) {
             self.children.remove(&(parent, key.name.clone()));
@@ -40,8 +40,8 @@ impl Claims {
     pub fn claimants(&self, workload: &Key) -> impl Iterator<Item = Key> {
         self.members
             .range((workload.clone(), Arc::from(""))..)
-            .take_while(move |(claimed, _)| claimed == workload)
-            .map(|(claimed, name)| claimed.sibling(name))
+            .take_while(move |(indexed, _)| indexed == workload)
+            .map(|(indexed, name)| indexed.sibling(name))
     }
 
     /// The Workloads that the descendants of these objects claim.

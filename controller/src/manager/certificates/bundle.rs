@@ -22,13 +22,13 @@ const END_OF_CERTIFICATE: &str = "-----END CERTIFICATE-----";
 
 /// All in PEM, under the keys that Kueue uses in its Secret.
 #[derive(Clone, Default, PartialEq)]
-pub struct Identity {
+pub struct CertificateBundle {
     pub authorities: Vec<u8>,
     pub certificate: Vec<u8>,
     pub key: Vec<u8>,
 }
 
-impl Identity {
+impl CertificateBundle {
     pub fn read(data: &BTreeMap<String, ByteString>) -> Self {
         let entry = |key| data.get(key).cloned().unwrap_or_default().0;
         Self {
@@ -49,11 +49,11 @@ impl Identity {
     }
 
     /// Whether it is good for `host`, and far enough from its end.
-    pub fn will_last(&self, host: &str, now: Timestamp) -> bool {
-        self.is_good(host, now) && self.is_good(host, now + DAY * RENEWAL_DAYS)
+    pub fn is_valid_until_renewal(&self, host: &str, now: Timestamp) -> bool {
+        self.is_valid(host, now) && self.is_valid(host, now + DAY * RENEWAL_DAYS)
     }
 
-    fn is_good(&self, host: &str, at: Timestamp) -> bool {
+    fn is_valid(&self, host: &str, at: Timestamp) -> bool {
         self.verify(host, at).is_some()
     }
 
@@ -81,7 +81,7 @@ impl Identity {
     /// A new certificate from a new authority, whose key is thrown away. The authority of the
     /// present one stays trusted, because other replicas serve that until they next look.
     pub fn renewed(&self, host: &str, now: Timestamp) -> Result<Self, rcgen::Error> {
-        let mut params = dated(host, now)?;
+        let mut params = params_valid_from(host, now)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         params.subject_alt_names.clear();
@@ -89,7 +89,7 @@ impl Identity {
         params.distinguished_name.push(DnType::CommonName, name);
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
 
-        let (mut params, key) = (dated(host, now)?, KeyPair::generate()?);
+        let (mut params, key) = (params_valid_from(host, now)?, KeyPair::generate()?);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let mut authorities = authority.pem();
         let present = String::from_utf8_lossy(&self.authorities);
@@ -104,7 +104,7 @@ impl Identity {
     }
 }
 
-fn dated(host: &str, now: Timestamp) -> Result<CertificateParams, rcgen::Error> {
+fn params_valid_from(host: &str, now: Timestamp) -> Result<CertificateParams, rcgen::Error> {
     let midnight = |time: Timestamp| {
         let date = time.to_zoned(TimeZone::UTC).date();
         let (month, day) = (date.month().unsigned_abs(), date.day().unsigned_abs());
@@ -129,8 +129,8 @@ mod tests {
         Timestamp::UNIX_EPOCH + DAY * (20_000 + number)
     }
 
-    fn fresh() -> Identity {
-        Identity::default().renewed(HOST, day(0)).unwrap()
+    fn fresh() -> CertificateBundle {
+        CertificateBundle::default().renewed(HOST, day(0)).unwrap()
     }
 
     #[rstest]
@@ -140,20 +140,20 @@ mod tests {
     #[case(HOST, -2, false)]
     #[case("other.queueing.svc", 0, false)]
     fn lasts_for_its_host_until_renewal(#[case] host: &str, #[case] on: i32, #[case] lasts: bool) {
-        assert_eq!(fresh().will_last(host, day(on)), lasts);
+        assert_eq!(fresh().is_valid_until_renewal(host, day(on)), lasts);
     }
 
     #[rstest]
-    #[case::empty(|identity: &mut Identity| *identity = Identity::default())]
-    #[case::garbage(|identity: &mut Identity| identity.certificate = vec![0xff; 9])]
-    #[case::another_key(|identity: &mut Identity| identity.key = fresh().key)]
-    #[case::another_authority(|identity: &mut Identity| identity.authorities = fresh().authorities)]
-    fn a_damaged_one_is_replaced(#[case] damage: fn(&mut Identity)) {
-        let mut identity = fresh();
-        damage(&mut identity);
-        assert!(!identity.will_last(HOST, day(0)));
-        let renewed = identity.renewed(HOST, day(0)).unwrap();
-        assert!(renewed.will_last(HOST, day(0)));
+    #[case::empty(|bundle: &mut CertificateBundle| *bundle = CertificateBundle::default())]
+    #[case::garbage(|bundle: &mut CertificateBundle| bundle.certificate = vec![0xff; 9])]
+    #[case::another_key(|bundle: &mut CertificateBundle| bundle.key = fresh().key)]
+    #[case::another_authority(|bundle: &mut CertificateBundle| bundle.authorities = fresh().authorities)]
+    fn a_damaged_one_is_replaced(#[case] damage: fn(&mut CertificateBundle)) {
+        let mut bundle = fresh();
+        damage(&mut bundle);
+        assert!(!bundle.is_valid_until_renewal(HOST, day(0)));
+        let renewed = bundle.renewed(HOST, day(0)).unwrap();
+        assert!(renewed.is_valid_until_renewal(HOST, day(0)));
     }
 
     #[test]
@@ -161,10 +161,10 @@ mod tests {
         let first = fresh();
         let second = first.renewed(HOST, day(1)).unwrap();
         let third = second.renewed(HOST, day(2)).unwrap();
-        let trusts = |later: &Identity, earlier: &Identity| {
+        let trusts = |later: &CertificateBundle, earlier: &CertificateBundle| {
             let mut served = earlier.clone();
             served.authorities.clone_from(&later.authorities);
-            served.is_good(HOST, day(2))
+            served.is_valid(HOST, day(2))
         };
         assert!(trusts(&second, &first) && trusts(&third, &second));
         assert!(!trusts(&third, &first));

@@ -11,46 +11,46 @@ const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 pub const TAINT_EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 #[derive(Debug, Default)]
-pub struct Faults {
+pub struct FieldErrors {
     messages: Vec<String>,
     breaks_schema: bool,
 }
 
-impl Display for Faults {
+impl Display for FieldErrors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.messages.join("; "))
     }
 }
 
-impl From<Faults> for Refusal {
-    fn from(faults: Faults) -> Self {
-        if faults.breaks_schema {
-            Self::Invalid(faults.to_string())
+impl From<FieldErrors> for Refusal {
+    fn from(errors: FieldErrors) -> Self {
+        if errors.breaks_schema {
+            Self::Invalid(errors.to_string())
         } else {
-            Self::Forbidden(faults.to_string())
+            Self::Forbidden(errors.to_string())
         }
     }
 }
 
-impl Faults {
+impl FieldErrors {
     pub fn is_empty(&self) -> bool {
         self.messages.is_empty()
     }
 
     /// Adds what `check` finds in the new object but not in the old, so that an object which got in
     /// under other rules can still be started, stopped and finalized.
-    pub fn newly<K>(&mut self, new: &K, old: Option<&K>, check: impl Fn(&mut Self, &K)) {
+    pub fn add_if_new<K>(&mut self, new: &K, old: Option<&K>, check: impl Fn(&mut Self, &K)) {
         let (mut found, mut known) = (Self::default(), Self::default());
         check(&mut found, new);
         old.into_iter().for_each(|old| check(&mut known, old));
-        let is_new = |fault: &String| !known.messages.contains(fault);
+        let is_new = |message: &String| !known.messages.contains(message);
         self.messages
             .extend(found.messages.into_iter().filter(is_new));
     }
 
     /// For rules that Kueue has in its CRDs, so that the API server itself refuses with 422. Here they
     /// are in the webhook, where they cost the API server less.
-    pub fn of_schema(&mut self, check: impl FnOnce(&mut Self)) {
+    pub fn add_as_schema_errors(&mut self, check: impl FnOnce(&mut Self)) {
         let known = self.messages.len();
         check(self);
         self.breaks_schema |= self.messages.len() > known;
@@ -92,7 +92,7 @@ impl Faults {
     }
 
     /// `when` completes "field is immutable".
-    pub fn unchanged<T: PartialEq>(&mut self, path: impl Display, old: T, new: T, when: &str) {
+    pub fn immutable<T: PartialEq>(&mut self, path: impl Display, old: T, new: T, when: &str) {
         if old != new {
             self.messages
                 .push(format!("{path}: Invalid value: field is immutable {when}"));
@@ -197,29 +197,29 @@ impl Faults {
                 self.qualified_name(at("key"), key);
             }
             self.label_value(at("value"), value);
-            self.of_schema(|faults| {
+            self.add_as_schema_errors(|errors| {
                 if key.is_empty() && operator != "Exists" {
-                    faults.invalid(
+                    errors.invalid(
                         at("operator"),
                         operator,
                         "operator must be Exists when 'key' is empty",
                     );
                 }
                 if !operator.is_empty() {
-                    faults.one_of(at("operator"), operator, &["Equal", "Exists"]);
+                    errors.one_of(at("operator"), operator, &["Equal", "Exists"]);
                 }
                 if operator == "Exists" && !value.is_empty() {
-                    faults.invalid(
+                    errors.invalid(
                         at("value"),
                         value,
                         "a value must be empty when 'operator' is 'Exists'",
                     );
                 }
                 if !effect.is_empty() {
-                    faults.one_of(at("effect"), effect, &TAINT_EFFECTS);
+                    errors.one_of(at("effect"), effect, &TAINT_EFFECTS);
                 }
                 if toleration_seconds.is_some() && effect != "NoExecute" {
-                    faults.invalid(
+                    errors.invalid(
                         at("effect"),
                         effect,
                         "effect must be 'NoExecute' when 'tolerationSeconds' is set",

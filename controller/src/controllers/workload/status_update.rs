@@ -18,14 +18,14 @@ use kueue_conformance_scheduler::{
 };
 
 /// A status being edited, and the events that will announce it.
-pub struct Draft<'a> {
+pub struct StatusUpdate<'a> {
     workload: &'a Workload,
     now: Timestamp,
     pub status: WorkloadStatus,
     pub events: Vec<Event>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> StatusUpdate<'a> {
     pub fn new(workload: &'a Workload, now: Timestamp) -> Self {
         Self {
             workload,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Fleet,
-    placement::{Move, Placement},
+    MultiKueue,
+    placement::{Decision, Placement},
 };
 use crate::{
     admission_checks::moved,
@@ -18,8 +18,8 @@ use crate::{
     runtime::{Event, Key, WriteError, patch},
 };
 
-impl Fleet {
-    pub(super) async fn place(&self, key: Key) -> Result<Option<Duration>, WriteError> {
+impl MultiKueue {
+    pub(super) async fn dispatch_workload(&self, key: Key) -> Result<Option<Duration>, WriteError> {
         let context = &self.context;
         let Some(workload) = context.stores.workloads.get(&key) else {
             return Ok(None);
@@ -31,13 +31,13 @@ impl Fleet {
             let job = context.stores.jobs.get(&key.sibling(&owner.name))?;
             (job.metadata.uid.as_ref() == Some(&owner.uid)).then_some(job)
         });
-        let (sites, now) = (self.sites(&workload), Timestamp::now());
+        let (views, now) = (self.views(&workload), Timestamp::now());
         let dispatcher = &context.config.multi_kueue.dispatcher_name;
         let placement = Placement {
             workload: &workload,
             check,
             job: job.as_deref(),
-            sites: &sites,
+            views: &views,
             dispatcher,
             now,
         };
@@ -45,13 +45,13 @@ impl Fleet {
         let mut status = workload.status().clone();
         let mut event = None;
         match placement.next() {
-            Move::Stay => return Ok(None),
-            Move::Nominate(names) => status.nominated_cluster_names = names,
-            Move::Choose(name) => {
+            Decision::Wait => return Ok(None),
+            Decision::Nominate(names) => status.nominated_cluster_names = names,
+            Decision::Choose(name) => {
                 status.cluster_name = Some(name);
                 status.nominated_cluster_names.clear();
             }
-            Move::Check(state, message) => {
+            Decision::Check(state, message) => {
                 for entry in status
                     .admission_checks
                     .iter_mut()
@@ -65,7 +65,7 @@ impl Fleet {
                     _ => Some(Event::warning("MultiKueue", message)),
                 };
             }
-            Move::Finish { reason, message } => {
+            Decision::Finish { reason, message } => {
                 let generation = workload.metadata.generation;
                 status.conditions.set(condition(
                     FINISHED, true, &reason, &message, generation, now,
