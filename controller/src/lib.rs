@@ -1,21 +1,24 @@
-//! The reference controller: an implementation of the Kueue API for batch Jobs.
+//! The reference controller: an implementation of the Kueue API.
 //!
 //! ```text
-//! API server ─► runtime (stores) ─► controllers::ledger ─► scheduling
-//!      ▲                                    │
-//!      └──────────── controllers ◄──────────┘
+//! API server ─► runtime (stores) ─► cache ─► scheduler
+//!      ▲                              │
+//!      └───────── controllers ◄───────┘
 //! ```
+//!
+//! [`manager`] runs it, and [`manifests`] prints what installs it. The kinds of job that it queues
+//! are listed in `integrations`.
 
 mod admission_checks;
 pub mod api;
 mod cache;
-pub mod config;
+mod config;
 pub mod context;
 pub mod controllers;
 mod integrations;
 pub mod manager;
 pub mod manifests;
-pub mod metrics;
-pub mod runtime;
+mod metrics;
+mod runtime;
 mod webhooks;
 mod yaml;

@@ -13,8 +13,6 @@
 mod admission_check;
 mod cluster_queue;
 pub mod conditions;
-pub mod deployment;
-pub mod job;
 mod json_text;
 mod local_queue;
 pub mod multikueue;

@@ -6,12 +6,8 @@ use kueue_conformance_scheduler::PreemptionStrategy;
 use serde::Deserialize;
 
 use super::duration;
-use crate::api::ResourceList;
+use crate::{api::ResourceList, integrations::job};
 
-pub const BATCH_JOB: &str = "batch/job";
-pub const POD: &str = "pod";
-pub const DEPLOYMENT: &str = "deployment";
-pub const FRAMEWORKS: [&str; 3] = [BATCH_JOB, POD, DEPLOYMENT];
 pub const ALL_AT_ONCE_DISPATCHER: &str = "kueue.x-k8s.io/multikueue-dispatcher-all-at-once";
 pub const INCREMENTAL_DISPATCHER: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
 
@@ -23,20 +19,16 @@ pub struct Integrations {
 }
 
 impl Integrations {
-    pub fn has(&self, framework: &str) -> bool {
+    /// Whether the framework is named itself, and not just implied by another.
+    pub fn lists(&self, framework: &str) -> bool {
         self.frameworks.iter().any(|name| name == framework)
-    }
-
-    /// A Deployment is queued pod by pod.
-    pub fn queue_pods(&self) -> bool {
-        self.has(POD) || self.has(DEPLOYMENT)
     }
 }
 
 impl Default for Integrations {
     fn default() -> Self {
         Self {
-            frameworks: vec![BATCH_JOB.to_owned()],
+            frameworks: vec![job::FRAMEWORK.to_owned()],
             label_keys_to_copy: Vec::new(),
         }
     }

@@ -9,7 +9,7 @@ use std::{
 use kube::core::Selector;
 use serde_json::{Value, json};
 
-use super::{Configuration, FRAMEWORKS, Gates, NO_ADDRESS, socket_address};
+use super::{Configuration, Gates, NO_ADDRESS, socket_address};
 use crate::api::syntax;
 
 /// As much as a ConfigMap holds.
@@ -211,17 +211,18 @@ impl Configuration {
 
     fn check_behaviour(&self) -> Result<(), InvalidConfiguration> {
         let frameworks = &self.integrations.frameworks;
+        let supported = crate::integrations::frameworks();
         let others: Vec<_> = frameworks
             .iter()
             .map(String::as_str)
-            .filter(|name| !FRAMEWORKS.contains(name))
+            .filter(|name| !supported.contains(name))
             .collect();
         require(
             others.is_empty(),
             "integrations.frameworks",
             &format!(
                 "only {} are supported, not {}",
-                FRAMEWORKS.join(", "),
+                supported.join(", "),
                 others.join(", ")
             ),
         )?;
@@ -329,9 +330,9 @@ mod tests {
         "webhookSecretName"
     )]
     #[case(
-        "integrations: {frameworks: [pod, statefulset]}",
+        "integrations: {frameworks: [pod, example.com/other]}",
         "",
-        "not statefulset"
+        "not example.com/other"
     )]
     #[case(
         "health: {healthProbeBindAddress: '8081'}",

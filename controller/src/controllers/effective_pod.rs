@@ -50,7 +50,7 @@ pub enum Refusal {
 }
 
 /// A pod of the pod set, as it will run.
-pub fn of_pod_set(
+pub(crate) fn of_pod_set(
     workload: &Workload,
     pod_set: &PodSet,
     stores: &Stores,
@@ -85,7 +85,7 @@ pub fn as_created(
 }
 
 /// The pod before any admission plug-in has seen it.
-pub fn defaulted(mut pod: PodSpecView) -> PodSpecView {
+pub(crate) fn defaulted(mut pod: PodSpecView) -> PodSpecView {
     for resources in containers(&mut pod) {
         round_up(resources);
         fill(&mut resources.requests, &resources.limits);

@@ -18,7 +18,7 @@ use crate::{
 use tokio::task::JoinSet;
 
 /// Rebuilds all state from the synced stores, and then starts every controller.
-pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
+pub(crate) fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     let agenda = Agenda::default();
     let cache = Cache::open(context, agenda.clone());
     let metered = cache.clone();

@@ -2,13 +2,10 @@
 
 use super::effective_pod;
 use crate::{
-    api::{
-        PodSet, Quantity, ResourceList, Workload,
-        pod::{PodSize, PodView},
-        pod_resources::combine,
-    },
+    api::{PodSet, Quantity, ResourceList, Workload, pod::PodView, pod_resources::combine},
     config::{Configuration, Resources, TransformationStrategy},
     context::Stores,
+    integrations::pod::PodSize,
 };
 
 /// The requests as quota counts them, after the configured exclusions and transformations.

@@ -32,25 +32,9 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [get, list, watch, patch, delete]
-  - apiGroups: [batch]
-    resources: [jobs/status]
-    verbs: [patch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [get, list, watch, patch, delete]
-  - apiGroups: [""]
-    resources: [pods/status]
-    verbs: [patch]
+  - $JOB_RULES
   # Needed to set blockOwnerDeletion where owner references are access-controlled.
-  - apiGroups: [batch]
-    resources: [jobs/finalizers]
-    verbs: [update]
-  - apiGroups: [""]
-    resources: [pods/finalizers]
-    verbs: [update]
+  - $JOB_FINALIZER_RULES
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads/finalizers]
     verbs: [update]
@@ -210,7 +194,7 @@ data:
       qps: 300
       burst: 500
     integrations:
-      frameworks: [batch/job, pod, deployment]
+      frameworks: [$FRAMEWORKS]
 ---
 apiVersion: v1
 kind: Service

@@ -2,7 +2,6 @@
 
 mod roles;
 
-use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::{CustomResourceExt, api::GroupVersionKind};
 use serde_json::{Value, json};
 
@@ -10,16 +9,14 @@ use crate::{
     api::{
         AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload,
         WorkloadPriorityClass,
-        deployment::Deployment,
-        job::Job,
         multikueue::{MultiKueueCluster, MultiKueueConfig},
-        names::{self, GROUP},
-        pod::Pod,
+        names::GROUP,
         provisioning::ProvisioningRequestConfig,
         syntax, v1beta1,
     },
-    runtime::Object,
-    webhooks, yaml,
+    integrations,
+    webhooks::{self, Action, Webhook},
+    yaml,
 };
 
 const NAMESPACE: &str = "kueue-system";
@@ -62,6 +59,15 @@ impl Options {
         }
         let mut text = INSTALLATION
             .replace("$VERSION", env!("CARGO_PKG_VERSION"))
+            .replace("$FRAMEWORKS", &integrations::frameworks().join(", "))
+            .replace(
+                "  - $JOB_RULES\n",
+                &roles::manager_rules(|name| name != "finalizers"),
+            )
+            .replace(
+                "  - $JOB_FINALIZER_RULES\n",
+                &roles::manager_rules(|name| name == "finalizers"),
+            )
             .replace("$SELECTOR", &selector.to_string())
             .replace("$POD_LABELS", &labels.to_string());
         let mut definitions = definitions();
@@ -166,73 +172,41 @@ fn webhook_configuration(action: &str) -> (GroupVersionKind, String) {
 }
 
 fn webhook_configurations() -> [Value; 2] {
-    let mut deployments = hook::<Deployment>("mutate");
-    deployments["rules"][0]["operations"] = json!(["CREATE", "UPDATE"]);
-    let mutating = [
-        hook::<Job>("mutate"),
-        hook::<Pod>("mutate"),
-        deployments,
-        hook::<ClusterQueue>("mutate"),
-        hook::<ResourceFlavor>("mutate"),
-    ];
-    let mut workloads = hook::<Workload>("validate");
-    workloads["rules"][0]["resources"] = json!(["workloads", "workloads/status"]);
-    let validating = [
-        hook::<Job>("validate"),
-        labelled(hook::<Pod>("validate"), names::MANAGED_LABEL),
-        resize_hook(),
-        labelled(hook::<Deployment>("validate"), names::QUEUE_LABEL),
-        labelled(hook::<StatefulSet>("validate"), names::QUEUE_LABEL),
-        hook::<ClusterQueue>("validate"),
-        hook::<Cohort>("validate"),
-        hook::<ResourceFlavor>("validate"),
-        workloads,
-    ];
-    [("Mutating", &mutating[..]), ("Validating", &validating[..])].map(|(action, hooks)| {
-        let (kind, name) = webhook_configuration(action);
+    let all = webhooks::all();
+    [
+        ("Mutating", Action::Mutate),
+        ("Validating", Action::Validate),
+    ]
+    .map(|(prefix, action)| {
+        let (kind, name) = webhook_configuration(prefix);
+        let hooks = all.iter().filter(|hook| hook.action == action);
         json!({
             "apiVersion": kind.api_version(),
             "kind": kind.kind,
             "metadata": {"name": name},
-            "webhooks": hooks,
+            "webhooks": hooks.map(webhook_entry).collect::<Value>(),
         })
     })
 }
 
-/// For all pods, since those of a queued Job have no label that their user could not remove.
-fn resize_hook() -> Value {
-    let mut hook = hook::<Pod>("validate");
-    hook["name"] = json!("vpodresize.kb.io");
-    hook["rules"][0]["operations"] = json!(["UPDATE"]);
-    hook["rules"][0]["resources"] = json!(["pods/resize"]);
-    hook
-}
-
-/// Keeps objects without the label from depending on the controller.
-fn labelled(mut hook: Value, label: &str) -> Value {
-    hook["objectSelector"] = json!({"matchExpressions": [{"key": label, "operator": "Exists"}]});
-    hook
-}
-
-fn hook<K: Object>(action: &str) -> Value {
-    let operations = if action == "mutate" {
-        json!(["CREATE"])
-    } else {
-        json!(["CREATE", "UPDATE"])
-    };
-    let mut hook = json!({
-        "name": format!("{}{}.kb.io", &action[..1], K::kind(&()).to_lowercase()),
+fn webhook_entry(hook: &Webhook) -> Value {
+    let mut entry = json!({
+        "name": hook.name,
         "admissionReviewVersions": ["v1"],
-        "clientConfig": client_config(&webhooks::path::<K>(action)),
+        "clientConfig": client_config(&hook.path()),
         "failurePolicy": "Fail",
         "sideEffects": "None",
-        "rules": [{"apiGroups": [K::group(&())], "apiVersions": [K::version(&())], "operations": operations, "resources": [K::plural(&())]}],
+        "rules": [{"apiGroups": [hook.kind.group], "apiVersions": [hook.kind.version], "operations": hook.operations, "resources": hook.resources}],
     });
     // The cluster's own Jobs and pods must not depend on the controller being up.
-    if K::group(&()) != GROUP {
-        hook["namespaceSelector"] = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", NAMESPACE]}]});
+    if hook.kind.group != GROUP {
+        entry["namespaceSelector"] = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", NAMESPACE]}]});
     }
-    hook
+    if let Some(label) = hook.required_label {
+        entry["objectSelector"] =
+            json!({"matchExpressions": [{"key": label, "operator": "Exists"}]});
+    }
+    entry
 }
 
 #[cfg(test)]

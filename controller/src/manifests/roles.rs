@@ -1,8 +1,8 @@
-//! The ClusterRoles that an administrator binds to people.
+//! The RBAC rules that the integrations need, and the ClusterRoles that an administrator binds to users.
 
 use serde_json::{Value, json};
 
-use crate::api::names::GROUP;
+use crate::{api::names::GROUP, integrations};
 
 const BATCH_ADMIN: &str = "rbac.kueue.x-k8s.io/batch-admin";
 const BATCH_USER: &str = "rbac.kueue.x-k8s.io/batch-user";
@@ -16,9 +16,10 @@ const WRITE: &[&str] = &[
 ];
 
 /// Who has which rights to a kind, as the labels by which other roles take them in.
-struct Access {
-    group: &'static str,
-    kind: &'static str,
+struct Access<'a> {
+    group: &'a str,
+    /// In lower case.
+    kind: &'a str,
     reads_status: bool,
     editors: &'static [&'static str],
     viewers: &'static [&'static str],
@@ -36,7 +37,7 @@ const VISIBLE_TO_ALL: Access = Access {
     viewers: &[BATCH_ADMIN, BATCH_USER, ADMIN, EDIT, VIEW],
     ..FOR_ADMINISTRATORS
 };
-const ACCESS: [Access; 6] = [
+const ACCESS: [Access; 5] = [
     Access {
         kind: "clusterqueue",
         reads_status: true,
@@ -58,13 +59,27 @@ const ACCESS: [Access; 6] = [
         kind: "workload",
         ..VISIBLE_TO_ALL
     },
-    Access {
-        group: "batch",
-        kind: "job",
-        editors: &[BATCH_ADMIN, BATCH_USER],
-        ..VISIBLE_TO_ALL
-    },
 ];
+
+/// The manager's rules for the kinds of all integrations, as items of a YAML list. `is_wanted`
+/// chooses them by their subresource.
+pub fn manager_rules(is_wanted: fn(&str) -> bool) -> String {
+    let mut text = String::new();
+    for integration in integrations::ALL.iter() {
+        let group = match integration.kind.group.as_str() {
+            "" => "\"\"",
+            group => group,
+        };
+        for rule in (integration.rbac.iter()).filter(|rule| is_wanted(rule.subresource)) {
+            let resource = format!("{}/{}", integration.kind.plural, rule.subresource);
+            let (resource, verbs) = (resource.trim_end_matches('/'), rule.verbs.join(", "));
+            text += &format!(
+                "  - apiGroups: [{group}]\n    resources: [{resource}]\n    verbs: [{verbs}]\n"
+            );
+        }
+    }
+    text
+}
 
 pub fn user_roles() -> impl Iterator<Item = Value> {
     let aggregated =
@@ -74,13 +89,19 @@ pub fn user_roles() -> impl Iterator<Item = Value> {
                 json!({"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]});
             role
         });
-    let of_kinds = ACCESS.into_iter().flat_map(|access| {
-        [
-            access.role("editor", WRITE, access.editors),
-            access.role("viewer", READ, access.viewers),
-        ]
-    });
-    aggregated.into_iter().chain(of_kinds)
+    let of_jobs = (integrations::ALL.iter())
+        .filter(|it| it.has_user_roles)
+        .flat_map(|it| {
+            let access = Access {
+                group: &it.kind.group,
+                kind: &it.kind.kind.to_lowercase(),
+                editors: &[BATCH_ADMIN, BATCH_USER],
+                ..VISIBLE_TO_ALL
+            };
+            access.roles()
+        });
+    let of_kueue = ACCESS.into_iter().flat_map(|access| access.roles());
+    aggregated.into_iter().chain(of_kueue).chain(of_jobs)
 }
 
 fn named(name: &str) -> Value {
@@ -91,7 +112,14 @@ fn named(name: &str) -> Value {
     })
 }
 
-impl Access {
+impl Access<'_> {
+    fn roles(&self) -> [Value; 2] {
+        [
+            self.role("editor", WRITE, self.editors),
+            self.role("viewer", READ, self.viewers),
+        ]
+    }
+
     fn role(&self, title: &str, verbs: &[&str], holders: &[&str]) -> Value {
         let name = format!("{}-{title}", self.kind);
         let mut role = named(&name);

@@ -1,111 +1,79 @@
-//! Admission webhooks, at the paths that Kueue uses.
+//! The webhook server, and the webhooks for Kueue's own kinds. Those for jobs are in `integrations`.
 
+pub mod any_job;
 pub mod conversion;
-mod deployment;
+mod definition;
 mod field_errors;
-mod integrations;
-mod job;
-mod pod;
-#[cfg(test)]
-mod pod_tests;
-mod queued;
 mod queues;
 mod review;
+#[cfg(test)]
+pub mod testing;
 #[cfg(test)]
 mod tests;
 mod workload;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use axum::{
-    Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, State},
-    response::Response,
-    routing::{MethodRouter, post},
-};
-use field_errors::FieldErrors;
-use k8s_openapi::api::apps::v1::StatefulSet;
+use axum::{Router, body::Bytes, extract::DefaultBodyLimit, response::Response, routing::post};
+pub use definition::{Action, Webhook};
+pub use field_errors::FieldErrors;
 use kube::core::PartialObjectMeta;
-use review::{Objects, Refusal, WebhookResult};
-use serde_json::json;
+use review::Parsed;
+pub use review::{AdmissionRequest, WebhookResult};
 
 use crate::{
-    api::{
-        ClusterQueue, Cohort, ResourceFlavor, Workload, deployment::Deployment, job::Job, names,
-        pod::Pod,
-    },
+    api::{ClusterQueue, ResourceFlavor, names},
     context::Context,
-    runtime::Object,
+    integrations,
 };
 
-/// Room for the old and the new version of the largest object that the API server accepts.
+/// Enough for the old and the new version of the largest object that the API server accepts.
 const MAX_REVIEW_BYTES: usize = 8 << 20;
 /// A whole list may be converted in one request.
 const MAX_CONVERSION_BYTES: usize = 256 << 20;
 
-pub fn path<K: Object>(action: &str) -> String {
-    format!(
-        "/{action}-{}-{}-{}",
-        K::group(&()).replace('.', "-"),
-        K::version(&()),
-        K::kind(&()).to_lowercase()
-    )
+/// Every admission webhook, whether or not its integration is enabled.
+pub fn all() -> Vec<Webhook> {
+    let of_jobs = integrations::ALL.iter().flat_map(|it| it.webhooks.clone());
+    of_jobs.chain(of_kueue_kinds()).collect()
 }
 
-macro_rules! ruled_by {
-    ($rule:path) => {
-        post(async |State(context): State<Arc<Context>>, body: Bytes| {
-            review::respond(body, |objects| $rule(&context, objects)).await
-        })
-    };
+fn of_kueue_kinds() -> [Webhook; 6] {
+    [
+        Webhook::new::<ClusterQueue>(Action::Mutate, post(add_finalizer)),
+        Webhook::new::<ResourceFlavor>(Action::Mutate, post(add_finalizer)),
+        Webhook::checking_fields(queues::cluster_queue),
+        Webhook::checking_fields(queues::cohort),
+        Webhook::checking_fields(queues::flavor),
+        Webhook::checking_fields(workload::validate).also_for_status(),
+    ]
 }
 
 pub fn router(context: Arc<Context>) -> Router {
-    Router::new()
-        .route(&path::<Job>("mutate"), ruled_by!(integrations::default_job))
-        .route(
-            &path::<Job>("validate"),
-            ruled_by!(integrations::validate_job),
-        )
-        .route(&path::<Pod>("mutate"), ruled_by!(integrations::default_pod))
-        .route(
-            &path::<Pod>("validate"),
-            ruled_by!(integrations::validate_pod),
-        )
-        .route(
-            &path::<Deployment>("mutate"),
-            ruled_by!(integrations::default_deployment),
-        )
-        .route(
-            &path::<Deployment>("validate"),
-            ruled_by!(integrations::validate_deployment),
-        )
-        .route(
-            &path::<StatefulSet>("validate"),
-            validator(deployment::refuse_stateful_set),
-        )
-        .route(&path::<ClusterQueue>("mutate"), post(add_finalizer))
-        .route(&path::<ResourceFlavor>("mutate"), post(add_finalizer))
-        .route(
-            &path::<ClusterQueue>("validate"),
-            validator(queues::cluster_queue),
-        )
-        .route(&path::<Cohort>("validate"), validator(queues::cohort))
-        .route(
-            &path::<ResourceFlavor>("validate"),
-            validator(queues::flavor),
-        )
-        .route(&path::<Workload>("validate"), validator(workload::validate))
+    // A map, because the webhook for a subresource has the same path as the one for its object.
+    let mut routes = BTreeMap::from(of_kueue_kinds().map(|hook| (hook.path(), hook.route)));
+    for integration in integrations::ALL.iter() {
+        for hook in &integration.webhooks {
+            let route = if integration.is_enabled(&context.config) {
+                &hook.route
+            } else {
+                &hook.disabled_route
+            };
+            routes.insert(hook.path(), route.clone());
+        }
+    }
+    let convert = post(conversion::respond).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES));
+    (routes.into_iter())
+        .fold(Router::new(), |router, (path, route)| {
+            router.route(&path, route)
+        })
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
-        .route(
-            conversion::PATH,
-            post(conversion::respond).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES)),
-        )
+        .route(conversion::PATH, convert)
         .with_state(context)
 }
 
-fn check_fields(check: impl FnOnce(&mut FieldErrors)) -> WebhookResult {
+/// Allows the object unchanged, unless `check` finds an error.
+pub fn check_fields(check: impl FnOnce(&mut FieldErrors)) -> WebhookResult {
     let mut errors = FieldErrors::default();
     check(&mut errors);
     if errors.is_empty() {
@@ -115,31 +83,13 @@ fn check_fields(check: impl FnOnce(&mut FieldErrors)) -> WebhookResult {
     }
 }
 
-fn validator<K: Object>(
-    validate: fn(&mut FieldErrors, &K, Option<&K>),
-) -> MethodRouter<Arc<Context>> {
-    post(move |body| {
-        review::respond(body, move |objects: Objects<K>| async move {
-            let (new, old) = objects.map_err(Refusal::Invalid)?;
-            let mut errors = FieldErrors::default();
-            validate(&mut errors, &new, old.as_ref());
-            if errors.is_empty() {
-                Ok(Vec::new())
-            } else {
-                Err(Refusal::from(errors))
-            }
-        })
-    })
-}
-
-/// Reads only the metadata, so that a fault elsewhere is reported by the schema.
+/// Reads only the metadata, so that the schema gets to report an error elsewhere in the object.
 async fn add_finalizer(body: Bytes) -> Response {
-    let rule = async |objects: Objects<PartialObjectMeta<ClusterQueue>>| {
-        let mut finalizers = objects?.0.metadata.finalizers.unwrap_or_default();
+    let handler = async |request: Parsed<PartialObjectMeta<ClusterQueue>>| {
+        let mut finalizers = request?.new.metadata.finalizers.unwrap_or_default();
         finalizers.retain(|name| name != names::IN_USE_FINALIZER);
         finalizers.push(names::IN_USE_FINALIZER.to_owned());
-        let add = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
-        WebhookResult::Ok(vec![add])
+        WebhookResult::Ok(vec![any_job::set("/metadata/finalizers", finalizers)])
     };
-    review::respond(body, rule).await
+    review::respond(body, handler).await
 }

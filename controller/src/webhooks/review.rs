@@ -7,13 +7,21 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use k8s_openapi::ByteString;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
 
 use crate::runtime::{Lean, Object, decode};
 
-/// The object and, in an update, its old version; or why the object is unreadable.
-pub type Objects<K> = Result<(K, Option<K>), String>;
+/// A request to create or update an object.
+#[derive(Debug)]
+pub struct AdmissionRequest<K> {
+    pub new: K,
+    /// `None` for a creation, and if the stored object is unreadable.
+    pub old: Option<K>,
+}
+
+/// The request, or why its object is unreadable.
+pub type Parsed<K> = Result<AdmissionRequest<K>, String>;
 
 /// JSON patch operations for an allowed object, or the reason for its refusal.
 pub type WebhookResult = Result<Vec<Value>, String>;
@@ -69,12 +77,20 @@ struct AdmissionResponse {
 
 pub async fn respond<K: Object, E: Into<Refusal>, F: Future<Output = Result<Vec<Value>, E>>>(
     body: Bytes,
-    rule: impl FnOnce(Objects<K>) -> F,
+    handler: impl FnOnce(Parsed<K>) -> F,
 ) -> Response {
     match read(&body) {
-        Ok((uid, objects)) => {
-            Json(write(uid, rule(objects).await.map_err(E::into))).into_response()
+        Ok((uid, request)) => {
+            Json(write(uid, handler(request).await.map_err(E::into))).into_response()
         }
+        Err(error) => not_a_review(&error),
+    }
+}
+
+/// Allows any object, without reading it.
+pub async fn allow(body: Bytes) -> Response {
+    match serde_json::from_slice::<Review<IgnoredAny>>(&body) {
+        Ok(Review { request }) => Json(write(request.uid, Ok(Vec::new()))).into_response(),
         Err(error) => not_a_review(&error),
     }
 }
@@ -83,10 +99,10 @@ pub fn not_a_review(error: &serde_json::Error) -> Response {
     (StatusCode::BAD_REQUEST, format!("not a review: {error}")).into_response()
 }
 
-fn read<K: Object>(body: &[u8]) -> serde_json::Result<(String, Objects<K>)> {
+fn read<K: Object>(body: &[u8]) -> serde_json::Result<(String, Parsed<K>)> {
     // Checking the whole for UTF-8 is quicker than checking each string.
     let text = str::from_utf8(body).map_err(serde::de::Error::custom)?;
-    let (uid, namespace, mut objects) = match serde_json::from_str::<Review<Lean<K>>>(text) {
+    let (uid, namespace, objects) = match serde_json::from_str::<Review<Lean<K>>>(text) {
         Ok(Review { request }) => {
             let objects = (request.object.0, request.old_object.map(|old| old.0));
             (request.uid, request.namespace, Ok(objects))
@@ -97,14 +113,15 @@ fn read<K: Object>(body: &[u8]) -> serde_json::Result<(String, Objects<K>)> {
             (request.uid, request.namespace, objects)
         }
     };
-    if let Ok((new, _)) = &mut objects {
+    let request = objects.map(|(mut new, old): (K, _)| {
         new.meta_mut().namespace = namespace;
-    }
-    Ok((uid, objects))
+        AdmissionRequest { new, old }
+    });
+    Ok((uid, request))
 }
 
 /// Slower, but it names the faulty field, and lets an unreadable old version be mended.
-fn read_each<K: Object>(request: &Request<&RawValue>) -> Objects<K> {
+fn read_each<K: Object>(request: &Request<&RawValue>) -> Result<(K, Option<K>), String> {
     let mut json = serde_json::Deserializer::from_str(request.object.get());
     let new = decode(request.object.get()).or_else(|_| {
         serde_path_to_error::deserialize(&mut json)
@@ -151,7 +168,7 @@ mod tests {
         json!({"metadata": {"name": "a"}, "data": {"key": value}})
     }
 
-    fn objects(new: Value, old: Value) -> Objects<ConfigMap> {
+    fn objects(new: Value, old: Value) -> Parsed<ConfigMap> {
         let request = json!({"uid": "u", "namespace": "team", "object": new, "oldObject": old});
         let (uid, objects) = read(json!({ "request": request }).to_string().as_bytes()).unwrap();
         assert_eq!(uid, "u");
@@ -163,7 +180,7 @@ mod tests {
     #[case::an_update(holding(json!("old")), Some("old"))]
     #[case::a_repair(holding(json!(7)), None)]
     fn an_object_gets_the_namespace_of_its_request(#[case] old: Value, #[case] was: Option<&str>) {
-        let (new, old) = objects(holding(json!("new")), old).unwrap();
+        let AdmissionRequest { new, old, .. } = objects(holding(json!("new")), old).unwrap();
         assert_eq!(new.metadata.namespace.as_deref(), Some("team"));
         assert_eq!(new.data.unwrap()["key"], "new");
         let old = old.map(|old| old.data.unwrap()["key"].clone());
@@ -182,7 +199,7 @@ mod tests {
     #[case(b"\xff")]
     #[tokio::test]
     async fn what_is_no_review_is_a_bad_request(#[case] body: &'static [u8]) {
-        let allow = async |_: Objects<ConfigMap>| WebhookResult::Ok(Vec::new());
+        let allow = async |_: Parsed<ConfigMap>| WebhookResult::Ok(Vec::new());
         let status = respond(body.into(), allow).await.status();
         assert_eq!(status, StatusCode::BAD_REQUEST);
     }

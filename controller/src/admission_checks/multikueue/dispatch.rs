@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    MultiKueue,
+    MultiKueue, adapter,
     placement::{Decision, Placement},
 };
 use crate::{
@@ -28,15 +28,16 @@ impl MultiKueue {
             return Ok(None);
         };
         let job = workload.owner().and_then(|owner| {
-            let job = context.stores.jobs.get(&key.sibling(&owner.name))?;
-            (job.metadata.uid.as_ref() == Some(&owner.uid)).then_some(job)
+            let job =
+                adapter::for_owner(owner)?.local_job(&context.stores, &key.sibling(&owner.name));
+            job.filter(|job| job.uid == owner.uid)
         });
         let (views, now) = (self.views(&workload), Timestamp::now());
         let dispatcher = &context.config.multi_kueue.dispatcher_name;
         let placement = Placement {
             workload: &workload,
             check,
-            job: job.as_deref(),
+            job: job.as_ref(),
             views: &views,
             dispatcher,
             now,

@@ -1,24 +1,19 @@
-//! Shows a remote Job's status on the manager's Job.
-//!
-//! The API server holds the status of a Job to rules that a plain copy would break when the Job
-//! moves to another worker, or runs on an older Kubernetes.
+//! Shows the status of a job on a worker on the manager's job.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use k8s_openapi::api::batch::v1::{JobCondition, JobStatus};
-
-use super::{MultiKueue, health::Connectivity, placement::WorkerView, remote::FullJob};
+use super::{
+    MultiKueue,
+    adapter::{self, Adapter, RemoteJob},
+    health::Connectivity,
+    placement::WorkerView,
+};
 use crate::{
-    api::{Workload, job::Job, names::MULTIKUEUE_CONTROLLER},
-    runtime::{Key, Store, WriteError, patch},
+    api::{Workload, names::MULTIKUEUE_CONTROLLER},
+    runtime::{Key, WriteError},
 };
 
-/// Each terminal condition, and the one that must accompany it from Kubernetes 1.31 on.
-const INTERIM_CONDITIONS: [(&str, &str); 2] = [
-    ("Complete", "SuccessCriteriaMet"),
-    ("Failed", "FailureTarget"),
-];
-
+/// Where the status of the manager's job comes from.
 #[derive(Debug)]
 enum Source {
     /// The worker cannot be asked, and its pods may well be running.
@@ -26,7 +21,7 @@ enum Source {
     /// No pods count. This is what lets an evicted Workload's quota go.
     NoPods,
     Remote {
-        job: Arc<FullJob>,
+        job: RemoteJob,
         evicted: bool,
     },
 }
@@ -50,102 +45,35 @@ fn source(workload: &Workload, views: &[WorkerView]) -> Source {
     }
 }
 
-fn without_pods(status: JobStatus) -> JobStatus {
-    JobStatus {
-        active: None,
-        ready: status.ready.and(Some(0)),
-        terminating: status.terminating.and(Some(0)),
-        uncounted_terminated_pods: None,
-        ..status
-    }
-}
-
-fn mirrored(local: &FullJob, source: &Source) -> JobStatus {
-    let old = local.status.clone();
-    let (remote, evicted) = match source {
-        _ if local.is_finished() => return old,
-        Source::Unreachable => return old,
-        Source::NoPods => return without_pods(old),
-        Source::Remote { job, evicted } => (job, *evicted),
-    };
-    if local.is_suspended() && !evicted && !remote.is_finished() {
-        return old;
-    }
-    let mut new = remote.status.clone();
-    new.succeeded = new.succeeded.max(old.succeeded);
-    new.failed = new.failed.max(old.failed);
-    new.ready = new.ready.map(|ready| ready.min(new.active.unwrap_or(0)));
-    // A start time cannot move, and on a suspended Job it would freeze the pod template.
-    if old.start_time.is_some() || (local.is_suspended() && !remote.is_finished()) {
-        new.start_time = old.start_time;
-    }
-    for (terminal, interim) in INTERIM_CONDITIONS {
-        let Some(conditions) = &mut new.conditions else {
-            break;
-        };
-        // A herald cannot be taken back, and on another worker the Job may yet end differently.
-        conditions.retain(|condition| condition.type_ != interim);
-        let outcome = conditions
-            .iter()
-            .find(|condition| condition.type_ == terminal && condition.status == "True");
-        if let Some(outcome) = outcome.cloned() {
-            conditions.insert(
-                0,
-                JobCondition {
-                    type_: interim.to_owned(),
-                    ..outcome.clone()
-                },
-            );
-            new.start_time = new.start_time.or(outcome.last_transition_time);
-            new.completion_time = new
-                .completion_time
-                .and_then(|end| Some(end).max(new.start_time.clone()));
-            new = without_pods(new);
-        }
-    }
-    new.conditions = new.conditions.filter(|conditions| !conditions.is_empty());
-    new
-}
-
-pub fn is_mirror(job: &Job) -> bool {
-    job.spec.managed_by.as_deref() == Some(MULTIKUEUE_CONTROLLER)
-}
-
 impl MultiKueue {
+    /// `key` names a job, which may be of any kind.
     pub(super) async fn mirror(&self, key: Key) -> Result<Option<Duration>, WriteError> {
-        let Some(job) = self
-            .context
-            .stores
-            .jobs
-            .get(&key)
-            .filter(|job| is_mirror(job))
-        else {
-            return Ok(None);
-        };
-        let mut placed = self.placed_by_job.members(&key).into_iter();
-        let workload = placed
-            .find(|workload| workload.owner().map(|owner| &owner.uid) == job.metadata.uid.as_ref());
-        let source = workload.map_or(Source::NoPods, |workload| {
-            source(&workload, &self.views(&workload))
-        });
-        match source {
-            Source::Unreachable => return Ok(None),
-            Source::NoPods if job.status.active == 0 => return Ok(None),
-            _ => {}
-        }
-        let local = self.context.writer.get::<FullJob>(&key).await?;
-        let Some(local) = local.filter(|local| local.metadata.uid == job.metadata.uid) else {
-            return Ok(None);
-        };
-        let status = mirrored(&local, &source);
-        if status != local.status {
-            let patch = patch::status(&local.status, &status);
-            self.context
-                .writer
-                .patch_status(&Store::default(), &local, patch)
-                .await?;
+        let adapters: Vec<_> = adapter::all(&self.context.config).collect();
+        for adapter in adapters {
+            self.mirror_with(adapter, &key).await?;
         }
         Ok(None)
+    }
+
+    async fn mirror_with(&self, adapter: &dyn Adapter, key: &Key) -> Result<(), WriteError> {
+        let job = adapter.local_job(&self.context.stores, key);
+        let Some(job) = job.filter(|job| job.managed_by.as_deref() == Some(MULTIKUEUE_CONTROLLER))
+        else {
+            return Ok(());
+        };
+        let mut placed = self.placed_by_job.members(key).into_iter();
+        let workload = placed.find(|it| it.owner().is_some_and(|owner| owner.uid == job.uid));
+        let source = workload.map_or(Source::NoPods, |it| source(&it, &self.views(&it)));
+        let (remote, evicted) = match &source {
+            Source::Unreachable => return Ok(()),
+            Source::NoPods if !job.has_active_pods => return Ok(()),
+            Source::NoPods => (None, false),
+            Source::Remote { job, evicted } => (Some(job), *evicted),
+        };
+        let writer = &self.context.writer;
+        adapter
+            .mirror_status(writer, (key, &job.uid), remote, evicted)
+            .await
     }
 }
 
@@ -155,14 +83,20 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::admission_checks::{multikueue::samples::*, samples::*};
+    use crate::{
+        admission_checks::{multikueue::samples::*, samples::*},
+        integrations::job::multikueue::FullJob,
+    };
 
     fn mirror(suspended: bool, local: Value, workload_change: Value, view: WorkerView) -> Value {
-        let local = decode(json!({"spec": {"suspend": suspended}, "status": local}));
-        json!(mirrored(
-            &local,
-            &source(&workload(merged(chosen("a"), workload_change)), &[view])
-        ))
+        let local: FullJob = decode(json!({"spec": {"suspend": suspended}, "status": local}));
+        json!(
+            match source(&workload(merged(chosen("a"), workload_change)), &[view]) {
+                Source::Unreachable => local.status,
+                Source::NoPods => local.mirrored_status(None, false),
+                Source::Remote { job, evicted } => local.mirrored_status(job.downcast(), evicted),
+            }
+        )
     }
 
     fn reporting(status: Value) -> WorkerView {

@@ -9,6 +9,7 @@
 //! Only `tend` talks to workers. The others read what each worker's watches have seen.
 
 mod activity;
+mod adapter;
 mod dispatch;
 mod health;
 mod kubeconfig;
@@ -28,6 +29,7 @@ use std::{
 use futures::{FutureExt, StreamExt, channel::mpsc};
 use k8s_openapi::api::core::v1::Secret;
 
+pub use self::adapter::{Adapter, DispatchedJob, adapter};
 use self::{health::Health, placement::WorkerView, worker::Worker};
 use super::{Index, checks_of, parameters, queue_checks};
 use crate::{
@@ -37,8 +39,9 @@ use crate::{
         multikueue::{MultiKueueCluster, MultiKueueConfig},
         names::MULTIKUEUE_CONTROLLER,
     },
-    context::Context,
-    runtime::{Key, Store, Watch, WorkQueue, key_of, lock},
+    context::{Context, Stores},
+    integrations,
+    runtime::{Key, Object, Store, Watch, WorkQueue, key_of, lock},
 };
 
 const CONCURRENCY: usize = 5;
@@ -119,6 +122,23 @@ pub async fn run(context: Arc<Context>) {
     );
 }
 
+/// Whether the job's ClusterQueue sends its Workloads to other clusters.
+pub fn is_dispatched(job: &impl Object, stores: &Stores) -> bool {
+    let local = stores
+        .local_queues
+        .get(&key_of(job).sibling(integrations::queue_name(job)));
+    local
+        .and_then(|local| stores.cluster_queues.named(&local.spec.cluster_queue))
+        .is_some_and(|queue| {
+            let mut checks = queue
+                .spec
+                .check_rules()
+                .iter()
+                .filter_map(|rule| stores.admission_checks.named(&rule.name));
+            checks.any(|check| check.spec.controller_name == MULTIKUEUE_CONTROLLER)
+        })
+}
+
 fn placed_job(workload: &Workload) -> Option<Key> {
     workload.status().cluster_name.as_ref()?;
     Some(key_of(workload).sibling(&workload.owner()?.name))
@@ -177,12 +197,9 @@ impl MultiKueue {
                 .chain(new)
                 .for_each(|workload| multikueue.queue_if_dispatched(workload))
         });
-        let mirrors = self.queues.mirrors.clone();
-        stores.jobs.subscribe(move |key, _, job| {
-            if job.is_some_and(|job| mirror::is_mirror(job)) {
-                mirrors.add(key.clone());
-            }
-        });
+        for adapter in adapter::all(&self.context.config) {
+            adapter.subscribe(stores, self.queues.mirrors.clone());
+        }
         new_workers
     }
 

@@ -9,15 +9,15 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{
+    adapter::{self, LocalJob, RemoteJob},
     health::Connectivity,
-    remote::{FullJob, differs},
+    remote::differs,
 };
 use crate::{
     admission_checks::reservation,
     api::{
         AdmissionCheckState, CheckState, Workload,
         conditions::{ADMITTED, FINISHED, QUOTA_RESERVED, reason},
-        job::Job,
         names::MULTIKUEUE_CONTROLLER,
     },
     config::{ALL_AT_ONCE_DISPATCHER, INCREMENTAL_DISPATCHER},
@@ -34,7 +34,7 @@ pub struct WorkerView {
     /// The check's MultiKueueConfig lists this worker.
     pub listed: bool,
     pub copy: Option<Arc<Workload>>,
-    pub job: Option<Arc<FullJob>>,
+    pub job: Option<RemoteJob>,
     pub refusal: Option<String>,
 }
 
@@ -51,7 +51,7 @@ pub struct Placement<'a> {
     pub workload: &'a Workload,
     pub check: &'a AdmissionCheckState,
     /// The Job that owns the Workload, if it exists.
-    pub job: Option<&'a Job>,
+    pub job: Option<&'a LocalJob>,
     /// Listed workers first, in the config's order.
     pub views: &'a [WorkerView],
     pub dispatcher: &'a str,
@@ -107,19 +107,20 @@ impl Placement<'_> {
                     .to_owned(),
             );
         };
-        if (owner.api_version.as_str(), owner.kind.as_str()) != ("batch/v1", "Job") {
+        if adapter::for_owner(owner).is_none() {
             return Some(format!(
                 "MultiKueue has no adapter for {} of {}",
                 owner.kind, owner.api_version
             ));
         }
-        match self.job?.spec.managed_by.as_deref() {
+        let kind = &owner.kind;
+        match self.job?.managed_by.as_deref() {
             Some(MULTIKUEUE_CONTROLLER) => None,
             Some(other) => Some(format!(
-                "The Job's spec.managedBy is {other:?}, not {MULTIKUEUE_CONTROLLER:?}"
+                "The {kind}'s spec.managedBy is {other:?}, not {MULTIKUEUE_CONTROLLER:?}"
             )),
             None => Some(format!(
-                "The Job's spec.managedBy is not {MULTIKUEUE_CONTROLLER:?}, so it would run on the manager too. \
+                "The {kind}'s spec.managedBy is not {MULTIKUEUE_CONTROLLER:?}, so it would run on the manager too. \
                  Either it was created before its queue had this check, or the API server dropped the field, \
                  as Kubernetes before 1.32 does"
             )),
@@ -142,7 +143,7 @@ impl Placement<'_> {
             format!("The workload was admitted on {name:?}"),
         );
         // The Job's outcome is mirrored, and finishes the Workload as a local Job's would.
-        if view.job.as_ref().is_some_and(|job| job.is_finished()) {
+        if view.job.as_ref().is_some_and(|job| job.is_finished) {
             return admitted;
         }
         let Some(copy) = &view.copy else {
@@ -231,7 +232,7 @@ impl Placement<'_> {
                 && view
                     .job
                     .as_ref()
-                    .is_some_and(|job| !job.is_suspended() && !job.is_finished())
+                    .is_some_and(|job| !job.is_suspended && !job.is_finished)
         });
         let admitted_at = |view: &&WorkerView| {
             Some(

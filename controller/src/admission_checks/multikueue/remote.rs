@@ -1,49 +1,23 @@
 //! The objects that a manager keeps on a worker: a copy of the Workload, and the Job.
 
-use k8s_openapi::api::{batch::v1::JobStatus, core::v1::PodTemplateSpec};
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::{ResourceExt, api::ObjectMeta};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
+use super::adapter::DispatchedJob;
 use crate::{
     admission_checks::reservation,
     api::{PodSet, Workload, names},
-    runtime::{Key, key_of},
+    integrations,
+    runtime::{Key, Object, key_of},
 };
 
 /// Names the MultiKueueCluster through which an object was made. Several may lead to one cluster.
 const WORKER_ANNOTATION: &str = "kueue-conformance/worker";
 const LONGEST_LABEL_VALUE: usize = 63;
 
-/// A Job whose spec keeps the fields of Kubernetes releases newer than this program.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, kube::Resource)]
-#[resource(inherit = k8s_openapi::api::batch::v1::Job)]
-#[serde(default)]
-pub struct FullJob {
-    pub metadata: ObjectMeta,
-    pub spec: Value,
-    pub status: JobStatus,
-}
-
-impl FullJob {
-    pub fn is_suspended(&self) -> bool {
-        self.spec["suspend"] == true
-    }
-
-    pub fn is_finished(&self) -> bool {
-        has_condition(&self.status, "Complete") || has_condition(&self.status, "Failed")
-    }
-
-    pub fn workload(&self) -> Option<Key> {
-        let annotation = self.annotations().get(names::PREBUILT_WORKLOAD);
-        let name = annotation.or_else(|| self.labels().get(names::PREBUILT_WORKLOAD))?;
-        Some(key_of(self).sibling(name))
-    }
-}
-
-fn has_condition(status: &JobStatus, kind: &str) -> bool {
-    (status.conditions.iter().flatten())
-        .any(|condition| condition.type_ == kind && condition.status == "True")
+/// The Workload that a job on a worker runs on.
+pub fn workload_of<K: Object>(job: &K) -> Option<Key> {
+    Some(key_of(job).sibling(integrations::prebuilt_workload(job)?))
 }
 
 /// Who makes an object on a worker.
@@ -83,27 +57,8 @@ impl Sender<'_> {
         }
     }
 
-    pub fn job(self, original: &FullJob, workload: &Workload) -> FullJob {
-        let mut job = FullJob {
-            metadata: self.metadata(&original.metadata, workload),
-            spec: original.spec.clone(),
-            status: JobStatus::default(),
-        };
-        let worker_decides = json!({
-            "suspend": true,
-            "managedBy": null,
-            "selector": null,
-            "manualSelector": null,
-            // Were the Job to expire before its outcome is read, it would be run again.
-            "ttlSecondsAfterFinished": null,
-            "template": {"metadata": {"labels": {
-                "controller-uid": null,
-                "job-name": null,
-                "batch.kubernetes.io/controller-uid": null,
-                "batch.kubernetes.io/job-name": null,
-            }}},
-        });
-        json_patch::merge(&mut job.spec, &worker_decides);
+    pub fn job<K: DispatchedJob>(self, original: &K, workload: &Workload) -> K {
+        let mut job = original.for_worker(self.metadata(original.meta(), workload));
         // Workers before Kueue v0.18 read only the label.
         let name = workload.name_any();
         if name.len() <= LONGEST_LABEL_VALUE {
@@ -154,9 +109,13 @@ pub fn differs(copy: &Workload, original: &Workload) -> bool {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
+    use serde_json::{Value, json};
 
     use super::*;
-    use crate::admission_checks::samples::{decode, pod_set, workload};
+    use crate::{
+        admission_checks::samples::{decode, pod_set, workload},
+        integrations::job::multikueue::FullJob,
+    };
 
     const SENDER: Sender = Sender {
         origin: "manager",
@@ -180,7 +139,7 @@ mod tests {
     #[case(63, true)]
     #[case(64, false)]
     fn a_remote_job_is_the_workers_to_run(#[case] name_length: usize, #[case] labelled: bool) {
-        let original = decode(
+        let original: FullJob = decode(
             json!({"metadata": {"namespace": "team", "name": "job"}, "spec": {
                 "managedBy": names::MULTIKUEUE_CONTROLLER, "selector": {}, "ttlSecondsAfterFinished": 0, "novelty": 1,
                 "template": {"metadata": {"labels": {"controller-uid": "x", "app": "a"}}},
@@ -192,7 +151,7 @@ mod tests {
             job.spec,
             json!({"suspend": true, "novelty": 1, "template": {"metadata": {"labels": {"app": "a"}}}})
         );
-        assert_eq!(job.workload(), Some(key_of(&workload)));
+        assert_eq!(workload_of(&job), Some(key_of(&workload)));
         assert_eq!(
             job.labels().contains_key(names::PREBUILT_WORKLOAD),
             labelled

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{health::Connectivity, placement::WorkerView};
-use crate::admission_checks::samples::{decode, with_conditions, workload};
+use super::{adapter::RemoteJob, health::Connectivity, placement::WorkerView};
+use crate::{
+    admission_checks::samples::{decode, with_conditions, workload},
+    integrations::job::multikueue::FullJob,
+};
 
 pub fn view(name: &str) -> WorkerView {
     WorkerView {
@@ -37,7 +40,7 @@ impl WorkerView {
 
     pub fn job(self, job: Value) -> Self {
         Self {
-            job: Some(Arc::new(decode(job))),
+            job: Some(RemoteJob::new::<FullJob>(Arc::new(decode(job)))),
             ..self
         }
     }

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::ResourceExt;
+
 use serde_json::json;
 
 use super::{
     MultiKueue,
     placement::{WorkerView, is_running, may_dispatch},
-    remote::{FullJob, Sender, differs},
+    remote::{Sender, differs},
     worker::{Connection, Worker},
 };
 use crate::{
@@ -144,18 +144,11 @@ impl MultiKueue {
                 writer.create(copies, &sender.copy(workload)).await
             }
             (Some(RemoteAction::StartJob), _) => {
-                let Some(owner) = workload.owner() else {
-                    return Ok(());
-                };
-                let original = self
-                    .context
-                    .writer
-                    .get::<FullJob>(&key.sibling(&owner.name))
-                    .await?;
-                match original.filter(|job| job.uid().as_ref() == Some(&owner.uid)) {
-                    Some(original) => writer.create(jobs, &sender.job(&original, workload)).await,
-                    None => Ok(()),
+                for jobs in jobs {
+                    jobs.create(&self.context.writer, writer, sender, workload)
+                        .await?;
                 }
+                Ok(())
             }
             (Some(RemoteAction::Stop), Some(copy)) => {
                 let cause = workload
@@ -189,8 +182,8 @@ impl Connection {
     /// The stores hold only what bears this manager's origin label, and deletion is by UID, so a
     /// worker's own Job of the same name is safe. The Job goes first: its pods need the quota.
     async fn remove(&self, workload: &Key) -> Result<(), WriteError> {
-        for job in self.jobs_by_workload.members(workload) {
-            self.writer.delete(&*job).await?;
+        for jobs in &self.jobs {
+            jobs.delete(&self.writer, workload).await?;
         }
         if let Some(copy) = self.copies.get(workload) {
             self.writer

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use kube::Client;
 use tokio::{
@@ -17,13 +18,14 @@ use tokio::{
 
 use super::{
     MultiKueue,
+    adapter::{self, OnChange, RemoteJobs},
     health::{Connectivity, Health},
     kubeconfig,
     placement::WorkerView,
-    remote::{FullJob, made_through},
+    remote::made_through,
 };
 use crate::{
-    admission_checks::{Activity, Index},
+    admission_checks::Activity,
     api::{Workload, multikueue::LocationType, names::MULTIKUEUE_ORIGIN_LABEL},
     runtime::{Key, Store, Watch, WorkQueue, Writer, lock},
 };
@@ -52,8 +54,8 @@ struct State {
 pub struct Connection {
     pub writer: Writer,
     pub copies: Store<Workload>,
-    pub jobs: Store<FullJob>,
-    pub jobs_by_workload: Index<FullJob>,
+    /// One entry for each kind of job.
+    pub jobs: Vec<Box<dyn RemoteJobs>>,
     pub queue: WorkQueue<Key>,
     /// Why the worker refuses a Workload's objects.
     pub refusals: Mutex<HashMap<Key, String>>,
@@ -100,17 +102,12 @@ impl Worker {
             ..WorkerView::default()
         };
         if let Some(connection) = &state.connection {
-            let own =
-                |metadata: &_| made_through(metadata).map_or(listed, |worker| worker == self.name);
-            view.copy = connection
-                .copies
-                .get(workload)
-                .filter(|copy| own(&copy.metadata));
-            view.job = connection
-                .jobs_by_workload
-                .members(workload)
-                .into_iter()
-                .find(|job| own(&job.metadata));
+            let is_own = |worker: Option<&str>| worker.map_or(listed, |name| name == self.name);
+            let copy = connection.copies.get(workload);
+            view.copy = copy.filter(|copy| is_own(made_through(&copy.metadata)));
+            view.job = (connection.jobs.iter())
+                .flat_map(|jobs| jobs.of_workload(workload))
+                .find(|job| is_own(job.made_through.as_deref()));
             view.refusal = lock(&connection.refusals).get(workload).cloned();
         }
         view
@@ -207,11 +204,18 @@ impl Worker {
             "{MULTIKUEUE_ORIGIN_LABEL}={}",
             multikueue.context.config.multi_kueue.origin
         );
-        let (copies_open, jobs_open) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+        let copies_open = Arc::new(Notify::new());
         let copies = Watch::new(client.clone(), connection.copies.clone()).with_labels(&origin);
-        let jobs = Watch::new(client, connection.jobs.clone()).with_labels(&origin);
+        let (mut job_watches, mut all_open) = (FuturesUnordered::new(), vec![copies_open.clone()]);
+        for jobs in &connection.jobs {
+            let open = Arc::new(Notify::new());
+            job_watches.push(jobs.watch(client.clone(), &origin, open.clone()));
+            all_open.push(open);
+        }
         let serve = async {
-            tokio::join!(copies_open.notified(), jobs_open.notified());
+            for open in &all_open {
+                open.notified().await;
+            }
             self.update(multikueue, |state| {
                 state.health.connected();
                 state.connection = Some(connection.clone());
@@ -225,7 +229,7 @@ impl Worker {
         };
         tokio::select! {
             error = copies.notifying(copies_open.clone()).until_failure() => unreachable(format!("Cannot watch Workloads: {error}")),
-            error = jobs.notifying(jobs_open.clone()).until_failure() => unreachable(format!("Cannot watch Jobs: {error}")),
+            Some(message) = job_watches.next() => unreachable(message),
             failure = self.probe(multikueue, &connection) => failure,
             () = serve => unreachable("The worker's queue stopped"),
         }
@@ -262,7 +266,7 @@ async fn client(source: &Source) -> Result<Client, Activity> {
 impl Connection {
     fn new(multikueue: &MultiKueue, client: Client) -> Self {
         let context = &multikueue.context;
-        let (copies, jobs) = (Store::<Workload>::default(), Store::<FullJob>::default());
+        let copies = Store::<Workload>::default();
         let queue = WorkQueue::default();
         let changed = {
             let (queue, placements, workloads) = (
@@ -278,17 +282,18 @@ impl Connection {
                 }
             }
         };
-        let jobs_by_workload = Index::over(&jobs, FullJob::workload, changed.clone());
+        let changed: OnChange = Arc::new(changed);
+        let jobs = adapter::all(&context.config)
+            .map(|adapter| adapter.remote_jobs(changed.clone(), multikueue.queues.mirrors.clone()))
+            .collect();
         copies.subscribe(move |key, _, _| changed(key));
-        let mirrors = multikueue.queues.mirrors.clone();
-        jobs.subscribe(move |key, _, _| mirrors.add(key.clone()));
         let limit = &context.config.client_connection;
         let writer = Writer::new(client, limit.qps, limit.burst, context.writer.write_fence());
         Self {
             writer,
             copies,
             jobs,
-            jobs_by_workload,
+
             queue,
             refusals: Mutex::default(),
         }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    marker::PhantomData,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -11,7 +10,7 @@ use futures::{FutureExt, future::BoxFuture};
 use kube::{Resource, ResourceExt};
 
 use super::{
-    member_index::MemberIndex,
+    member_index::{ChildIndex, MemberIndex},
     plan::{Step, Write},
     reconciler::{Error, Reconciler},
     refusal,
@@ -20,8 +19,11 @@ use crate::{
     api::{CheckState, Workload, names},
     cache::WorkloadView,
     context::Context,
-    integrations::QueuedJob,
-    runtime::{Event, Key, WorkQueue, WriteError, lock},
+    integrations::{
+        QueuedJob,
+        owners::{self, ParentJob},
+    },
+    runtime::{Event, Key, Store, WorkQueue, WriteError, lock},
 };
 
 /// What a desk did about a Workload, and when to look again.
@@ -43,15 +45,16 @@ pub(super) trait JobReconciler: Send + Sync {
     ) -> BoxFuture<'a, Result<Outcome, Error>>;
 }
 
-struct JobReconcilerOf<J> {
+struct JobReconcilerOf<J: QueuedJob> {
     context: Arc<Context>,
     queue: WorkQueue<Key>,
-    index: Mutex<MemberIndex>,
+    store: Store<J::Member>,
+    members: Mutex<MemberIndex>,
+    children: ChildIndex,
     /// How often in a row the API server has refused each Workload.
     refusals: Mutex<HashMap<Key, u32>>,
     /// The last warning about each Workload that is claimed.
     warnings: Mutex<HashMap<Key, Event>>,
-    kind: PhantomData<J>,
 }
 
 /// What became of the owner of a Workload that no known job claims.
@@ -63,47 +66,57 @@ enum Owner {
     UsesAnotherWorkload,
 }
 
-/// Subscribes to the stores, unless the kind's integration is off.
-pub(super) fn open<J: QueuedJob>(
+type Start = fn(&Arc<Context>, &WorkQueue<Key>, &ChildIndex) -> Arc<dyn JobReconciler>;
+
+/// A [`QueuedJob`] type as a value, so that an integration can list it.
+pub struct JobKind {
+    pub(super) start: Start,
+}
+
+impl JobKind {
+    pub fn of<J: QueuedJob>() -> Self {
+        Self { start: start::<J> }
+    }
+}
+
+/// Makes the reconciler for one kind, and subscribes it to the stores.
+fn start<J: QueuedJob>(
     context: &Arc<Context>,
     queue: &WorkQueue<Key>,
-) -> Option<Arc<dyn JobReconciler>> {
-    if !J::is_enabled(&context.config.integrations) {
-        return None;
-    }
-    let job_reconciler = Arc::new(JobReconcilerOf::<J> {
+    children: &ChildIndex,
+) -> Arc<dyn JobReconciler> {
+    let stores = &context.stores;
+    let reconciler = Arc::new(JobReconcilerOf::<J> {
         context: context.clone(),
         queue: queue.clone(),
-        index: Mutex::default(),
+        store: stores.of(),
+        members: Mutex::default(),
+        children: children.clone(),
         refusals: Mutex::default(),
         warnings: Mutex::default(),
-        kind: PhantomData,
     });
-    let (stores, this) = (&context.stores, job_reconciler.clone());
-    J::store(stores).subscribe(move |key, old, new| this.member_changed(key, old, new));
-    let this = job_reconciler.clone();
+    let this = reconciler.clone();
+    (reconciler.store).subscribe(move |key, old, new| this.member_changed(key, old, new));
+    let this = reconciler.clone();
     stores.workloads.subscribe(move |key, old, new| {
         this.record_check_messages(key, old, new);
-        let index = lock(&this.index);
-        let children = index.below(index.claimants(key));
-        children.into_iter().for_each(|child| this.queue.add(child));
+        this.enqueue_descendants(&this.members_of(key));
     });
-    let this = job_reconciler.clone();
-    stores.namespaces.subscribe(move |key, _, _| {
-        this.enqueue(J::store(&this.context.stores).in_namespace(&key.name));
-    });
-    let this = job_reconciler.clone();
+    let this = reconciler.clone();
+    (stores.namespaces)
+        .subscribe(move |key, _, _| this.enqueue(this.store.in_namespace(&key.name)));
+    let this = reconciler.clone();
     stores
         .workload_priority_classes
         .subscribe(move |key, _, _| {
-            let mut members = J::store(&this.context.stores).all();
+            let mut members = this.store.all();
             members.retain(|member| {
                 let class = member.labels().get(names::PRIORITY_CLASS_LABEL);
                 class.is_some_and(|name| **name == *key.name)
             });
             this.enqueue(members);
         });
-    Some(job_reconciler)
+    reconciler
 }
 
 fn pending_check_messages(workload: &Workload) -> String {
@@ -136,14 +149,31 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         old: Option<&Arc<J::Member>>,
         new: Option<&Arc<J::Member>>,
     ) {
-        let mut index = lock(&self.index);
-        let before = old.and_then(|old| index.remove::<J>(key, old));
-        let after = new.and_then(|new| index.insert::<J>(key, new));
-        let workloads = before
-            .into_iter()
-            .chain(after)
-            .chain(index.below([key.clone()]));
-        workloads.for_each(|workload| self.queue.add(workload));
+        let mut members = lock(&self.members);
+        if let Some(old) = old
+            && let Some(workload) = J::workload_of(old)
+        {
+            members.remove(&workload, key);
+            self.children.remove(old.meta());
+            self.queue.add(workload);
+        }
+        if let Some(new) = new
+            && let Some(workload) = J::workload_of(new)
+        {
+            members.insert(&workload, key);
+            if J::CAN_BE_CHILD {
+                self.children.insert(new.meta(), &workload);
+            }
+            self.queue.add(workload);
+        }
+        self.enqueue_descendants(old.into_iter().chain(new));
+    }
+
+    fn enqueue_descendants<'a>(&self, members: impl IntoIterator<Item = &'a Arc<J::Member>>) {
+        let uids = members.into_iter().filter_map(|member| member.uid());
+        for workload in self.children.descendants(uids) {
+            self.queue.add(workload);
+        }
     }
 
     fn enqueue(&self, members: Vec<Arc<J::Member>>) {
@@ -151,15 +181,30 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         workloads.for_each(|workload| self.queue.add(workload));
     }
 
-    fn claimants(&self, key: &Key, workload: Option<&Workload>) -> Vec<Arc<J>> {
+    fn members_of(&self, workload: &Key) -> Vec<Arc<J::Member>> {
+        lock(&self.members)
+            .members(workload)
+            .filter_map(|member| self.store.get(&member))
+            .collect()
+    }
+
+    /// The jobs that name the Workload with this key, or would be given it.
+    fn jobs_of(&self, key: &Key, workload: Option<&Workload>) -> Vec<Arc<J>> {
+        let mut members = self.members_of(key);
+        // The store changes a moment before the index does.
+        members.retain(|member| J::workload_of(member).as_ref() == Some(key));
+        J::from_members(
+            members,
+            workload,
+            &self.context.stores,
+            &self.context.config,
+        )
+    }
+
+    /// The managed job whose Workload this job runs on, if it is a child.
+    fn parent_of(&self, job: &J) -> Option<Arc<dyn ParentJob>> {
         let Context { stores, config, .. } = &*self.context;
-        let members = lock(&self.index)
-            .claimants(key)
-            .filter_map(|member| J::store(stores).get(&member))
-            // The store changes a moment before the claims do.
-            .filter(|member| J::workload_of(member).as_ref() == Some(key))
-            .collect();
-        J::from_members(members, workload, stores, config)
+        J::CAN_BE_CHILD.then(|| owners::managed_ancestor(job.primary().meta(), stores, config))?
     }
 
     /// Shows on the job what its Workload's checks are waiting for.
@@ -179,7 +224,7 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         if messages.is_empty() || messages == pending_check_messages(old) {
             return;
         }
-        let jobs = self.claimants(key, Some(new));
+        let jobs = self.jobs_of(key, Some(new));
         for member in jobs
             .iter()
             .filter(|job| job.may_own(new))
@@ -197,16 +242,15 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         view: Option<&WorkloadView>,
         is_taken: bool,
     ) -> Result<Outcome, Error> {
-        let Context { stores, config, .. } = &*self.context;
         let workload = view.map(|view| &*view.workload);
-        let claimants = self.claimants(key, workload);
-        if claimants.is_empty() {
+        let jobs = self.jobs_of(key, workload);
+        if jobs.is_empty() {
             lock(&self.warnings).remove(key);
             lock(&self.refusals).remove(key);
         }
         let mut own_job = None;
-        for job in claimants {
-            let parent = job.managed_parent(stores, config);
+        for job in jobs {
+            let parent = self.parent_of(&job);
             let is_free = own_job.is_none() && !is_taken;
             let (step, _) = match parent {
                 Some(parent) => reconciler.plan(|planner| planner.plan_child(&*job, &*parent)),
@@ -318,7 +362,7 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         let still_uses_it = J::workload_of(&member).as_ref() == Some(key)
             && J::from_members(vec![Arc::new(member)], Some(workload), stores, config)
                 .iter()
-                .any(|job| job.managed_parent(stores, config).is_none());
+                .any(|job| self.parent_of(job).is_none());
         Ok(Some(if still_uses_it {
             Owner::NotInStoreYet
         } else {

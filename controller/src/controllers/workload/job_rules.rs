@@ -18,7 +18,7 @@ use crate::{
         names,
     },
     cache::WorkloadView,
-    integrations::{self, JobPatch, Phase, PodChanges, QueuedJob},
+    integrations::{self, JobPatch, Phase, PodChanges, QueuedJob, owners::ParentJob},
     runtime::{Event, key_of, patch},
 };
 
@@ -142,16 +142,14 @@ impl Planner<'_> {
     }
 
     /// For a job that runs on its parent's Workload, and only while that is admitted.
-    pub fn plan_child<J: QueuedJob>(&self, job: &J, parent: &J) -> Option<Step> {
-        let workload = self.stores.workloads.get(&parent.workload_key());
-        let is_covered = workload.is_some_and(|workload| {
-            parent.may_own(&workload) && workload.is_admitted() && !workload.is_finished()
-        });
-        (job.phase() == Phase::Running && !is_covered).then(|| {
-            let suspend = JobPatch::Object(json!({"spec": {"suspend": true}}));
-            Step::from(Write::Job(suspend.into()))
-                .with_job_event("Suspended", "Suspended until its parent is admitted")
-        })
+    pub fn plan_child(&self, job: &impl QueuedJob, parent: &dyn ParentJob) -> Option<Step> {
+        let workload = parent.workload(self.stores);
+        let is_covered = workload.is_some_and(|it| it.is_admitted() && !it.is_finished());
+        if is_covered || job.phase() != Phase::Running {
+            return None;
+        }
+        let step = Step::from(Write::Job(job.suspend_as_child()?));
+        Some(step.with_job_event("Suspended", "Suspended until its parent is admitted"))
     }
 
     fn is_managed(&self, job: &impl QueuedJob) -> bool {

@@ -1,62 +1,75 @@
-//! Which objects of one kind claim which Workload, and which of them control others.
+//! Indexes that lead from a Workload to the objects of its job, and from a job to its children.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
-use crate::{integrations::QueuedJob, runtime::Key};
+use kube::api::ObjectMeta;
 
+use crate::{
+    integrations::owners,
+    runtime::{Key, lock},
+};
+
+/// The names of one kind's objects, sorted by the Workload that each belongs to.
 #[derive(Default)]
-pub struct MemberIndex {
-    /// The name of each object, under the Workload that it claims.
-    members: BTreeSet<(Key, Arc<str>)>,
-    /// The Workload that an object claims, under its parent and its name.
-    children: BTreeMap<(Key, Arc<str>), Key>,
-}
+pub struct MemberIndex(BTreeSet<(Key, Arc<str>)>);
 
 impl MemberIndex {
-    /// Returns the Workload that the object claims.
-    pub fn insert<J: QueuedJob>(&mut self, key: &Key, member: &J::Member) -> Option<Key> {
-        let workload = J::workload_of(member)?;
-        self.members.insert((workload.clone(), key.name.clone()));
-        if let Some(parent) = J::parent(member) {
-            self.children
-                .insert((parent, key.name.clone()), workload.clone());
-        }
-        Some(workload)
+    pub fn insert(&mut self, workload: &Key, member: &Key) {
+        self.0.insert((workload.clone(), member.name.clone()));
     }
 
-    /// Returns the Workload that the object claimed.
-    pub fn remove<J: QueuedJob>(&mut self, key: &Key, member: &J::Member) -> Option<Key> {
-        let workload = J::workload_of(member)?;
-        self.members.remove(&(workload.clone(), key.name.clone()));
-        if let Some(parent) = J::parent(member) {
-            self.children.remove(&(parent, key.name.clone()));
-        }
-        Some(workload)
+    pub fn remove(&mut self, workload: &Key, member: &Key) {
+        self.0.remove(&(workload.clone(), member.name.clone()));
     }
 
-    pub fn claimants(&self, workload: &Key) -> impl Iterator<Item = Key> {
-        self.members
+    pub fn members(&self, workload: &Key) -> impl Iterator<Item = Key> {
+        self.0
             .range((workload.clone(), Arc::from(""))..)
             .take_while(move |(indexed, _)| indexed == workload)
             .map(|(indexed, name)| indexed.sibling(name))
     }
+}
 
-    /// The Workloads that the descendants of these objects claim.
-    pub fn below(&self, objects: impl IntoIterator<Item = Key>) -> Vec<Key> {
-        if self.children.is_empty() {
+/// The Workload key of every job that has a controlling owner, by the UIDs of the owner and the
+/// job. All kinds share one index, since a chain of owners may cross kinds.
+#[derive(Clone, Default)]
+pub struct ChildIndex(Arc<Mutex<BTreeMap<(String, String), Key>>>);
+
+fn uids(child: &ObjectMeta) -> Option<(String, String)> {
+    Some((
+        owners::controller_of(child)?.uid.clone(),
+        child.uid.clone()?,
+    ))
+}
+
+impl ChildIndex {
+    pub fn insert(&self, child: &ObjectMeta, workload: &Key) {
+        lock(&self.0).extend(uids(child).map(|uids| (uids, workload.clone())));
+    }
+
+    pub fn remove(&self, child: &ObjectMeta) {
+        if let Some(uids) = uids(child) {
+            lock(&self.0).remove(&uids);
+        }
+    }
+
+    /// The Workload keys of all descendants of the objects with these UIDs.
+    pub fn descendants(&self, uids: impl IntoIterator<Item = String>) -> Vec<Key> {
+        let children = lock(&self.0);
+        if children.is_empty() {
             return Vec::new();
         }
-        let mut parents: Vec<_> = objects.into_iter().collect();
-        // Owner references may form a cycle.
+        let mut parents: Vec<_> = uids.into_iter().collect();
+        // Owner references may form a cycle, so each object is visited once.
         let mut found = BTreeMap::new();
         while let Some(parent) = parents.pop() {
-            let from = self.children.range((parent.clone(), Arc::from(""))..);
-            for ((_, name), workload) in from.take_while(|((above, _), _)| *above == parent) {
-                if found.insert(name, workload.clone()).is_none() {
-                    parents.push(parent.sibling(name));
+            let from = children.range((parent.clone(), String::new())..);
+            for ((_, child), workload) in from.take_while(|((owner, _), _)| *owner == parent) {
+                if found.insert(child, workload.clone()).is_none() {
+                    parents.push(child.clone());
                 }
             }
         }

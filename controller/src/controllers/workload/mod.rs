@@ -18,4 +18,5 @@ mod status_update;
 mod tests;
 mod workload_rules;
 
+pub use job_reconciler::JobKind;
 pub use reconciler::run;

@@ -12,7 +12,7 @@ use crate::{
     cache::WorkloadView,
     config::Configuration,
     context::Stores,
-    integrations::{JobPatch, PodGroup, QueuedJob},
+    integrations::{JobPatch, QueuedJob, pod::PodGroup},
 };
 
 const NOW: i64 = 1000;

@@ -8,15 +8,16 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
-    job_reconciler::{self, JobReconciler, Outcome},
+    job_reconciler::{JobReconciler, Outcome},
+    member_index::ChildIndex,
     plan::{Missing, Planner, Step, Write},
     refusal,
 };
 use crate::{
-    api::{Workload, WorkloadStatus, job::Job, names, pod::Pod},
+    api::{Workload, WorkloadStatus, conditions::PREEMPTED, names},
     cache::{Cache, WorkloadView},
     context::Context,
-    integrations::{JobPatch, JobWrite, PodGroup, QueuedJob},
+    integrations::{self, JobPatch, JobWrite, QueuedJob},
     runtime::{Event, Key, Object, Store, WorkQueue, WriteError, key_of, patch},
 };
 
@@ -45,15 +46,16 @@ pub(super) struct Reconciler {
 
 /// Subscribes to the stores, and returns the task that reconciles.
 pub fn run(context: Arc<Context>, cache: Cache, queue: WorkQueue<Key>) -> impl Future<Output = ()> {
-    let job_reconcilers = [
-        job_reconciler::open::<Job>(&context, &queue),
-        job_reconciler::open::<Pod>(&context, &queue),
-        job_reconciler::open::<PodGroup>(&context, &queue),
-    ];
+    let children = ChildIndex::default();
+    let job_reconcilers = (integrations::ALL.iter())
+        .filter(|integration| integration.is_enabled(&context.config))
+        .flat_map(|integration| &integration.jobs)
+        .map(|kind| (kind.start)(&context, &queue, &children))
+        .collect();
     let reconciler = Reconciler {
         context,
         cache,
-        job_reconcilers: job_reconcilers.into_iter().flatten().collect(),
+        job_reconcilers,
     };
     async move {
         let settings = &reconciler.context.config.controller;
@@ -99,7 +101,7 @@ impl Reconciler {
             }
         });
         match step {
-            Some(step) => self.execute::<Job>(step, Some(view), None).await,
+            Some(step) => self.write_workload(step, Some(view)).await,
             None => Ok(deadline),
         }
     }
@@ -110,11 +112,34 @@ impl Reconciler {
         (plan(&planner), planner.until_next_deadline())
     }
 
+    /// Makes a step's write and records its events. Returns when to try again, if that is needed.
     pub async fn execute<J: QueuedJob>(
+        &self,
+        mut step: Step,
+        view: Option<&WorkloadView>,
+        job: Option<&J>,
+    ) -> Result<Option<Duration>, Error> {
+        let Some(job) = job else {
+            return self.write_workload(step, view).await;
+        };
+        let events = std::mem::take(&mut step.job_events);
+        if let Write::Job(write) = step.write {
+            self.write_job(job, write, &events).await?;
+            return Ok(None);
+        }
+        let retry = self.write_workload(step, view).await?;
+        if retry.is_none() {
+            for event in events {
+                self.context.events.record(job.primary(), event);
+            }
+        }
+        Ok(retry)
+    }
+
+    async fn write_workload(
         &self,
         step: Step,
         view: Option<&WorkloadView>,
-        job: Option<&J>,
     ) -> Result<Option<Duration>, Error> {
         let Context {
             writer,
@@ -122,26 +147,22 @@ impl Reconciler {
             events,
             ..
         } = &*self.context;
-        match (step.write, view.map(|view| &view.workload), job) {
-            (Write::Create(workload), _, _) => writer.create(&stores.workloads, &workload).await?,
-            (Write::Patch(patch), Some(workload), _) => {
+        match (step.write, view.map(|view| &view.workload)) {
+            (Write::Create(workload), _) => writer.create(&stores.workloads, &workload).await?,
+            (Write::Patch(patch), Some(workload)) => {
                 writer.patch(&stores.workloads, workload, patch).await?
             }
-            (Write::Status(status), Some(workload), _) => {
+            (Write::Status(status), Some(workload)) => {
                 if !self.write_status(workload, &status).await? {
                     return Ok(Some(RETRY_AFTER_REFUSAL));
                 }
             }
-            (Write::DropFinalizer, Some(workload), _) => {
+            (Write::DropFinalizer, Some(workload)) => {
                 writer
                     .set_finalizer(&stores.workloads, workload, names::IN_USE_FINALIZER, false)
                     .await?
             }
-            (Write::Delete, Some(workload), _) => writer.delete(&**workload).await?,
-            (Write::Job(write), _, Some(job)) => {
-                self.write_job(job, write, &step.job_events).await?;
-                return Ok(None);
-            }
+            (Write::Delete, Some(workload)) => writer.delete(&**workload).await?,
             _ => return Ok(None),
         }
         if let Some(view) = view {
@@ -149,7 +170,7 @@ impl Reconciler {
                 && step
                     .workload_events
                     .iter()
-                    .any(|event| event.reason == crate::api::conditions::PREEMPTED)
+                    .any(|event| event.reason == PREEMPTED)
             {
                 let message = format!(
                     "Preempted the workload with UID {}: {}",
@@ -161,11 +182,6 @@ impl Reconciler {
             step.workload_events
                 .into_iter()
                 .for_each(|event| events.record(&*view.workload, event));
-        }
-        if let Some(job) = job {
-            step.job_events
-                .into_iter()
-                .for_each(|event| events.record(job.primary(), event));
         }
         Ok(None)
     }
@@ -209,7 +225,7 @@ impl Reconciler {
         write: JobWrite,
         events: &[Event],
     ) -> Result<(), WriteError> {
-        let (members, store) = (job.members(), J::store(&self.context.stores));
+        let (members, store) = (job.members(), &self.context.stores.of::<J::Member>());
         let mut writes = Vec::new();
         for (index, patch) in write.0 {
             writes.extend(

@@ -8,11 +8,11 @@ use serde_json::{Value, from_value, json};
 
 use super::plan::{Missing, Planner, Write};
 use crate::{
-    api::{Workload, job::Job, names},
+    api::{Workload, names},
     cache::WorkloadView,
     config::Configuration,
     context::Stores,
-    integrations::JobPatch,
+    integrations::{JobPatch, job::Job},
 };
 use kueue_conformance_scheduler::{
     FlavorResource, PodSetGrant, Preempted, PreemptionReason, Reservation, Verdict,

@@ -1,3 +1,5 @@
+//! Tests of where a Workload is placed.
+
 use CheckState::{Pending, Ready, Rejected, Retry};
 use Connectivity::{Abandoned, Connected, Lost, Unknown};
 use rstest::rstest;
@@ -14,7 +16,10 @@ fn next_with(
     views: &[WorkerView],
 ) -> Decision {
     let workload = workload(change);
-    let job: Job = decode(json!({"spec": {"managedBy": managed_by}}));
+    let job = LocalJob {
+        managed_by: managed_by.map(str::to_owned),
+        ..LocalJob::default()
+    };
     let check = workload.status().check("check").unwrap();
     Placement {
         workload: &workload,

@@ -1,27 +1,55 @@
-//! Plain pods. One waits behind a scheduling gate, and since it cannot be gated again, it is
-//! stopped by deletion.
+//! The integration for plain pods. A pod waits behind a scheduling gate. It cannot be gated again,
+//! so it is stopped by deletion.
+
+mod api;
+pub mod assignment;
+mod group;
+pub mod role;
+pub mod webhook;
+#[cfg(test)]
+mod webhook_tests;
 
 use std::sync::Arc;
 
+pub use api::{Pod, PodSize};
+pub use group::PodGroup;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Cleanup, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob};
+use super::{
+    Cleanup, Conflict, Integration, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, Rule,
+    metadata::annotation_or_label,
+};
 use crate::{
     api::{
         JsonText, PodSet, PodTemplate, Workload,
         conditions::{EVICTED, api_time, reason},
         names,
-        pod::Pod,
     },
-    config::{Configuration, Integrations},
+    config::Configuration,
     context::Stores,
-    controllers::requests::PodQuota,
-    runtime::{Event, Key, Store},
+    controllers::{requests::PodQuota, workload::JobKind},
+    runtime::{Event, Key},
 };
 
+pub const FRAMEWORK: &str = "pod";
+const RBAC: &[Rule] = &[
+    Rule::on_resource(&["get", "list", "watch", "patch", "delete"]),
+    Rule::on("status", &["patch"]),
+    Rule::on("finalizers", &["update"]),
+];
 const TERMINATION_TARGET: &str = "TerminationTarget";
+
+pub fn integration() -> Integration {
+    Integration {
+        watched_label: Some(names::MANAGED_LABEL),
+        jobs: vec![JobKind::of::<Pod>(), JobKind::of::<PodGroup>()],
+        webhooks: webhook::webhooks(),
+        rbac: RBAC,
+        ..Integration::of::<Pod>(FRAMEWORK)
+    }
+}
 
 /// Whether the webhook has taken the pod in. The label alone may stem from anyone's template.
 pub fn is_queued(pod: &Pod) -> bool {
@@ -32,7 +60,7 @@ pub fn is_queued(pod: &Pod) -> bool {
 }
 
 pub fn group_name(pod: &Pod) -> Option<&str> {
-    super::annotation_or_label(pod, names::POD_GROUP_NAME)
+    annotation_or_label(pod, names::POD_GROUP_NAME)
 }
 
 pub fn group_size(pod: &Pod) -> Option<i32> {
@@ -165,14 +193,6 @@ pub(super) fn finalize(
 
 impl QueuedJob for Pod {
     type Member = Self;
-
-    fn is_enabled(integrations: &Integrations) -> bool {
-        integrations.queue_pods()
-    }
-
-    fn store(stores: &Stores) -> &Store<Self> {
-        &stores.pods
-    }
 
     fn workload_of(pod: &Self) -> Option<Key> {
         let is_single = is_queued(pod) && group_name(pod).is_none();

@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kube::ResourceExt;
 
-use super::pod::group_size;
+use super::{Pod, group_size};
 use crate::{
-    api::{PodSet, Workload, names, pod::Pod},
+    api::{PodSet, Workload, names},
     config::Configuration,
     context::Stores,
     controllers::requests::PodQuota,

@@ -1,4 +1,4 @@
-//! The labels and annotations that mean the same on every kind of job.
+//! Defaulting and validation of the labels and annotations that mean the same on every kind of job.
 
 use kube::ResourceExt;
 use serde_json::{Value, json};

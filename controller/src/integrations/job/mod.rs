@@ -1,26 +1,55 @@
-//! batch/v1 Jobs.
+//! The integration for batch/v1 Jobs.
+
+mod api;
+mod indexes;
+pub mod multikueue;
+mod webhook;
+#[cfg(test)]
+mod webhook_tests;
 
 use std::sync::Arc;
 
+pub use api::Job;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{
-    Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, indexes,
+    Conflict, Integration, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, Rule, Watched,
+    owners::ParentKind,
     pod_changes::{self, GENERATED_LABELS, JOB_NAME_LABEL},
 };
 use crate::{
-    api::{
-        JsonText, PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, job::Job,
-        names,
-    },
-    config::{BATCH_JOB, Configuration, Integrations},
+    admission_checks::multikueue::adapter,
+    api::{JsonText, PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, names},
+    config::Configuration,
     context::Stores,
-    runtime::{Key, Store},
+    controllers::workload::JobKind,
+    runtime::Key,
 };
 
+pub const FRAMEWORK: &str = "batch/job";
+const RBAC: &[Rule] = &[
+    Rule::on_resource(&["get", "list", "watch", "patch", "delete"]),
+    Rule::on("status", &["patch"]),
+    Rule::on("finalizers", &["update"]),
+];
+
+pub fn integration() -> Integration {
+    Integration {
+        // Jobs that were admitted earlier still hold quota after the integration is turned off.
+        watched: Watched::Always,
+        jobs: vec![JobKind::of::<Job>()],
+        parent: Some(ParentKind::of::<Job>()),
+        webhooks: webhook::webhooks(),
+        rbac: RBAC,
+        has_user_roles: true,
+        multikueue: Some(adapter::<multikueue::FullJob>()),
+        ..Integration::of::<Job>(FRAMEWORK)
+    }
+}
+
 /// A boolean as Kueue's annotations spell it.
-pub fn parse_bool(text: &str) -> Option<bool> {
+fn parse_bool(text: &str) -> Option<bool> {
     match text {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
         "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
@@ -28,7 +57,7 @@ pub fn parse_bool(text: &str) -> Option<bool> {
     }
 }
 
-pub fn completions_follow_parallelism(job: &Job) -> bool {
+fn completions_follow_parallelism(job: &Job) -> bool {
     job.annotations()
         .get(names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION)
         .and_then(|text| parse_bool(text))
@@ -36,7 +65,7 @@ pub fn completions_follow_parallelism(job: &Job) -> bool {
 }
 
 /// The most pods that the Job runs at once.
-pub fn pod_count(job: &Job) -> i32 {
+fn pod_count(job: &Job) -> i32 {
     let parallelism = job.spec.parallelism.unwrap_or(1);
     job.spec
         .completions
@@ -72,20 +101,10 @@ fn clear_start_time(job: &Job) -> Option<JobPatch> {
 impl QueuedJob for Job {
     type Member = Self;
 
-    fn is_enabled(integrations: &Integrations) -> bool {
-        integrations.has(BATCH_JOB)
-    }
-
-    fn store(stores: &Stores) -> &Store<Self> {
-        &stores.jobs
-    }
+    const CAN_BE_CHILD: bool = true;
 
     fn workload_of(job: &Self) -> Option<Key> {
         Some(job.workload_key())
-    }
-
-    fn parent(job: &Self) -> Option<Key> {
-        super::controlling_job(job).map(|(parent, _)| parent)
     }
 
     fn from_members(
@@ -102,8 +121,8 @@ impl QueuedJob for Job {
         self
     }
 
-    fn managed_parent(&self, stores: &Stores, config: &Configuration) -> Option<Arc<Self>> {
-        super::managed_parent(self, stores, config)
+    fn suspend_as_child(&self) -> Option<JobWrite> {
+        Some(JobPatch::Object(json!({"spec": {"suspend": true}})).into())
     }
 
     fn phase(&self) -> Phase<'_> {

@@ -5,22 +5,65 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::PodSchedulingGate;
 use kube::ResourceExt;
 
-use super::{
-    WebhookResult,
-    field_errors::FieldErrors,
-    queued::{self, annotation_path, label_path, set},
-};
+use super::{FRAMEWORK, Pod, group_name, group_size, is_queued, is_unretriable, role::role_of};
 use crate::{
-    api::{job::Job, names, pod::Pod, syntax},
-    config::{Configuration, DEPLOYMENT, POD},
-    context::Stores,
+    api::{names, syntax},
+    config::Configuration,
+    context::{Context, Stores},
     controllers::{namespaces, requests},
-    integrations::{
-        self, QueuedJob,
-        pod::{group_name, group_size, is_queued, is_unretriable},
-    },
+    integrations::{self, Integration, owners},
     runtime::Object,
+    webhooks::{
+        AdmissionRequest, FieldErrors, Webhook, WebhookResult,
+        any_job::{self, annotation_path, label_path, set},
+        check_fields,
+    },
 };
+
+pub fn webhooks() -> Vec<Webhook> {
+    let validating = || Webhook::validating(handle_validation).when_disabled(handle_resize);
+    vec![
+        Webhook::mutating(handle_mutation),
+        validating().only_with_label(names::MANAGED_LABEL),
+        // This one is for all pods, because a user can remove any label from the pod of a Job.
+        validating().for_subresource("resize"),
+    ]
+}
+
+async fn handle_mutation(context: Arc<Context>, request: AdmissionRequest<Pod>) -> WebhookResult {
+    let mut pod = request.new;
+    if owners::has_managed_ancestor(&pod.metadata, &context).await? {
+        return Ok(Vec::new());
+    }
+    let parent = pod.annotation(names::SUSPENDING_PARENT_ANNOTATION);
+    if let Some(prepare) = parent.and_then(|name| Integration::named(name)?.prepare_pod) {
+        prepare(&context, &mut pod).await?;
+    }
+    let has_gates = has_scheduling_gates(&context).await?;
+    default(pod, has_gates, &context.stores, &context.config)
+}
+
+async fn handle_validation(context: Arc<Context>, request: AdmissionRequest<Pod>) -> WebhookResult {
+    check_fields(|errors| validate(errors, &request.new, request.old.as_ref(), &context.stores))
+}
+
+/// The pods of a Job run on quota even while plain pods are not queued.
+async fn handle_resize(context: Arc<Context>, request: AdmissionRequest<Pod>) -> WebhookResult {
+    check_fields(|errors| {
+        if let Some(old) = &request.old {
+            refuse_growth(errors, &request.new, old, &context.stores);
+        }
+    })
+}
+
+pub async fn has_scheduling_gates(context: &Context) -> Result<bool, String> {
+    let server = &context.server_version;
+    if server.get().is_none() {
+        server.refresh(&context.client).await;
+    }
+    let version = server.get().ok_or("cannot read the Kubernetes version")?;
+    Ok(version.is_at_least(1, 27))
+}
 
 /// An older API server drops a scheduling gate in silence, and the pod would run without quota.
 pub fn without_gates(job: &impl Object) -> WebhookResult {
@@ -44,12 +87,14 @@ pub fn default(
         .annotation(names::SUSPENDING_PARENT_ANNOTATION)
         .map(str::to_owned);
     if !namespaces::is_managed(&pod.namespace().unwrap_or_default(), stores, config)
-        || (parent.is_none() && !config.integrations.has(POD))
+        || (parent.is_none() && !config.integrations.lists(FRAMEWORK))
     {
         return Ok(Vec::new());
     }
-    if let Some(parent) = parent.as_ref().filter(|parent| *parent != DEPLOYMENT) {
-        return super::check_fields(|errors| {
+    let gates_its_pods =
+        |name: &str| Integration::named(name).is_some_and(|it| it.prepare_pod.is_some());
+    if let Some(parent) = parent.as_ref().filter(|parent| !gates_its_pods(parent)) {
+        return check_fields(|errors| {
             let path = annotation_path(names::SUSPENDING_PARENT_ANNOTATION);
             errors.unsupported(path, &format!("queueing the pods of a {parent}"));
         });
@@ -57,13 +102,12 @@ pub fn default(
     if !has_gates {
         return without_gates(&pod);
     }
-    queued::apply_default_queue(&mut pod, stores);
+    any_job::apply_default_queue(&mut pod, stores);
     if !integrations::is_managed(&pod, stores, config) {
         return Ok(Vec::new());
     }
 
-    let role = integrations::role_of(&pod.spec)
-        .map_err(|error| format!("spec: Invalid value: {error}"))?;
+    let role = role_of(&pod.spec).map_err(|error| format!("spec: Invalid value: {error}"))?;
     pod.annotations_mut()
         .entry(names::ROLE_ANNOTATION.to_owned())
         .or_insert(role);
@@ -98,7 +142,7 @@ pub fn validate(errors: &mut FieldErrors, pod: &Pod, old: Option<&Pod>, stores: 
     let Some(old) = old.filter(|old| is_queued(old)) else {
         return;
     };
-    queued::validate_change(
+    any_job::validate_change(
         errors,
         pod,
         old,
@@ -135,12 +179,12 @@ pub fn validate(errors: &mut FieldErrors, pod: &Pod, old: Option<&Pod>, stores: 
 }
 
 /// Quota is reserved for a pod at the size that it was created with.
-pub fn refuse_growth(errors: &mut FieldErrors, pod: &Pod, old: &Pod, stores: &Stores) {
+fn refuse_growth(errors: &mut FieldErrors, pod: &Pod, old: &Pod, stores: &Stores) {
     if requests::is_within(&pod.spec.size.requests, &old.spec.size.requests) {
         return;
     }
-    let has_workload = |job: Arc<Job>| stores.workloads.get(&job.workload_key()).is_some();
-    if is_queued(old) || integrations::ancestors(old, stores).any(has_workload) {
+    let mut ancestors = owners::ancestors(&old.metadata, stores);
+    if is_queued(old) || ancestors.any(|it| it.job.workload(stores).is_some()) {
         errors.forbidden(
             "spec",
             "the requests of a pod that runs on a queue's quota cannot grow",
@@ -153,8 +197,8 @@ fn validate_metadata(errors: &mut FieldErrors, pod: &Pod) {
         return;
     };
     errors.one_of(label_path(names::MANAGED_LABEL), managed, &["true"]);
-    queued::validate(errors, pod);
-    queued::refuse_unsupported(errors, pod, "", pod.annotations());
+    any_job::validate(errors, pod);
+    any_job::refuse_unsupported(errors, pod, "", pod.annotations());
 
     let size_path = annotation_path(names::GROUP_SIZE_ANNOTATION);
     let size = pod.annotation(names::GROUP_SIZE_ANNOTATION);

@@ -1,20 +1,46 @@
 //! Defaulting and validation of Jobs.
 
+use std::sync::Arc;
+
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::{
-    field_errors::FieldErrors,
-    queued::{self, WHILE_RUNNING, annotation_path, set},
-};
+use super::{Job, completions_follow_parallelism, parse_bool, pod_count};
 use crate::{
-    api::{job::Job, names, pod::PodView},
+    admission_checks::multikueue::is_dispatched,
+    api::{names, pod::PodView},
     config::Configuration,
-    context::Stores,
+    context::{Context, Stores},
     controllers::namespaces,
-    integrations,
-    runtime::{Version, key_of},
+    integrations::{self, owners},
+    runtime::Version,
+    webhooks::{
+        AdmissionRequest, FieldErrors, Webhook, WebhookResult,
+        any_job::{self, WHILE_RUNNING, annotation_path, set},
+        check_fields,
+    },
 };
+
+pub fn webhooks() -> Vec<Webhook> {
+    vec![
+        Webhook::mutating(handle_mutation),
+        Webhook::validating(handle_validation),
+    ]
+}
+
+async fn handle_mutation(context: Arc<Context>, request: AdmissionRequest<Job>) -> WebhookResult {
+    Ok(default(request.new, &context.stores, &context.config))
+}
+
+async fn handle_validation(context: Arc<Context>, request: AdmissionRequest<Job>) -> WebhookResult {
+    let (job, old) = (&request.new, request.old.as_ref());
+    let server = &context.server_version;
+    // The API server may have been upgraded a moment ago.
+    if needs_newer_server(job, old, server.get().as_ref()) {
+        server.refresh(&context.client).await;
+    }
+    check_fields(|errors| validate(errors, job, old, server.get().as_ref(), &context.stores))
+}
 
 fn is_suspended(job: &Job) -> bool {
     job.spec.suspend == Some(true)
@@ -24,11 +50,11 @@ fn is_suspended(job: &Job) -> bool {
 pub fn default(mut job: Job, stores: &Stores, config: &Configuration) -> Vec<Value> {
     let mut operations = Vec::new();
     if !namespaces::is_managed(&job.namespace().unwrap_or_default(), stores, config)
-        || integrations::managed_parent(&job, stores, config).is_some()
+        || owners::managed_ancestor(&job.metadata, stores, config).is_some()
     {
         return operations;
     }
-    if queued::apply_default_queue(&mut job, stores) {
+    if any_job::apply_default_queue(&mut job, stores) {
         operations.push(set("/metadata/labels", job.labels()));
     }
     if integrations::is_managed(&job, stores, config) {
@@ -46,27 +72,10 @@ pub fn default(mut job: Job, stores: &Stores, config: &Configuration) -> Vec<Val
     operations
 }
 
-/// Whether the Job's ClusterQueue sends its Workloads to other clusters.
-fn is_dispatched(job: &Job, stores: &Stores) -> bool {
-    let local = stores
-        .local_queues
-        .get(&key_of(job).sibling(integrations::queue_name(job)));
-    local
-        .and_then(|local| stores.cluster_queues.named(&local.spec.cluster_queue))
-        .is_some_and(|queue| {
-            let mut checks = queue
-                .spec
-                .check_rules()
-                .iter()
-                .filter_map(|rule| stores.admission_checks.named(&rule.name));
-            checks.any(|check| check.spec.controller_name == names::MULTIKUEUE_CONTROLLER)
-        })
-}
-
 /// Whether the request turns on a feature that this Kubernetes version cannot carry out.
-pub fn needs_newer_server(job: &Job, old: Option<&Job>, server: Option<&Version>) -> bool {
-    integrations::completions_follow_parallelism(job)
-        && !old.is_some_and(integrations::completions_follow_parallelism)
+fn needs_newer_server(job: &Job, old: Option<&Job>, server: Option<&Version>) -> bool {
+    completions_follow_parallelism(job)
+        && !old.is_some_and(completions_follow_parallelism)
         && !server.is_some_and(|version| version.is_at_least(1, 27))
 }
 
@@ -77,7 +86,7 @@ pub fn validate(
     server: Option<&Version>,
     stores: &Stores,
 ) {
-    queued::validate(errors, job);
+    any_job::validate(errors, job);
     min_parallelism(errors, job, old);
     completions(errors, job);
     if needs_newer_server(job, old, server) {
@@ -89,7 +98,7 @@ pub fn validate(
     }
     errors.add_if_new(job, old, |errors, job| {
         let pods = job.spec.template.decode::<PodView>().unwrap_or_default();
-        queued::refuse_unsupported(errors, job, "spec.template.", &pods.metadata.annotations);
+        any_job::refuse_unsupported(errors, job, "spec.template.", &pods.metadata.annotations);
     });
     if let Some(old) = old {
         change(errors, job, old, stores);
@@ -98,7 +107,7 @@ pub fn validate(
 
 fn min_parallelism(errors: &mut FieldErrors, job: &Job, old: Option<&Job>) {
     const KEY: &str = names::MIN_PARALLELISM_ANNOTATION;
-    let count = integrations::pod_count(job);
+    let count = pod_count(job);
     if let Some(text) = job.annotations().get(KEY)
         && old.is_none_or(|old| old.annotations().get(KEY) != Some(text))
         && !text
@@ -121,7 +130,7 @@ fn completions(errors: &mut FieldErrors, job: &Job) {
     let Some(text) = job.annotations().get(KEY) else {
         return;
     };
-    let Some(enabled) = integrations::parse_bool(text) else {
+    let Some(enabled) = parse_bool(text) else {
         return errors.invalid(annotation_path(KEY), text, "should be true or false");
     };
     if enabled && job.spec.completion_mode.as_deref() != Some("Indexed") {
@@ -142,7 +151,7 @@ fn completions(errors: &mut FieldErrors, job: &Job) {
 }
 
 fn change(errors: &mut FieldErrors, job: &Job, old: &Job, stores: &Stores) {
-    queued::validate_change(errors, job, old, is_suspended, stores);
+    any_job::validate_change(errors, job, old, is_suspended, stores);
     let may_shrink = old
         .annotations()
         .contains_key(names::MIN_PARALLELISM_ANNOTATION);
@@ -157,8 +166,7 @@ fn change(errors: &mut FieldErrors, job: &Job, old: &Job, stores: &Stores) {
     }
     if !is_suspended(old)
         && !is_suspended(job)
-        && integrations::completions_follow_parallelism(old)
-            != integrations::completions_follow_parallelism(job)
+        && completions_follow_parallelism(old) != completions_follow_parallelism(job)
     {
         errors.forbidden(
             annotation_path(names::COMPLETIONS_EQUAL_PARALLELISM_ANNOTATION),

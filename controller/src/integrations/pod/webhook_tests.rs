@@ -1,8 +1,18 @@
+//! Tests of the pod webhooks.
+
 use rstest::rstest;
 use serde_json::{Value, from_value, json};
 
-use super::*;
-use crate::{config::Configuration, context::Stores};
+use super::{Pod, webhook};
+use crate::{
+    api::names,
+    config::Configuration,
+    context::Stores,
+    webhooks::{
+        check_fields,
+        testing::{annotated, labelled},
+    },
+};
 
 fn merged(mut base: Value, change: &Value) -> Value {
     json_patch::merge(&mut base, change);
@@ -17,19 +27,11 @@ fn a_pod(change: &Value) -> Value {
     merged(base, change)
 }
 
-fn annotated(key: &str, value: impl Into<Value>) -> Value {
-    json!({"metadata": {"annotations": {key: value.into()}}})
-}
-
-fn labelled(key: &str, value: impl Into<Value>) -> Value {
-    json!({"metadata": {"labels": {key: value.into()}}})
-}
-
 /// The pod as the API server would store it, or the refusal.
 fn admit(mut pod: Value, framework: &str, has_gates: bool) -> Result<Value, String> {
     let (stores, mut config) = (Stores::default(), Configuration::default());
     config.integrations.frameworks = vec![framework.to_owned()];
-    let operations = pod::default(
+    let operations = webhook::default(
         from_value(pod.clone()).unwrap(),
         has_gates,
         &stores,
@@ -37,7 +39,9 @@ fn admit(mut pod: Value, framework: &str, has_gates: bool) -> Result<Value, Stri
     )?;
     let patch: json_patch::Patch = from_value(operations.into()).unwrap();
     json_patch::patch(&mut pod, &patch).unwrap();
-    check_fields(|errors| pod::validate(errors, &from_value(pod.clone()).unwrap(), None, &stores))?;
+    check_fields(|errors| {
+        webhook::validate(errors, &from_value(pod.clone()).unwrap(), None, &stores)
+    })?;
     Ok(pod)
 }
 
@@ -65,9 +69,9 @@ fn which_pods_are_gated(
 #[rstest]
 #[case::old_server(json!({}), false, "1.27")]
 #[case(
-    annotated(names::SUSPENDING_PARENT_ANNOTATION, "statefulset"),
+    annotated(names::SUSPENDING_PARENT_ANNOTATION, "example.com/other"),
     true,
-    "statefulset is not supported"
+    "example.com/other is not supported"
 )]
 #[case(
     annotated("kueue.x-k8s.io/podset-required-topology", "rack"),
@@ -99,23 +103,10 @@ fn what_may_change_on_a_pod(#[case] change: Value, #[case] message: &str) {
     );
     let [new, old] = [merged(old.clone(), &change), old].map(|pod| from_value::<Pod>(pod).unwrap());
     let refusal =
-        check_fields(|errors| pod::validate(errors, &new, Some(&old), &Stores::default()));
+        check_fields(|errors| webhook::validate(errors, &new, Some(&old), &Stores::default()));
     let refusal = refusal.err().unwrap_or_default();
     assert!(
         refusal.contains(message) && refusal.is_empty() == message.is_empty(),
         "{refusal}"
-    );
-}
-
-#[rstest]
-#[case(labelled(names::QUEUE_LABEL, "main"), true)]
-#[case(labelled("app", "db"), false)]
-fn a_stateful_set_is_refused_if_it_names_a_queue(#[case] set: Value, #[case] refused: bool) {
-    let result = check_fields(|errors| {
-        deployment::refuse_stateful_set(errors, &from_value(set).unwrap(), None)
-    });
-    assert_eq!(
-        result.is_err_and(|refusal| refusal.contains("StatefulSet")),
-        refused
     );
 }

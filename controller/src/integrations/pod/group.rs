@@ -6,15 +6,18 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Cleanup, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob,
-    pod::{self, group_name, group_size, has_finalizer},
-    pod_places::{PodState, assign, assign_without_workload, is_viable, role},
+    Pod,
+    assignment::{PodState, assign, assign_without_workload, is_viable, role},
+    group_name, group_size, has_finalizer,
 };
 use crate::{
-    api::{PodSet, ReclaimablePod, Workload, conditions::reason, names, pod::Pod},
-    config::{Configuration, Integrations},
+    api::{PodSet, ReclaimablePod, Workload, conditions::reason, names},
+    config::Configuration,
     context::Stores,
-    runtime::{Event, Key, Store, key_of},
+    integrations::{
+        self, Cleanup, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, pod,
+    },
+    runtime::{Event, Key, key_of},
 };
 
 /// As many as a Workload has pod sets.
@@ -83,21 +86,14 @@ impl PodGroup {
 
 fn may_own(primary: &Pod, workload: &Workload) -> bool {
     workload.owner().is_none()
-        && (super::is_group_workload(workload) || super::prebuilt_workload(primary).is_some())
+        && (integrations::is_group_workload(workload)
+            || integrations::prebuilt_workload(primary).is_some())
 }
 
 impl QueuedJob for PodGroup {
     type Member = Pod;
 
     const IS_GROUP: bool = true;
-
-    fn is_enabled(integrations: &Integrations) -> bool {
-        integrations.queue_pods()
-    }
-
-    fn store(stores: &Stores) -> &Store<Pod> {
-        &stores.pods
-    }
 
     fn workload_of(pod: &Pod) -> Option<Key> {
         let group = group_name(pod).filter(|_| pod::is_queued(pod));
@@ -226,7 +222,7 @@ impl QueuedJob for PodGroup {
             format!("its pods differ in {}", names::GROUP_SIZE_ANNOTATION)
         } else if self
             .assigned()
-            .any(|pod| super::queue_name(pod) != super::queue_name(primary))
+            .any(|pod| integrations::queue_name(pod) != integrations::queue_name(primary))
         {
             "its pods name different queues".to_owned()
         } else if self.assigned().count() < self.size() && !self.is_fast() {

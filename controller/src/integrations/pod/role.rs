@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use crate::api::pod::PodSpec;
+use super::api::PodSpec;
 
 type Field = Option<Box<RawValue>>;
 

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::Deserialize;
 
-use super::PodTemplate;
+use crate::api::PodTemplate;
 
 #[derive(Clone, Debug, Default, Deserialize, kube::Resource)]
 #[resource(inherit = k8s_openapi::api::batch::v1::Job)]

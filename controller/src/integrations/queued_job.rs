@@ -1,0 +1,158 @@
+//! The interface through which the Workload controller handles every kind of job.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kube::Resource;
+use serde_json::Value;
+
+use super::{Conflict, PodChanges, is_group_workload, metadata::workload_key};
+use crate::{
+    api::{PodSet, ReclaimablePod, Workload},
+    config::Configuration,
+    context::Stores,
+    runtime::{Event, Key, Object},
+};
+
+/// A write to one object of a job. The patches are merge patches.
+#[derive(Debug, PartialEq)]
+pub enum JobPatch {
+    Object(Value),
+    Status(Value),
+    Delete,
+}
+
+/// Writes that may be made at once, each to the member of a job with that index.
+#[derive(Debug, PartialEq)]
+pub struct JobWrite(pub Vec<(usize, JobPatch)>);
+
+impl JobWrite {
+    /// `None` if there are no patches.
+    pub fn of(patches: impl IntoIterator<Item = (usize, JobPatch)>) -> Option<Self> {
+        Some(Self(patches.into_iter().collect())).filter(|write| !write.0.is_empty())
+    }
+}
+
+impl From<JobPatch> for JobWrite {
+    fn from(patch: JobPatch) -> Self {
+        Self(vec![(0, patch)])
+    }
+}
+
+/// A write that the job needs for its own reasons, and what to tell the members that get it.
+pub type Cleanup = (JobWrite, Option<Event>);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase<'a> {
+    Suspended,
+    Running,
+    /// Told to stop, but not yet as it was before it started.
+    Stopping,
+    Finished {
+        reason: &'static str,
+        message: &'a str,
+    },
+}
+
+/// What queueing needs of a kind of job. Starting and stopping may take several writes: each call
+/// returns the next, and the job's phase tells when they are done.
+pub trait QueuedJob: Send + Sync + 'static {
+    /// The kind of object that the job consists of: one, unless it is a group.
+    type Member: Object;
+
+    /// A group's members own its Workload together, and none of them controls it.
+    const IS_GROUP: bool = false;
+
+    /// Whether a job of this kind runs on the Workload of a managed job that owns it.
+    const CAN_BE_CHILD: bool = false;
+
+    /// The Workload that the object names or would be given; `None` if it is no part of such a job.
+    fn workload_of(member: &Self::Member) -> Option<Key>;
+
+    /// The jobs that are formed by objects which claim the same Workload.
+    fn from_members(
+        members: Vec<Arc<Self::Member>>,
+        workload: Option<&Workload>,
+        stores: &Stores,
+        config: &Configuration,
+    ) -> Vec<Arc<Self>>;
+
+    /// The member whose labels and annotations speak for the job.
+    fn primary(&self) -> &Self::Member;
+
+    /// The head comes first.
+    fn members(&self) -> Vec<&Self::Member> {
+        vec![self.primary()]
+    }
+
+    fn phase(&self) -> Phase<'_>;
+
+    fn has_active_pods(&self) -> bool;
+
+    fn are_pods_ready(&self) -> bool;
+
+    fn pod_sets(&self) -> Vec<PodSet>;
+
+    /// `changes` has an entry for each pod set of the Workload. `None` when nothing is left to do.
+    fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict>;
+
+    /// Stops the job and undoes what starting it changed; `None` when nothing is left to do.
+    fn stop(&self, workload: Option<&Workload>, why: &str) -> Option<JobWrite>;
+
+    /// The Workload that the job has or will have.
+    fn workload_key(&self) -> Key {
+        workload_key(self.primary())
+    }
+
+    /// Suspends a child job, which gets no Workload of its own, while its parent is not admitted.
+    fn suspend_as_child(&self) -> Option<JobWrite> {
+        None
+    }
+
+    /// Whether the job has a pod that asks for more than the Workload pays for.
+    fn exceeds(&self, _: &Workload, _: &Stores, _: &Configuration) -> bool {
+        false
+    }
+
+    /// Whether the Workload is the job's own, or free to be adopted.
+    fn may_own(&self, workload: &Workload) -> bool {
+        match workload.owner() {
+            Some(owner) => Some(&owner.uid) == self.primary().meta().uid.as_ref(),
+            None => !is_group_workload(workload),
+        }
+    }
+
+    /// Why the job cannot be given a Workload as it stands.
+    fn invalid_reason(&self) -> Option<String> {
+        None
+    }
+
+    /// The members that the Workload stands for.
+    fn owners(&self) -> Vec<&Self::Member> {
+        self.members()
+    }
+
+    fn awaits_start(&self) -> bool {
+        self.phase() == Phase::Suspended
+    }
+
+    /// Until when pods that were told to stop, and still run, hold on to their quota.
+    fn terminating_until(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// The pods of the Workload that the job will not need again.
+    fn reclaimable_pods(&self, _: &Workload) -> Vec<ReclaimablePod> {
+        Vec::new()
+    }
+
+    /// Whether pods are missing that only the job's user can replace.
+    fn lacks_pods(&self) -> bool {
+        false
+    }
+
+    /// What is due whatever the queue decides, such as removing finalizers.
+    fn cleanup(&self, _: Option<&Workload>) -> Option<Cleanup> {
+        None
+    }
+}
