@@ -27,8 +27,11 @@ use kueue_conformance_checks::{Kind, Object};
 /// What all clusters of a run share.
 pub struct RunContext {
     pub(crate) backend: Backend,
+    /// Provides the programs of control planes.
     pub store: ProgramStore,
+    /// Issues the certificates of API servers and webhooks.
     pub authority: pki::Authority,
+    /// The timeouts of the run.
     pub timeouts: Timeouts,
     /// Third-party CRDs that an implementation may look for when it starts.
     pub neighbour_crds: Vec<Value>,
@@ -53,11 +56,15 @@ impl RunContext {
 /// cluster.
 #[derive(Clone)]
 pub struct ClusterSpec {
+    /// The Kubernetes version to start with.
     pub kubernetes: VersionSpec,
+    /// Kubernetes feature gates, as `Name=true,Other=false`.
     pub gates: String,
+    /// Whether Kubernetes notices a lost node within seconds.
     pub quick_node_loss: bool,
     /// Only the kind backend uses this.
     pub shape: KindConfig,
+    /// The implementation to install.
     pub target: Rc<Target>,
 }
 
@@ -90,13 +97,18 @@ pub(super) struct ClusterParts {
 
 /// A running cluster with the implementation under test.
 pub struct Cluster {
+    /// The settings that the cluster was started with.
     pub cluster_spec: ClusterSpec,
+    /// A client with the administrator's access.
     pub api: Api,
     /// The administrator's access.
     pub access: Access,
     pub(super) backend: ClusterBackend,
+    /// The implementation under test.
     pub manager: Mutex<Implementation>,
+    /// Raised when the cluster or the implementation fails in the background.
     pub alarm: Alarm,
+    /// The timeouts of the run.
     pub timeouts: Timeouts,
     pub(super) context: Rc<RunContext>,
     /// The name of the probes' namespace and queues.
@@ -107,6 +119,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Starts a cluster, or connects to the existing one. `configuration` holds additions to the
+    /// manager's `Configuration`.
     pub async fn start(
         cluster_spec: ClusterSpec,
         configuration: &Value,
@@ -145,10 +159,12 @@ impl Cluster {
         }
     }
 
+    /// The current version of the control plane.
     pub fn version(&self) -> Version {
         self.version.get()
     }
 
+    /// Whether the API server is supposed to be up, which it is unless a step has stopped it.
     pub async fn is_serving(&self) -> bool {
         match &self.backend {
             ClusterBackend::Process(cluster) => cluster.is_serving().await,
@@ -204,6 +220,7 @@ impl Cluster {
         self.dirty.set(true);
     }
 
+    /// Whether another scenario may use the cluster.
     pub fn is_reusable(&self) -> bool {
         !self.dirty.get() && self.alarm.current().is_none()
     }
@@ -213,6 +230,7 @@ impl Cluster {
         self.workdir.path()
     }
 
+    /// The log files in the cluster's folder.
     pub fn logs(&self) -> Vec<PathBuf> {
         let files = std::fs::read_dir(self.workdir.path())
             .into_iter()
@@ -232,6 +250,7 @@ impl Cluster {
         }
     }
 
+    /// The release that a version means on this backend.
     pub async fn resolve(&self, version: VersionSpec) -> Result<Version, ClusterError> {
         self.context.resolve(version).await
     }

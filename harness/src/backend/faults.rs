@@ -19,6 +19,7 @@ impl Cluster {
         &self.backend
     }
 
+    /// Upgrades the control plane, or rolls it back.
     pub async fn change_version(&self, version: VersionSpec) -> Result<(), ClusterError> {
         let release = self.resolve(version).await?;
         let is_upwards = self.version.replace(release) < release;
@@ -36,6 +37,7 @@ impl Cluster {
         }
     }
 
+    /// Restarts the control plane with other feature gates.
     pub async fn change_gates(&self, gates: &str) -> Result<(), ClusterError> {
         match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.change_gates(gates).await,
@@ -61,6 +63,7 @@ impl Cluster {
         Ok(())
     }
 
+    /// Kills every component of the control plane. Its data is kept.
     pub async fn kill_control_plane(&self) -> Result<(), ClusterError> {
         match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.kill().await,
@@ -72,6 +75,7 @@ impl Cluster {
         Ok(())
     }
 
+    /// Starts the control plane again after [`Self::kill_control_plane`].
     pub async fn revive_control_plane(&self) -> Result<(), ClusterError> {
         match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.restart().await,
@@ -80,6 +84,7 @@ impl Cluster {
         }
     }
 
+    /// Replaces all nodes with these.
     pub async fn replace_nodes(&self, wanted: &[(String, Node)]) -> Result<(), ClusterError> {
         match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.replace_nodes(wanted).await,
@@ -114,6 +119,7 @@ impl Cluster {
         Ok(())
     }
 
+    /// Starts every lost node again.
     pub async fn return_lost_nodes(&self) -> Result<(), ClusterError> {
         match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.return_lost_nodes().await,

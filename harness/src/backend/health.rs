@@ -34,6 +34,7 @@ struct Measurements {
 }
 
 impl Health {
+    /// Takes measurements until the future is dropped.
     pub async fn watch(&self, cluster: &Cluster) -> Infallible {
         tokio::select! {
             never = self.time_reads(cluster) => never,

@@ -15,6 +15,7 @@ use crate::client::{ApiError, Change, Deletion, Filter, Write};
 use kueue_conformance_checks::{Kind, Object, kind, label};
 
 impl Cluster {
+    /// The namespace in which probes are created.
     pub fn probe_namespace(&self) -> &str {
         &self.probes
     }

@@ -20,20 +20,34 @@ const UNRENDERED: [(&str, &str); 4] = [
     ("Chart.yaml", "helm template"),
 ];
 
+/// Why a file or folder of manifests cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum FilesError {
+    /// A file cannot be read as text.
     #[error(transparent)]
     Text(#[from] TextError),
+    /// A file is not valid YAML.
     #[error("{}: {source}", .path.display())]
-    Yaml { path: PathBuf, source: YamlError },
+    Yaml {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        source: YamlError,
+    },
+    /// The folder has no YAML files.
     #[error("there is no .yaml, .yml or .json file in {}", .0.display())]
     Empty(PathBuf),
+    /// The folder is the input of Kustomize or Helm.
     #[error("{} has a {marker}, so its files are not what gets installed; give the output of `{tool}`", .folder.display())]
     Unrendered {
+        /// The folder.
         folder: PathBuf,
+        /// The file that shows this.
         marker: &'static str,
+        /// The command that renders the folder.
         tool: &'static str,
     },
+    /// The files together exceed the limits of one file.
     #[error("the files in {} are together larger than one file may be", .0.display())]
     TooLarge(PathBuf),
 }
