@@ -46,6 +46,16 @@ pub enum TextError {
         /// The line of the first such byte, counted from 1.
         line: usize,
     },
+    /// The text has NUL characters, as UTF-16 without a byte-order mark does when read as UTF-8.
+    #[error(
+        "{name}:{line}: this is not UTF-8 text, and may be UTF-16 without a byte-order mark; save the file as UTF-8"
+    )]
+    Nul {
+        /// The file's name.
+        name: String,
+        /// The line of the first NUL, counted from 1.
+        line: usize,
+    },
 }
 
 /// Reads a file as [`decode`] does.
@@ -59,53 +69,23 @@ pub fn read(path: impl AsRef<Path>) -> Result<String, TextError> {
     }
 }
 
-/// Decodes UTF-8 or UTF-16, drops byte-order marks and ends every line with `\n` alone.
+/// Decodes UTF-8, or UTF-16 with a byte-order mark, and ends every line with `\n` alone.
 pub fn decode(name: &str, bytes: &[u8]) -> Result<String, TextError> {
     let name = name.to_owned();
     if bytes.len() > MAX_BYTES {
         return Err(TextError::TooLarge { name });
     }
-    let decoded = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => utf8(bytes),
-    };
-    let valid_start = match decoded {
-        Ok(text) => match text.split_once('\0') {
-            None => return Ok(normalise(&text)),
-            Some((start, _)) => start.to_owned(),
-        },
-        Err(start) => start,
-    };
-    let line = normalise(&valid_start).matches('\n').count() + 1;
-    Err(TextError::Encoding { name, line })
-}
-
-/// The text, or else as much of its start as is valid.
-type Decoded = Result<String, String>;
-
-fn utf8(bytes: &[u8]) -> Decoded {
-    match bytes.utf8_chunks().next() {
-        Some(chunk) if chunk.invalid().is_empty() => Ok(chunk.valid().to_owned()),
-        Some(chunk) => Err(chunk.valid().to_owned()),
-        None => Ok(String::new()),
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = normalise(&text);
+    let line_with = |character| Some(text.lines().position(|line| line.contains(character))? + 1);
+    if let Some(line) = line_with('\0') {
+        return Err(TextError::Nul { name, line });
     }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Decoded {
-    let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let mut text = String::new();
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        match character {
-            Ok(character) => text.push(character),
-            Err(_) => return Err(text),
-        }
+    if is_malformed {
+        let line = line_with(char::REPLACEMENT_CHARACTER).unwrap_or(1);
+        return Err(TextError::Encoding { name, line });
     }
-    if odd_byte.is_empty() {
-        Ok(text)
-    } else {
-        Err(text)
-    }
+    Ok(text)
 }
 
 /// Removes byte-order marks and ends every line with `\n`. Files joined with `cat` can have a mark
@@ -197,15 +177,25 @@ mod tests {
     }
 
     #[rstest]
-    fn every_usual_way_of_saving_gives_the_same_text(
-        #[values("", "\u{feff}")] mark: &str,
-        #[values("\n", "\r\n", "\r")] line_end: &str,
-    ) {
-        let text = format!("{mark}{}", CLEAN.replace('\n', line_end));
-        let little = as_utf16(&text, u16::to_le_bytes);
-        let big = as_utf16(&text, u16::to_be_bytes);
-        for bytes in [text.as_bytes(), &little, &big] {
+    fn every_usual_way_of_saving_gives_the_same_text(#[values("\n", "\r\n", "\r")] line_end: &str) {
+        let plain = CLEAN.replace('\n', line_end);
+        let marked = format!("\u{feff}{plain}");
+        let little = as_utf16(&marked, u16::to_le_bytes);
+        let big = as_utf16(&marked, u16::to_be_bytes);
+        for bytes in [plain.as_bytes(), marked.as_bytes(), &little, &big] {
             assert_eq!(decode("f", bytes).unwrap(), CLEAN);
+        }
+    }
+
+    #[test]
+    fn utf16_without_a_mark_is_refused_with_advice() {
+        for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            assert_eq!(
+                decode("f", &as_utf16(CLEAN, bytes))
+                    .unwrap_err()
+                    .to_string(),
+                "f:1: this is not UTF-8 text, and may be UTF-16 without a byte-order mark; save the file as UTF-8"
+            );
         }
     }
 

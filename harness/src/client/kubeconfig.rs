@@ -17,6 +17,7 @@ use serde_saphyr::{
 };
 
 use super::credentials::Authenticated;
+use crate::text::{self, TextError};
 
 /// A problem with a kubeconfig. The message contains no credentials.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -30,6 +31,13 @@ impl From<KubeconfigError> for InvalidKubeconfig {
 }
 
 pub fn read(path: &Path) -> Result<Kubeconfig, InvalidKubeconfig> {
+    // kube has to read the file itself, to resolve the paths in it. It cannot name a wrong encoding
+    // and panics on truncated UTF-16, so that is checked first. A pipe can be read only once.
+    if path.is_file()
+        && let Err(error @ (TextError::Encoding { .. } | TextError::Nul { .. })) = text::read(path)
+    {
+        return Err(InvalidKubeconfig(error.to_string()));
+    }
     Ok(Kubeconfig::read_from(path)?)
 }
 
@@ -152,4 +160,19 @@ fn proxy_url(file: &Kubeconfig) -> Option<String> {
     let mut clusters = file.clusters.iter();
     let cluster = clusters.find(|named| named.name == context.cluster)?;
     cluster.cluster.as_ref()?.proxy_url.clone()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case::utf16_without_a_mark(b"a\0:\0 \0b\0", "UTF-16 without a byte-order mark")]
+    #[case::truncated_utf16(b"\xff\xfea\0b", "not UTF-8 or UTF-16 text")]
+    fn a_wrong_encoding_is_named(#[case] bytes: &[u8], #[case] expected: &str) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), bytes).unwrap();
+        let error = super::read(file.path()).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
 }
