@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 pub use super::{expected::ExpectedFailure, stand_in::StandIn};
@@ -19,12 +19,7 @@ use kueue_conformance_checks::{defect::Tolerated, invariants};
 pub const FORMAT_VERSION: u64 = 1;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "a mapping with keys such as `manifests` and `command`"
-)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct TargetFile {
     pub format_version: u64,
     pub name: Option<String>,
@@ -35,20 +30,32 @@ pub struct TargetFile {
     pub command: Option<PathBuf>,
     /// The manager as a container image, in place of `command`.
     pub image: Option<String>,
+    #[serde(deserialize_with = "null_as_empty")]
     pub arguments: Vec<String>,
     /// Merged into the `Configuration` from the manifests. It is a mapping or null.
     pub configuration: Value,
     pub wait_for_ready: bool,
     pub capabilities: Option<BTreeSet<String>>,
+    #[serde(deserialize_with = "null_as_empty")]
     pub stand_in_kinds: Vec<StandIn>,
     /// The target file of the implementation on worker clusters.
     pub worker: Option<PathBuf>,
     /// The target file of the release that upgrade scenarios start from.
     pub upgrade_from: Option<PathBuf>,
+    #[serde(deserialize_with = "null_as_empty")]
     pub expected_failures: Vec<ExpectedFailure>,
+    #[serde(deserialize_with = "null_as_empty")]
     pub tolerated_defects: Tolerated,
     /// The findings that do not stop `explore`, each with its cause.
+    #[serde(deserialize_with = "null_as_empty")]
     pub known_findings: BTreeMap<String, String>,
+}
+
+/// A list or mapping whose entries were all removed or commented out is null in YAML.
+fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 impl Default for TargetFile {
@@ -137,7 +144,13 @@ impl TargetFile {
                 format!("formatVersion is {found}, and this program reads {FORMAT_VERSION}");
             return Err(error_at("formatVersion", message));
         }
-        let file: Self = yaml::typed(text)?;
+        let file: Self = yaml::typed(text).map_err(|mut error| {
+            if !plain.is_object() && !plain.is_null() {
+                error.message +=
+                    " (a target file is a mapping with keys such as `manifests` and `command`)";
+            }
+            error
+        })?;
         // An empty value, such as an unset template variable, would silently test the default
         // instead.
         for key in [
@@ -258,6 +271,12 @@ mod tests {
     }
 
     #[test]
+    fn a_list_or_mapping_may_be_left_empty() {
+        let text = "arguments:\nstandInKinds:\nexpectedFailures:\n# none\nknownFindings:\ntoleratedDefects:\nconfiguration:";
+        assert_eq!(parse(text).unwrap(), TargetFile::default());
+    }
+
+    #[test]
     fn a_bare_command_is_left_for_the_path() {
         let expected = TargetFile {
             command: Some("manager".into()),
@@ -271,7 +290,7 @@ mod tests {
     #[case("", "t.yaml: the document is empty")]
     #[case(
         "- a",
-        "t.yaml:1: invalid type: sequence, expected a mapping with keys"
+        "t.yaml:1: expected a mapping (a target file is a mapping with keys"
     )]
     #[case(
         "name: a\nmanifest: m",
@@ -284,7 +303,7 @@ mod tests {
     #[case("name: a\ncommand:", "t.yaml:2: `command` has no value")]
     #[case(
         "standInKinds: [JobSet]",
-        "t.yaml:1: standInKinds: `JobSet` is not GROUP/VERSION/Kind"
+        "t.yaml:1: standInKinds[0]: `JobSet` is not GROUP/VERSION/Kind"
     )]
     #[case("configuration: c.yaml", "t.yaml:1: `configuration` must be a mapping")]
     #[case(

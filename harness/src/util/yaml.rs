@@ -1,93 +1,81 @@
-//! YAML in and out. Nothing else in the crate names the parser, so that it can be replaced here.
+//! Reads YAML as kubectl does, and writes it. serde-saphyr parses and serde_yaml prints.
 
+mod error;
 mod files;
-mod tree;
+mod parser;
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::Value;
 
-pub use files::{FilesError, objects_in};
+pub use error::YamlError;
+pub(crate) use files::{FilesError, objects_in};
+use parser::parse;
 
-use crate::text;
+/// The most keys and items in a stream of manifests. A release has about 30,000.
+const MAX_STREAM_ENTRIES: usize = 1_000_000;
+/// The most keys and items in a single document, such as a target file or a `Configuration`.
+const MAX_DOCUMENT_ENTRIES: usize = 100_000;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}{message}", .line.map(|line| format!("line {line}: ")).unwrap_or_default())]
-pub struct YamlError {
-    pub line: Option<usize>,
-    pub message: String,
-}
-
-impl YamlError {
-    fn new(message: impl Into<String>) -> Self {
-        Self {
-            line: None,
-            message: message.into(),
-        }
-    }
-
-    /// Rewords the parser's complaint about `source`.
-    fn explain(error: &serde_yaml::Error, source: &str) -> Self {
-        let mut message = error.to_string();
-        let Some(at) = error.location() else {
-            return Self::new(with_nearest_key(message));
-        };
-        let place = format!(" at line {} column {}", at.line(), at.column());
-        message = with_nearest_key(message.replacen(&place, "", 1));
-        // The parser notices a no-break space only on a later line.
-        let no_break = source.lines().take(at.line()).position(|line| {
-            line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
-        });
-        if let Some(index) = no_break {
-            let message = "this line has a no-break space where YAML needs a plain one".to_owned();
-            return Self {
-                line: Some(index + 1),
-                message,
-            };
-        }
-        let line = source
-            .lines()
-            .nth(at.line().saturating_sub(1))
-            .unwrap_or_default();
-        if line.trim_start_matches(' ').starts_with('\t') {
-            message = "YAML is indented with spaces, and this line has a tab".to_owned();
-        } else if line.starts_with("```") {
-            message = "this is a Markdown fence, not YAML; remove the line".to_owned();
-        }
-        Self {
-            line: Some(at.line()),
-            message,
-        }
-    }
-}
-
-/// Splits serde's "unknown field `a`, expected one of `b`, `c`" into its start, `a` and the known keys.
-/// Where an enum gives the keys, it says "variant".
-fn unknown_key(message: &str) -> Option<(&str, &str, Vec<&str>)> {
-    let (path, rest) = (message.split_once("unknown field `"))
-        .or_else(|| message.split_once("unknown variant `"))?;
-    let (key, known) = rest.rsplit_once("`, expected ")?;
-    Some((path, key, known.split('`').skip(1).step_by(2).collect()))
-}
-
-fn with_nearest_key(message: String) -> String {
-    match unknown_key(&message) {
-        Some((path, key, known)) => {
-            format!(
-                "{path}unknown key `{key}`; {}",
-                text::suggestion(key, &known)
-            )
-        }
-        None => message,
-    }
-}
-
-/// Every object in a stream of manifests, with the items of a `kind: List` in the list's place.
+/// Every object in a stream of manifests. A `kind: List` is replaced by its items.
 pub fn documents(text: &str) -> Result<Vec<Value>, YamlError> {
     let mut objects = Vec::new();
-    for document in tree::parse(text, tree::STREAM)?.documents {
+    for document in parse_values(text, MAX_STREAM_ENTRIES)? {
         flatten(document, &mut objects)?;
     }
     Ok(objects)
+}
+
+/// A single document or scalar. Empty text is null.
+pub fn value(text: &str) -> Result<Value, YamlError> {
+    Ok(at_most_one(parse_values(text, MAX_DOCUMENT_ENTRIES)?)?.unwrap_or_default())
+}
+
+/// A single document as a `T`. A number given for a text field keeps its spelling, such as `1.30`.
+pub(crate) fn typed<T: DeserializeOwned + Send>(text: &str) -> Result<T, YamlError> {
+    // A stray `---` is reported as such, and not as the fields that it cuts off.
+    at_most_one(parse::<IgnoredAny>(text, MAX_DOCUMENT_ENTRIES)?)?;
+    let document = parse(text, MAX_DOCUMENT_ENTRIES)?.pop();
+    document.ok_or_else(|| YamlError::new("the document is empty"))
+}
+
+/// Prints a value as one YAML document.
+pub fn to_string(value: &impl Serialize) -> Result<String, YamlError> {
+    serde_yaml::to_string(value).map_err(|error| YamlError::new(error.to_string()))
+}
+
+/// The first line on which `word` is a key or a value, for an error that is found after parsing.
+pub(crate) fn line_of(text: &str, word: &str) -> Option<usize> {
+    let has_word = |line: &str| {
+        let code = line.split('#').next().unwrap_or(line);
+        code.split(|c| ":,[]{}\"'".contains(c))
+            .any(|part| part.trim().trim_start_matches("- ") == word)
+    };
+    text.lines().position(has_word).map(|index| index + 1)
+}
+
+/// As with kubectl, `1e3` and `2.0` are valid in a field that takes integers.
+fn whole_floats_to_integers(value: &mut Value) {
+    const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(whole_floats_to_integers),
+        Value::Object(fields) => fields.values_mut().for_each(whole_floats_to_integers),
+        Value::Number(number) if number.is_f64() => {
+            let is_whole = |float: &f64| float.fract() == 0.0 && float.abs() <= MAX_EXACT;
+            if let Some(whole) = number.as_f64().filter(is_whole) {
+                *number = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
+}
+
+fn parse_values(text: &str, max_entries: usize) -> Result<Vec<Value>, YamlError> {
+    let mut documents = parse(text, max_entries)?;
+    documents.iter_mut().for_each(whole_floats_to_integers);
+    Ok(documents)
 }
 
 fn flatten(mut document: Value, objects: &mut Vec<Value>) -> Result<(), YamlError> {
@@ -107,54 +95,11 @@ fn flatten(mut document: Value, objects: &mut Vec<Value>) -> Result<(), YamlErro
     Ok(())
 }
 
-/// A single document or scalar. Empty text is null.
-pub fn value(text: &str) -> Result<Value, YamlError> {
-    let mut documents = tree::parse(text, tree::SINGLE)?.documents;
-    Ok(only_document(&documents)?.map_or(Value::Null, |index| documents.swap_remove(index)))
-}
-
-/// A single document as a `T`. A field that asks for text gets a number as it was written.
-pub fn typed<T: DeserializeOwned>(text: &str) -> Result<T, YamlError> {
-    let parsed = tree::parse(text, tree::SINGLE)?;
-    let empty = || YamlError::new("the document is empty");
-    let index = only_document(&parsed.documents)?.ok_or_else(empty)?;
-    if !parsed.has_merges {
-        let document = serde_yaml::Deserializer::from_str(text)
-            .nth(index)
-            .ok_or_else(empty)?;
-        return T::deserialize(document).map_err(|error| YamlError::explain(&error, text));
-    }
-    // The parser cannot merge while it fills a type, so it reads a merged copy, whose lines are not the user's.
-    let merged = parsed.merged_text(text, index)?;
-    serde_yaml::from_str(&merged).map_err(|error| YamlError {
-        line: unknown_key(&error.to_string()).and_then(|(_, key, _)| line_of(text, key)),
-        ..YamlError::explain(&error, &merged)
-    })
-}
-
-/// The first line on which `word` stands as a key or a value, for a fault that is found after parsing.
-pub fn line_of(text: &str, word: &str) -> Option<usize> {
-    let has_word = |line: &str| {
-        let code = line.split('#').next().unwrap_or(line);
-        code.split(|c| ":,[]{}\"'".contains(c))
-            .any(|part| part.trim().trim_start_matches("- ") == word)
-    };
-    text.lines().position(has_word).map(|index| index + 1)
-}
-
-fn only_document(documents: &[Value]) -> Result<Option<usize>, YamlError> {
-    let mut filled = documents
-        .iter()
-        .enumerate()
-        .filter(|(_, document)| !document.is_null());
-    match (filled.next(), filled.next()) {
-        (first, None) => Ok(first.map(|(index, _)| index)),
+fn at_most_one<T>(mut documents: Vec<T>) -> Result<Option<T>, YamlError> {
+    match documents.len() {
+        0 | 1 => Ok(documents.pop()),
         _ => Err(YamlError::new("expected one YAML document, found several")),
     }
-}
-
-pub fn to_string(value: &impl Serialize) -> Result<String, YamlError> {
-    serde_yaml::to_string(value).map_err(|error| YamlError::new(error.to_string()))
 }
 
 #[cfg(test)]

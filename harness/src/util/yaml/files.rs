@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{YamlError, flatten, tree};
+use super::{MAX_STREAM_ENTRIES, YamlError};
 use crate::text::{self, TextError};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -64,25 +64,29 @@ pub fn objects_in(path: &Path) -> Result<Vec<(PathBuf, Vec<Value>)>, FilesError>
     if files.is_empty() {
         return Err(FilesError::Empty(path.to_owned()));
     }
-    let (mut read, mut bytes, mut weight) = (Vec::new(), 0, 0);
+    let (mut read, mut bytes, mut entries) = (Vec::new(), 0, 0);
     for file in files {
-        let wrong = |source| FilesError::Yaml {
+        let text = text::read(&file)?;
+        let objects = super::documents(&text).map_err(|source| FilesError::Yaml {
             path: file.clone(),
             source,
-        };
-        let parsed = tree::parse(&text::read(&file)?, tree::STREAM).map_err(wrong)?;
-        (bytes, weight) = (bytes + parsed.bytes, weight + parsed.weight);
-        let is_too_large = bytes > text::MAX_BYTES || weight > tree::max_weight(tree::STREAM);
-        if is_too_large && !read.is_empty() {
+        })?;
+        bytes += text.len();
+        entries += objects.iter().map(count_entries).sum::<usize>();
+        if !read.is_empty() && (bytes > text::MAX_BYTES || entries > MAX_STREAM_ENTRIES) {
             return Err(FilesError::TooLarge(path.to_owned()));
-        }
-        let mut objects = Vec::new();
-        for document in parsed.documents {
-            flatten(document, &mut objects).map_err(wrong)?;
         }
         read.push((file, objects));
     }
     Ok(read)
+}
+
+fn count_entries(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.len() + items.iter().map(count_entries).sum::<usize>(),
+        Value::Object(fields) => fields.len() + fields.values().map(count_entries).sum::<usize>(),
+        _ => 0,
+    }
 }
 
 fn search(

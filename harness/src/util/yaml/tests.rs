@@ -25,10 +25,21 @@ fn reads_a_stream_of_documents(#[case] text: &str, #[case] expected: Value) {
 #[case("1", json!(1))]
 #[case("1e3", json!(1000))]
 #[case("0.5", json!(0.5))]
+#[case("[no, on, 0755, 1_000, 2024-01-01]", json!(["no", "on", "0755", "1_000", "2024-01-01"]))]
+#[case("{é: 12e34567, b: [&c 1e999, *c, 1]}", json!({"é": "12e34567", "b": ["1e999", "1e999", 1]}))]
 #[case("1000m", json!("1000m"))]
 #[case("---\n---\n[a]\n---\n", json!(["a"]))]
 fn reads_one_value(#[case] text: &str, #[case] expected: Value) {
     assert_eq!(value(text).unwrap(), expected);
+}
+
+#[rstest]
+#[case::deepest(format!("{}1{}", "{a: ".repeat(100), "}".repeat(100)))]
+#[case::many_documents("a: 1\n---\n".repeat(2000))]
+#[case::many_comments(format!("a:\n{}- b", "# comment\n".repeat(200)))]
+#[case::one_anchor_used_often(format!("- &a {{b: 1}}\n{}", "- <<: *a\n".repeat(500)))]
+fn accepts_what_is_within_the_limits(#[case] text: String) {
+    assert_eq!(documents(&text).err(), None);
 }
 
 fn doubling_aliases() -> String {
@@ -41,7 +52,7 @@ fn doubling_aliases() -> String {
 #[case::no_break_space("a:\u{a0}1\nb: 2".into(), "line 1: this line has a no-break space")]
 #[case::markdown("```yaml\na: 1\n```".into(), "line 1: this is a Markdown fence")]
 #[case::repeated_key("a: 1\nb: 1\na: 2".into(), "line 3: the key `a` is given twice")]
-#[case::later_document("a: 1\n---\nb: [".into(), "line 4: did not find expected")]
+#[case::later_document("a: 1\n---\nb: [".into(), "line 3: unclosed bracket")]
 #[case::unknown_anchor("a: *b".into(), "line 1: unknown anchor")]
 #[case::bad_merge("<<: 1".into(), "`<<` merges a mapping")]
 #[case::tag("a: !Ref b".into(), "tags are not supported")]
@@ -93,7 +104,7 @@ fn a_typed_field_gets_a_number_as_written(#[case] text: &str) {
 )]
 #[case(
     "version: a\nweight: heavy",
-    "line 2: weight: invalid type: string \"heavy\", expected f64"
+    "line 2: weight: expected a value of type floating point"
 )]
 #[case("# nothing\n", "the document is empty")]
 #[case(
