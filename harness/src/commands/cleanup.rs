@@ -24,12 +24,12 @@ pub fn cleanup(options: &ExistingOptions) -> Result<String, BackendError> {
         })
         .map_err(blame)?;
 
-    let mut account: String = live
+    let mut summary: String = live
         .iter()
         .map(|run| format!("Run {run} is still going, and was left alone\n"))
         .collect();
     if count == 0 {
-        return Ok(account + "There is nothing to remove\n");
+        return Ok(summary + "There is nothing to remove\n");
     }
     options.confirm(&format!(
         "About to delete {count} namespaces and other objects that earlier runs left in {survey}."
@@ -37,6 +37,6 @@ pub fn cleanup(options: &ExistingOptions) -> Result<String, BackendError> {
     runtime
         .block_on(leftovers.remove(timeouts))
         .map_err(blame)?;
-    account += &format!("Removed {count} namespaces and other objects\n");
-    Ok(account)
+    summary += &format!("Removed {count} namespaces and other objects\n");
+    Ok(summary)
 }

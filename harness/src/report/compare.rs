@@ -55,9 +55,11 @@ impl Change {
         use Status::{ExpectedFailure, Failed, Flaky, NoVerdict, Passed, Skipped};
         let status =
             |result: Option<&ScenarioResult>| result.map_or(Skipped, ScenarioResult::status);
-        let places = |result: Option<&ScenarioResult>| -> BTreeSet<_> {
+        let positions = |result: Option<&ScenarioResult>| -> BTreeSet<_> {
             let repetitions = result.into_iter().flat_map(|it| &it.repetitions);
-            repetitions.filter_map(|result| place(result)).collect()
+            repetitions
+                .filter_map(|result| failure_location(result))
+                .collect()
         };
         let seen = |result: Option<&ScenarioResult>| {
             Some(result?.worst.outcome.failure()?.last_seen.clone())
@@ -68,7 +70,7 @@ impl Change {
             (Skipped | NoVerdict, Passed | ExpectedFailure) => Some(Self::StartedRunning),
             (_, Passed) => Some(Self::Fixed),
             // A failure at another place is another failure.
-            _ if !places(new).is_subset(&places(old)) => Some(Self::NewFailure),
+            _ if !positions(new).is_subset(&positions(old)) => Some(Self::NewFailure),
             // Its entry may no longer fit because something else is seen there.
             (ExpectedFailure, Failed | Flaky) if seen(old) != seen(new) => Some(Self::NewFailure),
             (_, Failed | Flaky) => Some(Self::StillFailing),
@@ -78,12 +80,12 @@ impl Change {
 }
 
 /// Where it failed, and how many earlier steps have the same text. Lines shift between suites.
-fn place(result: &CaseResult) -> Option<(String, usize)> {
+fn failure_location(result: &CaseResult) -> Option<(String, usize)> {
     let at = &result.outcome.failure()?.at;
     let FailedAt::Step { line, .. } = at else {
         return Some((at.to_string(), 0));
     };
-    let wording = |index: usize| {
+    let step_text = |index: usize| {
         result.steps[index]
             .text
             .split_once(' ')
@@ -92,7 +94,7 @@ fn place(result: &CaseResult) -> Option<(String, usize)> {
     let failed = result.steps.iter().position(|step| step.line == *line);
     let earlier = |failed| {
         (0..failed)
-            .filter(|index| wording(*index) == wording(failed))
+            .filter(|index| step_text(*index) == step_text(failed))
             .count()
     };
     Some((at.to_string(), failed.map_or(0, earlier)))
@@ -109,7 +111,7 @@ pub struct Difference {
 
 pub struct Comparison {
     pub differences: Vec<Difference>,
-    remarks: Vec<String>,
+    notes: Vec<String>,
     /// The run that lacks what is needed to rule a regression out: "older" or "newer".
     incomplete: Option<&'static str>,
 }
@@ -134,20 +136,22 @@ impl Comparison {
         };
         let mut unpaired: HashMap<_, _> =
             before.iter().map(|result| (key(result), result)).collect();
-        let partners = partners(&old.versions(), &new.versions());
+        let baseline_versions = baseline_versions(&old.versions(), &new.versions());
         let mut pairs = Vec::new();
         for result in &after {
             let (version, id) = key(result);
-            let earlier =
-                unpaired.remove(&(partners.get(&version).cloned().unwrap_or(version), id));
+            let earlier = unpaired.remove(&(
+                baseline_versions.get(&version).cloned().unwrap_or(version),
+                id,
+            ));
             pairs.push((earlier, Some(result)));
         }
         pairs.extend(unpaired.into_values().map(|result| (Some(result), None)));
         // What does not pass now may have passed, if the older run did not get to it.
         let is_unknown = |(before, now): &(Option<&ScenarioResult>, Option<&ScenarioResult>)| {
-            let is_unplayed =
+            let did_not_run =
                 before.map_or(old.aborted.is_some(), |it| it.status() == Status::NoVerdict);
-            is_unplayed && now.is_none_or(|now| now.status() != Status::Passed)
+            did_not_run && now.is_none_or(|now| now.status() != Status::Passed)
         };
         let is_cut_short = new.why_no_verdict().is_some()
             || new.counts().no_verdict + new.platform_counts().no_verdict > 0;
@@ -159,8 +163,8 @@ impl Comparison {
             .into_iter()
             .filter_map(|(old, new)| difference(old, new))
             .collect();
-        let mut remarks = remarks(old, new);
-        for (was, now) in standings(old, new, &partners) {
+        let mut notes = notes(old, new);
+        for (was, now) in standings(old, new, &baseline_versions) {
             let note = format!("was {was}, is {}", now.standing);
             if now.standing > was {
                 differences.push(Difference {
@@ -170,7 +174,7 @@ impl Comparison {
                     note,
                 });
             } else if now.standing < was {
-                remarks.push(format!(
+                notes.push(format!(
                     "Profile {} on {}: {note}",
                     now.profile, now.kubernetes
                 ));
@@ -179,7 +183,7 @@ impl Comparison {
         differences.sort();
         Self {
             differences,
-            remarks,
+            notes,
             incomplete,
         }
     }
@@ -211,8 +215,8 @@ impl Comparison {
             Format::Markdown => (markdown, "## ", "- "),
         };
         let mut page = format!("{heading}{conclusion}\n\n");
-        for remark in &self.remarks {
-            let _ = writeln!(page, "{bullet}{}", escape(remark));
+        for note in &self.notes {
+            let _ = writeln!(page, "{bullet}{}", escape(note));
         }
         for group in self
             .differences
@@ -261,19 +265,21 @@ fn difference(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Opt
 }
 
 /// For each newer version, the older one to hold it against: itself, another patch of its minor, or the only one.
-fn partners(old: &[&str], new: &[&str]) -> HashMap<String, String> {
+fn baseline_versions(old: &[&str], new: &[&str]) -> HashMap<String, String> {
     let minor = |label: &str| label.parse().ok().map(VersionSpec::minor_version);
-    let partner = |version: &&str| {
-        let mut spare = old.iter().filter(|other| !new.contains(other));
+    let baseline = |version: &&str| {
+        let mut unmatched = old.iter().filter(|other| !new.contains(other));
         let is_alike =
             |other: &&&str| (old.len(), new.len()) == (1, 1) || minor(other) == minor(version);
-        let partner = spare.rfind(is_alike).filter(|_| !old.contains(version))?;
-        Some(((*version).to_owned(), (*partner).to_owned()))
+        let baseline = unmatched
+            .rfind(is_alike)
+            .filter(|_| !old.contains(version))?;
+        Some(((*version).to_owned(), (*baseline).to_owned()))
     };
-    new.iter().filter_map(partner).collect()
+    new.iter().filter_map(baseline).collect()
 }
 
-fn remarks(old: &Report, new: &Report) -> Vec<String> {
+fn notes(old: &Report, new: &Report) -> Vec<String> {
     let describe = |label, report: &Report| {
         // A rehearsal selects no version: its scenario names them.
         let versions = match report.versions().join(", ") {
@@ -286,26 +292,28 @@ fn remarks(old: &Report, new: &Report) -> Vec<String> {
             report.counts()
         )
     };
-    let mut remarks = vec![describe("Old", old), describe("New", new)];
+    let mut notes = vec![describe("Old", old), describe("New", new)];
     if old.run.suite.digest != new.run.suite.digest {
-        remarks.push("The suites differ, so a scenario may have changed under its id".to_owned());
+        notes.push("The suites differ, so a scenario may have changed under its id".to_owned());
     }
-    remarks.extend(
+    notes.extend(
         new.why_no_verdict()
             .map(|cause| format!("The newer run is incomplete: {cause}")),
     );
-    remarks
+    notes
 }
 
 /// Each profile of the newer run, with the standing that it had in the older.
 fn standings(
     old: &Report,
     new: &Report,
-    partners: &HashMap<String, String>,
+    baseline_versions: &HashMap<String, String>,
 ) -> Vec<(Standing, ProfileResult)> {
     let earlier = old.profiles();
     let pair = |now: ProfileResult| {
-        let version = partners.get(&now.kubernetes).unwrap_or(&now.kubernetes);
+        let version = baseline_versions
+            .get(&now.kubernetes)
+            .unwrap_or(&now.kubernetes);
         let before = earlier
             .iter()
             .find(|before| before.profile == now.profile && before.kubernetes == *version)?;

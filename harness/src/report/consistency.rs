@@ -29,23 +29,23 @@ struct ProfileSummary {
 impl Summary {
     /// The first thing in which it differs from what the results give.
     pub fn contradiction(&self, report: &Report) -> Option<String> {
-        (self.of_counts(report))
-            .or_else(|| self.of_profiles(report))
-            .or_else(|| self.of_exit(report))
-            .or_else(|| report.results.iter().find_map(of_steps))
+        (self.check_counts(report))
+            .or_else(|| self.check_profiles(report))
+            .or_else(|| self.check_exit(report))
+            .or_else(|| report.results.iter().find_map(check_steps))
     }
 
-    fn of_counts(&self, report: &Report) -> Option<String> {
+    fn check_counts(&self, report: &Report) -> Option<String> {
         let mut pairs = [&self.implementation, &self.platform]
             .into_iter()
             .zip(report.conclusions());
-        let (said, found) = pairs.find(|(said, found)| *said != found)?;
+        let (stated, found) = pairs.find(|(stated, found)| *stated != found)?;
         Some(format!(
-            "its summary says {said}, and its results give {found}"
+            "its summary says {stated}, and its results give {found}"
         ))
     }
 
-    fn of_profiles(&self, report: &Report) -> Option<String> {
+    fn check_profiles(&self, report: &Report) -> Option<String> {
         let found: Vec<_> = (report.profiles().into_iter())
             .map(|result| ProfileSummary {
                 profile: result.profile,
@@ -55,35 +55,35 @@ impl Summary {
             })
             .collect();
         let mut both = self.profiles.iter().chain(&found);
-        let odd = both.find(|it| !self.profiles.contains(it) || !found.contains(it))?;
+        let mismatch = both.find(|it| !self.profiles.contains(it) || !found.contains(it))?;
         Some(format!(
             "its summary and its results differ on the profile {} on {}",
-            odd.profile, odd.kubernetes
+            mismatch.profile, mismatch.kubernetes
         ))
     }
 
-    fn of_exit(&self, report: &Report) -> Option<String> {
-        let (said, found) = (self.exit_status, report.exit());
+    fn check_exit(&self, report: &Report) -> Option<String> {
+        let (stated, found) = (self.exit_status, report.exit());
         // Format 1 allows status 0 beside a version with only skips. Such a run is read, and has no verdict.
-        let is_lenient = (said, found) == (Exit::Conformant as u8, Exit::NoVerdict)
+        let is_lenient = (stated, found) == (Exit::Conformant as u8, Exit::NoVerdict)
             && report.skipped_version().is_some();
-        (said != found as u8 && !is_lenient).then(|| {
+        (stated != found as u8 && !is_lenient).then(|| {
             format!(
-                "its summary says exit status {said}, and its results give {}",
+                "its summary says exit status {stated}, and its results give {}",
                 found as u8
             )
         })
     }
 }
 
-fn of_steps(result: &CaseResult) -> Option<String> {
-    let odd = result.steps.iter().find(|step| match result.outcome {
+fn check_steps(result: &CaseResult) -> Option<String> {
+    let mismatch = result.steps.iter().find(|step| match result.outcome {
         Outcome::Passed => step.status != StepStatus::Passed,
         Outcome::Skipped { .. } => step.status == StepStatus::Failed,
         _ => false,
     })?;
     Some(format!(
         "{} on {} has no failure, though its step `{}` did not pass",
-        result.case.id, result.case.kubernetes, odd.text
+        result.case.id, result.case.kubernetes, mismatch.text
     ))
 }

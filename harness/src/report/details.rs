@@ -24,7 +24,10 @@ impl CaseResult {
 
     /// Labelled lines that say where and why it did not pass. `out` is the report folder.
     pub fn details(&self, out: &Path) -> String {
-        let mut fields = vec![("scenario", self.placed(&self.case.name, self.case.line))];
+        let mut fields = vec![(
+            "scenario",
+            self.with_location(&self.case.name, self.case.line),
+        )];
         match &self.outcome {
             Outcome::Passed => {}
             Outcome::Failed(failure) => fields.extend(self.failure_fields(failure)),
@@ -55,7 +58,7 @@ impl CaseResult {
     }
 
     /// A case that the runner makes up, such as a crash of the manager, has no file.
-    fn placed(&self, text: &str, line: usize) -> String {
+    fn with_location(&self, text: &str, line: usize) -> String {
         match self.case.file.as_str() {
             "" => text.to_owned(),
             file => format!("{text} ({file}:{line})"),
@@ -67,7 +70,7 @@ impl CaseResult {
             FailedAt::Step { text, line } => {
                 let step = self.steps.iter().find(|step| step.line == *line);
                 let text = step.map_or(text, |step| &step.text);
-                ("step", self.placed(text, *line))
+                ("step", self.with_location(text, *line))
             }
             FailedAt::Invariant { name } => ("invariant", name.clone()),
             other => ("failure", other.to_string()),

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    HTML_FILE, JSON_FILE, JUNIT_FILE, REHEARSAL_ACCOUNT, REHEARSAL_FEATURE, Report, ReportError,
+    HTML_FILE, JSON_FILE, JUNIT_FILE, REHEARSAL_FEATURE, REHEARSAL_SUMMARY, Report, ReportError,
 };
 use crate::evidence::{
     self,
@@ -17,7 +17,7 @@ use crate::evidence::{
 struct Format {
     file: &'static str,
     /// What tells this program's file from another of that name.
-    marks: &'static [&'static str],
+    markers: &'static [&'static str],
     render: fn(&Report, &Path) -> io::Result<Vec<u8>>,
 }
 
@@ -25,24 +25,24 @@ struct Format {
 const FORMATS: [Format; 3] = [
     Format {
         file: JSON_FILE,
-        marks: &["\"formatVersion\"", "\"exitStatus\"", "\"implementation\""],
+        markers: &["\"formatVersion\"", "\"exitStatus\"", "\"implementation\""],
         render: |report, _| report.to_json(),
     },
     Format {
         file: JUNIT_FILE,
-        marks: &["<testsuites name=\"kueue-conformance\""],
+        markers: &["<testsuites name=\"kueue-conformance\""],
         render: |report, _| report.to_junit(),
     },
     Format {
         file: HTML_FILE,
-        marks: &[": Kueue conformance</title>", "default-src 'none'"],
+        markers: &[": Kueue conformance</title>", "default-src 'none'"],
         render: |report, out| Ok(report.to_html(out).into_bytes()),
     },
 ];
 
 /// Removes the reports and evidence of an earlier run from `out`, and nothing else.
 pub fn remove_earlier(out: &Path) -> Result<(), ReportError> {
-    Folder::claim_existing(out).map(drop)
+    Folder::acquire_existing(out).map(drop)
 }
 
 /// Holds a lock on the folder itself, which the system releases when the process ends.
@@ -53,7 +53,7 @@ pub struct Folder {
 
 impl Folder {
     /// Creates and locks the folder, and removes an earlier run from it.
-    pub fn claim(out: &Path) -> Result<Self, ReportError> {
+    pub fn acquire(out: &Path) -> Result<Self, ReportError> {
         let lock = fs::create_dir_all(out)
             .and_then(|()| File::open(out))
             .map_err(|cause| unwritable(out, cause))?;
@@ -71,8 +71,8 @@ impl Folder {
     }
 
     /// The same, before it is known whether there will be anything to write.
-    pub(crate) fn claim_existing(out: &Path) -> Result<Option<Self>, ReportError> {
-        out.exists().then(|| Self::claim(out)).transpose()
+    pub(crate) fn acquire_existing(out: &Path) -> Result<Option<Self>, ReportError> {
+        out.exists().then(|| Self::acquire(out)).transpose()
     }
 
     pub fn path(&self) -> &Path {
@@ -82,24 +82,24 @@ impl Folder {
     /// Goes on after an error, so that one file in the way leaves no other standing.
     fn remove_reports(&self) -> io::Result<()> {
         let removed = FORMATS.each_ref().map(|format| self.remove(format));
-        let account = self.rehearsal().remove(Path::new(REHEARSAL_ACCOUNT));
-        removed.into_iter().chain([account]).collect()
+        let summary = self.rehearsal().remove(Path::new(REHEARSAL_SUMMARY));
+        removed.into_iter().chain([summary]).collect()
     }
 
     fn remove(&self, format: &Format) -> io::Result<()> {
-        match self.has_own(format)? {
+        match self.has_own_file(format)? {
             true => fs::remove_file(self.path.join(format.file)),
             false => Ok(()),
         }
     }
 
     /// Fails if something of the user's has the report's name.
-    fn has_own(&self, format: &Format) -> io::Result<bool> {
+    fn has_own_file(&self, format: &Format) -> io::Result<bool> {
         let path = self.path.join(format.file);
         match path.symlink_metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
             Err(error) => Err(error),
-            Ok(_) if has_marks(&path, format.marks) => Ok(true),
+            Ok(_) if has_marks(&path, format.markers) => Ok(true),
             Ok(_) => Err(not_own(&path)),
         }
     }
@@ -129,7 +129,7 @@ impl Folder {
     fn replace(&self, formats: &[Format], report: &Report) -> io::Result<()> {
         let draft = |format: &Format| self.path.join(format!(".{}.draft", format.file));
         let write = |format: &Format| {
-            self.has_own(format)?;
+            self.has_own_file(format)?;
             write_draft(&draft(format), &(format.render)(report, &self.path)?)
         };
         let rename = |format: &Format| fs::rename(draft(format), self.path.join(format.file));
@@ -143,7 +143,7 @@ impl Folder {
 
     /// Fails if a rehearsal would replace a file of the user's.
     pub(crate) fn check_rehearsal(&self) -> Result<(), ReportError> {
-        [REHEARSAL_FEATURE, REHEARSAL_ACCOUNT]
+        [REHEARSAL_FEATURE, REHEARSAL_SUMMARY]
             .iter()
             .try_for_each(|name| self.rehearsal().check(Path::new(name)))
             .map_err(|cause| unwritable(&self.path, cause))
@@ -162,7 +162,7 @@ impl Folder {
             let path = root.join(file);
             match file.to_str() {
                 Some(REHEARSAL_FEATURE) => has_marks(&path, &["\n  @id.rehearsal\n  Scenario: "]),
-                Some(REHEARSAL_ACCOUNT) => has_marks(&path, &["Admission paused  Running Jobs"]),
+                Some(REHEARSAL_SUMMARY) => has_marks(&path, &["Admission paused  Running Jobs"]),
                 _ => false,
             }
         })

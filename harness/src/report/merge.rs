@@ -37,7 +37,7 @@ pub struct Merged {
     pub account: String,
 }
 
-struct Part {
+struct StoredRun {
     /// As the user named it.
     name: PathBuf,
     folder: PathBuf,
@@ -46,42 +46,42 @@ struct Part {
 
 pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
     if let Some(out) = &options.out {
-        spare_inputs(out, &options.folders)?;
+        check_inputs_are_safe(out, &options.folders)?;
     }
     // First, so that no error below leaves an earlier pass standing.
-    let out = options.out.as_deref().map(Folder::claim).transpose()?;
-    let parts = options
+    let out = options.out.as_deref().map(Folder::acquire).transpose()?;
+    let runs = options
         .folders
         .iter()
-        .map(|name| Part::read(name))
+        .map(|name| StoredRun::read(name))
         .collect::<Result<Vec<_>, _>>()?;
-    let mut report = combine(&parts)?;
+    let mut report = combine(&runs)?;
     report.run.require = options.require.or(report.run.require);
     let (mut checked, mut absent, mut repetitions) = (0, 0, HashMap::new());
-    for part in parts {
-        for mut result in part.report.results {
+    for stored_run in runs {
+        for mut result in stored_run.report.results {
             let seen = repetitions
                 .entry((result.case.kubernetes.clone(), result.case.id.clone()))
                 .or_insert(0);
             *seen += 1;
             result.case.repetition = *seen;
-            let stored = result.evidence_in(&part.folder);
+            let stored = result.evidence_in(&stored_run.folder);
             let history = stored.as_deref().and_then(evidence::history_in);
             absent += usize::from(result.evidence.take().is_some() && history.is_none());
             if let Some(stored) = stored {
                 checked += result.recheck(&stored)?;
-                carry_over(&mut result, &stored, options.out.as_deref())?;
+                copy_evidence(&mut result, &stored, options.out.as_deref())?;
             }
             report.results.push(result);
         }
     }
-    let gaps: Vec<_> = report
+    let problems: Vec<_> = report
         .aborted
         .take()
         .into_iter()
         .chain(missing_versions(&report, &options.kubernetes))
         .collect();
-    report.aborted = Some(gaps.join("; ")).filter(|gaps| !gaps.is_empty());
+    report.aborted = Some(problems.join("; ")).filter(|problems| !problems.is_empty());
 
     let mut account = format!("Stored histories checked again: {checked}\n");
     if absent > 0 {
@@ -90,7 +90,7 @@ pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
     account += &terminal::summary(&report);
     if let Some(out) = &out {
         out.save(&mut report)?;
-        account += &format!("\n{}", terminal::whereabouts(out.path()));
+        account += &format!("\n{}", terminal::report_paths(out.path()));
     }
     Ok(Merged {
         report,
@@ -98,7 +98,7 @@ pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
     })
 }
 
-impl Part {
+impl StoredRun {
     fn read(name: &Path) -> Result<Self, ReportError> {
         Ok(Self {
             report: Report::read(name)?,
@@ -136,7 +136,7 @@ fn folder_of(name: &Path) -> &Path {
     }
 }
 
-pub(crate) fn spare_inputs(out: &Path, inputs: &[PathBuf]) -> Result<(), ReportError> {
+pub(crate) fn check_inputs_are_safe(out: &Path, inputs: &[PathBuf]) -> Result<(), ReportError> {
     let Ok(real) = out.canonicalize() else {
         return Ok(());
     };
@@ -151,46 +151,46 @@ pub(crate) fn spare_inputs(out: &Path, inputs: &[PathBuf]) -> Result<(), ReportE
 }
 
 /// The report of all parts together, as yet without results.
-fn combine(parts: &[Part]) -> Result<Report, ReportError> {
-    let first = parts.first().ok_or(ReportError::NothingToMerge)?;
-    for (at, part) in parts.iter().enumerate() {
-        let mut pairs = first.identity().into_iter().zip(part.identity());
+fn combine(runs: &[StoredRun]) -> Result<Report, ReportError> {
+    let first = runs.first().ok_or(ReportError::NothingToMerge)?;
+    for (at, stored_run) in runs.iter().enumerate() {
+        let mut pairs = first.identity().into_iter().zip(stored_run.identity());
         if let Some(((what, one), (_, other))) = pairs.find(|(one, other)| one != other) {
             return Err(ReportError::Unrelated {
-                paths: [first.name.clone(), part.name.clone()],
+                paths: [first.name.clone(), stored_run.name.clone()],
                 difference: format!("the {what} is {one} in one and {other} in the other"),
             });
         }
-        if let Some(twin) = parts[..at]
+        if let Some(duplicate) = runs[..at]
             .iter()
-            .find(|earlier| earlier.report == part.report)
+            .find(|earlier| earlier.report == stored_run.report)
         {
             return Err(ReportError::Unrelated {
-                paths: [twin.name.clone(), part.name.clone()],
+                paths: [duplicate.name.clone(), stored_run.name.clone()],
                 difference: "they are the same run".to_owned(),
             });
         }
     }
-    let reports = || parts.iter().map(|part| &part.report);
-    let united = |list: fn(&RunInfo) -> &Vec<String>| {
+    let reports = || runs.iter().map(|stored_run| &stored_run.report);
+    let union_of = |list: fn(&RunInfo) -> &Vec<String>| {
         let all: BTreeSet<_> = reports()
             .flat_map(|report| list(&report.run))
             .cloned()
             .collect();
         all.into_iter().collect()
     };
-    let unfinished = parts.iter().filter_map(|part| {
+    let unfinished = runs.iter().filter_map(|stored_run| {
         Some(format!(
             "{}: {}",
-            part.name.display(),
-            part.report.aborted.as_ref()?
+            stored_run.name.display(),
+            stored_run.report.aborted.as_ref()?
         ))
     });
-    let gaps: Vec<_> = unfinished.chain(missing_shards(parts)).collect();
+    let problems: Vec<_> = unfinished.chain(missing_shards(runs)).collect();
     let mut run = RunInfo {
-        repeat_with: united(|run| &run.repeat_with),
-        requested_profiles: united(|run| &run.requested_profiles),
-        filters: united(|run| &run.filters),
+        repeat_with: union_of(|run| &run.repeat_with),
+        requested_profiles: union_of(|run| &run.requested_profiles),
+        filters: union_of(|run| &run.filters),
         require: reports().find_map(|report| report.run.require),
         shard: None,
         ..first.report.run.clone()
@@ -207,23 +207,23 @@ fn combine(parts: &[Part]) -> Result<Report, ReportError> {
             .map(|report| report.duration)
             .max()
             .unwrap_or_default(),
-        aborted: Some(gaps.join("; ")).filter(|gaps| !gaps.is_empty()),
+        aborted: Some(problems.join("; ")).filter(|problems| !problems.is_empty()),
         results: Vec::new(),
     })
 }
 
 /// Shards complete each other only if they split the same cases in the same way.
-fn missing_shards(parts: &[Part]) -> Vec<String> {
+fn missing_shards(runs: &[StoredRun]) -> Vec<String> {
     let mut splits = BTreeMap::new();
-    for part in parts {
-        if let Some(shard) = &part.report.run.shard {
+    for stored_run in runs {
+        if let Some(shard) = &stored_run.report.run.shard {
             let (_, present) = splits
                 .entry((&shard.plan, shard.count))
-                .or_insert((&part.name, BTreeSet::new()));
+                .or_insert((&stored_run.name, BTreeSet::new()));
             present.insert(shard.index);
         }
     }
-    let gap = |((_, count), (name, present)): ((_, u32), (&PathBuf, BTreeSet<u32>))| {
+    let problem = |((_, count), (name, present)): ((_, u32), (&PathBuf, BTreeSet<u32>))| {
         let absent = (1..=count)
             .filter(|index| !present.contains(index))
             .take(20);
@@ -236,7 +236,7 @@ fn missing_shards(parts: &[Part]) -> Vec<String> {
             )
         })
     };
-    splits.into_iter().filter_map(gap).collect()
+    splits.into_iter().filter_map(problem).collect()
 }
 
 fn missing_versions(report: &Report, wanted: &[VersionSpec]) -> Vec<String> {
@@ -256,7 +256,7 @@ fn missing_versions(report: &Report, wanted: &[VersionSpec]) -> Vec<String> {
         .collect()
 }
 
-fn carry_over(
+fn copy_evidence(
     result: &mut CaseResult,
     stored: &Path,
     out: Option<&Path>,

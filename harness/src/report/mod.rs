@@ -27,7 +27,7 @@ pub use crate::outcome::{
 pub use compare::{Change, Comparison, Difference, Format};
 pub use folder::{Folder, remove_earlier};
 pub use json::{FORMAT_VERSION, schema};
-pub(crate) use merge::spare_inputs;
+pub(crate) use merge::check_inputs_are_safe;
 pub use merge::{MergeOptions, Merged, merge};
 pub use reporter::{Display, Reporter};
 pub use standing::{ProfileResult, Remark, Standing, Support};
@@ -38,7 +38,7 @@ pub const JUNIT_FILE: &str = "junit.xml";
 pub const HTML_FILE: &str = "report.html";
 pub use crate::evidence::EVIDENCE_FOLDER;
 pub(crate) const REHEARSAL_FEATURE: &str = "rehearsal.feature";
-pub(crate) const REHEARSAL_ACCOUNT: &str = "rehearsal.txt";
+pub(crate) const REHEARSAL_SUMMARY: &str = "rehearsal.txt";
 
 /// All that is known about a run. Verdicts and counts are always worked out from the results.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -56,7 +56,7 @@ impl CaseResult {
             checked += 1;
             let history = stored::read(&file)?;
             // An invariant that is expected to break must not hide the others.
-            let is_news = |violation: &invariants::Violation| match &self.outcome {
+            let is_new = |violation: &invariants::Violation| match &self.outcome {
                 Outcome::Passed => true,
                 Outcome::ExpectedFailure { failure, also, .. } => {
                     let is_it = |at: &FailedAt| matches!(at, FailedAt::Invariant { name } if name == violation.invariant);
@@ -64,15 +64,15 @@ impl CaseResult {
                 }
                 _ => false,
             };
-            let news = invariants::violations(&history).find(is_news);
-            if let Some(violation) = news {
+            let new_violation = invariants::violations(&history).find(is_new);
+            if let Some(violation) = new_violation {
                 let at = FailedAt::Invariant {
                     name: violation.invariant.to_owned(),
                 };
-                let whereabouts = worker.map(|name| format!(" on worker {name}"));
+                let location = worker.map(|name| format!(" on worker {name}"));
                 self.outcome = Outcome::Failed(Failure {
                     expected: violation.promise.to_owned(),
-                    last_seen: violation.seen + &whereabouts.unwrap_or_default(),
+                    last_seen: violation.seen + &location.unwrap_or_default(),
                     waiting: Vec::new(),
                     moment: Some(violation.moment),
                     at,

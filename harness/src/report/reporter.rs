@@ -123,9 +123,9 @@ impl Reporter {
                 },
             )
         }));
-        let places: HashMap<_, _> = self.planned.iter().map(Case::key).zip(0..).collect();
+        let positions: HashMap<_, _> = self.planned.iter().map(Case::key).zip(0..).collect();
         results.sort_by_cached_key(|result| {
-            places
+            positions
                 .get(&result.case.key())
                 .copied()
                 .unwrap_or(usize::MAX)

@@ -87,7 +87,7 @@ impl Report {
                 if counted.iter().any(|scenario| {
                     is_member(scenario) && scenario.worst.case.kubernetes == *version
                 }) {
-                    results.push(self.judge(name, version, &counted));
+                    results.push(self.profile_result(name, version, &counted));
                 }
             }
         }
@@ -111,14 +111,14 @@ impl Report {
             .map(|it| format!("{} on {} is {}", it.profile, it.kubernetes, it.standing))
             .collect();
         for version in self.versions() {
-            let is_judged = |name: &&String| {
+            let has_standing = |name: &&String| {
                 (results.iter()).any(|it| it.profile == **name && it.kubernetes == version)
             };
             let absent = self
                 .run
                 .requested_profiles
                 .iter()
-                .filter(|name| !is_judged(name));
+                .filter(|name| !has_standing(name));
             shortfalls.extend(absent.map(|name| format!("{name} has no standing on {version}")));
         }
         shortfalls
@@ -153,8 +153,13 @@ impl Report {
         names
     }
 
-    fn judge(&self, name: &str, version: &str, scenarios: &[&ScenarioResult]) -> ProfileResult {
-        let those = |wanted: &dyn Fn(&ScenarioResult) -> bool| {
+    fn profile_result(
+        &self,
+        name: &str,
+        version: &str,
+        scenarios: &[&ScenarioResult],
+    ) -> ProfileResult {
+        let remarks_for = |wanted: &dyn Fn(&ScenarioResult) -> bool| {
             let remark = |scenario: &&ScenarioResult| Remark {
                 scenario: scenario.worst.case.id.clone(),
                 reason: scenario.headline(),
@@ -184,11 +189,11 @@ impl Report {
             kubernetes: version.to_owned(),
             standing: scenarios
                 .iter()
-                .map(|scenario| allows(scenario))
+                .map(|scenario| best_standing(scenario))
                 .fold(best, Ord::max),
             capabilities: capabilities(scenarios),
-            obstacles: those(&|scenario| allows(scenario) != Standing::Conformant),
-            skipped: those(&|scenario| scenario.status() == Status::Skipped),
+            obstacles: remarks_for(&|scenario| best_standing(scenario) != Standing::Conformant),
+            skipped: remarks_for(&|scenario| scenario.status() == Status::Skipped),
             required,
         }
     }
@@ -204,7 +209,7 @@ fn is_crash(scenario: &ScenarioResult) -> bool {
 }
 
 /// The best standing that this result leaves its profile.
-fn allows(scenario: &ScenarioResult) -> Standing {
+fn best_standing(scenario: &ScenarioResult) -> Standing {
     let allowed = |result: &&CaseResult| match (&result.outcome, is_required(scenario)) {
         (
             Outcome::Passed

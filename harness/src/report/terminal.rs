@@ -115,12 +115,12 @@ impl Terminal {
         self.bar.finish_and_clear();
         screen::print(&summary(report));
         if saved {
-            screen::print(&whereabouts(&self.out));
+            screen::print(&report_paths(&self.out));
         }
     }
 }
 
-pub(super) fn whereabouts(out: &Path) -> String {
+pub(super) fn report_paths(out: &Path) -> String {
     let files = [JUNIT_FILE, JSON_FILE, HTML_FILE].map(|name| out.join(name).display().to_string());
     format!("Reports: {}", files.join(", "))
 }

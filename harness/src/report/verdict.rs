@@ -167,10 +167,10 @@ impl Report {
     /// The results with repetitions folded together, in their first order.
     pub fn scenarios(&self) -> Vec<ScenarioResult<'_>> {
         let mut scenarios: Vec<ScenarioResult<'_>> = Vec::new();
-        let mut places = HashMap::new();
+        let mut positions = HashMap::new();
         for result in &self.results {
             let case = &result.case;
-            let place = *places
+            let position = *positions
                 .entry((&case.kubernetes, &case.id))
                 .or_insert_with(|| {
                     scenarios.push(ScenarioResult {
@@ -179,7 +179,7 @@ impl Report {
                     });
                     scenarios.len() - 1
                 });
-            let scenario = &mut scenarios[place];
+            let scenario = &mut scenarios[position];
             scenario.repetitions.push(result);
             if Status::from(&result.outcome) > Status::from(&scenario.worst.outcome) {
                 scenario.worst = result;

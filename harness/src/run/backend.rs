@@ -14,7 +14,7 @@ const POD_IMAGE: &str = "busybox:1.37";
 
 /// Reads from an existing cluster, and writes nothing.
 pub fn choose(options: &Options, bundle: &Bundle) -> Result<Backend, BackendError> {
-    refuse_misplaced(options)?;
+    validate_backend_options(options)?;
     Ok(match options.backend {
         BackendName::Process => Backend::Process,
         BackendName::Kind => Backend::Kind(KindHost {
@@ -34,7 +34,7 @@ pub fn choose(options: &Options, bundle: &Bundle) -> Result<Backend, BackendErro
 }
 
 /// An option that would be ignored makes a run test something else than its user thinks.
-fn refuse_misplaced(options: &Options) -> Result<(), BackendError> {
+fn validate_backend_options(options: &Options) -> Result<(), BackendError> {
     use BackendName::{Existing, Kind, Process};
     let (existing, own) = (&options.existing, &[Process, Kind]);
     let has_programs = options.programs.kubernetes_dir.is_some();

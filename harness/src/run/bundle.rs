@@ -114,20 +114,20 @@ impl Bundle {
         configuration: Option<&Path>,
         backend: BackendName,
     ) -> Result<Rc<Target>, RunError> {
-        let printed = self.supply_reference(&mut file, backend)?;
+        let printed = self.fill_in_reference(&mut file, backend)?;
         let target = Target::assemble(file, configuration, printed, backend)?;
         Ok(Rc::new(target))
     }
 
     /// Fills in what no file can know, the path of the bundled program, and gives the manifests that it prints.
     /// Only by this name: a file that forgot its program must not test the reference instead.
-    fn supply_reference(
+    fn fill_in_reference(
         &self,
         file: &mut TargetFile,
         backend: BackendName,
     ) -> Result<Option<String>, TargetError> {
-        let is_meant = file.name.as_deref() == Some(REFERENCE) && file.command.is_none();
-        let Some(program) = self.reference.as_ref().filter(|_| is_meant) else {
+        let is_reference = file.name.as_deref() == Some(REFERENCE) && file.command.is_none();
+        let Some(program) = self.reference.as_ref().filter(|_| is_reference) else {
             return Ok(None);
         };
         // A user's file may say no more than the name.

@@ -20,9 +20,9 @@ use tokio_util::{
 };
 
 use super::{
-    Emit, Planned, Run, RunError, RunState,
-    agenda::{self, Agenda},
-    identity,
+    Emit, PlannedCase, Run, RunError, RunState,
+    batch_queue::{self, BatchQueue},
+    run_info,
 };
 use crate::{
     backend::{Backend, ClusterError, RunContext},
@@ -40,15 +40,17 @@ impl Run {
         display: Display,
         observe: impl Fn(&Event) + 'static,
     ) -> Result<Report, RunError> {
-        self.conduct(display, observe, async |run_state| run_state.work().await)
+        self.execute_with(display, observe, async |run_state| {
+            run_state.run_batches().await
+        })
     }
 
     /// The same, with `conductor` deciding what is played.
-    pub(crate) fn conduct(
+    pub(crate) fn execute_with(
         self,
         display: Display,
         observe: impl Fn(&Event) + 'static,
-        conductor: impl AsyncFnOnce(&RunState),
+        drive: impl AsyncFnOnce(&RunState),
     ) -> Result<Report, RunError> {
         crate::util::install_tls();
         let folder = self.folder()?;
@@ -61,7 +63,7 @@ impl Run {
         }
         let runtime = tokio::runtime::Runtime::new()?;
         let info = RunInfo {
-            repeat_with: vec![identity::repeat_command(
+            repeat_with: vec![run_info::repeat_command(
                 &self.subcommand,
                 &self.options,
                 &self.versions,
@@ -86,17 +88,17 @@ impl Run {
 
         // cucumber swaps the panic hook for each scenario, and overlapping ones would leave it silenced.
         let hook = std::panic::take_hook();
-        let ending = runtime.block_on(self.supervise(emit, conductor));
+        let result = runtime.block_on(self.supervise(emit, drive));
         std::panic::set_hook(hook);
 
-        let aborted = ending
+        let aborted = result
             .as_ref()
             .map_or_else(|error| Some(error.to_string()), Clone::clone);
         let report = reporter
             .take()
             .map(|reporter| reporter.finish(aborted))
             .transpose()?;
-        match ending {
+        match result {
             Err(ClusterError::Program(error)) if error.is_bad_input() => Err(error.into()),
             _ => report.ok_or_else(|| std::io::Error::other("the reporter is gone").into()),
         }
@@ -106,18 +108,22 @@ impl Run {
     async fn supervise(
         self,
         emit: Emit,
-        conductor: impl AsyncFnOnce(&RunState),
+        drive: impl AsyncFnOnce(&RunState),
     ) -> Result<Option<String>, ClusterError> {
         let (interrupted, reapers) = (CancellationToken::new(), TaskTracker::new());
         let _listeners = cancel_on_signal(&interrupted);
-        let ending =
-            AssertUnwindSafe(self.perform(emit, conductor, interrupted.clone(), reapers.clone()))
-                .catch_unwind()
-                .await;
+        let result = AssertUnwindSafe(self.set_up_and_run(
+            emit,
+            drive,
+            interrupted.clone(),
+            reapers.clone(),
+        ))
+        .catch_unwind()
+        .await;
         reapers.close();
         reapers.wait().await;
-        match ending {
-            Ok(ending) => ending.map(|aborted| {
+        match result {
+            Ok(result) => result.map(|aborted| {
                 let signal = || "the run was interrupted".to_owned();
                 aborted.or(interrupted.is_cancelled().then(signal))
             }),
@@ -128,10 +134,10 @@ impl Run {
         }
     }
 
-    async fn perform(
+    async fn set_up_and_run(
         self,
         emit: Emit,
-        conductor: impl AsyncFnOnce(&RunState),
+        drive: impl AsyncFnOnce(&RunState),
         interrupted: CancellationToken,
         reapers: TaskTracker,
     ) -> Result<Option<String>, ClusterError> {
@@ -161,7 +167,7 @@ impl Run {
                 container::prepare(&images).await?;
             }
             let mut seen = HashSet::new();
-            for wanted in self.planned.iter().flat_map(Planned::versions) {
+            for wanted in self.planned.iter().flat_map(PlannedCase::versions) {
                 let found = context.resolve(wanted).await?;
                 if seen.insert(wanted) && wanted.pinned().is_none() && wanted != found.into() {
                     emit(Event::Note(format!("Kubernetes {wanted} is {found}")));
@@ -171,29 +177,30 @@ impl Run {
         };
         interrupted.run_until_cancelled(fetched).await.transpose()?;
 
-        let mut agenda = Agenda::default();
+        let mut batch_queue = BatchQueue::default();
         for planned in self.planned {
             match planned.clusters {
-                Ok(_) => agenda.add(planned),
+                Ok(_) => batch_queue.add(planned),
                 Err(skip) => emit(Event::CaseFinished(skip.result(planned.case))),
             }
         }
         let default_lanes = || match context.backend {
-            Backend::Process => agenda::default_lanes(),
-            Backend::Kind(_) => agenda::default_lanes().div_ceil(8),
+            Backend::Process => batch_queue::default_lanes(),
+            Backend::Kind(_) => batch_queue::default_lanes().div_ceil(8),
             Backend::Existing(_) => 1,
         };
         let lanes = self.options.lanes.map_or_else(default_lanes, NonZero::get);
-        let places = agenda::neighbours(agenda::cores(), self.options.timeout_scale);
+        let total_slots =
+            batch_queue::total_slots(batch_queue::cores(), self.options.timeout_scale);
         let run_state = RunState {
-            agenda: RefCell::new(agenda),
+            batch_queue: RefCell::new(batch_queue),
             context,
             targets: self.targets,
             out: self.options.out,
             keep: self.options.keep,
-            starts: Semaphore::new(agenda::cores()),
-            neighbours: Semaphore::new(places),
-            places,
+            starts: Semaphore::new(batch_queue::cores()),
+            slots: Semaphore::new(total_slots),
+            total_slots,
             crashes: Cell::new(0),
             versions: self.versions,
             lanes: lanes.min(64),
@@ -202,7 +209,7 @@ impl Run {
             emit,
             interrupted,
         };
-        conductor(&run_state).await;
+        drive(&run_state).await;
         Ok(run_state.aborted.take())
     }
 }

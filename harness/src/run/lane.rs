@@ -16,10 +16,10 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    agenda::{self, Agenda, Batch},
+    batch_queue::{self, Batch, BatchQueue},
     bundle::Targets,
-    plan::{self, CompiledScenario, Planned},
-    play,
+    case::run_case,
+    plan::{self, CompiledScenario, PlannedCase},
 };
 use crate::{
     backend::{Cluster, ClusterError, ClusterSpec, RunContext},
@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// How many scenarios share a cluster at a time.
-const NEIGHBOURS: usize = 12;
+const MAX_SCENARIOS_PER_CLUSTER: usize = 12;
 /// How many clusters a lane keeps, those in use included, unless a batch needs more.
 const KEPT_CLUSTERS: usize = 3;
 
@@ -37,7 +37,7 @@ pub type Emit = Rc<dyn Fn(Event)>;
 
 /// What all lanes share.
 pub struct RunState {
-    pub agenda: RefCell<Agenda>,
+    pub batch_queue: RefCell<BatchQueue>,
     pub context: Rc<RunContext>,
     pub targets: Targets,
     pub out: PathBuf,
@@ -47,8 +47,8 @@ pub struct RunState {
     /// Starting a cluster takes a whole core, so more starts at once only delay each other.
     pub starts: Semaphore,
     /// The places of scenarios that run beside others, and how many there are.
-    pub neighbours: Semaphore,
-    pub places: usize,
+    pub slots: Semaphore,
+    pub total_slots: usize,
     pub crashes: Cell<u32>,
     /// The selected ones.
     pub versions: Vec<VersionSpec>,
@@ -64,7 +64,7 @@ pub struct Lane<'a> {
     idle: Vec<Rc<Cluster>>,
 }
 
-type Provided = Result<Vec<Rc<Cluster>>, (ClusterSpec, ClusterError)>;
+type AcquiredClusters = Result<Vec<Rc<Cluster>>, (ClusterSpec, ClusterError)>;
 
 impl<'a> Lane<'a> {
     pub fn new(run_state: &'a RunState) -> Self {
@@ -80,14 +80,16 @@ impl<'a> Lane<'a> {
             interrupted.run_until_cancelled(self.prepare()).await
         {
             match clusters {
-                Ok(clusters) => self.perform(batch, clusters, &self.run_state.emit).await,
-                Err((cluster_spec, error)) => self.give_up(batch, &cluster_spec, &error),
+                Ok(clusters) => self.run_batch(batch, clusters, &self.run_state.emit).await,
+                Err((cluster_spec, error)) => {
+                    self.report_start_failure(batch, &cluster_spec, &error)
+                }
             }
         }
     }
 
     /// Plays a case that is on no agenda, and tells only `emit` of it.
-    pub async fn play(&mut self, planned: Planned, emit: &Emit) {
+    pub async fn run_case(&mut self, planned: PlannedCase, emit: &Emit) {
         self.drop_broken();
         if let Err(skip) = &planned.clusters {
             (self.run_state.emit)(Event::Note(format!(
@@ -98,12 +100,14 @@ impl<'a> Lane<'a> {
         let (run_state, Some(batch)) = (self.run_state, Batch::of(planned)) else {
             return;
         };
-        let provided = run_state
+        let acquired = run_state
             .interrupted
-            .run_until_cancelled(self.provide(&batch));
-        match provided.await {
-            Some(Ok(clusters)) => self.perform(batch, clusters, emit).await,
-            Some(Err((cluster_spec, error))) => self.give_up(batch, &cluster_spec, &error),
+            .run_until_cancelled(self.acquire_clusters(&batch));
+        match acquired.await {
+            Some(Ok(clusters)) => self.run_batch(batch, clusters, emit).await,
+            Some(Err((cluster_spec, error))) => {
+                self.report_start_failure(batch, &cluster_spec, &error)
+            }
             None => {}
         }
     }
@@ -114,7 +118,7 @@ impl<'a> Lane<'a> {
         }
     }
 
-    async fn prepare(&mut self) -> Option<(Batch, Provided)> {
+    async fn prepare(&mut self) -> Option<(Batch, AcquiredClusters)> {
         self.drop_broken();
         let mut running = Vec::new();
         for cluster in &self.idle {
@@ -123,20 +127,20 @@ impl<'a> Lane<'a> {
                 cluster.manager.lock().await.settings().clone(),
             ));
         }
-        if !self.run_state.agenda.borrow().has_use_for(&running) {
+        if !self.run_state.batch_queue.borrow().can_reuse(&running) {
             self.idle.clear();
             running.clear();
             // By the time that this lane may start a cluster, the others may have done all.
-            if !self.run_state.agenda.borrow().is_empty() {
+            if !self.run_state.batch_queue.borrow().is_empty() {
                 drop(self.run_state.starts.acquire().await);
             }
         }
-        let batch = self.run_state.agenda.borrow_mut().take(&running)?;
-        let clusters = self.provide(&batch).await;
+        let batch = self.run_state.batch_queue.borrow_mut().take(&running)?;
+        let clusters = self.acquire_clusters(&batch).await;
         Some((batch, clusters))
     }
 
-    async fn provide(&mut self, batch: &Batch) -> Provided {
+    async fn acquire_clusters(&mut self, batch: &Batch) -> AcquiredClusters {
         let mut wanted = Vec::new();
         for (at, cluster_spec) in batch.cluster_specs.iter().enumerate() {
             let running = self
@@ -171,24 +175,24 @@ impl<'a> Lane<'a> {
         .await
     }
 
-    async fn perform(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>, emit: &Emit) {
+    async fn run_batch(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>, emit: &Emit) {
         let (run_state, used) = (self.run_state, &clusters);
         let is_alone = batch.cases.len() == 1;
-        let places = agenda::places(batch.cluster_specs.len(), run_state.places);
+        let slots = batch_queue::slots_needed(batch.cluster_specs.len(), run_state.total_slots);
         let cases = stream::iter(batch.cases).enumerate().for_each_concurrent(
-            NEIGHBOURS,
+            MAX_SCENARIOS_PER_CLUSTER,
             async |(at, planned)| {
-                let _turn = match is_alone {
+                let _permit = match is_alone {
                     true => None,
-                    false => Some(run_state.neighbours.acquire_many(places).await),
+                    false => Some(run_state.slots.acquire_many(slots).await),
                 };
                 // The first always gets its result, so that a manager which keeps crashing ends the run.
                 let is_broken =
                     at > 0 && used.iter().any(|cluster| cluster.alarm.current().is_some());
                 if is_broken || run_state.interrupted.is_cancelled() {
-                    run_state.agenda.borrow_mut().add(planned);
+                    run_state.batch_queue.borrow_mut().add(planned);
                 } else {
-                    play::case(run_state, planned, used, is_alone, emit).await;
+                    run_case(run_state, planned, used, is_alone, emit).await;
                 }
             },
         );
@@ -208,31 +212,35 @@ impl<'a> Lane<'a> {
     }
 
     /// What has never started is not tried again for every scenario.
-    fn give_up(&self, batch: Batch, cluster_spec: &ClusterSpec, error: &ClusterError) {
+    fn report_start_failure(&self, batch: Batch, cluster_spec: &ClusterSpec, error: &ClusterError) {
         let (run_state, started) = (self.run_state, self.run_state.started.borrow());
         // A target that has not come up even on the newest version is not tried on others.
         let newest = run_state
             .versions
             .iter()
             .max_by_key(|it| it.minor_version());
-        let is_hopeless = started.is_empty() && Some(&cluster_spec.kubernetes) == newest;
-        let is_alike = |other: &ClusterSpec| {
+        let never_started = started.is_empty() && Some(&cluster_spec.kubernetes) == newest;
+        let is_similar = |other: &ClusterSpec| {
             Rc::ptr_eq(&other.target, &cluster_spec.target)
-                && (is_hopeless || other.kubernetes == cluster_spec.kubernetes)
+                && (never_started || other.kubernetes == cluster_spec.kubernetes)
         };
-        let is_doomed = |other: &Batch| {
+        let would_fail_too = |other: &Batch| {
             if batch.settings.is_null() && cluster_spec.gates.is_empty() {
-                !started.contains(cluster_spec) && other.cluster_specs.iter().any(is_alike)
+                !started.contains(cluster_spec) && other.cluster_specs.iter().any(is_similar)
             } else {
                 other.cluster_specs.contains(cluster_spec) && other.settings == batch.settings
             }
         };
-        let doomed = self.run_state.agenda.borrow_mut().withdraw(is_doomed);
+        let abandoned = self
+            .run_state
+            .batch_queue
+            .borrow_mut()
+            .remove_matching(would_fail_too);
         let cause = format!(
             "no cluster with Kubernetes {} and {}: {error}",
             cluster_spec.kubernetes, cluster_spec.target.name
         );
-        for Planned { case, .. } in batch.cases.into_iter().chain(doomed) {
+        for PlannedCase { case, .. } in batch.cases.into_iter().chain(abandoned) {
             (self.run_state.emit)(Event::CaseFinished(CaseResult::without_steps(
                 case,
                 Outcome::NoVerdict {
@@ -245,7 +253,7 @@ impl<'a> Lane<'a> {
 
 impl RunState {
     /// Lets all lanes work through the agenda.
-    pub async fn work(&self) {
+    pub async fn run_batches(&self) {
         join_all((0..self.lanes).map(|_| Lane::new(self).run())).await;
     }
 
@@ -260,7 +268,7 @@ impl RunState {
         compiled: CompiledScenario,
         version: VersionSpec,
         times: u32,
-    ) -> Vec<Planned> {
+    ) -> Vec<PlannedCase> {
         let (targets, backend) = (&self.targets, &self.context.backend);
         plan::plan(&[Rc::new(compiled)], &[version], times, targets, backend)
     }
@@ -272,7 +280,7 @@ impl RunState {
         running: Option<Rc<Cluster>>,
     ) -> Result<Rc<Cluster>, ClusterError> {
         let Some(cluster) = running else {
-            let _turn = self.starts.acquire().await;
+            let _permit = self.starts.acquire().await;
             let cluster =
                 Cluster::start(cluster_spec.clone(), settings, self.context.clone()).await?;
             self.started.borrow_mut().push(cluster_spec.clone());
@@ -288,7 +296,7 @@ impl RunState {
 
     /// A crash that no single scenario answers for is a failed case of its own.
     fn report_crash(&self, cluster: &Cluster) {
-        let Some(ClusterFailure::Crash(account)) = cluster.alarm.current() else {
+        let Some(ClusterFailure::Crash(message)) = cluster.alarm.current() else {
             return;
         };
         self.crashes.update(|crashes| crashes + 1);
@@ -308,16 +316,16 @@ impl RunState {
         };
         (self.emit)(Event::CaseFinished(CaseResult::without_steps(
             case,
-            crashed(account),
+            crashed(message),
         )));
     }
 }
 
-pub fn crashed(account: String) -> Outcome {
+pub fn crashed(message: String) -> Outcome {
     Outcome::Failed(Failure {
         at: FailedAt::Crash,
         expected: "the manager keeps running".to_owned(),
-        last_seen: crate::text::without_credentials(&account),
+        last_seen: crate::text::without_credentials(&message),
         waiting: Vec::new(),
         moment: Some(jiff::Timestamp::now()),
     })

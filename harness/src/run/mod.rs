@@ -1,19 +1,19 @@
 //! A whole run: check the input, plan, execute, report.
 
-mod agenda;
 mod backend;
+mod batch_queue;
 mod bundle;
+mod case;
 mod execute;
-mod guide;
-mod identity;
 mod lane;
 mod options;
 mod outcome;
 mod plan;
-mod play;
-mod refusal;
+mod run_info;
 pub(crate) mod scenario;
 mod shard;
+mod step_runner;
+mod usage_error;
 
 use std::{cell::OnceCell, collections::BTreeSet, rc::Rc};
 
@@ -24,13 +24,13 @@ pub use bundle::Bundle;
 pub(crate) use bundle::REFERENCE;
 use bundle::Targets;
 pub(crate) use execute::cancel_on_signal;
-pub(crate) use guide::Guide;
 pub(crate) use lane::{Emit, Lane, RunState};
 pub use options::Options;
 pub(crate) use options::without_scenario_options;
-pub(crate) use plan::{CompiledScenario, Planned};
-pub use refusal::refuse;
+pub(crate) use plan::{CompiledScenario, PlannedCase};
 pub use shard::Shard;
+pub(crate) use step_runner::StepRunner;
+pub use usage_error::refuse;
 
 use crate::{
     backend::{Backend, BackendError},
@@ -93,7 +93,7 @@ pub struct Run {
     store: ProgramStore,
     targets: Targets,
     crds: Vec<Value>,
-    planned: Vec<Planned>,
+    planned: Vec<PlannedCase>,
     versions: Vec<VersionSpec>,
     info: RunInfo,
     /// With its own options, to repeat the run.
@@ -147,7 +147,7 @@ impl Run {
         options: Options,
         bundle: &Bundle,
     ) -> Result<Self, RunError> {
-        let folder = Folder::claim_existing(&options.out)?;
+        let folder = Folder::acquire_existing(&options.out)?;
         if let Some(option) = options.scenario_option() {
             return Err(RunError::Misplaced { option, subcommand });
         }
@@ -167,7 +167,7 @@ impl Run {
         let versions = backend.select(&options.kubernetes, &store)?;
         let targets = bundle.targets(&options)?;
         Ok(Self {
-            info: identity::describe(&options, &targets.tested, identity::suite(sources, bundle)),
+            info: run_info::describe(&options, &targets.tested, run_info::suite(sources, bundle)),
             subcommand: vec!["run".to_owned()],
             crds: bundle.crds()?,
             planned: Vec::new(),
@@ -200,7 +200,7 @@ impl Run {
 
     /// Prepares and executes, after removing an earlier run's reports so that no error leaves them standing.
     pub fn complete(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
-        let folder = Folder::claim_existing(&options.out)?;
+        let folder = Folder::acquire_existing(&options.out)?;
         let run = Self::prepare(options, bundle)?.with_folder(folder);
         run.execute(Display::Auto, |_| {})
     }
@@ -215,7 +215,7 @@ impl Run {
         if let Some(folder) = self.folder.get() {
             return Ok(folder.clone());
         }
-        let folder = Rc::new(Folder::claim(&self.options.out)?);
+        let folder = Rc::new(Folder::acquire(&self.options.out)?);
         Ok(self.folder.get_or_init(|| folder).clone())
     }
 

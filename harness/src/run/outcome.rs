@@ -9,29 +9,31 @@ use crate::{
 };
 
 /// A scenario fails as expected only if each of its failures has an excuse of its own.
-pub async fn of(ending: Result<(), StepError>, world: &World, excuses: &Excuses<'_>) -> Outcome {
-    let judge = Judge { world, excuses };
-    let others = judge.failures(ending).await;
+pub async fn of(result: Result<(), StepError>, world: &World, excuses: &Excuses<'_>) -> Outcome {
+    let evaluator = Evaluator { world, excuses };
+    let others = evaluator.failures(result).await;
     // A forbidden write is the implementation's, whatever else went wrong.
     let violations = world.violations().into_iter();
-    let violations: Vec<_> = violations.filter_map(|it| judge.failure(it).ok()).collect();
-    if let Some(violation) = violations.iter().find(|it| !judge.is_excused(it)) {
+    let violations: Vec<_> = violations
+        .filter_map(|it| evaluator.failure(it).ok())
+        .collect();
+    if let Some(violation) = violations.iter().find(|it| !evaluator.is_excused(it)) {
         return Outcome::Failed(excuses.annotate(violation.clone()));
     }
     let others = match others {
         Ok(others) => others,
-        Err(cause) => return judge.no_verdict(&cause),
+        Err(cause) => return evaluator.no_verdict(&cause),
     };
-    if let Some(failure) = others.iter().find(|it| !judge.is_excused(it)) {
+    if let Some(failure) = others.iter().find(|it| !evaluator.is_excused(it)) {
         return match world.other_cause(&failure.last_seen).await {
-            Some(cause) => judge.unattributed(failure, &cause),
+            Some(cause) => evaluator.unattributed(failure, &cause),
             None => Outcome::Failed(excuses.annotate(failure.clone())),
         };
     }
     if let Some(failure) = others.first()
         && let Some(stall) = world.stall().await
     {
-        return judge.unattributed(failure, &stall);
+        return evaluator.unattributed(failure, &stall);
     }
     let mut expected = violations.into_iter().chain(others);
     match expected.next() {
@@ -55,16 +57,16 @@ pub fn cause_of(step_error: StepError) -> String {
     }
 }
 
-struct Judge<'a> {
+struct Evaluator<'a> {
     world: &'a World,
     excuses: &'a Excuses<'a>,
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// All but the forbidden writes, the most telling first. The error is why there is no verdict.
-    async fn failures(&self, ending: Result<(), StepError>) -> Result<Vec<Failure>, String> {
+    async fn failures(&self, result: Result<(), StepError>) -> Result<Vec<Failure>, String> {
         let world = self.world;
-        let step = ending
+        let step = result
             .err()
             .map(|step_error| self.failure(step_error))
             .transpose()?;
@@ -87,7 +89,7 @@ impl Judge<'_> {
     }
 
     /// With names as the scenario gave them, and without secrets.
-    fn presentable(&self, text: &str) -> String {
+    fn for_report(&self, text: &str) -> String {
         self.world.scope.shorten(&self.world.secrets().hide(text))
     }
 
@@ -105,15 +107,15 @@ impl Judge<'_> {
         let secrets = self.world.secrets();
         Ok(Failure {
             at,
-            expected: self.presentable(&expected),
-            last_seen: self.presentable(&seen),
+            expected: self.for_report(&expected),
+            last_seen: self.for_report(&seen),
             waiting: waiting.iter().map(|why| secrets.hide(why)).collect(),
             moment: moment.or_else(|| Some(Timestamp::now())),
         })
     }
 
     fn no_verdict(&self, cause: &str) -> Outcome {
-        let cause = self.presentable(cause);
+        let cause = self.for_report(cause);
         Outcome::NoVerdict { cause }
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Guide, bundle::Targets};
+use super::{StepRunner, bundle::Targets};
 use crate::{
     backend::{Backend, ClusterSpec},
     implementation::Target,
@@ -18,7 +18,7 @@ pub struct CompiledScenario {
     pub scenario: Scenario,
     pub script: Script,
     pub profile: Option<&'static Profile>,
-    pub guide: Option<Rc<dyn Guide>>,
+    pub step_runner: Option<Rc<dyn StepRunner>>,
 }
 
 impl CompiledScenario {
@@ -29,7 +29,7 @@ impl CompiledScenario {
             script.needs.require(BackendFeature::Containers);
         }
         Some(Self {
-            guide: None,
+            step_runner: None,
             scenario,
             script,
             profile,
@@ -37,11 +37,17 @@ impl CompiledScenario {
     }
 
     /// The scenario of a generated feature.
-    pub fn generated(source: Source, guide: Option<Rc<dyn Guide>>) -> Result<Self, LintErrors> {
+    pub fn generated(
+        source: Source,
+        step_runner: Option<Rc<dyn StepRunner>>,
+    ) -> Result<Self, LintErrors> {
         let scenario = Suite::load([source])?.scenarios.pop();
         let compiled = scenario.and_then(|scenario| Self::new(scenario, None));
         compiled
-            .map(|compiled| Self { guide, ..compiled })
+            .map(|compiled| Self {
+                step_runner,
+                ..compiled
+            })
             .ok_or(LintErrors::NoFiles)
     }
 }
@@ -52,7 +58,7 @@ pub struct Skip {
     pub lacks: Lack,
 }
 
-fn lacking(lacks: Lack) -> impl Fn(String) -> Skip {
+fn skip_for(lacks: Lack) -> impl Fn(String) -> Skip {
     move |reason| Skip { reason, lacks }
 }
 
@@ -63,7 +69,7 @@ impl Skip {
     }
 }
 
-pub struct Planned {
+pub struct PlannedCase {
     pub case: Case,
     pub compiled: Rc<CompiledScenario>,
     /// The version that the case is about: after a plain upgrade, the one that it ends on.
@@ -72,7 +78,7 @@ pub struct Planned {
     pub clusters: Result<Vec<ClusterSpec>, Skip>,
 }
 
-impl Planned {
+impl PlannedCase {
     pub fn versions(&self) -> impl Iterator<Item = VersionSpec> {
         let named = self
             .compiled
@@ -97,7 +103,7 @@ pub fn plan(
     repeat: u32,
     targets: &Targets,
     backend: &Backend,
-) -> Vec<Planned> {
+) -> Vec<PlannedCase> {
     let named = |compiled: &CompiledScenario| match compiled.script.needs.start {
         Start::Named(version) => Some(backend.pin(version)),
         Start::Selected | Start::Previous => None,
@@ -115,7 +121,7 @@ pub fn plan(
         .chain(once)
         .flat_map(|run| (1..=repeat).map(move |repetition| (run.clone(), repetition)));
     repeated
-        .map(|((compiled, selected, label), repetition)| Planned {
+        .map(|((compiled, selected, label), repetition)| PlannedCase {
             case: case(compiled, selected, label, repetition),
             clusters: cluster_specs(compiled, selected, targets, backend),
             compiled: compiled.clone(),
@@ -178,30 +184,30 @@ fn cluster_specs(
 ) -> Result<Vec<ClusterSpec>, Skip> {
     let (scenario, needs) = (&compiled.scenario, &compiled.script.needs);
     // What does not apply is not held against a backend that could not have run it.
-    claimed(scenario, &targets.tested)?;
-    supported(scenario, selected.minor_version()).map_err(lacking(Lack::Version))?;
-    let [shape, worker_shape] = backend.shapes(needs).map_err(lacking(Lack::Means))?;
+    check_capabilities(scenario, &targets.tested)?;
+    check_version(scenario, selected.minor_version()).map_err(skip_for(Lack::Version))?;
+    let [shape, worker_shape] = backend.shapes(needs).map_err(skip_for(Lack::Means))?;
     let target = if needs.older_release {
         let older = targets
             .older
             .clone()
             .ok_or_else(|| "no release to upgrade from was given (--upgrade-from)".to_owned());
-        older.map_err(lacking(Lack::Means))?
+        older.map_err(skip_for(Lack::Means))?
     } else {
         targets.tested.clone()
     };
-    claimed(scenario, &target).map_err(|skip| Skip {
+    check_capabilities(scenario, &target).map_err(|skip| Skip {
         lacks: Lack::Means,
         ..skip
     })?;
     for each in [&target, &targets.tested] {
-        (each.check_integrations(&needs.settings)).map_err(lacking(Lack::Means))?;
+        (each.check_integrations(&needs.settings)).map_err(skip_for(Lack::Means))?;
     }
     let start = |start: Start| match start {
         Start::Selected => Ok(selected),
         Start::Named(version) => Ok(backend.pin(version)),
         Start::Previous => {
-            previous(scenario, selected.minor_version(), backend).map_err(lacking(Lack::Version))
+            previous(scenario, selected.minor_version(), backend).map_err(skip_for(Lack::Version))
         }
     };
     let tested = ClusterSpec {
@@ -223,7 +229,7 @@ fn cluster_specs(
     [Ok(tested)].into_iter().chain(workers).collect()
 }
 
-fn claimed(scenario: &Scenario, target: &Target) -> Result<(), Skip> {
+fn check_capabilities(scenario: &Scenario, target: &Target) -> Result<(), Skip> {
     let unclaimed = scenario
         .capabilities
         .iter()
@@ -236,7 +242,7 @@ fn claimed(scenario: &Scenario, target: &Target) -> Result<(), Skip> {
     })
 }
 
-fn supported(scenario: &Scenario, version: Minor) -> Result<(), String> {
+fn check_version(scenario: &Scenario, version: Minor) -> Result<(), String> {
     match (scenario.min_kubernetes, scenario.max_kubernetes) {
         (Some(min), _) if version < min => Err(format!("needs Kubernetes {min} or newer")),
         (_, Some(max)) if version > max => Err(format!("needs Kubernetes {max} or older")),
@@ -252,7 +258,7 @@ fn previous(
     let earlier = backend
         .before(selected)
         .ok_or_else(|| format!("no pinned version is older than {selected} to upgrade from"))?;
-    supported(scenario, earlier.minor_version())
+    check_version(scenario, earlier.minor_version())
         .map_err(|why| format!("{why}, and would start at {earlier}"))?;
     Ok(earlier.into())
 }

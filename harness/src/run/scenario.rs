@@ -31,7 +31,7 @@ struct Shared {
     emit: Rc<dyn Fn(Event)>,
     world: Mutex<Option<World>>,
     /// When each step began that has ended, and how long it took.
-    took: RefCell<Vec<(Timestamp, Duration)>>,
+    timings: RefCell<Vec<(Timestamp, Duration)>>,
     step_error: RefCell<Option<StepError>>,
 }
 
@@ -53,7 +53,7 @@ impl ScenarioRun {
             case,
             emit,
             world: Mutex::default(),
-            took: RefCell::default(),
+            timings: RefCell::default(),
             step_error: RefCell::default(),
         }))
     }
@@ -84,7 +84,7 @@ impl ScenarioRun {
             stream::iter([Ok(self.feature())]),
             runner::basic::Cli::default(),
         );
-        let (mut passed, mut trouble) = (0, "a step did not run".to_owned());
+        let (mut passed, mut cause) = (0, "a step did not run".to_owned());
         while let Some(Ok(event)) = events.next().await {
             let event::Cucumber::Feature(_, event::Feature::Scenario(_, scenario)) = event.value
             else {
@@ -93,7 +93,7 @@ impl ScenarioRun {
             match scenario.event {
                 event::Scenario::Step(_, event::Step::Passed(..)) => passed += 1,
                 event::Scenario::Step(step, event::Step::Failed(.., error)) => {
-                    trouble = format!("the harness broke at `{}`: {error}", step.value)
+                    cause = format!("the harness broke at `{}`: {error}", step.value)
                 }
                 _ => {}
             }
@@ -101,16 +101,16 @@ impl ScenarioRun {
         match self.0.step_error.borrow().clone() {
             Some(step_error) => Err(step_error),
             None if passed == self.0.compiled.script.steps.len() => Ok(()),
-            None => Err(StepError::NoVerdict(trouble)),
+            None => Err(StepError::NoVerdict(cause)),
         }
     }
 
     /// A claim that had to keep holding may fail after later steps have passed, hence `blamed`.
-    pub fn results(&self, blamed: Option<&FailedAt>) -> Vec<StepResult> {
-        let took = self.0.took.borrow();
-        let passed = took.len() - usize::from(self.0.step_error.borrow().is_some());
+    pub fn results(&self, failed_at: Option<&FailedAt>) -> Vec<StepResult> {
+        let timings = self.0.timings.borrow();
+        let passed = timings.len() - usize::from(self.0.step_error.borrow().is_some());
         let result = |(at, step): (usize, &gherkin::Step)| {
-            let status = match blamed {
+            let status = match failed_at {
                 Some(FailedAt::Step { line, .. }) if *line == step.position.line => {
                     StepStatus::Failed
                 }
@@ -118,12 +118,12 @@ impl ScenarioRun {
                 _ => StepStatus::NotRun,
             };
             StepResult {
-                text: wording(step),
+                text: step_text(step),
                 line: step.position.line,
                 status,
                 fault: definition_of(&step.value).is_some_and(|definition| definition.is_fault),
-                started: took.get(at).map(|(started, _)| *started),
-                duration: took
+                started: timings.get(at).map(|(started, _)| *started),
+                duration: timings
                     .get(at)
                     .map_or(Duration::ZERO, |(_, duration)| *duration),
             }
@@ -157,24 +157,24 @@ impl ScenarioRun {
     async fn perform(&self, source: &gherkin::Step) -> bool {
         let shared = &self.0;
         let mut world = self.world().await;
-        let index = shared.took.borrow().len();
+        let index = shared.timings.borrow().len();
         let next = shared.compiled.script.steps.get(index);
         let (Some(step), Some(world)) = (next, world.as_mut()) else {
             return false;
         };
-        (shared.emit)(Event::StepStarted(shared.case.clone(), wording(source)));
+        (shared.emit)(Event::StepStarted(shared.case.clone(), step_text(source)));
         let (started, clock) = (Timestamp::now(), Instant::now());
-        let step_error = match &shared.compiled.guide {
-            Some(guide) => guide.perform(index, step, world).await.err(),
+        let step_error = match &shared.compiled.step_runner {
+            Some(step_runner) => step_runner.perform(index, step, world).await.err(),
             None => step.perform(world).await.err(),
         };
-        shared.took.borrow_mut().push((started, clock.elapsed()));
+        shared.timings.borrow_mut().push((started, clock.elapsed()));
         shared.step_error.replace(step_error);
         shared.step_error.borrow().is_none()
     }
 }
 
-fn wording(step: &gherkin::Step) -> String {
+fn step_text(step: &gherkin::Step) -> String {
     format!("{} {}", step.keyword.trim(), step.value)
 }
 

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, str::FromStr};
 
-use super::plan::Planned;
+use super::plan::PlannedCase;
 use crate::outcome::ShardInfo;
 
 const MAX_SHARDS: u32 = 1000;
@@ -36,13 +36,14 @@ impl FromStr for Shard {
 
 impl Shard {
     /// Keeps this shard's cases. The repetitions of a scenario stay together.
-    pub(super) fn keep(self, planned: &mut Vec<Planned>) -> ShardInfo {
-        let key = |planned: &Planned| format!("{} {}", planned.case.kubernetes, planned.case.id);
+    pub(super) fn keep(self, planned: &mut Vec<PlannedCase>) -> ShardInfo {
+        let key =
+            |planned: &PlannedCase| format!("{} {}", planned.case.kubernetes, planned.case.id);
         let mut costs = BTreeMap::new();
         for planned in planned.iter() {
             *costs.entry(key(planned)).or_default() += cost(planned);
         }
-        let owners = deal(&costs, self.count);
+        let owners = assign(&costs, self.count);
         planned.retain(|planned| owners.get(&key(planned)) == Some(&self.index));
         ShardInfo {
             index: self.index,
@@ -53,7 +54,7 @@ impl Shard {
 }
 
 /// Roughly, in seconds. Being the same on every machine matters more than being right.
-fn cost(planned: &Planned) -> usize {
+fn cost(planned: &PlannedCase) -> usize {
     let Ok(clusters) = &planned.clusters else {
         return 0;
     };
@@ -65,7 +66,7 @@ fn cost(planned: &Planned) -> usize {
 }
 
 /// Gives the dearest case first, each to the shard with the least work, or else the fewest cases.
-fn deal(costs: &BTreeMap<String, usize>, count: u32) -> BTreeMap<&String, u32> {
+fn assign(costs: &BTreeMap<String, usize>, count: u32) -> BTreeMap<&String, u32> {
     let mut cases: Vec<_> = costs.iter().collect();
     cases.sort_by_key(|(_, cost)| Reverse(**cost));
     let mut loads: Vec<_> = (1..=count).map(|index| (0, 0, index)).collect();
@@ -98,7 +99,7 @@ mod tests {
             costs in prop::collection::btree_map("[a-z]{1,4}", 0..50usize, 1..80),
             count in 1..9u32,
         ) {
-            let owners = deal(&costs, count);
+            let owners = assign(&costs, count);
             let load = |index| owners.iter().filter(|(_, owner)| **owner == index).map(|(key, _)| costs[*key]).sum();
             let loads: Vec<usize> = (1..=count).map(load).collect();
             prop_assert_eq!(owners.len(), costs.len());

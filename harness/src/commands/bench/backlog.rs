@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::{BenchError, Figures, feed::Feed, floor, meter::Reading, objects, trial::Trial};
+use super::{BenchError, Figures, floor, meter::Reading, objects, trial::Trial, watcher::Watcher};
 use crate::client::Write;
 use kueue_conformance_checks::{Object, kind};
 
@@ -18,7 +18,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         .await?;
 
     // Only one kind is watched at a time: the API server pays for every watcher.
-    let mut workloads = Feed::open(trial, kind::WORKLOAD).await?;
+    let mut workloads = Watcher::open(trial, kind::WORKLOAD).await?;
     let before = Reading::take(trial).await?;
     let started = Instant::now();
     let submit = async {
@@ -29,13 +29,15 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         trial.write_all(Write::Create, kind::JOB, jobs).await?;
         Ok(Vec::new())
     };
-    let is_told = |workload: &Value| workload.condition("QuotaReserved").is_some();
-    let (queued, ()) =
-        tokio::try_join!(submit, workloads.count(count, "Jobs to be queued", is_told))?;
+    let has_quota_condition = |workload: &Value| workload.condition("QuotaReserved").is_some();
+    let (queued, ()) = tokio::try_join!(
+        submit,
+        workloads.count(count, "Jobs to be queued", has_quota_condition)
+    )?;
     let to_queue = started.elapsed();
     drop(workloads);
 
-    let mut jobs = Feed::open(trial, kind::JOB).await?;
+    let mut jobs = Watcher::open(trial, kind::JOB).await?;
     let release = async {
         let open =
             |at| json!({"metadata": {"name": objects::queue(at)}, "spec": {"stopPolicy": "None"}});

@@ -15,12 +15,11 @@ use tokio::{
 };
 
 use super::{
-    BenchError, Figures,
-    feed::Feed,
-    floor,
+    BenchError, Figures, floor,
     meter::Reading,
     objects::{self, QUEUES, condition},
     trial::{CLIENTS, Trial},
+    watcher::Watcher,
 };
 use crate::client::Write;
 use kueue_conformance_checks::{Object, kind, put, take};
@@ -50,7 +49,7 @@ const fn ms(milliseconds: u64) -> Duration {
 
 /// The Workloads that hold quota, and what has been held so far.
 #[derive(Default)]
-struct Account {
+struct Usage {
     /// When each was admitted, and its latest revision.
     admitted: HashMap<String, (Instant, u64)>,
     finished: HashSet<String>,
@@ -66,7 +65,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         .await?;
     let arrivals = arrivals(trial);
     let count = arrivals.len();
-    let mut workloads = Feed::open(trial, kind::WORKLOAD).await?;
+    let mut workloads = Watcher::open(trial, kind::WORKLOAD).await?;
     let before = Reading::take(trial).await?;
     let started = Instant::now();
 
@@ -82,25 +81,25 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
             Ok(())
         },
     );
-    let (account, clients) = (RefCell::<Account>::default(), Semaphore::new(CLIENTS));
-    let (to_end, ending) = mpsc::unbounded();
+    let (accounting, clients) = (RefCell::<Usage>::default(), Semaphore::new(CLIENTS));
+    let (end_sender, end_receiver) = mpsc::unbounded();
     let observe = async {
-        let to_end = to_end;
-        while account.borrow().finished.len() < count {
+        let end_sender = end_sender;
+        while accounting.borrow().finished.len() < count {
             let workload = workloads.next("Workloads to finish").await?;
-            if let Some(due) = account.borrow_mut().enter(&workload, Instant::now()) {
+            if let Some(due) = accounting.borrow_mut().record(&workload, Instant::now()) {
                 // The receiver goes only with an error, which ends this too.
-                let _ = to_end.unbounded_send((due, workload));
+                let _ = end_sender.unbounded_send((due, workload));
             }
         }
         Ok::<_, BenchError>(started.elapsed().as_secs_f64())
     };
-    let end = ending
+    let end = end_receiver
         .map(Ok)
         .try_for_each_concurrent(None, async |(due, workload)| {
             sleep_until(due).await;
-            let _turn = clients.acquire().await;
-            if !account.borrow().is_latest(&workload) {
+            let _permit = clients.acquire().await;
+            if !accounting.borrow().is_latest(&workload) {
                 return Ok(());
             }
             let written = trial.write(Write::ReplaceStatus, kind::WORKLOAD, ended(workload));
@@ -112,13 +111,13 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         });
     let ((), seconds, ()) = tokio::try_join!(submit, observe, end)?;
 
-    let account = account.into_inner();
+    let accounting = accounting.into_inner();
     let quota_seconds = f64::from(NOMINAL_CPU) * QUEUES as f64 * seconds;
     let mut figures = vec![("first submission to last finish, s", seconds)];
     if !trial.contender.is_floor {
-        let usage = 100.0 * account.cpu_seconds / quota_seconds;
+        let usage = 100.0 * accounting.cpu_seconds / quota_seconds;
         figures.push(("quota in use (more is better), %", usage));
-        figures.push(("evictions", account.evictions.into()));
+        figures.push(("evictions", accounting.evictions.into()));
     }
     figures.extend(Reading::at_rest(trial).await?.since(&before, count));
     Ok(figures)
@@ -136,9 +135,9 @@ fn arrivals(trial: &Trial<'_>) -> Vec<(Duration, &'static Class, usize)> {
     arrivals
 }
 
-impl Account {
+impl Usage {
     /// Takes in a version of a Workload, and says when its run is to end, if it has one.
-    fn enter(&mut self, workload: &Value, now: Instant) -> Option<Instant> {
+    fn record(&mut self, workload: &Value, now: Instant) -> Option<Instant> {
         let name = workload.name();
         let class = CLASSES.iter().find(|class| name.starts_with(class.name))?;
         if workload.is("Admitted") && !workload.is("Finished") {
@@ -192,7 +191,7 @@ mod tests {
 
     #[test]
     fn an_evicted_workload_ends_at_once_and_runs_in_full_the_next_time() {
-        let (mut account, start) = (Account::default(), Instant::now());
+        let (mut accounting, start) = (Usage::default(), Instant::now());
         let (running, evicted) = (medium(&["Admitted"]), medium(&["Admitted", "Evicted"]));
         let versions = [
             (0, running.clone(), Some(500)),
@@ -204,13 +203,13 @@ mod tests {
         ];
         for (at, workload, due) in versions {
             let due = due.map(|due| start + ms(due));
-            assert_eq!(account.enter(&workload, start + ms(at)), due, "at {at}");
+            assert_eq!(accounting.record(&workload, start + ms(at)), due, "at {at}");
         }
         assert_eq!(
             (
-                account.cpu_seconds,
-                account.evictions,
-                account.finished.len()
+                accounting.cpu_seconds,
+                accounting.evictions,
+                accounting.finished.len()
             ),
             (5.0, 1, 1)
         );

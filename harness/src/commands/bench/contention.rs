@@ -32,8 +32,8 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         let cpu = format!("{}m", 1000 + 250 * ((round + queue) % 5));
         let job = objects::job_for(number, queue, &cpu);
         let started = Instant::now();
-        let answer = trial.write(Write::Create, kind::JOB, job).await;
-        (started.elapsed().as_secs_f64() * 1000.0, answer.is_err())
+        let response = trial.write(Write::Create, kind::JOB, job).await;
+        (started.elapsed().as_secs_f64() * 1000.0, response.is_err())
     };
     let creations = stream::iter(0..jobs).map(create).buffer_unordered(CLIENTS);
     let (times, failures): (Vec<_>, Vec<_>) = creations.unzip().await;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{BenchError, Figures, feed::Feed, objects, table::quantile, trial::Trial};
+use super::{BenchError, Figures, objects, table::quantile, trial::Trial, watcher::Watcher};
 use crate::client::Write;
 use kueue_conformance_checks::{Object, kind};
 
@@ -17,7 +17,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
     trial
         .create_queues(json!({"nominalQuota": count}), Value::Null)
         .await?;
-    let mut jobs = Feed::open(trial, kind::JOB).await?;
+    let mut jobs = Watcher::open(trial, kind::JOB).await?;
     let mut waits = Vec::new();
     for job in (0..count).map(objects::job) {
         tokio::time::sleep(PAUSE).await;

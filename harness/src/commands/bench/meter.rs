@@ -12,7 +12,7 @@ use crate::util::prometheus::Sample;
 use kueue_conformance_checks::describe_duration;
 
 /// Longer than any manager is known to put off the status of a queue.
-const CALM: Duration = Duration::from_secs(6);
+const QUIET_PERIOD: Duration = Duration::from_secs(6);
 /// Each reading costs the API server some milliseconds.
 const INTERVAL: Duration = Duration::from_secs(1);
 /// Linux counts a process's time in these, whatever its own clock does.
@@ -84,7 +84,7 @@ impl Reading {
     pub async fn at_rest(trial: &Trial<'_>) -> Result<Self, BenchError> {
         let (started, limit) = (Instant::now(), trial.cluster.timeouts.control_plane());
         let mut last = Self::take(trial).await?;
-        while last.at.elapsed() < CALM {
+        while last.at.elapsed() < QUIET_PERIOD {
             if started.elapsed() > limit {
                 let limit = describe_duration(limit);
                 let cause =

@@ -3,7 +3,6 @@
 mod backlog;
 mod churn;
 mod contention;
-mod feed;
 mod floor;
 mod idle;
 mod meter;
@@ -11,6 +10,7 @@ mod objects;
 mod recovery;
 mod table;
 mod trial;
+mod watcher;
 
 use std::{
     collections::BTreeSet,
@@ -112,14 +112,14 @@ pub fn bench(
     options: Options,
     bundle: &Bundle,
     mut show: impl FnMut(&str),
-    tell: impl Fn(&str),
+    progress: impl Fn(&str),
 ) -> Result<(), CommandError> {
     let contenders = contenders(&options, bundle)?;
     let mut loads = BTreeSet::from_iter(options.load.iter().copied());
     if loads.is_empty() {
         loads.extend(Load::value_variants());
     }
-    loads.retain(|load| contenders.iter().any(|it| it.takes(*load)));
+    loads.retain(|load| contenders.iter().any(|it| it.supports(*load)));
     if loads.is_empty() {
         return Err(BenchError::OnlyFloor.into());
     }
@@ -143,17 +143,17 @@ pub fn bench(
             for version in versions {
                 let release = context.store.get(version).await?.version;
                 for &load in &loads {
-                    let table = rounds(load, &contenders, &options, version, &context, &tell);
+                    let table = rounds(load, &contenders, &options, version, &context, &progress);
                     let title = format!("{load:?}, on Kubernetes {release}");
                     show(&table.await?.render(&title));
                 }
             }
             Ok(())
         };
-        let ending = interrupted.run_until_cancelled(all).await;
+        let result = interrupted.run_until_cancelled(all).await;
         context.reapers.close();
         context.reapers.wait().await;
-        ending.unwrap_or(Err(BenchError::Interrupted.into()))
+        result.unwrap_or(Err(BenchError::Interrupted.into()))
     })
 }
 
@@ -183,11 +183,11 @@ async fn rounds(
     options: &Options,
     version: VersionSpec,
     context: &Rc<RunContext>,
-    tell: &impl Fn(&str),
+    progress: &impl Fn(&str),
 ) -> Result<Table, BenchError> {
-    let taking: Vec<_> = contenders.iter().filter(|it| it.takes(load)).collect();
-    let mut table = Table::new(taking.iter().map(|it| it.name.clone()));
-    let mut order: Vec<_> = taking.into_iter().enumerate().collect();
+    let participants: Vec<_> = contenders.iter().filter(|it| it.supports(load)).collect();
+    let mut table = Table::new(participants.iter().map(|it| it.name.clone()));
+    let mut order: Vec<_> = participants.into_iter().enumerate().collect();
     for round in 1..=options.rounds.get() {
         for &(column, contender) in &order {
             let title = format!("{load:?}, round {round}, {}", contender.name);
@@ -200,7 +200,7 @@ async fn rounds(
                 trial: title.clone(),
                 source: Box::new(source),
             })?;
-            tell(&format!("{title}: {}", table::line(&figures)));
+            progress(&format!("{title}: {}", table::line(&figures)));
             table.add(column, figures);
         }
         // So that a machine which speeds up or slows down favours nobody.

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::{
     BenchError, Figures,
-    feed::Feed,
     meter::{PEAK_MEMORY, Process, Reading},
     objects::{self, QUEUES},
     trial::Trial,
+    watcher::Watcher,
 };
 use crate::client::{Deletion, Write};
 use kueue_conformance_checks::{Object, kind};
@@ -23,7 +23,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         .create_queues(json!({"nominalQuota": 1}), settings)
         .await?;
     let is_admitted = |workload: &Value| workload.is("Admitted");
-    let mut workloads = Feed::open(trial, kind::WORKLOAD).await?;
+    let mut workloads = Watcher::open(trial, kind::WORKLOAD).await?;
     let running = |number| objects::workload("running", number, 1, 0);
     trial
         .write_all(Write::Create, kind::WORKLOAD, (1..QUEUES).map(running))
@@ -42,7 +42,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
 
     let mut manager = trial.cluster.manager.lock().await;
     manager.kill().await?;
-    let mut workloads = Feed::open(trial, kind::WORKLOAD).await?;
+    let mut workloads = Watcher::open(trial, kind::WORKLOAD).await?;
     (trial.api())
         .delete(kind::WORKLOAD, &leaving, Deletion::Background)
         .await?;

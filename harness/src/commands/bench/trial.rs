@@ -28,7 +28,7 @@ pub struct Contender {
 }
 
 impl Contender {
-    pub fn takes(&self, load: Load) -> bool {
+    pub fn supports(&self, load: Load) -> bool {
         !self.is_floor || matches!(load, Load::Backlog | Load::Churn)
     }
 }

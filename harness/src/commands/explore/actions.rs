@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     administration,
     generator::{CHECK, Generator, Job, SPOT_LABEL, SPOT_TAINT},
-    plan::{Move, Part},
+    plan::{Operation, OperationKind},
 };
 use crate::{
     suite::draft::{Cells, Line},
@@ -15,11 +15,12 @@ use crate::{
 use kueue_conformance_checks::{Object, items, kind};
 
 /// Gives nothing if this world has nothing for it to act on.
-pub type Action = fn(&mut Generator) -> Option<Move>;
+pub type Action = fn(&mut Generator) -> Option<Operation>;
 
 /// Each with its weight.
-const USUAL: [(usize, Action); 4] = [(5, submit), (3, finish), (4, reverse), (5, answer)];
-const RARER: [(usize, Action); 7] = [
+const COMMON_ACTIONS: [(usize, Action); 4] =
+    [(5, submit), (3, finish), (4, undo), (5, set_check_state)];
+const RARE_ACTIONS: [(usize, Action); 7] = [
     (3, end_pod),
     (2, delete),
     (2, deactivate),
@@ -30,58 +31,64 @@ const RARER: [(usize, Action); 7] = [
 ];
 
 /// Each plan leaves out half of the rarer actions, so that the others meet more often.
-pub fn repertoire(world: &mut Generator) -> Vec<Action> {
-    let rarer = RARER.into_iter().chain(administration::ACTIONS);
-    let kept: Vec<_> = rarer.filter(|_| world.chance(50)).collect();
-    let all = USUAL.into_iter().chain(kept);
+pub fn action_pool(generator: &mut Generator) -> Vec<Action> {
+    let rarer = RARE_ACTIONS.into_iter().chain(administration::ACTIONS);
+    let kept: Vec<_> = rarer.filter(|_| generator.chance(50)).collect();
+    let all = COMMON_ACTIONS.into_iter().chain(kept);
     all.flat_map(|(weight, action)| vec![action; weight])
         .collect()
 }
 
-pub fn any(world: &mut Generator, repertoire: &[Action]) -> Move {
+pub fn any(generator: &mut Generator, action_pool: &[Action]) -> Operation {
     loop {
-        if let Some(chosen) = world.among(repertoire).and_then(|action| action(world)) {
+        if let Some(chosen) = generator
+            .pick(action_pool)
+            .and_then(|action| action(generator))
+        {
             // Without a pause, an action races the implementation's answer to the one before.
-            let settles = world.chance(85);
-            return Move { settles, ..chosen };
+            let settles = generator.chance(85);
+            return Operation { settles, ..chosen };
         }
     }
 }
 
-fn reverse(world: &mut Generator) -> Option<Move> {
-    world.reversals.pop()
+fn undo(generator: &mut Generator) -> Option<Operation> {
+    generator.undo_operations.pop()
 }
 
-pub fn submit(world: &mut Generator) -> Option<Move> {
-    let count = world.one_of([1, 1, 2, 3]);
-    let rows: Option<Vec<_>> = (0..count).map(|_| job_row(world)).collect();
+pub fn submit(generator: &mut Generator) -> Option<Operation> {
+    let count = generator.one_of([1, 1, 2, 3]);
+    let rows: Option<Vec<_>> = (0..count).map(|_| job_row(generator)).collect();
     let line = Line::rows("these Jobs are submitted, a second apart:", &rows?);
-    let line = match world.chance(20) {
+    let line = match generator.chance(20) {
         true => line,
         false => Line {
             text: "these Jobs are submitted:".to_owned(),
             ..line
         },
     };
-    Some(Move::new("submit", Part::Request, line))
+    Some(Operation::new("submit", OperationKind::Request, line))
 }
 
-fn job_row(world: &mut Generator) -> Option<Cells> {
-    let name = format!("job-{}", world.jobs.len() + 1);
-    let queue = world.among(&world.local_queues.clone())?;
+fn job_row(generator: &mut Generator) -> Option<Cells> {
+    let name = format!("job-{}", generator.jobs.len() + 1);
+    let queue = generator.pick(&generator.local_queues.clone())?;
     let mut row = vec![("name", name.clone()), ("queue", queue.to_owned())];
-    world.maybe(25, &mut row, "cpu", ["2"]);
-    world.maybe(50, &mut row, "priority", ["10", "20"]);
-    let is_wide = world.maybe(45, &mut row, "pods", ["2", "3", "4"]);
-    let may_shrink = is_wide && !world.has_workers && world.tries("partial-admission", 30);
-    let is_recent = world.means.kubernetes >= Minor::new(1, 30);
+    generator.maybe_add_cell(25, &mut row, "cpu", ["2"]);
+    generator.maybe_add_cell(50, &mut row, "priority", ["10", "20"]);
+    let is_wide = generator.maybe_add_cell(45, &mut row, "pods", ["2", "3", "4"]);
+    let may_shrink =
+        is_wide && !generator.has_workers && generator.chance_if_capable("partial-admission", 30);
+    let is_recent = generator.environment.kubernetes >= Minor::new(1, 30);
     let mut retries = false;
     if may_shrink {
         row.push(("min pods", "1".to_owned()));
-        if is_recent && world.maybe(50, &mut row, "completions follow parallelism", ["yes"]) {
+        if is_recent
+            && generator.maybe_add_cell(50, &mut row, "completions follow parallelism", ["yes"])
+        {
             row.push(("mode", "Indexed".to_owned()));
         }
-    } else if is_wide && is_recent && world.chance(30) {
+    } else if is_wide && is_recent && generator.chance(30) {
         let cells = [
             ("mode", "Indexed"),
             ("backoff limit", "100"),
@@ -89,15 +96,15 @@ fn job_row(world: &mut Generator) -> Option<Cells> {
         ];
         row.extend(cells.map(|(column, cell)| (column, cell.to_owned())));
     } else {
-        world.maybe(15, &mut row, "completions", ["5"]);
-        retries = world.maybe(15, &mut row, "backoff limit", ["6"]);
+        generator.maybe_add_cell(15, &mut row, "completions", ["5"]);
+        retries = generator.maybe_add_cell(15, &mut row, "backoff limit", ["6"]);
     }
-    if world.has_spot {
-        world.maybe(30, &mut row, "tolerations", [SPOT_TAINT]);
-        world.maybe(15, &mut row, "node selector", [SPOT_LABEL]);
+    if generator.has_spot {
+        generator.maybe_add_cell(30, &mut row, "tolerations", [SPOT_TAINT]);
+        generator.maybe_add_cell(15, &mut row, "node selector", [SPOT_LABEL]);
     }
-    let workers = world.queues.first()?.workers.clone();
-    world.jobs.push(Job {
+    let workers = generator.queues.first()?.workers.clone();
+    generator.jobs.push(Job {
         name,
         workers,
         may_shrink,
@@ -106,31 +113,39 @@ fn job_row(world: &mut Generator) -> Option<Cells> {
     Some(row)
 }
 
-fn finish(world: &mut Generator) -> Option<Move> {
-    end(world, ["finish", "fail"], |job| format!("Job \"{job}\""))
+fn finish(generator: &mut Generator) -> Option<Operation> {
+    end(generator, ["finish", "fail"], |job| {
+        format!("Job \"{job}\"")
+    })
 }
 
-fn end_pod(world: &mut Generator) -> Option<Move> {
-    end(world, ["finish-pod", "fail-pod"], |job| {
+fn end_pod(generator: &mut Generator) -> Option<Operation> {
+    end(generator, ["finish-pod", "fail-pod"], |job| {
         format!("1 pod of \"{job}\"")
     })
 }
 
 fn end(
-    world: &mut Generator,
+    generator: &mut Generator,
     names: [&'static str; 2],
     subject: fn(&str) -> String,
-) -> Option<Move> {
-    let job = world.job()?;
-    let (name, verb) = match !job.retries && world.chance(35) {
+) -> Option<Operation> {
+    let job = generator.job()?;
+    let (name, verb) = match !job.retries && generator.chance(35) {
         true => (names[1], "fails"),
         false => (names[0], "succeeds"),
     };
-    let worker = world.among(&job.workers);
+    let worker = generator.pick(&job.workers);
     let place = worker.map(|worker| format!(" on worker \"{worker}\""));
     let text = format!("{} {verb}{}", subject(&job.name), place.unwrap_or_default());
-    let ending = Move::new(name, Part::Happening, Line::new(text));
-    Some(Move { worker, ..ending }.when(move |view| has_running_pod(view, &job.name)))
+    let operation = Operation::new(name, OperationKind::ClusterEvent, Line::new(text));
+    Some(
+        Operation {
+            worker,
+            ..operation
+        }
+        .when(move |view| has_running_pod(view, &job.name)),
+    )
 }
 
 pub fn has_running_pod(view: &View, job: &str) -> bool {
@@ -148,81 +163,92 @@ fn has_workload(view: &View, job: &str, test: impl Fn(&Value) -> bool) -> bool {
     has_job(view, job, |_| true) && view.workload_of(job).is_ok_and(is_live)
 }
 
-fn delete(world: &mut Generator) -> Option<Move> {
-    let job = world.job()?.name;
-    let (name, timing) = match !world.has_workers && world.chance(15) {
+fn delete(generator: &mut Generator) -> Option<Operation> {
+    let job = generator.job()?.name;
+    let (name, timing) = match !generator.has_workers && generator.chance(15) {
         true => ("orphan", ", leaving its dependents"),
         false => ("delete", ""),
     };
     let line = Line::new(format!("Job \"{job}\" is deleted{timing}"));
-    Some(Move::new(name, Part::Happening, line).when(move |view| view.get(kind::JOB, &job).is_ok()))
+    Some(
+        Operation::new(name, OperationKind::ClusterEvent, line)
+            .when(move |view| view.get(kind::JOB, &job).is_ok()),
+    )
 }
 
-fn delete_workload(world: &mut Generator) -> Option<Move> {
-    let job = world.job()?.name;
+fn delete_workload(generator: &mut Generator) -> Option<Operation> {
+    let job = generator.job()?.name;
     let line = Line::new(format!("the Workload of \"{job}\" is deleted"));
-    let deletion = Move::new("delete-workload", Part::Happening, line);
+    let deletion = Operation::new("delete-workload", OperationKind::ClusterEvent, line);
     Some(deletion.when(move |view| has_workload(view, &job, |_| true)))
 }
 
-fn deactivate(world: &mut Generator) -> Option<Move> {
-    let job = world.job()?.name;
-    world.reversals.push(activation(&job, true));
+fn deactivate(generator: &mut Generator) -> Option<Operation> {
+    let job = generator.job()?.name;
+    generator.undo_operations.push(activation(&job, true));
     Some(activation(&job, false))
 }
 
-fn activation(job: &str, active: bool) -> Move {
+fn activation(job: &str, active: bool) -> Operation {
     let name = if active { "reactivate" } else { "deactivate" };
     let line = Line::new(format!("the Workload of \"{job}\" is {name}d"));
     let job = job.to_owned();
-    Move::new(name, Part::Attempt, line)
+    Operation::new(name, OperationKind::RacyRequest, line)
         .when(move |view| has_workload(view, &job, |it| it.is_active() != active))
 }
 
-fn resize(world: &mut Generator) -> Option<Move> {
-    let job = world
+fn resize(generator: &mut Generator) -> Option<Operation> {
+    let job = generator
         .job()
-        .filter(|job| !job.may_shrink && !world.has_workers)?
+        .filter(|job| !job.may_shrink && !generator.has_workers)?
         .name;
     let line = Line::change(
         &format!("Job \"{job}\""),
         "spec.parallelism",
-        world.between(1, 3),
+        generator.between(1, 3),
     );
-    Some(Move::new("resize", Part::Attempt, line).when(move |view| has_job(view, &job, |_| true)))
+    Some(
+        Operation::new("resize", OperationKind::RacyRequest, line)
+            .when(move |view| has_job(view, &job, |_| true)),
+    )
 }
 
-fn move_job(world: &mut Generator) -> Option<Move> {
-    let (job, queue) = (world.job()?.name, world.among(&world.local_queues.clone())?);
+fn move_job(generator: &mut Generator) -> Option<Operation> {
+    let (job, queue) = (
+        generator.job()?.name,
+        generator.pick(&generator.local_queues.clone())?,
+    );
     let path = "metadata.labels[kueue.x-k8s.io/queue-name]";
     let line = Line::change(&format!("Job \"{job}\""), path, queue);
-    Some(Move::new("move", Part::Attempt, line).when(move |view| {
-        has_job(view, &job, Object::is_suspended)
-            && has_workload(view, &job, |it| it["spec"]["queueName"] != queue)
-    }))
+    Some(
+        Operation::new("move", OperationKind::RacyRequest, line).when(move |view| {
+            has_job(view, &job, Object::is_suspended)
+                && has_workload(view, &job, |it| it["spec"]["queueName"] != queue)
+        }),
+    )
 }
 
-fn reprioritise(world: &mut Generator) -> Option<Move> {
-    let (job, priority) = (world.job()?.name, world.one_of([5, 15, 25]));
+fn reprioritise(generator: &mut Generator) -> Option<Operation> {
+    let (job, priority) = (generator.job()?.name, generator.one_of([5, 15, 25]));
     let line = Line::change(
         &format!("the Workload of \"{job}\""),
         "spec.priority",
         priority,
     );
-    let change = Move::new("reprioritise", Part::Attempt, line);
+    let change = Operation::new("reprioritise", OperationKind::RacyRequest, line);
     Some(change.when(move |view| has_workload(view, &job, |_| true)))
 }
 
-fn answer(world: &mut Generator) -> Option<Move> {
-    let job = world.job().filter(|_| world.has_check)?.name;
-    let (name, state) = world.one_of([
+fn set_check_state(generator: &mut Generator) -> Option<Operation> {
+    let job = generator.job().filter(|_| generator.has_check)?.name;
+    let (name, state) = generator.one_of([
         ("approve", "Ready"),
         ("approve", "Ready"),
         ("retry", "Retry"),
         ("reject", "Rejected"),
     ]);
     if state == "Rejected" {
-        world.reversals.push(activation(&job, true));
+        generator.undo_operations.push(activation(&job, true));
     }
     let line = Line::new(format!("check \"{CHECK}\" of \"{job}\" is set to {state}"));
     let asks = |workload: &Value| {
@@ -230,5 +256,8 @@ fn answer(world: &mut Generator) -> Option<Move> {
             && workload.holds_quota()
             && !workload.is("Evicted")
     };
-    Some(Move::new(name, Part::Attempt, line).when(move |view| has_workload(view, &job, asks)))
+    Some(
+        Operation::new(name, OperationKind::RacyRequest, line)
+            .when(move |view| has_workload(view, &job, asks)),
+    )
 }

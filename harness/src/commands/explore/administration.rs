@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{
     actions::Action,
     generator::{CHECK, COHORT, Generator, SPOT},
-    plan::{Move, Part},
+    plan::{Operation, OperationKind},
 };
 use crate::suite::draft::Line;
 use kueue_conformance_checks::{Kind, Object, kind};
@@ -22,8 +22,8 @@ pub const ACTIONS: [(usize, Action); 8] = [
     (1, change_checks),
 ];
 
-fn on(kind: Kind, object: &'static str, name: &'static str, line: Line) -> Move {
-    Move::new(name, Part::Request, line)
+fn on(kind: Kind, object: &'static str, name: &'static str, line: Line) -> Operation {
+    Operation::new(name, OperationKind::Request, line)
         .when(move |view| view.get(kind, object).is_ok_and(|it| !it.is_terminating()))
 }
 
@@ -32,32 +32,32 @@ fn change(
     object: &'static str,
     path: &str,
     (name, value): (&'static str, &str),
-) -> Move {
+) -> Operation {
     let subject = format!("{} \"{object}\"", kind.name);
     on(kind, object, name, Line::change(&subject, path, value))
 }
 
 /// Makes one of two changes now, and keeps the other for later.
 fn toggle(
-    world: &mut Generator,
+    generator: &mut Generator,
     (kind, object): (Kind, &'static str),
     path: &str,
     mut changes: [(&'static str, &str); 2],
-) -> Option<Move> {
-    if world.chance(50) {
+) -> Option<Operation> {
+    if generator.chance(50) {
         changes.reverse();
     }
     let [now, later] = changes.map(|to| change(kind, object, path, to));
-    world.reversals.push(later);
+    generator.undo_operations.push(later);
     Some(now)
 }
 
-fn change_quota(world: &mut Generator) -> Option<Move> {
-    let queue = world.queue()?;
-    let flavor = world.among(&queue.flavors)?;
+fn change_quota(generator: &mut Generator) -> Option<Operation> {
+    let queue = generator.queue()?;
+    let flavor = generator.pick(&queue.flavors)?;
     let path = format!("spec.resourceGroups[0].flavors[{flavor}].resources[cpu].nominalQuota");
     // No queue may lend more than it has.
-    let quota = world.between(queue.has_limit.into(), 6).to_string();
+    let quota = generator.between(queue.has_limit.into(), 6).to_string();
     Some(change(
         kind::CLUSTER_QUEUE,
         queue.name,
@@ -66,82 +66,91 @@ fn change_quota(world: &mut Generator) -> Option<Move> {
     ))
 }
 
-fn stop(world: &mut Generator) -> Option<Move> {
-    let (kind, queue, [hold, drain, resume]) = match world.chance(50) {
+fn stop(generator: &mut Generator) -> Option<Operation> {
+    let (kind, queue, [hold, drain, resume]) = match generator.chance(50) {
         true => (
             kind::CLUSTER_QUEUE,
-            world.queue()?.name,
+            generator.queue()?.name,
             ["hold", "drain", "resume"],
         ),
         false => (
             kind::LOCAL_QUEUE,
-            world.among(&world.local_queues.clone())?,
+            generator.pick(&generator.local_queues.clone())?,
             ["hold-local", "drain-local", "resume-local"],
         ),
     };
     let to = |policy| change(kind, queue, "spec.stopPolicy", policy);
-    world.reversals.push(to((resume, "None")));
-    Some(to(world.one_of([(hold, "Hold"), (drain, "HoldAndDrain")])))
+    generator.undo_operations.push(to((resume, "None")));
+    Some(to(
+        generator.one_of([(hold, "Hold"), (drain, "HoldAndDrain")])
+    ))
 }
 
-fn add_local_queue(world: &mut Generator) -> Option<Move> {
+fn add_local_queue(generator: &mut Generator) -> Option<Operation> {
     const SPARE: &str = "spare";
-    if world.local_queues.contains(&SPARE) || world.has_workers {
+    if generator.local_queues.contains(&SPARE) || generator.has_workers {
         return None;
     }
-    world.local_queues.push(SPARE);
-    Some(local_queue(SPARE, world.queue()?.name))
+    generator.local_queues.push(SPARE);
+    Some(local_queue(SPARE, generator.queue()?.name))
 }
 
-fn local_queue(name: &'static str, feeds: &str) -> Move {
-    let object = json!({"kind": kind::LOCAL_QUEUE.name, "metadata": {"name": name}, "spec": {"clusterQueue": feeds}});
-    Move::new("add-local-queue", Part::Request, Line::create(&[object]))
-        .when(move |view| view.get(kind::LOCAL_QUEUE, name).is_err())
+fn local_queue(name: &'static str, cluster_queue: &str) -> Operation {
+    let object = json!({"kind": kind::LOCAL_QUEUE.name, "metadata": {"name": name}, "spec": {"clusterQueue": cluster_queue}});
+    Operation::new(
+        "add-local-queue",
+        OperationKind::Request,
+        Line::create(&[object]),
+    )
+    .when(move |view| view.get(kind::LOCAL_QUEUE, name).is_err())
 }
 
-fn deletion(kind: Kind, object: &'static str, name: &'static str) -> Move {
+fn deletion(kind: Kind, object: &'static str, name: &'static str) -> Operation {
     let line = Line::new(format!("{} \"{object}\" is deleted", kind.name));
     on(kind, object, name, line)
 }
 
-fn delete_local_queue(world: &mut Generator) -> Option<Move> {
-    let queue = world.queue()?.name;
-    world.reversals.push(local_queue(queue, queue));
+fn delete_local_queue(generator: &mut Generator) -> Option<Operation> {
+    let queue = generator.queue()?.name;
+    generator.undo_operations.push(local_queue(queue, queue));
     Some(deletion(kind::LOCAL_QUEUE, queue, "delete-local-queue"))
 }
 
-fn delete_cluster_queue(world: &mut Generator) -> Option<Move> {
-    let queue = world.queue().filter(|_| world.queues.len() > 1)?.name;
+fn delete_cluster_queue(generator: &mut Generator) -> Option<Operation> {
+    let queue = generator
+        .queue()
+        .filter(|_| generator.queues.len() > 1)?
+        .name;
     Some(deletion(kind::CLUSTER_QUEUE, queue, "delete-queue"))
 }
 
-fn taint(world: &mut Generator) -> Option<Move> {
-    if !world.has_spot {
+fn taint(generator: &mut Generator) -> Option<Operation> {
+    if !generator.has_spot {
         return None;
     }
     let taints = r#"[{key: spot, value: "true", effect: NoSchedule}]"#;
     let changes = [("taint", taints), ("untaint", "(absent)")];
-    toggle(world, (kind::FLAVOR, SPOT), "spec.nodeTaints", changes)
+    toggle(generator, (kind::FLAVOR, SPOT), "spec.nodeTaints", changes)
 }
 
-fn change_cohort(world: &mut Generator) -> Option<Move> {
-    let is_possible = world.queues.len() > 1 && world.tries("cohorts", 100);
-    let queue = world
+fn change_cohort(generator: &mut Generator) -> Option<Operation> {
+    let is_possible = generator.queues.len() > 1 && generator.chance_if_capable("cohorts", 100);
+    let queue = generator
         .queue()
         .filter(|queue| is_possible && !queue.has_limit)?;
     let changes = [("join-cohort", COHORT), ("leave-cohort", "(absent)")];
     toggle(
-        world,
+        generator,
         (kind::CLUSTER_QUEUE, queue.name),
         "spec.cohortName",
         changes,
     )
 }
 
-fn change_checks(world: &mut Generator) -> Option<Move> {
-    let queue = world.queue().filter(|_| world.has_check)?;
+fn change_checks(generator: &mut Generator) -> Option<Operation> {
+    let queue = generator.queue().filter(|_| generator.has_check)?;
     let rules = format!("{{admissionChecks: [{{name: {CHECK}}}]}}");
     let changes = [("add-check", rules.as_str()), ("remove-check", "(absent)")];
     let path = "spec.admissionChecksStrategy";
-    toggle(world, (kind::CLUSTER_QUEUE, queue.name), path, changes)
+    toggle(generator, (kind::CLUSTER_QUEUE, queue.name), path, changes)
 }

@@ -9,17 +9,17 @@ use std::{
 use futures::future::LocalBoxFuture;
 
 use super::{
-    plan::{Move, Part, Plan},
+    plan::{Operation, OperationKind, Plan},
     signature::FailureSignature,
 };
 use crate::{
-    run::Guide,
+    run::StepRunner,
     steps::Step,
     world::{StepError, World},
 };
 
 /// The share of the deadline after which silence is taken for a standstill.
-const PATIENCE: u32 = 10;
+const QUIET_PERIOD_DIVISOR: u32 = 10;
 
 pub struct PlanExecutor {
     plan: Plan,
@@ -48,41 +48,51 @@ impl PlanExecutor {
         }
     }
 
-    async fn applies(&self, next: &Move, world: &World) -> Result<bool, StepError> {
+    async fn applies(&self, next: &Operation, world: &World) -> Result<bool, StepError> {
         let is_live = world.main()?.is_live().await;
         let is_open = |fault| self.faults.borrow().contains(fault);
-        let is_possible = match next.part {
-            Part::Scenery | Part::Happening => true,
-            Part::Request | Part::Attempt | Part::Jolt => is_live,
-            Part::Breaks(fault) => is_live && !is_open(fault),
-            Part::Mends(fault) => is_open(fault),
+        let is_possible = match next.kind {
+            OperationKind::Setup | OperationKind::ClusterEvent => true,
+            OperationKind::Request | OperationKind::RacyRequest | OperationKind::BriefFault => {
+                is_live
+            }
+            OperationKind::FaultStart(fault) => is_live && !is_open(fault),
+            OperationKind::FaultEnd(fault) => is_open(fault),
         };
         Ok(is_possible && world.site(next.worker)?.look(|view| (next.applies)(view)))
     }
 
-    async fn take(&self, next: &Move, step: &Step, world: &mut World) -> Result<(), StepError> {
+    async fn take(
+        &self,
+        next: &Operation,
+        step: &Step,
+        world: &mut World,
+    ) -> Result<(), StepError> {
         if self.is_settled.replace(false) {
             self.latest.borrow_mut().clear();
         }
-        match next.part {
-            Part::Scenery => self.is_settled.set(true),
-            Part::Breaks(fault) => drop(self.faults.borrow_mut().insert(fault)),
-            Part::Mends(fault) => drop(self.faults.borrow_mut().remove(fault)),
+        match next.kind {
+            OperationKind::Setup => self.is_settled.set(true),
+            OperationKind::FaultStart(fault) => drop(self.faults.borrow_mut().insert(fault)),
+            OperationKind::FaultEnd(fault) => drop(self.faults.borrow_mut().remove(fault)),
             _ => {}
         }
         self.latest.borrow_mut().push(next.name);
-        self.trace.borrow_mut().0.push(Move {
+        self.trace.borrow_mut().0.push(Operation {
             settles: false,
             ..next.clone()
         });
         match step.perform(world).await {
             // The implementation has overtaken it. If it has stalled instead, the queues will not settle.
             Err(StepError::Failed { .. })
-                if matches!(next.part, Part::Attempt | Part::Happening) =>
+                if matches!(
+                    next.kind,
+                    OperationKind::RacyRequest | OperationKind::ClusterEvent
+                ) =>
             {
                 world.catch_up().await
             }
-            ending => ending,
+            result => result,
         }
     }
 
@@ -91,9 +101,9 @@ impl PlanExecutor {
         if let Some(last) = self.trace.borrow_mut().0.last_mut() {
             last.settles = true;
         }
-        let patience = world.deadlines_to_settle().expectation() / PATIENCE;
-        let mut ending = world.settle(Some(patience)).await;
-        if let Err(StepError::Failed { expected, seen, .. }) = &ending
+        let quiet_period = world.deadlines_to_settle().expectation() / QUIET_PERIOD_DIVISOR;
+        let mut result = world.settle(Some(quiet_period)).await;
+        if let Err(StepError::Failed { expected, seen, .. }) = &result
             && !(self.is_expected)(&FailureSignature::new(
                 None,
                 expected,
@@ -101,14 +111,14 @@ impl PlanExecutor {
                 &self.latest.borrow(),
             ))
         {
-            ending = world.settle(None).await;
+            result = world.settle(None).await;
         }
         // Judged now, a broken invariant is put down to the moves that led to it.
-        world.judge_history().await.and(ending)
+        world.judge_history().await.and(result)
     }
 }
 
-impl Guide for PlanExecutor {
+impl StepRunner for PlanExecutor {
     fn perform<'a>(
         &'a self,
         index: usize,

@@ -3,22 +3,22 @@
 use super::{
     actions::has_running_pod,
     generator::{Generator, WORKERS},
-    plan::{Move, Part},
+    plan::{Operation, OperationKind},
 };
 use crate::suite::draft::Line;
 
 /// Gives the move that begins it, and the one that ends it if it lasts.
-pub type Fault = fn(&mut Generator) -> (Move, Option<Move>);
+pub type Fault = fn(&mut Generator) -> (Operation, Option<Operation>);
 
 /// The faults of one plan. Most cost a new cluster, so they are rare.
-pub fn choose(world: &mut Generator) -> Vec<Fault> {
-    let alone = !world.has_workers;
-    let nodes = alone && world.means.can_disturb_nodes;
+pub fn choose(generator: &mut Generator) -> Vec<Fault> {
+    let alone = !generator.has_workers;
+    let nodes = alone && generator.environment.can_disturb_nodes;
     let candidates: [(bool, u32, Fault); 8] = [
         (true, 45, restart),
         (true, 25, downtime),
         (alone, 6, outage),
-        (alone && world.means.can_upgrade, 5, upgrade),
+        (alone && generator.environment.can_upgrade, 5, upgrade),
         (nodes, 5, upgrade_nodes),
         (nodes, 5, lose_node),
         (!alone, 80, lose_worker),
@@ -26,67 +26,74 @@ pub fn choose(world: &mut Generator) -> Vec<Fault> {
     ];
     let mut chosen = Vec::new();
     for (is_possible, percent, fault) in candidates {
-        if world.chance(percent) && is_possible {
-            chosen.insert(world.between(0, chosen.len() as u32) as usize, fault);
+        if generator.chance(percent) && is_possible {
+            chosen.insert(generator.between(0, chosen.len() as u32) as usize, fault);
         }
     }
     chosen
 }
 
-fn jolt(name: &'static str, text: &str) -> (Move, Option<Move>) {
-    (Move::new(name, Part::Jolt, Line::new(text)), None)
-}
-
-fn restart(_: &mut Generator) -> (Move, Option<Move>) {
-    jolt("restart", "the implementation is killed and restarted")
-}
-
-fn outage(world: &mut Generator) -> (Move, Option<Move>) {
-    let length = world.one_of(["", " after 3 seconds"]);
-    jolt("outage", &format!("the API server is restarted{length}"))
-}
-
-fn upgrade(_: &mut Generator) -> (Move, Option<Move>) {
-    jolt("upgrade", "the control plane is upgraded")
-}
-
-fn upgrade_nodes(_: &mut Generator) -> (Move, Option<Move>) {
-    jolt("upgrade-nodes", "the nodes are upgraded")
-}
-
-/// Both moves have one name, since it is the pair that a finding is about.
-fn lasting(
-    name: &'static str,
-    what: &'static str,
-    [begin, end]: [&str; 2],
-) -> (Move, Option<Move>) {
+fn brief_fault(name: &'static str, text: &str) -> (Operation, Option<Operation>) {
     (
-        Move::new(name, Part::Breaks(what), Line::new(begin)),
-        Some(Move::new(name, Part::Mends(what), Line::new(end))),
+        Operation::new(name, OperationKind::BriefFault, Line::new(text)),
+        None,
     )
 }
 
-fn downtime(_: &mut Generator) -> (Move, Option<Move>) {
+fn restart(_: &mut Generator) -> (Operation, Option<Operation>) {
+    brief_fault("restart", "the implementation is killed and restarted")
+}
+
+fn outage(generator: &mut Generator) -> (Operation, Option<Operation>) {
+    let length = generator.one_of(["", " after 3 seconds"]);
+    brief_fault("outage", &format!("the API server is restarted{length}"))
+}
+
+fn upgrade(_: &mut Generator) -> (Operation, Option<Operation>) {
+    brief_fault("upgrade", "the control plane is upgraded")
+}
+
+fn upgrade_nodes(_: &mut Generator) -> (Operation, Option<Operation>) {
+    brief_fault("upgrade-nodes", "the nodes are upgraded")
+}
+
+/// Both moves have one name, since it is the pair that a finding is about.
+fn lasting_fault(
+    name: &'static str,
+    what: &'static str,
+    [begin, end]: [&str; 2],
+) -> (Operation, Option<Operation>) {
+    (
+        Operation::new(name, OperationKind::FaultStart(what), Line::new(begin)),
+        Some(Operation::new(
+            name,
+            OperationKind::FaultEnd(what),
+            Line::new(end),
+        )),
+    )
+}
+
+fn downtime(_: &mut Generator) -> (Operation, Option<Operation>) {
     let steps = [
         "the implementation is killed",
         "the implementation is started",
     ];
-    lasting("restart", "manager", steps)
+    lasting_fault("restart", "manager", steps)
 }
 
-fn lose_node(world: &mut Generator) -> (Move, Option<Move>) {
-    let job = world.job().map(|job| job.name).unwrap_or_default();
+fn lose_node(generator: &mut Generator) -> (Operation, Option<Operation>) {
+    let job = generator.job().map(|job| job.name).unwrap_or_default();
     let loss = format!("a node of Job \"{job}\" is lost");
-    let (begin, end) = lasting("lose-node", "node", [&loss, "the lost nodes return"]);
+    let (begin, end) = lasting_fault("lose-node", "node", [&loss, "the lost nodes return"]);
     (begin.when(move |view| has_running_pod(view, &job)), end)
 }
 
-fn lose_worker(world: &mut Generator) -> (Move, Option<Move>) {
-    let worker = world.one_of(WORKERS);
-    let timing = world.one_of(["resets its connections", "stops answering"]);
+fn lose_worker(generator: &mut Generator) -> (Operation, Option<Operation>) {
+    let worker = generator.one_of(WORKERS);
+    let timing = generator.one_of(["resets its connections", "stops answering"]);
     // Below and above the plan's workerLostTimeout.
-    let length = world.one_of([1, 8]);
+    let length = generator.one_of([1, 8]);
     let loss = format!("worker \"{worker}\" {timing}");
     let recovery = format!("worker \"{worker}\" returns after {length} seconds");
-    lasting("lose-worker", worker, [&loss, &recovery])
+    lasting_fault("lose-worker", worker, [&loss, &recovery])
 }

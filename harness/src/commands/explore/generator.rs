@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
 use super::{
     actions, faults,
-    plan::{Move, Part, Plan},
+    plan::{Operation, OperationKind, Plan},
 };
 use crate::{
     suite::draft::{Cells, Line},
@@ -23,7 +23,7 @@ const QUEUES: [&str; 3] = ["red", "green", "blue"];
 
 /// What the target, the backend and the version allow.
 #[derive(Clone)]
-pub struct Means {
+pub struct Environment {
     pub capabilities: BTreeSet<String>,
     pub kubernetes: Minor,
     pub can_upgrade: bool,
@@ -52,7 +52,7 @@ pub struct Job {
 /// What the generator knows. It never sees a cluster, so the seed alone decides the plan.
 pub struct Generator {
     random: Xoshiro256PlusPlus,
-    pub means: Means,
+    pub environment: Environment,
     pub queues: Vec<Queue>,
     pub local_queues: Vec<&'static str>,
     pub jobs: Vec<Job>,
@@ -60,38 +60,41 @@ pub struct Generator {
     pub has_check: bool,
     pub has_workers: bool,
     /// Moves that take an earlier one back.
-    pub reversals: Vec<Move>,
+    pub undo_operations: Vec<Operation>,
 }
 
-pub fn generate(seed: u64, number: u64, means: &Means) -> Plan {
-    let mut world = Generator {
+pub fn generate(seed: u64, number: u64, environment: &Environment) -> Plan {
+    let mut generator = Generator {
         random: Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ number),
-        means: means.clone(),
+        environment: environment.clone(),
         queues: Vec::new(),
         local_queues: Vec::new(),
         jobs: Vec::new(),
         has_spot: false,
         has_check: false,
         has_workers: false,
-        reversals: Vec::new(),
+        undo_operations: Vec::new(),
     };
-    let mut moves = world.scenery();
-    moves.extend(actions::submit(&mut world));
-    let (repertoire, mut faults) = (actions::repertoire(&mut world), faults::choose(&mut world));
+    let mut operations = generator.setup();
+    operations.extend(actions::submit(&mut generator));
+    let (action_pool, mut faults) = (
+        actions::action_pool(&mut generator),
+        faults::choose(&mut generator),
+    );
     // Each fault comes after some actions, and has some between its beginning and its end.
     loop {
-        for _ in 0..world.between(3, 9) {
-            moves.push(actions::any(&mut world, &repertoire));
+        for _ in 0..generator.between(3, 9) {
+            operations.push(actions::any(&mut generator, &action_pool));
         }
         let Some(fault) = faults.pop() else {
-            return Plan(moves);
+            return Plan(operations);
         };
-        let (begin, end) = fault(&mut world);
-        moves.push(begin);
-        for _ in 0..end.as_ref().map_or(0, |_| world.between(0, 3)) {
-            moves.push(actions::any(&mut world, &repertoire));
+        let (begin, end) = fault(&mut generator);
+        operations.push(begin);
+        for _ in 0..end.as_ref().map_or(0, |_| generator.between(0, 3)) {
+            operations.push(actions::any(&mut generator, &action_pool));
         }
-        moves.extend(end);
+        operations.extend(end);
     }
 }
 
@@ -117,17 +120,17 @@ impl Generator {
         self.queues.choose(&mut self.random).cloned()
     }
 
-    pub fn among<T: Clone>(&mut self, choices: &[T]) -> Option<T> {
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> Option<T> {
         choices.choose(&mut self.random).cloned()
     }
 
     /// By chance, if the target has the capability.
-    pub fn tries(&mut self, capability: &str, percent: u32) -> bool {
-        self.chance(percent) && self.means.capabilities.contains(capability)
+    pub fn chance_if_capable(&mut self, capability: &str, percent: u32) -> bool {
+        self.chance(percent) && self.environment.capabilities.contains(capability)
     }
 
     /// Adds a cell by chance.
-    pub fn maybe<const N: usize>(
+    pub fn maybe_add_cell<const N: usize>(
         &mut self,
         percent: u32,
         row: &mut Cells,
@@ -141,19 +144,19 @@ impl Generator {
         is_added
     }
 
-    fn scenery(&mut self) -> Vec<Move> {
+    fn setup(&mut self) -> Vec<Operation> {
         let mut lines = Vec::new();
-        self.has_workers =
-            self.tries("multikueue", 10) && self.means.kubernetes >= Minor::new(1, 32);
+        self.has_workers = self.chance_if_capable("multikueue", 10)
+            && self.environment.kubernetes >= Minor::new(1, 32);
         self.has_spot = !self.has_workers && self.chance(35);
-        self.has_check = !self.has_workers && self.tries("admission-checks", 30);
+        self.has_check = !self.has_workers && self.chance_if_capable("admission-checks", 30);
         let count = if self.has_workers {
             1
         } else {
             self.one_of([1, 1, 2, 2, 3])
         };
-        let shares = count > 1 && self.tries("cohorts", 80);
-        if shares && self.tries("fair-sharing", 15) {
+        let shares = count > 1 && self.chance_if_capable("cohorts", 80);
+        if shares && self.chance_if_capable("fair-sharing", 15) {
             lines.push(configuration(
                 "fairSharing: {preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]}",
             ));
@@ -171,8 +174,8 @@ impl Generator {
                 ("name", SPOT.to_owned()),
                 ("node labels", SPOT_LABEL.to_owned()),
             ];
-            self.maybe(50, &mut row, "taints", [SPOT_TAINT]);
-            self.maybe(30, &mut row, "tolerations", [SPOT_TAINT]);
+            self.maybe_add_cell(50, &mut row, "taints", [SPOT_TAINT]);
+            self.maybe_add_cell(30, &mut row, "tolerations", [SPOT_TAINT]);
             lines.push(Line::rows("these flavors:", &[row]));
         }
         if self.has_check {
@@ -182,7 +185,7 @@ impl Generator {
             .flat_map(|name| self.queue_rows(name, shares))
             .collect();
         lines.push(Line::rows("these queues:", &rows));
-        if shares && self.tries("cohort-trees", 25) {
+        if shares && self.chance_if_capable("cohort-trees", 25) {
             let row = vec![
                 ("name", COHORT.to_owned()),
                 ("cpu", self.between(1, 3).to_string()),
@@ -193,8 +196,8 @@ impl Generator {
             let on = |worker| format!("a queue \"{name}\" with 100 cpu on worker \"{worker}\"");
             lines.extend(workers.iter().map(on).map(Line::new));
         }
-        let scenery = |line| Move::new("set-up", Part::Scenery, line);
-        lines.into_iter().map(scenery).collect()
+        let setup = |line| Operation::new("set-up", OperationKind::Setup, line);
+        lines.into_iter().map(setup).collect()
     }
 
     fn queue_rows(&mut self, name: &'static str, shares: bool) -> Vec<Cells> {
@@ -214,18 +217,18 @@ impl Generator {
         let (mut has_limit, first) = (false, &mut rows[0]);
         if shares {
             first.push(("cohort", COHORT.to_owned()));
-            self.maybe(40, first, "reclaim", ["Any", "LowerPriority"]);
-            has_limit |= self.maybe(15, first, "borrowing limit", ["0", "1"]);
-            has_limit |= self.maybe(15, first, "lending limit", ["0", "1"]);
+            self.maybe_add_cell(40, first, "reclaim", ["Any", "LowerPriority"]);
+            has_limit |= self.maybe_add_cell(15, first, "borrowing limit", ["0", "1"]);
+            has_limit |= self.maybe_add_cell(15, first, "lending limit", ["0", "1"]);
         }
-        self.maybe(15, first, "strategy", ["StrictFIFO"]);
-        self.maybe(50, first, "preemption", ["LowerPriority"]);
+        self.maybe_add_cell(15, first, "strategy", ["StrictFIFO"]);
+        self.maybe_add_cell(50, first, "preemption", ["LowerPriority"]);
         let mut workers = Vec::new();
         if self.has_workers {
             first.push(("checks", "fleet".to_owned()));
             workers = self.one_of([WORKERS[..1].to_vec(), WORKERS.to_vec()]);
         } else if self.has_check {
-            self.maybe(80, first, "checks", [CHECK]);
+            self.maybe_add_cell(80, first, "checks", [CHECK]);
         }
         self.local_queues.push(name);
         self.queues.push(Queue {

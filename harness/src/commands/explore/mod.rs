@@ -18,7 +18,7 @@ use std::{path::Path, time::Duration};
 
 use futures::future::join_all;
 
-use search::{Search, Tally};
+use search::{Search, SearchState};
 
 use crate::{
     report::{Display, Report},
@@ -77,32 +77,32 @@ pub fn explore(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
     arguments.extend(options.known.iter().map(|id| format!("--known={id}")));
     let run = Run::generated("explore", arguments, options.run, bundle)?;
 
-    let tally = Tally::default();
+    let state = SearchState::default();
     let listed = options
         .known
         .into_iter()
         .map(|id| (id, "listed by --known".to_owned()));
     let of_target = run.targets().0.known_findings.clone();
-    tally.known.borrow_mut().0.extend(listed.chain(of_target));
+    state.known.borrow_mut().0.extend(listed.chain(of_target));
     screen::print(&format!("Exploring with --seed {seed}"));
-    let report = run.conduct(
+    let report = run.execute_with(
         Display::Auto,
         |_| {},
         async |run_state| {
             let searches =
-                (0..run_state.lanes).map(|_| Search::new(run_state, seed, limits, &tally).run());
+                (0..run_state.lanes).map(|_| Search::new(run_state, seed, limits, &state).run());
             join_all(searches).await;
         },
     )?;
-    screen::print(&text::printable(&summary(&tally, &out)));
+    screen::print(&text::printable(&summary(&state, &out)));
     Ok(report)
 }
 
-fn summary(tally: &Tally, out: &Path) -> String {
-    let (findings, mut hits) = (tally.findings.borrow(), tally.hits.take());
+fn summary(state: &SearchState, out: &Path) -> String {
+    let (findings, mut hits) = (state.findings.borrow(), state.hits.take());
     let mut lines = vec![format!(
         "\nPlans: {}. New findings: {}.",
-        tally.plans.get(),
+        state.plans.get(),
         findings.len()
     )];
     for finding in findings.values() {

@@ -21,28 +21,28 @@ const TAGS: [(&str, &str); 8] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Part {
+pub enum OperationKind {
     /// It builds the queues, under `Given`.
-    Scenery,
+    Setup,
     /// A user's action, which the implementation's webhooks must see.
     Request,
     /// The same, but what it acts on may have changed by then, so a refusal proves nothing.
-    Attempt,
+    RacyRequest,
     /// It can happen while the implementation is down, and may come too late as well.
-    Happening,
+    ClusterEvent,
     /// A fault that is over when its step ends.
-    Jolt,
+    BriefFault,
     /// It takes the named thing away.
-    Breaks(&'static str),
+    FaultStart(&'static str),
     /// It brings that back.
-    Mends(&'static str),
+    FaultEnd(&'static str),
 }
 
 #[derive(Clone)]
-pub struct Move {
+pub struct Operation {
     /// What kind of move it is, for the id of a finding.
     pub name: &'static str,
-    pub part: Part,
+    pub kind: OperationKind,
     pub line: Line,
     /// Looks at this worker, or else at the cluster under test.
     pub worker: Option<&'static str>,
@@ -51,14 +51,14 @@ pub struct Move {
     pub settles: bool,
 }
 
-impl Move {
-    pub fn new(name: &'static str, part: Part, line: Line) -> Self {
+impl Operation {
+    pub fn new(name: &'static str, kind: OperationKind, line: Line) -> Self {
         Self {
             worker: None,
             applies: Rc::new(|_| true),
-            settles: part != Part::Scenery,
+            settles: kind != OperationKind::Setup,
             name,
-            part,
+            kind,
             line,
         }
     }
@@ -72,11 +72,11 @@ impl Move {
 }
 
 #[derive(Clone, Default)]
-pub struct Plan(pub Vec<Move>);
+pub struct Plan(pub Vec<Operation>);
 
 impl Plan {
     /// For each step its move, or nothing where the queues settle, as they always do at the end.
-    pub fn steps(&self) -> Vec<Option<&Move>> {
+    pub fn steps(&self) -> Vec<Option<&Operation>> {
         let mut steps = Vec::new();
         for (at, next) in self.0.iter().enumerate() {
             steps.push(Some(next));
@@ -92,8 +92,8 @@ impl Plan {
     }
 
     pub fn draft(&self, id: &str, scenario: &str) -> Draft {
-        let step = |step: Option<&Move>| match step {
-            Some(step) if step.part == Part::Scenery => (Keyword::Given, step.line.clone()),
+        let step = |step: Option<&Operation>| match step {
+            Some(step) if step.kind == OperationKind::Setup => (Keyword::Given, step.line.clone()),
             Some(step) => (Keyword::When, step.line.clone()),
             None => (Keyword::Then, Line::new(SETTLE)),
         };

@@ -11,32 +11,32 @@ use super::{
     Limits,
     executor::PlanExecutor,
     finding::Finding,
-    generator::{self, Means},
+    generator::{self, Environment},
     plan::Plan,
     shrink::shrink,
-    signature::{FailureSignature, Known},
+    signature::{FailureSignature, KnownFindings},
 };
 use crate::{
     backend::Backend,
     evidence,
     outcome::{CaseResult, Event, FailedAt, Failure, Outcome},
     requirements::BackendFeature,
-    run::{CompiledScenario, Emit, Guide, Lane, Planned, RunState},
+    run::{CompiledScenario, Emit, Lane, PlannedCase, RunState, StepRunner},
     suite::Source,
     util::version::VersionSpec,
 };
 
 /// What all lanes share.
 #[derive(Default)]
-pub struct Tally {
+pub struct SearchState {
     pub plans: Cell<u64>,
-    pub known: Rc<RefCell<Known>>,
+    pub known: Rc<RefCell<KnownFindings>>,
     /// How many plans ended at each known or new finding.
     pub hits: RefCell<BTreeMap<String, usize>>,
     pub findings: RefCell<BTreeMap<String, Finding>>,
 }
 
-impl Tally {
+impl SearchState {
     /// For a finding that shrinking has put down to an earlier move.
     fn rename(&self, old: &str, new: &str) {
         let (mut known, mut hits) = (self.known.borrow_mut(), self.hits.borrow_mut());
@@ -51,7 +51,7 @@ pub struct Search<'a> {
     lane: Lane<'a>,
     seed: u64,
     limits: &'a Limits,
-    tally: &'a Tally,
+    state: &'a SearchState,
 }
 
 struct Trial {
@@ -61,26 +61,31 @@ struct Trial {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(run_state: &'a RunState, seed: u64, limits: &'a Limits, tally: &'a Tally) -> Self {
+    pub fn new(
+        run_state: &'a RunState,
+        seed: u64,
+        limits: &'a Limits,
+        state: &'a SearchState,
+    ) -> Self {
         let lane = Lane::new(run_state);
         Self {
             run_state,
             lane,
             seed,
             limits,
-            tally,
+            state,
         }
     }
 
     pub async fn run(mut self) {
         let mut spent = Duration::ZERO;
         let versions = &self.run_state.versions;
-        while spent < self.limits.duration && Some(self.tally.plans.get()) != self.limits.plans {
-            self.tally.plans.update(|plans| plans + 1);
-            let (number, started) = (self.tally.plans.get(), Instant::now());
+        while spent < self.limits.duration && Some(self.state.plans.get()) != self.limits.plans {
+            self.state.plans.update(|plans| plans + 1);
+            let (number, started) = (self.state.plans.get(), Instant::now());
             let version = versions[(number - 1) as usize % versions.len()];
-            let plan = generator::generate(self.seed, number, &self.means(version));
-            let known = self.tally.known.clone();
+            let plan = generator::generate(self.seed, number, &self.environment(version));
+            let known = self.state.known.clone();
             let is_known =
                 move |signature: &FailureSignature| known.borrow().entry(signature).is_some();
             let id = format!("explore.{}.{number}", self.seed);
@@ -89,15 +94,15 @@ impl<'a> Search<'a> {
             };
             spent += started.elapsed();
             if let Some((finding, signature)) = self.report(trial, number) {
-                self.follow_up(finding, &signature, version).await;
+                self.investigate(finding, &signature, version).await;
             }
         }
     }
 
-    fn means(&self, version: VersionSpec) -> Means {
+    fn environment(&self, version: VersionSpec) -> Environment {
         let (backend, kubernetes) = (&self.run_state.context.backend, version.minor_version());
         let before = backend.before(kubernetes).map(|it| it.minor_version());
-        Means {
+        Environment {
             capabilities: self.run_state.targets.tested.capabilities.clone(),
             can_upgrade: backend.can(BackendFeature::Upgrade)
                 && before.is_some_and(|before| before.minor + 1 == kubernetes.minor),
@@ -122,7 +127,7 @@ impl<'a> Search<'a> {
         let executor = Rc::new(PlanExecutor::new(plan, is_expected));
         let compiled = self.compiled(source, Some(executor.clone()))?;
         let planned = self.run_state.plan(compiled, version, 1).pop()?;
-        let mut result = self.play(planned).await?;
+        let mut result = self.run_case(planned).await?;
         let mut indexes = 0..;
         let is_taken = |index| executor.taken.borrow().contains(&index);
         result
@@ -131,7 +136,7 @@ impl<'a> Search<'a> {
         let signature = result
             .outcome
             .failure()
-            .map(|failure| sight(failure, &executor.latest.borrow()));
+            .map(|failure| signature_of(failure, &executor.latest.borrow()));
         Some(Trial {
             trace: executor.trace.take(),
             result,
@@ -139,17 +144,21 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn compiled(&self, source: Source, guide: Option<Rc<dyn Guide>>) -> Option<CompiledScenario> {
+    fn compiled(
+        &self,
+        source: Source,
+        step_runner: Option<Rc<dyn StepRunner>>,
+    ) -> Option<CompiledScenario> {
         let abort = |error| {
             let cause = format!("the harness wrote a plan that it cannot play: {error}");
             self.run_state.abort(cause);
         };
-        CompiledScenario::generated(source, guide)
+        CompiledScenario::generated(source, step_runner)
             .map_err(abort)
             .ok()
     }
 
-    async fn play(&mut self, planned: Planned) -> Option<CaseResult> {
+    async fn run_case(&mut self, planned: PlannedCase) -> Option<CaseResult> {
         if let Err(skip) = planned.clusters {
             return Some(skip.result(planned.case));
         }
@@ -160,7 +169,7 @@ impl<'a> Search<'a> {
             Event::Override(_) => emit(event),
             _ => {}
         });
-        self.lane.play(planned, &keep).await;
+        self.lane.run_case(planned, &keep).await;
         result
             .take()
             .filter(|_| !self.run_state.interrupted.is_cancelled())
@@ -172,7 +181,7 @@ impl<'a> Search<'a> {
         if let (Some(signature), Outcome::Failed(failure)) =
             (trial.signature, &trial.result.outcome)
         {
-            let (failure, mut known) = (failure.clone(), self.tally.known.borrow_mut());
+            let (failure, mut known) = (failure.clone(), self.state.known.borrow_mut());
             let id = match known.entry(&signature) {
                 Some((id, reason)) => {
                     let reason = format!("{id}: {reason}");
@@ -204,13 +213,13 @@ impl<'a> Search<'a> {
                     id
                 }
             };
-            *self.tally.hits.borrow_mut().entry(id).or_default() += 1;
+            *self.state.hits.borrow_mut().entry(id).or_default() += 1;
         }
         (self.run_state.emit)(Event::CaseFinished(trial.result));
         new
     }
 
-    async fn follow_up(
+    async fn investigate(
         &mut self,
         mut found: Finding,
         signature: &FailureSignature,
@@ -227,10 +236,10 @@ impl<'a> Search<'a> {
             finding = found;
         } else if finding.id != found.id {
             found.remove(&self.run_state.out).ok();
-            self.tally.rename(&found.id, &finding.id);
+            self.state.rename(&found.id, &finding.id);
         }
         self.save(&finding);
-        let mut findings = self.tally.findings.borrow_mut();
+        let mut findings = self.state.findings.borrow_mut();
         findings.insert(finding.id.clone(), finding);
     }
 
@@ -271,14 +280,14 @@ impl<'a> Search<'a> {
         };
         for mut planned in self.run_state.plan(compiled, version, self.limits.replays) {
             planned.case.id += suffix;
-            let last_move = planned.compiled.scenario.steps.iter().nth_back(1);
-            let end = last_move.map_or(0, |step| step.position.line);
-            let Some(result) = self.play(planned).await else {
+            let last_operation = planned.compiled.scenario.steps.iter().nth_back(1);
+            let end = last_operation.map_or(0, |step| step.position.line);
+            let Some(result) = self.run_case(planned).await else {
                 return;
             };
             let is_same = |failure: &&Failure| {
                 let is_early = matches!(failure.at, FailedAt::Step { line, .. } if line < end);
-                !is_early && sight(failure, &[]).resembles(first)
+                !is_early && signature_of(failure, &[]).has_same_check(first)
             };
             let again = result.outcome.failure().filter(is_same);
             let (failed, runs) = finding.replays.get_or_insert_default();
@@ -303,7 +312,7 @@ impl<'a> Search<'a> {
     }
 }
 
-fn sight(failure: &Failure, after: &[&'static str]) -> FailureSignature {
+fn signature_of(failure: &Failure, after: &[&'static str]) -> FailureSignature {
     FailureSignature::new(
         Some(&failure.at),
         &failure.expected,

@@ -2,16 +2,16 @@
 
 use cucumber::gherkin::{Feature, GherkinEnv};
 
-use super::plan::{Part, Plan};
+use super::plan::{OperationKind, Plan};
 use crate::steps;
 
 /// `fails` gives the moves that were taken, if a plan fails as the first one did.
 pub async fn shrink(mut best: Plan, mut fails: impl AsyncFnMut(Plan) -> Option<Plan>) -> Plan {
     let mut tried = vec![best.text()];
     let mut attempt = async |best: &mut Plan, candidate: Plan| {
-        let candidate = candidate.without_strays();
+        let candidate = candidate.without_dangling();
         let text = candidate.text();
-        if tried.contains(&text) || candidate.0.iter().all(|it| it.part == Part::Scenery) {
+        if tried.contains(&text) || candidate.0.iter().all(|it| it.kind == OperationKind::Setup) {
             return false;
         }
         tried.push(text);
@@ -67,7 +67,7 @@ fn simplifications(plan: &Plan) -> Vec<Plan> {
         for row in (1..table.len()).rev().filter(|_| table.len() > 2) {
             rows.push(with([&table[..row], &table[row + 1..]].concat()));
         }
-        let is_quota = step.part == Part::Scenery;
+        let is_quota = step.kind == OperationKind::Setup;
         let is_needed =
             |name: &str| name == "name" || name == "queue" || (is_quota && name == "cpu");
         for column in header.iter().filter(|name| !is_needed(name)) {
@@ -91,14 +91,14 @@ fn drop_columns(table: &mut [Vec<String>], is_unwanted: impl Fn(&str, &[&String]
 
 impl Plan {
     /// Without the moves that speak of something which no move makes any more.
-    fn without_strays(mut self) -> Self {
-        while let Some(stray) = self.first_stray() {
-            self.0.remove(stray);
+    fn without_dangling(mut self) -> Self {
+        while let Some(dangling) = self.first_dangling() {
+            self.0.remove(dangling);
         }
         self
     }
 
-    fn first_stray(&self) -> Option<usize> {
+    fn first_dangling(&self) -> Option<usize> {
         let feature = Feature::parse(self.text(), GherkinEnv::default()).ok()?;
         let parsed = &feature.scenarios.first()?.steps;
         let line = steps::check(parsed).first()?.line;

@@ -8,7 +8,7 @@ use kueue_conformance_checks::liveness::PROMISES;
 /// A failure in outline: what did not hold, and after which moves.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FailureSignature {
-    what: String,
+    check: String,
     /// The moves since the queues last settled, oldest first.
     after: Vec<&'static str>,
 }
@@ -16,7 +16,7 @@ pub struct FailureSignature {
 impl FailureSignature {
     pub fn new(at: Option<&FailedAt>, expected: &str, seen: &str, after: &[&'static str]) -> Self {
         let promise = PROMISES.iter().find(|it| expected.starts_with(it.text));
-        let what = match (at, promise) {
+        let check = match (at, promise) {
             (_, Some(promise)) => promise.name,
             (Some(FailedAt::Invariant { name }), _) => name,
             (Some(FailedAt::Crash), _) => "crash",
@@ -24,14 +24,15 @@ impl FailureSignature {
             _ => "step",
         };
         // A wrong count shows after any move, so its place says more.
-        if let ("books", [kind, _, "says", field, ..]) = (what, &*Vec::from_iter(seen.split(' '))) {
+        if let ("books", [kind, _, "says", field, ..]) = (check, &*Vec::from_iter(seen.split(' ')))
+        {
             return Self {
-                what: format!("books.{kind}.{field}"),
+                check: format!("books.{kind}.{field}"),
                 after: Vec::new(),
             };
         }
         Self {
-            what: what.to_owned(),
+            check: check.to_owned(),
             after: after.to_vec(),
         }
     }
@@ -41,8 +42,8 @@ impl FailureSignature {
     }
 
     /// Whether the same thing did not hold, whatever came before.
-    pub fn resembles(&self, other: &Self) -> bool {
-        self.what == other.what
+    pub fn has_same_check(&self, other: &Self) -> bool {
+        self.check == other.check
     }
 
     /// Whether it may be the same defect.
@@ -53,23 +54,26 @@ impl FailureSignature {
     /// Any of the moves may be the one that matters.
     fn ids(&self) -> Vec<String> {
         match self.after.as_slice() {
-            [] => vec![self.what.clone()],
-            moves => (moves.iter().map(|name| format!("{}.{name}", self.what))).collect(),
+            [] => vec![self.check.clone()],
+            operations => (operations
+                .iter()
+                .map(|name| format!("{}.{name}", self.check)))
+            .collect(),
         }
     }
 }
 
 /// The findings that the search goes on past, each with the reason.
 #[derive(Clone, Debug, Default)]
-pub struct Known(pub BTreeMap<String, String>);
+pub struct KnownFindings(pub BTreeMap<String, String>);
 
-impl Known {
+impl KnownFindings {
     /// An entry stands for its id, and for all that continue it after a dot.
     pub fn entry(&self, signature: &FailureSignature) -> Option<(&String, &String)> {
         let ids = signature.ids();
         self.0.iter().find(|(entry, _)| {
-            let mut rests = ids.iter().filter_map(|id| id.strip_prefix(*entry));
-            rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
+            let mut suffixes = ids.iter().filter_map(|id| id.strip_prefix(*entry));
+            suffixes.any(|suffix| suffix.is_empty() || suffix.starts_with('.'))
         })
     }
 }

@@ -3,18 +3,18 @@ use std::collections::BTreeSet;
 use rstest::rstest;
 
 use super::{
-    generator::{Means, generate},
-    plan::{Part, Plan},
+    generator::{Environment, generate},
+    plan::{OperationKind, Plan},
     shrink::shrink,
-    signature::{FailureSignature, Known},
+    signature::{FailureSignature, KnownFindings},
 };
 use crate::{
     capability, outcome::FailedAt, run::CompiledScenario, suite::Source, util::version::Minor,
 };
 use kueue_conformance_checks::liveness::PROMISES;
 
-fn all_means() -> Means {
-    Means {
+fn full_environment() -> Environment {
+    Environment {
         capabilities: capability::all(),
         kubernetes: Minor::new(1, 34),
         can_upgrade: true,
@@ -36,7 +36,7 @@ fn parse(plan: &Plan) -> CompiledScenario {
 
 #[test]
 fn the_seed_and_the_number_decide_the_plan() {
-    let plan = |seed, number| generate(seed, number, &all_means()).text();
+    let plan = |seed, number| generate(seed, number, &full_environment()).text();
     assert_eq!(plan(7, 1), plan(7, 1));
     assert_eq!(
         BTreeSet::from([plan(7, 1), plan(7, 2), plan(8, 1), plan(1, 7)]).len(),
@@ -45,17 +45,18 @@ fn the_seed_and_the_number_decide_the_plan() {
 }
 
 #[test]
-fn plans_are_scenarios_that_run_alone_and_mend_what_they_break() {
+fn plans_are_scenarios_that_run_alone_and_end_every_fault() {
     let mut names = BTreeSet::new();
     for number in 1..=200 {
-        let plan = generate(1, number, &all_means());
+        let plan = generate(1, number, &full_environment());
         let compiled = parse(&plan);
         assert_eq!(compiled.script.steps.len(), plan.steps().len());
         assert!(compiled.script.needs.alone, "{}", plan.text());
-        let count = |test: fn(&Part) -> bool| plan.0.iter().filter(|it| test(&it.part)).count();
+        let count =
+            |test: fn(&OperationKind) -> bool| plan.0.iter().filter(|it| test(&it.kind)).count();
         assert_eq!(
-            count(|part| matches!(part, Part::Breaks(_))),
-            count(|part| matches!(part, Part::Mends(_)))
+            count(|kind| matches!(kind, OperationKind::FaultStart(_))),
+            count(|kind| matches!(kind, OperationKind::FaultEnd(_)))
         );
         names.extend(plan.0.iter().map(|it| it.name));
     }
@@ -66,7 +67,7 @@ fn plans_are_scenarios_that_run_alone_and_mend_what_they_break() {
 
 #[test]
 fn plans_ask_for_nothing_that_the_target_or_the_version_lacks() {
-    let bare = Means {
+    let bare = Environment {
         capabilities: BTreeSet::new(),
         kubernetes: Minor::new(1, 25),
         can_upgrade: false,
@@ -89,7 +90,7 @@ async fn shrinking_keeps_only_what_the_failure_needs() {
         is_made.then_some(plan)
     };
     let long = (1..)
-        .filter_map(|number| cut(generate(3, number, &all_means())))
+        .filter_map(|number| cut(generate(3, number, &full_environment())))
         .find(|plan| plan.0.len() > 12)
         .unwrap();
     let short = shrink(long, async |candidate| {
@@ -137,8 +138,8 @@ fn a_finding_is_named_for_what_broke_and_when(
 #[case("crash.resume", false)]
 #[case("admission", false)]
 #[case("", false)]
-fn a_known_finding_covers_only_its_own(#[case] entry: &str, #[case] covers: bool) {
-    let known = Known([(entry.to_owned(), String::new())].into());
+fn a_known_finding_covers_only_ids_with_its_prefix(#[case] entry: &str, #[case] covers: bool) {
+    let known = KnownFindings([(entry.to_owned(), String::new())].into());
     let signature =
         FailureSignature::new(Some(&FailedAt::Crash), "", "", &["hold", "resume-local"]);
     assert_eq!(known.entry(&signature).is_some(), covers);

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::{
     jobs,
-    setup::{Gap, Setup, home},
+    setup::{Gap, Setup, namespace_of},
 };
 use crate::world::answerer::{EXTERNAL, PROVISIONING};
 use kueue_conformance_checks::{Kind, Object, kind, label, put, take};
 
 /// Fields that change who is admitted in ways that the invariants and promises do not know.
-const BEYOND_THE_SUITE: [(Kind, &str); 3] = [
+const UNSUPPORTED_FIELDS: [(Kind, &str); 3] = [
     (kind::FLAVOR, "topologyName"),
     (kind::CLUSTER_QUEUE, "admissionScope"),
     (kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy"),
@@ -28,15 +28,15 @@ impl Setup {
             let configs = self.objects.remove(&kind::PROVISIONING_CONFIG);
             (self.gaps).extend(configs.iter().flatten().map(|it| Gap::of(it, reason)));
         }
-        for (kind, field) in BEYOND_THE_SUITE {
+        for (kind, field) in UNSUPPORTED_FIELDS {
             self.edit(kind, "the invariants cannot judge it", |_, object| {
                 take(object, &["spec", field]).map(|_| format!("its {field} is left out"))
             });
         }
         let reason = "the harness answers in place of the check's controller";
-        self.edit(kind::ADMISSION_CHECK, reason, answer_check);
-        self.edit(kind::CLUSTER_QUEUE, ONE_NAMESPACE, open_queue);
-        self.fold_namespaces();
+        self.edit(kind::ADMISSION_CHECK, reason, replace_check_controller);
+        self.edit(kind::CLUSTER_QUEUE, ONE_NAMESPACE, clear_namespace_selector);
+        self.merge_namespaces();
         self.edit(
             kind::JOB,
             "the class is not among the objects",
@@ -49,7 +49,7 @@ impl Setup {
             self.objects.entry(kind::JOB).or_default().push(job);
         }
         self.limit_local_queues();
-        self.feed_queues();
+        self.add_missing_local_queues();
         self.note_unused();
     }
 
@@ -71,22 +71,24 @@ impl Setup {
     }
 
     /// A scenario has one namespace. Names that several have are told apart by theirs.
-    fn fold_namespaces(&mut self) {
+    fn merge_namespaces(&mut self) {
         let [job_names, local_names] =
-            [kind::JOB, kind::LOCAL_QUEUE].map(|it| folded(self.all(it)));
-        let queue_of =
-            |job: &Value| local_names.get(&(home(job).to_owned(), jobs::queue(job).to_owned()));
+            [kind::JOB, kind::LOCAL_QUEUE].map(|it| merged_names(self.all(it)));
+        let queue_of = |job: &Value| {
+            local_names.get(&(namespace_of(job).to_owned(), jobs::queue(job).to_owned()))
+        };
         let all = self.objects.entry(kind::JOB).or_default();
-        let strays = all.extract_if(.., |job| queue_of(job).is_none());
-        (self.gaps)
-            .extend(strays.map(|job| Gap::of(&job, "it names no LocalQueue of the manifests")));
+        let without_queue = all.extract_if(.., |job| queue_of(job).is_none());
+        (self.gaps).extend(
+            without_queue.map(|job| Gap::of(&job, "it names no LocalQueue of the manifests")),
+        );
         self.edit(kind::JOB, ONE_NAMESPACE, |_, job| {
             jobs::set_queue(job, queue_of(job).cloned());
             None
         });
         for (kind, names) in [(kind::JOB, &job_names), (kind::LOCAL_QUEUE, &local_names)] {
             self.edit(kind, ONE_NAMESPACE, |_, object| {
-                let name = names.get(&(home(object).to_owned(), object.name().to_owned()));
+                let name = names.get(&(namespace_of(object).to_owned(), object.name().to_owned()));
                 put(object, &["metadata", "name"], json!(name));
                 take(object, &["metadata", "namespace"]);
                 None
@@ -141,14 +143,14 @@ impl Setup {
     }
 
     /// Gives a LocalQueue to each ClusterQueue that has none.
-    fn feed_queues(&mut self) {
-        let fed = self.named_by(kind::LOCAL_QUEUE, &["spec", "clusterQueue"]);
-        let unfed =
-            (self.all(kind::CLUSTER_QUEUE).iter()).filter(|queue| !fed.contains(queue.name()));
-        let feeders: Vec<_> = (unfed.zip(1..))
+    fn add_missing_local_queues(&mut self) {
+        let covered = self.named_by(kind::LOCAL_QUEUE, &["spec", "clusterQueue"]);
+        let uncovered =
+            (self.all(kind::CLUSTER_QUEUE).iter()).filter(|queue| !covered.contains(queue.name()));
+        let added: Vec<_> = (uncovered.zip(1..))
             .map(|(queue, number)| json!({"kind": kind::LOCAL_QUEUE.name, "metadata": {"name": format!("rehearsal-{number}")}, "spec": {"clusterQueue": queue.name()}}))
             .collect();
-        (self.objects.entry(kind::LOCAL_QUEUE).or_default()).extend(feeders);
+        (self.objects.entry(kind::LOCAL_QUEUE).or_default()).extend(added);
     }
 
     /// What is created, but can have no effect. The run itself tells of queues, flavors and checks.
@@ -192,23 +194,23 @@ impl Setup {
 }
 
 /// The name in the rehearsal for each namespace and name.
-fn folded(objects: &[Value]) -> HashMap<(String, String), String> {
-    let mut namesakes = HashMap::<_, usize>::new();
+fn merged_names(objects: &[Value]) -> HashMap<(String, String), String> {
+    let mut name_counts = HashMap::<_, usize>::new();
     for object in objects {
-        *namesakes.entry(object.name()).or_default() += 1;
+        *name_counts.entry(object.name()).or_default() += 1;
     }
     let entry = |object: &Value| {
-        let (home, name) = (home(object), object.name());
-        let folded = match namesakes.get(name) {
+        let (namespace, name) = (namespace_of(object), object.name());
+        let merged = match name_counts.get(name) {
             Some(1) => name.to_owned(),
-            _ => format!("{home}.{name}"),
+            _ => format!("{namespace}.{name}"),
         };
-        ((home.to_owned(), name.to_owned()), folded)
+        ((namespace.to_owned(), name.to_owned()), merged)
     };
     objects.iter().map(entry).collect()
 }
 
-fn answer_check(setup: &Setup, check: &mut Value) -> Option<String> {
+fn replace_check_controller(setup: &Setup, check: &mut Value) -> Option<String> {
     let spec = &check["spec"];
     let controller = spec["controllerName"].text().to_owned();
     let config = setup.get(kind::PROVISIONING_CONFIG, spec["parameters"]["name"].text());
@@ -221,7 +223,7 @@ fn answer_check(setup: &Setup, check: &mut Value) -> Option<String> {
     ))
 }
 
-fn open_queue(_: &Setup, queue: &mut Value) -> Option<String> {
+fn clear_namespace_selector(_: &Setup, queue: &mut Value) -> Option<String> {
     let selector = queue.pointer_mut("/spec/namespaceSelector")?;
     let is_narrow = selector.as_object().is_some_and(|it| !it.is_empty());
     is_narrow.then(|| {

@@ -17,7 +17,7 @@ use kueue_conformance_checks::{Kind, Object, Scope, describe_duration, kind, lab
 
 const NAME: &str = "canary";
 /// Between an admission and the next submission.
-const REST: Duration = Duration::from_millis(250);
+const PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Canary {
     api: Api,
@@ -27,7 +27,7 @@ pub struct Canary {
 }
 
 impl Canary {
-    pub async fn settle_in(cluster: &Cluster) -> Result<Self, ApiError> {
+    pub async fn install(cluster: &Cluster) -> Result<Self, ApiError> {
         let canary = Self {
             scope: Scope::fresh(),
             api: cluster.api.clone(),
@@ -71,25 +71,25 @@ impl Canary {
             let expected = format!("a new Job starts within {}", describe_duration(limit));
             Err(StepError::failed(expected, "one in an empty queue did not"))
         };
-        let flights = async {
+        let probes = async {
             loop {
                 let (is_last, started) = (is_done.get(), Instant::now());
-                self.fly().await;
+                self.run_job().await;
                 longest.set(longest.get().max(started.elapsed()));
                 if is_last {
                     return Ok(longest.get());
                 }
-                tokio::time::sleep(REST).await;
+                tokio::time::sleep(PAUSE).await;
             }
         };
         tokio::select! {
-            ending = work => ending,
-            ending = flights => ending,
+            result = work => result,
+            result = probes => result,
         }
     }
 
     /// Errors are not given up at, since an outage is what is measured.
-    async fn fly(&self) {
+    async fn run_job(&self) {
         let api = &self.api;
         // No scheduler has this name, so no pod of it holds up a drain.
         let pod = json!({

@@ -12,13 +12,13 @@ use kueue_conformance_checks::{Object, kind};
 
 const NAMES_SHOWN: usize = 10;
 /// What has no part in whether and when a Job is admitted. Any other field may have.
-const OF_A_JOB: [&str; 4] = [
+const IRRELEVANT_JOB_FIELDS: [&str; 4] = [
     "manualSelector",
     "selector",
     "suspend",
     "ttlSecondsAfterFinished",
 ];
-const OF_A_POD: [&str; 13] = [
+const IRRELEVANT_POD_FIELDS: [&str; 13] = [
     "automountServiceAccountToken",
     "dnsConfig",
     "dnsPolicy",
@@ -54,14 +54,14 @@ struct Changed {
 impl Dropped {
     /// Notes every difference, and gives the fields among them that may bear on admission.
     pub fn note(&mut self, given: &Value, used: &Value, reason: &'static str) -> BTreeSet<String> {
-        let mut telling = BTreeSet::new();
+        let mut relevant = BTreeSet::new();
         for difference in difference::between(given, used) {
             if difference.given.is_null() {
                 continue;
             }
             let (kind, path) = (given["kind"].text().to_owned(), difference.path.join("."));
-            if bears_on_admission(&kind, &difference) {
-                telling.insert(path.clone());
+            if affects_admission(&kind, &difference) {
+                relevant.insert(path.clone());
             }
             let changed = self.0.entry(Field { kind, path, reason }).or_default();
             changed.names.insert(given.name().to_owned());
@@ -69,7 +69,7 @@ impl Dropped {
                 changed.used.insert(difference.used.to_string());
             }
         }
-        telling
+        relevant
     }
 
     /// One for each field of a kind, however many objects have it.
@@ -93,7 +93,7 @@ fn some_of(all: &BTreeSet<String>) -> String {
     }
 }
 
-fn bears_on_admission(of_kind: &str, Difference { path, given, .. }: &Difference) -> bool {
+fn affects_admission(of_kind: &str, Difference { path, given, .. }: &Difference) -> bool {
     match path[..] {
         [.., "metadata", "labels" | "annotations", key] => key.contains(kind::KUEUE),
         ["metadata", "ownerReferences"] => of_kind == kind::JOB.name,
@@ -115,8 +115,8 @@ fn bears_on_admission(of_kind: &str, Difference { path, given, .. }: &Difference
                     .iter()
                     .any(has_host_port)
         }
-        ["spec", "template", "spec", field, ..] => !OF_A_POD.contains(&field),
-        ["spec", field, ..] => !OF_A_JOB.contains(&field),
+        ["spec", "template", "spec", field, ..] => !IRRELEVANT_POD_FIELDS.contains(&field),
+        ["spec", field, ..] => !IRRELEVANT_JOB_FIELDS.contains(&field),
         _ => true,
     }
 }

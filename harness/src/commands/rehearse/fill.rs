@@ -67,7 +67,7 @@ impl Filler {
     }
 
     /// The name of its oldest Job, and one like it to go to the back of the line.
-    pub fn turn_over(&mut self) -> Option<(String, Vec<Value>)> {
+    pub fn replace_oldest(&mut self) -> Option<(String, Vec<Value>)> {
         let (oldest, pod) = self.submitted.pop_front()?;
         Some((oldest, self.jobs(vec![pod])))
     }

@@ -15,7 +15,7 @@ mod tests;
 use std::{collections::BTreeSet, path::PathBuf, rc::Rc};
 
 use observer::{Observer, Upgrade};
-use script::{Cue, Script};
+use script::{Script, StepRole};
 pub use setup::SetupError;
 use setup::{Gap, Setup};
 
@@ -24,7 +24,7 @@ use crate::{
     backend::BackendName,
     implementation::Target,
     outcome::{Case, CaseResult, Event, Lack, Outcome},
-    report::{Display, REHEARSAL_ACCOUNT, REHEARSAL_FEATURE, Report},
+    report::{Display, REHEARSAL_FEATURE, REHEARSAL_SUMMARY, Report},
     run::{self, Bundle, CompiledScenario, Run, RunError, without_scenario_options},
     suite::{self, Source},
     text,
@@ -98,7 +98,7 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
         return Err(SetupError::TooLarge { queues, jobs }.into());
     }
     let overrides = setup.dropped.overrides(&tested.name);
-    let observer = Rc::new(Observer::new(script.cues));
+    let observer = Rc::new(Observer::new(script.roles));
     let compiled = CompiledScenario::generated(source.clone(), Some(observer.clone()))?;
     let folder = run.folder()?;
     folder.check_rehearsal()?;
@@ -107,26 +107,26 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
     let rehearsal = run.cases().next().map(|(case, _)| case.clone());
 
     let gaps = || &setup.gaps | &observer.gaps.borrow();
-    let report = run.conduct(
+    let report = run.execute_with(
         Display::Auto,
         |_| {},
         async |run_state| {
             for changed in overrides {
                 (run_state.emit)(Event::Override(changed));
             }
-            run_state.work().await;
+            run_state.run_batches().await;
             for (rehearsal, (gap, number)) in rehearsal.iter().cycle().zip(gaps().iter().zip(1..)) {
                 (run_state.emit)(Event::CaseFinished(skip(rehearsal, gap, number)));
             }
         },
     )?;
-    let account = text::printable(&account(
-        &observer.cues,
+    let summary = text::printable(&summary(
+        &observer.roles,
         &observer.upgrades.borrow(),
         &gaps(),
     ));
-    screen::print(&format!("\n{account}"));
-    folder.write_rehearsal(REHEARSAL_ACCOUNT, &account)?;
+    screen::print(&format!("\n{summary}"));
+    folder.write_rehearsal(REHEARSAL_SUMMARY, &summary)?;
     Ok(report)
 }
 
@@ -142,7 +142,7 @@ fn skip(rehearsal: &Case, gap: &Gap, number: usize) -> CaseResult {
     CaseResult::without_steps(case, Outcome::Skipped { reason, lacks })
 }
 
-fn account(cues: &[Cue], upgrades: &[Upgrade], gaps: &BTreeSet<Gap>) -> String {
+fn summary(roles: &[StepRole], upgrades: &[Upgrade], gaps: &BTreeSet<Gap>) -> String {
     let row = |title: &str, pause: &str, running: &str, disturbed: &str| {
         format!("{title:30}{pause:>18}{running:>14}  {disturbed}")
             .trim_end()
@@ -156,16 +156,16 @@ fn account(cues: &[Cue], upgrades: &[Upgrade], gaps: &BTreeSet<Gap>) -> String {
         "Disturbed",
     );
     for upgrade in upgrades {
-        let fate = |(fate, jobs): (&&str, &BTreeSet<String>)| {
+        let effect = |(effect, jobs): (&&str, &BTreeSet<String>)| {
             format!(
-                "{fate}: {}",
+                "{effect}: {}",
                 Vec::from_iter(jobs.iter().map(String::as_str)).join(", ")
             )
         };
-        let fates = Vec::from_iter(upgrade.disturbed.iter().map(fate)).join("; ");
+        let effects = Vec::from_iter(upgrade.disturbed.iter().map(effect)).join("; ");
         let (pause, disturbed) = match upgrade.pause {
-            Some(pause) if fates.is_empty() => (format!("{:.1} s", pause.as_secs_f64()), "none"),
-            Some(pause) => (format!("{:.1} s", pause.as_secs_f64()), fates.as_str()),
+            Some(pause) if effects.is_empty() => (format!("{:.1} s", pause.as_secs_f64()), "none"),
+            Some(pause) => (format!("{:.1} s", pause.as_secs_f64()), effects.as_str()),
             None => ("did not resume".to_owned(), "unknown"),
         };
         page += &row(
@@ -175,8 +175,8 @@ fn account(cues: &[Cue], upgrades: &[Upgrade], gaps: &BTreeSet<Gap>) -> String {
             disturbed,
         );
     }
-    let titles = cues.iter().filter_map(|cue| match cue {
-        Cue::Upgrade(title) => Some(title),
+    let titles = roles.iter().filter_map(|role| match role {
+        StepRole::Upgrade(title) => Some(title),
         _ => None,
     });
     for title in titles.skip(upgrades.len()) {

@@ -9,9 +9,9 @@ use std::{
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-use super::{canary::Canary, script::Cue, setup::Gap};
+use super::{canary::Canary, script::StepRole, setup::Gap};
 use crate::{
-    run::Guide,
+    run::StepRunner,
     steps::Step,
     world::{
         ScenarioCluster, StepError, View, World,
@@ -32,38 +32,38 @@ pub struct Upgrade {
 
 #[derive(Default)]
 pub struct Observer {
-    pub cues: Vec<Cue>,
+    pub roles: Vec<StepRole>,
     pub upgrades: RefCell<Vec<Upgrade>>,
     pub gaps: RefCell<BTreeSet<Gap>>,
     canary: OnceCell<Canary>,
 }
 
 impl Observer {
-    pub fn new(cues: Vec<Cue>) -> Self {
+    pub fn new(roles: Vec<StepRole>) -> Self {
         Self {
-            cues,
+            roles,
             ..Self::default()
         }
     }
 
-    async fn canary(&self, site: &ScenarioCluster) -> Result<&Canary, StepError> {
+    async fn canary(&self, cluster: &ScenarioCluster) -> Result<&Canary, StepError> {
         if let Some(canary) = self.canary.get() {
             return Ok(canary);
         }
-        let canary = Canary::settle_in(&site.cluster).await?;
+        let canary = Canary::install(&cluster.cluster).await?;
         Ok(self.canary.get_or_init(|| canary))
     }
 
     async fn upgrade(&self, title: &str, step: &Step, world: &mut World) -> Result<(), StepError> {
-        let site = world.main()?;
-        self.gaps.replace(site.look(unexercised));
-        let running = site.look(|view| disruption::running_jobs(view.state).count());
+        let cluster = world.main()?;
+        self.gaps.replace(cluster.look(unexercised));
+        let running = cluster.look(|view| disruption::running_jobs(view.state).count());
         if running == 0 {
             return Err(StepError::NoVerdict(
                 "no Job runs, so an upgrade would show nothing".to_owned(),
             ));
         }
-        let canary = self.canary(site).await?;
+        let canary = self.canary(cluster).await?;
         let pause = canary.pause_during(step.perform(world)).await;
         self.upgrades.borrow_mut().push(Upgrade {
             title: title.to_owned(),
@@ -75,7 +75,7 @@ impl Observer {
     }
 }
 
-impl Guide for Observer {
+impl StepRunner for Observer {
     fn perform<'a>(
         &'a self,
         index: usize,
@@ -83,23 +83,25 @@ impl Guide for Observer {
         world: &'a mut World,
     ) -> LocalBoxFuture<'a, Result<(), StepError>> {
         Box::pin(async move {
-            let cue = self.cues.get(index).unwrap_or(&Cue::None);
-            let ending = match cue {
-                Cue::Upgrade(title) => self.upgrade(title, step, world).await,
-                Cue::Aftermath | Cue::None => step.perform(world).await,
+            let role = self.roles.get(index).unwrap_or(&StepRole::None);
+            let result = match role {
+                StepRole::Upgrade(title) => self.upgrade(title, step, world).await,
+                StepRole::AfterUpgrade | StepRole::None => step.perform(world).await,
             };
-            let site = world.main()?;
-            if index == 0 && ending.is_ok() {
+            let cluster = world.main()?;
+            if index == 0 && result.is_ok() {
                 // Long before an outage: Kueue v0.19 drops a Job that it sees before its namespace.
-                self.canary(site).await?;
+                self.canary(cluster).await?;
             }
-            if let (Cue::Aftermath, Some(last)) = (cue, self.upgrades.borrow_mut().last_mut()) {
-                last.disturbed = site.look(disturbed);
+            if let (StepRole::AfterUpgrade, Some(last)) =
+                (role, self.upgrades.borrow_mut().last_mut())
+            {
+                last.disturbed = cluster.look(disturbed);
             }
-            if index + 1 == self.cues.len() {
-                self.gaps.replace(site.look(unexercised));
+            if index + 1 == self.roles.len() {
+                self.gaps.replace(cluster.look(unexercised));
             }
-            ending
+            result
         })
     }
 }
@@ -107,21 +109,21 @@ impl Guide for Observer {
 /// Each Job under the worst that befell it.
 fn disturbed(view: &View) -> BTreeMap<&'static str, BTreeSet<String>> {
     let before = view.before();
-    let harms = disruption::harms(view, &before, disruption::running_jobs(&before));
-    let mut fates = BTreeMap::<_, BTreeSet<_>>::new();
-    for job in harms.iter().map(|harm| &harm.job) {
-        let mut own = harms.iter().filter(|harm| harm.job == *job);
+    let disruptions = disruption::harms(view, &before, disruption::running_jobs(&before));
+    let mut effects = BTreeMap::<_, BTreeSet<_>>::new();
+    for job in disruptions.iter().map(|it| &it.job) {
+        let mut own = disruptions.iter().filter(|it| it.job == *job);
         let has_failed = |job: &Value| job.is("Failed") || job.is("FailureTarget");
-        let fate = if view.get(kind::JOB, job).is_ok_and(has_failed) {
+        let effect = if view.get(kind::JOB, job).is_ok_and(has_failed) {
             "failed"
-        } else if own.any(|harm| harm.loss == Loss::Admission) {
+        } else if own.any(|it| it.loss == Loss::Admission) {
             "lost admission"
         } else {
             "lost pods"
         };
-        fates.entry(fate).or_default().insert(job.clone());
+        effects.entry(effect).or_default().insert(job.clone());
     }
-    fates
+    effects
 }
 
 /// What the history so far has no trace of.
@@ -141,7 +143,7 @@ fn unexercised(view: &View) -> BTreeSet<Gap> {
     for queue in view.state.all(kind::CLUSTER_QUEUE) {
         if !admissions().any(|admission| admission["clusterQueue"] == queue.name()) {
             let inactive = queue.condition("Active").filter(|_| !queue.is("Active"));
-            let why = inactive.map(|said| format!(": {}", said["message"].text()));
+            let why = inactive.map(|condition| format!(": {}", condition["message"].text()));
             add(
                 queue,
                 format!("no Job ran in it{}", why.unwrap_or_default()),

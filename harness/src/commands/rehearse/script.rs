@@ -19,19 +19,19 @@ pub const ID: &str = "rehearsal";
 
 /// What the observer does at a step.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cue {
+pub enum StepRole {
     None,
     /// It upgrades what this names.
     Upgrade(String),
     /// The queues settle after an upgrade.
-    Aftermath,
+    AfterUpgrade,
 }
 
 #[derive(Default)]
 pub struct Script {
     pub draft: Draft,
     /// One for each step.
-    pub cues: Vec<Cue>,
+    pub roles: Vec<StepRole>,
 }
 
 impl Script {
@@ -59,7 +59,7 @@ impl Script {
         script.draft.tags = vec![format!("id.{ID}")];
         script.draft.steps.extend([
             (Given, Line::new(format!("a cluster at Kubernetes {from}"))),
-            (Given, Line::create(&setup.scenery())),
+            (Given, Line::create(&setup.objects_except_jobs())),
             (Given, Line::new("every check is approved as it comes")),
             (Then, Line::new(SETTLE)),
         ]);
@@ -72,7 +72,7 @@ impl Script {
                 "the implementation is upgraded",
                 "is disturbed",
             );
-            script.turn_over(&mut fillers);
+            script.replace_oldest(&mut fillers);
         }
         let between =
             (first.minor + 1..last.minor).map(|minor| Minor::new(first.major, minor).into());
@@ -92,9 +92,11 @@ impl Script {
             );
             let nodes = format!("the nodes to {version}");
             script.upgrade(&nodes, "the nodes are upgraded", "loses its admission");
-            script.turn_over(&mut fillers);
+            script.replace_oldest(&mut fillers);
         }
-        script.cues.resize(script.draft.steps.len(), Cue::None);
+        script
+            .roles
+            .resize(script.draft.steps.len(), StepRole::None);
         Ok(script)
     }
 
@@ -105,21 +107,21 @@ impl Script {
         }
     }
 
-    fn upgrade(&mut self, title: &str, step: &str, harm: &str) {
-        self.cues.resize(self.draft.steps.len(), Cue::None);
-        self.cues
-            .extend([Cue::Upgrade(title.to_owned()), Cue::Aftermath]);
+    fn upgrade(&mut self, title: &str, step: &str, disruption: &str) {
+        self.roles.resize(self.draft.steps.len(), StepRole::None);
+        self.roles
+            .extend([StepRole::Upgrade(title.to_owned()), StepRole::AfterUpgrade]);
         self.draft.steps.extend([
             (When, Line::new(step)),
             (Then, Line::new(SETTLE)),
-            (Then, Line::new(format!("no running Job {harm}"))),
+            (Then, Line::new(format!("no running Job {disruption}"))),
         ]);
     }
 
     /// Shows that each queue still admits, and gives it pods while the drained ones back off.
-    fn turn_over(&mut self, fillers: &mut [Filler]) {
+    fn replace_oldest(&mut self, fillers: &mut [Filler]) {
         let mut successors = Vec::new();
-        for (oldest, jobs) in fillers.iter_mut().filter_map(Filler::turn_over) {
+        for (oldest, jobs) in fillers.iter_mut().filter_map(Filler::replace_oldest) {
             let deletion = Line::new(format!("Job \"{oldest}\" is deleted"));
             self.draft.steps.push((When, deletion));
             successors.extend(jobs);

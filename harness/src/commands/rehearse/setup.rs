@@ -31,7 +31,7 @@ const KINDS: [Kind; 9] = [
     kind::JOB,
 ];
 /// What the API server and controllers write into the metadata of a stored object.
-const BOOKKEEPING: [&str; 7] = [
+const SERVER_METADATA: [&str; 7] = [
     "creationTimestamp",
     "finalizers",
     "generateName",
@@ -81,7 +81,7 @@ impl Gap {
 pub struct Setup {
     pub(super) objects: BTreeMap<Kind, Vec<Value>>,
     /// The place of each that was read, by its kind, namespace and name.
-    places: HashMap<(&'static str, String, String), usize>,
+    positions: HashMap<(&'static str, String, String), usize>,
     pub gaps: BTreeSet<Gap>,
     pub dropped: Dropped,
 }
@@ -108,7 +108,7 @@ impl Setup {
     }
 
     /// All but the Jobs.
-    pub fn scenery(&self) -> Vec<Value> {
+    pub fn objects_except_jobs(&self) -> Vec<Value> {
         let kinds = KINDS.into_iter().filter(|kind| *kind != kind::JOB);
         kinds.flat_map(|kind| self.all(kind)).cloned().collect()
     }
@@ -150,17 +150,17 @@ impl Setup {
         for field in ["apiVersion", "status"] {
             take(&mut object, &[field]);
         }
-        for field in BOOKKEEPING {
+        for field in SERVER_METADATA {
             take(&mut object, &["metadata", field]);
         }
         put(&mut object, &["metadata", "name"], json!(name));
         if kind == kind::CLUSTER_QUEUE {
-            respell_checks(&mut object);
+            convert_legacy_checks(&mut object);
         }
         let given = object.clone();
         let mut metadata = json!({ "name": name });
         if [kind::JOB, kind::LOCAL_QUEUE].contains(&kind) {
-            metadata["namespace"] = json!(home(&object));
+            metadata["namespace"] = json!(namespace_of(&object));
         }
         if kind == kind::JOB {
             metadata = jobs::metadata(&object, metadata);
@@ -200,10 +200,10 @@ impl Setup {
         let all = self.objects.entry(kind).or_default();
         let key = (
             kind.name,
-            home(&object).to_owned(),
+            namespace_of(&object).to_owned(),
             object.name().to_owned(),
         );
-        match all.get(*self.places.entry(key).or_insert(all.len())) {
+        match all.get(*self.positions.entry(key).or_insert(all.len())) {
             None => all.push(object),
             Some(earlier) if *earlier == object => {}
             Some(_) => {
@@ -215,14 +215,14 @@ impl Setup {
     }
 }
 
-pub fn home(object: &Value) -> &str {
+pub fn namespace_of(object: &Value) -> &str {
     Some(object.namespace())
         .filter(|it| !it.is_empty())
         .unwrap_or("default")
 }
 
 /// v1beta1 has a shorter way to list a queue's checks.
-fn respell_checks(queue: &mut Value) {
+fn convert_legacy_checks(queue: &mut Value) {
     if let Some(older) =
         take(queue, &["spec", "admissionChecks"]).filter(|it| !items(it).is_empty())
     {

@@ -4,7 +4,7 @@ use serde_json::json;
 use super::{
     adapt::MAX_LOCAL_QUEUES,
     fill,
-    script::{Cue, Script},
+    script::{Script, StepRole},
     setup::{Setup, SetupError},
 };
 use kueue_conformance_checks::{Kind, Object, kind, label};
@@ -54,7 +54,7 @@ fn a_wrong_document_is_refused(#[case] document: &str, #[case] message: &str) {
 }
 
 #[rstest]
-fn a_job_of_any_shape_is_left_for_the_api_server_to_judge(
+fn a_malformed_job_is_left_for_the_api_server_to_validate(
     #[values(
         "1",
         "[]",
@@ -74,7 +74,7 @@ fn a_job_of_any_shape_is_left_for_the_api_server_to_judge(
 }
 
 #[test]
-fn namesakes_from_two_namespaces_keep_their_jobs() {
+fn local_queues_with_the_same_name_keep_their_jobs() {
     let local = |namespace| {
         format!(
             "{{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {{name: main, namespace: {namespace}}}, spec: {{clusterQueue: team}}}}"
@@ -92,7 +92,7 @@ fn namesakes_from_two_namespaces_keep_their_jobs() {
 #[case(kind::FLAVOR, "topologyName")]
 #[case(kind::CLUSTER_QUEUE, "admissionScope")]
 #[case(kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy")]
-fn a_field_that_cannot_be_judged_is_left_out_and_named(#[case] kind: Kind, #[case] field: &str) {
+fn an_unsupported_field_is_left_out_and_reported(#[case] kind: Kind, #[case] field: &str) {
     let object = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind.name, "metadata": {"name": "a"}, "spec": {field: "b"}});
     let setup = read(&[&object.to_string()]).unwrap();
     assert_eq!(setup.all(kind)[0]["spec"], json!({}));
@@ -115,14 +115,14 @@ fn the_jobs_take_the_quota_of_the_queue_and_of_its_cohort() {
         sizes(filler.waiting()),
         json!([{"cpu": 7}, {"cpu": 4}, {"cpu": 4}])
     );
-    assert_eq!(filler.turn_over().unwrap().0, "rehearsal-1-1");
+    assert_eq!(filler.replace_oldest().unwrap().0, "rehearsal-1-1");
 }
 
 #[test]
 fn no_minor_version_is_skipped() {
     let script = script(&[QUEUE], "1.30", "1.32.3").unwrap();
-    let upgrades = script.cues.iter().zip(&script.draft.steps);
-    let upgrades = upgrades.filter(|(cue, _)| matches!(cue, Cue::Upgrade(_)));
+    let upgrades = script.roles.iter().zip(&script.draft.steps);
+    let upgrades = upgrades.filter(|(role, _)| matches!(role, StepRole::Upgrade(_)));
     assert_eq!(
         Vec::from_iter(upgrades.map(|(_, (_, line))| line.text.as_str())),
         [
@@ -171,7 +171,7 @@ fn job(changes: serde_json::Value) -> String {
 #[case("spec.fieldOfTomorrow", json!(1), true)]
 #[case("metadata.labels", json!({"team": "vision"}), false)]
 #[case("spec.template.spec.containers", json!([{"env": [{"value": "swordfish"}]}]), false)]
-fn all_that_a_job_loses_is_listed_and_what_bears_on_admission_is_a_gap(
+fn every_dropped_job_field_is_listed_and_is_a_gap_if_it_affects_admission(
     #[case] path: &str,
     #[case] value: serde_json::Value,
     #[case] is_gap: bool,

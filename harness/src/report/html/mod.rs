@@ -20,12 +20,12 @@ impl Report {
     /// `out` is the folder that has the evidence.
     pub(super) fn to_html(&self, out: &Path) -> String {
         let scenarios = self.scenarios();
-        let mut troubled: Vec<_> = scenarios
+        let mut problems: Vec<_> = scenarios
             .iter()
             .enumerate()
-            .filter(|(_, scenario)| is_troubled(scenario))
+            .filter(|(_, scenario)| is_problem(scenario))
             .collect();
-        troubled.sort_by_key(|(_, scenario)| std::cmp::Reverse(scenario.status()));
+        problems.sort_by_key(|(_, scenario)| std::cmp::Reverse(scenario.status()));
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -39,9 +39,9 @@ impl Report {
                 body {
                     (self.heading())
                     (self.profile_table())
-                    @if !troubled.is_empty() {
+                    @if !problems.is_empty() {
                         h2 { "What did not pass" }
-                        @for (rank, (number, scenario)) in troubled.into_iter().enumerate() {
+                        @for (rank, (number, scenario)) in problems.into_iter().enumerate() {
                             (case::section(number, scenario, Some(out).filter(|_| rank < MAX_ILLUSTRATED), rank == 0))
                         }
                     }
@@ -112,7 +112,7 @@ impl Report {
     }
 }
 
-fn is_troubled(scenario: &ScenarioResult) -> bool {
+fn is_problem(scenario: &ScenarioResult) -> bool {
     scenario.status() > Status::Passed
 }
 
@@ -135,14 +135,14 @@ fn grouped<'a>(
     scenarios: impl IntoIterator<Item = Numbered<'a>>,
     key: fn(&'a crate::outcome::Case) -> &'a str,
 ) -> Vec<(&'a str, Vec<Numbered<'a>>)> {
-    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    let (mut groups, mut positions) = (Vec::new(), HashMap::new());
     for scenario in scenarios {
         let key = key(&scenario.1.worst.case);
-        let place = *places.entry(key).or_insert(groups.len());
-        if place == groups.len() {
+        let position = *positions.entry(key).or_insert(groups.len());
+        if position == groups.len() {
             groups.push((key, Vec::new()));
         }
-        groups[place].1.push(scenario);
+        groups[position].1.push(scenario);
     }
     groups
 }
@@ -151,7 +151,7 @@ fn grid(scenarios: &[ScenarioResult]) -> Markup {
     let versions = grouped(scenarios.iter().enumerate(), |case| &case.kubernetes);
     let cell = |(number, scenario): &Numbered| {
         html! {
-            @if is_troubled(scenario) {
+            @if is_problem(scenario) {
                 a href={ "#case-" (number) } { (badge(scenario.status())) }
             } @else if scenario.status() == Status::Skipped {
                 details { summary { (badge(Status::Skipped)) } small { (scenario.headline()) } }

@@ -40,18 +40,18 @@ impl Axis {
         times.sort();
         times.dedup();
         let (mut last, mut total) = (times.first().copied().unwrap_or_default(), 0.0);
-        let mut places = Vec::new();
+        let mut positions = Vec::new();
         for time in times {
             total += (time.duration_since(last).as_secs_f64() / 0.02).ln_1p();
-            places.push((time, total));
+            positions.push((time, total));
             last = time;
         }
         // The last state needs some room too.
         let scale = (RIGHT - LEFT - 30.0) / total.max(f64::EPSILON);
         Self(
-            places
+            positions
                 .into_iter()
-                .map(|(time, place)| (time, (LEFT + place * scale).round()))
+                .map(|(time, position)| (time, (LEFT + position * scale).round()))
                 .collect(),
         )
     }
@@ -89,14 +89,14 @@ fn span(step: &StepResult) -> Option<(Timestamp, Timestamp)> {
     ))
 }
 
-pub fn picture(course: &Timeline, result: &CaseResult) -> Markup {
-    let workloads: Vec<_> = course
+pub fn picture(timeline: &Timeline, result: &CaseResult) -> Markup {
+    let workloads: Vec<_> = timeline
         .workloads
         .iter()
         .take(MAX_ROWS)
         .map(|(name, series)| (name, latest(series)))
         .collect();
-    let quotas: Vec<_> = course
+    let quotas: Vec<_> = timeline
         .quotas
         .iter()
         .take(MAX_ROWS)
@@ -129,7 +129,7 @@ pub fn picture(course: &Timeline, result: &CaseResult) -> Markup {
     let seconds = |time: Timestamp| format!("{:.2} s", time.duration_since(origin).as_secs_f64());
     let quota_top = TOP + WORKLOAD_ROW * workloads.len() as f64;
     let bottom = quota_top + QUOTA_ROW * quotas.len() as f64 + 4.0;
-    let hidden = course.workloads.len() + course.quotas.len() - workloads.len() - quotas.len();
+    let hidden = timeline.workloads.len() + timeline.quotas.len() - workloads.len() - quotas.len();
     html! {
         svg.timeline viewBox={ "0 0 " (RIGHT + 10.0) " " (bottom + 20.0) } role="img" aria-label="Timeline" {
             (label("step", 24.0))

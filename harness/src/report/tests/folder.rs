@@ -15,18 +15,18 @@ fn names(out: &Path) -> Vec<String> {
 /// A finished run with evidence and a rehearsal's account.
 fn earlier_pass() -> tempfile::TempDir {
     let out = tempfile::tempdir().unwrap();
-    let folder = Folder::claim(out.path()).unwrap();
+    let folder = Folder::acquire(out.path()).unwrap();
     evidence::write(out.path(), Path::new(LOG), "logged").unwrap();
     folder.save(&mut report("p")).unwrap();
-    folder.write_rehearsal(REHEARSAL_ACCOUNT, "fine").unwrap();
+    folder.write_rehearsal(REHEARSAL_SUMMARY, "fine").unwrap();
     out
 }
 
 #[test]
-fn a_claim_removes_an_earlier_run_and_nothing_else() {
+fn acquiring_a_folder_removes_an_earlier_run_and_nothing_else() {
     let out = earlier_pass();
     fs::write(out.path().join("notes.txt"), "mine").unwrap();
-    Folder::claim(out.path()).unwrap();
+    Folder::acquire(out.path()).unwrap();
     assert_eq!(
         names(out.path()),
         [crate::evidence::own_files::LIST, "notes.txt"]
@@ -95,14 +95,14 @@ fn when_one_report_cannot_be_written_no_other_says_pass(
 }
 
 #[test]
-fn when_a_rehearsals_account_cannot_be_written_no_report_is_left() {
+fn when_a_rehearsals_summary_cannot_be_written_no_report_is_left() {
     let out = tempfile::tempdir().unwrap();
-    let folder = Folder::claim(out.path()).unwrap();
+    let folder = Folder::acquire(out.path()).unwrap();
     folder.save(&mut report("p")).unwrap();
-    fs::write(out.path().join(REHEARSAL_ACCOUNT), "mine").unwrap();
+    fs::write(out.path().join(REHEARSAL_SUMMARY), "mine").unwrap();
     folder.check_rehearsal().unwrap_err();
     folder
-        .write_rehearsal(REHEARSAL_ACCOUNT, "fine")
+        .write_rehearsal(REHEARSAL_SUMMARY, "fine")
         .unwrap_err();
-    assert_eq!(names(out.path()), [REHEARSAL_ACCOUNT]);
+    assert_eq!(names(out.path()), [REHEARSAL_SUMMARY]);
 }

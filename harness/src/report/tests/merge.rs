@@ -96,7 +96,7 @@ fn a_missing_version_is_no_verdict(#[case] version: &str, #[case] gap: Option<&s
 }
 
 #[test]
-fn what_taints_one_run_taints_the_whole() {
+fn an_abort_or_a_filter_in_one_run_applies_to_the_merged_report() {
     let mut runs = Runs::new();
     runs.add("a", 'p', |_| {});
     runs.add("b", 'p', |report| {
@@ -177,7 +177,7 @@ fn an_input_is_never_overwritten() {
 #[case('p', false, Status::Failed)]
 #[case('x', false, Status::Failed)]
 #[case('n', false, Status::NoVerdict)]
-fn stored_histories_are_judged_again(
+fn stored_histories_are_checked_again(
     #[case] letter: char,
     #[case] by_harness: bool,
     #[case] status: Status,

@@ -316,7 +316,7 @@ fn open(out: &Path, ids: &[&str]) -> Result<Reporter, ReportError> {
         command: vec!["--mirror=https://me:secret@host".into()],
         ..RunInfo::default()
     };
-    Reporter::open(Folder::claim(out)?.into(), run, planned, Display::Quiet)
+    Reporter::open(Folder::acquire(out)?.into(), run, planned, Display::Quiet)
 }
 
 fn changed(what: &str) -> Override {

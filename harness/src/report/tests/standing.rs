@@ -59,14 +59,14 @@ fn results_decide_the_standing(
 #[test]
 fn obstacles_and_skips_come_with_their_reasons() {
     let result = profiled("p v x").profiles().remove(0);
-    let said = |remarks: &[Remark]| {
+    let stated = |remarks: &[Remark]| {
         remarks
             .iter()
             .map(|remark| format!("{}: {}", remark.scenario, remark.reason))
             .collect::<Vec<_>>()
     };
-    assert_eq!(said(&result.obstacles), ["2: expected failure: known"]);
-    assert_eq!(said(&result.skipped), ["1: needs 1.35"]);
+    assert_eq!(stated(&result.obstacles), ["2: expected failure: known"]);
+    assert_eq!(stated(&result.skipped), ["1: needs 1.35"]);
 }
 
 #[rstest]

@@ -4,23 +4,23 @@ use std::num::NonZero;
 
 use serde_json::Value;
 
-use super::plan::Planned;
+use super::plan::PlannedCase;
 use crate::backend::ClusterSpec;
 
 /// Cases that run on the same clusters at the same time.
 pub struct Batch {
     pub cluster_specs: Vec<ClusterSpec>,
     pub settings: Value,
-    pub cases: Vec<Planned>,
+    pub cases: Vec<PlannedCase>,
     alone: bool,
     wears_out: bool,
 }
 
 #[derive(Default)]
-pub struct Agenda(Vec<Batch>);
+pub struct BatchQueue(Vec<Batch>);
 
-impl Agenda {
-    pub fn add(&mut self, planned: Planned) {
+impl BatchQueue {
+    pub fn add(&mut self, planned: PlannedCase) {
         let Ok(cluster_specs) = &planned.clusters else {
             return;
         };
@@ -44,7 +44,7 @@ impl Agenda {
     }
 
     /// Whether some batch can begin on these running clusters.
-    pub fn has_use_for(&self, running: &[(ClusterSpec, Value)]) -> bool {
+    pub fn can_reuse(&self, running: &[(ClusterSpec, Value)]) -> bool {
         self.0.iter().any(|batch| batch.reuses(running) > 0)
     }
 
@@ -78,9 +78,9 @@ impl Agenda {
         Some(self.0.remove(best))
     }
 
-    pub fn withdraw(&mut self, is_doomed: impl Fn(&Batch) -> bool) -> Vec<Planned> {
+    pub fn remove_matching(&mut self, matches: impl Fn(&Batch) -> bool) -> Vec<PlannedCase> {
         self.0
-            .extract_if(.., |batch| is_doomed(batch))
+            .extract_if(.., |batch| matches(batch))
             .flat_map(|batch| batch.cases)
             .collect()
     }
@@ -88,7 +88,7 @@ impl Agenda {
 
 impl Batch {
     /// Nothing, if the case is skipped.
-    pub fn of(planned: Planned) -> Option<Self> {
+    pub fn of(planned: PlannedCase) -> Option<Self> {
         let needs = &planned.compiled.script.needs;
         Some(Self {
             cluster_specs: planned.clusters.clone().ok()?,
@@ -101,14 +101,14 @@ impl Batch {
 
     /// How many of its clusters are among the running ones.
     fn reuses(&self, running: &[(ClusterSpec, Value)]) -> usize {
-        let mut spare: Vec<_> = running
+        let mut unused: Vec<_> = running
             .iter()
             .map(|(cluster_spec, _)| cluster_spec)
             .collect();
         self.cluster_specs
             .iter()
             .filter_map(|wanted| {
-                Some(spare.swap_remove(spare.iter().position(|spare| *spare == wanted)?))
+                Some(unused.swap_remove(unused.iter().position(|unused| *unused == wanted)?))
             })
             .count()
     }
@@ -120,15 +120,15 @@ pub fn cores() -> usize {
 
 /// How many scenarios run on all shared clusters together. More finish no sooner, and each comes
 /// nearer its deadlines. A slow machine gets fewer, since Kubernetes' own timeouts do not stretch.
-pub fn neighbours(cores: usize, timeout_scale: f64) -> usize {
+pub fn total_slots(cores: usize, timeout_scale: f64) -> usize {
     const PER_CORE: usize = 4;
-    const LEAST: usize = 3;
-    (((PER_CORE * cores) as f64 / timeout_scale.max(1.0)) as usize).max(LEAST)
+    const MINIMUM: usize = 3;
+    (((PER_CORE * cores) as f64 / timeout_scale.max(1.0)) as usize).max(MINIMUM)
 }
 
 /// How many of those places a scenario takes: one, and one for the manager on each of its clusters.
-pub fn places(clusters: usize, all_places: usize) -> u32 {
-    (1 + clusters).min(all_places) as u32
+pub fn slots_needed(clusters: usize, total: usize) -> u32 {
+    (1 + clusters).min(total) as u32
 }
 
 /// Scenarios mostly wait, so there are more lanes than cores, if memory allows.
@@ -149,18 +149,18 @@ pub fn default_lanes() -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::neighbours;
+    use super::total_slots;
 
     #[test]
     fn a_slow_machine_runs_fewer_scenarios_at_once() {
-        let on_two_cores = [0.1, 1.0, 2.0, 10.0].map(|scale| neighbours(2, scale));
+        let on_two_cores = [0.1, 1.0, 2.0, 10.0].map(|scale| total_slots(2, scale));
         assert_eq!(on_two_cores, [8, 8, 4, 3]);
     }
 
     #[test]
-    fn a_scenario_takes_a_place_more_for_each_cluster_but_never_more_than_there_are() {
+    fn a_scenario_needs_one_slot_plus_one_per_cluster_up_to_the_total() {
         assert_eq!(
-            [1, 2, 3].map(|clusters| super::places(clusters, 3)),
+            [1, 2, 3].map(|clusters| super::slots_needed(clusters, 3)),
             [2, 3, 3]
         );
     }

@@ -7,7 +7,7 @@ use futures::future::{join_all, select_all};
 use super::{
     lane::{Emit, RunState, crashed},
     outcome,
-    plan::Planned,
+    plan::PlannedCase,
     scenario::ScenarioRun,
 };
 use crate::{
@@ -19,9 +19,9 @@ use crate::{
 };
 
 /// The result goes to `emit` before the cluster is cleared, which may take long.
-pub async fn case(
+pub async fn run_case(
     run_state: &RunState,
-    planned: Planned,
+    planned: PlannedCase,
     clusters: &[Rc<Cluster>],
     is_alone: bool,
     emit: &Emit,
@@ -36,9 +36,9 @@ pub async fn case(
             .map(|cluster| cluster.writes_by_others())
             .sum::<u64>()
     };
-    let company_before = foreign_writes();
+    let foreign_writes_before = foreign_writes();
     let healths: Vec<Rc<Health>> = clusters.iter().map(|_| Rc::default()).collect();
-    let played = async {
+    let run_steps = async {
         let version = run_state.context.resolve(planned.selected).await?;
         let excuses = Excuses::new(
             &run_state.targets.tested.expected_failures,
@@ -47,9 +47,9 @@ pub async fn case(
             &planned.compiled.scenario.steps,
         );
         let world = open(run_state, &planned, clusters, &healths, emit).await?;
-        let ending = scenario_run.run(world).await;
+        let result = scenario_run.run(world).await;
         match scenario_run.world().await.as_ref() {
-            Some(world) => Ok(outcome::of(ending, world, &excuses).await),
+            Some(world) => Ok(outcome::of(result, world, &excuses).await),
             None => Err(StepError::NoVerdict(
                 "the scenario lost its stage".to_owned(),
             )),
@@ -62,17 +62,18 @@ pub async fn case(
     );
     let watches = healths.iter().zip(clusters);
     let watched = select_all(watches.map(|(health, cluster)| Box::pin(health.watch(cluster))));
-    let ending = tokio::select! {
-        ending = played => ending,
+    let result = tokio::select! {
+        result = run_steps => result,
         (never, ..) = watched => match never {},
         _ = broken => Err(StepError::NoVerdict("a cluster broke".to_owned())),
         () = run_state.interrupted.cancelled() => Err(StepError::NoVerdict("the run was interrupted".to_owned())),
     };
 
     let world = scenario_run.world().await.take();
-    let had_company = planned.compiled.script.needs.alone && foreign_writes() != company_before;
-    let outcome = match ending {
-        Ok(outcome) if had_company && has_held(&outcome) => Outcome::Skipped {
+    let had_foreign_writes =
+        planned.compiled.script.needs.alone && foreign_writes() != foreign_writes_before;
+    let outcome = match result {
+        Ok(outcome) if had_foreign_writes && steps_passed(&outcome) => Outcome::Skipped {
             reason: "its steps held, but others used the implementation meanwhile, which may be what woke a waiting Workload".to_owned(),
             lacks: Lack::Means,
         },
@@ -85,7 +86,7 @@ pub async fn case(
         let examined = join_all(clusters.iter().map(|cluster| cluster.examine()));
         run_state.interrupted.run_until_cancelled(examined).await;
     }
-    let outcome = breakage(clusters, &healths, is_alone).unwrap_or(outcome);
+    let outcome = cluster_failure(clusters, &healths, is_alone).unwrap_or(outcome);
     let wanted = world
         .as_ref()
         .filter(|_| run_state.keep || !matches!(outcome, Outcome::Passed));
@@ -116,7 +117,7 @@ pub async fn case(
 
 async fn open(
     run_state: &RunState,
-    planned: &Planned,
+    planned: &PlannedCase,
     clusters: &[Rc<Cluster>],
     healths: &[Rc<Health>],
     emit: &Emit,
@@ -134,35 +135,40 @@ async fn open(
         timeouts: run_state.context.timeouts,
         note: Rc::new(move |note| emit(Event::Note(format!("{id}: {note}")))),
     };
-    let sites = names.zip(clusters.iter().zip(healths));
-    let sites = sites.map(|(name, (cluster, health))| (name, cluster.clone(), health.clone()));
-    World::open(sites.collect(), &needs.kinds, setting).await
+    let members = names.zip(clusters.iter().zip(healths));
+    let members = members.map(|(name, (cluster, health))| (name, cluster.clone(), health.clone()));
+    World::open(members.collect(), &needs.kinds, setting).await
 }
 
-fn has_held(outcome: &Outcome) -> bool {
+fn steps_passed(outcome: &Outcome) -> bool {
     let place = outcome.failure().map(|failure| &failure.at);
     *outcome == Outcome::Passed || place == Some(&FailedAt::UnexpectedPass)
 }
 
 /// Whatever the steps found, it does not count if a cluster broke meanwhile.
-fn breakage(clusters: &[Rc<Cluster>], healths: &[Rc<Health>], is_alone: bool) -> Option<Outcome> {
-    let (cluster, health, breakage) = (clusters.iter().zip(healths))
+fn cluster_failure(
+    clusters: &[Rc<Cluster>],
+    healths: &[Rc<Health>],
+    is_alone: bool,
+) -> Option<Outcome> {
+    let (cluster, health, cluster_failure) = (clusters.iter().zip(healths))
         .find_map(|(cluster, health)| Some((cluster, health, cluster.alarm.current()?)))?;
     // A manager may exit when it cannot reach its API server.
-    if let (ClusterFailure::Crash(account), Some(outage)) =
-        (&breakage, health.outage(cluster.timeouts.kubernetes()))
-    {
+    if let (ClusterFailure::Crash(message), Some(outage)) = (
+        &cluster_failure,
+        health.outage(cluster.timeouts.kubernetes()),
+    ) {
         cluster.alarm.answer();
-        let cause = format!("{outage}, and the manager exited: {account}");
+        let cause = format!("{outage}, and the manager exited: {message}");
         return Some(Outcome::NoVerdict { cause });
     }
-    match breakage {
-        ClusterFailure::Crash(account) if is_alone => {
+    match cluster_failure {
+        ClusterFailure::Crash(message) if is_alone => {
             cluster.alarm.answer();
-            Some(crashed(account))
+            Some(crashed(message))
         }
-        ClusterFailure::Crash(account) => Some(Outcome::NoVerdict {
-            cause: format!("the manager crashed on a shared cluster: {account}"),
+        ClusterFailure::Crash(message) => Some(Outcome::NoVerdict {
+            cause: format!("the manager crashed on a shared cluster: {message}"),
         }),
         ClusterFailure::Platform(cause) => Some(Outcome::NoVerdict { cause }),
         ClusterFailure::Answered => None,

@@ -55,7 +55,7 @@ fn folders(arguments: &[OsString]) -> Vec<PathBuf> {
         Some((&(b"run" | b"explore" | b"rehearse"), _)) => named,
         Some((&b"report", inputs)) => {
             let inputs: Vec<_> = inputs.iter().map(path).collect();
-            named.retain(|out| report::spare_inputs(out, &inputs).is_ok());
+            named.retain(|out| report::check_inputs_are_safe(out, &inputs).is_ok());
             named
         }
         _ => Vec::new(),

@@ -148,7 +148,7 @@ mod tests {
 
     use super::*;
 
-    const UNIMPORTANT: [&str; 9] = [
+    const WITHOUT_EFFECT_ON_VERDICT: [&str; 9] = [
         "out",
         "keep",
         "lanes",
@@ -179,7 +179,8 @@ mod tests {
         let command = Options::command();
         let flags = command.get_arguments().filter_map(clap::Arg::get_long);
         let is_covered = |flag: &&str| {
-            UNIMPORTANT.contains(flag) || lines.concat().contains(&format!("--{flag}"))
+            WITHOUT_EFFECT_ON_VERDICT.contains(flag)
+                || lines.concat().contains(&format!("--{flag}"))
         };
         assert_eq!(
             flags.filter(|flag| !is_covered(flag)).collect::<Vec<_>>(),

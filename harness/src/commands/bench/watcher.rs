@@ -9,26 +9,26 @@ use super::{BenchError, objects::NAMESPACE, trial::Trial};
 use crate::client::{Api, ApiError, Change, Filter};
 use kueue_conformance_checks::{Kind, Object, describe_duration};
 
-pub struct Feed {
+pub struct Watcher {
     api: Api,
     kind: Kind,
     revision: u64,
     changes: LocalBoxStream<'static, Result<Change, ApiError>>,
-    patience: Duration,
+    timeout: Duration,
 }
 
-impl Feed {
+impl Watcher {
     pub async fn open(trial: &Trial<'_>, kind: Kind) -> Result<Self, BenchError> {
         let nothing = Filter::fields("metadata.name=none".to_owned()).within(NAMESPACE);
-        let mut feed = Self {
+        let mut watcher = Self {
             api: trial.api().clone(),
             kind,
             revision: trial.api().list(kind, &nothing).await?.revision,
             changes: futures::stream::empty().boxed_local(),
-            patience: trial.cluster.timeouts.expectation(),
+            timeout: trial.cluster.timeouts.expectation(),
         };
-        feed.connect().await?;
-        Ok(feed)
+        watcher.connect().await?;
+        Ok(watcher)
     }
 
     async fn connect(&mut self) -> Result<(), ApiError> {
@@ -40,7 +40,7 @@ impl Feed {
 
     /// The next version of any object. `awaited` is for the error if none comes.
     pub async fn next(&mut self, awaited: &'static str) -> Result<Value, BenchError> {
-        let patience = self.patience;
+        let timeout = self.timeout;
         let written = async {
             loop {
                 match self.changes.next().await.transpose()? {
@@ -55,8 +55,8 @@ impl Feed {
                 }
             }
         };
-        let written = tokio::time::timeout(patience, written).await;
-        written.map_err(|_| BenchError::Stalled(describe_duration(patience), awaited))?
+        let written = tokio::time::timeout(timeout, written).await;
+        written.map_err(|_| BenchError::Stalled(describe_duration(timeout), awaited))?
     }
 
     /// Waits until this many different objects have been seen in the wanted state.

@@ -7,7 +7,7 @@ use crate::{
     world::{StepError, World},
 };
 
-pub trait Guide {
+pub trait StepRunner {
     /// Takes the place of [`Step::perform`] for the step with that index.
     fn perform<'a>(
         &'a self,
