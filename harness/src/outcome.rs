@@ -1,4 +1,4 @@
-//! What the runner tells the reports. The serialised form of these types is `report.json`.
+//! The results and events that a run hands to its reports. Serialised, they make up `report.json`.
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
@@ -8,68 +8,85 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-/// The label of the cases that choose their own Kubernetes versions, and so run once.
-pub const NAMED_VERSIONS: &str = "named versions";
+/// The version label of cases that choose their own Kubernetes versions, and so run only once.
+pub(crate) const NAMED_VERSIONS: &str = "named versions";
 
 /// One run of one scenario on one Kubernetes version.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Case {
+    /// The scenario's id, from its `@id.` tag.
     pub id: String,
+    /// The scenario's name.
     pub name: String,
+    /// The name of the scenario's feature.
     pub feature: String,
+    /// The area of the suite that the feature belongs to.
     pub area: String,
+    /// The path of the feature file. It is empty for a case that reports a crash of the manager.
     pub file: String,
+    /// The line on which the scenario starts.
     pub line: usize,
+    /// The scenario's tags.
     pub tags: Vec<String>,
-    /// Whether it is about Kubernetes itself, and not about the implementation.
+    /// Whether the scenario tests Kubernetes itself rather than the implementation.
     pub platform: bool,
-    /// The label of its suite: a version, or words such as "named versions".
+    /// The Kubernetes version, or "named versions" if the scenario chooses its own.
     pub kubernetes: String,
-    /// Counted from 1.
+    /// Which repetition of the scenario this is, counted from 1.
     pub repetition: u32,
-    /// The profile that it counts towards on this version.
+    /// The profile that the case counts towards on this version.
     #[serde(default)]
     pub profile: Option<String>,
-    /// The capabilities that it needs beyond those of its profile. With none, the profile requires it.
+    /// The capabilities that the case needs beyond its profile's. If there are none, the profile
+    /// requires the case.
     #[serde(default)]
     pub optional: Vec<String>,
 }
 
 impl Case {
-    /// What tells this case from all others in a run.
+    /// Identifies the case within a run.
     pub(crate) fn key(&self) -> (&str, &str, u32) {
         (&self.kubernetes, &self.id, self.repetition)
     }
 }
 
+/// Where and how a scenario failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Failure {
+    /// What failed.
     pub at: FailedAt,
+    /// What should have happened.
     pub expected: String,
+    /// What was last observed instead.
     pub last_seen: String,
-    /// Why the scenario's Workloads say that they wait.
+    /// The reasons that the scenario's pending Workloads give for waiting.
     pub waiting: Vec<String>,
-    /// When the write that is to blame was seen, or else when the scenario ended.
+    /// When the offending write was seen, or else when the scenario ended.
     #[serde(default)]
     #[schemars(with = "Option<String>")]
     pub moment: Option<Timestamp>,
 }
 
+/// The part of a scenario that failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum FailedAt {
-    /// `text` is without the keyword.
+    /// A step failed.
     Step {
+        /// The text of the step, without its keyword.
         text: String,
+        /// The step's line in the feature file.
         line: usize,
     },
+    /// An invariant was violated.
     Invariant {
+        /// The name of the invariant.
         name: String,
     },
-    /// The implementation's manager ended without being told to.
+    /// The implementation's manager exited unexpectedly.
     Crash,
-    /// The scenario is listed as an expected failure, and passed.
+    /// The scenario passed, although it is listed as an expected failure.
     UnexpectedPass,
 }
 
@@ -84,30 +101,42 @@ impl fmt::Display for FailedAt {
     }
 }
 
+/// How a case ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "status", rename_all = "camelCase")]
 pub enum Outcome {
+    /// Every step passed and every invariant held.
     Passed,
+    /// The case failed, and the target does not list that failure as expected.
     Failed(Failure),
+    /// The case failed only in ways that the target lists as expected.
     ExpectedFailure {
+        /// The first failure.
         failure: Failure,
+        /// The cause that the target file gives.
         reason: String,
-        /// Where else it failed, each time as expected.
+        /// Other places where the scenario failed as expected.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         also: Vec<FailedAt>,
     },
+    /// The case was not run, or its result does not count.
     Skipped {
+        /// Why the case was skipped.
         reason: String,
+        /// What was missing.
         #[serde(default)]
         lacks: Lack,
     },
+    /// The cluster, the machine or the harness had a problem, so the case says nothing about the
+    /// implementation.
     NoVerdict {
+        /// What went wrong.
         cause: String,
     },
 }
 
 impl Outcome {
-    /// Expected or not.
+    /// Returns the failure, whether or not it was expected.
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Failed(failure) | Self::ExpectedFailure { failure, .. } => Some(failure),
@@ -116,34 +145,39 @@ impl Outcome {
     }
 }
 
-/// What a skipped scenario would have needed.
+/// What was missing for a skipped scenario to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Lack {
-    /// The target does not claim it.
+    /// The target does not claim a capability that the scenario needs.
     Capability,
-    /// The scenario does not apply to this Kubernetes.
+    /// The scenario does not apply to this Kubernetes version.
     Version,
-    /// It applies, but the backend or the options do not allow it.
+    /// The scenario applies, but the backend or the options do not allow it to run.
     #[default]
     Means,
 }
 
+/// The result of one case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CaseResult {
+    /// The case that ran.
     pub case: Case,
+    /// How the case ended.
     pub outcome: Outcome,
+    /// How long the case took.
     #[serde(rename = "milliseconds", with = "milliseconds")]
     #[schemars(with = "u64")]
     pub duration: Duration,
+    /// The results of the steps, in order.
     pub steps: Vec<StepResult>,
-    /// Relative to the report folder.
+    /// The folder with the case's history and logs, relative to the report folder.
     pub evidence: Option<PathBuf>,
 }
 
 impl CaseResult {
-    /// The result of a case none of whose steps ran.
-    pub fn without_steps(case: Case, outcome: Outcome) -> Self {
+    /// Creates the result of a case in which no step ran.
+    pub(crate) fn without_steps(case: Case, outcome: Outcome) -> Self {
         Self {
             case,
             outcome,
@@ -154,31 +188,41 @@ impl CaseResult {
     }
 }
 
+/// The result of one step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StepResult {
-    /// With the keyword.
+    /// The text of the step, with its keyword.
     pub text: String,
+    /// The step's line in the feature file.
     pub line: usize,
+    /// How the step ended.
     pub status: StepStatus,
-    /// Whether it upgrades, stops or cuts off something.
+    /// Whether the step injects a fault, such as an upgrade, a restart or a lost connection.
     #[serde(default)]
     pub fault: bool,
+    /// When the step started, if it ran.
     #[serde(default)]
     #[schemars(with = "Option<String>")]
     pub started: Option<Timestamp>,
+    /// How long the step took.
     #[serde(rename = "milliseconds", with = "milliseconds")]
     #[schemars(with = "u64")]
     pub duration: Duration,
 }
 
+/// How a step ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum StepStatus {
+    /// The step passed.
     Passed,
+    /// The step failed.
     Failed,
+    /// The step was not reached, or ended without a verdict.
     NotRun,
 }
 
+/// Something that happened during a run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(
@@ -186,48 +230,59 @@ pub enum StepStatus {
     reason = "events are handled one by one, and not stored"
 )]
 pub enum Event {
+    /// A message for the user.
     Note(String),
-    /// One that is learnt during the run. Repeats are dropped.
+    /// The harness changed something that the user gave. The report lists each change once.
     Override(Override),
+    /// A case started.
     CaseStarted(Case),
+    /// A step with this text started.
     StepStarted(Case, String),
+    /// A case finished or was skipped.
     CaseFinished(CaseResult),
 }
 
+/// What a run tested, and with which options.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RunInfo {
     /// The name of the implementation under test.
     pub target: String,
+    /// The version of the implementation, if it is known.
     #[serde(default)]
     pub target_version: Option<String>,
-    /// What the target's file asked the invariants to let pass, each with its cause. With any, no profile is conformant.
+    /// The defects that the target file tells the invariants to ignore, each with its cause. If
+    /// there are any, no profile is conformant.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tolerated_defects: BTreeMap<String, String>,
-    /// Where what was tested differs from what the user gave.
+    /// The differences between what the user gave and what was tested.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Override>,
+    /// The suite that was run.
     #[serde(default)]
     pub suite: SuiteInfo,
     /// The command line of the run.
     pub command: Vec<String>,
-    /// Shell commands that run the same again, all shards of it.
+    /// Shell commands that repeat the run, including all of its shards.
     #[serde(default)]
     pub repeat_with: Vec<String>,
+    /// The profiles that were selected with `--profile`.
     #[serde(default)]
     pub requested_profiles: Vec<String>,
-    /// The standing without which the run fails.
+    /// The standing that every selected profile must reach, from `--require`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub require: Option<Requirement>,
-    /// What chose the scenarios, other than by whole profiles. With any, no profile is claimed.
+    /// The filters that selected scenarios, other than `--profile`. A filtered run claims no
+    /// profile.
     #[serde(default)]
     pub filters: Vec<String>,
+    /// Which shard this run is, if `--shard` was given.
     #[serde(default)]
     pub shard: Option<ShardInfo>,
 }
 
 impl RunInfo {
-    /// The target's name and version.
+    /// Returns the target's name and version.
     pub fn title(&self) -> String {
         match &self.target_version {
             Some(version) => format!("{} {version}", self.target),
@@ -235,7 +290,7 @@ impl RunInfo {
         }
     }
 
-    /// Drops a repeat.
+    /// Adds an override, unless it is already listed.
     pub(crate) fn add_override(&mut self, changed: Override) {
         let changed = changed.without_credentials();
         if !self.overrides.contains(&changed) {
@@ -243,7 +298,7 @@ impl RunInfo {
         }
     }
 
-    /// The names of the tolerated defects.
+    /// Returns the names of the tolerated defects, or "none".
     pub(crate) fn tolerated(&self) -> String {
         match self.tolerated_defects.is_empty() {
             true => "none".to_owned(),
@@ -251,10 +306,12 @@ impl RunInfo {
         }
     }
 
+    /// Whether the run is one of several shards.
     pub(crate) fn is_part(&self) -> bool {
         self.shard.as_ref().is_some_and(|shard| shard.count > 1)
     }
 
+    /// Says why the run cannot claim conformance to any profile, if it cannot.
     pub(crate) fn why_no_claim(&self) -> Option<String> {
         if !self.filters.is_empty() {
             return Some(format!(
@@ -273,24 +330,28 @@ impl RunInfo {
 )]
 #[serde(rename_all = "camelCase")]
 pub enum Requirement {
+    /// Every selected profile must be conformant
     Conformant,
 }
 
 /// A setting, argument or object that the harness changed, added or dropped.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Override {
-    /// The name of the target that it applies to.
+    /// The name of the target that the change applies to.
     pub target: String,
+    /// The setting, argument or object that was changed.
     pub what: String,
-    /// Absent if the user gave none.
+    /// The value that the user gave, if any.
     pub given: Option<String>,
-    /// Absent if it was dropped.
+    /// The value that was used, unless it was dropped.
     pub used: Option<String>,
+    /// Why the harness changed it.
     pub reason: String,
 }
 
 impl Override {
-    /// Its values lose their name when they are shown, so they are hidden while it is still known.
+    /// Hides credentials in the values. Only `what` tells whether a value is a credential, so this
+    /// cannot be left to the code that prints it.
     pub(crate) fn without_credentials(self) -> Self {
         let hide = |value: String| {
             let named = format!("{}={value}", self.what);
@@ -320,22 +381,27 @@ impl fmt::Display for Override {
     }
 }
 
+/// Identifies the suite that was run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SuiteInfo {
+    /// The version of kueue-conformance.
     pub version: String,
-    /// Of the feature files and the CRDs that they use.
+    /// A digest of the feature files and the CRDs that they use.
     pub digest: String,
 }
 
+/// Identifies one part of a run that was split with `--shard`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ShardInfo {
-    /// Counted from 1.
+    /// The number of this shard, counted from 1.
     pub index: u32,
+    /// The total number of shards.
     pub count: u32,
-    /// A digest of which case went to which shard.
+    /// A digest of the assignment of cases to shards.
     pub plan: String,
 }
 
+/// Serialises a duration as whole milliseconds.
 pub(crate) mod milliseconds {
     use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The command that removes what killed runs left in an existing cluster.
+//! The `cleanup` command, which removes what killed runs left in an existing cluster.
 
 use crate::{
     backend::{
@@ -9,7 +9,7 @@ use crate::{
     util::timeout::Timeouts,
 };
 
-/// Gives an account of what it did.
+/// Removes the leftovers after asking for confirmation, and returns a summary to print.
 pub fn cleanup(options: &ExistingOptions) -> Result<String, BackendError> {
     let (runtime, timeouts) = (tokio::runtime::Runtime::new()?, Timeouts::scaled(1.0));
     let survey = runtime.block_on(Survey::take(options, timeouts))?;

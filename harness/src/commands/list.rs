@@ -1,4 +1,4 @@
-//! What `list` and `steps` print.
+//! The output of the `list` and `steps` commands.
 
 use crate::{
     capability,
@@ -6,6 +6,7 @@ use crate::{
     suite::{Selection, Suite, profile},
 };
 
+/// Lists the id and name of each selected scenario.
 pub fn scenarios(suite: &Suite, selection: &Selection) -> String {
     let selected: Vec<_> = suite
         .scenarios
@@ -29,7 +30,8 @@ pub fn scenarios(suite: &Suite, selection: &Selection) -> String {
         .collect()
 }
 
-/// As Markdown, which is also the reference page in the docs.
+/// Describes the steps, capabilities and profiles in Markdown. The reference page in the docs is
+/// generated from this.
 pub fn vocabulary() -> String {
     let sections = [
         (

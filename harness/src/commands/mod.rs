@@ -7,16 +7,16 @@ pub mod rehearse;
 
 use crate::{exit::Exit, run::RunError};
 
-/// Why a command gave no result.
+/// Why a command produced no result.
 #[derive(Debug, thiserror::Error)]
 pub enum CommandError {
-    /// The input was refused, or the run could not start.
+    /// The input is invalid, or the run could not start.
     #[error(transparent)]
     Run(RunError),
     /// The manifests of a rehearsal cannot be used.
     #[error(transparent)]
     Setup(#[from] rehearse::SetupError),
-    /// A benchmark did not reach its end.
+    /// A benchmark did not finish.
     #[error(transparent)]
     Bench(#[from] bench::BenchError),
 }
@@ -28,7 +28,7 @@ impl<E: Into<RunError>> From<E> for CommandError {
 }
 
 impl CommandError {
-    /// The exit status for it.
+    /// Returns the exit status for this error.
     pub fn exit(&self) -> Exit {
         match self {
             Self::Run(error) => error.exit(),

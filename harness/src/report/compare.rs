@@ -1,4 +1,4 @@
-//! `compare`: what changed between two runs.
+//! The `compare` command, which says what changed between two runs.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -14,24 +14,27 @@ use crate::{
     util::version::VersionSpec,
 };
 
+/// The output format of a comparison.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
+    /// Plain text
     #[default]
     Text,
+    /// Markdown, as for a comment on a pull request
     Markdown,
 }
 
-/// In the order in which they are shown.
+/// A kind of change. The variants are in display order, with the regressions first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Change {
+pub(super) enum Change {
     NewFailure,
-    /// It had a verdict, and is now skipped, without one, or gone.
+    /// The scenario had a verdict, and is now skipped, without a verdict, or absent.
     StoppedRunning,
-    /// Of a profile, and not of a scenario.
+    /// The standing of a profile fell.
     LowerStanding,
     Fixed,
     StillFailing,
-    /// It had no verdict or was not there, and now holds or fails as expected.
+    /// The scenario had no verdict or was absent, and now passes or fails as expected.
     StartedRunning,
 }
 
@@ -69,9 +72,9 @@ impl Change {
             (_, Skipped | NoVerdict) => Some(Self::StoppedRunning),
             (Skipped | NoVerdict, Passed | ExpectedFailure) => Some(Self::StartedRunning),
             (_, Passed) => Some(Self::Fixed),
-            // A failure at another place is another failure.
+            // A failure at a different step or invariant is a new failure.
             _ if !positions(new).is_subset(&positions(old)) => Some(Self::NewFailure),
-            // Its entry may no longer fit because something else is seen there.
+            // The expected failure may have stopped matching because the symptom changed.
             (ExpectedFailure, Failed | Flaky) if seen(old) != seen(new) => Some(Self::NewFailure),
             (_, Failed | Flaky) => Some(Self::StillFailing),
             (_, ExpectedFailure) => None,
@@ -79,7 +82,8 @@ impl Change {
     }
 }
 
-/// Where it failed, and how many earlier steps have the same text. Lines shift between suites.
+/// Returns where a case failed, and how many earlier steps have the same text. Line numbers would
+/// not do, because they differ between versions of the suite.
 fn failure_location(result: &CaseResult) -> Option<(String, usize)> {
     let at = &result.outcome.failure()?.at;
     let FailedAt::Step { line, .. } = at else {
@@ -101,23 +105,24 @@ fn failure_location(result: &CaseResult) -> Option<(String, usize)> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Difference {
+pub(super) struct Difference {
     pub change: Change,
     pub kubernetes: String,
     pub id: String,
-    /// What is to be said of it now.
+    /// The state in the newer run, on one line.
     pub note: String,
 }
 
+/// The differences between two runs.
 pub struct Comparison {
-    pub differences: Vec<Difference>,
+    pub(super) differences: Vec<Difference>,
     notes: Vec<String>,
-    /// The run that lacks what is needed to rule a regression out: "older" or "newer".
+    /// Which run is too incomplete to rule out a regression: "older" or "newer".
     incomplete: Option<&'static str>,
 }
 
 impl Comparison {
-    /// Of two report folders or files.
+    /// Reads and compares two reports. Each path is a report folder or a `report.json`.
     pub fn read(old: &Path, new: &Path) -> Result<Self, ReportError> {
         let (before, after) = (Report::read(old)?, Report::read(new)?);
         match before.scenarios().iter().any(has_verdict) {
@@ -126,7 +131,7 @@ impl Comparison {
         }
     }
 
-    pub fn of(old: &Report, new: &Report) -> Self {
+    pub(super) fn of(old: &Report, new: &Report) -> Self {
         let (before, after) = (old.scenarios(), new.scenarios());
         let key = |result: &ScenarioResult| {
             (
@@ -147,7 +152,8 @@ impl Comparison {
             pairs.push((earlier, Some(result)));
         }
         pairs.extend(unpaired.into_values().map(|result| (Some(result), None)));
-        // What does not pass now may have passed, if the older run did not get to it.
+        // A scenario that does not pass now could be a regression if the older run never reached
+        // it.
         let is_unknown = |(before, now): &(Option<&ScenarioResult>, Option<&ScenarioResult>)| {
             let did_not_run =
                 before.map_or(old.aborted.is_some(), |it| it.status() == Status::NoVerdict);
@@ -195,6 +201,8 @@ impl Comparison {
             .count()
     }
 
+    /// Returns the exit status: a failure if anything regressed, and no verdict if an incomplete
+    /// run could hide a regression.
     pub fn exit(&self) -> Exit {
         match (self.regressions(), self.incomplete) {
             (1.., _) => Exit::Failed,
@@ -203,6 +211,7 @@ impl Comparison {
         }
     }
 
+    /// Renders the comparison, starting with its conclusion.
     pub fn render(&self, format: Format) -> String {
         let conclusion = match (self.regressions(), self.incomplete) {
             (0, None) => "No regression".to_owned(),
@@ -250,7 +259,7 @@ fn has_verdict(scenario: &ScenarioResult) -> bool {
 
 fn difference(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Option<Difference> {
     let case = &new.or(old)?.worst.case;
-    // A crash is a case only in a run that had one.
+    // The case for a crash exists only in runs that had one, so its absence is a fix.
     let is_crash_gone = new.is_none() && case.file.is_empty();
     Some(Difference {
         change: if is_crash_gone {
@@ -264,7 +273,8 @@ fn difference(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Opt
     })
 }
 
-/// For each newer version, the older one to hold it against: itself, another patch of its minor, or the only one.
+/// Maps each version that only the newer run has to the older version to compare it with: another
+/// patch of the same minor version, or the only version if each run has just one.
 fn baseline_versions(old: &[&str], new: &[&str]) -> HashMap<String, String> {
     let minor = |label: &str| label.parse().ok().map(VersionSpec::minor_version);
     let baseline = |version: &&str| {
@@ -281,7 +291,7 @@ fn baseline_versions(old: &[&str], new: &[&str]) -> HashMap<String, String> {
 
 fn notes(old: &Report, new: &Report) -> Vec<String> {
     let describe = |label, report: &Report| {
-        // A rehearsal selects no version: its scenario names them.
+        // A rehearsal has no selected version, because its scenario names its own.
         let versions = match report.versions().join(", ") {
             none if none.is_empty() => none,
             versions => format!(" on Kubernetes {versions}"),
@@ -303,7 +313,7 @@ fn notes(old: &Report, new: &Report) -> Vec<String> {
     notes
 }
 
-/// Each profile of the newer run, with the standing that it had in the older.
+/// Returns each profile result of the newer run, with its standing in the older run.
 fn standings(
     old: &Report,
     new: &Report,
@@ -322,7 +332,7 @@ fn standings(
     new.profiles().into_iter().filter_map(pair).collect()
 }
 
-/// Text that no Markdown reader takes for markup, a link or a mention.
+/// Escapes text so that Markdown does not render it as markup, a link or a mention.
 fn markdown(text: &str) -> String {
     let mut safe = String::new();
     for character in text::one_line(text)

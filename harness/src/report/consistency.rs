@@ -1,4 +1,4 @@
-//! Whether a stored report agrees with itself.
+//! Checks that the summary of a stored report matches its results.
 
 use serde::Deserialize;
 
@@ -8,7 +8,7 @@ use crate::{
     outcome::{CaseResult, Outcome, StepStatus},
 };
 
-/// What the head of `report.json` says of the results below it.
+/// The summary fields at the top of `report.json`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Summary {
@@ -27,7 +27,7 @@ struct ProfileSummary {
 }
 
 impl Summary {
-    /// The first thing in which it differs from what the results give.
+    /// Describes the first mismatch between this summary and the report's results.
     pub fn contradiction(&self, report: &Report) -> Option<String> {
         (self.check_counts(report))
             .or_else(|| self.check_profiles(report))
@@ -64,7 +64,8 @@ impl Summary {
 
     fn check_exit(&self, report: &Report) -> Option<String> {
         let (stated, found) = (self.exit_status, report.exit());
-        // Format 1 allows status 0 beside a version with only skips. Such a run is read, and has no verdict.
+        // Format 1 allows exit status 0 even if every scenario on some version was skipped. Such a
+        // report is accepted, and has no verdict.
         let is_lenient = (stated, found) == (Exit::Conformant as u8, Exit::NoVerdict)
             && report.skipped_version().is_some();
         (stated != found as u8 && !is_lenient).then(|| {

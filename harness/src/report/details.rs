@@ -1,4 +1,4 @@
-//! The words for a result, shared by the terminal and JUnit.
+//! Describes a result in words, for the terminal, JUnit and HTML.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use crate::{
 const LABEL_WIDTH: usize = 11;
 
 impl CaseResult {
-    /// Why it did not pass, on one line.
+    /// Says on one line how the case ended.
     pub fn headline(&self) -> String {
         text::one_line(&match &self.outcome {
             Outcome::Passed => "passed".to_owned(),
@@ -22,7 +22,8 @@ impl CaseResult {
         })
     }
 
-    /// Labelled lines that say where and why it did not pass. `out` is the report folder.
+    /// Returns labelled lines that say where and why the case did not pass. `out` is the report
+    /// folder.
     pub fn details(&self, out: &Path) -> String {
         let mut fields = vec![(
             "scenario",
@@ -57,7 +58,7 @@ impl CaseResult {
         lines.collect::<Vec<_>>().join("\n")
     }
 
-    /// A case that the runner makes up, such as a crash of the manager, has no file.
+    /// Appends the file and line. The case for a crash of the manager has no file.
     fn with_location(&self, text: &str, line: usize) -> String {
         match self.case.file.as_str() {
             "" => text.to_owned(),
@@ -86,7 +87,8 @@ impl CaseResult {
 }
 
 impl ScenarioResult<'_> {
-    /// The headline of the worst repetition, and how often a flaky scenario failed.
+    /// Returns the headline of the worst repetition. For a flaky scenario, it also says how often
+    /// it failed.
     pub fn headline(&self) -> String {
         let headline = self.worst.headline();
         if self.status() != Status::Flaky {

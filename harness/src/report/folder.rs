@@ -1,4 +1,4 @@
-//! A report folder on disk, which one run owns at a time.
+//! A report folder on disk, which only one run may use at a time.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -16,12 +16,12 @@ use crate::evidence::{
 
 struct Format {
     file: &'static str,
-    /// What tells this program's file from another of that name.
+    /// Strings that distinguish this program's file from a user's file with the same name.
     markers: &'static [&'static str],
     render: fn(&Report, &Path) -> io::Result<Vec<u8>>,
 }
 
-/// What programs read comes first, and the page last.
+/// The machine-readable formats come first, because only they are saved during a run.
 const FORMATS: [Format; 3] = [
     Format {
         file: JSON_FILE,
@@ -45,8 +45,9 @@ pub fn remove_earlier(out: &Path) -> Result<(), ReportError> {
     Folder::acquire_existing(out).map(drop)
 }
 
-/// Holds a lock on the folder itself, which the system releases when the process ends.
-pub struct Folder {
+/// A locked report folder. The lock is on the directory itself, so the operating system releases it
+/// when the process ends.
+pub(crate) struct Folder {
     path: PathBuf,
     lock: File,
 }
@@ -70,7 +71,8 @@ impl Folder {
         Ok(folder)
     }
 
-    /// The same, before it is known whether there will be anything to write.
+    /// Like [`Self::acquire`], but does not create a missing folder, since there may be nothing to
+    /// write.
     pub(crate) fn acquire_existing(out: &Path) -> Result<Option<Self>, ReportError> {
         out.exists().then(|| Self::acquire(out)).transpose()
     }
@@ -79,7 +81,7 @@ impl Folder {
         &self.path
     }
 
-    /// Goes on after an error, so that one file in the way leaves no other standing.
+    /// Tries every file even after an error, so that no stale report is left behind.
     fn remove_reports(&self) -> io::Result<()> {
         let removed = FORMATS.each_ref().map(|format| self.remove(format));
         let summary = self.rehearsal().remove(Path::new(REHEARSAL_SUMMARY));
@@ -93,7 +95,7 @@ impl Folder {
         }
     }
 
-    /// Fails if something of the user's has the report's name.
+    /// Whether this program's report exists. Fails if a file of the user's has that name.
     fn has_own_file(&self, format: &Format) -> io::Result<bool> {
         let path = self.path.join(format.file);
         match path.symlink_metadata() {
@@ -104,13 +106,14 @@ impl Folder {
         }
     }
 
-    /// Writes what programs read, for a run that is still going on.
+    /// Writes the machine-readable reports of a run that is still in progress.
     pub(super) fn save_progress(&self, report: &Report) -> Result<(), ReportError> {
         let saved = self.replace(&FORMATS[..2], report);
         saved.map_err(|cause| unwritable(&self.path, cause))
     }
 
-    /// Writes all three reports. If one fails, the run has no verdict, and the others say so or go.
+    /// Writes all three reports. If one fails, the run has no verdict, and each of the others is
+    /// rewritten to say so or is removed.
     pub(super) fn save(&self, report: &mut Report) -> Result<(), ReportError> {
         let Err(cause) = self.replace(&FORMATS, report) else {
             return Ok(());
@@ -125,7 +128,7 @@ impl Folder {
         Err(error)
     }
 
-    /// No file is replaced until all are written.
+    /// Writes all files as drafts before it renames any of them into place.
     fn replace(&self, formats: &[Format], report: &Report) -> io::Result<()> {
         let draft = |format: &Format| self.path.join(format!(".{}.draft", format.file));
         let write = |format: &Format| {
@@ -141,7 +144,7 @@ impl Folder {
         replaced
     }
 
-    /// Fails if a rehearsal would replace a file of the user's.
+    /// Fails if a rehearsal would overwrite a file of the user's.
     pub(crate) fn check_rehearsal(&self) -> Result<(), ReportError> {
         [REHEARSAL_FEATURE, REHEARSAL_SUMMARY]
             .iter()
@@ -149,7 +152,8 @@ impl Folder {
             .map_err(|cause| unwritable(&self.path, cause))
     }
 
-    /// Writes one of a rehearsal's files. If that fails, no report is left to say that it passed.
+    /// Writes one of a rehearsal's files. If that fails, the reports are removed so that none shows
+    /// a pass.
     pub(crate) fn write_rehearsal(&self, name: &str, content: &str) -> Result<(), ReportError> {
         let written = self.rehearsal().write(Path::new(name), content);
         written
@@ -170,7 +174,7 @@ impl Folder {
 }
 
 impl Drop for Folder {
-    /// Closing is not enough while a child that was just forked still shares the descriptor.
+    /// Unlocks explicitly, because a child that was just forked may still share the descriptor.
     fn drop(&mut self) {
         self.lock.unlock().ok();
     }

@@ -1,4 +1,4 @@
-//! `report.json`.
+//! Writes and reads `report.json`, and generates its schema.
 
 use std::{
     fmt,
@@ -13,13 +13,13 @@ use serde::{Deserialize, Serialize};
 use super::{Counts, JSON_FILE, ProfileResult, Report, ReportError, Verdict, consistency::Summary};
 use crate::text;
 
-/// Raised when a field is removed or changes its meaning. New fields do not raise it.
-pub const FORMAT_VERSION: u64 = 1;
+/// Increase this when a field is removed or changes its meaning, but not when one is added.
+pub(super) const FORMAT_VERSION: u64 = 1;
 
-/// A run on all versions writes about 10 MiB.
+/// The largest report that is read. A run on all versions writes about 10 MiB.
 const MAX_BYTES: u64 = 1 << 30;
 
-/// The report, headed by conclusions for readers that do not want to draw their own.
+/// The report of a run, preceded by a summary that is computed from its results.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(title = "kueue-conformance report.json")]
@@ -29,7 +29,8 @@ struct Document<'a> {
     exit_status: u8,
     implementation: Conclusion,
     platform: Conclusion,
-    /// Empty if the run was filtered, or is one shard of several.
+    /// The standing of each profile. It is empty if the run was filtered, or is one of several
+    /// shards.
     profiles: Vec<ProfileResult>,
     #[serde(flatten)]
     report: &'a Report,
@@ -58,7 +59,7 @@ struct Header {
     format_version: u64,
 }
 
-/// The JSON Schema of what this program writes.
+/// Returns the JSON Schema of `report.json`.
 pub fn schema() -> String {
     let schema = SchemaSettings::draft2020_12()
         .for_serialize()
@@ -68,7 +69,7 @@ pub fn schema() -> String {
 }
 
 impl Report {
-    /// On the implementation, and on the platform.
+    /// Returns the conclusions on the implementation and on the platform.
     pub(super) fn conclusions(&self) -> [Conclusion; 2] {
         [
             (self.verdict(), self.counts()),
@@ -90,7 +91,8 @@ impl Report {
         Ok((text::json_without_credentials(&json) + "\n").into_bytes())
     }
 
-    /// Reads a `report.json`, or the one in a report folder. Its summary must be what its results give.
+    /// Reads a `report.json`, given its path or its folder. Fails if its summary does not match its
+    /// results.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, ReportError> {
         let mut path = path.as_ref().to_owned();
         if path.is_dir() {
@@ -133,7 +135,7 @@ fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
     {
         return Err(too_large());
     }
-    // As an editor on Windows saves it.
+    // Editors on Windows may add a byte-order mark.
     Ok(json
         .strip_prefix("\u{feff}".as_bytes())
         .map(<[u8]>::to_vec)

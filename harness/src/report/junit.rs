@@ -1,4 +1,5 @@
-//! `junit.xml`: a suite per Kubernetes version, and a case per scenario.
+//! Writes `junit.xml`, with a test suite for each Kubernetes version and a test case for each
+//! scenario.
 
 use std::{io, path::Path, time::Duration};
 
@@ -11,7 +12,7 @@ use crate::{
     text::{one_line, printable},
 };
 
-/// The longest `message` attribute, in characters. The element's text has the whole of it.
+/// The longest `message` attribute, in characters. The element's text has the full message.
 const MAX_MESSAGE: usize = 300;
 
 type Properties = Vec<(String, String)>;
@@ -45,7 +46,8 @@ impl Report {
         self.complete(&draft, junit.testsuites(), properties)
     }
 
-    /// Without these, a reader of JUnit alone would take the run for a pass.
+    /// Returns extra test cases for an incomplete run and for an unmet `--require`. Without them,
+    /// the JUnit file alone would look like a pass.
     fn run_cases(&self) -> Vec<TestCase> {
         let case = |name: &str, result| {
             let mut case = TestCase::success(name, junit_report::Duration::ZERO);
@@ -128,7 +130,7 @@ impl Report {
         Ok(xml)
     }
 
-    /// Those of every suite.
+    /// Returns the properties that every test suite has.
     fn properties(&self) -> Properties {
         let properties = [
             ("target", self.run.target.clone()),
@@ -192,8 +194,9 @@ fn with_rounded_time(element: &BytesStart<'_>) -> io::Result<BytesStart<'static>
 
 fn test_case(scenario: &ScenarioResult<'_>) -> TestCase {
     let case = &scenario.worst.case;
-    // Jenkins and GitLab tell cases apart by class and name, and not by their suite.
-    // Each part is made safe by itself, as the id may end like the name of a credential.
+    // The name includes the version, because Jenkins and GitLab identify a case by class and name,
+    // not by suite. Each part is sanitised separately, because an id that ends like the name of a
+    // credential would get the text after it hidden.
     let [id, name, version] = [&case.id, &case.name, &case.kubernetes].map(|part| one_line(part));
     let mut test = TestCase::success(
         &format!("{id}: {name} [Kubernetes {version}]"),
@@ -217,7 +220,7 @@ fn time(duration: Duration) -> junit_report::Duration {
 fn test_result(scenario: &ScenarioResult<'_>) -> TestResult {
     let headline = scenario.headline();
     let message = short(&headline);
-    // GitLab shows only the text, so that repeats the message.
+    // GitLab shows only the element's text, so the text repeats the message.
     let body = || {
         Some(character_data(&format!(
             "{headline}\n{}",
@@ -262,7 +265,7 @@ fn short(message: &str) -> String {
     one_line(message).chars().take(MAX_MESSAGE).collect()
 }
 
-/// junit-report puts a body into CDATA as it is, where `]]>` would end it.
+/// Escapes `]]>`, because junit-report puts a body into a CDATA section unchanged.
 fn character_data(printable: &str) -> String {
     printable.replace("]]>", "]]]]><![CDATA[>")
 }

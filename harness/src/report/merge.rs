@@ -1,4 +1,4 @@
-//! `report`: stored runs, judged again and made into one.
+//! The `report` command, which checks stored runs again and merges them into one report.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -12,6 +12,7 @@ use crate::{
     util::version::{Version, VersionSpec},
 };
 
+/// The options of `report`.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct MergeOptions {
     /// Report folders
@@ -31,24 +32,27 @@ pub struct MergeOptions {
     pub out: Option<PathBuf>,
 }
 
+/// The result of [`merge()`].
 pub struct Merged {
+    /// The merged report.
     pub report: Report,
-    /// What to tell the user.
+    /// The summary to print.
     pub account: String,
 }
 
 struct StoredRun {
-    /// As the user named it.
+    /// The path as the user gave it.
     name: PathBuf,
     folder: PathBuf,
     report: Report,
 }
 
+/// Merges stored runs, and checks their recorded histories against the current invariants.
 pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
     if let Some(out) = &options.out {
         check_inputs_are_safe(out, &options.folders)?;
     }
-    // First, so that no error below leaves an earlier pass standing.
+    // Clear the output folder first, so that an error below cannot leave an earlier pass in it.
     let out = options.out.as_deref().map(Folder::acquire).transpose()?;
     let runs = options
         .folders
@@ -107,7 +111,7 @@ impl StoredRun {
         })
     }
 
-    /// What all runs must have in common.
+    /// Returns the properties that must be equal in all merged runs.
     fn identity(&self) -> [(&'static str, String); 4] {
         let run = &self.report.run;
         [
@@ -128,7 +132,7 @@ impl StoredRun {
     }
 }
 
-/// A report may be named by its file.
+/// Returns the folder of a report, which the user may have named by its file.
 fn folder_of(name: &Path) -> &Path {
     match name.parent().filter(|_| name.is_file()) {
         Some(parent) if parent == Path::new("") => Path::new("."),
@@ -136,6 +140,7 @@ fn folder_of(name: &Path) -> &Path {
     }
 }
 
+/// Fails if writing to `out` would remove one of the inputs.
 pub(crate) fn check_inputs_are_safe(out: &Path, inputs: &[PathBuf]) -> Result<(), ReportError> {
     let Ok(real) = out.canonicalize() else {
         return Ok(());
@@ -150,7 +155,7 @@ pub(crate) fn check_inputs_are_safe(out: &Path, inputs: &[PathBuf]) -> Result<()
     })
 }
 
-/// The report of all parts together, as yet without results.
+/// Creates the merged report, without its results.
 fn combine(runs: &[StoredRun]) -> Result<Report, ReportError> {
     let first = runs.first().ok_or(ReportError::NothingToMerge)?;
     for (at, stored_run) in runs.iter().enumerate() {
@@ -212,7 +217,8 @@ fn combine(runs: &[StoredRun]) -> Result<Report, ReportError> {
     })
 }
 
-/// Shards complete each other only if they split the same cases in the same way.
+/// Describes the missing shards. Shards belong together only if they split the same cases in the
+/// same way.
 fn missing_shards(runs: &[StoredRun]) -> Vec<String> {
     let mut splits = BTreeMap::new();
     for stored_run in runs {

@@ -1,4 +1,4 @@
-//! Finds a result's stored evidence, and judges it again.
+//! Finds the stored evidence of a result, and checks its histories again.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -11,10 +11,10 @@ use crate::{
 };
 
 impl Case {
-    /// Where its evidence goes, relative to the report folder.
+    /// Returns the folder for the case's evidence, relative to the report folder.
     pub(crate) fn evidence_folder(&self) -> PathBuf {
         let plain = |text: &str| text.replace([' ', '/'], "-").replace("..", "-");
-        // No id has a `+`, so this is not the folder of another scenario.
+        // Ids cannot contain `+`, so this cannot collide with another scenario's folder.
         let repetition = if self.repetition > 1 {
             format!("+{}", self.repetition)
         } else {
@@ -31,7 +31,8 @@ impl Case {
 }
 
 impl CaseResult {
-    /// Its evidence below the report folder `out`, if that is there.
+    /// Returns the case's evidence folder, if it exists inside the report folder `out`. Symbolic
+    /// links are not followed.
     pub(super) fn evidence_in(&self, out: &Path) -> Option<PathBuf> {
         let relative = self
             .evidence
@@ -46,7 +47,8 @@ impl CaseResult {
             })
     }
 
-    /// Judges the histories in `evidence` by this program's invariants, and says how many there are.
+    /// Checks the histories in `evidence` against the current invariants, and returns how many it
+    /// checked.
     pub(super) fn recheck(&mut self, evidence: &Path) -> Result<usize, ReportError> {
         let mut checked = 0;
         for (worker, folder) in clusters(evidence) {
@@ -55,7 +57,7 @@ impl CaseResult {
             };
             checked += 1;
             let history = stored::read(&file)?;
-            // An invariant that is expected to break must not hide the others.
+            // An expected violation of one invariant must not hide violations of others.
             let is_new = |violation: &invariants::Violation| match &self.outcome {
                 Outcome::Passed => true,
                 Outcome::ExpectedFailure { failure, also, .. } => {

@@ -1,4 +1,4 @@
-//! Follows a run, and keeps its report folder true at every moment.
+//! Receives the events of a run, and keeps the reports on disk accurate while it is in progress.
 
 use std::{
     collections::HashMap,
@@ -9,21 +9,23 @@ use std::{
 use super::{Folder, Report, ReportError, terminal::Terminal};
 use crate::outcome::{Case, CaseResult, Event, Outcome, RunInfo};
 
-/// What a report says until [`Reporter::finish`] replaces it.
+/// The cause that a report gives until [`Reporter::finish`] replaces it.
 const UNFINISHED: &str = "the run has not finished, or was killed";
-/// Rewriting the reports after every case costs the square of their size, so above this many cases it is paced.
+/// Up to this many cases, the reports are saved after each one. Larger runs save at intervals,
+/// because the cost would be quadratic.
 const ALWAYS_SAVED_UP_TO: usize = 20;
 const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 
+/// What a run prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Display {
-    /// Live progress on a terminal, and plain lines elsewhere.
+    /// Shows live progress on a terminal, and plain lines elsewhere.
     Auto,
     /// Prints nothing.
     Quiet,
 }
 
-pub struct Reporter {
+pub(crate) struct Reporter {
     folder: Rc<Folder>,
     run: RunInfo,
     started: jiff::Timestamp,
@@ -36,7 +38,7 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    /// Writes reports in which no case has a verdict yet.
+    /// Writes the initial reports, in which no case has a verdict.
     pub fn open(
         folder: Rc<Folder>,
         mut run: RunInfo,
@@ -75,10 +77,11 @@ impl Reporter {
             self.run.add_override(changed.clone());
         }
         if due && self.saved < self.finished.len() {
-            // What is on disk still claims no verdict, and `finish` reports a fault that lasts.
+            // The files on disk still say "no verdict", and `finish` reports an error that
+            // persists.
             self.save_progress().ok();
         }
-        // Last, so that whoever acts on a printed result finds it in the reports.
+        // Print last, so that anyone who reacts to a printed result finds it in the reports.
         if let Some(terminal) = &mut self.terminal {
             terminal.show(&event);
         }
@@ -99,12 +102,12 @@ impl Reporter {
         let report = self.report(Some(UNFINISHED.to_owned()));
         let saved = self.folder.save_progress(&report);
         self.saved = self.finished.len();
-        // No scenario makes progress meanwhile, so saving gets a small part of the time.
+        // Saving blocks every scenario, so it is limited to a small share of the time.
         self.next_save = Instant::now() + SAVE_INTERVAL.max(started.elapsed() * 30);
         saved
     }
 
-    /// Planned cases in their planned order, then any others.
+    /// Builds the report, with the planned cases in their order and then any others.
     fn report(&self, aborted: Option<String>) -> Report {
         let mut unfinished: HashMap<_, _> =
             self.planned.iter().map(|case| (case.key(), case)).collect();

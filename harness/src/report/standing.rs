@@ -1,4 +1,4 @@
-//! From results to what may be claimed: a standing for each profile on each Kubernetes version.
+//! Computes the standing of each profile on each Kubernetes version.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -11,7 +11,7 @@ use crate::{
     suite::profile,
 };
 
-/// From best to worst.
+/// How far an implementation conforms to a profile. The values go from best to worst.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -21,7 +21,8 @@ pub enum Standing {
     Conformant,
     /// No required scenario failed, but one did not run, an optional one failed or has no verdict, or a defect was tolerated.
     Partial,
-    /// A required scenario failed, if only as expected, or needs what the target does not claim; or the manager crashed.
+    /// A required scenario failed, even if as expected, or needs a capability that the target does
+    /// not claim, or the manager crashed.
     NotConformant,
 }
 
@@ -35,37 +36,50 @@ impl fmt::Display for Standing {
     }
 }
 
-/// How the scenarios of an optional capability fared.
+/// The combined result of the scenarios of an optional capability.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Support {
+    /// At least one scenario passed, and all that apply did.
     Passed,
+    /// A scenario failed, even if as expected.
     Failed,
-    /// The target does not claim it, or its scenarios could not all run.
+    /// The target does not claim the capability, or some of its scenarios could not run.
     Untested,
 }
 
+/// The result of one profile on one Kubernetes version.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProfileResult {
+    /// The name of the profile.
     pub profile: String,
+    /// The Kubernetes version.
     pub kubernetes: String,
+    /// How far the implementation conforms to the profile.
     pub standing: Standing,
+    /// The counts of the profile's required scenarios.
     pub required: Counts,
+    /// The result of each optional capability.
     pub capabilities: BTreeMap<String, Support>,
-    /// The scenarios that keep it from being conformant.
+    /// The scenarios that keep the profile from being conformant.
     pub obstacles: Vec<Remark>,
+    /// The scenarios that were skipped.
     pub skipped: Vec<Remark>,
 }
 
+/// A scenario, with the reason why it did not pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Remark {
+    /// The scenario's id.
     pub scenario: String,
+    /// Why it did not pass.
     pub reason: String,
 }
 
 impl Report {
-    /// Empty for a run that was filtered, or is one shard of several.
+    /// Returns the result of each profile on each version. There are none if the run was filtered,
+    /// or is one of several shards.
     pub fn profiles(&self) -> Vec<ProfileResult> {
         if self.run.why_no_claim().is_some() {
             return Vec::new();
@@ -77,7 +91,8 @@ impl Report {
                 let is_member = |scenario: &ScenarioResult| {
                     scenario.worst.case.profile.as_deref() == Some(name)
                 };
-                // What ran once, or on a version that was only passed through, counts for each.
+                // A case that did not run on a selected version counts for all of them. It named
+                // its own versions, or ran on one that an upgrade only passed through.
                 let counts = |scenario: &&ScenarioResult| {
                     let ran_on = scenario.worst.case.kubernetes.as_str();
                     (is_member(scenario) || is_crash(scenario))
@@ -94,7 +109,7 @@ impl Report {
         results
     }
 
-    /// What keeps the selected profiles from being conformant on every selected version.
+    /// Lists what keeps the selected profiles from being conformant on every selected version.
     pub(super) fn shortfalls(&self) -> Vec<String> {
         let results = self.profiles();
         if results.is_empty() {
@@ -124,7 +139,7 @@ impl Report {
         shortfalls
     }
 
-    /// The selected Kubernetes versions, in their first order.
+    /// Returns the selected Kubernetes versions, in order of first appearance.
     pub fn versions(&self) -> Vec<&str> {
         let mut versions = Vec::new();
         for case in self.results.iter().map(|result| &result.case) {
@@ -136,7 +151,8 @@ impl Report {
         versions
     }
 
-    /// In the order of the manual. A report of another release may have other names.
+    /// Returns the profile names in the documented order. A report from another release may have
+    /// unknown names, which come first.
     pub(super) fn profile_names(&self) -> Vec<&str> {
         let mut names: Vec<_> = self
             .results
@@ -208,7 +224,7 @@ fn is_crash(scenario: &ScenarioResult) -> bool {
         && matches!(&scenario.worst.outcome, Outcome::Failed(failure) if failure.at == FailedAt::Crash)
 }
 
-/// The best standing that this result leaves its profile.
+/// Returns the best standing that a profile can have with this result.
 fn best_standing(scenario: &ScenarioResult) -> Standing {
     let allowed = |result: &&CaseResult| match (&result.outcome, is_required(scenario)) {
         (

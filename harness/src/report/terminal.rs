@@ -1,4 +1,4 @@
-//! A line for each finished case, live progress below them, and the summary.
+//! Prints a line for each finished case, live progress below those lines, and the final summary.
 
 use std::{
     path::{Path, PathBuf},
@@ -26,7 +26,8 @@ pub(super) struct Terminal {
     /// Each running case with its current step, oldest first.
     running: Vec<(Case, String)>,
     failed: usize,
-    /// A cluster that does not start gives all its cases one long cause.
+    /// The previous case's cause for having no verdict. A cluster that fails to start gives all its
+    /// cases the same long cause, which is printed only once.
     last_cause: Option<String>,
 }
 
@@ -54,7 +55,7 @@ impl Terminal {
     pub fn show(&mut self, event: &Event) {
         match event {
             Event::Note(note) => screen::print(&text::printable(note)),
-            // The summary lists them.
+            // Overrides are listed in the summary.
             Event::Override(_) => {}
             Event::CaseStarted(case) => self.running.push((case.clone(), String::new())),
             Event::StepStarted(case, step) => {

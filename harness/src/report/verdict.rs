@@ -1,4 +1,4 @@
-//! From results to a verdict and an exit status.
+//! Computes the verdict and the exit status from the results.
 
 use std::{collections::HashMap, fmt, time::Duration};
 
@@ -11,23 +11,32 @@ use crate::{
     outcome::{CaseResult, Outcome},
 };
 
+/// The overall result for the implementation or for the platform.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Verdict {
-    /// Scenarios ran, and all of them held or failed as expected.
+    /// Scenarios ran, and all of them passed or failed as expected.
     Passed,
+    /// At least one scenario failed unexpectedly.
     Failed,
+    /// Nothing failed, but the run is incomplete or tested nothing.
     NoVerdict,
 }
 
-/// How a scenario fared over all its repetitions, from best to worst.
+/// The result of a scenario over all its repetitions. The variants go from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
+    /// The scenario was skipped.
     Skipped,
+    /// The scenario passed.
     Passed,
+    /// The scenario failed as the target expects.
     ExpectedFailure,
+    /// At least one repetition has no verdict, and none failed.
     NoVerdict,
+    /// Some repetitions failed, and others passed or failed as expected.
     Flaky,
+    /// The scenario failed in every repetition that has a verdict, or in its only one.
     Failed,
 }
 
@@ -59,12 +68,14 @@ impl From<&Outcome> for Status {
 /// The repetitions of one scenario on one Kubernetes version.
 #[derive(Clone, Debug)]
 pub struct ScenarioResult<'a> {
-    /// The first of those with the worst outcome.
+    /// The first repetition with the worst outcome.
     pub worst: &'a CaseResult,
+    /// All repetitions, in order.
     pub repetitions: Vec<&'a CaseResult>,
 }
 
 impl ScenarioResult<'_> {
+    /// Returns the status over all repetitions.
     pub fn status(&self) -> Status {
         let held = self.count(Status::Passed) + self.count(Status::ExpectedFailure);
         match Status::from(&self.worst.outcome) {
@@ -73,7 +84,7 @@ impl ScenarioResult<'_> {
         }
     }
 
-    /// How many repetitions ended that way.
+    /// Counts the repetitions that have this status.
     pub fn count(&self, status: Status) -> usize {
         self.repetitions
             .iter()
@@ -81,20 +92,28 @@ impl ScenarioResult<'_> {
             .count()
     }
 
+    /// Returns the total duration of all repetitions.
     pub fn duration(&self) -> Duration {
         self.repetitions.iter().map(|result| result.duration).sum()
     }
 }
 
-/// Scenarios by status. Each counts once per Kubernetes version, however often it was repeated.
+/// The number of scenarios with each status. A scenario counts once for each Kubernetes version,
+/// however often it was repeated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
+    /// Scenarios that passed.
     pub passed: usize,
+    /// Scenarios that failed.
     pub failed: usize,
+    /// Scenarios that failed in only some repetitions.
     pub flaky: usize,
+    /// Scenarios that failed as expected.
     pub expected_failures: usize,
+    /// Scenarios that were skipped.
     pub skipped: usize,
+    /// Scenarios without a verdict.
     pub no_verdict: usize,
 }
 
@@ -114,6 +133,7 @@ impl Counts {
         counts
     }
 
+    /// Whether no scenario was counted.
     pub fn is_empty(self) -> bool {
         self == Self::default()
     }
@@ -164,7 +184,7 @@ impl SuiteResult<'_> {
 }
 
 impl Report {
-    /// The results with repetitions folded together, in their first order.
+    /// Groups the results by scenario and version, in order of first appearance.
     pub fn scenarios(&self) -> Vec<ScenarioResult<'_>> {
         let mut scenarios: Vec<ScenarioResult<'_>> = Vec::new();
         let mut positions = HashMap::new();
@@ -210,7 +230,7 @@ impl Report {
         suites
     }
 
-    /// The scenarios about the implementation.
+    /// Counts the scenarios that test the implementation.
     pub fn counts(&self) -> Counts {
         Counts::of(
             self.scenarios()
@@ -219,7 +239,7 @@ impl Report {
         )
     }
 
-    /// The scenarios about Kubernetes itself.
+    /// Counts the scenarios that test Kubernetes itself.
     pub fn platform_counts(&self) -> Counts {
         Counts::of(
             self.scenarios()
@@ -228,15 +248,17 @@ impl Report {
         )
     }
 
-    /// The verdict on the implementation, in which `@platform` scenarios have no part.
+    /// Returns the verdict on the implementation. `@platform` scenarios do not count towards it.
     pub fn verdict(&self) -> Verdict {
         self.counts().verdict(self.aborted.is_some())
     }
 
+    /// Returns the verdict on Kubernetes itself, from the `@platform` scenarios.
     pub fn platform_verdict(&self) -> Verdict {
         self.platform_counts().verdict(self.aborted.is_some())
     }
 
+    /// Returns the exit status of the run.
     pub fn exit(&self) -> Exit {
         let all = Counts::of(&self.scenarios());
         match all.verdict(self.why_no_verdict().is_some()) {
@@ -247,7 +269,8 @@ impl Report {
         }
     }
 
-    /// Why the run fails `--require`. One that is only incomplete has no verdict instead.
+    /// Says why the run fails `--require`, if it does. A run that is merely incomplete has no
+    /// verdict instead.
     pub fn unmet_requirement(&self) -> Option<String> {
         self.run.require?;
         let is_complete =
@@ -258,7 +281,8 @@ impl Report {
             .then(|| format!("--require conformant is not met: {}", shortfalls.join("; ")))
     }
 
-    /// What keeps the run as a whole from a verdict, apart from single cases that have none.
+    /// Says why the run as a whole has no verdict. Single cases without a verdict are not
+    /// considered.
     pub(super) fn why_no_verdict(&self) -> Option<String> {
         let cause = if let Some(cause) = &self.aborted {
             cause
@@ -281,7 +305,8 @@ impl Report {
         Some(cause.to_owned())
     }
 
-    /// A selected version on which the implementation was not tested. One shard may be dealt only skips.
+    /// Returns a selected version on which everything was skipped. Shards are exempt, because one
+    /// may be assigned only skipped cases.
     pub(super) fn skipped_version(&self) -> Option<&str> {
         let suites = self.suites();
         let counts = |version: &str, platform: bool| {

@@ -1,4 +1,4 @@
-//! The backend that a run's options ask for.
+//! Chooses the backend from the options of a run.
 
 use super::{Bundle, Options};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 
 const POD_IMAGE: &str = "busybox:1.37";
 
-/// Reads from an existing cluster, and writes nothing.
+/// Creates the backend. An existing cluster is inspected, but nothing is written to it.
 pub fn choose(options: &Options, bundle: &Bundle) -> Result<Backend, BackendError> {
     validate_backend_options(options)?;
     Ok(match options.backend {
@@ -33,7 +33,8 @@ pub fn choose(options: &Options, bundle: &Bundle) -> Result<Backend, BackendErro
     })
 }
 
-/// An option that would be ignored makes a run test something else than its user thinks.
+/// Rejects options that do not apply to the backend. If one were ignored, the run would not test
+/// what the user thinks it does.
 fn validate_backend_options(options: &Options) -> Result<(), BackendError> {
     use BackendName::{Existing, Kind, Process};
     let (existing, own) = (&options.existing, &[Process, Kind]);

@@ -1,4 +1,4 @@
-//! The order in which cases run, chosen so that few clusters have to start.
+//! Groups cases into batches, and orders the batches so that few clusters have to start.
 
 use std::num::NonZero;
 
@@ -16,6 +16,7 @@ pub struct Batch {
     wears_out: bool,
 }
 
+/// The batches that no lane has taken yet.
 #[derive(Default)]
 pub struct BatchQueue(Vec<Batch>);
 
@@ -32,7 +33,8 @@ impl BatchQueue {
                 && batch.settings == needs.settings
         };
         match self.0.iter_mut().find(shares) {
-            // client-go writes events one at a time, so on a busy cluster they fall ever further behind.
+            // client-go writes events one at a time, so they lag more and more on a busy cluster. A
+            // case that waits for an event therefore goes first.
             Some(batch) if needs.awaits_event => batch.cases.insert(0, planned),
             Some(batch) => batch.cases.push(planned),
             None => self.0.extend(Batch::of(planned)),
@@ -43,19 +45,20 @@ impl BatchQueue {
         self.0.is_empty()
     }
 
-    /// Whether some batch can begin on these running clusters.
+    /// Whether any batch can use one of these running clusters.
     pub fn can_reuse(&self, running: &[(ClusterSpec, Value)]) -> bool {
         self.0.iter().any(|batch| batch.reuses(running) > 0)
     }
 
-    /// The best batch for a lane with these running clusters and their settings.
+    /// Removes and returns the best batch for a lane that has these running clusters and settings.
     pub fn take(&mut self, running: &[(ClusterSpec, Value)]) -> Option<Batch> {
         let cost = |batch: &Batch| {
             let reused = batch.reuses(running);
             let is_configured = running.iter().any(|(cluster_spec, settings)| {
                 batch.cluster_specs.first() == Some(cluster_spec) && *settings == batch.settings
             });
-            // What is slow begins first, so that it does not run on by itself at the end.
+            // Slow batches start first, so that the run does not end with one of them running
+            // alone.
             let is_slow = batch
                 .cases
                 .iter()
@@ -87,7 +90,7 @@ impl BatchQueue {
 }
 
 impl Batch {
-    /// Nothing, if the case is skipped.
+    /// Creates a batch of one case, or returns `None` if the case is skipped.
     pub fn of(planned: PlannedCase) -> Option<Self> {
         let needs = &planned.compiled.script.needs;
         Some(Self {
@@ -99,7 +102,7 @@ impl Batch {
         })
     }
 
-    /// How many of its clusters are among the running ones.
+    /// Counts how many of the batch's clusters are already running.
     fn reuses(&self, running: &[(ClusterSpec, Value)]) -> usize {
         let mut unused: Vec<_> = running
             .iter()
@@ -118,20 +121,23 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-/// How many scenarios run on all shared clusters together. More finish no sooner, and each comes
-/// nearer its deadlines. A slow machine gets fewer, since Kubernetes' own timeouts do not stretch.
+/// Returns the number of slots for scenarios on all shared clusters together. Running more at once
+/// finishes no sooner, and brings each scenario closer to its deadlines. A slow machine gets fewer
+/// slots, because Kubernetes' own timeouts do not scale.
 pub fn total_slots(cores: usize, timeout_scale: f64) -> usize {
     const PER_CORE: usize = 4;
     const MINIMUM: usize = 3;
     (((PER_CORE * cores) as f64 / timeout_scale.max(1.0)) as usize).max(MINIMUM)
 }
 
-/// How many of those places a scenario takes: one, and one for the manager on each of its clusters.
+/// Returns how many slots a scenario takes: one for itself, and one for the manager on each
+/// cluster.
 pub fn slots_needed(clusters: usize, total: usize) -> u32 {
     (1 + clusters).min(total) as u32
 }
 
-/// Scenarios mostly wait, so there are more lanes than cores, if memory allows.
+/// Returns the default number of lanes. Scenarios mostly wait, so there are more lanes than cores
+/// if memory allows.
 pub fn default_lanes() -> usize {
     const KIB_PER_LANE: usize = 2 << 20;
     let memory = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();

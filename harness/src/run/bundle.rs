@@ -1,4 +1,4 @@
-//! What a program brings along: its scenarios, fixtures and reference controller.
+//! The files that a program embeds, and the loading of suites and targets from them.
 
 use std::{
     path::{Path, PathBuf},
@@ -20,14 +20,16 @@ use crate::{
 pub const REFERENCE: &str = "reference";
 const CONTROLLER: &str = "controller";
 
+/// The scenarios, fixtures and reference controller that a program provides to a run.
 #[derive(Clone, Default)]
 pub struct Bundle {
     /// The suite that runs when no feature file is named.
     pub features: Vec<Source>,
-    /// `fixtures/targets/NAME.yaml` can be named as a target; `fixtures/crds/*` are installed on every cluster;
-    /// `kind-configs/*` are the shapes of kind clusters.
+    /// Supporting files, recognised by their paths. `fixtures/targets/NAME.yaml` is the built-in
+    /// target `NAME`, `fixtures/crds/*` are installed on every cluster, and `kind-configs/*`
+    /// configure kind clusters.
     pub fixtures: Vec<Source>,
-    /// A program with the subcommands `controller` and `manifests`.
+    /// The reference controller: a program with the subcommands `controller` and `manifests`.
     pub reference: Option<PathBuf>,
 }
 
@@ -47,7 +49,7 @@ impl Targets {
 }
 
 impl Bundle {
-    /// The scenarios in the given files and folders, or else the bundled ones.
+    /// Loads the scenarios in the given files and folders, or the bundled ones if `paths` is empty.
     pub fn suite(&self, paths: &[PathBuf]) -> Result<Suite, RunError> {
         Ok(Suite::load(self.sources(paths)?)?)
     }
@@ -103,7 +105,7 @@ impl Bundle {
         })
     }
 
-    /// One target by itself, on the process backend.
+    /// Loads a single target for the process backend.
     pub(crate) fn target(&self, path: &Path) -> Result<Rc<Target>, RunError> {
         self.assemble(self.target_file(path)?, None, BackendName::Process)
     }
@@ -119,8 +121,9 @@ impl Bundle {
         Ok(Rc::new(target))
     }
 
-    /// Fills in what no file can know, the path of the bundled program, and gives the manifests that it prints.
-    /// Only by this name: a file that forgot its program must not test the reference instead.
+    /// Completes the target file of the reference controller with the path of the bundled program,
+    /// and returns the manifests that the program prints. Only a target named `reference` is
+    /// completed, so that a file which omits its command does not test the reference by accident.
     fn fill_in_reference(
         &self,
         file: &mut TargetFile,
@@ -130,7 +133,7 @@ impl Bundle {
         let Some(program) = self.reference.as_ref().filter(|_| is_reference) else {
             return Ok(None);
         };
-        // A user's file may say no more than the name.
+        // A user's file may contain nothing but the name.
         file.capabilities.get_or_insert_with(capability::all);
         if file.arguments.first().is_none_or(|word| word != CONTROLLER) {
             file.arguments.insert(0, CONTROLLER.to_owned());
@@ -150,7 +153,8 @@ impl Bundle {
         }
     }
 
-    /// A built-in name is recognised at the end of a path too: one target file names another relative to itself.
+    /// Loads a target file. A built-in name is also recognised as the last part of a path, because
+    /// a target file names another by a path relative to itself.
     fn target_file(&self, path: &Path) -> Result<TargetFile, RunError> {
         let built_in = self.fixtures.iter().filter_map(|file| {
             let name = file.path.strip_prefix("fixtures/targets/")?;

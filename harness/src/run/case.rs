@@ -1,4 +1,4 @@
-//! One case, from opening its stage to its result.
+//! Runs one case, from creating its world to reporting its result.
 
 use std::{path::PathBuf, rc::Rc, time::Instant};
 
@@ -18,7 +18,7 @@ use crate::{
     world::{Setting, StepError, World},
 };
 
-/// The result goes to `emit` before the cluster is cleared, which may take long.
+/// Runs the case. The result is emitted before the cleanup, which can take long.
 pub async fn run_case(
     run_state: &RunState,
     planned: PlannedCase,
@@ -145,7 +145,7 @@ fn steps_passed(outcome: &Outcome) -> bool {
     *outcome == Outcome::Passed || place == Some(&FailedAt::UnexpectedPass)
 }
 
-/// Whatever the steps found, it does not count if a cluster broke meanwhile.
+/// Returns the outcome if a cluster failed during the case. It replaces whatever the steps found.
 fn cluster_failure(
     clusters: &[Rc<Cluster>],
     healths: &[Rc<Health>],

@@ -1,4 +1,4 @@
-//! Takes a prepared run from its first download to its last report.
+//! Executes a prepared run, from the first download to the final report.
 
 use std::{
     cell::{Cell, RefCell},
@@ -33,8 +33,10 @@ use crate::{
 };
 
 impl Run {
-    /// Blocks until all cases have a result and every child process is gone. Child processes die
-    /// with the calling thread.
+    /// Runs the cases and writes the reports. `observe` is called for every event.
+    ///
+    /// This blocks until every case has a result and every child process has exited. Child
+    /// processes are killed if the calling thread ends.
     pub fn execute(
         self,
         display: Display,
@@ -45,7 +47,7 @@ impl Run {
         })
     }
 
-    /// The same, with `conductor` deciding what is played.
+    /// Like [`Self::execute`], but `drive` decides which cases run.
     pub(crate) fn execute_with(
         self,
         display: Display,
@@ -86,7 +88,8 @@ impl Run {
             }
         });
 
-        // cucumber swaps the panic hook for each scenario, and overlapping ones would leave it silenced.
+        // cucumber replaces the panic hook during each scenario. Overlapping scenarios would leave
+        // its silent hook installed, so the original is restored afterwards.
         let hook = std::panic::take_hook();
         let result = runtime.block_on(self.supervise(emit, drive));
         std::panic::set_hook(hook);
@@ -104,7 +107,8 @@ impl Run {
         }
     }
 
-    /// Gives the reason if the run ended early.
+    /// Handles signals and panics, and waits for child processes. Returns the reason if the run
+    /// ended early.
     async fn supervise(
         self,
         emit: Emit,
@@ -214,6 +218,7 @@ impl Run {
     }
 }
 
+/// Cancels the token on SIGINT, SIGTERM or SIGHUP, until the returned handles are dropped.
 pub fn cancel_on_signal(interrupted: &CancellationToken) -> Vec<AbortOnDropHandle<()>> {
     let listen = |mut signals: Signal| {
         let interrupted = interrupted.clone();
@@ -231,7 +236,7 @@ pub fn cancel_on_signal(interrupted: &CancellationToken) -> Vec<AbortOnDropHandl
         .collect()
 }
 
-/// As under `nohup`, whose protection a handler would undo.
+/// Whether SIGHUP is ignored, as under `nohup`. Installing a handler would undo that.
 fn ignores_hangup() -> bool {
     let bit = 1 << (SignalKind::hangup().as_raw_value() - 1);
     Status::from_file("/proc/self/status").is_ok_and(|status| status.sigign & bit != 0)

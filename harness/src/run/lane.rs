@@ -1,4 +1,4 @@
-//! A lane takes batch after batch, and keeps its clusters from one to the next.
+//! Lanes, which run batches one after another and reuse their clusters between batches.
 
 use std::{
     cell::{Cell, RefCell},
@@ -30,12 +30,13 @@ use crate::{
 
 /// How many scenarios share a cluster at a time.
 const MAX_SCENARIOS_PER_CLUSTER: usize = 12;
-/// How many clusters a lane keeps, those in use included, unless a batch needs more.
+/// How many clusters a lane keeps, including those in use, unless a batch needs more.
 const KEPT_CLUSTERS: usize = 3;
 
+/// Receives the events of a run.
 pub type Emit = Rc<dyn Fn(Event)>;
 
-/// What all lanes share.
+/// The state that all lanes share.
 pub struct RunState {
     pub batch_queue: RefCell<BatchQueue>,
     pub context: Rc<RunContext>,
@@ -44,23 +45,25 @@ pub struct RunState {
     pub keep: bool,
     pub emit: Emit,
     pub interrupted: CancellationToken,
-    /// Starting a cluster takes a whole core, so more starts at once only delay each other.
+    /// Limits concurrent cluster starts. Each takes a whole core, so more would only delay each
+    /// other.
     pub starts: Semaphore,
-    /// The places of scenarios that run beside others, and how many there are.
+    /// Limits how many scenarios run at once on shared clusters. It has `total_slots` permits.
     pub slots: Semaphore,
     pub total_slots: usize,
     pub crashes: Cell<u32>,
-    /// The selected ones.
+    /// The selected Kubernetes versions.
     pub versions: Vec<VersionSpec>,
     pub lanes: usize,
-    /// The blueprints of the clusters that have come up.
+    /// The specs of the clusters that have started successfully.
     pub started: RefCell<Vec<ClusterSpec>>,
     pub aborted: Cell<Option<String>>,
 }
 
+/// A worker that runs one batch at a time on its own clusters.
 pub struct Lane<'a> {
     run_state: &'a RunState,
-    /// Most recently used first.
+    /// The clusters that can be reused, with the most recently used first.
     idle: Vec<Rc<Cluster>>,
 }
 
@@ -88,7 +91,7 @@ impl<'a> Lane<'a> {
         }
     }
 
-    /// Plays a case that is on no agenda, and tells only `emit` of it.
+    /// Runs a case that is not in the batch queue. The events of its scenario go to `emit` only.
     pub async fn run_case(&mut self, planned: PlannedCase, emit: &Emit) {
         self.drop_broken();
         if let Err(skip) = &planned.clusters {
@@ -130,7 +133,8 @@ impl<'a> Lane<'a> {
         if !self.run_state.batch_queue.borrow().can_reuse(&running) {
             self.idle.clear();
             running.clear();
-            // By the time that this lane may start a cluster, the others may have done all.
+            // Wait for a turn to start a cluster before taking a batch. Other lanes may finish the
+            // remaining batches in the meantime.
             if !self.run_state.batch_queue.borrow().is_empty() {
                 drop(self.run_state.starts.acquire().await);
             }
@@ -148,7 +152,7 @@ impl<'a> Lane<'a> {
                 .iter()
                 .position(|cluster| cluster.cluster_spec == *cluster_spec)
                 .map(|at| self.idle.remove(at));
-            // A scenario's settings are for the cluster under test, not for its workers.
+            // A scenario's settings apply to the cluster under test, not to its workers.
             wanted.push((
                 cluster_spec,
                 if at == 0 {
@@ -186,7 +190,8 @@ impl<'a> Lane<'a> {
                     true => None,
                     false => Some(run_state.slots.acquire_many(slots).await),
                 };
-                // The first always gets its result, so that a manager which keeps crashing ends the run.
+                // Cases go back into the queue if the cluster has failed. The first one never does,
+                // so that the run ends even if the manager keeps crashing.
                 let is_broken =
                     at > 0 && used.iter().any(|cluster| cluster.alarm.current().is_some());
                 if is_broken || run_state.interrupted.is_cancelled() {
@@ -211,10 +216,12 @@ impl<'a> Lane<'a> {
         }
     }
 
-    /// What has never started is not tried again for every scenario.
+    /// Reports no verdict for the batch, and for queued batches whose clusters would fail to start
+    /// in the same way.
     fn report_start_failure(&self, batch: Batch, cluster_spec: &ClusterSpec, error: &ClusterError) {
         let (run_state, started) = (self.run_state, self.run_state.started.borrow());
-        // A target that has not come up even on the newest version is not tried on others.
+        // If no cluster has started and this is the newest version, the target is not tried on
+        // other versions.
         let newest = run_state
             .versions
             .iter()
@@ -252,12 +259,12 @@ impl<'a> Lane<'a> {
 }
 
 impl RunState {
-    /// Lets all lanes work through the agenda.
+    /// Runs all lanes until the batch queue is empty.
     pub async fn run_batches(&self) {
         join_all((0..self.lanes).map(|_| Lane::new(self).run())).await;
     }
 
-    /// Ends the run, so that it cannot pass.
+    /// Ends the run early, so that it cannot pass.
     pub fn abort(&self, cause: String) {
         self.aborted.set(Some(cause));
         self.interrupted.cancel();
@@ -294,7 +301,7 @@ impl RunState {
         Ok(cluster)
     }
 
-    /// A crash that no single scenario answers for is a failed case of its own.
+    /// Reports a crash that was not attributed to any one scenario as a failed case of its own.
     fn report_crash(&self, cluster: &Cluster) {
         let Some(ClusterFailure::Crash(message)) = cluster.alarm.current() else {
             return;

@@ -1,4 +1,51 @@
-//! A whole run: check the input, plan, execute, report.
+//! Runs a suite of scenarios against an implementation.
+//!
+//! A run goes through these steps:
+//!
+//! 1. **Prepare.** [`Run::prepare`] validates the [`Options`], chooses the backend, and loads the
+//!    feature files and the targets, from disk or from the [`Bundle`]. Every step is parsed here,
+//!    so a mistake in the input is reported before any cluster starts.
+//! 2. **Plan** (`plan.rs`). Each selected scenario becomes one *case* for each Kubernetes version
+//!    and repetition. A case gets either the specs of its clusters or a reason to be skipped.
+//! 3. **Batch** (`execute.rs`, `batch_queue.rs`). [`Run::execute`] locks the report folder and
+//!    fetches the programs and images. Cases that can share clusters are grouped into a *batch*.
+//! 4. **Start clusters** (`lane.rs`). Several *lanes* work at once. Each takes a batch, starts the
+//!    clusters that it needs or reuses those that the lane has, and runs its cases concurrently.
+//! 5. **Run a case** (`case.rs`, `scenario.rs`). The case gets a `World`, which has its own
+//!    namespace and records the writes to its objects. The steps then run in order.
+//! 6. **Decide the outcome** (`outcome.rs`). The recorded history is checked against the
+//!    invariants, and failures are matched against the target's expected failures. If the cluster
+//!    or the harness failed, the case has no verdict.
+//! 7. **Report.** Each result is an [`Event`](crate::report::Event), which is printed and added to
+//!    the files in the report folder. The final [`Report`] gives the exit status.
+//!
+//! # Example
+//!
+//! This program runs its own feature file against the implementation that its command line names,
+//! for example with `--target my-target.yaml`:
+//!
+//! ```no_run
+//! use std::{error::Error, fs, process::ExitCode};
+//!
+//! use clap::Parser;
+//! use kueue_conformance_harness::{
+//!     report::Display,
+//!     run::{Bundle, Options, Run},
+//!     suite::Source,
+//! };
+//!
+//! fn main() -> Result<ExitCode, Box<dyn Error>> {
+//!     let path = "features/quota.feature".to_owned();
+//!     let text = fs::read_to_string(&path)?;
+//!     let bundle = Bundle {
+//!         features: vec![Source { path, text }],
+//!         ..Bundle::default()
+//!     };
+//!     let run = Run::prepare(Options::parse(), &bundle)?;
+//!     let report = run.execute(Display::Auto, |_event| {})?;
+//!     Ok(report.exit().into())
+//! }
+//! ```
 
 mod backend;
 mod batch_queue;
@@ -43,39 +90,54 @@ use crate::{
     util::{version::VersionSpec, yaml::YamlError},
 };
 
-/// Why a run has no report, or must not be judged by it.
+/// Why a run produced no report, or none that can be relied on.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
+    /// A feature file cannot be read.
     #[error(transparent)]
     Read(#[from] ReadError),
+    /// The feature files have errors.
     #[error(transparent)]
     Lint(#[from] LintErrors),
+    /// A target file cannot be read or is invalid.
     #[error(transparent)]
     TargetFile(#[from] TargetFileError),
+    /// The implementation cannot be set up as it is described.
     #[error(transparent)]
     Target(#[from] TargetError),
+    /// A bundled fixture is not valid YAML.
     #[error(transparent)]
     Fixture(#[from] YamlError),
+    /// The Kubernetes programs cannot be found or downloaded.
     #[error(transparent)]
     Program(#[from] ProgramError),
+    /// The backend cannot be used.
     #[error(transparent)]
     Backend(#[from] BackendError),
+    /// A report cannot be written or read.
     #[error(transparent)]
     Report(#[from] ReportError),
+    /// The target lists an expected failure for a scenario that does not exist.
     #[error("the target expects `{0}` to fail, but the suite has no such scenario")]
     UnknownExpectation(String),
+    /// `--require` was given for a run that cannot claim a profile.
     #[error("--require needs a run that claims a profile, and this one does not: {0}")]
     NothingToRequire(String),
+    /// An option does not apply to the subcommand.
     #[error("{option} does not go with {subcommand}")]
     Misplaced {
+        /// The option.
         option: &'static str,
+        /// The subcommand.
         subcommand: &'static str,
     },
+    /// An I/O error, such as a failure to start the async runtime.
     #[error("cannot start: {0}")]
     Runtime(#[from] std::io::Error),
 }
 
 impl RunError {
+    /// Returns the exit status for this error.
     pub fn exit(&self) -> Exit {
         match self {
             Self::Program(error) if !error.is_bad_input() => Exit::NoVerdict,
@@ -86,7 +148,7 @@ impl RunError {
     }
 }
 
-/// A run whose input has been checked. No cluster has started.
+/// A run whose input has been validated and whose cases are planned. No cluster has started yet.
 pub struct Run {
     options: Options,
     backend: Backend,
@@ -96,12 +158,13 @@ pub struct Run {
     planned: Vec<PlannedCase>,
     versions: Vec<VersionSpec>,
     info: RunInfo,
-    /// With its own options, to repeat the run.
+    /// The subcommand and its own options, for the command that repeats the run.
     subcommand: Vec<String>,
     folder: OnceCell<Rc<Folder>>,
 }
 
 impl Run {
+    /// Validates the options, loads the suite and the targets, and plans the cases.
     pub fn prepare(options: Options, bundle: &Bundle) -> Result<Self, RunError> {
         let sources = bundle.sources(&options.features)?;
         let suite = Suite::load(sources.clone())?;
@@ -109,7 +172,8 @@ impl Run {
         let Self {
             options, targets, ..
         } = &run;
-        // Named files are a part of some suite, so only the whole one can show an entry to be stale.
+        // Feature files named by the user may be only part of a suite, so stale expected failures
+        // are detected only when the whole suite is loaded.
         let mut expected = targets
             .tested
             .expected_failures
@@ -140,7 +204,8 @@ impl Run {
         Ok(run)
     }
 
-    /// For a subcommand that writes its own scenarios. Removes an earlier run's reports.
+    /// Prepares a run for a subcommand that generates its own scenarios, and removes the reports of
+    /// an earlier run.
     pub(crate) fn generated(
         subcommand: &'static str,
         arguments: Vec<String>,
@@ -180,7 +245,7 @@ impl Run {
         })
     }
 
-    /// For a scenario that names its own versions.
+    /// Plans a scenario that names its own Kubernetes versions.
     pub(crate) fn plan_named(&mut self, compiled: CompiledScenario) {
         self.versions.clear();
         self.plan(&[Rc::new(compiled)]);
@@ -193,12 +258,13 @@ impl Run {
         self.info.shard = shard.map(|shard| shard.keep(&mut self.planned));
     }
 
-    /// The implementation under test, and the release that upgrades of it start from.
+    /// Returns the implementation under test, and the older release to upgrade from.
     pub(crate) fn targets(&self) -> (&Target, Option<&Target>) {
         (&self.targets.tested, self.targets.older.as_deref())
     }
 
-    /// Prepares and executes, after removing an earlier run's reports so that no error leaves them standing.
+    /// Prepares and executes a run. The reports of an earlier run are removed first, so that an
+    /// error cannot leave them in place.
     pub fn complete(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
         let folder = Folder::acquire_existing(&options.out)?;
         let run = Self::prepare(options, bundle)?.with_folder(folder);
@@ -210,7 +276,7 @@ impl Run {
         Self { folder, ..self }
     }
 
-    /// The report folder, which is this run's alone from the first call on.
+    /// Returns the report folder, which is locked on the first call.
     pub(crate) fn folder(&self) -> Result<Rc<Folder>, ReportError> {
         if let Some(folder) = self.folder.get() {
             return Ok(folder.clone());
@@ -219,7 +285,7 @@ impl Run {
         Ok(self.folder.get_or_init(|| folder).clone())
     }
 
-    /// Each case, with the reason if it will be skipped.
+    /// Returns each planned case, with the reason if it will be skipped.
     pub fn cases(&self) -> impl Iterator<Item = (&Case, Option<&str>)> {
         self.planned.iter().map(|planned| {
             (
@@ -233,6 +299,8 @@ impl Run {
         })
     }
 
+    /// Keeps only the cases for which `wanted` is true. If any is removed, the run counts as
+    /// filtered and claims no profile.
     pub fn retain(&mut self, wanted: impl Fn(&Case) -> bool) {
         let before = self.planned.len();
         self.planned.retain(|planned| wanted(&planned.case));

@@ -1,4 +1,5 @@
-//! The options of `run`. Each has an environment variable, for `cargo test`.
+//! The options of `run`. Each has an environment variable, so that it can be set under `cargo
+//! test`.
 
 use std::{num::NonZero, path::PathBuf};
 
@@ -14,6 +15,7 @@ use crate::{
 pub(super) const OUT_VARIABLE: &str = "KUEUE_CONFORMANCE_OUT";
 pub(super) const DEFAULT_OUT: &str = "reports";
 
+/// The options of a run.
 #[derive(Clone, Debug, clap::Parser)]
 pub struct Options {
     /// Feature files and folders [default: the built-in suite]
@@ -28,6 +30,7 @@ pub struct Options {
     #[arg(long, value_enum, env = "KUEUE_CONFORMANCE_BACKEND", default_value_t)]
     pub backend: BackendName,
 
+    /// How to reach an existing cluster.
     #[command(flatten)]
     pub existing: ExistingOptions,
 
@@ -51,7 +54,8 @@ pub struct Options {
     #[arg(long, value_name = "REF", env = "KUEUE_CONFORMANCE_IMAGE", conflicts_with = "command", value_parser = text::image)]
     pub image: Option<String>,
 
-    /// A kind node image in place of the published one. Give the version if its tag does not
+    /// A kind node image to use instead of the published one. Give the version if the tag does not
+    /// show it
     #[arg(
         long,
         value_name = "[VERSION=]REF",
@@ -64,14 +68,15 @@ pub struct Options {
     #[arg(long, value_name = "REF", env = "KUEUE_CONFORMANCE_POD_IMAGE", value_parser = text::image)]
     pub pod_image: Option<String>,
 
-    /// A Configuration in place of the one in the manifests
+    /// A Configuration to use instead of the one in the manifests
     #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_CONFIG")]
     pub config: Option<PathBuf>,
 
-    /// The target file of the release that scenarios upgrade the implementation from
+    /// The target file of the older release, for scenarios that upgrade the implementation
     #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_UPGRADE_FROM")]
     pub upgrade_from: Option<PathBuf>,
 
+    /// Which scenarios to run.
     #[command(flatten)]
     pub selection: Selection,
 
@@ -113,12 +118,13 @@ pub struct Options {
     #[arg(long, env = "KUEUE_CONFORMANCE_KEEP", value_parser = clap::builder::BoolishValueParser::new())]
     pub keep: bool,
 
+    /// Where the Kubernetes programs come from.
     #[command(flatten)]
     pub programs: ProgramOptions,
 }
 
 impl Options {
-    /// The first given option that chooses among written scenarios.
+    /// Returns the first given option that does not apply to generated scenarios.
     pub(super) fn scenario_option(&self) -> Option<&'static str> {
         let selection = &self.selection;
         let given = [
@@ -136,7 +142,8 @@ impl Options {
     }
 }
 
-/// For a subcommand that writes its own scenarios, on clusters of its own: hides the other options.
+/// Hides the options that do not apply to a subcommand which generates its own scenarios and starts
+/// its own clusters.
 pub fn without_scenario_options(option: clap::Arg) -> clap::Arg {
     match option.get_id().as_str() {
         "features" => option.long("features").hide(true).env(None),

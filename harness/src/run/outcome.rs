@@ -1,4 +1,4 @@
-//! From the way in which a scenario's steps ended to its outcome.
+//! Decides the outcome of a scenario from the result of its steps and its recorded history.
 
 use jiff::Timestamp;
 
@@ -8,11 +8,11 @@ use crate::{
     world::{StepError, World},
 };
 
-/// A scenario fails as expected only if each of its failures has an excuse of its own.
+/// Returns the outcome. It is an expected failure only if every one of the failures is expected.
 pub async fn of(result: Result<(), StepError>, world: &World, excuses: &Excuses<'_>) -> Outcome {
     let evaluator = Evaluator { world, excuses };
     let others = evaluator.failures(result).await;
-    // A forbidden write is the implementation's, whatever else went wrong.
+    // An invariant violation is the implementation's fault, whatever else went wrong.
     let violations = world.violations().into_iter();
     let violations: Vec<_> = violations
         .filter_map(|it| evaluator.failure(it).ok())
@@ -49,7 +49,7 @@ pub async fn of(result: Result<(), StepError>, world: &World, excuses: &Excuses<
     }
 }
 
-/// Why a halt says nothing of the implementation, if it is outside every step and invariant.
+/// Turns an error that belongs to no step or invariant into a cause for having no verdict.
 pub fn cause_of(step_error: StepError) -> String {
     match step_error {
         StepError::Failed { seen, .. } => format!("cannot prepare the scenario: {seen}"),
@@ -63,14 +63,15 @@ struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
-    /// All but the forbidden writes, the most telling first. The error is why there is no verdict.
+    /// Collects all failures except invariant violations, the most informative first. An error is
+    /// the cause for having no verdict.
     async fn failures(&self, result: Result<(), StepError>) -> Result<Vec<Failure>, String> {
         let world = self.world;
         let step = result
             .err()
             .map(|step_error| self.failure(step_error))
             .transpose()?;
-        // After a failure without an excuse the outcome is settled, so nothing is waited for.
+        // An unexpected failure already decides the outcome, so there is no need to wait.
         let at_rest = match step.as_ref().is_none_or(|step| self.is_excused(step)) {
             true => world.await_rest().await.map_err(cause_of)?,
             false => Vec::new(),
@@ -88,7 +89,7 @@ impl Evaluator<'_> {
         self.excuses.reason(failure).is_some()
     }
 
-    /// With names as the scenario gave them, and without secrets.
+    /// Restores the names that the scenario used, and hides secrets.
     fn for_report(&self, text: &str) -> String {
         self.world.scope.shorten(&self.world.secrets().hide(text))
     }

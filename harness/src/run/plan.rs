@@ -1,4 +1,4 @@
-//! Which scenario runs on which clusters, or why it does not run.
+//! Decides which clusters each scenario runs on, or why it is skipped.
 
 use std::rc::Rc;
 
@@ -22,7 +22,8 @@ pub struct CompiledScenario {
 }
 
 impl CompiledScenario {
-    /// Loading a suite has parsed every step already, and refused what does not parse.
+    /// Parses the steps. This does not return `None` for a scenario of a loaded suite, because
+    /// loading rejects steps that do not parse.
     pub fn new(scenario: Scenario, profile: Option<&'static Profile>) -> Option<Self> {
         let mut script = Script::parse(&scenario.steps).ok()?;
         if scenario.containers {
@@ -36,7 +37,7 @@ impl CompiledScenario {
         })
     }
 
-    /// The scenario of a generated feature.
+    /// Compiles the single scenario of a generated feature file.
     pub fn generated(
         source: Source,
         step_runner: Option<Rc<dyn StepRunner>>,
@@ -52,6 +53,7 @@ impl CompiledScenario {
     }
 }
 
+/// Why a case does not run.
 #[derive(Clone)]
 pub struct Skip {
     pub reason: String,
@@ -69,10 +71,12 @@ impl Skip {
     }
 }
 
+/// A case, with the clusters that it needs.
 pub struct PlannedCase {
     pub case: Case,
     pub compiled: Rc<CompiledScenario>,
-    /// The version that the case is about: after a plain upgrade, the one that it ends on.
+    /// The version that the case tests. For an upgrade that names no version, it is the one
+    /// upgraded to.
     pub selected: VersionSpec,
     /// The cluster under test and then the workers, or the reason for a skip.
     pub clusters: Result<Vec<ClusterSpec>, Skip>,
@@ -183,7 +187,8 @@ fn cluster_specs(
     backend: &Backend,
 ) -> Result<Vec<ClusterSpec>, Skip> {
     let (scenario, needs) = (&compiled.scenario, &compiled.script.needs);
-    // What does not apply is not held against a backend that could not have run it.
+    // Check first whether the scenario applies at all, so that such a skip is not blamed on the
+    // backend.
     check_capabilities(scenario, &targets.tested)?;
     check_version(scenario, selected.minor_version()).map_err(skip_for(Lack::Version))?;
     let [shape, worker_shape] = backend.shapes(needs).map_err(skip_for(Lack::Means))?;

@@ -1,4 +1,4 @@
-//! What a report says about the run itself: what was tested, with what, and how to do it again.
+//! Describes a run for its report: what was tested, with which suite, and how to repeat it.
 
 use std::path::PathBuf;
 
@@ -44,7 +44,7 @@ pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo
     }
 }
 
-/// The digest covers the texts of the scenarios and the CRDs that they use, wherever the files lie.
+/// Identifies the suite. The digest covers the text of the scenarios and CRDs, but not their paths.
 pub fn suite(sources: &[Source], bundle: &Bundle) -> SuiteInfo {
     let files = sources.iter().chain(bundle.crd_files());
     let mut texts: Vec<_> = files
@@ -57,7 +57,8 @@ pub fn suite(sources: &[Source], bundle: &Bundle) -> SuiteInfo {
     }
 }
 
-/// A shell command with every option that bears on the verdict, whether it was a flag or a variable.
+/// Returns a shell command with every option that affects the verdict, whether it was given as a
+/// flag or as an environment variable.
 pub fn repeat_command(
     subcommand: &[String],
     options: &Options,
@@ -138,7 +139,7 @@ pub fn repeat_command(
             .iter()
             .map(|file| file.display().to_string()),
     );
-    // Only a NUL cannot be quoted, and no argument or variable holds one.
+    // Quoting fails only on a NUL byte, which no argument or variable can contain.
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 

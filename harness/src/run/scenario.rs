@@ -1,4 +1,4 @@
-//! Takes one scenario's steps through cucumber's runner.
+//! Runs the steps of one scenario with cucumber's runner.
 
 use std::{
     cell::RefCell,
@@ -30,12 +30,12 @@ struct Shared {
     case: Case,
     emit: Rc<dyn Fn(Event)>,
     world: Mutex<Option<World>>,
-    /// When each step began that has ended, and how long it took.
+    /// The start time and duration of each finished step.
     timings: RefCell<Vec<(Timestamp, Duration)>>,
     step_error: RefCell<Option<StepError>>,
 }
 
-/// cucumber makes the world itself, so the scenario is handed to it by a hook.
+/// cucumber constructs its world itself, so a `before` hook puts the scenario into it.
 struct CucumberWorld(Option<ScenarioRun>);
 
 impl cucumber::World for CucumberWorld {
@@ -105,7 +105,8 @@ impl ScenarioRun {
         }
     }
 
-    /// A claim that had to keep holding may fail after later steps have passed, hence `blamed`.
+    /// Returns the result of each step. `failed_at` is needed because an assertion that must keep
+    /// holding can fail after later steps have passed.
     pub fn results(&self, failed_at: Option<&FailedAt>) -> Vec<StepResult> {
         let timings = self.0.timings.borrow();
         let passed = timings.len() - usize::from(self.0.step_error.borrow().is_some());
@@ -138,7 +139,8 @@ impl ScenarioRun {
             .collect()
     }
 
-    /// Without tags, some of which would make cucumber retry or forgive.
+    /// Builds the feature for cucumber. Tags are left out, because some would make it retry or
+    /// ignore a failure.
     fn feature(&self) -> gherkin::Feature {
         let source = &self.0.compiled.scenario;
         let scenario = gherkin::Scenario::builder()
@@ -153,7 +155,7 @@ impl ScenarioRun {
             .build()
     }
 
-    /// Says whether the step passed.
+    /// Runs the next step, and returns whether it passed.
     async fn perform(&self, source: &gherkin::Step) -> bool {
         let shared = &self.0;
         let mut world = self.world().await;

@@ -1,4 +1,4 @@
-//! Splitting a run between machines.
+//! Splits a run between machines.
 
 use std::{cmp::Reverse, collections::BTreeMap, str::FromStr};
 
@@ -10,7 +10,7 @@ const MAX_SHARDS: u32 = 1000;
 /// A value of `--shard`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    /// Counted from 1.
+    /// The number of this shard, counted from 1.
     index: u32,
     count: u32,
 }
@@ -53,7 +53,8 @@ impl Shard {
     }
 }
 
-/// Roughly, in seconds. Being the same on every machine matters more than being right.
+/// Estimates the duration in seconds. The estimate must be the same on every machine, and need not
+/// be accurate.
 fn cost(planned: &PlannedCase) -> usize {
     let Ok(clusters) = &planned.clusters else {
         return 0;
@@ -65,7 +66,8 @@ fn cost(planned: &PlannedCase) -> usize {
         + 30 * usize::from(planned.compiled.scenario.slow)
 }
 
-/// Gives the dearest case first, each to the shard with the least work, or else the fewest cases.
+/// Assigns cases, the most expensive first, each to the shard with the least work. Ties go to the
+/// shard with the fewest cases.
 fn assign(costs: &BTreeMap<String, usize>, count: u32) -> BTreeMap<&String, u32> {
     let mut cases: Vec<_> = costs.iter().collect();
     cases.sort_by_key(|(_, cost)| Reverse(**cost));

@@ -1,4 +1,4 @@
-//! For generated scenarios, whose author wants a say in how their steps are taken.
+//! Lets `explore` and `rehearse` control how the steps of their generated scenarios run.
 
 use futures::future::LocalBoxFuture;
 
@@ -7,8 +7,9 @@ use crate::{
     world::{StepError, World},
 };
 
+/// Runs the steps of a generated scenario.
 pub trait StepRunner {
-    /// Takes the place of [`Step::perform`] for the step with that index.
+    /// Is called instead of [`Step::perform`] for the step at `index`.
     fn perform<'a>(
         &'a self,
         index: usize,

@@ -1,4 +1,4 @@
-//! A command line that does not parse must not leave an earlier pass in its report folder.
+//! Handles a command line that does not parse, so that no earlier pass stays in its report folder.
 
 use std::{env, ffi::OsString, os::unix::ffi::OsStrExt, path::PathBuf};
 
@@ -10,10 +10,10 @@ use crate::{
     util::screen,
 };
 
-/// Prints the parser's error or help, and clears the folders that the refused command would have
-/// written. `arguments` are those after the program's name.
+/// Prints clap's error or help text. After an error, it also clears the report folders that the
+/// command would have written. `arguments` excludes the program's name.
 pub fn refuse(error: &clap::Error, arguments: &[OsString]) -> Exit {
-    // Errors quote values, and help quotes the environment.
+    // Errors quote values and help quotes the environment, so either can contain a credential.
     let plain = error.render().to_string();
     match text::without_credentials(&plain) {
         shown if shown == plain => _ = error.print(),
@@ -31,7 +31,7 @@ pub fn refuse(error: &clap::Error, arguments: &[OsString]) -> Exit {
     Exit::BadInput
 }
 
-/// clap gives up at its first error, so this looks for `--out` by itself.
+/// Finds the report folders. clap stops at its first error, so `--out` is parsed by hand.
 fn folders(arguments: &[OsString]) -> Vec<PathBuf> {
     let (mut named, mut others, mut is_option) = (Vec::new(), Vec::new(), true);
     let mut words = arguments.iter().map(|word| word.as_bytes()).peekable();

@@ -1,4 +1,4 @@
-//! Jobs are submitted to held queues, which are then released.
+//! The backlog load: Jobs are submitted to held queues, which are then released.
 
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         .create_queues(quota, json!({"stopPolicy": "Hold"}))
         .await?;
 
-    // Only one kind is watched at a time: the API server pays for every watcher.
+    // Watch only one kind at a time, because every watch adds load to the API server.
     let mut workloads = Watcher::open(trial, kind::WORKLOAD).await?;
     let before = Reading::take(trial).await?;
     let started = Instant::now();

@@ -1,5 +1,6 @@
-//! Workloads of three sizes arrive, borrow, preempt and finish. The numbers are those of the
-//! baseline in Kueue's own scheduler performance test. There are no Jobs: the benchmark plays their part.
+//! The churn load: Workloads of three sizes arrive, borrow, preempt and finish. The numbers are
+//! those of the baseline in Kueue's own scheduler performance test. There are no Jobs, so the
+//! benchmark does what a job controller would.
 
 use std::{
     cell::RefCell,
@@ -47,10 +48,10 @@ const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
 }
 
-/// The Workloads that hold quota, and what has been held so far.
+/// Tracks the admitted Workloads and the quota that they have used.
 #[derive(Default)]
 struct Usage {
-    /// When each was admitted, and its latest revision.
+    /// The admission time and latest revision of each admitted Workload.
     admitted: HashMap<String, (Instant, u64)>,
     finished: HashSet<String>,
     cpu_seconds: f64,
@@ -88,7 +89,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         while accounting.borrow().finished.len() < count {
             let workload = workloads.next("Workloads to finish").await?;
             if let Some(due) = accounting.borrow_mut().record(&workload, Instant::now()) {
-                // The receiver goes only with an error, which ends this too.
+                // The receiver is dropped only after an error, which also ends this task.
                 let _ = end_sender.unbounded_send((due, workload));
             }
         }
@@ -104,7 +105,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
             }
             let written = trial.write(Write::ReplaceStatus, kind::WORKLOAD, ended(workload));
             match written.await {
-                // The newer version gets its own turn.
+                // A conflict is harmless, because the newer version is handled separately.
                 Err(error) if error.code() != Some(409) => Err(error.into()),
                 _ => Ok(()),
             }
@@ -136,7 +137,7 @@ fn arrivals(trial: &Trial<'_>) -> Vec<(Duration, &'static Class, usize)> {
 }
 
 impl Usage {
-    /// Takes in a version of a Workload, and says when its run is to end, if it has one.
+    /// Records a version of a Workload. If it is admitted, returns when it should stop running.
     fn record(&mut self, workload: &Value, now: Instant) -> Option<Instant> {
         let name = workload.name();
         let class = CLASSES.iter().find(|class| name.starts_with(class.name))?;
@@ -163,7 +164,8 @@ impl Usage {
     }
 }
 
-/// As a job controller leaves it: finished, or without its quota if it was evicted.
+/// Updates a Workload as a job controller would: it finishes, or releases its quota if it was
+/// evicted.
 fn ended(mut workload: Value) -> Value {
     let mut conditions = vec![condition("Finished", true, "Succeeded")];
     if workload.is("Evicted") {

@@ -1,4 +1,5 @@
-//! Under fair sharing, half of one large cohort's queues ask for more than the cohort has.
+//! The contention load: under fair sharing, half the queues of a large cohort ask for more than the
+//! cohort has.
 
 use std::time::Instant;
 

@@ -1,5 +1,7 @@
-//! The least that any implementation must do: four writes and four events for a Job that waits, and
-//! one write and two events for a bare Workload. There is no watch, webhook, queue status or decision.
+//! The `floor` target, which does the least that any implementation must do.
+//!
+//! That is four writes and four events for a Job that waits, and one write and two events for a
+//! Workload without a Job. It has no watches, webhooks, queue status or scheduling.
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -12,17 +14,17 @@ use super::{
 use crate::client::{Api, ApiError, Deletion, Filter, Write};
 use kueue_conformance_checks::{Object, items, kind, label};
 
-/// Each is both a condition and an event.
+/// Each of these is both a condition type and an event reason.
 const ADMISSION: [&str; 2] = ["QuotaReserved", "Admitted"];
 
-/// A Job and its Workload, as events refer to them.
+/// Object references to a Job and its Workload, and the name of their queue.
 pub struct Queued {
     job: Value,
     workload: Value,
     queue: String,
 }
 
-/// Stops the API server from calling the manager, for admission or for conversion.
+/// Stops the API server from calling the manager's admission and conversion webhooks.
 pub async fn detach_manager(api: &Api) -> Result<(), ApiError> {
     for kind in [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS] {
         for webhooks in api.list(kind, &Filter::default()).await?.items {
@@ -88,7 +90,7 @@ async fn start_job(api: &Api, queued: Queued) -> Result<(), ApiError> {
     record(api, &queued.job, "Started").await
 }
 
-/// Admits a Workload that has no Job, whatever the quota.
+/// Admits a Workload that has no Job, regardless of quota.
 pub async fn admit(api: &Api, workload: &Value, cpu: u32) -> Result<(), ApiError> {
     let (queue, workload) = (workload["spec"]["queueName"].text(), reference(workload));
     write_admission(api, &workload, queue, cpu).await?;

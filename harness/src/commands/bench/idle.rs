@@ -1,4 +1,4 @@
-//! Jobs are submitted one at a time to a manager that has nothing else to do.
+//! The idle load: Jobs are submitted one at a time to a manager that has nothing else to do.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use crate::client::Write;
 use kueue_conformance_checks::{Object, kind};
 
 const JOBS: u32 = 200;
-/// Lets the events of the last Job pass.
+/// Gives the manager time to write the events of the previous Job.
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {

@@ -1,4 +1,4 @@
-//! What an implementation costs: its own CPU and memory, and the work that it gives the API server.
+//! Measures an implementation's CPU time and memory, and the work that it causes the API server.
 
 use std::time::{Duration, Instant};
 
@@ -11,11 +11,11 @@ use super::{BenchError, Figures, trial::Trial};
 use crate::util::prometheus::Sample;
 use kueue_conformance_checks::describe_duration;
 
-/// Longer than any manager is known to put off the status of a queue.
+/// This is longer than any manager is known to delay the status update of a queue.
 const QUIET_PERIOD: Duration = Duration::from_secs(6);
-/// Each reading costs the API server some milliseconds.
+/// The time between readings, each of which costs the API server some milliseconds.
 const INTERVAL: Duration = Duration::from_secs(1);
-/// Linux counts a process's time in these, whatever its own clock does.
+/// Linux reports process times in this unit, whatever the kernel's tick rate is.
 const TICKS_PER_SECOND: f64 = 100.0;
 const CONVERSIONS: &str = "apiserver_crd_conversion_webhook_duration_seconds_count{";
 const WRITING_VERBS: [&str; 5] = ["POST", "PUT", "PATCH", "APPLY", "DELETE"];
@@ -29,12 +29,13 @@ const COUNTED: [&str; 5] = [
 
 pub struct Reading {
     at: Instant,
-    /// By the implementation, refused ones included.
+    /// The implementation's writes, including rejected ones.
     writes: f64,
-    /// The API server converts each write for every served version, and falls behind with that under load.
+    /// Calls of the conversion webhook. The API server converts each write for every served
+    /// version, and falls behind under load.
     conversions: f64,
     api_server_seconds: f64,
-    /// `None` for the floor, and for a manager in a container.
+    /// This is `None` for the floor, and for a manager in a container.
     manager: Option<Process>,
 }
 
@@ -80,7 +81,8 @@ impl Reading {
         })
     }
 
-    /// The first reading after the implementation's last write and last conversion.
+    /// Waits until writes and conversions have stopped, and returns the first reading after the
+    /// last one.
     pub async fn at_rest(trial: &Trial<'_>) -> Result<Self, BenchError> {
         let (started, limit) = (Instant::now(), trial.cluster.timeouts.control_plane());
         let mut last = Self::take(trial).await?;
@@ -100,7 +102,7 @@ impl Reading {
         Ok(last)
     }
 
-    /// The cost of serving `count` Jobs or Workloads since an earlier reading.
+    /// Returns the cost of handling `count` Jobs or Workloads since an earlier reading.
     pub fn since(&self, earlier: &Self, count: usize) -> Figures {
         let mut figures = vec![
             (

@@ -1,4 +1,5 @@
-//! `bench`: the same load on several implementations in turn, each time on a new control plane.
+//! The `bench` command, which puts the same load on several implementations in turn, each on a new
+//! control plane.
 
 mod backlog;
 mod churn;
@@ -36,13 +37,14 @@ use crate::{
 };
 
 const FLOOR: &str = "floor";
-/// A loaded manager may need minutes for what takes seconds in a scenario.
+/// A manager under load may need minutes for what takes seconds in a scenario.
 const TIMEOUT_SCALE: f64 = 10.0;
 
+/// The options of `bench`.
 #[derive(Clone, Debug, clap::Parser)]
 #[group(id = "bench")]
 pub struct Options {
-    /// Target files, `reference` or `floor`. Ratios are to the first
+    /// Target files, `reference` or `floor`. Ratios are relative to the first
     #[arg(value_name = "TARGET", default_values = [run::REFERENCE, FLOOR])]
     pub targets: Vec<PathBuf>,
 
@@ -50,11 +52,12 @@ pub struct Options {
     #[arg(long, value_enum, value_name = "LOADS", value_delimiter = ',')]
     pub load: Vec<Load>,
 
-    /// Multiply the number of Jobs and Workloads, and of contending queues, by this. With several, each is a column
+    /// Multiply the number of Jobs, Workloads and contending queues by this. Each value gets its
+    /// own column
     #[arg(long, value_name = "X", value_delimiter = ',', default_value = "1", value_parser = scale)]
     pub scale: Vec<f64>,
 
-    /// How often to measure each
+    /// How many times to repeat each measurement
     #[arg(long, value_name = "N", default_value = "3")]
     pub rounds: NonZero<u16>,
 
@@ -66,10 +69,12 @@ pub struct Options {
     #[arg(long, value_name = "VERSION")]
     pub kubernetes: Option<VersionSpec>,
 
+    /// Where the Kubernetes programs come from.
     #[command(flatten)]
     pub programs: ProgramOptions,
 }
 
+/// A load to measure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Load {
     /// 3,000 Jobs are submitted to 30 held queues, which are then released
@@ -84,30 +89,46 @@ pub enum Load {
     Recovery,
 }
 
+/// Why a benchmark did not finish.
 #[derive(Debug, thiserror::Error)]
 pub enum BenchError {
+    /// A cluster or a manager could not be started or stopped.
     #[error(transparent)]
     Cluster(#[from] ClusterError),
+    /// A request to the API server failed.
     #[error(transparent)]
     Api(#[from] ApiError),
+    /// The cluster failed, or the implementation never stopped writing.
     #[error("{0}")]
     Broken(String),
+    /// Nothing happened for the given time while the benchmark waited for the given event.
     #[error("nothing happened for {0} while waiting for {1}")]
     Stalled(String, &'static str),
+    /// The manager's CPU time or memory cannot be read from `/proc`.
     #[error("cannot read what the manager has used: {0}")]
     Process(#[from] procfs_core::ProcError),
+    /// An error occurred in a particular trial.
     #[error("{trial}: {source}")]
-    During { trial: String, source: Box<Self> },
+    During {
+        /// The load, round and implementation.
+        trial: String,
+        /// The error.
+        source: Box<Self>,
+    },
+    /// A signal stopped the benchmark.
     #[error("the benchmark was interrupted")]
     Interrupted,
+    /// The only target is `floor`, and it supports none of the selected loads.
     #[error("the floor has only the backlog and the churn, so there is nothing to measure")]
     OnlyFloor,
 }
 
-/// What one trial measured, each by its name and unit. Less is better, unless the name says otherwise.
+/// The measurements of one trial, each labelled with its name and unit. Less is better, unless the
+/// label says otherwise.
 type Figures = Vec<(&'static str, f64)>;
 
-/// Gives each load's table to `show` as soon as it is complete, and progress to `tell`.
+/// Runs the benchmark. `show` receives each load's table as soon as it is complete, and `progress`
+/// a line for each trial.
 pub fn bench(
     options: Options,
     bundle: &Bundle,
@@ -203,7 +224,7 @@ async fn rounds(
             progress(&format!("{title}: {}", table::line(&figures)));
             table.add(column, figures);
         }
-        // So that a machine which speeds up or slows down favours nobody.
+        // Alternate the order, so that a drift in the machine's speed favours no implementation.
         order.reverse();
     }
     Ok(table)

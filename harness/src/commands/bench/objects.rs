@@ -1,4 +1,4 @@
-//! What the loads are made of.
+//! The Kubernetes objects that the loads create.
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ pub const FLAVOR: &str = "default";
 pub const QUEUES: usize = 30;
 const COHORTS: usize = 5;
 
-/// The name of both queues that get the Job or Workload of this number.
+/// Returns the name of the LocalQueue and ClusterQueue for the Job or Workload with this number.
 pub fn queue(number: usize) -> String {
     queue_name(number % QUEUES)
 }

@@ -1,4 +1,5 @@
-//! The manager is killed over full queues, and quota is freed while it is away.
+//! The recovery load: the manager is killed while the queues are full, and quota is freed before it
+//! restarts.
 
 use std::time::Instant;
 
@@ -17,7 +18,8 @@ use kueue_conformance_checks::{Object, kind};
 const WORKLOADS: u32 = 30_000;
 
 pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
-    // Only the head of a strict queue is told why it waits, which halves the writes of this set-up.
+    // StrictFIFO halves the writes of this set-up, because only the head of a queue gets a pending
+    // condition.
     let settings = json!({"queueingStrategy": "StrictFIFO", "cohortName": null});
     trial
         .create_queues(json!({"nominalQuota": 1}), settings)

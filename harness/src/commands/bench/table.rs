@@ -1,8 +1,8 @@
-//! The figures of one load, as a Markdown table with ratios.
+//! Renders the measurements of one load as a Markdown table with ratios.
 
 use super::Figures;
 
-/// For each contender, its name and the figures of each round.
+/// Each contender's name, with its measurements from each round.
 pub struct Table(Vec<(String, Vec<Figures>)>);
 
 impl Table {
@@ -30,7 +30,8 @@ impl Table {
                 cells.push(spread(values(rounds, figure).collect()));
             }
             for (_, rounds) in others {
-                // Within a round, since the machine may change between rounds.
+                // Ratios are taken within a round, because the machine's speed may change between
+                // rounds.
                 let pairs = values(rounds, figure).zip(values(of_first, figure));
                 let ratios = pairs.map(|(other, first)| other / first);
                 cells.push(spread(ratios.filter(|it| it.is_finite()).collect()));
@@ -66,7 +67,7 @@ pub fn line(figures: &Figures) -> String {
     Vec::from_iter(figures.map(|(name, value)| format!("{name} {}", rounded(*value)))).join("; ")
 }
 
-/// The median, and then the least and the greatest.
+/// Formats the median, followed by the minimum and the maximum.
 fn spread(values: Vec<f64>) -> String {
     let [median, least, most] = [0.5, 0.0, 1.0].map(|share| rounded(quantile(&values, share)));
     match values.len() {
@@ -76,7 +77,7 @@ fn spread(values: Vec<f64>) -> String {
     }
 }
 
-/// Interpolated between the two nearest values.
+/// Returns a quantile, interpolated between the two nearest values.
 pub fn quantile(values: &[f64], share: f64) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);

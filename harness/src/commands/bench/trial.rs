@@ -1,4 +1,4 @@
-//! One implementation on a control plane of its own, for one measurement.
+//! A trial, which is one measurement of one implementation on its own control plane.
 
 use std::{cell::Cell, rc::Rc};
 
@@ -16,12 +16,12 @@ use crate::{
 };
 use kueue_conformance_checks::{Kind, Object, describe_duration, kind};
 
-/// How many requests of one sort the benchmark has under way.
+/// How many requests of one kind the benchmark has in flight.
 pub const CLIENTS: usize = 16;
 
 pub struct Contender {
     pub name: String,
-    /// The floor borrows the CRDs of the reference controller.
+    /// For the floor this is the reference controller, whose CRDs it uses.
     pub target: Rc<Target>,
     pub is_floor: bool,
     pub scale: f64,
@@ -36,7 +36,8 @@ impl Contender {
 pub struct Trial<'a> {
     pub contender: &'a Contender,
     pub cluster: Cluster,
-    /// The writes that were the load, and not the answer to it.
+    /// The number of writes that the benchmark made as load. They are not counted against the
+    /// implementation.
     pub own_writes: Cell<u64>,
 }
 
@@ -61,7 +62,8 @@ impl<'a> Trial<'a> {
             settings["fairSharing"] = json!({ "preemptionStrategies": strategies });
         }
         let cluster = Cluster::start(cluster_spec, &settings, context.clone()).await?;
-        // Pods would cost more than all that is measured here.
+        // Stop Kubernetes' controllers, because creating pods would cost more than everything that
+        // is measured.
         cluster.stop_controllers().await?;
         if contender.is_floor {
             floor::detach_manager(&cluster.api).await?;
@@ -119,8 +121,8 @@ impl<'a> Trial<'a> {
             .await
     }
 
-    /// Creates the queues, and waits until the implementation has seen them all.
-    /// The floor's manager has no other use, and ends here.
+    /// Creates the queues, and waits until the implementation has seen them all. The floor needs
+    /// its manager only for this, so that manager is then killed.
     pub async fn create_many_queues(
         &self,
         count: usize,

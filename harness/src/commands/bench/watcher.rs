@@ -1,4 +1,4 @@
-//! The writes to one kind from now on, none of them missed.
+//! Watches one kind without missing a write, and reconnects when needed.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -38,7 +38,7 @@ impl Watcher {
         Ok(())
     }
 
-    /// The next version of any object. `awaited` is for the error if none comes.
+    /// Returns the next version of any object. `awaited` is used in the error on a timeout.
     pub async fn next(&mut self, awaited: &'static str) -> Result<Value, BenchError> {
         let timeout = self.timeout;
         let written = async {
@@ -50,7 +50,7 @@ impl Watcher {
                     }
                     Some(Change::Deleted(object)) => self.revision = object.revision(),
                     Some(Change::Bookmark(revision)) => self.revision = revision,
-                    // The API server hangs up on a watcher that falls behind.
+                    // The API server closes the connection of a watcher that falls behind.
                     None => self.connect().await?,
                 }
             }

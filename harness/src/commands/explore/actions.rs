@@ -1,4 +1,4 @@
-//! What users do to their Jobs, and the choice among all actions.
+//! Generates what users do to their Jobs, and chooses among all actions.
 
 use serde_json::Value;
 
@@ -14,10 +14,10 @@ use crate::{
 };
 use kueue_conformance_checks::{Object, items, kind};
 
-/// Gives nothing if this world has nothing for it to act on.
+/// Generates an operation, or returns `None` if the plan has nothing to apply it to.
 pub type Action = fn(&mut Generator) -> Option<Operation>;
 
-/// Each with its weight.
+/// The actions that every plan can use, each with its weight.
 const COMMON_ACTIONS: [(usize, Action); 4] =
     [(5, submit), (3, finish), (4, undo), (5, set_check_state)];
 const RARE_ACTIONS: [(usize, Action); 7] = [
@@ -30,7 +30,8 @@ const RARE_ACTIONS: [(usize, Action); 7] = [
     (1, delete_workload),
 ];
 
-/// Each plan leaves out half of the rarer actions, so that the others meet more often.
+/// Chooses the actions of one plan. About half of the rare ones are left out, so that the rest are
+/// combined more often.
 pub fn action_pool(generator: &mut Generator) -> Vec<Action> {
     let rarer = RARE_ACTIONS.into_iter().chain(administration::ACTIONS);
     let kept: Vec<_> = rarer.filter(|_| generator.chance(50)).collect();
@@ -45,7 +46,8 @@ pub fn any(generator: &mut Generator, action_pool: &[Action]) -> Operation {
             .pick(action_pool)
             .and_then(|action| action(generator))
         {
-            // Without a pause, an action races the implementation's answer to the one before.
+            // If the queues do not settle, the next action races the implementation's response to
+            // this one.
             let settles = generator.chance(85);
             return Operation { settles, ..chosen };
         }

@@ -1,4 +1,4 @@
-//! What administrators do to queues and flavors.
+//! Generates what administrators do to queues and flavors.
 
 use serde_json::json;
 
@@ -10,7 +10,7 @@ use super::{
 use crate::suite::draft::Line;
 use kueue_conformance_checks::{Kind, Object, kind};
 
-/// Each with its weight.
+/// The actions, each with its weight.
 pub const ACTIONS: [(usize, Action); 8] = [
     (3, change_quota),
     (3, stop),
@@ -37,7 +37,7 @@ fn change(
     on(kind, object, name, Line::change(&subject, path, value))
 }
 
-/// Makes one of two changes now, and keeps the other for later.
+/// Returns one of two opposite changes, and saves the other to undo it later.
 fn toggle(
     generator: &mut Generator,
     (kind, object): (Kind, &'static str),
@@ -56,7 +56,7 @@ fn change_quota(generator: &mut Generator) -> Option<Operation> {
     let queue = generator.queue()?;
     let flavor = generator.pick(&queue.flavors)?;
     let path = format!("spec.resourceGroups[0].flavors[{flavor}].resources[cpu].nominalQuota");
-    // No queue may lend more than it has.
+    // The quota must not fall below the queue's lending limit.
     let quota = generator.between(queue.has_limit.into(), 6).to_string();
     Some(change(
         kind::CLUSTER_QUEUE,

@@ -1,4 +1,4 @@
-//! Takes those moves of a plan that apply, and remembers them.
+//! Runs those operations of a plan whose preconditions hold, and records them.
 
 use std::{
     cell::{Cell, RefCell},
@@ -18,18 +18,20 @@ use crate::{
     world::{StepError, World},
 };
 
-/// The share of the deadline after which silence is taken for a standstill.
+/// The deadline is divided by this to get the time without writes after which the implementation
+/// counts as stuck.
 const QUIET_PERIOD_DIVISOR: u32 = 10;
 
 pub struct PlanExecutor {
     plan: Plan,
-    /// Whether a standstill is a failure without the full deadline.
+    /// Whether a failure can be accepted after the quiet period, without waiting for the full
+    /// deadline.
     is_expected: Rc<dyn Fn(&FailureSignature) -> bool>,
-    /// The moves that were taken, which is a plan that needs no conditions.
+    /// The operations that ran. They form a plan that needs no preconditions.
     pub trace: RefCell<Plan>,
-    /// The indexes of the steps that were taken.
+    /// The indexes of the steps that ran.
     pub taken: RefCell<BTreeSet<usize>>,
-    /// The moves that the queues have last been given to settle after.
+    /// The names of the operations between the previous settling of the queues and the latest one.
     pub latest: RefCell<Vec<&'static str>>,
     is_settled: Cell<bool>,
     faults: RefCell<BTreeSet<&'static str>>,
@@ -83,7 +85,8 @@ impl PlanExecutor {
             ..next.clone()
         });
         match step.perform(world).await {
-            // The implementation has overtaken it. If it has stalled instead, the queues will not settle.
+            // The implementation may have changed the object first. If it is stuck instead, the
+            // queues will fail to settle.
             Err(StepError::Failed { .. })
                 if matches!(
                     next.kind,
@@ -113,7 +116,8 @@ impl PlanExecutor {
         {
             result = world.settle(None).await;
         }
-        // Judged now, a broken invariant is put down to the moves that led to it.
+        // Check the invariants now, so that a violation is attributed to the operations that caused
+        // it.
         world.judge_history().await.and(result)
     }
 }

@@ -1,4 +1,4 @@
-//! What goes wrong under the users' actions.
+//! Generates the faults that are injected between users' actions.
 
 use super::{
     actions::has_running_pod,
@@ -7,10 +7,10 @@ use super::{
 };
 use crate::suite::draft::Line;
 
-/// Gives the move that begins it, and the one that ends it if it lasts.
+/// Returns the operation that starts a fault and, if the fault lasts, the one that ends it.
 pub type Fault = fn(&mut Generator) -> (Operation, Option<Operation>);
 
-/// The faults of one plan. Most cost a new cluster, so they are rare.
+/// Chooses the faults of one plan. Most are rare, because the cluster cannot be reused after them.
 pub fn choose(generator: &mut Generator) -> Vec<Fault> {
     let alone = !generator.has_workers;
     let nodes = alone && generator.environment.can_disturb_nodes;
@@ -57,7 +57,7 @@ fn upgrade_nodes(_: &mut Generator) -> (Operation, Option<Operation>) {
     brief_fault("upgrade-nodes", "the nodes are upgraded")
 }
 
-/// Both moves have one name, since it is the pair that a finding is about.
+/// Both operations have the same name, because a finding is about the pair.
 fn lasting_fault(
     name: &'static str,
     what: &'static str,
@@ -91,7 +91,7 @@ fn lose_node(generator: &mut Generator) -> (Operation, Option<Operation>) {
 fn lose_worker(generator: &mut Generator) -> (Operation, Option<Operation>) {
     let worker = generator.one_of(WORKERS);
     let timing = generator.one_of(["resets its connections", "stops answering"]);
-    // Below and above the plan's workerLostTimeout.
+    // One duration is below the plan's workerLostTimeout, and one is above it.
     let length = generator.one_of([1, 8]);
     let loss = format!("worker \"{worker}\" {timing}");
     let recovery = format!("worker \"{worker}\" returns after {length} seconds");

@@ -1,4 +1,4 @@
-//! A failure that the search had not seen before, and its feature file.
+//! A finding, which is a failure that the search has not seen before, and its feature file.
 
 use std::{
     io,
@@ -23,11 +23,11 @@ fn findings(out: &Path) -> OwnFiles {
 #[derive(Clone)]
 pub struct Finding {
     pub id: String,
-    /// The target, the seed and the plan.
+    /// The target, seed and plan number that produced the finding.
     pub origin: String,
     pub plan: Plan,
     pub failure: Failure,
-    /// How often it failed again in the same way, and how often it was run.
+    /// How many replays failed in the same way, and how many replays there were.
     pub replays: Option<(u32, u32)>,
 }
 

@@ -1,4 +1,4 @@
-//! Generates a plan: first its queues, then its moves.
+//! Generates a random plan: first its queues, then its operations.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +21,7 @@ pub const SPOT_TAINT: &str = "spot=true:NoSchedule";
 pub const WORKERS: [&str; 2] = ["east", "west"];
 const QUEUES: [&str; 3] = ["red", "green", "blue"];
 
-/// What the target, the backend and the version allow.
+/// What the target, the backend and the Kubernetes version support.
 #[derive(Clone)]
 pub struct Environment {
     pub capabilities: BTreeSet<String>,
@@ -34,9 +34,9 @@ pub struct Environment {
 pub struct Queue {
     pub name: &'static str,
     pub flavors: Vec<&'static str>,
-    /// A borrowing or lending limit, which ties it to its cohort.
+    /// Whether the queue has a borrowing or lending limit, and so cannot leave its cohort.
     pub has_limit: bool,
-    /// Those that have a queue of this name.
+    /// The worker clusters that have a queue with this name.
     pub workers: Vec<&'static str>,
 }
 
@@ -45,11 +45,12 @@ pub struct Job {
     pub name: String,
     pub workers: Vec<&'static str>,
     pub may_shrink: bool,
-    /// A failed pod of it is replaced, after a back-off that no plan waits for.
+    /// Whether a failed pod is replaced. That happens after a back-off which no plan waits for.
     pub retries: bool,
 }
 
-/// What the generator knows. It never sees a cluster, so the seed alone decides the plan.
+/// The state of the generator. It never reads from a cluster, so the seed alone determines the
+/// plan.
 pub struct Generator {
     random: Xoshiro256PlusPlus,
     pub environment: Environment,
@@ -59,7 +60,7 @@ pub struct Generator {
     pub has_spot: bool,
     pub has_check: bool,
     pub has_workers: bool,
-    /// Moves that take an earlier one back.
+    /// Operations that undo earlier ones.
     pub undo_operations: Vec<Operation>,
 }
 
@@ -81,7 +82,7 @@ pub fn generate(seed: u64, number: u64, environment: &Environment) -> Plan {
         actions::action_pool(&mut generator),
         faults::choose(&mut generator),
     );
-    // Each fault comes after some actions, and has some between its beginning and its end.
+    // Some actions come before each fault, and some between its start and its end.
     loop {
         for _ in 0..generator.between(3, 9) {
             operations.push(actions::any(&mut generator, &action_pool));
@@ -124,12 +125,12 @@ impl Generator {
         choices.choose(&mut self.random).cloned()
     }
 
-    /// By chance, if the target has the capability.
+    /// Returns true with the given probability, and only if the target has the capability.
     pub fn chance_if_capable(&mut self, capability: &str, percent: u32) -> bool {
         self.chance(percent) && self.environment.capabilities.contains(capability)
     }
 
-    /// Adds a cell by chance.
+    /// Adds a cell with the given probability, and returns whether it did.
     pub fn maybe_add_cell<const N: usize>(
         &mut self,
         percent: u32,

@@ -1,4 +1,5 @@
-//! `explore`: generated plans of user actions and faults, judged by invariants and promises.
+//! The `explore` command, which runs random plans of user actions and faults, and checks the
+//! invariants and liveness. A plan that fails is shrunk and saved as a feature file.
 
 mod actions;
 mod administration;
@@ -28,6 +29,7 @@ use crate::{
 };
 use kueue_conformance_checks::describe_duration;
 
+/// The options of `explore`.
 #[derive(Clone, Debug, clap::Parser)]
 #[group(skip)]
 #[command(mut_args = without_scenario_options)]
@@ -36,20 +38,23 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
 
+    /// When to stop searching and shrinking.
     #[command(flatten)]
     pub limits: Limits,
 
-    /// Findings to go on past, beside those of the target file, such as admission.reactivate
+    /// Known findings to ignore in addition to the target file's, such as admission.reactivate
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     pub known: Vec<String>,
 
+    /// The options that are shared with `run`.
     #[command(flatten)]
     pub run: run::Options,
 }
 
+/// The limits of an exploration.
 #[derive(Clone, Debug, clap::Args)]
 pub struct Limits {
-    /// How long to start new plans. Shrinking and replays are not counted
+    /// How long to keep starting new plans, not counting shrinking and replays
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = humantime::parse_duration)]
     pub duration: Duration,
 
@@ -61,11 +66,12 @@ pub struct Limits {
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = humantime::parse_duration)]
     pub shrink: Duration,
 
-    /// How often to run each shrunk finding again
+    /// How many times to replay each shrunk finding
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=100))]
     pub replays: u32,
 }
 
+/// Runs the exploration, prints a summary of its findings, and returns the report.
 pub fn explore(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
     let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let (limits, out) = (&options.limits, options.run.out.clone());

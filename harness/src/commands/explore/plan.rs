@@ -1,4 +1,4 @@
-//! A plan: steps of the ordinary vocabulary, each with the condition under which it is taken.
+//! A plan is a list of ordinary steps, each with a precondition that decides whether it runs.
 
 use std::rc::Rc;
 
@@ -8,7 +8,7 @@ use crate::{
     world::View,
 };
 
-/// The tag that a scenario needs if it has this text.
+/// Pairs of a text and the tags that a scenario needs if it contains that text.
 const TAGS: [(&str, &str); 8] = [
     ("| cohort ", "needs.cohorts"),
     ("spec.cohortName", "needs.cohorts"),
@@ -22,32 +22,35 @@ const TAGS: [(&str, &str); 8] = [
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OperationKind {
-    /// It builds the queues, under `Given`.
+    /// A `Given` step that creates the queues.
     Setup,
-    /// A user's action, which the implementation's webhooks must see.
+    /// A user's request, which needs the implementation's webhooks to be up.
     Request,
-    /// The same, but what it acts on may have changed by then, so a refusal proves nothing.
+    /// A request whose object may have changed in the meantime, so its failure proves nothing.
     RacyRequest,
-    /// It can happen while the implementation is down, and may come too late as well.
+    /// An event that can happen while the implementation is down. It may also come too late to
+    /// apply.
     ClusterEvent,
     /// A fault that is over when its step ends.
     BriefFault,
-    /// It takes the named thing away.
+    /// The start of a fault that makes the named component unavailable.
     FaultStart(&'static str),
-    /// It brings that back.
+    /// The end of the fault of the named component.
     FaultEnd(&'static str),
 }
 
+/// One action or fault in a plan.
 #[derive(Clone)]
 pub struct Operation {
-    /// What kind of move it is, for the id of a finding.
+    /// The name of the action or fault. It is part of the ids of findings, which users store, so it
+    /// must not change.
     pub name: &'static str,
     pub kind: OperationKind,
     pub line: Line,
-    /// Looks at this worker, or else at the cluster under test.
+    /// The worker on which the precondition is checked. The default is the cluster under test.
     pub worker: Option<&'static str>,
     pub applies: Rc<dyn Fn(&View) -> bool>,
-    /// Whether the queues are left to settle afterwards.
+    /// Whether to wait for the queues to settle afterwards.
     pub settles: bool,
 }
 
@@ -75,7 +78,8 @@ impl Operation {
 pub struct Plan(pub Vec<Operation>);
 
 impl Plan {
-    /// For each step its move, or nothing where the queues settle, as they always do at the end.
+    /// Returns the operation of each step, or `None` for a step that waits for the queues to
+    /// settle. The last step always does.
     pub fn steps(&self) -> Vec<Option<&Operation>> {
         let mut steps = Vec::new();
         for (at, next) in self.0.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! Plays plan after plan on each lane, and follows up what fails.
+//! Runs plans on each lane, and shrinks and replays those that fail.
 
 use std::{
     cell::{Cell, RefCell},
@@ -26,7 +26,7 @@ use crate::{
     util::version::VersionSpec,
 };
 
-/// What all lanes share.
+/// The state that the searches of all lanes share.
 #[derive(Default)]
 pub struct SearchState {
     pub plans: Cell<u64>,
@@ -37,7 +37,7 @@ pub struct SearchState {
 }
 
 impl SearchState {
-    /// For a finding that shrinking has put down to an earlier move.
+    /// Renames a finding after shrinking has traced it to an earlier operation.
     fn rename(&self, old: &str, new: &str) {
         let (mut known, mut hits) = (self.known.borrow_mut(), self.hits.borrow_mut());
         let (reason, count) = (known.0.remove(old), hits.remove(old));
@@ -106,13 +106,13 @@ impl<'a> Search<'a> {
             capabilities: self.run_state.targets.tested.capabilities.clone(),
             can_upgrade: backend.can(BackendFeature::Upgrade)
                 && before.is_some_and(|before| before.minor + 1 == kubernetes.minor),
-            // Real nodes are too small for the plans' pods.
+            // Real nodes are too small for the pods of a plan.
             can_disturb_nodes: matches!(backend, Backend::Process),
             kubernetes,
         }
     }
 
-    /// Gives nothing if the run cannot go on.
+    /// Runs a plan. Returns `None` if the run cannot continue.
     async fn attempt(
         &mut self,
         plan: Plan,
@@ -175,7 +175,7 @@ impl<'a> Search<'a> {
             .filter(|_| !self.run_state.interrupted.is_cancelled())
     }
 
-    /// Gives the failure if it is new.
+    /// Reports the result of a plan, and returns a finding if its failure is new.
     fn report(&self, mut trial: Trial, number: u64) -> Option<(Finding, FailureSignature)> {
         let mut new = None;
         if let (Some(signature), Outcome::Failed(failure)) =
@@ -225,11 +225,12 @@ impl<'a> Search<'a> {
         signature: &FailureSignature,
         version: VersionSpec,
     ) {
-        // Saved at once, so that an interruption cannot lose it.
+        // Save it before shrinking, so that an interruption cannot lose it.
         self.save(&found);
         let mut finding = self.shrink(&found, signature, version).await;
         self.replay(&mut finding, "", signature, version).await;
-        // Shrinking is impatient, and may have lost the defect on its way.
+        // Shrinking does not wait for the full deadlines, so the shrunk plan may no longer show the
+        // defect.
         let is_lost = finding.replays == Some((0, self.limits.replays));
         if is_lost && finding.plan.text() != found.plan.text() {
             self.replay(&mut found, ".whole", signature, version).await;
@@ -267,7 +268,8 @@ impl<'a> Search<'a> {
         Finding { plan, ..best }
     }
 
-    /// Runs its feature file as `run` would, with no conditions and the full deadlines.
+    /// Runs the finding's feature file as `run` would, without preconditions and with the full
+    /// deadlines.
     async fn replay(
         &mut self,
         finding: &mut Finding,

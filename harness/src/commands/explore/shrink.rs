@@ -1,11 +1,12 @@
-//! Makes a failing plan shorter, for as long as it keeps failing in the same way.
+//! Shortens a failing plan for as long as it keeps failing in the same way.
 
 use cucumber::gherkin::{Feature, GherkinEnv};
 
 use super::plan::{OperationKind, Plan};
 use crate::steps;
 
-/// `fails` gives the moves that were taken, if a plan fails as the first one did.
+/// Returns the shortest failing plan that it finds. `fails` runs a candidate, and returns the
+/// operations that ran if it fails like the original.
 pub async fn shrink(mut best: Plan, mut fails: impl AsyncFnMut(Plan) -> Option<Plan>) -> Plan {
     let mut tried = vec![best.text()];
     let mut attempt = async |best: &mut Plan, candidate: Plan| {
@@ -20,14 +21,15 @@ pub async fn shrink(mut best: Plan, mut fails: impl AsyncFnMut(Plan) -> Option<P
     };
     loop {
         let before = best.text();
-        // The last move is the one that fails, unless the queues had not settled before it.
+        // The last operation is what failed, unless the queues had not settled before it. In that
+        // case, try without it.
         if let [earlier @ .., before_last, _] = best.0.as_slice()
             && !before_last.settles
         {
             let candidate = Plan([earlier, std::slice::from_ref(before_last)].concat());
             attempt(&mut best, candidate).await;
         }
-        // From the end, since later moves depend on earlier ones.
+        // Remove operations from the end first, because later ones depend on earlier ones.
         for length in [4, 1] {
             let mut end = best.0.len().saturating_sub(1);
             while let Some(start) = end.checked_sub(length) {
@@ -39,7 +41,7 @@ pub async fn shrink(mut best: Plan, mut fails: impl AsyncFnMut(Plan) -> Option<P
         }
         let mut next = 0;
         while let Some(candidate) = simplifications(&best).into_iter().nth(next) {
-            // After a success, another candidate has taken this place.
+            // After a success, a different candidate is at this index.
             if !attempt(&mut best, candidate).await {
                 next += 1;
             }
@@ -50,7 +52,7 @@ pub async fn shrink(mut best: Plan, mut fails: impl AsyncFnMut(Plan) -> Option<P
     }
 }
 
-/// The plan with one row less, and then with one column less.
+/// Returns the variants of the plan with one table row removed, then those with one column removed.
 fn simplifications(plan: &Plan) -> Vec<Plan> {
     let (mut rows, mut columns) = (Vec::new(), Vec::new());
     for (at, step) in plan.0.iter().enumerate() {
@@ -90,7 +92,7 @@ fn drop_columns(table: &mut [Vec<String>], is_unwanted: impl Fn(&str, &[&String]
 }
 
 impl Plan {
-    /// Without the moves that speak of something which no move makes any more.
+    /// Removes the operations that refer to an object which no remaining operation creates.
     fn without_dangling(mut self) -> Self {
         while let Some(dangling) = self.first_dangling() {
             self.0.remove(dangling);

@@ -1,15 +1,16 @@
-//! Tells one failure from another.
+//! Identifies failures. Users store the ids in their target files (`knownFindings`), so the ids
+//! must not change.
 
 use std::collections::BTreeMap;
 
 use crate::{outcome::FailedAt, world::REST};
 use kueue_conformance_checks::liveness::PROMISES;
 
-/// A failure in outline: what did not hold, and after which moves.
+/// What identifies a failure: the check that failed, and the operations before it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FailureSignature {
     check: String,
-    /// The moves since the queues last settled, oldest first.
+    /// The operations since the queues last settled, oldest first.
     after: Vec<&'static str>,
 }
 
@@ -23,7 +24,8 @@ impl FailureSignature {
             _ if expected.starts_with(REST) => "rest",
             _ => "step",
         };
-        // A wrong count shows after any move, so its place says more.
+        // A wrong count in a queue's status can appear after any operation, so the kind and field
+        // identify it better. This relies on the message starting with "KIND NAME says FIELD".
         if let ("books", [kind, _, "says", field, ..]) = (check, &*Vec::from_iter(seen.split(' ')))
         {
             return Self {
@@ -41,17 +43,17 @@ impl FailureSignature {
         self.ids().pop().unwrap_or_default()
     }
 
-    /// Whether the same thing did not hold, whatever came before.
+    /// Whether the same check failed, regardless of the operations before it.
     pub fn has_same_check(&self, other: &Self) -> bool {
         self.check == other.check
     }
 
-    /// Whether it may be the same defect.
+    /// Whether the two failures may have the same cause.
     pub fn matches(&self, other: &Self) -> bool {
         self.ids().iter().any(|id| other.ids().contains(id))
     }
 
-    /// Any of the moves may be the one that matters.
+    /// Returns one id for each operation, because any of them may be the cause.
     fn ids(&self) -> Vec<String> {
         match self.after.as_slice() {
             [] => vec![self.check.clone()],
@@ -63,12 +65,13 @@ impl FailureSignature {
     }
 }
 
-/// The findings that the search goes on past, each with the reason.
+/// The ids of the findings that the search ignores, each with the reason.
 #[derive(Clone, Debug, Default)]
 pub struct KnownFindings(pub BTreeMap<String, String>);
 
 impl KnownFindings {
-    /// An entry stands for its id, and for all that continue it after a dot.
+    /// Finds the entry that covers a failure. An entry covers its own id, and every id that extends
+    /// it after a dot.
     pub fn entry(&self, signature: &FailureSignature) -> Option<(&String, &String)> {
         let ids = signature.ids();
         self.0.iter().find(|(entry, _)| {

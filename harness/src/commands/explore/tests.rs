@@ -1,3 +1,5 @@
+//! Tests of generating and shrinking plans, and of the ids of findings.
+
 use std::collections::BTreeSet;
 
 use rstest::rstest;

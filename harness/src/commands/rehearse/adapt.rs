@@ -1,4 +1,4 @@
-//! Changes an administrator's objects so that they work in one namespace of a simulated cluster.
+//! Adapts an administrator's objects so that they work in one namespace of a simulated cluster.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -11,13 +11,14 @@ use super::{
 use crate::world::answerer::{EXTERNAL, PROVISIONING};
 use kueue_conformance_checks::{Kind, Object, kind, label, put, take};
 
-/// Fields that change who is admitted in ways that the invariants and promises do not know.
+/// Fields that affect admission in ways that the invariants and liveness checks do not model.
 const UNSUPPORTED_FIELDS: [(Kind, &str); 3] = [
     (kind::FLAVOR, "topologyName"),
     (kind::CLUSTER_QUEUE, "admissionScope"),
     (kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy"),
 ];
-/// Each gets a Job, and all of them must settle after every step.
+/// The limit exists because each LocalQueue gets a Job, and all of them must settle after every
+/// step.
 pub const MAX_LOCAL_QUEUES: usize = 300;
 const ONE_NAMESPACE: &str = "a rehearsal runs in one namespace";
 
@@ -53,7 +54,8 @@ impl Setup {
         self.note_unused();
     }
 
-    /// `change` gives what it had to leave out.
+    /// Applies `change` to every object of a kind. It returns a description of anything that it
+    /// left out.
     fn edit(
         &mut self,
         kind: Kind,
@@ -70,7 +72,8 @@ impl Setup {
         self.objects.insert(kind, objects);
     }
 
-    /// A scenario has one namespace. Names that several have are told apart by theirs.
+    /// Moves Jobs and LocalQueues into the scenario's single namespace. A name that occurs in
+    /// several namespaces gets its namespace as a prefix.
     fn merge_namespaces(&mut self) {
         let [job_names, local_names] =
             [kind::JOB, kind::LOCAL_QUEUE].map(|it| merged_names(self.all(it)));
@@ -96,7 +99,8 @@ impl Setup {
         }
     }
 
-    /// Keeps those that Jobs name and the first of each ClusterQueue, and takes the others in turn.
+    /// Drops LocalQueues above the limit. It keeps those that Jobs name and the first of each
+    /// ClusterQueue, and takes the rest from the ClusterQueues in turn.
     fn limit_local_queues(&mut self) {
         let locals = self.objects.remove(&kind::LOCAL_QUEUE).unwrap_or_default();
         let named: HashSet<_> = self.all(kind::JOB).iter().map(jobs::queue).collect();
@@ -142,7 +146,7 @@ impl Setup {
         self.objects.insert(kind::LOCAL_QUEUE, kept);
     }
 
-    /// Gives a LocalQueue to each ClusterQueue that has none.
+    /// Adds a LocalQueue for each ClusterQueue that has none.
     fn add_missing_local_queues(&mut self) {
         let covered = self.named_by(kind::LOCAL_QUEUE, &["spec", "clusterQueue"]);
         let uncovered =
@@ -153,7 +157,8 @@ impl Setup {
         (self.objects.entry(kind::LOCAL_QUEUE).or_default()).extend(added);
     }
 
-    /// What is created, but can have no effect. The run itself tells of queues, flavors and checks.
+    /// Records a gap for each object that nothing refers to. Unused queues, flavors and checks are
+    /// found during the run instead.
     fn note_unused(&mut self) {
         let members = self.named_by(kind::CLUSTER_QUEUE, &["spec", "cohortName"]);
         let parents = self.named_by(kind::COHORT, &["spec", "parentName"]);
@@ -181,7 +186,7 @@ impl Setup {
         self.gaps.extend(gaps);
     }
 
-    /// The texts that objects of a kind have in a field.
+    /// Returns the values of a string field in all objects of a kind.
     fn named_by(&self, kind: Kind, path: &[&str]) -> BTreeSet<&str> {
         let all = self.all(kind).iter();
         all.map(|object| {
@@ -193,7 +198,7 @@ impl Setup {
     }
 }
 
-/// The name in the rehearsal for each namespace and name.
+/// Maps each namespace and name to the name that the rehearsal uses.
 fn merged_names(objects: &[Value]) -> HashMap<(String, String), String> {
     let mut name_counts = HashMap::<_, usize>::new();
     for object in objects {

@@ -1,4 +1,4 @@
-//! Measures how long admission pauses, by sending Job after Job through a queue of its own.
+//! Measures how long admission pauses, by sending one Job after another through a separate queue.
 
 use std::{
     cell::Cell,
@@ -16,7 +16,7 @@ use crate::{
 use kueue_conformance_checks::{Kind, Object, Scope, describe_duration, kind, label};
 
 const NAME: &str = "canary";
-/// Between an admission and the next submission.
+/// The time between one Job's start and the next submission.
 const PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Canary {
@@ -57,7 +57,8 @@ impl Canary {
         Ok(canary)
     }
 
-    /// The longest time that a Job needed to start, from the beginning of `work` until just after its end.
+    /// Runs `work`, and returns the longest time that a Job took to start during it or just after
+    /// it.
     pub async fn pause_during(
         &self,
         work: impl Future<Output = Result<(), StepError>>,
@@ -88,10 +89,11 @@ impl Canary {
         }
     }
 
-    /// Errors are not given up at, since an outage is what is measured.
+    /// Submits a Job and waits for it to start. Errors are retried, because an outage is what is
+    /// being measured.
     async fn run_job(&self) {
         let api = &self.api;
-        // No scheduler has this name, so no pod of it holds up a drain.
+        // No scheduler has this name, so the pod is never bound and cannot delay a drain.
         let pod = json!({
             "restartPolicy": "Never", "schedulerName": NAME,
             "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "1m"}}}],

@@ -1,4 +1,4 @@
-//! The fields of an administrator's objects that a rehearsal drops or changes.
+//! Tracks the fields of an administrator's objects that a rehearsal drops or changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use crate::{
 use kueue_conformance_checks::{Object, kind};
 
 const NAMES_SHOWN: usize = 10;
-/// What has no part in whether and when a Job is admitted. Any other field may have.
+/// Fields that do not affect whether or when a Job is admitted. Any other field might.
 const IRRELEVANT_JOB_FIELDS: [&str; 4] = [
     "manualSelector",
     "selector",
@@ -47,12 +47,12 @@ struct Field {
 #[derive(Debug, Default)]
 struct Changed {
     names: BTreeSet<String>,
-    /// What stands in its place. The given values are not kept, since they may be secret.
+    /// The replacement values. The original values are not kept, because they may be secret.
     used: BTreeSet<String>,
 }
 
 impl Dropped {
-    /// Notes every difference, and gives the fields among them that may bear on admission.
+    /// Records every difference, and returns the changed fields that may affect admission.
     pub fn note(&mut self, given: &Value, used: &Value, reason: &'static str) -> BTreeSet<String> {
         let mut relevant = BTreeSet::new();
         for difference in difference::between(given, used) {
@@ -72,7 +72,7 @@ impl Dropped {
         relevant
     }
 
-    /// One for each field of a kind, however many objects have it.
+    /// Returns one override for each field of a kind, however many objects have that field.
     pub fn overrides(&self, target: &str) -> Vec<Override> {
         let entry = |(Field { kind, path, reason }, changed): (&Field, &Changed)| Override {
             target: target.to_owned(),
@@ -98,7 +98,7 @@ fn affects_admission(of_kind: &str, Difference { path, given, .. }: &Difference)
         [.., "metadata", "labels" | "annotations", key] => key.contains(kind::KUEUE),
         ["metadata", "ownerReferences"] => of_kind == kind::JOB.name,
         ["metadata", ..] | ["spec", "template", "metadata", ..] => false,
-        // The API server writes these two values into every Job that names none.
+        // These two values are the API server's defaults, so they appear in every exported Job.
         ["spec", "podReplacementPolicy"] => *given != "TerminatingOrFailed",
         ["spec", "template", "spec", "schedulerName"] => *given != "default-scheduler",
         [

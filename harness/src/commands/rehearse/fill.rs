@@ -1,4 +1,4 @@
-//! Jobs that take all of a queue's quota, and more that wait behind them.
+//! Generates Jobs that use all of a queue's quota, and more that wait behind them.
 
 use std::collections::VecDeque;
 
@@ -7,16 +7,17 @@ use serde_json::{Map, Value, json};
 use super::setup::Setup;
 use kueue_conformance_checks::{MAX_COHORT_DEPTH, Object, items, kind, label, quantity::Quantity};
 
-/// The generated Jobs of one ClusterQueue.
+/// Generates the Jobs of one ClusterQueue.
 pub struct Filler {
     number: usize,
     local_queues: Vec<String>,
-    /// A pod for each flavor that it has quota in, of that size.
+    /// One pod spec for each flavor in which the queue has quota, requesting all of that quota.
     pods: Vec<Value>,
-    /// The same for the quota of its cohorts, if it is the first of their queues.
+    /// Pod specs that request the quota of the queue's cohorts. Only a cohort's first queue has
+    /// them.
     borrowers: Vec<Value>,
     made: usize,
-    /// Names, each with its pod, oldest first.
+    /// The name and pod spec of each submitted Job, oldest first.
     submitted: VecDeque<(String, Value)>,
 }
 
@@ -54,19 +55,20 @@ pub fn fillers(setup: &Setup) -> Vec<Filler> {
 }
 
 impl Filler {
-    /// Those that fit its nominal quota together.
+    /// Returns Jobs that together fill the nominal quota.
     pub fn running(&mut self) -> Vec<Value> {
         self.jobs(self.pods.clone())
     }
 
-    /// One for each LocalQueue, and at least two.
+    /// Returns further Jobs: one for each LocalQueue and at least two, after any that borrow from a
+    /// cohort.
     pub fn waiting(&mut self) -> Vec<Value> {
         let count = self.local_queues.len().max(2);
         let more = self.pods.iter().cycle().take(count);
         self.jobs(self.borrowers.iter().chain(more).cloned().collect())
     }
 
-    /// The name of its oldest Job, and one like it to go to the back of the line.
+    /// Returns the name of the oldest Job, and a Job of the same size to replace it.
     pub fn replace_oldest(&mut self) -> Option<(String, Vec<Value>)> {
         let (oldest, pod) = self.submitted.pop_front()?;
         Some((oldest, self.jobs(vec![pod])))
@@ -88,7 +90,8 @@ impl Filler {
     }
 }
 
-/// A holder with no quota at all gets one small pod, which has to borrow.
+/// Returns pod specs that fill the quota of a ClusterQueue or Cohort. A ClusterQueue without quota
+/// gets one small pod, which has to borrow.
 fn pods(setup: &Setup, holder: &Value) -> Vec<Value> {
     let groups = items(&holder["spec"]["resourceGroups"]).iter();
     let flavors: Vec<_> = groups.flat_map(|group| items(&group["flavors"])).collect();

@@ -1,6 +1,7 @@
-//! An administrator's Job, cut down to what bears on its admission.
+//! Reduces an administrator's Job to the fields that affect its admission.
 //!
-//! The rest would need their cluster, as volumes do, or may be secret, as variables may.
+//! Other fields may depend on the original cluster, like volumes, or be secret, like environment
+//! variables.
 
 use serde_json::{Value, json};
 
@@ -38,7 +39,7 @@ fn only(object: &Value, fields: &[&str]) -> Value {
     )
 }
 
-/// Adds what is kept of the Job's labels and annotations.
+/// Adds the Job's relevant labels and annotations to `metadata`.
 pub fn metadata(job: &Value, mut metadata: Value) -> Value {
     metadata["labels"] = only(&job["metadata"]["labels"], &LABELS);
     metadata["annotations"] = only(&job["metadata"]["annotations"], &ANNOTATIONS);
@@ -73,7 +74,7 @@ pub fn simplify(job: &mut Value) {
     put(job, &["spec"], spec);
 }
 
-/// Gives what was left out.
+/// Removes references to classes that are not in the manifests, and describes what it removed.
 pub fn drop_missing_classes(setup: &Setup, job: &mut Value) -> Option<String> {
     let runtime = take(job, &["spec", "template", "spec", "runtimeClassName"]);
     let mut missing = Vec::from_iter(runtime.map(|name| name.text().to_owned()));

@@ -1,4 +1,4 @@
-//! `rehearse`: an upgrade, tried on an administrator's own queues.
+//! The `rehearse` command, which tries an upgrade on a copy of an administrator's own queues.
 
 mod adapt;
 mod canary;
@@ -32,11 +32,13 @@ use crate::{
 };
 use kueue_conformance_checks::kind;
 
+/// The options of `rehearse`.
 #[derive(Clone, Debug, clap::Parser)]
 #[group(skip)]
 #[command(mut_args = without_scenario_options, mut_args = without_cluster_options)]
 pub struct Options {
-    /// Files or folders with flavors, queues, cohorts, checks and classes, and Jobs if you like
+    /// Files or folders with flavors, queues, cohorts, checks, priority classes and, optionally,
+    /// Jobs
     #[arg(value_name = "MANIFEST", required = true)]
     pub files: Vec<PathBuf>,
 
@@ -44,15 +46,17 @@ pub struct Options {
     #[arg(long, value_name = "VERSION")]
     pub from: VersionSpec,
 
-    /// The one to end at
+    /// The Kubernetes version to end at
     #[arg(long, value_name = "VERSION")]
     pub to: VersionSpec,
 
+    /// The options that are shared with `run`.
     #[command(flatten)]
     pub run: run::Options,
 }
 
-/// Only simulated nodes can be as large as a queue's quota, and `--from` says the version.
+/// Hides the options that choose clusters. Only simulated nodes can be as large as a queue's quota,
+/// and `--from` sets the version.
 fn without_cluster_options(option: clap::Arg) -> clap::Arg {
     match option.get_id().as_str() {
         "backend" | "kubernetes" | "node_image" | "pod_image" | "lanes" => {
@@ -62,6 +66,7 @@ fn without_cluster_options(option: clap::Arg) -> clap::Arg {
     }
 }
 
+/// Runs the rehearsal, prints what each upgrade disturbed, and returns the report.
 pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandError> {
     let Options {
         files,
@@ -130,7 +135,7 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
     Ok(report)
 }
 
-/// So that the usual reports have the gaps too.
+/// Turns a gap into a skipped case, so that it also appears in the usual reports.
 fn skip(rehearsal: &Case, gap: &Gap, number: usize) -> CaseResult {
     let case = Case {
         id: format!("{}.not-exercised.{number}", script::ID),

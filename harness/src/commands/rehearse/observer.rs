@@ -1,4 +1,4 @@
-//! Takes the steps of a rehearsal, and notes what each upgrade does.
+//! Runs the steps of a rehearsal, and records the effect of each upgrade.
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -23,10 +23,10 @@ use kueue_conformance_checks::{Object, items, kind};
 #[derive(Debug, Default)]
 pub struct Upgrade {
     pub title: String,
-    /// Unknown if the upgrade did not end.
+    /// How long admission paused, or `None` if the upgrade did not finish.
     pub pause: Option<Duration>,
     pub running: usize,
-    /// By what befell them.
+    /// The names of the disturbed Jobs, grouped by what happened to them.
     pub disturbed: BTreeMap<&'static str, BTreeSet<String>>,
 }
 
@@ -90,7 +90,8 @@ impl StepRunner for Observer {
             };
             let cluster = world.main()?;
             if index == 0 && result.is_ok() {
-                // Long before an outage: Kueue v0.19 drops a Job that it sees before its namespace.
+                // Create the canary long before any outage, because Kueue v0.19 drops a Job that it
+                // sees before the Job's namespace.
                 self.canary(cluster).await?;
             }
             if let (StepRole::AfterUpgrade, Some(last)) =
@@ -106,7 +107,7 @@ impl StepRunner for Observer {
     }
 }
 
-/// Each Job under the worst that befell it.
+/// Groups the disturbed Jobs by the worst thing that happened to each.
 fn disturbed(view: &View) -> BTreeMap<&'static str, BTreeSet<String>> {
     let before = view.before();
     let disruptions = disruption::harms(view, &before, disruption::running_jobs(&before));
@@ -126,7 +127,7 @@ fn disturbed(view: &View) -> BTreeMap<&'static str, BTreeSet<String>> {
     effects
 }
 
-/// What the history so far has no trace of.
+/// Finds the objects and resources that the recorded history shows no use of.
 fn unexercised(view: &View) -> BTreeSet<Gap> {
     let versions = |kind| {
         let of_kind = view.past.iter().filter(move |entry| entry.kind == kind);

@@ -1,4 +1,4 @@
-//! The scenario of a rehearsal, in the ordinary vocabulary.
+//! Generates the scenario of a rehearsal from ordinary steps.
 
 use super::{
     fill::{self, Filler},
@@ -17,20 +17,20 @@ use kueue_conformance_checks::kind;
 
 pub const ID: &str = "rehearsal";
 
-/// What the observer does at a step.
+/// What a step means to the observer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum StepRole {
     None,
-    /// It upgrades what this names.
+    /// The step upgrades the named component.
     Upgrade(String),
-    /// The queues settle after an upgrade.
+    /// The step waits for the queues to settle after an upgrade.
     AfterUpgrade,
 }
 
 #[derive(Default)]
 pub struct Script {
     pub draft: Draft,
-    /// One for each step.
+    /// The role of each step.
     pub roles: Vec<StepRole>,
 }
 
@@ -83,8 +83,8 @@ impl Script {
                 &step,
                 "is disturbed",
             );
-            // A drain moves the manager too. A new one has also not backed off from the last
-            // outage, which here was seconds ago and in a real upgrade hours.
+            // Restart the manager, as a drain of its node would. That also resets its back-off from
+            // the last outage, which was seconds ago here but would be hours ago in a real upgrade.
             script.upgrade(
                 &format!("the manager's node to {version}"),
                 "the implementation is killed and restarted",
@@ -118,7 +118,8 @@ impl Script {
         ]);
     }
 
-    /// Shows that each queue still admits, and gives it pods while the drained ones back off.
+    /// Replaces the oldest Job of each queue. This shows that the queue still admits, and gives it
+    /// running pods while the drained Jobs back off.
     fn replace_oldest(&mut self, fillers: &mut [Filler]) {
         let mut successors = Vec::new();
         for (oldest, jobs) in fillers.iter_mut().filter_map(Filler::replace_oldest) {

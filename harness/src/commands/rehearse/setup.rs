@@ -1,4 +1,4 @@
-//! An administrator's manifests, as objects that one scenario can create.
+//! Reads an administrator's manifests into objects that one scenario can create.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -18,7 +18,7 @@ use crate::{
 };
 use kueue_conformance_checks::{Kind, Object, items, kind, put, take};
 
-/// In the order of creation.
+/// The supported kinds, in the order in which they are created.
 const KINDS: [Kind; 9] = [
     kind::FLAVOR,
     kind::PRIORITY_CLASS,
@@ -30,7 +30,7 @@ const KINDS: [Kind; 9] = [
     kind::LOCAL_QUEUE,
     kind::JOB,
 ];
-/// What the API server and controllers write into the metadata of a stored object.
+/// The metadata fields that the API server and controllers write.
 const SERVER_METADATA: [&str; 7] = [
     "creationTimestamp",
     "finalizers",
@@ -42,28 +42,53 @@ const SERVER_METADATA: [&str; 7] = [
 ];
 pub const MAX_UPGRADES: u32 = 20;
 
+/// Why a rehearsal cannot be set up.
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
+    /// A manifest cannot be read or parsed.
     #[error(transparent)]
     Files(#[from] FilesError),
+    /// An object in a manifest is invalid.
     #[error("{}: {problem}", .path.display())]
-    Object { path: PathBuf, problem: String },
+    Object {
+        /// The manifest.
+        path: PathBuf,
+        /// What is wrong with the object.
+        problem: String,
+    },
+    /// No ClusterQueue can admit a Job.
     #[error("the manifests have no ClusterQueue with a resource that a pod can ask for{gaps}")]
-    NoQueues { gaps: String },
+    NoQueues {
+        /// What was left out of the manifests, with one line for each.
+        gaps: String,
+    },
+    /// `--to` is not a later minor version than `--from`.
     #[error("--to {to} is not a later minor version than --from {from}")]
-    NoUpgrade { from: VersionSpec, to: VersionSpec },
+    NoUpgrade {
+        /// The value of `--from`.
+        from: VersionSpec,
+        /// The value of `--to`.
+        to: VersionSpec,
+    },
+    /// The versions are too far apart.
     #[error("--from and --to are more than {MAX_UPGRADES} minor versions apart")]
     TooFar,
+    /// The generated scenario would be too large.
     #[error(
         "{queues} ClusterQueues and {jobs} Jobs over these versions are too much for one rehearsal; give it fewer of them, such as one cohort, or fewer versions"
     )]
-    TooLarge { queues: usize, jobs: usize },
+    TooLarge {
+        /// The number of ClusterQueues.
+        queues: usize,
+        /// The number of Jobs.
+        jobs: usize,
+    },
 }
 
-/// What a rehearsal says nothing about.
+/// Something in the manifests that the rehearsal does not exercise.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Gap {
-    /// Such as `ClusterQueue team`.
+    /// The object or objects, such as `ClusterQueue team`.
     pub subject: String,
     pub reason: String,
 }
@@ -80,7 +105,7 @@ impl Gap {
 #[derive(Debug, Default)]
 pub struct Setup {
     pub(super) objects: BTreeMap<Kind, Vec<Value>>,
-    /// The place of each that was read, by its kind, namespace and name.
+    /// The index in `objects` of each object that was read, by kind, namespace and name.
     positions: HashMap<(&'static str, String, String), usize>,
     pub gaps: BTreeSet<Gap>,
     pub dropped: Dropped,
@@ -107,7 +132,6 @@ impl Setup {
         self.all(kind).iter().find(|object| object.name() == name)
     }
 
-    /// All but the Jobs.
     pub fn objects_except_jobs(&self) -> Vec<Value> {
         let kinds = KINDS.into_iter().filter(|kind| *kind != kind::JOB);
         kinds.flat_map(|kind| self.all(kind)).cloned().collect()
@@ -127,7 +151,7 @@ impl Setup {
                     "{api} has no kind `{of_kind}`; the nearest is `{meant}`"
                 ));
             }
-            // An export has thousands of Workloads, so there is one gap for all of a kind.
+            // An export can have thousands of Workloads, so each kind gets a single gap.
             self.gaps.insert(Gap {
                 subject: of_kind.to_owned(),
                 reason: "objects of this kind are left out".to_owned(),
@@ -141,7 +165,7 @@ impl Setup {
             dialect.decode(kind, &mut object);
         }
         let name = self.name_of(kind, &object)?;
-        // Kubernetes has made these itself, and refuses their values under another name.
+        // Kubernetes creates these classes itself, and rejects their values under any other name.
         if kind == kind::PRIORITY_CLASS && name.starts_with("system-") {
             let reason = "it is left out, since Kubernetes owns it";
             self.gaps.insert(Gap::of(&object, reason));
@@ -170,7 +194,7 @@ impl Setup {
         self.insert(kind, object)
     }
 
-    /// Lists all that differs, and makes a gap of what may bear on admission.
+    /// Records every changed field, and adds a gap for those that may affect admission.
     pub(super) fn note_dropped(&mut self, given: &Value, used: &Value, reason: &'static str) {
         let fields = Vec::from_iter(self.dropped.note(given, used, reason));
         if !fields.is_empty() {
@@ -195,7 +219,8 @@ impl Setup {
         }
     }
 
-    /// Files often repeat an object, as each of Kueue's examples does its flavor.
+    /// Adds an object. An identical duplicate is accepted, because files often repeat one, as
+    /// Kueue's examples do with their flavor.
     fn insert(&mut self, kind: Kind, object: Value) -> Result<(), String> {
         let all = self.objects.entry(kind).or_default();
         let key = (
@@ -221,7 +246,7 @@ pub fn namespace_of(object: &Value) -> &str {
         .unwrap_or("default")
 }
 
-/// v1beta1 has a shorter way to list a queue's checks.
+/// Converts v1beta1's `admissionChecks` list to `admissionChecksStrategy`.
 fn convert_legacy_checks(queue: &mut Value) {
     if let Some(older) =
         take(queue, &["spec", "admissionChecks"]).filter(|it| !items(it).is_empty())

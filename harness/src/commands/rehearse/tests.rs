@@ -1,3 +1,5 @@
+//! Tests of reading manifests and of generating the scenario of a rehearsal.
+
 use rstest::rstest;
 use serde_json::json;
 

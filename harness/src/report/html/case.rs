@@ -1,4 +1,4 @@
-//! A scenario that did not pass: why, its steps, its picture and its logs.
+//! The section for a scenario that did not pass: the cause, the steps, the timeline and the logs.
 
 use std::path::Path;
 
@@ -14,10 +14,10 @@ use crate::{
 };
 use kueue_conformance_checks::{history::stored, timeline::Timeline};
 
-/// Of each log. The evidence folder has more.
+/// How much of the end of each log is shown. The evidence folder has more.
 const LOG_BYTES: u64 = 12 << 10;
 
-/// With `out`, the evidence there is shown too.
+/// Renders the section. If `out` is given, the evidence in that report folder is included.
 pub fn section(
     number: usize,
     scenario: &ScenarioResult,
@@ -35,7 +35,8 @@ pub fn section(
                 (badge(scenario.status())) " " b { (one_line(&result.case.id)) } " on " (one_line(&result.case.kubernetes))
                 small { (scenario.headline()) }
             }
-            // A link to something inside opens the element.
+            // The id is on an inner element, because a link to one makes the browser open the
+            // `details`.
             pre id={ "case-" (number) } { (result.details(Path::new(""))) }
             (steps(result))
             @for (worker, folder) in clusters {

@@ -1,4 +1,4 @@
-//! `report.html`: one page with no script, which loads nothing.
+//! Renders `report.html`, a single page with no scripts and no external resources.
 
 mod case;
 mod timeline;
@@ -10,14 +10,14 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::{Counts, Report, ScenarioResult, Standing, Status, standing::Support, terminal};
 use crate::{exit::Exit, text::one_line};
 
-/// Beyond these, a case is shown without its picture and logs, so that the page stays small.
+/// How many cases are shown with their timeline and logs. The limit keeps the page small.
 const MAX_ILLUSTRATED: usize = 200;
 
-/// A scenario with its place in the report, which is its anchor.
+/// A scenario with its index in the report, which is used as its anchor.
 type Numbered<'a> = (usize, &'a ScenarioResult<'a>);
 
 impl Report {
-    /// `out` is the folder that has the evidence.
+    /// Renders the page. `out` is the report folder that holds the evidence.
     pub(super) fn to_html(&self, out: &Path) -> String {
         let scenarios = self.scenarios();
         let mut problems: Vec<_> = scenarios

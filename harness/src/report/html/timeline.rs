@@ -1,4 +1,4 @@
-//! The picture of a scenario: its steps and faults, its Workloads and its queues' use, over time.
+//! Draws a scenario's steps, faults, Workloads and quota usage over time, as SVG.
 
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -18,7 +18,7 @@ const TOP: f64 = 42.0;
 const WORKLOAD_ROW: f64 = 22.0;
 const QUOTA_ROW: f64 = 46.0;
 const MAX_ROWS: usize = 40;
-/// Of each row. The latest are kept, as they lead to the failure.
+/// The most changes that a row shows. The latest are kept, because they lead up to the failure.
 const MAX_CHANGES: usize = 500;
 const LABEL_CHARACTERS: usize = 34;
 
@@ -31,8 +31,8 @@ const PHASES: [(Phase, &str); 6] = [
     (Phase::Finished, "finished"),
 ];
 
-/// Every time at which something happens, with its place. A scenario is bursts of milliseconds between
-/// waits of seconds, so a gap is as wide as its logarithm.
+/// Maps the time of each event to an x coordinate. Scenarios alternate between bursts of
+/// milliseconds and waits of seconds, so the width of a gap is logarithmic in its duration.
 struct Axis(Vec<(Timestamp, f64)>);
 
 impl Axis {
@@ -46,7 +46,7 @@ impl Axis {
             positions.push((time, total));
             last = time;
         }
-        // The last state needs some room too.
+        // Leave room on the right for the last state.
         let scale = (RIGHT - LEFT - 30.0) / total.max(f64::EPSILON);
         Self(
             positions
@@ -61,7 +61,7 @@ impl Axis {
         self.0.get(at).map_or(RIGHT, |(_, x)| *x)
     }
 
-    /// Each value with its left edge and its width.
+    /// Returns the left edge, the width and the value of each entry.
     fn spans<'a, T>(
         &'a self,
         series: &'a [(Timestamp, T)],

@@ -1,3 +1,5 @@
+//! Tests of the comparison of two runs.
+
 use super::*;
 
 fn changes(old: &Report, new: &Report) -> Vec<Change> {

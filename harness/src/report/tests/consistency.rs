@@ -1,3 +1,5 @@
+//! Tests that a stored report must agree with its own summary.
+
 use super::*;
 
 #[rstest]

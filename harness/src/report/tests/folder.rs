@@ -1,3 +1,5 @@
+//! Tests of locking, clearing and writing a report folder.
+
 use super::*;
 use crate::evidence::{self, own_files::OwnFiles};
 
@@ -12,7 +14,7 @@ fn names(out: &Path) -> Vec<String> {
     names
 }
 
-/// A finished run with evidence and a rehearsal's account.
+/// Creates a folder with a passed run, its evidence and a rehearsal summary.
 fn earlier_pass() -> tempfile::TempDir {
     let out = tempfile::tempdir().unwrap();
     let folder = Folder::acquire(out.path()).unwrap();

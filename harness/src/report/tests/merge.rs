@@ -1,3 +1,5 @@
+//! Tests of merging stored runs.
+
 use std::path::PathBuf;
 
 use super::*;
@@ -17,7 +19,7 @@ impl Runs {
         Self { root, options }
     }
 
-    /// Stores a run of one scenario, and gives its folder.
+    /// Stores a run of one scenario, and returns its folder.
     fn add(&mut self, id: &str, letter: char, change: impl FnOnce(&mut Report)) -> PathBuf {
         let folder = self
             .root
@@ -50,7 +52,7 @@ impl Runs {
         self.root.path().join("out")
     }
 
-    /// As it is on disk afterwards.
+    /// Merges the runs, and checks that the result is what was written to disk.
     fn merged(&self) -> Report {
         let merged = merge(&self.options).unwrap().report;
         assert_eq!(Report::read(self.out()).unwrap(), merged);

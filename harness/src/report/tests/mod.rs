@@ -1,3 +1,5 @@
+//! Tests of verdicts and report formats, and the fixtures that the other report tests share.
+
 mod compare;
 mod consistency;
 mod folder;
@@ -11,8 +13,8 @@ use std::{fs, path::Path, process::Command};
 use proptest::prelude::*;
 use rstest::rstest;
 
-use super::*;
-use crate::exit::Exit;
+use super::{compare::Change, *};
+use crate::{exit::Exit, outcome::NAMED_VERSIONS};
 
 const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data");
 
@@ -20,8 +22,8 @@ fn stored() -> Report {
     Report::read(format!("{DATA}/report-v1.json")).unwrap()
 }
 
-/// The stored report's result for an outcome's letter: passed, failed, expected, skipped or no verdict.
-/// A capital makes it a platform case.
+/// Returns the stored report's result for a letter: `p`assed, `f`ailed, e`x`pected failure,
+/// `s`kipped or `n`o verdict. A capital letter makes it a platform case.
 fn result(id: &str, letter: char) -> CaseResult {
     let mut result = stored()
         .results
@@ -32,7 +34,7 @@ fn result(id: &str, letter: char) -> CaseResult {
     result
 }
 
-/// A word for each scenario, with a letter for each repetition.
+/// Builds a report with one scenario for each word, and one repetition for each letter.
 fn report(scenarios: &str) -> Report {
     let results = scenarios
         .split_whitespace()

@@ -1,3 +1,5 @@
+//! Tests of `report.html`.
+
 use super::*;
 
 #[test]

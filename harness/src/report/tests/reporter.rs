@@ -1,3 +1,5 @@
+//! Tests of what the reporter writes during and after a run.
+
 use super::*;
 
 fn statuses(report: &Report) -> Vec<(&str, Status)> {
@@ -89,7 +91,7 @@ fn no_field_takes_a_credential_into_a_report() {
         report.to_html(Path::new("")),
         terminal::summary(&report),
     ];
-    // A scenario's id and version are the user's own words, which programs go by.
+    // Ids and versions are left as they are, because other programs match on them.
     let is_identifier = |line: &&str| line.contains("\"id\"") || line.contains("\"kubernetes\"");
     for line in texts.iter().flat_map(|text| text.lines()) {
         assert!(!line.contains("s3cret") || is_identifier(&line), "{line}");

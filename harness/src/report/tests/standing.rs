@@ -1,6 +1,9 @@
+//! Tests of the standing of profiles.
+
 use super::*;
 
-/// As [`report`], all in the profile `core`. A `?` makes a scenario optional; `c` and `v` are skips for a capability and a version.
+/// Like [`report`], with every scenario in the profile `core`. A `?` makes a scenario optional. `c`
+/// is a skip for a capability, and `v` one for a version.
 pub fn profiled(scenarios: &str) -> Report {
     let mut report = report(&scenarios.replace('?', "").replace(['c', 'v'], "s"));
     let words: Vec<_> = scenarios.split_whitespace().collect();
