@@ -20,9 +20,7 @@ use tokio_util::{
 };
 
 use super::{
-    Emit, PlannedCase, Run, RunError, RunState,
-    batch_queue::{self, BatchQueue},
-    run_info,
+    Emit, PlannedCase, Run, RunError, RunState, batch_queue::BatchQueue, concurrency, run_info,
 };
 use crate::{
     backend::{Backend, ClusterError, RunContext},
@@ -189,20 +187,20 @@ impl Run {
             }
         }
         let default_lanes = || match context.backend {
-            Backend::Process => batch_queue::default_lanes(),
-            Backend::Kind(_) => batch_queue::default_lanes().div_ceil(8),
+            Backend::Process => concurrency::default_lanes(),
+            Backend::Kind(_) => concurrency::default_lanes().div_ceil(8),
             Backend::Existing(_) => 1,
         };
         let lanes = self.options.lanes.map_or_else(default_lanes, NonZero::get);
         let total_slots =
-            batch_queue::total_slots(batch_queue::cores(), self.options.timeout_scale);
+            concurrency::total_slots(concurrency::cores(), self.options.timeout_scale);
         let run_state = RunState {
             batch_queue: RefCell::new(batch_queue),
             context,
             targets: self.targets,
             out: self.options.out,
             keep: self.options.keep,
-            starts: Semaphore::new(batch_queue::cores()),
+            starts: Semaphore::new(concurrency::cores()),
             slots: Semaphore::new(total_slots),
             total_slots,
             crashes: Cell::new(0),

@@ -16,9 +16,10 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    batch_queue::{self, Batch, BatchQueue},
+    batch_queue::{Batch, BatchQueue},
     bundle::Targets,
     case::run_case,
+    concurrency,
     plan::{self, CompiledScenario, PlannedCase},
 };
 use crate::{
@@ -182,7 +183,7 @@ impl<'a> Lane<'a> {
     async fn run_batch(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>, emit: &Emit) {
         let (run_state, used) = (self.run_state, &clusters);
         let is_alone = batch.cases.len() == 1;
-        let slots = batch_queue::slots_needed(batch.cluster_specs.len(), run_state.total_slots);
+        let slots = concurrency::slots_needed(batch.cluster_specs.len(), run_state.total_slots);
         let cases = stream::iter(batch.cases).enumerate().for_each_concurrent(
             MAX_SCENARIOS_PER_CLUSTER,
             async |(at, planned)| {

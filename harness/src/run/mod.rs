@@ -51,6 +51,7 @@ mod backend;
 mod batch_queue;
 mod bundle;
 mod case;
+mod concurrency;
 mod execute;
 mod lane;
 mod options;
