@@ -37,13 +37,9 @@ pub fn vocabulary() -> String {
         (
             Role::Setup,
             "Set-up",
-            "These shape the cluster, and stand under `Given` before the first `When` or `Then`.",
+            "These configure the cluster, and go under `Given` before the first `When` or `Then`.",
         ),
-        (
-            Role::Action,
-            "Actions",
-            "These stand under `Given` or `When`.",
-        ),
+        (Role::Action, "Actions", "These go under `Given` or `When`."),
         (
             Role::Outcome,
             "Expectations",

@@ -51,7 +51,7 @@ pub async fn run_case(
         match scenario_run.world().await.as_ref() {
             Some(world) => Ok(outcome::of(result, world, &excuses).await),
             None => Err(StepError::NoVerdict(
-                "the scenario lost its stage".to_owned(),
+                "the harness lost the scenario's state".to_owned(),
             )),
         }
     };
@@ -65,7 +65,7 @@ pub async fn run_case(
     let result = tokio::select! {
         result = run_steps => result,
         (never, ..) = watched => match never {},
-        _ = broken => Err(StepError::NoVerdict("a cluster broke".to_owned())),
+        _ = broken => Err(StepError::NoVerdict("a cluster failed".to_owned())),
         () = run_state.interrupted.cancelled() => Err(StepError::NoVerdict("the run was interrupted".to_owned())),
     };
 
@@ -74,7 +74,7 @@ pub async fn run_case(
         planned.compiled.script.needs.alone && foreign_writes() != foreign_writes_before;
     let outcome = match result {
         Ok(outcome) if had_foreign_writes && steps_passed(&outcome) => Outcome::Skipped {
-            reason: "its steps held, but others used the implementation meanwhile, which may be what woke a waiting Workload".to_owned(),
+            reason: "its steps passed, but others used the implementation meanwhile, which may be what caused a pending Workload to be retried".to_owned(),
             lacks: Lack::Means,
         },
         Ok(outcome) => outcome,

@@ -93,7 +93,7 @@ impl ScenarioRun {
             match scenario.event {
                 event::Scenario::Step(_, event::Step::Passed(..)) => passed += 1,
                 event::Scenario::Step(step, event::Step::Failed(.., error)) => {
-                    cause = format!("the harness broke at `{}`: {error}", step.value)
+                    cause = format!("the harness failed at `{}`: {error}", step.value)
                 }
                 _ => {}
             }

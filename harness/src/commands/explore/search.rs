@@ -150,7 +150,7 @@ impl<'a> Search<'a> {
         step_runner: Option<Rc<dyn StepRunner>>,
     ) -> Option<CompiledScenario> {
         let abort = |error| {
-            let cause = format!("the harness wrote a plan that it cannot play: {error}");
+            let cause = format!("the harness generated an invalid plan: {error}");
             self.run_state.abort(cause);
         };
         CompiledScenario::generated(source, step_runner)

@@ -30,7 +30,7 @@ impl Setup {
             (self.gaps).extend(configs.iter().flatten().map(|it| Gap::of(it, reason)));
         }
         for (kind, field) in UNSUPPORTED_FIELDS {
-            self.edit(kind, "the invariants cannot judge it", |_, object| {
+            self.edit(kind, "the invariants do not support it", |_, object| {
                 take(object, &["spec", field]).map(|_| format!("its {field} is left out"))
             });
         }
@@ -233,6 +233,6 @@ fn clear_namespace_selector(_: &Setup, queue: &mut Value) -> Option<String> {
     let is_narrow = selector.as_object().is_some_and(|it| !it.is_empty());
     is_narrow.then(|| {
         *selector = json!({});
-        "its namespaceSelector is left out, since all runs in one namespace".to_owned()
+        "its namespaceSelector is left out, since a rehearsal runs in one namespace".to_owned()
     })
 }
