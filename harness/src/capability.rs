@@ -46,7 +46,7 @@ pub fn known() -> &'static [Capability] {
 }
 
 /// The built-in capabilities. The assumed ones are those of Kueue v0.19 when it was first tested. A
-/// new one is optional, so that an existing target file does not claim it unawares.
+/// new one is optional, so that an existing target file does not claim it by default.
 pub const ALL: &[Capability] = &[
     assumed_capability(
         "partial-admission",

@@ -83,7 +83,7 @@ impl Requirements {
 
     /// What a backend must be able to do. The feature that best explains a skip comes first.
     pub fn abilities(&self) -> impl Iterator<Item = BackendFeature> {
-        // Running alone so that no neighbour requeues a waiting Workload does not affect other
+        // Running alone so that no other scenario requeues a waiting Workload does not affect other
         // users. Every other reason to run alone does.
         let reaches_far = [kind::PRIORITY_CLASS, kind::POLICY_BINDING]
             .iter()

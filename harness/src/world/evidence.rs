@@ -72,12 +72,12 @@ impl World {
 }
 
 fn reason_to_wait(workload: &Value) -> String {
-    let says =
+    let explains_waiting =
         |condition: &&Value| (condition["type"] == "Evicted") == (condition["status"] == "True");
     let conditions = ["QuotaReserved", "Evicted", "Requeued"]
         .into_iter()
         .filter_map(|kind| workload.condition(kind))
-        .filter(says);
+        .filter(explains_waiting);
     let conditions = conditions.map(|c| {
         format!(
             "{}={}/{}: {}",

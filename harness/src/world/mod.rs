@@ -61,7 +61,7 @@ pub struct World {
     pub setting: Setting,
     /// The cluster under test, then its workers.
     clusters: Vec<ScenarioCluster>,
-    changed: watch::Sender<()>,
+    changes: watch::Sender<()>,
     standing_assertions: Vec<StandingAssertion>,
     /// When the last action began.
     acted_at: Timestamp,
@@ -78,7 +78,7 @@ impl World {
         kinds: &BTreeSet<Kind>,
         setting: Setting,
     ) -> Result<Self, StepError> {
-        let (scope, changed) = (Scope::fresh(), watch::Sender::new(()));
+        let (scope, changes) = (Scope::fresh(), watch::Sender::new(()));
         let mut clusters = Vec::new();
         for (worker, cluster, health) in backends {
             let scoped = ScenarioCluster::open(
@@ -87,7 +87,7 @@ impl World {
                 health,
                 scope.clone(),
                 kinds,
-                changed.clone(),
+                changes.clone(),
             );
             clusters.push(scoped.await?);
         }
@@ -95,7 +95,7 @@ impl World {
             scope,
             setting,
             clusters,
-            changed,
+            changes,
             standing_assertions: Vec::new(),
             acted_at: Timestamp::now(),
             links: BTreeMap::new(),
@@ -140,13 +140,13 @@ impl World {
         expected: &str,
         look: impl Fn(&View) -> Result<T, String>,
     ) -> Result<T, StepError> {
-        let mut changed = self.changed.subscribe();
+        let mut changes = self.changes.subscribe();
         let found = async {
             loop {
                 if let Ok(found) = scoped.look(&look) {
                     return found;
                 }
-                let _ = changed.changed().await;
+                let _ = changes.changed().await;
             }
         };
         if let Ok(found) = tokio::time::timeout(limit, found).await {

@@ -201,7 +201,7 @@ fn manager_and_worker_must_agree(
 
 /// `db` is admitted, and its pod runs.
 const WITH_GATED_PODS: &str = r#"
-- {kind: StatefulSet, metadata: {name: db, uid: db, labels: {kueue.x-k8s.io/queue-name: local}}}
+- {kind: StatefulSet, metadata: {name: db, uid: db, labels: {kueue.x-k8s.io/queue-name: local}}, spec: {replicas: 1}}
 - {kind: Pod, metadata: {name: db-0, ownerReferences: [{kind: StatefulSet, name: db}]}}
 - kind: Workload
   metadata: {name: statefulset-db-1, ownerReferences: [{uid: db}], labels: {kueue.x-k8s.io/job-uid: db}}

@@ -69,7 +69,7 @@ pub fn evictions_end(snapshot: &Snapshot) -> Result<(), String> {
         } else if !workload.is_active() {
             "is deactivated"
         } else if checks(workload).any(|state| state == "Retry" || state == "Rejected") {
-            "has a check that said Retry or Rejected"
+            "has a check in the state Retry or Rejected"
         } else if is_drained(kind::CLUSTER_QUEUE, usage::cluster_queue(workload))
             || is_drained(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text())
         {
