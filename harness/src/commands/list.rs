@@ -57,7 +57,7 @@ pub fn vocabulary() -> String {
         }
     }
     page += "\n## Capabilities\n\nA scenario asks for one with the tag `@needs.NAME`. A target that lists none is taken to have those marked *assumed*.\n\n";
-    for capability in capability::ALL {
+    for capability in capability::known() {
         page += &format!(
             "- `{}`{}: {}\n",
             capability.name,
@@ -67,7 +67,7 @@ pub fn vocabulary() -> String {
     }
     page += "\n## Profiles\n\nA profile has the built-in scenarios of its folders. Those that need a capability which it does not require are optional.\n\n";
     page += "| Profile | About | Folders | Requires |\n|---|---|---|---|\n";
-    for profile in profile::ALL {
+    for profile in profile::known() {
         let capabilities = profile.requires.iter().map(|name| format!("`{name}`"));
         let requires: Vec<_> = capabilities
             .chain(

@@ -161,7 +161,9 @@ impl Report {
             .collect();
         names.sort_by_key(|name| {
             (
-                profile::ALL.iter().position(|known| known.name == *name),
+                profile::known()
+                    .iter()
+                    .position(|known| known.name == *name),
                 *name,
             )
         });
