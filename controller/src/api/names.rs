@@ -34,6 +34,9 @@ pub const RETRIABLE_ANNOTATION: &str = "kueue.x-k8s.io/retriable-in-group";
 pub const ROLE_ANNOTATION: &str = "kueue.x-k8s.io/role-hash";
 pub const SUSPENDING_PARENT_ANNOTATION: &str = "kueue.x-k8s.io/pod-suspending-parent";
 pub const GROUP_WORKLOAD_ANNOTATION: &str = "kueue.x-k8s.io/is-group-workload";
+pub const POD_INDEX_LABEL_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-pod-index-label";
+pub const OWNER_GVK_ANNOTATION: &str = "kueue.x-k8s.io/job-owner-gvk";
+pub const OWNER_NAME_ANNOTATION: &str = "kueue.x-k8s.io/job-owner-name";
 
 pub const POD_FINALIZER: &str = MANAGED_LABEL;
 pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use k8s_openapi::api::apps::v1::StatefulSet;
-use kube::{ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
+
+use kube::{ResourceExt, api::ObjectMeta};
 use serde::Deserialize;
 
 use super::{Integration, Watched, pod};
@@ -33,7 +33,6 @@ pub fn integration() -> Integration {
         webhooks: vec![
             Webhook::mutating(handle_mutation).also_on_update(),
             Webhook::validating(handle_validation).only_with_label(names::QUEUE_LABEL),
-            Webhook::checking_fields(refuse_stateful_set).only_with_label(names::QUEUE_LABEL),
         ],
         ..Integration::of::<Deployment>(FRAMEWORK)
     }
@@ -152,17 +151,4 @@ fn validate(
             "field is immutable: it cannot be removed from a Deployment",
         );
     }
-}
-
-/// One that names a queue would otherwise run without quota, and nothing would say so.
-fn refuse_stateful_set(
-    errors: &mut FieldErrors,
-    set: &PartialObjectMeta<StatefulSet>,
-    old: Option<&PartialObjectMeta<StatefulSet>>,
-) {
-    errors.add_if_new(set, old, |errors, set| {
-        if !integrations::queue_name(set).is_empty() {
-            errors.unsupported(label_path(names::QUEUE_LABEL), "queueing a StatefulSet");
-        }
-    });
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kube::Resource;
+use kube::{Resource, api::ObjectMeta};
 use serde_json::Value;
 
-use super::{Conflict, PodChanges, is_group_workload, metadata::workload_key};
+use super::{Conflict, PodChanges, is_group_workload, metadata::workload_key, pod::Pod};
 use crate::{
     api::{PodSet, ReclaimablePod, Workload},
     config::Configuration,
@@ -22,20 +22,39 @@ pub enum JobPatch {
     Delete,
 }
 
-/// Writes that may be made at once, each to the member of a job with that index.
+/// Writes that may be made at the same time.
 #[derive(Debug, PartialEq)]
-pub struct JobWrite(pub Vec<(usize, JobPatch)>);
+pub struct JobWrite {
+    /// Each is for the object with that index in [`QueuedJob::members`].
+    pub patches: Vec<(usize, JobPatch)>,
+    /// The indexes refer to [`QueuedJob::pods`] instead.
+    pub is_for_pods: bool,
+}
 
 impl JobWrite {
     /// `None` if there are no patches.
     pub fn of(patches: impl IntoIterator<Item = (usize, JobPatch)>) -> Option<Self> {
-        Some(Self(patches.into_iter().collect())).filter(|write| !write.0.is_empty())
+        let patches: Vec<_> = patches.into_iter().collect();
+        (!patches.is_empty()).then_some(Self {
+            patches,
+            is_for_pods: false,
+        })
+    }
+
+    pub fn for_pods(self) -> Self {
+        Self {
+            is_for_pods: true,
+            ..self
+        }
     }
 }
 
 impl From<JobPatch> for JobWrite {
     fn from(patch: JobPatch) -> Self {
-        Self(vec![(0, patch)])
+        Self {
+            patches: vec![(0, patch)],
+            is_for_pods: false,
+        }
     }
 }
 
@@ -66,6 +85,11 @@ pub trait QueuedJob: Send + Sync + 'static {
     /// Whether a job of this kind runs on the Workload of a managed job that owns it.
     const CAN_BE_CHILD: bool = false;
 
+    /// Whether the job cannot be suspended, and is started and stopped through its gated pods. They
+    /// form a pod group with the name of its Workload. If the job is deleted and they are not,
+    /// they go on as a plain pod group. Its integration must imply `pod`, which watches them.
+    const MANAGES_PODS: bool = false;
+
     /// The Workload that the object names or would be given; `None` if it is no part of such a job.
     fn workload_of(member: &Self::Member) -> Option<Key>;
 
@@ -83,6 +107,19 @@ pub trait QueuedJob: Send + Sync + 'static {
     /// The head comes first.
     fn members(&self) -> Vec<&Self::Member> {
         vec![self.primary()]
+    }
+
+    /// The pods of a job that manages them. They own its Workload along with it.
+    fn pods(&self) -> Vec<&Pod> {
+        Vec::new()
+    }
+
+    /// Adds labels and annotations of this kind's own to a new Workload.
+    fn add_workload_metadata(&self, _: &mut ObjectMeta) {}
+
+    /// Whether the job needs no pods for now. Its Workload is kept, but is not queued.
+    fn is_on_hold(&self) -> bool {
+        false
     }
 
     fn phase(&self) -> Phase<'_>;
@@ -109,8 +146,8 @@ pub trait QueuedJob: Send + Sync + 'static {
         None
     }
 
-    /// Whether the job has a pod that asks for more than the Workload pays for.
-    fn exceeds(&self, _: &Workload, _: &Stores, _: &Configuration) -> bool {
+    /// Whether the job differs from the Workload in a way that comparing pod sets does not show.
+    fn differs_from(&self, _: &Workload, _: &Stores, _: &Configuration) -> bool {
         false
     }
 

@@ -94,7 +94,9 @@ impl Webhook {
     }
 
     /// Validates an object by itself, whatever the stores and the configuration say.
-    pub fn checking_fields<K: Object>(validate: fn(&mut FieldErrors, &K, Option<&K>)) -> Self {
+    pub(super) fn checking_fields<K: Object>(
+        validate: fn(&mut FieldErrors, &K, Option<&K>),
+    ) -> Self {
         let route: Route = post(move |body| {
             review::respond(body, move |request: Parsed<K>| async move {
                 let request = request.map_err(Refusal::Invalid)?;
@@ -107,10 +109,7 @@ impl Webhook {
                 }
             })
         });
-        Self {
-            disabled_route: route.clone(),
-            ..Self::new::<K>(Action::Validate, route)
-        }
+        Self::new::<K>(Action::Validate, route)
     }
 
     /// Without this, a webhook allows everything while its integration is off.

@@ -132,7 +132,7 @@ impl Planner<'_> {
                     .map(|uid| (names::JOB_UID_LABEL.to_owned(), uid)),
             );
         }
-        let metadata = ObjectMeta {
+        let mut metadata = ObjectMeta {
             name: Some(key.name.to_string()),
             namespace: Some(key.namespace.to_string()),
             labels: Some(labels),
@@ -141,6 +141,7 @@ impl Planner<'_> {
             finalizers: Some(vec![names::IN_USE_FINALIZER.to_owned()]),
             ..ObjectMeta::default()
         };
+        job.add_workload_metadata(&mut metadata);
         Ok(Workload {
             metadata,
             spec: self.new_spec(job)?,
@@ -232,15 +233,15 @@ impl Planner<'_> {
         if maximum_execution_time(job) != workload.spec.maximum_execution_time_seconds {
             return false;
         }
+        if job.differs_from(workload, self.stores, self.config) {
+            return false;
+        }
         // A group's pods come and go. Those that the Workload has no room for are not its owners.
         // It cannot shrink, so it must not be admitted in part.
         if J::IS_GROUP {
             let mut pod_sets = workload.spec.pod_sets.iter();
             return !job.owners().is_empty()
                 && pod_sets.all(|set| set.min_count.is_none_or(|least| least >= set.count));
-        }
-        if job.exceeds(workload, self.stores, self.config) {
-            return false;
         }
         let pod_sets = job.pod_sets();
         pod_sets.len() == workload.spec.pod_sets.len()
@@ -288,11 +289,10 @@ impl Planner<'_> {
 
 pub fn owner_references<J: QueuedJob>(job: &J) -> Vec<OwnerReference> {
     let controls = (!J::IS_GROUP).then_some(true);
-    let references = job
-        .owners()
-        .into_iter()
-        .filter_map(|member| member.owner_ref(&()));
-    references
+    let members = job.owners().into_iter().filter_map(|it| it.owner_ref(&()));
+    let pods = job.pods().into_iter().filter(|pod| !pod.is_terminating());
+    members
+        .chain(pods.filter_map(|pod| pod.owner_ref(&())))
         .map(|reference| OwnerReference {
             controller: controls,
             block_owner_deletion: controls,

@@ -35,6 +35,12 @@ pub(super) enum Outcome {
 }
 
 pub(super) trait JobReconciler: Send + Sync {
+    /// Whether this kind's jobs are plain pod groups.
+    fn is_for_pod_groups(&self) -> bool;
+
+    /// Whether a job of this kind manages the pod group whose Workload has this key.
+    fn manages_pod_group(&self, key: &Key) -> bool;
+
     /// `is_taken`: a job of another kind has the Workload.
     fn reconcile<'a>(
         &'a self,
@@ -131,6 +137,14 @@ fn pending_check_messages(workload: &Workload) -> String {
 }
 
 impl<J: QueuedJob> JobReconciler for JobReconcilerOf<J> {
+    fn is_for_pod_groups(&self) -> bool {
+        J::IS_GROUP && !J::MANAGES_PODS
+    }
+
+    fn manages_pod_group(&self, key: &Key) -> bool {
+        J::MANAGES_PODS && !self.members_of(key).is_empty()
+    }
+
     fn reconcile<'a>(
         &'a self,
         reconciler: &'a Reconciler,

@@ -14,13 +14,16 @@ use super::{
 use crate::{
     api::{
         Workload, WorkloadSpec,
-        conditions::{EVICTED, FINISHED, REQUEUED, reason},
+        conditions::{EVICTED, FINISHED, QUOTA_RESERVED, REQUEUED, reason},
         names,
     },
     cache::WorkloadView,
     integrations::{self, JobPatch, Phase, PodChanges, QueuedJob, owners::ParentJob},
     runtime::{Event, key_of, patch},
 };
+
+/// The reason of `QuotaReserved=False` while a job needs no pods.
+const ON_HOLD: &str = "OnHold";
 
 /// The next write that stops a job which runs or is stopping.
 fn stop(job: &impl QueuedJob, workload: Option<&Workload>, why: &str) -> Option<Step> {
@@ -180,11 +183,15 @@ impl Planner<'_> {
         if stopping.is_some() {
             return Ok(stopping);
         }
+        if job.is_on_hold() && !self.is_busy(job) {
+            return Ok((self.report_progress(job, workload)).or_else(|| self.hold(workload)));
+        }
         if !self.matches(job, workload) {
             return self.replace(job, workload);
         }
         let step = self
             .sync_labels(job, workload)
+            .or_else(|| self.resume(job, workload))
             .or_else(|| self.report_progress(job, workload))
             .or_else(|| self.advance(view))
             .or_else(|| self.release(job, workload))
@@ -250,7 +257,7 @@ impl Planner<'_> {
                 "The prebuilt workload is out of sync with its job",
             ));
         }
-        if workload.has_reservation() || J::IS_GROUP {
+        if workload.has_reservation() || (J::IS_GROUP && !J::MANAGES_PODS) {
             return Ok(Some(delete_workload(
                 workload,
                 "Deleted not matching Workload",
@@ -296,6 +303,34 @@ impl Planner<'_> {
         )
     }
 
+    /// Frees the quota of a job that needs no pods, and keeps its Workload out of the queue.
+    fn hold(&self, workload: &Workload) -> Option<Step> {
+        const MESSAGE: &str = "The job is scaled to zero";
+        let mut update = StatusUpdate::new(workload, self.now);
+        update.reset_checks();
+        update.release(ON_HOLD, MESSAGE);
+        update.set(REQUEUED, false, ON_HOLD, MESSAGE);
+        update.step()
+    }
+
+    /// Queues a Workload that was on hold, once its job needs pods again.
+    fn resume(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
+        const MESSAGE: &str = "The job is no longer scaled to zero";
+        let conditions = &workload.status().conditions;
+        let is_held = |kind| {
+            conditions
+                .if_false(kind)
+                .is_some_and(|it| it.reason == ON_HOLD)
+        };
+        if job.is_on_hold() || !(is_held(QUOTA_RESERVED) || is_held(REQUEUED)) {
+            return None;
+        }
+        let mut update = StatusUpdate::new(workload, self.now);
+        update.release(reason::PENDING, MESSAGE);
+        update.set(REQUEUED, true, "Resumed", MESSAGE);
+        update.step()
+    }
+
     /// Frees the quota of an evicted Workload once its stopped job has no pods left.
     fn release(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
         let eviction = workload
@@ -320,7 +355,9 @@ impl Planner<'_> {
             .config
             .object_retention_policies
             .workloads
-            .after_deactivated_by_kueue?;
+            .after_deactivated_by_kueue
+            // Deleting the Workload of such a job would only bring a new, active one.
+            .filter(|_| !J::MANAGES_PODS)?;
         let eviction = workload.status().conditions.if_true(EVICTED)?;
         let by_kueue = !workload.is_active() && eviction.reason.starts_with("DeactivatedDueTo");
         (by_kueue && self.has_elapsed(retention, eviction.last_transition_time.0)).then(|| {
@@ -351,7 +388,7 @@ impl Planner<'_> {
             .ok_or_else(|| Missing("an assigned ResourceFlavor".into()))?;
         Ok(match job.start(&changes) {
             Ok(None) => None,
-            Ok(Some(write)) if matches!(write.0[..], [(_, JobPatch::Status(_))]) => {
+            Ok(Some(write)) if matches!(write.patches[..], [(_, JobPatch::Status(_))]) => {
                 Some(Write::Job(write).into())
             }
             Ok(Some(write)) => Some(Step::from(Write::Job(write)).with_job_event(

@@ -99,7 +99,12 @@ fn next(pods: &[Value], workload: Value) -> String {
     };
     match step.map(|step| step.write) {
         None => "nothing".to_owned(),
-        Some(Write::Job(write)) => write.0.iter().map(describe).collect::<Vec<_>>().join(", "),
+        Some(Write::Job(write)) => write
+            .patches
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join(", "),
         Some(Write::Warn(event)) => format!("{}: {}", event.reason, event.message),
         Some(Write::Status(status)) if status.admission.is_none() => "release".to_owned(),
         Some(Write::Status(_)) => "status".to_owned(),

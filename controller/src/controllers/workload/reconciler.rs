@@ -80,7 +80,11 @@ impl Reconciler {
     async fn reconcile(&self, key: Key) -> Result<Option<Duration>, Error> {
         let view = self.cache.hand_out(&key);
         let mut idle = None;
+        let has_parent = (self.job_reconcilers.iter()).any(|it| it.manages_pod_group(&key));
         for job_reconciler in &self.job_reconcilers {
+            if has_parent && job_reconciler.is_for_pod_groups() {
+                continue;
+            }
             match job_reconciler
                 .reconcile(self, &key, view.as_ref(), idle.is_some())
                 .await?
@@ -225,9 +229,22 @@ impl Reconciler {
         write: JobWrite,
         events: &[Event],
     ) -> Result<(), WriteError> {
-        let (members, store) = (job.members(), &self.context.stores.of::<J::Member>());
+        if write.is_for_pods {
+            self.write_objects(job.pods(), write, events).await
+        } else {
+            self.write_objects(job.members(), write, events).await
+        }
+    }
+
+    async fn write_objects<K: Object>(
+        &self,
+        members: Vec<&K>,
+        write: JobWrite,
+        events: &[Event],
+    ) -> Result<(), WriteError> {
+        let store = &self.context.stores.of::<K>();
         let mut writes = Vec::new();
-        for (index, patch) in write.0 {
+        for (index, patch) in write.patches {
             writes.extend(
                 members
                     .get(index)

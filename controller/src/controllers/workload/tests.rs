@@ -108,7 +108,7 @@ impl Pair {
                 "finalizer",
             ),
             Write::Delete => (&mut self.workload, Value::Null, "delete"),
-            Write::Job(mut write) => match write.0.remove(0).1 {
+            Write::Job(mut write) => match write.patches.remove(0).1 {
                 JobPatch::Object(patch) => (&mut self.job, patch, "job"),
                 JobPatch::Status(patch) => (&mut self.job, patch, "job status"),
                 JobPatch::Delete => unreachable!("retention is off"),

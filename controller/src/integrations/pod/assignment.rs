@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kube::ResourceExt;
 
-use super::{Pod, group_size};
+use super::{Pod, group_size, has_finalizer};
 use crate::{
     api::{PodSet, Workload, names},
     config::Configuration,
@@ -55,8 +55,19 @@ fn sized_role(pod: &Pod) -> String {
 }
 
 /// Whether the pod runs, has succeeded or may yet run.
-pub fn is_viable(pod: &Pod) -> bool {
+fn is_viable(pod: &Pod) -> bool {
     !pod.has_failed() && (pod.spec.is_bound || !pod.is_terminating())
+}
+
+/// Puts the pods in the order in which they get quota: those that run first, then the oldest.
+pub fn sort_by_precedence(pods: &mut [Arc<Pod>]) {
+    pods.sort_by_cached_key(|pod| {
+        let age = (
+            pod.metadata.creation_timestamp.clone(),
+            pod.metadata.name.clone(),
+        );
+        (!is_viable(pod), !has_finalizer(pod), pod.is_gated(), age)
+    });
 }
 
 /// What is left of a pod set.

@@ -3,12 +3,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{
     Pod,
-    assignment::{PodState, assign, assign_without_workload, is_viable, role},
-    group_name, group_size, has_finalizer,
+    assignment::{PodState, assign, assign_without_workload, role, sort_by_precedence},
+    group_name, group_size,
 };
 use crate::{
     api::{PodSet, ReclaimablePod, Workload, conditions::reason, names},
@@ -96,8 +96,7 @@ impl QueuedJob for PodGroup {
     const IS_GROUP: bool = true;
 
     fn workload_of(pod: &Pod) -> Option<Key> {
-        let group = group_name(pod).filter(|_| pod::is_queued(pod));
-        group.map(|name| key_of(pod).sibling(name))
+        pod::group_workload(pod)
     }
 
     fn from_members(
@@ -106,13 +105,7 @@ impl QueuedJob for PodGroup {
         stores: &Stores,
         config: &Configuration,
     ) -> Vec<Arc<Self>> {
-        pods.sort_by_cached_key(|pod| {
-            let age = (
-                pod.metadata.creation_timestamp.clone(),
-                pod.metadata.name.clone(),
-            );
-            (!is_viable(pod), !has_finalizer(pod), pod.is_gated(), age)
-        });
+        sort_by_precedence(&mut pods);
         let Some(first) = pods.first() else {
             return Vec::new();
         };
@@ -253,21 +246,8 @@ impl QueuedJob for PodGroup {
         self.assigned().any(Pod::is_gated)
     }
 
-    // A pod on a lost node never confirms its end, so it gets its grace period once more and no longer.
     fn terminating_until(&self) -> Option<Timestamp> {
-        let running = self
-            .pods
-            .iter()
-            .filter(|(_, pod)| pod.status.phase == "Running");
-        let ends = running.filter_map(|(_, pod)| {
-            let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
-            let due = pod.metadata.deletion_timestamp.as_ref()?.0;
-            Some(
-                due.checked_add(SignedDuration::from_secs(grace))
-                    .unwrap_or(Timestamp::MAX),
-            )
-        });
-        ends.max()
+        pod::terminating_until(&self.members())
     }
 
     fn reclaimable_pods(&self, _: &Workload) -> Vec<ReclaimablePod> {

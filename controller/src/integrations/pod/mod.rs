@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use api::{Pod, PodSize};
 pub use group::PodGroup;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ use crate::{
     config::Configuration,
     context::Stores,
     controllers::{requests::PodQuota, workload::JobKind},
-    runtime::{Event, Key},
+    runtime::{Event, Key, key_of},
 };
 
 pub const FRAMEWORK: &str = "pod";
@@ -90,8 +90,29 @@ pub(super) fn pod_set(pod: &Pod, name: &str, count: i32) -> PodSet {
     }
 }
 
+/// The name of the group that a queued pod belongs to, as the key of the group's Workload.
+pub fn group_workload(pod: &Pod) -> Option<Key> {
+    let group = group_name(pod).filter(|_| is_queued(pod));
+    group.map(|name| key_of(pod).sibling(name))
+}
+
+/// Until when terminating pods keep their quota. A pod on a lost node never confirms that it has
+/// stopped, so it gets one more grace period and no longer.
+pub fn terminating_until(pods: &[&Pod]) -> Option<Timestamp> {
+    let running = pods.iter().filter(|pod| pod.status.phase == "Running");
+    let ends = running.filter_map(|pod| {
+        let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
+        let due = pod.metadata.deletion_timestamp.as_ref()?.0;
+        Some(
+            due.checked_add(SignedDuration::from_secs(grace))
+                .unwrap_or(Timestamp::MAX),
+        )
+    });
+    ends.max()
+}
+
 /// The phase of pods that have not finished.
-pub(super) fn phase_of(pods: &[&Pod]) -> Phase<'static> {
+pub fn phase_of(pods: &[&Pod]) -> Phase<'static> {
     let mut started = pods.iter().filter(|pod| pod.is_started()).peekable();
     if started.peek().is_none() {
         Phase::Suspended
@@ -103,7 +124,7 @@ pub(super) fn phase_of(pods: &[&Pod]) -> Phase<'static> {
 }
 
 /// Kubernetes lets a pod gain node selectors only while it is gated, so all goes in one write.
-pub(super) fn ungate(pod: &Pod, changes: &PodChanges) -> Result<JobPatch, Conflict> {
+pub fn ungate(pod: &Pod, changes: &PodChanges) -> Result<JobPatch, Conflict> {
     let metadata = json!({"labels": pod.labels(), "annotations": pod.annotations()});
     let template = PodTemplate::from_value(&json!({"metadata": metadata, "spec": pod.spec.text}));
     let mut patch = changes.apply_to(&template)?.unwrap_or_else(|| json!({}));
@@ -157,7 +178,7 @@ fn delete(pods: &[&Pod], chosen: fn(&Pod) -> bool) -> Option<JobWrite> {
 }
 
 /// Pods that are still gated stay, and wait for the next admission.
-pub(super) fn stop(pods: &[&Pod], workload: Option<&Workload>, why: &str) -> Option<JobWrite> {
+pub fn stop(pods: &[&Pod], workload: Option<&Workload>, why: &str) -> Option<JobWrite> {
     let eviction = workload.and_then(|workload| workload.status().conditions.if_true(EVICTED));
     let reason = match (eviction, workload) {
         (Some(eviction), _) => format!("WorkloadEvictedDueTo{}", eviction.reason),
@@ -234,7 +255,7 @@ impl QueuedJob for Pod {
         vec![pod_set(self, names::DEFAULT_POD_SET, 1)]
     }
 
-    fn exceeds(&self, workload: &Workload, stores: &Stores, config: &Configuration) -> bool {
+    fn differs_from(&self, workload: &Workload, stores: &Stores, config: &Configuration) -> bool {
         let mut pod_sets = workload.spec.pod_sets.iter();
         !pod_sets.any(|set| PodQuota::of(workload, set, stores, config).covers(&self.spec.size))
     }

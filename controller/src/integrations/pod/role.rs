@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::api::PodSpec;
+use crate::api::PodTemplate;
 
 type Field = Option<Box<RawValue>>;
 
@@ -60,6 +61,32 @@ pub fn role_of(spec: &PodSpec) -> serde_json::Result<String> {
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect())
+}
+
+/// The fields that make a pod's role in which two templates differ, as paths below the template.
+pub fn differences(old: &PodTemplate, new: &PodTemplate) -> Vec<String> {
+    #[derive(Default, Deserialize, Serialize)]
+    #[serde(default)]
+    struct Template {
+        spec: Shape,
+    }
+    let [old, new] = [old, new].map(|template| {
+        serde_json::to_value(template.decode::<Template>().unwrap_or_default()).unwrap_or_default()
+    });
+    let field_path = |operation: &json_patch::PatchOperation| {
+        let steps = operation
+            .path()
+            .tokens()
+            .map(|token| match token.decoded() {
+                step if step.parse::<usize>().is_ok() => format!("[{step}]"),
+                step => format!(".{step}"),
+            });
+        steps.collect::<String>().trim_start_matches('.').to_owned()
+    };
+    json_patch::diff(&old, &new)
+        .iter()
+        .map(field_path)
+        .collect()
 }
 
 #[cfg(test)]
