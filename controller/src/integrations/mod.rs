@@ -11,6 +11,7 @@ pub mod owners;
 pub mod pod;
 mod pod_changes;
 mod queued_job;
+mod stateful_set;
 
 use std::sync::LazyLock;
 
@@ -25,6 +26,7 @@ pub static ALL: LazyLock<Vec<Integration>> = LazyLock::new(|| {
         job::integration(),
         pod::integration(),
         deployment::integration(),
+        stateful_set::integration(),
     ]
 });
 
