@@ -6,7 +6,7 @@ use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, api::ObjectMeta};
 
-use super::{Integration, QueuedJob};
+use super::{Integration, QueuedJob, pod::Pod};
 use crate::{
     api::Workload,
     config::Configuration,
@@ -25,6 +25,9 @@ pub trait ParentJob: Send + Sync {
 
     /// The job's own Workload, if it exists.
     fn workload(&self, stores: &Stores) -> Option<Arc<Workload>>;
+
+    /// See [`QueuedJob::selects`].
+    fn selects_pod(&self, pod: &Pod) -> bool;
 }
 
 impl<J: QueuedJob> ParentJob for J {
@@ -39,6 +42,10 @@ impl<J: QueuedJob> ParentJob for J {
     fn workload(&self, stores: &Stores) -> Option<Arc<Workload>> {
         let workload = stores.workloads.get(&self.workload_key());
         workload.filter(|workload| self.may_own(workload))
+    }
+
+    fn selects_pod(&self, pod: &Pod) -> bool {
+        self.selects(pod)
     }
 }
 

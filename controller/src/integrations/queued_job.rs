@@ -141,6 +141,12 @@ pub trait QueuedJob: Send + Sync + 'static {
         workload_key(self.primary())
     }
 
+    /// Whether the job's controller counts this pod among the job's own, and so deletes it or another
+    /// if there are too many.
+    fn selects(&self, _: &Pod) -> bool {
+        false
+    }
+
     /// Suspends a child job, which gets no Workload of its own, while its parent is not admitted.
     fn suspend_as_child(&self) -> Option<JobWrite> {
         None

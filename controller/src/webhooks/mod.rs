@@ -19,7 +19,7 @@ pub use definition::{Action, Webhook};
 pub use field_errors::FieldErrors;
 use kube::core::PartialObjectMeta;
 use review::Parsed;
-pub use review::{AdmissionRequest, WebhookResult};
+pub use review::{AdmissionRequest, User, WebhookResult};
 
 use crate::{
     api::{ClusterQueue, ResourceFlavor, names},

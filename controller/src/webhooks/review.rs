@@ -18,6 +18,29 @@ pub struct AdmissionRequest<K> {
     pub new: K,
     /// `None` for a creation, and if the stored object is unreadable.
     pub old: Option<K>,
+    pub user: User,
+}
+
+/// Who sent a request, as the API server has authenticated them.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct User {
+    username: String,
+    groups: Vec<String>,
+}
+
+impl User {
+    /// Kubernetes' controllers act as the controller manager, or each as a ServiceAccount of its own.
+    pub fn is_kubernetes_controller(&self) -> bool {
+        self.username == "system:kube-controller-manager"
+            || self
+                .username
+                .starts_with("system:serviceaccount:kube-system:")
+    }
+
+    pub fn is_superuser(&self) -> bool {
+        self.groups.iter().any(|group| group == "system:masters")
+    }
 }
 
 /// The request, or why its object is unreadable.
@@ -50,6 +73,8 @@ struct Review<T> {
 struct Request<T> {
     uid: String,
     namespace: Option<String>,
+    #[serde(default)]
+    user_info: User,
     object: T,
     old_object: Option<T>,
 }
@@ -102,20 +127,25 @@ pub fn not_a_review(error: &serde_json::Error) -> Response {
 fn read<K: Object>(body: &[u8]) -> serde_json::Result<(String, Parsed<K>)> {
     // Checking the whole for UTF-8 is quicker than checking each string.
     let text = str::from_utf8(body).map_err(serde::de::Error::custom)?;
-    let (uid, namespace, objects) = match serde_json::from_str::<Review<Lean<K>>>(text) {
+    let (uid, namespace, user, objects) = match serde_json::from_str::<Review<Lean<K>>>(text) {
         Ok(Review { request }) => {
             let objects = (request.object.0, request.old_object.map(|old| old.0));
-            (request.uid, request.namespace, Ok(objects))
+            (
+                request.uid,
+                request.namespace,
+                request.user_info,
+                Ok(objects),
+            )
         }
         Err(_) => {
             let Review { request } = serde_json::from_str(text)?;
             let objects = read_each(&request);
-            (request.uid, request.namespace, objects)
+            (request.uid, request.namespace, request.user_info, objects)
         }
     };
     let request = objects.map(|(mut new, old): (K, _)| {
         new.meta_mut().namespace = namespace;
-        AdmissionRequest { new, old }
+        AdmissionRequest { new, old, user }
     });
     Ok((uid, request))
 }

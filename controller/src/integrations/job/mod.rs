@@ -16,11 +16,15 @@ use serde_json::{Value, json};
 use super::{
     Conflict, Integration, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, Rule, Watched,
     owners::ParentKind,
+    pod::Pod,
     pod_changes::{self, GENERATED_LABELS, JOB_NAME_LABEL},
 };
 use crate::{
     admission_checks::multikueue::adapter,
-    api::{JsonText, PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, names},
+    api::{
+        JsonText, PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, names,
+        pod::PodView,
+    },
     config::Configuration,
     context::Stores,
     controllers::workload::JobKind,
@@ -119,6 +123,17 @@ impl QueuedJob for Job {
 
     fn primary(&self) -> &Self {
         self
+    }
+
+    // The API server makes sure that the labels of the template satisfy the Job's selector.
+    fn selects(&self, pod: &Pod) -> bool {
+        self.spec
+            .template
+            .decode::<PodView>()
+            .is_ok_and(|template| {
+                let mut labels = template.metadata.labels.iter();
+                labels.all(|(key, value)| pod.labels().get(key) == Some(value))
+            })
     }
 
     fn suspend_as_child(&self) -> Option<JobWrite> {

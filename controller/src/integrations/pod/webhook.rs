@@ -14,7 +14,7 @@ use crate::{
     integrations::{self, Integration, owners},
     runtime::Object,
     webhooks::{
-        AdmissionRequest, FieldErrors, Webhook, WebhookResult,
+        AdmissionRequest, FieldErrors, User, Webhook, WebhookResult,
         any_job::{self, annotation_path, label_path, set},
         check_fields,
     },
@@ -32,7 +32,9 @@ pub fn webhooks() -> Vec<Webhook> {
 
 async fn handle_mutation(context: Arc<Context>, request: AdmissionRequest<Pod>) -> WebhookResult {
     let mut pod = request.new;
-    if owners::has_managed_ancestor(&pod.metadata, &context).await? {
+    if owners::has_managed_ancestor(&pod.metadata, &context).await?
+        && is_from_its_owner(&pod, &request.user, &context.stores)
+    {
         return Ok(Vec::new());
     }
     let parent = pod.annotation(names::SUSPENDING_PARENT_ANNOTATION);
@@ -41,6 +43,15 @@ async fn handle_mutation(context: Arc<Context>, request: AdmissionRequest<Pod>) 
     }
     let has_gates = has_scheduling_gates(&context).await?;
     default(pod, has_gates, &context.stores, &context.config)
+}
+
+/// Whether a new pod was made by the controller of its owner. Anyone can write an owner reference,
+/// so that alone must not let a pod skip the queue.
+pub(super) fn is_from_its_owner(pod: &Pod, user: &User, stores: &Stores) -> bool {
+    // Small clusters run their controllers as the administrator, so there the pod has to tell.
+    let owner = || owners::ancestors(&pod.metadata, stores).next();
+    user.is_kubernetes_controller()
+        || (user.is_superuser() && owner().is_some_and(|owner| owner.job.selects_pod(pod)))
 }
 
 async fn handle_validation(context: Arc<Context>, request: AdmissionRequest<Pod>) -> WebhookResult {

@@ -8,6 +8,7 @@ use crate::{
     api::names,
     config::Configuration,
     context::Stores,
+    integrations::job::Job,
     webhooks::{
         check_fields,
         testing::{annotated, labelled},
@@ -108,5 +109,35 @@ fn what_may_change_on_a_pod(#[case] change: Value, #[case] message: &str) {
     assert!(
         refusal.contains(message) && refusal.is_empty() == message.is_empty(),
         "{refusal}"
+    );
+}
+
+#[rstest]
+#[case::controller_manager("system:kube-controller-manager", "", "other", true)]
+#[case::job_controller("system:serviceaccount:kube-system:job-controller", "", "other", true)]
+#[case::controller_as_administrator("admin", "system:masters", "job-uid", true)]
+#[case::administrator_by_hand("admin", "system:masters", "other", false)]
+#[case::user("alice", "system:authenticated", "job-uid", false)]
+#[case::service_account("system:serviceaccount:team:job-controller", "", "job-uid", false)]
+fn an_owner_reference_counts_only_if_a_controller_wrote_it(
+    #[case] username: &str,
+    #[case] group: &str,
+    #[case] label: &str,
+    #[case] is_trusted: bool,
+) {
+    let stores = Stores::default();
+    let job = json!({
+        "metadata": {"name": "train", "namespace": "team", "uid": "job-uid", "resourceVersion": "1"},
+        "spec": {"template": labelled("controller-uid", "job-uid")},
+    });
+    stores.of::<Job>().absorb(from_value(job).unwrap());
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": "job-uid", "controller": true});
+    let pod = a_pod(
+        &json!({"metadata": {"ownerReferences": [owner], "labels": {"controller-uid": label}}}),
+    );
+    let user = from_value(json!({"username": username, "groups": [group]})).unwrap();
+    assert_eq!(
+        webhook::is_from_its_owner(&from_value(pod).unwrap(), &user, &stores),
+        is_trusted
     );
 }
