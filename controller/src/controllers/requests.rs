@@ -96,6 +96,30 @@ impl<'a> PodQuota<'a> {
     }
 }
 
+/// Whether a pod created now would ask for more than the Workload has reserved for it, because a
+/// LimitRange or RuntimeClass has changed since the reservation.
+pub fn has_outgrown_reservation(
+    workload: &Workload,
+    stores: &Stores,
+    config: &Configuration,
+) -> bool {
+    let Some(admission) = workload.reservation() else {
+        return false;
+    };
+    workload.spec.pod_sets.iter().any(|pod_set| {
+        let has_pods = (admission.assignment(&pod_set.name))
+            .is_some_and(|assignment| assignment.count.unwrap_or(pod_set.count) > 0);
+        has_pods
+            && effective_pod::of_pod_set(workload, pod_set, stores).is_ok_and(|pod| {
+                let size = PodSize {
+                    requests: pod.requests(),
+                    has_claims: false,
+                };
+                !PodQuota::of(workload, pod_set, stores, config).covers(&size)
+            })
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use rstest::rstest;

@@ -189,6 +189,11 @@ pub trait QueuedJob: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// Whether the job needs further pods from its template, even if none of its pods fails.
+    fn needs_more_pods(&self) -> bool {
+        false
+    }
+
     /// Whether pods are missing that only the job's user can replace.
     fn lacks_pods(&self) -> bool {
         false

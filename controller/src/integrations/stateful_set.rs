@@ -253,6 +253,11 @@ impl QueuedJob for StatefulSetJob {
         !self.is_on_hold() && (!self.has_workload || self.pods.iter().any(can_start))
     }
 
+    fn needs_more_pods(&self) -> bool {
+        let with_quota = self.pods.iter().filter(|(_, has_quota)| *has_quota);
+        (with_quota.count() as i64) < self.set.replicas().into()
+    }
+
     fn terminating_until(&self) -> Option<Timestamp> {
         pod::terminating_until(&self.pods())
     }

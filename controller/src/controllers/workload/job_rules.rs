@@ -18,12 +18,15 @@ use crate::{
         names,
     },
     cache::WorkloadView,
+    controllers::requests,
     integrations::{self, JobPatch, Phase, PodChanges, QueuedJob, owners::ParentJob},
     runtime::{Event, key_of, patch},
 };
 
 /// The reason of `QuotaReserved=False` while a job needs no pods.
 const ON_HOLD: &str = "OnHold";
+/// The reason for evicting a Workload whose new pods would be larger than its reservation.
+const REQUESTS_GREW: &str = "PodRequestsGrew";
 
 /// The next write that stops a job which runs or is stopping.
 fn stop(job: &impl QueuedJob, workload: Option<&Workload>, why: &str) -> Option<Step> {
@@ -193,6 +196,7 @@ impl Planner<'_> {
             .sync_labels(job, workload)
             .or_else(|| self.resume(job, workload))
             .or_else(|| self.report_progress(job, workload))
+            .or_else(|| self.evict_if_outgrown(job, workload))
             .or_else(|| self.advance(view))
             .or_else(|| self.release(job, workload))
             .or_else(|| self.expire_deactivated(job, workload));
@@ -303,6 +307,25 @@ impl Planner<'_> {
         )
     }
 
+    /// Has a Workload reserve again if its next pod would not fit the present reservation. A job that
+    /// has all its pods keeps running, since those pods do not change.
+    fn evict_if_outgrown(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
+        let is_outgrown = workload.is_active()
+            && !workload.is_evicted()
+            && job.needs_more_pods()
+            && requests::has_outgrown_reservation(workload, self.stores, self.config);
+        if !is_outgrown {
+            return None;
+        }
+        let mut update = StatusUpdate::new(workload, self.now);
+        update.evict(
+            REQUESTS_GREW,
+            "",
+            "A LimitRange or RuntimeClass now makes its pods larger than its reservation",
+        );
+        update.step()
+    }
+
     /// Frees the quota of a job that needs no pods, and keeps its Workload out of the queue.
     fn hold(&self, workload: &Workload) -> Option<Step> {
         const MESSAGE: &str = "The job is scaled to zero";
@@ -341,7 +364,7 @@ impl Planner<'_> {
         let mut update = StatusUpdate::new(workload, self.now);
         update.set(
             REQUEUED,
-            eviction.reason == reason::PREEMPTED,
+            [reason::PREEMPTED, REQUESTS_GREW].contains(&eviction.reason.as_str()),
             &eviction.reason,
             &eviction.message,
         );

@@ -76,6 +76,18 @@ fn pod_count(job: &Job) -> i32 {
         .map_or(parallelism, |completions| completions.min(parallelism))
 }
 
+/// How many pods have yet to succeed, leaving out indexes that have failed for good.
+fn remaining_completions(job: &Job) -> i32 {
+    let completions = job.spec.completions.or(job.spec.parallelism).unwrap_or(1);
+    let ended = if job.spec.completion_mode.as_deref() == Some("Indexed") {
+        let failed = job.status.failed_indexes.as_deref().unwrap_or_default();
+        indexes::count_below(&[&job.status.completed_indexes, failed], completions)
+    } else {
+        job.status.succeeded
+    };
+    completions.saturating_sub(ended).max(0)
+}
+
 fn min_count(job: &Job) -> Option<i32> {
     job.annotations()
         .get(names::MIN_PARALLELISM_ANNOTATION)?
@@ -197,14 +209,7 @@ impl QueuedJob for Job {
 
     // Counted from the Workload's size and not the Job's, which is smaller after partial admission.
     fn reclaimable_pods(&self, workload: &Workload) -> Vec<ReclaimablePod> {
-        let completions = self.spec.completions.or(self.spec.parallelism).unwrap_or(1);
-        let ended = if self.spec.completion_mode.as_deref() == Some("Indexed") {
-            let failed = self.status.failed_indexes.as_deref().unwrap_or_default();
-            indexes::count_below(&[&self.status.completed_indexes, failed], completions)
-        } else {
-            self.status.succeeded
-        };
-        let remaining = completions.saturating_sub(ended).max(0);
+        let remaining = remaining_completions(self);
         // A lone pod's quota goes when the Job finishes, a moment later.
         let pod_set = workload
             .spec
@@ -218,6 +223,21 @@ impl QueuedJob for Job {
             })
             .into_iter()
             .collect()
+    }
+
+    fn needs_more_pods(&self) -> bool {
+        let status = &self.status;
+        let uncounted = status.uncounted_terminated_pods.succeeded.len() as i64;
+        let is_ending = status.conditions.iter().any(|it| {
+            it.status == "True"
+                && matches!(it.kind.as_str(), "FailureTarget" | "SuccessCriteriaMet")
+        });
+        // A Job without `completions` creates no more pods once one has succeeded.
+        let is_draining =
+            self.spec.completions.is_none() && (status.succeeded > 0 || uncounted > 0);
+        let runs_elsewhere = self.spec.managed_by.as_deref() == Some(names::MULTIKUEUE_CONTROLLER);
+        !(is_ending || is_draining || runs_elsewhere)
+            && i64::from(remaining_completions(self)) - uncounted > status.active.into()
     }
 
     fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {

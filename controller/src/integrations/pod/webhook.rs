@@ -23,7 +23,7 @@ use crate::{
 pub fn webhooks() -> Vec<Webhook> {
     let validating = || Webhook::validating(handle_validation).when_disabled(handle_resize);
     vec![
-        Webhook::mutating(handle_mutation),
+        Webhook::mutating(handle_mutation).when_disabled(handle_pod_of_job),
         validating().only_with_label(names::MANAGED_LABEL),
         // This one is for all pods, because a user can remove any label from the pod of a Job.
         validating().for_subresource("resize"),
@@ -35,7 +35,7 @@ async fn handle_mutation(context: Arc<Context>, request: AdmissionRequest<Pod>) 
     if owners::has_managed_ancestor(&pod.metadata, &context).await?
         && is_from_its_owner(&pod, &request.user, &context.stores)
     {
-        return Ok(Vec::new());
+        return refuse_outgrown(&pod, &context);
     }
     let parent = pod.annotation(names::SUSPENDING_PARENT_ANNOTATION);
     if let Some(prepare) = parent.and_then(|name| Integration::named(name)?.prepare_pod) {
@@ -43,6 +43,27 @@ async fn handle_mutation(context: Arc<Context>, request: AdmissionRequest<Pod>) 
     }
     let has_gates = has_scheduling_gates(&context).await?;
     default(pod, has_gates, &context.stores, &context.config)
+}
+
+/// The pods of a Job run on quota even while plain pods are not queued.
+async fn handle_pod_of_job(context: Arc<Context>, request: AdmissionRequest<Pod>) -> WebhookResult {
+    refuse_outgrown(&request.new, &context)
+}
+
+/// Refuses a job's pod that a changed LimitRange or RuntimeClass has made too large. The Workload
+/// controller evicts such a job, but the job's controller may create the pod first.
+fn refuse_outgrown(pod: &Pod, context: &Context) -> WebhookResult {
+    let Context { stores, config, .. } = context;
+    let owner = owners::ancestors(&pod.metadata, stores).next();
+    match owner.and_then(|owner| owner.job.workload(stores)) {
+        Some(workload) if requests::has_outgrown_reservation(&workload, stores, config) => {
+            Err(format!(
+                "spec: Forbidden: a LimitRange or RuntimeClass makes the pod larger than Workload {} has reserved",
+                workload.name_any()
+            ))
+        }
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// Whether a new pod was made by the controller of its owner. Anyone can write an owner reference,
