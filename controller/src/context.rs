@@ -23,7 +23,7 @@ use crate::{
     runtime::{Object, Recorder, ServerVersion, Store, Watch, Writer},
 };
 
-/// Controllers get it once every store has synced.
+/// Controllers get the context once every store has synced.
 pub(crate) struct Context {
     pub client: Client,
     pub writer: Writer,

@@ -40,7 +40,7 @@ pub const OWNER_NAME_ANNOTATION: &str = "kueue.x-k8s.io/job-owner-name";
 
 pub const POD_FINALIZER: &str = MANAGED_LABEL;
 pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
-/// Kueue puts it beside the admission gate, so pods that were made under Kueue have it.
+/// Kueue adds this along with the admission gate, so pods that were created under Kueue have it.
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 pub const MULTIKUEUE_CONTROLLER: &str = "kueue.x-k8s.io/multikueue";

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{JsonText, ResourceList, StringMap};
 
-/// A pod template. As text it keeps the fields of Kubernetes releases newer than this program.
+/// A pod template. It is kept as JSON text, so that fields of newer Kubernetes releases survive.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct PodTemplate(JsonText);
@@ -33,8 +33,8 @@ impl JsonSchema for PodTemplate {
         "PodTemplate".into()
     }
 
-    // Opaque and atomic, so that the API server neither validates nor tracks ownership of every
-    // field of a pod on each write.
+    // The schema is opaque and atomic, so that the API server neither validates every field of a
+    // pod nor tracks its ownership on each write.
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": "object",

@@ -131,7 +131,7 @@ pub struct MultiKueue {
     pub gc_interval: Duration,
     #[serde(deserialize_with = "duration::required")]
     pub worker_lost_timeout: Duration,
-    /// Only this controller has it. Never zero.
+    /// Kueue does not have this setting. It is never zero.
     #[serde(deserialize_with = "duration::required")]
     pub worker_probe_interval: Duration,
     pub dispatcher_name: String,
@@ -149,7 +149,7 @@ impl Default for MultiKueue {
     }
 }
 
-/// Only this controller has these settings.
+/// Kueue does not have these settings.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Provisioning {

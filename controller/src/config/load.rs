@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Configuration, Gates, NO_ADDRESS, socket_address};
 use crate::api::syntax;
 
-/// As much as a ConfigMap holds.
+/// The size limit of a ConfigMap.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const V1BETA1: &str = "config.kueue.x-k8s.io/v1beta1";
 const V1BETA2: &str = "config.kueue.x-k8s.io/v1beta2";
@@ -60,7 +60,8 @@ fn require(holds: bool, setting: &str, problem: &str) -> Result<(), InvalidConfi
         .ok_or_else(|| InvalidConfiguration::new(setting, problem))
 }
 
-/// In v1beta1 these blocks are turned on by a field and not by their presence, with other defaults.
+/// Converts a v1beta1 document. There, these blocks are turned on by `enable` and have other
+/// defaults.
 fn upgrade(document: &mut Value) {
     let defaults = [
         (

@@ -87,7 +87,8 @@ impl Default for LeaderElection {
             renew_deadline: Duration::from_secs(10),
             retry_period: Duration::from_secs(2),
             resource_lock: ResourceLock::Leases,
-            // Kueue's own, so that the two never lead at once while one replaces the other.
+            // This is Kueue's Lease, so that the two never lead at once while one replaces the
+            // other.
             resource_name: "c1f6bfd2.kueue.x-k8s.io".to_owned(),
             resource_namespace: None,
         }

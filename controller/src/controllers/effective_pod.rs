@@ -56,8 +56,8 @@ pub(crate) fn of_pod_set(
     stores: &Stores,
 ) -> Result<PodSpecView, Refusal> {
     let pod = pod_set.template.decode::<PodView>()?.spec;
-    // A copy of a pod that exists has been through admission, which gave it its priority.
-    // LimitRanges and RuntimeClasses that have changed since then do nothing to it.
+    // A template that was copied from an existing pod has been through admission, which set its
+    // priority. Later changes to LimitRanges and RuntimeClasses do not affect that pod.
     let is_of_pods = integrations::is_group_workload(workload)
         || workload.owner().is_some_and(|owner| owner.kind == "Pod");
     if is_of_pods && pod.priority.is_some() {
@@ -66,7 +66,7 @@ pub(crate) fn of_pod_set(
     as_created(pod, &workload.namespace().unwrap_or_default(), stores)
 }
 
-/// The steps are in the API server's order, which decides whose default counts.
+/// Applies defaulting and admission in the API server's order, which decides which default wins.
 pub fn as_created(
     pod: PodSpecView,
     namespace: &str,
@@ -123,7 +123,8 @@ fn parsed(list: Option<&BTreeMap<String, resource::Quantity>>) -> ResourceList {
         .collect()
 }
 
-/// Of several LimitRanges the API server may take any one's default, so the largest counts.
+/// With several LimitRanges the API server may use the default of any one, so the largest is
+/// charged.
 fn apply_limit_ranges(pod: &mut PodSpecView, ranges: &[&LimitRangeItem]) {
     let mut defaults = Requirements::default();
     for range in ranges.iter().filter(|range| range.type_ == "Container") {
@@ -209,7 +210,7 @@ fn check_limits(resources: &Requirements) -> Result<(), Refusal> {
 }
 
 fn check_range(resources: &Requirements, range: &LimitRangeItem) -> Result<(), Refusal> {
-    /// Whether a request and a limit keep to a bound.
+    /// Whether a request and a limit satisfy a bound.
     type Satisfies = fn(Option<Quantity>, Option<Quantity>, Quantity) -> bool;
     let rules: [(_, _, Satisfies); 3] = [
         (

@@ -1,4 +1,5 @@
-//! Holds a deleted ResourceFlavor or AdmissionCheck until no ClusterQueue names it.
+//! Keeps the finalizer on a deleted ResourceFlavor or AdmissionCheck until no ClusterQueue names
+//! it.
 
 use std::{sync::Arc, time::Duration};
 

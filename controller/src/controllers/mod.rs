@@ -1,4 +1,4 @@
-//! The controllers: they watch, decide and write.
+//! The controllers for Workloads, queues, flavors and priority classes.
 
 pub mod effective_pod;
 mod in_use;

@@ -1,5 +1,5 @@
-//! Passes the value of a WorkloadPriorityClass on to its Workloads. That happens only when the
-//! class changes, so that a priority set on one Workload by hand lasts.
+//! Copies the value of a WorkloadPriorityClass to its Workloads. That happens only when the class
+//! changes, so that a priority which was set on one Workload by hand is kept.
 
 use std::{sync::Arc, time::Duration};
 

@@ -20,7 +20,7 @@ use crate::{
 use kueue_conformance_scheduler::{FlavorResource, Usage};
 
 const CONCURRENCY: usize = 4;
-/// How soon to look again at a queue that has reservations on their way.
+/// How soon to reconcile a queue again while some of its reservations are not written yet.
 const RECHECK_DELAY: Option<Duration> = Some(Duration::from_millis(50));
 
 type Outcome = Result<Option<Duration>, WriteError>;

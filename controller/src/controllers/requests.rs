@@ -45,11 +45,12 @@ pub fn is_within(requests: &ResourceList, allowed: &ResourceList) -> bool {
     })
 }
 
-/// The largest pod that a pod set pays for.
+/// The largest pod that a pod set has quota for.
 pub struct PodQuota<'a> {
-    /// What the template says. Pods like it stay covered when the configuration changes.
+    /// The requests in the template. Pods that match it stay covered when the configuration
+    /// changes.
     stated: ResourceList,
-    /// What is reserved for each pod, or would be.
+    /// What is reserved for each pod, or would be if the Workload got a reservation now.
     charged: ResourceList,
     has_claims: bool,
     rules: &'a Resources,

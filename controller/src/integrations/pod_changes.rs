@@ -24,11 +24,11 @@ const MAX_LABEL_VALUE_BYTES: usize = 63;
 #[derive(Debug, Default)]
 pub struct PodChanges {
     pub pod_set: String,
-    /// The pods to run, if fewer were admitted than are needed.
+    /// How many pods to run, if fewer were admitted than the job needs.
     pub reduced_count: Option<i32>,
-    /// From flavors and admission checks. They may add keys but not change any.
+    /// What flavors and admission checks add. They may add keys, but not change existing ones.
     additions: Vec<PodSetUpdate>,
-    /// Kueue's own marks, which replace any left by an earlier admission.
+    /// Kueue's own labels and annotations, which replace any from an earlier admission.
     labels: StringMap,
     annotations: StringMap,
 }
@@ -199,7 +199,7 @@ impl PodChanges {
     }
 }
 
-/// The merge patch that returns a template to `original`, unless it is there.
+/// The merge patch that restores a template to `original`, if anything differs.
 pub fn restore(template: &PodTemplate, original: &PodTemplate) -> Option<Value> {
     let (now, mut original) = (Mutable::of(template), Mutable::of(original));
     for label in GENERATED_LABELS {

@@ -14,7 +14,7 @@ use crate::{
     runtime::{Event, Key, Object},
 };
 
-/// A write to one object of a job. The patches are merge patches.
+/// A write to one object of a job. The patches are JSON merge patches.
 #[derive(Debug, PartialEq)]
 pub enum JobPatch {
     Object(Value),
@@ -58,14 +58,14 @@ impl From<JobPatch> for JobWrite {
     }
 }
 
-/// A write that the job needs for its own reasons, and what to tell the members that get it.
+/// A write that is due whatever the queue decides, and an event for the objects that are written.
 pub type Cleanup = (JobWrite, Option<Event>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase<'a> {
     Suspended,
     Running,
-    /// Told to stop, but not yet as it was before it started.
+    /// It was told to stop, but is not yet restored to what it was before it started.
     Stopping,
     Finished {
         reason: &'static str,
@@ -73,13 +73,14 @@ pub enum Phase<'a> {
     },
 }
 
-/// What queueing needs of a kind of job. Starting and stopping may take several writes: each call
-/// returns the next, and the job's phase tells when they are done.
+/// What the Workload controller needs from a kind of job. Starting and stopping may take several
+/// writes. Each call returns the next one, and the job's phase shows when they are done.
 pub trait QueuedJob: Send + Sync + 'static {
-    /// The kind of object that the job consists of: one, unless it is a group.
+    /// The kind of object that the job consists of. A pod group has many members, and any other job
+    /// has one.
     type Member: Object;
 
-    /// A group's members own its Workload together, and none of them controls it.
+    /// Whether the Workload is a group's: it has several owners, and none of them controls it.
     const IS_GROUP: bool = false;
 
     /// Whether a job of this kind runs on the Workload of a managed job that owns it.
@@ -90,10 +91,11 @@ pub trait QueuedJob: Send + Sync + 'static {
     /// they go on as a plain pod group. Its integration must imply `pod`, which watches them.
     const MANAGES_PODS: bool = false;
 
-    /// The Workload that the object names or would be given; `None` if it is no part of such a job.
+    /// The Workload that the object names or would be given. `None` if it is not part of such a
+    /// job.
     fn workload_of(member: &Self::Member) -> Option<Key>;
 
-    /// The jobs that are formed by objects which claim the same Workload.
+    /// Builds the jobs from the objects that share a Workload key.
     fn from_members(
         members: Vec<Arc<Self::Member>>,
         workload: Option<&Workload>,
@@ -101,10 +103,10 @@ pub trait QueuedJob: Send + Sync + 'static {
         config: &Configuration,
     ) -> Vec<Arc<Self>>;
 
-    /// The member whose labels and annotations speak for the job.
+    /// The member whose labels and annotations count for the whole job.
     fn primary(&self) -> &Self::Member;
 
-    /// The head comes first.
+    /// The primary member comes first.
     fn members(&self) -> Vec<&Self::Member> {
         vec![self.primary()]
     }
@@ -157,7 +159,7 @@ pub trait QueuedJob: Send + Sync + 'static {
         false
     }
 
-    /// Whether the Workload is the job's own, or free to be adopted.
+    /// Whether the job owns the Workload or may adopt it.
     fn may_own(&self, workload: &Workload) -> bool {
         match workload.owner() {
             Some(owner) => Some(&owner.uid) == self.primary().meta().uid.as_ref(),
@@ -165,12 +167,12 @@ pub trait QueuedJob: Send + Sync + 'static {
         }
     }
 
-    /// Why the job cannot be given a Workload as it stands.
+    /// Why no Workload can be created for the job in its present state.
     fn invalid_reason(&self) -> Option<String> {
         None
     }
 
-    /// The members that the Workload stands for.
+    /// The members that should own the Workload.
     fn owners(&self) -> Vec<&Self::Member> {
         self.members()
     }
@@ -179,7 +181,7 @@ pub trait QueuedJob: Send + Sync + 'static {
         self.phase() == Phase::Suspended
     }
 
-    /// Until when pods that were told to stop, and still run, hold on to their quota.
+    /// Until when pods that are terminating but still run keep their quota.
     fn terminating_until(&self) -> Option<Timestamp> {
         None
     }
@@ -199,7 +201,7 @@ pub trait QueuedJob: Send + Sync + 'static {
         false
     }
 
-    /// What is due whatever the queue decides, such as removing finalizers.
+    /// A write that is due whatever the queue decides, such as removing finalizers.
     fn cleanup(&self, _: Option<&Workload>) -> Option<Cleanup> {
         None
     }

@@ -1,3 +1,5 @@
+//! Builds the manager's client from a kubeconfig or from the pod's service account.
+
 use std::{path::Path, time::Duration};
 
 use kube::{Client, Config};
@@ -25,7 +27,7 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Error> {
         }
         None => Config::incluster().map_err(|error| fail(&error))?,
     };
-    // The work queues retry, and decide afresh when they do.
+    // The work queues do the retrying, and plan again each time.
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     kubeconfig::client(config).map_err(|error| fail(&error))

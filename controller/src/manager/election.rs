@@ -18,7 +18,7 @@ use crate::{
     runtime::WriteFence,
 };
 
-/// For each of: the writes under way, and handing the Lease back.
+/// How long to wait for writes that are under way, and then how long for releasing the Lease.
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +36,7 @@ pub struct Election {
     write_fence: WriteFence,
 }
 
-/// A rival's claim, and when this process first saw it in that form.
+/// The Lease as another replica wrote it, and when this process first saw that version.
 struct ObservedLease {
     spec: LeaseSpec,
     since: Instant,
@@ -46,7 +46,8 @@ fn holder(spec: &LeaseSpec) -> &str {
     spec.holder_identity.as_deref().unwrap_or_default()
 }
 
-/// Whether the Lease can be taken. Deleting it does not end its holder's term; giving it up does.
+/// Whether the Lease can be taken. Its holder's term ends when it expires or is released, but not
+/// when it is deleted.
 fn is_free(seen: &mut Option<ObservedLease>, spec: Option<&LeaseSpec>, now: Instant) -> bool {
     if let Some(spec) = spec
         && seen.as_ref().is_none_or(|seen| seen.spec != *spec)
@@ -91,7 +92,7 @@ impl Election {
 
     async fn try_acquire(&self, seen: &mut Option<ObservedLease>) -> Result<bool, LeaseError> {
         let lease = self.read().await?;
-        // The answer to an earlier attempt may have been lost.
+        // The response to an earlier attempt may have been lost.
         let is_ours = lease.as_ref().is_some_and(|lease| self.holds(lease));
         let spec = lease.as_ref().and_then(|lease| lease.spec.as_ref());
         if !is_ours && !is_free(seen, spec, Instant::now()) {
@@ -112,8 +113,8 @@ impl Election {
         self.renew(lease).await.map(|()| true)
     }
 
-    /// Renews the Lease, and returns once it is no longer this process's. An outage only suspends
-    /// the writing: if the Lease is still ours afterwards, nobody else has led.
+    /// Renews the Lease, and returns once this process has lost it. An outage only pauses the
+    /// manager's writes: if this process still holds the Lease afterwards, nobody else has led.
     pub async fn keep_renewing(&self) {
         loop {
             sleep(self.settings.retry_period).await;
@@ -151,7 +152,7 @@ impl Election {
     }
 
     async fn renew(&self, mut lease: Lease) -> Result<(), LeaseError> {
-        // Rivals count from when they see the write, which cannot be sooner than this.
+        // Other replicas count from when they see the write, which cannot be earlier than this.
         let asked = Instant::now();
         lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
         self.write(&lease).await?;
@@ -183,7 +184,8 @@ mod tests {
 
     use super::*;
 
-    /// Each look is the second at which it is taken, and the holder and renewal that it shows.
+    /// Each observation has the second at which it is made, and the holder and renewal time that it
+    /// shows.
     #[rstest]
     #[case::never_taken(&[(0, None)], true)]
     #[case::held(&[(0, Some(("a", 0))), (14, Some(("a", 0)))], false)]

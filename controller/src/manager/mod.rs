@@ -229,7 +229,8 @@ async fn run_tasks(
     if let Some(election) = election.clone() {
         let acquire = serving.run(async move { election.acquire().await });
         run_until_a_task_ends([tasks, &mut watches], acquire).await??;
-        // The watches may lag the last leader's final writes, and quota is counted from them.
+        // Quota is counted from the stores, and they may lack the last leader's final writes. So
+        // list again.
         watches.shutdown().await;
         stores.outdate();
         watches = watch();
@@ -248,7 +249,7 @@ async fn run_tasks(
     }
 }
 
-/// No task returns while all is well.
+/// Runs `work`, and fails if any task ends first, since tasks are meant to run for ever.
 async fn run_until_a_task_ends<T>(
     [tasks, watches]: [&mut JoinSet<()>; 2],
     work: impl Future<Output = T>,

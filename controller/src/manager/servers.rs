@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Error, certificates, serving::ServingThread};
 use crate::{config::socket_address, context::Context, metrics};
 
-/// Health comes first, because the certificate may have to wait for the API server. Metrics are read
-/// from the ledger, so they stay on its thread.
+/// Starts the health server first, because the certificate may have to wait for the API server.
+/// Metrics are read from the cache, so they are served on its thread.
 pub async fn start(
     context: &Arc<Context>,
     serving: &ServingThread,

@@ -8,7 +8,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::Error;
 
-/// A socket or a client is driven by the thread that made it, so this one makes its own.
+/// A socket or a client is driven by the thread that created it, so this thread creates its own.
 pub struct ServingThread(Handle);
 
 impl ServingThread {

@@ -92,7 +92,8 @@ fn drop_field_selectors(definition: &mut Value) {
     }
 }
 
-/// Most releases of Kubernetes do not hold a number to its `format`.
+/// Adds the bounds of int32, because most Kubernetes releases do not check a number against its
+/// `format`.
 fn bound_integers(schema: &mut Value) {
     match schema {
         Value::Object(fields) if fields.get("format").is_some_and(|format| format == "int32") => {
@@ -214,8 +215,8 @@ mod tests {
     use super::*;
     use crate::config::Configuration;
 
-    /// Field ownership is recorded in these terms, and outlives a swap with Kueue's manifests. Where
-    /// they differ, Kueue cannot clear a list that this controller wrote.
+    /// Field ownership is recorded by these keys, and outlives a swap with Kueue's manifests. If
+    /// the keys differ, Kueue cannot clear a list that this controller wrote.
     #[rstest::rstest]
     #[case("Workload", "conditions", &["type"])]
     #[case("Workload", "admissionChecks", &["name"])]

@@ -15,7 +15,8 @@ const WRITE: &[&str] = &[
     "create", "delete", "get", "list", "patch", "update", "watch",
 ];
 
-/// Who has which rights to a kind, as the labels by which other roles take them in.
+/// Who may edit and who may view a kind, as the labels by which other ClusterRoles aggregate its
+/// roles.
 struct Access<'a> {
     group: &'a str,
     /// In lower case.

@@ -11,7 +11,7 @@ use crate::{
     runtime::{Object, key_of},
 };
 
-/// Annotations of a job that ask for something that is not built.
+/// Annotations of a job that ask for a feature which this controller lacks.
 const UNSUPPORTED: [(&str, &str); 2] = [
     ("kueue.x-k8s.io/elastic-job", "resizing a running Job"),
     ("kueue.x-k8s.io/admission-gated-by", "gating admission"),
@@ -43,7 +43,7 @@ fn has_default_queue(job: &impl Object, stores: &Stores) -> bool {
     stores.local_queues.get(&default).is_some()
 }
 
-/// Names the namespace's default queue on a job that names none, and says whether it did.
+/// Labels a job that names no queue with the namespace's default queue. Returns whether it did.
 pub fn apply_default_queue(job: &mut impl Object, stores: &Stores) -> bool {
     let is_needed = integrations::queue_name(job).is_empty() && has_default_queue(job, stores);
     if is_needed {
@@ -76,7 +76,8 @@ pub fn validate(errors: &mut FieldErrors, job: &impl Object) {
     }
 }
 
-/// `pod_annotations` are the annotations of the job's pods, which stand under the path `template_path`.
+/// `pod_annotations` are those of the job's pod template, and `template_path` is the prefix of
+/// their field path.
 pub fn refuse_unsupported(
     errors: &mut FieldErrors,
     job: &impl Object,

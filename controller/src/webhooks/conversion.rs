@@ -111,7 +111,7 @@ fn convert_all(body: &[u8]) -> serde_json::Result<ReviewResponse<'_>> {
     })
 }
 
-/// Most of an object is the same in both versions, and passes without being decoded.
+/// Most fields are the same in both versions, and are copied without being decoded.
 fn convert<'a>(
     mut object: Object<RawFields<'a>>,
     api_version: &str,

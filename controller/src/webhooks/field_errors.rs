@@ -1,4 +1,4 @@
-//! What is wrong with an object, in the words and with the field paths that Kubernetes uses.
+//! Validation errors, in the words and with the field paths that Kubernetes uses.
 
 use std::fmt::{self, Debug, Display};
 
@@ -37,8 +37,8 @@ impl FieldErrors {
         self.messages.is_empty()
     }
 
-    /// Adds what `check` finds in the new object but not in the old, so that an object which got in
-    /// under other rules can still be started, stopped and finalized.
+    /// Adds the errors that `check` finds in the new object but not in the old one. An object that
+    /// was accepted under other rules can then still be started, stopped and finalized.
     pub fn add_if_new<K>(&mut self, new: &K, old: Option<&K>, check: impl Fn(&mut Self, &K)) {
         let (mut found, mut known) = (Self::default(), Self::default());
         check(&mut found, new);
@@ -48,8 +48,8 @@ impl FieldErrors {
             .extend(found.messages.into_iter().filter(is_new));
     }
 
-    /// For rules that Kueue has in its CRDs, so that the API server itself refuses with 422. Here they
-    /// are in the webhook, where they cost the API server less.
+    /// Makes the errors from `check` a 422 response, as they are in Kueue, which has these rules in
+    /// its CRDs. In a webhook they cost the API server less.
     pub fn add_as_schema_errors(&mut self, check: impl FnOnce(&mut Self)) {
         let known = self.messages.len();
         check(self);
@@ -91,7 +91,7 @@ impl FieldErrors {
         }
     }
 
-    /// `when` completes "field is immutable".
+    /// `when` continues the sentence "field is immutable".
     pub fn immutable<T: PartialEq>(&mut self, path: impl Display, old: T, new: T, when: &str) {
         if old != new {
             self.messages

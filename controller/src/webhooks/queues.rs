@@ -1,5 +1,5 @@
-//! Validation of ClusterQueues, cohorts and ResourceFlavors. An unchanged spec always passes, so
-//! that a finalizer can be taken off an object that another implementation let in.
+//! Validation of ClusterQueues, cohorts and ResourceFlavors. An unchanged spec is always valid, so
+//! that a finalizer can be removed from an object that another implementation accepted.
 
 use std::collections::HashSet;
 
@@ -9,9 +9,9 @@ use kueue_conformance_scheduler::{BorrowPolicy, FungibilityPolicy, ReclaimPolicy
 
 const MAX_FLAVORS_OR_RESOURCES: usize = 256;
 
-/// What the owner of some quota allows of its limits.
+/// Which borrowing and lending limits a ClusterQueue or cohort may have.
 struct LimitRules {
-    /// Why it cannot have any, if so.
+    /// Why it may have no limits at all, if that is the case.
     forbidden_because: Option<&'static str>,
     of_cluster_queue: bool,
 }
@@ -61,7 +61,7 @@ pub fn cluster_queue(errors: &mut FieldErrors, queue: &ClusterQueue, old: Option
         .for_each(|field| errors.unsupported(format_args!("spec.{field}"), "this field"));
 }
 
-/// A misspelt flavor would let Workloads past the check.
+/// With a misspelt flavor, Workloads would skip the check.
 fn flavors_of_checks(errors: &mut FieldErrors, queue: &ClusterQueue) {
     let groups = queue.spec.resource_groups.iter();
     let listed: HashSet<_> = groups

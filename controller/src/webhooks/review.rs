@@ -1,4 +1,4 @@
-//! Reads an admission review, and writes its answer.
+//! Reads an AdmissionReview, and writes the response.
 
 use axum::{
     Json,
@@ -125,7 +125,7 @@ pub fn not_a_review(error: &serde_json::Error) -> Response {
 }
 
 fn read<K: Object>(body: &[u8]) -> serde_json::Result<(String, Parsed<K>)> {
-    // Checking the whole for UTF-8 is quicker than checking each string.
+    // Checking the whole body for UTF-8 is faster than checking each string.
     let text = str::from_utf8(body).map_err(serde::de::Error::custom)?;
     let (uid, namespace, user, objects) = match serde_json::from_str::<Review<Lean<K>>>(text) {
         Ok(Review { request }) => {
@@ -150,7 +150,7 @@ fn read<K: Object>(body: &[u8]) -> serde_json::Result<(String, Parsed<K>)> {
     Ok((uid, request))
 }
 
-/// Slower, but it names the faulty field, and lets an unreadable old version be mended.
+/// This is slower, but names the invalid field, and lets an update repair an unreadable object.
 fn read_each<K: Object>(request: &Request<&RawValue>) -> Result<(K, Option<K>), String> {
     let mut json = serde_json::Deserializer::from_str(request.object.get());
     let new = decode(request.object.get()).or_else(|_| {
@@ -228,7 +228,7 @@ mod tests {
     #[case(b"{\"request\": {}}")]
     #[case(b"\xff")]
     #[tokio::test]
-    async fn what_is_no_review_is_a_bad_request(#[case] body: &'static [u8]) {
+    async fn a_body_that_is_not_a_review_is_a_bad_request(#[case] body: &'static [u8]) {
         let allow = async |_: Parsed<ConfigMap>| WebhookResult::Ok(Vec::new());
         let status = respond(body.into(), allow).await.status();
         assert_eq!(status, StatusCode::BAD_REQUEST);

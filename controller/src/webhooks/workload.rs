@@ -204,7 +204,7 @@ fn reservation_has_admission(errors: &mut FieldErrors, workload: &Workload) {
 
 fn status(errors: &mut FieldErrors, workload: &Workload, old: Option<&Workload>) {
     let status = workload.status();
-    // An entry that an edit of the spec has outdated must not block other writes.
+    // An old entry that no longer matches the spec must not block other writes.
     let is_new = |pods: &&crate::api::ReclaimablePod| {
         old.is_none_or(|old| !old.status().reclaimable_pods.contains(pods))
     };

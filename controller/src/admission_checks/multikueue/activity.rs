@@ -15,7 +15,7 @@ use crate::{
     runtime::{Key, WriteError, patch},
 };
 
-/// `is_active` has no answer for a cluster that does not exist.
+/// `is_active` returns `None` for a cluster that does not exist.
 fn check_activity(
     config: &MultiKueueConfigSpec,
     is_active: impl Fn(&str) -> Option<bool>,
@@ -48,7 +48,7 @@ fn check_activity(
 }
 
 impl MultiKueue {
-    pub(super) async fn report_check(&self, key: Key) -> Result<Option<Duration>, WriteError> {
+    pub(super) async fn reconcile_check(&self, key: Key) -> Result<Option<Duration>, WriteError> {
         let check = self.context.stores.admission_checks.get(&key);
         let Some(check) = check.filter(|check| check.spec.controller_name == MULTIKUEUE_CONTROLLER)
         else {
@@ -69,7 +69,7 @@ impl MultiKueue {
         activity.publish(&self.context, &check).await.map(|()| None)
     }
 
-    pub(super) async fn report_cluster(&self, key: Key) -> Result<Option<Duration>, WriteError> {
+    pub(super) async fn reconcile_cluster(&self, key: Key) -> Result<Option<Duration>, WriteError> {
         let (Some(cluster), Some(worker)) = (self.clusters.get(&key), self.worker(&key.name))
         else {
             return Ok(None);
@@ -81,7 +81,8 @@ impl MultiKueue {
         let old = cluster.status.clone().unwrap_or_default();
         let mut new = old.clone();
         if health.lost_since.is_some() {
-            // The time must be this outage's, even if the connection before it was never reported.
+            // The transition time must be that of this outage, even if the connection before it was
+            // never reported.
             new.conditions.remove(ACTIVE);
         }
         let since = health.lost_since.unwrap_or_else(Timestamp::now);

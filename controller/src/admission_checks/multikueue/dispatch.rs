@@ -1,4 +1,4 @@
-//! Writes a [`Placement`]'s next move to the manager's Workload.
+//! Writes the next decision of a [`Placement`] to the manager's Workload.
 
 use std::time::Duration;
 

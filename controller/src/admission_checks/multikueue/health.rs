@@ -1,4 +1,4 @@
-//! Whether a worker can be reached, and the clock that runs while it cannot.
+//! Whether a worker can be reached, and for how long it has been unreachable.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use crate::{admission_checks::Activity, api::conditions::api_time};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// The API keeps whole seconds. The grace is rounded up rather than cut short.
+/// The API stores whole seconds, so a second is added to keep the grace period from being cut
+/// short.
 const ROUNDING: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -47,8 +48,8 @@ impl Health {
         self.lost_since = None;
     }
 
-    /// A connection has lasted, so the next failure is retried at once. One that breaks as soon as
-    /// it opens keeps backing off.
+    /// Call this once a connection has lasted, so that the next failure is retried at once. A
+    /// connection that breaks as soon as it opens keeps backing off.
     pub fn reset_backoff(&mut self) {
         self.failures = 0;
     }
@@ -60,8 +61,8 @@ impl Health {
         }
     }
 
-    /// Returns the pause before the next attempt. One always falls at the end of the grace, so
-    /// that backing off never costs a worker that is back its Workloads.
+    /// Returns the pause before the next attempt. One attempt always falls at the end of the grace
+    /// period, so that a worker which is back never loses its Workloads because of the back-off.
     pub fn failed(
         &mut self,
         failure: Activity,

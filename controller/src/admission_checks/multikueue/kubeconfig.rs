@@ -14,7 +14,7 @@ use tokio::io::AsyncReadExt;
 
 use crate::runtime::kubeconfig::{self, InvalidKubeconfig};
 
-/// The limit of a Secret, so that both sources accept the same content.
+/// The size limit of a Secret, so that a file and a Secret accept the same content.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -16,9 +16,9 @@ use crate::{
 /// Where the status of the manager's job comes from.
 #[derive(Debug)]
 enum Source {
-    /// The worker cannot be asked, and its pods may well be running.
+    /// The worker cannot be reached, and its pods may still be running.
     Unreachable,
-    /// No pods count. This is what lets an evicted Workload's quota go.
+    /// No pods are counted, which lets the quota of an evicted Workload be released.
     NoPods,
     Remote {
         job: RemoteJob,
@@ -61,8 +61,8 @@ impl MultiKueue {
         else {
             return Ok(());
         };
-        let mut placed = self.placed_by_job.members(key).into_iter();
-        let workload = placed.find(|it| it.owner().is_some_and(|owner| owner.uid == job.uid));
+        let mut dispatched = self.dispatched_by_job.members(key).into_iter();
+        let workload = dispatched.find(|it| it.owner().is_some_and(|owner| owner.uid == job.uid));
         let source = workload.map_or(Source::NoPods, |it| source(&it, &self.views(&it)));
         let (remote, evicted) = match &source {
             Source::Unreachable => return Ok(()),
@@ -146,7 +146,10 @@ mod tests {
     #[rstest]
     #[case("Complete", "SuccessCriteriaMet")]
     #[case("Failed", "FailureTarget")]
-    fn an_old_workers_outcome_is_made_acceptable(#[case] terminal: &str, #[case] interim: &str) {
+    fn an_outcome_from_an_old_worker_gets_its_interim_condition(
+        #[case] terminal: &str,
+        #[case] interim: &str,
+    ) {
         let remote = json!({"active": 1, "startTime": at(1), "completionTime": at(2), "conditions": [condition_at(terminal, 2)]});
         let status = mirror(
             true,

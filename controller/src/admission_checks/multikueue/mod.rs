@@ -1,12 +1,12 @@
 //! MultiKueue: the admission check that runs a Job on one of several worker clusters.
 //!
 //! ```text
-//! manager's Workload ── place ──> nominations, chosen worker, the check's state
-//! manager's Workload ── tend ───> a worker's copy and Job      (one queue per worker)
-//! worker's Job ──────── mirror ─> status of the manager's Job
+//! manager's Workload ── dispatch ─> nominations, chosen worker, the check's state
+//! manager's Workload ── sync ─────> a worker's copy and job      (one queue per worker)
+//! worker's job ──────── mirror ───> status of the manager's job
 //! ```
 //!
-//! Only `tend` talks to workers. The others read what each worker's watches have seen.
+//! Only `sync` writes to workers. The others read what each worker's watches have seen.
 
 mod activity;
 mod adapter;
@@ -53,7 +53,7 @@ struct MultiKueue {
     clusters: Store<MultiKueueCluster>,
     secrets: Store<Secret>,
     /// Workloads that have a chosen worker.
-    placed_by_job: Index<Workload>,
+    dispatched_by_job: Index<Workload>,
     workers: Mutex<BTreeMap<String, Arc<Worker>>>,
     queues: Queues,
 }
@@ -70,7 +70,7 @@ pub async fn run(context: Arc<Context>) {
     let queues = Queues::default();
     let mirrors = queues.mirrors.clone();
     let multikueue = Arc::new(MultiKueue {
-        placed_by_job: Index::over(&context.stores.workloads, placed_job, move |job| {
+        dispatched_by_job: Index::over(&context.stores.workloads, dispatched_job, move |job| {
             mirrors.add(job.clone())
         }),
         context,
@@ -95,13 +95,12 @@ pub async fn run(context: Arc<Context>) {
             new_workers
                 .for_each_concurrent(None, |worker| worker.run(&multikueue))
                 .boxed(),
-            queues
-                .checks
-                .run("multikueue checks", 1, |key| multikueue.report_check(key)),
+            queues.checks.run("multikueue checks", 1, |key| multikueue
+                .reconcile_check(key)),
             queues
                 .clusters
                 .run("multikueue clusters", CONCURRENCY, |key| multikueue
-                    .report_cluster(key)),
+                    .reconcile_cluster(key)),
             queues
                 .placements
                 .run("multikueue placement", CONCURRENCY, |key| multikueue
@@ -139,13 +138,13 @@ pub fn is_dispatched(job: &impl Object, stores: &Stores) -> bool {
         })
 }
 
-fn placed_job(workload: &Workload) -> Option<Key> {
+fn dispatched_job(workload: &Workload) -> Option<Key> {
     workload.status().cluster_name.as_ref()?;
     Some(key_of(workload).sibling(&workload.owner()?.name))
 }
 
 impl MultiKueue {
-    /// Returns the workers to connect to, as they appear.
+    /// Subscribes to the stores. Returns a stream of the workers to connect to.
     fn subscribe(self: &Arc<Self>) -> mpsc::UnboundedReceiver<Arc<Worker>> {
         let (sender, new_workers) = mpsc::unbounded();
         let multikueue = self.clone();
@@ -204,7 +203,7 @@ impl MultiKueue {
     }
 
     fn queue_if_dispatched(&self, workload: &Workload) {
-        let job = placed_job(workload);
+        let job = dispatched_job(workload);
         if job.is_none() && self.check_of(workload).is_none() {
             return;
         }
@@ -235,7 +234,8 @@ impl MultiKueue {
         lock(&self.workers).get(name).cloned()
     }
 
-    /// Decided under the lock, so that a cluster made again at this moment keeps a worker.
+    /// This holds the lock throughout, so that a MultiKueueCluster which is recreated meanwhile
+    /// keeps its worker.
     fn forget_if_deleted(&self, name: &str) -> bool {
         let mut workers = lock(&self.workers);
         self.clusters.named(name).is_none() && workers.remove(name).is_some()
@@ -247,8 +247,8 @@ impl MultiKueue {
             .map(|(state, _)| state)
     }
 
-    /// The clusters of the Workload's check. A broken check evicts nothing, so without a config
-    /// the chosen worker stays listed.
+    /// The clusters that the Workload's check lists. A broken check must evict nothing, so without
+    /// a config the chosen worker stays listed.
     fn listed(&self, workload: &Workload) -> Vec<String> {
         let mut checks = checks_of(&self.context, workload, MULTIKUEUE_CONTROLLER);
         match checks

@@ -26,7 +26,7 @@ use crate::{
 const ROUND: Duration = Duration::from_secs(5 * 60);
 const WORKERS_PER_ROUND: usize = 3;
 
-/// One worker's part in one Workload.
+/// What the manager knows about one Workload on one worker.
 #[derive(Clone, Debug, Default)]
 pub struct WorkerView {
     pub name: String,
@@ -201,7 +201,7 @@ impl Placement<'_> {
                 && view.connectivity == Connectivity::Connected
                 && view.copy.as_ref().is_some_and(current)
         });
-        // A Job without a chosen worker comes from a Kueue that predates `status.clusterName`.
+        // A Job without a chosen worker was created by a Kueue that predates `status.clusterName`.
         if let Some(view) = admitting.clone().find(|view| view.job.is_some()) {
             let name = view.name.clone();
             return if nominated.contains(&name) {
@@ -255,7 +255,8 @@ impl Placement<'_> {
         }
     }
 
-    /// `None` when an external dispatcher nominates. A nomination outlasts an outage.
+    /// The workers to nominate, or `None` if an external dispatcher does that. A worker stays
+    /// nominated during an outage.
     fn nominations(&self) -> Option<Vec<String>> {
         let limit = match self.dispatcher {
             ALL_AT_ONCE_DISPATCHER => usize::MAX,

@@ -20,7 +20,7 @@ pub fn workload_of<K: Object>(job: &K) -> Option<Key> {
     Some(key_of(job).sibling(integrations::prebuilt_workload(job)?))
 }
 
-/// Who makes an object on a worker.
+/// The manager and the MultiKueueCluster through which an object is created on a worker.
 #[derive(Clone, Copy)]
 pub struct Sender<'a> {
     pub origin: &'a str,
@@ -80,8 +80,8 @@ pub fn made_through(metadata: &ObjectMeta) -> Option<&str> {
         .map(String::as_str)
 }
 
-/// Whether a copy asks for something else than its original. A worker may add defaults, and a
-/// priority is changed in place, so only what decides quota and what runs is compared.
+/// Whether a copy differs from its original. A worker may add defaults, and a priority is changed
+/// in place, so this compares only what decides the quota and what runs.
 pub fn differs(copy: &Workload, original: &Workload) -> bool {
     let compared_fields = |workload: &Workload| {
         let pods = |set: &PodSet| {
@@ -138,7 +138,10 @@ mod tests {
     #[rstest]
     #[case(63, true)]
     #[case(64, false)]
-    fn a_remote_job_is_the_workers_to_run(#[case] name_length: usize, #[case] labelled: bool) {
+    fn a_remote_job_loses_what_the_worker_must_decide(
+        #[case] name_length: usize,
+        #[case] labelled: bool,
+    ) {
         let original: FullJob = decode(
             json!({"metadata": {"namespace": "team", "name": "job"}, "spec": {
                 "managedBy": names::MULTIKUEUE_CONTROLLER, "selector": {}, "ttlSecondsAfterFinished": 0, "novelty": 1,

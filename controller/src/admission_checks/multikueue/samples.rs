@@ -1,4 +1,4 @@
-//! Sites and changes to Workloads for unit tests.
+//! Worker views and changes to Workloads, for unit tests.
 
 use std::sync::Arc;
 

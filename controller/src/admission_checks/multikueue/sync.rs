@@ -27,7 +27,8 @@ enum RemoteAction {
     Remove,
     CreateCopy,
     StartJob,
-    /// Has the worker stop the Job, whose status then tells the manager when quota is free.
+    /// Makes the worker stop the Job. The Job's status then tells the manager when its quota is
+    /// free.
     Stop,
     CopyPriority,
 }
@@ -179,8 +180,9 @@ impl MultiKueue {
 }
 
 impl Connection {
-    /// The stores hold only what bears this manager's origin label, and deletion is by UID, so a
-    /// worker's own Job of the same name is safe. The Job goes first: its pods need the quota.
+    /// The stores hold only objects with this manager's origin label, and deletion is by UID, so a
+    /// worker's own Job of the same name is safe. The Job is deleted first, because its pods need
+    /// the quota.
     async fn remove(&self, workload: &Key) -> Result<(), WriteError> {
         for jobs in &self.jobs {
             jobs.delete(&self.writer, workload).await?;

@@ -33,20 +33,20 @@ use crate::{
 const CONCURRENCY: usize = 5;
 const SECRET_KEY: &str = "kubeconfig";
 const FILE_POLL: Duration = Duration::from_secs(1);
-/// A probe gets the probe interval to answer, within these bounds.
+/// A probe's timeout is the probe interval, within these bounds.
 const MIN_PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Worker {
     pub name: String,
-    /// Its MultiKueueCluster or some Secret has changed.
+    /// Is notified when its MultiKueueCluster or any Secret changes.
     pub source_changed: Notify,
     state: Mutex<State>,
 }
 
 struct State {
     health: Health,
-    /// Outlasts its connection, as the last that is known of the worker.
+    /// This is kept after the connection breaks, as the last known state of the worker.
     connection: Option<Arc<Connection>>,
 }
 
@@ -92,7 +92,8 @@ impl Worker {
         }
     }
 
-    /// This worker's part in a Workload. `listed` says whether the Workload's check lists it.
+    /// What is known about a Workload on this worker. `listed` says whether the Workload's check
+    /// lists the worker.
     pub fn view(&self, workload: &Key, listed: bool) -> WorkerView {
         let state = lock(&self.state);
         let mut view = WorkerView {
@@ -113,7 +114,8 @@ impl Worker {
         view
     }
 
-    /// Keeps the worker connected. Returns once its MultiKueueCluster is gone and its grace over.
+    /// Keeps the worker connected. Returns once its MultiKueueCluster is deleted and the grace
+    /// period is over.
     pub async fn run(self: Arc<Self>, multikueue: &MultiKueue) {
         let settings = &multikueue.context.config.multi_kueue;
         loop {
@@ -193,7 +195,7 @@ impl Worker {
         }
     }
 
-    /// Connects and serves the worker until something fails, and returns that.
+    /// Connects and keeps the worker in sync until something fails. Returns the failure.
     async fn connect(&self, multikueue: &MultiKueue, source: &Source) -> Activity {
         let client = match client(source).await {
             Ok(client) => client,
@@ -235,11 +237,12 @@ impl Worker {
         }
     }
 
-    /// A watch on a dead link stays silent for minutes, so the worker is asked regularly.
+    /// A watch on a dead connection stays silent for minutes, so the worker is probed regularly.
     async fn probe(&self, multikueue: &MultiKueue, connection: &Connection) -> Activity {
         let interval = multikueue.context.config.multi_kueue.worker_probe_interval;
         let probe_timeout = interval.clamp(MIN_PROBE_TIMEOUT, MAX_PROBE_TIMEOUT);
-        // "Not found" takes credentials and storage to say, and costs the worker next to nothing.
+        // A "not found" response proves that credentials and storage work, and costs the worker
+        // almost nothing.
         let absent = Key::new("default", "multikueue-probe");
         loop {
             match timeout(probe_timeout, connection.writer.get::<Workload>(&absent)).await {

@@ -1,4 +1,4 @@
-//! The Workload that a job calls for, and whether an existing one still matches.
+//! Builds the Workload for a job, and checks whether an existing one still matches.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use crate::{
     integrations::{self, QueuedJob},
 };
 
-/// The parts of a pod template that a job may not change under its Workload.
+/// The parts of a pod template that must be the same in a job and its Workload.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ComparedTemplate {
@@ -42,8 +42,8 @@ fn is_empty(value: &Value) -> bool {
     }
 }
 
-/// Equality as Kubernetes means it: quantities by value, and an empty field as good as none. The
-/// API server stores a Job in canonical form, but a Workload's template as it was written.
+/// Compares as Kubernetes does: quantities by value, and an empty field as equal to an absent one.
+/// The API server stores a Job in canonical form, but a Workload's template as it was written.
 fn is_equivalent(left: &Value, right: &Value, are_quantities: bool) -> bool {
     match (left, right) {
         _ if left == right => true,
@@ -99,7 +99,7 @@ impl Planner<'_> {
         labels.filter(|(key, _)| keys.contains(key))
     }
 
-    /// Why the job's members give no one value for a label that is to be copied.
+    /// A message, if the job's members disagree on a label that is to be copied.
     pub(super) fn label_conflict(&self, job: &impl QueuedJob) -> Option<String> {
         let mut values = BTreeMap::new();
         let (key, _) = (self.copied_labels(job)).find(|(key, value)| {
@@ -236,8 +236,8 @@ impl Planner<'_> {
         if job.differs_from(workload, self.stores, self.config) {
             return false;
         }
-        // A group's pods come and go. Those that the Workload has no room for are not its owners.
-        // It cannot shrink, so it must not be admitted in part.
+        // A group's pods change over time, and only those that the Workload has quota for are its
+        // owners. A group cannot shrink, so its Workload must not allow partial admission.
         if J::IS_GROUP {
             let mut pod_sets = workload.spec.pod_sets.iter();
             return !job.owners().is_empty()

@@ -26,10 +26,10 @@ use crate::{
     runtime::{Event, Key, Store, WorkQueue, WriteError, lock},
 };
 
-/// What a desk did about a Workload, and when to look again.
+/// What the reconciler of one kind did about a Workload, and when to reconcile it again.
 pub(super) enum Outcome {
     Wrote(Option<Duration>),
-    /// The Workload is this kind's, and needs nothing now.
+    /// A job of this kind has the Workload, and nothing needs to be written now.
     Idle(Option<Duration>),
     None,
 }
@@ -41,7 +41,7 @@ pub(super) trait JobReconciler: Send + Sync {
     /// Whether a job of this kind manages the pod group whose Workload has this key.
     fn manages_pod_group(&self, key: &Key) -> bool;
 
-    /// `is_taken`: a job of another kind has the Workload.
+    /// `is_taken` says that a job of another kind has the Workload.
     fn reconcile<'a>(
         &'a self,
         reconciler: &'a Reconciler,
@@ -59,16 +59,16 @@ struct JobReconcilerOf<J: QueuedJob> {
     children: ChildIndex,
     /// How often in a row the API server has refused each Workload.
     refusals: Mutex<HashMap<Key, u32>>,
-    /// The last warning about each Workload that is claimed.
+    /// The last warning for each Workload key that has a job, so that it is not repeated.
     warnings: Mutex<HashMap<Key, Event>>,
 }
 
-/// What became of the owner of a Workload that no known job claims.
+/// What became of the owner of a Workload for which the store has no job.
 enum Owner {
     Gone,
-    /// It has yet to reach the store.
+    /// It exists and uses this Workload, but the watch is behind.
     NotInStoreYet,
-    /// It uses another Workload.
+    /// It has another Workload, or runs on its parent's.
     UsesAnotherWorkload,
 }
 
@@ -221,7 +221,7 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         J::CAN_BE_CHILD.then(|| owners::managed_ancestor(job.primary().meta(), stores, config))?
     }
 
-    /// Shows on the job what its Workload's checks are waiting for.
+    /// Records an event on the job that says what its Workload's pending checks are waiting for.
     fn record_check_messages(
         &self,
         key: &Key,
@@ -320,7 +320,7 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         }
     }
 
-    /// Tells the job, and returns when to try again.
+    /// Records a warning on the job, and returns when to try again.
     fn report_refusal(&self, key: &Key, job: &J, error: &WriteError) -> Option<Duration> {
         self.record_if_warning(key, job, Some(Write::Warn(refusal::event(error)).into()));
         let mut refusals = lock(&self.refusals);

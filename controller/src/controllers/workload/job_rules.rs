@@ -1,4 +1,4 @@
-//! Keeps a job and its Workload in step.
+//! Plans the writes that keep a job and its Workload consistent.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -58,7 +58,7 @@ fn cleanup(job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
     })
 }
 
-/// The finalizer goes first, so that this is not taken for a deletion by the job's user.
+/// Removes the finalizer first, so that the deletion is not mistaken for one by the job's user.
 fn delete_workload(workload: &Workload, message: &str) -> Step {
     drop_finalizer(workload).unwrap_or_else(|| {
         Step::from(Write::Delete).with_job_event(
@@ -68,7 +68,7 @@ fn delete_workload(workload: &Workload, message: &str) -> Step {
     })
 }
 
-/// Makes owners of the members that are not yet.
+/// Adds the owner references that the Workload lacks.
 fn adopt<J: QueuedJob>(job: &J, workload: &Workload) -> Option<Step> {
     let present = workload.owner_references();
     let known: HashSet<_> = present.iter().map(|owner| &owner.uid).collect();
@@ -106,7 +106,7 @@ fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
 }
 
 impl Planner<'_> {
-    /// For a job that has no Workload.
+    /// Plans for a job that has no Workload.
     pub fn plan_without_workload(&self, job: &impl QueuedJob) -> Plan {
         if let Some(step) = cleanup(job, None) {
             return Ok(Some(step));
@@ -136,7 +136,7 @@ impl Planner<'_> {
         ))
     }
 
-    /// For a job whose Workload's name is taken by that of another.
+    /// Plans for a job whose Workload name is in use by another job.
     pub fn plan_name_conflict<J: QueuedJob>(&self, job: &J) -> Option<Step> {
         const MESSAGE: &str = "Its Workload belongs to another job";
         let warn = || Write::Warn(Event::warning("WorkloadNameConflict", MESSAGE)).into();
@@ -147,7 +147,7 @@ impl Planner<'_> {
         })
     }
 
-    /// For a job that runs on its parent's Workload, and only while that is admitted.
+    /// Plans for a job that runs on its parent's Workload. It may run only while that is admitted.
     pub fn plan_child(&self, job: &impl QueuedJob, parent: &dyn ParentJob) -> Option<Step> {
         let workload = parent.workload(self.stores);
         let is_covered = workload.is_some_and(|it| it.is_admitted() && !it.is_finished());
@@ -167,13 +167,14 @@ impl Planner<'_> {
         job.has_active_pods() || job.terminating_until().is_some_and(is_still_terminating)
     }
 
-    /// For a job and the Workload that it owns or may adopt.
+    /// Plans for a job and the Workload that it owns or may adopt.
     pub fn plan_with_workload(&self, job: &impl QueuedJob, view: &WorkloadView) -> Plan {
         let workload = &*view.workload;
         if let Some(step) = self.plan_ending(job, workload) {
             return Ok(step);
         }
-        // In this order: a Workload whose owners were all let go would be collected as garbage.
+        // New owners are added first, because a Workload whose owners are all gone is garbage
+        // collected.
         if let Some(step) = adopt(job, workload).or_else(|| cleanup(job, Some(workload))) {
             return Ok(Some(step));
         }
@@ -206,10 +207,12 @@ impl Planner<'_> {
         Ok(step)
     }
 
-    /// The steps of a pair that is coming to its end; `None` if it is not.
+    /// Plans for a job or Workload that is finished, deleted or no longer managed. The outer `None`
+    /// means that neither is.
     fn plan_ending(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Option<Step>> {
         if let Some(finished) = workload.status().conditions.if_true(FINISHED) {
-            // A job that ran elsewhere may learn of its own end after its Workload does.
+            // A job that ran on a MultiKueue worker may get its final status after its Workload has
+            // finished.
             let has_completed =
                 [reason::SUCCEEDED, reason::FAILED].contains(&finished.reason.as_str());
             return Some(
@@ -249,7 +252,7 @@ impl Planner<'_> {
         ))
     }
 
-    /// Deals with a Workload that no longer describes its job.
+    /// Updates, finishes or deletes a Workload that no longer describes its job.
     fn replace<J: QueuedJob>(&self, job: &J, workload: &Workload) -> Plan {
         if let Some(step) = stop_and_restore(job, workload, "No matching Workload") {
             return Ok(Some(step));
@@ -307,8 +310,8 @@ impl Planner<'_> {
         )
     }
 
-    /// Has a Workload reserve again if its next pod would not fit the present reservation. A job that
-    /// has all its pods keeps running, since those pods do not change.
+    /// Evicts a Workload whose next pod would not fit its reservation, so that it reserves again. A
+    /// job that has all its pods keeps running, since those pods do not change.
     fn evict_if_outgrown(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
         let is_outgrown = workload.is_active()
             && !workload.is_evicted()
@@ -384,7 +387,7 @@ impl Planner<'_> {
         let eviction = workload.status().conditions.if_true(EVICTED)?;
         let by_kueue = !workload.is_active() && eviction.reason.starts_with("DeactivatedDueTo");
         (by_kueue && self.has_elapsed(retention, eviction.last_transition_time.0)).then(|| {
-            // A group is deleted through its Workload, which takes every pod along.
+            // A group is deleted through its Workload, whose deletion deletes every pod.
             let deletion = if J::IS_GROUP {
                 Write::Delete
             } else {

@@ -1,7 +1,7 @@
 //! Reconciles a Workload together with its job.
 //!
-//! One worker at a time owns the pair and takes one step, so the controller never races itself:
-//! it cannot, say, release a Workload's quota while it is starting the job.
+//! One worker at a time owns the pair and makes one write, so the controller never races with
+//! itself. For example, it cannot release a Workload's quota while it is starting the job.
 
 mod construct;
 mod job_reconciler;

@@ -22,7 +22,7 @@ pub enum Write {
     DropFinalizer,
     Delete,
     Job(JobWrite),
-    /// No write: the job is told once why it gets no further.
+    /// No write. The job gets one Warning event that says why it is stuck.
     Warn(Event),
 }
 
@@ -31,7 +31,7 @@ pub enum Write {
 pub struct Step {
     pub write: Write,
     pub workload_events: Vec<Event>,
-    /// For the members that are written, or else for the job's head.
+    /// These go to the objects that are written, or else to the job's primary member.
     pub job_events: Vec<Event>,
 }
 

@@ -1,4 +1,4 @@
-//! The edges of pod groups that a live cluster reaches only by luck, or not at all.
+//! Tests of pod group edge cases that are hard or impossible to set up in a live cluster.
 
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ fn in_phase(phase: &str) -> Value {
     json!({"spec": {"schedulingGates": null, "nodeName": "node"}, "status": {"phase": phase}})
 }
 
-fn due_at(second: i64) -> Value {
+fn deleted_at(second: i64) -> Value {
     json!({"metadata": {"deletionTimestamp": Timestamp::from_second(second).unwrap(), "deletionGracePeriodSeconds": 30}})
 }
 
@@ -89,7 +89,7 @@ fn next(pods: &[Value], workload: Value) -> String {
         let verb = match patch {
             JobPatch::Delete => "delete".to_owned(),
             JobPatch::Status(_) => "mark".to_owned(),
-            JobPatch::Object(patch) if patch["spec"].is_null() => "let go".to_owned(),
+            JobPatch::Object(patch) if patch["spec"].is_null() => "finalize".to_owned(),
             JobPatch::Object(patch) => format!("gates {}", patch["spec"]["schedulingGates"]),
         };
         format!(
@@ -110,7 +110,7 @@ fn next(pods: &[Value], workload: Value) -> String {
         Some(Write::Status(_)) => "status".to_owned(),
         Some(Write::Patch(_)) => "patch".to_owned(),
         Some(Write::Create(_)) => "create".to_owned(),
-        Some(Write::Delete | Write::DropFinalizer) => "discard".to_owned(),
+        Some(Write::Delete | Write::DropFinalizer) => "delete workload".to_owned(),
     }
 }
 
@@ -118,7 +118,10 @@ fn next(pods: &[Value], workload: Value) -> String {
 #[case::within_its_grace(NOW - 29, "nothing")]
 #[case::on_a_lost_node(NOW - 30, "release")]
 fn an_evicted_group_holds_its_quota_while_a_pod_is_stopping(#[case] due: i64, #[case] write: &str) {
-    let pods = [pod("a", &[in_phase("Running"), due_at(due)]), pod("b", &[])];
+    let pods = [
+        pod("a", &[in_phase("Running"), deleted_at(due)]),
+        pod("b", &[]),
+    ];
     assert_eq!(
         next(&pods, workload(&["QuotaReserved", "Admitted", "Evicted"])),
         write
@@ -126,22 +129,22 @@ fn an_evicted_group_holds_its_quota_while_a_pod_is_stopping(#[case] due: i64, #[
 }
 
 #[test]
-fn a_replacement_owns_the_workload_before_the_pod_that_it_replaces_is_let_go() {
+fn a_replacement_owns_the_workload_before_the_old_pod_loses_its_finalizer() {
     let pods = [
-        pod("a", &[in_phase("Failed"), due_at(NOW)]),
+        pod("a", &[in_phase("Failed"), deleted_at(NOW)]),
         pod("b", &[in_phase("Running")]),
         pod("c", &[]),
     ];
     assert_eq!(next(&pods, admitted()), "patch");
     let mut adopted = admitted();
     adopted["metadata"]["ownerReferences"][0]["uid"] = "c".into();
-    assert_eq!(next(&pods, adopted), "let go a");
+    assert_eq!(next(&pods, adopted), "finalize a");
 }
 
 #[rstest]
 #[case::gated(json!({}), "nothing")]
 #[case::ungated_by_hand(in_phase("Running"), "delete c")]
-#[case::deleted(due_at(NOW), "let go c")]
+#[case::deleted(deleted_at(NOW), "finalize c")]
 fn a_pod_of_a_role_that_has_no_quota_never_runs(#[case] state: Value, #[case] write: &str) {
     let running = |name| pod(name, &[in_phase("Running")]);
     let unmatched = pod("c", &[annotated(names::ROLE_ANNOTATION, "larger"), state]);
@@ -193,7 +196,7 @@ fn a_pod_that_was_gated_by_kueue_loses_its_topology_gate_too() {
 #[case::alike(json!({}), "create")]
 #[case::sizes(annotated(names::GROUP_SIZE_ANNOTATION, "1"), "differ in")]
 #[case::queues(json!({"metadata": {"labels": {names::QUEUE_LABEL: "other"}}}), "different queues")]
-#[case::deleted(due_at(NOW), "let go b")]
+#[case::deleted(deleted_at(NOW), "finalize b")]
 fn a_workload_is_made_only_for_pods_that_agree(#[case] change: Value, #[case] write: &str) {
     let next = next(&[pod("a", &[]), pod("b", &[change])], Value::Null);
     assert!(next.contains(write), "{next}");

@@ -1,4 +1,4 @@
-//! What a Workload's status says about its job's pods.
+//! Reports the state of a job's pods in its Workload's status.
 
 use super::{
     plan::{Planner, Step},
@@ -33,7 +33,7 @@ impl Planner<'_> {
     ) -> Option<Step> {
         let mut update = StatusUpdate::new(workload, self.now);
         let reclaimable = self.reclaimable_pods(job, workload);
-        // Quota that was given back may be in use by others, so it cannot be taken again.
+        // Reclaimed quota may be in use by other Workloads, so it cannot be taken again.
         let keeps = |old: &ReclaimablePod| {
             reclaimable
                 .iter()
@@ -86,7 +86,8 @@ impl Planner<'_> {
     }
 }
 
-/// The reason names what took the pods away, and stays when an evicted Workload is admitted again.
+/// The condition's reason says why pods are missing. It is kept when an evicted Workload is
+/// admitted again.
 fn report_replacements(update: &mut StatusUpdate, lacks_pods: bool) {
     const KIND: &str = WAITING_FOR_REPLACEMENT_PODS;
     let conditions = &update.status.conditions;

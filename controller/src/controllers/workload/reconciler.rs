@@ -1,4 +1,4 @@
-//! Hands each Workload to the kind of job that it belongs to, and carries out the planned writes.
+//! Passes each Workload to the reconciler for its kind of job, and makes the planned writes.
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,8 +21,8 @@ use crate::{
     runtime::{Event, Key, Object, Store, WorkQueue, WriteError, key_of, patch},
 };
 
-/// Kueue clears a reservation by applying a status without it, which works only on fields that
-/// this manager applied. Using its name lets either implementation take over from the other.
+/// Kueue clears a reservation by applying a status without it, which works only on fields that this
+/// field manager applied. Using Kueue's name lets either implementation take over from the other.
 const ADMISSION_MANAGER: &str = "kueue-admission";
 const DEFAULT_CONCURRENCY: usize = 16;
 /// How many members of one job are written at once.
@@ -110,7 +110,7 @@ impl Reconciler {
         }
     }
 
-    /// A plan for this moment, and how long it lasts if nothing changes.
+    /// Plans for the present time. Also returns how long the plan holds if nothing changes.
     pub fn plan<T>(&self, plan: impl FnOnce(&Planner) -> T) -> (T, Option<Duration>) {
         let planner = Planner::new(&self.context.stores, &self.context.config, Timestamp::now());
         (plan(&planner), planner.until_next_deadline())
@@ -190,7 +190,7 @@ impl Reconciler {
         Ok(None)
     }
 
-    /// Returns false if a reservation was refused, and its quota handed back.
+    /// Returns false if the API server refused a reservation. Its quota is then free again.
     async fn write_status(
         &self,
         workload: &Arc<Workload>,
@@ -208,7 +208,7 @@ impl Reconciler {
             .await
         {
             Err(error) if error.is_refusal() => {
-                // An earlier attempt, whose answer was lost, may have gone through.
+                // An earlier attempt may have succeeded although its response was lost.
                 writer.refresh(store, &key_of(&**workload)).await?;
                 tracing::warn!(workload = %key_of(&**workload), %error, "the reservation was refused");
                 self.cache.change(|state| state.bench(workload));
@@ -268,7 +268,7 @@ impl Reconciler {
             JobPatch::Status(patch) => writer.patch_status(store, member, patch).await,
             JobPatch::Delete => writer.delete(member).await,
         };
-        // The job may be running now. Its quota must not be released on the word of an older copy.
+        // The job may be running now, so its quota must not be released based on an older copy.
         if outcome.as_ref().is_err_and(WriteError::is_uncertain) {
             while writer.refresh(store, &key_of(member)).await.is_err() {
                 tokio::time::sleep(REFRESH_PAUSE).await;

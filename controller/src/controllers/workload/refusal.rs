@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use crate::runtime::{Event, WriteError};
 
-/// The waits double from one second, so these take about 17 minutes.
+/// The delay doubles from one second, so these retries take about 17 minutes.
 const RETRIES: u32 = 10;
 
-/// etcd's own refusals reach a client as internal errors, and differ from those only in their words.
+/// etcd's refusals reach a client as internal errors, and only the message tells them apart.
 pub fn is_too_large(error: &WriteError) -> bool {
     const MESSAGES: [&str; 2] = ["request is too large", "message larger than max"];
     matches!(error, WriteError::Status(status)
@@ -21,9 +21,10 @@ pub fn event(error: &WriteError) -> Event {
     )
 }
 
-/// When to try again after that many earlier refusals. `None`: when the job changes.
+/// The delay before the next attempt, after `earlier` refusals. `None` means to wait until the job
+/// changes.
 pub fn next_try(error: &WriteError, earlier: u32) -> Option<Duration> {
-    // A full ResourceQuota or a missing right is put right without any change to the job.
+    // A full ResourceQuota or a missing permission can be fixed without any change to the job.
     let is_forbidden = matches!(error, WriteError::Status(status) if status.code == 403);
     (!is_too_large(error) && (is_forbidden || earlier < RETRIES))
         .then(|| Duration::from_secs(1 << earlier.min(RETRIES - 1)))

@@ -35,7 +35,7 @@ impl<'a> StatusUpdate<'a> {
         }
     }
 
-    /// The write, unless nothing changed.
+    /// The status write, or `None` if nothing changed.
     pub fn step(self) -> Option<Step> {
         (self.status != *self.workload.status()).then(|| Step {
             workload_events: self.events,
@@ -216,7 +216,7 @@ impl<'a> StatusUpdate<'a> {
         }
     }
 
-    /// Keeps the Workload out of line until at least `seconds` after `start`.
+    /// Keeps the Workload out of its queue until at least `seconds` after `start`.
     pub fn delay_requeue(&mut self, start: Timestamp, seconds: i64) {
         let Some(at) = start
             .checked_add(SignedDuration::from_secs(seconds))
@@ -229,7 +229,8 @@ impl<'a> StatusUpdate<'a> {
         state.requeue_at = state.requeue_at.take().max(Some(api_time(at)));
     }
 
-    /// A verdict on one reservation says nothing about the next.
+    /// Sets all checks back to Pending, because their results were for the reservation that is
+    /// ending.
     pub fn reset_checks(&mut self) {
         for check in self
             .status
@@ -250,7 +251,8 @@ impl<'a> StatusUpdate<'a> {
         }
     }
 
-    /// The queue's checks that apply: before flavors are assigned, those that cover every flavor.
+    /// The queue's checks that apply to the Workload. Before flavors are assigned, these are the
+    /// ones that cover every flavor.
     fn applicable_checks<'q>(&self, queue: &'q ClusterQueue) -> BTreeSet<&'q str> {
         let rules = queue.spec.check_rules().iter().filter(|rule| {
             let assigned = self

@@ -1,4 +1,5 @@
-//! Walks a Job and its Workload through the planner, applying each write as the API server would.
+//! Tests that take a Job and its Workload through the planner, applying each write as the API
+//! server would.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! What happens to any Workload, whether or not a job owns it.
+//! Plans the transitions of any Workload, whether or not a job owns it.
 
 use std::time::Duration;
 
@@ -58,7 +58,7 @@ fn describe_checks(workload: &Workload, state: CheckState) -> Option<String> {
 }
 
 impl Planner<'_> {
-    /// For a Workload that no job of a supported kind owns.
+    /// Plans for a Workload that no job of a supported kind owns.
     pub fn plan_without_job(&self, view: &WorkloadView) -> Option<Step> {
         let workload = &*view.workload;
         if workload.is_finished() {
@@ -70,7 +70,7 @@ impl Planner<'_> {
         }
     }
 
-    /// For a Workload whose job is gone.
+    /// Plans for a Workload whose job is gone.
     pub fn plan_orphaned(&self, workload: &Workload) -> Option<Step> {
         if workload.is_finished() || workload.metadata.deletion_timestamp.is_some() {
             return self.clean_up_finished(workload);
@@ -138,7 +138,8 @@ impl Planner<'_> {
         update.withdraw_admission();
         self.requeue(view, update);
         match &view.verdict {
-            // The write of a reservation can only add fields. Checks that no longer apply go next.
+            // The write of a reservation can only add fields, so the next write removes checks that
+            // no longer apply.
             Some(Verdict::Reserve(reservation)) => {
                 let Some(queue) = &view.cluster_queue else {
                     return;
@@ -196,7 +197,7 @@ impl Planner<'_> {
         update.set(REQUEUED, true, reason, message);
     }
 
-    /// Begins to take away a Workload's quota if anything calls for it, and says whether it did.
+    /// Starts to evict or deactivate a Workload if there is a reason to. Returns whether it did.
     fn start_eviction(&self, view: &WorkloadView, update: &mut StatusUpdate) -> bool {
         let workload = &*view.workload;
         evict_for_checks(workload, update)
@@ -311,7 +312,7 @@ fn deactivate(workload: &Workload, update: &mut StatusUpdate) {
     update.status.requeue_state = None;
 }
 
-/// Nothing runs for such a Workload, and no job will give its reservation up.
+/// A Workload without an owner runs no pods, and has no job whose stop would release its quota.
 fn release_if_unowned(workload: &Workload, update: &mut StatusUpdate) {
     if workload.owner_references().is_empty() && workload.is_evicted() && workload.has_reservation()
     {
@@ -333,7 +334,7 @@ fn reject(rejection: &str, update: &mut StatusUpdate) {
     );
 }
 
-/// Holds the Workload back for as long as the checks in Retry ask, and says whether there are any.
+/// Delays requeueing for as long as the checks in state Retry ask. Returns whether there are any.
 fn delay_for_retries(workload: &Workload, update: &mut StatusUpdate) -> bool {
     let mut retries = workload.status().checks_in(CheckState::Retry).peekable();
     let any = retries.peek().is_some();

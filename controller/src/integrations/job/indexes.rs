@@ -1,6 +1,6 @@
 //! The index lists of an Indexed Job, such as `1,3-5,7`. Ranges are never expanded.
 
-/// How many different indexes below `limit` the lists name. Malformed items count for nothing.
+/// Counts the distinct indexes below `limit` in the lists. Malformed items are ignored.
 pub fn count_below(lists: &[&str], limit: i32) -> i32 {
     let items = lists.iter().flat_map(|list| list.split(','));
     let mut ranges: Vec<(i64, i64)> = items

@@ -52,7 +52,7 @@ pub fn integration() -> Integration {
     }
 }
 
-/// A boolean as Kueue's annotations spell it.
+/// Parses a boolean in any spelling that Kueue accepts in an annotation.
 fn parse_bool(text: &str) -> Option<bool> {
     match text {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
@@ -96,7 +96,7 @@ fn min_count(job: &Job) -> Option<i32> {
         .filter(|count| *count > 0)
 }
 
-/// Adds to a patch of the spec what makes a Job that may shrink run `count` pods.
+/// Adds the fields to a spec patch that make a partially admitted Job run `count` pods.
 fn resize(job: &Job, count: i32, spec: &mut Value) {
     if min_count(job).is_some() && count != pod_count(job) {
         spec["parallelism"] = count.into();
@@ -207,10 +207,11 @@ impl QueuedJob for Job {
         }]
     }
 
-    // Counted from the Workload's size and not the Job's, which is smaller after partial admission.
+    // This counts from the Workload's size, because the Job's is smaller after partial admission.
     fn reclaimable_pods(&self, workload: &Workload) -> Vec<ReclaimablePod> {
         let remaining = remaining_completions(self);
-        // A lone pod's quota goes when the Job finishes, a moment later.
+        // A single pod is not reported, because the Job finishes a moment later and frees its
+        // quota.
         let pod_set = workload
             .spec
             .pod_sets
@@ -265,7 +266,7 @@ impl QueuedJob for Job {
         match self.phase() {
             Phase::Running => return Some(marked("true".into(), json!({"suspend": true})).into()),
             Phase::Stopping => {}
-            // Its user suspended it while it ran.
+            // Its user suspended it while it ran, so its template still has to be restored.
             Phase::Suspended if pod_changes::was_started(&self.spec.template) => {}
             Phase::Suspended | Phase::Finished { .. } => return None,
         }

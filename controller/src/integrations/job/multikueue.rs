@@ -50,12 +50,12 @@ impl DispatchedJob for FullJob {
             spec: self.spec.clone(),
             status: JobStatus::default(),
         };
-        let worker_decides = json!({
+        let left_to_the_worker = json!({
             "suspend": true,
             "managedBy": null,
             "selector": null,
             "manualSelector": null,
-            // Were the Job to expire before its outcome is read, it would be run again.
+            // If the Job expired before its outcome was read, it would be run again.
             "ttlSecondsAfterFinished": null,
             "template": {"metadata": {"labels": {
                 "controller-uid": null,
@@ -64,7 +64,7 @@ impl DispatchedJob for FullJob {
                 "batch.kubernetes.io/job-name": null,
             }}},
         });
-        json_patch::merge(&mut job.spec, &worker_decides);
+        json_patch::merge(&mut job.spec, &left_to_the_worker);
         job
     }
 
@@ -91,7 +91,7 @@ impl FullJob {
         new.succeeded = new.succeeded.max(old.succeeded);
         new.failed = new.failed.max(old.failed);
         new.ready = new.ready.map(|ready| ready.min(new.active.unwrap_or(0)));
-        // A start time cannot move, and on a suspended Job it would freeze the pod template.
+        // A start time cannot change, and on a suspended Job it would freeze the pod template.
         if old.start_time.is_some() || (self.is_suspended() && !remote.is_finished()) {
             new.start_time = old.start_time;
         }
@@ -99,7 +99,8 @@ impl FullJob {
             let Some(conditions) = &mut new.conditions else {
                 break;
             };
-            // A herald cannot be taken back, and on another worker the Job may yet end differently.
+            // An interim condition cannot be removed, and on another worker the Job may still end
+            // differently.
             conditions.retain(|condition| condition.type_ != interim);
             let outcome = conditions
                 .iter()

@@ -28,7 +28,7 @@ pub struct PodSpec {
     pub size: PodSize,
 }
 
-/// What a pod that exists takes from a node.
+/// The resources that an existing pod takes from a node.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodSize {
     pub requests: ResourceList,
@@ -64,7 +64,7 @@ impl TryFrom<Box<RawValue>> for PodSpec {
 pub struct PodStatus {
     pub phase: String,
     pub message: String,
-    /// Whole, since a merge patch that adds one must repeat the others.
+    /// These are kept in full, because a merge patch that adds a condition must repeat the others.
     pub conditions: Vec<Value>,
 }
 

@@ -1,5 +1,5 @@
-//! Which pods of a group its Workload has quota for. A pod's role only says which pod set it asks
-//! for: its user can write any role, so its size is checked too.
+//! Decides which pods of a group its Workload has quota for. A pod's role names the pod set that it
+//! asks for. Its user can write any role, so its size is checked too.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -18,26 +18,27 @@ const MAX_ROLE_PREFIX: usize = 56;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PodState {
-    /// It fills a place in the group.
+    /// It counts as one of its pod set's pods.
     Assigned,
-    /// It will never run, but is kept until it is replaced, so that its user can learn of its fate.
+    /// It has failed or was deleted. It is kept until it is replaced, so that its user can see what
+    /// happened.
     AwaitingReplacement,
     /// The Workload has no quota for a pod like it, so it stays gated.
     Unmatched,
     /// The group is full without it.
     Excess,
-    /// It has nothing more to do with the group.
+    /// It has ended or is terminating, and the group no longer needs it.
     Obsolete,
 }
 
-/// A pod's standing, and the name of its pod set.
+/// A pod's state, and the name of its pod set.
 pub type Assignment = (PodState, String);
 
 pub fn role(pod: &Pod) -> &str {
     pod.annotation(names::ROLE_ANNOTATION).unwrap_or_default()
 }
 
-/// The pod set for the pods of one size, in a role whose pods differ in size.
+/// The name of the pod set for pods of this size, in a role whose pods differ in size.
 fn sized_role(pod: &Pod) -> String {
     let (role, size) = (role(pod), &pod.spec.size);
     let requests = size.requests.iter();
@@ -70,11 +71,11 @@ pub fn sort_by_precedence(pods: &mut [Arc<Pod>]) {
     });
 }
 
-/// What is left of a pod set.
+/// How many more pods a pod set can take.
 struct Capacity<'a> {
     free_pods: i32,
-    /// For pods that have yet to end. Quota that was given back is gone, even once the pod that
-    /// gave it back is.
+    /// How many more unfinished pods there is quota for. Reclaimed quota stays gone, even after the
+    /// pod that freed it is deleted.
     reserved_pods: i32,
     quota: PodQuota<'a>,
 }
@@ -102,7 +103,7 @@ impl Capacity<'_> {
     }
 }
 
-/// Gives out the places in the Workload's pod sets, first come first served.
+/// Assigns the pods to the Workload's pod sets, in the given order.
 pub fn assign(
     pods: &[Arc<Pod>],
     workload: &Workload,
@@ -148,7 +149,8 @@ pub fn assign(
     pods.iter().map(assign).collect()
 }
 
-/// The same before there is a Workload. While pods disagree on the size, none is taken for excess.
+/// Like [`assign`], before the group has a Workload. No pod counts as excess while the pods
+/// disagree on the size of the group.
 pub fn assign_without_workload(pods: &[Arc<Pod>]) -> Vec<Assignment> {
     let is_present = |pod: &Pod| is_viable(pod) && !pod.is_terminating();
     let mut sizes = pods

@@ -1,5 +1,6 @@
-//! Pods that are admitted together, under a Workload with the group's name and a pod set for each
-//! role. Nothing here makes pods: those that fail or are evicted are replaced by the group's user.
+//! Pod groups: pods that are admitted together, under a Workload with the group's name and a pod
+//! set for each role. The controller creates no pods, so the group's user replaces those that fail
+//! or are evicted.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -20,17 +21,17 @@ use crate::{
     runtime::{Event, Key, key_of},
 };
 
-/// As many as a Workload has pod sets.
+/// A Workload has at most this many pod sets.
 const MAX_ROLES: usize = 18;
 
 pub struct PodGroup {
-    /// Never empty, and in the order of standing.
+    /// Sorted by state, and never empty.
     pods: Vec<(PodState, Arc<Pod>)>,
-    /// The pod set of each, in the same order.
+    /// The pod set of each pod, in the same order.
     pod_set_names: Vec<String>,
     lacks_pods: bool,
-    /// How the group has ended, if it has.
-    summary: Option<String>,
+    /// The message that says how the group ended, if it has.
+    end_message: Option<String>,
 }
 
 fn is_set(pod: &Pod, annotation: &str) -> bool {
@@ -46,7 +47,7 @@ impl PodGroup {
         assigned.map(|(_, pod)| &**pod)
     }
 
-    /// Each placed pod, with the name of its pod set.
+    /// Each assigned pod, with the name of its pod set.
     fn assignments(&self) -> impl Iterator<Item = (&Pod, &str)> {
         self.assigned()
             .zip(self.pod_set_names.iter().map(String::as_str))
@@ -56,17 +57,18 @@ impl PodGroup {
         group_size(self.primary()).map_or(usize::MAX, |size| size as usize)
     }
 
-    /// Such a group is admitted on its first pod, for as many like it as it is to have.
-    fn is_fast(&self) -> bool {
+    /// With fast admission the Workload is made from the first pod, for the whole size of the
+    /// group.
+    fn has_fast_admission(&self) -> bool {
         is_set(self.primary(), names::FAST_ADMISSION_ANNOTATION)
     }
 
-    /// Such a group never finishes.
+    /// A serving group never finishes.
     fn is_serving(&self) -> bool {
         is_set(self.primary(), names::SERVING_ANNOTATION)
     }
 
-    fn summarize(&self) -> Option<String> {
+    fn ending(&self) -> Option<String> {
         let succeeded = self.assigned().filter(|pod| pod.has_succeeded()).count();
         let has_given_up = self.assigned().all(Pod::has_ended)
             && self.pods.iter().any(|(_, pod)| pod::is_unretriable(pod));
@@ -123,12 +125,12 @@ impl QueuedJob for PodGroup {
             pods,
             pod_set_names,
             lacks_pods: false,
-            summary: None,
+            end_message: None,
         };
-        group.summary = group.summarize();
+        group.end_message = group.ending();
         let pod_sets = workload.iter().flat_map(|workload| &workload.spec.pod_sets);
         let assignments: i64 = pod_sets.map(|pod_set| i64::from(pod_set.count)).sum();
-        let needed = if group.is_fast() {
+        let needed = if group.has_fast_admission() {
             assignments.min(1)
         } else {
             assignments
@@ -146,7 +148,7 @@ impl QueuedJob for PodGroup {
     }
 
     fn phase(&self) -> Phase<'_> {
-        match &self.summary {
+        match &self.end_message {
             // Kueue gives this reason also to a group that has given up.
             Some(message) => Phase::Finished {
                 reason: reason::SUCCEEDED,
@@ -169,7 +171,7 @@ impl QueuedJob for PodGroup {
 
     fn pod_sets(&self) -> Vec<PodSet> {
         let primary = self.primary();
-        if let Some(size) = group_size(primary).filter(|_| self.is_fast()) {
+        if let Some(size) = group_size(primary).filter(|_| self.has_fast_admission()) {
             return vec![pod::pod_set(primary, role(primary), size)];
         }
         let mut roles = BTreeMap::new();
@@ -218,7 +220,7 @@ impl QueuedJob for PodGroup {
             .any(|pod| integrations::queue_name(pod) != integrations::queue_name(primary))
         {
             "its pods name different queues".to_owned()
-        } else if self.assigned().count() < self.size() && !self.is_fast() {
+        } else if self.assigned().count() < self.size() && !self.has_fast_admission() {
             format!(
                 "it has fewer runnable pods than {} says",
                 names::GROUP_SIZE_ANNOTATION
@@ -270,7 +272,7 @@ impl QueuedJob for PodGroup {
 
     fn cleanup(&self, workload: Option<&Workload>) -> Option<Cleanup> {
         let finalize = pod::finalize(&self.members(), self.phase(), workload);
-        // Pods that come after the end are the next group of this name.
+        // Pods that are created after the Workload has finished form the next group of this name.
         if finalize.is_some() || workload.is_some_and(Workload::is_finished) {
             return finalize;
         }

@@ -51,7 +51,8 @@ pub fn integration() -> Integration {
     }
 }
 
-/// Whether the webhook has taken the pod in. The label alone may stem from anyone's template.
+/// Whether the webhook has queued the pod. The label is not enough, since any template can carry
+/// it.
 pub fn is_queued(pod: &Pod) -> bool {
     pod.labels()
         .get(names::MANAGED_LABEL)
@@ -123,7 +124,8 @@ pub fn phase_of(pods: &[&Pod]) -> Phase<'static> {
     }
 }
 
-/// Kubernetes lets a pod gain node selectors only while it is gated, so all goes in one write.
+/// Kubernetes lets a pod gain node selectors only while it is gated, so one patch adds them and
+/// removes the gate.
 pub fn ungate(pod: &Pod, changes: &PodChanges) -> Result<JobPatch, Conflict> {
     let metadata = json!({"labels": pod.labels(), "annotations": pod.annotations()});
     let template = PodTemplate::from_value(&json!({"metadata": metadata, "spec": pod.spec.text}));
@@ -153,7 +155,8 @@ fn patch_each(pods: &[&Pod], patch: impl Fn(&Pod) -> Option<JobPatch>) -> Option
     )
 }
 
-/// Says on each of the chosen pods why it must go, for whoever made it to read.
+/// Sets the condition `TerminationTarget` on the chosen pods, so that their creator can see why
+/// they are deleted.
 fn mark_for_termination(
     pods: &[&Pod],
     chosen: fn(&Pod) -> bool,
@@ -177,7 +180,7 @@ fn delete(pods: &[&Pod], chosen: fn(&Pod) -> bool) -> Option<JobWrite> {
     patch_each(pods, |pod| chosen(pod).then_some(JobPatch::Delete))
 }
 
-/// Pods that are still gated stay, and wait for the next admission.
+/// Marks and then deletes the started pods. Gated pods stay, and wait for the next admission.
 pub fn stop(pods: &[&Pod], workload: Option<&Workload>, why: &str) -> Option<JobWrite> {
     let eviction = workload.and_then(|workload| workload.status().conditions.if_true(EVICTED));
     let reason = match (eviction, workload) {
@@ -189,7 +192,8 @@ pub fn stop(pods: &[&Pod], workload: Option<&Workload>, why: &str) -> Option<Job
         .or_else(|| delete(pods, Pod::is_started))
 }
 
-/// Lets go of pods whose job is over. Deleting an unfinished Workload deletes its pods too.
+/// Removes the finalizers from the pods of a job that has ended. If an unfinished Workload is
+/// deleted, its pods are deleted first.
 pub(super) fn finalize(
     pods: &[&Pod],
     phase: Phase,

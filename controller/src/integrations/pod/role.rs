@@ -1,8 +1,8 @@
-//! The role of a pod: a digest of what bears on its admission. Pods of one role share a pod set.
+//! The role of a pod: a hash of the fields that bear on its admission. Pods of one role share a pod
+//! set.
 //!
-//! It must be the digest that Kueue computes, or after a take-over a replacement pod would not fit
-//! its group's Workload. So the fields keep the API server's own spelling, and stand in the order
-//! of their names.
+//! It must be the hash that Kueue computes, or after a take-over a replacement pod would not fit
+//! its group's Workload. So the fields keep the API server's exact JSON, and are sorted by name.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -95,7 +95,7 @@ mod tests {
 
     #[test]
     fn agrees_with_kueue() {
-        // As the API server spelt a pod to which Kueue v0.19.2 gave this role.
+        // The API server's JSON for a pod to which Kueue v0.19.2 gave this role.
         let spec = concat!(
             r#"{"containers":[{"name":"main","image":"none","resources":{"requests":{"cpu":"2"}}}],"#,
             r#""restartPolicy":"Never","tolerations":["#,

@@ -69,7 +69,7 @@ fn refuse_outgrown(pod: &Pod, context: &Context) -> WebhookResult {
 /// Whether a new pod was made by the controller of its owner. Anyone can write an owner reference,
 /// so that alone must not let a pod skip the queue.
 pub(super) fn is_from_its_owner(pod: &Pod, user: &User, stores: &Stores) -> bool {
-    // Small clusters run their controllers as the administrator, so there the pod has to tell.
+    // Some clusters run their controllers as the administrator. Then the pod's labels decide.
     let owner = || owners::ancestors(&pod.metadata, stores).next();
     user.is_kubernetes_controller()
         || (user.is_superuser() && owner().is_some_and(|owner| owner.job.selects_pod(pod)))
@@ -97,7 +97,8 @@ pub async fn has_scheduling_gates(context: &Context) -> Result<bool, String> {
     Ok(version.is_at_least(1, 27))
 }
 
-/// An older API server drops a scheduling gate in silence, and the pod would run without quota.
+/// Refuses a job that names a queue on Kubernetes before 1.27. There the API server silently drops
+/// a scheduling gate, so the pods would run without quota.
 pub fn without_gates(job: &impl Object) -> WebhookResult {
     if integrations::queue_name(job).is_empty() {
         return Ok(Vec::new());
@@ -145,7 +146,7 @@ pub fn default(
         .or_insert(role);
     pod.labels_mut()
         .insert(names::MANAGED_LABEL.to_owned(), "true".to_owned());
-    // A Deployment's pods are replaced as they go, so nobody needs to learn how one ended.
+    // A parent replaces its own pods, so no finalizer has to keep one that has ended.
     if parent.is_none()
         && !pod
             .finalizers()
@@ -186,13 +187,10 @@ pub fn validate(errors: &mut FieldErrors, pod: &Pod, old: Option<&Pod>, stores: 
         errors.immutable(path, group_name(old), group_name(pod), "once it is set");
         if is_unretriable(old) && !is_unretriable(pod) {
             let path = annotation_path(names::RETRIABLE_ANNOTATION);
-            errors.forbidden(
-                path,
-                "a group that has given up retries cannot take them up again",
-            );
+            errors.forbidden(path, "cannot be changed once it is \"false\"");
         }
     }
-    // Without these the controller would lose sight of the pod, and never free it or its quota.
+    // Without these the controller would stop seeing the pod, and never free it or its quota.
     const WHILE_QUEUED: &str = "on a queued pod";
     let [before, after] = [old, pod].map(|pod| pod.labels().get(names::MANAGED_LABEL));
     errors.immutable(

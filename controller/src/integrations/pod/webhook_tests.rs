@@ -97,7 +97,8 @@ fn what_may_change_on_a_pod(#[case] change: Value, #[case] message: &str) {
     let validate_metadata = json!({"metadata": {"annotations": {
         names::POD_GROUP_NAME: null, names::GROUP_SIZE_ANNOTATION: "2", names::RETRIABLE_ANNOTATION: "false",
     }, "labels": {names::POD_GROUP_NAME: "train"}}});
-    // As a pod from another implementation may, it asks for something that is refused in a new one.
+    // The old pod asks for something that a new one may not, as a pod from another implementation
+    // can.
     let old = merged(
         admit(a_pod(&validate_metadata), "pod", true).unwrap(),
         &annotated("kueue.x-k8s.io/podset-required-topology", "rack"),

@@ -20,7 +20,7 @@ const VALID_DAYS: i32 = 365;
 const RENEWAL_DAYS: i32 = 90;
 const END_OF_CERTIFICATE: &str = "-----END CERTIFICATE-----";
 
-/// All in PEM, under the keys that Kueue uses in its Secret.
+/// All three are in PEM. The Secret has them under the keys that Kueue uses.
 #[derive(Clone, Default, PartialEq)]
 pub struct CertificateBundle {
     pub authorities: Vec<u8>,
@@ -48,7 +48,7 @@ impl CertificateBundle {
         entries.into()
     }
 
-    /// Whether it is good for `host`, and far enough from its end.
+    /// Whether it is valid for `host` now, and is not yet due for renewal.
     pub fn is_valid_until_renewal(&self, host: &str, now: Timestamp) -> bool {
         self.is_valid(host, now) && self.is_valid(host, now + DAY * RENEWAL_DAYS)
     }
@@ -78,8 +78,8 @@ impl CertificateBundle {
         CertifiedKey::from_der(chain, key, &provider).ok().map(drop)
     }
 
-    /// A new certificate from a new authority, whose key is thrown away. The authority of the
-    /// present one stays trusted, because other replicas serve that until they next look.
+    /// A new certificate from a new authority, whose key is discarded. The present authority stays
+    /// trusted, because other replicas serve the present certificate until their next check.
     pub fn renewed(&self, host: &str, now: Timestamp) -> Result<Self, rcgen::Error> {
         let mut params = params_valid_from(host, now)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -148,7 +148,7 @@ mod tests {
     #[case::garbage(|bundle: &mut CertificateBundle| bundle.certificate = vec![0xff; 9])]
     #[case::another_key(|bundle: &mut CertificateBundle| bundle.key = fresh().key)]
     #[case::another_authority(|bundle: &mut CertificateBundle| bundle.authorities = fresh().authorities)]
-    fn a_damaged_one_is_replaced(#[case] damage: fn(&mut CertificateBundle)) {
+    fn a_damaged_bundle_is_replaced(#[case] damage: fn(&mut CertificateBundle)) {
         let mut bundle = fresh();
         damage(&mut bundle);
         assert!(!bundle.is_valid_until_renewal(HOST, day(0)));

@@ -1,4 +1,4 @@
-//! The certificate that the manager serves: one of its own making, or one from `webhook.certDir`.
+//! The certificate that the manager serves: one that it generates, or one from `webhook.certDir`.
 
 mod bundle;
 mod rotation;
@@ -51,7 +51,8 @@ async fn sync_until_success(rotation: &Rotation) -> CertificateBundle {
     }
 }
 
-/// A new certificate is served one round after it was published, when every API server trusts it.
+/// A new certificate is served one interval after it was published, when every API server trusts
+/// it.
 async fn follow_secret(tls: RustlsConfig, rotation: Rotation, mut published: CertificateBundle) {
     let mut served = published.clone();
     loop {

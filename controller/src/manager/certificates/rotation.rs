@@ -1,6 +1,8 @@
-//! Keeps a good certificate in the Secret, and its authority in every webhook that leads here.
+//! Keeps a valid certificate in the Secret, and its authority in every webhook that calls this
+//! manager.
 //!
-//! Each replica does this, leader or not, because each serves webhooks. Resource versions settle races.
+//! Each replica does this, leader or not, because each serves webhooks. Resource versions resolve
+//! races.
 
 use std::time::Duration;
 
@@ -46,7 +48,7 @@ impl Rotation {
         }
     }
 
-    /// The identity to serve, which the webhooks now trust.
+    /// Returns the certificate to serve, once the webhook configurations trust it.
     pub async fn sync(&self) -> Result<CertificateBundle, Error> {
         let sync = async {
             let bundle = self.stored_or_renewed().await?;
@@ -100,7 +102,8 @@ impl Rotation {
         Ok(())
     }
 
-    /// A webhook that is reached by URL, or through another Service, is somebody else's to manage.
+    /// Skips webhooks that are reached by URL or through another Service, since somebody else
+    /// manages those.
     fn add_trust<'a>(&self, hooks: impl IntoIterator<Item = &'a mut Value>, authorities: &Value) {
         for hook in hooks {
             let service = &hook["clientConfig"]["service"];
