@@ -28,6 +28,7 @@ use serde_json::json;
 const BUDGET: Kind = Kind::namespaced("Budget", "example.com", "v1", "budgets");
 const QUOTA: &str = "/spec/resourceGroups/0/flavors/0/resources/0/nominalQuota";
 
+/// Runs the scenarios about budgets.
 #[derive(Parser)]
 struct Arguments {
     /// The kueue-conformance program, whose reference controller is the default target

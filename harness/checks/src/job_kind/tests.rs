@@ -59,3 +59,16 @@ fn every_job_kind_is_deleted_before_what_it_creates() {
         }
     }
 }
+
+#[test]
+fn added_job_kinds_are_listed_and_deleted_before_earlier_ones() {
+    let named = |name| JobKind {
+        kind: Kind::namespaced(name, "example.com", "v1", "any"),
+        ..TRAINING
+    };
+    let kinds = kind::Kinds::with(&[], &[named("Child"), named("Parent")]);
+    let names = kinds.as_slice().iter().map(|it| it.name);
+    let order = Vec::from_iter(names.filter(|it| ["Child", "Parent", "Job"].contains(it)));
+    assert_eq!(order, ["Parent", "Child", "Job"]);
+    assert_eq!(kinds.jobs.len(), BUILT_IN.len() + 2);
+}
