@@ -45,12 +45,12 @@ pub fn definitions() -> Vec<StepDefinition> {
 
 /// The first loss of admission that is not a preemption. Only each Job's first loss shows the
 /// cause, since the others follow from it.
-fn first_unexpected_eviction(harms: &[Disruption]) -> Option<&Disruption> {
+fn first_unexpected_eviction(disruptions: &[Disruption]) -> Option<&Disruption> {
     let mut evicted = BTreeSet::new();
     let is_first = |disruption: &&Disruption| {
         disruption.loss == Loss::Admission && evicted.insert(disruption.job.clone())
     };
-    harms
+    disruptions
         .iter()
         .filter(is_first)
         .find(|disruption| !disruption.is_preemption)
@@ -69,8 +69,8 @@ async fn require_undisturbed(
         if disruption::running_jobs(&before).next().is_none() {
             return Some("none ran before the last action".to_owned());
         }
-        let harms = disruption::harms(view, &before, disruption::running_jobs(&before));
-        let first = worst(&harms)?;
+        let disruptions = disruption::harms(view, &before, disruption::running_jobs(&before));
+        let first = worst(&disruptions)?;
         Some(format!("Job {}: {}", first.job, first.account))
     });
     problem.map_or(Ok(()), |seen| {
