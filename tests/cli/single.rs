@@ -12,7 +12,7 @@ fn a_second_remote_job_is_caught() {
         env!("CARGO_MANIFEST_DIR"),
         "/tests/data/double-execution.feature"
     ));
-    Running::start(command).finish().assert(1, &[]);
+    Running::start_alone(command).finish().assert(1, &[]);
 
     let report = folder.report();
     let outcome = |id: &str| {

@@ -55,7 +55,7 @@ fn each_wrong_expectation_fails_at_its_step() {
     let work = Folder::new();
     let mut command = work.command("run");
     command.arg(folder());
-    Running::start(command).finish().assert(1, &[]);
+    Running::start_alone(command).finish().assert(1, &[]);
 
     let (report, out) = (work.report(), work.path("reports"));
     let scenarios = scenarios();
