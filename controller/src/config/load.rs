@@ -101,6 +101,8 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
             "it is over the limit of 1 MiB",
         ));
     }
+    // Checked here too, so that the error names the file.
+    crate::yaml::decode(&bytes).map_err(std::io::Error::other)?;
     Ok(bytes)
 }
 

@@ -31,6 +31,13 @@ impl From<KubeconfigError> for InvalidKubeconfig {
 }
 
 pub fn read(path: &Path) -> Result<Kubeconfig, InvalidKubeconfig> {
+    // kube has to read the file itself, to resolve the paths in it. It cannot name a wrong encoding
+    // and panics on truncated UTF-16, so that is checked first. A pipe can be read only once.
+    if path.is_file()
+        && let Ok(bytes) = std::fs::read(path)
+    {
+        crate::yaml::decode(&bytes).map_err(|message| InvalidKubeconfig(message.to_owned()))?;
+    }
     Ok(Kubeconfig::read_from(path)?)
 }
 
