@@ -118,7 +118,7 @@ fn execute(command: Command) -> Result<Exit, CommandError> {
         }
         Command::Bench(options) => measure(options, &bundle())?,
         Command::Report(options) => {
-            report::merge(&options).map(|merged| conclude(&merged.account, merged.report.exit()))?
+            report::merge(&options).map(|merged| conclude(&merged.output, merged.report.exit()))?
         }
         Command::Compare { old, new, format } => compare(&old, &new, format)?,
         Command::Schema => print_built_in(&report::schema()),
@@ -149,7 +149,7 @@ fn execute(command: Command) -> Result<Exit, CommandError> {
             kubernetes,
             programs,
         } => fetch(&kubernetes, programs)?,
-        Command::Cleanup(options) => cleanup::cleanup(&options).map(|account| print(&account))?,
+        Command::Cleanup(options) => cleanup::cleanup(&options).map(|output| print(&output))?,
         Command::Controller(options) => control(options)?,
         Command::Manifests(options) => options.render().map_or_else(
             |error| complain(error, Exit::NoVerdict),
@@ -171,8 +171,8 @@ fn measure(options: bench::Options, bundle: &Bundle) -> Result<Exit, CommandErro
 }
 
 /// A pass that could not be printed is no verdict.
-fn conclude(account: &str, verdict: Exit) -> Exit {
-    match (print(account), verdict) {
+fn conclude(output: &str, verdict: Exit) -> Exit {
+    match (print(output), verdict) {
         (printed, Exit::Conformant) => printed,
         _ => verdict,
     }
@@ -224,9 +224,9 @@ fn complain(error: impl Display, exit: Exit) -> Exit {
 
 /// A panic's message can quote a credential, like any other.
 fn report_panic(panic: &std::panic::PanicHookInfo) {
-    let account = match Backtrace::capture() {
+    let output = match Backtrace::capture() {
         trace if trace.status() == BacktraceStatus::Captured => format!("{panic}\n{trace}"),
         _ => format!("{panic}\n"),
     };
-    screen::Log.write_all(account.as_bytes()).ok();
+    screen::Log.write_all(output.as_bytes()).ok();
 }

@@ -111,7 +111,7 @@ impl Stores {
             if integration.is_watched(config) {
                 watches.push(watch(&**store, integration.watched_label));
             } else {
-                store.leave_empty();
+                store.mark_synced();
             }
         }
         watches
@@ -123,8 +123,8 @@ impl Stores {
     }
 
     /// Makes [`Self::synced`] wait until every kind has been listed again.
-    pub(crate) fn outdate(&self) {
-        self.all().iter().for_each(|store| store.outdate());
+    pub(crate) fn mark_unsynced(&self) {
+        self.all().iter().for_each(|store| store.mark_unsynced());
     }
 
     pub(crate) async fn synced(&self) {
@@ -144,11 +144,11 @@ pub(crate) trait AnyStore: Any + Send + Sync {
         reconnected: &Arc<Notify>,
     ) -> BoxFuture<'static, ()>;
 
-    fn leave_empty(&self);
+    fn mark_synced(&self);
 
     fn is_interrupted(&self) -> bool;
 
-    fn outdate(&self);
+    fn mark_unsynced(&self);
 
     fn synced(&self) -> BoxFuture<'_, ()>;
 }
@@ -167,16 +167,16 @@ impl<K: Object> AnyStore for Store<K> {
         watch.run().boxed()
     }
 
-    fn leave_empty(&self) {
-        Store::leave_empty(self);
+    fn mark_synced(&self) {
+        Store::mark_synced(self);
     }
 
     fn is_interrupted(&self) -> bool {
         Store::is_interrupted(self)
     }
 
-    fn outdate(&self) {
-        Store::outdate(self);
+    fn mark_unsynced(&self) {
+        Store::mark_unsynced(self);
     }
 
     fn synced(&self) -> BoxFuture<'_, ()> {

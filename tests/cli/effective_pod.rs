@@ -141,7 +141,9 @@ fn set_up(host: &Host) -> Stores {
     let stores = Stores::default();
     for class in runtime_classes() {
         let created = host.write(Write::Create, kind::RUNTIME_CLASS, class);
-        stores.runtime_classes.absorb(from_value(created).unwrap());
+        stores
+            .runtime_classes
+            .apply_response(from_value(created).unwrap());
     }
     for (index, limits) in limit_ranges().into_iter().enumerate() {
         let name = format!("range-{index}");
@@ -153,7 +155,9 @@ fn set_up(host: &Host) -> Stores {
         let range =
             json!({"metadata": {"name": "range", "namespace": name}, "spec": {"limits": limits}});
         let created = host.write(Write::Create, kind::LIMIT_RANGE, range);
-        stores.limit_ranges.absorb(from_value(created).unwrap());
+        stores
+            .limit_ranges
+            .apply_response(from_value(created).unwrap());
         let plain = json!({"containers": [{"name": "main", "image": "none", "resources": {"limits": {"cpu": "2"}}}]});
         eventually("the namespace takes pods", || {
             dry_run(host, &name, &plain).ok()

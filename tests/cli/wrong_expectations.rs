@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use kueue_conformance_harness::{
     report::{FailedAt, Outcome, StepStatus},
-    steps::{Role, VOCABULARY, definition_of},
+    steps::{DEFINITIONS, Role, definition_of},
     suite::{self, Scenario, Suite},
 };
 
@@ -40,7 +40,7 @@ fn every_expectation_has_a_wrong_use() {
                 .pattern
         })
         .collect();
-    let expectations = VOCABULARY
+    let expectations = DEFINITIONS
         .iter()
         .filter(|definition| definition.role == Role::Outcome);
     let missing: Vec<_> = expectations

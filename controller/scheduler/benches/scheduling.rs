@@ -109,7 +109,7 @@ fn decide(case: Case, queues: usize) -> Duration {
     }
     let took = started.elapsed();
 
-    assert!(by_key.keys().all(|key| scheduler.verdict(key).is_some()));
+    assert!(by_key.keys().all(|key| scheduler.decision(key).is_some()));
     assert!(by_key.keys().any(|key| scheduler.is_assumed(key)));
     took
 }

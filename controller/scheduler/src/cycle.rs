@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Holding, InadmissibleReason, Key, Name, Preempted, QueueingStrategy, ReclaimPolicy,
-    Reservation, Scheduler, Usage, Verdict,
+    Decision, Holding, InadmissibleReason, Key, Name, Preempted, QueueingStrategy, ReclaimPolicy,
+    Reservation, Scheduler, Usage,
     flavors::{Assignment, Outcome},
     pending_queue::Head,
     preemption::{Search, Target},
@@ -175,7 +175,7 @@ impl Scheduler {
                     .pending
                     .mark_inadmissible(&head, inadmissible_reason)
                 {
-                    self.set_decision(key, Verdict::Wait(inadmissible_reason.clone()));
+                    self.set_decision(key, Decision::Wait(inadmissible_reason.clone()));
                 }
                 return None;
             }
@@ -281,7 +281,7 @@ impl Scheduler {
             });
         }
         self.queue_mut(&queue).pending.mark_reason_outdated(&head);
-        self.set_decision(head.key, Verdict::Wait(inadmissible_reason));
+        self.set_decision(head.key, Decision::Wait(inadmissible_reason));
         false
     }
 
@@ -335,7 +335,7 @@ impl Scheduler {
                 starting: true,
             },
         );
-        self.set_decision(head.key.clone(), Verdict::Reserve(Arc::new(reservation)));
+        self.set_decision(head.key.clone(), Decision::Reserve(Arc::new(reservation)));
     }
 
     fn preempt(&mut self, target: Target, preempted: Preempted) {
@@ -349,13 +349,13 @@ impl Scheduler {
         }
     }
 
-    fn set_decision(&mut self, key: Key, verdict: Verdict) {
+    fn set_decision(&mut self, key: Key, decision: Decision) {
         if let Some(record) = self
             .records
             .get_mut(&key)
-            .filter(|record| record.verdict.as_ref() != Some(&verdict))
+            .filter(|record| record.decision.as_ref() != Some(&decision))
         {
-            record.verdict = Some(verdict);
+            record.decision = Some(decision);
             self.updated.push(key);
         }
     }

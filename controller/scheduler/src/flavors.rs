@@ -4,7 +4,7 @@ use std::{cmp::Reverse, sync::Arc};
 
 use crate::{
     Amount, BorrowPolicy, FlavorResource, FungibilityPolicy, FungibilityPreference, Group,
-    InadmissibleReason, Name, PodSetGrant, PodSetRequests, PreemptionReason, Quantity,
+    InadmissibleReason, Name, PodSetRequests, PodSetReservation, PreemptionReason, Quantity,
     ReclaimPolicy, Usage, WorkloadRequests,
     preemption::{Search, Target},
     reason,
@@ -23,7 +23,7 @@ pub struct Assignment {
 
 #[derive(Clone)]
 pub enum Outcome {
-    Fits(Vec<PodSetGrant>),
+    Fits(Vec<PodSetReservation>),
     /// If `targets` is empty, the Workload waits for others that are already evicted.
     Preempts {
         targets: Vec<Target>,
@@ -117,7 +117,7 @@ impl Search<'_> {
                 .and(reduced)
                 .map_or(pod_set.count, |reduced| reduced.min(pod_set.count));
             match self.assign_pod_set(pod_set, count, &mut partial) {
-                Ok(amounts) => pod_sets.push(PodSetGrant {
+                Ok(amounts) => pod_sets.push(PodSetReservation {
                     name: pod_set.name.clone(),
                     count,
                     amounts,

@@ -177,7 +177,7 @@ pub struct Holding {
 
 /// What the scheduler has decided for a pending Workload.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum Decision {
     /// The reservation is assumed until the Workload is reported as holding it or as changed.
     Reserve(Arc<Reservation>),
     Wait(Arc<InadmissibleReason>),
@@ -186,11 +186,11 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reservation {
     pub queue: Name,
-    pub pod_sets: Vec<PodSetGrant>,
+    pub pod_sets: Vec<PodSetReservation>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct PodSetGrant {
+pub struct PodSetReservation {
     pub name: String,
     pub count: i32,
     pub amounts: Vec<(FlavorResource, Amount)>,

@@ -9,7 +9,7 @@ use std::{
 use ahash::HashMap;
 
 use crate::{
-    Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Verdict, Waiting,
+    Decision, Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Waiting,
     WorkloadRequests, WorkloadState,
     cycle::{Eviction, Holdback},
     history::History,
@@ -70,7 +70,7 @@ pub(super) struct Record {
     pub state: WorkloadState,
     /// The serial number of the Workload's assumed reservation.
     pub serial: Option<u64>,
-    pub verdict: Option<Verdict>,
+    pub decision: Option<Decision>,
     pub preempted: Option<Preempted>,
 }
 
@@ -183,7 +183,7 @@ impl Scheduler {
         let mut record = Record {
             state,
             serial: None,
-            verdict: None,
+            decision: None,
             preempted: None,
         };
         match &mut record.state {
@@ -350,8 +350,8 @@ impl Scheduler {
             .min()
     }
 
-    pub fn verdict(&self, key: &Key) -> Option<&Verdict> {
-        self.records.get(key)?.verdict.as_ref()
+    pub fn decision(&self, key: &Key) -> Option<&Decision> {
+        self.records.get(key)?.decision.as_ref()
     }
 
     pub fn preempted(&self, key: &Key) -> Option<&Preempted> {

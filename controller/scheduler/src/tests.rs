@@ -142,7 +142,7 @@ impl Cluster {
             updated.extend(self.scheduler.run(self.clock));
         }
         for key in updated {
-            let Some(Verdict::Reserve(reservation)) = self.scheduler.verdict(&key) else {
+            let Some(Decision::Reserve(reservation)) = self.scheduler.decision(&key) else {
                 continue;
             };
             let amounts = reservation

@@ -73,7 +73,7 @@ mod tests {
             move |group| lock(&log).push(group.to_string()),
         );
         for (version, queue) in [("1", "a"), ("2", "b")] {
-            store.absorb(samples::workload(
+            store.apply_response(samples::workload(
                 json!({"metadata": {"resourceVersion": version}, "spec": {"queueName": queue}}),
             ));
         }

@@ -31,13 +31,13 @@ const MAX_MESSAGE_BYTES: usize = 32 * 1024;
 
 /// The status, reason and message of an `Active` condition.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Activity {
+pub struct ActiveCondition {
     pub active: bool,
     pub reason: &'static str,
     pub message: String,
 }
 
-impl Activity {
+impl ActiveCondition {
     pub fn active(reason: &'static str, message: impl Into<String>) -> Self {
         Self {
             active: true,
@@ -127,7 +127,7 @@ pub fn queue_checks(context: &Context, controller: &str, queue: &WorkQueue<Key>)
 }
 
 /// A copy of `check` with a new state and message. Its transition time changes only with the state.
-pub fn moved(
+pub fn with_state(
     check: &AdmissionCheckState,
     state: CheckState,
     message: &str,
@@ -172,7 +172,7 @@ mod tests {
         #[case] expected_error: Option<&str>,
     ) {
         let store = Store::<MultiKueueConfig>::default();
-        store.absorb(samples::decode(json!({
+        store.apply_response(samples::decode(json!({
             "metadata": {"name": "fleet", "resourceVersion": "1"},
             "spec": {"clusters": ["a"]},
         })));

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{Activity, requests};
+use super::{ActiveCondition, requests};
 use crate::{
     api::{
         Admission, CheckState, ClusterQueue, LocalQueue, StopPolicy, Workload,
@@ -33,7 +33,7 @@ pub enum Classification {
 
 pub struct Inputs<'a> {
     pub local_queue: Option<&'a LocalQueue>,
-    pub cluster_queue: Option<(&'a ClusterQueue, &'a Activity)>,
+    pub cluster_queue: Option<(&'a ClusterQueue, &'a ActiveCondition)>,
     pub stores: &'a Stores,
     pub config: &'a Configuration,
 }
@@ -100,10 +100,10 @@ fn waiting(
         return Err(inadmissible(format!("LocalQueue {name} is inactive")));
     }
     let name = &local.spec.cluster_queue;
-    let (queue, activity) = inputs
+    let (queue, active_condition) = inputs
         .cluster_queue
         .ok_or_else(|| inadmissible(format!("ClusterQueue {name} doesn't exist")))?;
-    if !activity.active {
+    if !active_condition.active {
         return Err(inadmissible(format!("ClusterQueue {name} is inactive")));
     }
     let status = workload.status();

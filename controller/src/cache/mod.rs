@@ -21,7 +21,7 @@ mod usage;
 
 use std::sync::{Arc, Mutex};
 
-pub use queue::Activity;
+pub use queue::ActiveCondition;
 pub use state::{CacheState, WorkloadView};
 use tokio::runtime::Handle;
 pub use usage::QueueUsage;
@@ -33,7 +33,7 @@ use crate::{
 
 /// The reconcilers' work queues, one for each kind.
 #[derive(Clone, Default)]
-pub struct Agenda {
+pub struct WorkQueues {
     pub workloads: WorkQueue<Key>,
     pub cluster_queues: WorkQueue<Key>,
     pub local_queues: WorkQueue<Key>,
@@ -46,10 +46,10 @@ pub struct Cache(Arc<Mutex<CacheState>>);
 impl Cache {
     /// Subscribes to the stores, which must be synced. The scheduler first runs once all of them
     /// have been read.
-    pub fn open(context: &Arc<Context>, agenda: Agenda) -> Self {
+    pub fn new(context: &Arc<Context>, work_queues: WorkQueues) -> Self {
         let cache = Self(Arc::new(Mutex::new(CacheState::new(
             context.clone(),
-            agenda,
+            work_queues,
         ))));
         let stores = &context.stores;
 
@@ -102,8 +102,8 @@ impl Cache {
     }
 
     /// The view of a Workload for the reconciler that is about to write it.
-    pub fn hand_out(&self, key: &Key) -> Option<WorkloadView> {
-        lock(&self.0).hand_out(key)
+    pub fn view_for_write(&self, key: &Key) -> Option<WorkloadView> {
+        lock(&self.0).view_for_write(key)
     }
 
     /// Applies a change, and then runs the scheduler.

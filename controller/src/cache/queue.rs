@@ -11,16 +11,16 @@ use kueue_conformance_scheduler::{FlavorResource, Group, Member, Name, QueueSpec
 
 /// Whether a queue may reserve quota, with the reason and message of its `Active` condition.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Activity {
+pub struct ActiveCondition {
     pub active: bool,
     pub reason: &'static str,
     pub message: String,
 }
 
-pub fn activity(queue: &ClusterQueue, stores: &Stores) -> Activity {
+pub fn active_condition(queue: &ClusterQueue, stores: &Stores) -> ActiveCondition {
     let inactive_reasons = inactive_reasons(queue, stores);
     let Some(&(reason, _)) = inactive_reasons.first() else {
-        return Activity {
+        return ActiveCondition {
             active: true,
             reason: "Ready",
             message: "Can admit new workloads".into(),
@@ -30,7 +30,7 @@ pub fn activity(queue: &ClusterQueue, stores: &Stores) -> Activity {
         .into_iter()
         .map(|(_, detail)| detail)
         .collect();
-    Activity {
+    ActiveCondition {
         active: false,
         reason,
         message: format!("Can't admit new workloads: {}.", details.join(", ")),

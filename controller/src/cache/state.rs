@@ -19,7 +19,7 @@ use jiff::Timestamp;
 pub use views::WorkloadView;
 
 use super::{
-    Activity, Agenda,
+    ActiveCondition, WorkQueues,
     classify::{self, Classification, Inputs},
     queue,
     status_delay::StatusDelay,
@@ -34,12 +34,12 @@ use crate::{
     runtime::{Key, key_of},
 };
 use kueue_conformance_scheduler::{
-    InadmissibleReason, Name, Scheduler, Settings, Verdict, WorkloadState,
+    Decision, InadmissibleReason, Name, Scheduler, Settings, WorkloadState,
 };
 
 pub struct CacheState {
     context: Arc<Context>,
-    agenda: Agenda,
+    work_queues: WorkQueues,
     scheduler: Scheduler,
     status_delay: StatusDelay,
     started: bool,
@@ -47,7 +47,7 @@ pub struct CacheState {
     workloads: HashMap<Key, Entry>,
     /// The unfinished Workloads that name each LocalQueue.
     members: BTreeMap<Key, BTreeSet<Key>>,
-    cluster_queues: BTreeMap<Name, (Tracked<ClusterQueue>, Activity)>,
+    cluster_queues: BTreeMap<Name, (Tracked<ClusterQueue>, ActiveCondition)>,
     local_queues: BTreeMap<Key, Tracked<LocalQueue>>,
     cluster_usage: HashMap<Name, QueueUsage>,
     local_usage: HashMap<Key, QueueUsage>,
@@ -83,7 +83,7 @@ fn local_queue_of(key: &Key, workload: &Workload) -> Key {
 }
 
 impl CacheState {
-    pub(super) fn new(context: Arc<Context>, agenda: Agenda) -> Self {
+    pub(super) fn new(context: Arc<Context>, work_queues: WorkQueues) -> Self {
         let config = &context.config;
         let scheduler = Scheduler::new(Settings {
             fair_sharing: config
@@ -97,7 +97,7 @@ impl CacheState {
         });
         Self {
             context,
-            agenda,
+            work_queues,
             scheduler,
             status_delay: StatusDelay::new(Instant::now()),
             started: false,
@@ -123,7 +123,7 @@ impl CacheState {
             self.count_attempt(&updated, began.elapsed());
             for key in updated {
                 should_run |= self.drop_preempted_reservation(&key);
-                let is_waiting = matches!(self.scheduler.verdict(&key), Some(Verdict::Wait(_)));
+                let is_waiting = matches!(self.scheduler.decision(&key), Some(Decision::Wait(_)));
                 self.enqueue_workload(key, is_waiting);
             }
         }
@@ -133,9 +133,9 @@ impl CacheState {
     /// writing its reason does not delay the admission of others.
     fn enqueue_workload(&self, key: Key, is_waiting: bool) {
         if is_waiting {
-            self.agenda.workloads.add_low_priority(key);
+            self.work_queues.workloads.add_low_priority(key);
         } else {
-            self.agenda.workloads.add(key);
+            self.work_queues.workloads.add(key);
         }
     }
 
@@ -156,7 +156,7 @@ impl CacheState {
                 .cluster_queues
                 .get(local.object.spec.cluster_queue.as_str());
             if cluster.is_some_and(|(queue, _)| lists_it(&queue.object)) {
-                self.agenda.local_queues.add(local_key.clone());
+                self.work_queues.local_queues.add(local_key.clone());
             }
         }
     }
@@ -188,7 +188,7 @@ impl CacheState {
         old: Option<&Arc<Cohort>>,
         new: Option<&Arc<Cohort>>,
     ) {
-        self.agenda.cohorts.add(key.clone());
+        self.work_queues.cohorts.add(key.clone());
         let spec = new.map(|cohort| &cohort.spec);
         if old.map(|cohort| &cohort.spec) != spec {
             let member = spec.map(|spec| {
@@ -206,7 +206,7 @@ impl CacheState {
     fn all_shares_changed(&self) {
         if self.context.config.fair_sharing.is_some() && self.started {
             self.cluster_queues.keys().for_each(|name| {
-                self.agenda
+                self.work_queues
                     .cluster_queues
                     .add_after(Key::cluster(name), self.status_delay())
             });
@@ -217,7 +217,7 @@ impl CacheState {
     fn cohort_shares_changed(&self) {
         if self.context.config.fair_sharing.is_some() && self.started {
             for cohort in self.context.stores.cohorts.all() {
-                self.agenda
+                self.work_queues
                     .cohorts
                     .add_after(key_of(&*cohort), self.status_delay());
             }
@@ -229,7 +229,12 @@ impl CacheState {
             self.context.metrics.counters.forget_queue(&key.name);
         }
         let old = self.cluster_queues.remove(&key.name);
-        let new = new.map(|queue| (queue.clone(), queue::activity(queue, &self.context.stores)));
+        let new = new.map(|queue| {
+            (
+                queue.clone(),
+                queue::active_condition(queue, &self.context.stores),
+            )
+        });
         let unchanged = old.as_ref().filter(|(old, was)| {
             new.as_ref()
                 .is_some_and(|(new, is)| old.object.spec == new.spec && was == is)
@@ -238,19 +243,21 @@ impl CacheState {
         self.scheduler.set_queue(
             &key.name,
             new.as_ref()
-                .map(|(queue, activity)| queue::spec(queue, activity.active)),
+                .map(|(queue, active_condition)| queue::spec(queue, active_condition.active)),
         );
-        self.cluster_queues.extend(
-            new.map(|(object, activity)| {
-                (key.name.clone(), (Tracked { object, serial }, activity))
-            }),
-        );
+        self.cluster_queues
+            .extend(new.map(|(object, active_condition)| {
+                (
+                    key.name.clone(),
+                    (Tracked { object, serial }, active_condition),
+                )
+            }));
         if unchanged.is_some() {
             // This is usually the queue's own status write. Without a delay, a busy queue would be
             // written continuously.
-            return (self.agenda.cluster_queues).add_after(key.clone(), self.status_delay());
+            return (self.work_queues.cluster_queues).add_after(key.clone(), self.status_delay());
         }
-        self.agenda.cluster_queues.add(key.clone());
+        self.work_queues.cluster_queues.add(key.clone());
         self.all_shares_changed();
         let local_queues = self
             .local_queues
@@ -265,7 +272,7 @@ impl CacheState {
         // Workloads that hold quota in this queue may have outlived their LocalQueue.
         self.scheduler
             .holders(&key.name)
-            .for_each(|holder| self.agenda.workloads.add(holder.clone()));
+            .for_each(|holder| self.work_queues.workloads.add(holder.clone()));
     }
 
     pub(super) fn local_queue_changed(&mut self, key: &Key, new: Option<&Arc<LocalQueue>>) {
@@ -284,7 +291,7 @@ impl CacheState {
             )
         }));
         match unchanged {
-            Some(_) => (self.agenda.local_queues).add_after(key.clone(), self.status_delay()),
+            Some(_) => (self.work_queues.local_queues).add_after(key.clone(), self.status_delay()),
             None => self.refresh_local_queue(key),
         }
     }
@@ -303,7 +310,7 @@ impl CacheState {
     }
 
     fn refresh_local_queue(&mut self, queue: &Key) {
-        self.agenda.local_queues.add(queue.clone());
+        self.work_queues.local_queues.add(queue.clone());
         for key in self.members.get(queue).cloned().unwrap_or_default() {
             // An assumed reservation may be in flight, and only a new version of the Workload shows
             // whether it was written.
@@ -327,7 +334,7 @@ impl CacheState {
         let Some(workload) = new.cloned() else {
             self.scheduler.update(key, None);
             self.update_usage(old.and_then(|old| old.counted_in).as_ref(), None);
-            return self.agenda.workloads.add(key.clone());
+            return self.work_queues.workloads.add(key.clone());
         };
         if !workload.is_finished() {
             self.members
@@ -371,7 +378,7 @@ impl CacheState {
             cluster_queue: target
                 .as_ref()
                 .and_then(|name| self.cluster_queues.get(name))
-                .map(|(queue, activity)| (&*queue.object, activity)),
+                .map(|(queue, active_condition)| (&*queue.object, active_condition)),
             stores: &self.context.stores,
             config: &self.context.config,
         };
@@ -445,7 +452,7 @@ impl CacheState {
                 &counted_in.contribution,
                 sign,
             );
-            self.agenda
+            self.work_queues
                 .local_queues
                 .add_after(counted_in.local_queue.clone(), self.status_delay());
             if let Some(queue) = &counted_in.cluster_queue {
@@ -455,7 +462,7 @@ impl CacheState {
                     &counted_in.contribution,
                     sign,
                 );
-                self.agenda
+                self.work_queues
                     .cluster_queues
                     .add_after(Key::cluster(queue), self.status_delay());
             }

@@ -32,25 +32,25 @@ pub fn add<K: Clone + Eq + Hash>(
     contribution: &Contribution,
     sign: i32,
 ) {
-    let tally = by_queue.entry(queue.clone()).or_default();
+    let queue_usage = by_queue.entry(queue.clone()).or_default();
     match contribution {
-        Contribution::Pending => tally.pending += sign,
+        Contribution::Pending => queue_usage.pending += sign,
         Contribution::Stopping => {}
         Contribution::Reserving { usage, admitted } => {
             let admitted_sign = sign * i32::from(*admitted);
-            tally.reserving += sign;
-            tally.admitted += admitted_sign;
+            queue_usage.reserving += sign;
+            queue_usage.admitted += admitted_sign;
             for (flavor_resource, amount) in usage.iter() {
-                tally
+                queue_usage
                     .reserved_usage
                     .add(flavor_resource, amount * Amount::from(sign));
-                tally
+                queue_usage
                     .admitted_usage
                     .add(flavor_resource, amount * Amount::from(admitted_sign));
             }
         }
     }
-    if tally.pending == 0 && tally.reserving == 0 {
+    if queue_usage.pending == 0 && queue_usage.reserving == 0 {
         by_queue.remove(queue);
     }
 }

@@ -12,25 +12,25 @@ use std::sync::Arc;
 
 use crate::{
     admission_checks::{multikueue, provisioning},
-    cache::{Agenda, Cache},
+    cache::{Cache, WorkQueues},
     context::Context,
 };
 use tokio::task::JoinSet;
 
 /// Rebuilds all state from the synced stores, and then starts every controller.
 pub(crate) fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
-    let agenda = Agenda::default();
-    let cache = Cache::open(context, agenda.clone());
+    let work_queues = WorkQueues::default();
+    let cache = Cache::new(context, work_queues.clone());
     let metered = cache.clone();
     context
         .metrics
-        .read_queues_with(move || metered.read(|state| state.readings()));
+        .read_queues_with(move || metered.read(|state| state.queue_snapshots()));
     tasks.spawn(workload::run(
         context.clone(),
         cache.clone(),
-        agenda.workloads.clone(),
+        work_queues.workloads.clone(),
     ));
-    tasks.spawn(queues::run(context.clone(), cache, agenda));
+    tasks.spawn(queues::run(context.clone(), cache, work_queues));
     tasks.spawn(in_use::run(context.clone()));
     tasks.spawn(priorities::run(context.clone()));
     tasks.spawn(provisioning::run(context.clone()));

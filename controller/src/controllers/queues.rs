@@ -13,7 +13,7 @@ use crate::{
         conditions::{ACTIVE, condition},
         names::IN_USE_FINALIZER,
     },
-    cache::{Activity, Agenda, Cache, QueueUsage},
+    cache::{ActiveCondition, Cache, QueueUsage, WorkQueues},
     context::Context,
     runtime::{Key, WriteError, patch},
 };
@@ -25,20 +25,20 @@ const RECHECK_DELAY: Option<Duration> = Some(Duration::from_millis(50));
 
 type Outcome = Result<Option<Duration>, WriteError>;
 
-pub async fn run(context: Arc<Context>, cache: Cache, agenda: Agenda) {
+pub async fn run(context: Arc<Context>, cache: Cache, work_queues: WorkQueues) {
     let concurrency = |kind| context.config.controller.concurrency(kind, CONCURRENCY);
     tokio::join!(
-        agenda.cluster_queues.run(
+        work_queues.cluster_queues.run(
             "clusterqueue",
             concurrency("ClusterQueue.kueue.x-k8s.io"),
             |key| cluster_queue(&context, &cache, key)
         ),
-        agenda.local_queues.run(
+        work_queues.local_queues.run(
             "localqueue",
             concurrency("LocalQueue.kueue.x-k8s.io"),
             |key| local_queue(&context, &cache, key)
         ),
-        agenda.cohorts.run(
+        work_queues.cohorts.run(
             "cohort",
             concurrency("Cohort.kueue.x-k8s.io"),
             |key| cohort(&context, &cache, key)
@@ -55,10 +55,10 @@ async fn cluster_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
             scheduler.queue_share(&key.name),
         )
     });
-    let Some((report, activity)) = report else {
+    let Some((report, active_condition)) = report else {
         return Ok(None);
     };
-    if !report.settled {
+    if !report.reservations_written {
         return Ok(RECHECK_DELAY);
     }
     let (queue, store) = (&*report.object, &context.stores.cluster_queues);
@@ -77,9 +77,13 @@ async fn cluster_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
             .map(|()| None);
     }
     let old = queue.status.as_ref();
-    let conditions = with_active_condition(old.map(|old| &old.queue), &queue.metadata, &activity);
+    let conditions = with_active_condition(
+        old.map(|old| &old.queue),
+        &queue.metadata,
+        &active_condition,
+    );
     let new = ClusterQueueStatus {
-        queue: queue_status(conditions, &report.tally, Some(queue), true),
+        queue: queue_status(conditions, &report.queue_usage, Some(queue), true),
         fair_sharing: context
             .config
             .fair_sharing
@@ -104,24 +108,33 @@ async fn local_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
     let Some((cluster, report)) = reports else {
         return Ok(None);
     };
-    if !report.settled
+    if !report.reservations_written
         || cluster
             .as_ref()
-            .is_some_and(|(cluster, _)| !cluster.settled)
+            .is_some_and(|(cluster, _)| !cluster.reservations_written)
     {
         return Ok(RECHECK_DELAY);
     }
     let queue = &*report.object;
     let old = queue.status.as_ref();
-    let activity = local_activity(queue, cluster.as_ref().map(|(_, activity)| activity));
-    let conditions = with_active_condition(old.map(|old| &old.queue), &queue.metadata, &activity);
+    let active_condition = local_activity(
+        queue,
+        cluster
+            .as_ref()
+            .map(|(_, active_condition)| active_condition),
+    );
+    let conditions = with_active_condition(
+        old.map(|old| &old.queue),
+        &queue.metadata,
+        &active_condition,
+    );
     let cluster = cluster.as_ref().map(|(cluster, _)| &*cluster.object);
     let flavors: BTreeSet<_> = cluster
         .iter()
         .flat_map(|cluster| cluster.spec.flavor_names())
         .collect();
     let new = LocalQueueStatus {
-        queue: queue_status(conditions, &report.tally, cluster, false),
+        queue: queue_status(conditions, &report.queue_usage, cluster, false),
         available_flavors: flavors.into_iter().map(String::from).collect(),
         flavor_details: cluster
             .map(|cluster| flavor_details(context, cluster))
@@ -181,7 +194,7 @@ async fn cohort(context: &Context, cache: &Cache, key: Key) -> Outcome {
     Ok(None)
 }
 
-fn local_activity(queue: &LocalQueue, cluster: Option<&Activity>) -> Activity {
+fn local_activity(queue: &LocalQueue, cluster: Option<&ActiveCondition>) -> ActiveCondition {
     let (reason, message) = match cluster {
         _ if queue.spec.stop_policy != StopPolicy::None => ("Stopped", "The LocalQueue is stopped"),
         None => (
@@ -193,7 +206,7 @@ fn local_activity(queue: &LocalQueue, cluster: Option<&Activity>) -> Activity {
         }
         Some(_) => ("Ready", "Can submit new workloads"),
     };
-    Activity {
+    ActiveCondition {
         active: reason == "Ready",
         reason,
         message: message.to_owned(),
@@ -203,14 +216,14 @@ fn local_activity(queue: &LocalQueue, cluster: Option<&Activity>) -> Activity {
 fn with_active_condition(
     old: Option<&QueueStatus>,
     queue: &ObjectMeta,
-    activity: &Activity,
+    active_condition: &ActiveCondition,
 ) -> Conditions {
     let mut conditions = old.map(|old| old.conditions.clone()).unwrap_or_default();
     conditions.set(condition(
         ACTIVE,
-        activity.active,
-        activity.reason,
-        &activity.message,
+        active_condition.active,
+        active_condition.reason,
+        &active_condition.message,
         queue.generation,
         Timestamp::now(),
     ));
@@ -219,7 +232,7 @@ fn with_active_condition(
 
 fn queue_status(
     conditions: Conditions,
-    tally: &QueueUsage,
+    queue_usage: &QueueUsage,
     quotas: Option<&ClusterQueue>,
     with_borrowed: bool,
 ) -> QueueStatus {
@@ -230,11 +243,11 @@ fn queue_status(
     };
     QueueStatus {
         conditions,
-        pending_workloads: tally.pending,
-        reserving_workloads: tally.reserving,
-        admitted_workloads: tally.admitted,
-        flavors_reservation: by_flavor(&tally.reserved_usage),
-        flavors_usage: by_flavor(&tally.admitted_usage),
+        pending_workloads: queue_usage.pending,
+        reserving_workloads: queue_usage.reserving,
+        admitted_workloads: queue_usage.admitted,
+        flavors_reservation: by_flavor(&queue_usage.reserved_usage),
+        flavors_usage: by_flavor(&queue_usage.admitted_usage),
     }
 }
 

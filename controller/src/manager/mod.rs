@@ -26,7 +26,7 @@ use crate::{
     context::{Context, Stores},
     controllers,
     metrics::Metrics,
-    runtime::{Recorder, ServerVersion, WriteFence, Writer, let_answers_gather},
+    runtime::{Recorder, ServerVersion, WriteFence, Writer, pause_to_batch_responses},
     webhooks,
 };
 
@@ -126,7 +126,7 @@ fn load_config(options: &Options) -> Result<Configuration, Error> {
 pub fn runtime() -> std::io::Result<Runtime> {
     let mut builder = Builder::new_current_thread();
     builder
-        .on_thread_park(let_answers_gather)
+        .on_thread_park(pause_to_batch_responses)
         .enable_all()
         .build()
 }
@@ -232,7 +232,7 @@ async fn run_tasks(
         // Quota is counted from the stores, and they may lack the last leader's final writes. So
         // list again.
         watches.shutdown().await;
-        stores.outdate();
+        stores.mark_unsynced();
         watches = watch();
     }
     let lead = async {

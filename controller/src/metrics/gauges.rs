@@ -17,7 +17,7 @@ use kueue_conformance_scheduler::{FlavorResource, Usage};
 pub struct QueueSnapshot {
     pub queue: Arc<ClusterQueue>,
     pub is_active: bool,
-    pub tally: QueueUsage,
+    pub queue_usage: QueueUsage,
     /// How many of the pending Workloads are not tried again until something changes.
     pub inadmissible: i32,
     /// The queue's share, or `None` without fair sharing.
@@ -37,12 +37,12 @@ const QUEUE_GAUGES: [QueueGauge; 3] = [
     (
         "reserving_active_workloads",
         "Unfinished Workloads that hold quota",
-        |snapshot| snapshot.tally.reserving.into(),
+        |snapshot| snapshot.queue_usage.reserving.into(),
     ),
     (
         "admitted_active_workloads",
         "Unfinished Workloads that are admitted",
-        |snapshot| snapshot.tally.admitted.into(),
+        |snapshot| snapshot.queue_usage.admitted.into(),
     ),
     (
         "admission_cycle_preemption_skips",
@@ -55,12 +55,12 @@ const QUOTA_GAUGES: [QuotaGauge; 5] = [
     (
         "cluster_queue_resource_reservation",
         "Quota held by Workloads with a reservation",
-        |tally, flavor_resource, _| used(&tally.reserved_usage, flavor_resource),
+        |queue_usage, flavor_resource, _| used(&queue_usage.reserved_usage, flavor_resource),
     ),
     (
         "cluster_queue_resource_usage",
         "Quota held by admitted Workloads",
-        |tally, flavor_resource, _| used(&tally.admitted_usage, flavor_resource),
+        |queue_usage, flavor_resource, _| used(&queue_usage.admitted_usage, flavor_resource),
     ),
     (
         "cluster_queue_nominal_quota",
@@ -126,7 +126,7 @@ pub fn register(registry: &mut Registry, snapshots: &[QueueSnapshot], with_resou
             );
         }
         let of = |status| snapshot.labels(&[("status", status)]);
-        let active = snapshot.tally.pending - snapshot.inadmissible;
+        let active = snapshot.queue_usage.pending - snapshot.inadmissible;
         set_pending(of("active"), active.into());
         set_pending(of("inadmissible"), snapshot.inadmissible.into());
         for status in ["pending", "active", "terminating"] {
@@ -143,7 +143,7 @@ pub fn register(registry: &mut Registry, snapshots: &[QueueSnapshot], with_resou
         let set = gauge(name, help);
         for snapshot in snapshots {
             for (labels, flavor_resource, quota) in quotas(snapshot) {
-                if let Some(amount) = read(&snapshot.tally, &flavor_resource, quota) {
+                if let Some(amount) = read(&snapshot.queue_usage, &flavor_resource, quota) {
                     set(labels, amount.nanos() as f64 / 1e9);
                 }
             }

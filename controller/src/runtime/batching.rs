@@ -54,7 +54,7 @@ impl Drop for InFlight {
 }
 
 /// Sleeps briefly if many requests are in flight. Call it when the runtime is about to go idle.
-pub fn let_answers_gather() {
+pub fn pause_to_batch_responses() {
     let pause = lock(&REQUESTS).pause();
     pause.into_iter().for_each(std::thread::sleep);
 }

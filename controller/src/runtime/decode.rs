@@ -10,7 +10,8 @@ use serde::{
 
 /// Decodes an object. A time or number that is out of its type's range is clamped.
 pub fn decode<K: DeserializeOwned>(text: &str) -> serde_json::Result<K> {
-    let exactly = |text: &str| serde_json::from_str(text).map(|Lean(object)| object);
+    let exactly =
+        |text: &str| serde_json::from_str(text).map(|WithoutManagedFields(object)| object);
     exactly(text).or_else(|error| {
         let mut object = serde_json::from_str(text)?;
         super::clamp::clamp(&mut object);
@@ -20,9 +21,9 @@ pub fn decode<K: DeserializeOwned>(text: &str) -> serde_json::Result<K> {
 
 /// Deserializes an object without its managed fields. Unlike [`decode`], it does not clamp, and
 /// works inside a larger document.
-pub struct Lean<K>(pub K);
+pub struct WithoutManagedFields<K>(pub K);
 
-impl<'de, K: Deserialize<'de>> Deserialize<'de> for Lean<K> {
+impl<'de, K: Deserialize<'de>> Deserialize<'de> for WithoutManagedFields<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         K::deserialize(Without(deserializer, &["metadata", "managedFields"])).map(Self)
     }

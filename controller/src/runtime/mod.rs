@@ -25,8 +25,8 @@ mod writer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use batching::let_answers_gather;
-pub use decode::{Lean, decode};
+pub use batching::pause_to_batch_responses;
+pub use decode::{WithoutManagedFields, decode};
 pub use events::{Event, Recorder};
 pub use key::key_of;
 pub use kueue_conformance_scheduler::Key;

@@ -103,12 +103,12 @@ impl<K: Object> Store<K> {
     }
 
     /// Makes [`Self::synced`] wait for the next list.
-    pub fn outdate(&self) {
+    pub fn mark_unsynced(&self) {
         self.0.synced.send_replace(false);
     }
 
     /// Marks a store that has no watch as synced.
-    pub fn leave_empty(&self) {
+    pub fn mark_synced(&self) {
         self.0.synced.send_replace(true);
     }
 
@@ -128,7 +128,7 @@ impl<K: Object> Store<K> {
 
     /// Stores an object from a response, unless the watch is already past its version, in which
     /// case the object may have been deleted since.
-    pub fn absorb(&self, object: K) {
+    pub fn apply_response(&self, object: K) {
         let updates = lock(&self.0.updates);
         if version_of(object.meta()) > updates.watched {
             self.put(&updates, object);
@@ -232,7 +232,7 @@ mod tests {
     #[test]
     fn a_lagging_watch_does_not_undo_a_write() {
         let store = Store::default();
-        store.absorb(at(9));
+        store.apply_response(at(9));
         store.watched(&Key::cluster("a"), 5, Some(at(5)));
         store.watched(&Key::cluster("a"), 6, None);
         store.apply_list(7, vec![], vec![]);
@@ -243,7 +243,7 @@ mod tests {
     fn a_late_response_does_not_restore_a_deleted_object() {
         let store = Store::default();
         store.watched(&Key::cluster("a"), 6, None);
-        store.absorb(at(5));
+        store.apply_response(at(5));
         assert_eq!(stored(&store), None);
     }
 

@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Key, Lean, Object, Store, decode};
+use super::{Key, Object, Store, WithoutManagedFields, decode};
 
 const PAGE_SIZE: u32 = 500;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -251,7 +251,7 @@ fn apply<K: Object>(store: &Store<K>, line: &str) -> Result<u64, Error> {
         "DELETED" => store.watched(&key, version, None),
         // Most changes are this process's own writes, which are already stored from the responses.
         "ADDED" | "MODIFIED" if !store.skip_if_known(&key, version) => {
-            let object = serde_json::from_str::<WatchEvent<Lean<K>>>(line)
+            let object = serde_json::from_str::<WatchEvent<WithoutManagedFields<K>>>(line)
                 .map(|line| line.object.0)
                 .or_else(|_| {
                     decode(
@@ -295,7 +295,7 @@ mod tests {
     #[test]
     fn only_a_newer_and_readable_version_replaces_the_stored_one() {
         let store = Store::default();
-        store.absorb(serde_json::from_value(at(5, "written")).unwrap());
+        store.apply_response(serde_json::from_value(at(5, "written")).unwrap());
         let lines = [
             ("ADDED", 4, json!("older"), Some("written")),
             ("MODIFIED", 5, json!("an echo"), Some("written")),

@@ -162,7 +162,7 @@ impl Writer {
         store: &Store<K>,
         request: http::Request<Vec<u8>>,
     ) -> Result<(), WriteError> {
-        store.absorb(decode(&self.send(request).await?)?);
+        store.apply_response(decode(&self.send(request).await?)?);
         Ok(())
     }
 
@@ -187,7 +187,7 @@ impl Writer {
         Ok(self
             .get(key)
             .await?
-            .map(|object| store.absorb(object))
+            .map(|object| store.apply_response(object))
             .is_some())
     }
 

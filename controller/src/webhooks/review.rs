@@ -10,7 +10,7 @@ use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
 
-use crate::runtime::{Lean, Object, decode};
+use crate::runtime::{Object, WithoutManagedFields, decode};
 
 /// A request to create or update an object.
 #[derive(Debug)]
@@ -127,22 +127,23 @@ pub fn not_a_review(error: &serde_json::Error) -> Response {
 fn read<K: Object>(body: &[u8]) -> serde_json::Result<(String, Parsed<K>)> {
     // Checking the whole body for UTF-8 is faster than checking each string.
     let text = str::from_utf8(body).map_err(serde::de::Error::custom)?;
-    let (uid, namespace, user, objects) = match serde_json::from_str::<Review<Lean<K>>>(text) {
-        Ok(Review { request }) => {
-            let objects = (request.object.0, request.old_object.map(|old| old.0));
-            (
-                request.uid,
-                request.namespace,
-                request.user_info,
-                Ok(objects),
-            )
-        }
-        Err(_) => {
-            let Review { request } = serde_json::from_str(text)?;
-            let objects = read_each(&request);
-            (request.uid, request.namespace, request.user_info, objects)
-        }
-    };
+    let (uid, namespace, user, objects) =
+        match serde_json::from_str::<Review<WithoutManagedFields<K>>>(text) {
+            Ok(Review { request }) => {
+                let objects = (request.object.0, request.old_object.map(|old| old.0));
+                (
+                    request.uid,
+                    request.namespace,
+                    request.user_info,
+                    Ok(objects),
+                )
+            }
+            Err(_) => {
+                let Review { request } = serde_json::from_str(text)?;
+                let objects = read_each(&request);
+                (request.uid, request.namespace, request.user_info, objects)
+            }
+        };
     let request = objects.map(|(mut new, old): (K, _)| {
         new.meta_mut().namespace = namespace;
         AdmissionRequest { new, old, user }

@@ -16,12 +16,12 @@ pub struct Kind {
     /// The name in URLs and RBAC rules, such as `jobs`.
     pub plural: &'static str,
     /// How one scenario's objects are kept apart from another's.
-    pub reach: Reach,
+    pub isolation: Isolation,
 }
 
 /// How the objects of a kind are kept apart from those of other scenarios.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum Isolation {
     /// They are in the scenario's namespace.
     Namespaced,
     /// They are cluster-scoped, and get the scenario's prefix and label.
@@ -36,9 +36,9 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
 macro_rules! kinds {
-    ($($constant:ident = $name:literal, $group:expr, $version:literal, $plural:literal, $reach:ident;)*) => {
+    ($($constant:ident = $name:literal, $group:expr, $version:literal, $plural:literal, $isolation:ident;)*) => {
         $(#[doc = concat!("The kind `", $name, "`.")] pub const $constant: Kind =
-            Kind { name: $name, group: $group, version: $version, plural: $plural, reach: Reach::$reach };)*
+            Kind { name: $name, group: $group, version: $version, plural: $plural, isolation: Isolation::$isolation };)*
         /// The kinds above. An object comes before those that it uses, which is the order of
         /// deletion.
         pub const ALL: &[Kind] = &[$($constant),*];
@@ -153,7 +153,7 @@ impl Kind {
             group,
             version,
             plural,
-            reach: Reach::Namespaced,
+            isolation: Isolation::Namespaced,
         }
     }
 
@@ -165,7 +165,7 @@ impl Kind {
         plural: &'static str,
     ) -> Self {
         Self {
-            reach: Reach::Prefixed,
+            isolation: Isolation::Prefixed,
             ..Self::namespaced(name, group, version, plural)
         }
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     JobKind, Kind,
-    kind::{self, Reach},
+    kind::{self, Isolation},
     label, put,
 };
 
@@ -73,9 +73,9 @@ impl Scope {
 
     /// The name in the cluster of what a scenario calls `name`.
     pub fn name(&self, kind: Kind, name: &str) -> String {
-        match kind.reach {
-            Reach::Prefixed => self.prefixed(name),
-            Reach::Namespaced | Reach::Shared => name.to_owned(),
+        match kind.isolation {
+            Isolation::Prefixed => self.prefixed(name),
+            Isolation::Namespaced | Isolation::Shared => name.to_owned(),
         }
     }
 
@@ -107,7 +107,7 @@ impl Scope {
 
     /// Puts a new object into the scenario's namespace, or gives it the prefix and label.
     pub fn adopt(&self, kind: Kind, object: &mut Value) {
-        if kind.reach == Reach::Namespaced {
+        if kind.isolation == Isolation::Namespaced {
             put(object, &["metadata", "namespace"], json!(self.namespace));
         } else {
             put(
@@ -116,7 +116,7 @@ impl Scope {
                 json!(self.namespace),
             );
         }
-        if kind.reach == Reach::Prefixed {
+        if kind.isolation == Isolation::Prefixed {
             self.prefix_at(object, &["metadata", "name"]);
         }
         self.qualify(kind, object);

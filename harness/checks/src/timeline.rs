@@ -34,7 +34,7 @@ pub enum Phase {
 
 /// A ClusterQueue's usage of one flavor and resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Fill {
+pub struct QuotaUsage {
     /// What its Workloads have reserved.
     pub used: Quantity,
     /// Its nominal quota.
@@ -50,7 +50,7 @@ pub struct Timeline {
     /// The phases of each Workload, by name.
     pub workloads: BTreeMap<String, Series<Phase>>,
     /// The usage by ClusterQueue, flavor and resource.
-    pub quotas: BTreeMap<[String; 3], Series<Fill>>,
+    pub quotas: BTreeMap<[String; 3], Series<QuotaUsage>>,
 }
 
 impl Timeline {
@@ -110,8 +110,8 @@ fn phase(workload: &Value) -> Phase {
     }
 }
 
-fn fills(state: &State) -> BTreeMap<[String; 3], Fill> {
-    let mut fills = BTreeMap::<_, Fill>::new();
+fn fills(state: &State) -> BTreeMap<[String; 3], QuotaUsage> {
+    let mut fills = BTreeMap::<_, QuotaUsage>::new();
     for queue in state.all(kind::CLUSTER_QUEUE) {
         let key =
             |flavor: &str, resource: &str| [queue.name(), flavor, resource].map(str::to_owned);

@@ -16,7 +16,7 @@ use crate::{
     binaries::ProgramStore,
     client::{Access, Api},
     implementation::Target,
-    process::{Alarm, ClusterFailure, Workdir, pki},
+    process::{ClusterFailure, FailureSignal, Workdir, pki},
     util::{
         timeout::Timeouts,
         version::{Version, VersionSpec},
@@ -34,11 +34,11 @@ pub struct RunContext {
     /// The timeouts of the run.
     pub timeouts: Timeouts,
     /// Third-party CRDs that an implementation may look for when it starts.
-    pub neighbour_crds: Vec<Value>,
+    pub third_party_crds: Vec<Value>,
     /// The kinds that the selected scenarios name.
     pub used_kinds: BTreeSet<Kind>,
     /// The tasks that wait for children to exit, or remove what the run has created.
-    pub reapers: TaskTracker,
+    pub cleanup_tasks: TaskTracker,
 }
 
 impl RunContext {
@@ -47,7 +47,7 @@ impl RunContext {
         match &self.backend {
             Backend::Process => Ok(self.store.get(version).await?.version),
             Backend::Kind(host) => Ok(host.images.resolve(version)),
-            Backend::Existing(survey) => Ok(survey.version),
+            Backend::Existing(cluster_info) => Ok(cluster_info.version),
         }
     }
 }
@@ -63,7 +63,7 @@ pub struct ClusterSpec {
     /// Whether Kubernetes notices a lost node within seconds.
     pub quick_node_loss: bool,
     /// Only the kind backend uses this.
-    pub shape: KindConfig,
+    pub kind_config: KindConfig,
     /// The implementation to install.
     pub target: Rc<Target>,
 }
@@ -72,7 +72,7 @@ impl PartialEq for ClusterSpec {
     fn eq(&self, other: &Self) -> bool {
         (self.kubernetes, &self.gates, self.quick_node_loss)
             == (other.kubernetes, &other.gates, other.quick_node_loss)
-            && self.shape == other.shape
+            && self.kind_config == other.kind_config
             && Rc::ptr_eq(&self.target, &other.target)
     }
 }
@@ -90,7 +90,7 @@ pub(super) struct ClusterParts {
     pub(super) access: Access,
     pub(super) version: Version,
     pub(super) manager: Implementation,
-    pub(super) alarm: Alarm,
+    pub(super) failure_signal: FailureSignal,
     pub(super) workdir: Rc<Workdir>,
     pub(super) backend: ClusterBackend,
 }
@@ -107,7 +107,7 @@ pub struct Cluster {
     /// The implementation under test.
     pub manager: Mutex<Implementation>,
     /// Raised when the cluster or the implementation fails in the background.
-    pub alarm: Alarm,
+    pub failure_signal: FailureSignal,
     /// The timeouts of the run.
     pub timeouts: Timeouts,
     pub(super) context: Rc<RunContext>,
@@ -130,8 +130,8 @@ impl Cluster {
         let cluster = match &context.clone().backend {
             Backend::Process => process::start(cluster_spec, configuration, context).await?,
             Backend::Kind(host) => host.start(cluster_spec, configuration, context).await?,
-            Backend::Existing(survey) => {
-                return existing::connect(survey, cluster_spec, context).await;
+            Backend::Existing(cluster_info) => {
+                return existing::connect(cluster_info, cluster_spec, context).await;
             }
         };
         cluster.create_probe_namespace().await?;
@@ -148,7 +148,7 @@ impl Cluster {
             access: parts.access,
             backend: parts.backend,
             manager: Mutex::new(parts.manager),
-            alarm: parts.alarm,
+            failure_signal: parts.failure_signal,
             timeouts: context.timeouts,
             probes: "kueue-conformance-probes".to_owned(),
             version: Cell::new(parts.version),
@@ -183,12 +183,12 @@ impl Cluster {
 
     /// Raises the failure signal if the API server should be up and is not. On kind, nothing else
     /// would notice.
-    pub async fn examine(&self) {
+    pub async fn check_ready(&self) {
         if matches!(&self.backend, ClusterBackend::Kind(kind) if kind.is_serving())
             && let Err(error) = self.api.text("/readyz").await
         {
             let cause = format!("the control plane is not ready: {error}");
-            self.alarm.raise(ClusterFailure::Platform(cause));
+            self.failure_signal.raise(ClusterFailure::Platform(cause));
         }
     }
 
@@ -222,7 +222,7 @@ impl Cluster {
 
     /// Whether another scenario may use the cluster.
     pub fn is_reusable(&self) -> bool {
-        !self.dirty.get() && self.alarm.current().is_none()
+        !self.dirty.get() && self.failure_signal.current().is_none()
     }
 
     /// A folder that is removed with the cluster.

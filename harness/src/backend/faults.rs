@@ -76,7 +76,7 @@ impl Cluster {
     }
 
     /// Starts the control plane again after [`Self::kill_control_plane`].
-    pub async fn revive_control_plane(&self) -> Result<(), ClusterError> {
+    pub async fn restart_control_plane(&self) -> Result<(), ClusterError> {
         match self.disrupt() {
             ClusterBackend::Process(cluster) => cluster.restart().await,
             ClusterBackend::Kind(kind) => kind.restart(self).await,

@@ -141,12 +141,12 @@ impl Implementation {
         }
     }
 
-    pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
-        self.installer()?.install_neighbours().await
+    pub async fn install_third_party_crds(&self) -> Result<(), ClusterError> {
+        self.installer()?.install_third_party_crds().await
     }
 
-    pub async fn remove_neighbours(&self) -> Result<(), ClusterError> {
-        self.installer()?.remove_neighbours().await
+    pub async fn remove_third_party_crds(&self) -> Result<(), ClusterError> {
+        self.installer()?.remove_third_party_crds().await
     }
 
     /// Saves the manager's logs on an existing cluster. On other backends they are saved with the

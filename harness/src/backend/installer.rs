@@ -17,16 +17,16 @@ pub struct Installer<'a> {
 
 impl Installer<'_> {
     /// Installs the third-party CRDs that an implementation may look for.
-    pub async fn install_neighbours(&self) -> Result<(), ClusterError> {
-        for crd in &self.context.neighbour_crds {
+    pub async fn install_third_party_crds(&self) -> Result<(), ClusterError> {
+        for crd in &self.context.third_party_crds {
             self.apply(kind::CRD, crd.clone()).await?;
             self.wait_for_discovery(crd).await?;
         }
         Ok(())
     }
 
-    pub async fn remove_neighbours(&self) -> Result<(), ClusterError> {
-        for crd in &self.context.neighbour_crds {
+    pub async fn remove_third_party_crds(&self) -> Result<(), ClusterError> {
+        for crd in &self.context.third_party_crds {
             self.api
                 .delete(kind::CRD, crd, Deletion::Background)
                 .await?;

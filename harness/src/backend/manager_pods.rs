@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     client::{Api, ApiError, Change, Filter, Listing},
     nodes::virtual_node::RETRY_DELAY,
-    process::{Alarm, ClusterFailure},
+    process::{ClusterFailure, FailureSignal},
     text,
 };
 use kueue_conformance_checks::{Object, items, kind};
@@ -52,21 +52,23 @@ impl ManagerPods {
     /// Raises the failure signal when one of the currently running pods restarts or is removed.
     pub async fn watch(
         &self,
-        alarm: &Alarm,
+        failure_signal: &FailureSignal,
         restart: fn(String) -> ClusterFailure,
     ) -> Result<Watch, ApiError> {
         let mut known = self.list().await?.items;
         known.retain(Object::is_running);
-        let (pods, raised) = (self.clone(), alarm.clone());
-        Ok(alarm.guard("the watch of the manager", async move {
-            loop {
-                match pods.check_and_wait(&known, restart).await {
-                    Ok(Some(failure)) => return raised.raise(failure),
-                    Ok(None) => {}
-                    Err(_) => tokio::time::sleep(RETRY_DELAY).await,
+        let (pods, raised) = (self.clone(), failure_signal.clone());
+        Ok(
+            failure_signal.spawn("the watch of the manager", async move {
+                loop {
+                    match pods.check_and_wait(&known, restart).await {
+                        Ok(Some(failure)) => return raised.raise(failure),
+                        Ok(None) => {}
+                        Err(_) => tokio::time::sleep(RETRY_DELAY).await,
+                    }
                 }
-            }
-        }))
+            }),
+        )
     }
 
     async fn check_and_wait(

@@ -14,7 +14,7 @@ pub(crate) mod kind;
 pub(crate) mod manager_pods;
 pub(crate) mod probe;
 pub(crate) mod process;
-pub(crate) mod wire;
+pub(crate) mod worker_connection;
 
 use std::path::PathBuf;
 
@@ -32,7 +32,7 @@ use crate::{
     requirements::{BackendFeature, Requirements},
     util::version::{Minor, PINNED, Version, VersionSpec},
 };
-use existing::Survey;
+use existing::ClusterInfo;
 use kind::{KindConfig, KindHost};
 
 /// Why the chosen backend cannot be used.
@@ -92,7 +92,7 @@ impl BackendError {
 pub(crate) enum Backend {
     Process,
     Kind(KindHost),
-    Existing(Box<Survey>),
+    Existing(Box<ClusterInfo>),
 }
 
 impl Backend {
@@ -121,16 +121,17 @@ impl Backend {
 
     /// The kind configurations of the cluster under test and of its workers. The error is the
     /// reason to skip the scenario.
-    pub fn shapes(&self, needs: &Requirements) -> Result<[KindConfig; 2], String> {
-        if let Some(missing) = needs.abilities().find(|feature| !self.can(*feature)) {
+    pub fn kind_configs(&self, needs: &Requirements) -> Result<[KindConfig; 2], String> {
+        if let Some(missing) = needs.backend_features().find(|feature| !self.can(*feature)) {
             return Err(format!("--backend {} cannot {missing}", self.name()));
         }
         match self {
             Self::Process => Ok(Default::default()),
-            Self::Kind(_) => {
-                KindConfig::of(needs).map(|shape| [shape.clone(), shape.for_worker_clusters()])
-            }
-            Self::Existing(survey) => survey.serves_all(&needs.kinds).map(|()| Default::default()),
+            Self::Kind(_) => KindConfig::of(needs)
+                .map(|kind_config| [kind_config.clone(), kind_config.for_worker_clusters()]),
+            Self::Existing(cluster_info) => cluster_info
+                .serves_all(&needs.kinds)
+                .map(|()| Default::default()),
         }
     }
 
@@ -143,7 +144,7 @@ impl Backend {
         match self {
             Self::Process => store.select(values),
             Self::Kind(host) => host.images.select(values),
-            Self::Existing(survey) => Ok(vec![survey.version.into()]),
+            Self::Existing(cluster_info) => Ok(vec![cluster_info.version.into()]),
         }
     }
 

@@ -11,10 +11,10 @@ use kube::api::WatchEvent;
 use serde_json::{Value, json};
 
 use super::{
-    Access, ApiError, Change, Deletion, Dialect, Filter, Listing, Write,
+    Access, ApiError, ApiVersions, Change, Deletion, Filter, Listing, Write,
     credentials::Authenticated, retry,
 };
-use kueue_conformance_checks::{Kind, Object, kind::Reach, take};
+use kueue_conformance_checks::{Kind, Object, kind::Isolation, take};
 
 /// The API server and kube's pool both close a connection after 90 idle seconds, and a request sent
 /// at that moment is lost, so connections are closed earlier. The server answers every request
@@ -29,7 +29,7 @@ pub struct Api {
     watcher: kube::Client,
     /// The transport under `client`, which does not retry.
     direct: Arc<Authenticated>,
-    dialect: Arc<RwLock<Dialect>>,
+    api_versions: Arc<RwLock<ApiVersions>>,
     timeout: Duration,
     run: Option<Arc<str>>,
 }
@@ -55,7 +55,7 @@ impl Api {
             client: retry::client(direct.clone(), timeout),
             watcher: retry::client(watcher, timeout),
             direct,
-            dialect: Arc::default(),
+            api_versions: Arc::default(),
             timeout,
             run: None,
         })
@@ -75,16 +75,19 @@ impl Api {
     }
 
     /// The versions in which this client addresses Kueue's kinds.
-    pub fn dialect(&self) -> Dialect {
-        self.dialect
+    pub fn api_versions(&self) -> ApiVersions {
+        self.api_versions
             .read()
             .unwrap_or_else(PoisonError::into_inner)
             .clone()
     }
 
     /// Sets the versions for this client and all its clones.
-    pub fn speak(&self, dialect: Dialect) {
-        *self.dialect.write().unwrap_or_else(PoisonError::into_inner) = dialect;
+    pub fn set_api_versions(&self, api_versions: ApiVersions) {
+        *self
+            .api_versions
+            .write()
+            .unwrap_or_else(PoisonError::into_inner) = api_versions;
     }
 
     /// Asks `/readyz` once: a retry would hide the outage that the caller is looking for.
@@ -155,12 +158,14 @@ impl Api {
             self.watcher
                 .request_events::<Value>(request(Method::GET, &url, JSON, &Value::Null)?);
         let events = self.timed(opened).await?;
-        let dialect = self.dialect();
+        let api_versions = self.api_versions();
         Ok(events.map(move |event| match event? {
             WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                Ok(Change::Written(decoded(&dialect, kind, object)))
+                Ok(Change::Written(decoded(&api_versions, kind, object)))
             }
-            WatchEvent::Deleted(object) => Ok(Change::Deleted(decoded(&dialect, kind, object))),
+            WatchEvent::Deleted(object) => {
+                Ok(Change::Deleted(decoded(&api_versions, kind, object)))
+            }
             WatchEvent::Bookmark(mark) => Ok(Change::Bookmark(
                 mark.metadata.resource_version.parse().unwrap_or(after),
             )),
@@ -192,7 +197,7 @@ impl Api {
         mut object: Value,
     ) -> Result<Value, ApiError> {
         const STRICT: &str = "fieldManager=kueue-conformance&fieldValidation=Strict";
-        self.dialect().encode(kind, &mut object);
+        self.api_versions().encode(kind, &mut object);
         if let (Some(run), Write::Create | Write::Apply) = (&self.run, how) {
             kueue_conformance_checks::put(
                 &mut object,
@@ -384,10 +389,12 @@ impl Api {
     }
 
     fn collection(&self, kind: Kind, namespace: Option<&str>) -> String {
-        let root = kueue_conformance_checks::kind::root(
-            &kueue_conformance_checks::kind::api_version(kind.group, self.dialect().version(kind)),
-        );
-        match namespace.filter(|_| kind.reach == Reach::Namespaced) {
+        let root =
+            kueue_conformance_checks::kind::root(&kueue_conformance_checks::kind::api_version(
+                kind.group,
+                self.api_versions().version(kind),
+            ));
+        match namespace.filter(|_| kind.isolation == Isolation::Namespaced) {
             Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), kind.plural),
             None => format!("{root}/{}", kind.plural),
         }
@@ -404,7 +411,10 @@ impl Api {
 
     fn decoded(&self, kind: Kind, object: Value) -> Value {
         decoded(
-            &self.dialect.read().unwrap_or_else(PoisonError::into_inner),
+            &self
+                .api_versions
+                .read()
+                .unwrap_or_else(PoisonError::into_inner),
             kind,
             object,
         )
@@ -454,9 +464,9 @@ fn request(
         .map_err(ApiError::unreachable)
 }
 
-fn decoded(dialect: &Dialect, kind: Kind, mut object: Value) -> Value {
+fn decoded(api_versions: &ApiVersions, kind: Kind, mut object: Value) -> Value {
     take(&mut object, &["metadata", "managedFields"]);
-    dialect.decode(kind, &mut object);
+    api_versions.decode(kind, &mut object);
     object
 }
 

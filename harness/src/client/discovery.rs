@@ -12,7 +12,7 @@ impl Api {
     pub async fn served(&self, kinds: &[Kind]) -> Result<BTreeSet<Kind>, ApiError> {
         let mut by_version = BTreeMap::<_, Vec<_>>::new();
         for &kind in kinds {
-            let version = kind::api_version(kind.group, self.dialect().version(kind));
+            let version = kind::api_version(kind.group, self.api_versions().version(kind));
             by_version.entry(version).or_default().push(kind);
         }
         let mut served = BTreeSet::new();

@@ -17,4 +17,4 @@ mod tests;
 pub use api::Api;
 pub use error::ApiError;
 pub use request::{Access, Change, Deletion, Filter, Listing, Write};
-pub use versions::Dialect;
+pub use versions::ApiVersions;

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::config::AuthInfo;
 use kueue_conformance_checks::{
     Kind, Scope,
-    kind::{self, Reach},
+    kind::{self, Isolation},
     label,
 };
 use rustls::pki_types::{CertificateDer, pem::PemObject};
@@ -74,13 +74,15 @@ pub struct Filter {
 impl Filter {
     /// Selects a scenario's objects of a kind.
     pub fn scope(scope: &Scope, kind: Kind) -> Self {
-        match kind.reach {
-            Reach::Namespaced => Self::namespace(scope.namespace()),
-            Reach::Prefixed => Self::labels(format!("{}={}", label::SCENARIO, scope.namespace())),
-            Reach::Shared if kind == kind::NAMESPACE => {
+        match kind.isolation {
+            Isolation::Namespaced => Self::namespace(scope.namespace()),
+            Isolation::Prefixed => {
                 Self::labels(format!("{}={}", label::SCENARIO, scope.namespace()))
             }
-            Reach::Shared => Self::default(),
+            Isolation::Shared if kind == kind::NAMESPACE => {
+                Self::labels(format!("{}={}", label::SCENARIO, scope.namespace()))
+            }
+            Isolation::Shared => Self::default(),
         }
     }
 

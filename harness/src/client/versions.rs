@@ -68,11 +68,11 @@ const PRIORITY_SOURCES: [(&str, &str, &str); 2] = [
 
 /// The version in which the harness addresses each of Kueue's kinds.
 #[derive(Clone, Debug, Default)]
-pub struct Dialect {
+pub struct ApiVersions {
     versions: BTreeMap<String, &'static str>,
 }
 
-impl Dialect {
+impl ApiVersions {
     /// Chooses a version for each of Kueue's CRDs. The storage version is preferred: any other
     /// needs the manager's conversion webhook, so it cannot be read while the manager is stopped.
     pub fn of<'a>(crds: impl IntoIterator<Item = &'a Value>) -> Self {
@@ -223,14 +223,14 @@ mod tests {
         let crd = json!({"spec": {"group": kind::KUEUE, "names": {"kind": kind.name}, "versions": [
             {"name": "v1beta1", "served": true}, {"name": "v1beta2", "served": false},
         ]}});
-        let dialect = Dialect::of([&crd]);
+        let api_versions = ApiVersions::of([&crd]);
         let mut object = json!({ "spec": in_scenario });
-        dialect.encode(kind, &mut object);
+        api_versions.encode(kind, &mut object);
         assert_eq!(
             (&object["apiVersion"], &object["spec"]),
             (&json!("kueue.x-k8s.io/v1beta1"), &served)
         );
-        dialect.decode(kind, &mut object);
+        api_versions.decode(kind, &mut object);
         assert_eq!(object["spec"], in_scenario);
     }
 
@@ -242,6 +242,6 @@ mod tests {
         let versions = ["v1beta1", "v1beta2", "v1"]
             .map(|name| json!({"name": name, "served": true, "storage": name == stored}));
         let crd = json!({"spec": {"group": kind::KUEUE, "names": {"kind": "Workload"}, "versions": versions}});
-        assert_eq!(Dialect::of([&crd]).version(kind::WORKLOAD), in_scenario);
+        assert_eq!(ApiVersions::of([&crd]).version(kind::WORKLOAD), in_scenario);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     capability,
-    steps::{Role, VOCABULARY},
+    steps::{DEFINITIONS, Role},
     suite::{Selection, Suite, profile},
 };
 
@@ -49,7 +49,7 @@ pub fn vocabulary() -> String {
     let mut page = "# Steps\n\n`{…}` is an argument, `[…]` is optional and `<a|b>` is a choice. `{name}` and `{text}` are in double quotes.\n".to_owned();
     for (role, title, introduction) in sections {
         page += &format!("\n## {title}\n\n{introduction}\n\n");
-        for definition in VOCABULARY
+        for definition in DEFINITIONS
             .iter()
             .filter(|definition| definition.role == role)
         {

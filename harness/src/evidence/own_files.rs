@@ -59,7 +59,7 @@ impl OwnFiles {
         let mut list = (File::options().create(true).append(true)).open(self.root.join(LIST))?;
         list.write_all(entry.as_bytes())?;
         let draft = self.root.join(TEMPORARY);
-        write_draft(&draft, content.as_bytes())?;
+        write_temporary(&draft, content.as_bytes())?;
         fs::rename(draft, path)
     }
 
@@ -167,7 +167,7 @@ pub(crate) fn has_marks(path: &Path, marks: &[&str]) -> bool {
 }
 
 /// Writes a temporary file for a later rename. An existing link at that path is not followed.
-pub(crate) fn write_draft(draft: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn write_temporary(draft: &Path, content: &[u8]) -> io::Result<()> {
     fs::remove_file(draft).ok();
     File::create_new(draft)?
         .write_all(content)

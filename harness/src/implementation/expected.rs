@@ -93,7 +93,7 @@ impl ExpectedFailure {
 
     /// Whether the entry matches the failure. If it names the right step or invariant and still
     /// does not match, the error says why.
-    fn excuses(&self, failure: &Failure, steps: &[Step]) -> Result<bool, String> {
+    fn matches(&self, failure: &Failure, steps: &[Step]) -> Result<bool, String> {
         let is_same_place = match &failure.at {
             FailedAt::Step { line, .. } => match self.lines_in(steps).as_slice() {
                 lines @ [_, _, ..] if lines.contains(line) => return Err(ambiguity(lines)),
@@ -120,7 +120,7 @@ impl ExpectedFailure {
         }
     }
 
-    fn unmet(&self) -> Failure {
+    fn unexpected_pass(&self) -> Failure {
         let place = self
             .step
             .as_ref()
@@ -151,12 +151,12 @@ fn ambiguity(lines: &[usize]) -> String {
 }
 
 /// A target's expected failures for one scenario on one Kubernetes version.
-pub struct Excuses<'a> {
+pub struct ExpectedFailures<'a> {
     entries: Vec<&'a ExpectedFailure>,
     steps: &'a [Step],
 }
 
-impl<'a> Excuses<'a> {
+impl<'a> ExpectedFailures<'a> {
     pub fn new(all: &'a [ExpectedFailure], id: &str, version: Version, steps: &'a [Step]) -> Self {
         let entries = all.iter().filter(|entry| entry.applies(id, version));
         Self {
@@ -168,23 +168,23 @@ impl<'a> Excuses<'a> {
     /// The reason given by the entry that matches this failure, if one does.
     pub fn reason(&self, failure: &Failure) -> Option<&'a str> {
         let mut entries = self.entries.iter();
-        let entry = entries.find(|entry| entry.excuses(failure, self.steps) == Ok(true))?;
+        let entry = entries.find(|entry| entry.matches(failure, self.steps) == Ok(true))?;
         Some(entry.reason.trim())
     }
 
     /// If an entry nearly matches the failure, appends why it does not.
     pub fn annotate(&self, mut failure: Failure) -> Failure {
         let mut entries = self.entries.iter();
-        if let Some(why) = entries.find_map(|entry| entry.excuses(&failure, self.steps).err()) {
+        if let Some(why) = entries.find_map(|entry| entry.matches(&failure, self.steps).err()) {
             failure.last_seen += &format!("\nNot excused: {why}");
         }
         failure
     }
 
     /// The failure to report if the scenario passes although it was expected to fail.
-    pub fn unmet(&self) -> Option<Failure> {
+    pub fn unexpected_pass(&self) -> Option<Failure> {
         let certain = self.entries.iter().find(|entry| !entry.intermittent);
-        certain.map(|entry| entry.unmet())
+        certain.map(|entry| entry.unexpected_pass())
     }
 }
 
@@ -264,11 +264,16 @@ mod tests {
         FailedAt::Invariant { name: name.into() }
     }
 
-    fn with_entries<T>(id: &str, ask: impl FnOnce(&Excuses) -> T) -> T {
+    fn with_entries<T>(id: &str, ask: impl FnOnce(&ExpectedFailures) -> T) -> T {
         let entries: Vec<ExpectedFailure> = crate::util::yaml::typed(ENTRIES).unwrap();
         let feature = Feature::parse(FEATURE, GherkinEnv::default()).unwrap();
         let steps = &feature.scenarios[0].steps;
-        ask(&Excuses::new(&entries, id, Version::new(1, 30, 3), steps))
+        ask(&ExpectedFailures::new(
+            &entries,
+            id,
+            Version::new(1, 30, 3),
+            steps,
+        ))
     }
 
     #[rstest]
@@ -316,7 +321,7 @@ mod tests {
     #[case::other_version("patch", None)]
     #[case::intermittent("racy", None)]
     fn passing_is_a_failure(#[case] id: &str, #[case] expected: Option<&str>) {
-        let unmet = with_entries(id, |it| it.unmet());
+        let unmet = with_entries(id, |it| it.unexpected_pass());
         assert_eq!(unmet.map(|it| it.expected).as_deref(), expected);
     }
 }

@@ -109,7 +109,7 @@ pub async fn request_state(api: &Api, pod: &Value, state: PodState) -> Result<()
 }
 
 /// Why a pod cannot start, if the cause is this machine's size or network.
-pub fn hindrance(pod: &Value) -> Option<String> {
+pub fn start_problem(pod: &Value) -> Option<String> {
     let unscheduled = pod
         .condition("PodScheduled")
         .map(|condition| condition["message"].text());
@@ -178,7 +178,7 @@ mod tests {
         #[case] cannot_start: bool,
     ) {
         assert_eq!(
-            hindrance(&json!({ "status": status })).is_some(),
+            start_problem(&json!({ "status": status })).is_some(),
             cannot_start
         );
     }

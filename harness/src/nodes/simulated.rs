@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::kubelet;
 use crate::{
     client::{Api, ApiError, Change, Deletion, Filter, Write},
-    process::Alarm,
+    process::FailureSignal,
     util::timeout::POLL,
 };
 use kueue_conformance_checks::{Object, items, kind};
@@ -123,10 +123,14 @@ impl Nodes {
     }
 
     /// Keeps the nodes alive until the handles are dropped.
-    pub fn run(&self, grace: Duration, alarm: &Alarm) -> [AbortOnDropHandle<()>; 2] {
+    pub fn run(
+        &self,
+        grace: Duration,
+        failure_signal: &FailureSignal,
+    ) -> [AbortOnDropHandle<()>; 2] {
         [
-            alarm.guard("the simulated kubelet", self.clone().sync_pods()),
-            alarm.guard("the node heartbeat", self.clone().renew_leases(grace / 8)),
+            failure_signal.spawn("the simulated kubelet", self.clone().sync_pods()),
+            failure_signal.spawn("the node heartbeat", self.clone().renew_leases(grace / 8)),
         ]
     }
 

@@ -21,7 +21,7 @@ use process_wrap::tokio::{CommandWrap, ProcessGroup, PropagateThreadDeath};
 use tokio::{process::Command, sync::watch};
 use tokio_util::task::TaskTracker;
 
-use super::{Alarm, ClusterFailure, ProcessError};
+use super::{ClusterFailure, FailureSignal, ProcessError};
 use crate::util::timeout;
 use kueue_conformance_checks::describe_duration;
 
@@ -42,8 +42,8 @@ pub struct Child {
 #[derive(Clone)]
 pub struct Supervisor {
     pub folder: PathBuf,
-    pub alarm: Alarm,
-    pub reapers: TaskTracker,
+    pub failure_signal: FailureSignal,
+    pub cleanup_tasks: TaskTracker,
 }
 
 impl Supervisor {
@@ -135,15 +135,15 @@ impl Supervisor {
             exit,
             must_keep_running: Arc::default(),
         };
-        let (name, must_keep_running, alarm) = (
+        let (name, must_keep_running, failure_signal) = (
             child.name.clone(),
             child.must_keep_running.clone(),
-            self.alarm.clone(),
+            self.failure_signal.clone(),
         );
-        self.reapers.spawn(async move {
+        self.cleanup_tasks.spawn(async move {
             let how = run_to_exit.await;
             if must_keep_running.load(Ordering::SeqCst) {
-                alarm.raise(failure(
+                failure_signal.raise(failure(
                     ProcessError::Exited {
                         name,
                         how: how.clone(),

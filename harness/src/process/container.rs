@@ -159,7 +159,7 @@ impl Supervisor {
         });
 
         let (signals, received) = mpsc::unbounded_channel();
-        let alarm = self.alarm.clone();
+        let failure_signal = self.failure_signal.clone();
         // One task starts, follows and removes the container. The run waits for that task, so an
         // interruption cannot leave a container behind.
         let run_to_exit = async move {
@@ -173,7 +173,7 @@ impl Supervisor {
             };
             ending.await.unwrap_or_else(|error| {
                 let how = format!("could not be run by Docker: {error}");
-                alarm.raise(ClusterFailure::Platform(format!("{container} {how}")));
+                failure_signal.raise(ClusterFailure::Platform(format!("{container} {how}")));
                 how
             })
         };

@@ -10,16 +10,16 @@ pub enum ClusterFailure {
     /// The implementation exited by itself, which counts against it.
     Crash(String),
     /// The implementation crashed, and a scenario has already been failed for it.
-    Answered,
+    Reported,
     /// The control plane or the harness broke, which says nothing about the implementation.
     Platform(String),
 }
 
 /// Holds a cluster's first failure. All clones share it.
 #[derive(Clone, Default)]
-pub struct Alarm(watch::Sender<Option<ClusterFailure>>);
+pub struct FailureSignal(watch::Sender<Option<ClusterFailure>>);
 
-impl Alarm {
+impl FailureSignal {
     /// Records a failure. Only the first is kept, because later ones are usually its consequences.
     pub fn raise(&self, failure: ClusterFailure) {
         self.0.send_modify(|first| {
@@ -28,8 +28,8 @@ impl Alarm {
     }
 
     /// Notes that a scenario has been failed for the crash, so that no other scenario is.
-    pub fn answer(&self) {
-        self.0.send_replace(Some(ClusterFailure::Answered));
+    pub fn mark_reported(&self) {
+        self.0.send_replace(Some(ClusterFailure::Reported));
     }
 
     pub fn current(&self) -> Option<ClusterFailure> {
@@ -46,20 +46,20 @@ impl Alarm {
         self.raised().await;
         match self.current() {
             Some(ClusterFailure::Crash(message) | ClusterFailure::Platform(message)) => message,
-            Some(ClusterFailure::Answered) | None => "the manager crashed".to_owned(),
+            Some(ClusterFailure::Reported) | None => "the manager crashed".to_owned(),
         }
     }
 
     /// Runs a task until the handle is dropped. If the task panics, that is raised as a failure.
-    pub fn guard(
+    pub fn spawn(
         &self,
         name: &'static str,
         task: impl Future<Output = ()> + Send + 'static,
     ) -> AbortOnDropHandle<()> {
-        let alarm = self.clone();
+        let failure_signal = self.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
             if let Err(panic) = std::panic::AssertUnwindSafe(task).catch_unwind().await {
-                alarm.raise(ClusterFailure::Platform(format!(
+                failure_signal.raise(ClusterFailure::Platform(format!(
                     "{name} panicked: {}",
                     crate::util::panic_message(&*panic)
                 )));

@@ -12,5 +12,5 @@ pub(crate) mod workdir;
 
 pub use child::{Child, Supervisor, read_log};
 pub use error::ProcessError;
-pub use failure::{Alarm, ClusterFailure};
+pub use failure::{ClusterFailure, FailureSignal};
 pub use workdir::{Port, Workdir};

@@ -263,7 +263,7 @@ impl Cluster<'_> {
 
 /// Nodes, CRDs and the like belong to the whole cluster, which may be the user's.
 fn require_own(kind: Kind, name: &str) -> Result<(), StepFailure> {
-    if kind.reach == super::kind::Reach::Shared {
+    if kind.isolation == super::kind::Isolation::Shared {
         return Err(StepFailure::no_verdict(format!(
             "a registered step cannot write the {} `{name}`, because all scenarios share it",
             kind.name

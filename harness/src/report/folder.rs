@@ -11,7 +11,7 @@ use super::{
 };
 use crate::evidence::{
     self,
-    own_files::{OwnFiles, has_marks, not_own, write_draft},
+    own_files::{OwnFiles, has_marks, not_own, write_temporary},
 };
 
 struct Format {
@@ -133,7 +133,7 @@ impl Folder {
         let draft = |format: &Format| self.path.join(format!(".{}.draft", format.file));
         let write = |format: &Format| {
             self.has_own_file(format)?;
-            write_draft(&draft(format), &(format.render)(report, &self.path)?)
+            write_temporary(&draft(format), &(format.render)(report, &self.path)?)
         };
         let rename = |format: &Format| fs::rename(draft(format), self.path.join(format.file));
         let replaced =

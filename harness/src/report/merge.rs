@@ -37,7 +37,7 @@ pub struct Merged {
     /// The merged report.
     pub report: Report,
     /// The summary to print.
-    pub account: String,
+    pub output: String,
 }
 
 struct StoredRun {
@@ -87,18 +87,18 @@ pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
         .collect();
     report.aborted = Some(problems.join("; ")).filter(|problems| !problems.is_empty());
 
-    let mut account = format!("Stored histories checked again: {checked}\n");
+    let mut output = format!("Stored histories checked again: {checked}\n");
     if absent > 0 {
-        account += &format!("Cases whose evidence is missing: {absent}\n");
+        output += &format!("Cases whose evidence is missing: {absent}\n");
     }
-    account += &terminal::summary(&report);
+    output += &terminal::summary(&report);
     if let Some(out) = &out {
         out.save(&mut report)?;
-        account += &format!("\n{}", terminal::report_paths(out.path()));
+        output += &format!("\n{}", terminal::report_paths(out.path()));
     }
     Ok(Merged {
         report,
-        account: account + "\n",
+        output: output + "\n",
     })
 }
 

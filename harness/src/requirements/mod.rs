@@ -40,7 +40,7 @@ pub struct Requirements {
     /// No other scenario may run on its clusters at the same time.
     pub alone: bool,
     /// It leaves a cluster that cannot be used again, so it should be the last on it.
-    pub wears_out: bool,
+    pub dirties_cluster: bool,
     /// It waits for one of the implementation's events.
     pub awaits_event: bool,
     /// What happens in it depends on how long things take.
@@ -82,13 +82,14 @@ impl Requirements {
     }
 
     /// What a backend must be able to do. The feature that best explains a skip comes first.
-    pub fn abilities(&self) -> impl Iterator<Item = BackendFeature> {
+    pub fn backend_features(&self) -> impl Iterator<Item = BackendFeature> {
         // Running alone so that no other scenario requeues a waiting Workload does not affect other
         // users. Every other reason to run alone does.
         let reaches_far = [kind::PRIORITY_CLASS, kind::POLICY_BINDING]
             .iter()
             .any(|kind| self.kinds.contains(kind));
-        let disturbs = self.wears_out || (self.alone && (!self.expects_waiting || reaches_far));
+        let disturbs =
+            self.dirties_cluster || (self.alone && (!self.expects_waiting || reaches_far));
         let implied = [
             (BackendFeature::Workers, !self.workers.is_empty()),
             (BackendFeature::Configuration, !self.settings.is_null()),
@@ -110,6 +111,6 @@ impl Requirements {
     /// Records that a step changes the cluster so that no other scenario can use it.
     pub(crate) fn disrupts(&mut self) {
         self.alone = true;
-        self.wears_out = true;
+        self.dirties_cluster = true;
     }
 }

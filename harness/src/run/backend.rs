@@ -4,7 +4,7 @@ use super::{Bundle, Options};
 use crate::{
     backend::{
         Backend, BackendError, BackendName,
-        existing::Survey,
+        existing::ClusterInfo,
         kind::{KindHost, NodeImages},
     },
     util::timeout::Timeouts,
@@ -20,15 +20,17 @@ pub fn choose(options: &Options, bundle: &Bundle) -> Result<Backend, BackendErro
         BackendName::Kind => Backend::Kind(KindHost {
             images: NodeImages(options.node_image.clone()),
             pod_image: options.pod_image.as_deref().unwrap_or(POD_IMAGE).to_owned(),
-            shapes: bundle.fixtures.clone(),
+            kind_configs: bundle.fixtures.clone(),
             out: options.out.clone(),
             keep: options.keep,
             program: Default::default(),
         }),
         BackendName::Existing => {
             let timeouts = Timeouts::scaled(options.timeout_scale);
-            let survey = Survey::take(&options.existing, timeouts);
-            Backend::Existing(Box::new(tokio::runtime::Runtime::new()?.block_on(survey)?))
+            let cluster_info = ClusterInfo::discover(&options.existing, timeouts);
+            Backend::Existing(Box::new(
+                tokio::runtime::Runtime::new()?.block_on(cluster_info)?,
+            ))
         }
     })
 }

@@ -11,7 +11,7 @@ pub struct Batch {
     pub settings: Value,
     pub cases: Vec<PlannedCase>,
     alone: bool,
-    wears_out: bool,
+    dirties_cluster: bool,
 }
 
 /// The batches that no lane has taken yet.
@@ -64,7 +64,7 @@ impl BatchQueue {
             (
                 !is_slow,
                 reused == 0,
-                reused > 0 && batch.wears_out,
+                reused > 0 && batch.dirties_cluster,
                 batch.alone,
                 batch.cluster_specs.len() - reused,
                 !is_configured && reused > 0,
@@ -95,7 +95,7 @@ impl Batch {
             cluster_specs: planned.clusters.clone().ok()?,
             settings: needs.settings.clone(),
             alone: needs.alone,
-            wears_out: needs.wears_out,
+            dirties_cluster: needs.dirties_cluster,
             cases: vec![planned],
         })
     }

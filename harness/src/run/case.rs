@@ -12,10 +12,10 @@ use super::{
 };
 use crate::{
     backend::{Cluster, Health},
-    implementation::expected::Excuses,
+    implementation::expected::ExpectedFailures,
     outcome::{Case, CaseResult, Event, FailedAt, Lack, Outcome},
     process::ClusterFailure,
-    world::{Setting, StepError, World},
+    world::{StepError, World, WorldOptions},
 };
 
 /// Runs the case. The result is emitted before the cleanup, which can take long.
@@ -40,7 +40,7 @@ pub async fn run_case(
     let healths: Vec<Rc<Health>> = clusters.iter().map(|_| Rc::default()).collect();
     let run_steps = async {
         let version = run_state.context.resolve(planned.selected).await?;
-        let excuses = Excuses::new(
+        let excuses = ExpectedFailures::new(
             &run_state.targets.tested.expected_failures,
             &planned.case.id,
             version,
@@ -58,7 +58,7 @@ pub async fn run_case(
     let broken = select_all(
         clusters
             .iter()
-            .map(|cluster| Box::pin(cluster.alarm.raised())),
+            .map(|cluster| Box::pin(cluster.failure_signal.raised())),
     );
     let watches = healths.iter().zip(clusters);
     let watched = select_all(watches.map(|(health, cluster)| Box::pin(health.watch(cluster))));
@@ -83,7 +83,7 @@ pub async fn run_case(
         },
     };
     if !matches!(outcome, Outcome::Passed) {
-        let examined = join_all(clusters.iter().map(|cluster| cluster.examine()));
+        let examined = join_all(clusters.iter().map(|cluster| cluster.check_ready()));
         run_state.interrupted.run_until_cancelled(examined).await;
     }
     let outcome = cluster_failure(clusters, &healths, is_alone).unwrap_or(outcome);
@@ -127,7 +127,7 @@ async fn open(
         .into_iter()
         .chain(needs.workers.iter().map(|worker| Some(worker.name.clone())));
     let (emit, id) = (emit.clone(), planned.case.id.clone());
-    let setting = Setting {
+    let options = WorldOptions {
         selected: planned.selected,
         target: run_state.targets.tested.clone(),
         platform: planned.case.platform,
@@ -137,7 +137,7 @@ async fn open(
     };
     let members = names.zip(clusters.iter().zip(healths));
     let members = members.map(|(name, (cluster, health))| (name, cluster.clone(), health.clone()));
-    World::open(members.collect(), &needs.kinds, setting).await
+    World::open(members.collect(), &needs.kinds, options).await
 }
 
 fn steps_passed(outcome: &Outcome) -> bool {
@@ -152,26 +152,26 @@ fn cluster_failure(
     is_alone: bool,
 ) -> Option<Outcome> {
     let (cluster, health, cluster_failure) = (clusters.iter().zip(healths))
-        .find_map(|(cluster, health)| Some((cluster, health, cluster.alarm.current()?)))?;
+        .find_map(|(cluster, health)| Some((cluster, health, cluster.failure_signal.current()?)))?;
     // A manager may exit when it cannot reach its API server.
     if let (ClusterFailure::Crash(message), Some(outage)) = (
         &cluster_failure,
         health.outage(cluster.timeouts.kubernetes()),
     ) {
-        cluster.alarm.answer();
+        cluster.failure_signal.mark_reported();
         let cause = format!("{outage}, and the manager exited: {message}");
         return Some(Outcome::NoVerdict { cause });
     }
     match cluster_failure {
         ClusterFailure::Crash(message) if is_alone => {
-            cluster.alarm.answer();
+            cluster.failure_signal.mark_reported();
             Some(crashed(message))
         }
         ClusterFailure::Crash(message) => Some(Outcome::NoVerdict {
             cause: format!("the manager crashed on a shared cluster: {message}"),
         }),
         ClusterFailure::Platform(cause) => Some(Outcome::NoVerdict { cause }),
-        ClusterFailure::Answered => None,
+        ClusterFailure::Reported => None,
     }
 }
 

@@ -54,11 +54,11 @@ impl Run {
     ) -> Result<Report, RunError> {
         crate::util::install_tls();
         let folder = self.folder()?;
-        if let Backend::Existing(survey) = &self.backend {
+        if let Backend::Existing(cluster_info) = &self.backend {
             self.options.existing.confirm(&format!(
-                "About to run {} scenarios in {survey}, Kubernetes {}. That adds a simulated node, namespaces and queues, and removes them afterwards.",
+                "About to run {} scenarios in {cluster_info}, Kubernetes {}. That adds a simulated node, namespaces and queues, and removes them afterwards.",
                 self.cases().filter(|(_, skip)| skip.is_none()).count(),
-                survey.version
+                cluster_info.version
             ))?;
         }
         let runtime = tokio::runtime::Runtime::new()?;
@@ -112,18 +112,18 @@ impl Run {
         emit: Emit,
         drive: impl AsyncFnOnce(&RunState),
     ) -> Result<Option<String>, ClusterError> {
-        let (interrupted, reapers) = (CancellationToken::new(), TaskTracker::new());
+        let (interrupted, cleanup_tasks) = (CancellationToken::new(), TaskTracker::new());
         let _listeners = cancel_on_signal(&interrupted);
         let result = AssertUnwindSafe(self.set_up_and_run(
             emit,
             drive,
             interrupted.clone(),
-            reapers.clone(),
+            cleanup_tasks.clone(),
         ))
         .catch_unwind()
         .await;
-        reapers.close();
-        reapers.wait().await;
+        cleanup_tasks.close();
+        cleanup_tasks.wait().await;
         match result {
             Ok(result) => result.map(|aborted| {
                 let signal = || "the run was interrupted".to_owned();
@@ -141,7 +141,7 @@ impl Run {
         emit: Emit,
         drive: impl AsyncFnOnce(&RunState),
         interrupted: CancellationToken,
-        reapers: TaskTracker,
+        cleanup_tasks: TaskTracker,
     ) -> Result<Option<String>, ClusterError> {
         let runnable = self
             .planned
@@ -156,8 +156,8 @@ impl Run {
             store: self.store,
             authority: Authority::generate()?,
             timeouts: Timeouts::scaled(self.options.timeout_scale),
-            neighbour_crds: self.crds,
-            reapers,
+            third_party_crds: self.crds,
+            cleanup_tasks,
         });
         let fetched = async {
             let targets = self.targets.all();

@@ -193,8 +193,10 @@ impl<'a> Lane<'a> {
                 };
                 // Cases go back into the queue if the cluster has failed. The first one never does,
                 // so that the run ends even if the manager keeps crashing.
-                let is_broken =
-                    at > 0 && used.iter().any(|cluster| cluster.alarm.current().is_some());
+                let is_broken = at > 0
+                    && used
+                        .iter()
+                        .any(|cluster| cluster.failure_signal.current().is_some());
                 if is_broken || run_state.interrupted.is_cancelled() {
                     run_state.batch_queue.borrow_mut().add(planned);
                 } else {
@@ -304,7 +306,7 @@ impl RunState {
 
     /// Reports a crash that was not attributed to any one scenario as a failed case of its own.
     fn report_crash(&self, cluster: &Cluster) {
-        let Some(ClusterFailure::Crash(message)) = cluster.alarm.current() else {
+        let Some(ClusterFailure::Crash(message)) = cluster.failure_signal.current() else {
             return;
         };
         self.crashes.update(|crashes| crashes + 1);

@@ -3,13 +3,17 @@
 use jiff::Timestamp;
 
 use crate::{
-    implementation::expected::Excuses,
+    implementation::expected::ExpectedFailures,
     outcome::{Failure, Outcome},
     world::{StepError, World},
 };
 
 /// Returns the outcome. It is an expected failure only if every one of the failures is expected.
-pub async fn of(result: Result<(), StepError>, world: &World, excuses: &Excuses<'_>) -> Outcome {
+pub async fn of(
+    result: Result<(), StepError>,
+    world: &World,
+    excuses: &ExpectedFailures<'_>,
+) -> Outcome {
     let evaluator = Evaluator { world, excuses };
     let others = evaluator.failures(result).await;
     // An invariant violation is the implementation's fault, whatever else went wrong.
@@ -25,7 +29,7 @@ pub async fn of(result: Result<(), StepError>, world: &World, excuses: &Excuses<
         Err(cause) => return evaluator.no_verdict(&cause),
     };
     if let Some(failure) = others.iter().find(|it| !evaluator.is_excused(it)) {
-        return match world.other_cause(&failure.last_seen).await {
+        return match world.platform_cause(&failure.last_seen).await {
             Some(cause) => evaluator.unattributed(failure, &cause),
             None => Outcome::Failed(excuses.annotate(failure.clone())),
         };
@@ -45,7 +49,9 @@ pub async fn of(result: Result<(), StepError>, world: &World, excuses: &Excuses<
                 .collect(),
             failure,
         },
-        None => excuses.unmet().map_or(Outcome::Passed, Outcome::Failed),
+        None => excuses
+            .unexpected_pass()
+            .map_or(Outcome::Passed, Outcome::Failed),
     }
 }
 
@@ -59,7 +65,7 @@ pub fn cause_of(step_error: StepError) -> String {
 
 struct Evaluator<'a> {
     world: &'a World,
-    excuses: &'a Excuses<'a>,
+    excuses: &'a ExpectedFailures<'a>,
 }
 
 impl Evaluator<'_> {
@@ -73,13 +79,13 @@ impl Evaluator<'_> {
             .transpose()?;
         // An unexpected failure already decides the outcome, so there is no need to wait.
         let at_rest = match step.as_ref().is_none_or(|step| self.is_excused(step)) {
-            true => world.await_rest().await.map_err(cause_of)?,
+            true => world.wait_for_final_state().await.map_err(cause_of)?,
             false => Vec::new(),
         };
         world.catch_up().await.map_err(cause_of)?;
-        let single = world.judge_workers().await.err();
+        let single = world.check_single_worker().await.err();
         let single = single.map(|step_error| self.failure(step_error));
-        let later = world.broken_holds().chain(at_rest);
+        let later = world.broken_standing_assertions().chain(at_rest);
         (single.into_iter().chain(step.map(Ok)))
             .chain(later.map(|step_error| self.failure(step_error)))
             .collect()

@@ -191,7 +191,7 @@ fn cluster_specs(
     // backend.
     check_capabilities(scenario, &targets.tested)?;
     check_version(scenario, selected.minor_version()).map_err(skip_for(Lack::Version))?;
-    let [shape, worker_shape] = backend.shapes(needs).map_err(skip_for(Lack::Means))?;
+    let [kind_config, worker_shape] = backend.kind_configs(needs).map_err(skip_for(Lack::Means))?;
     let target = if needs.older_release {
         let older = targets
             .older
@@ -219,7 +219,7 @@ fn cluster_specs(
         kubernetes: start(needs.start)?,
         gates: needs.gates.clone(),
         quick_node_loss: needs.quick_node_loss,
-        shape,
+        kind_config,
         target,
     };
     let workers = needs.workers.iter().map(|worker| {
@@ -227,7 +227,7 @@ fn cluster_specs(
             kubernetes: start(worker.start)?,
             gates: String::new(),
             quick_node_loss: false,
-            shape: worker_shape.clone(),
+            kind_config: worker_shape.clone(),
             target: targets.worker.clone(),
         })
     });

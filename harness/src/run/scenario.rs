@@ -18,7 +18,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use super::plan::CompiledScenario;
 use crate::{
     outcome::{Case, Event, FailedAt, StepResult, StepStatus},
-    steps::{Role, VOCABULARY, definition_of},
+    steps::{DEFINITIONS, Role, definition_of},
     world::{StepError, World},
 };
 
@@ -181,7 +181,7 @@ fn step_text(step: &gherkin::Step) -> String {
 }
 
 fn collection() -> Collection<CucumberWorld> {
-    VOCABULARY
+    DEFINITIONS
         .iter()
         .fold(Collection::new(), |steps, definition| {
             let regex = || definition.regex.clone();

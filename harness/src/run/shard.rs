@@ -62,7 +62,7 @@ fn cost(planned: &PlannedCase) -> usize {
     let needs = &planned.compiled.script.needs;
     1 + 3 * usize::from(needs.alone)
         + 2 * (clusters.len() - 1)
-        + 10 * (usize::from(needs.wears_out) + needs.upgrades.len())
+        + 10 * (usize::from(needs.dirties_cluster) + needs.upgrades.len())
         + 30 * usize::from(planned.compiled.scenario.slow)
 }
 

@@ -64,14 +64,15 @@ async fn require_undisturbed(
     let scoped = world.main()?;
     world.probe(scoped).await?;
     scoped.catch_up().await?;
-    let problem = scoped.look(|view| {
+    let problem = scoped.inspect(|view| {
         let before = view.before();
         if disruption::running_jobs(&before).next().is_none() {
             return Some("none ran before the last action".to_owned());
         }
-        let disruptions = disruption::harms(view, &before, disruption::running_jobs(&before));
+        let disruptions =
+            disruption::find_disruptions(view, &before, disruption::running_jobs(&before));
         let first = worst(&disruptions)?;
-        Some(format!("Job {}: {}", first.job, first.account))
+        Some(format!("Job {}: {}", first.job, first.description))
     });
     problem.map_or(Ok(()), |seen| {
         Err(StepError::failed(

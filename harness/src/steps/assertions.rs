@@ -199,10 +199,10 @@ async fn writes_stop(world: &mut World) -> Result<(), StepError> {
     let scoped = world.main()?;
     world.probe(scoped).await?;
     scoped.catch_up().await?;
-    let before = scoped.look(|view| view.past.len());
+    let before = scoped.inspect(|view| view.past.len());
     tokio::time::sleep(REST).await;
     scoped.catch_up().await?;
-    scoped.look(|view| match view.past.get(before..).and_then(<[_]>::last) {
+    scoped.inspect(|view| match view.past.get(before..).and_then(<[_]>::last) {
         None => Ok(()),
         Some(last) => Err(StepError::failed(
             "the writes stop",

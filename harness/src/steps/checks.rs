@@ -15,7 +15,7 @@ use crate::{
     nodes::kubelet::now,
     world::{
         ScenarioCluster, StepError, View, World,
-        answerer::{Approver, EXTERNAL, condition},
+        approver::{Approver, EXTERNAL, condition},
     },
 };
 use kueue_conformance_checks::{Kind, Object, items, kind, put};
@@ -90,12 +90,12 @@ pub fn definitions() -> Vec<StepDefinition> {
                     scoped.cluster.mark_dirty();
                     super::implementation::stop(scoped).await?;
                     let mut manager = scoped.cluster.manager.lock().await;
-                    manager.remove_neighbours().await?;
+                    manager.remove_third_party_crds().await?;
                     manager
                         .start()
                         .await
                         .map_err(super::implementation::start_error)?;
-                    Ok(manager.install_neighbours().await?)
+                    Ok(manager.install_third_party_crds().await?)
                 })
             },
         ),
@@ -132,7 +132,7 @@ async fn activate(scoped: &ScenarioCluster, check: &str) -> Result<(), StepError
 
 async fn approve_all(world: &mut World) -> Result<(), StepError> {
     let scoped = world.main()?;
-    let checks: Vec<_> = scoped.look(|view| {
+    let checks: Vec<_> = scoped.inspect(|view| {
         let all = view.state.all(kind::ADMISSION_CHECK);
         all.filter(|check| check["spec"]["controllerName"] == EXTERNAL)
             .map(|check| check.name().to_owned())
@@ -141,7 +141,7 @@ async fn approve_all(world: &mut World) -> Result<(), StepError> {
     for check in &checks {
         activate(scoped, check).await?;
     }
-    world.answerer = Some(Approver::start(scoped, checks));
+    world.approver = Some(Approver::start(scoped, checks));
     Ok(())
 }
 

@@ -84,7 +84,7 @@ fn interrupting(
     args.needs.require(ability);
     args.needs.disrupts();
     act(async move |world| {
-        world.setting.timeouts = world.setting.timeouts.after_outage();
+        world.options.timeouts = world.options.timeouts.after_outage();
         action(world).await
     })
 }
@@ -121,8 +121,8 @@ fn upgrade(args: &mut Args) -> Parsed {
     interrupting(args, BackendFeature::Upgrade, async move |world| {
         change_version(
             world,
-            world.site(worker.as_deref())?,
-            version.unwrap_or(world.setting.selected),
+            world.cluster_of(worker.as_deref())?,
+            version.unwrap_or(world.options.selected),
             true,
         )
         .await
@@ -146,7 +146,7 @@ async fn change_version(
         )));
     }
     if from.minor.abs_diff(to.minor) > 1 {
-        (world.setting.note)(format!(
+        (world.options.note)(format!(
             "{from} to {to} skips minor versions, a jump that Kubernetes does not support"
         ));
     }

@@ -50,7 +50,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 args.needs.require(BackendFeature::Restart);
                 args.needs.alone = true;
                 act(async move |world| {
-                    let scoped = world.site(worker.as_deref())?;
+                    let scoped = world.cluster_of(worker.as_deref())?;
                     if what.starts_with("killed") {
                         scoped.cluster.manager.lock().await.kill().await?;
                     }
@@ -86,7 +86,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                     let scoped = world.main()?;
                     let release = match goes_back {
                         true => &scoped.cluster.cluster_spec.target,
-                        false => &world.setting.target,
+                        false => &world.options.target,
                     };
                     scoped.cluster.mark_dirty();
                     stop(scoped).await?;

@@ -198,8 +198,10 @@ fn undisturbed(view: &View, name: &str) -> Result<(), String> {
         .get(kind::JOB, name)
         .filter(|job| !job.is_suspended())
         .ok_or("it was not running before the last action")?;
-    let first = disruption::harms(view, &before, [job]).into_iter().next();
-    first.map_or(Ok(()), |disruption| Err(disruption.account))
+    let first = disruption::find_disruptions(view, &before, [job])
+        .into_iter()
+        .next();
+    first.map_or(Ok(()), |disruption| Err(disruption.description))
 }
 
 fn runs_indexes_once(view: &View, name: &str) -> Result<(), String> {

@@ -258,7 +258,7 @@ fn class_name(priority: i32) -> String {
 
 fn submit(jobs: Vec<NewJob>, worker: Option<String>, pace: Pace) -> Parsed {
     act(async move |world| {
-        let scoped = world.site(worker.as_deref())?;
+        let scoped = world.cluster_of(worker.as_deref())?;
         for job in &jobs {
             let name = job.object.name();
             if pace == Pace::SecondApart {
@@ -309,7 +309,7 @@ async fn wait_for_next_second(scoped: &ScenarioCluster) {
             .parse::<Timestamp>()
             .ok()
     };
-    let youngest = scoped.look(|view| view.state.all(kind::WORKLOAD).filter_map(created).max());
+    let youngest = scoped.inspect(|view| view.state.all(kind::WORKLOAD).filter_map(created).max());
     let age = youngest
         .and_then(|youngest| Duration::try_from(Timestamp::now().duration_since(youngest)).ok());
     tokio::time::sleep(age.map_or(Duration::ZERO, |age| {

@@ -50,7 +50,7 @@ use crate::{
 pub(crate) static REGISTERED: OnceLock<Vec<StepDefinition>> = OnceLock::new();
 
 /// Every step definition: the built-in ones, and then those that were registered.
-pub static VOCABULARY: LazyLock<Vec<StepDefinition>> = LazyLock::new(|| {
+pub static DEFINITIONS: LazyLock<Vec<StepDefinition>> = LazyLock::new(|| {
     let mut all = built_in();
     all.extend_from_slice(REGISTERED.get_or_init(Vec::new));
     all
@@ -195,7 +195,7 @@ pub(crate) fn check(steps: &[gherkin::Step]) -> Vec<StepProblem> {
 
 /// The definition that matches a step's text, which is given without its keyword.
 pub fn definition_of(text: &str) -> Option<&'static StepDefinition> {
-    VOCABULARY
+    DEFINITIONS
         .iter()
         .find(|definition| definition.regex.is_match(text))
 }
@@ -206,7 +206,7 @@ pub(crate) fn nearest(text: &str) -> String {
 
 fn nearest_among(text: &str, is_possible: impl Fn(&&StepDefinition) -> bool) -> String {
     let closest = definition_of(text).or_else(|| {
-        (VOCABULARY.iter().filter(is_possible))
+        (DEFINITIONS.iter().filter(is_possible))
             .max_by(|a, b| a.similarity(text).total_cmp(&b.similarity(text)))
     });
     closest.map(StepDefinition::to_string).unwrap_or_default()
@@ -289,7 +289,7 @@ impl Step {
         if !matches!(result, Err(StepError::NoVerdict(_))) {
             self.require_fields(world).await?;
         }
-        result.map_err(|error| self.blame(error))
+        result.map_err(|error| self.locate_error(error))
     }
 
     /// Gives no verdict if the step names a field that the cluster's schema lacks. This runs after
@@ -298,7 +298,7 @@ impl Step {
         let Some(FieldUse { kind, worker, .. }) = self.fields.first() else {
             return Ok(());
         };
-        let cluster = &world.site(worker.as_deref())?.cluster;
+        let cluster = &world.cluster_of(worker.as_deref())?.cluster;
         if !cluster.is_serving().await {
             return Ok(());
         }
@@ -315,7 +315,7 @@ impl Step {
         Err(StepError::NoVerdict(cause))
     }
 
-    pub(crate) fn blame(&self, error: StepError) -> StepError {
+    pub(crate) fn locate_error(&self, error: StepError) -> StepError {
         error.at(self.place.clone())
     }
 
@@ -338,10 +338,10 @@ impl Step {
                     .await
             }
             (Effect::Request(check) | Effect::Poll(check), Timing::Within(Some(limit))) => {
-                poll_until(world.setting.timeouts.stretch(limit), &**check, world).await
+                poll_until(world.options.timeouts.stretch(limit), &**check, world).await
             }
             (Effect::Poll(check), _) => {
-                poll_until(world.setting.timeouts.expectation(), &**check, world).await
+                poll_until(world.options.timeouts.expectation(), &**check, world).await
             }
             (Effect::Request(check), _) => check.run(world).await,
         }

@@ -16,7 +16,7 @@ use crate::{
 };
 use kueue_conformance_checks::{
     Kind, Object,
-    kind::{self, Reach},
+    kind::{self, Isolation},
     put,
 };
 
@@ -73,7 +73,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 } else {
                     Deletion::Background
                 };
-                if subject.kind.reach == Reach::Shared {
+                if subject.kind.isolation == Isolation::Shared {
                     args.needs.disrupts();
                 }
                 act(async move |world| {
@@ -115,8 +115,8 @@ pub fn definitions() -> Vec<StepDefinition> {
 pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, ParseError> {
     let typed = |object: Value| {
         let kind = parse_kind(object["kind"].text())?;
-        match (kind.reach, object.name()) {
-            (Reach::Shared, _) => Err(ParseError(format!(
+        match (kind.isolation, object.name()) {
+            (Isolation::Shared, _) => Err(ParseError(format!(
                 "a {} would outlive the scenario, so it cannot be created",
                 kind.name
             ))),
@@ -139,7 +139,7 @@ pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mu
     act(async move |world| {
         for (kind, object) in &objects {
             world
-                .site(worker.as_deref())?
+                .cluster_of(worker.as_deref())?
                 .create(*kind, object.clone())
                 .await?;
         }
@@ -157,7 +157,7 @@ impl Change {
     pub fn parse(args: &mut Args) -> Result<Self, ParseError> {
         let (subject, edits) = (args.subject()?, args.table()?.edits()?);
         args.changes(subject.kind, &subject, &edits)?;
-        if subject.kind.reach == Reach::Shared {
+        if subject.kind.isolation == Isolation::Shared {
             args.needs.disrupts();
         }
         args.needs.alone |= edits
@@ -188,7 +188,7 @@ impl Change {
     /// Applies the change. The inner result is the API server's answer.
     pub async fn send(&self, world: &World) -> Result<Result<(), ApiError>, StepError> {
         let (scoped, objects) = self.subject.resolve(world).await?;
-        if self.subject.kind.reach == Reach::Shared {
+        if self.subject.kind.isolation == Isolation::Shared {
             scoped.cluster.mark_dirty();
         }
         for object in objects {
@@ -250,7 +250,7 @@ pub async fn reader_of(scoped: &ScenarioCluster, readable: Kind) -> Result<Api, 
         ..cluster.access.clone()
     };
     let reader = Api::connect(&access, cluster.timeouts.request()).await?;
-    reader.speak(cluster.api.dialect());
+    reader.set_api_versions(cluster.api.api_versions());
     match reader.list(kind::CLUSTER_QUEUE, &Filter::default()).await {
         Ok(_) => Err(StepError::failed(
             "a user who was given only LocalQueues cannot read ClusterQueues",

@@ -132,7 +132,7 @@ fn finish(args: &mut Args) -> Parsed {
         ("Complete", "Failed")
     };
     act(async move |world| {
-        let scoped = world.site(worker.as_deref())?;
+        let scoped = world.cluster_of(worker.as_deref())?;
         let expected = format!("Job {job} has running pods to end, or is {wanted}");
         let next = |view: &View| match (view.get(kind::JOB, &job)?, running(view, &job)) {
             (object, _) if object.is(wanted) => Ok(None),
@@ -154,7 +154,7 @@ fn end_some(
 ) -> Parsed {
     let (job, state, worker) = (args.job()?, ending(args), args.worker()?);
     act(async move |world| {
-        let scoped = world.site(worker.as_deref())?;
+        let scoped = world.cluster_of(worker.as_deref())?;
         let chosen = |view: &View| {
             let running = running(view, &job);
             choose(&running).ok_or_else(|| format!("it runs {} pods", running.len()))

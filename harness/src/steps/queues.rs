@@ -125,7 +125,7 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
         args.creates(kind::LOCAL_QUEUE, queue.name());
     }
     act(async move |world| {
-        let scoped = world.site(worker.as_deref())?;
+        let scoped = world.cluster_of(worker.as_deref())?;
         if needs_default {
             scoped
                 .ensure(kind::FLAVOR, json!({"metadata": {"name": DEFAULT_FLAVOR}}))

@@ -3,7 +3,7 @@
 use cucumber::gherkin::{Feature, GherkinEnv};
 use rstest::rstest;
 
-use super::{Script, VOCABULARY};
+use super::{DEFINITIONS, Script};
 use crate::requirements::Start;
 
 const START: &str = "Given a queue \"team\" with 1 cpu\nAnd Job \"a\" is submitted to \"team\"";
@@ -21,11 +21,11 @@ pub fn script(steps: &str) -> Result<Script, Vec<String>> {
 
 #[test]
 fn no_pattern_is_there_twice() {
-    let patterns: std::collections::BTreeSet<_> = VOCABULARY
+    let patterns: std::collections::BTreeSet<_> = DEFINITIONS
         .iter()
         .map(|definition| definition.pattern)
         .collect();
-    assert_eq!(patterns.len(), VOCABULARY.len());
+    assert_eq!(patterns.len(), DEFINITIONS.len());
 }
 
 #[rstest]

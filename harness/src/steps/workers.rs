@@ -106,7 +106,11 @@ fn connect(args: &mut Args) -> Parsed {
     }
     act(async move |world| {
         for name in &names {
-            let link = Link::open(&world.main()?.cluster, &world.site(Some(name))?.cluster).await?;
+            let link = Link::open(
+                &world.main()?.cluster,
+                &world.cluster_of(Some(name))?.cluster,
+            )
+            .await?;
             world.links.insert(name.clone(), link);
             let source = json!({"locationType": "Secret", "location": world.scope.name(kind::MULTIKUEUE_CLUSTER, name)});
             let cluster = json!({"metadata": {"name": name}, "spec": {"clusterSource": {"kubeConfig": source}}});
@@ -189,7 +193,7 @@ fn disturb(args: &mut Args) -> Parsed {
         args.needs.disrupts();
     }
     act(async move |world| {
-        let (scoped, link) = (world.site(Some(&worker))?, world.link(&worker)?);
+        let (scoped, link) = (world.cluster_of(Some(&worker))?, world.link(&worker)?);
         tokio::time::sleep(delay).await;
         match what.as_str() {
             "resets its connections" => link.cut(Mode::Reset).await?,
@@ -204,12 +208,12 @@ fn disturb(args: &mut Args) -> Parsed {
             _ => {
                 let was_killed = !scoped.cluster.is_serving().await;
                 if was_killed {
-                    scoped.cluster.revive_control_plane().await?;
+                    scoped.cluster.restart_control_plane().await?;
                 }
                 let outage = link.restore().await?;
                 if was_killed {
                     // The worker's own controllers lost their API server too.
-                    world.setting.timeouts = world.setting.timeouts.after_outage();
+                    world.options.timeouts = world.options.timeouts.after_outage();
                 }
                 if what == "returns in time" {
                     require_short(outage, world.worker_lost_timeout().await?)?;

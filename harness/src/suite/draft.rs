@@ -8,7 +8,7 @@ use crate::text;
 
 /// A step without its keyword.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Line {
+pub struct DraftStep {
     pub text: String,
     pub table: Vec<Vec<String>>,
     pub doc: Vec<String>,
@@ -17,7 +17,7 @@ pub struct Line {
 /// The cells of a row, by column.
 pub type Cells = Vec<(&'static str, String)>;
 
-impl Line {
+impl DraftStep {
     pub fn new(text: impl ToString) -> Self {
         Self {
             text: text.to_string(),
@@ -102,18 +102,18 @@ pub enum Keyword {
 pub struct Draft {
     pub feature: String,
     /// Comments above the scenario.
-    pub remarks: Vec<String>,
+    pub comments: Vec<String>,
     /// The scenario's tags, without `@`.
     pub tags: Vec<String>,
     pub scenario: String,
-    pub steps: Vec<(Keyword, Line)>,
+    pub steps: Vec<(Keyword, DraftStep)>,
 }
 
 impl Draft {
     pub fn text(&self) -> String {
         let mut page = format!("Feature: {}\n\n", self.feature);
-        for remark in &self.remarks {
-            page += &format!("  # {}\n", text::one_line(remark));
+        for comment in &self.comments {
+            page += &format!("  # {}\n", text::one_line(comment));
         }
         page += &format!(
             "  @{}\n  Scenario: {}\n",

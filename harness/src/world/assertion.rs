@@ -219,13 +219,13 @@ impl World {
         timing: Timing,
         step: FailedAt,
     ) -> Result<(), StepError> {
-        let timeouts = self.setting.timeouts;
+        let timeouts = self.options.timeouts;
         let limit = match timing {
             Timing::Within(Some(limit)) => timeouts.stretch(limit),
             Timing::NotBefore(delay) => delay + timeouts.expectation(),
             _ => timeouts.expectation(),
         };
-        let scoped = self.site(assertion.worker.as_deref())?;
+        let scoped = self.cluster_of(assertion.worker.as_deref())?;
         let (seen_at, since, is_proven) = self
             .within(limit, scoped, &assertion.expected, |view| {
                 // What must have been true all along cannot come true by waiting.
@@ -277,7 +277,7 @@ impl World {
             return Ok(());
         };
         self.wait_for_effects(assertion).await?;
-        if scoped.look(|view| (absence.check)(view)).is_ok() {
+        if scoped.inspect(|view| (absence.check)(view)).is_ok() {
             return Ok(());
         }
         // It passed before the implementation had caught up, and fails now. It may still come true.
@@ -294,7 +294,7 @@ impl World {
         delay: Duration,
     ) -> Result<(), StepError> {
         let (since, history) = (
-            scoped.look(|view| view.since),
+            scoped.inspect(|view| view.since),
             scoped.recorder.read().history.clone(),
         );
         let entries_before = history
@@ -328,9 +328,9 @@ impl World {
     }
 
     /// A failure for each standing assertion that the history breaks.
-    pub fn broken_holds(&self) -> impl Iterator<Item = StepError> {
+    pub fn broken_standing_assertions(&self) -> impl Iterator<Item = StepError> {
         let check = |standing: &StandingAssertion| {
-            standing.check(self.site(standing.assertion.worker.as_deref())?)
+            standing.check(self.cluster_of(standing.assertion.worker.as_deref())?)
         };
         self.standing_assertions
             .iter()
@@ -338,6 +338,6 @@ impl World {
     }
 
     pub(super) fn check_standing_assertions(&self) -> Result<(), StepError> {
-        self.broken_holds().next().map_or(Ok(()), Err)
+        self.broken_standing_assertions().next().map_or(Ok(()), Err)
     }
 }

@@ -28,12 +28,12 @@ pub enum DelayedPart {
 impl World {
     /// Returns once an assertion's subject shows every effect of the last action.
     pub(super) async fn wait_for_effects(&self, assertion: &Assertion) -> Result<(), StepError> {
-        let scoped = self.site(assertion.worker.as_deref())?;
+        let scoped = self.cluster_of(assertion.worker.as_deref())?;
         self.probe(self.main()?).await?;
         self.probe(scoped).await?;
         scoped.catch_up().await?;
         // Do not wait if the scenario has timers, because one could end the state that is asserted.
-        if !self.setting.has_timers {
+        if !self.options.has_timers {
             wait_for_quiet(scoped).await;
         }
         match &assertion.delayed_part {
@@ -88,7 +88,7 @@ impl World {
     /// Returns once the implementation has answered a probe Job, which shows that it has caught up
     /// with the last action.
     pub async fn probe(&self, scoped: &ScenarioCluster) -> Result<(), StepError> {
-        if self.setting.platform || scoped.probed.get() || !scoped.is_live().await {
+        if self.options.platform || scoped.probed.get() || !scoped.is_live().await {
             return Ok(());
         }
         // While `waitForPodsReady` blocks admission no probe is answered, but the blocked
@@ -104,7 +104,7 @@ impl World {
                 Err(String::new())
             }
         };
-        let limit = self.setting.timeouts.expectation();
+        let limit = self.options.timeouts.expectation();
         tokio::select! {
             passed = scoped.cluster.probe() => passed?,
             blocked = self.within(limit, scoped, "", is_blocked) => match blocked {
@@ -127,7 +127,7 @@ async fn wait_for_quiet(scoped: &ScenarioCluster) {
         let last = view.past.iter().rfind(|entry| entry.kind != kind::EVENT)?;
         Duration::try_from(Timestamp::now().duration_since(last.at)).ok()
     };
-    let is_quiet = async || match scoped.look(quiet_for) {
+    let is_quiet = async || match scoped.inspect(quiet_for) {
         Some(length) if length < QUIET => Err(()),
         _ => Ok(()),
     };

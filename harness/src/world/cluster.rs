@@ -22,7 +22,7 @@ use crate::{
 use kueue_conformance_checks::{
     Kind, Object, Scope,
     history::History,
-    kind::{self, Reach},
+    kind::{self, Isolation},
 };
 
 /// The invariants and the evidence need these kinds, whether or not a step names them.
@@ -64,19 +64,19 @@ impl ScenarioCluster {
         kinds: &BTreeSet<Kind>,
         changed: watch::Sender<()>,
     ) -> Result<Self, StepError> {
-        let dialect = cluster.api.dialect();
+        let api_versions = cluster.api.api_versions();
         let kinds: BTreeSet<_> = kinds
             .iter()
             .copied()
             .chain(ALWAYS_RECORDED)
-            .filter(|kind| dialect.serves(*kind))
+            .filter(|kind| api_versions.serves(*kind))
             .collect();
         let recorder = Recorder::start(
             &cluster.api,
             &scope,
             kinds,
             changed,
-            &cluster.alarm,
+            &cluster.failure_signal,
             cluster.is_existing(),
         )
         .await?;
@@ -131,9 +131,9 @@ impl ScenarioCluster {
         self.cluster.is_serving().await && self.cluster.manager.lock().await.is_running()
     }
 
-    pub fn look<T>(&self, look: impl Fn(&View) -> T) -> T {
+    pub fn inspect<T>(&self, inspect: impl Fn(&View) -> T) -> T {
         let recording = self.recorder.read();
-        look(&View {
+        inspect(&View {
             state: &recording.state,
             past: &recording.history.entries,
             since: self.since.get(),
@@ -249,7 +249,7 @@ impl ScenarioCluster {
 
     pub(super) async fn delete_all(&self, kinds: &[Kind]) -> Result<(), StepError> {
         for &kind in kinds {
-            let objects = self.look(|view| view.state.all(kind).cloned().collect::<Vec<_>>());
+            let objects = self.inspect(|view| view.state.all(kind).cloned().collect::<Vec<_>>());
             for object in objects.iter().filter(|object| !object.is_terminating()) {
                 self.cluster
                     .api
@@ -271,7 +271,7 @@ pub(super) fn none_left(view: &View, kinds: &[Kind]) -> Result<(), String> {
 /// takes longer than most scenarios.
 pub(super) fn deletion_rounds() -> [Vec<Kind>; 2] {
     let all = kind::all().iter().copied().filter(|kind| {
-        kind.reach != Reach::Shared
+        kind.isolation != Isolation::Shared
             && ![kind::EVENT, kind::SERVICE_ACCOUNT, kind::CONFIG_MAP].contains(kind)
     });
     all.partition(|kind| *kind != kind::ADMISSION_CHECK).into()

@@ -165,7 +165,7 @@ impl ScenarioCluster {
     /// clusters, whose only rules are the scenario's and the target's.
     async fn refusing_rules(&self, seen: &str) -> Option<BTreeSet<Rule>> {
         let earlier = self.earlier_refusals.as_ref()?;
-        let mut rules: BTreeSet<_> = self.look(|view| {
+        let mut rules: BTreeSet<_> = self.inspect(|view| {
             let messages = view.state.all(kind::EVENT).map(|it| it["message"].text());
             messages.chain([seen]).filter_map(rule_in).collect()
         });

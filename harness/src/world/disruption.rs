@@ -23,7 +23,7 @@ pub struct Disruption {
     pub loss: Loss,
     pub is_preemption: bool,
     /// What happened, as a sentence that calls the job "it".
-    pub account: String,
+    pub description: String,
 }
 
 /// The jobs of any kind that have started and have not ended.
@@ -34,7 +34,7 @@ pub fn running_jobs(state: &State) -> impl Iterator<Item = &Value> {
 }
 
 /// Every disruption of these jobs since the last action, in order. `before` is [`View::before`].
-pub fn harms<'a>(
+pub fn find_disruptions<'a>(
     view: &View,
     before: &'a State,
     jobs: impl IntoIterator<Item = &'a Value>,
@@ -51,14 +51,14 @@ pub fn harms<'a>(
         .filter_map(|entry| {
             let job = (*owners.get(entry.object.uid())?).to_owned();
             let (loss, what) = loss_by(entry)?;
-            let account = format!("{what} at revision {}", entry.revision);
+            let description = format!("{what} at revision {}", entry.revision);
             let evicted = entry.object.condition("Evicted");
             Some(Disruption {
                 is_preemption: evicted
                     .is_some_and(|it| it["status"] == "True" && it["reason"] == "Preempted"),
                 job,
                 loss,
-                account,
+                description,
             })
         })
         .collect()

@@ -20,7 +20,7 @@ impl World {
     /// The reason that each pending Workload gives for waiting.
     pub fn reasons_to_wait(&self) -> Vec<String> {
         let of_cluster = |scoped: &ScenarioCluster| {
-            scoped.look(|view| {
+            scoped.inspect(|view| {
                 let waiting = view
                     .state
                     .all(kind::WORKLOAD)
@@ -45,9 +45,9 @@ impl World {
         let mut real = self
             .clusters
             .iter()
-            .filter(|scoped| scoped.cluster.cluster_spec.shape.real_pods);
+            .filter(|scoped| scoped.cluster.cluster_spec.kind_config.real_pods);
         real.find_map(|scoped| {
-            scoped.look(|view| view.state.all(kind::POD).find_map(real_pods::hindrance))
+            scoped.inspect(|view| view.state.all(kind::POD).find_map(real_pods::start_problem))
         })
     }
 

@@ -26,7 +26,7 @@ fn collect(failures: &mut Vec<StepError>, outcome: Result<(), StepError>) -> Res
 impl World {
     /// Waits until the implementation has caught up with the last action and its queues' counts are
     /// right. Returns the failures of these waits.
-    pub async fn await_rest(&self) -> Result<Vec<StepError>, StepError> {
+    pub async fn wait_for_final_state(&self) -> Result<Vec<StepError>, StepError> {
         let mut failures = Vec::new();
         for standing in self
             .standing_assertions
@@ -57,7 +57,7 @@ impl World {
     pub(super) async fn counting_rules(&self, scoped: &ScenarioCluster) -> books::Rules {
         let target = match scoped.worker {
             Some(_) => &scoped.cluster.cluster_spec.target,
-            None => &self.setting.target,
+            None => &self.options.target,
         };
         let configuration = scoped
             .cluster
@@ -87,15 +87,15 @@ impl World {
     }
 
     /// Fails with the first broken invariant of those that must hold at every moment.
-    pub async fn judge_history(&self) -> Result<(), StepError> {
+    pub async fn check_invariants(&self) -> Result<(), StepError> {
         match self.violations().into_iter().next() {
             Some(violation) => Err(violation),
-            None => self.judge_workers().await,
+            None => self.check_single_worker().await,
         }
     }
 
     /// Checks the invariant `single`.
-    pub async fn judge_workers(&self) -> Result<(), StepError> {
+    pub async fn check_single_worker(&self) -> Result<(), StepError> {
         if self.links.len() < 2 {
             return Ok(());
         }
@@ -103,7 +103,7 @@ impl World {
             Ok(single::Worker {
                 name: name.clone(),
                 cluster: self.scope.name(kind::MULTIKUEUE_CLUSTER, name),
-                history: self.site(Some(name))?.history(),
+                history: self.cluster_of(Some(name))?.history(),
                 cuts: link.cuts(),
             })
         };
@@ -112,7 +112,7 @@ impl World {
             .iter()
             .map(worker)
             .collect::<Result<Vec<_>, StepError>>()?;
-        let (manager, timeouts) = (self.main()?, self.setting.timeouts);
+        let (manager, timeouts) = (self.main()?, self.options.timeouts);
         let rules = single::Rules {
             lost_timeout: self.worker_lost_timeout().await?,
             stale_limit: timeouts.expectation(),

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::StepError;
 use crate::{
-    backend::{Cluster, wire::Wire},
+    backend::{Cluster, worker_connection::WorkerConnection},
     process::relay::Mode,
 };
 use kueue_conformance_checks::invariants::single::Span;
@@ -16,7 +16,7 @@ use kueue_conformance_checks::invariants::single::Span;
 pub struct Link {
     /// The worker's kubeconfig, which points at the relay.
     pub kubeconfig: Value,
-    wire: Wire,
+    wire: WorkerConnection,
     worker: Rc<Cluster>,
     cuts: RefCell<Vec<Span>>,
     folder: TempDir,
@@ -28,7 +28,7 @@ fn setup_error(error: io::Error) -> StepError {
 
 impl Link {
     pub async fn open(manager: &Cluster, worker: &Rc<Cluster>) -> Result<Self, StepError> {
-        let (wire, kubeconfig) = Wire::between(manager, worker).await?;
+        let (wire, kubeconfig) = WorkerConnection::between(manager, worker).await?;
         // A manager in a container sees only its own cluster's folder.
         let folder = tempfile::tempdir_in(manager.folder()).map_err(setup_error)?;
         Ok(Self {

@@ -1,6 +1,6 @@
 //! The clusters of one running scenario, and what its steps can do with them.
 
-pub mod answerer;
+pub mod approver;
 pub(crate) mod assertion;
 mod catch_up;
 pub(crate) mod cluster;
@@ -32,7 +32,7 @@ pub use error::StepError;
 pub use link::Link;
 pub use platform_faults::late_error;
 pub use recorder::{Recorder, RecorderError};
-pub use settle::REST;
+pub use settle::WRITES_STOP;
 
 use crate::{
     backend::{Cluster, Health},
@@ -43,7 +43,7 @@ use kueue_conformance_checks::{Kind, Scope, describe_duration};
 
 /// What a scenario needs to know about the run.
 #[derive(Clone)]
-pub struct Setting {
+pub struct WorldOptions {
     /// The Kubernetes version that the case is reported under.
     pub selected: VersionSpec,
     pub target: Rc<Target>,
@@ -58,7 +58,7 @@ pub struct Setting {
 /// The state of one running scenario.
 pub struct World {
     pub scope: Scope,
-    pub setting: Setting,
+    pub options: WorldOptions,
     /// The cluster under test, then its workers.
     clusters: Vec<ScenarioCluster>,
     changes: watch::Sender<()>,
@@ -67,7 +67,7 @@ pub struct World {
     acted_at: Timestamp,
     /// The connection to each worker, by name.
     pub links: BTreeMap<String, Link>,
-    pub answerer: Option<answerer::Approver>,
+    pub approver: Option<approver::Approver>,
 }
 
 impl World {
@@ -76,7 +76,7 @@ impl World {
     pub async fn open(
         backends: Vec<(Option<String>, Rc<Cluster>, Rc<Health>)>,
         kinds: &BTreeSet<Kind>,
-        setting: Setting,
+        options: WorldOptions,
     ) -> Result<Self, StepError> {
         let (scope, changes) = (Scope::fresh(), watch::Sender::new(()));
         let mut clusters = Vec::new();
@@ -93,18 +93,18 @@ impl World {
         }
         Ok(Self {
             scope,
-            setting,
+            options,
             clusters,
             changes,
             standing_assertions: Vec::new(),
             acted_at: Timestamp::now(),
             links: BTreeMap::new(),
-            answerer: None,
+            approver: None,
         })
     }
 
     /// The cluster under test, or the worker of that name.
-    pub fn site(&self, worker: Option<&str>) -> Result<&ScenarioCluster, StepError> {
+    pub fn cluster_of(&self, worker: Option<&str>) -> Result<&ScenarioCluster, StepError> {
         self.clusters
             .iter()
             .find(|scoped| scoped.worker.as_deref() == worker)
@@ -118,7 +118,7 @@ impl World {
     }
 
     pub fn main(&self) -> Result<&ScenarioCluster, StepError> {
-        self.site(None)
+        self.cluster_of(None)
     }
 
     /// Runs `look` after every write until it succeeds, and returns its value. It fails at the
@@ -127,10 +127,15 @@ impl World {
         &self,
         scoped: &ScenarioCluster,
         expected: &str,
-        look: impl Fn(&View) -> Result<T, String>,
+        inspect: impl Fn(&View) -> Result<T, String>,
     ) -> Result<T, StepError> {
-        self.within(self.setting.timeouts.expectation(), scoped, expected, look)
-            .await
+        self.within(
+            self.options.timeouts.expectation(),
+            scoped,
+            expected,
+            inspect,
+        )
+        .await
     }
 
     async fn within<T>(
@@ -138,12 +143,12 @@ impl World {
         limit: Duration,
         scoped: &ScenarioCluster,
         expected: &str,
-        look: impl Fn(&View) -> Result<T, String>,
+        inspect: impl Fn(&View) -> Result<T, String>,
     ) -> Result<T, StepError> {
         let mut changes = self.changes.subscribe();
         let found = async {
             loop {
-                if let Ok(found) = scoped.look(&look) {
+                if let Ok(found) = scoped.inspect(&inspect) {
                     return found;
                 }
                 let _ = changes.changed().await;
@@ -155,12 +160,12 @@ impl World {
         // Catch up first, so that a recorder that is behind is not mistaken for an idle
         // implementation.
         scoped.catch_up().await?;
-        let seen = match scoped.look(&look) {
+        let seen = match scoped.inspect(&inspect) {
             Ok(found) => return Ok(found),
             Err(seen) => seen,
         };
         match self.wait_for_platform().await? {
-            Some(cause) if scoped.look(&look).is_ok() => Err(late_error(&cause)),
+            Some(cause) if scoped.inspect(&inspect).is_ok() => Err(late_error(&cause)),
             _ => {
                 let limit = describe_duration(limit);
                 Err(StepError::failed(

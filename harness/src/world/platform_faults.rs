@@ -22,7 +22,7 @@ impl ScenarioCluster {
     }
 
     pub(super) fn open_tasks(&self) -> Vec<Task> {
-        let tasks = self.look(|view| kubernetes::open_tasks(view.state, view.past));
+        let tasks = self.inspect(|view| kubernetes::open_tasks(view.state, view.past));
         tasks
             .into_iter()
             .filter(|it| self.is_expected(it))
@@ -30,7 +30,7 @@ impl ScenarioCluster {
     }
 
     fn delays(&self) -> Delays {
-        let mut delays = self.look(|view| kubernetes::delays(view.past, Timestamp::now()));
+        let mut delays = self.inspect(|view| kubernetes::delays(view.past, Timestamp::now()));
         delays.open.retain(|task, _| self.is_expected(task));
         delays
     }
@@ -77,7 +77,7 @@ impl World {
             return Some(cause);
         }
         for scoped in self.serving_clusters().await {
-            if let Some(stall) = scoped.stall(self.setting.timeouts.kubernetes()).await {
+            if let Some(stall) = scoped.stall(self.options.timeouts.kubernetes()).await {
                 return Some(stall);
             }
         }
@@ -92,11 +92,11 @@ impl World {
 
     /// A cause other than the implementation that may have made a step fail. `seen` is what the
     /// step saw.
-    pub async fn other_cause(&self, seen: &str) -> Option<String> {
+    pub async fn platform_cause(&self, seen: &str) -> Option<String> {
         if let Some(stall) = self.stall().await {
             return Some(stall);
         }
-        let limit = self.setting.timeouts.kubernetes();
+        let limit = self.options.timeouts.kubernetes();
         for scoped in self.serving_clusters().await {
             let longest = scoped
                 .delays()
@@ -112,7 +112,7 @@ impl World {
             }
         }
         // Without timers, a slow machine only delays things, and the deadline has allowed for that.
-        self.overload().filter(|_| self.setting.has_timers)
+        self.overload().filter(|_| self.options.has_timers)
     }
 
     /// Call this after a deadline has passed. If Kubernetes or the machine was behind, it waits
@@ -125,7 +125,7 @@ impl World {
         let Some(cause) = overload.clone().or(behind) else {
             return Ok(None);
         };
-        let (timeouts, started) = (self.setting.timeouts, Instant::now());
+        let (timeouts, started) = (self.options.timeouts, Instant::now());
         // One task leads to the next: a pod is created, then bound, then started.
         while open_task().is_some() && started.elapsed() < timeouts.kubernetes() {
             if let Some(stall) = self.stall().await {
@@ -142,9 +142,9 @@ impl World {
     /// Gives the implementation time to catch up after an overload, and returns whether the writes
     /// stopped.
     async fn wait_for_idle(&self, clusters: &[&ScenarioCluster]) -> Result<bool, StepError> {
-        let timeouts = self.setting.timeouts;
+        let timeouts = self.options.timeouts;
         for scoped in clusters {
-            if !self.setting.platform && scoped.is_live().await {
+            if !self.options.platform && scoped.is_live().await {
                 // Load does not explain a manager that stays silent while the API server answers.
                 let _ = tokio::time::timeout(timeouts.expectation(), scoped.cluster.probe()).await;
             }

@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     client::{Api, ApiError, Change, Filter, Listing},
-    process::Alarm,
+    process::FailureSignal,
     util::timeout::POLL,
 };
 use kueue_conformance_checks::{
@@ -95,7 +95,7 @@ impl Recorder {
         scope: &Scope,
         kinds: impl IntoIterator<Item = Kind>,
         changed: watch::Sender<()>,
-        alarm: &Alarm,
+        failure_signal: &FailureSignal,
         is_existing: bool,
     ) -> Result<Self, RecorderError> {
         let recording = Shared {
@@ -121,7 +121,7 @@ impl Recorder {
         .await?;
         let watches = kind_watches
             .iter()
-            .map(|kind_watch| alarm.guard("the recorder", kind_watch.clone().follow()))
+            .map(|kind_watch| failure_signal.spawn("the recorder", kind_watch.clone().follow()))
             .collect();
         Ok(Self {
             kind_watches,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     StepError, World,
-    answerer::{EXTERNAL, PROVISIONING},
+    approver::{EXTERNAL, PROVISIONING},
     late_error,
 };
 use crate::{implementation::configuration, util::timeout::Timeouts};
@@ -21,15 +21,15 @@ use kueue_conformance_checks::{
 /// The cluster counts as idle after this long without a write.
 const QUIET_PERIOD: Duration = Duration::from_millis(300);
 /// The expected text of a failure in which the writes never stop.
-pub const REST: &str = "the writes come to an end";
+pub const WRITES_STOP: &str = "the writes come to an end";
 
 impl World {
     /// The timeouts for settling. They are longer after a worker's outage, because the manager
     /// backs off from it.
-    pub fn deadlines_to_settle(&self) -> Timeouts {
+    pub fn settle_timeouts(&self) -> Timeouts {
         match self.links.values().any(|link| !link.cuts().is_empty()) {
-            true => self.setting.timeouts.after_outage(),
-            false => self.setting.timeouts,
+            true => self.options.timeouts.after_outage(),
+            false => self.options.timeouts,
         }
     }
 
@@ -40,7 +40,7 @@ impl World {
         main.probed.set(false);
         self.probe(main).await?;
 
-        let (limit, started) = (self.deadlines_to_settle().expectation(), Instant::now());
+        let (limit, started) = (self.settle_timeouts().expectation(), Instant::now());
         let (mut quiet_since, rules) = (started, self.counting_rules(main).await);
         let effective = main.cluster.manager.lock().await.effective_configuration();
         let frameworks = configuration::frameworks(&effective);
@@ -65,7 +65,9 @@ impl World {
             }
             let (promise, seen) = match (self.check_liveness(&rules, &frameworks), written) {
                 (Ok(()), None) => return Ok(()),
-                (Ok(()), Some((_, what))) => (REST, format!("{what} is still being written")),
+                (Ok(()), Some((_, what))) => {
+                    (WRITES_STOP, format!("{what} is still being written"))
+                }
                 (Err(broken), _) => broken,
             };
             if is_over(quiet_since) {
@@ -77,7 +79,8 @@ impl World {
                 return Err(match behind {
                     // Endless writes also keep Kubernetes behind, so that is no excuse for them.
                     Some(cause)
-                        if promise != REST && self.check_liveness(&rules, &frameworks).is_ok() =>
+                        if promise != WRITES_STOP
+                            && self.check_liveness(&rules, &frameworks).is_ok() =>
                     {
                         late_error(&cause)
                     }
@@ -93,14 +96,14 @@ impl World {
         frameworks: &[&str],
     ) -> Result<(), (&'static str, String)> {
         let states: Vec<State> = (self.clusters.iter())
-            .map(|scoped| scoped.look(|view| view.state.clone()))
+            .map(|scoped| scoped.inspect(|view| view.state.clone()))
             .collect();
         let Some((state, workers)) = states.split_first() else {
             return Ok(());
         };
         let snapshot = Snapshot {
             now: Timestamp::now(),
-            approving: match self.answerer {
+            approving: match self.approver {
                 Some(_) => &[EXTERNAL, PROVISIONING],
                 None => &[],
             },
@@ -117,7 +120,7 @@ impl World {
         // An event may be repeated for as long as a Workload waits.
         let counts = |entry: &&Entry| entry.kind != kind::EVENT;
         let last_write = |scoped: &super::ScenarioCluster| {
-            scoped.look(|view| {
+            scoped.inspect(|view| {
                 let last = view.past.iter().rfind(counts)?;
                 let (kind, name) = (last.kind.name, last.object.name());
                 let what = format!("{kind} {name}{}", scoped.on_worker());

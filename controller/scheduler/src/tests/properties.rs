@@ -160,7 +160,7 @@ proptest! {
             evict_all_targets(&mut cluster, &specs)?;
             for waiting in cluster.submitted.keys().filter(|key| !cluster.holding.contains_key(key)) {
                 prop_assert!(!is_within_limits(&cluster, &specs, cluster.holding.keys().chain([waiting])), "{waiting} fits");
-                prop_assert!(matches!(cluster.scheduler.verdict(waiting), Some(Verdict::Wait(_))), "{waiting} has no inadmissible reason");
+                prop_assert!(matches!(cluster.scheduler.decision(waiting), Some(Decision::Wait(_))), "{waiting} has no inadmissible reason");
             }
         }
     }
@@ -201,7 +201,7 @@ proptest! {
         }
         rebuilt.run(cluster.clock);
         for key in cluster.submitted.keys() {
-            prop_assert_eq!((rebuilt.verdict(key), rebuilt.preempted(key)), (cluster.scheduler.verdict(key), None), "{}", key);
+            prop_assert_eq!((rebuilt.decision(key), rebuilt.preempted(key)), (cluster.scheduler.decision(key), None), "{}", key);
         }
         for queue in QUEUES {
             prop_assert_eq!(rebuilt.queue_share(queue), cluster.scheduler.queue_share(queue));

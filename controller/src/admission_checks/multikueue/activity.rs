@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::MultiKueue;
 use crate::{
-    admission_checks::{Activity, parameters},
+    admission_checks::{ActiveCondition, parameters},
     api::{
         conditions::{ACTIVE, condition},
         multikueue::{MultiKueueConfigSpec, QuotaManagement},
@@ -19,9 +19,12 @@ use crate::{
 fn check_activity(
     config: &MultiKueueConfigSpec,
     is_active: impl Fn(&str) -> Option<bool>,
-) -> Activity {
+) -> ActiveCondition {
     if config.quota_management == Some(QuotaManagement::Automated) {
-        return Activity::inactive("BadConfig", "quotaManagement: Automated is not supported");
+        return ActiveCondition::inactive(
+            "BadConfig",
+            "quotaManagement: Automated is not supported",
+        );
     }
     let list = |heading: &str, state: Option<bool>| {
         let names: Vec<&str> = config
@@ -41,9 +44,11 @@ fn check_activity(
         .iter()
         .any(|name| is_active(name) == Some(true))
     {
-        true if unusable.is_empty() => Activity::active("Active", "The admission check is active"),
-        true => Activity::active("SomeActiveClusters", unusable.join(", ")),
-        false => Activity::inactive("NoUsableClusters", unusable.join(", ")),
+        true if unusable.is_empty() => {
+            ActiveCondition::active("Active", "The admission check is active")
+        }
+        true => ActiveCondition::active("SomeActiveClusters", unusable.join(", ")),
+        false => ActiveCondition::inactive("NoUsableClusters", unusable.join(", ")),
     }
 }
 
@@ -55,7 +60,7 @@ impl MultiKueue {
             return Ok(None);
         };
         let activity = match parameters(&check, &self.configs) {
-            Err(error) => Activity::inactive("BadConfig", error.to_string()),
+            Err(error) => ActiveCondition::inactive("BadConfig", error.to_string()),
             Ok(config) => check_activity(&config.spec, |name| {
                 Some(
                     self.clusters
@@ -112,23 +117,29 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case("up", Activity::active("Active", "The admission check is active"))]
+    #[case(
+        "up",
+        ActiveCondition::active("Active", "The admission check is active")
+    )]
     #[case(
         "gone up down",
-        Activity::active(
+        ActiveCondition::active(
             "SomeActiveClusters",
             "Missing clusters: [gone], Inactive clusters: [down]"
         )
     )]
     #[case(
         "down down-too",
-        Activity::inactive("NoUsableClusters", "Inactive clusters: [down down-too]")
+        ActiveCondition::inactive("NoUsableClusters", "Inactive clusters: [down down-too]")
     )]
     #[case(
         "gone",
-        Activity::inactive("NoUsableClusters", "Missing clusters: [gone]")
+        ActiveCondition::inactive("NoUsableClusters", "Missing clusters: [gone]")
     )]
-    fn a_check_is_active_while_any_cluster_is(#[case] clusters: &str, #[case] expected: Activity) {
+    fn a_check_is_active_while_any_cluster_is(
+        #[case] clusters: &str,
+        #[case] expected: ActiveCondition,
+    ) {
         let config = MultiKueueConfigSpec {
             clusters: clusters.split(' ').map(Into::into).collect(),
             quota_management: None,

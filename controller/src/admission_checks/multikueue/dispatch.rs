@@ -9,7 +9,7 @@ use super::{
     placement::{Decision, Placement},
 };
 use crate::{
-    admission_checks::moved,
+    admission_checks::with_state,
     api::{
         CheckState,
         conditions::{FINISHED, condition},
@@ -58,7 +58,7 @@ impl MultiKueue {
                     .iter_mut()
                     .filter(|entry| entry.name == check.name)
                 {
-                    *entry = moved(check, state, &message, now);
+                    *entry = with_state(check, state, &message, now);
                 }
                 event = match state {
                     _ if state == check.state => None,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{admission_checks::Activity, api::conditions::api_time};
+use crate::{admission_checks::ActiveCondition, api::conditions::api_time};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// The API stores whole seconds, so a second is added to keep the grace period from being cut
@@ -27,7 +27,7 @@ pub enum Connectivity {
 pub struct Health {
     pub connectivity: Connectivity,
     /// What the MultiKueueCluster should say, once that is known.
-    pub activity: Option<Activity>,
+    pub activity: Option<ActiveCondition>,
     /// The first failure since the worker was last connected.
     pub lost_since: Option<Timestamp>,
     failures: u32,
@@ -44,7 +44,7 @@ impl Health {
 
     pub fn connected(&mut self) {
         self.connectivity = Connectivity::Connected;
-        self.activity = Some(Activity::active("Active", "Connected"));
+        self.activity = Some(ActiveCondition::active("Active", "Connected"));
         self.lost_since = None;
     }
 
@@ -65,7 +65,7 @@ impl Health {
     /// period, so that a worker which is back never loses its Workloads because of the back-off.
     pub fn failed(
         &mut self,
-        failure: Activity,
+        failure: ActiveCondition,
         now: Timestamp,
         grace: Duration,
         longest_pause: Duration,
@@ -99,7 +99,7 @@ mod tests {
     use crate::admission_checks::samples::at;
 
     fn fail(health: &mut Health, second: i64) -> Duration {
-        let failure = Activity::inactive("ClientConnectionFailed", "");
+        let failure = ActiveCondition::inactive("ClientConnectionFailed", "");
         health.failed(
             failure,
             at(second),

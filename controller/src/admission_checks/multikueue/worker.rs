@@ -25,7 +25,7 @@ use super::{
     remote::made_through,
 };
 use crate::{
-    admission_checks::Activity,
+    admission_checks::ActiveCondition,
     api::{Workload, multikueue::LocationType, names::MULTIKUEUE_ORIGIN_LABEL},
     runtime::{Key, Store, Watch, WorkQueue, Writer, lock},
 };
@@ -61,10 +61,10 @@ pub struct Connection {
     pub refusals: Mutex<HashMap<Key, String>>,
 }
 
-type Source = Result<Vec<u8>, Activity>;
+type Source = Result<Vec<u8>, ActiveCondition>;
 
-fn unreachable(cause: impl ToString) -> Activity {
-    Activity::inactive("ClientConnectionFailed", cause.to_string())
+fn unreachable(cause: impl ToString) -> ActiveCondition {
+    ActiveCondition::inactive("ClientConnectionFailed", cause.to_string())
 }
 
 impl Worker {
@@ -157,13 +157,13 @@ impl Worker {
     }
 
     async fn source(&self, multikueue: &MultiKueue) -> Source {
-        let bad = |message: String| Activity::inactive("BadKubeConfig", message);
+        let bad = |message: String| ActiveCondition::inactive("BadKubeConfig", message);
         let cluster = multikueue
             .clusters
             .named(&self.name)
             .ok_or_else(|| bad("The cluster was deleted".to_owned()))?;
         let Some(source) = &cluster.spec.cluster_source.kube_config else {
-            return Err(Activity::inactive(
+            return Err(ActiveCondition::inactive(
                 "BadClusterProfile",
                 "clusterProfileRef is not supported; use kubeConfig",
             ));
@@ -196,7 +196,7 @@ impl Worker {
     }
 
     /// Connects and keeps the worker in sync until something fails. Returns the failure.
-    async fn connect(&self, multikueue: &MultiKueue, source: &Source) -> Activity {
+    async fn connect(&self, multikueue: &MultiKueue, source: &Source) -> ActiveCondition {
         let client = match client(source).await {
             Ok(client) => client,
             Err(failure) => return failure,
@@ -238,7 +238,7 @@ impl Worker {
     }
 
     /// A watch on a dead connection stays silent for minutes, so the worker is probed regularly.
-    async fn probe(&self, multikueue: &MultiKueue, connection: &Connection) -> Activity {
+    async fn probe(&self, multikueue: &MultiKueue, connection: &Connection) -> ActiveCondition {
         let interval = multikueue.context.config.multi_kueue.worker_probe_interval;
         let probe_timeout = interval.clamp(MIN_PROBE_TIMEOUT, MAX_PROBE_TIMEOUT);
         // A "not found" response proves that credentials and storage work, and costs the worker
@@ -255,10 +255,10 @@ impl Worker {
     }
 }
 
-async fn client(source: &Source) -> Result<Client, Activity> {
-    let validated =
-        kubeconfig::validate(source.as_ref().map_err(Activity::clone)?).map_err(|refusal| {
-            Activity::inactive(
+async fn client(source: &Source) -> Result<Client, ActiveCondition> {
+    let validated = kubeconfig::validate(source.as_ref().map_err(ActiveCondition::clone)?)
+        .map_err(|refusal| {
+            ActiveCondition::inactive(
                 "InsecureKubeConfig",
                 format!("The kubeconfig is refused: {refusal}"),
             )

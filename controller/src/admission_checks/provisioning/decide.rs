@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::objects::{self, PodSetGroup};
 use crate::{
-    admission_checks::{moved, reservation},
+    admission_checks::{reservation, with_state},
     api::{
         AdmissionCheckState, CheckState, PodSetUpdate, StringMap, Workload,
         provisioning::{ProvisioningRequest, ProvisioningRequestConfigSpec, RetryStrategy},
@@ -46,7 +46,7 @@ impl Inputs<'_> {
             Ok(groups) if groups.is_empty() => {
                 return without_request(match self.check.state {
                     CheckState::Pending => {
-                        self.moved(CheckState::Ready, "No pod set needs provisioning")
+                        self.with_state(CheckState::Ready, "No pod set needs provisioning")
                     }
                     _ => self.check.clone(),
                 });
@@ -54,7 +54,7 @@ impl Inputs<'_> {
             Ok(groups) => groups,
             Err(error) => {
                 let message = format!("A pod template cannot be read: {error}");
-                return without_request(self.moved(CheckState::Rejected, &message));
+                return without_request(self.with_state(CheckState::Rejected, &message));
             }
         };
         if let Some((attempt, request)) = self.current_request() {
@@ -71,14 +71,14 @@ impl Inputs<'_> {
         let name = objects::request_name(self.workload, &self.check.name, self.next_attempt());
         let request = objects::request(&name, self.workload, self.config, &groups);
         Decision {
-            check: self.moved(CheckState::Pending, ""),
+            check: self.with_state(CheckState::Pending, ""),
             request: Some(Arc::new(request)),
             groups,
         }
     }
 
-    fn moved(&self, state: CheckState, message: &str) -> AdmissionCheckState {
-        moved(self.check, state, message, self.now)
+    fn with_state(&self, state: CheckState, message: &str) -> AdmissionCheckState {
+        with_state(self.check, state, message, self.now)
     }
 
     fn next_attempt(&self) -> i32 {
@@ -127,7 +127,7 @@ impl Inputs<'_> {
             self.retry_or_reject(attempt, "Retrying after failure", &failed.message)
         } else if let Some(revoked) = holds("CapacityRevoked") {
             // The nodes are gone, so replacement pods would wait for ever while holding quota.
-            self.moved(CheckState::Rejected, &revoked.message)
+            self.with_state(CheckState::Rejected, &revoked.message)
         } else if let Some(expired) = holds("BookingExpired") {
             if self.workload.is_admitted() {
                 return self.check.clone();
@@ -143,11 +143,11 @@ impl Inputs<'_> {
                     &status.provisioning_class_details,
                     groups,
                 ),
-                ..self.moved(CheckState::Ready, &provisioned.message)
+                ..self.with_state(CheckState::Ready, &provisioned.message)
             }
         } else {
             let progress = holds("Accepted").and(status.conditions.get("Provisioned"));
-            self.moved(
+            self.with_state(
                 CheckState::Pending,
                 progress.map_or("", |progress| &progress.message),
             )
@@ -156,11 +156,11 @@ impl Inputs<'_> {
 
     fn retry_or_reject(&self, attempt: i32, retrying: &str, cause: &str) -> AdmissionCheckState {
         if attempt > self.config.retry_strategy.backoff_limit_count {
-            return self.moved(CheckState::Rejected, cause);
+            return self.with_state(CheckState::Rejected, cause);
         }
         AdmissionCheckState {
             requeue_after_seconds: Some(backoff_seconds(self.config.retry_strategy, attempt)),
-            ..self.moved(CheckState::Retry, &format!("{retrying}: {cause}"))
+            ..self.with_state(CheckState::Retry, &format!("{retrying}: {cause}"))
         }
     }
 

@@ -14,7 +14,7 @@ use futures::FutureExt;
 use kube::{Api, ResourceExt, api::ListParams};
 use tokio_util::sync::CancellationToken;
 
-use super::{Activity, Index, checks_of, parameters, queue_checks};
+use super::{ActiveCondition, Index, checks_of, parameters, queue_checks};
 use crate::{
     api::{
         Workload,
@@ -165,9 +165,9 @@ impl Provisioner {
         };
         let served = self.requests_are_served().await?;
         let activity = match parameters(&check, &self.configs) {
-            Err(error) => Activity::inactive("BadParametersRef", error.to_string()),
-            Ok(_) if served => Activity::active("Active", "The admission check is active"),
-            Ok(_) => Activity::inactive(
+            Err(error) => ActiveCondition::inactive("BadParametersRef", error.to_string()),
+            Ok(_) if served => ActiveCondition::active("Active", "The admission check is active"),
+            Ok(_) => ActiveCondition::inactive(
                 "ProvisioningRequestNotServed",
                 "This cluster does not serve ProvisioningRequests of autoscaling.x-k8s.io/v1",
             ),

@@ -12,7 +12,7 @@ use super::{
     objects::PodSetGroup,
 };
 use crate::{
-    admission_checks::{checks_of, moved, parameters, reservation},
+    admission_checks::{checks_of, parameters, reservation, with_state},
     api::{
         AdmissionCheckState, CheckState, Workload, names::PROVISIONING_CONTROLLER,
         provisioning::ProvisioningRequest,
@@ -87,7 +87,7 @@ impl Provisioner {
                     unwanted.clear();
                     let check = match check.state {
                         CheckState::Retry | CheckState::Rejected => check.clone(),
-                        _ => moved(check, CheckState::Pending, "the check is not active", now),
+                        _ => with_state(check, CheckState::Pending, "the check is not active", now),
                     };
                     Decision {
                         check,
@@ -116,7 +116,7 @@ impl Provisioner {
                 continue;
             };
             if matches!(error, Error::Create { .. }) && check.state == CheckState::Pending {
-                *check = moved(check, CheckState::Pending, &error.to_string(), now);
+                *check = with_state(check, CheckState::Pending, &error.to_string(), now);
                 if workload.status().check(&check.name) != Some(check) {
                     self.context
                         .events

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 
 use super::{CacheState, Contribution, Entry};
 use crate::{api::Workload, metrics::QueueSnapshot, runtime::Key};
-use kueue_conformance_scheduler::{QueueingStrategy, Verdict};
+use kueue_conformance_scheduler::{Decision, QueueingStrategy};
 
 impl CacheState {
     pub(super) fn count_attempt(&self, updated: &[Key], took: Duration) {
-        let reserves = |key| matches!(self.scheduler.verdict(key), Some(Verdict::Reserve(_)));
+        let reserves = |key| matches!(self.scheduler.decision(key), Some(Decision::Reserve(_)));
         if !updated.is_empty() {
             let counters = &self.context.metrics.counters;
             counters.attempted(updated.iter().any(reserves), took);
@@ -32,7 +32,7 @@ impl CacheState {
         }
     }
 
-    pub fn readings(&self) -> Vec<QueueSnapshot> {
+    pub fn queue_snapshots(&self) -> Vec<QueueSnapshot> {
         let mut inadmissible = HashMap::<&str, i32>::new();
         for (key, entry) in &self.workloads {
             let pending = entry
@@ -48,7 +48,7 @@ impl CacheState {
             // Under StrictFIFO a Workload that does not fit keeps its place at the head.
             let is_best_effort =
                 queue.object.spec.queueing_strategy != QueueingStrategy::StrictFIFO;
-            let does_not_fit = matches!(self.scheduler.verdict(key), Some(Verdict::Wait(_)));
+            let does_not_fit = matches!(self.scheduler.decision(key), Some(Decision::Wait(_)));
             let is_queued = self.scheduler.requests(key).is_some();
             if !is_queued || (is_best_effort && does_not_fit) {
                 *inadmissible.entry(name).or_default() += 1;
@@ -56,13 +56,13 @@ impl CacheState {
         }
         let shares_fairly = self.context.config.fair_sharing.is_some();
         let queues = self.cluster_queues.iter();
-        let readings = queues.map(|(name, (queue, activity))| QueueSnapshot {
+        let queue_snapshots = queues.map(|(name, (queue, active_condition))| QueueSnapshot {
             queue: queue.object.clone(),
-            is_active: activity.active,
-            tally: self.cluster_usage.get(name).cloned().unwrap_or_default(),
+            is_active: active_condition.active,
+            queue_usage: self.cluster_usage.get(name).cloned().unwrap_or_default(),
             inadmissible: inadmissible.get(&**name).copied().unwrap_or_default(),
             weighted_share: shares_fairly.then(|| self.scheduler.exact_queue_share(name)),
         });
-        readings.collect()
+        queue_snapshots.collect()
     }
 }

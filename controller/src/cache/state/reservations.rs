@@ -11,7 +11,7 @@ use crate::{
 impl CacheState {
     /// The view for the reconciler that is about to write this Workload. If it contains a
     /// reservation, that counts as possibly written until a newer version of the Workload is seen.
-    pub(in crate::cache) fn hand_out(&mut self, key: &Key) -> Option<WorkloadView> {
+    pub(in crate::cache) fn view_for_write(&mut self, key: &Key) -> Option<WorkloadView> {
         self.end_exclusion(key);
         self.schedule();
         self.workloads.get_mut(key)?.may_be_written |= self.scheduler.is_assumed(key);
@@ -34,7 +34,7 @@ impl CacheState {
 
     /// Keeps a Workload from the scheduler until its next reconcile, so that others can use the
     /// quota. Call this only when it is certain that this version's reservation was not written.
-    pub fn bench(&mut self, workload: &Arc<Workload>) {
+    pub fn exclude_from_scheduling(&mut self, workload: &Arc<Workload>) {
         let key = key_of(&**workload);
         if let Some(entry) = self
             .workloads

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use crate::{
     admission_checks::samples::{decode, merged, pod_set},
-    cache::{Agenda, Cache},
+    cache::{Cache, WorkQueues},
     config::Configuration,
     context::Context,
     runtime::{Key, Object, Recorder, Store, WriteFence, Writer},
 };
-use kueue_conformance_scheduler::Verdict;
+use kueue_conformance_scheduler::Decision;
 
 /// A cache with one ClusterQueue of 1 CPU that preempts. By default a Workload needs all of it.
 struct Fixture {
@@ -38,7 +38,7 @@ impl Fixture {
             shutdown: Default::default(),
         });
         let fixture = Self {
-            cache: Cache::open(&context, Agenda::default()),
+            cache: Cache::new(&context, WorkQueues::default()),
             context,
             version: Cell::new(0),
         };
@@ -56,7 +56,7 @@ impl Fixture {
     fn put<K: Object>(&self, store: &Store<K>, object: Value) {
         self.version.update(|version| version + 1);
         let version = json!({"metadata": {"resourceVersion": self.version.get().to_string()}});
-        store.absorb(decode(merged(object, version)));
+        store.apply_response(decode(merged(object, version)));
     }
 
     fn add_cluster_queue(&self, name: &str, cpu: u32, more: Value) {
@@ -101,10 +101,10 @@ impl Fixture {
             .cache
             .read(|state| state.workload(&Key::new("team", name)));
         let view = view.unwrap();
-        match (view.verdict.unwrap(), view.preempted) {
+        match (view.decision.unwrap(), view.preempted) {
             (_, Some(_)) => "to be evicted",
-            (Verdict::Reserve(_), None) => "reserved",
-            (Verdict::Wait(_), None) => "waits",
+            (Decision::Reserve(_), None) => "reserved",
+            (Decision::Wait(_), None) => "waits",
         }
     }
 }
@@ -121,7 +121,7 @@ async fn a_preempted_reservation_is_dropped_only_if_it_cannot_have_been_written(
     fixture.submit("low", "main", 1);
     assert_eq!(fixture.state("low"), "reserved");
     if is_being_written {
-        fixture.cache.hand_out(&Key::new("team", "low"));
+        fixture.cache.view_for_write(&Key::new("team", "low"));
     }
     fixture.submit("high", "main", 2);
     assert_eq!(["low", "high"].map(|name| fixture.state(name)), states);
@@ -132,9 +132,11 @@ async fn a_reservation_made_after_an_exclusion_counts_as_possibly_written() {
     let (fixture, low) = (Fixture::new(), Key::new("team", "low"));
     fixture.submit("low", "main", 1);
     let workload = fixture.context.stores.workloads.get(&low).unwrap();
-    fixture.cache.change(|state| state.bench(&workload));
-    let verdict = fixture.cache.hand_out(&low).unwrap().verdict;
-    assert!(matches!(verdict, Some(Verdict::Reserve(_))));
+    fixture
+        .cache
+        .change(|state| state.exclude_from_scheduling(&workload));
+    let decision = fixture.cache.view_for_write(&low).unwrap().decision;
+    assert!(matches!(decision, Some(Decision::Reserve(_))));
     fixture.submit("high", "main", 2);
     assert_eq!(fixture.state("low"), "to be evicted");
 }

@@ -2,29 +2,29 @@
 
 use std::sync::Arc;
 
-use super::{Activity, CacheState, QueueUsage, local_queue_of};
+use super::{ActiveCondition, CacheState, QueueUsage, local_queue_of};
 use crate::{
     api::{ClusterQueue, LocalQueue, Workload},
     runtime::Key,
 };
-use kueue_conformance_scheduler::{Preempted, Scheduler, Verdict, WorkloadRequests};
+use kueue_conformance_scheduler::{Decision, Preempted, Scheduler, WorkloadRequests};
 
 pub struct WorkloadView {
     pub workload: Arc<Workload>,
     pub local_queue: Option<Arc<LocalQueue>>,
     /// The ClusterQueue in which the Workload holds quota, or else that of its LocalQueue.
     pub cluster_queue: Option<Arc<ClusterQueue>>,
-    pub verdict: Option<Verdict>,
-    pub demand: Option<Arc<WorkloadRequests>>,
+    pub decision: Option<Decision>,
+    pub requests: Option<Arc<WorkloadRequests>>,
     pub preempted: Option<(Preempted, Option<Arc<Workload>>)>,
 }
 
 pub struct QueueView<K> {
     pub object: Arc<K>,
-    pub tally: QueueUsage,
+    pub queue_usage: QueueUsage,
     /// Whether every reservation decided before the queue's last change has been written or
     /// dropped. Until then, the queue's status must not acknowledge that change.
-    pub settled: bool,
+    pub reservations_written: bool,
 }
 
 impl CacheState {
@@ -34,14 +34,14 @@ impl CacheState {
             .local_queues
             .get(&local_queue_of(key, &entry.workload))
             .map(|queue| queue.object.clone());
-        let verdict = entry
+        let decision = entry
             .inadmissible_reason
             .clone()
-            .map(Verdict::Wait)
-            .or_else(|| self.scheduler.verdict(key).cloned());
-        let cluster_queue = match (entry.workload.reservation(), &verdict) {
+            .map(Decision::Wait)
+            .or_else(|| self.scheduler.decision(key).cloned());
+        let cluster_queue = match (entry.workload.reservation(), &decision) {
             (Some(admission), _) => Some(admission.cluster_queue.as_str()),
-            (None, Some(Verdict::Reserve(reservation))) => Some(&*reservation.queue),
+            (None, Some(Decision::Reserve(reservation))) => Some(&*reservation.queue),
             (None, _) => local_queue
                 .as_ref()
                 .map(|queue| queue.spec.cluster_queue.as_str()),
@@ -57,8 +57,8 @@ impl CacheState {
                 .and_then(|name| self.cluster_queues.get(name))
                 .map(|(queue, _)| queue.object.clone()),
             local_queue,
-            verdict,
-            demand: self.scheduler.requests(key).cloned(),
+            decision,
+            requests: self.scheduler.requests(key).cloned(),
             preempted: self
                 .scheduler
                 .preempted(key)
@@ -66,30 +66,30 @@ impl CacheState {
         })
     }
 
-    pub fn cluster_queue(&self, name: &str) -> Option<(QueueView<ClusterQueue>, Activity)> {
-        let (queue, activity) = self.cluster_queues.get(name)?;
-        let tally = self.cluster_usage.get(name).cloned().unwrap_or_default();
-        let settled = self.scheduler.has_written_up_to(name, queue.serial);
+    pub fn cluster_queue(&self, name: &str) -> Option<(QueueView<ClusterQueue>, ActiveCondition)> {
+        let (queue, active_condition) = self.cluster_queues.get(name)?;
+        let queue_usage = self.cluster_usage.get(name).cloned().unwrap_or_default();
+        let reservations_written = self.scheduler.has_written_up_to(name, queue.serial);
         Some((
             QueueView {
                 object: queue.object.clone(),
-                tally,
-                settled,
+                queue_usage,
+                reservations_written,
             },
-            activity.clone(),
+            active_condition.clone(),
         ))
     }
 
     pub fn local_queue(&self, key: &Key) -> Option<QueueView<LocalQueue>> {
         let queue = self.local_queues.get(key)?;
-        let tally = self.local_usage.get(key).cloned().unwrap_or_default();
-        let settled = self
+        let queue_usage = self.local_usage.get(key).cloned().unwrap_or_default();
+        let reservations_written = self
             .scheduler
             .has_written_up_to(&queue.object.spec.cluster_queue, queue.serial);
         Some(QueueView {
             object: queue.object.clone(),
-            tally,
-            settled,
+            queue_usage,
+            reservations_written,
         })
     }
 

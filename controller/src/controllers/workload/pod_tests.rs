@@ -78,8 +78,8 @@ fn next(pods: &[Value], workload: Value) -> String {
                 local_queue: from_value(json!({"metadata": {}, "spec": {"clusterQueue": "pool"}}))
                     .unwrap(),
                 cluster_queue: from_value(json!({"metadata": {}, "spec": {}})).unwrap(),
-                verdict: None,
-                demand: None,
+                decision: None,
+                requests: None,
                 preempted: None,
             };
             planner.plan_with_workload(&*group, &view).unwrap()

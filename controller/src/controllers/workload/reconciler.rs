@@ -78,7 +78,7 @@ fn is_orphaned(workload: &Workload) -> bool {
 
 impl Reconciler {
     async fn reconcile(&self, key: Key) -> Result<Option<Duration>, Error> {
-        let view = self.cache.hand_out(&key);
+        let view = self.cache.view_for_write(&key);
         let mut idle = None;
         let has_parent = (self.job_reconcilers.iter()).any(|it| it.manages_pod_group(&key));
         for job_reconciler in &self.job_reconcilers {
@@ -211,11 +211,13 @@ impl Reconciler {
                 // An earlier attempt may have succeeded although its response was lost.
                 writer.refresh(store, &key_of(&**workload)).await?;
                 tracing::warn!(workload = %key_of(&**workload), %error, "the reservation was refused");
-                self.cache.change(|state| state.bench(workload));
+                self.cache
+                    .change(|state| state.exclude_from_scheduling(workload));
                 Ok(false)
             }
             Err(error) if refusal::is_too_large(&error) => {
-                self.cache.change(|state| state.bench(workload));
+                self.cache
+                    .change(|state| state.exclude_from_scheduling(workload));
                 Err(error)
             }
             outcome => outcome.map(|()| true),

@@ -14,7 +14,7 @@ use crate::{
     runtime::Event,
 };
 use kueue_conformance_scheduler::{
-    Amount, InadmissibleReason, PodSetGrant, Reservation, WorkloadRequests,
+    Amount, InadmissibleReason, PodSetReservation, Reservation, WorkloadRequests,
 };
 
 /// A status being edited, and the events that will announce it.
@@ -71,7 +71,7 @@ impl<'a> StatusUpdate<'a> {
     pub fn wait(
         &mut self,
         inadmissible_reason: &InadmissibleReason,
-        demand: Option<&WorkloadRequests>,
+        requests: Option<&WorkloadRequests>,
     ) {
         self.status.admission = None;
         if self.set(
@@ -87,8 +87,8 @@ impl<'a> StatusUpdate<'a> {
             ));
         }
         self.withdraw_admission();
-        let Some(demand) = demand else { return };
-        let requests = demand.pod_sets.iter().map(|pod_set| {
+        let Some(requests) = requests else { return };
+        let requests = requests.pod_sets.iter().map(|pod_set| {
             let total = |(name, amount): &(std::sync::Arc<str>, Amount)| {
                 (
                     name.to_string(),
@@ -302,7 +302,7 @@ fn pending_check(name: &str, now: Timestamp) -> AdmissionCheckState {
     }
 }
 
-fn assignment(grant: &PodSetGrant) -> PodSetAssignment {
+fn assignment(grant: &PodSetReservation) -> PodSetAssignment {
     let amounts = || {
         grant
             .amounts

@@ -16,14 +16,14 @@ use crate::{
     integrations::{JobPatch, job::Job},
 };
 use kueue_conformance_scheduler::{
-    FlavorResource, PodSetGrant, Preempted, PreemptionReason, Reservation, Verdict,
+    Decision, FlavorResource, PodSetReservation, Preempted, PreemptionReason, Reservation,
 };
 
 struct Pair {
     job: Value,
     workload: Value,
     cluster_queue: Value,
-    verdict: Option<Verdict>,
+    decision: Option<Decision>,
     preempted: bool,
     config: Configuration,
     stores: Stores,
@@ -34,7 +34,7 @@ impl Pair {
     fn new(job_changes: Value) -> Self {
         let stores = Stores::default();
         let flavor = json!({"metadata": {"name": "spot", "resourceVersion": "1"}, "spec": {"nodeLabels": {"pool": "spot"}, "tolerations": [{"key": "spot", "operator": "Exists"}]}});
-        stores.flavors.absorb(from_value(flavor).unwrap());
+        stores.flavors.apply_response(from_value(flavor).unwrap());
         let mut job = json!({
             "metadata": {"name": "train", "namespace": "team", "uid": "uid-1", "labels": {names::QUEUE_LABEL: "main"}},
             "spec": {"suspend": true, "parallelism": 6, "completions": 6, "template": {
@@ -49,7 +49,7 @@ impl Pair {
             job,
             workload: Value::Null,
             cluster_queue,
-            verdict: None,
+            decision: None,
             preempted: false,
             config: Configuration::default(),
             stores,
@@ -77,8 +77,8 @@ impl Pair {
             local_queue: from_value(json!({"metadata": {}, "spec": {"clusterQueue": "pool"}}))
                 .unwrap(),
             cluster_queue: from_value(self.cluster_queue.clone()).unwrap(),
-            verdict: self.verdict.clone(),
-            demand: None,
+            decision: self.decision.clone(),
+            requests: None,
             preempted: self.preempted.then_some((order, None)),
         })
     }
@@ -125,7 +125,7 @@ impl Pair {
         let mut writes = Vec::new();
         while let Some(write) = self.plan().unwrap() {
             writes.push(self.apply(write));
-            self.verdict = None;
+            self.decision = None;
             assert!(writes.len() < 20, "does not settle: {writes:?}");
         }
         writes
@@ -141,13 +141,13 @@ impl Pair {
         )];
         let reservation = Reservation {
             queue: "pool".into(),
-            pod_sets: vec![PodSetGrant {
+            pod_sets: vec![PodSetReservation {
                 name: "main".into(),
                 count,
                 amounts,
             }],
         };
-        self.verdict = Some(Verdict::Reserve(Arc::new(reservation)));
+        self.decision = Some(Decision::Reserve(Arc::new(reservation)));
         self.settle()
     }
 

@@ -20,7 +20,7 @@ use crate::{
     cache::WorkloadView,
     runtime::Event,
 };
-use kueue_conformance_scheduler::Verdict;
+use kueue_conformance_scheduler::Decision;
 
 pub const WAIT_FOR_START: &str = "WaitForStart";
 pub const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";
@@ -137,10 +137,10 @@ impl Planner<'_> {
     fn advance_pending(&self, view: &WorkloadView, update: &mut StatusUpdate) {
         update.withdraw_admission();
         self.requeue(view, update);
-        match &view.verdict {
+        match &view.decision {
             // The write of a reservation can only add fields, so the next write removes checks that
             // no longer apply.
-            Some(Verdict::Reserve(reservation)) => {
+            Some(Decision::Reserve(reservation)) => {
                 let Some(queue) = &view.cluster_queue else {
                     return;
                 };
@@ -148,8 +148,8 @@ impl Planner<'_> {
                 update.add_checks(queue);
                 return update.admit_if_ready();
             }
-            Some(Verdict::Wait(inadmissible_reason)) => {
-                update.wait(inadmissible_reason, view.demand.as_deref())
+            Some(Decision::Wait(inadmissible_reason)) => {
+                update.wait(inadmissible_reason, view.requests.as_deref())
             }
             None => {}
         }

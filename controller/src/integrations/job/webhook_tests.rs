@@ -99,7 +99,7 @@ fn only_managed_jobs_are_defaulted(
     #[case] paths: &[&str],
 ) {
     let stores = Stores::default();
-    stores.local_queues.absorb(from_value(json!({"metadata": {"namespace": "with-default", "name": "default", "resourceVersion": "1"}, "spec": {}})).unwrap());
+    stores.local_queues.apply_response(from_value(json!({"metadata": {"namespace": "with-default", "name": "default", "resourceVersion": "1"}, "spec": {}})).unwrap());
     let job = a_job(&[
         &labelled(names::QUEUE_LABEL, queue),
         &json!({"metadata": {"namespace": namespace}}),

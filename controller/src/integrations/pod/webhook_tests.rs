@@ -131,7 +131,7 @@ fn an_owner_reference_counts_only_if_a_controller_wrote_it(
         "metadata": {"name": "train", "namespace": "team", "uid": "job-uid", "resourceVersion": "1"},
         "spec": {"template": labelled("controller-uid", "job-uid")},
     });
-    stores.of::<Job>().absorb(from_value(job).unwrap());
+    stores.of::<Job>().apply_response(from_value(job).unwrap());
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": "job-uid", "controller": true});
     let pod = a_pod(
         &json!({"metadata": {"ownerReferences": [owner], "labels": {"controller-uid": label}}}),

@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     client::{Api, ApiError, Change, Filter},
     nodes::virtual_node::RETRY_DELAY,
-    process::Alarm,
+    process::FailureSignal,
 };
 use kueue_conformance_checks::{Kind, Object, kind, label};
 
@@ -34,12 +34,16 @@ pub struct ForeignWrites {
 }
 
 impl ForeignWrites {
-    pub async fn watch(api: &Api, run: &str, alarm: &Alarm) -> Result<Self, ApiError> {
+    pub async fn watch(
+        api: &Api,
+        run: &str,
+        failure_signal: &FailureSignal,
+    ) -> Result<Self, ApiError> {
         let others = Filter::labels(format!("{}!={run}", label::RUN));
         let (writes, mut watches) = (Arc::<AtomicU64>::default(), Vec::new());
         for kind in WATCHED_KINDS
             .into_iter()
-            .filter(|kind| api.dialect().serves(*kind))
+            .filter(|kind| api.api_versions().serves(*kind))
         {
             let counter = WriteCounter {
                 seen: api.list(kind, &others).await?.revision,
@@ -48,7 +52,7 @@ impl ForeignWrites {
                 writes: writes.clone(),
                 kind,
             };
-            watches.push(alarm.guard("the watch of other users", counter.run()));
+            watches.push(failure_signal.spawn("the watch of other users", counter.run()));
         }
         Ok(Self {
             writes,

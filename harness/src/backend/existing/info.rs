@@ -4,50 +4,53 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use crate::{
     backend::{BackendError, ClusterError, ExistingOptions},
-    client::{Access, Api, Dialect, Filter, kubeconfig},
+    client::{Access, Api, ApiVersions, Filter, kubeconfig},
     text,
     util::{timeout::Timeouts, version::Version},
 };
 use kueue_conformance_checks::{Kind, kind};
 
 /// The version, credentials and served kinds of an existing cluster.
-pub struct Survey {
+pub struct ClusterInfo {
     pub version: Version,
     pub access: Access,
     context: String,
-    dialect: Dialect,
+    api_versions: ApiVersions,
     served: BTreeSet<Kind>,
 }
 
-impl Survey {
-    pub async fn take(options: &ExistingOptions, timeouts: Timeouts) -> Result<Self, BackendError> {
+impl ClusterInfo {
+    pub async fn discover(
+        options: &ExistingOptions,
+        timeouts: Timeouts,
+    ) -> Result<Self, BackendError> {
         crate::util::install_tls();
         let (context, access) = read_kubeconfig(options).await?;
-        let mut survey = Self {
+        let mut cluster_info = Self {
             version: Version::new(0, 0, 0),
-            dialect: Dialect::default(),
+            api_versions: ApiVersions::default(),
             served: BTreeSet::new(),
             access,
             context,
         };
-        match survey.read_from_cluster(timeouts).await {
-            Ok(()) => Ok(survey),
-            Err(error) => Err(survey.blame(error)),
+        match cluster_info.read_from_cluster(timeouts).await {
+            Ok(()) => Ok(cluster_info),
+            Err(error) => Err(cluster_info.add_cluster_name(error)),
         }
     }
 
     async fn read_from_cluster(&mut self, timeouts: Timeouts) -> Result<(), ClusterError> {
         let api = self.connect(timeouts).await?;
         self.version = crate::backend::cluster::reported_version(&api).await?;
-        self.dialect = Dialect::of(&api.list(kind::CRD, &Filter::default()).await?.items);
-        api.speak(self.dialect.clone());
+        self.api_versions = ApiVersions::of(&api.list(kind::CRD, &Filter::default()).await?.items);
+        api.set_api_versions(self.api_versions.clone());
         self.served = api.served(kind::all()).await?;
         Ok(())
     }
 
     pub async fn connect(&self, timeouts: Timeouts) -> Result<Api, ClusterError> {
         let api = Api::connect(&self.access, timeouts.request()).await?;
-        api.speak(self.dialect.clone());
+        api.set_api_versions(self.api_versions.clone());
         Ok(api)
     }
 
@@ -70,7 +73,7 @@ impl Survey {
     }
 
     /// Adds the cluster's name to an error.
-    pub fn blame(&self, error: ClusterError) -> BackendError {
+    pub fn add_cluster_name(&self, error: ClusterError) -> BackendError {
         BackendError::Cluster {
             cluster: self.to_string(),
             source: Box::new(error),
@@ -78,7 +81,7 @@ impl Survey {
     }
 }
 
-impl fmt::Display for Survey {
+impl fmt::Display for ClusterInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let server = text::without_credentials(&self.access.server);
         write!(f, "the cluster at {server} (context {})", self.context)

@@ -9,7 +9,7 @@ use crate::{
         command_line::CommandLine, configuration, environment::Environment,
         manifests::manager_container, overlay, sources::Sources,
     },
-    process::{Alarm, ClusterFailure},
+    process::{ClusterFailure, FailureSignal},
 };
 use kueue_conformance_checks::{Kind, Object, items, kind};
 
@@ -18,7 +18,7 @@ const SERVICE: Kind = Kind {
     group: "",
     version: "v1",
     plural: "services",
-    reach: kind::Reach::Namespaced,
+    isolation: kind::Isolation::Namespaced,
 };
 
 /// Parts of a `Configuration` that change what scenarios expect.
@@ -41,7 +41,7 @@ pub struct Installation {
 
 impl Installation {
     /// Follows the webhooks for Kueue's kinds to their Service, and that to its pods.
-    pub async fn find(api: &Api, alarm: &Alarm) -> Result<Self, ApiError> {
+    pub async fn find(api: &Api, failure_signal: &FailureSignal) -> Result<Self, ApiError> {
         let service = match webhook_service(api).await {
             Ok(Some(service)) if service["spec"]["selector"].is_object() => service,
             Err(error) if error.code() != Some(403) => return Err(error),
@@ -58,7 +58,7 @@ impl Installation {
         Ok(Self {
             // On the user's cluster, a restart has many causes that are not the implementation's
             // fault.
-            _watch: Some(pods.watch(alarm, ClusterFailure::Platform).await?),
+            _watch: Some(pods.watch(failure_signal, ClusterFailure::Platform).await?),
             pods: Some(pods),
             configuration: configuration.unwrap_or_default(),
         })

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Instant};
 
 use serde_json::{Value, json};
 
-use super::Survey;
+use super::ClusterInfo;
 use crate::{
     backend::ClusterError,
     client::{Api, ApiError, Deletion, Filter, Write},
@@ -14,7 +14,7 @@ use crate::{
 };
 use kueue_conformance_checks::{
     Kind, Object, items,
-    kind::{self, Reach},
+    kind::{self, Isolation},
     label,
 };
 
@@ -25,21 +25,25 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
-    pub fn of_run(run: &str, api: &Api, survey: &Survey) -> Self {
-        Self::selected(format!("{}={run}", label::RUN), api, survey)
+    pub fn of_run(run: &str, api: &Api, cluster_info: &ClusterInfo) -> Self {
+        Self::selected(format!("{}={run}", label::RUN), api, cluster_info)
     }
 
-    pub fn of_runs_but(spared: &BTreeSet<String>, api: &Api, survey: &Survey) -> Self {
+    pub fn of_all_runs_except(
+        spared: &BTreeSet<String>,
+        api: &Api,
+        cluster_info: &ClusterInfo,
+    ) -> Self {
         let exceptions = spared.iter().map(|run| format!(",{}!={run}", label::RUN));
         let selector = label::RUN.to_owned() + &exceptions.collect::<String>();
-        Self::selected(selector, api, survey)
+        Self::selected(selector, api, cluster_info)
     }
 
-    fn selected(selector: String, api: &Api, survey: &Survey) -> Self {
+    fn selected(selector: String, api: &Api, cluster_info: &ClusterInfo) -> Self {
         let served = kind::all()
             .iter()
             .copied()
-            .filter(|kind| survey.serves(*kind));
+            .filter(|kind| cluster_info.serves(*kind));
         Self {
             api: api.clone(),
             served: served.collect(),
@@ -58,7 +62,9 @@ impl Leftovers {
                     let leases = labelled.clone().within(LEASE_NAMESPACE);
                     self.api.list(kind, &leases).await?.items
                 }
-                _ if kind.reach == Reach::Prefixed => self.list_if_allowed(kind, &labelled).await?,
+                _ if kind.isolation == Isolation::Prefixed => {
+                    self.list_if_allowed(kind, &labelled).await?
+                }
                 _ => continue,
             };
             found.extend(objects.into_iter().map(|object| (kind, object)));
@@ -128,7 +134,7 @@ impl Leftovers {
             self.api.delete(kind::POD, &pod, Deletion::AtOnce).await?;
         }
         let kinds = self.served.iter();
-        for &kind in kinds.filter(|kind| is_stalled && kind.reach == Reach::Namespaced) {
+        for &kind in kinds.filter(|kind| is_stalled && kind.isolation == Isolation::Namespaced) {
             for object in self.list_if_allowed(kind, &inside).await? {
                 self.remove_finalizers(kind, &object).await?;
             }

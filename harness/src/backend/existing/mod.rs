@@ -13,7 +13,7 @@ use std::rc::Rc;
 use tokio_util::task::TaskTracker;
 
 use foreign_writes::ForeignWrites;
-pub use info::Survey;
+pub use info::ClusterInfo;
 pub use leftovers::Leftovers;
 pub use options::ExistingOptions;
 
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     nodes::virtual_node::VirtualNode,
-    process::{Alarm, Workdir},
+    process::{FailureSignal, Workdir},
     util::{screen, timeout::Timeouts},
 };
 use installation::Installation;
@@ -37,13 +37,13 @@ pub struct ExistingCluster {
 }
 
 pub async fn connect(
-    survey: &Survey,
+    cluster_info: &ClusterInfo,
     cluster_spec: ClusterSpec,
     context: Rc<RunContext>,
 ) -> Result<Cluster, ClusterError> {
     let timeouts = context.timeouts;
-    let api = survey.connect(timeouts).await?;
-    if !survey.serves(kind::WORKLOAD) {
+    let api = cluster_info.connect(timeouts).await?;
+    if !cluster_info.serves(kind::WORKLOAD) {
         return Err(ClusterError::Unsuitable(
             "no implementation is installed: the cluster does not serve Kueue's Workloads"
                 .to_owned(),
@@ -52,9 +52,12 @@ pub async fn connect(
     permissions::require(&api, &context.used_kinds).await?;
     preflight::require_one_sequence(&api, &context.used_kinds).await?;
 
-    let (run, alarm) = (format!("{:08x}", rand::random::<u32>()), Alarm::default());
+    let (run, failure_signal) = (
+        format!("{:08x}", rand::random::<u32>()),
+        FailureSignal::default(),
+    );
     let api = api.with_run_label(&run);
-    let installation = Installation::find(&api, &alarm).await?;
+    let installation = Installation::find(&api, &failure_signal).await?;
     screen::remark(&format!(
         "All that this run creates has the label {}={run}",
         kueue_conformance_checks::label::RUN
@@ -64,22 +67,23 @@ pub async fn connect(
         .iter()
         .for_each(|remark| screen::remark(remark));
     let cleanup = CleanupGuard {
-        leftovers: Some(Leftovers::of_run(&run, &api, survey)),
-        reapers: context.reapers.clone(),
+        leftovers: Some(Leftovers::of_run(&run, &api, cluster_info)),
+        cleanup_tasks: context.cleanup_tasks.clone(),
         timeouts,
     };
     let backend = ClusterBackend::Existing(Box::new(ExistingCluster {
-        virtual_node: VirtualNode::register(&api, &run, survey.version, &alarm).await?,
-        foreign_writes: ForeignWrites::watch(&api, &run, &alarm).await?,
+        virtual_node: VirtualNode::register(&api, &run, cluster_info.version, &failure_signal)
+            .await?,
+        foreign_writes: ForeignWrites::watch(&api, &run, &failure_signal).await?,
         _cleanup: cleanup,
     }));
     let parts = ClusterParts {
-        access: survey.access.clone(),
-        version: survey.version,
+        access: cluster_info.access.clone(),
+        version: cluster_info.version,
         manager: Implementation::Installed(Box::new(installation)),
         workdir: Rc::new(Workdir::create()?),
         api,
-        alarm,
+        failure_signal,
         backend,
     };
     let mut cluster = Cluster::of(parts, cluster_spec, context);
@@ -91,14 +95,14 @@ pub async fn connect(
 /// Removes a run's objects when dropped, which happens on every exit except SIGKILL.
 struct CleanupGuard {
     leftovers: Option<Leftovers>,
-    reapers: TaskTracker,
+    cleanup_tasks: TaskTracker,
     timeouts: Timeouts,
 }
 
 impl Drop for CleanupGuard {
     fn drop(&mut self) {
         let (leftovers, timeouts) = (self.leftovers.take(), self.timeouts);
-        self.reapers.spawn(async move {
+        self.cleanup_tasks.spawn(async move {
             let Some(leftovers) = leftovers else { return };
             screen::remark("Removing what the run created");
             if let Err(error) = leftovers.remove(timeouts).await {

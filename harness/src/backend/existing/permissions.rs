@@ -18,7 +18,7 @@ const REVIEW: Kind = Kind {
     group: "authorization.k8s.io",
     version: "v1",
     plural: "selfsubjectaccessreviews",
-    reach: kind::Reach::Shared,
+    isolation: kind::Isolation::Shared,
 };
 const READ: &str = "get list watch";
 const WRITE: &str = "get list watch create update patch delete";

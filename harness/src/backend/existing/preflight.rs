@@ -28,7 +28,7 @@ pub async fn require_one_sequence(api: &Api, used: &BTreeSet<Kind>) -> Result<()
         kind::CLUSTER_QUEUE,
     ];
     let mut kinds: BTreeSet<_> = used.iter().copied().chain(usual).collect();
-    kinds.retain(|kind| *kind != kind::EVENT && api.dialect().serves(*kind));
+    kinds.retain(|kind| *kind != kind::EVENT && api.api_versions().serves(*kind));
     let nothing = Filter::labels(format!("{}=none", label::RUN)).within("default");
     let mut seen = Vec::new();
     for &kind in kinds.iter().chain(&kinds) {
@@ -80,7 +80,7 @@ impl Cluster {
         };
         tokio::select! {
             tried = tried => tried,
-            cause = self.alarm.cause() => Err(ClusterError::Unsuitable(cause)),
+            cause = self.failure_signal.cause() => Err(ClusterError::Unsuitable(cause)),
         }
     }
 

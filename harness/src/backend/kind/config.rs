@@ -29,7 +29,7 @@ pub struct KindConfig {
 impl KindConfig {
     /// The configuration of the cluster under test. The error is the reason to skip the scenario.
     pub fn of(needs: &Requirements) -> Result<Self, String> {
-        let asks = |feature| needs.abilities().any(|asked| asked == feature);
+        let asks = |feature| needs.backend_features().any(|asked| asked == feature);
         let real_pods = asks(BackendFeature::Containers) || asks(BackendFeature::NodeFaults);
         let workers = match needs.node_tables.as_slice() {
             [] => Vec::new(),
@@ -53,7 +53,7 @@ impl KindConfig {
             (false, true) => "single-node",
         };
         Ok(Self {
-            is_disrupted: needs.wears_out || asks(BackendFeature::Restart),
+            is_disrupted: needs.dirties_cluster || asks(BackendFeature::Restart),
             file,
             real_pods,
             workers,
@@ -102,7 +102,7 @@ pub fn configuration(
     timeouts: Timeouts,
 ) -> Value {
     let version = images.resolve(cluster_spec.kubernetes);
-    fill_nodes(&mut base, &cluster_spec.shape, version, images);
+    fill_nodes(&mut base, &cluster_spec.kind_config, version, images);
     if !cluster_spec.gates.is_empty() {
         base["featureGates"] = gates(&cluster_spec.gates);
     }
@@ -110,15 +110,15 @@ pub fn configuration(
     base
 }
 
-fn fill_nodes(base: &mut Value, shape: &KindConfig, version: Version, images: &NodeImages) {
+fn fill_nodes(base: &mut Value, kind_config: &KindConfig, version: Version, images: &NodeImages) {
     let mut nodes = kueue_conformance_checks::items(&base["nodes"]).to_vec();
-    if !shape.workers.is_empty() {
+    if !kind_config.workers.is_empty() {
         nodes.retain(|node| node["role"] == "control-plane");
     }
     for node in &mut nodes {
         node["image"] = json!(images.reference(version));
     }
-    nodes.extend(shape.workers.iter().map(|(name, own)| {
+    nodes.extend(kind_config.workers.iter().map(|(name, own)| {
         let naming = json!({"kind": "JoinConfiguration", "nodeRegistration": {"name": name}});
         let image = images.reference(own.map_or(version, |own| images.resolve(own)));
         json!({"role": "worker", "image": image, "kubeadmConfigPatches": [naming.to_string()]})
@@ -167,7 +167,7 @@ mod tests {
         suite::{Source, Suite},
     };
 
-    fn shape(steps: &str) -> Result<KindConfig, String> {
+    fn kind_config(steps: &str) -> Result<KindConfig, String> {
         let text = format!(
             "Feature: F\n@id.s\nScenario: S\n{}\nThen Job \"a\" runs 1 pod",
             steps
@@ -199,9 +199,13 @@ mod tests {
         #[case] real_pods: bool,
         #[case] is_disrupted: bool,
     ) {
-        let shape = shape(steps).unwrap();
+        let kind_config = kind_config(steps).unwrap();
         assert_eq!(
-            (shape.file, shape.real_pods, shape.is_disrupted),
+            (
+                kind_config.file,
+                kind_config.real_pods,
+                kind_config.is_disrupted
+            ),
             (file, real_pods, is_disrupted)
         );
     }
@@ -216,6 +220,6 @@ mod tests {
         "nodes of a running cluster"
     )]
     fn an_unsupported_scenario_gets_a_skip_reason(#[case] steps: &str, #[case] reason: &str) {
-        assert!(shape(steps).unwrap_err().contains(reason));
+        assert!(kind_config(steps).unwrap_err().contains(reason));
     }
 }

@@ -12,7 +12,7 @@ use crate::{
         installer::Installer,
         manager_pods::{ManagerPods, Watch},
     },
-    client::{Api, Change, Deletion, Dialect, Filter, Write},
+    client::{Api, ApiVersions, Change, Deletion, Filter, Write},
     implementation::{
         Target,
         configuration::{self, Launch, Placement},
@@ -20,7 +20,7 @@ use crate::{
         overrides::Overrides,
         rollout::{self, Changes},
     },
-    process::{Alarm, ClusterFailure, ProcessError},
+    process::{ClusterFailure, FailureSignal, ProcessError},
     util::{timeout, yaml},
 };
 use kueue_conformance_checks::{Object, describe_duration, items, kind, put};
@@ -33,13 +33,13 @@ pub struct Deployment {
     /// What the manager was last started with, gates included.
     pub(in crate::backend) configuration: Value,
     pub(in crate::backend) overrides: Overrides,
-    shape: KindConfig,
+    kind_config: KindConfig,
     is_loaded: bool,
     /// Present while the manager is supposed to be running.
     pub(in crate::backend) watch: Option<Watch>,
     api: Api,
     cli: KindCli,
-    alarm: Alarm,
+    failure_signal: FailureSignal,
     context: Rc<RunContext>,
 }
 
@@ -48,7 +48,7 @@ impl Deployment {
         cluster_spec: &ClusterSpec,
         api: &Api,
         cli: &KindCli,
-        alarm: &Alarm,
+        failure_signal: &FailureSignal,
         context: &Rc<RunContext>,
     ) -> Self {
         Self {
@@ -56,12 +56,12 @@ impl Deployment {
             settings: Value::Null,
             configuration: Value::Null,
             overrides: cluster_spec.target.overrides.clone(),
-            shape: cluster_spec.shape.clone(),
+            kind_config: cluster_spec.kind_config.clone(),
             is_loaded: false,
             watch: None,
             api: api.clone(),
             cli: cli.clone(),
-            alarm: alarm.clone(),
+            failure_signal: failure_signal.clone(),
             context: context.clone(),
         }
     }
@@ -91,7 +91,7 @@ impl Deployment {
         self.is_loaded = self.cli.load_if_local(self.target.deployed_image()).await?;
         // An aggregated API that goes down with the manager would block Kubernetes' garbage
         // collector.
-        let is_disrupted = self.shape.is_disrupted;
+        let is_disrupted = self.kind_config.is_disrupted;
         let is_unwanted = |object: &Value| is_disrupted && object["kind"] == "APIService";
         let unwanted = self
             .target
@@ -106,7 +106,7 @@ impl Deployment {
             reason,
         );
         let (manifests, installer) = (&self.target.manifests, self.installer());
-        installer.install_neighbours().await?;
+        installer.install_third_party_crds().await?;
         for kind in [kind::NAMESPACE, kind::CRD] {
             for object in manifests.of(kind) {
                 installer.apply(kind, object.clone()).await?;
@@ -115,7 +115,8 @@ impl Deployment {
         for crd in manifests.of(kind::CRD) {
             installer.wait_for_discovery(crd).await?;
         }
-        self.api.speak(Dialect::of(manifests.of(kind::CRD)));
+        self.api
+            .set_api_versions(ApiVersions::of(manifests.of(kind::CRD)));
         let applied_separately = [
             kind::NAMESPACE,
             kind::CRD,
@@ -143,7 +144,7 @@ impl Deployment {
 
     /// Starts new pods with these additions to the `Configuration`, once the old ones are gone.
     pub async fn start_with(&mut self, settings: &Value) -> Result<(), ClusterError> {
-        let (target, is_disrupted) = (self.target.clone(), self.shape.is_disrupted);
+        let (target, is_disrupted) = (self.target.clone(), self.kind_config.is_disrupted);
         target
             .check_integrations(settings)
             .map_err(ClusterError::Failed)?;
@@ -180,8 +181,8 @@ impl Deployment {
             is_loaded: self.is_loaded,
             has_own_config_map,
             gates: &launch.gates,
-            is_single: self.shape.is_disrupted,
-            is_pinned: self.shape.real_pods,
+            is_single: self.kind_config.is_disrupted,
+            is_pinned: self.kind_config.real_pods,
         };
         let released = target.manifests.deployment().unwrap_or(&Value::Null);
         let deployment =
@@ -191,7 +192,7 @@ impl Deployment {
         self.wait_until_ready(replicas).await?;
         self.watch = Some(
             self.pods()
-                .watch(&self.alarm, ClusterFailure::Crash)
+                .watch(&self.failure_signal, ClusterFailure::Crash)
                 .await?,
         );
         Ok(())

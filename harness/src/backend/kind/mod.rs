@@ -38,7 +38,7 @@ use crate::{
     evidence::{self, EVIDENCE_FOLDER},
     implementation::{self, Target},
     nodes::{real_pods, virtual_node::VirtualNode},
-    process::{Alarm, ProcessError, Workdir},
+    process::{FailureSignal, ProcessError, Workdir},
     text::Source,
     util::{screen, version::Version, yaml},
 };
@@ -55,7 +55,7 @@ pub struct KindHost {
     pub images: NodeImages,
     pub pod_image: String,
     /// The files of `kind-configs/`.
-    pub shapes: Vec<Source>,
+    pub kind_configs: Vec<Source>,
     pub out: PathBuf,
     pub keep: bool,
     pub program: OnceCell<PathBuf>,
@@ -139,7 +139,7 @@ impl KindHost {
         // exported.
         let deleter = Rc::new(Deleter {
             cli: cli.clone(),
-            reapers: context.reapers.clone(),
+            cleanup_tasks: context.cleanup_tasks.clone(),
             keep: self.keep,
         });
         let started = self
@@ -165,16 +165,20 @@ impl KindHost {
         settings: &Value,
         context: Rc<RunContext>,
     ) -> Result<Cluster, ClusterError> {
-        let (shape, timeouts) = (&cluster_spec.shape, context.timeouts);
-        let configuration =
-            config::configuration(self.base(shape)?, &cluster_spec, &self.images, timeouts);
+        let (kind_config, timeouts) = (&cluster_spec.kind_config, context.timeouts);
+        let configuration = config::configuration(
+            self.base(kind_config)?,
+            &cluster_spec,
+            &self.images,
+            timeouts,
+        );
         let file = cli
             .workdir
             .write("kind.yaml", &yaml::to_string(&configuration)?)?;
         let version = self.images.resolve(cluster_spec.kubernetes);
         screen::remark(&format!(
             "Creating the kind cluster {} ({}, {version})",
-            cli.cluster, shape.file
+            cli.cluster, kind_config.file
         ));
         let created = cli
             .run(commands::create(&cli.cluster, &file, timeouts.kind()))
@@ -186,12 +190,12 @@ impl KindHost {
         })?;
 
         let (kubeconfig, access) = read_kubeconfig(cli).await?;
-        let (api, alarm) = (
+        let (api, failure_signal) = (
             Api::connect(&access, timeouts.request()).await?,
-            Alarm::default(),
+            FailureSignal::default(),
         );
         confirm_version(&api, version).await?;
-        let pods = if shape.real_pods {
+        let pods = if kind_config.real_pods {
             cli.load_if_local(&self.pod_image).await?;
             Pods::Real {
                 image: self.pod_image.clone(),
@@ -199,17 +203,17 @@ impl KindHost {
             }
         } else {
             Pods::Simulated(
-                VirtualNode::register(&api, VIRTUAL_NODE_ID, version, &alarm)
+                VirtualNode::register(&api, VIRTUAL_NODE_ID, version, &failure_signal)
                     .await?
                     .into(),
             )
         };
-        let mut manager = Deployment::new(&cluster_spec, &api, cli, &alarm, &context);
+        let mut manager = Deployment::new(&cluster_spec, &api, cli, &failure_signal, &context);
         manager.install().await?;
         manager.start_with(settings).await?;
 
         let backend = ClusterBackend::Kind(Box::new(KindCluster {
-            workers: workers(&cli.cluster, &configuration, shape),
+            workers: workers(&cli.cluster, &configuration, kind_config),
             cli: cli.clone(),
             images: self.images.clone(),
             lost: RefCell::default(),
@@ -223,15 +227,15 @@ impl KindHost {
             api,
             access,
             version,
-            alarm,
+            failure_signal,
             backend,
         };
         Ok(Cluster::of(parts, cluster_spec, context))
     }
 
-    fn base(&self, shape: &KindConfig) -> Result<Value, ClusterError> {
-        let path = format!("kind-configs/{}.yaml", shape.file);
-        let file = self.shapes.iter().find(|file| file.path == path);
+    fn base(&self, kind_config: &KindConfig) -> Result<Value, ClusterError> {
+        let path = format!("kind-configs/{}.yaml", kind_config.file);
+        let file = self.kind_configs.iter().find(|file| file.path == path);
         let file = file.ok_or_else(|| {
             ClusterError::Failed(format!("{path} is not built into this program"))
         })?;
@@ -263,14 +267,18 @@ async fn kind_program(context: &RunContext) -> Result<PathBuf, ClusterError> {
 }
 
 /// A node has its container's name, unless the scenario gives it one.
-fn workers(cluster: &str, configuration: &Value, shape: &KindConfig) -> BTreeMap<String, String> {
+fn workers(
+    cluster: &str,
+    configuration: &Value,
+    kind_config: &KindConfig,
+) -> BTreeMap<String, String> {
     let nodes = items(&configuration["nodes"])
         .iter()
         .filter(|node| node["role"] == "worker");
     let entry = |at| {
         let container = commands::worker(cluster, at);
         (
-            shape
+            kind_config
                 .workers
                 .get(at)
                 .map_or(&container, |(name, _): &(String, _)| name)
@@ -313,7 +321,7 @@ async fn confirm_version(api: &Api, expected: Version) -> Result<(), ClusterErro
 /// Deletes the cluster when dropped, which happens on every exit except SIGKILL.
 struct Deleter {
     cli: KindCli,
-    reapers: TaskTracker,
+    cleanup_tasks: TaskTracker,
     keep: bool,
 }
 
@@ -326,7 +334,7 @@ impl Drop for Deleter {
                 "Keeping the kind cluster {name}; `kind get kubeconfig --name {name}` leads to it"
             ));
         }
-        self.reapers.spawn(async move {
+        self.cleanup_tasks.spawn(async move {
             if let Err(error) = cli.run(commands::delete(&name)).await {
                 screen::remark(&format!(
                     "warning: the kind cluster {name} may be left: {error}"

@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use crate::{
     backend::{ClusterError, RunContext, installer::Installer},
-    client::{Access, Api, Dialect},
+    client::{Access, Api, ApiVersions},
     implementation::{
         Program, Target,
         configuration::{self, Addresses, Placement},
@@ -112,11 +112,12 @@ impl Manager {
             .buffered(4)
             .try_collect::<()>()
             .await?;
-        installer.install_neighbours().await?;
+        installer.install_third_party_crds().await?;
         for crd in manifests.of(kind::CRD) {
             installer.wait_for_discovery(crd).await?;
         }
-        self.api.speak(Dialect::of(manifests.of(kind::CRD)));
+        self.api
+            .set_api_versions(ApiVersions::of(manifests.of(kind::CRD)));
 
         let authority = &self.context.authority;
         let serving =

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     nodes::{Node, Nodes},
-    process::{Alarm, Supervisor, Workdir},
+    process::{FailureSignal, Supervisor, Workdir},
 };
 use control_plane::ControlPlane;
 use manager::Manager;
@@ -38,11 +38,11 @@ pub async fn start(
     let programs = context.store.get(cluster_spec.kubernetes).await?;
     let (version, timeouts) = (programs.version, context.timeouts);
     let workdir = Rc::new(Workdir::create()?);
-    let alarm = Alarm::default();
+    let failure_signal = FailureSignal::default();
     let supervisor = Supervisor {
         folder: workdir.path().to_owned(),
-        alarm: alarm.clone(),
-        reapers: context.reapers.clone(),
+        failure_signal: failure_signal.clone(),
+        cleanup_tasks: context.cleanup_tasks.clone(),
     };
     let mut plane = ControlPlane::prepare(
         programs,
@@ -63,7 +63,7 @@ pub async fn start(
     }
     let kubelets = nodes.run(
         control_plane::node_grace(cluster_spec.quick_node_loss),
-        &alarm,
+        &failure_signal,
     );
     let mut manager = Manager::new(
         cluster_spec.target.clone(),
@@ -88,7 +88,7 @@ pub async fn start(
         api,
         access,
         version,
-        alarm,
+        failure_signal,
         workdir,
         backend,
     };

@@ -48,7 +48,7 @@ fn is_translated(api: &Api, kind: Kind, path: &FieldPath) -> bool {
     let mut object = json!({});
     let _ = path.set(&mut object, json!("value"), &Scope::named("unscoped"));
     let mut sent = object.clone();
-    api.dialect().encode(kind, &mut sent);
+    api.api_versions().encode(kind, &mut sent);
     for field in ["apiVersion", "kind"] {
         take(&mut sent, &[field]);
     }
@@ -58,7 +58,7 @@ fn is_translated(api: &Api, kind: Kind, path: &FieldPath) -> bool {
 async fn in_crd(api: &Api, kind: Kind) -> Result<Schema<'static>, ApiError> {
     let name = format!("{}.{}", kind.plural, kind.group);
     let crd = api.get(kind::CRD, "", &name).await?.unwrap_or_default();
-    let version = api.dialect().version(kind);
+    let version = api.api_versions().version(kind);
     let mut versions = items(&crd["spec"]["versions"]).iter();
     let at = versions.position(|it| it["name"] == version).unwrap_or(0);
     Ok(Schema {

@@ -153,9 +153,9 @@ pub fn bench(
         store,
         authority: Authority::generate().map_err(|error| BenchError::Cluster(error.into()))?,
         timeouts: Timeouts::scaled(TIMEOUT_SCALE),
-        neighbour_crds: bundle.crds()?,
+        third_party_crds: bundle.crds()?,
         used_kinds: BTreeSet::new(),
-        reapers: TaskTracker::new(),
+        cleanup_tasks: TaskTracker::new(),
     });
     tokio::runtime::Runtime::new()?.block_on(async {
         let interrupted = CancellationToken::new();
@@ -172,8 +172,8 @@ pub fn bench(
             Ok(())
         };
         let result = interrupted.run_until_cancelled(all).await;
-        context.reapers.close();
-        context.reapers.wait().await;
+        context.cleanup_tasks.close();
+        context.cleanup_tasks.wait().await;
         result.unwrap_or(Err(BenchError::Interrupted.into()))
     })
 }

@@ -53,7 +53,7 @@ impl<'a> Trial<'a> {
             kubernetes,
             gates: String::new(),
             quick_node_loss: false,
-            shape: KindConfig::default(),
+            kind_config: KindConfig::default(),
             target: contender.target.clone(),
         };
         let mut settings = json!({"clientConnection": {"qps": qps, "burst": 2 * u32::from(qps)}});
@@ -87,7 +87,7 @@ impl<'a> Trial<'a> {
         };
         tokio::select! {
             biased;
-            cause = self.cluster.alarm.cause() => Err(BenchError::Broken(cause)),
+            cause = self.cluster.failure_signal.cause() => Err(BenchError::Broken(cause)),
             figures = figures => figures,
         }
     }

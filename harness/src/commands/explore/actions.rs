@@ -8,7 +8,7 @@ use super::{
     plan::{Operation, OperationKind},
 };
 use crate::{
-    suite::draft::{Cells, Line},
+    suite::draft::{Cells, DraftStep},
     util::version::Minor,
     world::View,
 };
@@ -61,10 +61,10 @@ fn undo(generator: &mut Generator) -> Option<Operation> {
 pub fn submit(generator: &mut Generator) -> Option<Operation> {
     let count = generator.one_of([1, 1, 2, 3]);
     let rows: Option<Vec<_>> = (0..count).map(|_| job_row(generator)).collect();
-    let line = Line::rows("these Jobs are submitted, a second apart:", &rows?);
+    let line = DraftStep::rows("these Jobs are submitted, a second apart:", &rows?);
     let line = match generator.chance(20) {
         true => line,
-        false => Line {
+        false => DraftStep {
             text: "these Jobs are submitted:".to_owned(),
             ..line
         },
@@ -140,7 +140,7 @@ fn end(
     let worker = generator.pick(&job.workers);
     let place = worker.map(|worker| format!(" on worker \"{worker}\""));
     let text = format!("{} {verb}{}", subject(&job.name), place.unwrap_or_default());
-    let operation = Operation::new(name, OperationKind::ClusterEvent, Line::new(text));
+    let operation = Operation::new(name, OperationKind::ClusterEvent, DraftStep::new(text));
     Some(
         Operation {
             worker,
@@ -171,7 +171,7 @@ fn delete(generator: &mut Generator) -> Option<Operation> {
         true => ("orphan", ", leaving its dependents"),
         false => ("delete", ""),
     };
-    let line = Line::new(format!("Job \"{job}\" is deleted{timing}"));
+    let line = DraftStep::new(format!("Job \"{job}\" is deleted{timing}"));
     Some(
         Operation::new(name, OperationKind::ClusterEvent, line)
             .when(move |view| view.get(kind::JOB, &job).is_ok()),
@@ -180,7 +180,7 @@ fn delete(generator: &mut Generator) -> Option<Operation> {
 
 fn delete_workload(generator: &mut Generator) -> Option<Operation> {
     let job = generator.job()?.name;
-    let line = Line::new(format!("the Workload of \"{job}\" is deleted"));
+    let line = DraftStep::new(format!("the Workload of \"{job}\" is deleted"));
     let deletion = Operation::new("delete-workload", OperationKind::ClusterEvent, line);
     Some(deletion.when(move |view| has_workload(view, &job, |_| true)))
 }
@@ -193,7 +193,7 @@ fn deactivate(generator: &mut Generator) -> Option<Operation> {
 
 fn activation(job: &str, active: bool) -> Operation {
     let name = if active { "reactivate" } else { "deactivate" };
-    let line = Line::new(format!("the Workload of \"{job}\" is {name}d"));
+    let line = DraftStep::new(format!("the Workload of \"{job}\" is {name}d"));
     let job = job.to_owned();
     Operation::new(name, OperationKind::RacyRequest, line)
         .when(move |view| has_workload(view, &job, |it| it.is_active() != active))
@@ -204,7 +204,7 @@ fn resize(generator: &mut Generator) -> Option<Operation> {
         .job()
         .filter(|job| !job.may_shrink && !generator.has_workers)?
         .name;
-    let line = Line::change(
+    let line = DraftStep::change(
         &format!("Job \"{job}\""),
         "spec.parallelism",
         generator.between(1, 3),
@@ -221,7 +221,7 @@ fn move_job(generator: &mut Generator) -> Option<Operation> {
         generator.pick(&generator.local_queues.clone())?,
     );
     let path = "metadata.labels[kueue.x-k8s.io/queue-name]";
-    let line = Line::change(&format!("Job \"{job}\""), path, queue);
+    let line = DraftStep::change(&format!("Job \"{job}\""), path, queue);
     Some(
         Operation::new("move", OperationKind::RacyRequest, line).when(move |view| {
             has_job(view, &job, Object::is_suspended)
@@ -232,7 +232,7 @@ fn move_job(generator: &mut Generator) -> Option<Operation> {
 
 fn reprioritise(generator: &mut Generator) -> Option<Operation> {
     let (job, priority) = (generator.job()?.name, generator.one_of([5, 15, 25]));
-    let line = Line::change(
+    let line = DraftStep::change(
         &format!("the Workload of \"{job}\""),
         "spec.priority",
         priority,
@@ -252,7 +252,7 @@ fn set_check_state(generator: &mut Generator) -> Option<Operation> {
     if state == "Rejected" {
         generator.undo_operations.push(activation(&job, true));
     }
-    let line = Line::new(format!("check \"{CHECK}\" of \"{job}\" is set to {state}"));
+    let line = DraftStep::new(format!("check \"{CHECK}\" of \"{job}\" is set to {state}"));
     let asks = |workload: &Value| {
         !items(&workload["status"]["admissionChecks"]).is_empty()
             && workload.holds_quota()

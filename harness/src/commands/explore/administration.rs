@@ -7,7 +7,7 @@ use super::{
     generator::{CHECK, COHORT, Generator, SPOT},
     plan::{Operation, OperationKind},
 };
-use crate::suite::draft::Line;
+use crate::suite::draft::DraftStep;
 use kueue_conformance_checks::{Kind, Object, kind};
 
 /// The actions, each with its weight.
@@ -22,7 +22,7 @@ pub const ACTIONS: [(usize, Action); 8] = [
     (1, change_checks),
 ];
 
-fn on(kind: Kind, object: &'static str, name: &'static str, line: Line) -> Operation {
+fn on(kind: Kind, object: &'static str, name: &'static str, line: DraftStep) -> Operation {
     Operation::new(name, OperationKind::Request, line)
         .when(move |view| view.get(kind, object).is_ok_and(|it| !it.is_terminating()))
 }
@@ -34,7 +34,7 @@ fn change(
     (name, value): (&'static str, &str),
 ) -> Operation {
     let subject = format!("{} \"{object}\"", kind.name);
-    on(kind, object, name, Line::change(&subject, path, value))
+    on(kind, object, name, DraftStep::change(&subject, path, value))
 }
 
 /// Returns one of two opposite changes, and saves the other to undo it later.
@@ -100,13 +100,13 @@ fn local_queue(name: &'static str, cluster_queue: &str) -> Operation {
     Operation::new(
         "add-local-queue",
         OperationKind::Request,
-        Line::create(&[object]),
+        DraftStep::create(&[object]),
     )
     .when(move |view| view.get(kind::LOCAL_QUEUE, name).is_err())
 }
 
 fn deletion(kind: Kind, object: &'static str, name: &'static str) -> Operation {
-    let line = Line::new(format!("{} \"{object}\" is deleted", kind.name));
+    let line = DraftStep::new(format!("{} \"{object}\" is deleted", kind.name));
     on(kind, object, name, line)
 }
 

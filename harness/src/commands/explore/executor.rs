@@ -61,7 +61,10 @@ impl PlanExecutor {
             OperationKind::FaultStart(fault) => is_live && !is_open(fault),
             OperationKind::FaultEnd(fault) => is_open(fault),
         };
-        Ok(is_possible && world.site(next.worker)?.look(|view| (next.applies)(view)))
+        Ok(is_possible
+            && world
+                .cluster_of(next.worker)?
+                .inspect(|view| (next.applies)(view)))
     }
 
     async fn take(
@@ -104,7 +107,7 @@ impl PlanExecutor {
         if let Some(last) = self.trace.borrow_mut().0.last_mut() {
             last.settles = true;
         }
-        let quiet_period = world.deadlines_to_settle().expectation() / QUIET_PERIOD_DIVISOR;
+        let quiet_period = world.settle_timeouts().expectation() / QUIET_PERIOD_DIVISOR;
         let mut result = world.settle(Some(quiet_period)).await;
         if let Err(StepError::Failed { expected, seen, .. }) = &result
             && !(self.is_expected)(&FailureSignature::new(
@@ -118,7 +121,7 @@ impl PlanExecutor {
         }
         // Check the invariants now, so that a violation is attributed to the operations that caused
         // it.
-        world.judge_history().await.and(result)
+        world.check_invariants().await.and(result)
     }
 }
 
@@ -144,7 +147,7 @@ impl StepRunner for PlanExecutor {
                 None => self
                     .settle(world)
                     .await
-                    .map_err(|step_error| step.blame(step_error)),
+                    .map_err(|step_error| step.locate_error(step_error)),
             }
         })
     }

@@ -5,7 +5,7 @@ use super::{
     generator::{Generator, WORKERS},
     plan::{Operation, OperationKind},
 };
-use crate::suite::draft::Line;
+use crate::suite::draft::DraftStep;
 
 /// Returns the operation that starts a fault and, if the fault lasts, the one that ends it.
 pub type Fault = fn(&mut Generator) -> (Operation, Option<Operation>);
@@ -35,7 +35,7 @@ pub fn choose(generator: &mut Generator) -> Vec<Fault> {
 
 fn brief_fault(name: &'static str, text: &str) -> (Operation, Option<Operation>) {
     (
-        Operation::new(name, OperationKind::BriefFault, Line::new(text)),
+        Operation::new(name, OperationKind::BriefFault, DraftStep::new(text)),
         None,
     )
 }
@@ -64,11 +64,11 @@ fn lasting_fault(
     [begin, end]: [&str; 2],
 ) -> (Operation, Option<Operation>) {
     (
-        Operation::new(name, OperationKind::FaultStart(what), Line::new(begin)),
+        Operation::new(name, OperationKind::FaultStart(what), DraftStep::new(begin)),
         Some(Operation::new(
             name,
             OperationKind::FaultEnd(what),
-            Line::new(end),
+            DraftStep::new(end),
         )),
     )
 }

@@ -42,7 +42,7 @@ impl Finding {
 
     pub fn source(&self, out: &Path) -> Source {
         let mut draft = self.plan.draft(&format!("finding.{}", self.id), &self.id);
-        draft.remarks = vec![
+        draft.comments = vec![
             format!("Found on {}; {}.", self.origin, self.reproduction()),
             format!("Expected: {}", self.failure.expected),
             format!("Seen: {}", self.failure.last_seen),

@@ -9,7 +9,7 @@ use super::{
     plan::{Operation, OperationKind, Plan},
 };
 use crate::{
-    suite::draft::{Cells, Line},
+    suite::draft::{Cells, DraftStep},
     util::version::Minor,
 };
 
@@ -166,8 +166,8 @@ impl Generator {
             let workers = WORKERS.join(", ");
             lines.extend([
                 configuration("multiKueue: {workerLostTimeout: 5s, gcInterval: 2s}"),
-                Line::new(format!("the workers \"{workers}\"")),
-                Line::new(format!("a MultiKueue check \"fleet\" over \"{workers}\"")),
+                DraftStep::new(format!("the workers \"{workers}\"")),
+                DraftStep::new(format!("a MultiKueue check \"fleet\" over \"{workers}\"")),
             ]);
         }
         if self.has_spot {
@@ -177,25 +177,25 @@ impl Generator {
             ];
             self.maybe_add_cell(50, &mut row, "taints", [SPOT_TAINT]);
             self.maybe_add_cell(30, &mut row, "tolerations", [SPOT_TAINT]);
-            lines.push(Line::rows("these flavors:", &[row]));
+            lines.push(DraftStep::rows("these flavors:", &[row]));
         }
         if self.has_check {
-            lines.push(Line::new(format!("an external check \"{CHECK}\"")));
+            lines.push(DraftStep::new(format!("an external check \"{CHECK}\"")));
         }
         let rows: Vec<_> = (QUEUES.into_iter().take(count))
             .flat_map(|name| self.queue_rows(name, shares))
             .collect();
-        lines.push(Line::rows("these queues:", &rows));
+        lines.push(DraftStep::rows("these queues:", &rows));
         if shares && self.chance_if_capable("cohort-trees", 25) {
             let row = vec![
                 ("name", COHORT.to_owned()),
                 ("cpu", self.between(1, 3).to_string()),
             ];
-            lines.push(Line::rows("these cohorts:", &[row]));
+            lines.push(DraftStep::rows("these cohorts:", &[row]));
         }
         for Queue { name, workers, .. } in &self.queues {
             let on = |worker| format!("a queue \"{name}\" with 100 cpu on worker \"{worker}\"");
-            lines.extend(workers.iter().map(on).map(Line::new));
+            lines.extend(workers.iter().map(on).map(DraftStep::new));
         }
         let setup = |line| Operation::new("set-up", OperationKind::Setup, line);
         lines.into_iter().map(setup).collect()
@@ -242,9 +242,9 @@ impl Generator {
     }
 }
 
-fn configuration(yaml: &str) -> Line {
-    Line {
+fn configuration(yaml: &str) -> DraftStep {
+    DraftStep {
         doc: vec![yaml.to_owned()],
-        ..Line::new("the implementation is configured with:")
+        ..DraftStep::new("the implementation is configured with:")
     }
 }

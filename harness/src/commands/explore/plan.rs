@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::{
     steps::SETTLE,
-    suite::draft::{Draft, Keyword, Line},
+    suite::draft::{Draft, DraftStep, Keyword},
     world::View,
 };
 
@@ -46,7 +46,7 @@ pub struct Operation {
     /// must not change.
     pub name: &'static str,
     pub kind: OperationKind,
-    pub line: Line,
+    pub line: DraftStep,
     /// The worker on which the precondition is checked. The default is the cluster under test.
     pub worker: Option<&'static str>,
     pub applies: Rc<dyn Fn(&View) -> bool>,
@@ -55,7 +55,7 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub fn new(name: &'static str, kind: OperationKind, line: Line) -> Self {
+    pub fn new(name: &'static str, kind: OperationKind, line: DraftStep) -> Self {
         Self {
             worker: None,
             applies: Rc::new(|_| true),
@@ -99,7 +99,7 @@ impl Plan {
         let step = |step: Option<&Operation>| match step {
             Some(step) if step.kind == OperationKind::Setup => (Keyword::Given, step.line.clone()),
             Some(step) => (Keyword::When, step.line.clone()),
-            None => (Keyword::Then, Line::new(SETTLE)),
+            None => (Keyword::Then, DraftStep::new(SETTLE)),
         };
         let mut draft = Draft {
             feature: "Exploration".to_owned(),

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{outcome::FailedAt, world::REST};
+use crate::{outcome::FailedAt, world::WRITES_STOP};
 use kueue_conformance_checks::liveness::PROMISES;
 
 /// What identifies a failure: the check that failed, and the operations before it.
@@ -21,7 +21,7 @@ impl FailureSignature {
             (_, Some(promise)) => promise.name,
             (Some(FailedAt::Invariant { name }), _) => name,
             (Some(FailedAt::Crash), _) => "crash",
-            _ if expected.starts_with(REST) => "rest",
+            _ if expected.starts_with(WRITES_STOP) => "rest",
             _ => "step",
         };
         // A wrong count in a queue's status can appear after any operation, so the kind and field

@@ -8,7 +8,7 @@ use super::{
     jobs,
     setup::{Gap, Setup, namespace_of},
 };
-use crate::world::answerer::{EXTERNAL, PROVISIONING};
+use crate::world::approver::{EXTERNAL, PROVISIONING};
 use kueue_conformance_checks::{Kind, Object, kind, label, put, take};
 
 /// Fields that affect admission in ways that the invariants and liveness checks do not model.

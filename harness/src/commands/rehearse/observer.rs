@@ -56,8 +56,8 @@ impl Observer {
 
     async fn upgrade(&self, title: &str, step: &Step, world: &mut World) -> Result<(), StepError> {
         let cluster = world.main()?;
-        self.gaps.replace(cluster.look(unexercised));
-        let running = cluster.look(|view| disruption::running_jobs(view.state).count());
+        self.gaps.replace(cluster.inspect(unexercised));
+        let running = cluster.inspect(|view| disruption::running_jobs(view.state).count());
         if running == 0 {
             return Err(StepError::NoVerdict(
                 "no Job runs, so an upgrade would show nothing".to_owned(),
@@ -71,7 +71,9 @@ impl Observer {
             disturbed: BTreeMap::new(),
             running,
         });
-        pause.map(drop).map_err(|step_error| step.blame(step_error))
+        pause
+            .map(drop)
+            .map_err(|step_error| step.locate_error(step_error))
     }
 }
 
@@ -97,10 +99,10 @@ impl StepRunner for Observer {
             if let (StepRole::AfterUpgrade, Some(last)) =
                 (role, self.upgrades.borrow_mut().last_mut())
             {
-                last.disturbed = cluster.look(disturbed);
+                last.disturbed = cluster.inspect(disturbed);
             }
             if index + 1 == self.roles.len() {
-                self.gaps.replace(cluster.look(unexercised));
+                self.gaps.replace(cluster.inspect(unexercised));
             }
             result
         })
@@ -110,7 +112,8 @@ impl StepRunner for Observer {
 /// Groups the disturbed Jobs by the worst thing that happened to each.
 fn disturbed(view: &View) -> BTreeMap<&'static str, BTreeSet<String>> {
     let before = view.before();
-    let disruptions = disruption::harms(view, &before, disruption::running_jobs(&before));
+    let disruptions =
+        disruption::find_disruptions(view, &before, disruption::running_jobs(&before));
     let mut effects = BTreeMap::<_, BTreeSet<_>>::new();
     for job in disruptions.iter().map(|it| &it.job) {
         let mut own = disruptions.iter().filter(|it| it.job == *job);

@@ -7,9 +7,8 @@ use super::{
 use crate::{
     steps::SETTLE,
     suite::draft::{
-        Draft,
+        Draft, DraftStep,
         Keyword::{Given, Then, When},
-        Line,
     },
     util::version::{Minor, VersionSpec},
 };
@@ -58,10 +57,13 @@ impl Script {
         script.draft.scenario = format!("From Kubernetes {from} to {to}");
         script.draft.tags = vec![format!("id.{ID}")];
         script.draft.steps.extend([
-            (Given, Line::new(format!("a cluster at Kubernetes {from}"))),
-            (Given, Line::create(&setup.objects_except_jobs())),
-            (Given, Line::new("every check is approved as it comes")),
-            (Then, Line::new(SETTLE)),
+            (
+                Given,
+                DraftStep::new(format!("a cluster at Kubernetes {from}")),
+            ),
+            (Given, DraftStep::create(&setup.objects_except_jobs())),
+            (Given, DraftStep::new("every check is approved as it comes")),
+            (Then, DraftStep::new(SETTLE)),
         ]);
         script.submit(setup.all(kind::JOB).to_vec());
         script.submit(fillers.iter_mut().flat_map(Filler::running).collect());
@@ -102,7 +104,10 @@ impl Script {
 
     fn submit(&mut self, jobs: Vec<serde_json::Value>) {
         if !jobs.is_empty() {
-            let steps = [(When, Line::create(&jobs)), (Then, Line::new(SETTLE))];
+            let steps = [
+                (When, DraftStep::create(&jobs)),
+                (Then, DraftStep::new(SETTLE)),
+            ];
             self.draft.steps.extend(steps);
         }
     }
@@ -112,9 +117,9 @@ impl Script {
         self.roles
             .extend([StepRole::Upgrade(title.to_owned()), StepRole::AfterUpgrade]);
         self.draft.steps.extend([
-            (When, Line::new(step)),
-            (Then, Line::new(SETTLE)),
-            (Then, Line::new(format!("no running Job {disruption}"))),
+            (When, DraftStep::new(step)),
+            (Then, DraftStep::new(SETTLE)),
+            (Then, DraftStep::new(format!("no running Job {disruption}"))),
         ]);
     }
 
@@ -123,7 +128,7 @@ impl Script {
     fn replace_oldest(&mut self, fillers: &mut [Filler]) {
         let mut successors = Vec::new();
         for (oldest, jobs) in fillers.iter_mut().filter_map(Filler::replace_oldest) {
-            let deletion = Line::new(format!("Job \"{oldest}\" is deleted"));
+            let deletion = DraftStep::new(format!("Job \"{oldest}\" is deleted"));
             self.draft.steps.push((When, deletion));
             successors.extend(jobs);
         }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{dropped::Dropped, jobs};
 use crate::{
-    client::Dialect,
+    client::ApiVersions,
     text,
     util::{
         version::VersionSpec,
@@ -159,10 +159,10 @@ impl Setup {
             return Ok(());
         };
         if group == kind::KUEUE {
-            let dialect = Dialect::of_version(kind, version);
-            let dialect =
-                dialect.ok_or_else(|| format!("{api} is not a version of Kueue's API"))?;
-            dialect.decode(kind, &mut object);
+            let api_versions = ApiVersions::of_version(kind, version);
+            let api_versions =
+                api_versions.ok_or_else(|| format!("{api} is not a version of Kueue's API"))?;
+            api_versions.decode(kind, &mut object);
         }
         let name = self.name_of(kind, &object)?;
         // Kubernetes creates these classes itself, and rejects their values under any other name.

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     client::{Api, ApiError, Change, Filter, Write},
-    process::{Alarm, ClusterFailure},
+    process::{ClusterFailure, FailureSignal},
     util::version::Version,
 };
 use kueue_conformance_checks::{Object, items, kind, label, put};
@@ -48,7 +48,7 @@ impl VirtualNode {
         api: &Api,
         run: &str,
         version: Version,
-        alarm: &Alarm,
+        failure_signal: &FailureSignal,
     ) -> Result<Self, ApiError> {
         let node = Node {
             api: api.clone(),
@@ -60,9 +60,12 @@ impl VirtualNode {
             .await?;
         Ok(Self {
             _tasks: [
-                alarm.guard("the node heartbeat", node.clone().renew_lease()),
-                alarm.guard("the simulated kubelet", node.clone().sync_pods()),
-                alarm.guard("the node watch", node.clone().watch_node(alarm.clone())),
+                failure_signal.spawn("the node heartbeat", node.clone().renew_lease()),
+                failure_signal.spawn("the simulated kubelet", node.clone().sync_pods()),
+                failure_signal.spawn(
+                    "the node watch",
+                    node.clone().watch_node(failure_signal.clone()),
+                ),
             ],
             node,
         })
@@ -160,11 +163,11 @@ impl Node {
             .map(drop)
     }
 
-    async fn watch_node(self, alarm: Alarm) {
+    async fn watch_node(self, failure_signal: FailureSignal) {
         loop {
             match self.wait_for_problem().await {
                 Ok(Some(problem)) => {
-                    return alarm.raise(ClusterFailure::Platform(format!(
+                    return failure_signal.raise(ClusterFailure::Platform(format!(
                         "simulated nodes do not survive in this cluster: {} {problem}",
                         self.name
                     )));

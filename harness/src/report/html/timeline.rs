@@ -9,7 +9,7 @@ use crate::{
 };
 use kueue_conformance_checks::{
     Scope,
-    timeline::{Fill, Phase, Series, Timeline},
+    timeline::{Phase, QuotaUsage, Series, Timeline},
 };
 
 const LEFT: f64 = 230.0;
@@ -179,7 +179,12 @@ fn workload_row(name: &str, series: &[(Timestamp, Phase)], axis: &Axis, top: f64
     }
 }
 
-fn quota_row(key: &[String; 3], series: &[(Timestamp, Fill)], axis: &Axis, top: f64) -> Markup {
+fn quota_row(
+    key: &[String; 3],
+    series: &[(Timestamp, QuotaUsage)],
+    axis: &Axis,
+    top: f64,
+) -> Markup {
     let [queue, flavor, resource] = key.each_ref().map(|name| Scope::unprefixed(name));
     let full = series
         .iter()

@@ -14,7 +14,7 @@ use crate::{
     },
     text,
     util::{version::VersionSpec, yaml},
-    world::{Timing, answerer::PROVISIONING},
+    world::{Timing, approver::PROVISIONING},
 };
 use kueue_conformance_checks::{JobKind, Kind, Object, kind, quantity::Quantity};
 

@@ -176,7 +176,7 @@ impl Subject {
         &self,
         world: &'a World,
     ) -> Result<(&'a ScenarioCluster, Vec<Value>), StepError> {
-        let scoped = world.site(self.worker.as_deref())?;
+        let scoped = world.cluster_of(self.worker.as_deref())?;
         let mut objects = world
             .until(scoped, &format!("{self} exists"), |view| {
                 Ok(self.require(view)?.into_iter().cloned().collect::<Vec<_>>())

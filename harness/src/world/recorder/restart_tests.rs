@@ -13,7 +13,7 @@ use crate::{
     binaries::{ProgramOptions, ProgramStore},
     client::{Access, Api, Deletion, Filter, Write},
     process::{
-        Alarm, Supervisor, Workdir,
+        FailureSignal, Supervisor, Workdir,
         pki::Authority,
         relay::{Mode, Relay},
     },
@@ -33,8 +33,8 @@ async fn api_server(version: &str, workdir: &Workdir, timeouts: Timeouts) -> Con
     let programs = store.get(version.parse().unwrap()).await.unwrap();
     let supervisor = Supervisor {
         folder: workdir.path().to_owned(),
-        alarm: Alarm::default(),
-        reapers: TaskTracker::new(),
+        failure_signal: FailureSignal::default(),
+        cleanup_tasks: TaskTracker::new(),
     };
     let authority = Authority::generate().unwrap();
     let mut plane =
@@ -88,7 +88,7 @@ async fn writes_that_no_watch_can_deliver_are_recorded(
         &Scope::named(NAMESPACE),
         [kind::JOB],
         watch::Sender::new(()),
-        &Alarm::default(),
+        &FailureSignal::default(),
         false,
     )
     .await

@@ -34,8 +34,8 @@ impl Approver {
             );
             scoped
                 .cluster
-                .alarm
-                .guard("the approver of admission checks", async move {
+                .failure_signal
+                .spawn("the approver of admission checks", async move {
                     loop {
                         // After any error, such as an outage or a conflict, list and watch again.
                         let _ = follow(&api, kind, &filter, &change).await;

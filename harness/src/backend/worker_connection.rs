@@ -10,12 +10,12 @@ use crate::{
     requirements::BackendFeature,
 };
 
-pub enum Wire {
+pub enum WorkerConnection {
     Relay(Relay),
     Firewall(Firewall),
 }
 
-impl Wire {
+impl WorkerConnection {
     /// Sets up the connection, and returns it with the kubeconfig that the manager must use.
     pub async fn between(
         manager: &Cluster,
