@@ -10,7 +10,6 @@ use k8s_openapi::api::{
 };
 use kube::Client;
 use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     api::{
@@ -32,9 +31,6 @@ pub(crate) struct Context {
     pub events: Recorder,
     pub metrics: Metrics,
     pub stores: Stores,
-    /// Cancelled when the manager stops. Controllers are dropped then, so only tasks that they
-    /// spawn need to look.
-    pub shutdown: CancellationToken,
 }
 
 /// The kinds that the manager watches, in all namespaces.

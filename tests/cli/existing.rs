@@ -36,7 +36,7 @@ const WAKING: &str = r#"Feature: Sample
 fn inventory(host: &Host) -> BTreeSet<String> {
     let served = host
         .runtime
-        .block_on(async { host.api.served(kind::ALL).await.unwrap() });
+        .block_on(async { host.api.served(kind::all()).await.unwrap() });
     let kinds = served.into_iter().filter(|kind| *kind != kind::EVENT);
     let objects = kinds.flat_map(|kind| host.list(kind));
     let describe = |object: Value| {

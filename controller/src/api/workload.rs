@@ -197,6 +197,15 @@ impl Workload {
         self.status().conditions.is_true(conditions::EVICTED)
     }
 
+    /// Whether it is kept for a job that is scaled to zero, and so neither waits nor holds quota.
+    pub fn is_on_hold(&self) -> bool {
+        let released = self
+            .status()
+            .conditions
+            .if_false(conditions::QUOTA_RESERVED);
+        released.is_some_and(|it| it.reason == conditions::reason::ON_HOLD)
+    }
+
     pub fn is_active(&self) -> bool {
         self.spec.active
     }

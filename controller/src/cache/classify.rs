@@ -65,7 +65,10 @@ pub fn classify(workload: &Workload, arrival: u64, inputs: &Inputs) -> Classific
             false => Classification::Holding(holding),
         };
     }
-    if !workload.is_active() || workload.metadata.deletion_timestamp.is_some() {
+    if !workload.is_active()
+        || workload.is_on_hold()
+        || workload.metadata.deletion_timestamp.is_some()
+    {
         return Classification::Ignored;
     }
     match waiting(workload, rank, inputs) {

@@ -188,7 +188,6 @@ pub async fn run(options: Options) -> Result<(), Error> {
             events: events.clone(),
             metrics: Metrics::default(),
             stores: stores.clone(),
-            shutdown: shutdown.clone(),
         })
     };
     let webhooks = webhooks::router(context(serving_client, serving_writer));

@@ -35,7 +35,6 @@ impl Fixture {
             server_version: Default::default(),
             metrics: Default::default(),
             stores: Default::default(),
-            shutdown: Default::default(),
         });
         let fixture = Self {
             cache: Cache::new(&context, WorkQueues::default()),

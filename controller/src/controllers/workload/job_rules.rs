@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{
         Workload, WorkloadSpec,
-        conditions::{EVICTED, FINISHED, QUOTA_RESERVED, REQUEUED, reason},
+        conditions::{EVICTED, FINISHED, REQUEUED, reason},
         names,
     },
     cache::WorkloadView,
@@ -24,7 +24,6 @@ use crate::{
 };
 
 /// The reason of `QuotaReserved=False` while a job needs no pods.
-const ON_HOLD: &str = "OnHold";
 /// The reason for evicting a Workload whose new pods would be larger than its reservation.
 const REQUESTS_GREW: &str = "PodRequestsGrew";
 
@@ -334,26 +333,18 @@ impl Planner<'_> {
         const MESSAGE: &str = "The job is scaled to zero";
         let mut update = StatusUpdate::new(workload, self.now);
         update.reset_checks();
-        update.release(ON_HOLD, MESSAGE);
-        update.set(REQUEUED, false, ON_HOLD, MESSAGE);
+        update.release(reason::ON_HOLD, MESSAGE);
         update.step()
     }
 
     /// Queues a Workload that was on hold, once its job needs pods again.
     fn resume(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
         const MESSAGE: &str = "The job is no longer scaled to zero";
-        let conditions = &workload.status().conditions;
-        let is_held = |kind| {
-            conditions
-                .if_false(kind)
-                .is_some_and(|it| it.reason == ON_HOLD)
-        };
-        if job.is_on_hold() || !(is_held(QUOTA_RESERVED) || is_held(REQUEUED)) {
+        if job.is_on_hold() || !workload.is_on_hold() {
             return None;
         }
         let mut update = StatusUpdate::new(workload, self.now);
         update.release(reason::PENDING, MESSAGE);
-        update.set(REQUEUED, true, "Resumed", MESSAGE);
         update.step()
     }
 
