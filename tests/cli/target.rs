@@ -81,7 +81,7 @@ fn an_integration_that_is_off_gives_no_pass(
     #[case] command: &str,
     #[case] off: &str,
 ) {
-    let folder = release("[batch/job, pod, deployment]", given);
+    let folder = release("[batch/job, pod, deployment, statefulset]", given);
     folder.write("queues.yaml", include_str!("../data/exported-queues.yaml"));
     let ended = folder.run(&format!("{command} --target mine.yaml"));
     ended.assert(3, &[&format!("leaves the integration {off} off")]);
