@@ -14,8 +14,11 @@ pub mod kind;
 pub mod kubernetes;
 pub mod liveness;
 mod object;
+mod oracle;
 mod path;
+mod pod;
 pub mod quantity;
+mod quota_tree;
 mod scope;
 pub mod timeline;
 

@@ -10,6 +10,8 @@ pub mod label {
     pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
     /// The UID of the job or pod that a Workload was created for.
     pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
+    /// Names the Workload that a user has built for a job. On a pod it may be an annotation.
+    pub const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
     /// An annotation with the index of an Indexed Job's pod.
     pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
     /// Names a pod's Job. Every Kubernetes version sets this spelling.
@@ -63,6 +65,14 @@ pub trait Object {
             .text()
             .parse()
             .unwrap_or_default()
+    }
+
+    /// The label with this key, or else the annotation.
+    fn label_or_annotation(&self, key: &str) -> Option<&str> {
+        let metadata = &self.json()["metadata"];
+        metadata["labels"][key]
+            .as_str()
+            .or(metadata["annotations"][key].as_str())
     }
 
     /// `metadata.generation`.

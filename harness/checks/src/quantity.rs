@@ -21,6 +21,9 @@ impl Quantity {
     /// The quantity 1.
     pub const ONE: Self = Self(UNIT);
 
+    /// More than any quota.
+    pub(crate) const MAX: Self = Self(i128::MAX);
+
     /// Reads a quantity field, which the API gives as a string or as a number.
     pub fn of(value: &Value) -> Option<Self> {
         match value {
@@ -38,6 +41,18 @@ impl Quantity {
     /// How far this is above `other`, or zero.
     pub(crate) fn above(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0).max(0))
+    }
+
+    /// The product of both. It is exact to a billionth if `other` is a whole number of thousandths.
+    pub(crate) fn times(self, other: Self) -> Self {
+        const MILLI: i128 = UNIT / 1000;
+        Self(self.0.saturating_mul(other.0 / MILLI) / 1000)
+    }
+
+    /// Rounded up as quota is counted: cpu to thousandths, and any other resource to whole units.
+    pub(crate) fn rounded_up(self, resource: &str) -> Self {
+        let step = if resource == "cpu" { UNIT / 1000 } else { UNIT };
+        Self(self.0.saturating_add(step - 1).div_euclid(step) * step)
     }
 
     /// This as an approximate fraction of `whole`, limited to the range from 0 to 1.

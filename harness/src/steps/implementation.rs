@@ -33,6 +33,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 args.needs.require(BackendFeature::Restart);
                 args.needs.alone = true;
                 act(async move |world| {
+                    world.is_reconfigured = true;
                     let scoped = world.main()?;
                     stop(scoped).await?;
                     let mut manager = scoped.cluster.manager.lock().await;
@@ -83,6 +84,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 args.needs.older_release = true;
                 args.needs.disrupts();
                 act(async move |world| {
+                    world.is_reconfigured = true;
                     let scoped = world.main()?;
                     let release = match goes_back {
                         true => &scoped.cluster.cluster_spec.target,

@@ -68,6 +68,8 @@ pub struct World {
     /// The connection to each worker, by name.
     pub links: BTreeMap<String, Link>,
     pub approver: Option<approver::Approver>,
+    /// Whether a step has changed the settings or the release, which earlier decisions rested on.
+    pub is_reconfigured: bool,
 }
 
 impl World {
@@ -100,6 +102,7 @@ impl World {
             acted_at: Timestamp::now(),
             links: BTreeMap::new(),
             approver: None,
+            is_reconfigured: false,
         })
     }
 

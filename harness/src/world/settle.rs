@@ -43,7 +43,6 @@ impl World {
         let (limit, started) = (self.settle_timeouts().expectation(), Instant::now());
         let (mut quiet_since, rules) = (started, self.counting_rules(main).await);
         let effective = main.cluster.manager.lock().await.effective_configuration();
-        let frameworks = configuration::frameworks(&effective);
         loop {
             let before = self.last_writes();
             tokio::time::sleep(QUIET_PERIOD).await;
@@ -53,8 +52,7 @@ impl World {
             };
             // A recorder that is behind must not be taken for a cluster at rest.
             if is_over(quiet_since)
-                || (before == self.last_writes()
-                    && self.check_liveness(&rules, &frameworks).is_ok())
+                || (before == self.last_writes() && self.check_liveness(&rules, &effective).is_ok())
             {
                 self.catch_up().await?;
             }
@@ -63,7 +61,7 @@ impl World {
             if written.is_some() {
                 quiet_since = Instant::now();
             }
-            let (promise, seen) = match (self.check_liveness(&rules, &frameworks), written) {
+            let (promise, seen) = match (self.check_liveness(&rules, &effective), written) {
                 (Ok(()), None) => return Ok(()),
                 (Ok(()), Some((_, what))) => {
                     (WRITES_STOP, format!("{what} is still being written"))
@@ -80,7 +78,7 @@ impl World {
                     // Endless writes also keep Kubernetes behind, so that is no excuse for them.
                     Some(cause)
                         if promise != WRITES_STOP
-                            && self.check_liveness(&rules, &frameworks).is_ok() =>
+                            && self.check_liveness(&rules, &effective).is_ok() =>
                     {
                         late_error(&cause)
                     }
@@ -93,12 +91,12 @@ impl World {
     fn check_liveness(
         &self,
         rules: &books::Rules,
-        frameworks: &[&str],
+        effective: &serde_json::Value,
     ) -> Result<(), (&'static str, String)> {
         let states: Vec<State> = (self.clusters.iter())
             .map(|scoped| scoped.inspect(|view| view.state.clone()))
             .collect();
-        let Some((state, workers)) = states.split_first() else {
+        let Some(((state, workers), main)) = states.split_first().zip(self.clusters.first()) else {
             return Ok(());
         };
         let snapshot = Snapshot {
@@ -108,7 +106,10 @@ impl World {
                 None => &[],
             },
             rules,
-            frameworks,
+            frameworks: &configuration::frameworks(effective),
+            history: &main.history(),
+            configuration: effective,
+            can_predict_pods: !main.cluster.is_existing() && !self.is_reconfigured,
             state,
             workers,
         };

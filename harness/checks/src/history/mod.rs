@@ -2,6 +2,7 @@
 
 mod state;
 pub mod stored;
+mod versions;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use state::State;
+pub(crate) use versions::Versions;
 
 use crate::{Kind, Object};
 

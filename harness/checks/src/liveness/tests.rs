@@ -1,15 +1,17 @@
 //! Tests of each promise, on one state at rest that each case edits.
 
+mod histories;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{PROMISES, Snapshot};
+use super::{Context, PROMISES, Snapshot};
 use crate::{
     FieldPath, Kind, Object, Scope,
-    history::{Entry, State},
+    history::{Entry, History, State},
 };
 
 /// `a` runs in all of the queue's quota, and `b` waits for it.
@@ -75,7 +77,14 @@ fn state(objects: &str, edits: &[&str]) -> State {
 
 /// The names of the broken promises, except `books`, which has tests of its own.
 fn broken(state: &State, workers: &[State]) -> String {
+    broken_after(&History::default(), state, workers)
+}
+
+fn broken_after(history: &History, state: &State, workers: &[State]) -> String {
     let snapshot = Snapshot {
+        history,
+        configuration: &Value::Null,
+        can_predict_pods: true,
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
         approving: &["example.com/eager"],
         frameworks: &["batch/job", "statefulset"],
@@ -87,13 +96,27 @@ fn broken(state: &State, workers: &[State]) -> String {
         workers,
     };
     let others = PROMISES.iter().filter(|promise| promise.name != "books");
-    let broken = others.filter(|promise| (promise.check)(&snapshot).is_err());
-    Vec::from_iter(broken.map(|promise| promise.name)).join(" ")
+    let context = Context::new(&snapshot);
+    let broken = others.filter(|promise| (promise.check)(&context).is_err());
+    let mut names = Vec::from_iter(broken.map(|promise| promise.name));
+    // What fits in nominal quota also fits by borrowing or by preempting.
+    if let Some(at) = names
+        .iter()
+        .position(|name| ["admission", "borrowing"].contains(name))
+    {
+        let first = names[at];
+        names.retain(|name| *name == first || !["borrowing", "preemption"].contains(name));
+    }
+    names.join(" ")
 }
 
 #[rstest]
 #[case::at_rest("a spec.suspend false", "")]
 #[case::no_workload("job-b-1 metadata.ownerReferences []", "queueing")]
+#[case::prebuilt_missing(
+    "job-b-1 metadata.ownerReferences []; b metadata.labels[kueue.x-k8s.io/prebuilt-workload-name] w",
+    ""
+)]
 #[case::job_ended("a status.conditions [{type: Failed, status: 'True'}]", "release")]
 #[case::job_gone("a metadata {name: a, uid: new}", "release")]
 #[case::pod_done("a status.succeeded 1", "release")]
@@ -104,6 +127,10 @@ fn broken(state: &State, workers: &[State]) -> String {
     "admission"
 )]
 #[case::evicted("job-a-1 status.conditions[Evicted].status 'True'", "eviction")]
+#[case::evicted_without_job(
+    "big status {admission: {}, conditions: [{type: Evicted, status: 'True'}, {type: Admitted, status: 'True'}]}",
+    ""
+)]
 #[case::deactivated("job-a-1 spec.active false", "eviction")]
 #[case::retry("job-a-1 status.admissionChecks [{state: Retry}]", "eviction")]
 #[case::drained("local spec.stopPolicy HoldAndDrain", "eviction")]

@@ -16,7 +16,9 @@ pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
     let unqueued = queued_jobs(snapshot).filter(|(job_kind, job)| {
         // A kind with gated pods needs no Workload while it is scaled to zero.
         let needs_one = job_kind.hold != Hold::GatedPods || job_kind.pod_count(job) > 0;
-        needs_one && workloads_of(snapshot.state, job).next().is_none()
+        // A job that names a prebuilt Workload waits for its user to create that.
+        let is_prebuilt = job.label_or_annotation(label::PREBUILT_WORKLOAD).is_some();
+        needs_one && !is_prebuilt && workloads_of(snapshot.state, job).next().is_none()
     });
     first_error(unqueued.map(|(job_kind, job)| {
         format!(
@@ -64,6 +66,10 @@ pub fn evictions_end(snapshot: &Snapshot) -> Result<(), String> {
                 .get(kind, name)
                 .is_some_and(|queue| queue["spec"]["stopPolicy"] == "HoldAndDrain")
         };
+        // Whoever made a Workload without a job has to release its quota, after the eviction.
+        if workload.owners().is_empty() && workload.is("Evicted") {
+            return None;
+        }
         let why = if workload.is("Evicted") {
             "is evicted"
         } else if !workload.is_active() {
@@ -86,10 +92,20 @@ pub fn evictions_end(snapshot: &Snapshot) -> Result<(), String> {
 
 pub fn only_admitted_jobs_run(snapshot: &Snapshot) -> Result<(), String> {
     let state = snapshot.state;
-    let unadmitted = queued_jobs(snapshot).filter(|(job_kind, job)| {
-        job_kind.is_started(state, job)
-            && !workloads_of(state, job).any(|workload| workload.is("Admitted"))
+    let is_admitted = |job| workloads_of(state, job).any(|workload| workload.is("Admitted"));
+    let waiting = Vec::from_iter(queued_jobs(snapshot).filter(|(_, job)| !is_admitted(job)));
+    // A job that a queued job controls runs on its parent's Workload.
+    let children = state.jobs().filter(|(job_kind, job)| {
+        let is_waiting = |owner: &Value| {
+            owner["controller"] == true
+                && waiting
+                    .iter()
+                    .any(|(_, parent)| owner["uid"] == parent.uid())
+        };
+        job.owners().iter().any(is_waiting) && !job_kind.is_ending(job) && !job.is_terminating()
     });
+    let unadmitted = (waiting.iter().copied().chain(children))
+        .filter(|(job_kind, job)| job_kind.is_started(state, job));
     first_error(unadmitted.map(|(job_kind, job)| {
         let started = match job_kind.hold {
             Hold::Suspend(_) => "is unsuspended",

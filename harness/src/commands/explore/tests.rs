@@ -118,11 +118,16 @@ async fn shrinking_keeps_only_what_the_failure_needs() {
 }
 
 #[rstest]
-#[case(None, PROMISES[7].text, "", "admission.resume")]
+#[case(None, promise("admission"), "", "admission.resume")]
 #[case(Some(FailedAt::Invariant { name: "final".into() }), "", "", "final.resume")]
 #[case(Some(FailedAt::Crash), "", "", "crash.resume")]
 #[case(None, "the request is accepted", "", "step.resume")]
-#[case(None, PROMISES[9].text, "LocalQueue red says pendingWorkloads is 0", "books.LocalQueue.pendingWorkloads")]
+#[case(
+    None,
+    promise("books"),
+    "LocalQueue red says pendingWorkloads is 0",
+    "books.LocalQueue.pendingWorkloads"
+)]
 fn a_finding_is_named_for_what_broke_and_when(
     #[case] at: Option<FailedAt>,
     #[case] expected: &str,
@@ -145,4 +150,8 @@ fn a_known_finding_covers_only_ids_with_its_prefix(#[case] entry: &str, #[case] 
     let signature =
         FailureSignature::new(Some(&FailedAt::Crash), "", "", &["hold", "resume-local"]);
     assert_eq!(known.entry(&signature).is_some(), covers);
+}
+
+fn promise(name: &str) -> &'static str {
+    PROMISES.iter().find(|it| it.name == name).unwrap().text
 }
