@@ -1,6 +1,6 @@
 //! What must come true once users and faults have left a cluster alone.
 //!
-//! Each promise fails only where the API allows one outcome, so none needs a scheduler of its own.
+//! Each promise fails only for an outcome that the API rules out. Those about scheduling are in `oracle`.
 
 mod dispatch;
 mod effects;
