@@ -23,7 +23,18 @@ pub fn parse(bytes: &[u8]) -> Result<serde_json::Value, Box<serde_saphyr::Error>
         strict_booleans: true,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(&text, options).map_err(Box::new)
+    serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+        // The parser notices such a space only on a later line.
+        Box::new(
+            match text.lines().position(|line| line.contains(":\u{a0}")) {
+                Some(index) => serde_saphyr::Error::custom(format!(
+                    "line {} has a no-break space where YAML needs a plain one",
+                    index + 1
+                )),
+                None => error,
+            },
+        )
+    })
 }
 
 /// Prints a value as one YAML document.
@@ -38,6 +49,7 @@ mod tests {
     #[rstest]
     #[case::marked_utf16(b"\xff\xfea\0:\0 \0b\0", r#"{"a":"b"}"#)]
     #[case::unmarked_utf16(b"a\0:\0 \0b\0", "UTF-16 without a byte-order mark")]
+    #[case::no_break_space("a:\u{a0}b\nc: d".as_bytes(), "line 1 has a no-break space")]
     #[case::latin_1(b"a: caf\xe9", "not UTF-8 or UTF-16 text")]
     fn bytes_are_decoded_or_refused_with_advice(#[case] bytes: &[u8], #[case] expected: &str) {
         let result =
