@@ -10,6 +10,8 @@ pub mod label {
     pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
     /// The UID of the job or pod that a Workload was created for.
     pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
+    /// Names the group of a plain pod, which is also its Workload. It may be an annotation.
+    pub const POD_GROUP: &str = "kueue.x-k8s.io/pod-group-name";
     /// Names the Workload that a user has built for a job. On a pod it may be an annotation.
     pub const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
     /// An annotation with the index of an Indexed Job's pod.

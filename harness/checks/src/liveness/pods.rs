@@ -16,8 +16,6 @@ use crate::{
     },
 };
 
-const GROUP: &str = "kueue.x-k8s.io/pod-group-name";
-
 /// The kinds through which the API server adds to a pod's requests and placement.
 const POD_DEFAULTS: [crate::Kind; 2] = [kind::LIMIT_RANGE, kind::RUNTIME_CLASS];
 
@@ -33,7 +31,7 @@ const REFUSALS: [&str; 4] = [
 fn pods_of<'a>(state: &'a State, workload: &'a Value) -> impl Iterator<Item = &'a Value> {
     let owns_workload = |uid: &str| workload.owners().iter().any(|owner| owner["uid"] == uid);
     state.all(kind::POD).filter(move |pod| {
-        let belongs = match pod.label_or_annotation(GROUP) {
+        let belongs = match pod.label_or_annotation(label::POD_GROUP) {
             Some(group) => group == workload.name(),
             None => {
                 owns_workload(pod.uid())
@@ -103,7 +101,7 @@ fn overcharge(context: &Context, workload: &Value) -> Option<String> {
     let mut pods = running_pods(snapshot.state, workload).peekable();
     pods.peek()?;
     for pod in pods {
-        if pod.label_or_annotation(GROUP).is_some()
+        if pod.label_or_annotation(label::POD_GROUP).is_some()
             && workloads::job_of(snapshot.state, workload).is_none()
         {
             return None;
@@ -231,7 +229,8 @@ pub fn gated_pods_have_workloads(context: &Context) -> Result<(), String> {
     let with_workload =
         std::collections::HashSet::<_>::from_iter(owners.map(|owner| owner["uid"].text()));
     let is_alone = |pod: &&Value| {
-        let named = [GROUP, label::PREBUILT_WORKLOAD].map(|key| pod.label_or_annotation(key));
+        let named =
+            [label::POD_GROUP, label::PREBUILT_WORKLOAD].map(|key| pod.label_or_annotation(key));
         let is_in_job = pod
             .owners()
             .iter()

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Snapshot, first_error, workloads};
-use crate::{Object, history::State, invariants::usage, items, kind};
+use crate::{Object, history::State, invariants::usage, items, kind, label};
 
 pub fn deletions_end(snapshot: &Snapshot) -> Result<(), String> {
     let state = snapshot.state;
@@ -27,6 +27,12 @@ fn is_in_use(state: &State, object: &Value) -> bool {
         .chain(state.all(kind::COHORT));
     if of_kind == kind::CLUSTER_QUEUE.name {
         workloads::reserved(state).any(|workload| usage::cluster_queue(workload) == name)
+    } else if let Some(group) = object.label_or_annotation(label::POD_GROUP) {
+        // A group keeps a pod that has gone until another replaces it.
+        of_kind == kind::POD.name
+            && state
+                .get(kind::WORKLOAD, group)
+                .is_some_and(|it| !it.is("Finished"))
     } else if of_kind == kind::FLAVOR.name {
         holders.any(|queue_or_cohort| flavors(queue_or_cohort).any(|flavor| flavor == name))
     } else {

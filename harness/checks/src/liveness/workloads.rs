@@ -18,7 +18,16 @@ pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
         let needs_one = job_kind.hold != Hold::GatedPods || job_kind.pod_count(job) > 0;
         // A job that names a prebuilt Workload waits for its user to create that.
         let is_prebuilt = job.label_or_annotation(label::PREBUILT_WORKLOAD).is_some();
-        needs_one && !is_prebuilt && workloads_of(snapshot.state, job).next().is_none()
+        // One that could not be started keeps its finished Workload, and gets no other.
+        let failed_to_start = snapshot.state.all(kind::WORKLOAD).any(|workload| {
+            let finished = workload.condition("Finished");
+            finished.is_some_and(|it| it["reason"] == "FailedToStart")
+                && is_workload_of(workload, job)
+        });
+        needs_one
+            && !is_prebuilt
+            && !failed_to_start
+            && workloads_of(snapshot.state, job).next().is_none()
     });
     first_error(unqueued.map(|(job_kind, job)| {
         format!(

@@ -162,6 +162,18 @@ fn broken(writes: &[&str]) -> String {
     "plain; pod spec.schedulingGates=[{name: kueue.x-k8s.io/admission}] & metadata.labels[kueue.x-k8s.io/pod-group-name]=g",
     ""
 )]
+#[case::awaits_replacement(
+    "plain; a ASKS=9; pod metadata.labels[kueue.x-k8s.io/pod-group-name]=a & metadata.deletionTimestamp=now",
+    ""
+)]
+#[case::group_is_gone(
+    "plain; pod metadata.labels[kueue.x-k8s.io/pod-group-name]=a & metadata.deletionTimestamp=now",
+    "deletion"
+)]
+#[case::failed_to_start(
+    "plain; job spec.suspend=true; a OWNED & status.conditions=[{type: Finished, status: 'True', reason: FailedToStart}]",
+    ""
+)]
 #[case::child_runs("plain; job spec.suspend=true; a OWNED & ASKS=9; child", "stop")]
 #[case::child_waits(
     "plain; job spec.suspend=true; a OWNED & ASKS=9; child spec.suspend=true",
