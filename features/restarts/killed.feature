@@ -13,7 +13,9 @@ Feature: Killing the implementation in the middle of its work
       | d    |
       | e    |
     And the implementation is killed and restarted
-    Then for 1 second, ClusterQueue "team" has:
+    # A queue's counts may pass through the right values before every Job has its Workload.
+    Then the queues settle
+    And for 1 second, ClusterQueue "team" has:
       | status.admittedWorkloads | 3 |
       | status.pendingWorkloads  | 2 |
     When ClusterQueue "team" is changed:
