@@ -31,6 +31,7 @@ pub struct JobStatus {
     pub active: i32,
     pub ready: Option<i32>,
     pub succeeded: i32,
+    pub failed: i32,
     pub completed_indexes: String,
     pub failed_indexes: Option<String>,
     pub uncounted_terminated_pods: UncountedPods,
@@ -42,6 +43,7 @@ pub struct JobStatus {
 #[serde(default)]
 pub struct UncountedPods {
     pub succeeded: Vec<serde::de::IgnoredAny>,
+    pub failed: Vec<serde::de::IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

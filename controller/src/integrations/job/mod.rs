@@ -237,8 +237,10 @@ impl QueuedJob for Job {
         let is_draining =
             self.spec.completions.is_none() && (status.succeeded > 0 || uncounted > 0);
         let runs_elsewhere = self.spec.managed_by.as_deref() == Some(names::MULTIKUEUE_CONTROLLER);
-        !(is_ending || is_draining || runs_elsewhere)
-            && i64::from(remaining_completions(self)) - uncounted > status.active.into()
+        // Kubernetes may replace a failed pod in the same step, so that `active` never shows the gap.
+        let has_replaced = status.failed > 0 || !status.uncounted_terminated_pods.failed.is_empty();
+        let lacks_pods = i64::from(remaining_completions(self)) - uncounted > status.active.into();
+        !(is_ending || is_draining || runs_elsewhere) && (lacks_pods || has_replaced)
     }
 
     fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {
