@@ -119,6 +119,7 @@ fn kind_builds_what_a_scenario_needs_and_a_failure_leaves_logs_but_no_cluster() 
     And the cluster has these nodes:
       | name | kubelet |
       | old  | 1.33    |
+    And a queue "team" with 1 cpu
     When Job "a" is submitted to "team"
     And a node of Job "a" is lost
     Then Job "a" waits
