@@ -191,7 +191,7 @@ pub trait QueuedJob: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Whether the job needs further pods from its template, even if none of its pods fails.
+    /// Whether the job needs further pods from its template, or may have got one since it started.
     fn needs_more_pods(&self) -> bool {
         false
     }
