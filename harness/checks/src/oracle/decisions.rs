@@ -3,10 +3,12 @@
 //! A decision may rest on any earlier version of a queue or a priority. So these rules are applied
 //! only up to the first edit of one.
 
+use std::cell::LazyCell;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{cluster_queue_of, policy, priority, root_cohort};
+use super::{cluster_queue_of, nominal_quota, policy, priority, root_cohort};
 use crate::{
     Kind, Object,
     history::{Entry, Moment},
@@ -129,6 +131,7 @@ pub fn preemptions_are_allowed(context: &Context) -> Result<(), String> {
     replay(context, |moment, workload| {
         let (target, state) = (preempted(moment, workload)?, moment.state);
         let home = state.get(kind::CLUSTER_QUEUE, usage::cluster_queue(target))?;
+        let home_may_borrow = LazyCell::new(|| may_borrow(moment, home));
         let may_preempt = |preemptor: &Value| {
             let Some(queue) = cluster_queue_of(state, preemptor) else {
                 return false;
@@ -147,7 +150,7 @@ pub fn preemptions_are_allowed(context: &Context) -> Result<(), String> {
             let reclaim = policy(queue, "reclaimWithinCohort");
             shares_quota
                 && (reclaim == "Any" || (reclaim == "LowerPriority" && is_lower))
-                && may_borrow(moment, home)
+                && *home_may_borrow
         };
         // The preemptor may have been admitted or removed between the decision and this write.
         let mut seen = moment
@@ -188,10 +191,9 @@ fn may_borrow(moment: &Moment, queue: &Value) -> bool {
         usage::add(&mut sum, &flavor, &resource, amount);
     }
     pending.any(|it| cluster_queue_of(moment.state, it).is_some_and(|it| it.name() == queue.name()))
-        || sum.iter().any(|((flavor, resource), used)| {
-            Some(*used)
-                > Quantity::of(&usage::resource_quota(queue, flavor, resource)["nominalQuota"])
-        })
+        || sum
+            .iter()
+            .any(|(key, used)| *used > nominal_quota(queue, key))
 }
 
 /// A target was not needed if it gets the same quota back although nothing else has changed.

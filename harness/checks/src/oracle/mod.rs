@@ -9,7 +9,17 @@ pub mod pending;
 
 use serde_json::Value;
 
-use crate::{MAX_COHORT_DEPTH, Object, history::State, kind};
+use crate::{
+    MAX_COHORT_DEPTH, Object, history::State, invariants::usage, kind, quantity::Quantity,
+};
+
+/// A flavor and a resource.
+type Key = (String, String);
+
+fn nominal_quota(queue: &Value, (flavor, resource): &Key) -> Quantity {
+    Quantity::of(&usage::resource_quota(queue, flavor, resource)["nominalQuota"])
+        .unwrap_or_default()
+}
 
 fn priority(workload: &Value) -> i64 {
     workload["spec"]["priority"].number()

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    cluster_queue_of,
+    Key, cluster_queue_of,
     fit::{self, Demand},
-    policy, priority, root_cohort,
+    nominal_quota, policy, priority, root_cohort,
 };
 use crate::{
     Object,
@@ -19,9 +19,6 @@ use crate::{
     quantity::Quantity,
     quota_tree::Tree,
 };
-
-/// A flavor and a resource.
-type Key = (String, String);
 
 pub fn none_fits_nominal_quota(context: &Context) -> Result<(), String> {
     let cluster = Cluster::new(context.snapshot);
@@ -100,11 +97,6 @@ pub fn none_fits_by_preempting(context: &Context) -> Result<(), String> {
                 && cluster.allows(queue, key, amount, freed_in)
         },
     )
-}
-
-fn nominal_quota(queue: &Value, (flavor, resource): &Key) -> Quantity {
-    Quantity::of(&usage::resource_quota(queue, flavor, resource)["nominalQuota"])
-        .unwrap_or_default()
 }
 
 /// The queues at rest. The maps go by the name of the ClusterQueue.
