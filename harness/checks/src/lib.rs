@@ -20,6 +20,7 @@ mod pod;
 pub mod quantity;
 mod quota_tree;
 mod scope;
+mod selector;
 pub mod timeline;
 
 pub use job_kind::JobKind;

@@ -3,7 +3,7 @@
 use std::{cell::Cell, collections::BTreeSet, path::PathBuf, rc::Rc};
 
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock};
 use tokio_util::task::TaskTracker;
 
 use super::{
@@ -62,6 +62,8 @@ pub struct ClusterSpec {
     pub gates: String,
     /// Whether Kubernetes notices a lost node within seconds.
     pub quick_node_loss: bool,
+    /// Whether the manager reaches the API server through the proxy that injects faults.
+    pub proxied: bool,
     /// Only the kind backend uses this.
     pub kind_config: KindConfig,
     /// The implementation to install.
@@ -72,6 +74,7 @@ impl PartialEq for ClusterSpec {
     fn eq(&self, other: &Self) -> bool {
         (self.kubernetes, &self.gates, self.quick_node_loss)
             == (other.kubernetes, &other.gates, other.quick_node_loss)
+            && self.proxied == other.proxied
             && self.kind_config == other.kind_config
             && Rc::ptr_eq(&self.target, &other.target)
     }
@@ -115,6 +118,8 @@ pub struct Cluster {
     pub(super) probes: String,
     pub(super) version: Cell<Version>,
     dirty: Cell<bool>,
+    /// Held for writing while a fault kills and starts the manager.
+    pub(super) crashes: RwLock<()>,
     pub(super) workdir: Rc<Workdir>,
 }
 
@@ -153,6 +158,7 @@ impl Cluster {
             probes: "kueue-conformance-probes".to_owned(),
             version: Cell::new(parts.version),
             dirty: Cell::new(false),
+            crashes: RwLock::default(),
             workdir: parts.workdir,
             cluster_spec,
             context,

@@ -14,6 +14,7 @@ pub(crate) mod kind;
 pub(crate) mod manager_pods;
 pub(crate) mod probe;
 pub(crate) mod process;
+mod request_faults;
 pub(crate) mod worker_connection;
 
 use std::path::PathBuf;

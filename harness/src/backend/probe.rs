@@ -23,7 +23,7 @@ impl Cluster {
     /// Returns once a probe has been processed. That may never happen, so the caller must set a
     /// deadline.
     pub async fn probe(&self) -> Result<(), ApiError> {
-        let probes = self.probes.as_str();
+        let (probes, manager_stays) = (self.probes.as_str(), self.postpone_crash().await);
         if self
             .api
             .get(kind::LOCAL_QUEUE, probes, probes)
@@ -44,6 +44,7 @@ impl Cluster {
         });
         self.place(&mut job);
         let job = self.api.write(Write::Create, kind::JOB, job).await?;
+        drop(manager_stays);
         tokio::select! {
             seen = self.wait_for_object(kind::WORKLOAD, |workload| is_reported_pending(workload, &job)) => seen?,
             seen = self.wait_for_object(kind::EVENT, |event| is_pending_event(event, &job)) => seen?,

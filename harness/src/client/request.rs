@@ -52,6 +52,13 @@ impl Access {
         Ok(config)
     }
 
+    /// A client that adds no credentials and never retries, for requests that are passed on as they are.
+    pub(crate) fn transport(&self) -> Result<kube::Client, ApiError> {
+        let mut config = self.client_config()?;
+        (config.auth_info, config.default_retry) = (AuthInfo::default(), false);
+        Ok(config.try_into()?)
+    }
+
     /// A kubeconfig with this server, certificate authority and token.
     pub fn kubeconfig(&self) -> Value {
         json!({

@@ -189,8 +189,8 @@ impl TargetFile {
             .expected_failures
             .iter()
             .filter_map(|entry| entry.invariant.as_deref());
-        let mut names =
-            listed.chain(broken.map(|name| ("invariant", name, invariants::INVARIANTS)));
+        let invariants = invariants::names();
+        let mut names = listed.chain(broken.map(|name| ("invariant", name, &invariants[..])));
         if let Some((kind, name, known)) = names.find(|(_, name, known)| !known.contains(name)) {
             return Err(error_at(
                 name,

@@ -26,6 +26,8 @@ pub enum ProcessError {
     NoPort,
     #[error("cannot make certificates: {0}")]
     Certificate(String),
+    #[error("cannot start the proxy for the manager's requests: {0}")]
+    Proxy(String),
     #[error("{0}")]
     Docker(String),
 }

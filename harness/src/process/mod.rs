@@ -7,6 +7,7 @@ pub(crate) mod failure;
 pub(crate) mod machine;
 pub(crate) mod owner;
 pub(crate) mod pki;
+pub(crate) mod proxy;
 pub(crate) mod relay;
 pub(crate) mod workdir;
 

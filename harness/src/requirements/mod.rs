@@ -59,6 +59,8 @@ pub struct Requirements {
     pub gates: String,
     /// Kubernetes must notice a lost node within seconds.
     pub quick_node_loss: bool,
+    /// How many of its steps inject a fault into the requests of the manager.
+    pub request_faults: usize,
     /// Additions to the implementation's `Configuration`.
     pub settings: Value,
     /// It starts on the release given by `--upgrade-from`.

@@ -42,13 +42,14 @@ fn validate_backend_options(options: &Options) -> Result<(), BackendError> {
     let (existing, own) = (&options.existing, &[Process, Kind]);
     let has_programs = options.programs.kubernetes_dir.is_some();
     let has_lanes = options.lanes.is_some_and(|lanes| lanes.get() > 1);
-    let given: [(&str, bool, &[BackendName]); 13] = [
+    let given: [(&str, bool, &[BackendName]); 14] = [
         ("--kubeconfig", existing.kubeconfig.is_some(), &[Existing]),
         ("--context", existing.context.is_some(), &[Existing]),
         ("--yes", existing.yes, &[Existing]),
         ("--node-image", !options.node_image.is_empty(), &[Kind]),
         ("--pod-image", options.pod_image.is_some(), &[Kind]),
         ("--kubernetes-dir", has_programs, &[Process]),
+        ("--faults", !options.faults.is_empty(), &[Process]),
         ("--command", options.command.is_some(), &[Process]),
         ("--kubernetes", !options.kubernetes.is_empty(), own),
         ("--manifests", options.manifests.is_some(), own),

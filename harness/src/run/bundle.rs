@@ -39,12 +39,15 @@ pub struct Targets {
     pub tested: Rc<Target>,
     pub worker: Rc<Target>,
     pub older: Option<Rc<Target>>,
+    /// What `explore --against` compares with.
+    pub against: Option<Box<Targets>>,
 }
 
 impl Targets {
     pub fn all(&self) -> Vec<&Target> {
         let all = [&self.tested, &self.worker].into_iter().chain(&self.older);
-        all.map(Rc::as_ref).collect()
+        let others = self.against.iter().flat_map(|it| it.all());
+        all.map(Rc::as_ref).chain(others).collect()
     }
 }
 
@@ -89,18 +92,26 @@ impl Bundle {
         if options.command.is_some() || options.image.is_some() {
             (file.command, file.image) = (options.command.clone(), options.image.clone());
         }
-        let (worker, older) = (
-            file.worker.take(),
-            options.upgrade_from.clone().or(file.upgrade_from.take()),
-        );
-        let tested = self.assemble(file, options.config.as_deref(), options.backend)?;
-        let other = |path: PathBuf| self.assemble(self.target_file(&path)?, None, options.backend);
+        file.upgrade_from = options.upgrade_from.clone().or(file.upgrade_from);
+        self.with_related(file, options.config.as_deref(), options.backend)
+    }
+
+    /// Loads a target file that no option changes.
+    pub(super) fn other_targets(&self, path: &Path, backend: BackendName) -> Result<Targets, RunError> {
+        self.with_related(self.target_file(path)?, None, backend)
+    }
+
+    fn with_related(&self, mut file: TargetFile, configuration: Option<&Path>, backend: BackendName) -> Result<Targets, RunError> {
+        let (worker, older) = (file.worker.take(), file.upgrade_from.take());
+        let tested = self.assemble(file, configuration, backend)?;
+        let other = |path: PathBuf| self.assemble(self.target_file(&path)?, None, backend);
         Ok(Targets {
             worker: worker
                 .map(other)
                 .transpose()?
                 .unwrap_or_else(|| tested.clone()),
             older: older.map(other).transpose()?,
+            against: None,
             tested,
         })
     }

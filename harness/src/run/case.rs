@@ -41,8 +41,8 @@ pub async fn run_case(
     let run_steps = async {
         let version = run_state.context.resolve(planned.selected).await?;
         let excuses = ExpectedFailures::new(
-            &run_state.targets.tested.expected_failures,
-            &planned.case.id,
+            &planned.target.expected_failures,
+            &planned.compiled.scenario.id,
             version,
             &planned.compiled.scenario.steps,
         );
@@ -62,7 +62,9 @@ pub async fn run_case(
     );
     let watches = healths.iter().zip(clusters);
     let watched = select_all(watches.map(|(health, cluster)| Box::pin(health.watch(cluster))));
+    let crashes = select_all(clusters.iter().map(|it| Box::pin(it.crash_on_demand())));
     let result = tokio::select! {
+        (never, ..) = crashes => match never {},
         result = run_steps => result,
         (never, ..) = watched => match never {},
         _ = broken => Err(StepError::NoVerdict("a cluster failed".to_owned())),
@@ -70,6 +72,10 @@ pub async fn run_case(
     };
 
     let world = scenario_run.world().await.take();
+    if let Some(world) = &world {
+        let scope = world.scope.namespace();
+        clusters.iter().for_each(|it| it.end_request_faults(scope));
+    }
     let had_foreign_writes =
         planned.compiled.script.needs.alone && foreign_writes() != foreign_writes_before;
     let outcome = match result {
@@ -77,6 +83,8 @@ pub async fn run_case(
             reason: "its steps passed, but others used the implementation meanwhile, which may be what caused a pending Workload to be retried".to_owned(),
             lacks: Lack::Means,
         },
+        // A fault may hide a known defect, as when a restart rebuilds a stale cache.
+        Ok(outcome) if planned.has_injected_faults() && steps_passed(&outcome) => Outcome::Passed,
         Ok(outcome) => outcome,
         Err(step_error) => Outcome::NoVerdict {
             cause: outcome::cause_of(step_error),
@@ -129,7 +137,7 @@ async fn open(
     let (emit, id) = (emit.clone(), planned.case.id.clone());
     let options = WorldOptions {
         selected: planned.selected,
-        target: run_state.targets.tested.clone(),
+        target: planned.target.clone(),
         platform: planned.case.platform,
         has_timers: needs.has_timers,
         timeouts: run_state.context.timeouts,

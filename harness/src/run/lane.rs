@@ -24,6 +24,7 @@ use super::{
 };
 use crate::{
     backend::{Cluster, ClusterError, ClusterSpec, RunContext},
+    evidence,
     outcome::{Case, CaseResult, Event, FailedAt, Failure, Outcome},
     process::ClusterFailure,
     util::version::VersionSpec,
@@ -31,7 +32,7 @@ use crate::{
 
 /// How many scenarios share a cluster at a time.
 const MAX_SCENARIOS_PER_CLUSTER: usize = 12;
-/// How many clusters a lane keeps, including those in use, unless a batch needs more.
+/// How many clusters a lane keeps for each target, including those in use, unless a batch needs more.
 const KEPT_CLUSTERS: usize = 3;
 
 /// Receives the events of a run.
@@ -63,7 +64,7 @@ pub struct RunState {
 
 /// A worker that runs one batch at a time on its own clusters.
 pub struct Lane<'a> {
-    run_state: &'a RunState,
+    pub(super) run_state: &'a RunState,
     /// The clusters that can be reused, with the most recently used first.
     idle: Vec<Rc<Cluster>>,
 }
@@ -84,12 +85,49 @@ impl<'a> Lane<'a> {
             interrupted.run_until_cancelled(self.prepare()).await
         {
             match clusters {
-                Ok(clusters) => self.run_batch(batch, clusters, &self.run_state.emit).await,
+                Ok(clusters) => self.run_and_report(batch, clusters).await,
                 Err((cluster_spec, error)) => {
                     self.report_start_failure(batch, &cluster_spec, &error)
                 }
             }
         }
+    }
+
+    /// A case that fails under injected faults is reported only once it has been tried with fewer.
+    async fn run_and_report(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>) {
+        let faulted = batch.cases.iter().filter(|it| it.has_injected_faults());
+        let (faulted, failed) = (Vec::from_iter(faulted.cloned()), Rc::new(RefCell::new(Vec::new())));
+        let (held_back, emit) = (failed.clone(), self.run_state.emit.clone());
+        let hold_back: Emit = Rc::new(move |event| {
+            if let Event::CaseFinished(result @ CaseResult { outcome: Outcome::Failed(_), .. }) = &event
+                && let Some(planned) = faulted.iter().find(|it| it.case == result.case)
+            {
+                return held_back.borrow_mut().push((planned.clone(), result.clone()));
+            }
+            emit(event);
+        });
+        self.run_batch(batch, clusters, &hold_back).await;
+        for (planned, result) in failed.take() {
+            let result = self.with_fewest_faults(&planned, result).await;
+            (self.run_state.emit)(Event::CaseFinished(result));
+        }
+    }
+
+    /// Runs a case that is not in the batch queue, and returns its result instead of reporting it.
+    /// There is none if its cluster does not start, or the run is interrupted.
+    pub async fn run_unreported(&mut self, planned: PlannedCase) -> Option<CaseResult> {
+        if let Err(skip) = planned.clusters {
+            return Some(skip.result(planned.case));
+        }
+        let result = Rc::new(Cell::new(None));
+        let slot = result.clone();
+        let keep: Emit = Rc::new(move |event| {
+            if let Event::CaseFinished(result) = event {
+                slot.set(Some(result));
+            }
+        });
+        self.run_case(planned, &keep).await;
+        result.take().filter(|_| !self.run_state.interrupted.is_cancelled())
     }
 
     /// Runs a case that is not in the batch queue. The events of its scenario go to `emit` only.
@@ -164,8 +202,8 @@ impl<'a> Lane<'a> {
                 running,
             ));
         }
-        self.idle
-            .truncate(KEPT_CLUSTERS.saturating_sub(wanted.len()));
+        let kept = KEPT_CLUSTERS * (1 + usize::from(self.run_state.targets.against.is_some()));
+        self.idle.truncate(kept.saturating_sub(wanted.len()));
         let run_state = self.run_state;
         try_join_all(
             wanted
@@ -276,11 +314,18 @@ impl RunState {
     pub fn plan(
         &self,
         compiled: CompiledScenario,
+        targets: &Targets,
         version: VersionSpec,
         times: u32,
     ) -> Vec<PlannedCase> {
-        let (targets, backend) = (&self.targets, &self.context.backend);
-        plan::plan(&[Rc::new(compiled)], &[version], times, targets, backend)
+        plan::plan(&[Rc::new(compiled)], &[version], times, targets, &self.context.backend)
+    }
+
+    /// Removes the evidence of a result that will not need it.
+    pub fn discard_evidence(&self, result: &mut CaseResult) {
+        if let Some(folder) = result.evidence.take() {
+            evidence::remove(&self.out, &folder).ok();
+        }
     }
 
     async fn cluster(

@@ -53,6 +53,8 @@ mod bundle;
 mod case;
 mod concurrency;
 mod execute;
+mod faults;
+mod fewer_faults;
 mod lane;
 mod options;
 mod outcome;
@@ -63,14 +65,15 @@ mod shard;
 mod step_runner;
 mod usage_error;
 
-use std::{cell::OnceCell, collections::BTreeSet, rc::Rc};
+use std::{cell::OnceCell, collections::BTreeSet, path::Path, rc::Rc};
 
 use regex::Regex;
 use serde_json::Value;
 
 pub use bundle::Bundle;
 pub(crate) use bundle::REFERENCE;
-use bundle::Targets;
+pub(crate) use bundle::Targets;
+pub use faults::FaultKind;
 pub(crate) use execute::cancel_on_signal;
 pub(crate) use lane::{Emit, Lane, RunState};
 pub use options::Options;
@@ -166,7 +169,13 @@ pub struct Run {
 
 impl Run {
     /// Validates the options, loads the suite and the targets, and plans the cases.
-    pub fn prepare(options: Options, bundle: &Bundle) -> Result<Self, RunError> {
+    pub fn prepare(mut options: Options, bundle: &Bundle) -> Result<Self, RunError> {
+        if !options.faults.is_empty() {
+            options.choose_seed();
+        } else if options.seed.is_some() {
+            let (option, subcommand) = ("--seed", "a run without --faults");
+            return Err(RunError::Misplaced { option, subcommand });
+        }
         let sources = bundle.sources(&options.features)?;
         let suite = Suite::load(sources.clone())?;
         let mut run = Self::without_cases(options, bundle, &sources)?;
@@ -246,6 +255,12 @@ impl Run {
         })
     }
 
+    /// Adds a second implementation, for cases that compare the two.
+    pub(crate) fn compare_with(&mut self, path: &Path, bundle: &Bundle) -> Result<&Target, RunError> {
+        let other = bundle.other_targets(path, self.options.backend)?;
+        Ok(&self.targets.against.insert(Box::new(other)).tested)
+    }
+
     /// Plans a scenario that names its own Kubernetes versions.
     pub(crate) fn plan_named(&mut self, compiled: CompiledScenario) {
         self.versions.clear();
@@ -257,6 +272,11 @@ impl Run {
         let (targets, backend) = (&self.targets, &self.backend);
         self.planned = plan::plan(compiled_scenarios, &self.versions, repeat, targets, backend);
         self.info.shard = shard.map(|shard| shard.keep(&mut self.planned));
+        if let Some(seed) = self.options.seed.filter(|_| !self.options.faults.is_empty()) {
+            for planned in &mut self.planned {
+                planned.inject(&self.options.faults, seed);
+            }
+        }
     }
 
     /// Returns the implementation under test, and the older release to upgrade from.

@@ -3,7 +3,7 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use super::Shard;
+use super::{FaultKind, Shard};
 use crate::{
     backend::{BackendName, ExistingOptions, NodeImage},
     binaries::ProgramOptions,
@@ -106,6 +106,14 @@ pub struct Options {
     #[arg(long, value_name = "N", env = "KUEUE_CONFORMANCE_REPEAT", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
     pub repeat: u32,
 
+    /// Inject these kinds of fault into the manager's own requests
+    #[arg(long, value_enum, value_name = "KINDS", env = "KUEUE_CONFORMANCE_FAULTS", value_delimiter = ',')]
+    pub faults: Vec<FaultKind>,
+
+    /// The same seed gives the same faults and plans [default: a random one]
+    #[arg(long, value_name = "N", env = "KUEUE_CONFORMANCE_SEED")]
+    pub seed: Option<u64>,
+
     /// Multiply every deadline by this, for a slow machine
     #[arg(long, value_name = "X", env = "KUEUE_CONFORMANCE_TIMEOUT_SCALE", default_value_t = 1.0, value_parser = scale)]
     pub timeout_scale: f64,
@@ -124,6 +132,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// The seed. If none was given, one is drawn and kept for the command that repeats the run.
+    pub(crate) fn choose_seed(&mut self) -> u64 {
+        *self.seed.get_or_insert_with(|| rand::random::<u32>().into())
+    }
+
     /// Returns the first given option that does not apply to generated scenarios.
     pub(super) fn scenario_option(&self) -> Option<&'static str> {
         let selection = &self.selection;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{StepRunner, bundle::Targets};
+use super::{StepRunner, bundle::Targets, faults::Injection};
 use crate::{
     backend::{Backend, ClusterSpec},
     implementation::Target,
@@ -72,8 +72,13 @@ impl Skip {
 }
 
 /// A case, with the clusters that it needs.
+#[derive(Clone)]
 pub struct PlannedCase {
     pub case: Case,
+    /// The implementation that the case tests.
+    pub target: Rc<Target>,
+    /// The faults that `--faults` has added to its steps.
+    pub injection: Option<Injection>,
     pub compiled: Rc<CompiledScenario>,
     /// The version that the case tests. For an upgrade that names no version, it is the one
     /// upgraded to.
@@ -83,6 +88,10 @@ pub struct PlannedCase {
 }
 
 impl PlannedCase {
+    pub fn has_injected_faults(&self) -> bool {
+        self.injection.as_ref().is_some_and(|it| !it.faults.is_empty())
+    }
+
     pub fn versions(&self) -> impl Iterator<Item = VersionSpec> {
         let named = self
             .compiled
@@ -129,6 +138,8 @@ pub fn plan(
             case: case(compiled, selected, label, repetition),
             clusters: cluster_specs(compiled, selected, targets, backend),
             compiled: compiled.clone(),
+            target: targets.tested.clone(),
+            injection: None,
             selected,
         })
         .collect()
@@ -219,6 +230,7 @@ fn cluster_specs(
         kubernetes: start(needs.start)?,
         gates: needs.gates.clone(),
         quick_node_loss: needs.quick_node_loss,
+        proxied: needs.request_faults > 0,
         kind_config,
         target,
     };
@@ -227,6 +239,7 @@ fn cluster_specs(
             kubernetes: start(worker.start)?,
             gates: String::new(),
             quick_node_loss: false,
+            proxied: false,
             kind_config: worker_shape.clone(),
             target: targets.worker.clone(),
         })

@@ -120,6 +120,8 @@ pub fn repeat_command(
             "repeat",
             (options.repeat > 1).then(|| options.repeat.to_string()),
         ),
+        ("faults", list(options.faults.iter().map(ToString::to_string).collect())),
+        ("seed", options.seed.map(|seed| seed.to_string())),
         (
             "timeout-scale",
             (options.timeout_scale != 1.0).then(|| options.timeout_scale.to_string()),
@@ -166,7 +168,7 @@ mod tests {
         let lines = [
             "--backend kind --kubernetes 1.30 --target t.yaml --manifests 'my manifests.yaml' --image a/b:1 --node-image '1.30.3=mine:1' --pod-image sh:1 --config c.yaml --upgrade-from old.yaml --profile 'core,upgrades' --require conformant --repeat 3 --timeout-scale 2.5",
             "--backend existing --kubeconfig k --context c --tags '@a and not @b' '--name=-x$' a.feature b",
-            "--kubernetes 1.30 --kubernetes-dir bin --command ./manager",
+            "--kubernetes 1.30 --kubernetes-dir bin --command ./manager --faults 'lag,lost-answer' --seed 7",
         ];
         for line in lines {
             let given = shlex::split(&format!("run {line}")).unwrap();

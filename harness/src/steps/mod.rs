@@ -19,6 +19,7 @@ mod plain_pods;
 mod pods;
 mod queues;
 mod refusals;
+mod request_faults;
 mod versions;
 mod workers;
 
@@ -64,6 +65,7 @@ pub(crate) fn built_in() -> Vec<StepDefinition> {
         plain_pods::definitions,
         objects::definitions,
         implementation::definitions,
+        request_faults::definitions,
         control_plane::definitions,
         nodes::definitions,
         checks::definitions,
@@ -138,6 +140,8 @@ pub(crate) struct Step {
     /// Whether it follows a `Then`. An action ends by catching up, so only then can the history be
     /// behind.
     follows_expectation: bool,
+    /// Whether it follows a fault in the manager's requests, and so is meant to run during that.
+    follows_request_fault: bool,
 }
 
 /// A scenario's steps, ready to run.
@@ -152,8 +156,9 @@ impl Script {
             (Vec::new(), Vec::new(), Requirements::default());
         let mut mentions = Mentions::of(source);
         needs.has_timers = mentions.sets_timers();
-        let mut previous = None;
+        let (mut previous, mut follows_request_fault) = (None, false);
         for step in source {
+            let request_faults = needs.request_faults;
             let line = step.position.line;
             mentions.line = line;
             match parse(step, &mut needs, &mut mentions) {
@@ -170,12 +175,14 @@ impl Script {
                         },
                         continues_action,
                         follows_expectation: previous == Some(StepType::Then),
+                        follows_request_fault,
                     });
                 }
                 Err(ParseError(message)) => problems.push(StepProblem { line, message }),
             }
             needs.has_started |= step.ty != StepType::Given;
             previous = Some(step.ty);
+            follows_request_fault = needs.request_faults > request_faults;
         }
         // A step that did not parse would make the objects that it creates look missing.
         if problems.is_empty() {
@@ -323,6 +330,10 @@ impl Step {
         match (&self.effect, self.timing) {
             (Effect::None, _) => Ok(()),
             (Effect::Act(action), _) => {
+                // Scenarios count on the implementation seeing their actions in order.
+                if !self.follows_request_fault {
+                    world.main()?.cluster.wait_for_request_faults().await;
+                }
                 if self.follows_expectation {
                     world.catch_up().await?;
                 }

@@ -88,6 +88,9 @@ impl World {
     /// Returns once the implementation has answered a probe Job, which shows that it has caught up
     /// with the last action.
     pub async fn probe(&self, scoped: &ScenarioCluster) -> Result<(), StepError> {
+        if scoped.cluster.wait_for_request_faults().await {
+            scoped.probed.set(false);
+        }
         if self.options.platform || scoped.probed.get() || !scoped.is_live().await {
             return Ok(());
         }
@@ -122,7 +125,7 @@ impl World {
 
 /// Waits for a short pause in the writes. A probe covers only the implementation's Job controller
 /// and scheduler, and what they trigger, such as an admission check's answer, comes later.
-async fn wait_for_quiet(scoped: &ScenarioCluster) {
+pub(super) async fn wait_for_quiet(scoped: &ScenarioCluster) {
     let quiet_for = |view: &View| {
         let last = view.past.iter().rfind(|entry| entry.kind != kind::EVENT)?;
         Duration::try_from(Timestamp::now().duration_since(last.at)).ok()

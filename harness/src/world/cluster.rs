@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     rc::Rc,
+    sync::Arc,
     time::Instant,
 };
 
@@ -69,6 +70,8 @@ impl ScenarioCluster {
             .iter()
             .copied()
             .chain(ALWAYS_RECORDED)
+            // The user of an existing cluster need not have the right to watch namespaces.
+            .chain((!cluster.is_existing()).then_some(kind::NAMESPACE))
             .filter(|kind| api_versions.serves(*kind))
             .collect();
         let recorder = Recorder::start(
@@ -178,6 +181,12 @@ impl ScenarioCluster {
         Ok(())
     }
 
+    /// Records that the implementation has seen every write so far.
+    pub(super) fn note_settled(&self) {
+        let settled = self.complete.get();
+        self.recorder.read().history.settled.push(settled);
+    }
+
     pub async fn create(&self, kind: Kind, object: Value) -> Result<Value, ApiError> {
         self.submit(Write::Create, kind, object).await
     }
@@ -234,15 +243,15 @@ impl ScenarioCluster {
 
     async fn write(&self, how: Write, kind: Kind, object: Value) -> Result<Value, ApiError> {
         let before = object.revision();
+        let submitted = (how == Write::Create).then(|| Arc::new(object.clone()));
+        let _manager_stays = self.cluster.postpone_crash().await;
         let written = self.cluster.api.write(how, kind, object).await?;
         // A write that changes nothing returns the revision of an earlier write, which may not be
         // the harness's.
         if written.revision() != before {
-            self.recorder
-                .read()
-                .history
-                .own_writes
-                .insert(written.revision());
+            let history = &mut self.recorder.read().history;
+            history.own_writes.insert(written.revision());
+            history.submitted.extend(submitted.map(|it| (written.revision(), it)));
         }
         Ok(written)
     }

@@ -25,8 +25,10 @@ fn collect(failures: &mut Vec<StepError>, outcome: Result<(), StepError>) -> Res
 
 impl World {
     /// Waits until the implementation has caught up with the last action and its queues' counts are
-    /// right. Returns the failures of these waits.
-    pub async fn wait_for_final_state(&self) -> Result<Vec<StepError>, StepError> {
+    /// right. If the scenario `is_complete`, the liveness promises must be kept too. Returns the
+    /// failures of these waits.
+    pub async fn wait_for_final_state(&self, is_complete: bool) -> Result<Vec<StepError>, StepError> {
+        self.main()?.cluster.wait_for_request_faults().await;
         let mut failures = Vec::new();
         for standing in self
             .standing_assertions
@@ -49,6 +51,9 @@ impl World {
                     checked.map_err(|error| error.at(invariant("books"))),
                 )?;
             }
+        }
+        if is_complete && failures.is_empty() {
+            collect(&mut failures, self.check_promises().await)?;
         }
         Ok(failures)
     }

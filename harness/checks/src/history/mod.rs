@@ -4,7 +4,10 @@ mod state;
 pub mod stored;
 mod versions;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -42,6 +45,11 @@ pub struct History {
     /// For each restart of the implementation, a revision up to which it must have seen every
     /// write.
     pub restarts: Vec<u64>,
+    /// The revisions at which the queues had settled, so that the implementation had seen every write.
+    /// They are not saved.
+    pub settled: Vec<u64>,
+    /// The objects that the harness created, as it sent them, by revision. They are not saved.
+    pub submitted: BTreeMap<u64, Arc<Value>>,
 }
 
 /// One write, with the state that it led to.
@@ -89,6 +97,12 @@ impl History {
             })?;
         }
         Ok(())
+    }
+
+    /// The latest revision before this one up to which the implementation must have seen every write.
+    pub(crate) fn synced_before(&self, revision: u64) -> u64 {
+        let marks = self.settled.iter().chain(&self.restarts).copied();
+        marks.filter(|mark| *mark < revision).max().unwrap_or(0)
     }
 
     /// Whether the implementation restarted between two revisions.

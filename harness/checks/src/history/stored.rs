@@ -252,6 +252,7 @@ mod tests {
             .into(),
             own_writes: [1].into(),
             restarts: vec![2],
+            ..History::default()
         };
         let read = read_text(&to_text(&history, 3).unwrap()).unwrap();
         let entries: Vec<_> = read

@@ -60,6 +60,13 @@ fn violation(workload: &Value, queues: &SpecVersions) -> Option<String> {
 }
 
 fn missing_check<'a>(queue: &'a Value, workload: &Value) -> Option<&'a str> {
+    let listed = items(&workload["status"]["admissionChecks"]);
+    let mut required = required_checks(queue, workload).into_iter();
+    required.find(|name| listed.iter().all(|check| check["name"] != *name))
+}
+
+/// The checks of a queue that apply to the flavors of a Workload's reservation.
+pub fn required_checks<'a>(queue: &'a Value, workload: &Value) -> Vec<&'a str> {
     let assignments = items(&workload["status"]["admission"]["podSetAssignments"]);
     let is_assigned = |flavor: &Value| {
         assignments
@@ -73,9 +80,5 @@ fn missing_check<'a>(queue: &'a Value, workload: &Value) -> Option<&'a str> {
     let rules = items(&queue["spec"]["admissionChecksStrategy"]["admissionChecks"])
         .iter()
         .filter(applies);
-    rules.map(|rule| rule["name"].text()).find(|name| {
-        items(&workload["status"]["admissionChecks"])
-            .iter()
-            .all(|check| check["name"] != *name)
-    })
+    rules.map(|rule| rule["name"].text()).collect()
 }

@@ -1,7 +1,7 @@
 //! What must hold in every scenario, whatever its steps say.
 
 pub mod books;
-mod checks;
+pub(crate) mod checks;
 mod finality;
 mod gate;
 mod quota;
@@ -16,13 +16,17 @@ use jiff::Timestamp;
 
 use crate::history::{History, ReplayError};
 
-/// The names of the invariants, as in target files and reports.
-pub const INVARIANTS: &[&str] = &["quota", "gate", "checks", "final", "single", "books"];
+/// The names of the invariants and of the promises in [`crate::liveness`], as in target files and reports.
+pub fn names() -> Vec<&'static str> {
+    let at_each_write = ON_ONE_CLUSTER.iter().map(|(name, ..)| *name);
+    let promises = crate::liveness::promises().map(|promise| promise.name);
+    at_each_write.chain(["single"]).chain(promises).collect()
+}
 
 /// A write that broke an invariant.
 #[derive(Debug)]
 pub struct Violation {
-    /// One of [`INVARIANTS`].
+    /// One of [`names`].
     pub invariant: &'static str,
     /// What the invariant says.
     pub promise: &'static str,

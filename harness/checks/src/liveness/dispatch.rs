@@ -5,7 +5,9 @@ use serde_json::Value;
 use super::{Snapshot, first_error, workloads};
 use crate::{Object, history::State, items, job_kind, kind};
 
-const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
+pub const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
+const ALL_AT_ONCE: &str = "kueue.x-k8s.io/multikueue-dispatcher-all-at-once";
+const INCREMENTAL: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
 const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
 
 pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
@@ -21,6 +23,13 @@ pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
             .iter()
             .filter_map(|worker| stray_pod(snapshot.state, worker)),
     )
+}
+
+/// How many of the workers that a MultiKueueConfig lists are active.
+pub fn active_workers(state: &State, config: &Value) -> usize {
+    let names = items(&config["spec"]["clusters"]).iter();
+    let workers = names.filter_map(|name| state.get(kind::MULTIKUEUE_CLUSTER, name.text()));
+    workers.filter(|worker| worker.is("Active")).count()
 }
 
 fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
@@ -42,11 +51,24 @@ fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
         .filter_map(|worker| worker.get(kind::WORKLOAD, name))
         .collect();
     let is_taken = copies.iter().any(|copy| copy.is("Admitted"));
+    let check = snapshot.state.get(kind::ADMISSION_CHECK, dispatching[0]["name"].text())?;
+    let config = check["spec"]["parameters"]["name"].text();
+    let config = snapshot.state.get(kind::MULTIKUEUE_CONFIG, config)?;
+    let active = active_workers(snapshot.state, config);
+    let dispatcher = snapshot.configuration["multiKueue"]["dispatcherName"].text();
+    let due = match dispatcher {
+        "" | ALL_AT_ONCE => active,
+        INCREMENTAL => active.min(1),
+        _ => 0,
+    };
+    let holders = copies.iter().filter(|copy| copy.holds_quota()).count();
     let what = match (workload.is("Admitted"), is_taken) {
         _ if copies.iter().any(|copy| copy.is("Finished")) => "has finished on a worker only",
         (true, false) => "is admitted on the manager only",
         (false, true) => "is admitted on a worker only",
-        (false, false) if copies.is_empty() => "has quota, and is on no worker",
+        (true, true) if holders > 1 => "holds quota on several workers",
+        (false, false) if copies.is_empty() && due > 0 => "has quota, and is on no worker",
+        (false, false) if holders == 0 && copies.len() < due => "has quota, and is not on every worker",
         _ => return None,
     };
     Some(format!("Workload {name} {what}"))

@@ -2,14 +2,22 @@
 //!
 //! Each promise fails only for an outcome that the API rules out. Those about scheduling are in `oracle`.
 
+mod charge;
 mod dispatch;
 mod effects;
+mod gated;
+mod mirroring;
+mod placement;
 mod pods;
+mod provisioning;
 pub(crate) mod queues;
+mod timers;
 pub(crate) mod workloads;
 
 #[cfg(test)]
 mod tests;
+
+use std::cell::OnceCell;
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -17,7 +25,8 @@ use serde_json::Value;
 use crate::{
     history::{History, State, Versions},
     invariants::books,
-    oracle::{decisions, pending},
+    oracle::{admissions, pending, preemptions},
+    selector::selects_namespace,
 };
 
 /// The objects at one moment, with the settings that the promises depend on.
@@ -32,6 +41,8 @@ pub struct Snapshot<'a> {
     /// That is not so in an existing cluster, whose webhooks may change pods, or after the
     /// implementation was reconfigured or replaced.
     pub can_predict_pods: bool,
+    /// Whether a pending Workload follows a change of its priority class.
+    pub follows_priority: bool,
     /// The objects on each MultiKueue worker.
     pub workers: &'a [State],
     /// The time against which back-offs are compared.
@@ -49,12 +60,19 @@ impl Snapshot<'_> {
     pub(crate) fn reclaims(&self) -> bool {
         self.rules.reclaims == Some(true)
     }
+
+    /// Whether the implementation is known to manage the scenario's namespace.
+    pub(crate) fn manages_namespace(&self) -> bool {
+        let selector = &self.configuration["managedJobsNamespaceSelector"];
+        selector.is_null() || selects_namespace(self.state, selector) != Some(false)
+    }
 }
 
 /// A snapshot, with an index of its history that the promises share.
 pub(crate) struct Context<'a> {
     pub snapshot: &'a Snapshot<'a>,
     pub versions: Versions<'a>,
+    queues: OnceCell<pending::Cluster<'a>>,
 }
 
 impl<'a> Context<'a> {
@@ -62,14 +80,19 @@ impl<'a> Context<'a> {
         Self {
             snapshot,
             versions: Versions::new(snapshot.history),
+            queues: OnceCell::new(),
         }
+    }
+
+    pub fn queues_at_rest(&self) -> &pending::Cluster<'a> {
+        (self.queues).get_or_init(|| pending::Cluster::new(self.snapshot))
     }
 }
 
 /// One thing that must come true.
 #[derive(Clone, Copy)]
 pub struct Promise {
-    /// Its name in the ids of findings.
+    /// Its name in reports, target files and the ids of findings.
     pub name: &'static str,
     /// What it says. A failure's expected text starts with this.
     pub text: &'static str,
@@ -77,13 +100,17 @@ pub struct Promise {
     check: fn(&Context) -> Result<(), String>,
 }
 
-/// Every promise. Causes come before their effects, since quota that is not released also keeps
-/// other Workloads waiting.
-pub const PROMISES: [Promise; 21] = [
+const CHARGE: &str = "a Workload is charged what its pods request";
+const PLACEMENT: &str = "an admitted pod can run on its flavor's nodes, and only there";
+const TARGETS: &str = "a Workload is preempted only if its quota is needed";
+
+/// What must be true at rest. Causes come before their effects, since quota that is not released also
+/// keeps other Workloads waiting.
+const AT_REST: &[Promise] = &[
     Promise {
         name: "ownership",
-        text: "a job adopts only a Workload that it names",
-        check: effects::only_named_workloads_are_adopted,
+        text: "the implementation adopts and changes only what is its own",
+        check: effects::others_are_left_alone,
     },
     Promise {
         name: "queueing",
@@ -92,13 +119,18 @@ pub const PROMISES: [Promise; 21] = [
     },
     Promise {
         name: "gating",
-        text: "a gated pod has a Workload that can release it",
-        check: pods::gated_pods_have_workloads,
+        text: "a suspended Job or a gated pod has a Workload that can release it",
+        check: gated::held_jobs_have_workloads,
+    },
+    Promise {
+        name: "mirroring",
+        text: "a Workload has its job's queue, size and priority",
+        check: mirroring::workloads_match_their_jobs,
     },
     Promise {
         name: "release",
         text: "quota is released when its Job or pods have ended or are gone",
-        check: |context| workloads::quota_is_released(context.snapshot),
+        check: |context| workloads::quota_is_released(context.snapshot).and_then(|()| gated::quota_is_released(context)),
     },
     Promise {
         name: "eviction",
@@ -111,29 +143,49 @@ pub const PROMISES: [Promise; 21] = [
         check: effects::answers_take_effect,
     },
     Promise {
+        name: "edits",
+        text: "a Workload that waits for admission has the checks of its queue",
+        check: |context| effects::checks_follow_the_queue(context.snapshot),
+    },
+    Promise {
         name: "stop",
         text: "only admitted Jobs run",
-        check: |context| workloads::only_admitted_jobs_run(context.snapshot),
+        check: |context| workloads::only_admitted_jobs_run(context.snapshot).and_then(|()| gated::only_admitted_pods_run(context)),
+    },
+    Promise {
+        name: "restore",
+        text: "a stopped Job is as its user wrote it",
+        check: mirroring::stopped_jobs_are_restored,
+    },
+    Promise {
+        name: "provisioning",
+        text: "a provisioning check follows its ProvisioningRequest",
+        check: provisioning::requests_are_followed,
     },
     Promise {
         name: "start",
         text: "a Job with quota and Ready checks starts",
-        check: |context| workloads::admitted_jobs_start(context.snapshot),
+        check: |context| workloads::admitted_jobs_start(context.snapshot).and_then(|()| gated::admitted_pods_start(context)),
     },
     Promise {
         name: "charge",
-        text: "a Workload is charged what its pods request",
-        check: pods::charges_match,
+        text: CHARGE,
+        check: charge::charges_match,
     },
     Promise {
         name: "placement",
-        text: "an admitted pod can run on its flavor's nodes, and only there",
-        check: pods::pods_suit_their_flavors,
+        text: PLACEMENT,
+        check: placement::pods_suit_their_flavors,
     },
     Promise {
         name: "reservation",
         text: "a Workload that cannot start holds no quota",
         check: pods::reservations_can_be_used,
+    },
+    Promise {
+        name: "timers",
+        text: "a time limit that has passed has had its effect",
+        check: timers::none_is_overdue,
     },
     Promise {
         name: "deletion",
@@ -142,23 +194,8 @@ pub const PROMISES: [Promise; 21] = [
     },
     Promise {
         name: "activity",
-        text: "a ClusterQueue whose flavors and checks are available is active",
-        check: |context| queues::complete_queues_are_active(context.snapshot),
-    },
-    Promise {
-        name: "order",
-        text: "no Workload overtakes the blocked head of a StrictFIFO queue",
-        check: decisions::admissions_keep_order,
-    },
-    Promise {
-        name: "policy",
-        text: "a Workload is preempted only if a policy allows it",
-        check: decisions::preemptions_are_allowed,
-    },
-    Promise {
-        name: "targets",
-        text: "a Workload is preempted only if its quota is needed",
-        check: decisions::targets_are_needed,
+        text: "a queue or check is active exactly if what it needs is available",
+        check: |context| queues::activity_is_right(context.snapshot),
     },
     Promise {
         name: "admission",
@@ -185,14 +222,74 @@ pub const PROMISES: [Promise; 21] = [
         text: books::PROMISE,
         check: |context| books::check_all_queues(context.snapshot.state, context.snapshot.rules),
     },
+    Promise {
+        name: "targets",
+        text: TARGETS,
+        check: preemptions::preemptions_serve_somebody,
+    },
 ];
 
-/// Returns the first promise that is broken, with what was seen instead.
-pub fn check(snapshot: &Snapshot) -> Result<(), (Promise, String)> {
+/// What must be true of every write so far. Waiting cannot mend these.
+const OF_WRITES: &[Promise] = &[
+    Promise {
+        name: "charge",
+        text: CHARGE,
+        check: |context| pods::at_each_start(context, charge::undercharge),
+    },
+    Promise {
+        name: "placement",
+        text: PLACEMENT,
+        check: |context| pods::at_each_start(context, placement::misplaced_pod),
+    },
+    Promise {
+        name: "eligibility",
+        text: "a Workload reserves quota only in an open queue that serves it",
+        check: admissions::admissions_are_eligible,
+    },
+    Promise {
+        name: "order",
+        text: "no Workload overtakes the blocked head of a StrictFIFO queue",
+        check: admissions::admissions_keep_order,
+    },
+    Promise {
+        name: "flavors",
+        text: "a Workload gets the first flavor that has room, and all its pods if they fit",
+        check: admissions::flavors_are_tried_in_order,
+    },
+    Promise {
+        name: "policy",
+        text: "a Workload is preempted only if a policy allows it",
+        check: preemptions::preemptions_are_allowed,
+    },
+    Promise {
+        name: "targets",
+        text: TARGETS,
+        check: preemptions::targets_are_needed,
+    },
+];
+
+/// Every promise. One that is checked both at rest and at each write comes twice.
+pub fn promises() -> impl Iterator<Item = &'static Promise> {
+    OF_WRITES.iter().chain(AT_REST)
+}
+
+/// A promise that is broken, with what was seen instead.
+pub type Broken = (&'static Promise, String);
+
+/// Returns the first promise that the present state breaks.
+pub fn check_at_rest(snapshot: &Snapshot) -> Result<(), Broken> {
+    check(AT_REST, snapshot)
+}
+
+/// Returns the first promise that an earlier write broke.
+pub fn check_writes(snapshot: &Snapshot) -> Result<(), Broken> {
+    check(OF_WRITES, snapshot)
+}
+
+fn check(promises: &'static [Promise], snapshot: &Snapshot) -> Result<(), Broken> {
     let context = Context::new(snapshot);
-    PROMISES
-        .iter()
-        .try_for_each(|promise| (promise.check)(&context).map_err(|seen| (*promise, seen)))
+    let mut promises = promises.iter();
+    promises.try_for_each(|promise| (promise.check)(&context).map_err(|seen| (promise, seen)))
 }
 
 /// Fails with the first of the messages, if there is one.

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Snapshot, first_error, workloads};
-use crate::{Object, history::State, invariants::usage, items, kind, label};
+use super::{Snapshot, dispatch, first_error, provisioning, workloads};
+use crate::{Kind, MAX_COHORT_DEPTH, Object, history::State, invariants::usage, items, kind, label};
 
 pub fn deletions_end(snapshot: &Snapshot) -> Result<(), String> {
     let state = snapshot.state;
     let stuck = state
         .everything()
-        .filter(|object| object.is_terminating() && !is_in_use(state, object));
+        .filter(|object| object.is_terminating() && !is_in_use(state, object))
+        .filter(|object| items(&object["metadata"]["finalizers"]).iter().any(is_kueues));
     first_error(stuck.map(|object| {
         format!(
             "{} {} is terminating, with the finalizers {}",
@@ -18,6 +19,10 @@ pub fn deletions_end(snapshot: &Snapshot) -> Result<(), String> {
             object["metadata"]["finalizers"]
         )
     }))
+}
+
+fn is_kueues(finalizer: &Value) -> bool {
+    finalizer.text().contains(kind::KUEUE)
 }
 
 fn is_in_use(state: &State, object: &Value) -> bool {
@@ -41,35 +46,70 @@ fn is_in_use(state: &State, object: &Value) -> bool {
     }
 }
 
-/// Skips the queues that other rules may keep inactive: those with several checks, a check for only
-/// some flavors, a topology, or a cohort with a parent.
-pub fn complete_queues_are_active(snapshot: &Snapshot) -> Result<(), String> {
+pub fn activity_is_right(snapshot: &Snapshot) -> Result<(), String> {
     let state = snapshot.state;
-    let present = |kind, name: &str| state.get(kind, name).filter(|it| !it.is_terminating());
-    let is_simple = |queue: &&Value| {
-        let rules = items(&queue["spec"]["admissionChecksStrategy"]["admissionChecks"]);
-        let cohort = state.get(kind::COHORT, queue["spec"]["cohortName"].text());
-        cohort.is_none_or(|cohort| cohort["spec"]["parentName"].is_null())
-            && rules.len() <= 1
-            && rules.iter().all(|rule| rule["onFlavors"].is_null())
-    };
-    let has_dependencies = |queue: &&Value| {
-        let is_plain = |flavor: &Value| flavor["spec"]["topologyName"].is_null();
-        let is_active = |check: &Value| check.is("Active");
-        is_open(queue)
-            && flavors(queue).all(|name| present(kind::FLAVOR, name).is_some_and(is_plain))
-            && checks(queue).all(|name| present(kind::ADMISSION_CHECK, name).is_some_and(is_active))
-    };
-    let queues = state.all(kind::CLUSTER_QUEUE);
-    let due = queues.filter(is_simple).filter(has_dependencies);
-    first_error(due.filter(|queue| !queue.is("Active")).map(|queue| {
-        let condition = queue.condition("Active").unwrap_or(&Value::Null);
-        format!(
-            "ClusterQueue {} is not active: {}",
-            queue.name(),
-            condition["message"].text()
-        )
+    let rules: [(Kind, Expectation); 3] = [
+        (kind::ADMISSION_CHECK, check_is_active),
+        (kind::CLUSTER_QUEUE, cluster_queue_is_active),
+        (kind::LOCAL_QUEUE, local_queue_is_active),
+    ];
+    first_error(rules.into_iter().filter_map(|(kind, expectation)| {
+        let mut objects = state.all(kind).filter(|it| !it.is_terminating());
+        let wrong = objects.find(|it| expectation(state, it) == Some(!it.is("Active")))?;
+        let message = &wrong.condition("Active").unwrap_or(&Value::Null)["message"];
+        Some(match wrong.is("Active") {
+            true => format!("{} {} is still active", kind.name, wrong.name()),
+            false => format!("{} {} is not active: {}", kind.name, wrong.name(), message.text()),
+        })
     }))
+}
+
+/// Whether an object must be active or must not be, or `None` if other rules decide.
+type Expectation = fn(&State, &Value) -> Option<bool>;
+
+fn check_is_active(state: &State, check: &Value) -> Option<bool> {
+    let parameters = &check["spec"]["parameters"];
+    let config = |kind: Kind| {
+        (parameters["kind"] == kind.name).then(|| state.get(kind, parameters["name"].text()))
+    };
+    match check["spec"]["controllerName"].text() {
+        provisioning::CONTROLLER => Some(config(kind::PROVISIONING_CONFIG)?.is_some()),
+        dispatch::CONTROLLER => match config(kind::MULTIKUEUE_CONFIG)? {
+            None => Some(false),
+            Some(config) => match dispatch::active_workers(state, config) {
+                0 => Some(false),
+                active => (active == items(&config["spec"]["clusters"]).len()
+                    && config["spec"]["quotaManagement"] != "Automated")
+                    .then_some(true),
+            },
+        },
+        _ => None,
+    }
+}
+
+/// Several checks, a check for only some flavors, a topology or a cycle of cohorts may keep a queue
+/// inactive although it has all that it names.
+fn cluster_queue_is_active(state: &State, queue: &Value) -> Option<bool> {
+    let flavors: Option<Vec<_>> = flavors(queue).map(|it| state.get(kind::FLAVOR, it)).collect();
+    let check = |name| state.get(kind::ADMISSION_CHECK, name).filter(|it| it.is("Active"));
+    let checks: Option<Vec<_>> = checks(queue).map(check).collect();
+    let Some((flavors, checks)) = flavors.zip(checks).filter(|_| is_open(queue)) else {
+        return Some(false);
+    };
+    let rules = items(&queue["spec"]["admissionChecksStrategy"]["admissionChecks"]);
+    let parent = |name: &&str| state.get(kind::COHORT, name)?["spec"]["parentName"].as_str();
+    let mut cohorts = std::iter::successors(queue["spec"]["cohortName"].as_str(), parent);
+    let is_simple = rules.len() <= 1
+        && rules.iter().all(|rule| rule["onFlavors"].is_null())
+        && cohorts.nth(MAX_COHORT_DEPTH).is_none()
+        && flavors.iter().all(|it| it["spec"]["topologyName"].is_null())
+        && !flavors.iter().chain(&checks).any(|it| it.is_terminating());
+    is_simple.then_some(true)
+}
+
+fn local_queue_is_active(state: &State, queue: &Value) -> Option<bool> {
+    let behind = state.get(kind::CLUSTER_QUEUE, queue["spec"]["clusterQueue"].text());
+    Some(is_open(queue) && behind.is_some_and(|it| it.is("Active")))
 }
 
 /// Whether a ClusterQueue or LocalQueue is neither stopped nor being deleted.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{Context, PROMISES, Snapshot};
+use super::{Context, Snapshot, promises};
 use crate::{
     FieldPath, Kind, Object, Scope,
     history::{Entry, History, State},
@@ -85,6 +85,7 @@ fn broken_after(history: &History, state: &State, workers: &[State]) -> String {
         history,
         configuration: &Value::Null,
         can_predict_pods: true,
+        follows_priority: true,
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
         approving: &["example.com/eager"],
         frameworks: &["batch/job", "statefulset"],
@@ -95,10 +96,12 @@ fn broken_after(history: &History, state: &State, workers: &[State]) -> String {
         state,
         workers,
     };
-    let others = PROMISES.iter().filter(|promise| promise.name != "books");
+    let others = promises().filter(|promise| promise.name != "books");
     let context = Context::new(&snapshot);
     let broken = others.filter(|promise| (promise.check)(&context).is_err());
     let mut names = Vec::from_iter(broken.map(|promise| promise.name));
+    names.sort_unstable();
+    names.dedup();
     // What fits in nominal quota also fits by borrowing or by preempting.
     if let Some(at) = names
         .iter()

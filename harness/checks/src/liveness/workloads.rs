@@ -39,6 +39,11 @@ pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
 }
 
 pub fn quota_is_released(snapshot: &Snapshot) -> Result<(), String> {
+    let ended = snapshot.state.jobs().filter(|(job_kind, job)| job_kind.has_ended(job));
+    first_error(ended.filter_map(|(job_kind, job)| {
+        let waiting = workloads_of(snapshot.state, job).find(|it| !it.is_reserved() && it.is_active())?;
+        Some(format!("Workload {} waits, but its {} has ended", waiting.name(), job_kind.kind.name))
+    }))?;
     let of_jobs = reserved(snapshot.state).filter(|it| !labels(it)[label::JOB_UID].is_null());
     first_error(of_jobs.filter_map(|workload| {
         let mut job_kinds = job_kind::all().iter();
@@ -188,7 +193,7 @@ pub fn pods_left(job_kind: &JobKind, job: &Value) -> Option<i64> {
     Some((left - failed_indexes).max(1))
 }
 
-fn queued_jobs<'a>(snapshot: &'a Snapshot) -> impl Iterator<Item = (&'static JobKind, &'a Value)> {
+pub fn queued_jobs<'a>(snapshot: &'a Snapshot) -> impl Iterator<Item = (&'static JobKind, &'a Value)> {
     snapshot.state.jobs().filter(|(job_kind, job)| {
         let has_parent = job.owners().iter().any(|owner| owner["kind"] != "CronJob");
         !labels(job)[label::QUEUE].is_null()
@@ -196,10 +201,11 @@ fn queued_jobs<'a>(snapshot: &'a Snapshot) -> impl Iterator<Item = (&'static Job
             && !job.is_terminating()
             && !job_kind.is_ending(job)
             && snapshot.frameworks.contains(&job_kind.framework)
+            && snapshot.manages_namespace()
     })
 }
 
-fn workloads_of<'a>(state: &'a State, job: &'a Value) -> impl Iterator<Item = &'a Value> {
+pub fn workloads_of<'a>(state: &'a State, job: &'a Value) -> impl Iterator<Item = &'a Value> {
     state.all(kind::WORKLOAD).filter(move |workload| {
         is_workload_of(workload, job) && !workload.is("Finished") && !workload.is_terminating()
     })

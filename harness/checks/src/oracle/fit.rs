@@ -2,12 +2,14 @@
 
 use serde_json::Value;
 
+use super::Key;
 use crate::{
     Object,
     history::State,
     items, kind,
     liveness::Snapshot,
     pod::{
+        defaults,
         placement::{self, UnknownLabel},
         requests::{self, Requests},
     },
@@ -15,42 +17,37 @@ use crate::{
 };
 
 /// The total requests of a Workload's pod sets, and the specs of their pods.
-pub struct Demand<'a> {
+pub struct Demand {
     pub requests: Requests,
-    pods: Vec<&'a Value>,
+    pods: Vec<Value>,
 }
 
-impl<'a> Demand<'a> {
+impl Demand {
     /// With as few pods as the Workload may start with. It is `None` if the charge is not known.
-    pub fn least(snapshot: &Snapshot, workload: &'a Value) -> Option<Self> {
+    pub fn least(snapshot: &Snapshot, state: &State, workload: &Value) -> Option<Self> {
         let may_shrink = snapshot.configuration["featureGates"]["PartialAdmission"] != false;
-        Self::new(snapshot, workload, may_shrink)
+        Self::new(snapshot, state, workload, may_shrink)
     }
 
     /// With all the pods that the Workload asks for.
-    pub fn greatest(snapshot: &Snapshot, workload: &'a Value) -> Option<Self> {
-        Self::new(snapshot, workload, false)
+    pub fn greatest(snapshot: &Snapshot, state: &State, workload: &Value) -> Option<Self> {
+        Self::new(snapshot, state, workload, false)
     }
 
-    fn new(snapshot: &Snapshot, workload: &'a Value, may_shrink: bool) -> Option<Self> {
+    fn new(snapshot: &Snapshot, state: &State, workload: &Value, may_shrink: bool) -> Option<Self> {
         let mut demand = Self {
             requests: Requests::new(),
             pods: Vec::new(),
         };
         for set in items(&workload["spec"]["podSets"]) {
-            let pod = &set["template"]["spec"];
-            // The API server would add to such a pod, or might refuse it.
-            let gets_defaults = snapshot.state.all(kind::LIMIT_RANGE).next().is_some()
-                || ["runtimeClassName", "resources"]
-                    .iter()
-                    .any(|field| !pod[field].is_null());
             let topology = &set["topologyRequest"];
             let needs_topology = ["required", "preferred", "unconstrained"]
                 .iter()
                 .any(|field| !topology[field].is_null());
-            if gets_defaults || needs_topology || exceeds_limits(pod) {
+            if needs_topology {
                 return None;
             }
+            let pod = defaults::apply(state, &set["template"]["spec"])?;
             let mut reclaimable = items(&workload["status"]["reclaimablePods"]).iter();
             let done = reclaimable
                 .find(|it| it["name"] == set["name"])
@@ -61,10 +58,8 @@ impl<'a> Demand<'a> {
                 .filter(|_| may_shrink)
                 .unwrap_or(left)
                 .min(left);
-            let each = requests::charge(pod, snapshot.configuration)?
-                .most
-                .into_iter();
-            let each = each.chain([("pods".to_owned(), Quantity::ONE)]);
+            let each = requests::charge(&pod, snapshot.configuration)?.most;
+            let each = each.into_iter().chain([("pods".to_owned(), Quantity::ONE)]);
             requests::add(
                 &mut demand.requests,
                 each.map(|(name, amount)| (name, amount.share(count, 1))),
@@ -73,20 +68,27 @@ impl<'a> Demand<'a> {
         }
         Some(demand)
     }
+
+    /// Whether a flavor suits all the pods, and `is_free` holds for each of its group's resources.
+    pub fn fits(
+        &self,
+        state: &State,
+        group: &Value,
+        flavor: &str,
+        is_free: impl Fn(&Key, Quantity) -> bool,
+    ) -> bool {
+        let mut needed = self.requests.iter().filter(|(it, _)| covers(group, it));
+        state
+            .get(kind::FLAVOR, flavor)
+            .is_some_and(|flavor| self.pods.iter().all(|pod| suits(flavor, pod)))
+            && needed.all(|(name, amount)| is_free(&(flavor.to_owned(), name.clone()), *amount))
+    }
 }
 
-fn exceeds_limits(pod: &Value) -> bool {
-    let containers = items(&pod["containers"])
+pub fn covers(group: &Value, resource: &str) -> bool {
+    items(&group["coveredResources"])
         .iter()
-        .chain(items(&pod["initContainers"]));
-    containers
-        .map(|container| &container["resources"])
-        .any(|resources| {
-            let mut limits = resources["limits"].as_object().into_iter().flatten();
-            limits.any(|(name, limit)| {
-                Quantity::of(&resources["requests"][name]) > Quantity::of(limit)
-            })
-        })
+        .any(|it| it == resource)
 }
 
 /// Whether each resource group that the demand touches has one flavor that suits all its pods, and in
@@ -95,32 +97,16 @@ pub fn has_flavors(
     state: &State,
     queue: &Value,
     demand: &Demand,
-    is_free: impl Fn(&(String, String), Quantity) -> bool,
+    is_free: impl Fn(&Key, Quantity) -> bool,
 ) -> bool {
     let groups = items(&queue["spec"]["resourceGroups"]);
-    let covers = |group: &Value, resource: &str| {
-        items(&group["coveredResources"])
-            .iter()
-            .any(|it| it == resource)
-    };
     demand.requests.keys().all(|resource| {
         let Some(group) = groups.iter().find(|group| covers(group, resource)) else {
             // Pods are counted only by a queue that covers them.
             return resource == "pods";
         };
-        items(&group["flavors"]).iter().any(|flavor| {
-            let name = flavor["name"].text();
-            let mut needed = demand
-                .requests
-                .iter()
-                .filter(|(other, _)| covers(group, other));
-            state
-                .get(kind::FLAVOR, name)
-                .is_some_and(|flavor| demand.pods.iter().all(|pod| suits(flavor, pod)))
-                && needed.all(|(resource, amount)| {
-                    is_free(&(name.to_owned(), resource.clone()), *amount)
-                })
-        })
+        let mut flavors = items(&group["flavors"]).iter();
+        flavors.any(|flavor| demand.fits(state, group, flavor["name"].text(), &is_free))
     })
 }
 

@@ -3,9 +3,11 @@
 //! Every rule accepts each outcome that the documents permit. Where the outcome depends on something
 //! that the recorded objects do not show, such as a race with an edit, the rule says nothing.
 
-pub mod decisions;
+pub mod admissions;
 mod fit;
 pub mod pending;
+pub mod preemptions;
+mod window;
 
 use serde_json::Value;
 
@@ -47,4 +49,11 @@ fn policy<'a>(queue: &'a Value, name: &str) -> &'a str {
     queue["spec"]["preemption"][name]
         .as_str()
         .unwrap_or("Never")
+}
+
+fn is_waiting(workload: &Value) -> bool {
+    workload.is_active()
+        && !workload.is_reserved()
+        && !workload.is("Finished")
+        && !workload.is_terminating()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Key, cluster_queue_of,
@@ -18,10 +18,11 @@ use crate::{
     pod::requests::{self, Requests},
     quantity::Quantity,
     quota_tree::Tree,
+    selector::selects_namespace,
 };
 
 pub fn none_fits_nominal_quota(context: &Context) -> Result<(), String> {
-    let cluster = Cluster::new(context.snapshot);
+    let cluster = context.queues_at_rest();
     cluster.none_fits("", |queue, _, key, amount| {
         // Quota that another queue may have borrowed is not free.
         cluster.within_nominal(queue, key, cluster.used(queue, key).plus(amount))
@@ -32,7 +33,7 @@ pub fn none_fits_nominal_quota(context: &Context) -> Result<(), String> {
 }
 
 pub fn none_fits_by_borrowing(context: &Context) -> Result<(), String> {
-    let cluster = Cluster::new(context.snapshot);
+    let cluster = context.queues_at_rest();
     cluster.none_fits(
         " with its cohort's unused quota",
         |queue, _, key, amount| cluster.allows(queue, key, amount, |_| Quantity::ZERO),
@@ -42,7 +43,7 @@ pub fn none_fits_by_borrowing(context: &Context) -> Result<(), String> {
 /// Only preemption that leaves the queue within its nominal quota is required, and only if the
 /// targets of its own queue, or those of other queues, are enough by themselves.
 pub fn none_fits_by_preempting(context: &Context) -> Result<(), String> {
-    let cluster = Cluster::new(context.snapshot);
+    let cluster = context.queues_at_rest();
     let state = context.snapshot.state;
     // A preemptor waits for its targets, whose owners may take any time to stop.
     if workloads::reserved(state)
@@ -100,7 +101,7 @@ pub fn none_fits_by_preempting(context: &Context) -> Result<(), String> {
 }
 
 /// The queues at rest. The maps go by the name of the ClusterQueue.
-struct Cluster<'a> {
+pub struct Cluster<'a> {
     snapshot: &'a Snapshot<'a>,
     /// The ClusterQueues of each tree, by its root cohort.
     trees: BTreeMap<&'a str, Vec<&'a Value>>,
@@ -113,7 +114,7 @@ struct Cluster<'a> {
 }
 
 impl<'a> Cluster<'a> {
-    fn new(snapshot: &'a Snapshot<'a>) -> Self {
+    pub fn new(snapshot: &'a Snapshot<'a>) -> Self {
         let state = snapshot.state;
         let mut cluster = Self {
             snapshot,
@@ -162,7 +163,7 @@ impl<'a> Cluster<'a> {
                     .blocked_heads
                     .entry(queue.name())
                     .or_insert(Some(Requests::new()));
-                match (head.as_mut(), Demand::greatest(snapshot, workload)) {
+                match (head.as_mut(), Demand::greatest(snapshot, state, workload)) {
                     (Some(most), Some(demand)) => requests::raise(most, demand.requests),
                     _ => *head = None,
                 }
@@ -180,11 +181,13 @@ impl<'a> Cluster<'a> {
     ) -> Result<(), String> {
         let state = self.snapshot.state;
         let serving = state.all(kind::CLUSTER_QUEUE).filter(|queue| {
-            is_open(queue) && queue.is("Active") && queue["spec"]["namespaceSelector"] == json!({})
+            is_open(queue)
+                && queue.is("Active")
+                && selects_namespace(state, &queue["spec"]["namespaceSelector"]) == Some(true)
         });
         first_error(serving.filter_map(|queue| {
             let fits = |workload: &&Value| {
-                let demand = Demand::least(self.snapshot, workload)
+                let demand = Demand::least(self.snapshot, state, workload)
                     .filter(|_| !is_held_back(self.snapshot, workload));
                 demand.is_some_and(|demand| {
                     fit::has_flavors(state, queue, &demand, |key, amount| {

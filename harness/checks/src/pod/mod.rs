@@ -1,4 +1,5 @@
 //! What a pod asks for, and where it may run.
 
+pub mod defaults;
 pub mod placement;
 pub mod requests;

@@ -40,6 +40,14 @@ fn of_container(container: &Value) -> Requests {
 
 /// The most that a pod with this spec needs at any stage of its life.
 pub fn of_pod(spec: &Value) -> Requests {
+    let mut peak = of_containers(spec);
+    peak.extend(read(&spec["resources"]["requests"]));
+    add(&mut peak, read(&spec["overhead"]));
+    peak
+}
+
+/// The same, without the pod's own resources and its overhead.
+pub fn of_containers(spec: &Value) -> Requests {
     let (mut running, mut peak) = (Requests::new(), Requests::new());
     for container in items(&spec["initContainers"]) {
         let mut stage = running.clone();
@@ -54,8 +62,6 @@ pub fn of_pod(spec: &Value) -> Requests {
         add(&mut running, of_container(container));
     }
     raise(&mut peak, running);
-    peak.extend(read(&spec["resources"]["requests"]));
-    add(&mut peak, read(&spec["overhead"]));
     peak
 }
 
@@ -73,10 +79,8 @@ pub fn charge(spec: &Value, configuration: &Value) -> Option<Charge> {
     let settings = &configuration["resources"];
     let rules = items(&settings["transformations"]);
     let is_plain = |rule: &Value| {
-        rule["multiplyBy"].text().is_empty()
-            && read(&rule["outputs"]).all(|(_, factor)| {
-                factor >= Quantity::ZERO && factor == Quantity::ONE.times(factor)
-            })
+        read(&rule["outputs"])
+            .all(|(_, factor)| factor >= Quantity::ZERO && factor == Quantity::ONE.times(factor))
     };
     let ignores_undeclared = settings["quotaCheckStrategy"] == "IgnoreUndeclared";
     if !rules.iter().all(is_plain)
@@ -86,15 +90,17 @@ pub fn charge(spec: &Value, configuration: &Value) -> Option<Charge> {
         return None;
     }
     let prefixes = items(&settings["excludeResourcePrefixes"]);
-    let mut charge = Charge::default();
-    for (name, amount) in of_pod(spec) {
-        if prefixes
-            .iter()
-            .any(|prefix| name.starts_with(prefix.text()))
-        {
-            continue;
-        }
-        let rule = rules.iter().find(|rule| rule["input"] == name);
+    let is_excluded = |name: &str| prefixes.iter().any(|it| name.starts_with(it.text()));
+    let (mut charge, all) = (Charge::default(), of_pod(spec));
+    for (name, &amount) in all.iter().filter(|(name, _)| !is_excluded(name)) {
+        let rule = rules.iter().find(|rule| rule["input"] == *name);
+        let times = match rule.and_then(|rule| rule["multiplyBy"].as_str()) {
+            None | Some("") => Quantity::ONE,
+            // The documents do not say what a missing or fractional multiplier means.
+            Some(other) => *all
+                .get(other)
+                .filter(|it| !is_excluded(other) && it.rounded_up("") == **it)?,
+        };
         for (sum, input) in [
             (&mut charge.least, amount),
             (&mut charge.most, amount.rounded_up("")),
@@ -102,7 +108,7 @@ pub fn charge(spec: &Value, configuration: &Value) -> Option<Charge> {
             let outputs = read(&rule.unwrap_or(&Value::Null)["outputs"]);
             add(
                 sum,
-                outputs.map(|(output, factor)| (output, input.times(factor))),
+                outputs.map(|(output, factor)| (output, input.times(times).times(factor))),
             );
             if rule.is_none_or(|rule| rule["strategy"] != "Replace") {
                 add(sum, [(name.clone(), amount)]);
@@ -156,13 +162,21 @@ mod tests {
         assert_eq!(shown(&of_pod(&spec)), expected);
     }
 
+    #[test]
+    fn a_multiplier_scales_the_outputs_and_not_the_input() {
+        let spec = serde_json::json!({"containers": [{"resources": {"limits": {"a/gpu": 2, "a/memory": 5}}}]});
+        let rule = "resources: {transformations: [{input: a/memory, multiplyBy: a/gpu, outputs: {total: 3}}]}";
+        let found = charge(&spec, &serde_yaml::from_str(rule).unwrap()).unwrap();
+        assert_eq!(shown(&found.most), "a/gpu=2 a/memory=5 total=30");
+    }
+
     #[rstest]
     #[case::plain("{}", Some(("a/b=1 cpu=500m", "a/b=1 cpu=500m")))]
     #[case::excluded("{excludeResourcePrefixes: [a/]}", Some(("cpu=500m", "cpu=500m")))]
     #[case::replaced("{transformations: [{input: a/b, strategy: Replace, outputs: {cpu: 2}}]}", Some(("cpu=2500m", "cpu=2500m")))]
     #[case::fraction("{transformations: [{input: cpu, outputs: {c: 4}}]}", Some(("a/b=1 c=2 cpu=500m", "a/b=1 c=4 cpu=500m")))]
-    #[case::multiplied(
-        "{transformations: [{input: cpu, multiplyBy: a/b, outputs: {c: 4}}]}",
+    #[case::no_multiplier(
+        "{transformations: [{input: a/b, multiplyBy: a/c, outputs: {c: 4}}]}",
         None
     )]
     #[case::negative("{transformations: [{input: cpu, outputs: {c: -4}}]}", None)]

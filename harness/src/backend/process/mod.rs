@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     nodes::{Node, Nodes},
-    process::{FailureSignal, Supervisor, Workdir},
+    process::{FailureSignal, Supervisor, Workdir, proxy::Proxy},
 };
 use control_plane::ControlPlane;
 use manager::Manager;
@@ -26,6 +26,7 @@ use manager::Manager;
 pub struct ProcessCluster {
     pub address: SocketAddr,
     pub nodes: Nodes,
+    pub(super) proxy: Option<Proxy>,
     plane: Mutex<ControlPlane>,
     _kubelets: [AbortOnDropHandle<()>; 2],
 }
@@ -73,6 +74,13 @@ pub async fn start(
         supervisor,
         context.clone(),
     )?;
+    let proxy = match cluster_spec.proxied {
+        true => Some(Proxy::start(&access, &context.authority.issue(&[])?).await?),
+        false => None,
+    };
+    if let Some(proxy) = &proxy {
+        manager.connect_through(proxy.address);
+    }
     // CRDs come first: the garbage collector looks for new kinds only every 30 seconds.
     manager.install().await?;
     tokio::try_join!(plane.start_controllers(), manager.start_with(configuration))?;
@@ -82,6 +90,7 @@ pub async fn start(
         plane: Mutex::new(plane),
         _kubelets: kubelets,
         nodes,
+        proxy,
     }));
     let parts = ClusterParts {
         manager: Implementation::Launched(Box::new(manager)),

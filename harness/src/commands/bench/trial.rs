@@ -53,6 +53,7 @@ impl<'a> Trial<'a> {
             kubernetes,
             gates: String::new(),
             quick_node_loss: false,
+            proxied: false,
             kind_config: KindConfig::default(),
             target: contender.target.clone(),
         };
