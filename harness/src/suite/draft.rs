@@ -15,7 +15,7 @@ pub struct DraftStep {
 }
 
 /// The cells of a row, by column.
-pub type Cells = Vec<(&'static str, String)>;
+pub type Cells<Column = String> = Vec<(Column, String)>;
 
 impl DraftStep {
     pub fn new(text: impl ToString) -> Self {
@@ -26,15 +26,15 @@ impl DraftStep {
     }
 
     /// A step with a table, whose header has every column that occurs in some row.
-    pub fn rows(text: impl ToString, rows: &[Cells]) -> Self {
+    pub fn rows<Column: AsRef<str>>(text: impl ToString, rows: &[Cells<Column>]) -> Self {
         let mut header = Vec::new();
         for (column, _) in rows.iter().flatten() {
-            if !header.contains(column) {
-                header.push(*column);
+            if !header.contains(&column.as_ref()) {
+                header.push(column.as_ref());
             }
         }
-        let cell = |row: &Cells, column: &str| {
-            let found = row.iter().find(|(name, _)| *name == column);
+        let cell = |row: &Cells<Column>, column: &str| {
+            let found = row.iter().find(|(name, _)| name.as_ref() == column);
             found.map(|(_, cell)| cell.clone()).unwrap_or_default()
         };
         let body = rows
@@ -49,9 +49,14 @@ impl DraftStep {
 
     /// A step that changes one field. `object` is written as in a step, such as `Job "a"`.
     pub fn change(object: &str, path: &str, value: impl ToString) -> Self {
+        Self::pairs(format!("{object} is changed:"), [(path.to_owned(), value.to_string())])
+    }
+
+    /// A step with a table of field path and value.
+    pub fn pairs(text: impl ToString, rows: impl IntoIterator<Item = (String, String)>) -> Self {
         Self {
-            table: vec![vec![path.to_owned(), value.to_string()]],
-            ..Self::new(format!("{object} is changed:"))
+            table: rows.into_iter().map(|(path, value)| vec![path, value]).collect(),
+            ..Self::new(text)
         }
     }
 

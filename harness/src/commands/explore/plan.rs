@@ -1,24 +1,13 @@
 //! A plan is a list of ordinary steps, each with a precondition that decides whether it runs.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
+use super::generator::features::Features;
 use crate::{
     steps::SETTLE,
     suite::draft::{Draft, DraftStep, Keyword},
     world::View,
 };
-
-/// Pairs of a text and the tags that a scenario needs if it contains that text.
-const TAGS: [(&str, &str); 8] = [
-    ("| cohort ", "needs.cohorts"),
-    ("spec.cohortName", "needs.cohorts"),
-    ("these cohorts:", "needs.cohort-trees"),
-    ("fairSharing", "needs.fair-sharing"),
-    ("| min pods ", "needs.partial-admission"),
-    ("an external check", "needs.admission-checks"),
-    ("the workers", "needs.multikueue @kubernetes.min.1.32"),
-    ("backoffLimitPerIndex", "kubernetes.min.1.29"),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OperationKind {
@@ -31,6 +20,8 @@ pub enum OperationKind {
     /// An event that can happen while the implementation is down. It may also come too late to
     /// apply.
     ClusterEvent,
+    /// A step that disturbs the manager's next requests.
+    RequestFault,
     /// A fault that is over when its step ends.
     BriefFault,
     /// The start of a fault that makes the named component unavailable.
@@ -44,7 +35,8 @@ pub enum OperationKind {
 pub struct Operation {
     /// The name of the action or fault. It is part of the ids of findings, which users store, so it
     /// must not change.
-    pub name: &'static str,
+    pub name: String,
+    pub features: Features,
     pub kind: OperationKind,
     pub line: DraftStep,
     /// The worker on which the precondition is checked. The default is the cluster under test.
@@ -55,12 +47,13 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub fn new(name: &'static str, kind: OperationKind, line: DraftStep) -> Self {
+    pub fn new(name: &str, kind: OperationKind, line: DraftStep) -> Self {
         Self {
             worker: None,
             applies: Rc::new(|_| true),
             settles: kind != OperationKind::Setup,
-            name,
+            name: name.to_owned(),
+            features: Features::new(),
             kind,
             line,
         }
@@ -101,17 +94,17 @@ impl Plan {
             Some(step) => (Keyword::When, step.line.clone()),
             None => (Keyword::Then, DraftStep::new(SETTLE)),
         };
-        let mut draft = Draft {
+        let needed = BTreeSet::from_iter(self.features().into_iter().flat_map(|it| it.tags()));
+        Draft {
             feature: "Exploration".to_owned(),
             scenario: scenario.to_owned(),
-            tags: vec![format!("id.{id}")],
+            tags: [format!("id.{id}")].into_iter().chain(needed).collect(),
             steps: self.steps().into_iter().map(step).collect(),
             ..Draft::default()
-        };
-        let text = draft.text();
-        let needed = TAGS.iter().filter(|(sign, _)| text.contains(sign));
-        draft.tags.extend(needed.map(|(_, tag)| (*tag).to_owned()));
-        draft.tags.dedup();
-        draft
+        }
+    }
+
+    pub fn features(&self) -> Features {
+        self.0.iter().flat_map(|it| &it.features).copied().collect()
     }
 }

@@ -59,7 +59,7 @@ pub struct Options {
 /// and `--from` sets the version.
 fn without_cluster_options(option: clap::Arg) -> clap::Arg {
     match option.get_id().as_str() {
-        "backend" | "kubernetes" | "node_image" | "pod_image" | "lanes" => {
+        "backend" | "kubernetes" | "node_image" | "pod_image" | "lanes" | "faults" | "seed" => {
             option.hide(true).env(None)
         }
         _ => option,
@@ -78,6 +78,8 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
     let misplaced = [
         ("--backend", run.backend != BackendName::Process),
         ("--kubernetes", !run.kubernetes.is_empty()),
+        ("--faults", !run.faults.is_empty()),
+        ("--seed", run.seed.is_some()),
     ];
     let mut arguments: Vec<_> = files
         .iter()

@@ -1,28 +1,29 @@
 //! Generates the faults that are injected between users' actions.
 
-use super::{
-    actions::has_running_pod,
-    generator::{Generator, WORKERS},
-    plan::{Operation, OperationKind},
+use super::{Generator, WORKERS, features::Feature, job::Form};
+use crate::{
+    commands::explore::plan::{Operation, OperationKind},
+    suite::draft::DraftStep,
 };
-use crate::suite::draft::DraftStep;
+use kueue_conformance_checks::kind;
 
 /// Returns the operation that starts a fault and, if the fault lasts, the one that ends it.
 pub type Fault = fn(&mut Generator) -> (Operation, Option<Operation>);
 
 /// Chooses the faults of one plan. Most are rare, because the cluster cannot be reused after them.
 pub fn choose(generator: &mut Generator) -> Vec<Fault> {
-    let alone = !generator.has_workers;
-    let nodes = alone && generator.environment.can_disturb_nodes;
+    let alone = !generator.has(Feature::MultiKueue);
+    let outages = generator.has(Feature::Outages);
+    let nodes = outages && alone && generator.environment.can_disturb_nodes;
     let candidates: [(bool, u32, Fault); 8] = [
-        (true, 45, restart),
-        (true, 25, downtime),
-        (alone, 6, outage),
-        (alone && generator.environment.can_upgrade, 5, upgrade),
-        (nodes, 5, upgrade_nodes),
-        (nodes, 5, lose_node),
-        (!alone, 80, lose_worker),
-        (!alone, 40, lose_worker),
+        (true, if outages { 60 } else { 20 }, restart),
+        (outages, 100, downtime),
+        (outages && alone, 20, outage),
+        (outages && alone && generator.environment.can_upgrade, 15, upgrade),
+        (nodes, 15, upgrade_nodes),
+        (nodes, 15, lose_node),
+        (!alone, if outages { 100 } else { 40 }, lose_worker),
+        (generator.has(Feature::WorkerEdits), 50, remove_kubeconfig),
     ];
     let mut chosen = Vec::new();
     for (is_possible, percent, fault) in candidates {
@@ -31,6 +32,16 @@ pub fn choose(generator: &mut Generator) -> Vec<Fault> {
         }
     }
     chosen
+}
+
+/// Sometimes returns a step that disturbs the manager's requests during the next action.
+pub fn in_requests(generator: &mut Generator) -> Option<Operation> {
+    let fault = generator.pick(&generator.environment.request_faults.clone())?;
+    let has_pods = generator.jobs.iter().any(|it| it.form != Form::Job);
+    let kinds = [kind::LOCAL_QUEUE].into_iter().chain(has_pods.then_some(kind::POD));
+    let line = DraftStep::new(fault.draw(&mut generator.random, kinds));
+    let operation = Operation::new(&format!("fault-{fault}"), OperationKind::RequestFault, line);
+    generator.chance(20).then_some(Operation { settles: false, ..operation })
 }
 
 fn brief_fault(name: &'static str, text: &str) -> (Operation, Option<Operation>) {
@@ -73,7 +84,8 @@ fn lasting_fault(
     )
 }
 
-fn downtime(_: &mut Generator) -> (Operation, Option<Operation>) {
+fn downtime(generator: &mut Generator) -> (Operation, Option<Operation>) {
+    generator.used.insert(Feature::Outages);
     let steps = [
         "the implementation is killed",
         "the implementation is started",
@@ -82,10 +94,18 @@ fn downtime(_: &mut Generator) -> (Operation, Option<Operation>) {
 }
 
 fn lose_node(generator: &mut Generator) -> (Operation, Option<Operation>) {
-    let job = generator.job().map(|job| job.name).unwrap_or_default();
-    let loss = format!("a node of Job \"{job}\" is lost");
+    let Some(job) = generator.job(|it| it.form == Form::Job) else {
+        return restart(generator);
+    };
+    let loss = format!("a node of {} is lost", job.subject());
     let (begin, end) = lasting_fault("lose-node", "node", [&loss, "the lost nodes return"]);
-    (begin.when(move |view| has_running_pod(view, &job)), end)
+    (begin.when(move |view| job.has_running_pod(view)), end)
+}
+
+fn remove_kubeconfig(generator: &mut Generator) -> (Operation, Option<Operation>) {
+    let worker = generator.one_of(WORKERS);
+    let [begin, end] = ["removed", "restored"].map(|it| format!("the kubeconfig of worker \"{worker}\" is {it}"));
+    lasting_fault("remove-kubeconfig", worker, [&begin, &end])
 }
 
 fn lose_worker(generator: &mut Generator) -> (Operation, Option<Operation>) {
