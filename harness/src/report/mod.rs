@@ -68,6 +68,9 @@ pub struct Report {
     pub results: Vec<CaseResult>,
 }
 
+/// The start of the tags that name the features which a generated plan has used.
+pub(crate) const COVERS: &str = "covers.";
+
 /// Why a report could not be written, read, merged or compared.
 #[derive(Debug, thiserror::Error)]
 pub enum ReportError {

@@ -75,7 +75,7 @@ pub(crate) use bundle::REFERENCE;
 pub(crate) use bundle::Targets;
 pub use faults::FaultKind;
 pub(crate) use execute::cancel_on_signal;
-pub(crate) use lane::{Emit, Lane, RunState};
+pub(crate) use lane::{Lane, RunState};
 pub use options::Options;
 pub(crate) use options::without_scenario_options;
 pub(crate) use plan::{CompiledScenario, PlannedCase};
@@ -256,9 +256,10 @@ impl Run {
     }
 
     /// Adds a second implementation, for cases that compare the two.
-    pub(crate) fn compare_with(&mut self, path: &Path, bundle: &Bundle) -> Result<&Target, RunError> {
+    pub(crate) fn compare_with(&mut self, path: &Path, bundle: &Bundle) -> Result<(), RunError> {
         let other = bundle.other_targets(path, self.options.backend)?;
-        Ok(&self.targets.against.insert(Box::new(other)).tested)
+        self.targets.against = Some(Box::new(other));
+        Ok(())
     }
 
     /// Plans a scenario that names its own Kubernetes versions.

@@ -87,7 +87,7 @@ fn may_reclaim(window: &Window, (preemptor, queue): Queued, (target, home): Queu
     else {
         return true;
     };
-    let fair_sharing = &window.context.snapshot.configuration["fairSharing"];
+    let fair_sharing = &window.snapshot.configuration["fairSharing"];
     if fair_sharing.is_null() || fair_sharing["enable"] == false {
         let rule = &queue["spec"]["preemption"]["borrowWithinCohort"];
         let threshold = rule["maxPriorityThreshold"].as_i64();
@@ -111,7 +111,7 @@ fn least_borrowed<'a>(
     (preemptor, queue): Queued,
     keys: impl Iterator<Item = &'a Key>,
 ) -> Option<Quantity> {
-    let snapshot = window.context.snapshot;
+    let snapshot = window.snapshot;
     let is_known = snapshot.can_predict_pods && items(&preemptor["spec"]["podSets"]).len() == 1;
     let demand = Demand::least(snapshot, window.moment.state, preemptor).filter(|_| is_known)?;
     let borrowed = keys.filter_map(|key| {

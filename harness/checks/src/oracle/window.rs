@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::{Key, cluster_queue_of, fit::Demand, is_waiting, nominal_quota, root_cohort};
 use crate::{
     Kind, Object,
-    history::{Entry, Moment},
+    history::{Entry, Moment, Versions},
     invariants::usage::{self, Reclaim},
     kind,
-    liveness::Context,
+    liveness::{Context, Snapshot},
     quantity::Quantity,
     quota_tree::Tree,
 };
@@ -29,7 +29,8 @@ const INPUTS: [Kind; 7] = [
 
 /// The writes between the last point at which the implementation had caught up, and a write to a Workload.
 pub struct Window<'a> {
-    pub context: &'a Context<'a>,
+    pub snapshot: &'a Snapshot<'a>,
+    versions: &'a Versions<'a>,
     pub moment: &'a Moment<'a>,
     /// The last revision that the implementation has surely seen.
     pub start: u64,
@@ -66,7 +67,8 @@ pub fn replay(
         let start = history.synced_before(revision);
         let window = Window {
             knows_all_queues: last_addition <= start,
-            context,
+            snapshot: context.snapshot,
+            versions: &context.versions,
             moment,
             start,
         };
@@ -85,7 +87,7 @@ impl<'a> Window<'a> {
     /// For each Workload other than the written one, the versions that the scheduler may have seen.
     pub fn others(&self) -> impl Iterator<Item = &'a [&'a Entry]> {
         let (start, written) = (self.start, self.moment.entry);
-        let all = self.context.versions.of_kind(kind::WORKLOAD);
+        let all = self.versions.of_kind(kind::WORKLOAD);
         all.filter_map(move |versions| {
             let end = versions.partition_point(|it| it.revision < written.revision);
             let known = versions.partition_point(|it| it.revision <= start);
@@ -106,7 +108,7 @@ impl<'a> Window<'a> {
             if !is_waiting(workload) || !is_queued_here() {
                 return held(workload, queue, key, Reclaim::Never);
             }
-            Demand::greatest(self.context.snapshot, state, workload).map_or(Quantity::MAX, |it| {
+            Demand::greatest(self.snapshot, state, workload).map_or(Quantity::MAX, |it| {
                 it.requests.get(&key.1).copied().unwrap_or_default()
             })
         };

@@ -5,11 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::plan::Plan;
+use super::{against::Expectation, plan::Plan};
 use crate::{
     evidence::own_files::{OwnFiles, has_marks},
     outcome::Failure,
-    suite::Source,
+    suite::{Source, draft::Keyword},
 };
 
 const FOLDER: &str = "findings";
@@ -26,12 +26,19 @@ pub struct Finding {
     /// The target, seed and plan number that produced the finding.
     pub origin: String,
     pub plan: Plan,
-    pub failure: Failure,
+    /// For a difference between two targets, the step that shows it.
+    pub expectation: Option<Expectation>,
+    pub expected: String,
+    pub seen: String,
     /// How many replays failed in the same way, and how many replays there were.
     pub replays: Option<(u32, u32)>,
 }
 
 impl Finding {
+    pub fn set_failure(&mut self, failure: &Failure) {
+        (self.expected, self.seen) = (failure.expected.clone(), failure.last_seen.clone());
+    }
+
     pub fn path(&self, out: &Path) -> PathBuf {
         out.join(FOLDER).join(self.file())
     }
@@ -42,10 +49,16 @@ impl Finding {
 
     pub fn source(&self, out: &Path) -> Source {
         let mut draft = self.plan.draft(&format!("finding.{}", self.id), &self.id);
+        if let Some(Expectation::Instead(_)) = self.expectation {
+            draft.steps.truncate(draft.steps.len().saturating_sub(2));
+        }
+        if let Some(Expectation::After(step) | Expectation::Instead(step)) = &self.expectation {
+            draft.steps.push((Keyword::Then, step.clone()));
+        }
         draft.comments = vec![
             format!("Found on {}; {}.", self.origin, self.reproduction()),
-            format!("Expected: {}", self.failure.expected),
-            format!("Seen: {}", self.failure.last_seen),
+            format!("Expected: {}", self.expected),
+            format!("Seen: {}", self.seen),
         ];
         Source {
             path: self.path(out).display().to_string(),

@@ -1,29 +1,30 @@
 //! The `explore` command, which runs random plans of user actions and faults, and checks the
 //! invariants and liveness. A plan that fails is shrunk and saved as a feature file.
 
-mod actions;
-mod administration;
-pub(crate) mod executor;
-mod faults;
+mod against;
+mod executor;
 mod finding;
-pub(crate) mod generator;
+mod generator;
+mod investigation;
 mod plan;
 mod search;
 mod shrink;
-pub(crate) mod signature;
+mod signature;
+mod trial;
 
 #[cfg(test)]
 mod tests;
 
-use std::{path::Path, time::Duration};
+use std::{path::{Path, PathBuf}, time::Duration};
 
 use futures::future::join_all;
 
+use generator::features::possible_pairs;
 use search::{Search, SearchState};
 
 use crate::{
     report::{Display, Report},
-    run::{self, Bundle, Run, RunError, without_scenario_options},
+    run::{self, Bundle, Lane, Run, RunError, without_scenario_options},
     text,
     util::screen,
 };
@@ -34,9 +35,9 @@ use kueue_conformance_checks::describe_duration;
 #[group(skip)]
 #[command(mut_args = without_scenario_options)]
 pub struct Options {
-    /// The same seed gives the same plans [default: a random one]
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
+    /// Also run each plan on this target file or built-in target, and report where the two differ
+    #[arg(long, value_name = "TARGET")]
+    pub against: Option<PathBuf>,
 
     /// When to stop searching and shrinking.
     #[command(flatten)]
@@ -72,22 +73,23 @@ pub struct Limits {
 }
 
 /// Runs the exploration, prints a summary of its findings, and returns the report.
-pub fn explore(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
-    let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
+pub fn explore(mut options: Options, bundle: &Bundle) -> Result<Report, RunError> {
+    let seed = options.run.choose_seed();
     let (limits, out) = (&options.limits, options.run.out.clone());
-    let mut arguments = vec![
-        format!("--seed={seed}"),
-        format!("--duration={}", describe_duration(limits.duration)),
-    ];
+    let mut arguments = vec![format!("--duration={}", describe_duration(limits.duration))];
+    arguments.extend(options.against.iter().map(|it| format!("--against={}", it.display())));
     arguments.extend(limits.plans.map(|plans| format!("--plans={plans}")));
     arguments.extend(options.known.iter().map(|id| format!("--known={id}")));
-    let run = Run::generated("explore", arguments, options.run, bundle)?;
+    let mut run = Run::generated("explore", arguments, options.run.clone(), bundle)?;
+    if let Some(other) = &options.against {
+        run.compare_with(other, bundle)?;
+    }
 
     let state = SearchState::default();
     let listed = options
         .known
-        .into_iter()
-        .map(|id| (id, "listed by --known".to_owned()));
+        .iter()
+        .map(|id| (id.clone(), "listed by --known".to_owned()));
     let of_target = run.targets().0.known_findings.clone();
     state.known.borrow_mut().0.extend(listed.chain(of_target));
     screen::print(&format!("Exploring with --seed {seed}"));
@@ -95,22 +97,44 @@ pub fn explore(options: Options, bundle: &Bundle) -> Result<Report, RunError> {
         Display::Auto,
         |_| {},
         async |run_state| {
-            let searches =
-                (0..run_state.lanes).map(|_| Search::new(run_state, seed, limits, &state).run());
-            join_all(searches).await;
+            let search = |lane| {
+                let search = Search {
+                    lane: Lane::new(run_state),
+                    version: *run_state.versions.first()?,
+                    options: &options,
+                    state: &state,
+                    run_state,
+                    seed,
+                };
+                Some(search.run(lane == 0))
+            };
+            join_all((0..run_state.lanes).filter_map(search)).await;
         },
     )?;
-    screen::print(&text::printable(&summary(&state, &out)));
+    screen::print(&text::printable(&summary(&state, &options, &out)));
     Ok(report)
 }
 
-fn summary(state: &SearchState, out: &Path) -> String {
+fn summary(state: &SearchState, options: &Options, out: &Path) -> String {
     let (findings, mut hits) = (state.findings.borrow(), state.hits.take());
     let mut lines = vec![format!(
         "\nPlans: {}. New findings: {}.",
         state.plans.get(),
         findings.len()
     )];
+    if let Some(environment) = &*state.environment.borrow() {
+        let (possible, covered) = (possible_pairs(environment), state.covered.borrow());
+        let met = possible.iter().filter(|pair| covered.count(**pair) > 0).count();
+        lines.push(format!("Pairs of features that have met: {met} of {}.", possible.len()));
+    }
+    if options.against.is_some() {
+        let counts = state.comparisons.borrow();
+        lines.push(format!(
+            "States that were the same on both targets: {}. Objects dry-run on both: {}.\n\
+             Plans that the other target did not complete: {}. Differences that did not recur: {}.",
+            counts.agreements, counts.dry_runs, counts.other_failed, counts.unconfirmed
+        ));
+    }
     for finding in findings.values() {
         lines.push(format!(
             "  {}: {} steps, plans: {}; {}\n    {}\n    {}",
@@ -118,7 +142,7 @@ fn summary(state: &SearchState, out: &Path) -> String {
             finding.plan.steps().len(),
             hits.remove(&finding.id).unwrap_or_default(),
             finding.reproduction(),
-            text::one_line(&finding.failure.last_seen),
+            text::one_line(&finding.seen),
             finding.path(out).display()
         ));
     }

@@ -3,20 +3,27 @@
 
 use std::collections::BTreeMap;
 
-use crate::{outcome::FailedAt, world::WRITES_STOP};
-use kueue_conformance_checks::liveness::PROMISES;
+use super::against::THE_SAME;
+use crate::{outcome::{FailedAt, Failure}, world::WRITES_STOP};
+use kueue_conformance_checks::liveness::promises;
+
+const DIFFERS: &str = "differs.";
 
 /// What identifies a failure: the check that failed, and the operations before it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FailureSignature {
     check: String,
     /// The operations since the queues last settled, oldest first.
-    after: Vec<&'static str>,
+    after: Vec<String>,
 }
 
 impl FailureSignature {
-    pub fn new(at: Option<&FailedAt>, expected: &str, seen: &str, after: &[&'static str]) -> Self {
-        let promise = PROMISES.iter().find(|it| expected.starts_with(it.text));
+    pub fn new(at: Option<&FailedAt>, expected: &str, seen: &str, after: &[String]) -> Self {
+        if let Some((facet, _)) = expected.strip_prefix(THE_SAME).and_then(|it| it.split_once(" as on ")) {
+            let after = after.to_vec();
+            return Self { after, ..Self::of_difference(facet) };
+        }
+        let promise = promises().find(|it| expected.starts_with(it.text));
         let check = match (at, promise) {
             (_, Some(promise)) => promise.name,
             (Some(FailedAt::Invariant { name }), _) => name,
@@ -39,13 +46,29 @@ impl FailureSignature {
         }
     }
 
+    pub fn of(failure: &Failure, after: &[String]) -> Self {
+        Self::new(Some(&failure.at), &failure.expected, &failure.last_seen, after)
+    }
+
+    pub fn of_difference(facet: &str) -> Self {
+        Self {
+            check: format!("{DIFFERS}{facet}"),
+            after: Vec::new(),
+        }
+    }
+
+    pub fn is_difference(&self) -> bool {
+        self.check.starts_with(DIFFERS)
+    }
+
     pub fn id(&self) -> String {
         self.ids().pop().unwrap_or_default()
     }
 
-    /// Whether the same check failed, regardless of the operations before it.
-    pub fn has_same_check(&self, other: &Self) -> bool {
-        self.check == other.check
+    /// Whether this failure of a finding's feature file is the one that was found. A difference has
+    /// become an ordinary step there.
+    pub fn shows(&self, found: &Self) -> bool {
+        self.check == found.check || (found.is_difference() && self.check == "step")
     }
 
     /// Whether the two failures may have the same cause.

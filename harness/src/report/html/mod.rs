@@ -1,6 +1,7 @@
 //! Renders `report.html`, a single page with no scripts and no external resources.
 
 mod case;
+mod coverage;
 mod timeline;
 
 use std::{collections::HashMap, path::Path};
@@ -45,6 +46,7 @@ impl Report {
                             (case::section(number, scenario, Some(out).filter(|_| rank < MAX_ILLUSTRATED), rank == 0))
                         }
                     }
+                    (coverage::section(&self.results))
                     (grid(&scenarios))
                 }
             }

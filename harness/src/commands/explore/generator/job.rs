@@ -8,7 +8,7 @@ use crate::{
     suite::draft::{Cells, DraftStep},
     world::View,
 };
-use kueue_conformance_checks::{Kind, Object, job_kind, kind, label};
+use kueue_conformance_checks::{Kind, Object, kind, label};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
@@ -60,7 +60,7 @@ impl Form {
             Self::Pod => kind::POD,
             Self::Group | Self::Workload => kind::WORKLOAD,
             Self::Deployment => kind::DEPLOYMENT,
-            Self::StatefulSet => job_kind::STATEFUL_SET,
+            Self::StatefulSet => Kind::named("StatefulSet").unwrap_or(kind::POD),
         }
     }
 
