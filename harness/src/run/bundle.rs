@@ -97,11 +97,20 @@ impl Bundle {
     }
 
     /// Loads a target file that no option changes.
-    pub(super) fn other_targets(&self, path: &Path, backend: BackendName) -> Result<Targets, RunError> {
+    pub(super) fn other_targets(
+        &self,
+        path: &Path,
+        backend: BackendName,
+    ) -> Result<Targets, RunError> {
         self.with_related(self.target_file(path)?, None, backend)
     }
 
-    fn with_related(&self, mut file: TargetFile, configuration: Option<&Path>, backend: BackendName) -> Result<Targets, RunError> {
+    fn with_related(
+        &self,
+        mut file: TargetFile,
+        configuration: Option<&Path>,
+        backend: BackendName,
+    ) -> Result<Targets, RunError> {
         let (worker, older) = (file.worker.take(), file.upgrade_from.take());
         let tested = self.assemble(file, configuration, backend)?;
         let other = |path: PathBuf| self.assemble(self.target_file(&path)?, None, backend);

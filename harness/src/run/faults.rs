@@ -48,8 +48,13 @@ impl fmt::Display for FaultKind {
 impl FaultKind {
     /// The kinds that a list names, with `all` spelled out.
     pub(crate) fn expand(given: &[Self]) -> Vec<Self> {
-        let is_given = |it: &Self| *it != Self::All && (given.contains(it) || given.contains(&Self::All));
-        Self::value_variants().iter().copied().filter(is_given).collect()
+        let is_given =
+            |it: &Self| *it != Self::All && (given.contains(it) || given.contains(&Self::All));
+        Self::value_variants()
+            .iter()
+            .copied()
+            .filter(is_given)
+            .collect()
     }
 
     fn takes_time(self) -> bool {
@@ -57,9 +62,24 @@ impl FaultKind {
     }
 
     /// The text of a step with such a fault. `kinds` are the kinds whose watches matter, beside the usual ones.
-    pub(crate) fn draw(self, random: &mut impl Rng, kinds: impl IntoIterator<Item = Kind>) -> String {
-        let usual = [kind::WORKLOAD, kind::WORKLOAD, kind::WORKLOAD, kind::JOB, kind::CLUSTER_QUEUE];
-        let kinds = Vec::from_iter(kinds.into_iter().filter(|it| *it != kind::EVENT).chain(usual));
+    pub(crate) fn draw(
+        self,
+        random: &mut impl Rng,
+        kinds: impl IntoIterator<Item = Kind>,
+    ) -> String {
+        let usual = [
+            kind::WORKLOAD,
+            kind::WORKLOAD,
+            kind::WORKLOAD,
+            kind::JOB,
+            kind::CLUSTER_QUEUE,
+        ];
+        let kinds = Vec::from_iter(
+            kinds
+                .into_iter()
+                .filter(|it| *it != kind::EVENT)
+                .chain(usual),
+        );
         let resource = kinds.choose(random).unwrap_or(&kind::WORKLOAD).plural;
         let effect = match self {
             Self::Lag => return format!("the implementation's watch of \"{resource}\" lags"),
@@ -72,7 +92,11 @@ impl FaultKind {
             Self::Crash => "is followed by a crash",
         };
         // Most writes are to the status of a queue, and the ones that matter are to Workloads.
-        let to = if random.random_bool(0.5) { " to \"workloads\"" } else { "" };
+        let to = if random.random_bool(0.5) {
+            " to \"workloads\""
+        } else {
+            ""
+        };
         let number = random.random_range(1..=MAX_WRITE);
         format!("write {number} of the implementation{to} {effect}")
     }
@@ -93,7 +117,10 @@ impl Injection {
     pub fn describe(&self) -> String {
         let lines = self.faults.iter().filter_map(|(at, text)| {
             let next = self.original.scenario.steps.get(*at)?;
-            Some(format!("\n  before line {}: {:?} {text}", next.position.line, next.ty))
+            Some(format!(
+                "\n  before line {}: {:?} {text}",
+                next.position.line, next.ty
+            ))
         });
         lines.collect()
     }
@@ -115,7 +142,9 @@ impl PlannedCase {
         let count = random.random_range(1..=MAX_FAULTS);
         let faults = (0..count).filter_map(|_| {
             // The first actions only create queues, so later ones are preferred.
-            let at = actions.choose(&mut random).max(actions.choose(&mut random))?;
+            let at = actions
+                .choose(&mut random)
+                .max(actions.choose(&mut random))?;
             let kind = kinds.choose(&mut random)?;
             Some((*at, kind.draw(&mut random, needs.kinds.iter().copied())))
         });
@@ -139,7 +168,10 @@ impl PlannedCase {
                 ty: next.ty,
                 value: text.clone(),
                 // No step of the file is on the scenario's own line.
-                position: gherkin::LineCol { line: scenario.line, col: 1 },
+                position: gherkin::LineCol {
+                    line: scenario.line,
+                    col: 1,
+                },
                 span: next.span,
                 docstring: None,
                 table: None,

@@ -6,7 +6,11 @@ use crate::outcome::{CaseResult, Outcome};
 impl Lane<'_> {
     /// Runs a failed case again with each subset of its faults, the smallest first, and returns the
     /// first result that is a failure.
-    pub(super) async fn with_fewest_faults(&mut self, planned: &PlannedCase, mut result: CaseResult) -> CaseResult {
+    pub(super) async fn with_fewest_faults(
+        &mut self,
+        planned: &PlannedCase,
+        mut result: CaseResult,
+    ) -> CaseResult {
         let Some(mut fewest) = planned.injection.clone() else {
             return result;
         };
@@ -24,7 +28,13 @@ impl Lane<'_> {
             };
             if matches!(again.outcome, Outcome::Failed(_)) {
                 self.run_state.discard_evidence(&mut result);
-                (fewest, result) = (injection, CaseResult { case: result.case, ..again });
+                (fewest, result) = (
+                    injection,
+                    CaseResult {
+                        case: result.case,
+                        ..again
+                    },
+                );
                 break;
             }
             self.run_state.discard_evidence(&mut again);
@@ -32,7 +42,10 @@ impl Lane<'_> {
         if let Outcome::Failed(failure) = &mut result.outcome {
             failure.last_seen += &match fewest.faults.is_empty() {
                 true => "\nIt also fails without faults.".to_owned(),
-                false => format!("\nThe fewest faults that made it fail:{}", fewest.describe()),
+                false => format!(
+                    "\nThe fewest faults that made it fail:{}",
+                    fewest.describe()
+                ),
             };
         }
         result

@@ -96,13 +96,23 @@ impl<'a> Lane<'a> {
     /// A case that fails under injected faults is reported only once it has been tried with fewer.
     async fn run_and_report(&mut self, batch: Batch, clusters: Vec<Rc<Cluster>>) {
         let faulted = batch.cases.iter().filter(|it| it.has_injected_faults());
-        let (faulted, failed) = (Vec::from_iter(faulted.cloned()), Rc::new(RefCell::new(Vec::new())));
+        let (faulted, failed) = (
+            Vec::from_iter(faulted.cloned()),
+            Rc::new(RefCell::new(Vec::new())),
+        );
         let (held_back, emit) = (failed.clone(), self.run_state.emit.clone());
         let hold_back: Emit = Rc::new(move |event| {
-            if let Event::CaseFinished(result @ CaseResult { outcome: Outcome::Failed(_), .. }) = &event
+            if let Event::CaseFinished(
+                result @ CaseResult {
+                    outcome: Outcome::Failed(_),
+                    ..
+                },
+            ) = &event
                 && let Some(planned) = faulted.iter().find(|it| it.case == result.case)
             {
-                return held_back.borrow_mut().push((planned.clone(), result.clone()));
+                return held_back
+                    .borrow_mut()
+                    .push((planned.clone(), result.clone()));
             }
             emit(event);
         });
@@ -127,7 +137,9 @@ impl<'a> Lane<'a> {
             }
         });
         self.run_case(planned, &keep).await;
-        result.take().filter(|_| !self.run_state.interrupted.is_cancelled())
+        result
+            .take()
+            .filter(|_| !self.run_state.interrupted.is_cancelled())
     }
 
     /// Runs a case that is not in the batch queue. The events of its scenario go to `emit` only.
@@ -318,7 +330,13 @@ impl RunState {
         version: VersionSpec,
         times: u32,
     ) -> Vec<PlannedCase> {
-        plan::plan(&[Rc::new(compiled)], &[version], times, targets, &self.context.backend)
+        plan::plan(
+            &[Rc::new(compiled)],
+            &[version],
+            times,
+            targets,
+            &self.context.backend,
+        )
     }
 
     /// Removes the evidence of a result that will not need it.

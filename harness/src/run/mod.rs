@@ -73,9 +73,9 @@ use serde_json::Value;
 pub use bundle::Bundle;
 pub(crate) use bundle::REFERENCE;
 pub(crate) use bundle::Targets;
-pub use faults::FaultKind;
 pub(crate) use execute::cancel_on_signal;
-pub(crate) use lane::{Lane, RunState};
+pub use faults::FaultKind;
+pub(crate) use lane::{Emit, Lane, RunState};
 pub use options::Options;
 pub(crate) use options::without_scenario_options;
 pub(crate) use plan::{CompiledScenario, PlannedCase};
@@ -273,7 +273,11 @@ impl Run {
         let (targets, backend) = (&self.targets, &self.backend);
         self.planned = plan::plan(compiled_scenarios, &self.versions, repeat, targets, backend);
         self.info.shard = shard.map(|shard| shard.keep(&mut self.planned));
-        if let Some(seed) = self.options.seed.filter(|_| !self.options.faults.is_empty()) {
+        if let Some(seed) = self
+            .options
+            .seed
+            .filter(|_| !self.options.faults.is_empty())
+        {
             for planned in &mut self.planned {
                 planned.inject(&self.options.faults, seed);
             }

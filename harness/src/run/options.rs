@@ -107,7 +107,13 @@ pub struct Options {
     pub repeat: u32,
 
     /// Inject these kinds of fault into the manager's own requests
-    #[arg(long, value_enum, value_name = "KINDS", env = "KUEUE_CONFORMANCE_FAULTS", value_delimiter = ',')]
+    #[arg(
+        long,
+        value_enum,
+        value_name = "KINDS",
+        env = "KUEUE_CONFORMANCE_FAULTS",
+        value_delimiter = ','
+    )]
     pub faults: Vec<FaultKind>,
 
     /// The same seed gives the same faults and plans [default: a random one]
@@ -134,7 +140,9 @@ pub struct Options {
 impl Options {
     /// The seed. If none was given, one is drawn and kept for the command that repeats the run.
     pub(crate) fn choose_seed(&mut self) -> u64 {
-        *self.seed.get_or_insert_with(|| rand::random::<u32>().into())
+        *self
+            .seed
+            .get_or_insert_with(|| rand::random::<u32>().into())
     }
 
     /// Returns the first given option that does not apply to generated scenarios.

@@ -79,7 +79,10 @@ impl Evaluator<'_> {
             .transpose()?;
         // An unexpected failure already decides the outcome, so there is no need to wait.
         let at_rest = match step.as_ref().is_none_or(|step| self.is_excused(step)) {
-            true => world.wait_for_final_state(step.is_none()).await.map_err(cause_of)?,
+            true => world
+                .wait_for_final_state(step.is_none())
+                .await
+                .map_err(cause_of)?,
             false => Vec::new(),
         };
         world.catch_up().await.map_err(cause_of)?;

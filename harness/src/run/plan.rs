@@ -89,7 +89,9 @@ pub struct PlannedCase {
 
 impl PlannedCase {
     pub fn has_injected_faults(&self) -> bool {
-        self.injection.as_ref().is_some_and(|it| !it.faults.is_empty())
+        self.injection
+            .as_ref()
+            .is_some_and(|it| !it.faults.is_empty())
     }
 
     pub fn versions(&self) -> impl Iterator<Item = VersionSpec> {

@@ -120,7 +120,10 @@ pub fn repeat_command(
             "repeat",
             (options.repeat > 1).then(|| options.repeat.to_string()),
         ),
-        ("faults", list(options.faults.iter().map(ToString::to_string).collect())),
+        (
+            "faults",
+            list(options.faults.iter().map(ToString::to_string).collect()),
+        ),
         ("seed", options.seed.map(|seed| seed.to_string())),
         (
             "timeout-scale",

@@ -49,13 +49,19 @@ impl DraftStep {
 
     /// A step that changes one field. `object` is written as in a step, such as `Job "a"`.
     pub fn change(object: &str, path: &str, value: impl ToString) -> Self {
-        Self::pairs(format!("{object} is changed:"), [(path.to_owned(), value.to_string())])
+        Self::pairs(
+            format!("{object} is changed:"),
+            [(path.to_owned(), value.to_string())],
+        )
     }
 
     /// A step with a table of field path and value.
     pub fn pairs(text: impl ToString, rows: impl IntoIterator<Item = (String, String)>) -> Self {
         Self {
-            table: rows.into_iter().map(|(path, value)| vec![path, value]).collect(),
+            table: rows
+                .into_iter()
+                .map(|(path, value)| vec![path, value])
+                .collect(),
             ..Self::new(text)
         }
     }

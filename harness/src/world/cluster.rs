@@ -251,7 +251,9 @@ impl ScenarioCluster {
         if written.revision() != before {
             let history = &mut self.recorder.read().history;
             history.own_writes.insert(written.revision());
-            history.submitted.extend(submitted.map(|it| (written.revision(), it)));
+            history
+                .submitted
+                .extend(submitted.map(|it| (written.revision(), it)));
         }
         Ok(written)
     }

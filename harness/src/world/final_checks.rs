@@ -27,7 +27,10 @@ impl World {
     /// Waits until the implementation has caught up with the last action and its queues' counts are
     /// right. If the scenario `is_complete`, the liveness promises must be kept too. Returns the
     /// failures of these waits.
-    pub async fn wait_for_final_state(&self, is_complete: bool) -> Result<Vec<StepError>, StepError> {
+    pub async fn wait_for_final_state(
+        &self,
+        is_complete: bool,
+    ) -> Result<Vec<StepError>, StepError> {
         self.main()?.cluster.wait_for_request_faults().await;
         let mut failures = Vec::new();
         for standing in self

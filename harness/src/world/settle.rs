@@ -41,8 +41,14 @@ struct Liveness<'a> {
 
 impl Liveness<'_> {
     fn check(&self, promises: fn(&Snapshot) -> Result<(), Broken>) -> Result<(), Broken> {
-        let (world, state_of) = (self.world, |it: &ScenarioCluster| it.inspect(|view| view.state.clone()));
-        let workers = world.clusters.iter().skip(1).filter(|_| self.workers_are_up);
+        let (world, state_of) = (self.world, |it: &ScenarioCluster| {
+            it.inspect(|view| view.state.clone())
+        });
+        let workers = world
+            .clusters
+            .iter()
+            .skip(1)
+            .filter(|_| self.workers_are_up);
         promises(&Snapshot {
             now: Timestamp::now(),
             approving: match world.approver {
@@ -54,7 +60,11 @@ impl Liveness<'_> {
             history: &self.main.recorder.history(u64::MAX),
             configuration: &self.configuration,
             can_predict_pods: !self.main.cluster.is_existing() && !world.is_reconfigured,
-            follows_priority: world.options.target.capabilities.contains("mutable-priority"),
+            follows_priority: world
+                .options
+                .target
+                .capabilities
+                .contains("mutable-priority"),
             state: &state_of(self.main),
             workers: &workers.map(state_of).collect::<Vec<State>>(),
         })
@@ -105,7 +115,8 @@ impl World {
             }
             let is_over = started.elapsed() >= limit
                 || idle_limit.is_some_and(|idle_limit| quiet_since.elapsed() >= idle_limit);
-            let seems_at_rest = || self.last_writes() == before && liveness.check(liveness::check_at_rest).is_ok();
+            let seems_at_rest =
+                || self.last_writes() == before && liveness.check(liveness::check_at_rest).is_ok();
             if !is_over && !seems_at_rest() {
                 continue;
             }
@@ -116,14 +127,20 @@ impl World {
                 self.probe_again(main).await?;
                 continue;
             }
-            let written = self.last_writes().into_iter().find(|it| !before.contains(it));
+            let written = self
+                .last_writes()
+                .into_iter()
+                .find(|it| !before.contains(it));
             if written.is_none() && !is_over {
                 break None;
             }
             if is_over {
                 let broken = liveness.check(liveness::check_at_rest).err();
-                let endless = written.map(|(_, what)| (WRITES_STOP, format!("{what} is still being written")));
-                break broken.map(|(promise, seen)| (promise.text, seen)).or(endless);
+                let endless = written
+                    .map(|(_, what)| (WRITES_STOP, format!("{what} is still being written")));
+                break broken
+                    .map(|(promise, seen)| (promise.text, seen))
+                    .or(endless);
             }
         };
         let wrong_write = liveness.check(liveness::check_writes);
@@ -137,7 +154,10 @@ impl World {
         if started.elapsed() >= limit && promise != WRITES_STOP {
             self.require_timely(&liveness).await?;
         }
-        Err(StepError::failed(format!("{promise}, within {waited}"), seen))
+        Err(StepError::failed(
+            format!("{promise}, within {waited}"),
+            seen,
+        ))
     }
 
     async fn probe_again(&self, scoped: &ScenarioCluster) -> Result<(), StepError> {
@@ -148,7 +168,9 @@ impl World {
     /// Gives no verdict if the promises are kept once a slow platform has caught up.
     async fn require_timely(&self, liveness: &Liveness<'_>) -> Result<(), StepError> {
         match self.wait_for_platform().await? {
-            Some(cause) if liveness.check(liveness::check_at_rest).is_ok() => Err(late_error(&cause)),
+            Some(cause) if liveness.check(liveness::check_at_rest).is_ok() => {
+                Err(late_error(&cause))
+            }
             _ => Ok(()),
         }
     }
@@ -171,7 +193,9 @@ impl World {
             self.require_timely(&liveness).await?;
         }
         let broken = liveness.check(liveness::check_writes).and(kept);
-        broken.map_err(|(promise, seen)| StepError::failed(promise.text, seen).at(invariant(promise.name)))
+        broken.map_err(|(promise, seen)| {
+            StepError::failed(promise.text, seen).at(invariant(promise.name))
+        })
     }
 
     /// For each cluster, the number of writes so far and the object that was written last.

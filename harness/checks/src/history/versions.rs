@@ -84,7 +84,11 @@ impl<'a> Versions<'a> {
     }
 
     /// Whether the scenario has changed what `part` reads, since it created the object.
-    pub fn user_changed<T: PartialEq>(&self, object: &Value, part: impl Fn(&'a Value) -> T) -> bool {
+    pub fn user_changed<T: PartialEq>(
+        &self,
+        object: &Value,
+        part: impl Fn(&'a Value) -> T,
+    ) -> bool {
         self.of(object).windows(2).any(|pair| {
             self.history.own_writes.contains(&pair[1].revision)
                 && part(&pair[0].object) != part(&pair[1].object)
@@ -104,6 +108,8 @@ impl<'a> Versions<'a> {
             .chain(old.as_object())
             .flat_map(|fields| fields.keys());
         let mut content = fields.filter(|name| !["metadata", "status"].contains(&name.as_str()));
-        entry.deleted || new.is_terminating() != old.is_terminating() || content.any(|name| old[name] != new[name])
+        entry.deleted
+            || new.is_terminating() != old.is_terminating()
+            || content.any(|name| old[name] != new[name])
     }
 }

@@ -51,7 +51,9 @@ fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
         .filter_map(|worker| worker.get(kind::WORKLOAD, name))
         .collect();
     let is_taken = copies.iter().any(|copy| copy.is("Admitted"));
-    let check = snapshot.state.get(kind::ADMISSION_CHECK, dispatching[0]["name"].text())?;
+    let check = snapshot
+        .state
+        .get(kind::ADMISSION_CHECK, dispatching[0]["name"].text())?;
     let config = check["spec"]["parameters"]["name"].text();
     let config = snapshot.state.get(kind::MULTIKUEUE_CONFIG, config)?;
     let active = active_workers(snapshot.state, config);
@@ -68,7 +70,9 @@ fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
         (false, true) => "is admitted on a worker only",
         (true, true) if holders > 1 => "holds quota on several workers",
         (false, false) if copies.is_empty() && due > 0 => "has quota, and is on no worker",
-        (false, false) if holders == 0 && copies.len() < due => "has quota, and is not on every worker",
+        (false, false) if holders == 0 && copies.len() < due => {
+            "has quota, and is not on every worker"
+        }
         _ => return None,
     };
     Some(format!("Workload {name} {what}"))

@@ -61,15 +61,23 @@ pub fn answers_take_effect(context: &Context) -> Result<(), String> {
 }
 
 pub fn checks_follow_the_queue(snapshot: &Snapshot) -> Result<(), String> {
-    let holders = snapshot.state.all(kind::WORKLOAD).filter(|it| it.holds_quota());
+    let holders = snapshot
+        .state
+        .all(kind::WORKLOAD)
+        .filter(|it| it.holds_quota());
     let waiting = holders.filter(|it| !it.is("Admitted") && !it.is("Evicted"));
     first_error(waiting.filter_map(|workload| {
-        let queue = snapshot.state.get(kind::CLUSTER_QUEUE, usage::cluster_queue(workload))?;
+        let queue = snapshot
+            .state
+            .get(kind::CLUSTER_QUEUE, usage::cluster_queue(workload))?;
         let required = BTreeSet::from_iter(required_checks(queue, workload));
         let listed = items(&workload["status"]["admissionChecks"]).iter();
         let listed = BTreeSet::from_iter(listed.map(|check| check["name"].text()));
         (listed != required).then(|| {
-            format!("Workload {} has the checks {listed:?}, and its queue has {required:?}", workload.name())
+            format!(
+                "Workload {} has the checks {listed:?}, and its queue has {required:?}",
+                workload.name()
+            )
         })
     }))
 }
@@ -80,14 +88,20 @@ pub fn others_are_left_alone(context: &Context) -> Result<(), String> {
     let is_unqueued = |object: &&Value| {
         let is_free = |it: &&Entry| {
             it.object["metadata"]["labels"][label::QUEUE].is_null()
-                && it.object.label_or_annotation(label::PREBUILT_WORKLOAD).is_none()
+                && it
+                    .object
+                    .label_or_annotation(label::PREBUILT_WORKLOAD)
+                    .is_none()
                 && it.object.owners().is_empty()
         };
         snapshot.can_predict_pods
             && snapshot.configuration["manageJobsWithoutQueueName"] != true
             && versions.of(object).iter().all(is_free)
     };
-    let jobs = snapshot.state.all(kind::JOB).chain(snapshot.state.all(kind::POD));
+    let jobs = snapshot
+        .state
+        .all(kind::JOB)
+        .chain(snapshot.state.all(kind::POD));
     let taken = jobs.filter(is_unqueued).filter_map(|job| {
         let is_held = |it: &Value| it.is_suspended() || it.is_gated();
         let owns = |it: &Value| it.owners().iter().any(|owner| owner["uid"] == job.uid());
@@ -95,19 +109,28 @@ pub fn others_are_left_alone(context: &Context) -> Result<(), String> {
         let what = if workloads.any(|it| owns(it) && versions.submitted(it).is_none()) {
             "got a Workload"
         } else {
-            (is_held(job) != is_held(versions.submitted(job)?) && !versions.user_changed(job, is_held))
-                .then_some("was stopped or started")?
+            (is_held(job) != is_held(versions.submitted(job)?)
+                && !versions.user_changed(job, is_held))
+            .then_some("was stopped or started")?
         };
-        Some(format!("{} {} names no queue, and {what}", job["kind"].text(), job.name()))
+        Some(format!(
+            "{} {} names no queue, and {what}",
+            job["kind"].text(),
+            job.name()
+        ))
     });
     let finished = snapshot.state.all(kind::WORKLOAD).filter(|workload| {
         workload.is("Finished")
             && versions.submitted(workload).is_some()
-            && versions.of(workload).iter().all(|it| it.object.owners().is_empty())
+            && versions
+                .of(workload)
+                .iter()
+                .all(|it| it.object.owners().is_empty())
             && items(&workload["status"]["admissionChecks"]).is_empty()
             && !versions.user_changed(workload, |it| it.is("Finished"))
     });
-    let finished = finished.map(|it| format!("Workload {} has no job, and was finished", it.name()));
+    let finished =
+        finished.map(|it| format!("Workload {} has no job, and was finished", it.name()));
     first_error(taken.chain(finished))
 }
 

@@ -32,7 +32,9 @@ fn group_of(pod: &Value) -> Option<&str> {
 }
 
 fn is_prebuilt(object: &Value) -> bool {
-    object.label_or_annotation(label::PREBUILT_WORKLOAD).is_some()
+    object
+        .label_or_annotation(label::PREBUILT_WORKLOAD)
+        .is_some()
 }
 
 fn members<'a>(state: &'a State, group: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -53,7 +55,9 @@ pub fn held_jobs_have_workloads(context: &Context) -> Result<(), String> {
             || owners.any(|owner| with_workload.contains(owner["uid"].text()))
     };
     let needs_one = |object: &&Value| !is_prebuilt(object) && !has_workload(object);
-    let gated = state.all(kind::POD).filter(|it| it.is_gated() && is_live(it));
+    let gated = state
+        .all(kind::POD)
+        .filter(|it| it.is_gated() && is_live(it));
     let pods = gated.filter(needs_one).filter(|pod| {
         !queue_of(pod).is_null()
             && context.snapshot.manages_namespace()
@@ -70,7 +74,10 @@ pub fn held_jobs_have_workloads(context: &Context) -> Result<(), String> {
             && (context.snapshot.manages_namespace()
                 || !versions.edited_since(&[kind::NAMESPACE], versions.created(job)))
     };
-    let jobs = state.all(kind::JOB).filter(needs_one).filter(is_held_by_implementation);
+    let jobs = state
+        .all(kind::JOB)
+        .filter(needs_one)
+        .filter(is_held_by_implementation);
     let pods = pods.map(|pod| format!("pod {} is gated, and has no Workload", pod.name()));
     let jobs = jobs.map(|job| format!("Job {} was suspended, and has no Workload", job.name()));
     first_error(pods.chain(jobs))
@@ -86,7 +93,9 @@ fn lacks_its_workload(state: &State, group: &str) -> bool {
             && pod.label_or_annotation(GROUP_SIZE) == Some(&size)
             && pod["metadata"]["labels"] == pods[0]["metadata"]["labels"]
     };
-    pods.len() <= MAX_ROLES && pods.iter().all(is_alike) && state.get(kind::WORKLOAD, group).is_none()
+    pods.len() <= MAX_ROLES
+        && pods.iter().all(is_alike)
+        && state.get(kind::WORKLOAD, group).is_none()
 }
 
 fn is_of_plain_pods(workload: &&Value) -> bool {
@@ -99,8 +108,16 @@ pub fn quota_is_released(context: &Context) -> Result<(), String> {
     let holders = workloads::reserved(state).filter(is_of_plain_pods);
     first_error(holders.filter_map(|workload| {
         let pods = Vec::from_iter(state.all(kind::POD).filter(|it| belongs_to(it, workload)));
-        let why = match pods.iter().find_map(|it| it.label_or_annotation(GROUP_SIZE)) {
-            _ if pods.iter().any(|it| it.label_or_annotation(SERVING).is_some()) => return None,
+        let why = match pods
+            .iter()
+            .find_map(|it| it.label_or_annotation(GROUP_SIZE))
+        {
+            _ if pods
+                .iter()
+                .any(|it| it.label_or_annotation(SERVING).is_some()) =>
+            {
+                return None;
+            }
             None if pods.iter().all(|it| it.has_ended()) => "its pods have ended or are gone",
             None => return None,
             Some(size) => {
@@ -112,7 +129,10 @@ pub fn quota_is_released(context: &Context) -> Result<(), String> {
                 (left <= 0 || is_overcharged).then_some("pods of its group have succeeded")?
             }
         };
-        Some(format!("Workload {} holds quota, but {why}", workload.name()))
+        Some(format!(
+            "Workload {} holds quota, but {why}",
+            workload.name()
+        ))
     }))
 }
 
@@ -129,17 +149,33 @@ pub fn only_admitted_pods_run(context: &Context) -> Result<(), String> {
             && !workloads.any(|it| it.is("Admitted") && !it.is("Finished") && belongs_to(pod, it))
     };
     let pods = state.all(kind::POD).filter(is_unadmitted);
-    first_error(pods.map(|pod| format!("pod {} is ungated, and has no admitted Workload", pod.name())))
+    first_error(pods.map(|pod| {
+        format!(
+            "pod {} is ungated, and has no admitted Workload",
+            pod.name()
+        )
+    }))
 }
 
 pub fn admitted_pods_start(context: &Context) -> Result<(), String> {
     let state = context.snapshot.state;
-    first_error(admitted(state).filter(is_of_plain_pods).filter_map(|workload| {
-        let owns = |pod: &Value| workload.owners().iter().any(|it| it["uid"] == pod.uid());
-        let mut gated = state.all(kind::POD).filter(|it| it.is_gated() && is_live(it) && owns(it));
-        let pod = gated.find(|pod| group_of(pod).is_none() || has_room(state, workload, pod))?;
-        Some(format!("Workload {} is admitted, and pod {} is gated", workload.name(), pod.name()))
-    }))
+    first_error(
+        admitted(state)
+            .filter(is_of_plain_pods)
+            .filter_map(|workload| {
+                let owns = |pod: &Value| workload.owners().iter().any(|it| it["uid"] == pod.uid());
+                let mut gated = state
+                    .all(kind::POD)
+                    .filter(|it| it.is_gated() && is_live(it) && owns(it));
+                let pod =
+                    gated.find(|pod| group_of(pod).is_none() || has_room(state, workload, pod))?;
+                Some(format!(
+                    "Workload {} is admitted, and pod {} is gated",
+                    workload.name(),
+                    pod.name()
+                ))
+            }),
+    )
 }
 
 /// Whether the pod set of a pod's role has its size, and a place for it.

@@ -130,7 +130,10 @@ const AT_REST: &[Promise] = &[
     Promise {
         name: "release",
         text: "quota is released when its Job or pods have ended or are gone",
-        check: |context| workloads::quota_is_released(context.snapshot).and_then(|()| gated::quota_is_released(context)),
+        check: |context| {
+            workloads::quota_is_released(context.snapshot)
+                .and_then(|()| gated::quota_is_released(context))
+        },
     },
     Promise {
         name: "eviction",
@@ -150,7 +153,10 @@ const AT_REST: &[Promise] = &[
     Promise {
         name: "stop",
         text: "only admitted Jobs run",
-        check: |context| workloads::only_admitted_jobs_run(context.snapshot).and_then(|()| gated::only_admitted_pods_run(context)),
+        check: |context| {
+            workloads::only_admitted_jobs_run(context.snapshot)
+                .and_then(|()| gated::only_admitted_pods_run(context))
+        },
     },
     Promise {
         name: "restore",
@@ -165,7 +171,10 @@ const AT_REST: &[Promise] = &[
     Promise {
         name: "start",
         text: "a Job with quota and Ready checks starts",
-        check: |context| workloads::admitted_jobs_start(context.snapshot).and_then(|()| gated::admitted_pods_start(context)),
+        check: |context| {
+            workloads::admitted_jobs_start(context.snapshot)
+                .and_then(|()| gated::admitted_pods_start(context))
+        },
     },
     Promise {
         name: "charge",

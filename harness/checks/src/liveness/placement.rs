@@ -64,7 +64,9 @@ fn unsuited_flavor(context: &Context, workload: &Value) -> Option<String> {
         let set = sets.find(|set| set["name"] == assignment["name"])?;
         let pod = defaults::apply(state, &set["template"]["spec"])?;
         let flavors = flavors_of(state, assignment);
-        let added = flavors.iter().flat_map(|it| items(&it["spec"]["tolerations"]));
+        let added = flavors
+            .iter()
+            .flat_map(|it| items(&it["spec"]["tolerations"]));
         let tolerations = Vec::from_iter(items(&pod["tolerations"]).iter().chain(added));
         let unsuited = flavors.iter().find(|flavor| {
             placement::untolerated(flavor, &tolerations).is_some()
@@ -108,4 +110,3 @@ fn misplacement(pod: &Value, flavor: &Value, all: &[&Value]) -> Option<String> {
     let accepts = placement::accepts_labels(pod, flavor, UnknownLabel::Holds);
     (!accepts).then(|| "its affinity rules out that flavor's nodes".to_owned())
 }
-

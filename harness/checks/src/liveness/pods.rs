@@ -85,7 +85,9 @@ pub fn at_each_start(
                 is_steady(moment.state, workload) && !pods_of(moment.state, workload).any(is_edited)
             })
         });
-        error.map_or(Ok(()), |it| Err(format!("at revision {}, {it}", moment.entry.revision)))
+        error.map_or(Ok(()), |it| {
+            Err(format!("at revision {}, {it}", moment.entry.revision))
+        })
     });
     result.map_err(|stopped| stopped.error)
 }
@@ -139,6 +141,8 @@ fn invalid_label(workload: &Value) -> Option<&str> {
     let labels = sets.filter_map(|set| set["template"]["metadata"]["labels"].as_object());
     labels.flatten().map(|(_, it)| it.text()).find(|value| {
         let is_inner = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        value.len() > 63 || !value.chars().all(is_inner) || value.trim_matches(['-', '_', '.']) != *value
+        value.len() > 63
+            || !value.chars().all(is_inner)
+            || value.trim_matches(['-', '_', '.']) != *value
     })
 }

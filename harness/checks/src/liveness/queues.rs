@@ -3,14 +3,20 @@
 use serde_json::Value;
 
 use super::{Snapshot, dispatch, first_error, provisioning, workloads};
-use crate::{Kind, MAX_COHORT_DEPTH, Object, history::State, invariants::usage, items, kind, label};
+use crate::{
+    Kind, MAX_COHORT_DEPTH, Object, history::State, invariants::usage, items, kind, label,
+};
 
 pub fn deletions_end(snapshot: &Snapshot) -> Result<(), String> {
     let state = snapshot.state;
     let stuck = state
         .everything()
         .filter(|object| object.is_terminating() && !is_in_use(state, object))
-        .filter(|object| items(&object["metadata"]["finalizers"]).iter().any(is_kueues));
+        .filter(|object| {
+            items(&object["metadata"]["finalizers"])
+                .iter()
+                .any(is_kueues)
+        });
     first_error(stuck.map(|object| {
         format!(
             "{} {} is terminating, with the finalizers {}",
@@ -59,7 +65,12 @@ pub fn activity_is_right(snapshot: &Snapshot) -> Result<(), String> {
         let message = &wrong.condition("Active").unwrap_or(&Value::Null)["message"];
         Some(match wrong.is("Active") {
             true => format!("{} {} is still active", kind.name, wrong.name()),
-            false => format!("{} {} is not active: {}", kind.name, wrong.name(), message.text()),
+            false => format!(
+                "{} {} is not active: {}",
+                kind.name,
+                wrong.name(),
+                message.text()
+            ),
         })
     }))
 }
@@ -90,8 +101,14 @@ fn check_is_active(state: &State, check: &Value) -> Option<bool> {
 /// Several checks, a check for only some flavors, a topology or a cycle of cohorts may keep a queue
 /// inactive although it has all that it names.
 fn cluster_queue_is_active(state: &State, queue: &Value) -> Option<bool> {
-    let flavors: Option<Vec<_>> = flavors(queue).map(|it| state.get(kind::FLAVOR, it)).collect();
-    let check = |name| state.get(kind::ADMISSION_CHECK, name).filter(|it| it.is("Active"));
+    let flavors: Option<Vec<_>> = flavors(queue)
+        .map(|it| state.get(kind::FLAVOR, it))
+        .collect();
+    let check = |name| {
+        state
+            .get(kind::ADMISSION_CHECK, name)
+            .filter(|it| it.is("Active"))
+    };
     let checks: Option<Vec<_>> = checks(queue).map(check).collect();
     let Some((flavors, checks)) = flavors.zip(checks).filter(|_| is_open(queue)) else {
         return Some(false);
@@ -102,7 +119,9 @@ fn cluster_queue_is_active(state: &State, queue: &Value) -> Option<bool> {
     let is_simple = rules.len() <= 1
         && rules.iter().all(|rule| rule["onFlavors"].is_null())
         && cohorts.nth(MAX_COHORT_DEPTH).is_none()
-        && flavors.iter().all(|it| it["spec"]["topologyName"].is_null())
+        && flavors
+            .iter()
+            .all(|it| it["spec"]["topologyName"].is_null())
         && !flavors.iter().chain(&checks).any(|it| it.is_terminating());
     is_simple.then_some(true)
 }

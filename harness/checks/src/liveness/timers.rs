@@ -19,16 +19,23 @@ pub fn none_is_overdue(context: &Context) -> Result<(), String> {
     let retention = &snapshot.configuration["objectRetentionPolicies"]["workloads"];
     first_error(snapshot.state.all(kind::WORKLOAD).filter_map(|workload| {
         let has_lasted = |condition: &str, limit: Option<Duration>| {
-            let since = workload.condition(condition).filter(|_| workload.is(condition))?;
+            let since = workload
+                .condition(condition)
+                .filter(|_| workload.is(condition))?;
             let since: Timestamp = since["lastTransitionTime"].text().parse().ok()?;
             let end = since.checked_add(limit?.checked_add(RESOLUTION)?).ok()?;
             (end < snapshot.now).then_some(())
         };
         let limit = workload["spec"]["maximumExecutionTimeSeconds"].as_u64();
         let is_running = workload.holds_quota() && !workload.is("Evicted");
-        let was_ready = context.versions.of(workload).iter().any(|it| it.object.is("PodsReady"));
+        let was_ready = context
+            .versions
+            .of(workload)
+            .iter()
+            .any(|it| it.object.is("PodsReady"));
         let what = if has_lasted("Finished", duration(&retention["afterFinished"])).is_some() {
-            (!workload.is_terminating()).then_some("has been finished for longer than it is kept")?
+            (!workload.is_terminating())
+                .then_some("has been finished for longer than it is kept")?
         } else if !is_running {
             return None;
         } else if has_lasted("Admitted", limit.map(Duration::from_secs)).is_some() {

@@ -39,10 +39,18 @@ pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
 }
 
 pub fn quota_is_released(snapshot: &Snapshot) -> Result<(), String> {
-    let ended = snapshot.state.jobs().filter(|(job_kind, job)| job_kind.has_ended(job));
+    let ended = snapshot
+        .state
+        .jobs()
+        .filter(|(job_kind, job)| job_kind.has_ended(job));
     first_error(ended.filter_map(|(job_kind, job)| {
-        let waiting = workloads_of(snapshot.state, job).find(|it| !it.is_reserved() && it.is_active())?;
-        Some(format!("Workload {} waits, but its {} has ended", waiting.name(), job_kind.kind.name))
+        let waiting =
+            workloads_of(snapshot.state, job).find(|it| !it.is_reserved() && it.is_active())?;
+        Some(format!(
+            "Workload {} waits, but its {} has ended",
+            waiting.name(),
+            job_kind.kind.name
+        ))
     }))?;
     let of_jobs = reserved(snapshot.state).filter(|it| !labels(it)[label::JOB_UID].is_null());
     first_error(of_jobs.filter_map(|workload| {
@@ -193,7 +201,9 @@ pub fn pods_left(job_kind: &JobKind, job: &Value) -> Option<i64> {
     Some((left - failed_indexes).max(1))
 }
 
-pub fn queued_jobs<'a>(snapshot: &'a Snapshot) -> impl Iterator<Item = (&'static JobKind, &'a Value)> {
+pub fn queued_jobs<'a>(
+    snapshot: &'a Snapshot,
+) -> impl Iterator<Item = (&'static JobKind, &'a Value)> {
     snapshot.state.jobs().filter(|(job_kind, job)| {
         let has_parent = job.owners().iter().any(|owner| owner["kind"] != "CronJob");
         !labels(job)[label::QUEUE].is_null()

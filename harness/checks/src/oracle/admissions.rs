@@ -94,7 +94,10 @@ pub fn admissions_keep_order(context: &Context) -> Result<(), String> {
                     && condition.is_some_and(|it| it["reason"] == "Pending")
             };
             let (all, local) = (versions.of(other), other["spec"]["queueName"].text());
-            moment.state.get(kind::LOCAL_QUEUE, local).is_some_and(is_open)
+            moment
+                .state
+                .get(kind::LOCAL_QUEUE, local)
+                .is_some_and(is_open)
                 && all.iter().all(|it| is_waiting(&it.object))
                 && all.iter().any(is_blocked)
         };
@@ -130,18 +133,26 @@ pub fn flavors_are_tried_in_order(context: &Context) -> Result<(), String> {
         let queue = state.get(kind::CLUSTER_QUEUE, usage::cluster_queue(workload))?;
         let demand = Demand::greatest(context.snapshot, state, workload)?;
         let asked = workload["spec"]["podSets"][0]["count"].as_i64();
-        let is_shrunk = assignment["count"].as_i64().is_some_and(|it| Some(it) < asked);
+        let is_shrunk = assignment["count"]
+            .as_i64()
+            .is_some_and(|it| Some(it) < asked);
         if is_shrunk {
             let is_free = |key: &Key, amount| window.had_nominal_room(queue, key, amount);
             let is_whole = items(&workload["status"]["reclaimablePods"]).is_empty();
             return (is_whole && fit::has_flavors(state, queue, &demand, is_free)).then(|| {
-                format!("Workload {} was shrunk, and all its pods fitted", workload.name())
+                format!(
+                    "Workload {} was shrunk, and all its pods fitted",
+                    workload.name()
+                )
             });
         }
         let mut groups = items(&queue["spec"]["resourceGroups"]).iter();
         groups.find_map(|group| {
             let mut assigned = assignment["flavors"].as_object()?.iter();
-            let chosen = assigned.find(|(name, _)| fit::covers(group, name))?.1.text();
+            let chosen = assigned
+                .find(|(name, _)| fit::covers(group, name))?
+                .1
+                .text();
             let better = better_flavor(window, queue, group, &demand, chosen)?;
             Some(format!(
                 "Workload {} got the flavor {chosen}, and {better} had room and comes first",

@@ -25,7 +25,8 @@ fn is_preempted(workload: &Value) -> bool {
 /// The Workload, if this write preempted it.
 fn target_of<'a>(window: &Window, workload: &'a Value) -> Option<&'a Value> {
     let previous = window.moment.previous?;
-    (is_preempted(workload) && previous.is_reserved() && !is_preempted(previous)).then_some(workload)
+    (is_preempted(workload) && previous.is_reserved() && !is_preempted(previous))
+        .then_some(workload)
 }
 
 /// The API does not say who preempted a Workload, so some Workload must have been allowed to.
@@ -131,7 +132,12 @@ fn quota_keys(queue: &Value) -> impl Iterator<Item = Key> {
     let flavors = groups.flat_map(|group| items(&group["flavors"]));
     flavors.flat_map(|flavor| {
         let resources = items(&flavor["resources"]).iter();
-        resources.map(|it| (flavor["name"].text().to_owned(), it["name"].text().to_owned()))
+        resources.map(|it| {
+            (
+                flavor["name"].text().to_owned(),
+                it["name"].text().to_owned(),
+            )
+        })
     })
 }
 
@@ -158,7 +164,9 @@ pub fn preemptions_serve_somebody(context: &Context) -> Result<(), String> {
         let later = snapshot.history.entries.iter().rev();
         let mut since = later.take_while(|entry| entry.revision > window.start);
         // A rival that arrived just before may have taken the quota that the preemptor counted on.
-        let mut rivals = window.others().filter(|it| it.iter().any(|it| is_waiting(&it.object)));
+        let mut rivals = window
+            .others()
+            .filter(|it| it.iter().any(|it| is_waiting(&it.object)));
         let is_contested = rivals.any(|it| it.iter().any(|it| it.object.is_reserved()));
         (!is_contested && !since.any(explains)).then(|| {
             format!(

@@ -75,8 +75,12 @@ impl Manager {
     /// Points the manager's kubeconfig at a proxy. Call it before [`Self::install`].
     pub fn connect_through(&mut self, proxy: SocketAddr) {
         self.admin.server = format!("https://{proxy}");
-        let (used, reason) = ("a proxy".to_owned(), "faults are injected into its requests");
-        self.overrides.add("the server in its kubeconfig", None, Some(used), reason);
+        let (used, reason) = (
+            "a proxy".to_owned(),
+            "faults are injected into its requests",
+        );
+        self.overrides
+            .add("the server in its kubeconfig", None, Some(used), reason);
     }
 
     pub fn namespace(&self) -> &str {

@@ -34,7 +34,9 @@ pub enum Role {
     Alone,
     /// This is the other target, whose state is recorded. A patient run waits for late writes after
     /// its last step.
-    Observed { is_patient: bool },
+    Observed {
+        is_patient: bool,
+    },
     /// The state is compared with what the target of that name showed.
     Compared(String, Vec<Observation>),
 }
@@ -81,16 +83,22 @@ impl PlanExecutor {
     async fn applies(&self, next: &Operation, world: &World) -> Result<bool, StepError> {
         // A crash that a fault causes is brief, and no reason to leave an operation out.
         let main = world.main()?;
-        let is_live = main.is_live().await || (main.cluster.wait_for_request_faults().await && main.is_live().await);
+        let is_live = main.is_live().await
+            || (main.cluster.wait_for_request_faults().await && main.is_live().await);
         let is_open = |fault| self.record.borrow().open_faults.contains(fault);
         let is_possible = match next.kind {
             OperationKind::Setup | OperationKind::ClusterEvent => true,
-            OperationKind::Request | OperationKind::RacyRequest | OperationKind::BriefFault => is_live,
+            OperationKind::Request | OperationKind::RacyRequest | OperationKind::BriefFault => {
+                is_live
+            }
             OperationKind::RequestFault => is_live && !matches!(self.role, Role::Observed { .. }),
             OperationKind::FaultStart(fault) => is_live && !is_open(fault),
             OperationKind::FaultEnd(fault) => is_open(fault),
         };
-        Ok(is_possible && world.cluster_of(next.worker)?.inspect(|view| (next.applies)(view)))
+        Ok(is_possible
+            && world
+                .cluster_of(next.worker)?
+                .inspect(|view| (next.applies)(view)))
     }
 
     fn begin(&self, next: &Operation) {
@@ -106,15 +114,26 @@ impl PlanExecutor {
         }
         record.latest.push(next.name.clone());
         record.request = Some((next.line.clone(), None));
-        record.trace.0.push(Operation { settles: false, ..next.clone() });
+        record.trace.0.push(Operation {
+            settles: false,
+            ..next.clone()
+        });
     }
 
-    async fn take(&self, next: &Operation, step: &Step, world: &mut World) -> Result<(), StepError> {
+    async fn take(
+        &self,
+        next: &Operation,
+        step: &Step,
+        world: &mut World,
+    ) -> Result<(), StepError> {
         self.begin(next);
         match (step.perform(world).await, next.kind) {
             // The implementation may have changed the object first. If it is stuck instead, the
             // queues will fail to settle.
-            (Err(StepError::Failed { seen, .. }), OperationKind::RacyRequest | OperationKind::ClusterEvent) => {
+            (
+                Err(StepError::Failed { seen, .. }),
+                OperationKind::RacyRequest | OperationKind::ClusterEvent,
+            ) => {
                 if next.kind == OperationKind::RacyRequest {
                     let mut record = self.record.borrow_mut();
                     record.request = Some((next.line.clone(), Some(world.scope.shorten(&seen))));
@@ -135,7 +154,12 @@ impl PlanExecutor {
         let quiet_period = world.settle_timeouts().expectation() / QUIET_PERIOD_DIVISOR;
         let mut result = world.settle(Some(quiet_period)).await;
         if let Err(StepError::Failed { expected, seen, .. }) = &result
-            && !(self.is_expected)(&FailureSignature::new(None, expected, seen, &self.record.borrow().latest))
+            && !(self.is_expected)(&FailureSignature::new(
+                None,
+                expected,
+                seen,
+                &self.record.borrow().latest,
+            ))
         {
             result = world.settle(None).await;
         }
@@ -151,21 +175,36 @@ impl PlanExecutor {
                 let observation = self.observe(world)?;
                 self.record.borrow_mut().observations.push(observation);
             }
-            Role::Compared(other, theirs) => self.compare(other, theirs, quiet_period, world).await?,
+            Role::Compared(other, theirs) => {
+                self.compare(other, theirs, quiet_period, world).await?
+            }
         }
         Ok(())
     }
 
     fn observe(&self, world: &World) -> Result<Observation, StepError> {
         let (record, steps) = (self.record.borrow(), self.plan.steps());
-        let is_common = |at: &usize| steps[*at].is_some_and(|it| it.kind != OperationKind::RequestFault);
+        let is_common =
+            |at: &usize| steps[*at].is_some_and(|it| it.kind != OperationKind::RequestFault);
         let taken = Vec::from_iter(record.taken.iter().copied().filter(is_common));
-        Ok(world.main()?.inspect(|view| Observation::new(view, taken.clone(), record.request.clone())))
+        Ok(world
+            .main()?
+            .inspect(|view| Observation::new(view, taken.clone(), record.request.clone())))
     }
 
-    async fn compare(&self, other: &str, theirs: &[Observation], limit: Duration, world: &World) -> Result<(), StepError> {
+    async fn compare(
+        &self,
+        other: &str,
+        theirs: &[Observation],
+        limit: Duration,
+        world: &World,
+    ) -> Result<(), StepError> {
         let taken = self.observe(world)?.taken;
-        let Some(theirs) = theirs.iter().find(|it| it.taken == taken).filter(|_| !self.has_diverged.get()) else {
+        let Some(theirs) = theirs
+            .iter()
+            .find(|it| it.taken == taken)
+            .filter(|_| !self.has_diverged.get())
+        else {
             return Ok(());
         };
         let compare = async || match self.observe(world).map(|ours| ours.compare(theirs)) {
@@ -181,7 +220,11 @@ impl PlanExecutor {
             },
             Err(difference) => {
                 // The request that only this target refused is what the finding has to show.
-                if record.request.as_ref().is_some_and(|(_, refusal)| refusal.is_some()) {
+                if record
+                    .request
+                    .as_ref()
+                    .is_some_and(|(_, refusal)| refusal.is_some())
+                {
                     let last = taken.last().and_then(|at| self.plan.steps()[*at].cloned());
                     record.trace.0.extend(last);
                 }
@@ -213,7 +256,8 @@ impl StepRunner for PlanExecutor {
             self.record.borrow_mut().taken.insert(index);
             match next {
                 Some(next) => self.take(next, step, world).await,
-                None => (self.settle(index + 1 == steps.len(), world).await).map_err(|it| step.locate_error(it)),
+                None => (self.settle(index + 1 == steps.len(), world).await)
+                    .map_err(|it| step.locate_error(it)),
             }
         })
     }

@@ -41,7 +41,9 @@ impl Search<'_> {
             if started.elapsed() >= self.options.limits.shrink {
                 return None;
             }
-            let mut trial = self.attempt(&candidate, &id, Rc::new(|_| true), false).await?;
+            let mut trial = self
+                .attempt(&candidate, &id, Rc::new(|_| true), false)
+                .await?;
             self.run_state.discard_evidence(&mut trial.result);
             best.id = trial.signature.filter(|it| it.matches(first))?.id();
             best.set_failure(trial.result.outcome.failure()?);
@@ -55,11 +57,21 @@ impl Search<'_> {
     /// Runs the finding's feature file as `run` would, without preconditions and with the full
     /// deadlines.
     async fn replay(&mut self, finding: &mut Finding, suffix: &str, first: &FailureSignature) {
-        let compiled = match CompiledScenario::generated(finding.source(&self.run_state.out), None) {
+        let compiled = match CompiledScenario::generated(finding.source(&self.run_state.out), None)
+        {
             Ok(compiled) => compiled,
-            Err(error) => return (self.run_state.emit)(Event::Note(format!("{} cannot be run: {error}", finding.id))),
+            Err(error) => {
+                return (self.run_state.emit)(Event::Note(format!(
+                    "{} cannot be run: {error}",
+                    finding.id
+                )));
+            }
         };
-        for mut planned in self.cases(compiled, &self.run_state.targets, self.options.limits.replays) {
+        for mut planned in self.cases(
+            compiled,
+            &self.run_state.targets,
+            self.options.limits.replays,
+        ) {
             planned.case.id += suffix;
             // The last step settles or is an expectation, and the one before may be what is refused.
             let last_operation = planned.compiled.scenario.steps.iter().nth_back(1);
@@ -87,6 +99,9 @@ impl Search<'_> {
             let note = format!("cannot save this finding: {error}\n{text}");
             (self.run_state.emit)(Event::Note(note));
         }
-        self.state.findings.borrow_mut().insert(finding.id.clone(), finding);
+        self.state
+            .findings
+            .borrow_mut()
+            .insert(finding.id.clone(), finding);
     }
 }

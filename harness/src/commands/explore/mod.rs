@@ -15,7 +15,10 @@ mod trial;
 #[cfg(test)]
 mod tests;
 
-use std::{path::{Path, PathBuf}, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use futures::future::join_all;
 
@@ -77,7 +80,12 @@ pub fn explore(mut options: Options, bundle: &Bundle) -> Result<Report, RunError
     let seed = options.run.choose_seed();
     let (limits, out) = (&options.limits, options.run.out.clone());
     let mut arguments = vec![format!("--duration={}", describe_duration(limits.duration))];
-    arguments.extend(options.against.iter().map(|it| format!("--against={}", it.display())));
+    arguments.extend(
+        options
+            .against
+            .iter()
+            .map(|it| format!("--against={}", it.display())),
+    );
     arguments.extend(limits.plans.map(|plans| format!("--plans={plans}")));
     arguments.extend(options.known.iter().map(|id| format!("--known={id}")));
     let mut run = Run::generated("explore", arguments, options.run.clone(), bundle)?;
@@ -124,8 +132,14 @@ fn summary(state: &SearchState, options: &Options, out: &Path) -> String {
     )];
     if let Some(environment) = &*state.environment.borrow() {
         let (possible, covered) = (possible_pairs(environment), state.covered.borrow());
-        let met = possible.iter().filter(|pair| covered.count(**pair) > 0).count();
-        lines.push(format!("Pairs of features that have met: {met} of {}.", possible.len()));
+        let met = possible
+            .iter()
+            .filter(|pair| covered.count(**pair) > 0)
+            .count();
+        lines.push(format!(
+            "Pairs of features that have met: {met} of {}.",
+            possible.len()
+        ));
     }
     if options.against.is_some() {
         let counts = state.comparisons.borrow();

@@ -66,10 +66,15 @@ impl SearchState {
     /// Counts a failure, and returns the id and the reason if it was known. From now on it is.
     fn note(&self, signature: &FailureSignature, origin: &str) -> Option<String> {
         let mut known = self.known.borrow_mut();
-        let entry = known.entry(signature).map(|(id, reason)| (id.clone(), format!("{id}: {reason}")));
+        let entry = known
+            .entry(signature)
+            .map(|(id, reason)| (id.clone(), format!("{id}: {reason}")));
         let (id, reason) = entry.unzip();
         let id = id.unwrap_or_else(|| signature.id());
-        known.0.entry(id.clone()).or_insert_with(|| format!("found by {origin}"));
+        known
+            .0
+            .entry(id.clone())
+            .or_insert_with(|| format!("found by {origin}"));
         *self.hits.borrow_mut().entry(id).or_default() += 1;
         reason
     }
@@ -97,8 +102,16 @@ impl Search<'_> {
             let (number, started) = (self.state.plans.get(), Instant::now());
             self.version = versions[(number - 1) as usize % versions.len()];
             let environment = self.environment();
-            let plan = generator::generate(self.seed, number, &environment, &mut self.state.generated.borrow_mut());
-            self.state.environment.borrow_mut().get_or_insert(environment);
+            let plan = generator::generate(
+                self.seed,
+                number,
+                &environment,
+                &mut self.state.generated.borrow_mut(),
+            );
+            self.state
+                .environment
+                .borrow_mut()
+                .get_or_insert(environment);
             let Some(trial) = self.try_plan(&plan, number).await else {
                 return;
             };
@@ -110,9 +123,14 @@ impl Search<'_> {
     }
 
     fn environment(&self) -> Environment {
-        let (backend, kubernetes) = (&self.run_state.context.backend, self.version.minor_version());
+        let (backend, kubernetes) = (
+            &self.run_state.context.backend,
+            self.version.minor_version(),
+        );
         let before = backend.before(kubernetes).map(|it| it.minor_version());
-        let Targets { tested, against, .. } = &self.run_state.targets;
+        let Targets {
+            tested, against, ..
+        } = &self.run_state.targets;
         let other = against.as_ref().map_or(tested, |it| &it.tested);
         Environment {
             capabilities: &tested.capabilities & &other.capabilities,
@@ -131,24 +149,38 @@ impl Search<'_> {
         let is_known = Rc::new(move |it: &FailureSignature| known.borrow().entry(it).is_some());
         let id = format!("explore.{}.{number}", self.seed);
         let mut trial = self.attempt(plan, &id, is_known.clone(), false).await?;
-        self.state.covered.borrow_mut().add(&trial.record.trace.features());
+        self.state
+            .covered
+            .borrow_mut()
+            .add(&trial.record.trace.features());
         {
             let mut counts = self.state.comparisons.borrow_mut();
             counts.agreements += trial.record.agreements;
             counts.other_failed += usize::from(trial.other_failed);
         }
         // The other target may have been observed before its last write.
-        if let Some(first) = trial.signature.clone().filter(|it| it.is_difference() && !is_known(it)) {
+        if let Some(first) = trial
+            .signature
+            .clone()
+            .filter(|it| it.is_difference() && !is_known(it))
+        {
             self.run_state.discard_evidence(&mut trial.result);
-            trial = self.attempt(&trial.record.trace, &id, is_known, true).await?;
-            if let Some(second) = trial.signature.as_ref().filter(|it| it.is_difference())
+            trial = self
+                .attempt(&trial.record.trace, &id, is_known, true)
+                .await?;
+            if let Some(second) = trial.signature.clone().filter(|it| it.is_difference())
                 && !second.matches(&first)
             {
                 trial.signature = None;
-                let cause = format!("two runs differed in different ways: {} and {}", first.id(), second.id());
+                let cause = format!(
+                    "two runs differed in different ways: {} and {}",
+                    first.id(),
+                    second.id()
+                );
                 trial.result.outcome = Outcome::NoVerdict { cause };
             }
-            self.state.comparisons.borrow_mut().unconfirmed += usize::from(trial.signature.is_none());
+            self.state.comparisons.borrow_mut().unconfirmed +=
+                usize::from(trial.signature.is_none());
         }
         Some(trial)
     }
@@ -161,12 +193,18 @@ impl Search<'_> {
     /// Reports the result of a plan, and returns a finding if its failure is new.
     fn report(&self, mut trial: Trial, number: u64) -> Option<(Finding, FailureSignature)> {
         let mut new = None;
-        if let (Some(signature), Outcome::Failed(failure)) = (trial.signature, &trial.result.outcome) {
+        if let (Some(signature), Outcome::Failed(failure)) =
+            (trial.signature, &trial.result.outcome)
+        {
             let failure = failure.clone();
             match self.state.note(&signature, &format!("plan {number}")) {
                 Some(reason) => {
                     let also = Vec::new();
-                    trial.result.outcome = Outcome::ExpectedFailure { failure, reason, also };
+                    trial.result.outcome = Outcome::ExpectedFailure {
+                        failure,
+                        reason,
+                        also,
+                    };
                     self.run_state.discard_evidence(&mut trial.result);
                 }
                 None => {
@@ -190,7 +228,8 @@ impl Search<'_> {
     async fn compare_schemas(&mut self) -> Option<()> {
         let targets = &self.run_state.targets;
         let other = targets.against.as_deref()?;
-        let [ours, theirs] = [targets, other].map(|it| Vec::from_iter(it.tested.manifests.of(kind::CRD)));
+        let [ours, theirs] =
+            [targets, other].map(|it| Vec::from_iter(it.tested.manifests.of(kind::CRD)));
         let mutations: Rc<[_]> = mutations::all([&ours, &theirs]).into();
         let (their_result, theirs) = self.dry_runs(&mutations, other).await?;
         let (mut result, ours) = self.dry_runs(&mutations, targets).await?;
@@ -220,12 +259,19 @@ impl Search<'_> {
         Some(())
     }
 
-    async fn dry_runs(&mut self, mutations: &Rc<[Mutation]>, targets: &Targets) -> Option<(CaseResult, Vec<Answer>)> {
+    async fn dry_runs(
+        &mut self,
+        mutations: &Rc<[Mutation]>,
+        targets: &Targets,
+    ) -> Option<(CaseResult, Vec<Answer>)> {
         let runner = Rc::new(DryRuns {
             mutations: mutations.clone(),
             answers: RefCell::default(),
         });
-        let (plan, id) = (schemas::plan(mutations.first()?), format!("explore.{}.schemas", self.seed));
+        let (plan, id) = (
+            schemas::plan(mutations.first()?),
+            format!("explore.{}.schemas", self.seed),
+        );
         let result = self.run_steps(&plan, &id, runner.clone(), targets).await?;
         Some((result, runner.answers.take()))
     }

@@ -4,7 +4,10 @@
 use std::collections::BTreeMap;
 
 use super::against::THE_SAME;
-use crate::{outcome::{FailedAt, Failure}, world::WRITES_STOP};
+use crate::{
+    outcome::{FailedAt, Failure},
+    world::WRITES_STOP,
+};
 use kueue_conformance_checks::liveness::promises;
 
 const DIFFERS: &str = "differs.";
@@ -19,9 +22,15 @@ pub struct FailureSignature {
 
 impl FailureSignature {
     pub fn new(at: Option<&FailedAt>, expected: &str, seen: &str, after: &[String]) -> Self {
-        if let Some((facet, _)) = expected.strip_prefix(THE_SAME).and_then(|it| it.split_once(" as on ")) {
+        if let Some((facet, _)) = expected
+            .strip_prefix(THE_SAME)
+            .and_then(|it| it.split_once(" as on "))
+        {
             let after = after.to_vec();
-            return Self { after, ..Self::of_difference(facet) };
+            return Self {
+                after,
+                ..Self::of_difference(facet)
+            };
         }
         let promise = promises().find(|it| expected.starts_with(it.text));
         let check = match (at, promise) {
@@ -47,7 +56,12 @@ impl FailureSignature {
     }
 
     pub fn of(failure: &Failure, after: &[String]) -> Self {
-        Self::new(Some(&failure.at), &failure.expected, &failure.last_seen, after)
+        Self::new(
+            Some(&failure.at),
+            &failure.expected,
+            &failure.last_seen,
+            after,
+        )
     }
 
     pub fn of_difference(facet: &str) -> Self {

@@ -25,46 +25,100 @@ pub struct Trial {
 
 impl Search<'_> {
     /// Returns `None` if the run cannot continue.
-    pub(super) async fn attempt(&mut self, plan: &Plan, id: &str, is_expected: IsExpected, is_patient: bool) -> Option<Trial> {
+    pub(super) async fn attempt(
+        &mut self,
+        plan: &Plan,
+        id: &str,
+        is_expected: IsExpected,
+        is_patient: bool,
+    ) -> Option<Trial> {
         let (targets, mut role, mut other_failed) = (&self.run_state.targets, Role::Alone, false);
         if let Some(other) = &targets.against {
-            let observed = PlanExecutor::new(plan.clone(), Role::Observed { is_patient }, Rc::new(|_| true));
-            let mut theirs = self.play(plan, &format!("{id}.against"), observed, other).await?;
+            let observed = PlanExecutor::new(
+                plan.clone(),
+                Role::Observed { is_patient },
+                Rc::new(|_| true),
+            );
+            let mut theirs = self
+                .play(plan, &format!("{id}.against"), observed, other)
+                .await?;
             self.run_state.discard_evidence(&mut theirs.result);
             other_failed = theirs.result.outcome != crate::outcome::Outcome::Passed;
             role = Role::Compared(other.tested.name.clone(), theirs.record.observations);
         }
-        let trial = self.play(plan, id, PlanExecutor::new(plan.clone(), role, is_expected), targets).await?;
-        Some(Trial { other_failed, ..trial })
+        let trial = self
+            .play(
+                plan,
+                id,
+                PlanExecutor::new(plan.clone(), role, is_expected),
+                targets,
+            )
+            .await?;
+        Some(Trial {
+            other_failed,
+            ..trial
+        })
     }
 
-    async fn play(&mut self, plan: &Plan, id: &str, executor: PlanExecutor, targets: &Targets) -> Option<Trial> {
+    async fn play(
+        &mut self,
+        plan: &Plan,
+        id: &str,
+        executor: PlanExecutor,
+        targets: &Targets,
+    ) -> Option<Trial> {
         let executor = Rc::new(executor);
         let mut result = self.run_steps(plan, id, executor.clone(), targets).await?;
         let (record, mut indexes) = (executor.record.take(), 0..);
-        result.steps.retain(|_| indexes.next().is_some_and(|index| record.taken.contains(&index)));
+        result.steps.retain(|_| {
+            indexes
+                .next()
+                .is_some_and(|index| record.taken.contains(&index))
+        });
         let features = record.trace.features().into_iter();
-        result.case.tags.extend(features.map(|it| format!("{COVERS}{}", it.name())));
+        result
+            .case
+            .tags
+            .extend(features.map(|it| format!("{COVERS}{}", it.name())));
         Some(Trial {
-            signature: result.outcome.failure().map(|it| FailureSignature::of(it, &record.latest)),
+            signature: result
+                .outcome
+                .failure()
+                .map(|it| FailureSignature::of(it, &record.latest)),
             other_failed: false,
             result,
             record,
         })
     }
 
-    pub(super) async fn run_steps(&mut self, plan: &Plan, id: &str, runner: Rc<dyn StepRunner>, targets: &Targets) -> Option<CaseResult> {
+    pub(super) async fn run_steps(
+        &mut self,
+        plan: &Plan,
+        id: &str,
+        runner: Rc<dyn StepRunner>,
+        targets: &Targets,
+    ) -> Option<CaseResult> {
         let source = Source {
             path: format!("{id}.feature"),
             text: plan.draft(id, "A generated plan").text(),
         };
-        let abort = |error| self.run_state.abort(format!("the harness generated an invalid plan: {error}"));
-        let compiled = CompiledScenario::generated(source, Some(runner)).map_err(abort).ok()?;
+        let abort = |error| {
+            self.run_state
+                .abort(format!("the harness generated an invalid plan: {error}"))
+        };
+        let compiled = CompiledScenario::generated(source, Some(runner))
+            .map_err(abort)
+            .ok()?;
         let planned = self.cases(compiled, targets, 1).pop()?;
         self.lane.run_unreported(planned).await
     }
 
-    pub(super) fn cases(&self, compiled: CompiledScenario, targets: &Targets, times: u32) -> Vec<PlannedCase> {
+    pub(super) fn cases(
+        &self,
+        compiled: CompiledScenario,
+        targets: &Targets,
+        times: u32,
+    ) -> Vec<PlannedCase> {
         let mut cases = self.run_state.plan(compiled, targets, self.version, times);
         for planned in &mut cases {
             // With the proxy in every cluster, plans with and without faults can reuse each other's.

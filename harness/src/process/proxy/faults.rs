@@ -93,7 +93,8 @@ impl Faults {
 
     /// Drops a scenario's faults that no write has met.
     pub fn withdraw(&self, scope: &str) {
-        self.0.send_modify(|state| state.waiting.retain(|it| it.scope != scope));
+        self.0
+            .send_modify(|state| state.waiting.retain(|it| it.scope != scope));
     }
 
     /// Starts to disturb the watches of a resource, and ends that in the background.
@@ -200,6 +201,7 @@ impl Faults {
     }
 
     fn change(&self, resource: &str, change: impl FnOnce(&mut Watches)) {
-        self.0.send_modify(|state| change(state.watches.entry(resource.to_owned()).or_default()));
+        self.0
+            .send_modify(|state| change(state.watches.entry(resource.to_owned()).or_default()));
     }
 }

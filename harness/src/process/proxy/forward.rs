@@ -54,7 +54,12 @@ impl Forwarder {
         Ok(answer.map(|body| body.map_err(|_| Closed).boxed_unsync()))
     }
 
-    async fn write(&self, request: Request<Body>, path: &str, resource: &str) -> Result<Answer, Closed> {
+    async fn write(
+        &self,
+        request: Request<Body>,
+        path: &str,
+        resource: &str,
+    ) -> Result<Answer, Closed> {
         let is_update = [Method::PUT, Method::PATCH].contains(request.method());
         let Some(effect) = self.faults.count(path, resource, is_update) else {
             return self.send(request).await;
@@ -89,7 +94,10 @@ impl Forwarder {
         let now = jiff::Timestamp::now().to_string();
         let patch = json!({"metadata": {"annotations": {TOUCHED: now}}});
         let request = Request::patch(path.trim_end_matches("/status"))
-            .header(header::AUTHORIZATION, format!("Bearer {}", self.admin_token))
+            .header(
+                header::AUTHORIZATION,
+                format!("Bearer {}", self.admin_token),
+            )
             .header(header::CONTENT_TYPE, "application/merge-patch+json")
             .body(patch.to_string().into_bytes().into());
         self.send(request.map_err(|_| Closed)?).await.map(drop)
@@ -106,7 +114,9 @@ impl Forwarder {
             let (frames, faults, resource, _) = &mut watch;
             let next = async {
                 let frame = frames.next().await;
-                faults.until(|state| state.watches(resource).holds == 0).await;
+                faults
+                    .until(|state| state.watches(resource).holds == 0)
+                    .await;
                 frame
             };
             let frame = tokio::select! {
@@ -116,7 +126,10 @@ impl Forwarder {
             };
             Some((frame?, watch))
         });
-        Ok(Response::from_parts(head, StreamBody::new(frames).boxed_unsync()))
+        Ok(Response::from_parts(
+            head,
+            StreamBody::new(frames).boxed_unsync(),
+        ))
     }
 }
 
@@ -144,7 +157,9 @@ fn refusal(code: StatusCode, reason: &str) -> Result<Answer, Closed> {
 }
 
 fn json_answer(code: StatusCode, body: &Value) -> Result<Answer, Closed> {
-    let mut answer = Response::builder().status(code).header(header::CONTENT_TYPE, "application/json");
+    let mut answer = Response::builder()
+        .status(code)
+        .header(header::CONTENT_TYPE, "application/json");
     if code == StatusCode::TOO_MANY_REQUESTS {
         answer = answer.header(header::RETRY_AFTER, LENGTH.as_secs());
     }

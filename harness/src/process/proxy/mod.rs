@@ -43,7 +43,11 @@ impl Proxy {
     pub async fn start(admin: &Access, identity: &Identity) -> Result<Self, ProcessError> {
         let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes());
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes());
-        let tls = rustls::ServerConfig::builder()
+        #[allow(deprecated, reason = "ring is the provider that kube uses too")]
+        let ring = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = rustls::ServerConfig::builder_with_provider(ring)
+            .with_safe_default_protocol_versions()
+            .map_err(failed)?
             .with_no_client_auth()
             .with_single_cert(vec![certificate.map_err(failed)?], key.map_err(failed)?)
             .map_err(failed)?;
@@ -53,7 +57,9 @@ impl Proxy {
             admin_token: admin.token.clone(),
             faults: faults.clone(),
         };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .await
+            .map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         let accepting = accept(listener, Arc::new(tls).into(), Arc::new(forwarder));
         Ok(Self {
@@ -75,7 +81,10 @@ async fn accept(listener: TcpListener, tls: TlsAcceptor, forwarder: Arc<Forwarde
                 client.set_nodelay(true).ok()?;
                 let client = TokioIo::new(tls.accept(client).await.ok()?);
                 let service = service_fn(|request| forwarder.answer(request));
-                http1::Builder::new().serve_connection(client, service).await.ok()
+                http1::Builder::new()
+                    .serve_connection(client, service)
+                    .await
+                    .ok()
             });
         }
         while connections.try_join_next().is_some() {}

@@ -10,11 +10,23 @@ use crate::{outcome::CaseResult, report::COVERS, text::one_line};
 const MAX_FEATURES: usize = 80;
 
 pub fn section(results: &[CaseResult]) -> Markup {
-    let plans = results.iter().map(|it| it.case.tags.iter().filter_map(|tag| tag.strip_prefix(COVERS)));
-    let features = Vec::from_iter(BTreeSet::from_iter(plans.clone().flatten()).into_iter().take(MAX_FEATURES));
+    let plans = results.iter().map(|it| {
+        it.case
+            .tags
+            .iter()
+            .filter_map(|tag| tag.strip_prefix(COVERS))
+    });
+    let features = Vec::from_iter(
+        BTreeSet::from_iter(plans.clone().flatten())
+            .into_iter()
+            .take(MAX_FEATURES),
+    );
     let mut meetings = BTreeMap::<_, usize>::new();
     for plan in plans.map(|plan| Vec::from_iter(plan.filter(|it| features.contains(it)))) {
-        for pair in plan.iter().flat_map(|one| plan.iter().map(move |other| (*one, *other))) {
+        for pair in plan
+            .iter()
+            .flat_map(|one| plan.iter().map(move |other| (*one, *other)))
+        {
             *meetings.entry(pair).or_default() += 1;
         }
     }

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Comparison, Difference, Expectation};
 use crate::suite::draft::DraftStep;
-use kueue_conformance_checks::{FieldPath, Object, Scope, history::State, items, kind, label, quantity::Quantity};
+use kueue_conformance_checks::{
+    FieldPath, Object, Scope, history::State, items, kind, label, quantity::Quantity,
+};
 
 /// Pairs of a facet's name and a field, with causes before their effects. Messages, times, counts
 /// that `books` checks, and the reasons why a Workload waits are not promised, so they are left out.
@@ -29,7 +31,10 @@ const OF_POD_SET: Fields = &[
     ("size", "spec.podSets[SET].minCount"),
     ("count", "status.admission.podSetAssignments[SET].count"),
     ("flavor", "status.admission.podSetAssignments[SET].flavors"),
-    ("charge", "status.admission.podSetAssignments[SET].resourceUsage"),
+    (
+        "charge",
+        "status.admission.podSetAssignments[SET].resourceUsage",
+    ),
     ("reclaim", "status.reclaimablePods[SET].count"),
 ];
 const JOB: Fields = &[
@@ -74,18 +79,31 @@ impl Facts {
                 "AdmissionCheck" | "ClusterQueue" | "LocalQueue" => (0, ACTIVITY),
                 "ResourceFlavor" => (0, &[][..]),
                 "Job" => (2, JOB),
-                "Pod" if object.owners().is_empty() && object["metadata"]["generateName"].is_null() => (2, POD),
+                "Pod"
+                    if object.owners().is_empty()
+                        && object["metadata"]["generateName"].is_null() =>
+                {
+                    (2, POD)
+                }
                 "Deployment" | "StatefulSet" => (3, WITH_REPLICAS),
                 _ => continue,
             };
-            let subject = format!("{} \"{}\"", object["kind"].text(), scope.shorten(object.name()));
-            facts.objects.insert((rank, subject), read(object, fields, ""));
+            let subject = format!(
+                "{} \"{}\"",
+                object["kind"].text(),
+                scope.shorten(object.name())
+            );
+            facts
+                .objects
+                .insert((rank, subject), read(object, fields, ""));
         }
         for workload in state.all(kind::WORKLOAD) {
             let (subject, is_single) = subject_of(state, workload);
             let assignments = items(&workload["status"]["admission"]["podSetAssignments"]);
             if workload.holds_quota() {
-                let flavors = assignments.iter().map(|it| scope.shorten(&it["flavors"].to_string()));
+                let flavors = assignments
+                    .iter()
+                    .map(|it| scope.shorten(&it["flavors"].to_string()));
                 let entry = facts.holders.entry(subject.clone()).or_default();
                 entry.extend(flavors);
                 entry.sort();
@@ -99,13 +117,21 @@ impl Facts {
             values.retain(|(facet, ..)| !has_ended || *facet == "finished");
             let sets = items(&workload["spec"]["podSets"]);
             // The pod sets of a group are named by a hash, which is not promised.
-            let is_named = workload["metadata"]["annotations"]["kueue.x-k8s.io/is-group-workload"].is_null();
+            let is_named =
+                workload["metadata"]["annotations"]["kueue.x-k8s.io/is-group-workload"].is_null();
             for set in sets.iter().filter(|_| is_named && !has_ended) {
                 values.extend(read(workload, OF_POD_SET, set["name"].text()));
             }
-            for check in items(&workload["status"]["admissionChecks"]).iter().filter(|_| workload.holds_quota()) {
+            for check in items(&workload["status"]["admissionChecks"])
+                .iter()
+                .filter(|_| workload.holds_quota())
+            {
                 let name = scope.shorten(check["name"].text());
-                values.extend(read(workload, &[("check", "status.admissionChecks[SET].state")], &name));
+                values.extend(read(
+                    workload,
+                    &[("check", "status.admissionChecks[SET].state")],
+                    &name,
+                ));
             }
             facts.objects.insert((1, subject), values);
         }
@@ -117,10 +143,12 @@ impl Facts {
             return Comparison::Diverged;
         }
         let keys = BTreeSet::from_iter(self.objects.keys().chain(theirs.objects.keys()));
-        let mut differences = keys.into_iter().filter_map(|key| {
-            difference(&key.1, self.objects.get(key), theirs.objects.get(key))
-        });
-        differences.next().map_or(Comparison::Same, Comparison::Differs)
+        let mut differences = keys
+            .into_iter()
+            .filter_map(|key| difference(&key.1, self.objects.get(key), theirs.objects.get(key)));
+        differences
+            .next()
+            .map_or(Comparison::Same, Comparison::Differs)
     }
 
     /// Whether each target has given quota to a Workload that the other has left waiting, or several
@@ -130,7 +158,10 @@ impl Facts {
             let mut holders = one.holders.iter();
             holders.any(|(name, sets)| sets.len() > other.holders.get(name).map_or(0, Vec::len))
         };
-        let moved = self.holders.iter().filter(|(name, ours)| theirs.holders.get(*name).is_some_and(|it| it != *ours));
+        let moved = self
+            .holders
+            .iter()
+            .filter(|(name, ours)| theirs.holders.get(*name).is_some_and(|it| it != *ours));
         let is_uneven = [has_more(self, theirs), has_more(theirs, self)];
         is_uneven == [true, true] || moved.count() + usize::from(is_uneven != [false, false]) > 1
     }
@@ -139,8 +170,12 @@ impl Facts {
 /// How a step names a Workload, and whether that names no other.
 fn subject_of(state: &State, workload: &Value) -> (String, bool) {
     let owner = workload.owners().first().unwrap_or(&Value::Null);
-    let pod = state.get(kind::POD, owner["name"].text()).filter(|_| owner["kind"] == kind::POD.name);
-    let is_named_by_user = !workload.name().starts_with(&format!("{}-", owner["kind"].text().to_lowercase()));
+    let pod = state
+        .get(kind::POD, owner["name"].text())
+        .filter(|_| owner["kind"] == kind::POD.name);
+    let is_named_by_user = !workload
+        .name()
+        .starts_with(&format!("{}-", owner["kind"].text().to_lowercase()));
     let app = &workload["spec"]["podSets"][0]["template"]["metadata"]["labels"]["app"];
     match pod.and_then(|pod| pod.owners().first()) {
         Some(set) if set["kind"] == kind::REPLICA_SET.name => {
@@ -148,9 +183,15 @@ fn subject_of(state: &State, workload: &Value) -> (String, bool) {
             (app.text().to_owned(), false)
         }
         // Without its job, a Workload has a name that differs from run to run.
-        _ if owner.is_null() => (format!("Workload \"{}\"", workload.name()), workload["metadata"]["labels"][label::JOB_UID].is_null()),
+        _ if owner.is_null() => (
+            format!("Workload \"{}\"", workload.name()),
+            workload["metadata"]["labels"][label::JOB_UID].is_null(),
+        ),
         _ if is_named_by_user => (format!("Workload \"{}\"", workload.name()), true),
-        _ => (format!("the Workload of \"{}\"", owner["name"].text()), pod.is_some() || owner["kind"] != kind::POD.name),
+        _ => (
+            format!("the Workload of \"{}\"", owner["name"].text()),
+            pod.is_some() || owner["kind"] != kind::POD.name,
+        ),
     }
 }
 
@@ -164,9 +205,13 @@ fn normalised(value: Value, scope: &Scope) -> Value {
             Err(_) => json!(scope.shorten(&text)),
         },
         Value::Object(map) => {
-            let entries = map.into_iter().map(|(key, value)| (key, normalised(value, scope)));
+            let entries = map
+                .into_iter()
+                .map(|(key, value)| (key, normalised(value, scope)));
             let map = serde_json::Map::from_iter(entries.filter(|(_, value)| !value.is_null()));
-            Some(map).filter(|it| !it.is_empty()).map_or(Value::Null, Value::Object)
+            Some(map)
+                .filter(|it| !it.is_empty())
+                .map_or(Value::Null, Value::Object)
         }
         value if value == 0 || value == json!([]) => Value::Null,
         value => value,
@@ -175,7 +220,16 @@ fn normalised(value: Value, scope: &Scope) -> Value {
 
 fn difference(subject: &str, ours: Option<&Values>, theirs: Option<&Values>) -> Option<Difference> {
     let (Some(ours), Some(theirs)) = (ours, theirs) else {
-        let describe = |it: Option<_>| format!("{subject} {}", if it.is_some() { "exists" } else { "does not exist" });
+        let describe = |it: Option<_>| {
+            format!(
+                "{subject} {}",
+                if it.is_some() {
+                    "exists"
+                } else {
+                    "does not exist"
+                }
+            )
+        };
         let step = match theirs {
             Some(_) => has(subject, "metadata.name", "(present)"),
             None => DraftStep::new(describe(theirs)),
@@ -198,8 +252,15 @@ fn difference(subject: &str, ours: Option<&Values>, theirs: Option<&Values>) -> 
 }
 
 /// The path of the first value that differs, with our value and theirs.
-pub fn first_difference(path: &str, ours: &Value, theirs: &Value) -> Option<(String, Value, Value)> {
-    let keys = [ours, theirs].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+pub fn first_difference(
+    path: &str,
+    ours: &Value,
+    theirs: &Value,
+) -> Option<(String, Value, Value)> {
+    let keys = [ours, theirs]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|it| it.keys());
     let inner = BTreeSet::from_iter(keys).into_iter().find_map(|key| {
         let path = match key.chars().all(|it| it.is_ascii_alphanumeric()) {
             true => format!("{path}.{key}"),
@@ -209,11 +270,19 @@ pub fn first_difference(path: &str, ours: &Value, theirs: &Value) -> Option<(Str
     });
     let mut elements = items(ours).iter().zip(items(theirs)).enumerate();
     inner
-        .or_else(|| elements.find_map(|(at, (ours, theirs))| first_difference(&format!("{path}[{at}]"), ours, theirs)))
+        .or_else(|| {
+            elements.find_map(|(at, (ours, theirs))| {
+                first_difference(&format!("{path}[{at}]"), ours, theirs)
+            })
+        })
         .or_else(|| (ours != theirs).then(|| (path.to_owned(), ours.clone(), theirs.clone())))
 }
 
-pub fn of_field(facet: &str, subject: &str, (path, ours, theirs): (String, Value, Value)) -> Difference {
+pub fn of_field(
+    facet: &str,
+    subject: &str,
+    (path, ours, theirs): (String, Value, Value),
+) -> Difference {
     let cell = |value: &Value| match value {
         Value::Null => "(absent)".to_owned(),
         Value::String(text) if !text.is_empty() => text.clone(),
@@ -234,5 +303,8 @@ pub fn of_field(facet: &str, subject: &str, (path, ours, theirs): (String, Value
 }
 
 fn has(subject: &str, path: &str, value: &str) -> DraftStep {
-    DraftStep::pairs(format!("{subject} has:"), [(path.to_owned(), value.to_owned())])
+    DraftStep::pairs(
+        format!("{subject} has:"),
+        [(path.to_owned(), value.to_owned())],
+    )
 }

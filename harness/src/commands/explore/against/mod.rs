@@ -54,15 +54,24 @@ pub enum Comparison {
 impl Difference {
     pub fn error(&self, other: &str) -> StepError {
         let Self { facet, theirs, .. } = self;
-        StepError::failed(format!("{THE_SAME}{facet} as on {other}: {theirs}"), &self.ours)
+        StepError::failed(
+            format!("{THE_SAME}{facet} as on {other}: {theirs}"),
+            &self.ours,
+        )
     }
 
     /// Compares two answers to one request. Each is the message of a refusal, or `None`.
     fn of_answers(request: &DraftStep, ours: Option<&str>, theirs: Option<&str>) -> Option<Self> {
-        let describe = |it: Option<&str>| it.map_or("it is accepted".to_owned(), |it| format!("it is refused: {it}"));
+        let describe = |it: Option<&str>| {
+            it.map_or("it is accepted".to_owned(), |it| {
+                format!("it is refused: {it}")
+            })
+        };
         (ours.is_some() != theirs.is_some()).then(|| Self {
             facet: "refusal".to_owned(),
-            expectation: theirs.and_then(|it| refusal_step(request, it)).map(Expectation::Instead),
+            expectation: theirs
+                .and_then(|it| refusal_step(request, it))
+                .map(Expectation::Instead),
             theirs: describe(theirs),
             ours: describe(ours),
         })
@@ -70,7 +79,9 @@ impl Difference {
 }
 
 fn refusal_step(request: &DraftStep, message: &str) -> Option<DraftStep> {
-    let named = ["spec", "metadata"].into_iter().find(|it| message.contains(it));
+    let named = ["spec", "metadata"]
+        .into_iter()
+        .find(|it| message.contains(it));
     let naming = format!("refused, naming \"{}\":", named.unwrap_or(":"));
     let text = match (&*request.text, request.text.strip_suffix(" is changed:")) {
         (_, Some(subject)) => format!("changing {subject} is {naming}"),
@@ -78,13 +89,24 @@ fn refusal_step(request: &DraftStep, message: &str) -> Option<DraftStep> {
         ("this is created:", _) => format!("this is {naming}"),
         _ => return None,
     };
-    Some(DraftStep { text, ..request.clone() })
+    Some(DraftStep {
+        text,
+        ..request.clone()
+    })
 }
 
 impl Observation {
-    pub fn new(view: &View, taken: Vec<usize>, request: Option<(DraftStep, Option<String>)>) -> Self {
+    pub fn new(
+        view: &View,
+        taken: Vec<usize>,
+        request: Option<(DraftStep, Option<String>)>,
+    ) -> Self {
         let facts = Facts::of(view.state, view.scope);
-        Self { taken, request, facts }
+        Self {
+            taken,
+            request,
+            facts,
+        }
     }
 
     pub fn compare(&self, theirs: &Self) -> Comparison {

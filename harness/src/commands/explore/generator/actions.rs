@@ -30,16 +30,31 @@ const ACTIONS: [(usize, Action); 10] = [
 ];
 
 pub fn pool(generator: &mut Generator) -> Vec<Action> {
-    let of_features = [&job_edits::ACTIONS[..], &administration::ACTIONS, &policies::ACTIONS, &answers::ACTIONS, &workers::ACTIONS];
+    let of_features = [
+        &job_edits::ACTIONS[..],
+        &administration::ACTIONS,
+        &policies::ACTIONS,
+        &answers::ACTIONS,
+        &workers::ACTIONS,
+    ];
     // Some are left out, so that the rest are combined more often.
-    let kept = Vec::from_iter(of_features.concat().into_iter().filter(|(weight, _)| *weight > 4 || generator.chance(75)));
+    let kept = Vec::from_iter(
+        of_features
+            .concat()
+            .into_iter()
+            .filter(|(weight, _)| *weight > 4 || generator.chance(75)),
+    );
     let all = ACTIONS.into_iter().chain(kept);
-    all.flat_map(|(weight, action)| vec![action; weight]).collect()
+    all.flat_map(|(weight, action)| vec![action; weight])
+        .collect()
 }
 
 pub fn any(generator: &mut Generator, pool: &[Action]) -> Operation {
     loop {
-        if let Some(chosen) = generator.pick(pool).and_then(|action| generator.attempt(action)) {
+        if let Some(chosen) = generator
+            .pick(pool)
+            .and_then(|action| generator.attempt(action))
+        {
             // If the queues do not settle, the next action races the implementation's response to
             // this one.
             let settles = generator.environment.is_compared || generator.chance(85);
@@ -63,7 +78,12 @@ fn finish(generator: &mut Generator) -> Option<Operation> {
     let job = generator.job(|it| matches!(it.form, Form::Job | Form::Pod | Form::Workload))?;
     let (name, verb) = ending(generator, &job);
     Some(match job.form {
-        Form::Job => end_on_worker(generator, job.clone(), name, format!("{} {verb}", job.subject())),
+        Form::Job => end_on_worker(
+            generator,
+            job.clone(),
+            name,
+            format!("{} {verb}", job.subject()),
+        ),
         Form::Pod => end_plain_pod(&job, name, job.name.clone(), verb),
         _ => {
             let rows = [("status", "True"), ("reason", "Succeeded")]
@@ -81,7 +101,12 @@ fn end_pod(generator: &mut Generator) -> Option<Operation> {
     let name = format!("{name}-pod");
     Some(match member(generator, &job) {
         Some(pod) => end_plain_pod(&job, &name, pod, verb),
-        None => end_on_worker(generator, job.clone(), &name, format!("1 pod of \"{}\" {verb}", job.name)),
+        None => end_on_worker(
+            generator,
+            job.clone(),
+            &name,
+            format!("1 pod of \"{}\" {verb}", job.name),
+        ),
     })
 }
 
@@ -100,12 +125,17 @@ fn end_on_worker(generator: &mut Generator, job: Job, name: &str, text: String) 
     let place = worker.map(|worker| format!(" on worker \"{worker}\""));
     let line = DraftStep::new(text + &place.unwrap_or_default());
     let operation = Operation::new(name, OperationKind::ClusterEvent, line);
-    Operation { worker, ..operation }.when(move |view| job.has_running_pod(view))
+    Operation {
+        worker,
+        ..operation
+    }
+    .when(move |view| job.has_running_pod(view))
 }
 
 fn delete(generator: &mut Generator) -> Option<Operation> {
     let job = generator.job(|it| it.form != Form::Group)?;
-    let (name, how) = match job.form == Form::Job && job.workers.is_empty() && generator.chance(15) {
+    let (name, how) = match job.form == Form::Job && job.workers.is_empty() && generator.chance(15)
+    {
         true => ("orphan", ", leaving its dependents"),
         false => ("delete", ""),
     };
@@ -129,7 +159,10 @@ fn delete_pod(generator: &mut Generator) -> Option<Operation> {
         }
     };
     let deletion = deletion(format!("Pod \"{pod}\""));
-    Some(deletion.when(move |view| view.get(kind::POD, &pod).is_ok_and(|it| !it.is_terminating())))
+    Some(deletion.when(move |view| {
+        view.get(kind::POD, &pod)
+            .is_ok_and(|it| !it.is_terminating())
+    }))
 }
 
 /// Submits a replacement for one of a group's pods, or one too many.

@@ -37,7 +37,12 @@ pub fn change(object: Named, path: &str, (name, value): (&str, &str)) -> Operati
 }
 
 /// Returns one of two opposite changes, and saves the other to undo it later.
-pub fn toggle(generator: &mut Generator, object: Named, path: &str, mut changes: [(&str, &str); 2]) -> Option<Operation> {
+pub fn toggle(
+    generator: &mut Generator,
+    object: Named,
+    path: &str,
+    mut changes: [(&str, &str); 2],
+) -> Option<Operation> {
     if generator.chance(50) {
         changes.reverse();
     }
@@ -47,7 +52,11 @@ pub fn toggle(generator: &mut Generator, object: Named, path: &str, mut changes:
 }
 
 pub fn deletion(object: Named, name: &str) -> Operation {
-    on(object, name, DraftStep::new(format!("{} \"{}\" is deleted", object.0.name, object.1)))
+    on(
+        object,
+        name,
+        DraftStep::new(format!("{} \"{}\" is deleted", object.0.name, object.1)),
+    )
 }
 
 /// Creates an object, if there is none of that name.
@@ -61,23 +70,40 @@ fn change_quota(generator: &mut Generator) -> Option<Operation> {
     let queue = generator.queue()?;
     let flavor = generator.pick(&queue.flavors)?;
     let (name, field) = match queue.has_limit && generator.uses(Feature::QuotaLimits, 60) {
-        true => ("limit", generator.one_of(["borrowingLimit", "lendingLimit"])),
+        true => (
+            "limit",
+            generator.one_of(["borrowingLimit", "lendingLimit"]),
+        ),
         false => ("quota", "nominalQuota"),
     };
     let path = format!("spec.resourceGroups[0].flavors[{flavor}].resources[cpu].{field}");
-    let amount = generator.between(0, if name == "quota" { 7 } else { 3 }).to_string();
-    Some(change((kind::CLUSTER_QUEUE, queue.name), &path, (name, &amount)))
+    let amount = generator
+        .between(0, if name == "quota" { 7 } else { 3 })
+        .to_string();
+    Some(change(
+        (kind::CLUSTER_QUEUE, queue.name),
+        &path,
+        (name, &amount),
+    ))
 }
 
 fn stop(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::StopPolicies)?;
     let (queue, [hold, drain, resume]) = match generator.chance(50) {
-        true => ((kind::CLUSTER_QUEUE, generator.queue()?.name), ["hold", "drain", "resume"]),
-        false => ((kind::LOCAL_QUEUE, generator.local_queue()?), ["hold-local", "drain-local", "resume-local"]),
+        true => (
+            (kind::CLUSTER_QUEUE, generator.queue()?.name),
+            ["hold", "drain", "resume"],
+        ),
+        false => (
+            (kind::LOCAL_QUEUE, generator.local_queue()?),
+            ["hold-local", "drain-local", "resume-local"],
+        ),
     };
     let to = |policy| change(queue, "spec.stopPolicy", policy);
     generator.follow_ups.push(to((resume, "None")));
-    Some(to(generator.one_of([(hold, "Hold"), (drain, "HoldAndDrain")])))
+    Some(to(
+        generator.one_of([(hold, "Hold"), (drain, "HoldAndDrain")])
+    ))
 }
 
 fn add_local_queue(generator: &mut Generator) -> Option<Operation> {
@@ -105,11 +131,14 @@ fn delete_local_queue(generator: &mut Generator) -> Option<Operation> {
 fn delete_cluster_queue(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::QueueEdits)?;
     let queue = generator.queue().filter(|it| it.workers.is_empty())?;
-    let quota = json!({"name": queue.flavors[0], "resources": [{"name": "cpu", "nominalQuota": 3}]});
+    let quota =
+        json!({"name": queue.flavors[0], "resources": [{"name": "cpu", "nominalQuota": 3}]});
     let groups = json!([{"coveredResources": ["cpu"], "flavors": [quota]}]);
     let fields = json!({"spec": {"namespaceSelector": {}, "resourceGroups": groups}});
     let object = (kind::CLUSTER_QUEUE, queue.name);
-    generator.follow_ups.push(creation(object, "add-queue", fields));
+    generator
+        .follow_ups
+        .push(creation(object, "add-queue", fields));
     Some(deletion(object, "delete-queue"))
 }
 
@@ -117,8 +146,14 @@ fn taint(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::Flavors)?;
     let taints = r#"[{key: spot, value: "true", effect: NoSchedule}]"#;
     let (path, changes) = generator.one_of([
-        ("spec.nodeTaints", [("taint", taints), ("untaint", "(absent)")]),
-        ("spec.tolerations", [("tolerate", taints), ("untolerate", "(absent)")]),
+        (
+            "spec.nodeTaints",
+            [("taint", taints), ("untaint", "(absent)")],
+        ),
+        (
+            "spec.tolerations",
+            [("tolerate", taints), ("untolerate", "(absent)")],
+        ),
     ]);
     toggle(generator, (kind::FLAVOR, SPOT), path, changes)
 }
@@ -126,22 +161,37 @@ fn taint(generator: &mut Generator) -> Option<Operation> {
 fn relabel_flavor(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::Flavors)?;
     let changes = [("relabel-flavor", SPOT), ("relabel-flavor", STEADY)];
-    toggle(generator, (kind::FLAVOR, STEADY), "spec.nodeLabels[pool]", changes)
+    toggle(
+        generator,
+        (kind::FLAVOR, STEADY),
+        "spec.nodeLabels[pool]",
+        changes,
+    )
 }
 
 fn remove_flavor(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::QueueEdits)?;
     let queue = generator.queue().filter(|it| it.flavors.len() > 1)?;
     let flavor = generator.pick(&queue.flavors)?;
-    let (object, path) = ((kind::CLUSTER_QUEUE, queue.name), format!("spec.resourceGroups[0].flavors[{flavor}]"));
-    let quota = json!({"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 3}]}).to_string();
-    generator.follow_ups.push(change(object, &path, ("add-flavor", &quota)));
+    let (object, path) = (
+        (kind::CLUSTER_QUEUE, queue.name),
+        format!("spec.resourceGroups[0].flavors[{flavor}]"),
+    );
+    let quota =
+        json!({"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 3}]}).to_string();
+    generator
+        .follow_ups
+        .push(change(object, &path, ("add-flavor", &quota)));
     Some(change(object, &path, ("remove-flavor", "(absent)")))
 }
 
 fn delete_flavor(generator: &mut Generator) -> Option<Operation> {
-    generator.require(Feature::Flavors).and(generator.require(Feature::QueueEdits))?;
+    generator
+        .require(Feature::Flavors)
+        .and(generator.require(Feature::QueueEdits))?;
     let object = (kind::FLAVOR, generator.one_of([SPOT, STEADY]));
-    generator.follow_ups.push(creation(object, "create-flavor", json!({})));
+    generator
+        .follow_ups
+        .push(creation(object, "create-flavor", json!({})));
     Some(deletion(object, "delete-flavor"))
 }

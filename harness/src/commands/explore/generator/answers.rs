@@ -40,10 +40,16 @@ fn answer_check(generator: &mut Generator) -> Option<Operation> {
     }
     let field = |name: &str| format!("status.admissionChecks[{CHECK}].{name}");
     let mut more = Vec::new();
-    if state == "Retry" && generator.is_capable("delayed-retries") && !generator.environment.is_compared {
+    if state == "Retry"
+        && generator.is_capable("delayed-retries")
+        && !generator.environment.is_compared
+    {
         generator.maybe_add_cell(40, &mut more, &field("requeueAfterSeconds"), ["0", "2"]);
     } else if state == "Ready" && job.form == Form::Job {
-        let updates = ["[{name: main, nodeSelector: {zone: a}}]", "[{name: main, labels: {approved: \"yes\"}}]"];
+        let updates = [
+            "[{name: main, nodeSelector: {zone: a}}]",
+            "[{name: main, labels: {approved: \"yes\"}}]",
+        ];
         generator.maybe_add_cell(25, &mut more, &field("podSetUpdates"), updates);
     }
     let text = format!("check \"{CHECK}\" of \"{}\" is set to {state}", job.name);
@@ -59,7 +65,9 @@ fn answer_check(generator: &mut Generator) -> Option<Operation> {
     Some(answer.when(move |view| {
         let check = view.scope.name(kind::ADMISSION_CHECK, CHECK);
         job.has_workload(view, |workload| {
-            items(&workload["status"]["admissionChecks"]).iter().any(|it| it["name"] == check)
+            items(&workload["status"]["admissionChecks"])
+                .iter()
+                .any(|it| it["name"] == check)
                 && workload.holds_quota()
                 && !workload.is("Evicted")
         })
@@ -78,11 +86,18 @@ fn answer_request(generator: &mut Generator) -> Option<Operation> {
         ("revoke", "CapacityRevoked"),
     ]);
     let line = match job.form {
-        Form::Job => DraftStep::new(format!("the autoscaler marks the request of \"{}\" as {condition}", job.name)),
+        Form::Job => DraftStep::new(format!(
+            "the autoscaler marks the request of \"{}\" as {condition}",
+            job.name
+        )),
         _ => {
-            let rows = [("status", "True"), ("reason", condition)]
-                .map(|(field, value)| cell(&format!("status.conditions[{condition}].{field}"), value));
-            DraftStep::pairs(format!("the ProvisioningRequest of \"{}\" is changed:", job.name), rows)
+            let rows = [("status", "True"), ("reason", condition)].map(|(field, value)| {
+                cell(&format!("status.conditions[{condition}].{field}"), value)
+            });
+            DraftStep::pairs(
+                format!("the ProvisioningRequest of \"{}\" is changed:", job.name),
+                rows,
+            )
         }
     };
     if condition != "Provisioned" {
@@ -97,23 +112,42 @@ fn answer_request(generator: &mut Generator) -> Option<Operation> {
 }
 
 fn open_request<'a>(view: &View<'a>, job: &Job) -> Option<&'a Value> {
-    let newest = view.state.descendants(kind::PROVISIONING_REQUEST, &job.name).pop()?;
-    let is_over = ["Failed", "BookingExpired", "CapacityRevoked"].iter().any(|it| newest.is(it));
+    let newest = view
+        .state
+        .descendants(kind::PROVISIONING_REQUEST, &job.name)
+        .pop()?;
+    let is_over = ["Failed", "BookingExpired", "CapacityRevoked"]
+        .iter()
+        .any(|it| newest.is(it));
     (!is_over && !newest.is_terminating()).then_some(newest)
 }
 
 fn change_checks(generator: &mut Generator) -> Option<Operation> {
-    let (feature, check) = generator.one_of([(Feature::Checks, CHECK), (Feature::Provisioning, PROVISIONING_CHECK)]);
+    let (feature, check) = generator.one_of([
+        (Feature::Checks, CHECK),
+        (Feature::Provisioning, PROVISIONING_CHECK),
+    ]);
     generator.require(feature)?;
     let queue = generator.queue().filter(|it| it.workers.is_empty())?;
     let rules = format!("{{admissionChecks: [{{name: {check}}}]}}");
     let changes = [("add-check", rules.as_str()), ("remove-check", "(absent)")];
-    toggle(generator, (kind::CLUSTER_QUEUE, queue.name), "spec.admissionChecksStrategy", changes)
+    toggle(
+        generator,
+        (kind::CLUSTER_QUEUE, queue.name),
+        "spec.admissionChecksStrategy",
+        changes,
+    )
 }
 
 fn stop_check(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::Checks)?;
-    let to = |status| change((kind::ADMISSION_CHECK, CHECK), "status.conditions[Active].status", status);
+    let to = |status| {
+        change(
+            (kind::ADMISSION_CHECK, CHECK),
+            "status.conditions[Active].status",
+            status,
+        )
+    };
     generator.follow_ups.push(to(("start-check", "True")));
     Some(to(("stop-check", "False")))
 }
@@ -130,6 +164,8 @@ fn change_provisioning_config(generator: &mut Generator) -> Option<Operation> {
         return Some(change(config, path, ("provisioning-config", value)));
     }
     let fields = serde_json::json!({"spec": {"provisioningClassName": "conformance.example.com"}});
-    generator.follow_ups.push(creation(config, "add-provisioning-config", fields));
+    generator
+        .follow_ups
+        .push(creation(config, "add-provisioning-config", fields));
     Some(deletion(config, "delete-provisioning-config"))
 }

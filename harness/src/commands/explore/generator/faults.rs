@@ -19,7 +19,11 @@ pub fn choose(generator: &mut Generator) -> Vec<Fault> {
         (true, if outages { 60 } else { 20 }, restart),
         (outages, 100, downtime),
         (outages && alone, 20, outage),
-        (outages && alone && generator.environment.can_upgrade, 15, upgrade),
+        (
+            outages && alone && generator.environment.can_upgrade,
+            15,
+            upgrade,
+        ),
         (nodes, 15, upgrade_nodes),
         (nodes, 15, lose_node),
         (!alone, if outages { 100 } else { 40 }, lose_worker),
@@ -38,10 +42,15 @@ pub fn choose(generator: &mut Generator) -> Vec<Fault> {
 pub fn in_requests(generator: &mut Generator) -> Option<Operation> {
     let fault = generator.pick(&generator.environment.request_faults.clone())?;
     let has_pods = generator.jobs.iter().any(|it| it.form != Form::Job);
-    let kinds = [kind::LOCAL_QUEUE].into_iter().chain(has_pods.then_some(kind::POD));
+    let kinds = [kind::LOCAL_QUEUE]
+        .into_iter()
+        .chain(has_pods.then_some(kind::POD));
     let line = DraftStep::new(fault.draw(&mut generator.random, kinds));
     let operation = Operation::new(&format!("fault-{fault}"), OperationKind::RequestFault, line);
-    generator.chance(20).then_some(Operation { settles: false, ..operation })
+    generator.chance(20).then_some(Operation {
+        settles: false,
+        ..operation
+    })
 }
 
 fn brief_fault(name: &'static str, text: &str) -> (Operation, Option<Operation>) {
@@ -104,7 +113,8 @@ fn lose_node(generator: &mut Generator) -> (Operation, Option<Operation>) {
 
 fn remove_kubeconfig(generator: &mut Generator) -> (Operation, Option<Operation>) {
     let worker = generator.one_of(WORKERS);
-    let [begin, end] = ["removed", "restored"].map(|it| format!("the kubeconfig of worker \"{worker}\" is {it}"));
+    let [begin, end] =
+        ["removed", "restored"].map(|it| format!("the kubeconfig of worker \"{worker}\" is {it}"));
     lasting_fault("remove-kubeconfig", worker, [&begin, &end])
 }
 

@@ -106,14 +106,19 @@ impl Feature {
             let others = [MultiKueue, WorkerEdits, Retention, Outages];
             [&of_jobs[..], &of_queues, &others].concat().contains(&it)
         };
-        let has_workers = [self, other].iter().any(|it| matches!(it, MultiKueue | WorkerEdits));
+        let has_workers = [self, other]
+            .iter()
+            .any(|it| matches!(it, MultiKueue | WorkerEdits));
         !has_workers || (suits_workers(self) && suits_workers(other))
     }
 }
 
 /// Every pair of features that one plan can have.
 pub fn possible_pairs(environment: &Environment) -> Vec<[Feature; 2]> {
-    let available = Feature::ALL.iter().copied().filter(|it| it.is_available(environment));
+    let available = Feature::ALL
+        .iter()
+        .copied()
+        .filter(|it| it.is_available(environment));
     let all = pairs(&available.collect());
     Vec::from_iter(all.filter(|[one, other]| one.goes_with(*other)))
 }
@@ -139,11 +144,13 @@ impl Coverage {
         let mut chosen = Features::from_iter(first.into_iter().flatten().copied());
         for _ in chosen.len()..random.random_range(PER_PLAN) {
             let others = possible.iter().flatten().copied();
-            let suitable = others.filter(|new| {
-                !chosen.contains(new) && chosen.iter().all(|it| it.goes_with(*new))
-            });
+            let suitable = others
+                .filter(|new| !chosen.contains(new) && chosen.iter().all(|it| it.goes_with(*new)));
             let meetings = |new: &Feature| -> usize {
-                chosen.iter().map(|it| self.count([*it.min(new), *it.max(new)])).sum()
+                chosen
+                    .iter()
+                    .map(|it| self.count([*it.min(new), *it.max(new)]))
+                    .sum()
             };
             let next = suitable.min_by_key(meetings);
             chosen.extend(next);

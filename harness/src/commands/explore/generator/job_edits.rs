@@ -40,7 +40,9 @@ fn has_labels(job: &Job) -> bool {
 fn resize(generator: &mut Generator) -> Option<Operation> {
     let job = generator.job(|it| !matches!(it.form, Form::Pod | Form::Group))?;
     let path = match job.form {
-        Form::Job => generator.require(Feature::JobEdits).map(|()| "spec.parallelism")?,
+        Form::Job => generator
+            .require(Feature::JobEdits)
+            .map(|()| "spec.parallelism")?,
         Form::Workload => "spec.podSets[0].count",
         _ => "spec.replicas",
     };
@@ -53,11 +55,21 @@ fn resize(generator: &mut Generator) -> Option<Operation> {
 }
 
 fn move_job(generator: &mut Generator) -> Option<Operation> {
-    generator.require(Feature::JobEdits).or_else(|| generator.require(Feature::NoQueueName))?;
-    let (job, queue) = (generator.job(|it| it.form != Form::Group)?, generator.local_queue()?);
+    generator
+        .require(Feature::JobEdits)
+        .or_else(|| generator.require(Feature::NoQueueName))?;
+    let (job, queue) = (
+        generator.job(|it| it.form != Form::Group)?,
+        generator.local_queue()?,
+    );
     match job.form {
         Form::Workload => change(job, "move", "spec.queueName", queue),
-        _ if generator.chance(20) => change(job, "remove-queue-name", &label_path(label::QUEUE), "(absent)"),
+        _ if generator.chance(20) => change(
+            job,
+            "remove-queue-name",
+            &label_path(label::QUEUE),
+            "(absent)",
+        ),
         _ => change(job, "move", &label_path(label::QUEUE), queue),
     }
 }
@@ -73,13 +85,23 @@ fn change_class(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::PriorityClasses)?;
     let [low, high] = WORKLOAD_CLASSES;
     let class = generator.one_of([low, high, high, "(absent)"]);
-    change(generator.job(has_labels)?, "change-class", &label_path(label::PRIORITY_CLASS), class)
+    change(
+        generator.job(has_labels)?,
+        "change-class",
+        &label_path(label::PRIORITY_CLASS),
+        class,
+    )
 }
 
 fn suspend(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::JobEdits)?;
     let (name, value) = generator.one_of([("suspend", true), ("unsuspend", false)]);
-    change(generator.job(|it| it.form == Form::Job)?, name, "spec.suspend", value)
+    change(
+        generator.job(|it| it.form == Form::Job)?,
+        name,
+        "spec.suspend",
+        value,
+    )
 }
 
 fn change_template(generator: &mut Generator) -> Option<Operation> {
@@ -87,7 +109,10 @@ fn change_template(generator: &mut Generator) -> Option<Operation> {
     let job = generator.job(|it| it.form == Form::Job || it.form.has_replicas())?;
     let pool = ("spec.template.spec.nodeSelector[pool]", SPOT);
     let annotation = ("spec.template.metadata.annotations[note]", "changed");
-    let cpu = ("spec.template.spec.containers[main].resources.requests[cpu]", "2");
+    let cpu = (
+        "spec.template.spec.containers[main].resources.requests[cpu]",
+        "2",
+    );
     let (path, value) = match job.form {
         Form::Job => generator.one_of([pool, annotation]),
         _ => generator.one_of([pool, annotation, cpu]),
@@ -98,7 +123,14 @@ fn change_template(generator: &mut Generator) -> Option<Operation> {
 fn change_time_limit(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::TimeLimits)?;
     let job = generator.job(has_labels)?;
-    generator.follow_ups.push(super::actions::activation(job.clone(), true));
+    generator
+        .follow_ups
+        .push(super::actions::activation(job.clone(), true));
     let path = label_path("kueue.x-k8s.io/max-exec-time-seconds");
-    change(job, "change-time-limit", &path, generator.one_of(["2", "600", "(absent)"]))
+    change(
+        job,
+        "change-time-limit",
+        &path,
+        generator.one_of(["2", "600", "(absent)"]),
+    )
 }

@@ -7,8 +7,8 @@ mod faults;
 pub mod features;
 mod job;
 mod job_edits;
-mod policies;
 mod pod_template;
+mod policies;
 mod settings;
 mod setup;
 mod submissions;
@@ -79,7 +79,12 @@ struct Generator {
 }
 
 /// Generates a plan, and adds its features to `coverage`.
-pub fn generate(seed: u64, number: u64, environment: &Environment, coverage: &mut Coverage) -> Plan {
+pub fn generate(
+    seed: u64,
+    number: u64,
+    environment: &Environment,
+    coverage: &mut Coverage,
+) -> Plan {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ number);
     let mut generator = Generator {
         features: coverage.choose(&mut random, environment),
@@ -103,7 +108,7 @@ impl Generator {
             operations.extend(self.attempt(submissions::submit));
         }
         let (pool, mut faults) = (actions::pool(self), faults::choose(self));
-        let mut act = |generator: &mut Self, operations: &mut Vec<_>, count| {
+        let act = |generator: &mut Self, operations: &mut Vec<_>, count| {
             for _ in 0..count {
                 operations.extend(faults::in_requests(generator));
                 operations.push(actions::any(generator, &pool));
@@ -173,7 +178,9 @@ impl Generator {
     }
 
     fn job(&mut self, suits: impl Fn(&Job) -> bool) -> Option<Job> {
-        let job = self.pick(&Vec::from_iter(self.jobs.iter().filter(|it| suits(it)).cloned()))?;
+        let job = self.pick(&Vec::from_iter(
+            self.jobs.iter().filter(|it| suits(it)).cloned(),
+        ))?;
         self.used.extend(job.form.feature());
         Some(job)
     }

@@ -48,9 +48,11 @@ impl PodTemplate {
             if generator.chance(20) {
                 self.requests.clear();
             }
-            self.requests.push((GPU, generator.one_of(["1", "1", "2", "0"])));
+            self.requests
+                .push((GPU, generator.one_of(["1", "1", "2", "0"])));
             let memory = generator.one_of(["1Gi", "2G", "1500Mi"]);
-            self.requests.extend(generator.chance(50).then_some(("memory", memory)));
+            self.requests
+                .extend(generator.chance(50).then_some(("memory", memory)));
         }
     }
 
@@ -62,14 +64,33 @@ impl PodTemplate {
             let (name, containers) = generator.one_of([
                 ("no-requests", json!([main(json!({}))])),
                 ("limits", json!([main(cpu("limits", "2"))])),
-                ("burstable", json!([main(json!({"requests": {"cpu": "1"}, "limits": {"cpu": "2"}}))])),
-                ("containers", json!([main(cpu("requests", "1")), container("second", json!({}))])),
-                ("containers", json!([main(cpu("requests", "1")), container("second", cpu("limits", "1"))])),
+                (
+                    "burstable",
+                    json!([main(
+                        json!({"requests": {"cpu": "1"}, "limits": {"cpu": "2"}})
+                    )]),
+                ),
+                (
+                    "containers",
+                    json!([main(cpu("requests", "1")), container("second", json!({}))]),
+                ),
+                (
+                    "containers",
+                    json!([
+                        main(cpu("requests", "1")),
+                        container("second", cpu("limits", "1"))
+                    ]),
+                ),
             ]);
             self.add(name, "containers", containers);
         }
         if generator.uses(Feature::Containers, 55) {
-            let amounts = [cpu("requests", "3"), cpu("requests", "1"), cpu("limits", "2"), json!({})];
+            let amounts = [
+                cpu("requests", "3"),
+                cpu("requests", "1"),
+                cpu("limits", "2"),
+                json!({}),
+            ];
             let init = container("init", generator.one_of(amounts.clone()));
             let mut sidecar = container("sidecar", generator.one_of(amounts));
             sidecar["restartPolicy"] = json!("Always");
@@ -108,8 +129,13 @@ impl PodTemplate {
             self.fields.push(("tolerations", json!([toleration])));
         }
         if generator.uses(Feature::Flavors, 20) {
-            let selectors = [json!({"pool": SPOT}), json!({"pool": STEADY}), json!({"zone": "b"})];
-            self.fields.push(("nodeSelector", generator.one_of(selectors)));
+            let selectors = [
+                json!({"pool": SPOT}),
+                json!({"pool": STEADY}),
+                json!({"zone": "b"}),
+            ];
+            self.fields
+                .push(("nodeSelector", generator.one_of(selectors)));
         }
         if generator.uses(Feature::Affinity, 65) {
             let terms = Vec::from_iter((0..generator.between(1, 2)).map(|_| term(generator)));
@@ -126,20 +152,31 @@ impl PodTemplate {
     pub fn cells(&self, spec: &str) -> Cells {
         let requests = self.requests.iter().filter(|_| !self.has_containers());
         let fields = self.fields.iter().map(|(field, value)| {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
             (format!("{spec}.{field}"), text)
         });
-        (requests.map(|(resource, amount)| cell(resource, amount))).chain(fields).collect()
+        (requests.map(|(resource, amount)| cell(resource, amount)))
+            .chain(fields)
+            .collect()
     }
 
     pub fn spec(&self) -> Value {
-        let devices = self.requests.iter().copied().filter(|(name, _)| *name == GPU);
+        let devices = self
+            .requests
+            .iter()
+            .copied()
+            .filter(|(name, _)| *name == GPU);
         let resources = json!({
             "requests": Value::from_iter(self.requests.iter().copied()),
             "limits": Value::from_iter(devices),
         });
         let containers = [("containers", json!([container("main", resources)]))];
-        containers.into_iter().chain(self.fields.iter().cloned()).collect()
+        containers
+            .into_iter()
+            .chain(self.fields.iter().cloned())
+            .collect()
     }
 }
 

@@ -58,7 +58,9 @@ fn workers(generator: &mut Generator) -> Option<Vec<DraftStep>> {
     let workers = WORKERS.join(", ");
     Some(vec![
         DraftStep::new(format!("the workers \"{workers}\"")),
-        DraftStep::new(format!("a MultiKueue check \"{MULTIKUEUE_CHECK}\" over \"{workers}\"")),
+        DraftStep::new(format!(
+            "a MultiKueue check \"{MULTIKUEUE_CHECK}\" over \"{workers}\""
+        )),
     ])
 }
 
@@ -75,20 +77,33 @@ fn flavors(generator: &mut Generator) -> Option<Vec<DraftStep>> {
 
 fn external_check(generator: &mut Generator) -> Option<Vec<DraftStep>> {
     generator.require(Feature::Checks)?;
-    Some(vec![DraftStep::new(format!("an external check \"{CHECK}\""))])
+    Some(vec![DraftStep::new(format!(
+        "an external check \"{CHECK}\""
+    ))])
 }
 
 fn provisioning_check(generator: &mut Generator) -> Option<Vec<DraftStep>> {
     generator.require(Feature::Provisioning)?;
     // The default back-off is a minute, which no plan waits for.
-    let mut rows = vec![cell("spec.retryStrategy.backoffLimitCount", generator.between(0, 2))];
+    let mut rows = vec![cell(
+        "spec.retryStrategy.backoffLimitCount",
+        generator.between(0, 2),
+    )];
     if !generator.environment.is_compared {
-        generator.maybe_add_cell(60, &mut rows, "spec.retryStrategy.backoffBaseSeconds", ["1"]);
+        generator.maybe_add_cell(
+            60,
+            &mut rows,
+            "spec.retryStrategy.backoffBaseSeconds",
+            ["1"],
+        );
     }
     let managed = ["[cpu]", "[example.com/gpu]"];
     generator.maybe_add_cell(25, &mut rows, "spec.managedResources", managed);
     if generator.is_capable("provisioning-pod-sets") {
-        let policies = ["IdenticalPodTemplates", "IdenticalWorkloadSchedulingRequirements"];
+        let policies = [
+            "IdenticalPodTemplates",
+            "IdenticalWorkloadSchedulingRequirements",
+        ];
         generator.maybe_add_cell(35, &mut rows, "spec.podSetMergePolicy", policies);
     }
     let text = format!("a provisioning check \"{PROVISIONING_CHECK}\" with:");
@@ -101,7 +116,11 @@ fn cohorts(generator: &mut Generator) -> Option<Vec<DraftStep>> {
         let mut row = vec![cell("name", name)];
         row.extend((name != COHORT).then(|| cell("parent", COHORT)));
         if generator.maybe_add_cell(50, &mut row, "cpu", ["0", "1", "2"]) {
-            row.extend(generator.has(Feature::Flavors).then(|| cell("flavor", SPOT)));
+            row.extend(
+                generator
+                    .has(Feature::Flavors)
+                    .then(|| cell("flavor", SPOT)),
+            );
             if name != COHORT && generator.uses(Feature::QuotaLimits, 70) {
                 let limit = generator.one_of(["borrowing limit", "lending limit"]);
                 row.push(cell(limit, generator.between(0, 1)));
@@ -117,7 +136,10 @@ fn cohorts(generator: &mut Generator) -> Option<Vec<DraftStep>> {
 }
 
 pub fn weight(generator: &mut Generator) -> (String, String) {
-    cell("spec.fairSharing.weight", generator.one_of(["\"0\"", "500m", "\"2\"", "\"3\""]))
+    cell(
+        "spec.fairSharing.weight",
+        generator.one_of(["\"0\"", "500m", "\"2\"", "\"3\""]),
+    )
 }
 
 fn queues(generator: &mut Generator) -> Option<Vec<DraftStep>> {
@@ -133,7 +155,12 @@ fn queues(generator: &mut Generator) -> Option<Vec<DraftStep>> {
 
 fn queue_rows(generator: &mut Generator, name: &'static str) -> Vec<Cells> {
     let flavors = match generator.uses(Feature::Flavors, 100) {
-        true => generator.one_of([vec![SPOT], vec![STEADY, SPOT], vec![SPOT, STEADY], vec![STEADY, SPOT]]),
+        true => generator.one_of([
+            vec![SPOT],
+            vec![STEADY, SPOT],
+            vec![SPOT, STEADY],
+            vec![STEADY, SPOT],
+        ]),
         false => vec!["default"],
     };
     let mut resources = Vec::new();
@@ -141,10 +168,18 @@ fn queue_rows(generator: &mut Generator, name: &'static str) -> Vec<Cells> {
         resources.extend([("memory", "4Gi"), (GPU, "3")]);
         resources.extend(generator.chance(25).then_some(("pods", "4")));
     }
-    resources.extend(generator.uses(Feature::Transformations, 100).then_some((CREDITS, "9")));
+    resources.extend(
+        generator
+            .uses(Feature::Transformations, 100)
+            .then_some((CREDITS, "9")),
+    );
     let has_second_group = flavors != ["default"] && !resources.is_empty() && generator.chance(40);
     // Init containers, sidecars and overhead make pods larger.
-    let larger = [Feature::Containers, Feature::RuntimeClasses, Feature::PodLevelResources];
+    let larger = [
+        Feature::Containers,
+        Feature::RuntimeClasses,
+        Feature::PodLevelResources,
+    ];
     let scale = 1 + u32::from(larger.iter().any(|it| generator.has(*it)));
     let (mut rows, mut has_limit) = (Vec::new(), false);
     for flavor in &flavors {
@@ -160,13 +195,20 @@ fn queue_rows(generator: &mut Generator, name: &'static str) -> Vec<Cells> {
         }
         if generator.uses(Feature::QuotaLimits, 80) {
             has_limit |= generator.maybe_add_cell(55, &mut row, "borrowing limit", ["0", "1", "2"]);
-            has_limit |= generator.maybe_add_cell(55, &mut row, "lending limit", ["0", if cpu == "0" { "0" } else { "1" }]);
+            has_limit |= generator.maybe_add_cell(
+                55,
+                &mut row,
+                "lending limit",
+                ["0", if cpu == "0" { "0" } else { "1" }],
+            );
         }
         rows.push(row);
     }
     if has_second_group {
         let quotas = resources.iter().map(|(name, amount)| cell(name, amount));
-        rows.push(Vec::from_iter([cell("name", name)].into_iter().chain(quotas)));
+        rows.push(Vec::from_iter(
+            [cell("name", name)].into_iter().chain(quotas),
+        ));
     }
     rows[0].extend(policy_cells(generator));
     let workers = match generator.has(Feature::MultiKueue) {
@@ -174,7 +216,12 @@ fn queue_rows(generator: &mut Generator, name: &'static str) -> Vec<Cells> {
         false => Vec::new(),
     };
     generator.local_queues.push(name);
-    generator.queues.push(Queue { name, flavors, has_limit, workers });
+    generator.queues.push(Queue {
+        name,
+        flavors,
+        has_limit,
+        workers,
+    });
     rows
 }
 
@@ -186,15 +233,25 @@ fn policy_cells(generator: &mut Generator) -> Cells {
             false => COHORT,
         };
         row.push(cell("cohort", cohort));
-        let preempts = generator.uses(Feature::Preemption, 100) || generator.has(Feature::FairSharing);
+        let preempts =
+            generator.uses(Feature::Preemption, 100) || generator.has(Feature::FairSharing);
         let percent = if preempts { 85 } else { 40 };
-        if generator.maybe_add_cell(percent, &mut row, "reclaim", ["Any", "LowerPriority"]) && preempts {
-            let rules = ["{policy: LowerPriority}", "{policy: LowerPriority, maxPriorityThreshold: 10}"];
+        if generator.maybe_add_cell(percent, &mut row, "reclaim", ["Any", "LowerPriority"])
+            && preempts
+        {
+            let rules = [
+                "{policy: LowerPriority}",
+                "{policy: LowerPriority, maxPriorityThreshold: 10}",
+            ];
             generator.maybe_add_cell(40, &mut row, "spec.preemption.borrowWithinCohort", rules);
         }
     }
     if generator.uses(Feature::Preemption, 90) {
-        let policies = ["LowerPriority", "LowerPriority", "LowerOrNewerEqualPriority"];
+        let policies = [
+            "LowerPriority",
+            "LowerPriority",
+            "LowerOrNewerEqualPriority",
+        ];
         row.push(cell("preemption", generator.one_of(policies)));
     } else {
         generator.maybe_add_cell(30, &mut row, "preemption", ["LowerPriority"]);
@@ -212,8 +269,16 @@ fn policy_cells(generator: &mut Generator) -> Cells {
         row.push(namespace_selector(generator));
     }
     let mut checks = Vec::new();
-    checks.extend(generator.uses(Feature::MultiKueue, 100).then_some(MULTIKUEUE_CHECK));
-    checks.extend(generator.uses(Feature::Provisioning, 85).then_some(PROVISIONING_CHECK));
+    checks.extend(
+        generator
+            .uses(Feature::MultiKueue, 100)
+            .then_some(MULTIKUEUE_CHECK),
+    );
+    checks.extend(
+        generator
+            .uses(Feature::Provisioning, 85)
+            .then_some(PROVISIONING_CHECK),
+    );
     if generator.uses(Feature::Checks, 80) {
         if checks.is_empty() && generator.uses(Feature::Flavors, 50) {
             let rules = json!({"admissionChecks": [{"name": CHECK, "onFlavors": [SPOT]}]});
@@ -250,15 +315,25 @@ fn queues_on_workers(generator: &mut Generator) -> Option<Vec<DraftStep>> {
     generator.require(Feature::MultiKueue)?;
     let Queue { name, workers, .. } = generator.queue()?;
     let on = |worker| {
-        let cpu = if generator.uses(Feature::WorkerEdits, 50) { 2 } else { 100 };
-        DraftStep::new(format!("a queue \"{name}\" with {cpu} cpu on worker \"{worker}\""))
+        let cpu = if generator.uses(Feature::WorkerEdits, 50) {
+            2
+        } else {
+            100
+        };
+        DraftStep::new(format!(
+            "a queue \"{name}\" with {cpu} cpu on worker \"{worker}\""
+        ))
     };
     Some(workers.into_iter().map(on).collect())
 }
 
 fn default_queue(generator: &mut Generator) -> Option<Vec<DraftStep>> {
-    let queue = generator.queue().filter(|_| generator.uses(Feature::NoQueueName, 50))?;
-    Some(vec![administration::local_queue("default", queue.name).line])
+    let queue = generator
+        .queue()
+        .filter(|_| generator.uses(Feature::NoQueueName, 50))?;
+    Some(vec![
+        administration::local_queue("default", queue.name).line,
+    ])
 }
 
 fn namespace_labels(generator: &mut Generator) -> Option<Vec<DraftStep>> {
@@ -272,7 +347,11 @@ fn priority_classes(generator: &mut Generator) -> Option<Vec<DraftStep>> {
         true => [i32::MIN, i32::MAX],
         false => [5, 30],
     };
-    let mut of_pods = vec![cell("name", POD_CLASS), cell("value", 15), cell("kind", "PriorityClass")];
+    let mut of_pods = vec![
+        cell("name", POD_CLASS),
+        cell("value", 15),
+        cell("kind", "PriorityClass"),
+    ];
     generator.maybe_add_cell(25, &mut of_pods, "global default", ["yes"]);
     let [routine, urgent] = WORKLOAD_CLASSES;
     let rows = [

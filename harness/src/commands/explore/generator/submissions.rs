@@ -47,13 +47,19 @@ pub fn submit(generator: &mut Generator) -> Option<Operation> {
         Form::Workload => workload(generator, &job, &template)?,
     };
     // Kubernetes or the implementation may rightly refuse these.
-    let doubtful = [Feature::Extremes, Feature::PodLevelResources, Feature::LimitRanges];
+    let doubtful = [
+        Feature::Extremes,
+        Feature::PodLevelResources,
+        Feature::LimitRanges,
+    ];
     let kind = match doubtful.iter().any(|it| generator.has(*it)) {
         true => OperationKind::RacyRequest,
         false => OperationKind::Request,
     };
     let mut operation = job.operation("submit", kind, line);
-    traits.iter().for_each(|it| operation.name += &format!(".{it}"));
+    traits
+        .iter()
+        .for_each(|it| operation.name += &format!(".{it}"));
     generator.jobs.push(job);
     Some(operation)
 }
@@ -92,23 +98,37 @@ fn jobs(
 }
 
 fn job_row(generator: &mut Generator, job: &mut Job) -> Option<Cells> {
-    let mut row = vec![cell("name", &job.name), cell("queue", generator.local_queue()?)];
+    let mut row = vec![
+        cell("name", &job.name),
+        cell("queue", generator.local_queue()?),
+    ];
     add_labels(generator, &mut row);
     job.may_shrink = generator.uses(Feature::PartialAdmission, 65);
     let is_indexed = generator.uses(Feature::Indexed, 65);
-    let percent = if job.may_shrink || is_indexed { 100 } else { 45 };
+    let percent = if job.may_shrink || is_indexed {
+        100
+    } else {
+        45
+    };
     generator.maybe_add_cell(percent, &mut row, "pods", ["2", "3", "4"]);
     row.extend(job.may_shrink.then(|| cell("min pods", 1)));
     row.extend(is_indexed.then(|| cell("mode", "Indexed")));
     if is_indexed && job.may_shrink && generator.chance(50) {
         row.push(cell("completions follow parallelism", "yes"));
     } else if is_indexed && generator.chance(60) {
-        row.extend([cell("backoff limit", 100), cell("spec.backoffLimitPerIndex", 0)]);
+        row.extend([
+            cell("backoff limit", 100),
+            cell("spec.backoffLimitPerIndex", 0),
+        ]);
     } else {
         generator.maybe_add_cell(20, &mut row, "completions", ["5", "5", "1"]);
         job.retries = generator.maybe_add_cell(15, &mut row, "backoff limit", ["6"]);
     }
-    row.extend(generator.uses(Feature::PodsReady, 40).then(|| cell("ready", "no")));
+    row.extend(
+        generator
+            .uses(Feature::PodsReady, 40)
+            .then(|| cell("ready", "no")),
+    );
     Some(row)
 }
 
@@ -140,7 +160,10 @@ fn child(generator: &mut Generator) -> Option<Operation> {
 /// Returns the step that creates a Workload or the one for the Job that names it, and saves the other.
 fn prebuilt(generator: &mut Generator) -> Option<Operation> {
     let (job, queue) = (new_job(generator, Form::Job), generator.local_queue()?);
-    let (name, count) = (format!("built-{}", generator.jobs.len() + 1), generator.between(1, 2));
+    let (name, count) = (
+        format!("built-{}", generator.jobs.len() + 1),
+        generator.between(1, 2),
+    );
     // The template must equal the Job's, with the defaults of the API server.
     let template = json!({"spec": {"restartPolicy": "Never", "containers": [{
         "name": "main", "image": "none", "imagePullPolicy": "Always", "resources": {"requests": {"cpu": "1"}},
@@ -150,11 +173,18 @@ fn prebuilt(generator: &mut Generator) -> Option<Operation> {
     let workload = json!({"kind": kind::WORKLOAD.name, "metadata": {"name": name}, "spec": spec});
     let mut row = vec![cell("name", &job.name), cell("queue", queue)];
     row.push(cell("pods", count + u32::from(generator.chance(15))));
-    row.push(cell(&format!("metadata.labels[{}]", label::PREBUILT_WORKLOAD), name));
+    row.push(cell(
+        &format!("metadata.labels[{}]", label::PREBUILT_WORKLOAD),
+        name,
+    ));
     generator.maybe_add_cell(15, &mut row, "cpu", ["2"]);
     generator.jobs.push(job);
-    let lines = [DraftStep::create(&[workload]), DraftStep::rows("these Jobs are submitted:", &[row])];
-    let mut both = lines.map(|line| Operation::new("submit.prebuilt", OperationKind::Request, line));
+    let lines = [
+        DraftStep::create(&[workload]),
+        DraftStep::rows("these Jobs are submitted:", &[row]),
+    ];
+    let mut both =
+        lines.map(|line| Operation::new("submit.prebuilt", OperationKind::Request, line));
     if generator.chance(25) {
         both.reverse();
     }
@@ -193,7 +223,12 @@ fn group(generator: &mut Generator, job: &mut Job, template: &PodTemplate) -> Op
     };
     let row = |at| {
         let template = if at == 1 { &leader } else { template };
-        [vec![cell("name", format!("{}-{at}", job.name))], shared.clone(), template.cells("spec")].concat()
+        [
+            vec![cell("name", format!("{}-{at}", job.name))],
+            shared.clone(),
+            template.cells("spec"),
+        ]
+        .concat()
     };
     let rows = Vec::from_iter((1..=size).map(row));
     job.members = (queue, rows.clone());
@@ -222,10 +257,13 @@ fn replicas(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Opt
     });
     if job.form == Form::StatefulSet {
         spec["serviceName"] = json!("none");
-        spec["podManagementPolicy"] = json!(generator.one_of(["Parallel", "Parallel", "OrderedReady"]));
+        spec["podManagementPolicy"] =
+            json!(generator.one_of(["Parallel", "Parallel", "OrderedReady"]));
     }
     let metadata = json!({"name": job.name, "labels": labels});
-    Some(DraftStep::create(&[json!({"kind": job.form.kind().name, "metadata": metadata, "spec": spec})]))
+    Some(DraftStep::create(&[
+        json!({"kind": job.form.kind().name, "metadata": metadata, "spec": spec}),
+    ]))
 }
 
 fn workload(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Option<DraftStep> {

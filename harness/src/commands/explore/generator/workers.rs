@@ -1,7 +1,8 @@
 //! Generates changes of MultiKueue's list of workers, and what happens on a worker.
 
 use super::{
-    Generator, MULTIKUEUE_CHECK, WORKERS, actions::Action, administration::change, features::Feature,
+    Generator, MULTIKUEUE_CHECK, WORKERS, actions::Action, administration::change,
+    features::Feature,
 };
 use crate::{
     commands::explore::plan::{Operation, OperationKind},
@@ -15,7 +16,11 @@ fn unlist(generator: &mut Generator) -> Option<Operation> {
     generator.require(Feature::WorkerEdits)?;
     let to = |name, workers: &[&str]| {
         let list = format!("[{}]", workers.join(", "));
-        change((kind::MULTIKUEUE_CONFIG, MULTIKUEUE_CHECK), "spec.clusters", (name, &list))
+        change(
+            (kind::MULTIKUEUE_CONFIG, MULTIKUEUE_CHECK),
+            "spec.clusters",
+            (name, &list),
+        )
     };
     generator.follow_ups.push(to("list-worker", &WORKERS));
     Some(to("unlist-worker", &[generator.one_of(WORKERS)]))
@@ -31,7 +36,10 @@ fn change_queue(generator: &mut Generator) -> Option<Operation> {
         Operation::new(name, OperationKind::Request, line)
     };
     generator.follow_ups.push(to(("resume-worker", "None")));
-    Some(to(generator.one_of([("hold-worker", "Hold"), ("drain-worker", "HoldAndDrain")])))
+    Some(to(generator.one_of([
+        ("hold-worker", "Hold"),
+        ("drain-worker", "HoldAndDrain"),
+    ])))
 }
 
 fn disturb_copy(generator: &mut Generator) -> Option<Operation> {
@@ -44,5 +52,11 @@ fn disturb_copy(generator: &mut Generator) -> Option<Operation> {
     ]);
     let line = DraftStep::new(format!("{subject} on worker \"{worker}\" is deleted"));
     let deletion = Operation::new(name, OperationKind::ClusterEvent, line);
-    Some(Operation { worker: Some(worker), ..deletion }.when(move |view| job.has_running_pod(view)))
+    Some(
+        Operation {
+            worker: Some(worker),
+            ..deletion
+        }
+        .when(move |view| job.has_running_pod(view)),
+    )
 }
