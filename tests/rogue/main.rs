@@ -1,13 +1,15 @@
 //! Managers that must not pass, on live control planes. This program is also each of them.
 
 mod manager;
+mod script;
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::{BTreeMap, BTreeSet}, path::Path};
 
 use support::{Folder, Running};
 
+use kueue_conformance_checks::liveness;
 use kueue_conformance_harness::{
     report::{FailedAt, Outcome, Report},
     util::yaml,
@@ -36,6 +38,10 @@ fn main() {
                     each_invariant_catches_a_rogue_writer,
                 ),
                 Trial::test(
+                    "each_promise_catches_a_rogue_manager",
+                    each_promise_catches_a_rogue_manager,
+                ),
+                Trial::test(
                     "a_manager_that_does_nothing_fails",
                     a_manager_that_does_nothing_fails,
                 ),
@@ -43,6 +49,32 @@ fn main() {
             libtest_mimic::run(&Arguments::from_args(), trials).exit();
         }
     }
+}
+
+fn verdict(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Failed(failure) => match &failure.at {
+            FailedAt::Invariant { name } => name.clone(),
+            _ => format!("{failure:?}"),
+        },
+        other => format!("{other:?}"),
+    }
+}
+
+fn each_promise_catches_a_rogue_manager() -> Result<(), Failed> {
+    let [promises, dispatch] = ["promises", "dispatch"].map(|it| format!("{}/tests/rogue/{it}.feature", env!("CARGO_MANIFEST_DIR")));
+    let report = run("rogue", &[&promises, &dispatch, "--timeout-scale", "0.3"])?;
+    let mut uncaught = BTreeSet::from_iter(liveness::promises().map(|it| it.name));
+    // `violations.feature` has its case.
+    uncaught.remove("books");
+    for result in &report.results {
+        let promise = result.case.name.split(':').next().unwrap_or_default();
+        let expected = if promise == "none" { "Passed" } else { promise };
+        assert_eq!(verdict(&result.outcome), expected, "{result:#?}");
+        uncaught.remove(promise);
+    }
+    assert_eq!(uncaught, BTreeSet::new());
+    Ok(())
 }
 
 fn each_invariant_catches_a_rogue_writer() -> Result<(), Failed> {
@@ -53,13 +85,6 @@ fn each_invariant_catches_a_rogue_writer() -> Result<(), Failed> {
             "/tests/rogue/violations.feature"
         )],
     )?;
-    let verdict = |outcome: &Outcome| match outcome {
-        Outcome::Failed(failure) => match &failure.at {
-            FailedAt::Invariant { name } => name.clone(),
-            _ => format!("{failure:?}"),
-        },
-        other => format!("{other:?}"),
-    };
     let found: BTreeMap<_, _> = report
         .results
         .iter()

@@ -1,5 +1,5 @@
 //! A manager that breaks one invariant for each Job, chosen by the Job's name, and then covers
-//! its tracks where it can: only the history shows what it did.
+//! its tracks where it can: only the history shows what it did. A Job with a script gets that instead.
 
 use std::{path::Path, pin::pin};
 
@@ -13,6 +13,9 @@ use kube::{
 };
 use serde_json::{Value, json};
 
+use crate::script::{Rogue, SCRIPT};
+use kueue_conformance_checks::kind;
+
 const DONE: &str = "misdeed";
 
 #[tokio::main(flavor = "current_thread")]
@@ -23,6 +26,7 @@ pub async fn run(kubeconfig: &Path) {
         .unwrap();
     config.proxy_url = None;
     let client = Client::try_from(config).unwrap();
+    tokio::spawn(activate_workers(client.clone()));
     let mut seen = std::collections::HashSet::new();
     let mut jobs = pin!(
         watcher(Api::<Job>::all(client.clone()), watcher::Config::default())
@@ -31,7 +35,25 @@ pub async fn run(kubeconfig: &Path) {
     );
     while let Some(job) = jobs.next().await {
         if let Some(job) = job.ok().filter(|job| seen.insert(job.uid())) {
-            misbehave(&client, &job).await;
+            let namespace = job.namespace().unwrap();
+            let rogue = Rogue { client: &client, namespace: &namespace };
+            match job.annotations().get(SCRIPT) {
+                Some(script) => rogue.play(script).await,
+                None => misbehave(&client, &job).await,
+            }
+            let done = json!({"metadata": {"annotations": {DONE: "done"}}});
+            rogue.patch(kind::JOB, &job.name_any(), done).await;
+        }
+    }
+}
+
+async fn activate_workers(client: Client) {
+    let rogue = Rogue { client: &client, namespace: "" };
+    let workers = watcher(rogue.api(kind::MULTIKUEUE_CLUSTER), watcher::Config::default());
+    let mut workers = pin!(workers.applied_objects().into_stream());
+    while let Some(worker) = workers.next().await {
+        if let Some(worker) = worker.ok().filter(|it| it.data["status"].is_null()) {
+            rogue.set_active(kind::MULTIKUEUE_CLUSTER, &worker.name_any(), true).await;
         }
     }
 }
@@ -96,5 +118,4 @@ async fn misbehave(client: &Client, job: &Job) {
     if name != "unbooked" {
         workloads.delete(&name, &Default::default()).await.unwrap();
     }
-    patch_job(json!({"metadata": {"annotations": {DONE: "done"}}})).await;
 }

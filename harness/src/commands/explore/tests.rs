@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use rstest::rstest;
 
 use super::{
-    generator::{Environment, generate},
+    generator::{self, Environment, features::{Coverage, possible_pairs}},
     plan::{OperationKind, Plan},
     shrink::shrink,
     signature::{FailureSignature, KnownFindings},
 };
 use crate::{
-    capability, outcome::FailedAt, run::CompiledScenario, suite::Source, util::version::Minor,
+    capability, outcome::FailedAt, run::{CompiledScenario, FaultKind}, suite::Source, util::version::Minor,
 };
-use kueue_conformance_checks::liveness::PROMISES;
+use kueue_conformance_checks::liveness::promises;
 
 fn full_environment() -> Environment {
     Environment {
@@ -21,7 +21,13 @@ fn full_environment() -> Environment {
         kubernetes: Minor::new(1, 34),
         can_upgrade: true,
         can_disturb_nodes: true,
+        is_compared: false,
+        request_faults: FaultKind::expand(&[FaultKind::All]),
     }
+}
+
+fn generate(seed: u64, number: u64, environment: &Environment) -> Plan {
+    generator::generate(seed, number, environment, &mut Coverage::default())
 }
 
 fn parse(plan: &Plan) -> CompiledScenario {
@@ -48,9 +54,9 @@ fn the_seed_and_the_number_decide_the_plan() {
 
 #[test]
 fn plans_are_scenarios_that_run_alone_and_end_every_fault() {
-    let mut names = BTreeSet::new();
-    for number in 1..=200 {
-        let plan = generate(1, number, &full_environment());
+    let (mut names, mut coverage) = (BTreeSet::new(), Coverage::default());
+    for number in 1..=300 {
+        let plan = generator::generate(1, number, &full_environment(), &mut coverage);
         let compiled = parse(&plan);
         assert_eq!(compiled.script.steps.len(), plan.steps().len());
         assert!(compiled.script.needs.alone, "{}", plan.text());
@@ -60,11 +66,28 @@ fn plans_are_scenarios_that_run_alone_and_end_every_fault() {
             count(|kind| matches!(kind, OperationKind::FaultStart(_))),
             count(|kind| matches!(kind, OperationKind::FaultEnd(_)))
         );
-        names.extend(plan.0.iter().map(|it| it.name));
+        names.extend(plan.0.iter().map(|it| it.name.clone()));
     }
     let promised = "submit finish fail resize delete deactivate quota drain reject restart outage upgrade upgrade-nodes lose-node lose-worker";
-    let missing = promised.split(' ').filter(|name| !names.contains(name));
+    let missing = promised.split(' ').filter(|name| !names.contains(*name));
     assert_eq!(Vec::from_iter(missing), [""; 0]);
+}
+
+#[test]
+fn pairs_of_features_that_have_not_met_come_first() {
+    let environment = full_environment();
+    let unmet_after = |remembers: bool| {
+        let (mut all, mut remembered) = (Coverage::default(), Coverage::default());
+        for number in 1..=130 {
+            all.add(&generator::generate(4, number, &environment, &mut remembered).features());
+            if !remembers {
+                remembered = Coverage::default();
+            }
+        }
+        possible_pairs(&environment).into_iter().filter(|pair| all.count(*pair) == 0).count()
+    };
+    assert_eq!(unmet_after(true), 0);
+    assert!(unmet_after(false) > 20);
 }
 
 #[test]
@@ -74,6 +97,8 @@ fn plans_ask_for_nothing_that_the_target_or_the_version_lacks() {
         kubernetes: Minor::new(1, 25),
         can_upgrade: false,
         can_disturb_nodes: false,
+        is_compared: false,
+        request_faults: Vec::new(),
     };
     for number in 1..=200 {
         let plan = generate(2, number, &bare);
@@ -122,6 +147,7 @@ async fn shrinking_keeps_only_what_the_failure_needs() {
 #[case(Some(FailedAt::Invariant { name: "final".into() }), "", "", "final.resume")]
 #[case(Some(FailedAt::Crash), "", "", "crash.resume")]
 #[case(None, "the request is accepted", "", "step.resume")]
+#[case(None, "the same flavor as on old: spot", "", "differs.flavor.resume")]
 #[case(
     None,
     promise("books"),
@@ -134,7 +160,7 @@ fn a_finding_is_named_for_what_broke_and_when(
     #[case] seen: &str,
     #[case] id: &str,
 ) {
-    let signature = FailureSignature::new(at.as_ref(), expected, seen, &["hold", "resume"]);
+    let signature = FailureSignature::new(at.as_ref(), expected, seen, &["hold".into(), "resume".into()]);
     assert_eq!(signature.id(), id);
 }
 
@@ -148,10 +174,10 @@ fn a_finding_is_named_for_what_broke_and_when(
 fn a_known_finding_covers_only_ids_with_its_prefix(#[case] entry: &str, #[case] covers: bool) {
     let known = KnownFindings([(entry.to_owned(), String::new())].into());
     let signature =
-        FailureSignature::new(Some(&FailedAt::Crash), "", "", &["hold", "resume-local"]);
+        FailureSignature::new(Some(&FailedAt::Crash), "", "", &["hold".into(), "resume-local".into()]);
     assert_eq!(known.entry(&signature).is_some(), covers);
 }
 
 fn promise(name: &str) -> &'static str {
-    PROMISES.iter().find(|it| it.name == name).unwrap().text
+    promises().find(|it| it.name == name).unwrap().text
 }

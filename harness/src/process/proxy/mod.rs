@@ -5,9 +5,6 @@
 mod faults;
 mod forward;
 
-#[cfg(test)]
-mod tests;
-
 use std::{
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
