@@ -4,6 +4,7 @@ mod manager;
 mod script;
 #[path = "../support/mod.rs"]
 mod support;
+mod witness;
 
 use std::{collections::{BTreeMap, BTreeSet}, path::Path};
 
@@ -41,6 +42,8 @@ fn main() {
                     "each_promise_catches_a_rogue_manager",
                     each_promise_catches_a_rogue_manager,
                 ),
+                Trial::test("each_request_fault_has_its_effect", each_request_fault_has_its_effect),
+                Trial::test("a_failure_names_the_one_fault_that_caused_it", a_failure_names_the_one_fault_that_caused_it),
                 Trial::test(
                     "a_manager_that_does_nothing_fails",
                     a_manager_that_does_nothing_fails,
@@ -63,7 +66,7 @@ fn verdict(outcome: &Outcome) -> String {
 
 fn each_promise_catches_a_rogue_manager() -> Result<(), Failed> {
     let [promises, dispatch] = ["promises", "dispatch"].map(|it| format!("{}/tests/rogue/{it}.feature", env!("CARGO_MANIFEST_DIR")));
-    let report = run("rogue", &[&promises, &dispatch, "--timeout-scale", "0.3"])?;
+    let report = run("rogue", &[&promises, &dispatch, "--timeout-scale", "0.3"], 1)?;
     let mut uncaught = BTreeSet::from_iter(liveness::promises().map(|it| it.name));
     // `violations.feature` has its case.
     uncaught.remove("books");
@@ -84,6 +87,7 @@ fn each_invariant_catches_a_rogue_writer() -> Result<(), Failed> {
             env!("CARGO_MANIFEST_DIR"),
             "/tests/rogue/violations.feature"
         )],
+        1,
     )?;
     let found: BTreeMap<_, _> = report
         .results
@@ -108,6 +112,26 @@ fn each_invariant_catches_a_rogue_writer() -> Result<(), Failed> {
     Ok(())
 }
 
+const REQUEST_FAULTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rogue/request-faults.feature");
+
+fn each_request_fault_has_its_effect() -> Result<(), Failed> {
+    let report = run("rogue", &[REQUEST_FAULTS], 0)?;
+    assert_eq!(report.counts().passed, 9);
+    Ok(())
+}
+
+fn a_failure_names_the_one_fault_that_caused_it() -> Result<(), Failed> {
+    let options = "--name ^no-faults$ --faults error --seed 1 --repeat 6 --timeout-scale 0.1";
+    let report = run("rogue", &Vec::from_iter(options.split(' ').chain([REQUEST_FAULTS])), 1)?;
+    let failures = Vec::from_iter(report.results.iter().filter_map(|it| it.outcome.failure()));
+    assert!((1..6).contains(&failures.len()), "{failures:#?}");
+    for failure in failures {
+        let (_, faults) = failure.last_seen.split_once("The fewest faults that made it fail:").unwrap();
+        assert_eq!(faults.matches("is refused with 500").count(), 1, "{faults}");
+    }
+    Ok(())
+}
+
 fn a_manager_that_does_nothing_fails() -> Result<(), Failed> {
     let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/features/jobs");
     let report = run(
@@ -121,6 +145,7 @@ fn a_manager_that_does_nothing_fails() -> Result<(), Failed> {
             "--lanes",
             "2",
         ],
+        1,
     )?;
     assert!(report.results.len() >= 2);
     let spared: Vec<_> = report
@@ -133,7 +158,7 @@ fn a_manager_that_does_nothing_fails() -> Result<(), Failed> {
 }
 
 /// Runs against this program in the given role, with the reference's CRDs and RBAC and no webhooks.
-fn run(role: &str, arguments: &[&str]) -> Result<Report, Failed> {
+fn run(role: &str, arguments: &[&str], status: i32) -> Result<Report, Failed> {
     let mut objects = yaml::documents(&kueue_conformance_controller::manifests::render()?)?;
     objects.retain(|object| object["webhooks"].is_null());
     let target =
@@ -143,6 +168,6 @@ fn run(role: &str, arguments: &[&str]) -> Result<Report, Failed> {
 
     let mut command = folder.command("run --target target.yaml");
     command.args(arguments);
-    Running::start_alone(command).finish().assert(1, &[]);
+    Running::start_alone(command).finish().assert(status, &[]);
     Ok(folder.report())
 }

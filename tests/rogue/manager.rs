@@ -13,7 +13,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use crate::script::{Rogue, SCRIPT};
+use crate::{script::{Rogue, SCRIPT}, witness};
 use kueue_conformance_checks::kind;
 
 const DONE: &str = "misdeed";
@@ -25,6 +25,7 @@ pub async fn run(kubeconfig: &Path) {
         .await
         .unwrap();
     config.proxy_url = None;
+    config.default_retry = false;
     let client = Client::try_from(config).unwrap();
     tokio::spawn(activate_workers(client.clone()));
     let mut seen = std::collections::HashSet::new();
@@ -33,11 +34,17 @@ pub async fn run(kubeconfig: &Path) {
             .applied_objects()
             .into_stream()
     );
+    let mut has_listed_again = false;
     while let Some(job) = jobs.next().await {
+        has_listed_again |= matches!(&job, Err(watcher::Error::WatchError(status)) if status.code == 410);
         if let Some(job) = job.ok().filter(|job| seen.insert(job.uid())) {
             let namespace = job.namespace().unwrap();
             let rogue = Rogue { client: &client, namespace: &namespace };
             match job.annotations().get(SCRIPT) {
+                _ if job.name_any() == witness::JOB => {
+ witness::write_once(&rogue, has_listed_again).await;
+ continue;
+ }
                 Some(script) => rogue.play(script).await,
                 None => misbehave(&client, &job).await,
             }

@@ -15,7 +15,7 @@ pub fn definitions() -> Vec<StepDefinition> {
     vec![
         then(
             SETTLE,
-            "A probe passes, every promise of progress in explore.md is kept, and nothing is written for 0.3 seconds.",
+            "A probe passes, every promise in promises.md is kept, and nothing is written for 0.3 seconds.",
             |args| {
                 args.needs.expects_waiting = true;
                 request(async |world| world.settle(None).await)
