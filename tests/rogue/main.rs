@@ -6,7 +6,10 @@ mod script;
 mod support;
 mod witness;
 
-use std::{collections::{BTreeMap, BTreeSet}, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use support::{Folder, Running};
 
@@ -42,8 +45,14 @@ fn main() {
                     "each_promise_catches_a_rogue_manager",
                     each_promise_catches_a_rogue_manager,
                 ),
-                Trial::test("each_request_fault_has_its_effect", each_request_fault_has_its_effect),
-                Trial::test("a_failure_names_the_one_fault_that_caused_it", a_failure_names_the_one_fault_that_caused_it),
+                Trial::test(
+                    "each_request_fault_has_its_effect",
+                    each_request_fault_has_its_effect,
+                ),
+                Trial::test(
+                    "a_failure_names_the_one_fault_that_caused_it",
+                    a_failure_names_the_one_fault_that_caused_it,
+                ),
                 Trial::test(
                     "a_manager_that_does_nothing_fails",
                     a_manager_that_does_nothing_fails,
@@ -65,8 +74,13 @@ fn verdict(outcome: &Outcome) -> String {
 }
 
 fn each_promise_catches_a_rogue_manager() -> Result<(), Failed> {
-    let [promises, dispatch] = ["promises", "dispatch"].map(|it| format!("{}/tests/rogue/{it}.feature", env!("CARGO_MANIFEST_DIR")));
-    let report = run("rogue", &[&promises, &dispatch, "--timeout-scale", "0.3"], 1)?;
+    let [promises, dispatch] = ["promises", "dispatch"]
+        .map(|it| format!("{}/tests/rogue/{it}.feature", env!("CARGO_MANIFEST_DIR")));
+    let report = run(
+        "rogue",
+        &[&promises, &dispatch, "--timeout-scale", "0.3"],
+        1,
+    )?;
     let mut uncaught = BTreeSet::from_iter(liveness::promises().map(|it| it.name));
     // `violations.feature` has its case.
     uncaught.remove("books");
@@ -112,7 +126,10 @@ fn each_invariant_catches_a_rogue_writer() -> Result<(), Failed> {
     Ok(())
 }
 
-const REQUEST_FAULTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rogue/request-faults.feature");
+const REQUEST_FAULTS: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/tests/rogue/request-faults.feature"
+);
 
 fn each_request_fault_has_its_effect() -> Result<(), Failed> {
     let report = run("rogue", &[REQUEST_FAULTS], 0)?;
@@ -122,11 +139,18 @@ fn each_request_fault_has_its_effect() -> Result<(), Failed> {
 
 fn a_failure_names_the_one_fault_that_caused_it() -> Result<(), Failed> {
     let options = "--name ^no-faults$ --faults error --seed 1 --repeat 6 --timeout-scale 0.1";
-    let report = run("rogue", &Vec::from_iter(options.split(' ').chain([REQUEST_FAULTS])), 1)?;
+    let report = run(
+        "rogue",
+        &Vec::from_iter(options.split(' ').chain([REQUEST_FAULTS])),
+        1,
+    )?;
     let failures = Vec::from_iter(report.results.iter().filter_map(|it| it.outcome.failure()));
     assert!((1..6).contains(&failures.len()), "{failures:#?}");
     for failure in failures {
-        let (_, faults) = failure.last_seen.split_once("The fewest faults that made it fail:").unwrap();
+        let (_, faults) = failure
+            .last_seen
+            .split_once("The fewest faults that made it fail:")
+            .unwrap();
         assert_eq!(faults.matches("is refused with 500").count(), 1, "{faults}");
     }
     Ok(())

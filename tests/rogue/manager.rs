@@ -13,7 +13,10 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use crate::{script::{Rogue, SCRIPT}, witness};
+use crate::{
+    script::{Rogue, SCRIPT},
+    witness,
+};
 use kueue_conformance_checks::kind;
 
 const DONE: &str = "misdeed";
@@ -36,15 +39,19 @@ pub async fn run(kubeconfig: &Path) {
     );
     let mut has_listed_again = false;
     while let Some(job) = jobs.next().await {
-        has_listed_again |= matches!(&job, Err(watcher::Error::WatchError(status)) if status.code == 410);
+        has_listed_again |=
+            matches!(&job, Err(watcher::Error::WatchError(status)) if status.code == 410);
         if let Some(job) = job.ok().filter(|job| seen.insert(job.uid())) {
             let namespace = job.namespace().unwrap();
-            let rogue = Rogue { client: &client, namespace: &namespace };
+            let rogue = Rogue {
+                client: &client,
+                namespace: &namespace,
+            };
             match job.annotations().get(SCRIPT) {
                 _ if job.name_any() == witness::JOB => {
- witness::write_once(&rogue, has_listed_again).await;
- continue;
- }
+                    witness::write_once(&rogue, has_listed_again).await;
+                    continue;
+                }
                 Some(script) => rogue.play(script).await,
                 None => misbehave(&client, &job).await,
             }
@@ -55,12 +62,20 @@ pub async fn run(kubeconfig: &Path) {
 }
 
 async fn activate_workers(client: Client) {
-    let rogue = Rogue { client: &client, namespace: "" };
-    let workers = watcher(rogue.api(kind::MULTIKUEUE_CLUSTER), watcher::Config::default());
+    let rogue = Rogue {
+        client: &client,
+        namespace: "",
+    };
+    let workers = watcher(
+        rogue.api(kind::MULTIKUEUE_CLUSTER),
+        watcher::Config::default(),
+    );
     let mut workers = pin!(workers.applied_objects().into_stream());
     while let Some(worker) = workers.next().await {
         if let Some(worker) = worker.ok().filter(|it| it.data["status"].is_null()) {
-            rogue.set_active(kind::MULTIKUEUE_CLUSTER, &worker.name_any(), true).await;
+            rogue
+                .set_active(kind::MULTIKUEUE_CLUSTER, &worker.name_any(), true)
+                .await;
         }
     }
 }

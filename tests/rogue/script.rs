@@ -29,9 +29,14 @@ impl Rogue<'_> {
             kind::JOB => ("batch", "v1"),
             _ => (kind::KUEUE, "v1beta2"),
         };
-        let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, of.name), of.plural);
+        let resource = ApiResource::from_gvk_with_plural(
+            &GroupVersionKind::gvk(group, version, of.name),
+            of.plural,
+        );
         match of.isolation {
-            kind::Isolation::Namespaced => Api::namespaced_with(self.client.clone(), self.namespace, &resource),
+            kind::Isolation::Namespaced => {
+                Api::namespaced_with(self.client.clone(), self.namespace, &resource)
+            }
             _ => Api::all_with(self.client.clone(), &resource),
         }
     }
@@ -46,34 +51,52 @@ impl Rogue<'_> {
 
     async fn all(&self, of: Kind) -> Vec<Value> {
         let all = self.api(of).list(&Default::default()).await.unwrap();
-        let is_ours = |it: &Value| it.namespace() == self.namespace || it.name().starts_with(self.namespace);
+        let is_ours =
+            |it: &Value| it.namespace() == self.namespace || it.name().starts_with(self.namespace);
         all.iter().map(|it| json!(it)).filter(is_ours).collect()
     }
 
     pub async fn patch(&self, of: Kind, name: &str, patch: Value) {
-        self.api(of).patch(name, &Default::default(), &Patch::Merge(patch)).await.unwrap();
+        self.api(of)
+            .patch(name, &Default::default(), &Patch::Merge(patch))
+            .await
+            .unwrap();
     }
 
     pub async fn set_status(&self, of: Kind, name: &str, status: Value) {
         let patch = Patch::Merge(json!({ "status": status }));
-        self.api(of).patch_status(name, &Default::default(), &patch).await.unwrap();
+        self.api(of)
+            .patch_status(name, &Default::default(), &patch)
+            .await
+            .unwrap();
     }
 
     pub async fn set_active(&self, of: Kind, name: &str, is_active: bool) {
         let active = condition("Active", if is_active { "True" } else { "False" }, "Rogue");
-        self.set_status(of, name, json!({"conditions": [active]})).await;
+        self.set_status(of, name, json!({"conditions": [active]}))
+            .await;
     }
 
     pub async fn play(&self, script: &str) {
-        for of in [kind::ADMISSION_CHECK, kind::CLUSTER_QUEUE, kind::LOCAL_QUEUE] {
+        for of in [
+            kind::ADMISSION_CHECK,
+            kind::CLUSTER_QUEUE,
+            kind::LOCAL_QUEUE,
+        ] {
             for object in self.all(of).await {
-                self.set_active(of, object.name(), !object.name().ends_with("held")).await;
+                self.set_active(of, object.name(), !object.name().ends_with("held"))
+                    .await;
             }
         }
         for command in script.split("; ") {
             let mut words = command.split(' ');
             let (verb, name) = (words.next().unwrap(), words.next().unwrap_or_default());
-            self.perform(verb, name, words.filter_map(|it| it.split_once('=')).collect()).await;
+            self.perform(
+                verb,
+                name,
+                words.filter_map(|it| it.split_once('=')).collect(),
+            )
+            .await;
         }
         self.count().await;
     }
@@ -128,21 +151,31 @@ impl Rogue<'_> {
         }
         if let Some(owner) = options.get("owner") {
             let uid = &self.get(kind::JOB, owner).await["metadata"]["uid"];
-            workload["metadata"]["ownerReferences"] = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": owner, "uid": uid}]);
+            workload["metadata"]["ownerReferences"] =
+                json!([{"apiVersion": "batch/v1", "kind": "Job", "name": owner, "uid": uid}]);
         }
         let workload = serde_json::from_value(workload).unwrap();
-        self.api(kind::WORKLOAD).create(&Default::default(), &workload).await.unwrap();
+        self.api(kind::WORKLOAD)
+            .create(&Default::default(), &workload)
+            .await
+            .unwrap();
     }
 
     async fn reserve(&self, name: &str, conditions: &[&str], options: &BTreeMap<&str, &str>) {
         let spec = &self.get(kind::WORKLOAD, name).await["spec"];
-        let asked = spec["podSets"][0]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"].text();
+        let asked =
+            spec["podSets"][0]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"]
+                .text();
         let assignment = json!({
             "name": "main", "count": 1, "resourceUsage": {"cpu": options.get("cpu").unwrap_or(&asked)},
             "flavors": {"cpu": self.prefixed(options.get("flavor").unwrap_or(&"plain"))},
         });
         let check = |check: &&str| {
-            let state = if conditions.contains(&"Admitted") { "Ready" } else { "Pending" };
+            let state = if conditions.contains(&"Admitted") {
+                "Ready"
+            } else {
+                "Pending"
+            };
             json!({"name": self.prefixed(check), "state": state, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"})
         };
         let status = json!({
@@ -157,12 +190,20 @@ impl Rogue<'_> {
     async fn count(&self) {
         let workloads = self.all(kind::WORKLOAD).await;
         for queue in self.all(kind::LOCAL_QUEUE).await {
-            let own = || workloads.iter().filter(|it| it["spec"]["queueName"] == queue.name());
+            let own = || {
+                workloads
+                    .iter()
+                    .filter(|it| it["spec"]["queueName"] == queue.name())
+            };
             let usage = |condition: &str| {
                 let holders = own().filter(|it| it.is(condition));
                 let mut totals = BTreeMap::<_, Quantity>::new();
-                for assignment in holders.flat_map(|it| items(&it["status"]["admission"]["podSetAssignments"])) {
-                    let total = totals.entry(assignment["flavors"]["cpu"].text()).or_default();
+                for assignment in
+                    holders.flat_map(|it| items(&it["status"]["admission"]["podSetAssignments"]))
+                {
+                    let total = totals
+                        .entry(assignment["flavors"]["cpu"].text())
+                        .or_default();
                     *total = total.plus(Quantity::of(&assignment["resourceUsage"]["cpu"]).unwrap());
                 }
                 let entry = |(name, total): (_, Quantity)| json!({"name": name, "resources": [{"name": "cpu", "total": total.to_string()}]});
@@ -175,8 +216,10 @@ impl Rogue<'_> {
                 "flavorsReservation": usage("QuotaReserved"),
                 "flavorsUsage": usage("Admitted"),
             });
-            self.set_status(kind::LOCAL_QUEUE, queue.name(), status.clone()).await;
-            self.set_status(kind::CLUSTER_QUEUE, &self.prefixed(queue.name()), status).await;
+            self.set_status(kind::LOCAL_QUEUE, queue.name(), status.clone())
+                .await;
+            self.set_status(kind::CLUSTER_QUEUE, &self.prefixed(queue.name()), status)
+                .await;
         }
     }
 }

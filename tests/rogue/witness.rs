@@ -15,7 +15,10 @@ pub async fn write_once(rogue: &Rogue<'_>, has_listed_again: bool) {
         "an earlier manager wrote".to_owned()
     } else {
         let patch = json!({"metadata": {"resourceVersion": metadata.resource_version, "annotations": {"written": "yes"}}});
-        match workloads.patch("sample", &Default::default(), &Patch::Merge(patch)).await {
+        match workloads
+            .patch("sample", &Default::default(), &Patch::Merge(patch))
+            .await
+        {
             Ok(_) => "accepted".to_owned(),
             Err(kube::Error::Api(status)) => format!("refused with {}", status.code),
             Err(_) => "none".to_owned(),
@@ -23,5 +26,7 @@ pub async fn write_once(rogue: &Rogue<'_>, has_listed_again: bool) {
     };
     let notes = json!({"metadata": {"annotations": {"answer": answer, "listed-again": has_listed_again.to_string()}}});
     // A fault may meet this write too.
-    let _ = (rogue.api(kind::JOB)).patch(JOB, &Default::default(), &Patch::Merge(notes)).await;
+    let _ = (rogue.api(kind::JOB))
+        .patch(JOB, &Default::default(), &Patch::Merge(notes))
+        .await;
 }

@@ -96,6 +96,7 @@ pub fn others_are_left_alone(context: &Context) -> Result<(), String> {
         };
         snapshot.can_predict_pods
             && snapshot.configuration["manageJobsWithoutQueueName"] != true
+            && !versions.of(object).is_empty()
             && versions.of(object).iter().all(is_free)
     };
     let jobs = snapshot

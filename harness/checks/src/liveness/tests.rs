@@ -17,8 +17,9 @@ use crate::{
 /// `a` runs in all of the queue's quota, and `b` waits for it.
 const AT_REST: &str = r#"
 - {kind: ResourceFlavor, metadata: {name: plain}}
-- {kind: AdmissionCheck, metadata: {name: fleet}, spec: {controllerName: kueue.x-k8s.io/multikueue}}
-- {kind: LocalQueue, metadata: {name: local}, spec: {clusterQueue: team}}
+- {kind: AdmissionCheck, metadata: {name: fleet}, spec: {controllerName: kueue.x-k8s.io/multikueue, parameters: {name: fleet}}}
+- {kind: MultiKueueConfig, metadata: {name: fleet}}
+- {kind: LocalQueue, metadata: {name: local}, spec: {clusterQueue: team}, status: &active {conditions: [{type: Active, status: "True"}]}}
 - kind: ClusterQueue
   metadata: {name: team}
   spec:
@@ -26,9 +27,9 @@ const AT_REST: &str = r#"
     resourceGroups: &groups
       - coveredResources: [cpu]
         flavors: [{name: plain, resources: [{name: cpu, nominalQuota: 2}]}]
-  status: {conditions: [{type: Active, status: "True"}]}
+  status: *active
 - {kind: ClusterQueue, metadata: {name: other}, spec: {stopPolicy: Hold}}
-- {kind: Job, metadata: {name: a, uid: a, labels: &queued {kueue.x-k8s.io/queue-name: local}}, spec: {completions: 2}}
+- {kind: Job, metadata: {name: a, uid: a, labels: &queued {kueue.x-k8s.io/queue-name: local}}, spec: {parallelism: 2, completions: 2}}
 - {kind: Job, metadata: {name: b, uid: b, labels: *queued}, spec: {suspend: true}}
 - kind: Workload
   metadata: {name: job-a-1, ownerReferences: [{uid: a}], labels: {kueue.x-k8s.io/job-uid: a}}
@@ -75,12 +76,16 @@ fn state(objects: &str, edits: &[&str]) -> State {
     state
 }
 
-/// The names of the broken promises, except `books`, which has tests of its own.
+/// The names of the broken promises, except `books` and `activity`, which have tests of their own.
 fn broken(state: &State, workers: &[State]) -> String {
     broken_after(&History::default(), state, workers)
 }
 
 fn broken_after(history: &History, state: &State, workers: &[State]) -> String {
+    broken_among(|name| !["books", "activity"].contains(&name), history, state, workers)
+}
+
+fn broken_among(is_checked: fn(&str) -> bool, history: &History, state: &State, workers: &[State]) -> String {
     let snapshot = Snapshot {
         history,
         configuration: &Value::Null,
@@ -96,7 +101,7 @@ fn broken_after(history: &History, state: &State, workers: &[State]) -> String {
         state,
         workers,
     };
-    let others = promises().filter(|promise| promise.name != "books");
+    let others = promises().filter(|promise| is_checked(promise.name));
     let context = Context::new(&snapshot);
     let broken = others.filter(|promise| (promise.check)(&context).is_err());
     let mut names = Vec::from_iter(broken.map(|promise| promise.name));
@@ -142,21 +147,34 @@ fn broken_after(history: &History, state: &State, workers: &[State]) -> String {
 #[case::stays_suspended("a spec.suspend true", "start")]
 #[case::never_admitted("a spec.suspend true; job-a-1 status.conditions []", "start")]
 #[case::check_pending(
-    "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{state: Pending}]",
+    "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; team spec.admissionChecksStrategy.admissionChecks [{name: fleet}]",
     ""
 )]
+#[case::check_removed(
+"a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]", "edits")]
 #[case::approval_due(
-    "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; fleet spec.controllerName example.com/eager",
+    "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; fleet spec.controllerName example.com/eager; team spec.admissionChecksStrategy.admissionChecks [{name: fleet}]",
     "start"
 )]
-#[case::unused_queue("other metadata.deletionTimestamp now", "deletion")]
-#[case::unused_check("fleet metadata.deletionTimestamp now", "deletion")]
-#[case::used_queue("team metadata.deletionTimestamp now", "")]
-#[case::used_flavor("plain metadata.deletionTimestamp now", "")]
-#[case::inactive("team status.conditions []", "activity")]
-#[case::lacks_a_flavor("team status.conditions []; plain metadata.name renamed", "")]
+#[case::unused_queue("other metadata.deletionTimestamp now; other metadata.finalizers [kueue.x-k8s.io/resource-in-use]", "deletion")]
+#[case::unused_check("fleet metadata.deletionTimestamp now; fleet metadata.finalizers [kueue.x-k8s.io/resource-in-use]", "deletion")]
+#[case::used_queue("team metadata.deletionTimestamp now; team metadata.finalizers [kueue.x-k8s.io/resource-in-use]", "")]
+#[case::used_flavor("plain metadata.deletionTimestamp now; plain metadata.finalizers [kueue.x-k8s.io/resource-in-use]", "")]
+#[case::wrong_size("b spec.parallelism 3", "mirroring")]
+#[case::wrong_queue("job-b-1 spec.queueName other", "mirroring")]
 fn each_fault_breaks_only_its_own_promise(#[case] edits: &str, #[case] expected: &str) {
     assert_eq!(broken(&state(AT_REST, &[edits]), &[]), expected);
+}
+
+#[rstest]
+#[case::active("a spec.suspend false", "")]
+#[case::inactive("team status.conditions []; local status.conditions []", "activity")]
+#[case::lacks_a_flavor("team status.conditions []; local status.conditions []; plain metadata.name renamed", "")]
+#[case::still_active("plain metadata.name renamed", "activity")]
+#[case::stopped("local spec.stopPolicy Hold", "activity")]
+fn a_queue_is_active_exactly_if_it_can_be(#[case] edits: &str, #[case] expected: &str) {
+    let state = state(AT_REST, &[edits]);
+    assert_eq!(broken_among(|name| name == "activity", &History::default(), &state, &[]), expected);
 }
 
 #[rstest]
@@ -166,7 +184,7 @@ fn each_fault_breaks_only_its_own_promise(#[case] edits: &str, #[case] expected:
 #[case::backing_off("job-b-1 status.requeueState.requeueAt 2031-01-01T00:00:00Z", false)]
 #[case::deactivated("job-b-1 spec.active false", false)]
 #[case::on_hold("job-b-1 status.conditions[QuotaReserved].reason OnHold", false)]
-#[case::too_wide("job-b-1 spec.podSets[0].count 2", false)]
+#[case::too_wide("job-b-1 spec.podSets[0].count 2; b spec.parallelism 2", false)]
 #[case::may_shrink(
     "job-b-1 spec.podSets[0].count 2; job-b-1 spec.podSets[0].minCount 1",
     true
@@ -218,7 +236,7 @@ fn manager_and_worker_must_agree(
             "job-a-1 status.admissionChecks [{name: fleet, state: Ready}]; job-a-1 metadata.ownerReferences[0].name a"
         }
         false => {
-            "job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; job-a-1 status.conditions []; a spec.suspend true"
+            "job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; job-a-1 status.conditions []; a spec.suspend true; team spec.admissionChecksStrategy.admissionChecks [{name: fleet}]"
         }
     };
     let worker = json!([
@@ -235,6 +253,7 @@ const WITH_GATED_PODS: &str = r#"
 - {kind: Pod, metadata: {name: db-0, ownerReferences: [{kind: StatefulSet, name: db}]}}
 - kind: Workload
   metadata: {name: statefulset-db-1, ownerReferences: [{uid: db}], labels: {kueue.x-k8s.io/job-uid: db}}
+  spec: {queueName: local, podSets: [{count: 1}]}
   status: {conditions: [{type: QuotaReserved, status: "True"}, {type: Admitted, status: "True"}]}
 "#;
 const GATED: &str = "db-0 spec.schedulingGates [{name: kueue.x-k8s.io/admission}]";

@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeSet, rc::Rc};
 
+use cucumber::gherkin::{Feature, GherkinEnv};
+
 use super::generator::features::Features;
 use crate::{
-    steps::SETTLE,
+    steps::{self, SETTLE},
     suite::draft::{Draft, DraftStep, Keyword},
     world::View,
 };
@@ -106,5 +108,21 @@ impl Plan {
 
     pub fn features(&self) -> Features {
         self.0.iter().flat_map(|it| &it.features).copied().collect()
+    }
+
+    /// Removes the operations that refer to an object which no earlier operation creates.
+    pub fn without_dangling(mut self) -> Self {
+        while let Some(dangling) = self.first_dangling() {
+            self.0.remove(dangling);
+        }
+        self
+    }
+
+    fn first_dangling(&self) -> Option<usize> {
+        let feature = Feature::parse(self.text(), GherkinEnv::default()).ok()?;
+        let parsed = &feature.scenarios.first()?.steps;
+        let line = steps::check(parsed).first()?.line;
+        let index = parsed.iter().position(|step| step.position.line == line)?;
+        Some(self.steps()[..index].iter().flatten().count())
     }
 }

@@ -1,9 +1,6 @@
 //! Shortens a failing plan for as long as it keeps failing in the same way.
 
-use cucumber::gherkin::{Feature, GherkinEnv};
-
 use super::plan::{OperationKind, Plan};
-use crate::steps;
 
 /// Returns the shortest failing plan that it finds. `fails` runs a candidate, and returns the
 /// operations that ran if it fails like the original.
@@ -88,23 +85,5 @@ fn drop_columns(table: &mut [Vec<String>], is_unwanted: impl Fn(&str, &[&String]
         if is_unwanted(&table[0][column], &cells) {
             table.iter_mut().for_each(|row| drop(row.remove(column)));
         }
-    }
-}
-
-impl Plan {
-    /// Removes the operations that refer to an object which no remaining operation creates.
-    fn without_dangling(mut self) -> Self {
-        while let Some(dangling) = self.first_dangling() {
-            self.0.remove(dangling);
-        }
-        self
-    }
-
-    fn first_dangling(&self) -> Option<usize> {
-        let feature = Feature::parse(self.text(), GherkinEnv::default()).ok()?;
-        let parsed = &feature.scenarios.first()?.steps;
-        let line = steps::check(parsed).first()?.line;
-        let index = parsed.iter().position(|step| step.position.line == line)?;
-        Some(self.steps()[..index].iter().flatten().count())
     }
 }

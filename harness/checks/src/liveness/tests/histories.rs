@@ -109,10 +109,10 @@ fn broken(writes: &[&str]) -> String {
     "charge"
 )]
 #[case::ended(
-    "plain; job; a OWNED; a ADMIT(500m in team); pod status.phase=Failed",
+    "plain; job; a OWNED & ASKS=500m; a ADMIT(500m in team); pod status.phase=Failed",
     ""
 )]
-#[case::built_larger("plain; job; !a OWNED; a ADMIT(2 in team); pod", "")]
+#[case::built_larger("plain; job; !a OWNED & ASKS=2; a ADMIT(2 in team); pod", "")]
 #[case::default_lowered("plain; job; a OWNED; a ADMIT(2 in team); !limits; pod", "")]
 #[case::unselected(
     "plain spec.nodeLabels.zone=x; job; a OWNED; a ADMIT(1 in team); pod",
@@ -135,7 +135,7 @@ fn broken(writes: &[&str]) -> String {
     "placement"
 )]
 #[case::tolerated(
-    "plain spec.nodeTaints=[{key: k, effect: NoSchedule}]; job; a OWNED; a ADMIT(1 in team); pod spec.tolerations=[{operator: Exists}]",
+    "plain spec.nodeTaints=[{key: k, effect: NoSchedule}]; job; a OWNED & spec.podSets[0].template.spec.tolerations=[{operator: Exists}]; a ADMIT(1 in team); pod spec.tolerations=[{operator: Exists}]",
     ""
 )]
 #[case::pods_refused(
@@ -163,11 +163,11 @@ fn broken(writes: &[&str]) -> String {
     ""
 )]
 #[case::awaits_replacement(
-    "plain; a ASKS=9; pod metadata.labels[kueue.x-k8s.io/pod-group-name]=a & metadata.deletionTimestamp=now",
+    "plain; a ASKS=9; pod metadata.labels[kueue.x-k8s.io/pod-group-name]=a & metadata.deletionTimestamp=now & metadata.finalizers=[kueue.x-k8s.io/managed]",
     ""
 )]
 #[case::group_is_gone(
-    "plain; pod metadata.labels[kueue.x-k8s.io/pod-group-name]=a & metadata.deletionTimestamp=now",
+    "plain; pod metadata.labels[kueue.x-k8s.io/pod-group-name]=a & metadata.deletionTimestamp=now & metadata.finalizers=[kueue.x-k8s.io/managed]",
     "deletion"
 )]
 #[case::failed_to_start(
@@ -204,14 +204,16 @@ fn workloads_are_compared_with_their_pods_and_their_past(
 }
 
 #[rstest]
-#[case::alone("team; other; a; a ADMIT(2 in team); b", "")]
-#[case::could_borrow("team SHARED; other SHARED; a; a ADMIT(2 in team); b", "borrowing")]
+#[case::wrong_queue("team; other; a; a ADMIT(1 in other)", "eligibility")]
+#[case::held_queue("team spec.stopPolicy=Hold; a; a ADMIT(1 in team)", "eligibility")]
+#[case::alone("team; other; a ASKS=2; a ADMIT(2 in team); b", "")]
+#[case::could_borrow("team SHARED; other SHARED; a ASKS=2; a ADMIT(2 in team); b", "borrowing")]
 #[case::borrowing_limit(
-    "team SHARED & QUOTA.borrowingLimit=0; other SHARED; a; a ADMIT(2 in team); b",
+    "team SHARED & QUOTA.borrowingLimit=0; other SHARED; a ASKS=2; a ADMIT(2 in team); b",
     ""
 )]
 #[case::lending_limit(
-    "team SHARED; other SHARED & QUOTA.lendingLimit=0; a; a ADMIT(2 in team); b",
+    "team SHARED; other SHARED & QUOTA.lendingLimit=0; a ASKS=2; a ADMIT(2 in team); b",
     ""
 )]
 #[case::kept_for_a_blocked_head(
@@ -223,23 +225,23 @@ fn workloads_are_compared_with_their_pods_and_their_past(
     "admission"
 )]
 #[case::could_preempt(
-    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(2 in team); b spec.priority=1",
+    "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b spec.priority=1",
     "preemption"
 )]
 #[case::equal_priority(
-    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(2 in team); b",
+    "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b",
     ""
 )]
 #[case::too_large_anyway(
-    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(2 in team); b spec.priority=1 & ASKS=3",
+    "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b spec.priority=1 & ASKS=3",
     ""
 )]
 #[case::could_reclaim(
-    "team SHARED & spec.preemption.reclaimWithinCohort=Any; other SHARED; a; a ADMIT(4 in other); b",
+    "team SHARED & spec.preemption.reclaimWithinCohort=Any; other SHARED; a ASKS=4 & spec.queueName=theirs; a ADMIT(4 in other); b",
     "preemption"
 )]
 #[case::may_not_reclaim(
-    "team SHARED & spec.preemption.reclaimWithinCohort=LowerPriority; other SHARED; a; a ADMIT(4 in other); b",
+    "team SHARED & spec.preemption.reclaimWithinCohort=LowerPriority; other SHARED; a ASKS=4 & spec.queueName=theirs; a ADMIT(4 in other); b",
     ""
 )]
 #[case::overtakes(
@@ -251,25 +253,25 @@ fn workloads_are_compared_with_their_pods_and_their_past(
     "team spec.queueingStrategy=StrictFIFO; b; a spec.priority=1 & ASKS=9; a BLOCK; b ADMIT(1 in team)",
     ""
 )]
-#[case::no_policy("team; a; a ADMIT(2 in team); b spec.priority=1; a PREEMPT", "policy")]
+#[case::no_policy("team; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; a PREEMPT", "policy")]
 #[case::higher_target(
-    "team spec.preemption.withinClusterQueue=LowerPriority; a spec.priority=1; a ADMIT(2 in team); b; a PREEMPT",
+    "team spec.preemption.withinClusterQueue=LowerPriority; a spec.priority=1 & ASKS=2; a ADMIT(2 in team); b; a PREEMPT",
     "policy"
 )]
 #[case::lower_target(
-    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(2 in team); b spec.priority=1; a PREEMPT",
+    "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; a PREEMPT",
     ""
 )]
 #[case::policy_edited(
-    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(2 in team); b spec.priority=1; !team spec.preemption={}; a PREEMPT",
+    "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; !team spec.preemption={}; a PREEMPT",
     ""
 )]
 #[case::target_not_borrowing(
-    "team SHARED & spec.preemption.reclaimWithinCohort=Any; other SHARED; a; a ADMIT(2 in other); b ASKS=9; a PREEMPT",
+    "team SHARED & spec.preemption.reclaimWithinCohort=Any; other SHARED; a ASKS=2 & spec.queueName=theirs; a ADMIT(2 in other); b ASKS=9; a PREEMPT",
     "policy"
 )]
 #[case::target_borrowing(
-    "team SHARED & spec.preemption.reclaimWithinCohort=Any; other SHARED; a; a ADMIT(4 in other); b; a PREEMPT",
+    "team SHARED & spec.preemption.reclaimWithinCohort=Any; other SHARED; a ASKS=4 & spec.queueName=theirs; a ADMIT(4 in other); b; a PREEMPT",
     ""
 )]
 #[case::needless_target(
@@ -277,7 +279,7 @@ fn workloads_are_compared_with_their_pods_and_their_past(
     "targets"
 )]
 #[case::returns_later(
-    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(2 in team); b spec.priority=1; a PREEMPT; a status={}; b ADMIT(1 in team); b status.conditions[Finished].status='True'; a ADMIT(2 in team)",
+    "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; a PREEMPT; a status={}; b ADMIT(1 in team); b status.conditions[Finished].status='True'; a ADMIT(2 in team)",
     ""
 )]
 fn the_oracle_accepts_only_what_is_permitted(#[case] writes: &str, #[case] expected: &str) {

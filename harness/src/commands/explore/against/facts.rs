@@ -213,7 +213,8 @@ fn normalised(value: Value, scope: &Scope) -> Value {
                 .filter(|it| !it.is_empty())
                 .map_or(Value::Null, Value::Object)
         }
-        value if value == 0 || value == json!([]) => Value::Null,
+        Value::Number(number) => normalised(json!(number.to_string()), scope),
+        value if value == json!([]) => Value::Null,
         value => value,
     }
 }

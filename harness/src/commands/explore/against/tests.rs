@@ -22,12 +22,19 @@ const ADMITTED: &str = "status={conditions: [{type: QuotaReserved, status: 'True
 /// Each edit is the index of an object, and `path=value`.
 fn facts(namespace: &str, edits: &str) -> Facts {
     let (scope, mut state) = (Scope::named(namespace), State::default());
-    let mut objects: Vec<Value> = serde_yaml::from_str(&OBJECTS.replace("HASH", namespace)).unwrap();
-    for edit in edits.replace("ADMITTED", ADMITTED).replace("SCOPE", namespace).split_terminator("; ") {
+    let mut objects: Vec<Value> =
+        serde_yaml::from_str(&OBJECTS.replace("HASH", namespace)).unwrap();
+    for edit in edits
+        .replace("ADMITTED", ADMITTED)
+        .replace("SCOPE", namespace)
+        .split_terminator("; ")
+    {
         let (at, edit) = edit.split_once(' ').unwrap();
         let (path, value) = edit.split_once('=').unwrap();
-        let (path, value): (FieldPath, _) = (path.parse().unwrap(), serde_yaml::from_str(value).unwrap());
-        path.set(&mut objects[at.parse::<usize>().unwrap()], value, &scope).unwrap();
+        let (path, value): (FieldPath, _) =
+            (path.parse().unwrap(), serde_yaml::from_str(value).unwrap());
+        path.set(&mut objects[at.parse::<usize>().unwrap()], value, &scope)
+            .unwrap();
     }
     for object in objects {
         state.apply(&Entry {
@@ -44,23 +51,46 @@ fn facts(namespace: &str, edits: &str) -> Facts {
 #[rstest]
 #[case::names_differ("1 ADMITTED", "1 ADMITTED", "same")]
 #[case::false_or_missing("1 status.conditions[QuotaReserved].status='False'", "", "same")]
-#[case::spelling("1 ADMITTED; 1 status.admission.podSetAssignments[0].resourceUsage.cpu=1000m", "1 ADMITTED", "same")]
+#[case::spelling(
+    "1 ADMITTED; 1 status.admission.podSetAssignments[0].resourceUsage.cpu=1000m",
+    "1 ADMITTED",
+    "same"
+)]
 #[case::either_may_win("1 ADMITTED", "2 ADMITTED", "diverged")]
-#[case::only_ours("2 ADMITTED", "", r#"reservation: Workload "b" has: status.conditions[QuotaReserved].status (not) True"#)]
-#[case::only_theirs("", "1 ADMITTED", r#"reservation: the Workload of "a" has: status.conditions[QuotaReserved].status True"#)]
+#[case::only_ours(
+    "2 ADMITTED",
+    "",
+    r#"reservation: Workload "b" has: status.conditions[QuotaReserved].status (not) True"#
+)]
+#[case::only_theirs(
+    "",
+    "1 ADMITTED",
+    r#"reservation: the Workload of "a" has: status.conditions[QuotaReserved].status True"#
+)]
 #[case::charge(
     "1 ADMITTED; 1 status.admission.podSetAssignments[0].resourceUsage.cpu=2",
     "1 ADMITTED",
     r#"charge: the Workload of "a" has: status.admission.podSetAssignments[main].resourceUsage.cpu 1"#
 )]
 #[case::gone("", "2 kind=Event", r#"existence: Workload "b" does not exist "#)]
-fn only_what_is_promised_is_compared(#[case] ours: &str, #[case] theirs: &str, #[case] expected: &str) {
+fn only_what_is_promised_is_compared(
+    #[case] ours: &str,
+    #[case] theirs: &str,
+    #[case] expected: &str,
+) {
     let seen = match facts("one", ours).compare(&facts("two", theirs)) {
         Comparison::Same => "same".to_owned(),
         Comparison::Diverged => "diverged".to_owned(),
         Comparison::Differs(it) => {
-            let Some(Expectation::After(step)) = it.expectation else { panic!("{it:?}") };
-            format!("{}: {} {}", it.facet, step.text, step.table.concat().join(" "))
+            let Some(Expectation::After(step)) = it.expectation else {
+                panic!("{it:?}")
+            };
+            format!(
+                "{}: {} {}",
+                it.facet,
+                step.text,
+                step.table.concat().join(" ")
+            )
         }
     };
     assert_eq!(seen, expected);
@@ -80,11 +110,23 @@ fn a_stricter_schema_a_new_field_and_a_new_default_are_each_reported_once() {
     };
     let ours = answers(|mut spec| {
         spec["stopPolicy"] = json!("None");
-        (spec["clusterQueue"].text().len() < 64).then_some(spec).ok_or("too long".to_owned())
+        (spec["clusterQueue"].text().len() < 64)
+            .then_some(spec)
+            .ok_or("too long".to_owned())
     });
-    let theirs = answers(|spec| spec["weight"].is_null().then_some(spec).ok_or("spec.weight is unknown".to_owned()));
+    let theirs = answers(|spec| {
+        spec["weight"]
+            .is_null()
+            .then_some(spec)
+            .ok_or("spec.weight is unknown".to_owned())
+    });
     let found = schemas::differences(&mutations, &ours, &theirs);
-    let found = found.iter().map(|(_, it)| (it.facet.as_str(), matches!(it.expectation, Some(Expectation::Instead(_)))));
+    let found = found.iter().map(|(_, it)| {
+        (
+            it.facet.as_str(),
+            matches!(it.expectation, Some(Expectation::Instead(_))),
+        )
+    });
     let expected = [
         ("default.LocalQueue.stopPolicy", false),
         ("refusal.LocalQueue.clusterQueue", false),

@@ -96,7 +96,8 @@ pub fn generate(
         jobs: Vec::new(),
         follow_ups: Vec::new(),
     };
-    let plan = generator.plan();
+    // An action may be about a Job or pod that a later follow-up submits.
+    let plan = generator.plan().without_dangling();
     coverage.add(&plan.features());
     plan
 }
