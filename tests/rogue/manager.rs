@@ -56,7 +56,10 @@ pub async fn run(kubeconfig: &Path) {
                 None => misbehave(&client, &job).await,
             }
             let done = json!({"metadata": {"annotations": {DONE: "done"}}});
-            rogue.patch(kind::JOB, &job.name_any(), done).await;
+            // A probe may be gone by now.
+            let _ = (rogue.api(kind::JOB))
+                .patch(&job.name_any(), &Default::default(), &Patch::Merge(done))
+                .await;
         }
     }
 }

@@ -82,10 +82,20 @@ fn broken(state: &State, workers: &[State]) -> String {
 }
 
 fn broken_after(history: &History, state: &State, workers: &[State]) -> String {
-    broken_among(|name| !["books", "activity"].contains(&name), history, state, workers)
+    broken_among(
+        |name| !["books", "activity"].contains(&name),
+        history,
+        state,
+        workers,
+    )
 }
 
-fn broken_among(is_checked: fn(&str) -> bool, history: &History, state: &State, workers: &[State]) -> String {
+fn broken_among(
+    is_checked: fn(&str) -> bool,
+    history: &History,
+    state: &State,
+    workers: &[State],
+) -> String {
     let snapshot = Snapshot {
         history,
         configuration: &Value::Null,
@@ -151,15 +161,29 @@ fn broken_among(is_checked: fn(&str) -> bool, history: &History, state: &State, 
     ""
 )]
 #[case::check_removed(
-"a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]", "edits")]
+    "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]",
+    "edits"
+)]
 #[case::approval_due(
     "a spec.suspend true; job-a-1 status.conditions []; job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; fleet spec.controllerName example.com/eager; team spec.admissionChecksStrategy.admissionChecks [{name: fleet}]",
     "start"
 )]
-#[case::unused_queue("other metadata.deletionTimestamp now; other metadata.finalizers [kueue.x-k8s.io/resource-in-use]", "deletion")]
-#[case::unused_check("fleet metadata.deletionTimestamp now; fleet metadata.finalizers [kueue.x-k8s.io/resource-in-use]", "deletion")]
-#[case::used_queue("team metadata.deletionTimestamp now; team metadata.finalizers [kueue.x-k8s.io/resource-in-use]", "")]
-#[case::used_flavor("plain metadata.deletionTimestamp now; plain metadata.finalizers [kueue.x-k8s.io/resource-in-use]", "")]
+#[case::unused_queue(
+    "other metadata.deletionTimestamp now; other metadata.finalizers [kueue.x-k8s.io/resource-in-use]",
+    "deletion"
+)]
+#[case::unused_check(
+    "fleet metadata.deletionTimestamp now; fleet metadata.finalizers [kueue.x-k8s.io/resource-in-use]",
+    "deletion"
+)]
+#[case::used_queue(
+    "team metadata.deletionTimestamp now; team metadata.finalizers [kueue.x-k8s.io/resource-in-use]",
+    ""
+)]
+#[case::used_flavor(
+    "plain metadata.deletionTimestamp now; plain metadata.finalizers [kueue.x-k8s.io/resource-in-use]",
+    ""
+)]
 #[case::wrong_size("b spec.parallelism 3", "mirroring")]
 #[case::wrong_queue("job-b-1 spec.queueName other", "mirroring")]
 fn each_fault_breaks_only_its_own_promise(#[case] edits: &str, #[case] expected: &str) {
@@ -169,12 +193,18 @@ fn each_fault_breaks_only_its_own_promise(#[case] edits: &str, #[case] expected:
 #[rstest]
 #[case::active("a spec.suspend false", "")]
 #[case::inactive("team status.conditions []; local status.conditions []", "activity")]
-#[case::lacks_a_flavor("team status.conditions []; local status.conditions []; plain metadata.name renamed", "")]
+#[case::lacks_a_flavor(
+    "team status.conditions []; local status.conditions []; plain metadata.name renamed",
+    ""
+)]
 #[case::still_active("plain metadata.name renamed", "activity")]
 #[case::stopped("local spec.stopPolicy Hold", "activity")]
 fn a_queue_is_active_exactly_if_it_can_be(#[case] edits: &str, #[case] expected: &str) {
     let state = state(AT_REST, &[edits]);
-    assert_eq!(broken_among(|name| name == "activity", &History::default(), &state, &[]), expected);
+    assert_eq!(
+        broken_among(|name| name == "activity", &History::default(), &state, &[]),
+        expected
+    );
 }
 
 #[rstest]

@@ -69,7 +69,10 @@ fn plans_are_scenarios_that_run_alone_and_end_every_fault() {
         assert!(compiled.script.needs.alone, "{}", plan.text());
         let count =
             |test: fn(&OperationKind) -> bool| plan.0.iter().filter(|it| test(&it.kind)).count();
-        assert!(count(|kind| matches!(kind, OperationKind::FaultStart(_))) <= count(|kind| matches!(kind, OperationKind::FaultEnd(_))));
+        assert!(
+            count(|kind| matches!(kind, OperationKind::FaultStart(_)))
+                <= count(|kind| matches!(kind, OperationKind::FaultEnd(_)))
+        );
         names.extend(plan.0.iter().map(|it| it.name.clone()));
     }
     let promised = include_str!("../../../../docs/explore.md")

@@ -207,7 +207,10 @@ fn workloads_are_compared_with_their_pods_and_their_past(
 #[case::wrong_queue("team; other; a; a ADMIT(1 in other)", "eligibility")]
 #[case::held_queue("team spec.stopPolicy=Hold; a; a ADMIT(1 in team)", "eligibility")]
 #[case::alone("team; other; a ASKS=2; a ADMIT(2 in team); b", "")]
-#[case::could_borrow("team SHARED; other SHARED; a ASKS=2; a ADMIT(2 in team); b", "borrowing")]
+#[case::could_borrow(
+    "team SHARED; other SHARED; a ASKS=2; a ADMIT(2 in team); b",
+    "borrowing"
+)]
 #[case::borrowing_limit(
     "team SHARED & QUOTA.borrowingLimit=0; other SHARED; a ASKS=2; a ADMIT(2 in team); b",
     ""
@@ -253,7 +256,10 @@ fn workloads_are_compared_with_their_pods_and_their_past(
     "team spec.queueingStrategy=StrictFIFO; b; a spec.priority=1 & ASKS=9; a BLOCK; b ADMIT(1 in team)",
     ""
 )]
-#[case::no_policy("team; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; a PREEMPT", "policy")]
+#[case::no_policy(
+    "team; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; a PREEMPT",
+    "policy"
+)]
 #[case::higher_target(
     "team spec.preemption.withinClusterQueue=LowerPriority; a spec.priority=1 & ASKS=2; a ADMIT(2 in team); b; a PREEMPT",
     "policy"
