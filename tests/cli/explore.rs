@@ -13,9 +13,58 @@ use crate::support::{Folder, PROGRAM};
 fn a_short_search_finds_nothing_in_the_reference_controller() {
     let folder = Folder::new();
     folder
-        .run("explore --seed 1 --plans 6 --lanes 2")
-        .assert(0, &["Plans: 6. New findings: 0."]);
-    assert_eq!(folder.report().counts().passed, 6);
+        .run("explore --seed 1 --plans 6 --lanes 2 --faults all")
+        .assert(
+            0,
+            &[
+                "Plans: 6. New findings: 0.",
+                "Pairs of features that have met",
+            ],
+        );
+    let report = folder.report();
+    assert_eq!(report.counts().passed, 6);
+    assert!(
+        report
+            .results
+            .iter()
+            .flat_map(|it| &it.steps)
+            .any(|it| it.text.contains("of the implementation"))
+    );
+    let page = fs::read_to_string(folder.path("reports/report.html")).unwrap();
+    assert!(page.contains("<h2>Coverage</h2>"));
+}
+
+#[test]
+fn a_comparison_finds_a_changed_default_and_a_changed_setting() {
+    let mut objects =
+        yaml::documents(&kueue_conformance_controller::manifests::render().unwrap()).unwrap();
+    let crd = objects
+        .iter_mut()
+        .find(|it| it["spec"]["names"]["kind"] == "ProvisioningRequestConfig");
+    for version in crd.unwrap()["spec"]["versions"].as_array_mut().unwrap() {
+        let fields = &mut version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
+        fields["podSetMergePolicy"]["default"] = json!("IdenticalPodTemplates");
+    }
+    // Each promise is kept with this setting, so only the comparison can show it.
+    let target = json!({
+        "command": PROGRAM, "arguments": ["controller"], "capabilities": [],
+        "configuration": {"internalCertManagement": {"enable": false}, "resources": {"excludeResourcePrefixes": ["cpu"]}},
+    });
+    let folder = Folder::new();
+    folder.with_target(target, &objects);
+    let options = "--seed 1 --plans 1 --lanes 1 --replays 1 --shrink 0s --timeout-scale 0.3";
+    let run = folder.run_alone(&format!(
+        "explore --target target.yaml --against reference {options}"
+    ));
+    run.assert(
+        1,
+        &[
+            "New findings: 2.",
+            "differs.default.ProvisioningRequestConfig.podSetMergePolicy: ",
+            "differs.charge.submit",
+        ],
+    );
+    folder.run("run reports/findings").assert(0, &["2 passed"]);
 }
 
 #[test]
@@ -64,6 +113,8 @@ fn a_defect_is_found_shrunk_to_a_scenario_and_then_passed_by() {
 #[case("--duration soon", 2, "--duration")]
 #[case("--shard 1/2", 2, "--shard does not go with explore")]
 #[case("--backend existing", 2, "--backend existing does not go with explore")]
+#[case("--against nobody", 2, "nobody")]
+#[case("--faults sometimes", 2, "lost-answer")]
 #[case("a.feature", 2, "a.feature")]
 fn no_search_is_no_pass(#[case] arguments: &str, #[case] status: i32, #[case] message: &str) {
     Folder::new()

@@ -126,30 +126,44 @@ impl Injection {
     }
 }
 
+/// The faults of one case, which depend only on the seed, the scenario and the repetition.
+fn choose(
+    compiled: &CompiledScenario,
+    kinds: &[FaultKind],
+    seed: u64,
+    repetition: u32,
+) -> Vec<Fault> {
+    let key = format!("{seed} {} {repetition}", compiled.scenario.id);
+    let mut random = Xoshiro256PlusPlus::from_seed(Sha256::digest(key).into());
+    let (scenario, needs) = (&compiled.scenario, &compiled.script.needs);
+    // A pause could make a timer of the scenario expire, or fall into one of its own faults.
+    let mut kinds = FaultKind::expand(kinds);
+    kinds.retain(|kind| !(needs.has_timers && kind.takes_time()));
+    // A manager reports what it knows it has done, in events and in metrics that it keeps in memory.
+    if needs.awaits_event || !needs.settings["metrics"].is_null() {
+        kinds.retain(|kind| !matches!(kind, FaultKind::LostAnswer | FaultKind::Crash));
+    }
+    let is_action = |at: &usize| {
+        definition_of(&scenario.steps[*at].value).is_some_and(|it| it.role == Role::Action)
+    };
+    let actions = Vec::from_iter((0..scenario.steps.len()).filter(is_action));
+    let count = random.random_range(1..=MAX_FAULTS);
+    let faults = (0..count).filter_map(|_| {
+        // The first actions only create queues, so later ones are preferred.
+        let at = actions
+            .choose(&mut random)
+            .max(actions.choose(&mut random))?;
+        let kind = kinds.choose(&mut random)?;
+        Some((*at, kind.draw(&mut random, needs.kinds.iter().copied())))
+    });
+    let mut faults = Vec::from_iter(faults.filter(|_| !scenario.platform));
+    faults.sort();
+    faults
+}
+
 impl PlannedCase {
-    /// Adds faults that depend only on the seed, the scenario and the repetition.
     pub(super) fn inject(&mut self, kinds: &[FaultKind], seed: u64) {
-        let key = format!("{seed} {} {}", self.case.id, self.case.repetition);
-        let mut random = Xoshiro256PlusPlus::from_seed(Sha256::digest(key).into());
-        let (scenario, needs) = (&self.compiled.scenario, &self.compiled.script.needs);
-        // A pause could make a timer of the scenario expire, or fall into one of its own faults.
-        let mut kinds = FaultKind::expand(kinds);
-        kinds.retain(|kind| !(needs.has_timers && kind.takes_time()));
-        let is_action = |at: &usize| {
-            definition_of(&scenario.steps[*at].value).is_some_and(|it| it.role == Role::Action)
-        };
-        let actions = Vec::from_iter((0..scenario.steps.len()).filter(is_action));
-        let count = random.random_range(1..=MAX_FAULTS);
-        let faults = (0..count).filter_map(|_| {
-            // The first actions only create queues, so later ones are preferred.
-            let at = actions
-                .choose(&mut random)
-                .max(actions.choose(&mut random))?;
-            let kind = kinds.choose(&mut random)?;
-            Some((*at, kind.draw(&mut random, needs.kinds.iter().copied())))
-        });
-        let mut faults = Vec::from_iter(faults.filter(|_| !scenario.platform));
-        faults.sort();
+        let faults = choose(&self.compiled, kinds, seed, self.case.repetition);
         self.set_faults(Injection {
             original: self.compiled.clone(),
             faults,
@@ -183,5 +197,58 @@ impl PlannedCase {
             tested.proxied = true;
             (self.compiled, self.injection) = (Rc::new(compiled), Some(injection));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rstest::rstest;
+
+    use super::*;
+    use crate::suite::Source;
+
+    fn faults_of(last_steps: &str, seed: u64) -> Vec<Fault> {
+        let text = format!(
+            "Feature: F\n@id.a\nScenario: A\nGiven a queue \"q\" with 1 cpu\nWhen Job \"a\" is submitted to \"q\"\n{last_steps}"
+        );
+        let path = "a.feature".to_owned();
+        let compiled = CompiledScenario::generated(Source { path, text }, None).unwrap();
+        choose(&compiled, &[FaultKind::All], seed, 1)
+    }
+
+    #[test]
+    fn the_seed_decides_the_faults() {
+        let faults = |seed| faults_of("Then Job \"a\" runs 1 pod", seed);
+        assert_eq!(faults(1), faults(1));
+        assert_ne!(faults(1), faults(2));
+    }
+
+    #[rstest]
+    #[case::plain(
+        "Then Job \"a\" runs 1 pod",
+        "409 429 500 answer crash delayed expires lags"
+    )]
+    #[case::event(
+        "Then Job \"a\" has an event \"Started\"",
+        "409 429 500 delayed expires lags"
+    )]
+    #[case::timer(
+        "And Job \"a\" is changed:\n| spec.activeDeadlineSeconds | 1 |\nThen Job \"a\" runs 1 pod",
+        "409 500 answer"
+    )]
+    fn a_scenario_gets_no_fault_that_would_make_it_unfair(
+        #[case] steps: &str,
+        #[case] expected: &str,
+    ) {
+        let texts = (0..60)
+            .flat_map(|seed| faults_of(steps, seed))
+            .map(|(_, text)| text);
+        let last_words = texts.map(|it| it.rsplit(' ').next().unwrap().replace("conflict", "409"));
+        assert_eq!(
+            Vec::from_iter(BTreeSet::from_iter(last_words)).join(" "),
+            expected
+        );
     }
 }
