@@ -48,7 +48,7 @@ fn a_comparison_finds_a_changed_default_and_a_changed_setting() {
     // Each promise is kept with this setting, so only the comparison can show it.
     let target = json!({
         "command": PROGRAM, "arguments": ["controller"], "capabilities": [],
-        "configuration": {"internalCertManagement": {"enable": false}, "resources": {"excludeResourcePrefixes": ["cpu"]}},
+        "configuration": {"internalCertManagement": {"enable": false}, "resources": {"transformations": [{"input": "cpu", "outputs": {"example.com/credits": 1}}]}},
     });
     let folder = Folder::new();
     folder.with_target(target, &objects);
@@ -61,7 +61,7 @@ fn a_comparison_finds_a_changed_default_and_a_changed_setting() {
         &[
             "New findings: 2.",
             "differs.default.ProvisioningRequestConfig.podSetMergePolicy: ",
-            "differs.charge.submit",
+            "differs.reservation.submit",
         ],
     );
     folder.run("run reports/findings").assert(0, &["2 passed"]);

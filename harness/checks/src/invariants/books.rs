@@ -53,14 +53,20 @@ pub fn check_queue(state: &State, queue: &Value, part: Part, rules: &Rules) -> R
         .filter(|workload| !is_local || workload["spec"]["queueName"] == queue.name());
     let mismatch = match part {
         Part::Reserving => {
-            let assigned = own.filter(|workload| usage::cluster_queue(workload) == cluster_queue);
-            let cluster_queue_object = state.get(kind::CLUSTER_QUEUE, cluster_queue);
-            reserving_mismatch(
-                queue,
-                cluster_queue_object.unwrap_or(&Value::Null),
-                assigned,
-                rules,
-            )
+            let behind = state
+                .get(kind::CLUSTER_QUEUE, cluster_queue)
+                .unwrap_or(&Value::Null);
+            let own = Vec::from_iter(own);
+            let assigned = own
+                .iter()
+                .copied()
+                .filter(|it| usage::cluster_queue(it) == cluster_queue);
+            // A LocalQueue that was created anew for another ClusterQueue may count what its Workloads
+            // still hold in the old one.
+            let counts_all = || {
+                is_local && reserving_mismatch(queue, behind, own.iter().copied(), rules).is_none()
+            };
+            reserving_mismatch(queue, behind, assigned, rules).filter(|_| !counts_all())
         }
         Part::Pending => {
             let feeds = |local: &Value| {
@@ -311,5 +317,31 @@ mod tests {
             check_all_queues(&state_of([queue, workload.clone()]), &rules).is_ok()
         };
         assert_eq!(["1", "2"].map(passes_at), passes);
+    }
+
+    #[rstest]
+    #[case(0, true)]
+    #[case(1, true)]
+    #[case(2, false)]
+    fn a_local_queue_may_count_quota_in_its_former_cluster_queue(
+        #[case] count: u32,
+        #[case] is_right: bool,
+    ) {
+        let mut state = State::default();
+        let status = json!({"admission": {"clusterQueue": "former"}});
+        state.apply(&Entry {
+            revision: 1,
+            at: jiff::Timestamp::MIN,
+            kind: kind::WORKLOAD,
+            deleted: false,
+            object: Arc::new(
+                json!({"metadata": {"name": "a"}, "spec": {"queueName": "q"}, "status": status}),
+            ),
+        });
+        let queue = json!({"kind": "LocalQueue", "metadata": {"name": "q"}, "spec": {"clusterQueue": "new"}, "status": {"reservingWorkloads": count}});
+        assert_eq!(
+            check_queue(&state, &queue, Part::Reserving, &Rules::default()).is_ok(),
+            is_right
+        );
     }
 }

@@ -15,6 +15,8 @@ pub fn choose(generator: &mut Generator) -> Vec<Fault> {
     let alone = !generator.has(Feature::MultiKueue);
     let outages = generator.has(Feature::Outages);
     let nodes = outages && alone && generator.environment.can_disturb_nodes;
+    // A group keeps an evicted pod until it is replaced, so a drain would wait for ever.
+    let has_groups = generator.has(Feature::PodGroups) || generator.has(Feature::StatefulSets);
     let candidates: [(bool, u32, Fault); 8] = [
         (true, if outages { 60 } else { 20 }, restart),
         (outages, 100, downtime),
@@ -24,7 +26,7 @@ pub fn choose(generator: &mut Generator) -> Vec<Fault> {
             15,
             upgrade,
         ),
-        (nodes, 15, upgrade_nodes),
+        (nodes && !has_groups, 15, upgrade_nodes),
         (nodes, 15, lose_node),
         (!alone, if outages { 100 } else { 40 }, lose_worker),
         (generator.has(Feature::WorkerEdits), 50, remove_kubeconfig),
