@@ -13,16 +13,16 @@ use crate::support::{Folder, PROGRAM};
 fn a_short_search_finds_nothing_in_the_reference_controller() {
     let folder = Folder::new();
     folder
-        .run("explore --seed 1 --plans 6 --lanes 2 --faults all")
+        .run("explore --seed 1 --plans 4 --lanes 2 --faults all")
         .assert(
             0,
             &[
-                "Plans: 6. New findings: 0.",
+                "Plans: 4. New findings: 0.",
                 "Pairs of features that have met",
             ],
         );
     let report = folder.report();
-    assert_eq!(report.counts().passed, 6);
+    assert_eq!(report.counts().passed, 4);
     assert!(
         report
             .results

@@ -115,7 +115,7 @@ impl Generator {
                 operations.push(actions::any(generator, &pool));
             }
         };
-        let count = self.between(8, 14);
+        let count = self.between(16, 30);
         act(self, &mut operations, count);
         // Some actions come between a fault's start and its end, and some after it.
         while let Some(fault) = faults.pop() {
