@@ -6,7 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use procfs_core::{ExplicitSystemInfo, FromRead, FromReadSI, KernelStats, process::Stat};
+use procfs_core::{
+    CpuTime, ExplicitSystemInfo, FromRead, FromReadSI, KernelStats,
+    process::{Stat, Status},
+};
 
 /// Times are only compared with each other, in ticks, so these values do not matter.
 const UNITS: ExplicitSystemInfo = ExplicitSystemInfo {
@@ -48,11 +51,12 @@ impl CpuSample {
 
     fn read() -> Option<Self> {
         let stats = KernelStats::from_file("/proc/stat", &UNITS).ok()?;
-        let cpu = &stats.total;
-        let idle = cpu.idle + cpu.iowait.unwrap_or(0);
-        let rest: u64 = [cpu.irq, cpu.softirq, cpu.steal].iter().flatten().sum();
+        let allowed = Status::from_file("/proc/self/status")
+            .ok()?
+            .cpus_allowed_list?;
+        let (total, idle) = ticks_on(&stats.cpu_time, &allowed);
         Some(Self {
-            total: cpu.user + cpu.nice + cpu.system + rest + idle,
+            total,
             own: ticks_with_descendants(std::process::id()),
             runnable_per_core: u64::from(stats.procs_running?)
                 .checked_div(stats.cpu_time.len() as u64)?,
@@ -78,6 +82,25 @@ impl CpuSample {
             _ => None,
         }
     }
+}
+
+/// The total and idle time of the cores in these ranges. Load on the others does not slow a run
+/// that is confined by `taskset` or a container's cpuset, and their idle time does not help it.
+fn ticks_on(cores: &[CpuTime], ranges: &[(u32, u32)]) -> (u64, u64) {
+    let is_allowed = |core: &u32| {
+        ranges
+            .iter()
+            .any(|(first, last)| (first..=last).contains(&core))
+    };
+    let allowed = (0..).zip(cores).filter(|(core, _)| is_allowed(core));
+    allowed.fold((0, 0), |(total, idle), (_, cpu)| {
+        let unused = cpu.idle + cpu.iowait.unwrap_or(0);
+        let rest: u64 = [cpu.irq, cpu.softirq, cpu.steal].iter().flatten().sum();
+        (
+            total + cpu.user + cpu.nice + cpu.system + rest + unused,
+            idle + unused,
+        )
+    })
 }
 
 /// Whether a signal or a debugger has stopped the process.
@@ -133,5 +156,19 @@ mod tests {
             runnable_per_core,
         };
         assert_eq!(later.overload_since(&earlier).as_deref(), expected);
+    }
+
+    #[rstest]
+    #[case(&[(0, 1)], (200, 100))]
+    #[case(&[(0, 0)], (100, 0))]
+    #[case(&[(1, 1)], (100, 100))]
+    fn only_the_cores_that_the_run_may_use_count(
+        #[case] ranges: &[(u32, u32)],
+        #[case] ticks: (u64, u64),
+    ) {
+        let stat =
+            "cpu 100 0 0 100\ncpu0 100 0 0 0\ncpu1 0 0 0 100\nctxt 0\nbtime 0\nprocesses 0\n";
+        let stats = KernelStats::from_read(stat.as_bytes(), &UNITS).unwrap();
+        assert_eq!(ticks_on(&stats.cpu_time, ranges), ticks);
     }
 }
