@@ -38,7 +38,10 @@ pub fn operations(generator: &mut Generator) -> Vec<Operation> {
     operations
 }
 
-const PARTS: [fn(&mut Generator) -> Option<Vec<DraftStep>>; 12] = [
+/// Returns the steps of one part of the set-up, if the plan has it.
+type Part = fn(&mut Generator) -> Option<Vec<DraftStep>>;
+
+const PARTS: [Part; 12] = [
     workers,
     flavors,
     external_check,

@@ -121,7 +121,9 @@ fn job_row(generator: &mut Generator, job: &mut Job) -> Option<Cells> {
             cell("spec.backoffLimitPerIndex", 0),
         ]);
     } else {
-        generator.maybe_add_cell(20, &mut row, "completions", ["5", "5", "1"]);
+        // A minimum must be below the completions too.
+        let fewest = if job.may_shrink { "2" } else { "1" };
+        generator.maybe_add_cell(20, &mut row, "completions", ["5", "5", fewest]);
         job.retries = generator.maybe_add_cell(15, &mut row, "backoff limit", ["6"]);
     }
     row.extend(
