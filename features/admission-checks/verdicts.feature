@@ -102,3 +102,10 @@ Feature: Retry and Rejected
     And the Workload of "train" has:
       | status.conditions[Evicted].reason   | Preempted |
       | status.admissionChecks[audit].state | Pending   |
+
+  @id.checks.rejected.long-message
+  Scenario: A rejection is reported although its message is too long for an event
+    # An event's note holds 1,024 bytes.
+    When check "budget" of "train" is set to Rejected with:
+      | status.admissionChecks[budget].message | The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. The budget is spent. |
+    Then the Workload of "train" has an event "AdmissionCheckRejected"

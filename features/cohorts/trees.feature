@@ -153,3 +153,24 @@ Feature: Trees of cohorts
     When Job "own" is submitted to "lab" with 2 cpu
     Then Job "own" runs 1 pod
     And the Workload of "guest" has the condition Preempted=True/InCohortReclamation
+
+  @id.cohort-trees.cycle-while-running
+  Scenario: A Job that ends under a cycle of cohorts does not stop other queues
+    Given these cohorts:
+      | name     | parent  |
+      | company  |         |
+      | research | company |
+    And these queues:
+      | name | cpu | cohort   |
+      | lab  | 1   | research |
+      | shop | 1   |          |
+    And these Jobs run in "lab":
+      | name  |
+      | train |
+    When Cohort "company" is changed:
+      | spec.parentName | research |
+    Then Job "train" is undisturbed
+    When Job "train" succeeds
+    Then the Workload of "train" has the condition Finished=True/Succeeded
+    When Job "next" is submitted to "shop"
+    Then Job "next" runs 1 pod

@@ -95,3 +95,15 @@ Feature: A flavor's node labels
     Then the Workload of "train" has the condition Admitted=True
     And within 1 second, the Workload of "train" has:
       | status.admission.podSetAssignments[main].flavors | {cpu: reserved} |
+
+  @id.flavors.label-changed
+  Scenario: Changing a flavor's label starts the Job that it kept waiting
+    When these Jobs are submitted to "team":
+      | name  | node selector |
+      | train | pool=private  |
+    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    And for 2 seconds, Job "train" waits
+    When ResourceFlavor "spot" is changed:
+      | spec.nodeLabels[pool] | private |
+    Then the Workload of "train" has:
+      | status.admission.podSetAssignments[main].flavors | {cpu: spot} |

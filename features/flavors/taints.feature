@@ -84,6 +84,21 @@ Feature: A flavor's taints
       | spec.nodeTaints | (absent) |
     Then Job "train" runs 1 pod
 
+  @id.taints.toleration-added
+  Scenario: Giving a flavor a toleration starts the Job that its taint kept waiting
+    Given these flavors:
+      | name | taints               |
+      | spot | spot=true:NoSchedule |
+    And these queues:
+      | name | flavor | cpu |
+      | team | spot   | 1   |
+    When Job "train" is submitted to "team"
+    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    And for 2 seconds, Job "train" waits
+    When ResourceFlavor "spot" is changed:
+      | spec.tolerations | [{key: spot, operator: Exists}] |
+    Then Job "train" runs 1 pod
+
   @id.taints.same-toleration-once
   Scenario: A toleration that Job and flavor spell differently is not added again
     Given this is created:

@@ -33,3 +33,15 @@ Feature: Managing Jobs in some namespaces only
       | case            | queue |
       | without a queue |       |
       | with a queue    | team  |
+
+  @needs.default-local-queue @id.managed.exempt-from-default-queue
+  Scenario: A LocalQueue called default takes no Job in any other namespace
+    Given the namespace has the labels "exempt=yes"
+    And a queue "default" with 1 cpu
+    When these Jobs are submitted:
+      | name  | cpu |
+      | train | 2   |
+    Then Job "train" has:
+      | metadata.labels[kueue.x-k8s.io/queue-name] | (absent) |
+      | spec.suspend                               | false    |
+    And Job "train" runs 1 pod

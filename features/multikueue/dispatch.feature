@@ -195,3 +195,35 @@ Feature: Running a Job on a worker
     When MultiKueueConfig "fleet" is changed:
       | spec.clusters | [east, west] |
     Then Job "train" runs 1 pod on worker "west"
+
+  @id.multikueue.progress-after-late-start @needs.worker-nomination
+  Scenario: The manager's Job shows its pods although they all started before it was unsuspended
+    Given a queue "team" with 1 cpu on worker "east"
+    And this is created:
+      """
+      kind: ValidatingAdmissionPolicy
+      metadata: {name: keep-suspended}
+      spec:
+        matchConstraints:
+          resourceRules:
+            - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs]}
+        validations:
+          - {expression: "object.metadata.name != 'delayed' || object.spec.suspend", message: stay suspended}
+      ---
+      kind: ValidatingAdmissionPolicyBinding
+      metadata: {name: keep-suspended}
+      spec: {policyName: keep-suspended, validationActions: [Deny]}
+      """
+    Then within 30 seconds, this is refused, naming "stay suspended":
+      """
+      kind: Job
+      metadata: {name: delayed}
+      spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}
+      """
+    When Job "delayed" is submitted to "team"
+    Then for 2 seconds, Job "delayed" on worker "east" has:
+      | status.ready | 1 |
+    When ValidatingAdmissionPolicyBinding "keep-suspended" is deleted
+    Then Job "delayed" has:
+      | spec.suspend  | false |
+      | status.active | 1     |

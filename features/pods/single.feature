@@ -108,6 +108,27 @@ Feature: Plain pods
     And Pod "low" has had the condition TerminationTarget=True/WorkloadEvictedDueToPreempted
     And Pod "low" does not exist
 
+  @id.pods.preempted-for-good
+  Scenario: A preempted pod takes no quota again while it is being deleted
+    Given these queues:
+      | name | cpu | preemption    |
+      | team | 1   | LowerPriority |
+    # No node matches, so no kubelet ends the pod, and the finalizer keeps it.
+    And these pods are submitted to "team":
+      | name | priority | node selector | metadata.finalizers |
+      | low  | 1        | pool=none     | [example.com/keep]  |
+    Then Pod "low" has:
+      | spec.schedulingGates | (absent) |
+    When these Jobs run in "team":
+      | name | priority |
+      | high | 100      |
+    And Job "high" succeeds
+    Then the Workload of "high" has the condition Finished=True
+    And for 3 seconds, queue "team" has 0 cpu reserved
+    When Pod "low" is changed:
+      | metadata.finalizers | (absent) |
+    Then Pod "low" does not exist
+
   @needs.admission-checks @id.pods.preempted-while-gated
   Scenario: A pod that is preempted before it has started stays, and queues again
     Given an external check "budget"

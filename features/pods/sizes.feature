@@ -30,3 +30,11 @@ Feature: No pod starts on less quota than it asks for
       | large | train | 2          | 6   | worker                                         |
     Then for 3 seconds, Pod "large" has:
       | spec.schedulingGates[kueue.x-k8s.io/admission] | (present) |
+
+  @needs.pod-level-resources @kubernetes.min.1.34 @id.pod-sizes.pod-level
+  Scenario: Pods that differ only in their own requests are each charged their own
+    When these pods are submitted to "team":
+      | name    | group | group size | cpu | spec.resources.requests[cpu] |
+      | a-small | train | 2          | 1   | 1                            |
+      | b-large | train | 2          | 1   | 3                            |
+    Then queue "team" has 4 cpu reserved

@@ -200,3 +200,64 @@ Feature: Asking the autoscaler for capacity
       | status.admissionChecks[nodes].state     | Pending                     |
       | status.admissionChecks[nodes].message   | (contains) no requests here |
     And the Workload of "refused" has an event "FailedCreate"
+
+  @id.provisioning.refusal-cleared @kubernetes.min.1.30
+  Scenario: The check no longer reports a refusal once the request has been made
+    Given a provisioning check "nodes"
+    And these queues:
+      | name | cpu | checks |
+      | team | 1   | nodes  |
+    And this is created:
+      """
+      kind: ValidatingAdmissionPolicy
+      metadata: {name: postpone}
+      spec:
+        matchConstraints:
+          resourceRules:
+            - {apiGroups: [autoscaling.x-k8s.io], apiVersions: ["*"], operations: [CREATE], resources: [provisioningrequests]}
+        validations:
+          - {expression: "!object.metadata.name.startsWith('job-postponed')", message: ask again later}
+      ---
+      kind: ValidatingAdmissionPolicyBinding
+      metadata: {name: postpone}
+      spec: {policyName: postpone, validationActions: [Deny]}
+      """
+    Then within 30 seconds, this is refused, naming "ask again later":
+      """
+      kind: ProvisioningRequest
+      metadata: {name: job-postponed-by-hand}
+      spec: {provisioningClassName: any, podSets: [{count: 1, podTemplateRef: {name: any}}]}
+      """
+    When Job "postponed" is submitted to "team"
+    Then the Workload of "postponed" has:
+      | status.admissionChecks[nodes].message | (contains) ask again later |
+    When ValidatingAdmissionPolicyBinding "postpone" is deleted
+    Then the ProvisioningRequest of "postponed" has:
+      | spec.podSets[0].count | 1 |
+    And the Workload of "postponed" has:
+      | status.admissionChecks[nodes].state   | Pending                          |
+      | status.admissionChecks[nodes].message | (not) (contains) ask again later |
+
+  @id.provisioning.empty-pod-set
+  Scenario: A pod set without pods is left out of the request
+    Given a provisioning check "nodes"
+    And these queues:
+      | name | cpu | checks |
+      | team | 2   | nodes  |
+    When this is created:
+      """
+      kind: Workload
+      metadata: {name: pair}
+      spec:
+        queueName: team
+        podSets:
+          - name: spare
+            count: 0
+            template: {spec: {containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]}}
+          - name: workers
+            count: 2
+            template: {spec: {containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]}}
+      """
+    Then the ProvisioningRequest of "pair" has:
+      | spec.podSets          | (count) 1 |
+      | spec.podSets[0].count | 2         |

@@ -82,3 +82,27 @@ Feature: What a pod needs
       | name  | cpu | memory | spec.template.spec.resources.requests[cpu] |
       | train | 1   | 1Gi    | 3                                          |
     Then queue "team" has 3 cpu and 1Gi memory reserved
+
+  @needs.pod-level-resources @kubernetes.min.1.34 @id.requests.pod-level-limit
+  Scenario: A limit of the pod itself stands in for a request that nothing states
+    When these Jobs are submitted to "team":
+      | name  | cpu | spec.template.spec.resources.limits[memory] |
+      | train | 1   | 2Gi                                         |
+    Then queue "team" has 1 cpu and 2Gi memory reserved
+
+  @needs.pod-level-resources @kubernetes.min.1.34 @id.requests.pod-level-above-limit
+  Scenario: A Workload whose pod asks for more than the pod's own limit waits
+    When this is created:
+      """
+      kind: Workload
+      metadata: {name: manual}
+      spec:
+        queueName: team
+        podSets:
+          - template:
+              spec:
+                resources: {requests: {cpu: 2}, limits: {cpu: 1}}
+                containers: [{name: main, image: none}]
+      """
+    Then Workload "manual" has the condition QuotaReserved=False/Pending
+    And all along, Workload "manual" lacks the condition QuotaReserved=True

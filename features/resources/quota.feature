@@ -61,6 +61,7 @@ Feature: What counts against quota
       | case          | pods | resource | request           |
       | in millicores | 1    | cpu      | 18446744073709552 |
       | in all pods   | 4    | memory   | 4Ei               |
+      | in bytes      | 1    | memory   | 100E              |
 
   @id.resources.fraction-evicted
   Scenario: A Job whose memory is no whole number of bytes can be evicted and admitted again
@@ -73,3 +74,21 @@ Feature: What counts against quota
     And queue "team" has 0 memory reserved
     When the Workload of "train" is reactivated
     Then Job "train" runs 3 pods
+
+  @id.resources.enormous-sum
+  Scenario: Containers whose requests add up to more than 64 bits do not fit
+    Given a queue "team" with 4Gi memory
+    When this is created:
+      """
+      kind: Job
+      metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: team}}
+      spec:
+        template:
+          spec:
+            restartPolicy: Never
+            containers:
+              - {name: main, image: none, resources: {requests: {memory: 5Ei}}}
+              - {name: helper, image: none, resources: {requests: {memory: 5Ei}}}
+      """
+    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    And Job "train" waits

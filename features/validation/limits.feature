@@ -80,3 +80,17 @@ Feature: Limits on names, resources and conditions
       | queue            | status.admission                        | {clusterQueue: No_Such, podSetAssignments: [{name: main}]} | clusterQueue |
       | condition status | status.conditions[QuotaReserved].status | Perhaps                                                    | Perhaps      |
       | condition reason | status.conditions[QuotaReserved].reason | two words                                                  | reason       |
+
+  @id.validation.workload.template-label
+  Scenario: A template's labels are ones that a pod could have
+    Then this is refused, naming "labels":
+      """
+      kind: Workload
+      metadata: {name: manual}
+      spec:
+        podSets:
+          - template:
+              metadata: {labels: {team: "has spaces"}}
+              spec:
+                containers: [{name: main, image: none}]
+      """

@@ -16,7 +16,7 @@ use super::Labels;
 use crate::{
     api::{
         EvictionCount, Workload,
-        conditions::{EVICTED, PREEMPTED, QUOTA_RESERVED},
+        conditions::{ADMITTED, EVICTED, PODS_READY, PREEMPTED, QUOTA_RESERVED, reason},
     },
     runtime::lock,
 };
@@ -33,6 +33,8 @@ pub struct Counters {
     reservation_wait: Histograms,
     admission_wait: Histograms,
     checks_wait: Histograms,
+    ready_wait: Histograms,
+    admitted_until_ready_wait: Histograms,
     /// The label sets in use for each ClusterQueue, so that they can be removed when it is deleted.
     series: Mutex<HashMap<String, Vec<Labels>>>,
 }
@@ -58,6 +60,8 @@ impl Default for Counters {
             reservation_wait: waits(),
             admission_wait: waits(),
             checks_wait: waits(),
+            ready_wait: waits(),
+            admitted_until_ready_wait: waits(),
             series: Mutex::default(),
         }
     }
@@ -123,6 +127,15 @@ impl Counters {
             let waited = reserved.map_or(0.0, |since| seconds_since(since.last_transition_time.0));
             self.checks_wait.get_or_create(&labels).observe(waited);
         }
+        // A recovery is not a start, and would count the whole run as a wait.
+        if gained(PODS_READY).is_some_and(|ready| ready.reason == reason::STARTED) {
+            let (labels, waited) = (of_queue(&[]), seconds_since(new.queued_since()));
+            self.ready_wait.get_or_create(&labels).observe(waited);
+            let admitted = after.if_true(ADMITTED);
+            let waited = admitted.map_or(0.0, |since| seconds_since(since.last_transition_time.0));
+            let histogram = self.admitted_until_ready_wait.get_or_create(&labels);
+            histogram.observe(waited);
+        }
         if let Some(eviction) = gained(EVICTED) {
             let (reason, cause) = reason_and_cause(&eviction.reason, old, new);
             let labels = of_queue(&[("reason", reason), ("underlying_cause", cause)]);
@@ -180,7 +193,7 @@ impl Counters {
         ]
     }
 
-    fn durations(&self) -> [(&'static str, &'static str, &Histograms); 4] {
+    fn durations(&self) -> [(&'static str, &'static str, &Histograms); 6] {
         [
             (
                 "admission_attempt_duration_seconds",
@@ -201,6 +214,16 @@ impl Counters {
                 "admission_checks_wait_time_seconds",
                 "Time from reservation to admission",
                 &self.checks_wait,
+            ),
+            (
+                "ready_wait_time_seconds",
+                "Time from queueing until the pods are first ready",
+                &self.ready_wait,
+            ),
+            (
+                "admitted_until_ready_wait_time_seconds",
+                "Time from admission until the pods are first ready",
+                &self.admitted_until_ready_wait,
             ),
         ]
     }

@@ -26,7 +26,8 @@ pub struct QueueSnapshot {
 
 /// A gauge's name, its help text, and a function that reads its value for a queue.
 type QueueGauge = (&'static str, &'static str, fn(&QueueSnapshot) -> f64);
-/// Like [`QueueGauge`], for a gauge that has a value for each flavor resource.
+/// Like [`QueueGauge`], for a gauge that has a value for each flavor resource. `None` stands for
+/// no limit.
 type QuotaGauge = (
     &'static str,
     &'static str,
@@ -69,12 +70,12 @@ const QUOTA_GAUGES: [QuotaGauge; 5] = [
     ),
     (
         "cluster_queue_borrowing_limit",
-        "The borrowing limit, where there is one",
+        "The borrowing limit, or infinity if there is none",
         |_, _, quota| quota.borrowing_limit,
     ),
     (
         "cluster_queue_lending_limit",
-        "The lending limit, where there is one",
+        "The lending limit, or infinity if there is none",
         |_, _, quota| quota.lending_limit,
     ),
 ];
@@ -84,6 +85,15 @@ fn used(usage: &Usage, flavor_resource: &FlavorResource) -> Option<Quantity> {
         &flavor_resource.resource,
         usage.get(flavor_resource),
     ))
+}
+
+/// A whole amount is divided before it is converted, so that a large one is rounded only once.
+fn in_units(amount: Quantity) -> f64 {
+    let (nanos, unit) = (amount.nanos(), Quantity::ONE.nanos());
+    match nanos % unit {
+        0 => (nanos / unit) as f64,
+        _ => nanos as f64 / unit as f64,
+    }
 }
 
 impl QueueSnapshot {
@@ -143,9 +153,8 @@ pub fn register(registry: &mut Registry, snapshots: &[QueueSnapshot], with_resou
         let set = gauge(name, help);
         for snapshot in snapshots {
             for (labels, flavor_resource, quota) in quotas(snapshot) {
-                if let Some(amount) = read(&snapshot.queue_usage, &flavor_resource, quota) {
-                    set(labels, amount.nanos() as f64 / 1e9);
-                }
+                let amount = read(&snapshot.queue_usage, &flavor_resource, quota);
+                set(labels, amount.map_or(f64::INFINITY, in_units));
             }
         }
     }

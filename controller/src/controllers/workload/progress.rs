@@ -8,7 +8,7 @@ use super::{
 use crate::{
     api::{
         ReclaimablePod, Workload,
-        conditions::{EVICTED, PODS_READY, WAITING_FOR_REPLACEMENT_PODS},
+        conditions::{EVICTED, PODS_READY, WAITING_FOR_REPLACEMENT_PODS, reason},
     },
     integrations::QueuedJob,
 };
@@ -68,10 +68,10 @@ impl Planner<'_> {
                     WAIT_FOR_RECOVERY,
                     "A pod is no longer ready",
                 ),
-                (WAIT_FOR_START | "Started", true) => update.set(
+                (WAIT_FOR_START | reason::STARTED, true) => update.set(
                     PODS_READY,
                     true,
-                    "Started",
+                    reason::STARTED,
                     "All pods are ready or succeeded",
                 ),
                 (_, true) => update.set(

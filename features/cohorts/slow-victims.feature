@@ -1,0 +1,58 @@
+@needs.cohorts
+Feature: A victim that is slow to stop
+  A Workload with no Job keeps its quota after a preemption until its owner releases it.
+
+  Background:
+    Given these queues:
+      | name   | cpu | memory | cohort | reclaim |
+      | first  | 1   | 0      | shared | Any     |
+      | guests | 0   | 1Gi    | shared |         |
+    And this is created:
+      """
+      kind: Workload
+      metadata: {name: slow-to-stop}
+      spec:
+        queueName: guests
+        priority: 10
+        podSets:
+          - template:
+              spec:
+                containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]
+      """
+    Then Workload "slow-to-stop" has the condition Admitted=True
+
+  @id.reclaim.two-owners
+  Scenario: A second owner reclaims its quota while the first waits for its victim
+    Given these queues:
+      | name   | cpu | cohort | reclaim |
+      | second | 1   | shared | Any     |
+    And these Jobs run in "guests":
+      | name  | priority |
+      | guest | 20       |
+    When Job "early" is submitted to "first"
+    Then Workload "slow-to-stop" has the condition Evicted=True/Preempted
+    When Job "late" is submitted to "second"
+    Then the Workload of "guest" has had the condition Preempted=True/InCohortReclamation
+    When Workload "slow-to-stop" is deleted
+    Then Job "early" runs 1 pod
+    And Job "late" runs 1 pod
+
+  @needs.fair-sharing @id.fair-sharing.victim-stays-out
+  Scenario: A victim that has stopped does not start again while its preemptor waits for another
+    Given the implementation is configured with:
+      """
+      fairSharing:
+        preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]
+      """
+    And ClusterQueue "first" is changed:
+      | spec.resourceGroups[0].flavors[0].resources[cpu].nominalQuota | 4 |
+    And these Jobs run in "guests":
+      | name  |
+      | guest |
+    # It borrows all of the memory, so its queue's share is the higher one.
+    When Job "large" is submitted to "first" with 4 cpu and 1Gi memory
+    Then Workload "slow-to-stop" has the condition Evicted=True/Preempted
+    And the Workload of "guest" has had the condition QuotaReserved=False
+    And for 3 seconds, Job "guest" waits
+    When Workload "slow-to-stop" is deleted
+    Then Job "large" runs 1 pod

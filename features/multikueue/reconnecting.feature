@@ -1,0 +1,38 @@
+@needs.multikueue @kubernetes.min.1.32 @worker-loss
+Feature: Connecting to a worker again
+
+  Background:
+    Given the implementation is configured with:
+      """
+      multiKueue: {workerLostTimeout: 3s}
+      """
+    And the workers "east, west"
+    And a MultiKueue check "fleet" over "east, west"
+    And these queues:
+      | name | cpu | checks |
+      | team | 1   | fleet  |
+
+  @id.multikueue.loss.bad-credentials
+  Scenario: A worker that refuses its new kubeconfig is lost, and its Workload is evicted
+    Given a queue "team" with 1 cpu on worker "east"
+    And Job "train" is submitted to "team"
+    Then Job "train" has:
+      | status.active | 1 |
+    When the kubeconfig of worker "east" gets this user:
+      """
+      token: not-the-token
+      """
+    Then MultiKueueCluster "east" has the condition Active=False/ClientConnectionFailed
+    And the Workload of "train" has had the condition Evicted=True/AdmissionCheck
+
+  @id.multikueue.loss.stale-copy
+  Scenario: A copy that became needless during an outage is removed when its worker returns
+    Given a queue "team" with 0 cpu on worker "east"
+    And Job "train" is submitted to "team"
+    Then the Workload of "train" on worker "east" has the condition QuotaReserved=False
+    When worker "east" resets its connections
+    Then MultiKueueCluster "east" has the condition Active=False
+    When the Workload of "train" is deactivated
+    Then the Workload of "train" has the condition QuotaReserved=False
+    When worker "east" returns
+    Then the Workload of "train" on worker "east" does not exist
