@@ -37,6 +37,23 @@ Feature: A victim that is slow to stop
     Then Job "early" runs 1 pod
     And Job "late" runs 1 pod
 
+  @id.fungibility.past-a-waiting-preemptor
+  Scenario: A Job that has another flavor is not held up by a preemptor that waits for its victim
+    Given these queues:
+      | name   | flavor  | cpu | cohort | reclaim |
+      | second | default | 2   | shared | Any     |
+      | third  | default | 0   | shared |         |
+      | third  | spare   | 1   |        |         |
+    And ClusterQueue "first" is changed:
+      | spec.resourceGroups[0].flavors[0].resources[cpu].nominalQuota | 0 |
+    When Job "large" is submitted to "second" with 2 cpu
+    Then Workload "slow-to-stop" has the condition Evicted=True/Preempted
+    # One cpu of the first flavor is unused, but "large" needs it.
+    When Job "small" is submitted to "third"
+    Then Job "small" runs 1 pod
+    When Workload "slow-to-stop" is deleted
+    Then Job "large" runs 1 pod
+
   @needs.fair-sharing @id.fair-sharing.victim-stays-out
   Scenario: A victim that has stopped does not start again while its preemptor waits for another
     Given the implementation is configured with:

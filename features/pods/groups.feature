@@ -51,6 +51,17 @@ Feature: Groups of pods
     Then the pod "a" runs
     And queue "team" has 3 cpu reserved
 
+  @id.pod-groups.fast-admission-off
+  Scenario: A group that sets fast admission to false waits for all of its pods
+    When these pods are submitted to "team":
+      | name | group | group size | metadata.annotations[kueue.x-k8s.io/pod-group-fast-admission] |
+      | a    | train | 2          | false                                                         |
+    Then for 2 seconds, the pod "a" waits
+    When these pods are submitted to "team":
+      | name | group | group size | metadata.annotations[kueue.x-k8s.io/pod-group-fast-admission] |
+      | b    | train | 2          | false                                                         |
+    Then the pods "a, b" run
+
   @id.pod-groups.invalid
   Scenario: A pod is refused unless it has both a group and a size above zero
     Then this is refused, naming "pod-group-total-count":
