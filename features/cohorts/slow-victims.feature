@@ -19,11 +19,11 @@ Feature: A victim that is slow to stop
               spec:
                 containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]
       """
-    Then Workload "slow-to-stop" has the condition Admitted=True
 
   @id.reclaim.two-owners
   Scenario: A second owner reclaims its quota while the first waits for its victim
-    Given these queues:
+    Then Workload "slow-to-stop" has the condition Admitted=True
+    When these queues:
       | name   | cpu | cohort | reclaim |
       | second | 1   | shared | Any     |
     And these Jobs run in "guests":
@@ -39,7 +39,11 @@ Feature: A victim that is slow to stop
 
   @id.fungibility.past-a-waiting-preemptor
   Scenario: A Job that has another flavor is not held up by a preemptor that waits for its victim
-    Given these queues:
+    Then Workload "slow-to-stop" has the condition Admitted=True
+    When these flavors:
+      | name  |
+      | spare |
+    And these queues:
       | name   | flavor  | cpu | cohort | reclaim |
       | second | default | 2   | shared | Any     |
       | third  | default | 0   | shared |         |
@@ -61,11 +65,13 @@ Feature: A victim that is slow to stop
       fairSharing:
         preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]
       """
-    And ClusterQueue "first" is changed:
+    Then Workload "slow-to-stop" has the condition Admitted=True
+    When ClusterQueue "first" is changed:
       | spec.resourceGroups[0].flavors[0].resources[cpu].nominalQuota | 4 |
     And these Jobs run in "guests":
       | name  |
       | guest |
+    Then queue "guests" has 2 cpu reserved
     # It borrows all of the memory, so its queue's share is the higher one.
     When Job "large" is submitted to "first" with 4 cpu and 1Gi memory
     Then Workload "slow-to-stop" has the condition Evicted=True/Preempted

@@ -169,7 +169,9 @@ Feature: Trees of cohorts
       | train |
     When Cohort "company" is changed:
       | spec.parentName | research |
-    Then Job "train" is undisturbed
+    And Job "held" is submitted to "lab"
+    Then for 2 seconds, Job "held" waits
+    And Job "train" is undisturbed
     When Job "train" succeeds
     Then the Workload of "train" has the condition Finished=True/Succeeded
     When Job "next" is submitted to "shop"
