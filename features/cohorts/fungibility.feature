@@ -113,20 +113,3 @@ Feature: Choosing between borrowing, preempting and the next flavor
       Then the Workload of "low" has had the condition Preempted=True/InClusterQueue
       And the Workload of "high" has:
         | status.admission.podSetAssignments[0].flavors.cpu | second |
-
-    @id.fungibility.nothing-to-preempt @needs.fungibility-preference
-    Scenario: PreemptionOverBorrowing borrows if there is nothing to preempt
-      Given ClusterQueue "team" is changed:
-        | spec.flavorFungibility.whenCanBorrow  | TryNextFlavor           |
-        | spec.flavorFungibility.whenCanPreempt | TryNextFlavor           |
-        | spec.flavorFungibility.preference     | PreemptionOverBorrowing |
-        | spec.stopPolicy                       | None                    |
-      And these Jobs run in "team":
-        | name | cpu | priority |
-        | high | 2   | 100      |
-      When these Jobs are submitted to "team":
-        | name | cpu | priority |
-        | low  | 2   | 10       |
-      Then the Workload of "low" has:
-        | status.admission.podSetAssignments[0].flavors.cpu | first |
-      And Job "high" is undisturbed

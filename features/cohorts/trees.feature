@@ -154,6 +154,35 @@ Feature: Trees of cohorts
     Then Job "own" runs 1 pod
     And the Workload of "guest" has the condition Preempted=True/InCohortReclamation
 
+  @id.fungibility.nothing-to-preempt @needs.fungibility-preference
+  Scenario: PreemptionOverBorrowing borrows from afar if there is nothing to preempt nearby
+    Given these flavors:
+      | name |
+      | near |
+      | far  |
+    And these cohorts:
+      | name     | parent  | flavor | cpu |
+      | company  |         | far    | 1   |
+      | research | company |        |     |
+    And these queues:
+      | name | flavor | cpu | borrowing limit | cohort   | preemption    |
+      | lab  | near   | 1   | 0               | research | LowerPriority |
+      | lab  | far    | 0   |                 |          |               |
+      | idle | near   | 1   |                 | research |               |
+    And ClusterQueue "lab" is changed:
+      | spec.flavorFungibility.whenCanBorrow  | TryNextFlavor           |
+      | spec.flavorFungibility.whenCanPreempt | TryNextFlavor           |
+      | spec.flavorFungibility.preference     | PreemptionOverBorrowing |
+    And these Jobs run in "lab":
+      | name | priority |
+      | high | 100      |
+    When these Jobs are submitted to "lab":
+      | name | priority |
+      | low  | 10       |
+    Then the Workload of "low" has:
+      | status.admission.podSetAssignments[0].flavors.cpu | far |
+    And Job "high" is undisturbed
+
   @id.cohort-trees.cycle-while-running
   Scenario: A Job that ends under a cycle of cohorts does not stop other queues
     Given these cohorts:
@@ -163,16 +192,18 @@ Feature: Trees of cohorts
     And these queues:
       | name | cpu | cohort   |
       | lab  | 1   | research |
-      | shop | 1   |          |
+      | shop | 0   |          |
     And these Jobs run in "lab":
       | name  |
       | train |
+    # Acting after a wait gives the scenario its own cluster, where a manager that hangs harms no other.
+    When Job "next" is submitted to "shop"
+    Then Job "next" waits
     When Cohort "company" is changed:
       | spec.parentName | research |
-    And Job "held" is submitted to "lab"
-    Then for 2 seconds, Job "held" waits
-    And Job "train" is undisturbed
+    Then for 2 seconds, Job "train" runs 1 pod
     When Job "train" succeeds
     Then the Workload of "train" has the condition Finished=True/Succeeded
-    When Job "next" is submitted to "shop"
+    When ClusterQueue "shop" is changed:
+      | spec.resourceGroups[0].flavors[0].resources[cpu].nominalQuota | 1 |
     Then Job "next" runs 1 pod

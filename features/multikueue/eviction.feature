@@ -113,12 +113,20 @@ Feature: Eviction and deletion across clusters
     And every pod of "train" on worker "east" does not exist
 
   @id.multikueue.remote-job-edited
+  Scenario: A Job that is resized on its worker is evicted on the manager, and does not end
+    Then Job "train" has:
+      | status.active | 2 |
+    When Job "train" on worker "east" is changed:
+      | spec.parallelism | 1 |
+    Then the Workload of "train" has had the condition Evicted=True/AdmissionCheck
+    And for 2 seconds, the Workload of "train" lacks the condition Finished=True
+
+  @id.multikueue.remote-job-restored
   Scenario: A Job that is resized on its worker is run again as the manager has it
     Then Job "train" has:
       | status.active | 2 |
     And from now on, the Workload of "train" lacks the condition Finished=True
     When Job "train" on worker "east" is changed:
       | spec.parallelism | 1 |
-    Then the Workload of "train" has had the condition Evicted=True/AdmissionCheck
-    And Job "train" on worker "east" is replaced
+    Then Job "train" on worker "east" is replaced
     And Job "train" runs 2 pods on worker "east"

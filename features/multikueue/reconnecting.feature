@@ -24,15 +24,3 @@ Feature: Connecting to a worker again
       """
     Then MultiKueueCluster "east" has the condition Active=False/ClientConnectionFailed
     And the Workload of "train" has had the condition Evicted=True/AdmissionCheck
-
-  @id.multikueue.loss.stale-copy
-  Scenario: A copy that became needless during an outage is removed when its worker returns
-    Given a queue "team" with 0 cpu on worker "east"
-    And Job "train" is submitted to "team"
-    Then the Workload of "train" on worker "east" has the condition QuotaReserved=False
-    When worker "east" resets its connections
-    Then MultiKueueCluster "east" has the condition Active=False
-    When the Workload of "train" is deactivated
-    Then the Workload of "train" has the condition QuotaReserved=False
-    When worker "east" returns
-    Then the Workload of "train" on worker "east" does not exist

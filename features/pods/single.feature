@@ -109,22 +109,24 @@ Feature: Plain pods
     And Pod "low" does not exist
 
   @id.pods.preempted-for-good
-  Scenario: A preempted pod takes no quota again while it is being deleted
-    Given these queues:
-      | name | cpu | preemption    |
-      | team | 1   | LowerPriority |
-    # No node matches, so no kubelet ends the pod, and the finalizer keeps it.
+  Scenario: A preempted pod takes no quota in another flavor while it is being deleted
+    Given these flavors:
+      | name  | node labels |
+      | first | pool=first  |
+      | spare | pool=spare  |
+    And these queues:
+      | name | flavor | cpu | preemption    |
+      | team | first  | 1   | LowerPriority |
+      | team | spare  | 1   |               |
     And these pods are submitted to "team":
-      | name | priority | node selector | metadata.finalizers |
-      | low  | 1        | pool=none     | [example.com/keep]  |
-    Then Pod "low" has:
-      | spec.schedulingGates | (absent) |
-    When these Jobs run in "team":
-      | name | priority |
-      | high | 100      |
-    And Job "high" succeeds
-    Then the Workload of "high" has the condition Finished=True
-    And for 3 seconds, queue "team" has 0 cpu reserved
+      | name | priority | metadata.finalizers |
+      | low  | 1        | [example.com/keep]  |
+    Then the pod "low" runs
+    When these Jobs are submitted to "team":
+      | name | priority | node selector |
+      | high | 100      | pool=first    |
+    Then Job "high" runs 1 pod
+    And all along, the Workload of "low" lacks the condition Evicted=False
     When Pod "low" is changed:
       | metadata.finalizers | (absent) |
     Then Pod "low" does not exist

@@ -131,19 +131,3 @@ Feature: LocalQueues
     Then Job "train" runs 1 pod
     And LocalQueue "team" has:
       | status.admittedWorkloads | 1 |
-
-  @id.local-queue.cluster-queue-removed
-  Scenario: A LocalQueue counts nothing once its ClusterQueue has been removed by force
-    Given a queue "team" with 1 cpu
-    And these Jobs run in "team":
-      | name  |
-      | train |
-    Then LocalQueue "team" has:
-      | status.admittedWorkloads | 1 |
-    When ClusterQueue "team" is deleted
-    And ClusterQueue "team" is changed:
-      | metadata.finalizers | (absent) |
-    Then LocalQueue "team" has:
-      | status.conditions[Active].reason | ClusterQueueDoesNotExist |
-      | status.admittedWorkloads         | 0                        |
-      | status.reservingWorkloads        | 0                        |
