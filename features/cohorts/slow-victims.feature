@@ -30,7 +30,8 @@ Feature: A victim that is slow to stop
       | name  | priority |
       | guest | 20       |
     When Job "early" is submitted to "first"
-    Then Workload "slow-to-stop" has the condition Evicted=True/Preempted
+    # Queue order has a resolution of one second.
+    Then for 1 second, Workload "slow-to-stop" has the condition Evicted=True/Preempted
     When Job "late" is submitted to "second"
     Then the Workload of "guest" has had the condition Preempted=True/InCohortReclamation
     When Workload "slow-to-stop" is deleted
