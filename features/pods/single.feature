@@ -108,6 +108,29 @@ Feature: Plain pods
     And Pod "low" has had the condition TerminationTarget=True/WorkloadEvictedDueToPreempted
     And Pod "low" does not exist
 
+  @id.pods.preempted-for-good
+  Scenario: A preempted pod takes no quota in another flavor while it is being deleted
+    Given these flavors:
+      | name  | node labels |
+      | first | pool=first  |
+      | spare | pool=spare  |
+    And these queues:
+      | name | flavor | cpu | preemption    |
+      | team | first  | 1   | LowerPriority |
+      | team | spare  | 1   |               |
+    And these pods are submitted to "team":
+      | name | priority | metadata.finalizers |
+      | low  | 1        | [example.com/keep]  |
+    Then the pod "low" runs
+    When these Jobs are submitted to "team":
+      | name | priority | node selector |
+      | high | 100      | pool=first    |
+    Then Job "high" runs 1 pod
+    And all along, the Workload of "low" lacks the condition Evicted=False
+    When Pod "low" is changed:
+      | metadata.finalizers | (absent) |
+    Then Pod "low" does not exist
+
   @needs.admission-checks @id.pods.preempted-while-gated
   Scenario: A pod that is preempted before it has started stays, and queues again
     Given an external check "budget"
