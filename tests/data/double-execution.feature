@@ -16,6 +16,8 @@ Feature: A rogue dispatcher
       | name  | metadata.labels[kueue.x-k8s.io/multikueue-origin] |
       | train | rogue                                             |
     Then Job "train" runs 1 pod on worker "west"
+    When Job "train" on worker "west" is deleted
+    Then Job "train" on worker "west" does not exist
 
   @id.single.within-reach
   Scenario: Both run for a while, and the tracks are covered

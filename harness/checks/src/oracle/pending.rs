@@ -180,8 +180,16 @@ impl<'a> Cluster<'a> {
         is_free: impl Fn(&Value, &Value, &Key, Quantity) -> bool,
     ) -> Result<(), String> {
         let state = self.snapshot.state;
+        // A preemptor may wait for its targets although fewer pods, or another flavor, would fit.
+        let is_preempting = workloads::reserved(state).any(|it| it.is("Preempted"));
+        let may_preempt = |queue| {
+            ["withinClusterQueue", "reclaimWithinCohort"]
+                .iter()
+                .any(|it| policy(queue, it) != "Never")
+        };
         let serving = state.all(kind::CLUSTER_QUEUE).filter(|queue| {
             is_open(queue)
+                && !(is_preempting && may_preempt(*queue))
                 && queue.is("Active")
                 && selects_namespace(state, &queue["spec"]["namespaceSelector"]) == Some(true)
         });

@@ -1,6 +1,9 @@
 //! Shortens a failing plan for as long as it keeps failing in the same way.
 
-use super::plan::{OperationKind, Plan};
+use super::{
+    generator::traits_in,
+    plan::{OperationKind, Plan},
+};
 
 /// Returns the shortest failing plan that it finds. `fails` runs a candidate, and returns the
 /// operations that ran if it fails like the original.
@@ -72,7 +75,13 @@ fn simplifications(plan: &Plan) -> Vec<Plan> {
         for column in header.iter().filter(|name| !is_needed(name)) {
             let mut narrower = table.clone();
             drop_columns(&mut narrower, |name, _| name == column);
-            columns.push(with(narrower));
+            let mut changed = with(narrower);
+            let parts = step
+                .name
+                .split('.')
+                .filter(|it| !traits_in(column).contains(it));
+            changed.0[at].name = Vec::from_iter(parts).join(".");
+            columns.push(changed);
         }
     }
     rows.extend(columns);

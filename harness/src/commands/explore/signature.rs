@@ -85,9 +85,10 @@ impl FailureSignature {
         self.check == found.check || (found.is_difference() && self.check == "step")
     }
 
-    /// Whether the two failures may have the same cause.
+    /// Whether the other failure may have the same cause. Its operation may have more traits.
     pub fn matches(&self, other: &Self) -> bool {
-        self.ids().iter().any(|id| other.ids().contains(id))
+        let mut ids = self.ids().into_iter();
+        ids.any(|id| other.ids().iter().any(|other| covers(&id, other)))
     }
 
     /// Returns one id for each operation, because any of them may be the cause.
@@ -102,18 +103,21 @@ impl FailureSignature {
     }
 }
 
+/// Whether `id` is `entry`, or extends it after a dot.
+fn covers(entry: &str, id: &str) -> bool {
+    id.strip_prefix(entry)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// The ids of the findings that the search ignores, each with the reason.
 #[derive(Clone, Debug, Default)]
 pub struct KnownFindings(pub BTreeMap<String, String>);
 
 impl KnownFindings {
-    /// Finds the entry that covers a failure. An entry covers its own id, and every id that extends
-    /// it after a dot.
     pub fn entry(&self, signature: &FailureSignature) -> Option<(&String, &String)> {
         let ids = signature.ids();
-        self.0.iter().find(|(entry, _)| {
-            let mut suffixes = ids.iter().filter_map(|id| id.strip_prefix(*entry));
-            suffixes.any(|suffix| suffix.is_empty() || suffix.starts_with('.'))
-        })
+        self.0
+            .iter()
+            .find(|(entry, _)| ids.iter().any(|id| covers(entry, id)))
     }
 }

@@ -268,6 +268,10 @@ fn workloads_are_compared_with_their_pods_and_their_past(
     "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; a PREEMPT",
     ""
 )]
+#[case::waits_for_its_target(
+    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(1 in team); b spec.priority=1 & spec.podSets[0].count=2 & spec.podSets[0].minCount=1; a PREEMPT",
+    ""
+)]
 #[case::policy_edited(
     "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; !team spec.preemption={}; a PREEMPT",
     ""

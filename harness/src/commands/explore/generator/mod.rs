@@ -20,6 +20,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
 use features::{Coverage, Feature, Features};
 use job::Job;
+pub use pod_template::traits_in;
 
 use super::plan::{Operation, Plan};
 use crate::{run::FaultKind, suite::draft::Cells, util::version::Minor};

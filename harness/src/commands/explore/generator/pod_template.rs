@@ -14,6 +14,19 @@ pub struct PodTemplate {
     pub traits: Vec<&'static str>,
 }
 
+/// The traits that a template has by way of the field in this column.
+pub fn traits_in(column: &str) -> &'static [&'static str] {
+    match column.rsplit('.').next().unwrap_or_default() {
+        "containers" => &["no-requests", "limits", "burstable", "containers"],
+        "initContainers" => &["init", "sidecar"],
+        "resources" => &["pod-level"],
+        "runtimeClassName" => &["runtime-class"],
+        "affinity" => &["affinity"],
+        "cpu" => &["extreme"],
+        _ => &[],
+    }
+}
+
 fn container(name: &str, resources: Value) -> Value {
     json!({"name": name, "image": "none", "resources": resources})
 }
