@@ -10,7 +10,7 @@ use std::{
 use futures::future::LocalBoxFuture;
 
 use super::{
-    against::{Comparison, Expectation, Observation},
+    against::{Comparison, Difference, Expectation, Observation},
     plan::{Operation, OperationKind, Plan},
     signature::FailureSignature,
 };
@@ -37,8 +37,15 @@ pub enum Role {
     Observed {
         is_patient: bool,
     },
-    /// The state is compared with what the target of that name showed.
-    Compared(String, Vec<Observation>),
+    Compared(Other),
+}
+
+/// What the other target showed.
+pub struct Other {
+    pub name: String,
+    pub observations: Vec<Observation>,
+    /// Whether the plan goes on after a difference.
+    pub is_set_aside: IsExpected,
 }
 
 #[derive(Default)]
@@ -52,6 +59,9 @@ pub struct Record {
     pub observations: Vec<Observation>,
     /// How many times the state was found to be the same as the other target's.
     pub agreements: usize,
+    /// The known differences that were passed by.
+    pub set_aside: Vec<FailureSignature>,
+    ignored_facets: BTreeSet<String>,
     /// The step that shows how the state differs from the other target's.
     pub expectation: Option<Expectation>,
     /// The last operation, with the message if it was refused.
@@ -175,9 +185,7 @@ impl PlanExecutor {
                 let observation = self.observe(world)?;
                 self.record.borrow_mut().observations.push(observation);
             }
-            Role::Compared(other, theirs) => {
-                self.compare(other, theirs, quiet_period, world).await?
-            }
+            Role::Compared(other) => self.compare(other, quiet_period, world).await?,
         }
         Ok(())
     }
@@ -194,45 +202,57 @@ impl PlanExecutor {
 
     async fn compare(
         &self,
-        other: &str,
-        theirs: &[Observation],
+        other: &Other,
         limit: Duration,
         world: &World,
     ) -> Result<(), StepError> {
         let taken = self.observe(world)?.taken;
-        let Some(theirs) = theirs
-            .iter()
-            .find(|it| it.taken == taken)
-            .filter(|_| !self.has_diverged.get())
-        else {
-            return Ok(());
-        };
-        let compare = async || match self.observe(world).map(|ours| ours.compare(theirs)) {
-            Ok(Comparison::Differs(difference)) => Err(difference),
-            other => Ok(other),
-        };
-        let comparison = timeout::poll(limit, compare).await;
-        let mut record = self.record.borrow_mut();
-        match comparison {
-            Ok(comparison) => match comparison? {
-                Comparison::Same => record.agreements += 1,
-                _ => self.has_diverged.set(true),
-            },
-            Err(difference) => {
-                // The request that only this target refused is what the finding has to show.
-                if record
-                    .request
-                    .as_ref()
-                    .is_some_and(|(_, refusal)| refusal.is_some())
-                {
-                    let last = taken.last().and_then(|at| self.plan.steps()[*at].cloned());
-                    record.trace.0.extend(last);
+        let theirs = other.observations.iter().find(|it| it.taken == taken);
+        while let Some(theirs) = theirs.filter(|_| !self.has_diverged.get()) {
+            let compare = async || {
+                let ours = self.observe(world);
+                match ours.map(|it| it.compare(theirs, &self.record.borrow().ignored_facets)) {
+                    Ok(Comparison::Differs(difference)) => Err(difference),
+                    other => Ok(other),
                 }
-                record.expectation = difference.expectation.clone();
-                return Err(difference.error(other));
+            };
+            match timeout::poll(limit, compare).await {
+                Ok(comparison) => {
+                    let is_same = matches!(comparison?, Comparison::Same);
+                    self.record.borrow_mut().agreements += usize::from(is_same);
+                    self.has_diverged.set(!is_same);
+                    break;
+                }
+                Err(difference) => self.judge(difference, other, taken.last())?,
             }
         }
         Ok(())
+    }
+
+    /// Sets a known difference aside, and fails at any other. `last` is the index of the last operation.
+    fn judge(
+        &self,
+        difference: Difference,
+        other: &Other,
+        last: Option<&usize>,
+    ) -> Result<(), StepError> {
+        let mut record = self.record.borrow_mut();
+        let signature = FailureSignature::of_difference(&difference.facet, &record.latest);
+        if (other.is_set_aside)(&signature) {
+            self.has_diverged.set(difference.has_consequences());
+            record.set_aside.push(signature);
+            record.ignored_facets.insert(difference.facet);
+            return Ok(());
+        }
+        // The request that only this target refused is what the finding has to show.
+        if record.request.as_ref().is_some_and(|it| it.1.is_some()) {
+            record
+                .trace
+                .0
+                .extend(last.and_then(|at| self.plan.steps()[*at].cloned()));
+        }
+        record.expectation = difference.expectation.clone();
+        Err(difference.error(&other.name))
     }
 }
 

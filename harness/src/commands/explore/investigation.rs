@@ -1,6 +1,6 @@
 //! Shrinks a finding, runs it again and saves it.
 
-use std::{rc::Rc, time::Instant};
+use std::time::Instant;
 
 use super::{finding::Finding, search::Search, shrink::shrink, signature::FailureSignature};
 use crate::{
@@ -41,9 +41,7 @@ impl Search<'_> {
             if started.elapsed() >= self.options.limits.shrink {
                 return None;
             }
-            let mut trial = self
-                .attempt(&candidate, &id, Rc::new(|_| true), false)
-                .await?;
+            let mut trial = self.attempt(&candidate, &id, Some(first), false).await?;
             self.run_state.discard_evidence(&mut trial.result);
             best.id = trial.signature.filter(|it| it.matches(first))?.id();
             best.set_failure(trial.result.outcome.failure()?);

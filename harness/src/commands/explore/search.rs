@@ -145,10 +145,13 @@ impl Search<'_> {
     }
 
     async fn try_plan(&mut self, plan: &Plan, number: u64) -> Option<Trial> {
-        let known = self.state.known.clone();
-        let is_known = Rc::new(move |it: &FailureSignature| known.borrow().entry(it).is_some());
+        let state = self.state;
+        let is_known = |it: &FailureSignature| state.known.borrow().entry(it).is_some();
         let id = format!("explore.{}.{number}", self.seed);
-        let mut trial = self.attempt(plan, &id, is_known.clone(), false).await?;
+        let mut trial = self.attempt(plan, &id, None, false).await?;
+        for known in &trial.record.set_aside {
+            state.note(known, "");
+        }
         self.state
             .covered
             .borrow_mut()
@@ -165,9 +168,7 @@ impl Search<'_> {
             .filter(|it| it.is_difference() && !is_known(it))
         {
             self.run_state.discard_evidence(&mut trial.result);
-            trial = self
-                .attempt(&trial.record.trace, &id, is_known, true)
-                .await?;
+            trial = self.attempt(&trial.record.trace, &id, None, true).await?;
             if let Some(second) = trial.signature.clone().filter(|it| it.is_difference())
                 && !second.matches(&first)
             {
@@ -242,7 +243,7 @@ impl Search<'_> {
         (self.run_state.emit)(Event::CaseFinished(result));
         self.state.comparisons.borrow_mut().dry_runs = ours.len().min(theirs.len());
         for (plan, difference) in schemas::differences(&mutations, &ours, &theirs) {
-            let signature = FailureSignature::of_difference(&difference.facet);
+            let signature = FailureSignature::of_difference(&difference.facet, &[]);
             if self.state.note(&signature, "a dry run").is_none() {
                 let finding = Finding {
                     id: signature.id(),

@@ -26,11 +26,7 @@ impl FailureSignature {
             .strip_prefix(THE_SAME)
             .and_then(|it| it.split_once(" as on "))
         {
-            let after = after.to_vec();
-            return Self {
-                after,
-                ..Self::of_difference(facet)
-            };
+            return Self::of_difference(facet, after);
         }
         let promise = promises().find(|it| expected.starts_with(it.text));
         let check = match (at, promise) {
@@ -64,10 +60,10 @@ impl FailureSignature {
         )
     }
 
-    pub fn of_difference(facet: &str) -> Self {
+    pub fn of_difference(facet: &str, after: &[String]) -> Self {
         Self {
             check: format!("{DIFFERS}{facet}"),
-            after: Vec::new(),
+            after: after.to_vec(),
         }
     }
 

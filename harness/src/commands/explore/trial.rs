@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{
-    executor::{IsExpected, PlanExecutor, Record, Role},
+    executor::{IsExpected, Other, PlanExecutor, Record, Role},
     plan::Plan,
     search::Search,
     signature::FailureSignature,
@@ -24,15 +24,17 @@ pub struct Trial {
 }
 
 impl Search<'_> {
-    /// Returns `None` if the run cannot continue.
+    /// Returns `None` if the run cannot continue. `shrinking` is the failure that a candidate should show.
     pub(super) async fn attempt(
         &mut self,
         plan: &Plan,
         id: &str,
-        is_expected: IsExpected,
+        shrinking: Option<&FailureSignature>,
         is_patient: bool,
     ) -> Option<Trial> {
         let (targets, mut role, mut other_failed) = (&self.run_state.targets, Role::Alone, false);
+        let known = self.state.known.clone();
+        let is_known: IsExpected = Rc::new(move |it| known.borrow().entry(it).is_some());
         if let Some(other) = &targets.against {
             let observed = PlanExecutor::new(
                 plan.clone(),
@@ -44,8 +46,20 @@ impl Search<'_> {
                 .await?;
             self.run_state.discard_evidence(&mut theirs.result);
             other_failed = theirs.result.outcome != crate::outcome::Outcome::Passed;
-            role = Role::Compared(other.tested.name.clone(), theirs.record.observations);
+            let (is_known, shrinking) = (is_known.clone(), shrinking.cloned());
+            role = Role::Compared(Other {
+                name: other.tested.name.clone(),
+                observations: theirs.record.observations,
+                is_set_aside: Rc::new(move |it| {
+                    is_known(it) && !shrinking.as_ref().is_some_and(|first| it.matches(first))
+                }),
+            });
         }
+        let is_expected = if shrinking.is_some() {
+            Rc::new(|_: &_| true)
+        } else {
+            is_known
+        };
         let trial = self
             .play(
                 plan,

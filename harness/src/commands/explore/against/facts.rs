@@ -138,14 +138,19 @@ impl Facts {
         facts
     }
 
-    pub fn compare(&self, theirs: &Self) -> Comparison {
+    pub fn compare(&self, theirs: &Self, ignored: &BTreeSet<String>) -> Comparison {
         if self.has_made_another_choice(theirs) {
             return Comparison::Diverged;
         }
         let keys = BTreeSet::from_iter(self.objects.keys().chain(theirs.objects.keys()));
-        let mut differences = keys
-            .into_iter()
-            .filter_map(|key| difference(&key.1, self.objects.get(key), theirs.objects.get(key)));
+        let mut differences = keys.into_iter().filter_map(|key| {
+            difference(
+                &key.1,
+                self.objects.get(key),
+                theirs.objects.get(key),
+                ignored,
+            )
+        });
         differences
             .next()
             .map_or(Comparison::Same, Comparison::Differs)
@@ -219,7 +224,12 @@ fn normalised(value: Value, scope: &Scope) -> Value {
     }
 }
 
-fn difference(subject: &str, ours: Option<&Values>, theirs: Option<&Values>) -> Option<Difference> {
+fn difference(
+    subject: &str,
+    ours: Option<&Values>,
+    theirs: Option<&Values>,
+    ignored: &BTreeSet<String>,
+) -> Option<Difference> {
     let (Some(ours), Some(theirs)) = (ours, theirs) else {
         let describe = |it: Option<_>| {
             format!(
@@ -246,7 +256,11 @@ fn difference(subject: &str, ours: Option<&Values>, theirs: Option<&Values>) -> 
         let found = values.iter().find(|it| it.1 == path);
         found.map(|it| it.2.clone()).unwrap_or_default()
     };
-    theirs.iter().chain(ours).find_map(|(facet, path, _)| {
+    let mut compared = theirs
+        .iter()
+        .chain(ours)
+        .filter(|it| !ignored.contains(it.0));
+    compared.find_map(|(facet, path, _)| {
         let found = first_difference(path, &value_in(ours, path), &value_in(theirs, path))?;
         Some(of_field(facet, subject, found))
     })

@@ -7,6 +7,8 @@ pub mod schemas;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use facts::Facts;
 
 use crate::{
@@ -52,6 +54,11 @@ pub enum Comparison {
 }
 
 impl Difference {
+    /// Whether the rest of the two states may differ because of it.
+    pub fn has_consequences(&self) -> bool {
+        !["pods-ready", "template", "time-limit"].contains(&self.facet.as_str())
+    }
+
     pub fn error(&self, other: &str) -> StepError {
         let Self { facet, theirs, .. } = self;
         StepError::failed(
@@ -109,7 +116,8 @@ impl Observation {
         }
     }
 
-    pub fn compare(&self, theirs: &Self) -> Comparison {
+    /// `ignored` has the facets that are left out.
+    pub fn compare(&self, theirs: &Self, ignored: &BTreeSet<String>) -> Comparison {
         let answers = self.request.as_ref().zip(theirs.request.as_ref());
         let refusal = answers.and_then(|((request, ours), (_, theirs))| {
             Difference::of_answers(request, ours.as_deref(), theirs.as_deref())
@@ -117,7 +125,7 @@ impl Observation {
         match refusal {
             _ if self.taken != theirs.taken => Comparison::Diverged,
             Some(difference) => Comparison::Differs(difference),
-            None => self.facts.compare(&theirs.facts),
+            None => self.facts.compare(&theirs.facts, ignored),
         }
     }
 }

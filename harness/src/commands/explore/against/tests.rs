@@ -56,6 +56,7 @@ fn facts(namespace: &str, edits: &str) -> Facts {
     "1 ADMITTED",
     "same"
 )]
+#[case::set_aside("1 status.conditions[PodsReady].status='True'", "", "same")]
 #[case::either_may_win("1 ADMITTED", "2 ADMITTED", "diverged")]
 #[case::only_ours(
     "2 ADMITTED",
@@ -78,7 +79,9 @@ fn only_what_is_promised_is_compared(
     #[case] theirs: &str,
     #[case] expected: &str,
 ) {
-    let seen = match facts("one", ours).compare(&facts("two", theirs)) {
+    let seen = match facts("one", ours)
+        .compare(&facts("two", theirs), &["pods-ready".to_owned()].into())
+    {
         Comparison::Same => "same".to_owned(),
         Comparison::Diverged => "diverged".to_owned(),
         Comparison::Differs(it) => {
