@@ -128,3 +128,14 @@ Feature: Admission in two phases
       | metadata.deletionTimestamp | (present) |
     When ClusterQueue "team" is deleted
     Then AdmissionCheck "budget" does not exist
+
+  @id.checks.no-requests
+  Scenario: A Job that requests nothing waits for its queue's checks too
+    Given these queues:
+      | name | cpu | checks |
+      | team | 1   | budget |
+    When these Jobs are submitted to "team":
+      | name  | spec.template.spec.containers[main].resources |
+      | train | {}                                            |
+    Then the Workload of "train" has the condition QuotaReserved=True
+    And the Workload of "train" lacks the condition Admitted=True

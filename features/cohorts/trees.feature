@@ -207,3 +207,24 @@ Feature: Trees of cohorts
     When ClusterQueue "shop" is changed:
       | spec.resourceGroups[0].flavors[0].resources[cpu].nominalQuota | 1 |
     Then Job "next" runs 1 pod
+
+  @id.cohort-trees.lent-across-restarts
+  Scenario: Quota that is lent to another branch is not given out again while the manager starts
+    Given these cohorts:
+      | name  | parent |
+      | all   |        |
+      | left  | all    |
+      | right | all    |
+    And these queues:
+      | name     | cpu | cohort |
+      | lender   | 1   | left   |
+      | borrower | 0   | right  |
+    And these Jobs run in "borrower":
+      | name  |
+      | first |
+    And Job "second" is submitted to "lender"
+    Then Job "second" waits
+    When the implementation is killed and restarted
+    And the implementation is killed and restarted
+    And the implementation is killed and restarted
+    Then Job "second" waits

@@ -90,3 +90,15 @@ Feature: Editing a queued Job
       | case           | init                                       | main                                       |
       | container      | []                                         | [{name: A, value: x}, {name: A, value: z}] |
       | init container | [{name: A, value: x}, {name: A, value: z}] | []                                         |
+
+  @id.editing.queue-name-removed
+  Scenario: A waiting Job that stops naming a queue gets none of its quota
+    Given these Jobs run in "team":
+      | name  | cpu |
+      | first | 3   |
+    And Job "second" is submitted to "team"
+    Then Job "second" waits
+    When Job "second" is changed:
+      | metadata.labels[kueue.x-k8s.io/queue-name] | (absent) |
+    And Job "first" succeeds
+    Then the queues settle

@@ -60,3 +60,21 @@ Feature: The pod as the API server creates it
       | name  | spec.template.spec.runtimeClassName |
       | train | sandbox                             |
     Then Job "train" runs 1 pod
+
+  @id.created-pod.pod-level-limit-beside-requests @needs.pod-level-resources @kubernetes.min.1.34
+  Scenario: A pod's own limit is not charged if its containers have requests
+    Given a queue "team" with 4 cpu
+    When these Jobs are submitted to "team":
+      | name  | cpu | spec.template.spec.resources |
+      | train | 1   | {limits: {cpu: 4}}           |
+    Then the pod of "train" has:
+      | spec.resources.requests[cpu] | 1 |
+    And queue "team" has 1 cpu reserved
+
+  @id.created-pod.pod-level-limit-too-low @needs.pod-level-resources @kubernetes.min.1.34
+  Scenario: A Job whose containers request more than their pod's limit gets no quota
+    Given a queue "team" with 4 cpu
+    When these Jobs are submitted to "team":
+      | name  | cpu | spec.template.spec.resources |
+      | train | 2   | {limits: {cpu: 1}}           |
+    Then Job "train" waits

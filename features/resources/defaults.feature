@@ -80,3 +80,18 @@ Feature: What Kubernetes will add to a pod
     And for 2 seconds, Job "train" waits
     When LimitRange "bounds" is deleted
     Then the Workload of "train" has the condition Admitted=True
+
+  @id.limit-range.ratio
+  Scenario: A Job whose limit is too far above its request gets no quota
+    Given this is created:
+      """
+      kind: LimitRange
+      metadata: {name: bounds}
+      spec:
+        limits: [{type: Container, maxLimitRequestRatio: {cpu: 2}}]
+      """
+    And a queue "team" with 4 cpu
+    When these Jobs are submitted to "team":
+      | name  | spec.template.spec.containers[main].resources |
+      | train | {requests: {cpu: 1}, limits: {cpu: 3}}        |
+    Then Job "train" waits

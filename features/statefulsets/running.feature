@@ -116,3 +116,8 @@ Feature: A StatefulSet that runs
       | status.updatedReplicas    | 3 |
       | status.readyReplicas      | 3 |
     And all along, the Workload of "db" has the condition Admitted=True
+
+  @id.statefulsets.workload-deleted
+  Scenario: It gets a new Workload if its own is deleted
+    When the Workload of "db" is deleted
+    Then the Workload of "db" is replaced

@@ -135,6 +135,12 @@ pub const ALL: &[Profile] = &[
     ),
     profile("metrics", "Prometheus metrics", &["metrics"], &["metrics"]),
     profile(
+        "request-faults",
+        "Faults in the manager's own requests",
+        &["request-faults"],
+        &[],
+    ),
+    profile(
         "containers",
         "What real containers see",
         &["containers"],

@@ -1,0 +1,22 @@
+Feature: A write whose answer is lost
+  The API server may apply a write although the manager never hears of it.
+
+  @id.lost-answers.admission
+  Scenario: An admission is not taken back without an eviction
+    Given these flavors:
+      | name  |
+      | full  |
+      | empty |
+    And these queues:
+      | name | flavor | cpu | stop policy |
+      | team | full   | 1   | Hold        |
+      | team | empty  | 0   |             |
+    And Job "train" is submitted to "team"
+    Then the Workload of "train" has the condition QuotaReserved=False/Inadmissible
+    And the queues settle
+    When write 1 of the implementation to "workloads" loses its answer
+    And the implementation's watch of "workloads" lags
+    And ClusterQueue "team" is changed:
+      | spec.stopPolicy | None |
+    Then Job "train" runs 1 pod
+    And all along, the Workload of "train" lacks the condition QuotaReserved=False/Pending
