@@ -9,9 +9,16 @@ Feature: A rogue manager
       kind: ClusterQueue
       metadata: {name: team}
       spec:
+        namespaceSelector: {}
         resourceGroups:
           - coveredResources: [cpu]
             flavors: [{name: default, resources: [{name: cpu, nominalQuota: 1}]}]
+      """
+    And this is created:
+      """
+      kind: LocalQueue
+      metadata: {name: team}
+      spec: {clusterQueue: team}
       """
     When these Jobs are submitted:
       | name  | spec.suspend |
