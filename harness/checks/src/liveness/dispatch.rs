@@ -15,7 +15,9 @@ pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
         return Ok(());
     }
     first_error(
-        workloads::reserved(snapshot.state).filter_map(|workload| disagreement(snapshot, workload)),
+        workloads::reserved(snapshot.state)
+            .filter(|it| !it.is("Evicted"))
+            .filter_map(|workload| disagreement(snapshot, workload)),
     )?;
     first_error(
         snapshot
@@ -61,7 +63,8 @@ fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
     let due = match dispatcher {
         "" | ALL_AT_ONCE => active,
         INCREMENTAL => active.min(1),
-        _ => 0,
+        // Kueue requires an external dispatcher to write as its own field manager, which no step does.
+        _ => return None,
     };
     let holders = copies.iter().filter(|copy| copy.holds_quota()).count();
     let what = match (workload.is("Admitted"), is_taken) {

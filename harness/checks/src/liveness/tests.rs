@@ -28,6 +28,7 @@ const AT_REST: &str = r#"
       - coveredResources: [cpu]
         flavors: [{name: plain, resources: [{name: cpu, nominalQuota: 2}]}]
   status: *active
+- {kind: MultiKueueCluster, metadata: {name: east}, status: *active}
 - {kind: ClusterQueue, metadata: {name: other}, spec: {stopPolicy: Hold}}
 - {kind: Job, metadata: {name: a, uid: a, labels: &queued {kueue.x-k8s.io/queue-name: local}}, spec: {parallelism: 2, completions: 2}}
 - {kind: Job, metadata: {name: b, uid: b, labels: *queued}, spec: {suspend: true}}
@@ -149,6 +150,7 @@ fn broken_among(
     "big status {admission: {}, conditions: [{type: Evicted, status: 'True'}, {type: Admitted, status: 'True'}]}",
     ""
 )]
+#[case::worker_lost("job-a-1 status.conditions[Evicted].status 'True'; east status {}", "")]
 #[case::deactivated("job-a-1 spec.active false", "eviction")]
 #[case::retry("job-a-1 status.admissionChecks [{state: Retry}]", "eviction")]
 #[case::drained("local spec.stopPolicy HoldAndDrain", "eviction")]

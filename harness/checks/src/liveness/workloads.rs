@@ -92,6 +92,14 @@ pub fn evictions_end(snapshot: &Snapshot) -> Result<(), String> {
         if workload.owners().is_empty() && workload.is("Evicted") {
             return None;
         }
+        // The manager cannot learn that the pods on a lost worker have stopped.
+        if workload.is("Evicted")
+            && state
+                .all(kind::MULTIKUEUE_CLUSTER)
+                .any(|it| !it.is("Active"))
+        {
+            return None;
+        }
         let why = if workload.is("Evicted") {
             "is evicted"
         } else if !workload.is_active() {
