@@ -52,6 +52,13 @@ pub fn check_queue(state: &State, queue: &Value, part: Part, rules: &Rules) -> R
     let own = (state.all(kind::WORKLOAD))
         .filter(|workload| !is_local || workload["spec"]["queueName"] == queue.name());
     let mismatch = match part {
+        // Once its ClusterQueue has been removed by force, a LocalQueue may count nothing.
+        Part::Reserving
+            if state.get(kind::CLUSTER_QUEUE, cluster_queue).is_none()
+                && queue["status"]["reservingWorkloads"].number() == 0 =>
+        {
+            None
+        }
         Part::Reserving => {
             let behind = state
                 .get(kind::CLUSTER_QUEUE, cluster_queue)
@@ -320,10 +327,12 @@ mod tests {
     }
 
     #[rstest]
-    #[case(0, true)]
-    #[case(1, true)]
-    #[case(2, false)]
+    #[case::moved("new", 0, true)]
+    #[case::moved("new", 1, true)]
+    #[case::moved("new", 2, false)]
+    #[case::removed_by_force("former", 0, true)]
     fn a_local_queue_may_count_quota_in_its_former_cluster_queue(
+        #[case] behind: &str,
         #[case] count: u32,
         #[case] is_right: bool,
     ) {
@@ -338,7 +347,7 @@ mod tests {
                 json!({"metadata": {"name": "a"}, "spec": {"queueName": "q"}, "status": status}),
             ),
         });
-        let queue = json!({"kind": "LocalQueue", "metadata": {"name": "q"}, "spec": {"clusterQueue": "new"}, "status": {"reservingWorkloads": count}});
+        let queue = json!({"kind": "LocalQueue", "metadata": {"name": "q"}, "spec": {"clusterQueue": behind}, "status": {"reservingWorkloads": count}});
         assert_eq!(
             check_queue(&state, &queue, Part::Reserving, &Rules::default()).is_ok(),
             is_right
