@@ -11,7 +11,10 @@ const INCREMENTAL: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
 const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
 
 pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
-    if snapshot.workers.is_empty() {
+    // Kueue requires an external dispatcher to write as its own field manager, which no step does.
+    if snapshot.workers.is_empty()
+        || !["", ALL_AT_ONCE, INCREMENTAL].contains(&dispatcher(snapshot))
+    {
         return Ok(());
     }
     first_error(
@@ -25,6 +28,10 @@ pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
             .iter()
             .filter_map(|worker| stray_pod(snapshot.state, worker)),
     )
+}
+
+fn dispatcher<'a>(snapshot: &Snapshot<'a>) -> &'a str {
+    snapshot.configuration["multiKueue"]["dispatcherName"].text()
 }
 
 /// How many of the workers that a MultiKueueConfig lists are active.
@@ -59,12 +66,9 @@ fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
     let config = check["spec"]["parameters"]["name"].text();
     let config = snapshot.state.get(kind::MULTIKUEUE_CONFIG, config)?;
     let active = active_workers(snapshot.state, config);
-    let dispatcher = snapshot.configuration["multiKueue"]["dispatcherName"].text();
-    let due = match dispatcher {
-        "" | ALL_AT_ONCE => active,
+    let due = match dispatcher(snapshot) {
         INCREMENTAL => active.min(1),
-        // Kueue requires an external dispatcher to write as its own field manager, which no step does.
-        _ => return None,
+        _ => active,
     };
     let holders = copies.iter().filter(|copy| copy.holds_quota()).count();
     let what = match (workload.is("Admitted"), is_taken) {

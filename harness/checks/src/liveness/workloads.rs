@@ -152,6 +152,9 @@ pub fn only_admitted_jobs_run(snapshot: &Snapshot) -> Result<(), String> {
 pub fn admitted_jobs_start(snapshot: &Snapshot) -> Result<(), String> {
     first_error(reserved(snapshot.state).filter_map(|workload| {
         let name = workload.name();
+        if workload.is("Evicted") {
+            return None;
+        }
         if workload.is("Admitted") {
             let (job_kind, job) = job_of(snapshot.state, workload)?;
             let held = match job_kind.hold {
