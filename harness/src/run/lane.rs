@@ -142,15 +142,9 @@ impl<'a> Lane<'a> {
             .filter(|_| !self.run_state.interrupted.is_cancelled())
     }
 
-    /// Runs a case that is not in the batch queue. The events of its scenario go to `emit` only.
-    pub async fn run_case(&mut self, planned: PlannedCase, emit: &Emit) {
+    /// The events of the case's scenario go to `emit` only.
+    async fn run_case(&mut self, planned: PlannedCase, emit: &Emit) {
         self.drop_broken();
-        if let Err(skip) = &planned.clusters {
-            (self.run_state.emit)(Event::Note(format!(
-                "{} is skipped: {}",
-                planned.case.id, skip.reason
-            )));
-        }
         let (run_state, Some(batch)) = (self.run_state, Batch::of(planned)) else {
             return;
         };

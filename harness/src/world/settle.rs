@@ -101,8 +101,7 @@ impl World {
     /// nothing has been written for that long.
     pub async fn settle(&self, idle_limit: Option<Duration>) -> Result<(), StepError> {
         let main = self.main()?;
-        main.probed.set(false);
-        self.probe(main).await?;
+        self.probe_again(main).await?;
 
         let liveness = self.liveness().await?;
         let (limit, started) = (self.settle_timeouts().expectation(), Instant::now());

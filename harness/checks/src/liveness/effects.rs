@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Context, Snapshot, first_error};
+use super::{Context, Snapshot, first_error, workloads::is_prebuilt};
 use crate::{
     Object,
     history::Entry,
@@ -88,10 +88,7 @@ pub fn others_are_left_alone(context: &Context) -> Result<(), String> {
     let is_unqueued = |object: &&Value| {
         let is_free = |it: &&Entry| {
             it.object["metadata"]["labels"][label::QUEUE].is_null()
-                && it
-                    .object
-                    .label_or_annotation(label::PREBUILT_WORKLOAD)
-                    .is_none()
+                && !is_prebuilt(&it.object)
                 && it.object.owners().is_empty()
         };
         snapshot.can_predict_pods

@@ -31,12 +31,6 @@ fn group_of(pod: &Value) -> Option<&str> {
     pod.label_or_annotation(label::POD_GROUP)
 }
 
-fn is_prebuilt(object: &Value) -> bool {
-    object
-        .label_or_annotation(label::PREBUILT_WORKLOAD)
-        .is_some()
-}
-
 fn members<'a>(state: &'a State, group: &'a str) -> impl Iterator<Item = &'a Value> {
     (state.all(kind::POD)).filter(move |pod| group_of(pod) == Some(group))
 }
@@ -54,7 +48,7 @@ pub fn held_jobs_have_workloads(context: &Context) -> Result<(), String> {
         with_workload.contains(object.uid())
             || owners.any(|owner| with_workload.contains(owner["uid"].text()))
     };
-    let needs_one = |object: &&Value| !is_prebuilt(object) && !has_workload(object);
+    let needs_one = |object: &&Value| !workloads::is_prebuilt(object) && !has_workload(object);
     let gated = state
         .all(kind::POD)
         .filter(|it| it.is_gated() && is_live(it));

@@ -10,7 +10,7 @@ pub fn workloads_match_their_jobs(context: &Context) -> Result<(), String> {
     first_error(
         workloads::queued_jobs(snapshot).filter_map(|(job_kind, job)| {
             let workload = workloads::workloads_of(snapshot.state, job).next()?;
-            if job.label_or_annotation(label::PREBUILT_WORKLOAD).is_some()
+            if workloads::is_prebuilt(job)
                 || versions.user_changed(workload, |it| {
                     (&it["spec"]["queueName"], &it["spec"]["podSets"])
                 })
@@ -69,7 +69,7 @@ pub fn stopped_jobs_are_restored(context: &Context) -> Result<(), String> {
         if !job.is_suspended()
             || !first.is_suspended()
             || workloads.any(Object::is_reserved)
-            || job.label_or_annotation(label::PREBUILT_WORKLOAD).is_some()
+            || workloads::is_prebuilt(job)
             || versions.user_changed(job, |it| &it["spec"])
         {
             return None;

@@ -16,8 +16,6 @@ pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
     let unqueued = queued_jobs(snapshot).filter(|(job_kind, job)| {
         // A kind with gated pods needs no Workload while it is scaled to zero.
         let needs_one = job_kind.hold != Hold::GatedPods || job_kind.pod_count(job) > 0;
-        // A job that names a prebuilt Workload waits for its user to create that.
-        let is_prebuilt = job.label_or_annotation(label::PREBUILT_WORKLOAD).is_some();
         // One that could not be started keeps its finished Workload, and gets no other.
         let failed_to_start = snapshot.state.all(kind::WORKLOAD).any(|workload| {
             let finished = workload.condition("Finished");
@@ -25,7 +23,7 @@ pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
                 && is_workload_of(workload, job)
         });
         needs_one
-            && !is_prebuilt
+            && !is_prebuilt(job)
             && !failed_to_start
             && workloads_of(snapshot.state, job).next().is_none()
     });
@@ -36,6 +34,11 @@ pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
             job.name()
         )
     }))
+}
+
+/// A job that names a prebuilt Workload waits for its user to create that.
+pub fn is_prebuilt(job: &Value) -> bool {
+    job.label_or_annotation(label::PREBUILT_WORKLOAD).is_some()
 }
 
 pub fn quota_is_released(snapshot: &Snapshot) -> Result<(), String> {
