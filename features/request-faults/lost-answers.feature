@@ -20,3 +20,29 @@ Feature: A write whose answer is lost
       | spec.stopPolicy | None |
     Then Job "train" runs 1 pod
     And all along, the Workload of "train" lacks the condition QuotaReserved=False/Pending
+
+  @id.lost-answers.usage
+  Scenario: An admission whose answer is lost counts as usage
+    Given these queues:
+      | name | cpu | stop policy |
+      | team | 1   | Hold        |
+    And this is created:
+      """
+      kind: Workload
+      metadata: {name: bare}
+      spec:
+        queueName: team
+        podSets:
+          - name: main
+            count: 1
+            template: {spec: {containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]}}
+      """
+    Then Workload "bare" has the condition QuotaReserved=False/Inadmissible
+    And the queues settle
+    When write 1 of the implementation to "workloads" loses its answer
+    And ClusterQueue "team" is changed:
+      | spec.stopPolicy | None |
+    Then Workload "bare" has the condition Admitted=True
+    And the queues settle
+    And ClusterQueue "team" has:
+      | status.admittedWorkloads | 1 |

@@ -234,6 +234,15 @@ impl Api {
                 )
                 .await
             }
+            Write::Nominate => {
+                let metadata = &object["metadata"];
+                let applied = json!({
+                    "apiVersion": object["apiVersion"], "kind": kind.name, "status": object["status"],
+                    "metadata": {"name": metadata["name"], "resourceVersion": metadata["resourceVersion"]},
+                });
+                let url = format!("{one}/status?fieldManager=kueue-admission&force=true");
+                self.send(Method::PATCH, &url, APPLY, &applied).await
+            }
             Write::MergePatch => {
                 self.send(
                     Method::PATCH,
@@ -443,6 +452,7 @@ impl Api {
 
 const JSON: &str = "application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
+const APPLY: &str = "application/apply-patch+yaml";
 const LENIENT: &str = "fieldManager=kueue-conformance&fieldValidation=Ignore";
 
 fn request(

@@ -152,6 +152,9 @@ pub enum Write {
     Replace,
     /// Updates the `status` subresource.
     ReplaceStatus,
+    /// Applies a Workload's status as Kueue's own field manager, as an external dispatcher must.
+    /// Kueue could not otherwise clear the nomination, and so could not admit the Workload.
+    Nominate,
     /// Creates or overwrites. Fields that this server does not know are dropped.
     Apply,
     /// Sends the object as a JSON merge patch.

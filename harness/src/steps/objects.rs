@@ -172,6 +172,7 @@ impl Change {
                 .count()
             {
                 0 => Write::Replace,
+                1 if is_nomination(&edits) => Write::Nominate,
                 all if all == edits.0.len() => Write::ReplaceStatus,
                 _ => return Err(ParseError(
                     "status and other fields are written separately, so change them in two steps"
@@ -206,6 +207,10 @@ impl Change {
         }
         Ok(Ok(()))
     }
+}
+
+fn is_nomination(edits: &Edits) -> bool {
+    matches!(&edits.0[..], [(path, _)] if path.to_string() == "status.nominatedClusterNames")
 }
 
 /// Fills in the fields of a condition that the API requires and that no scenario cares about.

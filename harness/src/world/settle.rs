@@ -18,7 +18,7 @@ use crate::{
 };
 use kueue_conformance_checks::{
     Object, describe_duration,
-    history::{Entry, State},
+    history::Entry,
     invariants::books,
     kind,
     liveness::{self, Broken, Snapshot},
@@ -48,7 +48,11 @@ impl Liveness<'_> {
             .clusters
             .iter()
             .skip(1)
-            .filter(|_| self.workers_are_up);
+            .filter(|_| self.workers_are_up)
+            .map(|it| {
+                let name = it.worker.as_deref().unwrap_or_default();
+                (it.scope.name(kind::MULTIKUEUE_CLUSTER, name), state_of(it))
+            });
         promises(&Snapshot {
             now: Timestamp::now(),
             approving: match world.approver {
@@ -66,7 +70,7 @@ impl Liveness<'_> {
                 .capabilities
                 .contains("mutable-priority"),
             state: &state_of(self.main),
-            workers: &workers.map(state_of).collect::<Vec<State>>(),
+            workers: &Vec::from_iter(workers),
         })
     }
 }

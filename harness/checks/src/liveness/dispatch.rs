@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Snapshot, first_error, workloads};
+use super::{Context, Snapshot, first_error, workloads};
 use crate::{Object, history::State, items, job_kind, kind};
 
 pub const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
@@ -11,10 +11,7 @@ const INCREMENTAL: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
 const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
 
 pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
-    // Kueue requires an external dispatcher to write as its own field manager, which no step does.
-    if snapshot.workers.is_empty()
-        || !["", ALL_AT_ONCE, INCREMENTAL].contains(&dispatcher(snapshot))
-    {
+    if snapshot.workers.is_empty() {
         return Ok(());
     }
     first_error(
@@ -22,12 +19,40 @@ pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
             .filter(|it| !it.is("Evicted"))
             .filter_map(|workload| disagreement(snapshot, workload)),
     )?;
-    first_error(
-        snapshot
-            .workers
-            .iter()
-            .filter_map(|worker| stray_pod(snapshot.state, worker)),
-    )
+    first_error(reachable(snapshot).filter_map(|worker| stray_pod(snapshot.state, worker)))
+}
+
+fn is_active(state: &State, worker: &str) -> bool {
+    let cluster = state.get(kind::MULTIKUEUE_CLUSTER, worker);
+    cluster.is_some_and(|it| it.is("Active"))
+}
+
+/// The manager can neither see nor remove what is on a worker that it has no connection to.
+fn reachable<'a>(snapshot: &Snapshot<'a>) -> impl Iterator<Item = &'a State> {
+    let workers = snapshot.workers.iter();
+    workers.filter_map(|(name, state)| is_active(snapshot.state, name).then_some(state))
+}
+
+/// Whether the worker that last took a Workload is lost. Where no status names that worker, as in
+/// older releases, it may be any of them.
+pub(super) fn may_be_on_lost_worker(context: &Context, workload: &Value) -> bool {
+    let state = context.snapshot.state;
+    let earlier = context.versions.of(workload).iter().map(|it| &*it.object);
+    let mut versions = earlier.chain([workload]).rev();
+    match versions.find_map(|it| it["status"]["clusterName"].as_str()) {
+        Some(worker) => !is_active(state, worker),
+        None => {
+            !dispatching_checks(state, workload).is_empty()
+                && (state.all(kind::MULTIKUEUE_CLUSTER)).any(|it| !it.is("Active"))
+        }
+    }
+}
+
+/// The MultiKueue AdmissionChecks that a Workload lists.
+fn dispatching_checks<'a>(state: &'a State, workload: &Value) -> Vec<&'a Value> {
+    let listed = items(&workload["status"]["admissionChecks"]).iter();
+    let checks = listed.filter_map(|it| state.get(kind::ADMISSION_CHECK, it["name"].text()));
+    Vec::from_iter(checks.filter(|it| it["spec"]["controllerName"] == CONTROLLER))
 }
 
 fn dispatcher<'a>(snapshot: &Snapshot<'a>) -> &'a str {
@@ -37,43 +62,47 @@ fn dispatcher<'a>(snapshot: &Snapshot<'a>) -> &'a str {
 /// How many of the workers that a MultiKueueConfig lists are active.
 pub fn active_workers(state: &State, config: &Value) -> usize {
     let names = items(&config["spec"]["clusters"]).iter();
-    let workers = names.filter_map(|name| state.get(kind::MULTIKUEUE_CLUSTER, name.text()));
-    workers.filter(|worker| worker.is("Active")).count()
+    names.filter(|name| is_active(state, name.text())).count()
+}
+
+/// On how many workers a Workload must be while none has taken it.
+fn copies_due(snapshot: &Snapshot, check: &Value, workload: &Value) -> usize {
+    let (state, config) = (snapshot.state, check["spec"]["parameters"]["name"].text());
+    let Some(config) = state.get(kind::MULTIKUEUE_CONFIG, config) else {
+        return 0;
+    };
+    match dispatcher(snapshot) {
+        "" | ALL_AT_ONCE => active_workers(state, config),
+        INCREMENTAL => active_workers(state, config).min(1),
+        _ => items(&workload["status"]["nominatedClusterNames"])
+            .iter()
+            .filter(|name| items(&config["spec"]["clusters"]).contains(name))
+            .filter(|name| is_active(state, name.text()))
+            .count(),
+    }
 }
 
 fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
-    let dispatches = |check: &&Value| {
-        let found = snapshot
-            .state
-            .get(kind::ADMISSION_CHECK, check["name"].text());
-        found.is_some_and(|found| found["spec"]["controllerName"] == CONTROLLER)
-    };
-    let checks = items(&workload["status"]["admissionChecks"]).iter();
-    let (dispatching, others): (Vec<_>, Vec<_>) = checks.partition(dispatches);
-    if dispatching.is_empty() || others.iter().any(|check| check["state"] != "Ready") {
+    let check = *dispatching_checks(snapshot.state, workload).first()?;
+    let mut checks = items(&workload["status"]["admissionChecks"]).iter();
+    if checks.any(|it| it["name"] != check.name() && it["state"] != "Ready") {
         return None;
     }
     let name = workload.name();
-    let copies: Vec<_> = snapshot
-        .workers
-        .iter()
+    let copies: Vec<_> = reachable(snapshot)
         .filter_map(|worker| worker.get(kind::WORKLOAD, name))
         .collect();
     let is_taken = copies.iter().any(|copy| copy.is("Admitted"));
-    let check = snapshot
-        .state
-        .get(kind::ADMISSION_CHECK, dispatching[0]["name"].text())?;
-    let config = check["spec"]["parameters"]["name"].text();
-    let config = snapshot.state.get(kind::MULTIKUEUE_CONFIG, config)?;
-    let active = active_workers(snapshot.state, config);
-    let due = match dispatcher(snapshot) {
-        INCREMENTAL => active.min(1),
-        _ => active,
-    };
+    // A Workload keeps its admission for a while after its worker is lost.
+    let is_taken_unseen = snapshot.workers.iter().any(|(worker, state)| {
+        let copy = state.get(kind::WORKLOAD, name);
+        !is_active(snapshot.state, worker) && copy.is_some_and(|it| it.is_reserved())
+    });
+    let due = copies_due(snapshot, check, workload);
     let holders = copies.iter().filter(|copy| copy.holds_quota()).count();
     let what = match (workload.is("Admitted"), is_taken) {
         _ if copies.iter().any(|copy| copy.is("Finished")) => "has finished on a worker only",
-        (true, false) => "is admitted on the manager only",
+        (true, false) if !is_taken_unseen => "is admitted on the manager only",
         (false, true) => "is admitted on a worker only",
         (true, true) if holders > 1 => "holds quota on several workers",
         (false, false) if copies.is_empty() && due > 0 => "has quota, and is on no worker",

@@ -43,8 +43,8 @@ pub struct Snapshot<'a> {
     pub can_predict_pods: bool,
     /// Whether a pending Workload follows a change of its priority class.
     pub follows_priority: bool,
-    /// The objects on each MultiKueue worker.
-    pub workers: &'a [State],
+    /// The objects on each MultiKueue worker, with the name of its MultiKueueCluster.
+    pub workers: &'a [(String, State)],
     /// The time against which back-offs are compared.
     pub now: Timestamp,
     /// The controller names of the admission checks that the scenario approves automatically.
@@ -138,7 +138,7 @@ const AT_REST: &[Promise] = &[
     Promise {
         name: "eviction",
         text: "a Workload that must be evicted loses its reservation",
-        check: |context| workloads::evictions_end(context.snapshot),
+        check: workloads::evictions_end,
     },
     Promise {
         name: "answers",

@@ -110,7 +110,7 @@ fn broken_among(
             ..Default::default()
         },
         state,
-        workers,
+        workers: &Vec::from_iter(workers.iter().map(|it| ("east".to_owned(), it.clone()))),
     };
     let others = promises().filter(|promise| is_checked(promise.name));
     let context = Context::new(&snapshot);
@@ -150,7 +150,6 @@ fn broken_among(
     "big status {admission: {}, conditions: [{type: Evicted, status: 'True'}, {type: Admitted, status: 'True'}]}",
     ""
 )]
-#[case::worker_lost("job-a-1 status.conditions[Evicted].status 'True'; east status {}", "")]
 #[case::deactivated("job-a-1 spec.active false", "eviction")]
 #[case::retry("job-a-1 status.admissionChecks [{state: Retry}]", "eviction")]
 #[case::drained("local spec.stopPolicy HoldAndDrain", "eviction")]
@@ -267,9 +266,7 @@ fn manager_and_worker_must_agree(
         true => {
             "job-a-1 status.admissionChecks [{name: fleet, state: Ready}]; job-a-1 metadata.ownerReferences[0].name a"
         }
-        false => {
-            "job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; job-a-1 status.conditions []; a spec.suspend true; team spec.admissionChecksStrategy.admissionChecks [{name: fleet}]"
-        }
+        false => DISPATCHED,
     };
     let worker = json!([
         {"kind": "Workload", "metadata": {"name": "job-a-1"}, "status": {"conditions": [{"type": remote, "status": "True"}]}},
@@ -277,6 +274,23 @@ fn manager_and_worker_must_agree(
     ]);
     let workers = [state(&worker.to_string(), &[])];
     assert_eq!(broken(&state(AT_REST, &[manager]), &workers), expected);
+}
+
+const DISPATCHED: &str = "job-a-1 status.admissionChecks [{name: fleet, state: Pending}]; job-a-1 status.conditions []; a spec.suspend true; team spec.admissionChecksStrategy.admissionChecks [{name: fleet}]";
+const LOST: &str = "east status.conditions []";
+const EVICTED: &str = r#"job-a-1 status.conditions [{type: Evicted, status: "True"}]"#;
+
+#[rstest]
+#[case::taken(&[], "dispatch")]
+#[case::taken_by_a_lost_worker(&[LOST], "")]
+#[case::taken_without_a_config(&["fleet spec.parameters.name gone"], "dispatch")]
+#[case::evicted_from_a_lost_worker(&[LOST, EVICTED, "job-a-1 status.clusterName east"], "")]
+#[case::evicted_from_a_live_worker(&[EVICTED, "job-a-1 status.clusterName east"], "eviction")]
+fn only_a_lost_worker_excuses_the_manager(#[case] edits: &[&str], #[case] expected: &str) {
+    let worker = r#"[{kind: Workload, metadata: {name: job-a-1}, status: {conditions: [{type: Admitted, status: "True"}]}}]"#;
+    let objects = format!("{AT_REST}- {{kind: MultiKueueCluster, metadata: {{name: west}}}}");
+    let manager = state(&objects, &[&[DISPATCHED], edits].concat());
+    assert_eq!(broken(&manager, &[state(worker, &[])]), expected);
 }
 
 /// `db` is admitted, and its pod runs.

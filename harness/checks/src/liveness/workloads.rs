@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Snapshot, first_error};
+use super::{Context, Snapshot, dispatch, first_error};
 use crate::{
     JobKind, Object,
     history::State,
@@ -83,8 +83,8 @@ pub fn quota_is_released(snapshot: &Snapshot) -> Result<(), String> {
     }))
 }
 
-pub fn evictions_end(snapshot: &Snapshot) -> Result<(), String> {
-    let state = snapshot.state;
+pub fn evictions_end(context: &Context) -> Result<(), String> {
+    let state = context.snapshot.state;
     first_error(reserved(state).filter_map(|workload| {
         let is_drained = |kind, name| {
             state
@@ -96,11 +96,7 @@ pub fn evictions_end(snapshot: &Snapshot) -> Result<(), String> {
             return None;
         }
         // The manager cannot learn that the pods on a lost worker have stopped.
-        if workload.is("Evicted")
-            && state
-                .all(kind::MULTIKUEUE_CLUSTER)
-                .any(|it| !it.is("Active"))
-        {
+        if workload.is("Evicted") && dispatch::may_be_on_lost_worker(context, workload) {
             return None;
         }
         let why = if workload.is("Evicted") {
