@@ -13,9 +13,11 @@ use kueue_conformance_controller::{manager, manifests};
 use kueue_conformance_harness::{
     backend::ExistingOptions,
     binaries::{ProgramOptions, ProgramStore},
-    commands::{CommandError, bench, cleanup, explore, list, rehearse},
+    commands::{
+        self, CommandError, baseline, bench, cleanup, explore, list, rehearse, sandbox, show,
+    },
     exit::Exit,
-    report::{self, Comparison, Format, MergeOptions},
+    report::{self, Comparison, Format},
     run::{self, Bundle, Options, Run, RunError},
     suite::Selection,
     util::screen,
@@ -43,13 +45,21 @@ enum Command {
     Run(Box<Options>),
     /// Search for defects with generated actions and faults, and shrink them to scenarios
     Explore(Box<explore::Options>),
-    /// Try an upgrade of Kubernetes on your own queues
+    /// Try an upgrade of Kubernetes or Kueue on your own queues
     Rehearse(Box<rehearse::Options>),
+    /// Start a cluster with the target, for kubectl or for a command
+    Sandbox(Box<sandbox::Options>),
     /// Put the same load on several implementations in turn, and print ratios
     Bench(bench::Options),
     /// Judge stored runs again, and merge shards and versions
     #[command(after_help = EXIT_STATUS)]
-    Report(MergeOptions),
+    Report(commands::report::Options),
+    /// Print a target file that expects the failures of a run
+    Baseline {
+        /// The report folder, or its report.json
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Say what changed between two runs. Exit status 1 is a regression
     Compare {
         /// The earlier report folder, or its report.json
@@ -66,6 +76,11 @@ enum Command {
         features: Vec<PathBuf>,
         #[command(flatten)]
         selection: Selection,
+    },
+    /// Print a built-in scenario
+    Show {
+        /// Its id, as `list` prints it
+        id: String,
     },
     /// Print the step vocabulary, the capabilities and the profiles
     Steps,
@@ -103,23 +118,29 @@ fn main() -> ExitCode {
             return run::refuse(&error, &Vec::from_iter(std::env::args_os().skip(1))).into();
         }
     };
-    execute(command)
-        .unwrap_or_else(|error| complain(&error, error.exit()))
-        .into()
+    execute(command).unwrap_or_else(|error| complain(&error, error.exit()).into())
 }
 
-fn execute(command: Command) -> Result<Exit, CommandError> {
+fn execute(command: Command) -> Result<ExitCode, CommandError> {
     let bundle = || kueue_conformance::bundle(std::env::current_exe().ok());
-    Ok(match command {
+    let exit = match command {
+        Command::Sandbox(options) => return Ok(sandbox::sandbox(*options, &bundle())?.into()),
         Command::Run(options) => Run::complete(*options, &bundle()).map(|report| report.exit())?,
         Command::Explore(options) => explore::explore(*options, &bundle()).map(|it| it.exit())?,
         Command::Rehearse(options) => {
             rehearse::rehearse(*options, &bundle()).map(|it| it.exit())?
         }
         Command::Bench(options) => measure(options, &bundle())?,
-        Command::Report(options) => {
-            report::merge(&options).map(|merged| conclude(&merged.output, merged.report.exit()))?
+        Command::Report(options) => commands::report::report(&options, &bundle())
+            .map(|merged| conclude(&merged.output, merged.report.exit()))?,
+        Command::Baseline { folder } => {
+            let baseline = baseline::baseline(&folder, &bundle())?;
+            for result in &baseline.left_out {
+                screen::remark(&format!("Not in the baseline: {result}"));
+            }
+            conclude(&baseline.text, baseline.exit())
         }
+        Command::Show { id } => print_built_in(&show::show(&id, &bundle())?),
         Command::Compare { old, new, format } => compare(&old, &new, format)?,
         Command::Schema => print_built_in(&report::schema()),
         Command::Completions { shell } => {
@@ -155,7 +176,8 @@ fn execute(command: Command) -> Result<Exit, CommandError> {
             |error| complain(error, Exit::NoVerdict),
             |text| print_built_in(&text),
         ),
-    })
+    };
+    Ok(exit.into())
 }
 
 fn compare(old: &Path, new: &Path, format: Format) -> Result<Exit, RunError> {

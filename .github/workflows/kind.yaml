@@ -11,38 +11,73 @@ permissions:
 
 jobs:
   build:
-    runs-on: ubuntu-24.04
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v7
+      - name: Build the program and the image
+        run: |
+          rustup default stable && rustup update stable
+          cargo install --locked --path . --root .
+          version=$(bin/kueue-conformance --version | cut -d ' ' -f 2)
+          docker build --tag "kueue-conformance:$version" .
+          docker save --output bin/image.tar "kueue-conformance:$version"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: dist-${{ matrix.runner }}
+          path: bin
+          retention-days: 1
+
+  # GitHub's macOS machines cannot run Docker.
+  macos:
+    runs-on: macos-15
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v7
-      - name: Build the image, and take the program out of it
-        run: |
-          version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)
-          docker build --tag "kueue-conformance:$version" .
-          mkdir dist
-          docker save --output dist/image.tar "kueue-conformance:$version"
-          docker cp "$(docker create "kueue-conformance:$version"):/usr/local/bin/kueue-conformance" dist/
-      - uses: actions/upload-artifact@v7
-        with:
-          name: dist
-          path: dist
-          retention-days: 1
+      - run: rustup default stable && rustup update stable
+      - run: cargo run --locked -- lint
 
-  conformance:
+  process:
     needs: build
-    runs-on: ubuntu-24.04
-    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
-        kubernetes: ["1.30", "1.32", "1.34"]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+        kubernetes: ["1.35", "1.36", "1.37"]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: dist-${{ matrix.runner }}
+      - run: chmod +x kueue-conformance && ./kueue-conformance run --kubernetes ${{ matrix.kubernetes }}
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: process-${{ matrix.runner }}-${{ matrix.kubernetes }}
+          path: reports
+
+  kind:
+    needs: build
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04]
+        kubernetes: ["1.30", "1.34", "1.35", "1.36", "1.37"]
+        include:
+          - {runner: ubuntu-24.04-arm, kubernetes: "1.37"}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
     env:
       KUEUE_CONFORMANCE_BACKEND: kind
       KUEUE_CONFORMANCE_KUBERNETES: ${{ matrix.kubernetes }}
     steps:
       - uses: actions/download-artifact@v8
         with:
-          name: dist
+          name: dist-${{ matrix.runner }}
       - name: Prepare
         run: |
           docker load --input image.tar
@@ -57,5 +92,5 @@ jobs:
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: reports-${{ matrix.kubernetes }}
+          name: kind-${{ matrix.runner }}-${{ matrix.kubernetes }}
           path: reports

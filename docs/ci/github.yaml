@@ -1,6 +1,7 @@
 # Copy to .github/workflows/. It expects the variable KUEUE_CONFORMANCE_GIT to hold the URL of a kueue-conformance
 # repository, and `make manager manifests` to build what conformance.yaml, your target file, names.
-# KUEUE_CONFORMANCE_REVISION may pin a commit or a tag; without it, the default branch is built.
+# KUEUE_CONFORMANCE_RELEASE, a tag such as v0.1.0, downloads that release from a repository on GitHub. Without it the
+# program is built, from KUEUE_CONFORMANCE_REVISION or else the default branch.
 name: conformance
 
 on:
@@ -20,7 +21,18 @@ jobs:
     outputs:
       versions: ${{ steps.list.outputs.versions }}
     steps:
+      - name: Download the suite
+        if: ${{ vars.KUEUE_CONFORMANCE_RELEASE }}
+        env:
+          SOURCE: ${{ vars.KUEUE_CONFORMANCE_GIT }}
+          RELEASE: ${{ vars.KUEUE_CONFORMANCE_RELEASE }}
+        run: |
+          file=kueue-conformance-$(uname -s)-$(uname -m)
+          curl --fail --location --remote-name-all "${SOURCE%.git}/releases/download/$RELEASE/$file"{,.sha256}
+          sha256sum --check "$file.sha256"
+          install -D "$file" bin/kueue-conformance
       - name: Build the suite
+        if: ${{ !vars.KUEUE_CONFORMANCE_RELEASE }}
         env:
           SOURCE: ${{ vars.KUEUE_CONFORMANCE_GIT }}
           REVISION: ${{ vars.KUEUE_CONFORMANCE_REVISION }}

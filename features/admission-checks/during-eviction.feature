@@ -1,8 +1,9 @@
 @needs.admission-checks
 Feature: A verdict that comes during an eviction
   No job owns the Workload here, so nothing gives up its quota and the eviction lasts.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/993-two-phase-admission
 
-  @id.checks.rejected-while-evicted
+  @id.checks.rejected-while-evicted @provisional
   Scenario: A Workload that is evicted but still holds its quota is deactivated by a rejection
     Given an external check "budget"
     And these queues:

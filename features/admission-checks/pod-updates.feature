@@ -1,6 +1,7 @@
 @needs.admission-checks
 Feature: What a check adds to pods
   A Ready check may carry labels, annotations, node selectors and tolerations for each pod set.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/993-two-phase-admission
 
   Background:
     Given an external check "budget"

@@ -1,6 +1,7 @@
 @needs.admission-checks
 Feature: Admission in two phases
   A Workload first reserves quota. It is admitted once every check of its queue is Ready.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/993-two-phase-admission
 
   Background:
     Given an external check "budget"
@@ -129,7 +130,7 @@ Feature: Admission in two phases
     When ClusterQueue "team" is deleted
     Then AdmissionCheck "budget" does not exist
 
-  @id.checks.no-requests
+  @id.checks.no-requests @provisional
   Scenario: A Job that requests nothing waits for its queue's checks too
     Given these queues:
       | name | cpu | checks |

@@ -1,6 +1,7 @@
 @needs.admission-checks
 Feature: Retry and Rejected
   Retry sends a Workload back to its queue. Rejected deactivates it.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/993-two-phase-admission
 
   Background:
     Given an external check "budget"
@@ -43,7 +44,7 @@ Feature: Retry and Rejected
       | status.conditions[QuotaReserved].status   | True |
       | status.admissionChecks[budget].retryCount | 1    |
 
-  @id.checks.retry.frees-quota @needs.delayed-retries
+  @id.checks.retry.frees-quota @needs.delayed-retries @provisional
   Scenario: Others get the quota of a Workload that waits to retry
     Given Job "next" is submitted to "team"
     When check "budget" of "train" is set to Retry with:
@@ -79,7 +80,7 @@ Feature: Retry and Rejected
       | spec.active | false |
     And Job "train" waits
 
-  @id.checks.rejected.reactivated
+  @id.checks.rejected.reactivated @provisional
   Scenario: A rejected Workload starts afresh once it is reactivated
     When check "budget" of "train" is set to Rejected
     Then the Workload of "train" has:

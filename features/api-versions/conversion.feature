@@ -1,5 +1,6 @@
 @needs.api-conversion
 Feature: v1beta1 beside v1beta2
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue.v1beta1/
 
   Manifests written for v1beta1 keep working, and each object can be read in either version.
 

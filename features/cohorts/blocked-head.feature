@@ -1,5 +1,6 @@
 @needs.cohorts
 Feature: What a blocked queue holds back from its cohort
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/#queueing-strategy
 
   @id.cohorts.blocked-head.within-limit
   Scenario: A blocked queue holds back no more than its borrowing limit lets it use

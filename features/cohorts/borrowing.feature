@@ -1,5 +1,6 @@
 @needs.cohorts
 Feature: Borrowing and lending in a cohort
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/#cohort
 
   @id.cohorts.borrow
   Scenario: A queue borrows what its cohort leaves unused
@@ -159,7 +160,7 @@ Feature: Borrowing and lending in a cohort
     When ClusterQueue "lender" is deleted
     Then LocalQueue "lender" has the condition Active=False/ClusterQueueDoesNotExist
     When Job "big" is submitted to "busy" with 2 cpu
-    Then the Workload of "big" has the condition QuotaReserved=False/Pending
+    Then the Workload of "big" is pending
     And Job "big" waits
 
   @id.cohorts.borrower-leaves

@@ -1,5 +1,6 @@
 @needs.cohorts
 Feature: Choosing between borrowing, preempting and the next flavor
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/#flavorfungibility
 
   Background:
     Given these flavors:

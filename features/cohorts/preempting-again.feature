@@ -1,5 +1,6 @@
 @needs.cohorts
 Feature: Preempting the same Job again
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/preemption/
 
   @id.reclaim.preempts-again
   Scenario: A borrower that lost its quota preempts the same Job again once the owner has finished

@@ -1,5 +1,6 @@
 @needs.cohorts
 Feature: Preemption across a cohort
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/preemption/
 
   @id.reclaim.any
   Scenario: With reclaim Any an owner takes its quota back whatever the borrower's priority
@@ -138,7 +139,7 @@ Feature: Preemption across a cohort
       When these Jobs are submitted to "eager":
         | name | cpu | priority |
         | high | 2   | 100      |
-      Then the Workload of "high" has the condition QuotaReserved=False/Pending
+      Then the Workload of "high" is pending
       And Job "high" waits
       And Job "guest" is undisturbed
 
@@ -163,6 +164,6 @@ Feature: Preemption across a cohort
       When these Jobs are submitted to "eager":
         | name | cpu | priority |
         | high | 2   | 100      |
-      Then the Workload of "high" has the condition QuotaReserved=False/Pending
+      Then the Workload of "high" is pending
       And Job "high" waits
       And Job "guest" is undisturbed

@@ -1,6 +1,7 @@
 @needs.cohorts
 Feature: A victim that is slow to stop
   A Workload with no Job keeps its quota after a preemption until its owner releases it.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/preemption/
 
   Background:
     Given these queues:
@@ -20,7 +21,7 @@ Feature: A victim that is slow to stop
                 containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]
       """
 
-  @id.reclaim.two-owners
+  @id.reclaim.two-owners @provisional
   Scenario: A second owner reclaims its quota while the first waits for its victim
     Then Workload "slow-to-stop" has the condition Admitted=True
     When these queues:
@@ -59,7 +60,7 @@ Feature: A victim that is slow to stop
     When Workload "slow-to-stop" is deleted
     Then Job "large" runs 1 pod
 
-  @needs.fair-sharing @id.fair-sharing.victim-stays-out
+  @needs.fair-sharing @id.fair-sharing.victim-stays-out @provisional
   Scenario: A victim that has stopped does not start again while its preemptor waits for another
     Given the implementation is configured with:
       """

@@ -1,5 +1,6 @@
 @needs.cohort-trees
 Feature: Trees of cohorts
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/79-hierarchical-cohorts
 
   @id.cohort-trees.own-quota
   Scenario: A cohort's own quota is shared by its queues
@@ -134,7 +135,7 @@ Feature: Trees of cohorts
     And Cohort "research" is deleted
     Then for 1 second, Cohort "research" does not exist
     When Job "second" is submitted to "shop" with 2 cpu
-    Then the Workload of "second" has the condition QuotaReserved=False/Pending
+    Then the Workload of "second" is pending
     And Job "second" waits
 
   @id.cohort-trees.reclaim-across-branches
@@ -183,7 +184,7 @@ Feature: Trees of cohorts
       | status.admission.podSetAssignments[0].flavors.cpu | far |
     And Job "high" is undisturbed
 
-  @id.cohort-trees.cycle-while-running
+  @id.cohort-trees.cycle-while-running @provisional
   Scenario: A Job that ends under a cycle of cohorts does not stop other queues
     Given these cohorts:
       | name     | parent  |
@@ -208,7 +209,7 @@ Feature: Trees of cohorts
       | spec.resourceGroups[0].flavors[0].resources[cpu].nominalQuota | 1 |
     Then Job "next" runs 1 pod
 
-  @id.cohort-trees.lent-across-restarts
+  @id.cohort-trees.lent-across-restarts @provisional
   Scenario: Quota that is lent to another branch is not given out again while the manager starts
     Given these cohorts:
       | name  | parent |

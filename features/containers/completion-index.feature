@@ -1,5 +1,6 @@
 @containers
 Feature: What a real container sees
+  Promised by https://kubernetes.io/docs/concepts/workloads/controllers/job/#completion-mode
 
   @id.containers.completion-index
   Scenario: Each pod of an admitted Indexed Job sees its own JOB_COMPLETION_INDEX

@@ -1,5 +1,6 @@
 @slow
 Feature: Jobs made by a CronJob
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/run_cronjobs/
 
   @id.cron-jobs.queued
   Scenario: A scheduled Job waits for quota like any other

@@ -1,5 +1,6 @@
 @needs.fair-sharing
 Feature: Fair sharing with the strategy LessThanOrEqualToFinalShare alone
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/1714-fair-sharing
 
   @id.fair-sharing.final-share
   Scenario: No Job is preempted if that would leave its queue with the lower share

@@ -1,5 +1,6 @@
 @needs.fair-sharing
 Feature: Fair sharing
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/1714-fair-sharing
 
   Background:
     Given the implementation is configured with:

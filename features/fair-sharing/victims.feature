@@ -1,7 +1,8 @@
 @needs.fair-sharing
 Feature: The victims of fair sharing
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/1714-fair-sharing
 
-  @id.fair-sharing.comes-to-rest
+  @id.fair-sharing.comes-to-rest @provisional
   Scenario: Two queues do not take turns at borrowing and reclaiming
     Given the implementation is configured with:
       """
@@ -21,7 +22,7 @@ Feature: The victims of fair sharing
     Then the writes stop
     And Job "small" runs 1 pod
 
-  @id.fair-sharing.after-own-victims
+  @id.fair-sharing.after-own-victims @provisional
   Scenario: A victim in the preemptor's own queue lowers the share that others are compared with
     Given the implementation is configured with:
       """

@@ -1,6 +1,7 @@
 @core
 Feature: Choosing a flavor
   Each pod set gets the first flavor of each resource group that suits it and has room.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/#flavors-and-resources
 
   Background:
     Given these flavors:
@@ -32,7 +33,7 @@ Feature: Choosing a flavor
     When these Jobs are submitted to "team":
       | name  | pods |
       | train | 2    |
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
 
   @id.flavors.one-per-group

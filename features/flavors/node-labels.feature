@@ -1,6 +1,7 @@
 @core
 Feature: A flavor's node labels
   A flavor is passed over if a pod could not run on nodes with its labels.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/resource_flavor/
 
   Background:
     Given these flavors:
@@ -31,7 +32,7 @@ Feature: A flavor's node labels
     When these Jobs are submitted to "team":
       | name  | node selector |
       | train | pool=private  |
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
 
   @id.flavors.required-affinity
@@ -101,7 +102,7 @@ Feature: A flavor's node labels
     When these Jobs are submitted to "team":
       | name  | node selector |
       | train | pool=private  |
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And for 2 seconds, Job "train" waits
     When ResourceFlavor "spot" is changed:
       | spec.nodeLabels[pool] | private |

@@ -2,6 +2,7 @@
 Feature: A flavor's taints
   A flavor is passed over if its taints would keep a pod off its nodes. The pod is judged as it will
   run, which is with the flavor's own tolerations.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/resource_flavor/
 
   @id.taints.job
   Scenario Outline: A Job gets a tainted flavor only if the taint would not keep it off
@@ -66,7 +67,7 @@ Feature: A flavor's taints
       | team | tolerant | 0   |
       | team | tainted  | 1   |
     When Job "train" is submitted to "team"
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
 
   @id.taints.removed
@@ -78,7 +79,7 @@ Feature: A flavor's taints
       | name | flavor | cpu |
       | team | spot   | 1   |
     When Job "train" is submitted to "team"
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And for 2 seconds, Job "train" waits
     When ResourceFlavor "spot" is changed:
       | spec.nodeTaints | (absent) |
@@ -93,7 +94,7 @@ Feature: A flavor's taints
       | name | flavor | cpu |
       | team | spot   | 1   |
     When Job "train" is submitted to "team"
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And for 2 seconds, Job "train" waits
     When ResourceFlavor "spot" is changed:
       | spec.tolerations | [{key: spot, operator: Exists}] |

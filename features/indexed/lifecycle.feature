@@ -1,4 +1,5 @@
 Feature: Evicting and finishing an Indexed Job
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/jobs/
 
   Background:
     Given these queues:

@@ -1,5 +1,6 @@
 Feature: The quota of an Indexed Job
   An Indexed Job holds quota for the pods that it can still run at once.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload/#dynamic-reclaim
 
   Background:
     Given a queue "team" with 3 cpu

@@ -1,6 +1,7 @@
 @core
 Feature: Admitting Jobs
   A Job that names a queue is held until the queue has quota for all of its pods.
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/jobs/
 
   Background:
     Given a queue "team" with 2 cpu
@@ -33,7 +34,7 @@ Feature: Admitting Jobs
     When these Jobs are submitted to "team":
       | name  | pods | cpu |
       | train | 3    | 1   |
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
     And all along, Job "train" has:
       | spec.suspend | true |

@@ -1,6 +1,7 @@
 @core
 Feature: Jobs that a managed Job owns
   The parent's Workload covers them, so they get none of their own.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/369-job-interface
 
   Background:
     Given a queue "team" with 1 cpu
@@ -22,7 +23,7 @@ Feature: Jobs that a managed Job owns
   @id.children.of-waiting
   Scenario: The child of a waiting Job is suspended, though it would fit
     When Job "parent" is submitted to "team" with 2 cpu
-    Then the Workload of "parent" has the condition QuotaReserved=False/Pending
+    Then the Workload of "parent" is pending
     When these Jobs are submitted to "team":
       | name  | owner  |
       | child | parent |

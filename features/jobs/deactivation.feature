@@ -2,6 +2,7 @@
 Feature: Deactivating a Workload
   Setting spec.active to false takes a Workload out of the queue until somebody sets it back.
   InactiveWorkload is the older name of the reason Deactivated.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload/#active
 
   Background:
     Given a queue "team" with 1 cpu

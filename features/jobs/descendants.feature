@@ -1,5 +1,6 @@
 @core
 Feature: Finding the Workload that covers an owned Job
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/369-job-interface
 
   Background:
     Given a queue "team" with 1 cpu
@@ -53,4 +54,4 @@ Feature: Finding the Workload that covers an owned Job
             containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]
       """
     Then Job "stray" waits
-    And the Workload of "stray" has the condition QuotaReserved=False/Pending
+    And the Workload of "stray" is pending

@@ -1,6 +1,7 @@
 @core
 Feature: Editing a queued Job
   A Job never runs with more than its Workload was admitted for.
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/jobs/
 
   Background:
     Given a queue "team" with 3 cpu
@@ -91,7 +92,7 @@ Feature: Editing a queued Job
       | container      | []                                         | [{name: A, value: x}, {name: A, value: z}] |
       | init container | [{name: A, value: x}, {name: A, value: z}] | []                                         |
 
-  @id.editing.queue-name-removed
+  @id.editing.queue-name-removed @provisional
   Scenario: A waiting Job that stops naming a queue gets none of its quota
     Given these Jobs run in "team":
       | name  | cpu |

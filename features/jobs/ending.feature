@@ -1,5 +1,6 @@
 @core
 Feature: Jobs that end or are deleted
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/jobs/
 
   Background:
     Given a queue "team" with 2 cpu

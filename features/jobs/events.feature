@@ -1,6 +1,7 @@
 @core
 Feature: Events
   kubectl describe tells a Job's story.
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/jobs/
 
   Background:
     Given a queue "team" with 1 cpu

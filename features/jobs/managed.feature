@@ -1,5 +1,6 @@
 Feature: Which Jobs are managed
   By default, only those with the label kueue.x-k8s.io/queue-name.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/3589-manage-jobs-selectively
 
   @core @id.managed.unlabelled
   Scenario: A Job that names no queue is left alone

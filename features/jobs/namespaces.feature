@@ -1,5 +1,6 @@
 @needs.managed-namespaces
 Feature: Managing Jobs in some namespaces only
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/#namespace-selector
 
   Background:
     Given the implementation is configured with:
@@ -32,7 +33,11 @@ Feature: Managing Jobs in some namespaces only
     Examples:
       | case            | queue |
       | without a queue |       |
-      | with a queue    | team  |
+
+    @provisional
+    Examples:
+      | case         | queue |
+      | with a queue | team  |
 
   @needs.default-local-queue @id.managed.exempt-from-default-queue
   Scenario: A LocalQueue called default takes no Job in any other namespace

@@ -1,6 +1,7 @@
 @core
 Feature: Prebuilt Workloads
   A Job may name a Workload that somebody else has made, and then gets none of its own.
+  Promised by https://kueue.sigs.k8s.io/docs/reference/labels-and-annotations/
 
   Background:
     Given a queue "team" with 4 cpu

@@ -1,5 +1,6 @@
 @core
 Feature: Settings that change how Jobs are taken in
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue-config.v1beta2/
 
   Background:
     Given the implementation is configured with:
@@ -40,5 +41,5 @@ Feature: Settings that change how Jobs are taken in
     Then Job "excluded" runs 1 pod
     And the Workload of "excluded" has:
       | status.admission.podSetAssignments[main].resourceUsage | {cpu: 500m} |
-    And the Workload of "counted" has the condition QuotaReserved=False/Pending
+    And the Workload of "counted" is pending
     And Job "counted" waits

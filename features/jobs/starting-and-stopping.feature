@@ -1,4 +1,5 @@
 Feature: What starting and stopping do to a Job
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/369-job-interface
 
   @core @id.starting.placement
   Scenario: A Job gains its flavor's node labels and tolerations, and loses them when it is evicted

@@ -1,6 +1,7 @@
 @core
 Feature: A limit on execution time
   The label kueue.x-k8s.io/max-exec-time-seconds limits how long a Job may be admitted in all.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/3125-maximum-execution-time
 
   Background:
     Given a queue "team" with 1 cpu
@@ -20,7 +21,7 @@ Feature: A limit on execution time
       | spec.suspend | true |
     And the Workload of "train" has an event "MaximumExecutionTimeExceeded"
 
-  @id.time-limit.target-cleared
+  @id.time-limit.target-cleared @provisional
   Scenario: The condition DeactivationTarget is gone once the deactivation is done
     When these Jobs are submitted to "team":
       | name  | metadata.labels[kueue.x-k8s.io/max-exec-time-seconds] |
@@ -56,7 +57,7 @@ Feature: A limit on execution time
       | status.conditions[Admitted].status         | False                                    |
       | status.accumulatedPastExecutionTimeSeconds | (matches) [4-9] (or) (matches) [0-9]{2,} |
 
-  @id.time-limit.reactivated
+  @id.time-limit.reactivated @provisional
   Scenario: A Workload that ran out of time is admitted again when it is reactivated
     When these Jobs are submitted to "team":
       | name  | metadata.labels[kueue.x-k8s.io/max-exec-time-seconds] |

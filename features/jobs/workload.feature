@@ -1,5 +1,6 @@
 Feature: A Job's Workload
   Each managed Job has one Workload, which stands for it in the queue.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload/
 
   Background:
     Given a queue "team" with 2 cpu
@@ -115,5 +116,5 @@ Feature: A Job's Workload
               spec:
                 containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]
       """
-    Then Workload "manual" has the condition QuotaReserved=False/Pending
+    Then Workload "manual" is pending
     And all along, Workload "manual" lacks the condition QuotaReserved=True

@@ -1,6 +1,7 @@
 @needs.local-queue-flavors
 Feature: The flavors of a LocalQueue
   A user who may not read ClusterQueues learns from the LocalQueue which flavors there are.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/3122-expose-flavors-in-localqueue-status
 
   Background:
     Given these flavors:

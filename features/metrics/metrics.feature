@@ -1,5 +1,6 @@
 @needs.metrics
 Feature: Prometheus metrics
+  Promised by https://kueue.sigs.k8s.io/docs/reference/metrics/
 
   Background:
     Given the implementation is configured with:

@@ -1,5 +1,6 @@
 @needs.multikueue @kubernetes.min.1.32
 Feature: Workers and their kubeconfigs
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/693-multikueue
 
   Background:
     Given the workers "east, west"

@@ -1,6 +1,7 @@
 @needs.multikueue @kubernetes.min.1.32
 Feature: Running a Job on a worker
   The manager offers a Workload to its workers, and the Job is made on the first that admits it.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/693-multikueue
 
   Background:
     Given the workers "east, west"
@@ -191,7 +192,7 @@ Feature: Running a Job on a worker
     And a queue "team" with 0 cpu on worker "east"
     And a queue "team" with 1 cpu on worker "west"
     When Job "train" is submitted to "team"
-    Then for 1 second, the Workload of "train" on worker "east" has the condition QuotaReserved=False/Pending
+    Then for 1 second, the Workload of "train" on worker "east" is pending
     When MultiKueueConfig "fleet" is changed:
       | spec.clusters | [east, west] |
     Then Job "train" runs 1 pod on worker "west"

@@ -1,5 +1,6 @@
 @needs.multikueue @kubernetes.min.1.32
 Feature: Eviction and deletion across clusters
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/693-multikueue
 
   Background:
     Given the workers "east, west"
@@ -64,7 +65,7 @@ Feature: Eviction and deletion across clusters
     And the Workload of "train" on worker "east" does not exist
     And every pod of "train" on worker "east" does not exist
 
-  @id.multikueue.remote-job-deleted
+  @id.multikueue.remote-job-deleted @provisional
   Scenario: A Job that is deleted on its worker is run again
     Then Job "train" has:
       | status.active | 2 |
@@ -85,7 +86,7 @@ Feature: Eviction and deletion across clusters
       | status.active | 2     |
     And all along, the Workload of "train" lacks the condition Finished=True
 
-  @id.multikueue.worker-unlisted
+  @id.multikueue.worker-unlisted @provisional
   Scenario: Taking a worker off the list evicts its Workloads at once
     Then Job "train" has:
       | status.active | 2 |
@@ -112,7 +113,7 @@ Feature: Eviction and deletion across clusters
     Then Job "train" runs 2 pods on worker "west"
     And every pod of "train" on worker "east" does not exist
 
-  @id.multikueue.remote-job-edited
+  @id.multikueue.remote-job-edited @provisional
   Scenario: A Job that is resized on its worker is evicted on the manager, and does not end
     Then Job "train" has:
       | status.active | 2 |
@@ -121,7 +122,7 @@ Feature: Eviction and deletion across clusters
     Then the Workload of "train" has had the condition Evicted=True/AdmissionCheck
     And for 2 seconds, the Workload of "train" lacks the condition Finished=True
 
-  @id.multikueue.remote-job-restored
+  @id.multikueue.remote-job-restored @provisional
   Scenario: A Job that is resized on its worker is run again as the manager has it
     Then Job "train" has:
       | status.active | 2 |

@@ -1,5 +1,6 @@
 @needs.multikueue @kubernetes.min.1.32
 Feature: A manager removes only its own objects from a worker
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/693-multikueue
 
   Background:
     Given the workers "east, west"

@@ -1,5 +1,6 @@
 @needs.multikueue @kubernetes.min.1.32 @worker-loss
 Feature: Connecting to a worker again
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/693-multikueue
 
   Background:
     Given the implementation is configured with:

@@ -1,7 +1,8 @@
 @needs.multikueue @kubernetes.min.1.32
 Feature: A worker that is taken off the list
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/693-multikueue
 
-  @id.multikueue.unlisted-worker
+  @id.multikueue.unlisted-worker @provisional
   Scenario: Its Job stops there, and moves to another worker
     Given the implementation is configured with:
       """

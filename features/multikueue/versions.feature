@@ -1,5 +1,6 @@
 @needs.multikueue
 Feature: Managers and workers on different versions of Kubernetes
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/693-multikueue
 
   @id.multikueue.worker-upgraded @kubernetes.min.1.32 @worker-loss
   Scenario: A Job keeps running while its worker is upgraded
@@ -19,7 +20,7 @@ Feature: Managers and workers on different versions of Kubernetes
     When 1 pod of "train" succeeds on worker "east"
     Then Job "train" has the condition Complete=True
 
-  @id.multikueue.old-worker @kubernetes.min.1.32
+  @id.multikueue.old-worker @kubernetes.min.1.32 @provisional
   Scenario: The outcome of a Job comes back from a worker whose Job controller is older
     Given the worker "east" at Kubernetes 1.29
     And a MultiKueue check "fleet" over "east"

@@ -1,6 +1,7 @@
 @needs.multikueue @kubernetes.min.1.32 @worker-loss
 Feature: Losing a worker
   A Workload stays on an unreachable worker for workerLostTimeout, counted from the loss.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/693-multikueue
 
   Background:
     Given the implementation is configured with:

@@ -2,6 +2,7 @@
 Feature: Completions follow parallelism
   With the annotation `kueue.x-k8s.io/job-completions-equal-parallelism`, an Indexed Job that is
   shrunk loses completions along with pods.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/420-partial-admission
 
   Background:
     Given these queues:
@@ -55,7 +56,7 @@ Feature: Completions follow parallelism
     And Job "train" has:
       | spec.completions | 2 |
 
-  @id.partial-admission.finished-index-frees-quota
+  @id.partial-admission.finished-index-frees-quota @provisional
   Scenario: A finished index of a shrunk Job frees its quota
     When these Jobs are submitted to "team":
       | name  | pods | min pods | mode    | completions follow parallelism |

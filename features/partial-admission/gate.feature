@@ -1,5 +1,6 @@
 @needs.partial-admission
 Feature: Turning partial admission off
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/420-partial-admission
 
   @id.partial-admission.gate-off
   Scenario: With the feature gate off, a Job's minimum is ignored

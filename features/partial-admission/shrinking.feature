@@ -2,6 +2,7 @@
 Feature: Starting a Job with fewer pods
   The annotation `kueue.x-k8s.io/job-min-parallelism`, here `min pods`, names the fewest pods
   that a Job can work with.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/420-partial-admission
 
   Background:
     Given these queues:
@@ -103,7 +104,7 @@ Feature: Starting a Job with fewer pods
     And Job "urgent" runs 1 pod
     And Job "train" runs 3 pods
 
-  @id.partial-admission.finished-pods-free-quota
+  @id.partial-admission.finished-pods-free-quota @provisional
   Scenario: The last pods of a shrunk Job hold only their own quota
     When these Jobs are submitted to "team":
       | name  | pods | min pods |

@@ -1,5 +1,6 @@
 @needs.partial-admission
 Feature: What partial admission refuses
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/420-partial-admission
 
   Background:
     Given a queue "team" with 3 cpu

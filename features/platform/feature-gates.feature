@@ -2,6 +2,7 @@
 Feature: A Job field whose feature gate is turned off
   A stored Job keeps the field, the Job controller no longer obeys it, and a new Job loses it
   without an error. Each scenario uses a field whose gate can be turned off in its versions.
+  Promised by https://kubernetes.io/docs/reference/command-line-tools-reference/feature-gates/
 
   @id.platform.gate-off-failure-policy @kubernetes.max.1.28
   Scenario: A pod failure policy no longer fails the Job

@@ -1,5 +1,6 @@
 @platform
 Feature: How a pod learns its index
+  Promised by https://kubernetes.io/docs/concepts/workloads/controllers/job/
 
   @id.platform.index-annotation
   Scenario: Each pod has its index in an annotation, its name and its host name

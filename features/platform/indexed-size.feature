@@ -1,5 +1,6 @@
 @platform
 Feature: The size of an Indexed Job
+  Promised by https://kubernetes.io/docs/concepts/workloads/controllers/job/
 
   @id.platform.size-limits
   Scenario: Parallelism is capped at 100,000, and completions are required but not capped

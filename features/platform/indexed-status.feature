@@ -1,5 +1,6 @@
 @platform
 Feature: How an Indexed Job keeps count
+  Promised by https://kubernetes.io/docs/concepts/workloads/controllers/job/
 
   @id.platform.index-list
   Scenario: Finished indexes are listed in order, with three or more in a row as a range

@@ -1,5 +1,6 @@
 @needs.pods-ready
 Feature: Starting one Job at a time
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/manage/setup_wait_for_pods_ready/
 
   @id.pods-ready.blocks
   Scenario: With blockAdmission nothing is admitted in any queue until the last Job is ready
@@ -17,7 +18,7 @@ Feature: Starting one Job at a time
       | name | ready |
       | slow | no    |
     When Job "next" is submitted to "other"
-    Then the Workload of "next" has the condition QuotaReserved=False/Waiting
+    Then the Workload of "next" is blocked by unready pods
     When the pods of "slow" become ready
     Then Job "next" runs 1 pod
 

@@ -1,5 +1,6 @@
 @needs.pods-ready-recovery
 Feature: Jobs whose pods stop being ready
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/manage/setup_wait_for_pods_ready/
 
   @id.pods-ready.recovers
   Scenario: A Job that has recovered outlasts the recovery timeout

@@ -1,6 +1,7 @@
 @needs.pods-ready
 Feature: Evicting Jobs whose pods do not get ready
   No scenario needs anything to happen before a timeout ends, so a slow machine cannot change an outcome.
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/manage/setup_wait_for_pods_ready/
 
   @id.pods-ready.in-time
   Scenario: A Job whose pods got ready outlasts the timeout
@@ -119,7 +120,7 @@ Feature: Evicting Jobs whose pods do not get ready
     Then the Workload of "stuck" has:
       | spec.active | false |
 
-  @id.pods-ready.back-off-outlasts-restart
+  @id.pods-ready.back-off-outlasts-restart @provisional
   Scenario: A Job that is backing off is not admitted early by a restart
     Given the implementation is configured with:
       """

@@ -1,5 +1,6 @@
 @needs.plain-pods @kubernetes.min.1.27
 Feature: Labels that are copied from a group of pods
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/1834-copy-labels-into-workload
 
   Background:
     Given the implementation is configured with:

@@ -1,6 +1,7 @@
 @needs.plain-pods @kubernetes.min.1.27
 Feature: Deployments
   A Deployment passes its queue on to its pods, and each is queued as a plain pod.
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/deployment/
 
   Background:
     Given the implementation is configured with:

@@ -1,6 +1,7 @@
 @needs.plain-pods @kubernetes.min.1.27
 Feature: The name of a group
   A group's Workload has the group's name, which a pod's user chooses freely.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/976-plain-pods
 
   @id.pod-groups.name-taken
   Scenario: A group neither runs on another Workload of its name nor ends it

@@ -1,6 +1,7 @@
 @needs.plain-pods @kubernetes.min.1.27
 Feature: Groups of pods
   Pods with the same kueue.x-k8s.io/pod-group-name share a Workload of that name, and start together.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/976-plain-pods
 
   Background:
     Given the implementation is configured with:
@@ -40,7 +41,7 @@ Feature: Groups of pods
       | name | group | group size | cpu |
       | a    | train | 2          | 2   |
       | b    | train | 2          | 3   |
-    Then Workload "train" has the condition QuotaReserved=False/Pending
+    Then Workload "train" is pending
     And all along, the pods "a, b" wait
 
   @id.pod-groups.fast-admission

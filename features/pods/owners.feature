@@ -1,6 +1,7 @@
 @needs.plain-pods @kubernetes.min.1.27
 Feature: Deleting an object after its owner
   The webhooks look up an object's owners, which may be gone by the time its last finalizer is removed.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/976-plain-pods
 
   @id.deployments.owner-gone
   Scenario: A Deployment whose owner is gone can finish being deleted

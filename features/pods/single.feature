@@ -1,6 +1,7 @@
 @needs.plain-pods @kubernetes.min.1.27
 Feature: Plain pods
   A pod that names a queue waits behind a scheduling gate until its Workload is admitted.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/976-plain-pods
 
   Background:
     Given the implementation is configured with:
@@ -24,7 +25,7 @@ Feature: Plain pods
       | spec.podSets                                                         | (count) 1                       |
       | spec.podSets[main].count                                             | 1                               |
       | spec.podSets[main].template.spec.containers[main].resources.requests | {cpu: 2}                        |
-      | status.conditions[QuotaReserved].reason                              | Pending                         |
+    And the Workload of "large" is pending
     And Pod "large" has:
       | metadata.labels[kueue.x-k8s.io/managed]     | true      |
       | metadata.finalizers[kueue.x-k8s.io/managed] | (present) |
@@ -62,7 +63,7 @@ Feature: Plain pods
     When these pods are submitted to "team":
       | name   |
       | second |
-    Then the Workload of "second" has the condition QuotaReserved=False/Pending
+    Then the Workload of "second" is pending
     And the pod "second" waits
     When the pod "first" <ends>
     Then the pod "second" runs
@@ -168,7 +169,7 @@ Feature: Plain pods
     And these pods are submitted to "small":
       | name  | cpu |
       | train | 2   |
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     When Pod "train" is changed:
       | metadata.labels[kueue.x-k8s.io/queue-name] | large |
     Then the pod "train" runs

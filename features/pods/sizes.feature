@@ -1,6 +1,7 @@
 @needs.plain-pods @kubernetes.min.1.27
 Feature: No pod starts on less quota than it asks for
   A pod's user can write its role, and can name its Workload. Neither says how large the pod is.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/976-plain-pods
 
   Background:
     Given the implementation is configured with:
@@ -10,7 +11,7 @@ Feature: No pod starts on less quota than it asks for
       """
     And a queue "team" with 4 cpu
 
-  @id.pod-sizes.one-role
+  @id.pod-sizes.one-role @provisional
   Scenario: A large pod does not start on the quota of a small one that has the same role
     When these pods are submitted to "team":
       | name    | group | group size | cpu | metadata.annotations[kueue.x-k8s.io/role-hash] |
@@ -18,7 +19,7 @@ Feature: No pod starts on less quota than it asks for
       | b-large | train | 2          | 6   | worker                                         |
     Then the pod "b-large" waits
 
-  @id.pod-sizes.replacement
+  @id.pod-sizes.replacement @provisional
   Scenario: A larger pod does not take the place of a failed one that has the same role
     Given these pods are submitted to "team":
       | name | group | group size | cpu | metadata.annotations[kueue.x-k8s.io/role-hash] |

@@ -1,6 +1,7 @@
 Feature: Preemption within one queue
   A Job that does not fit may take the quota of others in its queue, as far as the queue's
   `withinClusterQueue` policy allows.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/preemption/
 
   @id.preemption.lower-priority @core
   Scenario: A Job of higher priority evicts one of lower priority

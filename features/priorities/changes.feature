@@ -1,5 +1,6 @@
 @needs.mutable-priority
 Feature: Changing a priority
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload_priority_class/
 
   Background:
     Given these priority classes:

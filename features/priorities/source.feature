@@ -1,6 +1,7 @@
 @core
 Feature: Where a Workload's priority comes from
   From the WorkloadPriorityClass that its Job names, or else from the PriorityClass of its pods.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload_priority_class/
 
   Background:
     Given these priority classes:

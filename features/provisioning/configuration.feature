@@ -1,5 +1,6 @@
 @needs.provisioning
 Feature: The configuration of a provisioning check
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission_check/provisioning_request/
 
   Background:
     Given a provisioning check "nodes"

@@ -1,5 +1,6 @@
 @needs.provisioning
 Feature: How long a request lives
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission_check/provisioning_request/
 
   Background:
     Given a provisioning check "nodes"

@@ -1,6 +1,7 @@
 @needs.provisioning
 Feature: Asking the autoscaler for capacity
   A provisioning check makes a ProvisioningRequest for each Workload that has reserved quota.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission_check/provisioning_request/
 
   @id.provisioning.request
   Scenario: The request describes the pods as they will run

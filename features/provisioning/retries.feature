@@ -1,6 +1,7 @@
 @needs.provisioning
 Feature: Requests that fail
   A failed request costs the Workload its quota. After a wait it queues again and gets a new request.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission_check/provisioning_request/
 
   Background:
     Given a provisioning check "nodes" with:
@@ -22,7 +23,7 @@ Feature: Requests that fail
     When the autoscaler marks the request of "train" as Provisioned
     Then Job "train" runs 1 pod
 
-  @id.provisioning.retry.wait
+  @id.provisioning.retry.wait @provisional
   Scenario: The wait doubles, and is counted from the failure
     When the autoscaler marks the request of "train" as Failed
     Then for 4 seconds, the ProvisioningRequest of "train" has:

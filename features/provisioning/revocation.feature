@@ -1,6 +1,7 @@
 @needs.provisioning
 Feature: Revoked capacity
   Once the autoscaler has taken the nodes back, replacement pods would wait for ever while holding quota.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission_check/provisioning_request/
 
   Background:
     Given a provisioning check "nodes"
@@ -60,7 +61,7 @@ Feature: Revoked capacity
     And the Workload of "train" has:
       | spec.active | false |
 
-  @id.provisioning.revoked.reactivated
+  @id.provisioning.revoked.reactivated @provisional
   Scenario: A reactivated Workload gets a new request
     Given Job "train" is submitted to "team"
     When the autoscaler marks the request of "train" as Provisioned

@@ -1,5 +1,6 @@
 @core
 Feature: ClusterQueues
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/
 
   @id.cluster-queue.defaults
   Scenario: A ClusterQueue that sets nothing is active, and never preempts
@@ -56,7 +57,7 @@ Feature: ClusterQueues
     When Job "train" is submitted to "team"
     Then ClusterQueue "team" has the condition Active=False/FlavorNotFound
     And LocalQueue "team" has the condition Active=False/ClusterQueueIsInactive
-    And the Workload of "train" has the condition QuotaReserved=False/Inadmissible
+    And the Workload of "train" is inadmissible
     And Job "train" waits
     When these flavors:
       | name |
@@ -76,7 +77,7 @@ Feature: ClusterQueues
   Scenario: Raising the quota starts a waiting Job
     Given a queue "team" with 1 cpu
     When Job "train" is submitted to "team" with 2 cpu
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     When ClusterQueue "team" is changed:
       | spec.resourceGroups[0].flavors[default].resources[cpu].nominalQuota | 2 |
     Then Job "train" runs 1 pod
@@ -103,7 +104,7 @@ Feature: ClusterQueues
       | name | cpu | spec.namespaceSelector |
       | team | 1   | (absent)               |
     When Job "train" is submitted to "team"
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
 
   @id.cluster-queue.namespace-selected
@@ -112,7 +113,7 @@ Feature: ClusterQueues
       | name | cpu | spec.namespaceSelector.matchLabels[department] |
       | team | 1   | research                                       |
     When Job "train" is submitted to "team"
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
     When the namespace has the labels "department=research"
     Then Job "train" runs 1 pod

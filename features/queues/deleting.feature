@@ -1,5 +1,6 @@
 Feature: Deleting what is in use
   The finalizer kueue.x-k8s.io/resource-in-use keeps an object until nothing depends on it.
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue.v1beta2/
 
   @core @id.in-use.cluster-queue
   Scenario: A deleted ClusterQueue stays until its last Job has ended, and admits no more
@@ -90,6 +91,6 @@ Feature: Deleting what is in use
   Scenario: A Workload that only waits does not keep its ClusterQueue
     Given a queue "team" with 1 cpu
     When Job "large" is submitted to "team" with 2 cpu
-    Then the Workload of "large" has the condition QuotaReserved=False/Pending
+    Then the Workload of "large" is pending
     When ClusterQueue "team" is deleted
     Then ClusterQueue "team" does not exist

@@ -1,4 +1,5 @@
 Feature: Times at the end of the calendar
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue.v1beta2/
 
   @id.queues.far-time
   Scenario: A queue with a time in the year 9999 in its status still admits

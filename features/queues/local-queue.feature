@@ -1,6 +1,7 @@
 @core
 Feature: LocalQueues
   A LocalQueue is a namespace's way into a ClusterQueue.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/local_queue/
 
   @id.local-queue.defaults
   Scenario: A new LocalQueue is active, and lists every flavor and resource as unused
@@ -45,7 +46,7 @@ Feature: LocalQueues
   Scenario: A Job waits for a LocalQueue that does not exist yet
     Given a queue "team" with 1 cpu
     When Job "train" is submitted to "guests"
-    Then the Workload of "train" has the condition QuotaReserved=False/Inadmissible
+    Then the Workload of "train" is inadmissible
     And Job "train" waits
     When this is created:
       """
@@ -69,7 +70,7 @@ Feature: LocalQueues
       | status.conditions[Active].reason | ClusterQueueDoesNotExist |
       | status.flavorsReservation        | (count) 0                |
       | status.flavorsUsage              | (count) 0                |
-    And the Workload of "train" has the condition QuotaReserved=False/Inadmissible
+    And the Workload of "train" is inadmissible
     When a queue "team" with 1 cpu
     Then LocalQueue "guests" has the condition Active=True/Ready
     And Job "train" runs 1 pod

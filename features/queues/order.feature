@@ -2,6 +2,7 @@
 Feature: The order of a queue
   Higher priority goes first, then greater age. The queueing strategy says whether a Job may pass
   one before it that does not fit.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/#queueing-strategy
 
   @id.order.priority
   Scenario Outline: The Job with the highest priority goes first
@@ -52,8 +53,8 @@ Feature: The order of a queue
       | name  | cpu  |
       | older | 1    |
       | newer | 900m |
-    Then the Workload of "older" has the condition QuotaReserved=False/Pending
-    And the Workload of "newer" has the condition QuotaReserved=False/Pending
+    Then the Workload of "older" is pending
+    And the Workload of "newer" is pending
     When Job "first" fails
     Then Job "older" runs 1 pod
     And Job "newer" waits

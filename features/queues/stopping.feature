@@ -1,5 +1,6 @@
 Feature: Stopping a queue
   Hold admits nothing new. HoldAndDrain also evicts what runs.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/#stoppolicy
 
   @core @id.stop-policy.hold
   Scenario Outline: Hold lets running Jobs go on, and keeps new ones waiting until it is lifted
@@ -12,7 +13,7 @@ Feature: Stopping a queue
     Then <kind> "team" has the condition Active=False/Stopped
     And Job "train" is undisturbed
     When Job "next" is submitted to "team"
-    Then the Workload of "next" has the condition QuotaReserved=False/Inadmissible
+    Then the Workload of "next" is inadmissible
     And Job "next" waits
     And Job "train" is undisturbed
     And LocalQueue "team" has:
@@ -68,7 +69,7 @@ Feature: Stopping a queue
     And Job "train" is undisturbed
     And for 1 second, ClusterQueue "team" has the condition Active=True
 
-  @core @id.stop-policy.quota-passed-on
+  @core @id.stop-policy.quota-passed-on @provisional
   Scenario: The quota of a drained LocalQueue goes to a Job that waits in another
     Given a queue "team" with 1 cpu
     And this is created:
@@ -81,13 +82,13 @@ Feature: Stopping a queue
       | name  |
       | visit |
     When Job "train" is submitted to "team"
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And for 2 seconds, Job "train" waits
     When LocalQueue "guests" is changed:
       | spec.stopPolicy | HoldAndDrain |
     Then Job "train" runs 1 pod
 
-  @core @id.stop-policy.pending-count
+  @core @id.stop-policy.pending-count @provisional
   Scenario: A ClusterQueue stops counting the Jobs that wait in a stopped LocalQueue
     Given a queue "team" with 1 cpu
     When these Jobs are submitted to "team":
@@ -101,7 +102,7 @@ Feature: Stopping a queue
     Then ClusterQueue "team" has:
       | status.pendingWorkloads | 0 |
 
-  @core @id.stop-policy.drain-past-hold
+  @core @id.stop-policy.drain-past-hold @provisional
   Scenario: Draining a ClusterQueue evicts the Jobs of a LocalQueue that is on hold
     Given a queue "team" with 1 cpu
     And these Jobs run in "team":
@@ -135,7 +136,7 @@ Feature: Stopping a queue
       | status.admittedWorkloads  | 0 |
     When <kind> "team" is changed:
       | spec.stopPolicy | Hold |
-    Then the Workload of "train" has the condition QuotaReserved=False/Inadmissible
+    Then the Workload of "train" is inadmissible
     And queue "team" has 0 cpu reserved
 
     Examples:

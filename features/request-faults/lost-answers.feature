@@ -1,7 +1,8 @@
 Feature: A write whose answer is lost
   The API server may apply a write although the manager never hears of it.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
-  @id.lost-answers.admission
+  @id.lost-answers.admission @provisional
   Scenario: An admission is not taken back without an eviction
     Given these flavors:
       | name  |
@@ -12,16 +13,16 @@ Feature: A write whose answer is lost
       | team | full   | 1   | Hold        |
       | team | empty  | 0   |             |
     And Job "train" is submitted to "team"
-    Then the Workload of "train" has the condition QuotaReserved=False/Inadmissible
+    Then the Workload of "train" is inadmissible
     And the queues settle
     When write 1 of the implementation to "workloads" loses its answer
     And the implementation's watch of "workloads" lags
     And ClusterQueue "team" is changed:
       | spec.stopPolicy | None |
     Then Job "train" runs 1 pod
-    And all along, the Workload of "train" lacks the condition QuotaReserved=False/Pending
+    And all along, the Workload of "train" lacks the condition QuotaReserved=False/Pending|WaitingForQuota|NoMatchingFlavor
 
-  @id.lost-answers.usage
+  @id.lost-answers.usage @provisional
   Scenario: An admission whose answer is lost counts as usage
     Given these queues:
       | name | cpu | stop policy |
@@ -37,7 +38,7 @@ Feature: A write whose answer is lost
             count: 1
             template: {spec: {containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]}}
       """
-    Then Workload "bare" has the condition QuotaReserved=False/Inadmissible
+    Then Workload "bare" is inadmissible
     And the queues settle
     When write 1 of the implementation to "workloads" loses its answer
     And ClusterQueue "team" is changed:

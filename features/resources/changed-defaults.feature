@@ -2,11 +2,12 @@
 Feature: Defaults that change after a reservation
   A LimitRange or RuntimeClass applies to each pod as it is created. So a change makes the later pods of an admitted Job
   larger, and leaves those that run as they are.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload/#resource-requests
 
   Background:
     Given a queue "team" with 4 cpu
 
-  @id.changed-defaults.limit-range
+  @id.changed-defaults.limit-range @provisional
   Scenario: A Job that has to replace a pod is charged a LimitRange's new default
     Given this is created:
       """

@@ -2,6 +2,7 @@
 Feature: What Kubernetes will add to a pod
   Quota is reserved for a pod as it will run, with the overhead of its RuntimeClass and the defaults of
   its namespace's LimitRanges.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload/#resource-requests
 
   @id.requests.overhead
   Scenario: Each pod is charged the overhead of its RuntimeClass
@@ -56,7 +57,7 @@ Feature: What Kubernetes will add to a pod
       | name    | cpu   |
       | outside | <cpu> |
       | within  | 2     |
-    Then the Workload of "outside" has the condition QuotaReserved=False/Pending
+    Then the Workload of "outside" is pending
     And Job "outside" waits
     And Job "within" runs 1 pod
 
@@ -65,7 +66,7 @@ Feature: What Kubernetes will add to a pod
       | below min | 1   |
       | above max | 4   |
 
-  @id.limit-range.deleted
+  @id.limit-range.deleted @provisional
   Scenario: Deleting a LimitRange starts the Job that it kept waiting
     Given this is created:
       """
@@ -76,12 +77,12 @@ Feature: What Kubernetes will add to a pod
       """
     And a queue "team" with 9 cpu
     When Job "train" is submitted to "team" with 1 cpu
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And for 2 seconds, Job "train" waits
     When LimitRange "bounds" is deleted
     Then the Workload of "train" has the condition Admitted=True
 
-  @id.limit-range.ratio
+  @id.limit-range.ratio @provisional
   Scenario: A Job whose limit is too far above its request gets no quota
     Given this is created:
       """

@@ -1,5 +1,6 @@
 @needs.resource-transformations
 Feature: A transformation with a multiplier
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/2937-resource-transformer
 
   @id.transformations.multiplier
   Scenario: The multiplier scales the outputs, and not the input that is retained

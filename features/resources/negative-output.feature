@@ -1,5 +1,6 @@
 @needs.resource-transformations
 Feature: A transformation with a negative output
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/2937-resource-transformer
 
   @id.transformations.negative-output
   Scenario: A negative output takes nothing from what the pod itself asks for

@@ -1,5 +1,6 @@
 Feature: What a pod needs
   A pod is charged what Kubernetes' scheduler would set aside for it.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload/#resource-requests
 
   Background:
     Given a queue "team" with 20 cpu and 20Gi memory
@@ -73,7 +74,7 @@ Feature: What a pod needs
               spec:
                 containers: [{name: main, image: none, resources: {requests: {cpu: 2}, limits: {cpu: 1}}}]
       """
-    Then Workload "manual" has the condition QuotaReserved=False/Pending
+    Then Workload "manual" is pending
     And all along, Workload "manual" lacks the condition QuotaReserved=True
 
   @needs.pod-level-resources @kubernetes.min.1.34 @id.requests.pod-level
@@ -104,5 +105,5 @@ Feature: What a pod needs
                 resources: {requests: {cpu: 2}, limits: {cpu: 1}}
                 containers: [{name: main, image: none}]
       """
-    Then Workload "manual" has the condition QuotaReserved=False/Pending
+    Then Workload "manual" is pending
     And all along, Workload "manual" lacks the condition QuotaReserved=True

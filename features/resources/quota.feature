@@ -1,18 +1,19 @@
 @core
 Feature: What counts against quota
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/#flavors-and-resources
 
   @id.resources.each-must-fit
   Scenario: Every resource that a Job asks for must fit
     Given a queue "team" with 4 cpu and 1Gi memory
     When Job "train" is submitted to "team" with 1 cpu and 1025Mi memory
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
 
   @id.resources.not-covered
   Scenario: A Job that asks for a resource which the queue does not cover waits
     Given a queue "team" with 4 cpu
     When Job "train" is submitted to "team" with 1 cpu and 1 example.com/gpu
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
 
   @id.resources.none-of-uncovered
@@ -54,7 +55,7 @@ Feature: What counts against quota
     When these Jobs are submitted to "team":
       | name  | pods   | <resource> |
       | train | <pods> | <request>  |
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
 
     Examples:
@@ -90,5 +91,5 @@ Feature: What counts against quota
               - {name: main, image: none, resources: {requests: {memory: 5Ei}}}
               - {name: helper, image: none, resources: {requests: {memory: 5Ei}}}
       """
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits

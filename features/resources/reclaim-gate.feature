@@ -1,4 +1,5 @@
 Feature: Turning reclaimable pods off
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/workload/#dynamic-reclaim
 
   @id.reclaimable.gate-off @needs.reclaimable-pods-gate
   Scenario: With the gate off, pods that are recorded as reclaimable free no quota

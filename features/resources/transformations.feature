@@ -1,6 +1,7 @@
 @needs.resource-transformations
 Feature: Transforming resources
   The Configuration can charge one resource as an amount of another. Pods keep their own requests.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/2937-resource-transformer
 
   Background:
     Given the implementation is configured with:
@@ -29,7 +30,7 @@ Feature: Transforming resources
   @id.transformations.limited
   Scenario: A Job waits if its outputs do not fit
     When Job "train" is submitted to "team" with 4 example.com/gpu
-    Then the Workload of "train" has the condition QuotaReserved=False/Pending
+    Then the Workload of "train" is pending
     And Job "train" waits
 
   @id.transformations.fraction

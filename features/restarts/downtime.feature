@@ -1,6 +1,7 @@
 @core
 Feature: What happens while the implementation is down
   It catches up when it is back.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
   @id.downtime.jobs-end
   Scenario: Jobs that ended or were deleted give up their quota

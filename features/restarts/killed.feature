@@ -1,6 +1,7 @@
 @core
 Feature: Killing the implementation in the middle of its work
   Nothing is lost, and nothing is done twice.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
   @id.killed.after-submissions
   Scenario: Jobs that were submitted just before are each queued once

@@ -1,6 +1,7 @@
 @core
 Feature: Restarting the implementation
   All that it knows is in the API, so a restart changes nothing.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
   @id.restart.carries-on
   Scenario Outline: Running Jobs run on, and waiting Jobs keep their places
@@ -62,7 +63,7 @@ Feature: Restarting the implementation
               spec:
                 containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]
       """
-    Then Workload "withdrawn" has the condition QuotaReserved=False/Pending
+    Then Workload "withdrawn" is pending
     When Workload "withdrawn" is changed:
       | status.conditions[Finished].status | True   |
       | status.conditions[Finished].reason | Failed |
@@ -109,7 +110,7 @@ Feature: Restarting the implementation
     Then for 1 second, Job "a" waits
     And Job "b" waits
 
-  @id.restart.terminating-queue
+  @id.restart.terminating-queue @provisional
   Scenario: A deleted ClusterQueue stays closed, and still goes with its last Job
     Given a queue "team" with 2 cpu
     And these Jobs run in "team":

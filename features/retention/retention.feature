@@ -1,5 +1,6 @@
 @needs.retention
 Feature: Deleting what has ended
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/1618-optional-gc-of-workloads
 
   Background:
     Given the implementation is configured with:

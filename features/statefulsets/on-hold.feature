@@ -1,6 +1,7 @@
 @needs.statefulsets @kubernetes.min.1.28
 Feature: A Workload on hold
   QuotaReserved=False/OnHold keeps a Workload out of its queue. It is how a StatefulSet without replicas keeps its Workload.
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/statefulset/
 
   @id.statefulsets.on-hold-while-waiting
   Scenario: A waiting Workload that is put on hold does not take the quota that comes free
@@ -19,7 +20,7 @@ Feature: A Workload on hold
               spec:
                 containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]
       """
-    Then for 2 seconds, Workload "manual" has the condition QuotaReserved=False/Pending
+    Then for 2 seconds, Workload "manual" is pending
     When Workload "manual" is changed:
       | status.conditions[QuotaReserved].reason | OnHold |
     And Job "first" succeeds

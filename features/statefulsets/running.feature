@@ -2,6 +2,7 @@
 Feature: A StatefulSet that runs
   An admitted StatefulSet holds quota for all its replicas until it is evicted, scaled to zero or deleted.
   Kueue's task "Run StatefulSet" says that it cannot be scaled otherwise. The rest is what Kueue v0.19 does.
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/statefulset/
 
   Background:
     Given the implementation is configured with:
@@ -67,7 +68,7 @@ Feature: A StatefulSet that runs
       | status.readyReplicas | 3 |
     And queue "team" has 3 cpu reserved
 
-  @id.statefulsets.resized-through-zero
+  @id.statefulsets.resized-through-zero @provisional
   Scenario: After scaling to zero and back to fewer replicas, it is charged for those
     When StatefulSet "db" is changed:
       | spec.replicas | 0 |

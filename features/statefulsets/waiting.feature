@@ -2,6 +2,7 @@
 Feature: A StatefulSet that waits
   A queued StatefulSet has one Workload for all its replicas, and its pods are gated until that is admitted.
   Kueue describes this in its task "Run StatefulSet".
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/statefulset/
 
   Background:
     Given the implementation is configured with:
@@ -68,7 +69,7 @@ Feature: A StatefulSet that waits
       | status.readyReplicas | 3 |
     And queue "spare" has 3 cpu reserved
 
-  @id.statefulsets.update-while-waiting
+  @id.statefulsets.update-while-waiting @provisional
   Scenario: A rolling update does not let its pods run without quota
     When StatefulSet "db" is changed:
       | spec.template.spec.containers[main].env | [{name: RELEASE, value: next}] |

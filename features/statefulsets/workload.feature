@@ -1,6 +1,7 @@
 @needs.statefulsets @kubernetes.min.1.28
 Feature: The Workload of a StatefulSet
   The Workload is made from the StatefulSet and not from its pods, which by default come one at a time.
+  Promised by https://kueue.sigs.k8s.io/docs/tasks/run/statefulset/
 
   @id.statefulsets.workload
   Scenario: It asks for all replicas while only the first pod exists

@@ -1,6 +1,7 @@
 Feature: Changing the control plane under running Jobs
   The implementation is left running. It must neither disturb what runs nor forget what waits,
   and must go on working afterwards.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
   @id.upgrades.control-plane
   Scenario: Running and waiting Jobs come through an upgrade

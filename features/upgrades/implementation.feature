@@ -1,5 +1,6 @@
 Feature: Replacing the implementation under running Jobs
   These scenarios start on the release given by `--upgrade-from`, and go on with the one under test.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
   @id.upgrades.implementation
   Scenario: The new release leaves running Jobs alone and keeps the queue's order

@@ -1,5 +1,6 @@
 Feature: Upgrading and losing nodes under running Jobs
   Pods come and go with their nodes. The quota belongs to the Job, which keeps it meanwhile.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
   @id.upgrades.node-upgrade
   Scenario: A drained Job keeps its quota and resumes at its unfinished index

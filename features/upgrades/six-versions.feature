@@ -1,5 +1,6 @@
 Feature: From Kubernetes 1.29 to 1.34
   Five upgrades in a row, each of the control plane and then of the nodes.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
   - "train" works through its indexes from the first version to the last.
   - "first" to "sixth" wait in line, and one of them finishes on each version.

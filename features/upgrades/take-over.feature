@@ -1,6 +1,7 @@
 @needs.take-over
 Feature: Taking over from another implementation, and handing back
   These scenarios start on the release given by `--upgrade-from`, change to the one under test, and change back.
+  Promised by https://kueue.sigs.k8s.io/docs/concepts/admission/
 
   @id.take-over.both-ways
   Scenario: Each leaves the other's Jobs running, frees their quota on eviction, and comes to rest

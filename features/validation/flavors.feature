@@ -1,5 +1,6 @@
 @core
 Feature: Validating ResourceFlavors
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue.v1beta2/
 
   @id.validation.flavor.empty
   Scenario: A flavor needs no spec, and is protected from its creation

@@ -1,5 +1,6 @@
 @core
 Feature: Validating Jobs
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue.v1beta2/
 
   Background:
     Given a queue "team" with 4 cpu

@@ -1,4 +1,5 @@
 Feature: Limits on names, resources and conditions
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue.v1beta2/
 
   @needs.worker-nomination @id.validation.workload.unnominated-worker
   Scenario: A Workload's chosen worker is one of those that were nominated

@@ -1,4 +1,5 @@
 Feature: Validating queues and cohorts
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue.v1beta2/
 
   @core @id.validation.cluster-queue.quota
   Scenario Outline: A ClusterQueue's quota must make sense

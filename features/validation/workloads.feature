@@ -1,4 +1,5 @@
 Feature: Validating Workloads
+  Promised by https://kueue.sigs.k8s.io/docs/reference/kueue.v1beta2/
 
   @core @id.validation.workload.refused
   Scenario Outline: A Workload's spec must make sense

@@ -2,6 +2,7 @@
 Feature: The version check
   Before 1.27, Kubernetes lets nobody change the completions of a Job. A Job whose completions
   are to follow its parallelism could never be shrunk there, so it is refused when it is submitted.
+  Promised by https://github.com/kubernetes-sigs/kueue/tree/v0.19.2/keps/420-partial-admission
 
   @id.version-check.refused @kubernetes.max.1.26
   Scenario: Only a Job whose completions follow parallelism is refused

@@ -1,15 +1,23 @@
 //! The results and events that a run hands to its reports. Serialised, they make up `report.json`.
 
+mod upgrade;
+
 use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use upgrade::Upgrade;
 
 use crate::text;
 
 /// The version label of cases that choose their own Kubernetes versions, and so run only once.
 pub(crate) const NAMED_VERSIONS: &str = "named versions";
+
+/// The tag of a scenario that no release of Kueue passes.
+pub(crate) const PROVISIONAL: &str = "provisional";
 
 /// One run of one scenario on one Kubernetes version.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -41,9 +49,21 @@ pub struct Case {
     /// requires the case.
     #[serde(default)]
     pub optional: Vec<String>,
+    /// The page that makes the promise which the scenario tests.
+    #[serde(
+        default,
+        rename = "promisedBy",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub promised_by: Option<String>,
 }
 
 impl Case {
+    /// Whether no release of Kueue passes the scenario, so that it does not decide a standing.
+    pub fn is_provisional(&self) -> bool {
+        self.tags.iter().any(|tag| tag == PROVISIONAL)
+    }
+
     /// Identifies the case within a run.
     pub(crate) fn key(&self) -> (&str, &str, u32) {
         (&self.kubernetes, &self.id, self.repetition)
@@ -173,6 +193,28 @@ pub struct CaseResult {
     pub steps: Vec<StepResult>,
     /// The folder with the case's history and logs, relative to the report folder.
     pub evidence: Option<PathBuf>,
+    /// The release of Kubernetes that the case selected, if it ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
+    /// Every failure of the case, expected or not. It is empty if they are not all known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+    /// A built-in target that expects the failure, although the tested one does not.
+    #[serde(
+        default,
+        rename = "explainedBy",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub explained_by: Option<Explanation>,
+}
+
+/// The cause that a built-in target gives for a failure.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Explanation {
+    /// The name of the target.
+    pub target: String,
+    /// The reason in its entry.
+    pub reason: String,
 }
 
 impl CaseResult {
@@ -184,6 +226,9 @@ impl CaseResult {
             duration: Duration::ZERO,
             steps: Vec::new(),
             evidence: None,
+            release: None,
+            failures: Vec::new(),
+            explained_by: None,
         }
     }
 }
@@ -195,6 +240,9 @@ pub struct StepResult {
     pub text: String,
     /// The step's line in the feature file.
     pub line: usize,
+    /// The rows of the step's table. They are kept only for a case that did not pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub table: Vec<Vec<String>>,
     /// How the step ended.
     pub status: StepStatus,
     /// Whether the step injects a fault, such as an upgrade, a restart or a lost connection.
@@ -234,6 +282,8 @@ pub enum Event {
     Note(String),
     /// The harness changed something that the user gave. The report lists each change once.
     Override(Override),
+    /// A rehearsal reached its end, with these effects of its upgrades.
+    Rehearsed(Vec<Upgrade>),
     /// A case started.
     CaseStarted(Case),
     /// A step with this text started.
@@ -251,10 +301,18 @@ pub struct RunInfo {
     /// The version of the implementation, if it is known.
     #[serde(default)]
     pub target_version: Option<String>,
-    /// The defects that the target file tells the invariants to ignore, each with its cause. If
-    /// there are any, no profile is conformant.
+    /// The defects that the target file tells the invariants to ignore, each with its cause.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tolerated_defects: BTreeMap<String, String>,
+    /// The options that chose the target, under the keys that a target file has for them.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub target_options: Map<String, Value>,
+    /// Whether `--faults` was given.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_faults: bool,
+    /// The upgrades of a rehearsal, in their order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub upgrades: Vec<Upgrade>,
     /// The differences between what the user gave and what was tested.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Override>,

@@ -120,6 +120,21 @@ pub fn nearest<'a, S: AsRef<str> + ?Sized + 'a>(
         .map(|(_, candidate)| candidate)
 }
 
+/// Reads a label that is written as `KEY=VALUE`.
+pub(crate) fn label(text: &str) -> Result<(String, String), String> {
+    let is_plain = |part: &str| {
+        let is_inner = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        part.chars().all(is_inner) && part.trim_matches(['-', '_', '.']) == part
+    };
+    let is_valid = |(key, value): &(&str, &str)| {
+        let mut parts = key.splitn(2, '/');
+        parts.all(|it| !it.is_empty() && is_plain(it)) && is_plain(value) && value.len() <= 63
+    };
+    let label = text.trim().split_once('=').filter(is_valid);
+    let label = label.map(|(key, value)| (key.to_owned(), value.to_owned()));
+    label.ok_or_else(|| format!("`{text}` is not a label such as example.com/managed=true"))
+}
+
 /// The end of an error message about an unknown `word`: the nearest candidate, or else all of them.
 pub fn suggestion(word: &str, candidates: &[&str]) -> String {
     match nearest(word, candidates) {

@@ -136,3 +136,37 @@ fn each_built_in_expected_failure_names_one_step_and_what_is_seen() {
     }
     assert!(checked > 100);
 }
+
+#[test]
+fn every_scenario_cites_its_promise() {
+    for scenario in kueue_conformance::bundle(None)
+        .suite(&[])
+        .unwrap()
+        .scenarios
+    {
+        let page = scenario.promised_by.unwrap_or_default();
+        assert!(page.starts_with("https://"), "{}", scenario.file);
+    }
+}
+
+#[test]
+fn a_scenario_is_provisional_only_if_the_newest_release_fails_it() {
+    let target = include_str!("../../fixtures/targets/kueue-v0.19.yaml");
+    let scenarios = kueue_conformance::bundle(None)
+        .suite(&[])
+        .unwrap()
+        .scenarios;
+    let provisional = Vec::from_iter(
+        scenarios
+            .iter()
+            .filter(|it| it.tags.iter().any(|tag| tag == "provisional")),
+    );
+    assert!(!provisional.is_empty());
+    for scenario in provisional {
+        assert!(
+            target.contains(&format!("- scenario: {}\n", scenario.id)),
+            "{}",
+            scenario.id
+        );
+    }
+}

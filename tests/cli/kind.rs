@@ -9,7 +9,7 @@ use kueue_conformance_checks::{Object, kind};
 use kueue_conformance_harness::{
     binaries::{ProgramOptions, ProgramStore},
     report::Status,
-    util::yaml,
+    util::{version::Minor, yaml},
 };
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -34,10 +34,17 @@ case "$*" in
   exec*"kubeadm init"*) echo "no kubeadm here"; exit 1 ;;
 esac"#;
 
-const AGREEABLE_DOCKER: &str = r#"echo "docker $*" >> calls"#;
+const AGREEABLE_DOCKER: &str = r#"echo "docker $*" >> calls
+[ "$1" != save ] || : > "$3""#;
 /// Hands out a cluster that exists already.
 const LENDING_KIND: &str = r#"echo "kind $*" >> calls
+[ "$1" != get ] || echo node
 [ "$1" != create ] || /bin/cat kubeconfig > "$KUBECONFIG""#;
+
+/// A stand-in for kind, which is new enough for any node image.
+fn kind_that(body: &str) -> String {
+    format!("[ \"$1\" != version ] || {{ echo kind v0.99.0; exit; }}\n{body}")
+}
 
 fn sealed(folder: &Folder, mut command: Command) -> Ended {
     let nowhere = format!("unix://{}", folder.path("no.sock").display());
@@ -71,7 +78,7 @@ fn with_real_kind() -> Folder {
     });
     let program = tokio::runtime::Runtime::new()
         .unwrap()
-        .block_on(store.kind())
+        .block_on(store.kind(Minor::new(0, 31)))
         .unwrap();
     let folder = Folder::new();
     folder.script("bin/docker", DOCKER_FOR_KIND);
@@ -167,7 +174,7 @@ fn a_release_is_deployed_configured_and_rolled() {
     let folder = host.visitor();
     folder
         .script("bin/docker", AGREEABLE_DOCKER)
-        .script("bin/kind", LENDING_KIND);
+        .script("bin/kind", &kind_that(LENDING_KIND));
     let release = yaml::documents(&folder.tool(crate::support::PROGRAM, &["manifests"])).unwrap();
     // The host's webhooks must keep leading to the host's manager.
     let release = release
@@ -215,8 +222,13 @@ fn a_release_is_deployed_configured_and_rolled() {
         .iter()
         .map(|call| call.split(' ').nth(1).unwrap().to_owned())
         .collect();
-    assert_eq!(verbs, ["create", "load", "delete"]);
-    let signals: Vec<_> = calls(&folder, "docker exec")
+    assert_eq!(verbs, ["create", "get", "delete"]);
+    let loads = calls(&folder, "docker exec --interactive");
+    assert_eq!(
+        loads,
+        ["docker exec --interactive node ctr --namespace=k8s.io images import -"]
+    );
+    let signals: Vec<_> = calls(&folder, "docker exec kueue")
         .iter()
         .map(|call| call.split(' ').nth(8).unwrap().to_owned())
         .collect();
@@ -263,7 +275,7 @@ fn the_next_run_deletes_the_cluster_of_a_killed_one(#[case] keep: &str, #[case] 
     let arguments = "--name ^admission.fits$";
     folder.script("bin/docker", AGREEABLE_DOCKER).script(
         "bin/kind",
-        r#"echo "kind $*" >> calls; [ "$1" != create ] || kill -s KILL $PPID"#,
+        &kind_that(r#"echo "kind $*" >> calls; [ "$1" != create ] || kill -s KILL $PPID"#),
     );
     assert_eq!(run(&folder, &format!("{arguments} {keep}")).status, None);
     let created = calls(&folder, "kind create").remove(0);
@@ -273,9 +285,12 @@ fn the_next_run_deletes_the_cluster_of_a_killed_one(#[case] keep: &str, #[case] 
     );
 
     // What cannot be deleted now is left for the run after.
-    folder.script("bin/kind", "exit 1");
+    folder.script("bin/kind", &kind_that("exit 1"));
     run(&folder, arguments).assert(3, &[]);
-    folder.script("bin/kind", r#"echo "kind $*" >> calls; [ "$1" = delete ]"#);
+    folder.script(
+        "bin/kind",
+        &kind_that(r#"echo "kind $*" >> calls; [ "$1" = delete ]"#),
+    );
     run(&folder, arguments).assert(3, &[]);
 
     assert_eq!(calls(&folder, &deletion).len(), deletions);

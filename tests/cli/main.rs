@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod baseline;
 mod bench;
 mod controller;
 mod deployment;
@@ -17,6 +18,7 @@ mod input;
 mod kind;
 mod kubeconfig;
 mod layers;
+mod platform;
 mod random_edits;
 mod rehearse;
 mod reports;

@@ -28,7 +28,7 @@ fn it_names_the_job_that_a_drain_ends_and_what_it_left_out() {
         "{account}"
     );
     assert!(
-        row("the nodes to 1.34").contains("failed: fragile"),
+        row("the nodes to 1.34").contains("failed: vision/fragile"),
         "{account}"
     );
     let gaps = account.split("Not exercised:\n").nth(1).unwrap().lines();
@@ -41,16 +41,45 @@ fn it_names_the_job_that_a_drain_ends_and_what_it_left_out() {
             "AdmissionCheck budget",
             "ClusterQueue archive",
             "ClusterQueue research",
-            "Job fragile",
+            "Job vision/fragile",
             "Workload"
         ],
         "{account}"
     );
     assert!(folder.junit().contains("podset-required-topology"));
-    assert!(folder.junit().contains("containers.env of Job fragile"));
+    assert!(
+        folder
+            .junit()
+            .contains("containers.env of Job vision/fragile")
+    );
     assert_eq!(folder.report().counts().skipped, subjects.len());
+    assert!(account.contains("research: it never borrowed"), "{account}");
+    assert!(read("reports/report.html").contains("failed: vision/fragile"));
+    assert_eq!(folder.report().upgrades.len(), 4);
     assert!(!read("reports/rehearsal.feature").contains("swordfish"));
     folder.run("lint reports/rehearsal.feature").assert(0, &[]);
+}
+
+#[test]
+fn the_tenants_of_the_example_borrow_and_reclaim_across_an_upgrade_of_the_implementation_alone() {
+    let manifests = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/examples/platform-policy/manifests"
+    );
+    let folder = Folder::new();
+    folder
+        .run(&format!("rehearse {manifests} --upgrade-from reference"))
+        .assert(0, &["the implementation"]);
+    let account = fs::read_to_string(folder.path("reports/rehearsal.txt")).unwrap();
+    for absent in [
+        "ClusterQueue",
+        "LocalQueue",
+        "ResourceFlavor",
+        "Class",
+        "control plane",
+    ] {
+        assert!(!account.contains(absent), "{account}");
+    }
 }
 
 #[test]
@@ -100,6 +129,7 @@ fn too_many_queues_are_refused_in_the_terms_of_the_input() {
     "queues.yaml --from 1.33 --to 1.34 --tags @core",
     "--tags does not go with rehearse"
 )]
+#[case("queues.yaml", "nothing would be upgraded")]
 #[case("--from 1.33 --to 1.34", "MANIFEST")]
 fn bad_input_is_refused(#[case] arguments: &str, #[case] message: &str) {
     folder()

@@ -1,6 +1,9 @@
 //! The kinds that the harness can read and write.
 
-use std::sync::OnceLock;
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, OnceLock, PoisonError},
+};
 
 use crate::{JobKind, job_kind};
 
@@ -170,10 +173,31 @@ impl Kind {
         }
     }
 
+    /// A kind that a scenario gives only by `kind` and `apiVersion`. The cluster has to supply the rest.
+    pub fn discovered(name: &str, api_version: &str) -> Self {
+        let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+        Self::namespaced(intern(name), intern(group), intern(version), "")
+    }
+
+    /// Whether it comes from [`Kind::discovered`].
+    pub fn is_discovered(self) -> bool {
+        self.plural.is_empty()
+    }
+
     /// The kind with this name, such as `Job`.
     pub fn named(name: &str) -> Option<Self> {
         all().iter().copied().find(|kind| kind.name == name)
     }
+}
+
+/// Keeps each distinct text for the life of the process, so that a [`Kind`] can stay `Copy`.
+fn intern(text: &str) -> &'static str {
+    static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut texts = TEXTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = texts.get(text).copied();
+    let kept = known.unwrap_or_else(|| text.to_owned().leak());
+    texts.insert(kept);
+    kept
 }
 
 /// The value of `apiVersion` for a group and version.

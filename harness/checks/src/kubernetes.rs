@@ -134,7 +134,7 @@ pub fn open_tasks(state: &State, past: &[Entry]) -> BTreeSet<Task> {
         };
         let (component, verb) = own.or_else(|| work_on_garbage(object, &deleted))?;
         Some(Task {
-            object: format!("{of_kind} {}", object.name()),
+            object: format!("{of_kind} {}", object.key()),
             generation: object.generation(),
             component,
             verb,

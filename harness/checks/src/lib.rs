@@ -10,6 +10,7 @@ pub mod defect;
 pub mod history;
 pub mod invariants;
 pub mod job_kind;
+pub mod key;
 pub mod kind;
 pub mod kubernetes;
 pub mod liveness;
@@ -20,8 +21,9 @@ mod pod;
 pub mod quantity;
 mod quota_tree;
 mod scope;
-mod selector;
+pub mod selector;
 pub mod timeline;
+pub mod waiting;
 
 pub use job_kind::JobKind;
 pub use kind::Kind;

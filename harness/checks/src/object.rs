@@ -1,6 +1,10 @@
 //! Reading the fields that many objects have in common.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
+
+use crate::key;
 
 /// The labels and annotations that the harness reads or writes.
 pub mod label {
@@ -54,6 +58,21 @@ pub trait Object {
     /// `metadata.namespace`.
     fn namespace(&self) -> &str {
         self.json()["metadata"]["namespace"].text()
+    }
+
+    /// The name by which steps know it, which includes any namespace but the scenario's own.
+    fn key(&self) -> Cow<'_, str> {
+        key::join(self.namespace(), key::normal(self.name()))
+    }
+
+    /// The key of the object called `name` in the same namespace.
+    fn sibling<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        key::join(self.namespace(), name)
+    }
+
+    /// Whether both are in the same namespace.
+    fn shares_namespace(&self, other: &Value) -> bool {
+        key::qualifier(self.namespace()) == key::qualifier(other.namespace())
     }
 
     /// `metadata.uid`.

@@ -39,7 +39,7 @@ impl Quantity {
     }
 
     /// How far this is above `other`, or zero.
-    pub(crate) fn above(self, other: Self) -> Self {
+    pub fn above(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0).max(0))
     }
 
@@ -50,9 +50,20 @@ impl Quantity {
     }
 
     /// Rounded up as quota is counted: cpu to thousandths, and any other resource to whole units.
-    pub(crate) fn rounded_up(self, resource: &str) -> Self {
+    pub fn rounded_up(self, resource: &str) -> Self {
         let step = if resource == "cpu" { UNIT / 1000 } else { UNIT };
         Self(self.0.saturating_add(step - 1).div_euclid(step) * step)
+    }
+
+    /// Rounded down to what a container can ask for.
+    pub fn rounded_down(self, resource: &str) -> Self {
+        let page = resource
+            .strip_prefix("hugepages-")
+            .and_then(|size| size.parse::<Self>().ok());
+        let step = page.map_or(if resource == "cpu" { UNIT / 1000 } else { UNIT }, |page| {
+            page.0.max(1)
+        });
+        Self(self.0.div_euclid(step) * step)
     }
 
     /// This as an approximate fraction of `whole`, limited to the range from 0 to 1.
@@ -61,7 +72,7 @@ impl Quantity {
     }
 
     /// The share of `part` pods, where this is the total of `whole` pods.
-    pub(crate) fn share(self, part: i64, whole: i64) -> Self {
+    pub fn share(self, part: i64, whole: i64) -> Self {
         let per_pod = self.0.checked_div(whole.into()).unwrap_or(0);
         if part == whole {
             self

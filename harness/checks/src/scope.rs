@@ -1,10 +1,12 @@
 //! Keeps scenarios on one cluster apart: each has a namespace, and a prefix for cluster-scoped
-//! names.
+//! names. A scenario that has a whole cluster needs neither, so its names stay as they are written.
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use crate::{
-    JobKind, Kind,
+    JobKind, Kind, Object, key,
     kind::{self, Isolation},
     label, put,
 };
@@ -14,6 +16,8 @@ use crate::{
 pub struct Scope {
     namespace: String,
     prefix: String,
+    /// The other namespaces of a scenario that has a whole cluster.
+    others: BTreeSet<String>,
 }
 
 /// The fields that name cluster-scoped objects, in either API version. `*` stands for each element
@@ -63,7 +67,47 @@ impl Scope {
         Self {
             namespace: namespace.to_owned(),
             prefix: format!("{namespace}-"),
+            others: BTreeSet::new(),
         }
+    }
+
+    /// The scope of a scenario that has a whole cluster, and uses these namespaces beside `default`.
+    pub fn whole_cluster(others: BTreeSet<String>) -> Self {
+        Self {
+            namespace: key::DEFAULT_NAMESPACE.to_owned(),
+            prefix: String::new(),
+            others,
+        }
+    }
+
+    /// Whether the scenario has a whole cluster.
+    pub fn is_whole_cluster(&self) -> bool {
+        self.prefix.is_empty()
+    }
+
+    /// What the URLs of the scenario's objects have in common. It is empty for a whole cluster.
+    pub fn path_part(&self) -> &str {
+        self.prefix.trim_end_matches('-')
+    }
+
+    /// Every namespace of the scenario.
+    pub fn namespaces(&self) -> impl Iterator<Item = &String> {
+        self.others.iter().chain([&self.namespace])
+    }
+
+    /// The namespace and name of the object with this key.
+    pub fn locate<'a>(&'a self, key: &'a str) -> (&'a str, &'a str) {
+        match key::split(key) {
+            _ if !self.is_whole_cluster() => (&self.namespace, key),
+            ("", name) => (&self.namespace, name),
+            elsewhere => elsewhere,
+        }
+    }
+
+    /// Whether [`Scope::fresh`] made this namespace's name.
+    pub(crate) fn is_generated(namespace: &str) -> bool {
+        let number = namespace.strip_prefix("kc").filter(|it| it.len() == 8);
+        number.is_some_and(|it| it.bytes().all(|digit| digit.is_ascii_hexdigit()))
     }
 
     /// The scenario's namespace.
@@ -94,21 +138,20 @@ impl Scope {
 
     /// A cluster-scoped name without the prefix that [`Scope::fresh`] gave it.
     pub fn unprefixed(name: &str) -> &str {
-        let is_prefix = |head: &str| {
-            head.len() == 10
-                && head
-                    .strip_prefix("kc")
-                    .is_some_and(|number| hex::decode(number).is_ok())
-        };
         name.split_once('-')
-            .filter(|(head, _)| is_prefix(head))
+            .filter(|(head, _)| Self::is_generated(head))
             .map_or(name, |(_, rest)| rest)
     }
 
-    /// Puts a new object into the scenario's namespace, or gives it the prefix and label.
+    /// Puts a new object into its namespace, or gives it the prefix and label.
     pub fn adopt(&self, kind: Kind, object: &mut Value) {
         if kind.isolation == Isolation::Namespaced {
-            put(object, &["metadata", "namespace"], json!(self.namespace));
+            let key = object.key().into_owned();
+            let (namespace, name) = self.locate(&key);
+            put(object, &["metadata", "namespace"], json!(namespace));
+            if self.is_whole_cluster() && !object.name().is_empty() {
+                put(object, &["metadata", "name"], json!(name));
+            }
         } else {
             put(
                 object,

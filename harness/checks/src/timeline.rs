@@ -47,7 +47,7 @@ pub type Series<T> = Vec<(Timestamp, T)>;
 /// The changes that the report draws.
 #[derive(Debug, Default)]
 pub struct Timeline {
-    /// The phases of each Workload, by name.
+    /// The phases of each Workload, by key.
     pub workloads: BTreeMap<String, Series<Phase>>,
     /// The usage by ClusterQueue, flavor and resource.
     pub quotas: BTreeMap<[String; 3], Series<QuotaUsage>>,
@@ -71,7 +71,7 @@ impl Timeline {
                 extend(
                     timeline
                         .workloads
-                        .entry(entry.object.name().to_owned())
+                        .entry(entry.object.key().into_owned())
                         .or_default(),
                     now,
                     phase,

@@ -1,6 +1,11 @@
 //! One running cluster: a real control plane, its nodes, and an implementation of Kueue.
 
-use std::{cell::Cell, collections::BTreeSet, path::PathBuf, rc::Rc};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    rc::Rc,
+};
 
 use serde_json::Value;
 use tokio::sync::{Mutex, RwLock};
@@ -35,6 +40,8 @@ pub struct RunContext {
     pub timeouts: Timeouts,
     /// Third-party CRDs that an implementation may look for when it starts.
     pub third_party_crds: Vec<Value>,
+    /// The labels of every namespace that the harness makes.
+    pub namespace_labels: BTreeMap<String, String>,
     /// The kinds that the selected scenarios name.
     pub used_kinds: BTreeSet<Kind>,
     /// The tasks that wait for children to exit, or remove what the run has created.
@@ -234,6 +241,15 @@ impl Cluster {
     /// A folder that is removed with the cluster.
     pub fn folder(&self) -> &std::path::Path {
         self.workdir.path()
+    }
+
+    /// The administrator's kubeconfig, unless the cluster is the user's own.
+    pub fn kubeconfig(&self) -> Option<PathBuf> {
+        match &self.backend {
+            ClusterBackend::Process(_) => Some(self.folder().join("admin.kubeconfig")),
+            ClusterBackend::Kind(kind) => Some(kind.cli.kubeconfig()),
+            ClusterBackend::Existing(_) => None,
+        }
     }
 
     /// The log files in the cluster's folder.

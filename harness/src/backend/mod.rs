@@ -15,6 +15,7 @@ pub(crate) mod manager_pods;
 pub(crate) mod probe;
 pub(crate) mod process;
 mod request_faults;
+pub(crate) mod user_objects;
 pub(crate) mod worker_connection;
 
 use std::path::PathBuf;
@@ -31,7 +32,7 @@ use crate::{
     binaries::{ProgramError, ProgramStore},
     exit::Exit,
     requirements::{BackendFeature, Requirements},
-    util::version::{Minor, PINNED, Version, VersionSpec},
+    util::version::{Minor, PINNED, VersionSpec},
 };
 use existing::ClusterInfo;
 use kind::{KindConfig, KindHost};
@@ -159,12 +160,34 @@ impl Backend {
     }
 
     /// The version that an upgrade to `selected` starts from.
-    pub fn before(&self, selected: Minor) -> Option<Version> {
+    pub fn before(&self, selected: Minor) -> Option<VersionSpec> {
         match self {
-            Self::Kind(host) => host.images.before(selected),
-            _ => PINNED
-                .into_iter()
-                .rfind(|pinned| pinned.minor_version() < selected),
+            Self::Kind(host) => host.images.before(selected).map(Into::into),
+            // An upgrade to a pinned version needs no other download than those that `fetch` makes.
+            _ if VersionSpec::from(selected).pinned().is_some() => {
+                let mut pinned = PINNED.into_iter();
+                pinned
+                    .rfind(|it| it.minor_version() < selected)
+                    .map(Into::into)
+            }
+            _ => Some(self.pin(Minor::new(selected.major, selected.minor.checked_sub(1)?).into())),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(37, Some("1.36"))]
+    #[case(35, Some("1.34.3"))]
+    #[case(34, Some("1.33.4"))]
+    #[case(25, None)]
+    fn an_upgrade_starts_from_the_minor_before(#[case] minor: u32, #[case] start: Option<&str>) {
+        let found = Backend::Process.before(Minor::new(1, minor));
+        assert_eq!(found.map(|it| it.to_string()).as_deref(), start);
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::Cluster;
 use crate::client::{ApiError, Change, Deletion, Filter, Write};
-use kueue_conformance_checks::{Kind, Object, kind, label};
+use kueue_conformance_checks::{Kind, Object, kind, label, waiting};
 
 impl Cluster {
     /// The namespace in which probes are created.
@@ -72,7 +72,7 @@ impl Cluster {
     /// Call this before any outage. Kueue v0.19 permanently ignores a Job that it sees before the
     /// Job's namespace.
     pub(super) async fn create_probe_namespace(&self) -> Result<(), ApiError> {
-        let namespace = json!({"metadata": {"name": self.probes}});
+        let namespace = self.namespace_object(&self.probes);
         self.create_once(kind::NAMESPACE, namespace).await
     }
 
@@ -94,7 +94,7 @@ impl Cluster {
         Ok(())
     }
 
-    async fn create_once(&self, kind: Kind, object: Value) -> Result<(), ApiError> {
+    pub(super) async fn create_once(&self, kind: Kind, object: Value) -> Result<(), ApiError> {
         match self.api.write(Write::Create, kind, object).await {
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(()),
@@ -104,11 +104,7 @@ impl Cluster {
 
 fn is_reported_pending(workload: &Value, job: &Value) -> bool {
     let mut owners = workload.owners().iter();
-    // `Inadmissible` means that the queue is inactive, and is set before any scheduling.
-    owners.any(|owner| owner["uid"] == job.uid())
-        && workload
-            .condition("QuotaReserved")
-            .is_some_and(|condition| condition["reason"] != "Inadmissible")
+    owners.any(|owner| owner["uid"] == job.uid()) && waiting::was_tried(workload)
 }
 
 /// Kueue v0.9 drops the condition if its write conflicts with another. The scheduler's event is

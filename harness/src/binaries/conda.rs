@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     text,
-    util::version::{PINNED, Version},
+    util::version::{Minor, PINNED, Version},
 };
 
 const OPTION: &str = "--conda-channel";
@@ -57,7 +57,9 @@ const ETCD_FILE: &str = "etcd-3.4.16-ha8f183a_0.tar.bz2";
 const ETCD_SHA256: &str = "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4";
 /// etcd's folder in the cache.
 pub(super) const ETCD_ENTRY: &str = "etcd-3.4.16";
+pub(super) const ETCD_VERSION: Minor = Minor::new(3, 4);
 
+pub(super) const KIND_VERSION: Minor = Minor::new(0, 31);
 pub(super) const KIND_ENTRY: &str = "kind-0.31.0";
 
 pub(super) fn kind() -> Package {
@@ -74,6 +76,8 @@ pub(super) struct Package {
 
 pub(super) struct Pins {
     pub etcd: Package,
+    /// The SHA-256 of the release that stands in for the package on arm64.
+    pub etcd_for_arm64: String,
     pub kubernetes: Vec<(Version, Package)>,
 }
 
@@ -94,6 +98,7 @@ impl Default for Pins {
                 file: ETCD_FILE.to_owned(),
                 sha256: ETCD_SHA256.to_owned(),
             },
+            etcd_for_arm64: super::github::ETCD_ARM64_SHA256.to_owned(),
             kubernetes: PINNED.into_iter().zip(KUBERNETES_BUILDS).map(pin).collect(),
         }
     }

@@ -48,12 +48,14 @@ pub enum ProgramError {
         cause: io::Error,
     },
     /// Nothing can be downloaded for this platform.
-    #[error(
-        "there are no programs to download for {platform}; give your own, etcd included, with --kubernetes-dir"
-    )]
+    #[error("there is {what} to download for {platform}; {remedy}")]
     NoBuilds {
+        /// The programs, with "no" before them.
+        what: &'static str,
         /// The operating system and architecture.
         platform: String,
+        /// What the user can do.
+        remedy: &'static str,
     },
     /// The connection failed.
     #[error(

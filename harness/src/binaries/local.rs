@@ -9,7 +9,10 @@ use std::{
 };
 
 use super::{ETCD, KUBERNETES, ProgramError, cache::is_program};
-use crate::{text, util::version::Version};
+use crate::{
+    text,
+    util::version::{Minor, Version},
+};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const ANSWER_POLL: Duration = Duration::from_millis(10);
@@ -54,6 +57,16 @@ impl Folder {
             etcd,
         })
     }
+}
+
+/// Reads the first line of `etcd --version`, such as `etcd Version: 3.6.4`.
+pub(super) fn etcd_version(program: &Path) -> Option<Minor> {
+    let answer = ask_version(program).ok()?;
+    let word = answer
+        .split_whitespace()
+        .skip_while(|word| *word != "Version:")
+        .nth(1)?;
+    Some(Version::from_reported(word).ok()?.minor_version())
 }
 
 fn reported_version(program: &Path) -> Result<Version, String> {

@@ -7,7 +7,9 @@ mod cache;
 mod conda;
 mod download;
 mod error;
+mod github;
 mod local;
+mod platform;
 mod release;
 
 use std::{
@@ -20,6 +22,8 @@ use std::{
 use cache::Cache;
 use download::Downloader;
 pub use error::ProgramError;
+use github::GitHub;
+use platform::Platform;
 
 use crate::util::version::{Minor, PINNED, Version, VersionSpec};
 
@@ -33,6 +37,7 @@ const KUBERNETES: [&str; 3] = [
 ];
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const DEFAULT_RELEASE_SERVER: &str = "https://dl.k8s.io";
+const DEFAULT_GITHUB_SERVER: &str = "https://github.com";
 
 /// Where the programs of a control plane come from.
 #[derive(Clone, Debug, clap::Args)]
@@ -54,6 +59,11 @@ pub struct ProgramOptions {
     #[arg(long, value_name = "URL", env = "KUEUE_CONFORMANCE_RELEASE_SERVER")]
     #[arg(default_value = DEFAULT_RELEASE_SERVER, hide_env_values = true)]
     pub release_server: String,
+
+    /// GitHub, or a mirror of its releases, for kind and for etcd on arm64
+    #[arg(long, value_name = "URL", env = "KUEUE_CONFORMANCE_GITHUB_SERVER")]
+    #[arg(default_value = DEFAULT_GITHUB_SERVER, hide_env_values = true)]
+    pub github_server: String,
 }
 
 impl Default for ProgramOptions {
@@ -63,6 +73,7 @@ impl Default for ProgramOptions {
             kubernetes_dir: None,
             conda_channel: DEFAULT_CHANNEL.to_owned(),
             release_server: DEFAULT_RELEASE_SERVER.to_owned(),
+            github_server: DEFAULT_GITHUB_SERVER.to_owned(),
         }
     }
 }
@@ -74,6 +85,8 @@ pub struct Programs {
     pub version: Version,
     /// `etcd`.
     pub etcd: PathBuf,
+    /// The version of `etcd`, if it says so.
+    pub etcd_version: Option<Minor>,
     /// `kube-apiserver`.
     pub api_server: PathBuf,
     /// `kube-controller-manager`.
@@ -83,14 +96,27 @@ pub struct Programs {
 }
 
 impl Programs {
-    fn new(version: Version, folder: &Path, etcd: PathBuf) -> Self {
+    fn new(
+        version: Version,
+        folder: &Path,
+        (etcd, etcd_version): (PathBuf, Option<Minor>),
+    ) -> Self {
         let [api_server, controller_manager, scheduler] = KUBERNETES.map(|name| folder.join(name));
         Self {
             version,
             etcd,
+            etcd_version,
             api_server,
             controller_manager,
             scheduler,
+        }
+    }
+
+    /// The flag that sets how often etcd reports progress to a watch. It lost its prefix in 3.6.
+    pub(crate) fn etcd_progress_flag(&self) -> &'static str {
+        match self.etcd_version >= Some(Minor::new(3, 6)) {
+            true => "--watch-progress-notify-interval",
+            false => "--experimental-watch-progress-notify-interval",
         }
     }
 }
@@ -111,6 +137,7 @@ pub(crate) fn command(program: &Path) -> Command {
 #[derive(Clone)]
 pub struct ProgramStore {
     options: ProgramOptions,
+    platform: Platform,
     pins: Arc<conda::Pins>,
     downloader: Downloader,
     local: Arc<OnceLock<local::Folder>>,
@@ -123,6 +150,7 @@ impl ProgramStore {
     pub fn new(options: ProgramOptions) -> Self {
         Self {
             options,
+            platform: Platform::of(std::env::consts::OS, std::env::consts::ARCH),
             pins: Arc::default(),
             downloader: Downloader::default(),
             local: Arc::default(),
@@ -178,23 +206,42 @@ impl ProgramStore {
             None => self.cached_kubernetes(supported(spec)?).await?,
         };
         let etcd = match local.and_then(|folder| folder.etcd.clone()) {
-            Some(etcd) => etcd,
-            None => self
-                .cached_package(conda::ETCD_ENTRY, &self.pins.etcd, &[ETCD])
-                .await?
-                .join(ETCD),
+            Some(etcd) => (etcd.clone(), local::etcd_version(&etcd)),
+            None => self.cached_etcd().await?,
         };
         let programs = Programs::new(version, &folder, etcd);
         found.insert(spec, programs.clone());
         Ok(programs)
     }
 
-    /// The pinned `kind` program, downloaded unless it is in the cache.
-    pub async fn kind(&self) -> Result<PathBuf, ProgramError> {
-        let folder = self
-            .cached_package(conda::KIND_ENTRY, &conda::kind(), &["kind"])
-            .await?;
-        Ok(folder.join("kind"))
+    /// A `kind` program of at least this version, downloaded unless it is in the cache.
+    pub async fn kind(&self, oldest: Minor) -> Result<PathBuf, ProgramError> {
+        self.platform.require_kind()?;
+        if self.platform != Platform::PINNED || oldest > conda::KIND_VERSION {
+            return self.github()?.kind(self.platform, &self.cache()?).await;
+        }
+        let package = conda::kind();
+        Ok((self
+            .cached_package(conda::KIND_ENTRY, &package, &["kind"])
+            .await?)
+            .join("kind"))
+    }
+
+    async fn cached_etcd(&self) -> Result<(PathBuf, Option<Minor>), ProgramError> {
+        self.platform.require_control_plane()?;
+        if self.platform != Platform::PINNED {
+            let (github, cache) = (self.github()?, self.cache()?);
+            let etcd = github
+                .etcd_for_arm64(&self.pins.etcd_for_arm64, &cache)
+                .await?;
+            return Ok((etcd, Some(github::ETCD_VERSION.minor_version())));
+        }
+        let folder = self.cached_package(conda::ETCD_ENTRY, &self.pins.etcd, &[ETCD]);
+        Ok((folder.await?.join(ETCD), Some(conda::ETCD_VERSION)))
+    }
+
+    fn github(&self) -> Result<GitHub<'_>, ProgramError> {
+        GitHub::new(&self.options.github_server, &self.downloader)
     }
 
     fn local(&self) -> Result<Option<&local::Folder>, ProgramError> {
@@ -207,7 +254,6 @@ impl ProgramStore {
     }
 
     fn cache(&self) -> Result<Cache, ProgramError> {
-        require_builds(std::env::consts::OS, std::env::consts::ARCH)?;
         let cache = Cache::at(self.options.cache_dir.as_deref())?;
         cache.remove_abandoned_downloads();
         Ok(cache)
@@ -217,11 +263,12 @@ impl ProgramStore {
         &self,
         spec: VersionSpec,
     ) -> Result<(Version, PathBuf), ProgramError> {
+        self.platform.require_control_plane()?;
         if let Some((version, package)) = self
             .pins
             .kubernetes
             .iter()
-            .find(|(version, _)| spec.matches(*version))
+            .find(|(version, _)| spec.matches(*version) && self.platform == Platform::PINNED)
         {
             let entry = cache::kubernetes_entry(*version);
             return Ok((
@@ -230,7 +277,11 @@ impl ProgramStore {
             ));
         }
         release::Server::new(&self.options.release_server, &self.downloader)?
-            .get(spec, &self.cache()?)
+            .get(
+                spec.pinned().map_or(spec, Into::into),
+                self.platform.architecture,
+                &self.cache()?,
+            )
             .await
     }
 
@@ -260,15 +311,6 @@ pub(crate) fn supported(spec: VersionSpec) -> Result<VersionSpec, ProgramError> 
         spec,
         cause: format!("the harness runs 1.x from {OLDEST} on"),
     })
-}
-
-fn require_builds(os: &str, architecture: &str) -> Result<(), ProgramError> {
-    match (os, architecture) {
-        ("linux", "x86_64") => Ok(()),
-        _ => Err(ProgramError::NoBuilds {
-            platform: format!("{os} on {architecture}"),
-        }),
-    }
 }
 
 #[cfg(test)]

@@ -31,6 +31,7 @@ impl<'a> Server<'a> {
     pub async fn get(
         &self,
         spec: VersionSpec,
+        architecture: &str,
         cache: &Cache,
     ) -> Result<(Version, PathBuf), ProgramError> {
         let version = self.resolve(spec, cache).await?;
@@ -39,7 +40,7 @@ impl<'a> Server<'a> {
             Entry::Missing(pending) => pending,
         };
         for name in KUBERNETES {
-            let path = format!("release/v{version}/bin/linux/amd64/{name}");
+            let path = format!("release/v{version}/bin/linux/{architecture}/{name}");
             let sha256 = self
                 .checksum(version, &self.base_url.url(&format!("{path}.sha256")))
                 .await?;
@@ -83,16 +84,7 @@ impl<'a> Server<'a> {
     }
 
     async fn checksum(&self, version: Version, url: &Url) -> Result<String, ProgramError> {
-        let answer = self.release_file(version.into(), url).await?;
-        match answer.split_whitespace().next() {
-            Some(sum) if sum.len() == 64 && sum.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-                Ok(sum.to_owned())
-            }
-            _ => Err(ProgramError::Unusable {
-                url: shown(url),
-                problem: "it holds no SHA-256 checksum".to_owned(),
-            }),
-        }
+        checksum_in(&self.release_file(version.into(), url).await?, url)
     }
 
     /// Downloads a file that exists for every release, so that a 404 means an unknown version.
@@ -110,5 +102,18 @@ impl<'a> Server<'a> {
                 },
                 other => other,
             })
+    }
+}
+
+/// The first word of a checksum file.
+pub(super) fn checksum_in(answer: &str, url: &Url) -> Result<String, ProgramError> {
+    match answer.split_whitespace().next() {
+        Some(sum) if sum.len() == 64 && sum.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            Ok(sum.to_owned())
+        }
+        _ => Err(ProgramError::Unusable {
+            url: shown(url),
+            problem: "it holds no SHA-256 checksum".to_owned(),
+        }),
     }
 }

@@ -84,6 +84,7 @@ impl Mirror {
         };
         let pins = conda::Pins {
             etcd: pin("etcd.tar.bz2"),
+            etcd_for_arm64: hex::encode(Sha256::digest(etcd_release())),
             kubernetes: vec![(NEWEST_PINNED, pin("kubernetes.tar.bz2"))],
         };
         let options = ProgramOptions {
@@ -91,8 +92,10 @@ impl Mirror {
             kubernetes_dir: None,
             conda_channel: address.to_owned(),
             release_server: address.to_owned(),
+            github_server: address.to_owned(),
         };
         ProgramStore {
+            platform: Platform::PINNED,
             pins: Arc::new(pins),
             ..ProgramStore::new(options)
         }
@@ -332,13 +335,112 @@ async fn an_unwritable_cache_is_named() {
     );
 }
 
-#[test]
-fn a_platform_without_builds_is_pointed_to_its_own_programs() {
-    let error = require_builds("linux", "riscv64").unwrap_err().to_string();
-    assert!(
-        error.contains("linux on riscv64") && error.contains("--kubernetes-dir"),
-        "{error}"
+/// An archive laid out as etcd's releases are.
+fn etcd_release() -> Vec<u8> {
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        Default::default(),
+    ));
+    for name in ["etcdctl", "etcd"] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(name.len() as u64);
+        (archive.append_data(&mut header, format!("etcd-linux/{name}"), name.as_bytes())).unwrap();
+    }
+    archive.into_inner().unwrap().finish().unwrap()
+}
+
+impl Mirror {
+    fn store_on(&self, os: &'static str, architecture: &'static str) -> ProgramStore {
+        let platform = Platform::of(os, architecture);
+        ProgramStore {
+            platform,
+            ..self.store()
+        }
+    }
+
+    /// Serves a file that holds its own path, and its checksum.
+    fn set_with_checksum(&self, path: &str, extension: &str) {
+        let sum = format!("{}  name\n", hex::encode(Sha256::digest(path)));
+        self.set(path, Reply::Whole(path.into()));
+        self.set(&format!("{path}.{extension}"), Reply::Whole(sum.into()));
+    }
+}
+
+#[tokio::test]
+async fn arm64_gets_a_pinned_version_from_the_release_server_and_etcd_from_github() {
+    let (mirror, folder) = (
+        Mirror::start().await,
+        format!("/release/v{NEWEST_PINNED}/bin/linux/arm64"),
     );
+    for name in KUBERNETES {
+        mirror.set_with_checksum(&format!("{folder}/{name}"), "sha256");
+    }
+    let etcd = "/etcd-io/etcd/releases/download/v3.5.21/etcd-v3.5.21-linux-arm64.tar.gz";
+    mirror.set(etcd, Reply::Whole(etcd_release()));
+    let store = mirror.store_on("linux", "aarch64");
+    let programs = store
+        .get(NEWEST_PINNED.minor_version().into())
+        .await
+        .unwrap();
+    let contents = [programs.etcd, programs.scheduler].map(|it| fs::read_to_string(it).unwrap());
+    assert_eq!(
+        contents,
+        ["etcd".to_owned(), format!("{folder}/kube-scheduler")]
+    );
+}
+
+#[rstest]
+#[case("macos", "aarch64", 27, "darwin-arm64")]
+#[case("linux", "aarch64", 27, "linux-arm64")]
+#[case("linux", "x86_64", 32, "linux-amd64")]
+#[tokio::test]
+async fn kind_comes_from_github_where_the_pinned_one_does_not_do(
+    #[case] os: &'static str,
+    #[case] architecture: &'static str,
+    #[case] oldest: u32,
+    #[case] build: &str,
+) {
+    let mirror = Mirror::start().await;
+    let path = format!("/kubernetes-sigs/kind/releases/download/v0.33.0/kind-{build}");
+    mirror.set_with_checksum(&path, "sha256sum");
+    let program = mirror
+        .store_on(os, architecture)
+        .kind(Minor::new(0, oldest))
+        .await;
+    assert_eq!(fs::read_to_string(program.unwrap()).unwrap(), path);
+}
+
+#[rstest]
+#[case("linux", "riscv64", "linux on riscv64; give your own")]
+#[case("macos", "aarch64", "darwin on arm64; use --backend kind")]
+#[tokio::test]
+async fn a_platform_without_a_control_plane_is_told_what_to_do(
+    #[case] os: &'static str,
+    #[case] architecture: &'static str,
+    #[case] expected: &str,
+) {
+    let store = Mirror::start().await.store_on(os, architecture);
+    let error = store
+        .get(NEWEST_PINNED.into())
+        .await
+        .unwrap_err()
+        .to_string();
+    assert!(error.contains(expected), "{error}");
+}
+
+#[rstest]
+#[case("3.5.21", "--experimental-watch-progress-notify-interval")]
+#[case("3.7.0-rc.1", "--watch-progress-notify-interval")]
+#[tokio::test]
+async fn the_flags_of_etcd_follow_its_version(#[case] version: &str, #[case] flag: &str) {
+    let (kubernetes, etcd) = ("Kubernetes v1.37.0", format!("etcd Version: {version}"));
+    let folder = own_programs(&[kubernetes, kubernetes, kubernetes, &etcd]);
+    let store = ProgramStore::new(ProgramOptions {
+        kubernetes_dir: Some(folder.path().to_owned()),
+        ..ProgramOptions::default()
+    });
+    let programs = store.get(Minor::new(1, 37).into()).await.unwrap();
+    assert_eq!(programs.etcd_progress_flag(), flag);
 }
 
 /// Programs that answer `--version` as given, in the order of [`KUBERNETES`] and then etcd.

@@ -1,6 +1,7 @@
 //! Requests to one API server. Each has a deadline, within which it is retried as client-go would.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, PoisonError, RwLock},
     time::Duration,
 };
@@ -12,9 +13,9 @@ use serde_json::{Value, json};
 
 use super::{
     Access, ApiError, ApiVersions, Change, Deletion, Filter, Listing, Write,
-    credentials::Authenticated, retry,
+    credentials::Authenticated, discovery::Resource, retry,
 };
-use kueue_conformance_checks::{Kind, Object, kind::Isolation, take};
+use kueue_conformance_checks::{Kind, Object, take};
 
 /// The API server and kube's pool both close a connection after 90 idle seconds, and a request sent
 /// at that moment is lost, so connections are closed earlier. The server answers every request
@@ -30,6 +31,8 @@ pub struct Api {
     /// The transport under `client`, which does not retry.
     direct: Arc<Authenticated>,
     api_versions: Arc<RwLock<ApiVersions>>,
+    /// What [`Self::discover`] has found.
+    pub(super) discovered: Arc<RwLock<BTreeMap<Kind, Resource>>>,
     timeout: Duration,
     run: Option<Arc<str>>,
 }
@@ -56,6 +59,7 @@ impl Api {
             watcher: retry::client(watcher, timeout),
             direct,
             api_versions: Arc::default(),
+            discovered: Arc::default(),
             timeout,
             run: None,
         })
@@ -67,6 +71,15 @@ impl Api {
             run: Some(run.into()),
             ..self
         }
+    }
+
+    /// A client with other access, which addresses kinds as this one does.
+    pub(crate) async fn with_access(&self, access: &Access) -> Result<Self, ApiError> {
+        Ok(Self {
+            api_versions: self.api_versions.clone(),
+            discovered: self.discovered.clone(),
+            ..Self::connect(access, self.timeout).await?
+        })
     }
 
     /// The deadline of each request.
@@ -125,7 +138,8 @@ impl Api {
 
     /// Lists the objects that match a filter.
     pub async fn list(&self, kind: Kind, filter: &Filter) -> Result<Listing, ApiError> {
-        self.listing(kind, self.selection(kind, filter)).await
+        self.listing(kind, filter, self.selection(kind, filter))
+            .await
     }
 
     /// Lists the objects as they were at exactly this revision.
@@ -139,7 +153,7 @@ impl Api {
             "{}&resourceVersion={revision}&resourceVersionMatch=Exact",
             self.selection(kind, filter)
         );
-        self.listing(kind, url).await
+        self.listing(kind, filter, url).await
     }
 
     /// Watches for changes after a revision. Unlike kube's watcher it never lists again by itself,
@@ -158,8 +172,15 @@ impl Api {
             self.watcher
                 .request_events::<Value>(request(Method::GET, &url, JSON, &Value::Null)?);
         let events = self.timed(opened).await?;
-        let api_versions = self.api_versions();
+        let (api_versions, filter) = (self.api_versions(), filter.clone());
         Ok(events.map(move |event| match event? {
+            WatchEvent::Added(object)
+            | WatchEvent::Modified(object)
+            | WatchEvent::Deleted(object)
+                if !filter.keeps(&object) =>
+            {
+                Ok(Change::Bookmark(object.revision()))
+            }
             WatchEvent::Added(object) | WatchEvent::Modified(object) => {
                 Ok(Change::Written(decoded(&api_versions, kind, object)))
             }
@@ -196,7 +217,6 @@ impl Api {
         kind: Kind,
         mut object: Value,
     ) -> Result<Value, ApiError> {
-        const STRICT: &str = "fieldManager=kueue-conformance&fieldValidation=Strict";
         self.api_versions().encode(kind, &mut object);
         if let (Some(run), Write::Create | Write::Apply) = (&self.run, how) {
             kueue_conformance_checks::put(
@@ -382,11 +402,12 @@ impl Api {
         Ok(granted["status"]["token"].text().to_owned())
     }
 
-    async fn listing(&self, kind: Kind, url: String) -> Result<Listing, ApiError> {
+    async fn listing(&self, kind: Kind, filter: &Filter, url: String) -> Result<Listing, ApiError> {
         let mut list = self.send(Method::GET, &url, JSON, &Value::Null).await?;
         let items = match take(&mut list, &["items"]) {
             Some(Value::Array(items)) => items
                 .into_iter()
+                .filter(|item| filter.keeps(item))
                 .map(|item| self.decoded(kind, item))
                 .collect(),
             _ => Vec::new(),
@@ -403,10 +424,7 @@ impl Api {
                 kind.group,
                 self.api_versions().version(kind),
             ));
-        match namespace.filter(|_| kind.isolation == Isolation::Namespaced) {
-            Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), kind.plural),
-            None => format!("{root}/{}", kind.plural),
-        }
+        self.resource(kind).collection(&root, namespace)
     }
 
     fn selection(&self, kind: Kind, filter: &Filter) -> String {
@@ -429,7 +447,7 @@ impl Api {
         )
     }
 
-    async fn send(
+    pub(super) async fn send(
         &self,
         method: Method,
         url: &str,
@@ -450,9 +468,10 @@ impl Api {
     }
 }
 
-const JSON: &str = "application/json";
+pub(super) const STRICT: &str = "fieldManager=kueue-conformance&fieldValidation=Strict";
+pub(super) const JSON: &str = "application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
-const APPLY: &str = "application/apply-patch+yaml";
+pub(super) const APPLY: &str = "application/apply-patch+yaml";
 const LENIENT: &str = "fieldManager=kueue-conformance&fieldValidation=Ignore";
 
 fn request(

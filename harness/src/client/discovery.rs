@@ -1,11 +1,39 @@
 //! API discovery: which kinds a server has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    sync::PoisonError,
+};
 
-use serde_json::Value;
+use http::Method;
+use serde_json::{Value, json};
 
-use super::{Api, ApiError, api::escape};
-use kueue_conformance_checks::{Kind, Object, items, kind};
+use super::{
+    Api, ApiError,
+    api::{APPLY, JSON, STRICT, escape},
+};
+use kueue_conformance_checks::{
+    Kind, Object, items,
+    key::DEFAULT_NAMESPACE,
+    kind::{self, Isolation},
+};
+
+/// How a kind is addressed.
+#[derive(Clone)]
+pub(super) struct Resource {
+    pub plural: Cow<'static, str>,
+    is_namespaced: bool,
+}
+
+impl Resource {
+    pub fn collection(&self, root: &str, namespace: Option<&str>) -> String {
+        match namespace.filter(|_| self.is_namespaced) {
+            Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), self.plural),
+            None => format!("{root}/{}", self.plural),
+        }
+    }
+}
 
 impl Api {
     /// Those of `kinds` that the server has, in the versions that this client uses.
@@ -25,30 +53,78 @@ impl Api {
         Ok(served)
     }
 
+    /// Looks up a [discovered kind](Kind::discovered), which other requests can use from then on.
+    pub async fn discover(&self, kind: Kind) -> Result<(), ApiError> {
+        let version = kind::api_version(kind.group, kind.version);
+        let resource = self.find(&version, kind.name).await?;
+        let known = self.discovered.write();
+        (known.unwrap_or_else(PoisonError::into_inner)).insert(kind, resource);
+        Ok(())
+    }
+
+    pub(super) fn resource(&self, kind: Kind) -> Resource {
+        let known = self.discovered.read();
+        let known = known.unwrap_or_else(PoisonError::into_inner);
+        known.get(&kind).cloned().unwrap_or(Resource {
+            plural: kind.plural.into(),
+            is_namespaced: kind.isolation == Isolation::Namespaced,
+        })
+    }
+
     /// Creates or overwrites an object of any kind that the server has.
     pub async fn apply_any(&self, object: Value) -> Result<Value, ApiError> {
-        let (version, name) = (object["apiVersion"].text(), object["kind"].text());
-        let resources = self.resources(version).await?;
-        let is_match =
-            |listed: &&Value| listed["kind"] == name && !listed["name"].text().contains('/');
-        let resource = resources
-            .iter()
-            .find(is_match)
-            .ok_or_else(|| ApiError::Refused {
-                code: 404,
-                reason: "NotFound".to_owned(),
-                message: format!("it does not serve {name} in {version}"),
-            })?;
-        let mut all = kind::root(version);
-        if resource["namespaced"] == true {
-            let namespace = object["metadata"]["namespace"]
-                .as_str()
-                .unwrap_or("default");
-            all += &format!("/namespaces/{}", escape(namespace));
-        }
-        all += &format!("/{}", resource["name"].text());
+        let all = self.collection_of(&object).await?;
         let one = format!("{all}/{}", escape(object.name()));
         self.overwrite(&all, &one, object).await
+    }
+
+    /// Applies an object in the API version that it is written in, as `kubectl apply --server-side`
+    /// does. One that has only a `generateName` is created.
+    pub async fn apply_as_written(&self, object: &Value) -> Result<Value, ApiError> {
+        let all = self.collection_of(object).await?;
+        if object.name().is_empty() {
+            let url = format!("{all}?{STRICT}");
+            return self.send(Method::POST, &url, JSON, object).await;
+        }
+        let url = format!("{all}/{}?{STRICT}&force=true", escape(object.name()));
+        self.send(Method::PATCH, &url, APPLY, object).await
+    }
+
+    /// Whether this client's user may use a verb on a kind.
+    pub async fn may(&self, verb: &str, kind: Kind, namespace: &str) -> Result<bool, ApiError> {
+        let Resource {
+            plural,
+            is_namespaced,
+        } = self.resource(kind);
+        let review = json!({"spec": {"resourceAttributes": {
+            "verb": verb, "group": kind.group, "resource": plural,
+            "namespace": is_namespaced.then_some(namespace),
+        }}});
+        let url = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        let answer = self.send(Method::POST, url, JSON, &review).await?;
+        Ok(answer["status"]["allowed"] == true)
+    }
+
+    async fn collection_of(&self, object: &Value) -> Result<String, ApiError> {
+        let version = object["apiVersion"].text();
+        let resource = self.find(version, object["kind"].text()).await?;
+        let namespace = Some(object.namespace()).filter(|it| !it.is_empty());
+        Ok(resource.collection(&kind::root(version), namespace.or(Some(DEFAULT_NAMESPACE))))
+    }
+
+    async fn find(&self, api_version: &str, kind: &str) -> Result<Resource, ApiError> {
+        let resources = self.resources(api_version).await?;
+        let is_match = |it: &&Value| it["kind"] == kind && !it["name"].text().contains('/');
+        let found = resources.iter().find(is_match);
+        let found = found.ok_or_else(|| ApiError::Refused {
+            code: 404,
+            reason: "NotFound".to_owned(),
+            message: format!("it does not serve {kind} in {api_version}"),
+        })?;
+        Ok(Resource {
+            plural: found["name"].text().to_owned().into(),
+            is_namespaced: found["namespaced"] == true,
+        })
     }
 
     async fn resources(&self, api_version: &str) -> Result<Vec<Value>, ApiError> {

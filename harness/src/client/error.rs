@@ -15,6 +15,9 @@ pub enum ApiError {
         /// The `message` of the returned Status.
         message: String,
     },
+    /// A rule that the scenario itself has set up refused a write, such as RBAC or a policy.
+    #[error("the cluster refused it: {0}")]
+    Denied(String),
     /// The connection failed, or the response could not be read.
     #[error("the API server cannot be reached: {0}")]
     Unreachable(String),
@@ -28,6 +31,7 @@ impl ApiError {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused { code, .. } => Some(*code),
+            Self::Denied(_) => Some(403),
             Self::Unreachable(_) | Self::TimedOut(_) => None,
         }
     }

@@ -1,9 +1,11 @@
 //! The arguments and results of requests.
 
+use std::collections::BTreeSet;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::config::AuthInfo;
 use kueue_conformance_checks::{
-    Kind, Scope,
+    Kind, Object, Scope,
     kind::{self, Isolation},
     label,
 };
@@ -52,6 +54,18 @@ impl Access {
         Ok(config)
     }
 
+    /// The same access, impersonating a user.
+    pub fn as_user(&self, name: &str, groups: &[String]) -> Result<Self, ApiError> {
+        let mut config = self.client_config()?;
+        config.auth_info.impersonate = Some(name.to_owned());
+        config.auth_info.impersonate_groups = Some(groups.to_vec());
+        Ok(Self {
+            given: Some(config.into()),
+            token: String::new(),
+            ..self.clone()
+        })
+    }
+
     /// A client that adds no credentials and never retries, for requests that are passed on as they are.
     pub(crate) fn transport(&self) -> Result<kube::Client, ApiError> {
         let mut config = self.client_config()?;
@@ -76,21 +90,28 @@ pub struct Filter {
     pub(super) namespace: Option<String>,
     pub(super) labels: String,
     pub(super) fields: String,
+    /// No selector can name several namespaces, so the client drops the objects of all others.
+    only_namespaces: Option<BTreeSet<String>>,
 }
 
 impl Filter {
     /// Selects a scenario's objects of a kind.
     pub fn scope(scope: &Scope, kind: Kind) -> Self {
+        let is_installed = [kind::NODE, kind::CLUSTER_ROLE].contains(&kind);
         match kind.isolation {
+            Isolation::Namespaced if scope.is_whole_cluster() => Self {
+                only_namespaces: Some(scope.namespaces().cloned().collect()),
+                ..Self::default()
+            },
             Isolation::Namespaced => Self::namespace(scope.namespace()),
-            Isolation::Prefixed => {
-                Self::labels(format!("{}={}", label::SCENARIO, scope.namespace()))
-            }
-            Isolation::Shared if kind == kind::NAMESPACE => {
-                Self::labels(format!("{}={}", label::SCENARIO, scope.namespace()))
-            }
-            Isolation::Shared => Self::default(),
+            _ if is_installed => Self::default(),
+            _ => Self::labels(format!("{}={}", label::SCENARIO, scope.namespace())),
         }
+    }
+
+    pub(super) fn keeps(&self, object: &Value) -> bool {
+        let (namespace, only) = (object.namespace(), self.only_namespaces.as_ref());
+        namespace.is_empty() || only.is_none_or(|only| only.contains(namespace))
     }
 
     /// Selects the objects in a namespace.

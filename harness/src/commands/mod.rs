@@ -1,9 +1,13 @@
-//! The commands other than `run` and `report`.
+//! The commands other than `run` and `compare`.
+pub mod baseline;
 pub mod bench;
 pub mod cleanup;
 pub mod explore;
 pub mod list;
 pub mod rehearse;
+pub mod report;
+pub mod sandbox;
+pub mod show;
 
 use crate::{exit::Exit, run::RunError};
 
@@ -16,6 +20,17 @@ pub enum CommandError {
     /// The manifests of a rehearsal cannot be used.
     #[error(transparent)]
     Setup(#[from] rehearse::SetupError),
+    /// A sandbox could not be used.
+    #[error(transparent)]
+    Sandbox(#[from] sandbox::SandboxError),
+    /// No built-in scenario has this id.
+    #[error("there is no scenario `{id}`; {hint}")]
+    UnknownScenario {
+        /// The id that was asked for.
+        id: String,
+        /// The nearest id, or how to list them.
+        hint: String,
+    },
     /// A benchmark did not finish.
     #[error(transparent)]
     Bench(#[from] bench::BenchError),
@@ -32,7 +47,10 @@ impl CommandError {
     pub fn exit(&self) -> Exit {
         match self {
             Self::Run(error) => error.exit(),
-            Self::Setup(_) | Self::Bench(bench::BenchError::OnlyFloor) => Exit::BadInput,
+            Self::Sandbox(error) => error.exit(),
+            Self::Setup(_)
+            | Self::UnknownScenario { .. }
+            | Self::Bench(bench::BenchError::OnlyFloor) => Exit::BadInput,
             Self::Bench(_) => Exit::NoVerdict,
         }
     }

@@ -4,31 +4,35 @@ use std::{fmt, num::NonZero};
 
 use cucumber::gherkin::Step;
 use regex::Regex;
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{
-    outcome::{FailedAt, Failure},
+    outcome::{FailedAt, Failure, Outcome},
     util::version::{Version, VersionSpec},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ExpectedFailure {
     /// The scenario's id.
     pub scenario: String,
     /// The text of the step that fails, without its keyword.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<String>,
     /// Which of the steps with that text it is, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub occurrence: Option<NonZero<usize>>,
     /// The name of the invariant that fails. An entry has either this or `step`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub invariant: Option<String>,
     /// Text that the failure's "last seen" must contain, or `(matches)` and a regular expression
     /// that must match all of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub seen: Option<String>,
     pub kubernetes: Versions,
     pub reason: String,
     /// Whether the scenario may also pass.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub intermittent: bool,
 }
 
@@ -165,6 +169,24 @@ impl<'a> ExpectedFailures<'a> {
         }
     }
 
+    /// The outcome of a scenario with these failures. It is expected only if each of them is.
+    pub fn outcome(&self, failures: &[Failure]) -> Outcome {
+        if let Some(failure) = failures.iter().find(|it| self.reason(it).is_none()) {
+            return Outcome::Failed(self.annotate(failure.clone()));
+        }
+        let Some((failure, others)) = failures.split_first() else {
+            return self
+                .unexpected_pass()
+                .map_or(Outcome::Passed, Outcome::Failed);
+        };
+        let also = others.iter().map(|it| it.at.clone());
+        Outcome::ExpectedFailure {
+            reason: self.reason(failure).unwrap_or_default().to_owned(),
+            also: also.filter(|at| *at != failure.at).collect(),
+            failure: failure.clone(),
+        }
+    }
+
     /// The reason given by the entry that matches this failure, if one does.
     pub fn reason(&self, failure: &Failure) -> Option<&'a str> {
         let mut entries = self.entries.iter();
@@ -173,7 +195,7 @@ impl<'a> ExpectedFailures<'a> {
     }
 
     /// If an entry nearly matches the failure, appends why it does not.
-    pub fn annotate(&self, mut failure: Failure) -> Failure {
+    fn annotate(&self, mut failure: Failure) -> Failure {
         let mut entries = self.entries.iter();
         if let Some(why) = entries.find_map(|entry| entry.matches(&failure, self.steps).err()) {
             failure.last_seen += &format!("\nNot excused: {why}");
@@ -182,9 +204,18 @@ impl<'a> ExpectedFailures<'a> {
     }
 
     /// The failure to report if the scenario passes although it was expected to fail.
-    pub fn unexpected_pass(&self) -> Option<Failure> {
+    fn unexpected_pass(&self) -> Option<Failure> {
         let certain = self.entries.iter().find(|entry| !entry.intermittent);
         certain.map(|entry| entry.unexpected_pass())
+    }
+}
+
+impl Serialize for Versions {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::All => serializer.serialize_str("all"),
+            Self::Listed(versions) => versions.serialize(serializer),
+        }
     }
 }
 

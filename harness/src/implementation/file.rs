@@ -8,11 +8,11 @@ use std::{
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-pub use super::{expected::ExpectedFailure, stand_in::StandIn};
+pub use super::{companion::CompanionFile, expected::ExpectedFailure, stand_in::StandIn};
 use crate::{
     capability,
     text::{self, TextError},
-    util::yaml::{self, YamlError},
+    util::yaml::{self, Helm, YamlError},
 };
 use kueue_conformance_checks::{defect::Tolerated, invariants};
 
@@ -22,10 +22,14 @@ pub const FORMAT_VERSION: u64 = 1;
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct TargetFile {
     pub format_version: u64,
+    /// The target file that this one adds to.
+    pub extends: Option<PathBuf>,
     pub name: Option<String>,
     /// The implementation's version, shown in reports.
     pub version: Option<String>,
     pub manifests: Option<PathBuf>,
+    #[serde(deserialize_with = "null_as_empty")]
+    pub helm: Helm,
     /// The manager. A name without a `/` is looked for in `PATH`.
     pub command: Option<PathBuf>,
     /// The manager as a container image, in place of `command`.
@@ -34,7 +38,12 @@ pub struct TargetFile {
     pub arguments: Vec<String>,
     /// Merged into the `Configuration` from the manifests. It is a mapping or null.
     pub configuration: Value,
-    pub wait_for_ready: bool,
+    pub wait_for_ready: Option<bool>,
+    /// The labels of every namespace that the harness makes.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub namespace_labels: BTreeMap<String, String>,
+    #[serde(deserialize_with = "null_as_empty")]
+    pub companions: Vec<CompanionFile>,
     pub capabilities: Option<BTreeSet<String>>,
     #[serde(deserialize_with = "null_as_empty")]
     pub stand_in_kinds: Vec<StandIn>,
@@ -44,6 +53,9 @@ pub struct TargetFile {
     pub upgrade_from: Option<PathBuf>,
     #[serde(deserialize_with = "null_as_empty")]
     pub expected_failures: Vec<ExpectedFailure>,
+    /// The scenarios whose expected failures are not inherited.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub fixed: Vec<String>,
     #[serde(deserialize_with = "null_as_empty")]
     pub tolerated_defects: Tolerated,
     /// The findings that do not stop `explore`, each with its cause.
@@ -62,6 +74,11 @@ impl Default for TargetFile {
     fn default() -> Self {
         Self {
             format_version: FORMAT_VERSION,
+            extends: None,
+            helm: Helm::default(),
+            namespace_labels: BTreeMap::new(),
+            companions: Vec::new(),
+            fixed: Vec::new(),
             name: None,
             version: None,
             manifests: None,
@@ -69,7 +86,7 @@ impl Default for TargetFile {
             image: None,
             arguments: Vec::new(),
             configuration: Value::Null,
-            wait_for_ready: true,
+            wait_for_ready: None,
             capabilities: None,
             stand_in_kinds: Vec::new(),
             worker: None,
@@ -113,17 +130,24 @@ impl TargetFile {
                 line,
                 message: text::one_line(&message),
             })?;
-        let command = file
-            .command
-            .as_mut()
-            .filter(|command| command.components().count() > 1);
-        let paths = [
-            command,
-            file.manifests.as_mut(),
-            file.worker.as_mut(),
-            file.upgrade_from.as_mut(),
+        let (mut commands, mut paths) = (Vec::from_iter(&mut file.command), Vec::new());
+        for companion in &mut file.companions {
+            commands.push(&mut companion.command);
+            paths.push(&mut companion.manifests);
+        }
+        paths.extend(
+            commands
+                .into_iter()
+                .filter(|it| it.components().count() > 1),
+        );
+        paths.extend(&mut file.helm.values);
+        let others = [
+            &mut file.extends,
+            &mut file.manifests,
+            &mut file.worker,
+            &mut file.upgrade_from,
         ];
-        for path in paths.into_iter().flatten() {
+        for path in others.into_iter().flatten().chain(paths) {
             *path = base_dir.join(&*path).components().collect();
         }
         Ok(file)
@@ -154,6 +178,7 @@ impl TargetFile {
         // An empty value, such as an unset template variable, would silently test the default
         // instead.
         for key in [
+            "extends",
             "name",
             "version",
             "manifests",
@@ -202,6 +227,15 @@ impl TargetFile {
                 let message = format!("the expected failure of `{}` {problem}", entry.scenario);
                 return Err(error_at(&entry.scenario, message));
             }
+        }
+        if !file.fixed.is_empty() && file.extends.is_none() {
+            return Err(error_at(
+                "fixed",
+                "`fixed` goes only with `extends`".to_owned(),
+            ));
+        }
+        for (key, value) in &file.namespace_labels {
+            text::label(&format!("{key}={value}")).map_err(|problem| error_at(key, problem))?;
         }
         let mut tolerated = file.tolerated_defects.iter();
         if let Some((defect, _)) = tolerated.find(|(_, cause)| cause.trim().is_empty()) {
@@ -258,7 +292,7 @@ mod tests {
             image: Some("m:1".into()),
             arguments: vec!["--v".into(), "2".into()],
             configuration: json!({"clientConnection": {"qps": 1000}}),
-            wait_for_ready: false,
+            wait_for_ready: Some(false),
             capabilities: Some([capability.to_owned()].into()),
             stand_in_kinds: vec!["example.com/v1/Run".to_owned().try_into().unwrap()],
             worker: Some("/w.yaml".into()),
@@ -266,6 +300,7 @@ mod tests {
             expected_failures: vec![entry("a"), entry("b")],
             tolerated_defects: [(Defect::UncountedHead, "why".into())].into(),
             known_findings: [("books".into(), "why".into())].into(),
+            ..TargetFile::default()
         };
         assert_eq!(file.unwrap(), expected);
     }
@@ -283,7 +318,6 @@ mod tests {
             ..TargetFile::default()
         };
         assert_eq!(parse("command: manager").unwrap(), expected);
-        assert!(expected.wait_for_ready);
     }
 
     #[rstest]
@@ -300,6 +334,8 @@ mod tests {
         "novelty: 1\nformatVersion: 2",
         "t.yaml:2: formatVersion is 2, and this program reads 1"
     )]
+    #[case("fixed: [a]", "t.yaml:1: `fixed` goes only with `extends`")]
+    #[case("namespaceLabels:\n  a b: c", "t.yaml:2: `a b=c` is not")]
     #[case("name: a\ncommand:", "t.yaml:2: `command` has no value")]
     #[case(
         "standInKinds: [JobSet]",

@@ -17,7 +17,7 @@ use kueue_conformance_checks::{
 
 /// The kinds to install, in order. Only a manager in a pod needs Deployments, Services and
 /// APIServices.
-const INSTALLED: [Kind; 7] = [
+pub const INSTALLED: [Kind; 7] = [
     kind::NAMESPACE,
     kind::CRD,
     kind::SERVICE_ACCOUNT,
@@ -139,13 +139,17 @@ impl Manifests {
             .filter(move |object| object["kind"] == kind.name)
     }
 
-    /// The manager's Deployment. A release may have others, such as a dashboard's.
-    pub fn deployment(&self) -> Option<&Value> {
+    /// The Services of the webhooks for Kueue's own kinds.
+    pub fn webhook_services(&self) -> impl Iterator<Item = &str> {
         let hooks = WEBHOOKS.into_iter().flat_map(|kind| self.of(kind));
-        let called: Vec<_> = (hooks.flat_map(|it| items(&it["webhooks"])))
+        (hooks.flat_map(|it| items(&it["webhooks"])))
             .filter(|hook| is_wanted(hook, &[]))
             .map(|hook| hook["clientConfig"]["service"]["name"].text())
-            .collect();
+    }
+
+    /// The manager's Deployment. A release may have others, such as a dashboard's.
+    pub fn deployment(&self) -> Option<&Value> {
+        let called = Vec::from_iter(self.webhook_services());
         let selectors: Vec<_> = (self.objects.iter())
             .filter(|it| it["kind"] == "Service" && called.contains(&it.name()))
             .filter_map(|service| service["spec"]["selector"].as_object())

@@ -1,15 +1,19 @@
 //! The implementation under test: what it is, and how it is installed and run.
 
 mod backend_name;
+pub(crate) mod certificates;
 pub(crate) mod command_line;
+pub(crate) mod companion;
 pub(crate) mod configuration;
 pub(crate) mod environment;
 pub mod expected;
+mod extends;
 pub mod file;
 pub(crate) mod invocation;
 pub(crate) mod manifests;
 pub(crate) mod overrides;
 pub(crate) mod rollout;
+pub(crate) mod settings;
 pub(crate) mod sources;
 mod stand_in;
 #[cfg(test)]
@@ -21,9 +25,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use backend_name::BackendName;
+use companion::Companion;
 pub use configuration::overlay;
 use configuration::{Addresses, Placement};
 use file::{ExpectedFailure, StandIn, TargetFile};
@@ -56,6 +61,9 @@ pub struct Target {
     pub expected_failures: Vec<ExpectedFailure>,
     pub tolerated_defects: Tolerated,
     pub known_findings: BTreeMap<String, String>,
+    /// The labels of every namespace that the harness makes.
+    pub(crate) namespace_labels: BTreeMap<String, String>,
+    pub(crate) companions: Vec<Companion>,
     pub(crate) program: Program,
     pub(crate) invocation: Invocation,
     pub(crate) wait_for_ready: bool,
@@ -75,9 +83,9 @@ pub enum TargetError {
         "the manifests of {0} have no Deployment that runs as their ServiceAccount, which --backend kind needs"
     )]
     NoDeployment(String),
-    #[error("the manager program {} does not exist", .0.display())]
+    #[error("the program {} does not exist", .0.display())]
     NoProgram(PathBuf),
-    #[error("the manager program {} is not an executable file", .0.display())]
+    #[error("the program {} is not an executable file", .0.display())]
     NotExecutable(PathBuf),
     #[error("the reference controller did not print its manifests: {0}")]
     Reference(String),
@@ -97,6 +105,12 @@ pub enum TargetError {
     Unknown { path: PathBuf, known: String },
     #[error("{} is a folder, and a target is one file or one of {known}. A folder of manifests goes with --manifests", path.display())]
     Folder { path: PathBuf, known: String },
+    #[error("the target file {} extends itself", .0.display())]
+    Cycle(PathBuf),
+    #[error("`fixed` names `{scenario}`, which the extended target does not expect to fail{hint}")]
+    NotInherited { scenario: String, hint: String },
+    #[error("the companion `{name}`: {problem}")]
+    Companion { name: String, problem: &'static str },
     #[error(transparent)]
     Files(#[from] yaml::FilesError),
     #[error(transparent)]
@@ -129,18 +143,34 @@ impl Target {
         let replacement = configuration.map(configuration::read).transpose()?;
         let mut overrides = Overrides::of(&name);
         let invocation = Invocation::of(&manifests, &file, replacement, &program, &mut overrides);
-        let invocation = invocation.map_err(|source| TargetError::Invocation {
+        let mut invocation = invocation.map_err(|source| TargetError::Invocation {
             name: name.clone(),
             source,
         })?;
-        if backend == BackendName::Process {
+        let mut companions = Vec::new();
+        if backend != BackendName::Process {
+            let names = Vec::from_iter(file.companions.iter().map(|it| it.name.as_str()));
+            overrides.dropped_all(
+                "companion",
+                &names,
+                "on this backend it has to be installed with the manager",
+            );
+        } else {
+            companions = Companion::load_all(&file.companions)?;
+            certificates::manage_outside_pod(
+                &mut invocation.configuration,
+                &manifests,
+                &mut overrides,
+            );
             let addresses = Addresses::described(&manifests.namespace);
             let (own, placement) = (
                 &invocation.configuration,
                 Placement::OutsideCluster(&addresses),
             );
-            let used = configuration::compose(own, &Value::Null, placement, &mut overrides);
-            manifests.record_left_out(&configuration::frameworks(&used), &mut overrides);
+            // The integrations depend on the scenario, so each running manager reports its own.
+            let unchanged = json!({"integrations": {"frameworks": configuration::frameworks(own)}});
+            configuration::compose(own, &unchanged, placement, &mut overrides);
+            manifests.record_left_out(&configuration::frameworks(&Value::Null), &mut overrides);
         }
         let image = file
             .image
@@ -153,7 +183,9 @@ impl Target {
             tolerated_defects: file.tolerated_defects,
             known_findings: file.known_findings,
             invocation,
-            wait_for_ready: file.wait_for_ready,
+            wait_for_ready: file.wait_for_ready.unwrap_or(true),
+            namespace_labels: file.namespace_labels,
+            companions,
             name,
             program,
             manifests,
@@ -178,6 +210,14 @@ impl Target {
                 "the Configuration of {name} leaves the integration {off} off"
             ))
         })
+    }
+
+    /// These settings, with the target's own integrations unless they name some.
+    pub fn with_own_integrations(&self, added: &Value) -> Value {
+        let own = configuration::frameworks(&self.invocation.configuration);
+        let mut all = json!({"integrations": {"frameworks": own}});
+        settings::add(&mut all, added);
+        all
     }
 
     /// The image to run as a container outside the cluster, if the manager is given as one.
@@ -264,8 +304,11 @@ fn read_manifests(
     let (origin, manifests) = match (&file.manifests, printed) {
         (Some(path), _) => (
             path.display().to_string(),
-            Manifests::join(yaml::objects_in(path)?),
+            Manifests::join(yaml::objects_in(path, &file.helm)?),
         ),
+        (None, _) if file.helm != yaml::Helm::default() => {
+            return Err(incomplete(name, "manifests"));
+        }
         (None, Some(text)) => (name.to_owned(), Manifests::parse(&text)),
         (None, None) => return Err(incomplete(name, "manifests")),
     };

@@ -10,6 +10,8 @@ use super::{
 };
 use kueue_conformance_checks::{Object, items, put};
 
+/// The proxy in front of the metrics of Kueue v0.9 and older.
+const RETIRED_SIDECAR: &str = "gcr.io/kubebuilder/kube-rbac-proxy";
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 /// The name of the ConfigMap that the harness adds if the manifests have none that it can change.
 pub const OWN_CONFIG_MAP: &str = "kueue-conformance-configuration";
@@ -45,6 +47,14 @@ pub fn deployment(
     };
     edit(changes.is_single, "there is no leader election", &|it| {
         put(it, &["spec", "replicas"], json!(1));
+    });
+    edit(true, "its registry has been shut down", &|it| {
+        in_pod(it, |pod| {
+            let containers = pod.get_mut("containers").and_then(Value::as_array_mut);
+            if let Some(containers) = containers {
+                containers.retain(|it| !it["image"].text().starts_with(RETIRED_SIDECAR));
+            }
+        });
     });
     let reason = "the manager stays off the nodes that scenarios drain and lose";
     edit(changes.is_pinned, reason, &|it| {

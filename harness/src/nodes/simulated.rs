@@ -95,9 +95,9 @@ impl Node {
 
     fn status(&self) -> Value {
         let mut capacity =
-            json!({"cpu": "1M", "memory": "1Ei", "ephemeral-storage": "1Ei", "pods": "10k"});
+            json!({"cpu": "1T", "memory": "1Ei", "ephemeral-storage": "1Ei", "pods": "10k"});
         for device in &self.devices {
-            capacity[device] = json!("1M");
+            capacity[device] = json!("1P");
         }
         let now = kubelet::now();
         json!({

@@ -17,7 +17,7 @@ use nix::{
     sys::signal::{Signal, killpg},
     unistd::Pid,
 };
-use process_wrap::tokio::{CommandWrap, ProcessGroup, PropagateThreadDeath};
+use process_wrap::tokio::{CommandWrap, ProcessGroup};
 use tokio::{process::Command, sync::watch};
 use tokio_util::task::TaskTracker;
 
@@ -61,8 +61,14 @@ impl Supervisor {
             .stdout(self.open_log(name)?)
             .stderr(self.open_log(name)?)
             .current_dir(&self.folder);
+        if command
+            .as_std()
+            .get_envs()
+            .all(|(name, _)| name != "KUBECONFIG")
+        {
+            command.env_remove("KUBECONFIG");
+        }
         for inherited in [
-            "KUBECONFIG",
             "KUBERNETES_SERVICE_HOST",
             "KUBERNETES_SERVICE_PORT",
             "HTTPS_PROXY",
@@ -74,13 +80,10 @@ impl Supervisor {
             .env("HOME", &self.folder)
             .env("NO_PROXY", "*")
             .env("no_proxy", "*");
-        let mut process = PropagateThreadDeath::new(Signal::SIGKILL as i32)
-            .and_then(|death| {
-                CommandWrap::from(command)
-                    .wrap(ProcessGroup::leader())
-                    .wrap(death)
-                    .spawn()
-            })
+        let mut command = CommandWrap::from(command);
+        command.wrap(ProcessGroup::leader());
+        let mut process = die_with_this_thread(&mut command)
+            .and_then(|()| command.spawn())
             .map_err(|source| ProcessError::Spawn {
                 program: program.clone(),
                 source,
@@ -156,6 +159,19 @@ impl Supervisor {
         });
         child
     }
+}
+
+#[cfg(target_os = "linux")]
+fn die_with_this_thread(command: &mut CommandWrap) -> std::io::Result<()> {
+    let death = process_wrap::tokio::PropagateThreadDeath::new(Signal::SIGKILL as i32)?;
+    command.wrap(death);
+    Ok(())
+}
+
+/// Elsewhere a child would outlive a killed harness, so none is started.
+#[cfg(not(target_os = "linux"))]
+fn die_with_this_thread(_: &mut CommandWrap) -> std::io::Result<()> {
+    Err(std::io::Error::other("--backend process needs Linux"))
 }
 
 fn describe(status: ExitStatus) -> String {

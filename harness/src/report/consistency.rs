@@ -29,6 +29,20 @@ struct ProfileSummary {
 impl Summary {
     /// Describes the first mismatch between this summary and the report's results.
     pub fn contradiction(&self, report: &Report) -> Option<String> {
+        // Before `targetOptions` was stored, a tolerated defect made a standing partial, as an
+        // unfinished run does. The exit status is then not checked, since `--require` bears on it.
+        if !report.run.tolerated_defects.is_empty() && report.run.target_options.is_empty() {
+            let as_judged_then = Report {
+                aborted: Some(String::new()),
+                ..report.clone()
+            };
+            if self.check_profiles(&as_judged_then).is_none()
+                && self.check_profiles(report).is_some()
+            {
+                return (self.check_counts(report))
+                    .or_else(|| report.results.iter().find_map(check_steps));
+            }
+        }
         (self.check_counts(report))
             .or_else(|| self.check_profiles(report))
             .or_else(|| self.check_exit(report))

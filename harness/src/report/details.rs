@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{ScenarioResult, Status};
 use crate::{
-    outcome::{CaseResult, FailedAt, Failure, Outcome},
+    outcome::{CaseResult, Explanation, FailedAt, Failure, Outcome},
     text,
 };
 
@@ -43,6 +43,15 @@ impl CaseResult {
             }
             Outcome::Skipped { reason, .. } => fields.push(("reason", reason.clone())),
             Outcome::NoVerdict { cause } => fields.push(("cause", cause.clone())),
+        }
+        if let Some(Explanation { target, reason }) = &self.explained_by {
+            fields.push((
+                "known",
+                format!("the built-in target {target} expects this failure: {reason}"),
+            ));
+        }
+        if let (Some(_), Some(page)) = (self.outcome.failure(), &self.case.promised_by) {
+            fields.push(("promise", page.clone()));
         }
         if let Some(evidence) = &self.evidence {
             fields.push(("evidence", out.join(evidence).display().to_string()));

@@ -26,11 +26,16 @@ impl Report {
             suites.push(self.test_suite(&suite.name(), cases));
             let standings = (profiles.iter())
                 .filter(|result| !suite.platform && result.kubernetes == suite.kubernetes)
-                .map(|it| {
-                    (
+                .flat_map(|it| {
+                    let ids = Vec::from_iter(it.deviations.iter().map(|it| it.scenario.as_str()));
+                    let deviations = (format!("deviations from {}", it.profile), ids.join(", "));
+                    let standing = (
                         format!("standing of {}", it.profile),
                         it.standing.to_string(),
-                    )
+                    );
+                    [standing]
+                        .into_iter()
+                        .chain((!ids.is_empty()).then_some(deviations))
                 });
             properties.push(self.properties().into_iter().chain(standings).collect());
         }

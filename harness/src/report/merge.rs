@@ -1,4 +1,4 @@
-//! The `report` command, which checks stored runs again and merges them into one report.
+//! Checks stored runs again and merges them into one report.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -8,6 +8,7 @@ use std::{
 use super::{EVIDENCE_FOLDER, Folder, Report, ReportError, folder, terminal};
 use crate::{
     evidence,
+    implementation::expected::ExpectedFailure,
     outcome::{CaseResult, Requirement, RunInfo},
     util::version::{Version, VersionSpec},
 };
@@ -47,13 +48,18 @@ struct StoredRun {
     report: Report,
 }
 
-/// Merges stored runs, and checks their recorded histories against the current invariants.
-pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
+/// Merges stored runs, and checks their recorded histories against the current invariants. If
+/// `expected` gives a list of expected failures, the results are judged anew by that.
+pub fn merge<E: From<ReportError>>(
+    options: &MergeOptions,
+    expected: impl FnOnce() -> Result<Option<Vec<ExpectedFailure>>, E>,
+) -> Result<Merged, E> {
     if let Some(out) = &options.out {
         check_inputs_are_safe(out, &options.folders)?;
     }
     // Clear the output folder first, so that an error below cannot leave an earlier pass in it.
     let out = options.out.as_deref().map(Folder::acquire).transpose()?;
+    let expected = expected()?;
     let runs = options
         .folders
         .iter()
@@ -62,6 +68,7 @@ pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
     let mut report = combine(&runs)?;
     report.run.require = options.require.or(report.run.require);
     let (mut checked, mut absent, mut repetitions) = (0, 0, HashMap::new());
+    let mut unjudged = 0;
     for stored_run in runs {
         for mut result in stored_run.report.results {
             let seen = repetitions
@@ -69,6 +76,10 @@ pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
                 .or_insert(0);
             *seen += 1;
             result.case.repetition = *seen;
+            if let Some(expected) = &expected {
+                unjudged +=
+                    usize::from(!result.judge_anew(expected, stored_run.report.run.has_faults));
+            }
             let stored = result.evidence_in(&stored_run.folder);
             let history = stored.as_deref().and_then(evidence::history_in);
             absent += usize::from(result.evidence.take().is_some() && history.is_none());
@@ -90,6 +101,11 @@ pub fn merge(options: &MergeOptions) -> Result<Merged, ReportError> {
     let mut output = format!("Stored histories checked again: {checked}\n");
     if absent > 0 {
         output += &format!("Cases whose evidence is missing: {absent}\n");
+    }
+    if unjudged > 0 {
+        output += &format!(
+            "Cases that stay failed, since not all their failures are stored: {unjudged}\n"
+        );
     }
     output += &terminal::summary(&report);
     if let Some(out) = &out {
@@ -198,6 +214,10 @@ fn combine(runs: &[StoredRun]) -> Result<Report, ReportError> {
         filters: union_of(|run| &run.filters),
         require: reports().find_map(|report| report.run.require),
         shard: None,
+        has_faults: reports().any(|report| report.run.has_faults),
+        upgrades: reports()
+            .flat_map(|report| report.run.upgrades.clone())
+            .collect(),
         ..first.report.run.clone()
     };
     for changed in reports().flat_map(|report| &report.run.overrides) {

@@ -10,6 +10,7 @@ mod details;
 mod folder;
 mod html;
 mod json;
+mod judge_anew;
 mod junit;
 mod merge;
 mod recheck;
@@ -26,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::EVIDENCE_FOLDER;
 pub use crate::outcome::{
     Case, CaseResult, Event, FailedAt, Failure, Lack, Outcome, Override, Requirement, RunInfo,
-    ShardInfo, StepResult, StepStatus, SuiteInfo,
+    ShardInfo, StepResult, StepStatus, SuiteInfo, Upgrade,
 };
 pub use compare::{Comparison, Format};
 pub(crate) use folder::Folder;

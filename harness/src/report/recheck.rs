@@ -72,13 +72,17 @@ impl CaseResult {
                     name: violation.invariant.to_owned(),
                 };
                 let location = worker.map(|name| format!(" on worker {name}"));
-                self.outcome = Outcome::Failed(Failure {
+                let failure = Failure {
                     expected: violation.promise.to_owned(),
                     last_seen: violation.seen + &location.unwrap_or_default(),
                     waiting: Vec::new(),
                     moment: Some(violation.moment),
                     at,
-                });
+                };
+                self.failures = self
+                    .all_failures()
+                    .map_or_else(Vec::new, |it| [std::slice::from_ref(&failure), it].concat());
+                self.outcome = Outcome::Failed(failure);
             }
         }
         Ok(checked)

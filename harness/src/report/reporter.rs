@@ -76,6 +76,9 @@ impl Reporter {
         if let Event::Override(changed) = &event {
             self.run.add_override(changed.clone());
         }
+        if let Event::Rehearsed(upgrades) = &event {
+            self.run.upgrades.clone_from(upgrades);
+        }
         if due && self.saved < self.finished.len() {
             // The files on disk still say "no verdict", and `finish` reports an error that
             // persists.

@@ -19,7 +19,7 @@ use crate::{
 pub enum Standing {
     /// Every required scenario that applies to this version passed, and no optional one failed.
     Conformant,
-    /// No required scenario failed, but one did not run, an optional one failed or has no verdict, or a defect was tolerated.
+    /// No required scenario failed, but one did not run, or an optional one failed or has no verdict.
     Partial,
     /// A required scenario failed, even if as expected, or needs a capability that the target does
     /// not claim, or the manager crashed.
@@ -64,6 +64,9 @@ pub struct ProfileResult {
     pub capabilities: BTreeMap<String, Support>,
     /// The scenarios that keep the profile from being conformant.
     pub obstacles: Vec<Remark>,
+    /// The provisional scenarios that failed. They do not decide the standing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deviations: Vec<Remark>,
     /// The scenarios that were skipped.
     pub skipped: Vec<Remark>,
 }
@@ -188,15 +191,14 @@ impl Report {
                 .map(remark)
                 .collect()
         };
+        let deciding = Vec::from_iter(scenarios.iter().copied().filter(|it| !is_provisional(it)));
         let required = Counts::of(
-            scenarios
+            deciding
                 .iter()
                 .copied()
                 .filter(|scenario| is_required(scenario)),
         );
-        let is_unproven = self.aborted.is_some()
-            || required.passed == 0
-            || !self.run.tolerated_defects.is_empty();
+        let is_unproven = self.aborted.is_some() || required.passed == 0;
         let best = if is_unproven {
             Standing::Partial
         } else {
@@ -209,7 +211,10 @@ impl Report {
                 .iter()
                 .map(|scenario| best_standing(scenario))
                 .fold(best, Ord::max),
-            capabilities: capabilities(scenarios),
+            capabilities: capabilities(&deciding),
+            deviations: remarks_for(&|it| {
+                is_provisional(it) && it.worst.outcome.failure().is_some()
+            }),
             obstacles: remarks_for(&|scenario| best_standing(scenario) != Standing::Conformant),
             skipped: remarks_for(&|scenario| scenario.status() == Status::Skipped),
             required,
@@ -219,6 +224,15 @@ impl Report {
 
 fn is_required(scenario: &ScenarioResult) -> bool {
     scenario.worst.case.optional.is_empty()
+}
+
+/// A crash of the manager counts in any scenario.
+fn is_provisional(scenario: &ScenarioResult) -> bool {
+    let mut failures = scenario
+        .repetitions
+        .iter()
+        .filter_map(|it| it.outcome.failure());
+    scenario.worst.case.is_provisional() && failures.all(|it| it.at != FailedAt::Crash)
 }
 
 fn is_crash(scenario: &ScenarioResult) -> bool {
@@ -251,6 +265,7 @@ fn best_standing(scenario: &ScenarioResult) -> Standing {
     scenario
         .repetitions
         .iter()
+        .filter(|_| !is_provisional(scenario))
         .map(allowed)
         .fold(Standing::Conformant, Ord::max)
 }

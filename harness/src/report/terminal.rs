@@ -55,8 +55,8 @@ impl Terminal {
     pub fn show(&mut self, event: &Event) {
         match event {
             Event::Note(note) => screen::print(&text::printable(note)),
-            // Overrides are listed in the summary.
-            Event::Override(_) => {}
+            // These are listed at the end.
+            Event::Override(_) | Event::Rehearsed(_) => {}
             Event::CaseStarted(case) => self.running.push((case.clone(), String::new())),
             Event::StepStarted(case, step) => {
                 if let Some((_, current)) = self
@@ -157,6 +157,14 @@ fn profile_lines(report: &Report) -> Vec<String> {
                 )));
             }
         }
+    }
+    for result in results.iter().filter(|it| !it.deviations.is_empty()) {
+        let ids = Vec::from_iter(result.deviations.iter().map(|it| it.scenario.as_str()));
+        let (profile, version) = (&result.profile, &result.kubernetes);
+        lines.push(text::one_line(&format!(
+            "Known deviations from {profile} on {version}: {}",
+            ids.join(", ")
+        )));
     }
     let unclaimed = report
         .run

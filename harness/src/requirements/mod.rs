@@ -16,7 +16,7 @@ pub enum Start {
     /// The version that the run selects.
     #[default]
     Selected,
-    /// The pinned version before the selected one, for an upgrade.
+    /// The version before the selected one, for an upgrade.
     Previous,
     /// The version that the scenario names.
     Named(VersionSpec),
@@ -45,6 +45,10 @@ pub struct Requirements {
     pub awaits_event: bool,
     /// What happens in it depends on how long things take.
     pub has_timers: bool,
+    /// It has a whole cluster, where its names stay as they are written.
+    pub owns_cluster: bool,
+    /// The namespaces that it creates.
+    pub namespaces: BTreeSet<String>,
     /// It labels its namespace, which may make the implementation manage that namespace.
     pub labels_namespace: bool,
     /// The version that the cluster under test starts at.
@@ -108,6 +112,12 @@ impl Requirements {
                 .filter_map(|(backend_feature, is_implied)| is_implied.then_some(backend_feature)),
         );
         all.into_iter()
+    }
+
+    /// Records that a step needs a whole cluster.
+    pub(crate) fn own_cluster(&mut self) {
+        self.owns_cluster = true;
+        self.disrupts();
     }
 
     /// Records that a step changes the cluster so that no other scenario can use it.

@@ -42,7 +42,7 @@ fn validate_backend_options(options: &Options) -> Result<(), BackendError> {
     let (existing, own) = (&options.existing, &[Process, Kind]);
     let has_programs = options.programs.kubernetes_dir.is_some();
     let has_lanes = options.lanes.is_some_and(|lanes| lanes.get() > 1);
-    let given: [(&str, bool, &[BackendName]); 14] = [
+    let given: [(&str, bool, &[BackendName]); 15] = [
         ("--kubeconfig", existing.kubeconfig.is_some(), &[Existing]),
         ("--context", existing.context.is_some(), &[Existing]),
         ("--yes", existing.yes, &[Existing]),
@@ -53,6 +53,7 @@ fn validate_backend_options(options: &Options) -> Result<(), BackendError> {
         ("--command", options.command.is_some(), &[Process]),
         ("--kubernetes", !options.kubernetes.is_empty(), own),
         ("--manifests", options.manifests.is_some(), own),
+        ("--helm-*", options.helm != Default::default(), own),
         ("--image", options.image.is_some(), own),
         ("--config", options.config.is_some(), own),
         ("--upgrade-from", options.upgrade_from.is_some(), own),

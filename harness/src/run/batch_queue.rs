@@ -93,7 +93,7 @@ impl Batch {
         let needs = &planned.compiled.script.needs;
         Some(Self {
             cluster_specs: planned.clusters.clone().ok()?,
-            settings: needs.settings.clone(),
+            settings: planned.settings(),
             alone: needs.alone,
             dirties_cluster: needs.dirties_cluster,
             cases: vec![planned],

@@ -1,6 +1,7 @@
 //! The files that a program embeds, and the loading of suites and targets from them.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     process::Command,
     rc::Rc,
@@ -12,13 +13,16 @@ use super::{Options, RunError};
 use crate::{
     backend::BackendName,
     capability,
-    implementation::{Target, TargetError, file::TargetFile},
+    implementation::{Target, TargetError, expected::ExpectedFailure, file::TargetFile},
     suite::{self, Source, Suite},
     util::yaml,
 };
 
 pub const REFERENCE: &str = "reference";
 const CONTROLLER: &str = "controller";
+
+/// The names of targets, each with its expected failures.
+pub type KnownFailures = Vec<(String, Vec<ExpectedFailure>)>;
 
 /// The scenarios, fixtures and reference controller that a program provides to a run.
 #[derive(Clone, Default)]
@@ -89,6 +93,9 @@ impl Bundle {
             None => self.target_file(Path::new(REFERENCE))?,
         };
         file.manifests = options.manifests.clone().or(file.manifests);
+        file.helm = options.helm.clone().over(file.helm);
+        file.namespace_labels
+            .extend(options.namespace_label.clone());
         if options.command.is_some() || options.image.is_some() {
             (file.command, file.image) = (options.command.clone(), options.image.clone());
         }
@@ -173,14 +180,46 @@ impl Bundle {
         }
     }
 
-    /// Loads a target file. A built-in name is also recognised as the last part of a path, because
-    /// a target file names another by a path relative to itself.
-    fn target_file(&self, path: &Path) -> Result<TargetFile, RunError> {
-        let built_in = self.fixtures.iter().filter_map(|file| {
+    /// Each built-in target file with its name, the newest release first.
+    pub(crate) fn built_in_targets(&self) -> Vec<(&str, &Source)> {
+        let mut all = Vec::from_iter(self.fixtures.iter().filter_map(|file| {
             let name = file.path.strip_prefix("fixtures/targets/")?;
             Some((name.strip_suffix(".yaml")?, file))
-        });
-        let (names, files): (Vec<_>, Vec<_>) = built_in.unzip();
+        }));
+        // A longer number is a higher one.
+        all.sort_by_key(|(name, _)| std::cmp::Reverse((name.len(), *name)));
+        all
+    }
+
+    /// The expected failures of each built-in target.
+    pub(crate) fn known_failures(&self) -> KnownFailures {
+        let entries = |(name, _): (&str, _)| {
+            let file = self.target_file(Path::new(name)).ok()?;
+            Some((name.to_owned(), file.expected_failures))
+        };
+        Vec::from_iter(self.built_in_targets().into_iter().filter_map(entries))
+    }
+
+    /// Loads a target file, with all that it extends.
+    pub(crate) fn target_file(&self, path: &Path) -> Result<TargetFile, RunError> {
+        let (mut chain, mut seen, mut next) = (Vec::new(), HashSet::new(), Some(path.to_owned()));
+        while let Some(path) = next {
+            if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                return Err(TargetError::Cycle(path).into());
+            }
+            let file = self.single_file(&path)?;
+            next = file.extends.clone();
+            chain.push(file);
+        }
+        let mut files = chain.into_iter().rev();
+        let base = files.next().unwrap_or_default();
+        Ok(files.try_fold(base, |base, file| file.extend(base))?)
+    }
+
+    /// A built-in name is also recognised as the last part of a path, because a target file names
+    /// another by a path relative to itself.
+    fn single_file(&self, path: &Path) -> Result<TargetFile, RunError> {
+        let (names, files): (Vec<_>, Vec<_>) = self.built_in_targets().into_iter().unzip();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let bundled = names.iter().zip(files).find(|(known, _)| **known == name);
         let (known, path) = (names.join(", "), path.to_owned());

@@ -13,10 +13,12 @@ use super::{
 use crate::{
     backend::{Cluster, Health},
     implementation::expected::ExpectedFailures,
-    outcome::{Case, CaseResult, Event, FailedAt, Lack, Outcome},
+    outcome::{Case, CaseResult, Event, Explanation, FailedAt, Failure, Lack, Outcome, StepResult},
     process::ClusterFailure,
+    util::version::Version,
     world::{StepError, World, WorldOptions},
 };
+use kueue_conformance_checks::Scope;
 
 /// Runs the case. The result is emitted before the cleanup, which can take long.
 pub async fn run_case(
@@ -38,8 +40,10 @@ pub async fn run_case(
     };
     let foreign_writes_before = foreign_writes();
     let healths: Vec<Rc<Health>> = clusters.iter().map(|_| Rc::default()).collect();
+    let (mut release, mut failures) = (None, Vec::new());
     let run_steps = async {
         let version = run_state.context.resolve(planned.selected).await?;
+        release = Some(version);
         let excuses = ExpectedFailures::new(
             &planned.target.expected_failures,
             &planned.compiled.scenario.id,
@@ -49,7 +53,12 @@ pub async fn run_case(
         let world = open(run_state, &planned, clusters, &healths, emit).await?;
         let result = scenario_run.run(world).await;
         match scenario_run.world().await.as_ref() {
-            Some(world) => Ok(outcome::of(result, world, &excuses).await),
+            Some(world) => {
+                let outcome;
+                (outcome, failures) =
+                    outcome::of(result, world, &excuses, run_state.is_generated).await;
+                Ok(outcome)
+            }
             None => Err(StepError::NoVerdict(
                 "the harness lost the scenario's state".to_owned(),
             )),
@@ -73,7 +82,7 @@ pub async fn run_case(
 
     let world = scenario_run.world().await.take();
     if let Some(world) = &world {
-        let scope = world.scope.namespace();
+        let scope = world.scope.path_part();
         clusters.iter().for_each(|it| it.end_request_faults(scope));
     }
     let had_foreign_writes =
@@ -94,7 +103,11 @@ pub async fn run_case(
         let examined = join_all(clusters.iter().map(|cluster| cluster.check_ready()));
         run_state.interrupted.run_until_cancelled(examined).await;
     }
-    let outcome = cluster_failure(clusters, &healths, is_alone).unwrap_or(outcome);
+    let cluster_failure = cluster_failure(clusters, &healths, is_alone);
+    if cluster_failure.is_some() {
+        failures.clear();
+    }
+    let outcome = cluster_failure.unwrap_or(outcome);
     let wanted = world
         .as_ref()
         .filter(|_| run_state.keep || !matches!(outcome, Outcome::Passed));
@@ -102,15 +115,33 @@ pub async fn run_case(
         Some(world) => save_evidence(run_state, &planned.case, world).await,
         None => None,
     };
-    let steps = scenario_run.results(outcome.failure().map(|failure| &failure.at));
-    let result = CaseResult {
-        case: planned.case,
-        outcome,
+    let mut steps = scenario_run.results(outcome.failure().map(|failure| &failure.at));
+    if let Some(world) = world.as_ref().filter(|_| outcome != Outcome::Passed) {
+        add_tables(&mut steps, &planned, world);
+    }
+    let has_failed = matches!(outcome, Outcome::Failed(_));
+    let explained = release.filter(|_| has_failed).zip(outcome.failure());
+    emit(Event::CaseFinished(CaseResult {
+        explained_by: explained.and_then(|(version, it)| {
+            explanation(
+                run_state,
+                &planned,
+                version,
+                failures.iter().find(|own| own.at == it.at).unwrap_or(it),
+            )
+        }),
+        release: release.map(|it| it.to_string()),
+        case: planned.case.clone(),
         duration: started.elapsed(),
+        outcome,
+        failures,
         steps,
         evidence,
-    };
-    emit(Event::CaseFinished(result));
+    }));
+    if let (true, Some(pause), Some(world)) = (has_failed, &run_state.pause, &world) {
+        let paused = pause.wait(&planned.case, world);
+        run_state.interrupted.run_until_cancelled(paused).await;
+    }
 
     match world {
         Some(world) => drop(
@@ -121,6 +152,35 @@ pub async fn run_case(
         ),
         None => clusters.iter().for_each(|cluster| cluster.mark_dirty()),
     }
+}
+
+fn add_tables(steps: &mut [StepResult], planned: &PlannedCase, world: &World) {
+    let secrets = world.secrets();
+    for (step, source) in steps.iter_mut().zip(&planned.compiled.scenario.steps) {
+        let rows = source.table.iter().flat_map(|table| &table.rows);
+        step.table =
+            Vec::from_iter(rows.map(|row| row.iter().map(|it| secrets.hide(it)).collect()));
+    }
+}
+
+/// The newest built-in target that expects this failure, with its reason.
+fn explanation(
+    run_state: &RunState,
+    planned: &PlannedCase,
+    version: Version,
+    failure: &Failure,
+) -> Option<Explanation> {
+    let scenario = &planned.compiled.scenario;
+    run_state
+        .known_failures
+        .iter()
+        .find_map(|(target, entries)| {
+            let expected = ExpectedFailures::new(entries, &scenario.id, version, &scenario.steps);
+            Some(Explanation {
+                reason: expected.reason(failure)?.to_owned(),
+                target: target.clone(),
+            })
+        })
 }
 
 async fn open(
@@ -140,6 +200,10 @@ async fn open(
         target: planned.target.clone(),
         platform: planned.case.platform,
         has_timers: needs.has_timers,
+        scope: match needs.owns_cluster {
+            true => Scope::whole_cluster(needs.namespaces.clone()),
+            false => Scope::fresh(),
+        },
         timeouts: run_state.context.timeouts,
         note: Rc::new(move |note| emit(Event::Note(format!("{id}: {note}")))),
     };

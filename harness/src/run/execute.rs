@@ -1,7 +1,7 @@
 //! Executes a prepared run, from the first download to the final report.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, LazyCell, RefCell},
     collections::HashSet,
     num::NonZero,
     panic::AssertUnwindSafe,
@@ -20,14 +20,15 @@ use tokio_util::{
 };
 
 use super::{
-    Emit, PlannedCase, Run, RunError, RunState, batch_queue::BatchQueue, concurrency, run_info,
+    Emit, PlannedCase, Run, RunError, RunState, Targets, batch_queue::BatchQueue, concurrency,
+    pause::Pause, run_info,
 };
 use crate::{
     backend::{Backend, ClusterError, RunContext},
     outcome::{Event, RunInfo},
     process::{container, pki::Authority},
     report::{Display, Report, Reporter},
-    util::timeout::Timeouts,
+    util::{timeout::Timeouts, version::VersionSpec},
 };
 
 impl Run {
@@ -148,35 +149,19 @@ impl Run {
             .iter()
             .filter(|planned| planned.clusters.is_ok());
         let needs = runnable.map(|planned| &planned.compiled.script.needs);
+        let used_kinds = needs.flat_map(|it| it.kinds.iter().copied()).collect();
+        let versions = Vec::from_iter(self.planned.iter().flat_map(PlannedCase::versions));
         let context = Rc::new(RunContext {
-            used_kinds: needs
-                .flat_map(|needs| needs.kinds.iter().copied())
-                .collect(),
+            namespace_labels: self.targets.tested.namespace_labels.clone(),
             backend: self.backend,
             store: self.store,
             authority: Authority::generate()?,
             timeouts: Timeouts::scaled(self.options.timeout_scale),
             third_party_crds: self.crds,
+            used_kinds,
             cleanup_tasks,
         });
-        let fetched = async {
-            let targets = self.targets.all();
-            if let Backend::Kind(host) = &context.backend {
-                host.prepare(&context, &targets).await?;
-            }
-            let images: Vec<_> = targets.iter().filter_map(|target| target.image()).collect();
-            if !images.is_empty() {
-                container::prepare(&images).await?;
-            }
-            let mut seen = HashSet::new();
-            for wanted in self.planned.iter().flat_map(PlannedCase::versions) {
-                let found = context.resolve(wanted).await?;
-                if seen.insert(wanted) && wanted.pinned().is_none() && wanted != found.into() {
-                    emit(Event::Note(format!("Kubernetes {wanted} is {found}")));
-                }
-            }
-            Ok::<_, ClusterError>(())
-        };
+        let fetched = fetch(&context, &self.targets, &versions, &emit);
         interrupted.run_until_cancelled(fetched).await.transpose()?;
 
         let mut batch_queue = BatchQueue::default();
@@ -200,6 +185,9 @@ impl Run {
             targets: self.targets,
             out: self.options.out,
             keep: self.options.keep,
+            pause: self.options.pause_on_failure.then(Pause::default),
+            is_generated: self.subcommand != ["run"],
+            known_failures: LazyCell::new(Box::new(move || self.bundle.known_failures())),
             starts: Semaphore::new(concurrency::cores()),
             slots: Semaphore::new(total_slots),
             total_slots,
@@ -214,6 +202,31 @@ impl Run {
         drive(&run_state).await;
         Ok(run_state.aborted.take())
     }
+}
+
+/// Gets the programs and images that clusters of these versions need.
+pub(super) async fn fetch(
+    context: &RunContext,
+    targets: &Targets,
+    versions: &[VersionSpec],
+    emit: &Emit,
+) -> Result<(), ClusterError> {
+    let targets = targets.all();
+    if let Backend::Kind(host) = &context.backend {
+        host.prepare(context, &targets, versions).await?;
+    }
+    let images: Vec<_> = targets.iter().filter_map(|target| target.image()).collect();
+    if !images.is_empty() {
+        container::prepare(&images).await?;
+    }
+    let mut seen = HashSet::new();
+    for &wanted in versions {
+        let found = context.resolve(wanted).await?;
+        if seen.insert(wanted) && wanted.pinned().is_none() && wanted != found.into() {
+            emit(Event::Note(format!("Kubernetes {wanted} is {found}")));
+        }
+    }
+    Ok(())
 }
 
 /// Cancels the token on SIGINT, SIGTERM or SIGHUP, until the returned handles are dropped.

@@ -1,7 +1,7 @@
 //! Lanes, which run batches one after another and reuse their clusters between batches.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, LazyCell, RefCell},
     path::PathBuf,
     rc::Rc,
 };
@@ -17,9 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     batch_queue::{Batch, BatchQueue},
-    bundle::Targets,
+    bundle::{KnownFailures, Targets},
     case::run_case,
     concurrency,
+    pause::Pause,
     plan::{self, CompiledScenario, PlannedCase},
 };
 use crate::{
@@ -45,6 +46,11 @@ pub struct RunState {
     pub targets: Targets,
     pub out: PathBuf,
     pub keep: bool,
+    pub pause: Option<Pause>,
+    /// Whether a subcommand has written the scenarios.
+    pub is_generated: bool,
+    /// Those of the built-in targets, which are parsed at the first failure.
+    pub known_failures: LazyCell<KnownFailures, Box<dyn FnOnce() -> KnownFailures>>,
     pub emit: Emit,
     pub interrupted: CancellationToken,
     /// Limits concurrent cluster starts. Each takes a whole core, so more would only delay each
@@ -380,6 +386,7 @@ impl RunState {
             repetition: self.crashes.get(),
             profile: None,
             optional: Vec::new(),
+            promised_by: None,
         };
         (self.emit)(Event::CaseFinished(CaseResult::without_steps(
             case,

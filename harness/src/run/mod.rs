@@ -58,10 +58,12 @@ mod fewer_faults;
 mod lane;
 mod options;
 mod outcome;
+mod pause;
 mod plan;
 mod run_info;
 pub(crate) mod scenario;
 mod shard;
+mod single_cluster;
 mod step_runner;
 mod usage_error;
 
@@ -84,7 +86,7 @@ pub(crate) use step_runner::StepRunner;
 pub use usage_error::refuse;
 
 use crate::{
-    backend::{Backend, BackendError},
+    backend::{Backend, BackendError, ClusterError},
     binaries::{ProgramError, ProgramStore},
     exit::Exit,
     implementation::{Target, TargetError, file::TargetFileError},
@@ -118,6 +120,9 @@ pub enum RunError {
     /// The backend cannot be used.
     #[error(transparent)]
     Backend(#[from] BackendError),
+    /// The one cluster of a command did not start.
+    #[error(transparent)]
+    Cluster(ClusterError),
     /// A report cannot be written or read.
     #[error(transparent)]
     Report(#[from] ReportError),
@@ -146,7 +151,8 @@ impl RunError {
         match self {
             Self::Program(error) if !error.is_bad_input() => Exit::NoVerdict,
             Self::Backend(error) => error.exit(),
-            Self::Runtime(_) => Exit::NoVerdict,
+            Self::Cluster(ClusterError::Program(error)) if error.is_bad_input() => Exit::BadInput,
+            Self::Runtime(_) | Self::Cluster(_) => Exit::NoVerdict,
             _ => Exit::BadInput,
         }
     }
@@ -159,6 +165,7 @@ pub struct Run {
     store: ProgramStore,
     targets: Targets,
     crds: Vec<Value>,
+    bundle: Bundle,
     planned: Vec<PlannedCase>,
     versions: Vec<VersionSpec>,
     info: RunInfo,
@@ -170,7 +177,10 @@ pub struct Run {
 impl Run {
     /// Validates the options, loads the suite and the targets, and plans the cases.
     pub fn prepare(mut options: Options, bundle: &Bundle) -> Result<Self, RunError> {
-        if !options.faults.is_empty() {
+        if options.pause_on_failure && !options.faults.is_empty() {
+            let (option, subcommand) = ("--pause-on-failure", "--faults");
+            return Err(RunError::Misplaced { option, subcommand });
+        } else if !options.faults.is_empty() {
             options.choose_seed();
         } else if options.seed.is_some() {
             let (option, subcommand) = ("--seed", "a run without --faults");
@@ -223,7 +233,10 @@ impl Run {
         bundle: &Bundle,
     ) -> Result<Self, RunError> {
         let folder = Folder::acquire_existing(&options.out)?;
-        if let Some(option) = options.scenario_option() {
+        // Most failures of a search are attempts to shrink a finding.
+        let pauses =
+            (options.pause_on_failure && subcommand == "explore").then_some("--pause-on-failure");
+        if let Some(option) = options.scenario_option().or(pauses) {
             return Err(RunError::Misplaced { option, subcommand });
         }
         let mut run = Self::without_cases(options, bundle, &[])?.with_folder(folder);
@@ -245,6 +258,7 @@ impl Run {
             info: run_info::describe(&options, &targets.tested, run_info::suite(sources, bundle)),
             subcommand: vec!["run".to_owned()],
             crds: bundle.crds()?,
+            bundle: bundle.clone(),
             planned: Vec::new(),
             folder: OnceCell::new(),
             versions,
@@ -262,9 +276,11 @@ impl Run {
         Ok(())
     }
 
-    /// Plans a scenario that names its own Kubernetes versions.
-    pub(crate) fn plan_named(&mut self, compiled: CompiledScenario) {
-        self.versions.clear();
+    /// Plans one generated scenario. Unless it names its own versions, it runs on the default one.
+    pub(crate) fn plan_one(&mut self, compiled: CompiledScenario, names_versions: bool) {
+        if names_versions {
+            self.versions.clear();
+        }
         self.plan(&[Rc::new(compiled)]);
     }
 

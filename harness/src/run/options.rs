@@ -10,6 +10,7 @@ use crate::{
     outcome::Requirement,
     suite::Selection,
     text,
+    util::yaml::Helm,
 };
 
 pub(super) const OUT_VARIABLE: &str = "KUEUE_CONFORMANCE_OUT";
@@ -42,9 +43,17 @@ pub struct Options {
     #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_TARGET")]
     pub target: Option<PathBuf>,
 
-    /// The implementation's released manifests
-    #[arg(long, value_name = "FILE", env = "KUEUE_CONFORMANCE_MANIFESTS")]
+    /// The implementation's released manifests: a file, a folder, a kustomization or a Helm chart
+    #[arg(long, value_name = "PATH", env = "KUEUE_CONFORMANCE_MANIFESTS")]
     pub manifests: Option<PathBuf>,
+
+    /// How a chart is rendered.
+    #[command(flatten)]
+    pub helm: Helm,
+
+    /// Put this label on every namespace that the harness makes
+    #[arg(long, value_name = "KEY=VALUE", env = "KUEUE_CONFORMANCE_NAMESPACE_LABEL", value_delimiter = ',', value_parser = text::label)]
+    pub namespace_label: Vec<(String, String)>,
 
     /// The implementation's manager program
     #[arg(long, value_name = "PATH", env = "KUEUE_CONFORMANCE_COMMAND")]
@@ -131,6 +140,10 @@ pub struct Options {
     /// Keep the evidence of passing scenarios too, and kind clusters
     #[arg(long, env = "KUEUE_CONFORMANCE_KEEP", value_parser = clap::builder::BoolishValueParser::new())]
     pub keep: bool,
+
+    /// At a failure, keep the cluster and the scenario's objects until Enter is pressed
+    #[arg(long, env = "KUEUE_CONFORMANCE_PAUSE_ON_FAILURE", value_parser = clap::builder::BoolishValueParser::new())]
+    pub pause_on_failure: bool,
 
     /// Where the Kubernetes programs come from.
     #[command(flatten)]

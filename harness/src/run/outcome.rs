@@ -8,51 +8,33 @@ use crate::{
     world::{StepError, World},
 };
 
-/// Returns the outcome. It is an expected failure only if every one of the failures is expected.
+/// Returns the outcome, and all the failures if they are known. With `is_hurried`, it does not look
+/// for more after an unexpected one.
 pub async fn of(
     result: Result<(), StepError>,
     world: &World,
     excuses: &ExpectedFailures<'_>,
-) -> Outcome {
+    is_hurried: bool,
+) -> (Outcome, Vec<Failure>) {
     let evaluator = Evaluator { world, excuses };
-    let others = evaluator.failures(result).await;
-    // An invariant violation is the implementation's fault, whatever else went wrong.
+    let others = evaluator.failures(result, is_hurried).await;
     let violations = world.violations().into_iter();
-    let violations: Vec<_> = violations
-        .filter_map(|it| evaluator.failure(it).ok())
-        .collect();
-    if let Some(violation) = violations.iter().find(|it| !evaluator.is_excused(it)) {
-        return Outcome::Failed(excuses.annotate(violation.clone()));
-    }
-    let others = match others {
+    let mut all = Vec::from_iter(violations.filter_map(|it| evaluator.failure(it).ok()));
+    // An invariant violation is the implementation's fault, whatever else went wrong.
+    let is_decided = all.iter().any(|it| !evaluator.is_excused(it));
+    let (others, is_complete) = match others {
         Ok(others) => others,
-        Err(cause) => return evaluator.no_verdict(&cause),
+        Err(_) if is_decided => (Vec::new(), false),
+        Err(cause) => return (evaluator.no_verdict(&cause), Vec::new()),
     };
-    if let Some(failure) = others.iter().find(|it| !evaluator.is_excused(it)) {
-        return match world.platform_cause(&failure.last_seen).await {
-            Some(cause) => evaluator.unattributed(failure, &cause),
-            None => Outcome::Failed(excuses.annotate(failure.clone())),
-        };
+    if !is_decided && let Some(outcome) = evaluator.unless_attributable(&others).await {
+        return (outcome, Vec::new());
     }
-    if let Some(failure) = others.first()
-        && let Some(stall) = world.stall().await
-    {
-        return evaluator.unattributed(failure, &stall);
-    }
-    let mut expected = violations.into_iter().chain(others);
-    match expected.next() {
-        Some(failure) => Outcome::ExpectedFailure {
-            reason: excuses.reason(&failure).unwrap_or_default().to_owned(),
-            also: expected
-                .map(|it| it.at)
-                .filter(|at| *at != failure.at)
-                .collect(),
-            failure,
-        },
-        None => excuses
-            .unexpected_pass()
-            .map_or(Outcome::Passed, Outcome::Failed),
-    }
+    all.extend(others);
+    (
+        excuses.outcome(&all),
+        if is_complete { all } else { Vec::new() },
+    )
 }
 
 /// Turns an error that belongs to no step or invariant into a cause for having no verdict.
@@ -69,29 +51,50 @@ struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
-    /// Collects all failures except invariant violations, the most informative first. An error is
-    /// the cause for having no verdict.
-    async fn failures(&self, result: Result<(), StepError>) -> Result<Vec<Failure>, String> {
+    /// Collects the failures except invariant violations, the most informative first, and says
+    /// whether these are all. An error is the cause for having no verdict.
+    async fn failures(
+        &self,
+        result: Result<(), StepError>,
+        is_hurried: bool,
+    ) -> Result<(Vec<Failure>, bool), String> {
         let world = self.world;
         let step = result
             .err()
             .map(|step_error| self.failure(step_error))
             .transpose()?;
-        // An unexpected failure already decides the outcome, so there is no need to wait.
+        // An unexpected failure already decides the outcome. The others matter to `baseline`.
         let at_rest = match step.as_ref().is_none_or(|step| self.is_excused(step)) {
-            true => world
-                .wait_for_final_state(step.is_none())
-                .await
-                .map_err(cause_of)?,
-            false => Vec::new(),
+            true => Some(
+                world
+                    .wait_for_final_state(step.is_none())
+                    .await
+                    .map_err(cause_of)?,
+            ),
+            false if is_hurried || world.stall().await.is_some() => None,
+            false => world.wait_for_final_state(false).await.ok(),
         };
+        let (is_complete, at_rest) = (at_rest.is_some(), at_rest.unwrap_or_default());
         world.catch_up().await.map_err(cause_of)?;
         let single = world.check_single_worker().await.err();
         let single = single.map(|step_error| self.failure(step_error));
         let later = world.broken_standing_assertions().chain(at_rest);
-        (single.into_iter().chain(step.map(Ok)))
-            .chain(later.map(|step_error| self.failure(step_error)))
-            .collect()
+        let all = (single.into_iter().chain(step.map(Ok)))
+            .chain(later.map(|step_error| self.failure(step_error)));
+        Ok((all.collect::<Result<_, _>>()?, is_complete))
+    }
+
+    /// The outcome, if Kubernetes or the machine may have caused these failures.
+    async fn unless_attributable(&self, failures: &[Failure]) -> Option<Outcome> {
+        let (failure, cause) = match failures.iter().find(|it| !self.is_excused(it)) {
+            Some(failure) => (
+                failure,
+                self.world.platform_cause(&failure.last_seen).await?,
+            ),
+            None => (failures.first()?, self.world.stall().await?),
+        };
+        let Failure { at, last_seen, .. } = failure;
+        Some(self.no_verdict(&format!("{cause}. That may be why: {at} ({last_seen})")))
     }
 
     fn is_excused(&self, failure: &Failure) -> bool {
@@ -127,10 +130,5 @@ impl Evaluator<'_> {
     fn no_verdict(&self, cause: &str) -> Outcome {
         let cause = self.for_report(cause);
         Outcome::NoVerdict { cause }
-    }
-
-    fn unattributed(&self, failure: &Failure, cause: &str) -> Outcome {
-        let Failure { at, last_seen, .. } = failure;
-        self.no_verdict(&format!("{cause}. That may be why: {at} ({last_seen})"))
     }
 }

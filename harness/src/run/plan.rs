@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use serde_json::Value;
+
 use super::{StepRunner, bundle::Targets, faults::Injection};
 use crate::{
     backend::{Backend, ClusterSpec},
@@ -25,7 +27,7 @@ impl CompiledScenario {
     /// Parses the steps. This does not return `None` for a scenario of a loaded suite, because
     /// loading rejects steps that do not parse.
     pub fn new(scenario: Scenario, profile: Option<&'static Profile>) -> Option<Self> {
-        let mut script = Script::parse(&scenario.steps).ok()?;
+        let mut script = Script::parse(&scenario.steps, &scenario.file).ok()?;
         if scenario.containers {
             script.needs.require(BackendFeature::Containers);
         }
@@ -88,6 +90,18 @@ pub struct PlannedCase {
 }
 
 impl PlannedCase {
+    /// The additions to the `Configuration`. A scenario with a whole cluster keeps the target's
+    /// integrations, unless it names some.
+    pub fn settings(&self) -> Value {
+        let needs = &self.compiled.script.needs;
+        match self.clusters.as_deref() {
+            Ok([tested, ..]) if needs.owns_cluster => {
+                tested.target.with_own_integrations(&needs.settings)
+            }
+            _ => needs.settings.clone(),
+        }
+    }
+
     pub fn has_injected_faults(&self) -> bool {
         self.injection
             .as_ref()
@@ -173,6 +187,7 @@ fn case(
         line,
         tags,
         platform,
+        promised_by,
         ..
     } = scenario.clone();
     Case {
@@ -184,6 +199,7 @@ fn case(
         line,
         tags,
         platform,
+        promised_by,
         kubernetes,
         repetition,
         profile: profile.map(|profile| profile.name.to_owned()),
@@ -277,8 +293,8 @@ fn previous(
 ) -> Result<VersionSpec, String> {
     let earlier = backend
         .before(selected)
-        .ok_or_else(|| format!("no pinned version is older than {selected} to upgrade from"))?;
+        .ok_or_else(|| format!("no supported version is older than {selected} to upgrade from"))?;
     check_version(scenario, earlier.minor_version())
         .map_err(|why| format!("{why}, and would start at {earlier}"))?;
-    Ok(earlier.into())
+    Ok(earlier)
 }

@@ -1,6 +1,8 @@
 //! Describes a run for its report: what was tested, with which suite, and how to repeat it.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde_json::{Map, Value, json};
 
 use super::{Bundle, Options};
 use crate::{
@@ -24,6 +26,8 @@ pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo
         tolerated_defects: (target.tolerated_defects.iter())
             .map(|(defect, cause)| (defect.name().to_owned(), cause.trim().to_owned()))
             .collect(),
+        target_options: target_options(options),
+        has_faults: !options.faults.is_empty(),
         overrides: target.overrides(),
         suite,
         command: std::env::args_os()
@@ -42,6 +46,28 @@ pub fn describe(options: &Options, target: &Target, suite: SuiteInfo) -> RunInfo
             .collect(),
         ..RunInfo::default()
     }
+}
+
+/// The options that chose the target, under the keys that a target file has for them.
+fn target_options(options: &Options) -> Map<String, Value> {
+    let path = |path: &Option<PathBuf>| json!(path.as_ref().map(|it| it.display().to_string()));
+    let labels = BTreeMap::from_iter(options.namespace_label.clone());
+    let all = [
+        ("extends", path(&options.target)),
+        ("manifests", path(&options.manifests)),
+        (
+            "helm",
+            serde_json::to_value(&options.helm).unwrap_or_default(),
+        ),
+        ("command", path(&options.command)),
+        ("image", json!(options.image)),
+        ("namespaceLabels", json!(labels)),
+        ("upgradeFrom", path(&options.upgrade_from)),
+    ];
+    let given = all
+        .into_iter()
+        .filter(|(_, it)| !it.is_null() && *it != json!({}));
+    given.map(|(key, value)| (key.to_owned(), value)).collect()
 }
 
 /// Identifies the suite. The digest covers the text of the scenarios and CRDs, but not their paths.
@@ -86,6 +112,29 @@ pub fn repeat_command(
         ("kubernetes-dir", path(&options.programs.kubernetes_dir)),
         ("target", path(&options.target)),
         ("manifests", path(&options.manifests)),
+        ("helm-release", options.helm.release.clone()),
+        ("helm-namespace", options.helm.namespace.clone()),
+        (
+            "helm-values",
+            list(
+                options
+                    .helm
+                    .values
+                    .iter()
+                    .map(|it| it.display().to_string())
+                    .collect(),
+            ),
+        ),
+        (
+            "namespace-label",
+            list(
+                options
+                    .namespace_label
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}"))
+                    .collect(),
+            ),
+        ),
         ("command", path(&options.command)),
         ("image", options.image.clone()),
         (
@@ -154,7 +203,9 @@ mod tests {
 
     use super::*;
 
-    const WITHOUT_EFFECT_ON_VERDICT: [&str; 9] = [
+    const WITHOUT_EFFECT_ON_VERDICT: [&str; 11] = [
+        "pause-on-failure",
+        "github-server",
         "out",
         "keep",
         "lanes",
@@ -169,7 +220,7 @@ mod tests {
     #[test]
     fn the_command_keeps_every_option_that_bears_on_the_verdict() {
         let lines = [
-            "--backend kind --kubernetes 1.30 --target t.yaml --manifests 'my manifests.yaml' --image a/b:1 --node-image '1.30.3=mine:1' --pod-image sh:1 --config c.yaml --upgrade-from old.yaml --profile 'core,upgrades' --require conformant --repeat 3 --timeout-scale 2.5",
+            "--backend kind --kubernetes 1.30 --target t.yaml --manifests 'my manifests.yaml' --helm-release acme --helm-namespace q --helm-values 'a.yaml,b.yaml' --namespace-label 'a=b,c=d' --image a/b:1 --node-image '1.30.3=mine:1' --pod-image sh:1 --config c.yaml --upgrade-from old.yaml --profile 'core,upgrades' --require conformant --repeat 3 --timeout-scale 2.5",
             "--backend existing --kubeconfig k --context c --tags '@a and not @b' '--name=-x$' a.feature b",
             "--kubernetes 1.30 --kubernetes-dir bin --command ./manager --faults 'lag,lost-answer' --seed 7",
         ];

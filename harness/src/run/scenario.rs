@@ -64,8 +64,8 @@ impl ScenarioRun {
 
     /// Succeeds only if every step has run and passed.
     pub async fn run(&self, world: World) -> Result<(), StepError> {
-        let names = [world.scope.namespace()];
-        let unmanaged = match self.0.compiled.script.needs.labels_namespace {
+        let (names, needs) = ([world.scope.namespace()], &self.0.compiled.script.needs);
+        let unmanaged = match needs.labels_namespace || needs.owns_cluster {
             true => None,
             false => world.main()?.unmanaged(&names).await,
         };
@@ -122,6 +122,7 @@ impl ScenarioRun {
                 text: step_text(step),
                 line: step.position.line,
                 status,
+                table: Vec::new(),
                 fault: definition_of(&step.value).is_some_and(|definition| definition.is_fault),
                 started: timings.get(at).map(|(started, _)| *started),
                 duration: timings

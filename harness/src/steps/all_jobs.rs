@@ -1,8 +1,12 @@
-//! Expectations about all of a scenario's Jobs and queues at once.
+//! Steps about all of a scenario's Jobs and queues at once.
 
 use std::collections::BTreeSet;
 
-use super::{StepDefinition, parse::definition::then, request};
+use super::{
+    StepDefinition, act,
+    parse::definition::{then, when},
+    request,
+};
 use crate::world::{
     StepError, World,
     disruption::{self, Disruption, Loss},
@@ -13,6 +17,18 @@ pub const SETTLE: &str = "the queues settle";
 
 pub fn definitions() -> Vec<StepDefinition> {
     vec![
+        when(
+            "{duration} pass(es)",
+            "Waits for that long, whatever `--timeout-scale` is.",
+            |args| {
+                let duration = args.duration()?;
+                args.needs.has_timers = true;
+                act(async move |_| {
+                    tokio::time::sleep(duration).await;
+                    Ok(())
+                })
+            },
+        ),
         then(
             SETTLE,
             "A probe passes, every promise in promises.md is kept, and nothing is written for 0.3 seconds.",

@@ -11,7 +11,7 @@ use super::{
     poll,
 };
 use crate::world::{Assertion, StepError, View, World};
-use kueue_conformance_checks::{Object, history::State, kind};
+use kueue_conformance_checks::{Object, history::State, kind, waiting::Waiting};
 
 pub fn definitions() -> Vec<StepDefinition> {
     vec![
@@ -54,6 +54,11 @@ pub fn definitions() -> Vec<StepDefinition> {
                     },
                 ))
             },
+        ),
+        then(
+            "{object} is <pending|inadmissible|blocked by unready pods>",
+            "The Workload has `QuotaReserved=False`, with any reason that a release gives for this. `pending`: the scheduler has tried it. `inadmissible`: a queue of its is missing, stopped or inactive.",
+            is_waiting,
         ),
         then(
             "{object} lacks the condition {condition}",
@@ -155,6 +160,31 @@ pub fn definitions() -> Vec<StepDefinition> {
     ]
 }
 
+fn is_waiting(args: &mut Args) -> Parsed {
+    let (subject, state) = (args.subject()?, args.text());
+    if subject.kind != kind::WORKLOAD {
+        return Err(ParseError(format!(
+            "only a Workload is {state}; write `the Workload of`"
+        )));
+    }
+    let waiting = match &*state {
+        "pending" => Waiting::Pending,
+        "inadmissible" => Waiting::Inadmissible,
+        _ => Waiting::Blocked,
+    };
+    args.needs.expects_waiting = true;
+    let reason = waiting.reasons()[0];
+    (args.mentions).name(reason, "reason", ValidNames::listed(reason), false);
+    expect(
+        subject.assertion(&format!("is {state}"), move |workload, _| {
+            match waiting.describes(workload) {
+                true => Ok(()),
+                false => Err(workload.describe_conditions()),
+            }
+        }),
+    )
+}
+
 fn has_or_has_had(
     subject: &Subject,
     tense: &str,
@@ -219,7 +249,7 @@ fn status_changes(args: &mut Args) -> Parsed {
         move |object, view| {
             let before = view.before();
             let earlier = before
-                .get(kind, object.name())
+                .get(kind, &object.key())
                 .filter(|earlier| earlier.uid() == object.uid())
                 .ok_or("it is new since the last action")?;
             let later = view

@@ -215,7 +215,7 @@ fn answer(args: &mut Args) -> Parsed {
                 _ if !workload.is("QuotaReserved") || workload.is("Evicted") => {
                     Err(workload.describe_conditions())
                 }
-                true => Ok(workload.name().to_owned()),
+                true => Ok(workload.key().into_owned()),
                 false => Err("it does not list that check".to_owned()),
             }
         };
@@ -250,7 +250,7 @@ fn mark(args: &mut Args) -> Parsed {
             let names: Vec<_> = requests
                 .iter()
                 .filter(is_open)
-                .map(|request| request.name().to_owned())
+                .map(|request| request.key().into_owned())
                 .collect();
             if names.is_empty() {
                 Err(format!(

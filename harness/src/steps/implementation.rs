@@ -21,7 +21,7 @@ pub fn definitions() -> Vec<StepDefinition> {
             "The YAML in the doc string is merged into its v1beta2 `Configuration`.",
             |args| {
                 let settings = settings(args)?;
-                overlay(&mut args.needs.settings, &settings);
+                crate::implementation::settings::add(&mut args.needs.settings, &settings);
                 Ok(Effect::None)
             },
         ),

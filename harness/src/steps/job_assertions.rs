@@ -7,25 +7,32 @@ use sha1::{Digest, Sha1};
 
 use super::{
     Args, ParseError, Parsed, StepDefinition, expect,
-    parse::{definition::then, table},
+    parse::{bound::Bound, definition::then, table},
 };
 use crate::world::{Assertion, DelayedPart, View, disruption};
-use kueue_conformance_checks::{Object, history::gains_reservation, kind, label};
+use kueue_conformance_checks::{Object, history::gains_reservation, key, kind, label};
 
 pub fn definitions() -> Vec<StepDefinition> {
     vec![
         then(
-            "Job {name} runs {count} pod(s)[ on worker {name}]",
-            "It is unsuspended with exactly that many pods, all running. If it names a queue, its Workload is admitted.",
+            "Job {name} runs [<at least|at most> ]{count} pod(s)[ on worker {name}]",
+            "It is unsuspended with exactly that many pods, all running. If it names a queue, its Workload is admitted. `at most` is negative, and also true of a Job that waits.",
             |args| {
-                let (job, count) = (args.job()?, args.count()?);
-                let assertion = about(
-                    args,
-                    &job,
-                    &format!("runs {count} pods"),
-                    move |view, job| runs(view, job, Some(count)),
-                )?;
-                expect(if count == 0 {
+                let (job, bound, count) = (args.job()?, args.bound(), args.count()?);
+                if (bound, count) == (Bound::AtLeast, 0) {
+                    return Err(ParseError("a Job always runs at least 0 pods".to_owned()));
+                }
+                let predicate = format!("runs {}{count} pods", bound.prefix());
+                let assertion = about(args, &job, &predicate, move |view, job| {
+                    let live = view.state.live_pods(job).len();
+                    match bound {
+                        Bound::Exactly => runs(view, job, Some(count)),
+                        Bound::AtLeast => runs(view, job, Some(live.max(count))),
+                        Bound::AtMost if live > count => Err(format!("it has {live} pods")),
+                        Bound::AtMost => view.get(kind::JOB, job).map(drop),
+                    }
+                })?;
+                expect(if count == 0 || bound == Bound::AtMost {
                     assertion
                         .negative()
                         .with_delayed_part(Some(DelayedPart::Pods(job)))
@@ -161,7 +168,7 @@ pub fn runs(view: &View, name: &str, count: Option<usize>) -> Result<(), String>
     }
 }
 
-fn waits(view: &View, name: &str) -> Result<(), String> {
+pub fn waits(view: &View, name: &str) -> Result<(), String> {
     let (job, workload) = (view.get(kind::JOB, name)?, view.workload_of(name)?);
     if workload.is_reserved() || workload.is("Finished") {
         return Err(format!(
@@ -204,8 +211,14 @@ fn undisturbed(view: &View, name: &str) -> Result<(), String> {
     first.map_or(Ok(()), |disruption| Err(disruption.description))
 }
 
+/// Whether an object has the job with this key as an owner.
+pub fn is_owned_by(object: &Value, job: &str) -> bool {
+    let mut owners = object.owners().iter();
+    owners.any(|owner| object.sibling(owner["name"].text()) == key::normal(job))
+}
+
 fn runs_indexes_once(view: &View, name: &str) -> Result<(), String> {
-    let is_own = |pod: &Value| pod.owners().iter().any(|owner| owner["name"] == name);
+    let is_own = |pod: &Value| is_owned_by(pod, name);
     let (mut succeeded, mut seen) = (BTreeMap::new(), BTreeSet::new());
     for pod in view
         .past
@@ -233,12 +246,11 @@ fn runs_indexes_once(view: &View, name: &str) -> Result<(), String> {
 }
 
 fn has_derived_name(view: &View, job: &str) -> Result<(), String> {
-    let digest = Sha1::digest(format!(
-        "Job\nbatch\n{job}\n{}",
-        view.get(kind::JOB, job)?.uid()
-    ));
+    let found = view.get(kind::JOB, job)?;
+    let (name, uid) = (found.name(), found.uid());
+    let digest = Sha1::digest(format!("Job\nbatch\n{name}\n{uid}"));
     let due = format!(
-        "job-{job}-{:02x}{:02x}{:x}",
+        "job-{name}-{:02x}{:02x}{:x}",
         digest[0],
         digest[1],
         digest[2] >> 4
@@ -266,11 +278,9 @@ fn start_order(args: &mut Args) -> Parsed {
         format!("the Jobs started in the order {}", jobs.join(", ")),
         move |view| {
             let admitted_at = |job: &String| {
-                let is_own =
-                    |workload: &Value| workload.owners().iter().any(|owner| owner["name"] == *job);
                 let first = view.past.iter().find(|entry| {
                     entry.kind == kind::WORKLOAD
-                        && is_own(&entry.object)
+                        && is_owned_by(&entry.object, job)
                         && entry.object.is("Admitted")
                 });
                 first

@@ -17,8 +17,10 @@ use crate::{
     client::{ApiError, Write},
     world::{ScenarioCluster, StepError, World},
 };
-use kueue_conformance_checks::{Object, kind, label, put};
+use kueue_conformance_checks::{Object, key, kind, label, put};
 
+/// The most Jobs that one row may stand for.
+const MAX_COUNT: usize = 1000;
 const FIELDS: &[(&str, &str)] = &[
     ("queue", "metadata.labels[kueue.x-k8s.io/queue-name]"),
     ("pods", "spec.parallelism"),
@@ -37,6 +39,7 @@ const FIELDS: &[(&str, &str)] = &[
 ];
 const OTHER_COLUMNS: &[&str] = &[
     "name",
+    "count",
     "cpu",
     "priority",
     "completions follow parallelism",
@@ -70,7 +73,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         when(
             "these Jobs are submitted[ to {name}][ on worker {name}][<, a second apart>]:",
-            "Columns: name, queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready, owner (an earlier Job). Queue order has a resolution of one second, so say `a second apart` where it matters.",
+            "Columns: name, count (that many Jobs, NAME-1 and so on), queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready, owner (an earlier Job). Queue order has a resolution of one second, so say `a second apart` where it matters.",
             |args| {
                 let (jobs, worker) = (
                     NewJob::from_table(args.optional_text(), args)?,
@@ -119,11 +122,20 @@ impl NewJob {
             .map(|field| field.0)
             .chain(OTHER_COLUMNS.iter().copied())
             .collect();
-        args.table()?
-            .rows(&columns)?
-            .iter()
-            .map(|row| Self::from_row(row, queue.as_deref(), args))
-            .collect()
+        let mut jobs = Vec::new();
+        for row in args.table()?.rows(&columns)? {
+            let rows = match row.get("count").map(args::parse::<usize>).transpose()? {
+                None => vec![row],
+                Some(count @ 1..=MAX_COUNT) => Vec::from_iter(
+                    (1..=count).map(|it| row.renamed(format!("{}-{it}", row.name()))),
+                ),
+                Some(_) => return Err(ParseError(format!("a count is from 1 to {MAX_COUNT}"))),
+            };
+            for row in &rows {
+                jobs.push(Self::from_row(row, queue.as_deref(), args)?);
+            }
+        }
+        Ok(jobs)
     }
 
     fn from_row(row: &Row, queue: Option<&str>, args: &mut Args) -> Result<Self, ParseError> {
@@ -162,9 +174,9 @@ impl NewJob {
         let priority = Priority::of(row, &mut object, args)?;
         row.fill(&mut object, FIELDS)?;
         let owner = row.get("owner").map(str::to_owned);
-        owner
-            .iter()
-            .try_for_each(|owner| args.require_created(kind::JOB, owner))?;
+        if let Some(owner) = &owner {
+            args.require_created(kind::JOB, &key::sibling(&object.key(), owner))?;
+        }
         let mut written = object.clone();
         if let Some(owner) = &owner {
             put(
@@ -190,7 +202,7 @@ impl NewJob {
             let owner = scoped
                 .cluster
                 .api
-                .get(kind::JOB, scoped.scope.namespace(), name)
+                .get(kind::JOB, scoped.scope.locate(&object.key()).0, name)
                 .await?
                 .unwrap_or_default();
             let reference = json!({"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": owner.uid(), "controller": true});
@@ -260,7 +272,7 @@ fn submit(jobs: Vec<NewJob>, worker: Option<String>, pace: Pace) -> Parsed {
     act(async move |world| {
         let scoped = world.cluster_of(worker.as_deref())?;
         for job in &jobs {
-            let name = job.object.name();
+            let name = &*job.object.key();
             if pace == Pace::SecondApart {
                 wait_for_next_second(scoped).await;
             }

@@ -9,8 +9,10 @@ mod checks;
 mod control_plane;
 mod implementation;
 mod job_assertions;
+mod job_sets;
 mod jobs;
 mod lint;
+mod manifests;
 mod metrics;
 mod nodes;
 mod objects;
@@ -20,6 +22,7 @@ mod pods;
 mod queues;
 mod refusals;
 mod request_faults;
+mod tenants;
 mod versions;
 mod workers;
 
@@ -64,6 +67,8 @@ pub(crate) fn built_in() -> Vec<StepDefinition> {
         pods::definitions,
         plain_pods::definitions,
         objects::definitions,
+        manifests::definitions,
+        tenants::definitions,
         implementation::definitions,
         request_faults::definitions,
         control_plane::definitions,
@@ -71,6 +76,7 @@ pub(crate) fn built_in() -> Vec<StepDefinition> {
         checks::definitions,
         workers::definitions,
         job_assertions::definitions,
+        job_sets::definitions,
         assertions::definitions,
         all_jobs::definitions,
         refusals::definitions,
@@ -151,17 +157,37 @@ pub(crate) struct Script {
 }
 
 impl Script {
-    pub fn parse(source: &[gherkin::Step]) -> Result<Self, Vec<StepProblem>> {
-        let (mut steps, mut problems, mut needs) =
-            (Vec::new(), Vec::new(), Requirements::default());
+    /// `file` is the path of the feature file, from which the paths in steps start.
+    pub fn parse(source: &[gherkin::Step], file: &str) -> Result<Self, Vec<StepProblem>> {
+        let mut needs = Requirements::default();
+        let mut steps = Self::parse_steps(source, file, &mut needs);
+        // Having a whole cluster changes what the steps before the one that asks for it mean.
+        if needs.owns_cluster {
+            needs = Requirements::default();
+            needs.own_cluster();
+            steps = Self::parse_steps(source, file, &mut needs);
+        }
+        Ok(Self {
+            steps: steps?,
+            needs,
+        })
+    }
+
+    fn parse_steps(
+        source: &[gherkin::Step],
+        file: &str,
+        needs: &mut Requirements,
+    ) -> Result<Vec<Step>, Vec<StepProblem>> {
+        let (mut steps, mut problems) = (Vec::new(), Vec::new());
         let mut mentions = Mentions::of(source);
+        mentions.file = file.into();
         needs.has_timers = mentions.sets_timers();
         let (mut previous, mut follows_request_fault) = (None, false);
         for step in source {
             let request_faults = needs.request_faults;
             let line = step.position.line;
             mentions.line = line;
-            match parse(step, &mut needs, &mut mentions) {
+            match parse(step, needs, &mut mentions) {
                 Ok((effect, timing, fields)) => {
                     let continues_action =
                         step.ty == StepType::When && previous == Some(StepType::When);
@@ -189,15 +215,15 @@ impl Script {
             problems = mentions.lint();
         }
         if problems.is_empty() {
-            Ok(Self { steps, needs })
+            Ok(steps)
         } else {
             Err(problems)
         }
     }
 }
 
-pub(crate) fn check(steps: &[gherkin::Step]) -> Vec<StepProblem> {
-    Script::parse(steps).err().unwrap_or_default()
+pub(crate) fn check(steps: &[gherkin::Step], file: &str) -> Vec<StepProblem> {
+    Script::parse(steps, file).err().unwrap_or_default()
 }
 
 /// The definition that matches a step's text, which is given without its keyword.
@@ -317,7 +343,7 @@ impl Step {
                 "the scenario names `{path}` in the kind {}, but in the schema that this cluster serves {error}",
                 kind.name
             ),
-            Err(error) => format!("cannot read the schema of {}: {error}", kind.plural),
+            Err(error) => format!("cannot read the schema of the kind {}: {error}", kind.name),
         };
         Err(StepError::NoVerdict(cause))
     }

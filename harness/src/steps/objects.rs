@@ -6,6 +6,7 @@ use super::{
     Args, Effect, ParseError, Parsed, StepDefinition, act,
     parse::{
         definition::when,
+        documents::Documents,
         subject::{Subject, parse_kind},
         table::Edits,
     },
@@ -15,7 +16,7 @@ use crate::{
     world::{ScenarioCluster, StepError, World},
 };
 use kueue_conformance_checks::{
-    Kind, Object,
+    Kind, Object, items,
     kind::{self, Isolation},
     put,
 };
@@ -24,9 +25,9 @@ pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "this is created[ on worker {name}]:",
-            "The YAML in the doc string, for what no table can say. `apiVersion` and namespace are left out.",
+            "The YAML in the doc string, for what no table can say. It needs no `apiVersion`, unless the harness does not know its kind. `$(uid of {object})` and `$(name of {object})` are filled in.",
             |args| {
-                let (worker, objects) = (args.worker()?, objects(args)?);
+                let (worker, objects) = (args.worker()?, Documents::parse(args)?);
                 create_all(worker, objects, args)
             },
         ),
@@ -79,11 +80,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 act(async move |world| {
                     let (scoped, objects) = subject.resolve(world).await?;
                     for object in objects {
-                        scoped
-                            .cluster
-                            .api
-                            .delete(subject.kind, &object, how)
-                            .await?;
+                        scoped.delete(subject.kind, &object, how).await?;
                     }
                     Ok(())
                 })
@@ -111,40 +108,58 @@ pub fn definitions() -> Vec<StepDefinition> {
     ]
 }
 
-/// The objects in a step's doc string.
-pub fn objects(args: &mut Args) -> Result<Vec<(Kind, Value)>, ParseError> {
-    let typed = |object: Value| {
-        let kind = parse_kind(object["kind"].text())?;
-        match (kind.isolation, object.name()) {
-            (Isolation::Shared, _) => Err(ParseError(format!(
-                "a {} would outlive the scenario, so it cannot be created",
-                kind.name
-            ))),
-            (_, "") => Err(ParseError(format!(
-                "the {} has no metadata.name",
-                kind.name
-            ))),
-            _ => Ok((kind, object)),
-        }
-    };
-    args.documents()?.into_iter().map(typed).collect()
-}
-
-pub fn create_all(worker: Option<String>, objects: Vec<(Kind, Value)>, args: &mut Args) -> Parsed {
-    for (kind, object) in &objects {
-        args.writes(*kind, object);
-        // These objects affect other scenarios' namespaces too.
-        args.needs.alone |= object["globalDefault"] == true || *kind == kind::POLICY_BINDING;
+pub fn create_all(
+    worker: Option<String>,
+    documents: impl Into<Documents>,
+    args: &mut Args,
+) -> Parsed {
+    let documents = documents.into();
+    for (kind, object) in &documents.objects {
+        declare(args, *kind, object);
     }
     act(async move |world| {
-        for (kind, object) in &objects {
-            world
-                .cluster_of(worker.as_deref())?
-                .create(*kind, object.clone())
-                .await?;
+        let scoped = world.cluster_of(worker.as_deref())?;
+        for (kind, object) in documents.resolve(world).await? {
+            scoped.discover(kind).await?;
+            let created = scoped.create(kind, object).await?;
+            if scoped.scope.is_whole_cluster() {
+                take_effect(scoped, &created).await?;
+            }
         }
         Ok(())
     })
+}
+
+async fn take_effect(scoped: &ScenarioCluster, object: &Value) -> Result<(), StepError> {
+    scoped.cluster.wait_until_in_force(object).await?;
+    discover_defined(scoped, object).await
+}
+
+/// Records the kind that an object defines, if it is a CRD. A controller may create objects of it.
+pub async fn discover_defined(scoped: &ScenarioCluster, object: &Value) -> Result<(), StepError> {
+    match defined_by(object) {
+        Some(kind) => scoped.discover(kind).await,
+        None => Ok(()),
+    }
+}
+
+/// The kind that a CRD defines, in its storage version, unless the harness knows it.
+fn defined_by(crd: &Value) -> Option<Kind> {
+    let (spec, name) = (&crd["spec"], crd["spec"]["names"]["kind"].text());
+    let stored = items(&spec["versions"])
+        .iter()
+        .find(|it| it["storage"] == true)?;
+    let api_version = kind::api_version(spec["group"].text(), stored["name"].text());
+    (crd["kind"] == kind::CRD.name && Kind::named(name).is_none())
+        .then(|| Kind::discovered(name, &api_version))
+}
+
+/// Notes an object that a step creates, for later steps and for lint.
+pub fn declare(args: &mut Args, kind: Kind, object: &Value) {
+    args.writes(kind, object);
+    args.mentions.discovered.extend(defined_by(object));
+    // These objects affect other scenarios' namespaces too.
+    args.needs.alone |= object["globalDefault"] == true || kind == kind::POLICY_BINDING;
 }
 
 pub struct Change {
@@ -199,7 +214,13 @@ impl Change {
                 Ok(())
             };
             if let Err(refusal) = scoped
-                .edit(self.how, self.subject.kind, object.name(), change)
+                .edit_as(
+                    &scoped.user(),
+                    self.how,
+                    self.subject.kind,
+                    &object.key(),
+                    change,
+                )
                 .await?
             {
                 return Ok(Err(refusal));
@@ -232,14 +253,14 @@ fn stamp_conditions(object: &mut Value) {
     }
 }
 
-/// A client whose RBAC allows reading one kind in the scenario's namespace, and nothing else.
-pub async fn reader_of(scoped: &ScenarioCluster, readable: Kind) -> Result<Api, StepError> {
-    let (name, namespace, cluster) = (
-        format!("{}-reader", readable.plural),
-        scoped.scope.namespace(),
-        &scoped.cluster,
-    );
-    let metadata = json!({ "name": name });
+/// A client whose RBAC allows reading one kind in one namespace, and nothing else.
+pub async fn reader_of(
+    scoped: &ScenarioCluster,
+    readable: Kind,
+    namespace: &str,
+) -> Result<Api, StepError> {
+    let (name, cluster) = (format!("{}-reader", readable.plural), &scoped.cluster);
+    let metadata = json!({"name": name, "namespace": namespace});
     scoped
         .ensure(kind::SERVICE_ACCOUNT, json!({ "metadata": metadata }))
         .await?;
@@ -254,8 +275,7 @@ pub async fn reader_of(scoped: &ScenarioCluster, readable: Kind) -> Result<Api, 
         token: cluster.api.token(namespace, &name).await?,
         ..cluster.access.clone()
     };
-    let reader = Api::connect(&access, cluster.timeouts.request()).await?;
-    reader.set_api_versions(cluster.api.api_versions());
+    let reader = cluster.api.with_access(&access).await?;
     match reader.list(kind::CLUSTER_QUEUE, &Filter::default()).await {
         Ok(_) => Err(StepError::failed(
             "a user who was given only LocalQueues cannot read ClusterQueues",

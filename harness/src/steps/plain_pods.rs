@@ -12,7 +12,7 @@ use super::{
     pods,
 };
 use crate::world::{Assertion, View};
-use kueue_conformance_checks::{Object, kind, label, put};
+use kueue_conformance_checks::{Object, key, kind, label, put};
 
 const FIELDS: &[(&str, &str)] = &[
     ("group", "metadata.labels[kueue.x-k8s.io/pod-group-name]"),
@@ -92,7 +92,7 @@ fn submit(args: &mut Args) -> Parsed {
         args.writes(kind::POD, &pod);
         // A group's Workload has the group's name.
         if let Some(group) = row.get("group") {
-            args.creates(kind::WORKLOAD, group);
+            args.creates(kind::WORKLOAD, &key::sibling(&pod.key(), group));
         }
         pods.push((pod, priority));
     }

@@ -175,7 +175,7 @@ async fn wait_until_counted(
     pods: &[Value],
 ) -> Result<(), StepError> {
     let is_counted = |view: &View, pod: &Value| {
-        let is_tracked = view.get(kind::POD, pod.name()).is_ok_and(|pod| {
+        let is_tracked = view.get(kind::POD, &pod.key()).is_ok_and(|pod| {
             items(&pod["metadata"]["finalizers"])
                 .iter()
                 .any(|name| name == TRACKING_FINALIZER)

@@ -8,6 +8,7 @@ use super::{
     Args, ParseError, Parsed, StepDefinition, act, expect,
     objects::create_all,
     parse::{
+        bound::Bound,
         definition::{then, when},
         table::{self, Row},
     },
@@ -67,7 +68,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                     cohorts
                         .into_iter()
                         .map(|cohort| (kind::COHORT, cohort))
-                        .collect(),
+                        .collect::<Vec<_>>(),
                     args,
                 )
             },
@@ -81,7 +82,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                     .rows(&["name", "node labels", "taints", "tolerations"])?;
                 create_all(
                     args.worker()?,
-                    rows.iter().map(flavor).collect::<Result<_, _>>()?,
+                    rows.iter().map(flavor).collect::<Result<Vec<_>, _>>()?,
                     args,
                 )
             },
@@ -95,14 +96,16 @@ pub fn definitions() -> Vec<StepDefinition> {
                     .rows(&["name", "value", "kind", "global default"])?;
                 create_all(
                     None,
-                    rows.iter().map(priority_class).collect::<Result<_, _>>()?,
+                    rows.iter()
+                        .map(priority_class)
+                        .collect::<Result<Vec<_>, _>>()?,
                     args,
                 )
             },
         ),
         then(
-            "queue {name} has {amounts} reserved[ on worker {name}]",
-            "The ClusterQueue's status shows these totals, summed over its flavors.",
+            "queue {name} has [<at least|at most> ]{amounts} reserved[ on worker {name}]",
+            "The ClusterQueue's status shows these totals, summed over its flavors. `at most` is negative.",
             reserved,
         ),
         then(
@@ -140,7 +143,9 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
             .await?;
         }
         for queue in &queues {
-            wait_until_seen(world, scoped, queue.name()).await?;
+            for kind in [kind::CLUSTER_QUEUE, kind::LOCAL_QUEUE] {
+                wait_until_seen(world, scoped, kind, queue.name()).await?;
+            }
         }
         Ok(())
     })
@@ -148,27 +153,23 @@ fn queues(rows: &[Row], args: &mut Args) -> Parsed {
 
 /// Waits until the implementation has seen a queue, because its webhook may treat a Job differently
 /// before that.
-async fn wait_until_seen(
+pub async fn wait_until_seen(
     world: &World,
     scoped: &ScenarioCluster,
+    kind: Kind,
     queue: &str,
 ) -> Result<(), StepError> {
     if !scoped.is_live().await {
         return Ok(());
     }
-    let expected = format!("ClusterQueue and LocalQueue {queue} get an Active condition");
-    world
-        .until(scoped, &expected, |view| {
-            [kind::CLUSTER_QUEUE, kind::LOCAL_QUEUE]
-                .into_iter()
-                .try_for_each(|kind| {
-                    view.get(kind, queue)?
-                        .condition("Active")
-                        .map(drop)
-                        .ok_or_else(|| format!("the {} has none", kind.name))
-                })
-        })
-        .await
+    let expected = format!("{} {queue} gets an Active condition", kind.name);
+    let is_seen = |view: &View| {
+        let active = view.get(kind, queue)?.condition("Active");
+        active
+            .map(drop)
+            .ok_or_else(|| format!("the {} has none", kind.name))
+    };
+    world.until(scoped, &expected, is_seen).await
 }
 
 /// One ClusterQueue or Cohort per name, from all rows with that name.
@@ -275,12 +276,20 @@ fn priority_class(row: &Row) -> Result<(Kind, Value), ParseError> {
 }
 
 fn reserved(args: &mut Args) -> Parsed {
-    let (queue, amounts) = (args.known(kind::CLUSTER_QUEUE)?, args.amounts()?);
+    let (queue, bound, amounts) = (
+        args.known(kind::CLUSTER_QUEUE)?,
+        args.bound(),
+        args.amounts()?,
+    );
     let wording: Vec<_> = amounts
         .iter()
         .map(|(resource, amount)| format!("{amount} {resource}"))
         .collect();
-    let expected = format!("queue {queue} has {} reserved", wording.join(" and "));
+    let expected = format!(
+        "queue {queue} has {}{} reserved",
+        bound.prefix(),
+        wording.join(" and ")
+    );
     for (resource, _) in &amounts {
         args.mentions.require_covered(&queue, resource)?;
     }
@@ -288,15 +297,29 @@ fn reserved(args: &mut Args) -> Parsed {
     zeros.retain(|(_, amount)| amount.parse().ok() == Some(Quantity::ZERO));
     let delayed_part =
         DelayedPart::Counts(kind::CLUSTER_QUEUE, queue.clone(), books::Part::Reserving);
-    let assertion = Assertion::new(args.worker()?, expected, shows(queue.clone(), amounts));
+    let assertion = Assertion::new(
+        args.worker()?,
+        expected,
+        shows(queue.clone(), bound, amounts),
+    );
+    if bound == Bound::AtLeast && !zeros.is_empty() {
+        return Err(ParseError(
+            "a queue always has at least 0 reserved".to_owned(),
+        ));
+    }
     expect(match zeros.is_empty() {
+        _ if bound == Bound::AtMost => assertion.negative().with_delayed_part(Some(delayed_part)),
         true => assertion,
-        false => (assertion.with_absence(shows(queue, zeros), |_| false))
+        false => (assertion.with_absence(shows(queue, bound, zeros), |_| false))
             .with_delayed_part(Some(delayed_part)),
     })
 }
 
-fn shows(queue: String, amounts: Vec<(String, String)>) -> impl Fn(&View) -> Result<(), String> {
+fn shows(
+    queue: String,
+    bound: Bound,
+    amounts: Vec<(String, String)>,
+) -> impl Fn(&View) -> Result<(), String> {
     move |view| {
         let status = &view.get(kind::CLUSTER_QUEUE, &queue)?["status"];
         let usage = books::reported(&status["flavorsReservation"]);
@@ -305,7 +328,10 @@ fn shows(queue: String, amounts: Vec<(String, String)>) -> impl Fn(&View) -> Res
                 .iter()
                 .filter(|((_, of), _)| of == resource)
                 .fold(Quantity::ZERO, |sum, (_, part)| sum.plus(*part));
-            if amount.parse().ok() == Some(total) {
+            if amount
+                .parse()
+                .is_ok_and(|limit| bound.accepts(total, limit))
+            {
                 Ok(())
             } else {
                 Err(format!("it has {total} {resource} reserved"))
@@ -327,9 +353,10 @@ fn visible_flavors(args: &mut Args) -> Parsed {
         if wanted.is_empty() {
             world.probe(scoped).await?;
         }
-        let reader = super::objects::reader_of(scoped, kind::LOCAL_QUEUE).await?;
+        let (namespace, name) = scoped.scope.locate(&queue);
+        let reader = super::objects::reader_of(scoped, kind::LOCAL_QUEUE, namespace).await?;
         let seen = reader
-            .get(kind::LOCAL_QUEUE, scoped.scope.namespace(), &queue)
+            .get(kind::LOCAL_QUEUE, namespace, name)
             .await?
             .unwrap_or_default();
         let listed = [

@@ -3,8 +3,8 @@
 use super::{
     Args, ParseError, StepDefinition,
     jobs::NewJob,
-    objects::{self, Change},
-    parse::definition::then,
+    objects::Change,
+    parse::{definition::then, documents::Documents},
     request,
 };
 use crate::{
@@ -72,9 +72,10 @@ pub fn definitions() -> Vec<StepDefinition> {
             "this is refused, naming {text}:",
             "The same for the YAML in the doc string.",
             |args| {
-                let (fragment, objects) = (args.text(), objects::objects(args)?);
+                let (fragment, objects) = (args.text(), Documents::parse(args)?);
                 request(async move |world| {
-                    for (kind, object) in &objects {
+                    for (kind, object) in &objects.resolve(world).await? {
+                        world.main()?.discover(*kind).await?;
                         let answer = world
                             .main()?
                             .submit(Write::DryRun, *kind, object.clone())
@@ -122,6 +123,7 @@ fn refused<T>(answer: Result<T, ApiError>, what: &str, fragment: &str) -> Result
             message,
             ..
         }) if message.contains(fragment) && !message.contains("strict decoding error") => Ok(()),
+        Err(ApiError::Denied(message)) if message.contains(fragment) => Ok(()),
         Err(error) => Err(StepError::refusal(expected, error)),
     }
 }

@@ -31,7 +31,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 require_proxy(args, effect == WriteEffect::Crash);
                 act(async move |world| {
                     world.main()?.cluster.request_faults()?.add(WriteFault {
-                        scope: world.scope.namespace().to_owned(),
+                        scope: world.scope.path_part().to_owned(),
                         resource: resource.clone(),
                         number,
                         effect,

@@ -11,7 +11,7 @@ const START: &str = "Given a queue \"team\" with 1 cpu\nAnd Job \"a\" is submitt
 pub fn script(steps: &str) -> Result<Script, Vec<String>> {
     let text = format!("Feature: f\nScenario: s\n{START}\n{steps}\n");
     let feature = Feature::parse(text, GherkinEnv::default()).unwrap();
-    Script::parse(&feature.scenarios[0].steps).map_err(|problems| {
+    Script::parse(&feature.scenarios[0].steps, "").map_err(|problems| {
         problems
             .into_iter()
             .map(|problem| problem.message)

@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::{
     Args, ParseError, StepDefinition, act,
-    objects::{create_all, objects},
+    objects::create_all,
     parse::{
         definition::{then, when},
+        documents::Documents,
         fields::Fields,
         subject::Subject,
         table::Edits,
@@ -22,9 +23,11 @@ pub fn definitions() -> Vec<StepDefinition> {
             "this is created in v1beta1:",
             "The YAML in the doc string is sent in that version, untranslated.",
             |args| {
-                let older = |(kind, object): (Kind, Value)| Ok((in_v1beta1(kind)?, object));
-                let objects = objects(args)?.into_iter().map(older);
-                create_all(None, objects.collect::<Result<_, ParseError>>()?, args)
+                let mut documents = Documents::parse(args)?;
+                for (kind, _) in &mut documents.objects {
+                    *kind = in_v1beta1(*kind)?;
+                }
+                create_all(None, documents, args)
             },
         ),
         when(
@@ -45,7 +48,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                     for object in objects {
                         let change = |object: &mut Value| Ok(edits.apply(object, &scoped.scope)?);
                         scoped
-                            .edit(Write::Replace, kind, object.name(), change)
+                            .edit(Write::Replace, kind, &object.key(), change)
                             .await??;
                     }
                     Ok(())

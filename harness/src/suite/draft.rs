@@ -122,7 +122,12 @@ pub struct Draft {
 
 impl Draft {
     pub fn text(&self) -> String {
-        let mut page = format!("Feature: {}\n\n", self.feature);
+        format!("Feature: {}\n\n{}", self.feature, self.scenario_text())
+    }
+
+    /// The text without the heading of the feature.
+    pub fn scenario_text(&self) -> String {
+        let mut page = String::new();
         for comment in &self.comments {
             page += &format!("  # {}\n", text::one_line(comment));
         }

@@ -63,6 +63,16 @@ pub(super) fn load(source: &Source, vocabulary: &Vocabulary) -> Loaded {
         }
         Err(_) => Loaded::default(),
     };
+    let heading = text
+        .lines()
+        .map(str::trim)
+        .take_while(|it| !it.starts_with("Scenario"));
+    let page = heading
+        .filter_map(|it| it.strip_prefix("Promised by "))
+        .next();
+    for scenario in &mut loaded.scenarios {
+        scenario.promised_by = page.map(str::to_owned);
+    }
     // Further problems on a line that `layout` has repaired would only be about the repair.
     let faulty: HashSet<_> = layout.problems.iter().map(|(line, _)| *line).collect();
     loaded.problems.retain(|(line, _)| !faulty.contains(line));
@@ -296,11 +306,14 @@ impl Loader<'_> {
             // The parser starts a doc string with the end of its opening line.
             *doc_string = doc_string.trim_start_matches('\n').to_owned();
         }
-        self.loaded.problems.extend((self.vocabulary.check)(&steps));
+        self.loaded
+            .problems
+            .extend((self.vocabulary.check)(&steps, self.path));
         let mut scenario = Scenario {
             id,
             name: parsed.name.clone(),
             feature: self.feature.name.clone(),
+            promised_by: None,
             area: area(self.path),
             file: self.path.to_owned(),
             line,

@@ -43,6 +43,8 @@ pub struct Scenario {
     pub name: String,
     /// The text after `Feature:`.
     pub feature: String,
+    /// What follows `Promised by` in the description of its feature.
+    pub promised_by: Option<String>,
     /// The name of the folder that its file is in.
     pub area: String,
     /// The path of its feature file.
@@ -115,7 +117,7 @@ type FileProblems = Vec<(usize, String)>;
 
 /// The steps and capabilities that scenarios may use. Tests replace them.
 struct Vocabulary {
-    check: fn(&[Step]) -> FileProblems,
+    check: fn(&[Step], &str) -> FileProblems,
     nearest: fn(&str) -> String,
     capabilities: Vec<&'static str>,
 }
@@ -124,8 +126,8 @@ impl Suite {
     /// Parses and lints feature files, and reports all their problems at once.
     pub fn load(sources: impl IntoIterator<Item = Source>) -> Result<Self, LintErrors> {
         let vocabulary = Vocabulary {
-            check: |list| {
-                steps::check(list)
+            check: |list, file| {
+                steps::check(list, file)
                     .into_iter()
                     .map(|problem| (problem.line, problem.message))
                     .collect()

@@ -7,7 +7,7 @@ use super::*;
 
 fn load(files: &[&str]) -> Result<Suite, LintErrors> {
     let vocabulary = Vocabulary {
-        check: |steps| {
+        check: |steps, _| {
             let unknown = steps.iter().filter(|step| step.value.contains("unknown"));
             unknown
                 .map(|step| (step.position.line, "unknown step".to_owned()))

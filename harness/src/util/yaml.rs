@@ -3,6 +3,7 @@
 mod error;
 mod files;
 mod parser;
+mod render;
 
 use serde::{
     Serialize,
@@ -11,8 +12,9 @@ use serde::{
 use serde_json::Value;
 
 pub use error::YamlError;
-pub(crate) use files::{FilesError, objects_in};
+pub(crate) use files::{Files, FilesError, kubernetes_objects_in, objects_in};
 use parser::parse;
+pub use render::Helm;
 
 /// The most keys and items in a stream of manifests. A release has about 30,000.
 const MAX_STREAM_ENTRIES: usize = 1_000_000;

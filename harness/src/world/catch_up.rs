@@ -10,8 +10,9 @@ use crate::util::timeout;
 use kueue_conformance_checks::{
     Kind, Object, describe_duration,
     invariants::books::{self, Part},
-    kind,
+    key, kind,
     kubernetes::{self, Component},
+    waiting::Waiting,
 };
 
 const QUIET: Duration = Duration::from_millis(200);
@@ -97,11 +98,8 @@ impl World {
         // While `waitForPodsReady` blocks admission no probe is answered, but the blocked
         // Workload's condition shows the same.
         let is_blocked = |view: &View| {
-            let mut reservations = view
-                .state
-                .all(kind::WORKLOAD)
-                .filter_map(|workload| workload.condition("QuotaReserved"));
-            if reservations.any(|condition| condition["reason"] == "Waiting") {
+            let mut workloads = view.state.all(kind::WORKLOAD);
+            if workloads.any(|it| Waiting::Blocked.describes(it)) {
                 Ok(())
             } else {
                 Err(String::new())
@@ -145,11 +143,12 @@ fn no_verdict(cause: String) -> Result<(), StepError> {
 /// Checks that the pods of `origin` exist and are counted. `is_starting` says whether an
 /// implementation is running that starts admitted jobs on this cluster.
 fn pods_are_up_to_date(view: &View, origin: &str, is_starting: bool) -> Result<(), String> {
+    let origin = key::normal(origin);
     let is_admitted = view.workload_of(origin).is_ok_and(|workload| {
         workload.is("Admitted") && workload.holds_quota() && !workload.is("Evicted")
     });
     let is_held = view.state.jobs().any(|(job_kind, job)| {
-        job.name() == origin
+        job.key() == origin
             && job_kind.is_held(view.state, job)
             && !job_kind.has_ended(job)
             && !job.is_terminating()

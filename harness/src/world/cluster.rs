@@ -1,15 +1,12 @@
 //! A cluster as one scenario uses it, scoped to that scenario's namespace and names.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     rc::Rc,
-    sync::Arc,
-    time::Instant,
 };
 
-use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{
@@ -18,7 +15,7 @@ use super::{
 };
 use crate::{
     backend::{Cluster, Health},
-    client::{ApiError, Deletion, Write},
+    client::{Api, Deletion},
 };
 use kueue_conformance_checks::{
     Kind, Object, Scope,
@@ -46,6 +43,8 @@ pub struct ScenarioCluster {
     /// began.
     pub(super) earlier_refusals: Option<Refusals>,
     pub(super) recorder: Recorder,
+    /// The client of the user that a step has named, if any.
+    pub(super) user: RefCell<Option<Api>>,
     /// How long each log was when the scenario began.
     pub(super) log_offsets: BTreeMap<PathBuf, u64>,
     /// Whether a probe has passed since the last action.
@@ -72,7 +71,8 @@ impl ScenarioCluster {
             .chain(ALWAYS_RECORDED)
             // The user of an existing cluster need not have the right to watch namespaces.
             .chain((!cluster.is_existing()).then_some(kind::NAMESPACE))
-            .filter(|kind| api_versions.serves(*kind))
+            // A step may have yet to install the CRD of a discovered kind.
+            .filter(|kind| api_versions.serves(*kind) && !kind.is_discovered())
             .collect();
         let recorder = Recorder::start(
             &cluster.api,
@@ -101,23 +101,21 @@ impl ScenarioCluster {
             scope,
             recorder,
             log_offsets,
+            user: RefCell::default(),
             probed: Cell::default(),
             complete: Cell::default(),
             since: Cell::default(),
         };
-        scoped
-            .create(
-                kind::NAMESPACE,
-                json!({"metadata": {"name": scoped.scope.namespace()}}),
-            )
-            .await?;
-        // Kubernetes creates it too, but a Job backs off if its first pod comes before that.
-        scoped
-            .ensure(
-                kind::SERVICE_ACCOUNT,
-                json!({"metadata": {"name": "default"}}),
-            )
-            .await?;
+        let (cluster, name) = (&scoped.cluster, scoped.scope.namespace());
+        let namespace = cluster.namespace_object(name);
+        if scoped.scope.is_whole_cluster() {
+            cluster.mark_dirty();
+            cluster.opt_in(cluster.probe_namespace()).await?;
+            scoped.apply(Some(kind::NAMESPACE), namespace).await?;
+        } else {
+            scoped.create(kind::NAMESPACE, namespace).await?;
+            cluster.create_default_account(name).await?;
+        }
         Ok(scoped)
     }
 
@@ -185,77 +183,6 @@ impl ScenarioCluster {
     pub(super) fn note_settled(&self) {
         let settled = self.complete.get();
         self.recorder.read().history.settled.push(settled);
-    }
-
-    pub async fn create(&self, kind: Kind, object: Value) -> Result<Value, ApiError> {
-        self.submit(Write::Create, kind, object).await
-    }
-
-    /// Creates an object unless the scenario already has one of that name.
-    pub async fn ensure(&self, kind: Kind, object: Value) -> Result<(), ApiError> {
-        match self.create(kind, object).await {
-            Err(error) if error.code() != Some(409) => Err(error),
-            _ => Ok(()),
-        }
-    }
-
-    /// Writes a new object under this scenario's namespace and names.
-    pub async fn submit(
-        &self,
-        how: Write,
-        kind: Kind,
-        mut object: Value,
-    ) -> Result<Value, ApiError> {
-        self.scope.adopt(kind, &mut object);
-        self.cluster.place(&mut object);
-        self.write(how, kind, object).await
-    }
-
-    /// Reads, changes and writes back, starting over if another write came between. The inner
-    /// result is the server's answer to the change.
-    pub async fn edit(
-        &self,
-        how: Write,
-        kind: Kind,
-        name: &str,
-        change: impl Fn(&mut Value) -> Result<(), StepError>,
-    ) -> Result<Result<Value, ApiError>, StepError> {
-        let started = Instant::now();
-        loop {
-            let stored = self
-                .cluster
-                .api
-                .get(kind, self.scope.namespace(), name)
-                .await?;
-            let mut object = stored.ok_or_else(|| {
-                StepError::failed(format!("{} {name} exists", kind.name), "it does not")
-            })?;
-            change(&mut object)?;
-            self.scope.qualify(kind, &mut object);
-            match self.write(how, kind, object).await {
-                Err(error)
-                    if error.code() == Some(409)
-                        && started.elapsed() < self.cluster.timeouts.request() => {}
-                answer => return Ok(answer),
-            }
-        }
-    }
-
-    async fn write(&self, how: Write, kind: Kind, object: Value) -> Result<Value, ApiError> {
-        let before = object.revision();
-        let submitted = (how == Write::Create).then(|| Arc::new(object.clone()));
-        let _manager_stays = self.cluster.postpone_crash().await;
-        let written = self.cluster.api.write(how, kind, object).await?;
-        // A write that changes nothing returns the revision of an earlier write, which may not be
-        // the harness's.
-        if written.revision() != before {
-            let history = &mut self.recorder.read().history;
-            history.own_writes.insert(written.revision());
-            history
-                .submitted
-                .extend(submitted.map(|it| (written.revision(), it)));
-        }
-        Ok(written)
     }
 
     pub(super) async fn delete_all(&self, kinds: &[Kind]) -> Result<(), StepError> {

@@ -6,10 +6,7 @@ use std::{
     sync::LazyLock,
 };
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
 use regex::Regex;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::ScenarioCluster;
@@ -17,7 +14,7 @@ use crate::{
     client::{Api, Filter},
     util::prometheus::{Sample, pattern},
 };
-use kueue_conformance_checks::{Object, items, kind};
+use kueue_conformance_checks::{Object, items, kind, selector};
 
 const SELECTOR: &str = "managedJobsNamespaceSelector";
 
@@ -91,10 +88,7 @@ fn own_webhooks(configurations: &[Value]) -> Vec<&Value> {
 }
 
 fn excludes(selector: &Value, namespace: &Value) -> bool {
-    let selector = LabelSelector::deserialize(selector).ok();
-    let selector = selector.and_then(|it| Selector::try_from(it).ok());
-    let labels = BTreeMap::deserialize(&namespace["metadata"]["labels"]).unwrap_or_default();
-    selector.is_some_and(|selector| !selector.matches(&labels))
+    !selector.is_null() && !selector::matches(selector, &namespace["metadata"]["labels"])
 }
 
 impl ScenarioCluster {
@@ -113,7 +107,7 @@ impl ScenarioCluster {
     pub async fn unmanaged(&self, namespaces: &[&str]) -> Option<String> {
         let selector = {
             let manager = self.cluster.manager.lock().await;
-            if !manager.settings()[SELECTOR].is_null() {
+            if !manager.settings()[SELECTOR].is_null() && !self.scope.is_whole_cluster() {
                 return None;
             }
             manager.effective_configuration().get(SELECTOR)?.clone()
@@ -121,7 +115,7 @@ impl ScenarioCluster {
         let namespaces = self.namespaces(namespaces).await;
         let ignored = namespaces.iter().find(|it| excludes(&selector, it))?;
         Some(format!(
-            "the implementation is configured to ignore the harness's namespace {}: its {SELECTOR} is {selector}",
+            "the implementation is configured to ignore the harness's namespace {}: its {SELECTOR} is {selector}; --namespace-label can add labels",
             ignored.name()
         ))
     }
@@ -129,7 +123,9 @@ impl ScenarioCluster {
     /// What kept a failed scenario from running as written. `seen` is what its step saw.
     pub(super) async fn obstructing_rule(&self, seen: &str) -> Option<String> {
         let names = [self.scope.namespace(), self.cluster.probe_namespace()];
-        if let Some(unmanaged) = self.unmanaged(&names).await {
+        // A scenario with a whole cluster decides which of its namespaces are managed.
+        let names = &names[usize::from(self.scope.is_whole_cluster())..];
+        if let Some(unmanaged) = self.unmanaged(names).await {
             return Some(unmanaged);
         }
         let mut configurations = Vec::new();

@@ -41,15 +41,15 @@ pub fn find_disruptions<'a>(
 ) -> Vec<Disruption> {
     let mut owners = BTreeMap::new();
     for job in jobs {
-        let name = job.name();
-        let parts = before.live_pods(name).into_iter();
-        let parts = parts.chain(before.workload_of(name)).chain([job]);
-        owners.extend(parts.map(|part| (part.uid(), name)));
+        let key = job.key();
+        let parts = before.live_pods(&key).into_iter();
+        let parts = parts.chain(before.workload_of(&key)).chain([job]);
+        owners.extend(parts.map(|part| (part.uid(), key.clone())));
     }
     let recent = view.past.iter().filter(|entry| entry.revision > view.since);
     recent
         .filter_map(|entry| {
-            let job = (*owners.get(entry.object.uid())?).to_owned();
+            let job = owners.get(entry.object.uid())?.to_string();
             let (loss, what) = loss_by(entry)?;
             let description = format!("{what} at revision {}", entry.revision);
             let evicted = entry.object.condition("Evicted");

@@ -37,6 +37,7 @@ impl StepError {
             ApiError::Refused { code, message, .. } if is_implementations(*code, message) => {
                 Self::failed(expected, error)
             }
+            ApiError::Denied(_) => Self::failed(expected, error),
             _ => Self::NoVerdict(error.to_string()),
         }
     }

@@ -29,7 +29,7 @@ impl World {
                     .map(|workload| {
                         self.scope.shorten(&format!(
                             "{}{}: {}",
-                            workload.name(),
+                            workload.key(),
                             scoped.on_worker(),
                             reason_to_wait(workload)
                         ))

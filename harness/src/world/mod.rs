@@ -14,6 +14,7 @@ mod platform_faults;
 pub(crate) mod recorder;
 mod secrets;
 mod settle;
+mod writes;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -51,6 +52,7 @@ pub struct WorldOptions {
     pub platform: bool,
     /// Whether the scenario's outcome depends on how long things take.
     pub has_timers: bool,
+    pub scope: Scope,
     pub timeouts: Timeouts,
     pub note: Rc<dyn Fn(String)>,
 }
@@ -80,7 +82,7 @@ impl World {
         kinds: &BTreeSet<Kind>,
         options: WorldOptions,
     ) -> Result<Self, StepError> {
-        let (scope, changes) = (Scope::fresh(), watch::Sender::new(()));
+        let (scope, changes) = (options.scope.clone(), watch::Sender::new(()));
         let mut clusters = Vec::new();
         for (worker, cluster, health) in backends {
             let scoped = ScenarioCluster::open(
@@ -112,6 +114,10 @@ impl World {
             .iter()
             .find(|scoped| scoped.worker.as_deref() == worker)
             .ok_or_else(|| unknown_worker(worker))
+    }
+
+    pub fn clusters(&self) -> &[ScenarioCluster] {
+        &self.clusters
     }
 
     pub fn link(&self, worker: &str) -> Result<&Link, StepError> {

@@ -4,6 +4,7 @@
 mod restart_tests;
 
 use std::{
+    cell::RefCell,
     collections::BTreeMap,
     pin::pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -63,9 +64,11 @@ struct Progress {
 }
 
 pub struct Recorder {
-    kind_watches: Vec<KindWatch>,
+    api: Api,
+    scope: Scope,
+    failure_signal: FailureSignal,
     recording: Shared,
-    _watches: Vec<AbortOnDropHandle<()>>,
+    watches: RefCell<Vec<(KindWatch, AbortOnDropHandle<()>)>>,
 }
 
 #[derive(Clone)]
@@ -88,7 +91,7 @@ impl Shared {
 }
 
 impl Recorder {
-    /// Starts a watch for each kind. `news` fires on every change, and may be shared between
+    /// Starts a watch for each kind. `changed` fires on every change, and may be shared between
     /// recorders.
     pub async fn start(
         api: &Api,
@@ -105,29 +108,33 @@ impl Recorder {
             })),
             changed,
         };
-        let kind_watch = |kind| KindWatch {
-            kind,
+        let recorder = Self {
             api: api.clone(),
-            filter: Filter::scope(scope, kind),
-            recording: recording.clone(),
-        };
-        let kind_watches: Vec<_> = kinds.into_iter().map(kind_watch).collect();
-        try_join_all(kind_watches.iter().map(async |kind_watch| {
-            kind_watch
-                .list()
-                .await
-                .map(|present| kind_watch.apply_listing(present))
-        }))
-        .await?;
-        let watches = kind_watches
-            .iter()
-            .map(|kind_watch| failure_signal.spawn("the recorder", kind_watch.clone().follow()))
-            .collect();
-        Ok(Self {
-            kind_watches,
+            scope: scope.clone(),
+            failure_signal: failure_signal.clone(),
+            watches: RefCell::default(),
             recording,
-            _watches: watches,
-        })
+        };
+        try_join_all(kinds.into_iter().map(|kind| recorder.add(kind))).await?;
+        Ok(recorder)
+    }
+
+    pub fn records(&self, kind: Kind) -> bool {
+        self.watches.borrow().iter().any(|(it, _)| it.kind == kind)
+    }
+
+    /// Starts to record a kind.
+    pub async fn add(&self, kind: Kind) -> Result<(), RecorderError> {
+        let kind_watch = KindWatch {
+            kind,
+            api: self.api.clone(),
+            filter: Filter::scope(&self.scope, kind),
+            recording: self.recording.clone(),
+        };
+        kind_watch.apply_listing(kind_watch.list().await?);
+        let task = (self.failure_signal).spawn("the recorder", kind_watch.clone().follow());
+        self.watches.borrow_mut().push((kind_watch, task));
+        Ok(())
     }
 
     pub fn read(&self) -> MutexGuard<'_, Recording> {
@@ -138,12 +145,9 @@ impl Recorder {
     /// the history is complete for every kind.
     pub async fn catch_up(&self, limit: Duration) -> Result<u64, RecorderError> {
         // Events take no part in any invariant, and are slow to list.
-        let kind_watches = self
-            .kind_watches
-            .iter()
-            .filter(|kind_watch| kind_watch.kind != kind::EVENT);
-        let revisions =
-            try_join_all(kind_watches.map(|kind_watch| kind_watch.catch_up(limit))).await?;
+        let mut kind_watches = Vec::from_iter(self.watches.borrow().iter().map(|it| it.0.clone()));
+        kind_watches.retain(|it| it.kind != kind::EVENT);
+        let revisions = try_join_all(kind_watches.iter().map(|it| it.catch_up(limit))).await?;
         Ok(revisions.into_iter().min().unwrap_or_default())
     }
 
@@ -168,7 +172,7 @@ impl KindWatch {
     async fn list(&self) -> Result<Listing, RecorderError> {
         let listed = self.api.list(self.kind, &self.filter).await;
         listed.map_err(|error| RecorderError::Unlisted {
-            kind: self.kind.plural,
+            kind: self.kind.name,
             cause: error.to_string(),
         })
     }
@@ -191,7 +195,7 @@ impl KindWatch {
                 ended = self.fill_gap().await;
                 if let (true, Err(error)) = (is_expired(&ended), &ended) {
                     let gap = RecorderError::Gap {
-                        kind: self.kind.plural,
+                        kind: self.kind.name,
                         cause: error.to_string(),
                     };
                     return self
@@ -268,7 +272,7 @@ impl KindWatch {
             for object in listing.items {
                 if recording
                     .state
-                    .get(self.kind, object.name())
+                    .get(self.kind, &object.key())
                     .is_none_or(|known| known.revision() != object.revision())
                 {
                     recording.add(self.kind, object.revision(), object, false);
@@ -302,7 +306,7 @@ impl KindWatch {
         let settled = async { while !is_settled() && changed.changed().await.is_ok() {} };
         tokio::time::timeout(limit, settled)
             .await
-            .map_err(|_| RecorderError::Behind(self.kind.plural))?;
+            .map_err(|_| RecorderError::Behind(self.kind.name))?;
         let mut recording = self.recording.lock();
         recording.progress.entry(self.kind).or_default().confirmed = listing.revision;
         recording.fault.clone().map_or(Ok(listing.revision), Err)

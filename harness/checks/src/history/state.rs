@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use super::Entry;
-use crate::{JobKind, Kind, Object, job_kind, kind};
+use crate::{JobKind, Kind, Object, job_kind, key, kind};
 
-/// The latest version of each object, by kind and name.
+/// The latest version of each object, by kind and [key](crate::key).
 #[derive(Clone, Debug, Default)]
 pub struct State(BTreeMap<&'static str, BTreeMap<String, Arc<Value>>>);
 
@@ -15,17 +15,24 @@ impl State {
     /// Applies a write, and returns the version that it replaces.
     pub fn apply(&mut self, entry: &Entry) -> Option<Arc<Value>> {
         let objects = self.0.entry(entry.kind.name).or_default();
-        let name = entry.object.name();
+        let key = entry.object.key();
         if entry.deleted {
-            objects.remove(name)
+            objects.remove(&*key)
         } else {
-            objects.insert(name.to_owned(), entry.object.clone())
+            objects.insert(key.into_owned(), entry.object.clone())
         }
     }
 
-    /// The object with this name in the cluster, prefix included.
-    pub fn get(&self, kind: Kind, name: &str) -> Option<&Value> {
-        self.0.get(kind.name)?.get(name).map(Arc::as_ref)
+    /// The object with this key in the cluster, prefix included.
+    pub fn get(&self, kind: Kind, key: &str) -> Option<&Value> {
+        let objects = self.0.get(kind.name)?;
+        objects.get(key::normal(key)).map(Arc::as_ref)
+    }
+
+    /// The LocalQueue that a Workload names.
+    pub fn local_queue_of(&self, workload: &Value) -> Option<&Value> {
+        let name = workload["spec"]["queueName"].text();
+        self.get(kind::LOCAL_QUEUE, &workload.sibling(name))
     }
 
     /// The objects of a kind, sorted by name.
@@ -48,10 +55,12 @@ impl State {
             .flat_map(|job_kind| self.all(job_kind.kind).map(move |job| (job_kind, job)))
     }
 
-    /// The objects of a kind that descend from the object called `origin`, oldest first.
+    /// The objects of a kind that descend from the object with the key `origin`, oldest first.
     pub fn descendants(&self, kind: Kind, origin: &str) -> Vec<&Value> {
+        let (namespace, origin) = key::split(origin);
         let mut found: Vec<_> = self
             .all(kind)
+            .filter(|object| key::qualifier(object.namespace()) == namespace)
             .filter(|object| self.descends_from(object, origin, 4))
             .collect();
         found.sort_by_key(|object| {
@@ -87,7 +96,8 @@ impl State {
         }
         object.owners().iter().any(|owner| {
             let name = owner["name"].text();
-            let above = Kind::named(owner["kind"].text()).and_then(|kind| self.get(kind, name));
+            let above = Kind::named(owner["kind"].text())
+                .and_then(|kind| self.get(kind, &object.sibling(name)));
             name == origin
                 || (owner["kind"] == kind::WORKLOAD.name && is_named_for(name, origin))
                 || (depth > 0

@@ -56,8 +56,9 @@ struct Line {
 }
 
 /// Whether a kind goes into the file. Events have a file of their own, and Secrets are never saved.
+/// No invariant reads a discovered kind.
 pub fn is_stored(kind: Kind) -> bool {
-    kind != kind::EVENT && kind != kind::SECRET
+    kind != kind::EVENT && kind != kind::SECRET && !kind.is_discovered()
 }
 
 /// Serializes a history that is complete up to the revision `complete_through`.

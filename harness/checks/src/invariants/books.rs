@@ -49,8 +49,9 @@ pub fn check_queue(state: &State, queue: &Value, part: Part, rules: &Rules) -> R
         true => queue["spec"]["clusterQueue"].text(),
         false => queue.name(),
     };
-    let own = (state.all(kind::WORKLOAD))
-        .filter(|workload| !is_local || workload["spec"]["queueName"] == queue.name());
+    let own = (state.all(kind::WORKLOAD)).filter(|it| {
+        !is_local || (it["spec"]["queueName"] == queue.name() && it.shares_namespace(queue))
+    });
     let mismatch = match part {
         // Once its ClusterQueue has been removed by force, a LocalQueue may count nothing.
         Part::Reserving
@@ -80,10 +81,7 @@ pub fn check_queue(state: &State, queue: &Value, part: Part, rules: &Rules) -> R
                 matches!(local["spec"]["stopPolicy"].text(), "" | "None")
                     && local["spec"]["clusterQueue"] == cluster_queue
             };
-            let submitted = own.filter(|workload| {
-                let local = state.get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
-                local.is_some_and(feeds)
-            });
+            let submitted = own.filter(|it| state.local_queue_of(it).is_some_and(feeds));
             let is_tolerated = is_local && rules.tolerated.contains_key(&Defect::UncountedHead);
             pending_mismatch(queue, submitted, usize::from(is_tolerated))
         }
@@ -92,7 +90,7 @@ pub fn check_queue(state: &State, queue: &Value, part: Part, rules: &Rules) -> R
         Err(format!(
             "{} {} says {field} is {actual}; its Workloads give {expected}",
             queue["kind"].text(),
-            queue.name()
+            queue.key()
         ))
     })
 }

@@ -67,7 +67,7 @@ fn admitted_through<'a>(state: &'a State, kind: Kind, object: &'a Value) -> Vec<
         child.owners().iter().find_map(|reference| {
             let owner = state.get(
                 Kind::named(reference["kind"].text())?,
-                reference["name"].text(),
+                &child.sibling(reference["name"].text()),
             )?;
             (reference["uid"] == owner.uid()).then_some(owner)
         })

@@ -220,7 +220,7 @@ impl JobKind {
     fn live_pods<'a>(&self, state: &'a State, job: &'a Value) -> impl Iterator<Item = &'a Value> {
         let pods = match self.kind {
             kind::POD => vec![job],
-            _ => state.live_pods(job.name()),
+            _ => state.live_pods(&job.key()),
         };
         pods.into_iter()
     }

@@ -102,7 +102,7 @@ fn template_mismatch(context: &Context, workload: &Value) -> Option<String> {
     assignments.find_map(|assignment| {
         let mut sets = items(&workload["spec"]["podSets"]).iter();
         let set = sets.find(|set| set["name"] == assignment["name"])?;
-        let pod = defaults::apply(snapshot.state, &set["template"]["spec"])?;
+        let pod = defaults::apply(snapshot.state, workload, &set["template"]["spec"])?;
         let charge = requests::charge(&pod, snapshot.configuration)?;
         let (count, usage) = (assignment["count"].as_i64()?, &assignment["resourceUsage"]);
         let charged = usage.as_object().into_iter().flat_map(|it| it.keys());

@@ -88,7 +88,7 @@ fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
     if checks.any(|it| it["name"] != check.name() && it["state"] != "Ready") {
         return None;
     }
-    let name = workload.name();
+    let name = &*workload.key();
     let copies: Vec<_> = reachable(snapshot)
         .filter_map(|worker| worker.get(kind::WORKLOAD, name))
         .collect();
@@ -122,6 +122,7 @@ fn stray_pod(manager: &State, worker: &State) -> Option<String> {
         let Some((kind, job)) = labelled else {
             return false;
         };
+        let job = &*pod.sibling(job);
         let is_the_workers_own = worker
             .get(kind, job)
             .is_some_and(|job| job["metadata"]["labels"][ORIGIN].is_null());

@@ -31,8 +31,10 @@ fn group_of(pod: &Value) -> Option<&str> {
     pod.label_or_annotation(label::POD_GROUP)
 }
 
-fn members<'a>(state: &'a State, group: &'a str) -> impl Iterator<Item = &'a Value> {
-    (state.all(kind::POD)).filter(move |pod| group_of(pod) == Some(group))
+/// The pods of the group that `member` is in.
+fn members<'a>(state: &'a State, member: &'a Value) -> impl Iterator<Item = &'a Value> {
+    (state.all(kind::POD))
+        .filter(move |pod| group_of(pod) == group_of(member) && pod.shares_namespace(member))
 }
 
 fn has_succeeded(pod: &Value) -> bool {
@@ -54,8 +56,8 @@ pub fn held_jobs_have_workloads(context: &Context) -> Result<(), String> {
         .filter(|it| it.is_gated() && is_live(it));
     let pods = gated.filter(needs_one).filter(|pod| {
         !queue_of(pod).is_null()
-            && context.snapshot.manages_namespace()
-            && group_of(pod).is_none_or(|group| lacks_its_workload(state, group))
+            && context.snapshot.manages_namespace_of(pod)
+            && group_of(pod).is_none_or(|group| lacks_its_workload(state, pod, group))
     });
     let is_held_by_implementation = |job: &&Value| {
         job.is_suspended()
@@ -65,7 +67,7 @@ pub fn held_jobs_have_workloads(context: &Context) -> Result<(), String> {
             && context.snapshot.can_predict_pods
             && versions.submitted(job).is_some_and(|it| !it.is_suspended())
             && !versions.user_changed(job, |it| (it.is_suspended(), queue_of(it)))
-            && (context.snapshot.manages_namespace()
+            && (context.snapshot.manages_namespace_of(job)
                 || !versions.edited_since(&[kind::NAMESPACE], versions.created(job)))
     };
     let jobs = state
@@ -78,8 +80,8 @@ pub fn held_jobs_have_workloads(context: &Context) -> Result<(), String> {
 }
 
 /// A group that is incomplete or inconsistent rightly has no Workload.
-fn lacks_its_workload(state: &State, group: &str) -> bool {
-    let pods = Vec::from_iter(members(state, group));
+fn lacks_its_workload(state: &State, member: &Value, group: &str) -> bool {
+    let pods = Vec::from_iter(members(state, member));
     let size = pods.len().to_string();
     let is_alike = |pod: &&Value| {
         is_live(pod)
@@ -89,7 +91,7 @@ fn lacks_its_workload(state: &State, group: &str) -> bool {
     };
     pods.len() <= MAX_ROLES
         && pods.iter().all(is_alike)
-        && state.get(kind::WORKLOAD, group).is_none()
+        && state.get(kind::WORKLOAD, &member.sibling(group)).is_none()
 }
 
 fn is_of_plain_pods(workload: &&Value) -> bool {
@@ -139,7 +141,7 @@ pub fn only_admitted_pods_run(context: &Context) -> Result<(), String> {
             && !queue_of(pod).is_null()
             && (context.versions.of(pod).first()).is_some_and(|it| it.object.is_gated())
             && snapshot.frameworks.contains(&"pod")
-            && snapshot.manages_namespace()
+            && snapshot.manages_namespace_of(pod)
             && !workloads.any(|it| it.is("Admitted") && !it.is("Finished") && belongs_to(pod, it))
     };
     let pods = state.all(kind::POD).filter(is_unadmitted);
@@ -175,7 +177,7 @@ pub fn admitted_pods_start(context: &Context) -> Result<(), String> {
 /// Whether the pod set of a pod's role has its size, and a place for it.
 fn has_room(state: &State, workload: &Value, pod: &Value) -> bool {
     let role = pod.label_or_annotation(ROLE);
-    let alike = members(state, workload.name()).filter(|it| it.label_or_annotation(ROLE) == role);
+    let alike = members(state, pod).filter(|it| it.label_or_annotation(ROLE) == role);
     let taken = alike.filter(|it| is_live(it) || has_succeeded(it)).count();
     let mut sets = items(&workload["spec"]["podSets"]).iter();
     items(&workload["status"]["reclaimablePods"]).is_empty()

@@ -61,10 +61,10 @@ impl Snapshot<'_> {
         self.rules.reclaims == Some(true)
     }
 
-    /// Whether the implementation is known to manage the scenario's namespace.
-    pub(crate) fn manages_namespace(&self) -> bool {
+    /// Whether the implementation is known to manage an object's namespace.
+    pub(crate) fn manages_namespace_of(&self, object: &Value) -> bool {
         let selector = &self.configuration["managedJobsNamespaceSelector"];
-        selector.is_null() || selects_namespace(self.state, selector) != Some(false)
+        selector.is_null() || selects_namespace(self.state, selector, object) != Some(false)
     }
 }
 

@@ -62,7 +62,7 @@ fn unsuited_flavor(context: &Context, workload: &Value) -> Option<String> {
     let problem = assignments.find_map(|assignment| {
         let mut sets = items(&workload["spec"]["podSets"]).iter();
         let set = sets.find(|set| set["name"] == assignment["name"])?;
-        let pod = defaults::apply(state, &set["template"]["spec"])?;
+        let pod = defaults::apply(state, workload, &set["template"]["spec"])?;
         let flavors = flavors_of(state, assignment);
         let added = flavors
             .iter()

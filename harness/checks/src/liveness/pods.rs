@@ -24,7 +24,7 @@ pub fn belongs_to(pod: &Value, workload: &Value) -> bool {
     let owns_workload = |uid: &str| workload.owners().iter().any(|owner| owner["uid"] == uid);
     let mut owners = pod.owners().iter();
     match pod.label_or_annotation(label::POD_GROUP) {
-        Some(group) => group == workload.name(),
+        Some(group) => group == workload.name() && pod.shares_namespace(workload),
         None => owns_workload(pod.uid()) || owners.any(|it| owns_workload(it["uid"].text())),
     }
 }

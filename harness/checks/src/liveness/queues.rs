@@ -42,7 +42,7 @@ fn is_in_use(state: &State, object: &Value) -> bool {
         // A group keeps a pod that has gone until another replaces it.
         of_kind == kind::POD.name
             && state
-                .get(kind::WORKLOAD, group)
+                .get(kind::WORKLOAD, &object.sibling(group))
                 .is_some_and(|it| !it.is("Finished"))
     } else if of_kind == kind::FLAVOR.name {
         holders.any(|queue_or_cohort| flavors(queue_or_cohort).any(|flavor| flavor == name))

@@ -86,10 +86,8 @@ pub fn quota_is_released(snapshot: &Snapshot) -> Result<(), String> {
 pub fn evictions_end(context: &Context) -> Result<(), String> {
     let state = context.snapshot.state;
     first_error(reserved(state).filter_map(|workload| {
-        let is_drained = |kind, name| {
-            state
-                .get(kind, name)
-                .is_some_and(|queue| queue["spec"]["stopPolicy"] == "HoldAndDrain")
+        let is_drained = |queue: Option<&Value>| {
+            queue.is_some_and(|queue| queue["spec"]["stopPolicy"] == "HoldAndDrain")
         };
         // Whoever made a Workload without a job has to release its quota, after the eviction.
         if workload.owners().is_empty() && workload.is("Evicted") {
@@ -105,8 +103,8 @@ pub fn evictions_end(context: &Context) -> Result<(), String> {
             "is deactivated"
         } else if checks(workload).any(|state| state == "Retry" || state == "Rejected") {
             "has a check in the state Retry or Rejected"
-        } else if is_drained(kind::CLUSTER_QUEUE, usage::cluster_queue(workload))
-            || is_drained(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text())
+        } else if is_drained(state.get(kind::CLUSTER_QUEUE, usage::cluster_queue(workload)))
+            || is_drained(state.local_queue_of(workload))
         {
             "is in a queue that is drained"
         } else {
@@ -221,7 +219,7 @@ pub fn queued_jobs<'a>(
             && !job.is_terminating()
             && !job_kind.is_ending(job)
             && snapshot.frameworks.contains(&job_kind.framework)
-            && snapshot.manages_namespace()
+            && snapshot.manages_namespace_of(job)
     })
 }
 

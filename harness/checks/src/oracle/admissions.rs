@@ -17,6 +17,7 @@ use crate::{
     liveness::{Context, queues::is_open},
     quantity::Quantity,
     selector::selects_namespace,
+    waiting::{Waiting, was_tried},
 };
 
 fn created(workload: &Value) -> Option<Timestamp> {
@@ -33,7 +34,7 @@ pub fn admissions_are_eligible(context: &Context) -> Result<(), String> {
         let workload = moment
             .new_reservation()
             .filter(|_| !moment.previous.is_some_and(Object::is_reserved))?;
-        let local = state.get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
+        let local = state.local_queue_of(workload);
         let queue = state.get(kind::CLUSTER_QUEUE, usage::cluster_queue(workload))?;
         let problem = match local {
             None => "its LocalQueue does not exist",
@@ -42,7 +43,9 @@ pub fn admissions_are_eligible(context: &Context) -> Result<(), String> {
             }
             Some(local) if !is_open(local) => "its LocalQueue is stopped",
             _ if !is_open(queue) => "that is stopped or being deleted",
-            _ if selects_namespace(state, &queue["spec"]["namespaceSelector"]) == Some(false) => {
+            _ if selects_namespace(state, &queue["spec"]["namespaceSelector"], workload)
+                == Some(false) =>
+            {
                 "that does not select its namespace"
             }
             _ if !has_permitted_counts(workload) => "with a number of pods that it does not allow",
@@ -89,15 +92,12 @@ pub fn admissions_keep_order(context: &Context) -> Result<(), String> {
         // A Workload that reserves quota later may have been served first, with its write delayed.
         let was_blocked = |other: &Value| {
             let is_blocked = |entry: &&Entry| {
-                let condition = entry.object.condition("QuotaReserved");
                 entry.revision < versions.created(workload)
-                    && condition.is_some_and(|it| it["reason"] == "Pending")
+                    && was_tried(&entry.object)
+                    && Waiting::Pending.describes(&entry.object)
             };
-            let (all, local) = (versions.of(other), other["spec"]["queueName"].text());
-            moment
-                .state
-                .get(kind::LOCAL_QUEUE, local)
-                .is_some_and(is_open)
+            let all = versions.of(other);
+            moment.state.local_queue_of(other).is_some_and(is_open)
                 && all.iter().all(|it| is_waiting(&it.object))
                 && all.iter().any(is_blocked)
         };

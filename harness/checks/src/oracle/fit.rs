@@ -47,7 +47,7 @@ impl Demand {
             if needs_topology {
                 return None;
             }
-            let pod = defaults::apply(state, &set["template"]["spec"])?;
+            let pod = defaults::apply(state, workload, &set["template"]["spec"])?;
             let mut reclaimable = items(&workload["status"]["reclaimablePods"]).iter();
             let done = reclaimable
                 .find(|it| it["name"] == set["name"])

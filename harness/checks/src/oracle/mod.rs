@@ -29,7 +29,7 @@ fn priority(workload: &Value) -> i64 {
 
 /// The ClusterQueue behind the LocalQueue that a Workload names.
 fn cluster_queue_of<'a>(state: &'a State, workload: &Value) -> Option<&'a Value> {
-    let local = state.get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text())?;
+    let local = state.local_queue_of(workload)?;
     state.get(kind::CLUSTER_QUEUE, local["spec"]["clusterQueue"].text())
 }
 

@@ -19,6 +19,7 @@ use crate::{
     quantity::Quantity,
     quota_tree::Tree,
     selector::selects_namespace,
+    waiting::Waiting,
 };
 
 pub fn none_fits_nominal_quota(context: &Context) -> Result<(), String> {
@@ -188,14 +189,13 @@ impl<'a> Cluster<'a> {
                 .any(|it| policy(queue, it) != "Never")
         };
         let serving = state.all(kind::CLUSTER_QUEUE).filter(|queue| {
-            is_open(queue)
-                && !(is_preempting && may_preempt(*queue))
-                && queue.is("Active")
-                && selects_namespace(state, &queue["spec"]["namespaceSelector"]) == Some(true)
+            is_open(queue) && !(is_preempting && may_preempt(*queue)) && queue.is("Active")
         });
         first_error(serving.filter_map(|queue| {
+            let selector = &queue["spec"]["namespaceSelector"];
             let fits = |workload: &&Value| {
                 let demand = Demand::least(self.snapshot, state, workload)
+                    .filter(|_| selects_namespace(state, selector, workload) == Some(true))
                     .filter(|_| !is_held_back(self.snapshot, workload));
                 demand.is_some_and(|demand| {
                     fit::has_flavors(state, queue, &demand, |key, amount| {
@@ -302,9 +302,7 @@ impl<'a> Cluster<'a> {
 }
 
 fn is_pending(snapshot: &Snapshot, workload: &Value) -> bool {
-    let local = snapshot
-        .state
-        .get(kind::LOCAL_QUEUE, workload["spec"]["queueName"].text());
+    let local = snapshot.state.local_queue_of(workload);
     let requeue_at = workload["status"]["requeueState"]["requeueAt"].text();
     local.is_some_and(is_open)
         && workload.is_active()
@@ -318,13 +316,10 @@ fn is_pending(snapshot: &Snapshot, workload: &Value) -> bool {
 
 /// Whether something other than quota may keep a Workload waiting.
 fn is_held_back(snapshot: &Snapshot, workload: &Value) -> bool {
-    let reason = workload
-        .condition("QuotaReserved")
-        .map(|it| it["reason"].text());
     let blocks_admission = snapshot.configuration["waitForPodsReady"]["blockAdmission"] == true
         && workloads::reserved(snapshot.state).any(|it| !it.is("PodsReady"));
     let mut checks = items(&workload["status"]["admissionChecks"]).iter();
-    reason == Some("Waiting")
+    Waiting::Blocked.describes(workload)
         || blocks_admission
         || workload.is("WaitingForReplacementPods")
         || workload.is_terminating()

@@ -240,7 +240,7 @@ pub fn targets_are_needed(context: &Context) -> Result<(), String> {
                     .iter()
                     .any(|entry| entry.revision > arrival.revision && is_waiting(&entry.object))
         });
-        let preemptor = moment.state.get(kind::WORKLOAD, arrival.object.name());
+        let preemptor = moment.state.get(kind::WORKLOAD, &arrival.object.key());
         let is_served = preemptor.is_some_and(|it| it.holds_quota());
         (is_served && rivals.next().is_none() && !since.any(changes_quota)).then(|| {
             format!("Workload {} got back the quota that it was preempted from, beside its preemptor {}", workload.name(), arrival.object.name())

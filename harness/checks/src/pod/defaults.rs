@@ -8,11 +8,13 @@ use crate::{Kind, Object, history::State, items, kind, put, quantity::Quantity};
 /// The kinds through which the API server adds to a pod's requests and placement.
 pub const KINDS: [Kind; 2] = [kind::LIMIT_RANGE, kind::RUNTIME_CLASS];
 
-/// The spec with the API server's defaults. It is `None` if the pod may be refused, or if the result
+/// A Workload's pod spec with the API server's defaults. It is `None` if the pod may be refused, or if the result
 /// depends on an order that Kubernetes does not define.
-pub fn apply(state: &State, template: &Value) -> Option<Value> {
+pub fn apply(state: &State, workload: &Value, template: &Value) -> Option<Value> {
     let mut spec = template.clone();
-    let ranges = state.all(kind::LIMIT_RANGE);
+    let ranges = state
+        .all(kind::LIMIT_RANGE)
+        .filter(|it| it.shares_namespace(workload));
     let ranges = Vec::from_iter(ranges.flat_map(|range| items(&range["spec"]["limits"])));
     let is_simple =
         |range: &&Value| range["type"] == "Container" && range["maxLimitRequestRatio"].is_null();

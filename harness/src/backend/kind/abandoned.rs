@@ -8,6 +8,7 @@ use std::{env, fs, path::Path};
 use serde::{Deserialize, Serialize};
 
 use super::{KindCli, commands};
+use crate::util::version::Minor;
 use crate::{
     backend::{ClusterError, RunContext},
     util::screen,
@@ -60,7 +61,8 @@ pub async fn delete_abandoned(
     screen::remark(&format!(
         "Deleting the kind cluster {name}, which a killed run left"
     ));
-    let kind = super::kind_program(context).await?;
+    // Any kind can delete a cluster, whatever its version.
+    let kind = super::program::choose(context, Minor::new(1, 0)).await?;
     let cli = KindCli::new(name.clone(), kind, context.timeouts)?;
     cli.run(commands::delete(&name)).await?;
     Ok(Remains::Nothing)

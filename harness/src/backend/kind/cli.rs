@@ -140,7 +140,14 @@ impl KindCli {
     pub async fn load_if_local(&self, image: &str) -> Result<bool, ClusterError> {
         let is_local = self.has_image(image).await;
         if is_local {
-            self.run(commands::load(&self.cluster, image)).await?;
+            let archive = self.workdir.path().join("image.tar");
+            self.run(commands::save_image(image, &archive)).await?;
+            let nodes = self.run(commands::nodes(&self.cluster)).await?;
+            let loads = nodes
+                .lines()
+                .map(|node| commands::load_images(node, &archive));
+            self.run_all(loads).await?;
+            fs::remove_file(archive).ok();
         }
         Ok(is_local)
     }

@@ -15,11 +15,12 @@ const API_SERVER_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml
 const DISABLED_MANIFEST: &str = "/etc/kubernetes/kube-apiserver.yaml";
 pub const API_PORT: u16 = 6443;
 
-/// containerd's socket takes a moment to appear, and `ctr` does not wait for it.
+/// containerd's socket takes a moment to appear, and `ctr` does not wait for it. From
+/// containerd 2 on, an export without `--local` is sometimes cut short. 1.6 lacks that flag.
 const EXPORT_IMAGES: &str = "containerd >/dev/null 2>&1 &
 until [ -S /run/containerd/containerd.sock ]; do kill -0 $! || exit 1; sleep 1; done
 ctr --namespace=k8s.io images list --quiet | grep -E '/(kube-(apiserver|controller-manager|scheduler|proxy)|coredns):' |
-  xargs ctr --namespace=k8s.io images export -";
+  xargs ctr --namespace=k8s.io images export $(ctr images export --help | grep -o -m 1 -e --local) -";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tool {
@@ -124,10 +125,29 @@ pub fn delete(cluster: &str) -> CliCommand {
     command(Tool::Kind, &["delete", "cluster", "--name", cluster])
 }
 
-pub fn load(cluster: &str, image: &str) -> CliCommand {
+pub fn version() -> CliCommand {
+    command(Tool::Kind, &["version"])
+}
+
+/// Prints the names of a cluster's containers.
+pub fn nodes(cluster: &str) -> CliCommand {
+    command(Tool::Kind, &["get", "nodes", "--name", cluster])
+}
+
+pub fn save_image(image: &str, archive: &Path) -> CliCommand {
     command(
-        Tool::Kind,
-        &["load", "docker-image", "--name", cluster, image],
+        Tool::Docker,
+        &["save", "--output", &archive.to_string_lossy(), image],
+    )
+}
+
+/// `kind load` is not used because it asks for every platform, and an archive often has only this
+/// machine's: that of a node image, or of an image that Docker's containerd store has pulled.
+pub fn load_images(node: &str, archive: &Path) -> CliCommand {
+    exec_with_input(
+        node,
+        archive,
+        &["ctr", "--namespace=k8s.io", "images", "import", "-"],
     )
 }
 
@@ -202,16 +222,6 @@ impl UpgradeArchives {
             ),
             run_in_image(image, &self.images, "sh", &["-c", EXPORT_IMAGES]),
         ]
-    }
-
-    /// `kind load` is not used because it asks for every platform, and a node image has only its
-    /// own.
-    pub fn load_images(&self, node: &str) -> CliCommand {
-        exec_with_input(
-            node,
-            &self.images,
-            &["ctr", "--namespace=k8s.io", "images", "import", "-"],
-        )
     }
 
     fn install(&self, node: &str, programs: &[&str]) -> CliCommand {

@@ -179,7 +179,12 @@ mod tests {
             text,
         }])
         .unwrap();
-        KindConfig::of(&Script::parse(&suite.scenarios[0].steps).ok().unwrap().needs)
+        KindConfig::of(
+            &Script::parse(&suite.scenarios[0].steps, "")
+                .ok()
+                .unwrap()
+                .needs,
+        )
     }
 
     #[rstest]

@@ -14,7 +14,7 @@ use crate::{
     },
     client::{Api, ApiVersions, Change, Deletion, Filter, Write},
     implementation::{
-        Target,
+        Target, certificates,
         configuration::{self, Launch, Placement},
         manifests::{filter_webhooks, manager_container},
         overrides::Overrides,
@@ -105,11 +105,19 @@ impl Deployment {
             &Vec::from_iter(unwanted.map(Object::name)),
             reason,
         );
+        let for_cert_manager = self.target.manifests.all().iter();
+        let for_cert_manager = for_cert_manager.filter(|it| certificates::is_for_cert_manager(it));
+        let names = Vec::from_iter(for_cert_manager.map(Object::name));
+        let reason = "the harness issues the certificates";
+        (self.overrides).dropped_all("object for cert-manager", &names, reason);
         let (manifests, installer) = (&self.target.manifests, self.installer());
         installer.install_third_party_crds().await?;
+        // A chart does not hold its own namespace.
+        let namespace = json!({"metadata": {"name": manifests.namespace}});
+        installer.apply(kind::NAMESPACE, namespace).await?;
         for kind in [kind::NAMESPACE, kind::CRD] {
             for object in manifests.of(kind) {
-                installer.apply(kind, object.clone()).await?;
+                installer.apply(kind, self.trusting(object)).await?;
             }
         }
         for crd in manifests.of(kind::CRD) {
@@ -126,20 +134,35 @@ impl Deployment {
         let should_apply = |object: &&Value| {
             *object != self.released()
                 && !is_unwanted(object)
+                && !certificates::is_for_cert_manager(object)
                 && applied_separately
                     .iter()
                     .all(|kind| object["kind"] != kind.name)
         };
         for object in manifests.all().iter().filter(should_apply) {
             self.api
-                .apply_any(object.clone())
+                .apply_any(self.trusting(object))
                 .await
                 .map_err(|source| ClusterError::Install {
                     object: format!("{} {}", object["kind"].text(), object.name()),
                     source,
                 })?;
         }
+        if certificates::are_external(&self.target.invocation.configuration) {
+            for secret in certificates::secrets(manifests, &self.context.authority)? {
+                installer.apply(kind::SECRET, secret).await?;
+            }
+        }
         Ok(())
+    }
+
+    /// An object of the manifests, which trusts the harness's certificates if the manager gets those.
+    fn trusting(&self, object: &Value) -> Value {
+        let mut object = object.clone();
+        if certificates::are_external(&self.target.invocation.configuration) {
+            certificates::inject(&mut object, &self.context.authority);
+        }
+        object
     }
 
     /// Starts new pods with these additions to the `Configuration`, once the old ones are gone.
@@ -165,7 +188,9 @@ impl Deployment {
                 } else {
                     released.clone()
                 };
-                self.installer().apply(kind, webhooks).await?;
+                self.installer()
+                    .apply(kind, self.trusting(&webhooks))
+                    .await?;
             }
         }
         // The old pods are gone, and the next leader would otherwise wait for their Lease to

@@ -37,7 +37,9 @@ impl KindCluster {
                 .cloned()
                 .chain([self.cli.control_plane()]);
             let running = nodes.filter(|node| !self.lost.borrow().contains(node));
-            let loads: Vec<_> = running.map(|node| archives.load_images(&node)).collect();
+            let loads: Vec<_> = running
+                .map(|node| commands::load_images(&node, &archives.images))
+                .collect();
             self.cli.run_all(loads).await?;
         }
         Ok(archives)

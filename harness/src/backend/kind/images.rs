@@ -9,7 +9,7 @@ use crate::{
 
 /// For each minor version, oldest first, the default image of a kind release. No release had one
 /// for 1.28.
-const PUBLISHED: [(Version, Option<&str>); 11] = [
+const PUBLISHED: [(Version, Option<&str>); 13] = [
     (
         Version::new(1, 25, 3),
         Some("f52781bc0d7a19fb6c405c2af83abfeb311f130707a0e219175677e366cc45d1"),
@@ -50,6 +50,14 @@ const PUBLISHED: [(Version, Option<&str>); 11] = [
     (
         Version::new(1, 35, 0),
         Some("452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f"),
+    ),
+    (
+        Version::new(1, 36, 1),
+        Some("3489c7674813ba5d8b1a9977baea8a6e553784dab7b84759d1014dbd78f7ebd5"),
+    ),
+    (
+        Version::new(1, 37, 0),
+        Some("a1ed56cfb0e7b93589bdf97c8cd566405a265939e3620fc4f5de89adff580ae5"),
     ),
 ];
 

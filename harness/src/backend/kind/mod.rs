@@ -8,6 +8,7 @@ pub(crate) mod deployment;
 mod faults;
 mod firewall;
 mod images;
+mod program;
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -36,11 +37,15 @@ use super::{
 use crate::{
     client::{Access, Api, kubeconfig},
     evidence::{self, EVIDENCE_FOLDER},
-    implementation::{self, Target},
+    implementation::Target,
     nodes::{real_pods, virtual_node::VirtualNode},
     process::{FailureSignal, ProcessError, Workdir},
     text::Source,
-    util::{screen, version::Version, yaml},
+    util::{
+        screen,
+        version::{Version, VersionSpec},
+        yaml,
+    },
 };
 use deployment::Deployment;
 use kueue_conformance_checks::{Object, items};
@@ -87,6 +92,7 @@ impl KindHost {
         &self,
         context: &RunContext,
         targets: &[&Target],
+        versions: &[VersionSpec],
     ) -> Result<(), ClusterError> {
         let cli = self.cli(context)?;
         cli.run(commands::docker_info()).await.map_err(|error| {
@@ -112,7 +118,9 @@ impl KindHost {
                 )));
             }
         }
-        let program = kind_program(context).await?;
+        let newest = versions.iter().map(|it| it.minor_version()).max();
+        let newest = newest.unwrap_or(self.images.default_version().minor_version());
+        let program = program::choose(context, newest).await?;
         self.program.get_or_init(|| program);
         Ok(())
     }
@@ -256,13 +264,6 @@ impl KindCluster {
                 probe_period,
             } => real_pods::make_controllable(object, image, *probe_period),
         }
-    }
-}
-
-async fn kind_program(context: &RunContext) -> Result<PathBuf, ClusterError> {
-    match implementation::locate("kind".as_ref()) {
-        Ok(own) => Ok(own),
-        Err(_) => Ok(context.store.kind().await?),
     }
 }
 

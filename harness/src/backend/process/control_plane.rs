@@ -246,7 +246,7 @@ impl ControlPlane {
             .args(["--logger=zap", "--log-level=warn"])
             // From 1.32 on, a watch without a resource version fails unless etcd reports progress
             // promptly.
-            .arg("--experimental-watch-progress-notify-interval=500ms")
+            .arg(format!("{}=500ms", self.programs.etcd_progress_flag()))
             .args([
                 format!("--listen-client-urls={client}"),
                 format!("--advertise-client-urls={client}"),

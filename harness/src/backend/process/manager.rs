@@ -11,7 +11,7 @@ use crate::{
     backend::{ClusterError, RunContext, installer::Installer},
     client::{Access, Api, ApiVersions},
     implementation::{
-        Program, Target,
+        Program, Target, certificates,
         configuration::{self, Addresses, Placement},
         manifests::WebhookServer,
         overrides::Overrides,
@@ -21,11 +21,6 @@ use crate::{
     util::{timeout, yaml},
 };
 use kueue_conformance_checks::{items, kind};
-
-/// Kueue's certificate rotator keeps the certificate in this Secret if it is valid for the Service
-/// below.
-const CERTIFICATE_SECRET: &str = "kueue-webhook-server-cert";
-const WEBHOOK_SERVICE: &str = "kueue-webhook-service";
 
 pub struct Manager {
     target: Rc<Target>,
@@ -131,15 +126,16 @@ impl Manager {
             .set_api_versions(ApiVersions::of(manifests.of(kind::CRD)));
 
         let authority = &self.context.authority;
-        let serving =
-            authority.issue(&[format!("{WEBHOOK_SERVICE}.{}.svc", manifests.namespace)])?;
+        // Kueue's certificate rotator keeps what is in the Secret, if it is valid for the Service.
+        let [secret, service] = certificates::own_names(&self.target.invocation.configuration);
+        let serving = authority.issue(&[format!("{service}.{}.svc", manifests.namespace)])?;
         self.workdir.write("tls.crt", &serving.certificate)?;
         self.workdir.write("tls.key", &serving.key)?;
         let data = json!({
             "ca.crt": pki::base64(&authority.certificate()), "ca.key": pki::base64(&authority.key_pkcs1),
             "tls.crt": pki::base64(&serving.certificate), "tls.key": pki::base64(&serving.key),
         });
-        installer.apply(kind::SECRET, json!({"metadata": {"name": CERTIFICATE_SECRET, "namespace": manifests.namespace}, "data": data})).await?;
+        installer.apply(kind::SECRET, json!({"metadata": {"name": secret, "namespace": manifests.namespace}, "data": data})).await?;
         self.workdir.write(
             "manager.kubeconfig",
             &self.own_access().await?.kubeconfig().to_string(),

@@ -1,5 +1,6 @@
 //! A cluster of child processes and simulated nodes.
 
+mod companions;
 pub(crate) mod control_plane;
 mod faults;
 pub(crate) mod manager;
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     nodes::{Node, Nodes},
-    process::{FailureSignal, Supervisor, Workdir, proxy::Proxy},
+    process::{Child, FailureSignal, Supervisor, Workdir, proxy::Proxy},
 };
 use control_plane::ControlPlane;
 use manager::Manager;
@@ -29,6 +30,7 @@ pub struct ProcessCluster {
     pub(super) proxy: Option<Proxy>,
     plane: Mutex<ControlPlane>,
     _kubelets: [AbortOnDropHandle<()>; 2],
+    _companions: Vec<Child>,
 }
 
 pub async fn start(
@@ -71,7 +73,7 @@ pub async fn start(
         api.clone(),
         access.clone(),
         workdir.clone(),
-        supervisor,
+        supervisor.clone(),
         context.clone(),
     )?;
     let proxy = match cluster_spec.proxied {
@@ -83,12 +85,22 @@ pub async fn start(
     }
     // CRDs come first: the garbage collector looks for new kinds only every 30 seconds.
     manager.install().await?;
+    for companion in &cluster_spec.target.companions {
+        companions::install(companion, &manager.installer()).await?;
+    }
     tokio::try_join!(plane.start_controllers(), manager.start_with(configuration))?;
+    let mut children = Vec::new();
+    for companion in &cluster_spec.target.companions {
+        let installer = manager.installer();
+        children
+            .push(companions::start(companion, &installer, &access, &workdir, &supervisor).await?);
+    }
 
     let backend = ClusterBackend::Process(Box::new(ProcessCluster {
         address: plane.port.address(),
         plane: Mutex::new(plane),
         _kubelets: kubelets,
+        _companions: children,
         nodes,
         proxy,
     }));

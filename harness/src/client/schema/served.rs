@@ -56,7 +56,7 @@ fn is_translated(api: &Api, kind: Kind, path: &FieldPath) -> bool {
 }
 
 async fn in_crd(api: &Api, kind: Kind) -> Result<Schema<'static>, ApiError> {
-    let name = format!("{}.{}", kind.plural, kind.group);
+    let name = format!("{}.{}", api.resource(kind).plural, kind.group);
     let crd = api.get(kind::CRD, "", &name).await?.unwrap_or_default();
     let version = api.api_versions().version(kind);
     let mut versions = items(&crd["spec"]["versions"]).iter();

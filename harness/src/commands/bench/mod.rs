@@ -154,6 +154,7 @@ pub fn bench(
         authority: Authority::generate().map_err(|error| BenchError::Cluster(error.into()))?,
         timeouts: Timeouts::scaled(TIMEOUT_SCALE),
         third_party_crds: bundle.crds()?,
+        namespace_labels: Default::default(),
         used_kinds: BTreeSet::new(),
         cleanup_tasks: TaskTracker::new(),
     });

@@ -121,7 +121,7 @@ impl Plan {
     fn first_dangling(&self) -> Option<usize> {
         let feature = Feature::parse(self.text(), GherkinEnv::default()).ok()?;
         let parsed = &feature.scenarios.first()?.steps;
-        let line = steps::check(parsed).first()?.line;
+        let line = steps::check(parsed, "").first()?.line;
         let index = parsed.iter().position(|step| step.position.line == line)?;
         Some(self.steps()[..index].iter().flatten().count())
     }

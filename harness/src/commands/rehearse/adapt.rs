@@ -1,4 +1,4 @@
-//! Adapts an administrator's objects so that they work in one namespace of a simulated cluster.
+//! Adapts an administrator's objects so that they work in a simulated cluster.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::{
     jobs,
-    setup::{Gap, Setup, namespace_of},
+    setup::{Gap, Setup},
 };
 use crate::world::approver::{EXTERNAL, PROVISIONING};
-use kueue_conformance_checks::{Kind, Object, kind, label, put, take};
+use kueue_conformance_checks::{Kind, Object, items, kind, put, take};
 
 /// Fields that affect admission in ways that the invariants and liveness checks do not model.
 const UNSUPPORTED_FIELDS: [(Kind, &str); 3] = [
@@ -20,7 +20,7 @@ const UNSUPPORTED_FIELDS: [(Kind, &str); 3] = [
 /// The limit exists because each LocalQueue gets a Job, and all of them must settle after every
 /// step.
 pub const MAX_LOCAL_QUEUES: usize = 300;
-const ONE_NAMESPACE: &str = "a rehearsal runs in one namespace";
+const JOB_FRAMEWORK: &str = "batch/job";
 
 impl Setup {
     pub(super) fn adapt(&mut self, can_provision: bool) {
@@ -36,8 +36,8 @@ impl Setup {
         }
         let reason = "the harness answers in place of the check's controller";
         self.edit(kind::ADMISSION_CHECK, reason, replace_check_controller);
-        self.edit(kind::CLUSTER_QUEUE, ONE_NAMESPACE, clear_namespace_selector);
-        self.merge_namespaces();
+        self.keep_job_framework();
+        self.drop_jobs_without_queue();
         self.edit(
             kind::JOB,
             "the class is not among the objects",
@@ -50,7 +50,7 @@ impl Setup {
             self.objects.entry(kind::JOB).or_default().push(job);
         }
         self.limit_local_queues();
-        self.add_missing_local_queues();
+        self.complete_tenants();
         self.note_unused();
     }
 
@@ -72,38 +72,60 @@ impl Setup {
         self.objects.insert(kind, objects);
     }
 
-    /// Moves Jobs and LocalQueues into the scenario's single namespace. A name that occurs in
-    /// several namespaces gets its namespace as a prefix.
-    fn merge_namespaces(&mut self) {
-        let [job_names, local_names] =
-            [kind::JOB, kind::LOCAL_QUEUE].map(|it| merged_names(self.all(it)));
-        let queue_of = |job: &Value| {
-            local_names.get(&(namespace_of(job).to_owned(), jobs::queue(job).to_owned()))
+    /// A rehearsal submits only Jobs, and the other kinds' CRDs are not in its cluster.
+    fn keep_job_framework(&mut self) {
+        if self.settings.is_null() {
+            return;
+        }
+        let given = take(&mut self.settings, &["integrations"]).unwrap_or_default();
+        let lists = [&given["frameworks"], &given["externalFrameworks"]];
+        let (jobs, others): (Vec<_>, Vec<_>) = lists
+            .into_iter()
+            .flat_map(items)
+            .map(Object::text)
+            .partition(|it| *it == JOB_FRAMEWORK);
+        let mut gap = |reason| {
+            self.gaps.insert(Gap {
+                subject: "Configuration".to_owned(),
+                reason,
+            })
         };
+        if !others.is_empty() {
+            gap(format!(
+                "its integrations {} are left out",
+                others.join(", ")
+            ));
+        }
+        if jobs.is_empty() {
+            gap(format!(
+                "it has no integration {JOB_FRAMEWORK}, which is turned on to fill the queues"
+            ));
+        }
+        let mut kept = json!({"frameworks": [JOB_FRAMEWORK], "externalFrameworks": null});
+        if let Some(keys) = given.get("labelKeysToCopy") {
+            kept["labelKeysToCopy"] = keys.clone();
+        }
+        put(&mut self.settings, &["integrations"], kept);
+    }
+
+    fn drop_jobs_without_queue(&mut self) {
+        let locals: HashSet<_> = self
+            .all(kind::LOCAL_QUEUE)
+            .iter()
+            .map(|it| it.key().into_owned())
+            .collect();
         let all = self.objects.entry(kind::JOB).or_default();
-        let without_queue = all.extract_if(.., |job| queue_of(job).is_none());
+        let without_queue = all.extract_if(.., |job| !locals.contains(&jobs::queue_key(job)));
         (self.gaps).extend(
             without_queue.map(|job| Gap::of(&job, "it names no LocalQueue of the manifests")),
         );
-        self.edit(kind::JOB, ONE_NAMESPACE, |_, job| {
-            jobs::set_queue(job, queue_of(job).cloned());
-            None
-        });
-        for (kind, names) in [(kind::JOB, &job_names), (kind::LOCAL_QUEUE, &local_names)] {
-            self.edit(kind, ONE_NAMESPACE, |_, object| {
-                let name = names.get(&(namespace_of(object).to_owned(), object.name().to_owned()));
-                put(object, &["metadata", "name"], json!(name));
-                take(object, &["metadata", "namespace"]);
-                None
-            });
-        }
     }
 
     /// Drops LocalQueues above the limit. It keeps those that Jobs name and the first of each
     /// ClusterQueue, and takes the rest from the ClusterQueues in turn.
     fn limit_local_queues(&mut self) {
         let locals = self.objects.remove(&kind::LOCAL_QUEUE).unwrap_or_default();
-        let named: HashSet<_> = self.all(kind::JOB).iter().map(jobs::queue).collect();
+        let named: HashSet<_> = self.all(kind::JOB).iter().map(jobs::queue_key).collect();
         let mut seen = HashMap::<_, usize>::new();
         let mut ranked = Vec::new();
         for (at, local) in locals.iter().enumerate() {
@@ -111,7 +133,7 @@ impl Setup {
                 .entry(local["spec"]["clusterQueue"].text())
                 .or_default();
             ranked.push((
-                if named.contains(local.name()) {
+                if named.contains(&*local.key()) {
                     0
                 } else {
                     *earlier
@@ -130,7 +152,7 @@ impl Setup {
         for (at, local) in locals.iter().enumerate() {
             if surplus.contains(&at) {
                 let queue = local["spec"]["clusterQueue"].text();
-                left_out.entry(queue).or_default().push(local.name());
+                left_out.entry(queue).or_default().push(local.key());
             } else {
                 kept.push(local.clone());
             }
@@ -146,38 +168,15 @@ impl Setup {
         self.objects.insert(kind::LOCAL_QUEUE, kept);
     }
 
-    /// Adds a LocalQueue for each ClusterQueue that has none.
-    fn add_missing_local_queues(&mut self) {
-        let covered = self.named_by(kind::LOCAL_QUEUE, &["spec", "clusterQueue"]);
-        let uncovered =
-            (self.all(kind::CLUSTER_QUEUE).iter()).filter(|queue| !covered.contains(queue.name()));
-        let added: Vec<_> = (uncovered.zip(1..))
-            .map(|(queue, number)| json!({"kind": kind::LOCAL_QUEUE.name, "metadata": {"name": format!("rehearsal-{number}")}, "spec": {"clusterQueue": queue.name()}}))
-            .collect();
-        (self.objects.entry(kind::LOCAL_QUEUE).or_default()).extend(added);
-    }
-
     /// Records a gap for each object that nothing refers to. Unused queues, flavors and checks are
     /// found during the run instead.
     fn note_unused(&mut self) {
         let members = self.named_by(kind::CLUSTER_QUEUE, &["spec", "cohortName"]);
         let parents = self.named_by(kind::COHORT, &["spec", "parentName"]);
-        let pod_class = ["spec", "template", "spec", "priorityClassName"];
-        let job_class = ["metadata", "labels", label::PRIORITY_CLASS];
         let configs = self.named_by(kind::ADMISSION_CHECK, &["spec", "parameters", "name"]);
         let mut gaps = Vec::new();
         for (kind, used, reason) in [
             (kind::COHORT, &members | &parents, "no queue is in it"),
-            (
-                kind::PRIORITY_CLASS,
-                self.named_by(kind::JOB, &pod_class),
-                "no Job names it",
-            ),
-            (
-                kind::WORKLOAD_PRIORITY_CLASS,
-                self.named_by(kind::JOB, &job_class),
-                "no Job names it",
-            ),
             (kind::PROVISIONING_CONFIG, configs, "no check names it"),
         ] {
             let unused = self.all(kind).iter().filter(|it| !used.contains(it.name()));
@@ -198,23 +197,6 @@ impl Setup {
     }
 }
 
-/// Maps each namespace and name to the name that the rehearsal uses.
-fn merged_names(objects: &[Value]) -> HashMap<(String, String), String> {
-    let mut name_counts = HashMap::<_, usize>::new();
-    for object in objects {
-        *name_counts.entry(object.name()).or_default() += 1;
-    }
-    let entry = |object: &Value| {
-        let (namespace, name) = (namespace_of(object), object.name());
-        let merged = match name_counts.get(name) {
-            Some(1) => name.to_owned(),
-            _ => format!("{namespace}.{name}"),
-        };
-        ((namespace.to_owned(), name.to_owned()), merged)
-    };
-    objects.iter().map(entry).collect()
-}
-
 fn replace_check_controller(setup: &Setup, check: &mut Value) -> Option<String> {
     let spec = &check["spec"];
     let controller = spec["controllerName"].text().to_owned();
@@ -226,13 +208,4 @@ fn replace_check_controller(setup: &Setup, check: &mut Value) -> Option<String> 
     Some(format!(
         "it is answered with Ready in place of {controller}"
     ))
-}
-
-fn clear_namespace_selector(_: &Setup, queue: &mut Value) -> Option<String> {
-    let selector = queue.pointer_mut("/spec/namespaceSelector")?;
-    let is_narrow = selector.as_object().is_some_and(|it| !it.is_empty());
-    is_narrow.then(|| {
-        *selector = json!({});
-        "its namespaceSelector is left out, since a rehearsal runs in one namespace".to_owned()
-    })
 }

@@ -36,7 +36,6 @@ impl Canary {
         let quota = json!({"name": NAME, "resources": [{"name": "cpu", "nominalQuota": "1k"}]});
         let groups = json!([{"coveredResources": ["cpu"], "flavors": [quota]}]);
         let specs = [
-            (kind::NAMESPACE, json!({})),
             (kind::FLAVOR, json!({})),
             (
                 kind::CLUSTER_QUEUE,
@@ -44,14 +43,14 @@ impl Canary {
             ),
             (kind::LOCAL_QUEUE, json!({ "clusterQueue": NAME })),
         ];
+        let namespace = canary.scope.namespace();
+        canary
+            .create(kind::NAMESPACE, cluster.namespace_object(namespace))
+            .await?;
+        cluster.opt_in(namespace).await?;
         for (kind, spec) in specs {
-            let name = if kind == kind::NAMESPACE {
-                canary.scope.namespace()
-            } else {
-                NAME
-            };
             canary
-                .create(kind, json!({"metadata": {"name": name}, "spec": spec}))
+                .create(kind, json!({"metadata": {"name": NAME}, "spec": spec}))
                 .await?;
         }
         Ok(canary)

@@ -8,7 +8,7 @@ use crate::{
     outcome::Override,
     util::difference::{self, Difference},
 };
-use kueue_conformance_checks::{Object, kind};
+use kueue_conformance_checks::{Kind, Object, kind};
 
 const NAMES_SHOWN: usize = 10;
 /// Fields that do not affect whether or when a Job is admitted. Any other field might.
@@ -64,12 +64,27 @@ impl Dropped {
                 relevant.insert(path.clone());
             }
             let changed = self.0.entry(Field { kind, path, reason }).or_default();
-            changed.names.insert(given.name().to_owned());
+            changed.names.insert(given.key().into_owned());
             if !difference.used.is_null() {
                 changed.used.insert(difference.used.to_string());
             }
         }
         relevant
+    }
+
+    /// Records a field that the rehearsal makes up.
+    pub fn note_added(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        path: String,
+        value: &Value,
+        reason: &'static str,
+    ) {
+        let kind = kind.name.to_owned();
+        let changed = self.0.entry(Field { kind, path, reason }).or_default();
+        changed.names.insert(name.to_owned());
+        changed.used.insert(value.to_string());
     }
 
     /// Returns one override for each field of a kind, however many objects have that field.

@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::setup::Setup;
-use kueue_conformance_checks::{Object, items, kind, label, put, take};
+use kueue_conformance_checks::{Object, items, key, kind, label, put, take};
 
 const JOB_FIELDS: [&str; 7] = [
     "parallelism",
@@ -46,12 +46,13 @@ pub fn metadata(job: &Value, mut metadata: Value) -> Value {
     metadata
 }
 
-pub fn queue(job: &Value) -> &str {
-    job["metadata"]["labels"][label::QUEUE].text()
-}
-
-pub fn set_queue(job: &mut Value, queue: Option<String>) {
-    put(job, &["metadata", "labels", label::QUEUE], json!(queue));
+/// The key of the Job's LocalQueue.
+pub fn queue_key(job: &Value) -> String {
+    key::join(
+        job.namespace(),
+        job["metadata"]["labels"][label::QUEUE].text(),
+    )
+    .into_owned()
 }
 
 pub fn simplify(job: &mut Value) {

@@ -2,20 +2,23 @@
 
 mod adapt;
 mod canary;
+mod cohorts;
 mod dropped;
 mod fill;
 mod jobs;
 mod observer;
 mod script;
 mod setup;
+mod tenants;
+mod unexercised;
 
 #[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeSet, path::PathBuf, rc::Rc};
 
-use observer::{Observer, Upgrade};
-use script::{Script, StepRole};
+use observer::Observer;
+use script::Script;
 pub use setup::SetupError;
 use setup::{Gap, Setup};
 
@@ -23,7 +26,7 @@ use super::CommandError;
 use crate::{
     backend::BackendName,
     implementation::Target,
-    outcome::{Case, CaseResult, Event, Lack, Outcome},
+    outcome::{Case, CaseResult, Event, Lack, Outcome, Upgrade},
     report::{Display, REHEARSAL_FEATURE, REHEARSAL_SUMMARY, Report},
     run::{self, Bundle, CompiledScenario, Run, RunError, without_scenario_options},
     suite::{self, Source},
@@ -37,18 +40,19 @@ use kueue_conformance_checks::kind;
 #[group(skip)]
 #[command(mut_args = without_scenario_options, mut_args = without_cluster_options)]
 pub struct Options {
-    /// Files or folders with flavors, queues, cohorts, checks, priority classes and, optionally,
-    /// Jobs
+    /// Files, folders, kustomizations or charts with flavors, queues, cohorts, checks, priority
+    /// classes and, optionally, namespaces, a Configuration and Jobs
     #[arg(value_name = "MANIFEST", required = true)]
     pub files: Vec<PathBuf>,
 
     /// The Kubernetes version to start at
     #[arg(long, value_name = "VERSION")]
-    pub from: VersionSpec,
+    pub from: Option<VersionSpec>,
 
-    /// The Kubernetes version to end at
-    #[arg(long, value_name = "VERSION")]
-    pub to: VersionSpec,
+    /// The Kubernetes version to end at. Without it, only the implementation is upgraded, from
+    /// --upgrade-from
+    #[arg(long, value_name = "VERSION", requires = "from")]
+    pub to: Option<VersionSpec>,
 
     /// The options that are shared with `run`.
     #[command(flatten)]
@@ -85,7 +89,8 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
         .iter()
         .map(|file| file.display().to_string())
         .collect();
-    arguments.extend([format!("--from={from}"), format!("--to={to}")]);
+    arguments.extend(from.map(|from| format!("--from={from}")));
+    arguments.extend(to.map(|to| format!("--to={to}")));
     let mut run = Run::generated("rehearse", arguments, run, bundle)?;
     if let Some((option, _)) = misplaced.into_iter().find(|(_, is_given)| *is_given) {
         let subcommand = "rehearse";
@@ -95,7 +100,7 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
     let (tested, older) = run.targets();
     let provisions = |target: &Target| target.capabilities.contains("provisioning");
     let setup = Setup::read(&files, provisions(tested) && older.is_none_or(provisions))?;
-    let script = Script::write(&setup, [from, to], older.is_some())?;
+    let script = Script::write(&setup, from, to, older.is_some())?;
     let source = Source {
         path: out.join(REHEARSAL_FEATURE).display().to_string(),
         text: script.draft.text(),
@@ -110,7 +115,7 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
     let folder = run.folder()?;
     folder.check_rehearsal()?;
     folder.write_rehearsal(REHEARSAL_FEATURE, &source.text)?;
-    run.plan_named(compiled);
+    run.plan_one(compiled, from.is_some());
     let rehearsal = run.cases().next().map(|(case, _)| case.clone());
 
     let gaps = || &setup.gaps | &observer.gaps.borrow();
@@ -122,16 +127,13 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
                 (run_state.emit)(Event::Override(changed));
             }
             run_state.run_batches().await;
+            (run_state.emit)(Event::Rehearsed(observer.table()));
             for (rehearsal, (gap, number)) in rehearsal.iter().cycle().zip(gaps().iter().zip(1..)) {
                 (run_state.emit)(Event::CaseFinished(skip(rehearsal, gap, number)));
             }
         },
     )?;
-    let summary = text::printable(&summary(
-        &observer.roles,
-        &observer.upgrades.borrow(),
-        &gaps(),
-    ));
+    let summary = text::printable(&summary(&observer.table(), &gaps()));
     screen::print(&format!("\n{summary}"));
     folder.write_rehearsal(REHEARSAL_SUMMARY, &summary)?;
     Ok(report)
@@ -149,46 +151,15 @@ fn skip(rehearsal: &Case, gap: &Gap, number: usize) -> CaseResult {
     CaseResult::without_steps(case, Outcome::Skipped { reason, lacks })
 }
 
-fn summary(roles: &[StepRole], upgrades: &[Upgrade], gaps: &BTreeSet<Gap>) -> String {
-    let row = |title: &str, pause: &str, running: &str, disturbed: &str| {
+fn summary(upgrades: &[Upgrade], gaps: &BTreeSet<Gap>) -> String {
+    let row = |[title, pause, running, disturbed]: [String; 4]| {
         format!("{title:30}{pause:>18}{running:>14}  {disturbed}")
             .trim_end()
             .to_owned()
             + "\n"
     };
-    let mut page = row(
-        "Upgrade of",
-        "Admission paused",
-        "Running Jobs",
-        "Disturbed",
-    );
-    for upgrade in upgrades {
-        let effect = |(effect, jobs): (&&str, &BTreeSet<String>)| {
-            format!(
-                "{effect}: {}",
-                Vec::from_iter(jobs.iter().map(String::as_str)).join(", ")
-            )
-        };
-        let effects = Vec::from_iter(upgrade.disturbed.iter().map(effect)).join("; ");
-        let (pause, disturbed) = match upgrade.pause {
-            Some(pause) if effects.is_empty() => (format!("{:.1} s", pause.as_secs_f64()), "none"),
-            Some(pause) => (format!("{:.1} s", pause.as_secs_f64()), effects.as_str()),
-            None => ("did not resume".to_owned(), "unknown"),
-        };
-        page += &row(
-            &upgrade.title,
-            &pause,
-            &upgrade.running.to_string(),
-            disturbed,
-        );
-    }
-    let titles = roles.iter().filter_map(|role| match role {
-        StepRole::Upgrade(title) => Some(title),
-        _ => None,
-    });
-    for title in titles.skip(upgrades.len()) {
-        page += &row(title, "not reached", "", "");
-    }
+    let mut page = row(Upgrade::COLUMNS.map(str::to_owned));
+    page.extend(upgrades.iter().map(Upgrade::cells).map(row));
     if !gaps.is_empty() {
         page += "\nNot exercised:\n";
     }

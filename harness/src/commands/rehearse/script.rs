@@ -1,7 +1,9 @@
 //! Generates the scenario of a rehearsal from ordinary steps.
 
+use serde_json::{Value, json};
+
 use super::{
-    fill::{self, Filler},
+    fill::{self, Filler, LOW_PRIORITY},
     setup::{Gap, MAX_UPGRADES, Setup, SetupError},
 };
 use crate::{
@@ -12,9 +14,10 @@ use crate::{
     },
     util::version::{Minor, VersionSpec},
 };
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{Object, kind};
 
 pub const ID: &str = "rehearsal";
+const JOBS_IN_A_LINE: usize = 20;
 
 /// What a step means to the observer.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,15 +39,13 @@ pub struct Script {
 impl Script {
     pub fn write(
         setup: &Setup,
-        [from, to]: [VersionSpec; 2],
+        from: Option<VersionSpec>,
+        to: Option<VersionSpec>,
         upgrades_implementation: bool,
     ) -> Result<Self, SetupError> {
-        let (first, last) = (from.minor_version(), to.minor_version());
-        if first.major != last.major || first >= last {
-            return Err(SetupError::NoUpgrade { from, to });
-        }
-        if last.minor - first.minor > MAX_UPGRADES {
-            return Err(SetupError::TooFar);
+        let versions = from.zip(to).map_or(Ok(Vec::new()), versions_after)?;
+        if versions.is_empty() && !upgrades_implementation {
+            return Err(SetupError::NothingToUpgrade);
         }
         let mut fillers = fill::fillers(setup);
         if fillers.is_empty() {
@@ -54,19 +55,15 @@ impl Script {
         }
         let mut script = Self::default();
         script.draft.feature = "Rehearsal of an upgrade".to_owned();
-        script.draft.scenario = format!("From Kubernetes {from} to {to}");
+        script.draft.scenario = match from.zip(to) {
+            Some((from, to)) => format!("From Kubernetes {from} to {to}"),
+            None => "From one release of the implementation to another".to_owned(),
+        };
         script.draft.tags = vec![format!("id.{ID}")];
-        script.draft.steps.extend([
-            (
-                Given,
-                DraftStep::new(format!("a cluster at Kubernetes {from}")),
-            ),
-            (Given, DraftStep::create(&setup.objects_except_jobs())),
-            (Given, DraftStep::new("every check is approved as it comes")),
-            (Then, DraftStep::new(SETTLE)),
-        ]);
+        script.set_up(setup, from, fillers.iter().any(Filler::can_borrow));
+        script.exercise(setup, &mut fillers);
         script.submit(setup.all(kind::JOB).to_vec());
-        script.submit(fillers.iter_mut().flat_map(Filler::running).collect());
+        script.fill(&mut fillers, 0);
         script.submit(fillers.iter_mut().flat_map(Filler::waiting).collect());
         if upgrades_implementation {
             script.upgrade(
@@ -76,9 +73,7 @@ impl Script {
             );
             script.replace_oldest(&mut fillers);
         }
-        let between =
-            (first.minor + 1..last.minor).map(|minor| Minor::new(first.major, minor).into());
-        for version in between.chain([to]) {
+        for version in versions {
             let step = format!("the control plane is upgraded to {version}");
             script.upgrade(
                 &format!("the control plane to {version}"),
@@ -102,7 +97,81 @@ impl Script {
         Ok(script)
     }
 
-    fn submit(&mut self, jobs: Vec<serde_json::Value>) {
+    fn set_up(&mut self, setup: &Setup, from: Option<VersionSpec>, has_borrowers: bool) {
+        let mut steps = Vec::from_iter(
+            from.map(|from| DraftStep::new(format!("a cluster at Kubernetes {from}"))),
+        );
+        if !setup.settings.is_null() {
+            let doc = vec![setup.settings.to_string()];
+            steps.push(DraftStep {
+                doc,
+                ..DraftStep::new("the implementation is configured with:")
+            });
+        }
+        let namespaces = setup.namespaces.iter().map(|(name, labels)| {
+            let labels = Vec::from_iter(
+                labels
+                    .iter()
+                    .map(|(key, value)| format!("{key}={}", value.text())),
+            );
+            vec![("name", name.clone()), ("labels", labels.join(", "))]
+        });
+        steps.push(DraftStep::rows(
+            "these namespaces:",
+            &Vec::from_iter(namespaces),
+        ));
+        let mut objects = setup.objects_except_jobs();
+        if has_borrowers {
+            objects.push(json!({"kind": kind::WORKLOAD_PRIORITY_CLASS.name, "metadata": {"name": LOW_PRIORITY}, "value": -1_000_000}));
+        }
+        steps.extend([
+            DraftStep::create(&objects),
+            DraftStep::new("every check is approved as it comes"),
+        ]);
+        self.draft
+            .steps
+            .extend(steps.into_iter().map(|step| (Given, step)));
+        self.draft.steps.push((Then, DraftStep::new(SETTLE)));
+    }
+
+    /// Uses each flavor, loan and class while the cluster is empty, and empties it again.
+    fn exercise(&mut self, setup: &Setup, fillers: &mut [Filler]) {
+        for round in 0..2 {
+            if round > 0 && fillers.iter().all(|it| it.round != round) {
+                break;
+            }
+            self.fill(fillers, round);
+            if round == 0 {
+                let classes = [kind::PRIORITY_CLASS, kind::WORKLOAD_PRIORITY_CLASS]
+                    .into_iter()
+                    .flat_map(|it| setup.all(it));
+                let turns = classes.zip((0..fillers.len()).cycle());
+                self.submit(
+                    turns
+                        .flat_map(|(class, turn)| fillers[turn].with_class(class))
+                        .collect(),
+                );
+            }
+            for keys in
+                Vec::from_iter(fillers.iter_mut().flat_map(Filler::take_all)).chunks(JOBS_IN_A_LINE)
+            {
+                let deletion = format!("the Jobs \"{}\" are deleted", keys.join(", "));
+                self.draft.steps.push((When, DraftStep::new(deletion)));
+            }
+            self.draft.steps.push((Then, DraftStep::new(SETTLE)));
+        }
+    }
+
+    /// Half of each cohort fills its quota and borrows. Then the other half wants its own back.
+    fn fill(&mut self, fillers: &mut [Filler], round: usize) {
+        let (mut first, second): (Vec<_>, Vec<_>) =
+            fillers.iter_mut().partition(|it| it.round == round);
+        self.submit(first.iter_mut().flat_map(|it| it.running()).collect());
+        self.submit(first.iter_mut().flat_map(|it| it.borrowing()).collect());
+        self.submit(second.into_iter().flat_map(Filler::running).collect());
+    }
+
+    fn submit(&mut self, jobs: Vec<Value>) {
         if !jobs.is_empty() {
             let steps = [
                 (When, DraftStep::create(&jobs)),
@@ -134,4 +203,17 @@ impl Script {
         }
         self.submit(successors);
     }
+}
+
+/// Each version on the way, because Kubernetes allows no minor version to be skipped.
+fn versions_after((from, to): (VersionSpec, VersionSpec)) -> Result<Vec<VersionSpec>, SetupError> {
+    let (first, last) = (from.minor_version(), to.minor_version());
+    if first.major != last.major || first >= last {
+        return Err(SetupError::NoUpgrade { from, to });
+    }
+    if last.minor - first.minor > MAX_UPGRADES {
+        return Err(SetupError::TooFar);
+    }
+    let between = (first.minor + 1..last.minor).map(|minor| Minor::new(first.major, minor).into());
+    Ok(between.chain([to]).collect())
 }

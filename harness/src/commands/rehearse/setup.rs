@@ -2,21 +2,23 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{dropped::Dropped, jobs};
 use crate::{
+    backend::user_objects::remove_server_fields,
     client::ApiVersions,
+    implementation::settings,
     text,
     util::{
         version::VersionSpec,
-        yaml::{self, FilesError},
+        yaml::{Files, FilesError, Helm},
     },
 };
-use kueue_conformance_checks::{Kind, Object, items, kind, put, take};
+use kueue_conformance_checks::{Kind, Object, items, key::DEFAULT_NAMESPACE, kind, put, take};
 
 /// The supported kinds, in the order in which they are created.
 const KINDS: [Kind; 9] = [
@@ -29,16 +31,6 @@ const KINDS: [Kind; 9] = [
     kind::CLUSTER_QUEUE,
     kind::LOCAL_QUEUE,
     kind::JOB,
-];
-/// The metadata fields that the API server and controllers write.
-const SERVER_METADATA: [&str; 7] = [
-    "creationTimestamp",
-    "finalizers",
-    "generateName",
-    "generation",
-    "managedFields",
-    "resourceVersion",
-    "uid",
 ];
 pub const MAX_UPGRADES: u32 = 20;
 
@@ -70,6 +62,11 @@ pub enum SetupError {
         /// The value of `--to`.
         to: VersionSpec,
     },
+    /// Neither Kubernetes nor the implementation is to be upgraded.
+    #[error(
+        "nothing would be upgraded; give --from and --to for Kubernetes, --upgrade-from for the implementation, or both"
+    )]
+    NothingToUpgrade,
     /// The versions are too far apart.
     #[error("--from and --to are more than {MAX_UPGRADES} minor versions apart")]
     TooFar,
@@ -96,7 +93,7 @@ pub struct Gap {
 impl Gap {
     pub fn of(object: &Value, reason: impl ToString) -> Self {
         Self {
-            subject: format!("{} {}", object["kind"].text(), object.name()),
+            subject: format!("{} {}", object["kind"].text(), object.key()),
             reason: reason.to_string(),
         }
     }
@@ -107,6 +104,10 @@ pub struct Setup {
     pub(super) objects: BTreeMap<Kind, Vec<Value>>,
     /// The index in `objects` of each object that was read, by kind, namespace and name.
     positions: HashMap<(&'static str, String, String), usize>,
+    /// The labels of each namespace.
+    pub namespaces: BTreeMap<String, Map<String, Value>>,
+    /// The settings of the `Configuration` in the manifests, or null.
+    pub settings: Value,
     pub gaps: BTreeSet<Gap>,
     pub dropped: Dropped,
 }
@@ -115,13 +116,31 @@ impl Setup {
     pub fn read(paths: &[PathBuf], can_provision: bool) -> Result<Self, SetupError> {
         let mut setup = Self::default();
         for path in paths {
-            for (path, objects) in yaml::objects_in(path)? {
-                let added = objects.into_iter().try_for_each(|it| setup.add(it));
-                added.map_err(|problem| SetupError::Object { path, problem })?;
+            let Files { read, unrendered } = Files::read(path, &Helm::default())?;
+            for folder in unrendered {
+                setup.skip(&folder, "it is a kustomization or chart, which is rendered only if it is named by itself");
+            }
+            for (file, objects) in read {
+                for object in objects {
+                    // Beside manifests, a folder often holds patches and values.
+                    if file != *path && object["kind"].is_null() && object["apiVersion"].is_null() {
+                        setup.skip(&file, "it is no Kubernetes object");
+                    } else if let Err(problem) = setup.add(object) {
+                        return Err(SetupError::Object {
+                            path: file,
+                            problem,
+                        });
+                    }
+                }
             }
         }
         setup.adapt(can_provision);
         Ok(setup)
+    }
+
+    fn skip(&mut self, path: &Path, reason: &str) {
+        let (subject, reason) = (path.display().to_string(), reason.to_owned());
+        self.gaps.insert(Gap { subject, reason });
     }
 
     pub fn all(&self, kind: Kind) -> &[Value] {
@@ -142,6 +161,18 @@ impl Setup {
         else {
             return Err("a document has no `kind` or no `apiVersion`".to_owned());
         };
+        if let Some(file) = settings::configuration_of(&object) {
+            let given = settings::of(file);
+            if !self.settings.is_null() && self.settings != given {
+                return Err("a Configuration is given twice, differently".to_owned());
+            }
+            self.settings = given;
+            return Ok(());
+        }
+        if (api, of_kind) == ("v1", kind::NAMESPACE.name) {
+            self.add_namespace(&self.name_of(kind::NAMESPACE, &object)?, &object);
+            return Ok(());
+        }
         let (group, version) = api.rsplit_once('/').unwrap_or(("", api));
         let named = KINDS.into_iter().find(|kind| kind.name == of_kind);
         let Some(kind) = named.filter(|kind| kind.group == group) else {
@@ -171,12 +202,9 @@ impl Setup {
             self.gaps.insert(Gap::of(&object, reason));
             return Ok(());
         }
-        for field in ["apiVersion", "status"] {
-            take(&mut object, &[field]);
-        }
-        for field in SERVER_METADATA {
-            take(&mut object, &["metadata", field]);
-        }
+        remove_server_fields(&mut object);
+        take(&mut object, &["apiVersion"]);
+        take(&mut object, &["metadata", "generateName"]);
         put(&mut object, &["metadata", "name"], json!(name));
         if kind == kind::CLUSTER_QUEUE {
             convert_legacy_checks(&mut object);
@@ -184,7 +212,10 @@ impl Setup {
         let given = object.clone();
         let mut metadata = json!({ "name": name });
         if [kind::JOB, kind::LOCAL_QUEUE].contains(&kind) {
-            metadata["namespace"] = json!(namespace_of(&object));
+            metadata["namespace"] = json!(plain_name(
+                kind::NAMESPACE,
+                namespace_of(&object).to_owned()
+            )?);
         }
         if kind == kind::JOB {
             metadata = jobs::metadata(&object, metadata);
@@ -209,14 +240,7 @@ impl Setup {
             ("", None) => return Err(format!("a {} has no metadata.name", kind.name)),
             (name, _) => name.to_owned(),
         };
-        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
-        match name.chars().all(is_plain) {
-            true => Ok(name),
-            false => Err(format!(
-                "`{name}` cannot name a {}: use lower-case letters, digits, `-` and `.`",
-                kind.name
-            )),
-        }
+        plain_name(kind, name)
     }
 
     /// Adds an object. An identical duplicate is accepted, because files often repeat one, as
@@ -240,10 +264,21 @@ impl Setup {
     }
 }
 
-pub fn namespace_of(object: &Value) -> &str {
+fn plain_name(kind: Kind, name: String) -> Result<String, String> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+    match name.chars().all(is_plain) {
+        true => Ok(name),
+        false => Err(format!(
+            "`{name}` cannot name a {}: use lower-case letters, digits, `-` and `.`",
+            kind.name
+        )),
+    }
+}
+
+fn namespace_of(object: &Value) -> &str {
     Some(object.namespace())
         .filter(|it| !it.is_empty())
-        .unwrap_or("default")
+        .unwrap_or(DEFAULT_NAMESPACE)
 }
 
 /// Converts v1beta1's `admissionChecks` list to `admissionChecksStrategy`.

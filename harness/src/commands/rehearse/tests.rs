@@ -11,7 +11,7 @@ use super::{
 };
 use kueue_conformance_checks::{Kind, Object, kind, label};
 
-const QUEUE: &str = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}, spec: {cohortName: all, resourceGroups: [{flavors: [
+const QUEUE: &str = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}, spec: {cohortName: all, namespaceSelector: {}, resourceGroups: [{flavors: [
     {name: a, resources: [{name: cpu, nominalQuota: 4}, {name: pods, nominalQuota: 9}, {name: memory, nominalQuota: 0}]},
     {name: b, resources: [{name: cpu, nominalQuota: 0}]}]}]}}";
 
@@ -22,11 +22,7 @@ fn read(documents: &[&str]) -> Result<Setup, SetupError> {
 }
 
 fn script(documents: &[&str], from: &str, to: &str) -> Result<Script, SetupError> {
-    Script::write(
-        &read(documents)?,
-        [from, to].map(|it| it.parse().unwrap()),
-        false,
-    )
+    Script::write(&read(documents)?, from.parse().ok(), to.parse().ok(), false)
 }
 
 #[rstest]
@@ -76,18 +72,82 @@ fn a_malformed_job_is_left_for_the_api_server_to_validate(
 }
 
 #[test]
-fn local_queues_with_the_same_name_keep_their_jobs() {
+fn a_namespace_that_is_not_given_gets_the_labels_that_are_selected() {
+    let queue = QUEUE.replace(
+        "namespaceSelector: {}",
+        "namespaceSelector: {matchLabels: {team: a}}",
+    );
     let local = |namespace| {
-        format!(
-            "{{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {{name: main, namespace: {namespace}}}, spec: {{clusterQueue: team}}}}"
+        local_queue("main", "team").replace(
+            r#""name":"main""#,
+            &format!(r#""name":"main","namespace":"{namespace}""#),
         )
     };
-    let job = "{apiVersion: batch/v1, kind: Job, metadata: {generateName: a-, labels: {kueue.x-k8s.io/queue-name: main}}}";
-    let setup = read(&[QUEUE, &local("one"), &local("default"), job]).unwrap();
-    let names = Vec::from_iter(setup.all(kind::LOCAL_QUEUE).iter().map(Object::name));
-    assert_eq!(names, ["one.main", "default.main"]);
-    let job = setup.get(kind::JOB, "a-1").unwrap();
-    assert_eq!(job["metadata"]["labels"][label::QUEUE], "default.main");
+    let given = "{apiVersion: v1, kind: Namespace, metadata: {name: given, labels: {team: b, pod-security.kubernetes.io/enforce: restricted}}}";
+    let configuration = "{apiVersion: config.kueue.x-k8s.io/v1beta1, kind: Configuration, managedJobsNamespaceSelector: {matchLabels: {queued: 'true'}}}";
+    let setup = read(&[
+        &queue,
+        &local("given"),
+        &local("named"),
+        given,
+        configuration,
+    ])
+    .unwrap();
+    assert_eq!(
+        json!(setup.namespaces),
+        json!({"given": {"team": "b"}, "named": {"team": "a", "queued": "true"}})
+    );
+    let listed = format!("{:?}", setup.dropped.overrides("t"));
+    assert!(
+        listed.contains("labels.team of Namespace named")
+            && listed.contains("enforce of Namespace given"),
+        "{listed}"
+    );
+    let mut filler = fill::fillers(&setup).remove(0);
+    assert_eq!(filler.running()[0].key(), "named/rehearsal-1-1");
+    assert!(
+        filler
+            .waiting()
+            .iter()
+            .any(|job| job.namespace() == "given")
+    );
+}
+
+#[test]
+fn a_configuration_keeps_its_settings_and_names_the_integrations_that_it_loses() {
+    let configuration = "{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, manageJobsWithoutQueueName: true, integrations: {frameworks: [example.com/other]}}";
+    let setup = read(&[QUEUE, configuration]).unwrap();
+    assert_eq!(setup.settings["manageJobsWithoutQueueName"], true);
+    assert_eq!(
+        setup.settings["integrations"]["frameworks"],
+        json!(["batch/job"])
+    );
+    let gaps = format!("{:?}", setup.gaps);
+    assert!(
+        gaps.contains("example.com/other") && gaps.contains("no integration batch/job"),
+        "{gaps}"
+    );
+}
+
+#[test]
+fn what_a_folder_holds_beside_manifests_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("overlay")).unwrap();
+    for (name, text) in [
+        ("queue.yaml", QUEUE),
+        ("patch.yaml", "[{op: add}]"),
+        ("overlay/kustomization.yaml", "{}"),
+    ] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let gaps = Setup::read(&[folder.path().to_owned()], true).unwrap().gaps;
+    assert_eq!(
+        Vec::from_iter(
+            gaps.iter()
+                .map(|gap| gap.subject.rsplit('/').next().unwrap())
+        ),
+        ["overlay", "patch.yaml"]
+    );
 }
 
 #[rstest]
@@ -102,22 +162,73 @@ fn an_unsupported_field_is_left_out_and_reported(#[case] kind: Kind, #[case] fie
     assert_eq!(reasons, [format!("its {field} is left out")]);
 }
 
+fn sizes(jobs: Vec<serde_json::Value>) -> serde_json::Value {
+    let size = |job: &serde_json::Value| {
+        job["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"].clone()
+    };
+    json!(Vec::from_iter(jobs.iter().map(size)))
+}
+
+/// A ClusterQueue or Cohort with one entry for cpu in the flavor `a`.
+fn holder(kind: &str, name: &str, parent: &str, cpu: &str) -> String {
+    let place = match kind {
+        "Cohort" => format!("parentName: '{parent}'"),
+        _ => format!("namespaceSelector: {{}}, cohortName: {parent}"),
+    };
+    format!(
+        "{{apiVersion: kueue.x-k8s.io/v1beta2, kind: {kind}, metadata: {{name: {name}}}, spec: {{{place}, resourceGroups: [{{flavors: [{{name: a, resources: [{{name: cpu, {cpu}}}]}}]}}]}}}}"
+    )
+}
+
 #[test]
 fn the_jobs_take_the_quota_of_the_queue_and_of_its_cohort() {
-    let cohort = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: Cohort, metadata: {name: all}, spec: {resourceGroups: [{flavors: [{name: a, resources: [{name: cpu, nominalQuota: 7}]}]}]}}";
-    let mut filler = fill::fillers(&read(&[QUEUE, cohort]).unwrap()).remove(0);
-    let sizes = |jobs: Vec<serde_json::Value>| {
-        let size = |job: &serde_json::Value| {
-            job["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"].clone()
-        };
-        json!(Vec::from_iter(jobs.iter().map(size)))
-    };
-    assert_eq!(sizes(filler.running()), json!([{"cpu": 4}]));
+    let setup = read(&[QUEUE, &holder("Cohort", "all", "", "nominalQuota: 7")]).unwrap();
+    let mut filler = fill::fillers(&setup).remove(0);
+    assert_eq!(sizes(filler.running()), json!([{"cpu": "4"}]));
+    assert_eq!(sizes(filler.borrowing()), json!([{"cpu": "7"}]));
+    assert_eq!(sizes(filler.waiting()), json!([{"cpu": "4"}, {"cpu": "4"}]));
     assert_eq!(
-        sizes(filler.waiting()),
-        json!([{"cpu": 7}, {"cpu": 4}, {"cpu": 4}])
+        filler.replace_oldest().unwrap().0,
+        "rehearsal-1/rehearsal-1-1"
     );
-    assert_eq!(filler.replace_oldest().unwrap().0, "rehearsal-1-1");
+}
+
+#[rstest]
+#[case("", "", "", "9")]
+#[case(", borrowingLimit: 2", "", "", "2")]
+#[case("", ", borrowingLimit: 3", "", "4")]
+#[case("", "", ", lendingLimit: 5", "6")]
+fn a_borrower_stays_within_every_limit_of_the_tree(
+    #[case] own: &str,
+    #[case] cohort: &str,
+    #[case] lender: &str,
+    #[case] amount: &str,
+) {
+    let setup = read(&[
+        &holder(
+            "ClusterQueue",
+            "borrower",
+            "left",
+            &format!("nominalQuota: 4{own}"),
+        ),
+        &holder(
+            "Cohort",
+            "left",
+            "root",
+            &format!("nominalQuota: 1{cohort}"),
+        ),
+        &holder(
+            "ClusterQueue",
+            "lender",
+            "root",
+            &format!("nominalQuota: 8{lender}"),
+        ),
+    ])
+    .unwrap();
+    let mut fillers = fill::fillers(&setup);
+    assert_eq!(sizes(fillers[0].borrowing()), json!([{"cpu": amount}]));
+    assert_eq!(sizes(fillers[1].borrowing()), json!([{"cpu": "5"}]));
+    assert_ne!(fillers[0].round, fillers[1].round);
 }
 
 #[test]
@@ -142,6 +253,7 @@ fn no_minor_version_is_skipped() {
 #[case(QUEUE, "1.31", "not a later minor version")]
 #[case(QUEUE, "1.30", "not a later minor version")]
 #[case(QUEUE, "1.4000000000", "more than")]
+#[case(QUEUE, "", "nothing would be upgraded")]
 #[case("", "1.32", "no ClusterQueue")]
 #[case("{apiVersion: v1, kind: LIST}", "1.32", "LIST: objects of this kind")]
 fn a_rehearsal_needs_an_upgrade_and_a_queue(
@@ -191,8 +303,6 @@ fn every_dropped_job_field_is_listed_and_is_a_gap_if_it_affects_admission(
 }
 
 #[rstest]
-#[case("kueue.x-k8s.io/v1beta2", "WorkloadPriorityClass")]
-#[case("scheduling.k8s.io/v1", "PriorityClass")]
 #[case("kueue.x-k8s.io/v1beta2", "Cohort")]
 #[case("kueue.x-k8s.io/v1beta2", "ProvisioningRequestConfig")]
 fn an_object_that_nothing_names_is_a_gap(#[case] api: &str, #[case] kind: &str) {

@@ -28,7 +28,7 @@ pub enum WriteEffect {
 
 #[derive(Clone, Debug)]
 pub struct WriteFault {
-    /// The scenario's namespace, which is also the prefix of its cluster-scoped names.
+    /// What the paths of the scenario's objects have in common.
     pub scope: String,
     /// A resource such as `workloads`. Without one, writes to all count.
     pub resource: Option<String>,

@@ -64,6 +64,9 @@ fn steps(result: &CaseResult) -> Markup {
                 li class=(class(step.status)) {
                     (one_line(&step.text))
                     @if step.started.is_some() { small { (format!(" {:.1} s", step.duration.as_secs_f64())) } }
+                    @if !step.table.is_empty() {
+                        table { @for row in &step.table { tr { @for cell in row { td { code { (one_line(cell)) } } } } } }
+                    }
                 }
             }
         }

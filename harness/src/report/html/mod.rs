@@ -9,7 +9,7 @@ use std::{collections::HashMap, path::Path};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Counts, Report, ScenarioResult, Standing, Status, standing::Support, terminal};
-use crate::{exit::Exit, text::one_line};
+use crate::{exit::Exit, outcome::Upgrade, text::one_line};
 
 /// How many cases are shown with their timeline and logs. The limit keeps the page small.
 const MAX_ILLUSTRATED: usize = 200;
@@ -39,7 +39,7 @@ impl Report {
                 }
                 body {
                     (self.heading())
-                    (self.profile_table())
+                    @if self.run.upgrades.is_empty() { (self.profile_table()) } @else { (self.upgrade_table()) }
                     @if !problems.is_empty() {
                         h2 { "What did not pass" }
                         @for (rank, (number, scenario)) in problems.into_iter().enumerate() {
@@ -77,6 +77,16 @@ impl Report {
         }
     }
 
+    fn upgrade_table(&self) -> Markup {
+        html! {
+            h2 { "Upgrades" }
+            table {
+                tr { @for column in Upgrade::COLUMNS { th { (column) } } }
+                @for upgrade in &self.run.upgrades { tr { @for cell in upgrade.cells() { td { (one_line(&cell)) } } } }
+            }
+        }
+    }
+
     fn profile_table(&self) -> Markup {
         let (results, versions) = (self.profiles(), self.versions());
         let cell = |name: &str, version: &str| {
@@ -96,6 +106,12 @@ impl Report {
             Some(html! {
                 span class={ "badge " (class(status)) } title={ "Required: " (result.required) } { (result.standing) }
                 @if !lacking.is_empty() && result.standing != Standing::NotConformant { small { " without " (lacking.join(", ")) } }
+                @if !result.deviations.is_empty() {
+                    details {
+                        summary { small { "Known deviations: " (result.deviations.len()) } }
+                        ul { @for it in &result.deviations { li { code { (one_line(&it.scenario)) } " " small { (it.reason) } } } }
+                    }
+                }
             })
         };
         html! {

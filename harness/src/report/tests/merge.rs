@@ -54,13 +54,18 @@ impl Runs {
 
     /// Merges the runs, and checks that the result is what was written to disk.
     fn merged(&self) -> Report {
-        let merged = merge(&self.options).unwrap().report;
+        let merged = merge::<ReportError>(&self.options, || Ok(None))
+            .unwrap()
+            .report;
         assert_eq!(Report::read(self.out()).unwrap(), merged);
         merged
     }
 
     fn error(&self) -> String {
-        merge(&self.options).err().unwrap().to_string()
+        merge::<ReportError>(&self.options, || Ok(None))
+            .err()
+            .unwrap()
+            .to_string()
     }
 }
 

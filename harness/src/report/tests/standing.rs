@@ -59,6 +59,39 @@ fn results_decide_the_standing(
     );
 }
 
+#[rstest]
+#[case("p x", Exit::Conformant)]
+#[case("p x?", Exit::Conformant)]
+#[case("p f", Exit::Failed)]
+fn a_provisional_scenario_sets_the_exit_status_and_not_the_standing(
+    #[case] scenarios: &str,
+    #[case] exit: Exit,
+) {
+    let mut report = profiled(scenarios);
+    report.results[1].case.tags.push("provisional".into());
+    report.run.require = Some(Requirement::Conformant);
+    report.run.tolerated_defects = [("flaw".into(), "why".into())].into();
+    let result = report.profiles().remove(0);
+    assert_eq!(
+        (result.standing, result.deviations.len(), report.exit()),
+        (Standing::Conformant, 1, exit)
+    );
+    assert!(junit(&report).contains(r#"<property name="deviations from core" value="1"/>"#));
+}
+
+#[test]
+fn a_stored_report_that_a_tolerated_defect_made_partial_still_opens() {
+    let mut report = profiled("p p");
+    report.run.tolerated_defects = [("flaw".into(), "why".into())].into();
+    let json = String::from_utf8(report.to_json().unwrap()).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, json.replace("\"conformant\"", "\"partial\"")).unwrap();
+    assert_eq!(
+        standings(&Report::read(&file).unwrap()),
+        [Standing::Conformant]
+    );
+}
+
 #[test]
 fn obstacles_and_skips_come_with_their_reasons() {
     let result = profiled("p v x").profiles().remove(0);
@@ -76,7 +109,6 @@ fn obstacles_and_skips_come_with_their_reasons() {
 #[case::filtered(|report: &mut Report| report.run.filters.push("--tags".into()), None)]
 #[case::one_shard(|report: &mut Report| report.run.shard = Some(ShardInfo { index: 1, count: 2, plan: String::new() }), None)]
 #[case::cut_short(|report: &mut Report| report.aborted = Some("killed".into()), Some(Standing::Partial))]
-#[case::tolerant(|report: &mut Report| report.run.tolerated_defects = [("flaw".into(), "why".into())].into(), Some(Standing::Partial))]
 fn a_part_of_a_run_is_never_conformant(
     #[case] change: fn(&mut Report),
     #[case] standing: Option<Standing>,

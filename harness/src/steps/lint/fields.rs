@@ -117,6 +117,7 @@ fn require_type(path: &FieldPath, field: &Field, leaf: &Matcher) -> Result<(), P
         }
         ("integer", Matcher::Equals(value)) => Quantity::of(value).is_some(),
         (_, Matcher::Equals(value)) => !value.is_array() && !value.is_object(),
+        (json_type, Matcher::Bounded(..)) => !["array", "object", "boolean"].contains(&json_type),
         (json_type, Matcher::Count(_)) => ["array", "object"].contains(&json_type),
         _ => true,
     };

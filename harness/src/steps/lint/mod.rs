@@ -13,7 +13,7 @@ pub mod terms;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use cucumber::gherkin::{self, StepType};
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub use spelling::likely_typo_of;
 
 use super::{Args, StepProblem, parse::table::is_resource};
 use crate::text;
-use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::{Kind, key};
 
 /// Parts of the names of settings and fields that start a timer.
 const TIMERS: [&str; 5] = [
@@ -89,6 +89,10 @@ struct Written {
 pub struct Mentions {
     /// The objects that the steps so far create.
     pub created: BTreeSet<(Kind, String)>,
+    /// The kinds that steps have given by their `apiVersion`, or by a CRD.
+    pub discovered: Vec<Kind>,
+    /// The feature file.
+    pub file: PathBuf,
     /// The line of the step that is being parsed.
     pub line: usize,
     /// Whether some step passes because something does not happen.
@@ -113,14 +117,17 @@ impl Mentions {
                 .chain(quoted)
                 .chain(resources)
         });
-        let is_in_word = |c: char| c.is_alphanumeric() || "._/-".contains(c);
-        let words = texts.flat_map(|text| text.split(move |c| !is_in_word(c)));
+        let mut mentions = Self::default();
+        texts.for_each(|text| mentions.add_words(text));
+        mentions
+    }
+
+    /// Adds the words of a text that the author wrote.
+    pub fn add_words(&mut self, text: &str) {
+        let words = text.split(|c: char| !c.is_alphanumeric() && !"._/-".contains(c));
         // The last part of a dotted path may be a map's key.
         let words = words.flat_map(|word| word.rsplit('.').take(1).chain([word]));
-        Self {
-            words: words.map(str::to_owned).collect(),
-            ..Self::default()
-        }
+        self.words.extend(words.map(str::to_owned));
     }
 
     /// Whether the steps set something that happens after a time.
@@ -153,17 +160,17 @@ impl Mentions {
         self.written.push(Written {
             line: self.line,
             kind: Kind::named(kind.name).unwrap_or(kind),
-            name: name.to_owned(),
+            name: key::normal(name).to_owned(),
             object: object.clone(),
         });
     }
 
     pub fn declare_missing(&mut self, kind: Kind, name: &str) {
-        self.missing.insert((kind, name.to_owned()));
+        self.missing.insert((kind, key::normal(name).to_owned()));
     }
 
     fn versions<'a>(&'a self, kind: Kind, name: &'a str) -> impl Iterator<Item = &'a Value> {
-        let own = move |it: &&Written| it.kind == kind && it.name == name;
+        let own = move |it: &&Written| it.kind == kind && it.name == key::normal(name);
         self.written.iter().filter(own).map(|it| &it.object)
     }
 
@@ -192,14 +199,17 @@ impl Mentions {
             let (line, message) = (name.line, self.problem(name)?);
             Some(StepProblem { line, message })
         });
-        names.chain(self.dangling_references()).collect()
+        let references = self.missing_namespaces().chain(self.dangling_references());
+        names.chain(references).collect()
     }
 
     fn problem(&self, name: &Name) -> Option<String> {
         let (Name { word, noun, .. }, mentions) = (name, self);
         let (mut known, is_closed): (Vec<&str>, _) = match &name.valid_names {
             ValidNames::Objects(kind) => (
-                self.names_of(*kind).chain(self.referenced(*kind)).collect(),
+                (self.names_of(*kind).map(|it| key::split(it).1))
+                    .chain(self.referenced(*kind))
+                    .collect(),
                 true,
             ),
             ValidNames::Listed(words) => (words.iter().map(String::as_str).collect(), true),

@@ -11,7 +11,7 @@ use crate::{
     steps::{ParseError, StepProblem},
     text,
 };
-use kueue_conformance_checks::{JobKind, Kind, Object, job_kind, kind, label, select};
+use kueue_conformance_checks::{JobKind, Kind, Object, job_kind, key, kind, label, select};
 
 /// The referring kinds, the kind that they refer to, and the field. `*` stands for each element of
 /// a list or map.
@@ -190,6 +190,17 @@ impl Mentions {
         self.references(kind).map(|(_, name)| name)
     }
 
+    pub(super) fn missing_namespaces(&self) -> impl Iterator<Item = StepProblem> {
+        self.written.iter().filter_map(|written| {
+            let (namespace, _) = key::split(&written.name);
+            let exists = namespace.is_empty() || self.names_of(kind::NAMESPACE).any(|it| it == namespace);
+            (!exists).then(|| StepProblem {
+                line: written.line,
+                message: format!("no step creates the namespace `{namespace}`; add it with `Given these namespaces:`"),
+            })
+        })
+    }
+
     pub(super) fn dangling_references(&self) -> Vec<StepProblem> {
         let mentions = self;
         let is_about_missing = mentions.expected().any(|word| REASONS.contains(&word));
@@ -197,14 +208,21 @@ impl Mentions {
         for kind in BTreeSet::from_iter(all_references().iter().map(|it| it.to)) {
             let known: BTreeSet<_> = self.names_of(kind).collect();
             let named: Vec<_> = mentions.references(kind).collect();
-            for (written, name) in named.iter().filter(|(_, name)| !known.contains(name)) {
+            for (written, name) in &named {
+                let key = match kind {
+                    kind::LOCAL_QUEUE => key::sibling(&written.name, name),
+                    _ => (*name).into(),
+                };
+                if known.contains(&*key) {
+                    continue;
+                }
                 // A cohort needs no object, so it is enough that a second queue names it.
                 let is_cohort = kind == kind::COHORT;
                 let others = named
                     .iter()
                     .filter(|(other, _)| is_cohort && other.name != written.name);
                 let others = Vec::from_iter(others.map(|(_, name)| *name));
-                let meant = likely_typo_of(name, known.iter().chain(&others).copied());
+                let meant = likely_typo_of(&key, known.iter().chain(&others).copied());
                 let is_harmless = is_cohort || is_about_missing || !mentions.has_denial;
                 if others.contains(name) || (meant.is_none() && is_harmless) {
                     continue;
@@ -213,7 +231,7 @@ impl Mentions {
                 problems.push(StepProblem {
                     line: written.line,
                     message: format!(
-                        "no step creates the {0} `{name}`; {1}if it is meant to be missing, add `Given there is no {0} \"{name}\"`",
+                        "no step creates the {0} `{key}`; {1}if it is meant to be missing, add `Given there is no {0} \"{key}\"`",
                         kind.name,
                         hint.unwrap_or_default()
                     ),

@@ -1,7 +1,7 @@
 //! Finds subjects that cannot exist, such as `the Workload of` a queue.
 
 use crate::steps::{Args, ParseError};
-use kueue_conformance_checks::{JobKind, Kind, Object, job_kind, kind};
+use kueue_conformance_checks::{JobKind, Kind, Object, job_kind, key, kind};
 
 /// Whether controllers create objects of the kind `made`, directly or through others, for an
 /// object of the kind `origin`.
@@ -12,6 +12,7 @@ fn can_descend_from(made: Kind, origin: Kind) -> bool {
         .iter()
         .any(|it| it.children.contains(&origin));
     match made {
+        _ if made.is_discovered() || origin.is_discovered() => true,
         kind::POD => (is_queued || is_child) && origin != kind::POD,
         kind::WORKLOAD => is_queued || is_child,
         kind::PROVISIONING_REQUEST | kind::POD_TEMPLATE => is_queued || origin == kind::WORKLOAD,
@@ -31,7 +32,7 @@ impl Args<'_> {
             .mentions
             .created
             .iter()
-            .filter(|(_, name)| name == origin)
+            .filter(|(_, name)| name == key::normal(origin))
             .collect();
         let Some((first, _)) = origins.first() else {
             return self.require_created(kind::JOB, origin);

@@ -1,11 +1,11 @@
 //! A step's arguments, taken from left to right.
 
-use std::{collections::VecDeque, fmt, str::FromStr, time::Duration};
+use std::{collections::VecDeque, fmt, path::PathBuf, str::FromStr, time::Duration};
 
 use cucumber::gherkin;
 use serde_json::Value;
 
-use super::{subject::Subject, table::Table};
+use super::{bound::Bound, subject::Subject, table::Table};
 use crate::{
     requirements::Requirements,
     steps::{
@@ -16,7 +16,7 @@ use crate::{
     util::{version::VersionSpec, yaml},
     world::{Timing, approver::PROVISIONING},
 };
-use kueue_conformance_checks::{JobKind, Kind, Object, kind, quantity::Quantity};
+use kueue_conformance_checks::{JobKind, Kind, Object, key, kind, quantity::Quantity};
 
 /// What is wrong with a step, as a message for its author. Any error converts into it.
 #[derive(Debug)]
@@ -97,6 +97,17 @@ impl<'a> Args<'a> {
         parse(&self.text())
     }
 
+    /// Takes an optional `at least` or `at most`.
+    pub fn bound(&mut self) -> Bound {
+        Bound::of(&self.text())
+    }
+
+    /// Takes the path of a file or folder, which starts from the feature file's folder.
+    pub fn path(&mut self) -> PathBuf {
+        let path = self.text();
+        self.mentions.file.with_file_name(path)
+    }
+
     pub fn version(&mut self) -> Result<VersionSpec, ParseError> {
         let version = self.text().parse()?;
         self.needs.versions.push(version);
@@ -172,14 +183,18 @@ impl<'a> Args<'a> {
 
     /// Takes the YAML documents in the step's doc string. There must be at least one.
     pub fn documents(&mut self) -> Result<Vec<Value>, ParseError> {
-        let documents = yaml::documents(self.doc_string.take().unwrap_or_default())?;
-        if documents.is_empty() || !documents.iter().all(Value::is_object) {
-            return Err(ParseError(
-                "this step needs a doc string with a YAML mapping".to_owned(),
-            ));
-        }
-        Ok(documents)
+        mappings(self.doc_string.take().unwrap_or_default())
     }
+}
+
+pub fn mappings(doc_string: &str) -> Result<Vec<Value>, ParseError> {
+    let documents = yaml::documents(doc_string)?;
+    if documents.is_empty() || !documents.iter().all(Value::is_object) {
+        return Err(ParseError(
+            "this step needs a doc string with a YAML mapping".to_owned(),
+        ));
+    }
+    Ok(documents)
 }
 
 impl Args<'_> {
@@ -188,14 +203,19 @@ impl Args<'_> {
         // A job's pods are traced to it through its children.
         let children = JobKind::of(kind).map(|it| it.children);
         self.needs.kinds.extend(children.unwrap_or_default());
-        self.mentions.created.insert((kind, name.to_owned()));
+        self.mentions
+            .created
+            .insert((kind, key::normal(name).to_owned()));
+        if kind == kind::NAMESPACE {
+            self.needs.namespaces.insert(name.to_owned());
+        }
     }
 
     /// Records an object that the step creates, with its fields.
     pub(crate) fn writes(&mut self, kind: Kind, object: &Value) {
         let kind = Kind::named(kind.name).unwrap_or(kind);
-        self.creates(kind, object.name());
-        self.mentions.write(kind, object.name(), object);
+        self.creates(kind, &object.key());
+        self.mentions.write(kind, &object.key(), object);
         // Such a check is active only where the cluster has ProvisioningRequests.
         if object["spec"]["controllerName"] == PROVISIONING {
             self.needs.kinds.insert(kind::PROVISIONING_REQUEST);
@@ -214,7 +234,7 @@ impl Args<'_> {
             .collect();
         require_among(
             &format!("no earlier step creates a {} called", kind.name),
-            name,
+            key::normal(name),
             &names,
         )
     }

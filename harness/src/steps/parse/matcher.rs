@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     args::{ParseError, require_among},
+    bound::Bound,
     table::{self, ABSENT},
 };
 use kueue_conformance_checks::{FieldPath, Scope, quantity::Quantity};
@@ -16,6 +17,7 @@ pub enum Matcher {
     Contains(String),
     Matches(Regex),
     Count(usize),
+    Bounded(Bound, Quantity),
     Not(Box<Matcher>),
     Either(Vec<Matcher>),
 }
@@ -32,6 +34,17 @@ impl Matcher {
                 false => Ok(either),
             };
         }
+        for (words, bound) in [("(at least)", Bound::AtLeast), ("(at most)", Bound::AtMost)] {
+            if let Some(limit) = cell.strip_prefix(words) {
+                let limit = limit.trim().parse()?;
+                return match (bound, limit) {
+                    (Bound::AtLeast, Quantity::ZERO) => {
+                        Err(ParseError(format!("`{cell}` accepts every count")))
+                    }
+                    _ => Ok(Self::Bounded(bound, limit)),
+                };
+            }
+        }
         let (word, rest) = cell.split_once(' ').unwrap_or((cell, ""));
         if word.starts_with('(') {
             require_among(
@@ -44,6 +57,8 @@ impl Matcher {
                     "(matches)",
                     "(count)",
                     "(not)",
+                    "(at least)",
+                    "(at most)",
                 ],
             )?;
             if rest.is_empty() != [ABSENT, "(present)"].contains(&word) {
@@ -115,6 +130,13 @@ impl Matcher {
                 Value::Object(map) => map.len() == *count,
                 other => other.is_null() && *count == 0,
             },
+            // Kubernetes leaves out a count that is zero.
+            Self::Bounded(bound, limit) if actual.is_null() => {
+                bound.accepts(Quantity::ZERO, *limit)
+            }
+            Self::Bounded(bound, limit) => {
+                Quantity::of(actual).is_some_and(|it| bound.accepts(it, *limit))
+            }
             Self::Not(inner) => !inner.accepts(actual, scope),
             Self::Either(choices) => choices.iter().any(|choice| choice.accepts(actual, scope)),
         }
@@ -172,6 +194,12 @@ mod tests {
     #[case("(matches) a.", json!("abc"), false)]
     #[case("(not) a", json!("b"), true)]
     #[case("(count) 1", json!([1, 2]), false)]
+    #[case("(at least) 2", json!("2000m"), true)]
+    #[case("(at least) 2", json!(1), false)]
+    #[case("(at least) 2", Value::Null, false)]
+    #[case("(at most) 2", json!(3), false)]
+    #[case("(at most) 2", Value::Null, true)]
+    #[case("(at most) 2", json!("few"), false)]
     #[case("[a, b]", json!(["kc1-a", "kc1-b"]), true)]
     #[case("[a]", json!(["a", "b"]), false)]
     #[case("{cpu: 1}", json!({"cpu": "1000m"}), true)]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::args::Args;
 use super::args::{self, ParseError, require_among};
 use crate::world::{Assertion, DelayedPart, ScenarioCluster, StepError, View, World};
-use kueue_conformance_checks::{Kind, Object, history::State, job_kind, kind, kubernetes};
+use kueue_conformance_checks::{Kind, Object, history::State, job_kind, key, kind, kubernetes};
 
 #[derive(Clone)]
 pub struct Subject {
@@ -54,7 +54,7 @@ impl Subject {
         let kind = if kind == "pod" {
             kind::POD
         } else {
-            parse_kind(kind)?
+            args.kind(kind)?
         };
         args.require_worker(worker.as_deref())?;
         args.needs.kinds.insert(kind);
@@ -69,7 +69,7 @@ impl Subject {
         Ok(Self {
             kind,
             worker,
-            name: name.to_owned(),
+            name: key::normal(name).to_owned(),
             pick,
             text: text.to_owned(),
         })

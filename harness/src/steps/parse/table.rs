@@ -114,6 +114,16 @@ impl Row {
         self.get("name").unwrap_or_default()
     }
 
+    /// The same row under another name.
+    pub fn renamed(&self, name: String) -> Self {
+        let others = self
+            .0
+            .iter()
+            .filter(|(column, _)| column != "name")
+            .cloned();
+        Self::of(others.chain([("name".to_owned(), name)]))
+    }
+
     pub fn get(&self, column: &str) -> Option<&str> {
         self.0
             .iter()
