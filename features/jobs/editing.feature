@@ -103,3 +103,20 @@ Feature: Editing a queued Job
       | metadata.labels[kueue.x-k8s.io/queue-name] | (absent) |
     And Job "first" succeeds
     Then the queues settle
+
+  @id.editing.preempted-moved @provisional
+  Scenario: A preempted Job can move to another queue
+    Given these queues:
+      | name  | cpu | preemption    |
+      | busy  | 1   | LowerPriority |
+      | spare | 1   |               |
+    And these Jobs run in "busy":
+      | name | priority |
+      | low  | 1        |
+      | high | 2        |
+    Then Job "low" waits
+    When Job "low" is changed:
+      | metadata.labels[kueue.x-k8s.io/queue-name] | spare |
+    Then the Workload of "low" has:
+      | status.admission.clusterQueue | spare |
+    And Job "low" runs 1 pod

@@ -55,7 +55,7 @@ fn it_names_the_job_that_a_drain_ends_and_what_it_left_out() {
     assert_eq!(folder.report().counts().skipped, subjects.len());
     assert!(account.contains("research: it never borrowed"), "{account}");
     assert!(read("reports/report.html").contains("failed: vision/fragile"));
-    assert_eq!(folder.report().upgrades.len(), 4);
+    assert_eq!(folder.report().run.upgrades.len(), 4);
     assert!(!read("reports/rehearsal.feature").contains("swordfish"));
     folder.run("lint reports/rehearsal.feature").assert(0, &[]);
 }

@@ -290,7 +290,22 @@ pub fn first_difference(
                 first_difference(&format!("{path}[{at}]"), ours, theirs)
             })
         })
-        .or_else(|| (ours != theirs).then(|| (path.to_owned(), ours.clone(), theirs.clone())))
+        .or_else(|| {
+            let is_container = |it: &Value| it.is_object() || it.is_array();
+            let differs = match is_container(ours) && is_container(theirs) {
+                true => {
+                    ours.is_object() != theirs.is_object()
+                        || items(ours).len() != items(theirs).len()
+                }
+                // A quantity may be a number or a text.
+                false => {
+                    ours != theirs
+                        && (Quantity::of(ours).is_none()
+                            || Quantity::of(ours) != Quantity::of(theirs))
+                }
+            };
+            differs.then(|| (path.to_owned(), ours.clone(), theirs.clone()))
+        })
 }
 
 pub fn of_field(

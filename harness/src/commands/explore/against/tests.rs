@@ -137,3 +137,17 @@ fn a_stricter_schema_a_new_field_and_a_new_default_are_each_reported_once() {
     ];
     assert_eq!(Vec::from_iter(found), expected);
 }
+
+#[test]
+fn the_spelling_of_a_quantity_is_no_difference() {
+    let differs = |ours, theirs| {
+        super::facts::first_difference(
+            "spec",
+            &json!({"weight": [ours]}),
+            &json!({"weight": [theirs]}),
+        )
+        .is_some()
+    };
+    assert!(!differs(json!(1), json!("1")));
+    assert!(differs(json!(1), json!("2")) && differs(json!("a"), json!("b")));
+}
