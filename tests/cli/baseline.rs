@@ -8,7 +8,9 @@ use crate::support::{Folder, PROGRAM};
 const FEATURE: &str = r#"Feature: Sample
   Background:
     Given a queue "team" with 1 cpu
-    When Job "a" is submitted to "team"
+    When these Jobs are submitted to "team":
+      | name | cpu |
+      | a    | 1   |
     Then Job "a" runs 1 pod
 
   @id.holds
@@ -28,6 +30,9 @@ fn a_baseline_makes_the_same_failure_pass_and_no_other() {
         .run("run a.feature --out first")
         .assert(1, &[]);
     folder.write("target.yaml", folder.tool(PROGRAM, &["baseline", "first"]));
+
+    let page = std::fs::read_to_string(folder.path("first/report.html")).unwrap();
+    assert!(page.contains("<td>cpu</td>"), "{page}");
 
     folder.run("report first").assert(1, &[]);
     folder
@@ -53,7 +58,7 @@ fn a_baseline_makes_the_same_failure_pass_and_no_other() {
     folder.write(
         "a.feature",
         FEATURE
-            .replace("to \"team\"", "to \"team\" with 500m cpu")
+            .replace("| 1   |", "| 500m |")
             .replace("has 1 cpu", "has 500m cpu"),
     );
     folder

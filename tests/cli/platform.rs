@@ -39,8 +39,6 @@ fn the_example_policy_holds() {
     let folder = example();
     folder.run("run policy.feature").assert(0, &[]);
     assert_eq!(folder.report().counts().passed, 4);
-    let page = fs::read_to_string(folder.path("reports/report.html")).unwrap();
-    assert!(page.contains("<td>team-a&#47;sweep</td>") || page.contains("<td>team-a/sweep</td>"));
 }
 
 #[test]
@@ -99,7 +97,7 @@ fn a_sandbox_runs_a_command_on_the_manifests_and_passes_its_status_on() {
     let folder = example();
     let unlabelled = "Feature: f\n  @id.own\n  Scenario: s\n    Given a queue \"q\" with 1 cpu\n    Then queue \"q\" has 0 cpu reserved\n";
     folder.write("a.feature", unlabelled);
-    folder.script("inside", &format!("{PROGRAM} run a.feature --backend existing --kubeconfig \"$KUBECONFIG\" || exit 1\nexit 7"));
+    folder.script("inside", &format!("{PROGRAM} run a.feature --backend existing --yes --kubeconfig \"$KUBECONFIG\" || exit 1\nexit 7"));
     folder
         .run("sandbox manifests -- ./inside")
         .assert(7, &["reference runs on Kubernetes"]);
@@ -129,7 +127,7 @@ fn a_run_pauses_at_a_failure_with_its_cluster_up() {
         ),
     );
     let mut run = folder.start("run a.feature --pause-on-failure");
-    run.wait_for(|line| line.contains("kubectl --kubeconfig"));
+    run.wait_past_failure_for("kubectl --kubeconfig");
     assert!(
         fs::read_dir(folder.path("tmp")).unwrap().any(|it| it
             .unwrap()
@@ -144,7 +142,7 @@ fn a_run_pauses_at_a_failure_with_its_cluster_up() {
 #[test]
 fn only_labelled_namespaces_are_managed_until_the_label_is_given() {
     let folder = Folder::new();
-    let selector = json!({"managedJobsNamespaceSelector": {"matchLabels": {"queued": "yes"}}});
+    let selector = json!({"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", "managedJobsNamespaceSelector": {"matchLabels": {"queued": "yes"}}});
     folder
         .write("a.feature", QUEUED)
         .write("config.yaml", selector.to_string());

@@ -107,7 +107,7 @@ fn too_many_queues_are_refused_in_the_terms_of_the_input() {
     let queue = |number| {
         let groups = "[{flavors: [{name: a, resources: [{name: cpu, nominalQuota: 1}]}]}]";
         format!(
-            "---\n{{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {{name: q{number}}}, spec: {{resourceGroups: {groups}}}}}\n"
+            "---\n{{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {{name: q{number}}}, spec: {{namespaceSelector: {{}}, resourceGroups: {groups}}}}}\n"
         )
     };
     let folder = Folder::new();

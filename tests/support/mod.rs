@@ -253,6 +253,13 @@ impl Running {
         }
     }
 
+    /// Like [`Self::wait_for`], for a line that follows a failure.
+    pub fn wait_past_failure_for(&mut self, text: &str) {
+        while !self.output.contains(text) {
+            assert!(self.read_line(), "the line did not come:\n{}", self.output);
+        }
+    }
+
     /// Waits until a scenario has passed, and its result is saved.
     pub fn wait_for_pass(&mut self, id: &str) {
         self.wait_for(|line| line.contains("PASS") && line.ends_with(id));

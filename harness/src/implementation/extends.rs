@@ -33,6 +33,7 @@ impl TargetFile {
         Ok(Self {
             format_version: self.format_version,
             extends: None,
+            extends_reference: base.extends_reference,
             fixed: Vec::new(),
             name: self.name.or(base.name),
             version: self.version.or(base.version),

@@ -24,6 +24,9 @@ pub struct TargetFile {
     pub format_version: u64,
     /// The target file that this one adds to.
     pub extends: Option<PathBuf>,
+    /// Whether it extends the reference controller, under whatever name.
+    #[serde(skip)]
+    pub extends_reference: bool,
     pub name: Option<String>,
     /// The implementation's version, shown in reports.
     pub version: Option<String>,
@@ -75,6 +78,7 @@ impl Default for TargetFile {
         Self {
             format_version: FORMAT_VERSION,
             extends: None,
+            extends_reference: false,
             helm: Helm::default(),
             namespace_labels: BTreeMap::new(),
             companions: Vec::new(),

@@ -149,14 +149,15 @@ impl Bundle {
     }
 
     /// Completes the target file of the reference controller with the path of the bundled program,
-    /// and returns the manifests that the program prints. Only a target named `reference` is
+    /// and returns the manifests that the program prints. Only `reference` and what extends it are
     /// completed, so that a file which omits its command does not test the reference by accident.
     fn fill_in_reference(
         &self,
         file: &mut TargetFile,
         backend: BackendName,
     ) -> Result<Option<String>, TargetError> {
-        let is_reference = file.name.as_deref() == Some(REFERENCE) && file.command.is_none();
+        let is_reference = (file.extends_reference || file.name.as_deref() == Some(REFERENCE))
+            && file.command.is_none();
         let Some(program) = self.reference.as_ref().filter(|_| is_reference) else {
             return Ok(None);
         };
@@ -212,7 +213,8 @@ impl Bundle {
             chain.push(file);
         }
         let mut files = chain.into_iter().rev();
-        let base = files.next().unwrap_or_default();
+        let mut base = files.next().unwrap_or_default();
+        base.extends_reference = base.name.as_deref() == Some(REFERENCE) && base.command.is_none();
         Ok(files.try_fold(base, |base, file| file.extend(base))?)
     }
 

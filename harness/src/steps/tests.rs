@@ -31,7 +31,7 @@ fn no_pattern_is_there_twice() {
 #[rstest]
 #[case(
     "Then Job \"a\" rnus 1 pod",
-    "the nearest is `Then Job {name} runs {count} pod(s)"
+    "the nearest is `Then Job {name} runs [<at least|at most> ]{count} pod(s)"
 )]
 #[case("When Job \"a\" runs 1 pod", "cannot be used with When")]
 #[case(

@@ -49,7 +49,9 @@ pub enum SetupError {
         problem: String,
     },
     /// No ClusterQueue can admit a Job.
-    #[error("the manifests have no ClusterQueue with a resource that a pod can ask for{gaps}")]
+    #[error(
+        "the manifests have no ClusterQueue with a namespaceSelector and a resource that a pod can ask for{gaps}"
+    )]
     NoQueues {
         /// What was left out of the manifests, with one line for each.
         gaps: String,
