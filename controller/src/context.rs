@@ -17,7 +17,7 @@ use crate::{
         WorkloadPriorityClass,
     },
     config::Configuration,
-    integrations,
+    integrations::{self, Integration},
     metrics::Metrics,
     runtime::{Object, Recorder, ServerVersion, Store, Watch, Writer},
 };
@@ -50,25 +50,27 @@ pub struct Stores {
     jobs: JobStores,
 }
 
-/// A store for each integration, in the order of [`integrations::ALL`].
+/// The stores of each integration: that of its own kind, and then those of the related ones.
 #[derive(Clone)]
-struct JobStores(Arc<[Box<dyn AnyStore>]>);
+struct JobStores(Arc<[(&'static Integration, Box<dyn AnyStore>)]>);
 
 impl Default for JobStores {
     fn default() -> Self {
-        Self(
-            integrations::ALL
-                .iter()
-                .map(|it| (it.new_store)())
-                .collect(),
-        )
+        let stores = integrations::ALL.iter().flat_map(|integration| {
+            let related = integration.related.iter().map(|it| it.new_store);
+            [integration.new_store]
+                .into_iter()
+                .chain(related)
+                .map(move |new| (integration, new()))
+        });
+        Self(stores.collect())
     }
 }
 
 impl Stores {
     /// The store of an integration's kind. It stays empty while the kind is not watched.
     pub(crate) fn of<K: Object>(&self) -> Store<K> {
-        let mut stores = self.jobs.0.iter().map(|store| &**store as &dyn Any);
+        let mut stores = self.jobs.0.iter().map(|(_, store)| &**store as &dyn Any);
         let store = stores.find_map(|store| store.downcast_ref::<Store<K>>());
         store.cloned().unwrap_or_default()
     }
@@ -90,7 +92,7 @@ impl Stores {
     }
 
     fn all(&self) -> Vec<&dyn AnyStore> {
-        let jobs = self.jobs.0.iter().map(|store| &**store);
+        let jobs = self.jobs.0.iter().map(|(_, store)| &**store);
         self.always_watched().into_iter().chain(jobs).collect()
     }
 
@@ -101,11 +103,13 @@ impl Stores {
         config: &Configuration,
         reconnected: &Arc<Notify>,
     ) -> Vec<BoxFuture<'static, ()>> {
-        let watch = |store: &dyn AnyStore, label| store.watch(client, label, reconnected);
-        let mut watches = Vec::from(self.always_watched().map(|store| watch(store, None)));
-        for (integration, store) in integrations::ALL.iter().zip(&*self.jobs.0) {
+        let mut watches = Vec::from(
+            self.always_watched()
+                .map(|store| store.watch(client, None, reconnected)),
+        );
+        for (integration, store) in &*self.jobs.0 {
             if integration.is_watched(config) {
-                watches.push(watch(&**store, integration.watched_label));
+                watches.push(store.watch(client, Some(integration), reconnected));
             } else {
                 store.mark_synced();
             }
@@ -132,11 +136,10 @@ impl Stores {
 
 /// A [`Store`] of any kind.
 pub(crate) trait AnyStore: Any + Send + Sync {
-    /// With a `label`, only the objects on which it is `true` are watched.
     fn watch(
         &self,
         client: &Client,
-        label: Option<&str>,
+        integration: Option<&Integration>,
         reconnected: &Arc<Notify>,
     ) -> BoxFuture<'static, ()>;
 
@@ -153,11 +156,12 @@ impl<K: Object> AnyStore for Store<K> {
     fn watch(
         &self,
         client: &Client,
-        label: Option<&str>,
+        integration: Option<&Integration>,
         reconnected: &Arc<Notify>,
     ) -> BoxFuture<'static, ()> {
         let mut watch = Watch::new(client.clone(), self.clone()).notifying(reconnected.clone());
-        if let Some(label) = label {
+        watch = watch.optional(integration.is_some_and(|it| it.is_custom_resource));
+        if let Some(label) = integration.and_then(|it| it.watched_label) {
             watch = watch.with_labels(&format!("{label}=true"));
         }
         watch.run().boxed()

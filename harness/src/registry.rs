@@ -32,7 +32,7 @@ use std::{collections::HashSet, sync::Arc};
 
 pub use kueue_conformance_checks::{
     JobKind, Kind,
-    job_kind::{Hold, PodSetPaths, Signal},
+    job_kind::{Hold, PodSetPaths, RoleName, Signal},
     kind,
 };
 pub use step::{Action, Cluster, Expectation, Objects, StepArgs, StepFailure};

@@ -15,6 +15,7 @@ mod explore;
 mod gating;
 mod image;
 mod input;
+mod job_kinds;
 mod kind;
 mod kubeconfig;
 mod layers;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kueue_conformance_scheduler::PreemptionStrategy;
 use serde::Deserialize;
 
@@ -15,6 +16,8 @@ pub const INCREMENTAL_DISPATCHER: &str = "kueue.x-k8s.io/multikueue-dispatcher-i
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Integrations {
     pub frameworks: Vec<String>,
+    /// Each is `Kind.version.group`.
+    pub external_frameworks: Vec<String>,
     pub label_keys_to_copy: Vec<String>,
 }
 
@@ -23,12 +26,19 @@ impl Integrations {
     pub fn lists(&self, framework: &str) -> bool {
         self.frameworks.iter().any(|name| name == framework)
     }
+
+    pub fn is_external(&self, owner: &OwnerReference) -> bool {
+        let (group, version) = owner.api_version.split_once('/').unwrap_or_default();
+        (self.external_frameworks.iter())
+            .any(|it| it.splitn(3, '.').eq([owner.kind.as_str(), version, group]))
+    }
 }
 
 impl Default for Integrations {
     fn default() -> Self {
         Self {
             frameworks: vec![job::FRAMEWORK.to_owned()],
+            external_frameworks: Vec::new(),
             label_keys_to_copy: Vec::new(),
         }
     }

@@ -18,12 +18,11 @@ const V1BETA1: &str = "config.kueue.x-k8s.io/v1beta1";
 const V1BETA2: &str = "config.kueue.x-k8s.io/v1beta2";
 
 /// Settings that Kueue has and this controller lacks.
-const UNSUPPORTED: [&str; 17] = [
+const UNSUPPORTED: [&str; 16] = [
     "admissionFairSharing",
     "controller.cacheSyncTimeout",
     "health.livenessEndpointName",
     "health.readinessEndpointName",
-    "integrations.externalFrameworks",
     "integrations.podOptions",
     "metrics.customLabels",
     "metrics.localQueueMetrics",
@@ -212,8 +211,45 @@ impl Configuration {
         )
     }
 
+    fn check_external_frameworks(&self) -> Result<(), InvalidConfiguration> {
+        let enabled = crate::integrations::ALL
+            .iter()
+            .filter(|it| it.is_enabled(self));
+        let mut taken = Vec::from_iter(
+            enabled.map(|it| format!("{}.{}.{}", it.kind.kind, it.kind.version, it.kind.group)),
+        );
+        for name in &self.integrations.external_frameworks {
+            let check = |holds, problem| {
+                require(
+                    holds,
+                    "integrations.externalFrameworks",
+                    &format!("{name} {problem}"),
+                )
+            };
+            check(
+                name.splitn(3, '.').filter(|it| !it.is_empty()).count() == 3,
+                "is not Kind.version.group",
+            )?;
+            check(
+                !taken.contains(name),
+                "is listed twice, or is also among the frameworks",
+            )?;
+            taken.push(name.clone());
+        }
+        Ok(())
+    }
+
     fn check_behaviour(&self) -> Result<(), InvalidConfiguration> {
         let frameworks = &self.integrations.frameworks;
+        const SPARK: &str = "sparkoperator.k8s.io/sparkapplication";
+        let problem =
+            format!("{SPARK} is an alpha integration, which this controller does not have");
+        require(
+            !self.integrations.lists(SPARK),
+            "integrations.frameworks",
+            &problem,
+        )?;
+        self.check_external_frameworks()?;
         let supported = crate::integrations::frameworks();
         let others: Vec<_> = frameworks
             .iter()
@@ -336,6 +372,21 @@ mod tests {
         "integrations: {frameworks: [pod, example.com/other]}",
         "",
         "not example.com/other"
+    )]
+    #[case(
+        "integrations: {frameworks: [sparkoperator.k8s.io/sparkapplication]}",
+        "",
+        "alpha"
+    )]
+    #[case(
+        "integrations: {externalFrameworks: [Training.v1]}",
+        "",
+        "not Kind.version.group"
+    )]
+    #[case(
+        "integrations: {externalFrameworks: [Job.v1.batch]}",
+        "",
+        "also among the frameworks"
     )]
     #[case(
         "health: {healthProbeBindAddress: '8081'}",

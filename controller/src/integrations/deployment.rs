@@ -70,6 +70,9 @@ async fn handle_mutation(
     context: Arc<Context>,
     request: AdmissionRequest<Deployment>,
 ) -> WebhookResult {
+    if super::owners::is_child(&request.new.metadata, &context).await? {
+        return Ok(Vec::new());
+    }
     let has_gates = pod::webhook::has_scheduling_gates(&context).await?;
     let (stores, config) = (&context.stores, &context.config);
     default(

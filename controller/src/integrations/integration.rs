@@ -24,6 +24,10 @@ pub struct Integration {
     pub kind: ApiResource,
     /// The frameworks that it needs, which are enabled along with it.
     pub implies: &'static [&'static str],
+    /// Whether its CRD may be missing, and be installed while the manager runs.
+    pub is_custom_resource: bool,
+    /// Other custom resources that are watched while it is enabled.
+    pub related: Vec<Related>,
     pub watched: Watched,
     /// Limits the watch to the objects on which this label is `true`.
     pub watched_label: Option<&'static str>,
@@ -43,6 +47,21 @@ pub struct Integration {
     pub has_user_roles: bool,
     /// Set if MultiKueue can run its jobs on a worker.
     pub multikueue: Option<Box<dyn Adapter>>,
+}
+
+/// A kind that an integration only reads.
+pub struct Related {
+    pub kind: ApiResource,
+    pub new_store: fn() -> Box<dyn AnyStore>,
+}
+
+impl Related {
+    pub fn of<K: Object>() -> Self {
+        Self {
+            kind: ApiResource::erase::<K>(&()),
+            new_store: || Box::new(Store::<K>::default()),
+        }
+    }
 }
 
 /// When the manager watches an integration's kind.
@@ -77,6 +96,8 @@ impl Integration {
             framework,
             kind: ApiResource::erase::<K>(&()),
             implies: &[],
+            is_custom_resource: false,
+            related: Vec::new(),
             watched: Watched::WhileEnabled,
             watched_label: None,
             new_store: || Box::new(Store::<K>::default()),

@@ -34,11 +34,15 @@ pub(super) fn annotation_or_label<'a>(job: &'a impl Object, key: &str) -> Option
 
 /// The job's prebuilt Workload, or else the one that is named after it.
 pub(super) fn workload_key<J: Object>(job: &J) -> Key {
-    let key = key_of(job);
-    if let Some(name) = prebuilt_workload(job) {
-        return key.sibling(name);
+    match prebuilt_workload(job) {
+        Some(name) => key_of(job).sibling(name),
+        None => derived_key(job, job.meta().name.as_deref().unwrap_or_default()),
     }
-    let (kind, name) = (J::kind(&()), &key.name);
+}
+
+/// The key that Kueue derives for a Workload of this job, from the given name.
+pub(super) fn derived_key<J: Object>(job: &J, name: &str) -> Key {
+    let (key, kind) = (key_of(job), J::kind(&()));
     let uid = job.meta().uid.as_deref().unwrap_or_default();
     let identity = format!("{kind}\n{}\n{name}\n{uid}", J::group(&()));
     key.sibling(&names::with_hash_suffix(

@@ -1,12 +1,19 @@
-//! Follows controlling owner references, through every kind whose integration has a `parent`.
+//! Follows controlling owner references, through every kind whose integration has a `parent` and
+//! up to a kind in `integrations.externalFrameworks`.
 
 use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, api::ObjectMeta};
+use k8s_openapi::{
+    api::{
+        apps::v1::{Deployment, ReplicaSet, StatefulSet},
+        core::v1,
+    },
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
+use kube::{Resource, api::ObjectMeta, core::PartialObjectMeta};
 
-use super::{Integration, QueuedJob, pod::Pod};
+use super::{Integration, QueuedJob, custom, leader_worker_set::LeaderWorkerSet, pod::Pod};
 use crate::{
     api::Workload,
     config::Configuration,
@@ -56,7 +63,7 @@ pub struct ParentKind {
 }
 
 impl ParentKind {
-    pub fn of<J: QueuedJob + Object>() -> Self {
+    pub fn of<J: ParentJob + Object>() -> Self {
         Self {
             find: |stores, key| Some(stores.of::<J>().get(key)?),
             refresh: |context, key| {
@@ -71,42 +78,55 @@ pub fn controller_of(object: &ObjectMeta) -> Option<&OwnerReference> {
     owners.find(|owner| owner.controller == Some(true))
 }
 
-/// A reference to a controlling owner whose kind can be a parent.
-struct ParentReference {
-    integration: &'static Integration,
-    kind: &'static ParentKind,
-    key: Key,
-    uid: String,
-}
+/// A job of an external framework. It counts as queued while it has a Workload, so the manager
+/// needs no right to read its kind.
+struct ExternalJob(ObjectMeta, Arc<Workload>);
 
-impl ParentReference {
-    fn of(object: &ObjectMeta) -> Option<Self> {
-        let owner = controller_of(object)?;
-        let integration = Integration::of_owner(owner)?;
-        Some(Self {
-            integration,
-            kind: integration.parent.as_ref()?,
-            key: Key::new(object.namespace.as_deref()?, &owner.name),
-            uid: owner.uid.clone(),
-        })
+impl ParentJob for ExternalJob {
+    fn metadata(&self) -> &ObjectMeta {
+        &self.0
     }
 
-    fn resolve(&self, stores: &Stores) -> Option<Ancestor> {
-        let job = (self.kind.find)(stores, &self.key)?;
-        let integration = self.integration;
-        (job.metadata().uid.as_ref() == Some(&self.uid)).then_some(Ancestor { integration, job })
+    fn is_managed(&self, _: &Stores, _: &Configuration) -> bool {
+        true
+    }
+
+    fn workload(&self, _: &Stores) -> Option<Arc<Workload>> {
+        Some(self.1.clone())
+    }
+
+    fn selects_pod(&self, _: &Pod) -> bool {
+        true
     }
 }
 
 /// A job that owns an object, directly or through other jobs.
 pub struct Ancestor {
-    integration: &'static Integration,
+    is_enabled: bool,
     pub job: Arc<dyn ParentJob>,
 }
 
 impl Ancestor {
+    /// The object's controlling owner, if the stores have it.
+    fn of(object: &ObjectMeta, stores: &Stores, config: &Configuration) -> Option<Self> {
+        let (owner, namespace) = (controller_of(object)?, object.namespace.as_deref()?);
+        if config.integrations.is_external(owner) {
+            let mut workloads = stores.workloads.in_namespace(namespace);
+            workloads.retain(|it| it.owner().is_some_and(|it| it.uid == owner.uid));
+            let workload = workloads.into_iter().min_by_key(|it| it.is_finished())?;
+            return Some(Self {
+                is_enabled: true,
+                job: Arc::new(ExternalJob(ObjectMeta::default(), workload)),
+            });
+        }
+        let integration = Integration::of_owner(owner)?;
+        let job = (integration.parent.as_ref()?.find)(stores, &Key::new(namespace, &owner.name))?;
+        let is_enabled = integration.is_enabled(config);
+        (job.metadata().uid.as_ref() == Some(&owner.uid)).then_some(Self { is_enabled, job })
+    }
+
     fn is_managed(&self, stores: &Stores, config: &Configuration) -> bool {
-        self.integration.is_enabled(config) && self.job.is_managed(stores, config)
+        self.is_enabled && self.job.is_managed(stores, config)
     }
 }
 
@@ -114,8 +134,9 @@ impl Ancestor {
 pub fn ancestors<'a>(
     object: &ObjectMeta,
     stores: &'a Stores,
+    config: &'a Configuration,
 ) -> impl Iterator<Item = Ancestor> + use<'a> {
-    let parent_of = move |object: &ObjectMeta| ParentReference::of(object)?.resolve(stores);
+    let parent_of = move |object: &ObjectMeta| Ancestor::of(object, stores, config);
     std::iter::successors(parent_of(object), move |it| parent_of(it.job.metadata()))
         .take(MAX_ANCESTORS)
 }
@@ -126,31 +147,77 @@ pub fn managed_ancestor(
     stores: &Stores,
     config: &Configuration,
 ) -> Option<Arc<dyn ParentJob>> {
-    let managed = ancestors(object, stores).filter(|it| it.is_managed(stores, config));
+    let managed = ancestors(object, stores, config).filter(|it| it.is_managed(stores, config));
     Some(managed.last()?.job)
 }
 
-/// Whether a managed job is above a new object. An owner may be too new for its store, so one that
-/// is missing there is read from the API server.
-pub async fn has_managed_ancestor(object: &ObjectMeta, context: &Context) -> Result<bool, String> {
+/// Whether a managed job is above an object. An owner may be too new for its store, so one that is
+/// missing there is read from the API server.
+pub async fn has_managed_ancestor(
+    object: &ObjectMeta,
+    context: &Context,
+) -> Result<bool, WriteError> {
     let Context { stores, config, .. } = context;
-    let mut next = ParentReference::of(object);
+    let (mut below, namespace) = (None, object.namespace.as_deref().unwrap_or_default());
     for _ in 0..MAX_ANCESTORS {
-        let Some(reference) = next.filter(|it| it.integration.is_enabled(config)) else {
+        let object = below.as_ref().unwrap_or(object);
+        let Some(owner) = controller_of(object) else {
             break;
         };
-        if reference.resolve(stores).is_none() {
-            let (kind, key) = (&reference.integration.kind.kind, &reference.key);
-            let refreshed = (reference.kind.refresh)(context, key).await;
-            refreshed.map_err(|error| format!("cannot read {kind} {key}: {error}"))?;
+        let key = Key::new(namespace, &owner.name);
+        let enabled = Integration::of_owner(owner).filter(|it| it.is_enabled(config));
+        if let Some(kind) = enabled
+            .and_then(|it| it.parent.as_ref())
+            .filter(|_| Ancestor::of(object, stores, config).is_none())
+        {
+            (kind.refresh)(context, &key).await?;
         }
-        let Some(ancestor) = reference.resolve(stores) else {
-            break;
+        let above = match Ancestor::of(object, stores, config) {
+            Some(ancestor) if ancestor.is_managed(stores, config) => return Ok(true),
+            Some(ancestor) => Some(ancestor.job.metadata().clone()),
+            None => read_wrapped(owner, &key, context).await?,
         };
-        if ancestor.is_managed(stores, config) {
-            return Ok(true);
-        }
-        next = ParentReference::of(ancestor.job.metadata());
+        let Some(above) = above else { break };
+        below = Some(above);
     }
     Ok(false)
+}
+
+/// [`has_managed_ancestor`], for a webhook.
+pub async fn is_child(object: &ObjectMeta, context: &Context) -> Result<bool, String> {
+    (has_managed_ancestor(object, context).await)
+        .map_err(|error| format!("cannot read the object's owners: {error}"))
+}
+
+/// Reads an owner that is no job, but may lie between one that wraps it and a pod.
+async fn read_wrapped(
+    owner: &OwnerReference,
+    key: &Key,
+    context: &Context,
+) -> Result<Option<ObjectMeta>, WriteError> {
+    async fn read<K: Object>(
+        key: &Key,
+        context: &Context,
+    ) -> Result<Option<ObjectMeta>, WriteError> {
+        Ok(context
+            .writer
+            .get::<PartialObjectMeta<K>>(key)
+            .await?
+            .map(|it| it.metadata))
+    }
+    let integrations = &context.config.integrations;
+    if !integrations.lists(custom::APP_WRAPPER) && integrations.external_frameworks.is_empty() {
+        return Ok(None);
+    }
+    let found = match (owner.api_version.as_str(), owner.kind.as_str()) {
+        ("apps/v1", "ReplicaSet") => read::<ReplicaSet>(key, context).await?,
+        ("apps/v1", "Deployment") => read::<Deployment>(key, context).await?,
+        ("apps/v1", "StatefulSet") => read::<StatefulSet>(key, context).await?,
+        ("v1", "Pod") => read::<v1::Pod>(key, context).await?,
+        ("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet") => {
+            read::<LeaderWorkerSet>(key, context).await?
+        }
+        _ => None,
+    };
+    Ok(found.filter(|it| it.uid.as_ref() == Some(&owner.uid)))
 }

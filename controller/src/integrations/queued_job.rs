@@ -11,7 +11,7 @@ use crate::{
     api::{PodSet, ReclaimablePod, Workload},
     config::Configuration,
     context::Stores,
-    runtime::{Event, Key, Object},
+    runtime::{Event, Key, Object, Store},
 };
 
 /// A write to one object of a job. The patches are JSON merge patches.
@@ -91,6 +91,10 @@ pub trait QueuedJob: Send + Sync + 'static {
     /// they go on as a plain pod group. Its integration must imply `pod`, which watches them.
     const MANAGES_PODS: bool = false;
 
+    /// Whether its operator puts the pod templates together. Only their resources are then compared
+    /// with the Workload's, because another implementation may fill in the rest differently.
+    const DERIVES_TEMPLATES: bool = false;
+
     /// The Workload that the object names or would be given. `None` if it is not part of such a
     /// job.
     fn workload_of(member: &Self::Member) -> Option<Key>;
@@ -102,6 +106,37 @@ pub trait QueuedJob: Send + Sync + 'static {
         stores: &Stores,
         config: &Configuration,
     ) -> Vec<Arc<Self>>;
+
+    /// The Workloads of an object that is several jobs, each with a Workload of its own.
+    fn further_workloads_of(_: &Self::Member) -> Vec<Key> {
+        Vec::new()
+    }
+
+    /// The object of that sort which has or once had this Workload.
+    fn further_member(_: &Key, _: &Store<Self::Member>) -> Option<Arc<Self::Member>> {
+        None
+    }
+
+    /// Builds the job that such an object has for one Workload.
+    fn from_further_member(
+        _: Arc<Self::Member>,
+        _: &Key,
+        _: Option<&Workload>,
+        _: &Stores,
+        _: &Configuration,
+    ) -> Option<Arc<Self>> {
+        None
+    }
+
+    /// Whether its object has been scaled down so far that this job is no longer needed.
+    fn is_surplus(&self) -> bool {
+        false
+    }
+
+    /// A PriorityClass for the whole job, which goes before those of its pods.
+    fn priority_class(&self) -> Option<&str> {
+        None
+    }
 
     /// The member whose labels and annotations count for the whole job.
     fn primary(&self) -> &Self::Member;

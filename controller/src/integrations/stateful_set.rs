@@ -1,33 +1,27 @@
-//! The integration for StatefulSets. One Workload covers all replicas. It is made from the
-//! StatefulSet's template, because by default a pod is created only once the one before it is ready.
+//! The integration for StatefulSets. One Workload covers all replicas.
 
 use std::sync::Arc;
 
 use futures::FutureExt;
-use jiff::Timestamp;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{
-    Cleanup, Conflict, Integration, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, Rule,
-    is_group_workload, is_managed, metadata, owners,
-    pod::{
-        self, Pod,
-        assignment::{self, PodState},
-        role,
-    },
+    Integration, Rule,
+    gated_group::{self, GatedGroup, GroupOwner},
+    is_managed, leader_worker_set, metadata, owners,
+    pod::{self, Pod, role},
     queue_name,
 };
 use crate::{
     api::{
-        JsonText, PodSet, PodTemplate, Workload, names,
+        PodSet, PodTemplate, names,
         pod::{PodMetadata, PodView},
     },
     config::Configuration,
     context::{Context, Stores},
     controllers::{namespaces, workload::JobKind},
-    runtime::{Event, Key, key_of},
+    runtime::{Key, key_of},
     webhooks::{
         AdmissionRequest, FieldErrors, Webhook, WebhookResult,
         any_job::{self, label_path},
@@ -42,7 +36,7 @@ const RBAC: &[Rule] = &[Rule::on_resource(&["get", "list", "watch"])];
 pub fn integration() -> Integration {
     Integration {
         implies: &[pod::FRAMEWORK],
-        jobs: vec![JobKind::of::<StatefulSetJob>()],
+        jobs: vec![JobKind::of::<GatedGroup<StatefulSet>>()],
         prepare_pod: Some(|context, pod| join_group(context, pod).boxed()),
         webhooks: vec![
             Webhook::mutating(handle_mutation).also_on_update(),
@@ -103,182 +97,28 @@ impl StatefulSet {
     }
 }
 
-/// A StatefulSet and its pods.
-struct StatefulSetJob {
-    set: Arc<StatefulSet>,
-    /// Each pod, and whether the Workload has quota for it.
-    pods: Vec<(Arc<Pod>, bool)>,
-    has_workload: bool,
-}
-
-impl StatefulSetJob {
-    fn new(
-        set: Arc<StatefulSet>,
-        workload: Option<&Workload>,
-        stores: &Stores,
-        config: &Configuration,
-    ) -> Self {
-        let key = metadata::workload_key(&*set);
-        let mut pods = stores.of::<Pod>().in_namespace(&key.namespace);
-        pods.retain(|pod| pod::group_name(pod) == Some(&*key.name) && pod::is_queued(pod));
-        assignment::sort_by_precedence(&mut pods);
-        let assignments = workload.map(|it| assignment::assign(&pods, it, stores, config));
-        let mut states = assignments.into_iter().flatten().map(|(state, _)| state);
-        let with_quota = |pod| (pod, states.next() == Some(PodState::Assigned));
-        Self {
-            set,
-            pods: pods.into_iter().map(with_quota).collect(),
-            has_workload: workload.is_some(),
-        }
-    }
-
-    /// `patch` gets each pod, and whether there is quota for it.
-    fn patch_pods(&self, patch: impl Fn(&Pod, bool) -> Option<JobPatch>) -> Option<JobWrite> {
-        let pods = self.pods.iter().enumerate();
-        let patches =
-            pods.filter_map(|(index, (pod, has_quota))| Some((index, patch(pod, *has_quota)?)));
-        JobWrite::of(patches).map(JobWrite::for_pods)
-    }
-}
-
-impl QueuedJob for StatefulSetJob {
-    type Member = StatefulSet;
-
-    const IS_GROUP: bool = true;
-    const MANAGES_PODS: bool = true;
-
-    fn workload_of(set: &StatefulSet) -> Option<Key> {
-        let is_queued = set.metadata.deletion_timestamp.is_none() && set.is_queued();
-        is_queued.then(|| metadata::workload_key(set))
-    }
-
-    fn from_members(
-        sets: Vec<Arc<StatefulSet>>,
-        workload: Option<&Workload>,
-        stores: &Stores,
-        config: &Configuration,
-    ) -> Vec<Arc<Self>> {
-        let new = |set| Arc::new(Self::new(set, workload, stores, config));
-        sets.into_iter().map(new).collect()
-    }
-
-    fn primary(&self) -> &StatefulSet {
-        &self.set
-    }
-
-    fn pods(&self) -> Vec<&Pod> {
-        self.pods.iter().map(|(pod, _)| &**pod).collect()
-    }
-
-    fn add_workload_metadata(&self, workload: &mut ObjectMeta) {
-        let uid = self
-            .set
-            .uid()
-            .map(|uid| (names::JOB_UID_LABEL.to_owned(), uid));
-        workload.labels.get_or_insert_default().extend(uid);
-        workload.annotations.get_or_insert_default().extend([
-            (
-                names::OWNER_GVK_ANNOTATION.to_owned(),
-                "apps/v1, Kind=StatefulSet".to_owned(),
-            ),
-            (names::OWNER_NAME_ANNOTATION.to_owned(), self.set.name_any()),
-        ]);
-    }
-
-    fn is_on_hold(&self) -> bool {
-        self.set.replicas() == 0
-    }
-
-    fn phase(&self) -> Phase<'_> {
-        pod::phase_of(&self.pods())
-    }
-
-    fn has_active_pods(&self) -> bool {
-        self.pods.iter().any(|(pod, _)| pod.is_started())
-    }
-
-    fn are_pods_ready(&self) -> bool {
-        let ready = self
-            .pods
-            .iter()
-            .filter(|(pod, has_quota)| *has_quota && pod.is("Ready"));
-        ready.count() as i64 >= self.set.replicas().into()
+impl GroupOwner for StatefulSet {
+    fn only_workload(&self) -> Option<Key> {
+        let is_queued = self.metadata.deletion_timestamp.is_none() && self.is_queued();
+        is_queued.then(|| metadata::workload_key(self))
     }
 
     fn pod_sets(&self) -> Vec<PodSet> {
-        let template = self.set.spec.template.to_value();
-        vec![PodSet {
-            name: names::DEFAULT_POD_SET.to_owned(),
-            template: PodTemplate::from_value(&json!({"spec": template["spec"]})),
-            count: self.set.replicas(),
-            min_count: None,
-            topology_request: Some(JsonText::from_value(
-                &json!({"podIndexLabel": POD_INDEX_LABEL}),
-            )),
-        }]
+        vec![gated_group::pod_set(
+            names::DEFAULT_POD_SET,
+            &self.spec.template,
+            self.replicas(),
+            Some(POD_INDEX_LABEL),
+        )]
     }
+}
 
-    // Only a pod with quota is ungated, whichever revision of the template it comes from.
-    fn start(&self, changes: &[PodChanges]) -> Result<Option<JobWrite>, Conflict> {
-        let mut patches = Vec::new();
-        for (index, (pod, has_quota)) in self.pods.iter().enumerate() {
-            if let Some(changes) = changes.first().filter(|_| *has_quota && pod.is_gated()) {
-                patches.push((index, pod::ungate(pod, changes)?));
-            }
-        }
-        Ok(JobWrite::of(patches).map(JobWrite::for_pods))
-    }
-
-    fn stop(&self, workload: Option<&Workload>, why: &str) -> Option<JobWrite> {
-        pod::stop(&self.pods(), workload, why).map(JobWrite::for_pods)
-    }
-
-    // The count changes after scaling to zero, and through the `scale` subresource, which no webhook
-    // sees. A new image is no difference: it is rolled out under the same admission.
-    fn differs_from(&self, workload: &Workload, _: &Stores, _: &Configuration) -> bool {
-        let [pod_set] = &workload.spec.pod_sets[..] else {
-            return true;
-        };
-        pod_set.name != names::DEFAULT_POD_SET
-            || (pod_set.count != self.set.replicas() && !self.is_on_hold())
-            || !role::differences(&pod_set.template, &self.set.spec.template).is_empty()
-    }
-
-    fn may_own(&self, workload: &Workload) -> bool {
-        workload.owner().is_none() && is_group_workload(workload)
-    }
-
-    fn awaits_start(&self) -> bool {
-        let can_start = |(pod, has_quota): &(Arc<Pod>, bool)| *has_quota && pod.is_gated();
-        !self.is_on_hold() && (!self.has_workload || self.pods.iter().any(can_start))
-    }
-
-    fn needs_more_pods(&self) -> bool {
-        let with_quota = self.pods.iter().filter(|(_, has_quota)| *has_quota);
-        (with_quota.count() as i64) < self.set.replicas().into()
-    }
-
-    fn terminating_until(&self) -> Option<Timestamp> {
-        pod::terminating_until(&self.pods())
-    }
-
-    // A gated pod without quota is left alone, because Kubernetes would only create it again.
-    fn cleanup(&self, workload: Option<&Workload>) -> Option<Cleanup> {
-        workload?;
-        let queue = queue_name(&*self.set);
-        let excess = self.patch_pods(|pod, has_quota| {
-            (pod.is_started() && !has_quota).then_some(JobPatch::Delete)
-        });
-        let relabel = || {
-            self.patch_pods(|pod, _| {
-                let patch = || json!({"metadata": {"labels": {names::QUEUE_LABEL: queue}}});
-                (pod.is_gated() && !queue.is_empty() && queue_name(pod) != queue)
-                    .then(|| JobPatch::Object(patch()))
-            })
-        };
-        let event = || Event::normal("ExcessPodDeleted", "The Workload has no quota for this pod");
-        (excess.map(|write| (write, Some(event())))).or_else(|| Some((relabel()?, None)))
-    }
+/// Whether its pods are queued through the job that owns it.
+async fn is_part_of_another(set: &StatefulSet, context: &Context) -> Result<bool, String> {
+    Ok(
+        set.suspending_parent().as_deref() == Some(leader_worker_set::FRAMEWORK)
+            || owners::is_child(&set.metadata, context).await?,
+    )
 }
 
 /// Makes a new pod a member of its StatefulSet's pod group, with the metadata that Kueue gives it.
@@ -299,23 +139,16 @@ async fn join_group(context: &Context, pod: &mut Pod) -> Result<(), String> {
     }) else {
         return Ok(());
     };
-    for label in [names::QUEUE_LABEL, names::PRIORITY_CLASS_LABEL] {
-        let value = set.labels().get(label).cloned();
-        pod.labels_mut()
-            .extend(value.map(|value| (label.to_owned(), value)));
-    }
-    let (group, size) = (
-        metadata::workload_key(&set).name,
-        set.replicas().max(1).to_string(),
+    gated_group::join(
+        pod,
+        &set,
+        &metadata::workload_key(&set),
+        set.replicas(),
+        names::DEFAULT_POD_SET,
     );
     let annotations = [
-        (names::POD_GROUP_NAME, &*group),
-        (names::PREBUILT_WORKLOAD, &*group),
-        (names::GROUP_SIZE_ANNOTATION, &*size),
         (names::FAST_ADMISSION_ANNOTATION, "true"),
-        (names::SERVING_ANNOTATION, "true"),
         (names::POD_INDEX_LABEL_ANNOTATION, POD_INDEX_LABEL),
-        (names::ROLE_ANNOTATION, names::DEFAULT_POD_SET),
     ];
     (pod.annotations_mut())
         .extend(annotations.map(|(key, value)| (key.to_owned(), value.to_owned())));
@@ -329,7 +162,9 @@ async fn handle_mutation(
     let Context { stores, config, .. } = &*context;
     let (mut set, is_new) = (request.new, request.old.is_none());
     let mut operations = Vec::new();
-    if !namespaces::is_managed(&set.namespace().unwrap_or_default(), stores, config) {
+    if !namespaces::is_managed(&set.namespace().unwrap_or_default(), stores, config)
+        || is_part_of_another(&set, &context).await?
+    {
         return Ok(operations);
     }
     if !pod::webhook::has_scheduling_gates(&context).await? {
@@ -361,6 +196,13 @@ async fn handle_validation(
     request: AdmissionRequest<StatefulSet>,
 ) -> WebhookResult {
     let Context { stores, config, .. } = &*context;
+    let is_queued = [&request.new]
+        .into_iter()
+        .chain(&request.old)
+        .any(StatefulSet::is_queued);
+    if !is_queued && is_part_of_another(&request.new, &context).await? {
+        return Ok(Vec::new());
+    }
     check_fields(|errors| validate(errors, &request.new, request.old.as_ref(), stores, config))
 }
 

@@ -32,6 +32,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  # These lie between an AppWrapper and its pods.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [get]
   - $JOB_RULES
   # Needed to set blockOwnerDeletion where owner references are access-controlled.
   - $JOB_FINALIZER_RULES

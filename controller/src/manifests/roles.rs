@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::{api::names::GROUP, integrations};
+use crate::{
+    api::names::GROUP,
+    integrations::{self, Related},
+};
 
 const BATCH_ADMIN: &str = "rbac.kueue.x-k8s.io/batch-admin";
 const BATCH_USER: &str = "rbac.kueue.x-k8s.io/batch-user";
@@ -74,6 +77,12 @@ pub fn manager_rules(is_wanted: fn(&str) -> bool) -> String {
         for rule in (integration.rbac.iter()).filter(|rule| is_wanted(rule.subresource)) {
             let resource = format!("{}/{}", integration.kind.plural, rule.subresource);
             let (resource, verbs) = (resource.trim_end_matches('/'), rule.verbs.join(", "));
+            text += &format!(
+                "  - apiGroups: [{group}]\n    resources: [{resource}]\n    verbs: [{verbs}]\n"
+            );
+        }
+        for Related { kind, .. } in integration.related.iter().filter(|_| is_wanted("")) {
+            let (group, resource, verbs) = (&kind.group, &kind.plural, READ.join(", "));
             text += &format!(
                 "  - apiGroups: [{group}]\n    resources: [{resource}]\n    verbs: [{verbs}]\n"
             );

@@ -9,7 +9,7 @@ use std::{
 };
 
 use kube::api::ObjectMeta;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::{Key, Object, key_of, lock};
 
@@ -25,6 +25,9 @@ struct Shared<K> {
     updates: Mutex<Updates<K>>,
     synced: watch::Sender<bool>,
     interrupted: AtomicBool,
+    /// The kind's CRD was missing at the last attempt to watch it.
+    absent: AtomicBool,
+    expected: Notify,
 }
 
 struct Updates<K> {
@@ -58,6 +61,8 @@ impl<K> Default for Store<K> {
             updates,
             synced: watch::Sender::new(false),
             interrupted: AtomicBool::new(false),
+            absent: AtomicBool::new(false),
+            expected: Notify::new(),
         }))
     }
 }
@@ -75,6 +80,23 @@ impl<K: Object> Store<K> {
     /// Returns the previous value.
     pub(super) fn set_interrupted(&self, interrupted: bool) -> bool {
         self.0.interrupted.swap(interrupted, Ordering::Relaxed)
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.0.absent.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_absent(&self, absent: bool) {
+        self.0.absent.store(absent, Ordering::Relaxed);
+    }
+
+    /// Makes a watch that waits for the kind's CRD try again at once.
+    pub fn expect_to_be_served(&self) {
+        self.0.expected.notify_one();
+    }
+
+    pub(super) async fn expected(&self) {
+        self.0.expected.notified().await;
     }
 
     /// Gets a cluster-scoped object.

@@ -30,6 +30,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(15);
 /// The pause when a kind is not served, for example because its CRD is not installed yet.
 const ABSENT_PAUSE: Duration = Duration::from_secs(1);
+/// Most clusters never get most kinds of job, and a first object ends the pause.
+const LONGEST_ABSENT_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -87,6 +89,7 @@ pub struct Watch<K> {
     request: Request,
     labels: Option<String>,
     reconnected: Option<Arc<Notify>>,
+    is_optional: bool,
 }
 
 impl<K: Object> Watch<K> {
@@ -97,6 +100,7 @@ impl<K: Object> Watch<K> {
             request: Request::new(K::url_path(&(), None)),
             labels: None,
             reconnected: None,
+            is_optional: false,
         }
     }
 
@@ -107,6 +111,12 @@ impl<K: Object> Watch<K> {
 
     pub fn with_labels(mut self, selector: &str) -> Self {
         self.labels = Some(selector.to_owned());
+        self
+    }
+
+    /// The store of an optional kind counts as synced while the kind is not served.
+    pub fn optional(mut self, is_optional: bool) -> Self {
+        self.is_optional = is_optional;
         self
     }
 
@@ -168,7 +178,7 @@ impl<K: Object> Watch<K> {
     ) -> Result<(), Error> {
         let position = match position {
             Some(position) => position,
-            None => position.insert(self.list().await?),
+            None => position.insert(self.list_once_served().await?),
         };
         let params = WatchParams {
             label_selector: self.labels.clone(),
@@ -198,6 +208,26 @@ impl<K: Object> Watch<K> {
             *pause = FIRST_PAUSE;
         }
         result
+    }
+
+    async fn list_once_served(&self) -> Result<u64, Error> {
+        let mut pause = ABSENT_PAUSE;
+        loop {
+            let listed = self.list().await;
+            let is_absent = matches!(&listed, Err(Error::Client(kube::Error::Api(status))) if status.code == 404);
+            self.store.set_absent(is_absent);
+            if !(is_absent && self.is_optional) {
+                return listed;
+            }
+            // The objects stay, since an API server that has just started may not serve the kind yet.
+            self.store.mark_synced();
+            self.store.set_interrupted(false);
+            if let Some(reconnected) = self.reconnected.as_ref().filter(|_| pause == ABSENT_PAUSE) {
+                reconnected.notify_one();
+            }
+            _ = timeout(pause, self.store.expected()).await;
+            pause = (pause * 2).min(LONGEST_ABSENT_PAUSE);
+        }
     }
 
     async fn list(&self) -> Result<u64, Error> {

@@ -38,6 +38,10 @@ impl User {
                 .starts_with("system:serviceaccount:kube-system:")
     }
 
+    pub fn is_service_account(&self) -> bool {
+        self.username.starts_with("system:serviceaccount:")
+    }
+
     pub fn is_superuser(&self) -> bool {
         self.groups.iter().any(|group| group == "system:masters")
     }

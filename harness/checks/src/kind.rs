@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{Mutex, OnceLock, PoisonError, RwLock},
 };
 
 use crate::{JobKind, job_kind};
@@ -90,6 +90,7 @@ kinds! {
 }
 
 static INSTALLED: OnceLock<Kinds> = OnceLock::new();
+static DESCRIBED: RwLock<Option<&Kinds>> = RwLock::new(None);
 
 /// The built-in kinds together with a program's own.
 #[derive(Debug)]
@@ -111,7 +112,16 @@ impl Kinds {
             .rev()
             .map(|it| it.kind)
             .chain(plain.iter().copied());
-        let built_in = job_kind::BUILT_IN.iter().rev().map(|it| it.kind);
+        let built_in_jobs = job_kind::built_in();
+        let related = built_in_jobs
+            .iter()
+            .filter_map(|it| it.operator)
+            .flat_map(|it| it.related);
+        let built_in = built_in_jobs
+            .iter()
+            .rev()
+            .map(|it| it.kind)
+            .chain(related.copied());
         // A scenario's policies go first, because they may refuse the other deletions.
         let (policies, others) = ALL.split_at(2);
         let mut all = policies.to_vec();
@@ -119,7 +129,7 @@ impl Kinds {
         all.extend(others);
         Self {
             all,
-            jobs: [job_kind::BUILT_IN, jobs].concat(),
+            jobs: [&built_in_jobs, jobs].concat(),
         }
     }
 
@@ -135,7 +145,28 @@ impl Kinds {
 }
 
 pub(crate) fn installed() -> &'static Kinds {
-    INSTALLED.get_or_init(|| Kinds::with(&[], &[]))
+    let described = *DESCRIBED.read().unwrap_or_else(PoisonError::into_inner);
+    described.unwrap_or_else(|| INSTALLED.get_or_init(|| Kinds::with(&[], &[])))
+}
+
+/// Adds the job kinds that a target file describes, in place of any of the same name. They last
+/// for the life of the process.
+pub fn describe(jobs: &[JobKind]) {
+    if jobs.is_empty() {
+        return;
+    }
+    let Kinds { all, jobs: known } = installed();
+    let is_kept = |kind: &Kind| jobs.iter().all(|it| it.kind.name != kind.name);
+    let mut all = Vec::from_iter(all.iter().copied().filter(is_kept));
+    all.splice(2..2, jobs.iter().rev().map(|it| it.kind));
+    let jobs = known
+        .iter()
+        .filter(|it| is_kept(&it.kind))
+        .chain(jobs)
+        .copied()
+        .collect();
+    *DESCRIBED.write().unwrap_or_else(PoisonError::into_inner) =
+        Some(Box::leak(Box::new(Kinds { all, jobs })));
 }
 
 /// Every kind, in the order in which to delete: an object comes before those that it uses.
@@ -191,7 +222,7 @@ impl Kind {
 }
 
 /// Keeps each distinct text for the life of the process, so that a [`Kind`] can stay `Copy`.
-fn intern(text: &str) -> &'static str {
+pub fn intern(text: &str) -> &'static str {
     static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut texts = TEXTS.lock().unwrap_or_else(PoisonError::into_inner);
     let known = texts.get(text).copied();

@@ -265,13 +265,33 @@ pub fn pods_are_created(state: &State, origin: &str) -> Result<(), String> {
             (!is_waiting).then(|| (job, pods_of(state, job).count(), job_kind.pod_count(job)))
         })
     });
-    let lacking = of_jobs
-        .chain(of_sets)
-        .chain(of_gated)
-        .find(|(owner, created, expected)| {
+    let operated = job_kind::operated().filter_map(|(job_kind, _)| {
+        let job = state.get(job_kind.kind, origin)?;
+        let is_idle =
+            job_kind.is_suspended(job) || job_kind.is_dispatched(job) || job_kind.has_ended(job);
+        let size = job_kind
+            .roles(state, job)
+            .iter()
+            .map(|it| it.count)
+            .fold(0, i64::saturating_add);
+        let created = state
+            .descendants(kind::POD, origin)
+            .into_iter()
+            .filter(|it| !it.is_terminating());
+        (!is_idle).then(|| {
+            (
+                job,
+                created.count(),
+                size.saturating_mul(job_kind.group_count(job)),
+            )
+        })
+    });
+    let lacking = of_jobs.chain(operated).chain(of_sets).chain(of_gated).find(
+        |(owner, created, expected)| {
             i64::try_from(*created).is_ok_and(|created| created < *expected)
                 && !was_refused(state, owner)
-        });
+        },
+    );
     lacking.map_or(Ok(()), |(owner, created, expected)| {
         Err(format!(
             "{} has {created} of its {expected} pods",

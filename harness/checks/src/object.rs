@@ -26,6 +26,10 @@ pub mod label {
     pub const SCENARIO: &str = "kueue-conformance/scenario";
     /// Marks everything that a run creates in an existing cluster. Its value names the run.
     pub const RUN: &str = "kueue-conformance/run";
+    /// Names the pod set of a pod that a simulated operator has made.
+    pub const ROLE: &str = "kueue-conformance/role";
+    /// Names the pod set of a pod that the implementation has started.
+    pub const POD_SET: &str = "kueue.x-k8s.io/podset";
     /// An annotation that makes the simulated kubelet start a pod but leave it unready.
     pub const START_UNREADY: &str = "kueue-conformance/start-unready";
 }

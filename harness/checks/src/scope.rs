@@ -176,6 +176,13 @@ impl Scope {
         }
         if let Some(job_kind) = JobKind::of(kind) {
             self.prefix_at(object, &["metadata", "labels", label::PRIORITY_CLASS]);
+            self.prefix_at(
+                object,
+                &["spec", "runPolicy", "schedulingPolicy", "priorityClass"],
+            );
+            if object["spec"]["runtimeRef"]["kind"] != "TrainingRuntime" {
+                self.prefix_at(object, &["spec", "runtimeRef", "name"]);
+            }
             for field in ["priorityClassName", "runtimeClassName"] {
                 for path in job_kind.pod_spec_paths(field) {
                     self.prefix_at(object, &path);

@@ -71,6 +71,8 @@ pub struct ClusterSpec {
     pub quick_node_loss: bool,
     /// Whether the manager reaches the API server through the proxy that injects faults.
     pub proxied: bool,
+    /// Whether it gets the CRDs of the custom job kinds.
+    pub has_job_crds: bool,
     /// Only the kind backend uses this.
     pub kind_config: KindConfig,
     /// The implementation to install.
@@ -81,7 +83,7 @@ impl PartialEq for ClusterSpec {
     fn eq(&self, other: &Self) -> bool {
         (self.kubernetes, &self.gates, self.quick_node_loss)
             == (other.kubernetes, &other.gates, other.quick_node_loss)
-            && self.proxied == other.proxied
+            && (self.proxied, self.has_job_crds) == (other.proxied, other.has_job_crds)
             && self.kind_config == other.kind_config
             && Rc::ptr_eq(&self.target, &other.target)
     }
@@ -225,6 +227,16 @@ impl Cluster {
             ClusterBackend::Process(_) => {}
             ClusterBackend::Kind(kind) => kind.place(object),
             ClusterBackend::Existing(cluster) => cluster.virtual_node.place(object),
+        }
+    }
+
+    /// Whether the kind's real operator runs here, so that none is simulated.
+    pub fn has_operator_for(&self, kind: Kind) -> bool {
+        let target = &self.cluster_spec.target;
+        match &self.backend {
+            ClusterBackend::Process(_) => target.has_companion_for(kind),
+            ClusterBackend::Kind(_) => target.ships(kind),
+            ClusterBackend::Existing(_) => true,
         }
     }
 

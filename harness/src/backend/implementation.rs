@@ -4,6 +4,8 @@ use std::{collections::BTreeSet, path::Path, rc::Rc, time::Duration};
 
 use serde_json::Value;
 
+use kueue_conformance_checks::{Kind, kind};
+
 use super::{
     ClusterError, existing::installation::Installation, installer::Installer,
     kind::deployment::Deployment, process::manager::Manager,
@@ -141,12 +143,19 @@ impl Implementation {
         }
     }
 
-    pub async fn install_third_party_crds(&self) -> Result<(), ClusterError> {
-        self.installer()?.install_third_party_crds().await
-    }
-
-    pub async fn remove_third_party_crds(&self) -> Result<(), ClusterError> {
-        self.installer()?.remove_third_party_crds().await
+    /// Starts the manager while the CRD of a kind is missing, and then installs that again.
+    pub async fn start_without_crd(&mut self, kind: Kind) -> Result<(), ClusterError> {
+        let installer = self.installer()?;
+        let stored = installer
+            .api
+            .get(kind::CRD, "", &format!("{}.{}", kind.plural, kind.group))
+            .await?;
+        let mut crds = Vec::from_iter(stored);
+        installer.remove_crds(&crds).await?;
+        self.start().await?;
+        crds.iter_mut()
+            .for_each(super::user_objects::remove_server_fields);
+        self.installer()?.install_crds(&crds).await
     }
 
     /// Saves the manager's logs on an existing cluster. On other backends they are saved with the

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::{ClusterError, RunContext};
+use super::{ClusterError, ClusterSpec, RunContext};
 use crate::{
     client::{Api, Deletion, Filter, Write},
-    implementation::Target,
+    implementation::{Target, stand_in},
     util::timeout,
 };
-use kueue_conformance_checks::{Kind, Object, items, kind};
+use kueue_conformance_checks::{Kind, Object, items, job_kind, kind};
 
 pub struct Installer<'a> {
     pub api: &'a Api,
@@ -18,15 +18,36 @@ pub struct Installer<'a> {
 impl Installer<'_> {
     /// Installs the third-party CRDs that an implementation may look for.
     pub async fn install_third_party_crds(&self) -> Result<(), ClusterError> {
-        for crd in &self.context.third_party_crds {
+        self.install_crds(&self.context.third_party_crds).await
+    }
+
+    /// Installs a CRD without a schema for each custom job kind whose real one the target lacks.
+    pub async fn install_job_crds(&self, spec: &ClusterSpec) -> Result<(), ClusterError> {
+        let kinds = job_kind::operated()
+            .flat_map(|(it, operator)| operator.related.iter().chain([&it.kind]));
+        let is_missing = |kind: &&Kind| {
+            spec.has_job_crds
+                && !spec.target.ships(**kind)
+                && !spec.target.has_companion_for(**kind)
+        };
+        self.install_crds(&Vec::from_iter(
+            kinds.filter(is_missing).map(|it| stand_in::crd(*it)),
+        ))
+        .await
+    }
+
+    pub async fn install_crds(&self, crds: &[Value]) -> Result<(), ClusterError> {
+        for crd in crds {
             self.apply(kind::CRD, crd.clone()).await?;
+        }
+        for crd in crds {
             self.wait_for_discovery(crd).await?;
         }
         Ok(())
     }
 
-    pub async fn remove_third_party_crds(&self) -> Result<(), ClusterError> {
-        for crd in &self.context.third_party_crds {
+    pub async fn remove_crds(&self, crds: &[Value]) -> Result<(), ClusterError> {
+        for crd in crds {
             self.api
                 .delete(kind::CRD, crd, Deletion::Background)
                 .await?;

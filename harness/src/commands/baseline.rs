@@ -105,6 +105,10 @@ pub fn baseline(folder: &Path, bundle: &Bundle) -> Result<Baseline, CommandError
     for scenario in failed
         .iter()
         .filter(|it| !is_own_target || is_new(&it.worst.case.id))
+        .filter(|it| {
+            !likest
+                .is_some_and(|(_, entries)| it.repetitions.iter().all(|it| explains(entries, it)))
+        })
     {
         let built_in = known
             .iter()

@@ -48,6 +48,7 @@ impl TargetFile {
             companions: joined(base.companions, self.companions),
             capabilities: self.capabilities.or(base.capabilities),
             stand_in_kinds: joined(base.stand_in_kinds, self.stand_in_kinds),
+            job_kinds: joined(base.job_kinds, self.job_kinds),
             worker: self.worker.or(base.worker),
             upgrade_from: self.upgrade_from.or(base.upgrade_from),
             expected_failures: joined(base.expected_failures, self.expected_failures),

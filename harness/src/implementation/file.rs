@@ -8,7 +8,9 @@ use std::{
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-pub use super::{companion::CompanionFile, expected::ExpectedFailure, stand_in::StandIn};
+pub use super::{
+    companion::CompanionFile, expected::ExpectedFailure, own_kind::OwnKind, stand_in::StandIn,
+};
 use crate::{
     capability,
     text::{self, TextError},
@@ -50,6 +52,8 @@ pub struct TargetFile {
     pub capabilities: Option<BTreeSet<String>>,
     #[serde(deserialize_with = "null_as_empty")]
     pub stand_in_kinds: Vec<StandIn>,
+    #[serde(deserialize_with = "null_as_empty")]
+    pub job_kinds: Vec<OwnKind>,
     /// The target file of the implementation on worker clusters.
     pub worker: Option<PathBuf>,
     /// The target file of the release that upgrade scenarios start from.
@@ -93,6 +97,7 @@ impl Default for TargetFile {
             wait_for_ready: None,
             capabilities: None,
             stand_in_kinds: Vec::new(),
+            job_kinds: Vec::new(),
             worker: None,
             upgrade_from: None,
             expected_failures: Vec::new(),
@@ -198,6 +203,9 @@ impl TargetFile {
             {
                 return Err(error_at(key, format!("`{key}` has no value")));
             }
+        }
+        if let Some(problem) = file.job_kinds.iter().find_map(OwnKind::problem) {
+            return Err(error_at("jobKinds", problem));
         }
         if !(file.configuration.is_null() || file.configuration.is_object()) {
             return Err(error_at(

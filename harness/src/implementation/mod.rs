@@ -12,10 +12,11 @@ pub mod file;
 pub(crate) mod invocation;
 pub(crate) mod manifests;
 pub(crate) mod overrides;
+mod own_kind;
 pub(crate) mod rollout;
 pub(crate) mod settings;
 pub(crate) mod sources;
-mod stand_in;
+pub(crate) mod stand_in;
 #[cfg(test)]
 mod tests;
 
@@ -38,6 +39,7 @@ use overrides::Overrides;
 
 use crate::{capability, outcome::Override, text, util::yaml};
 use kueue_conformance_checks::defect::Tolerated;
+use kueue_conformance_checks::{JobKind, Kind};
 
 /// Where the manager comes from.
 pub(crate) enum Program {
@@ -210,6 +212,34 @@ impl Target {
                 "the Configuration of {name} leaves the integration {off} off"
             ))
         })
+    }
+
+    /// Whether the target's `Configuration` turns an integration on.
+    pub fn enables(&self, framework: &str) -> bool {
+        configuration::frameworks(&self.invocation.configuration).contains(&framework)
+    }
+
+    /// Whether it has a job kind's integration on, and claims the kind's capability if there is one.
+    pub(crate) fn queues(&self, job_kind: &JobKind) -> bool {
+        let capability = job_kind.operator.and_then(|it| it.capability);
+        self.enables(job_kind.framework)
+            && capability.is_none_or(|it| self.capabilities.contains(it))
+    }
+
+    /// Whether a companion brings the kind's CRD, and so is its operator.
+    pub(crate) fn has_companion_for(&self, kind: Kind) -> bool {
+        self.companions
+            .iter()
+            .flat_map(|it| &it.objects)
+            .any(|it| stand_in::is_real_crd(it, kind))
+    }
+
+    /// Whether the manifests have the kind's real CRD.
+    pub(crate) fn ships(&self, kind: Kind) -> bool {
+        self.manifests
+            .all()
+            .iter()
+            .any(|it| stand_in::is_real_crd(it, kind))
     }
 
     /// These settings, with the target's own integrations unless they name some.

@@ -1,5 +1,4 @@
-//! Placeholder CRDs for other projects' kinds, which an implementation requires but no scenario
-//! uses.
+//! CRDs without a schema, for other projects' kinds.
 
 use std::sync::LazyLock;
 
@@ -7,7 +6,10 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use kueue_conformance_checks::kind;
+use kueue_conformance_checks::{
+    Kind,
+    kind::{self, Isolation},
+};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
@@ -41,30 +43,52 @@ impl TryFrom<String> for StandIn {
 }
 
 impl StandIn {
-    /// A CRD that accepts any content.
-    pub fn crd(&self) -> Value {
-        let plural = format!("{}s", self.kind.to_lowercase());
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": kind::CRD.name,
-            "metadata": {
-                "name": format!("{plural}.{}", self.group),
-                // The API server refuses a group under k8s.io without it.
-                "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"},
-            },
-            "spec": {
-                "group": self.group,
-                "scope": "Namespaced",
-                "names": {"kind": self.kind, "plural": plural},
-                "versions": [{
-                    "name": self.version,
-                    "served": true,
-                    "storage": true,
-                    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
-                }],
-            },
-        })
+    pub fn kind(&self) -> Kind {
+        let [name, group, version, plural] = [
+            &self.kind,
+            &self.group,
+            &self.version,
+            &format!("{}s", self.kind.to_lowercase()),
+        ]
+        .map(|it| kind::intern(it));
+        Kind::namespaced(name, group, version, plural)
     }
+
+    pub fn crd(&self) -> Value {
+        crd(self.kind())
+    }
+}
+
+/// The API server refuses a group under k8s.io without this annotation.
+const APPROVAL: (&str, &str) = ("api-approved.kubernetes.io", "unapproved, a stand-in");
+
+/// A CRD that accepts any content.
+pub fn crd(kind: Kind) -> Value {
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": kind::CRD.name,
+        "metadata": {"name": format!("{}.{}", kind.plural, kind.group), "annotations": {APPROVAL.0: APPROVAL.1}},
+        "spec": {
+            "group": kind.group,
+            "scope": if kind.isolation == Isolation::Namespaced { "Namespaced" } else { "Cluster" },
+            "names": {"kind": kind.name, "plural": kind.plural},
+            "versions": [{
+                "name": kind.version,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+            }],
+        },
+    })
+}
+
+/// Whether an object is the kind's real CRD.
+pub fn is_real_crd(object: &Value, kind: Kind) -> bool {
+    object["kind"] == kind::CRD.name
+        && object["spec"]["group"] == kind.group
+        && object["spec"]["names"]["kind"] == kind.name
+        && object["metadata"]["annotations"][APPROVAL.0] != APPROVAL.1
 }
 
 #[cfg(test)]

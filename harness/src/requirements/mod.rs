@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::util::version::VersionSpec;
 pub use backend_feature::BackendFeature;
-use kueue_conformance_checks::{Kind, kind};
+use kueue_conformance_checks::{JobKind, Kind, job_kind, kind};
 
 /// The Kubernetes version that the cluster starts at.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -73,6 +73,8 @@ pub struct Requirements {
     pub workers: Vec<Worker>,
     /// The kinds to record, beyond the usual ones.
     pub kinds: BTreeSet<Kind>,
+    /// The integrations of the custom jobs that it submits. They apply unless its settings name some.
+    pub(crate) frameworks: BTreeSet<&'static str>,
     /// The backend features that steps require directly. [`Requirements::abilities`] adds the
     /// implied ones.
     pub(crate) required: BTreeSet<BackendFeature>,
@@ -112,6 +114,13 @@ impl Requirements {
                 .filter_map(|(backend_feature, is_implied)| is_implied.then_some(backend_feature)),
         );
         all.into_iter()
+    }
+
+    /// The custom job kinds among its kinds.
+    pub(crate) fn operated(&self) -> impl Iterator<Item = &'static JobKind> {
+        job_kind::operated()
+            .map(|(it, _)| it)
+            .filter(|it| self.kinds.contains(&it.kind))
     }
 
     /// Records that a step needs a whole cluster.

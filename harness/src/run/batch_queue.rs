@@ -23,12 +23,12 @@ impl BatchQueue {
         let Ok(cluster_specs) = &planned.clusters else {
             return;
         };
-        let needs = &planned.compiled.script.needs;
+        let (needs, settings) = (&planned.compiled.script.needs, planned.settings());
         let shares = |batch: &&mut Batch| {
             !needs.alone
                 && !batch.alone
                 && batch.cluster_specs == *cluster_specs
-                && batch.settings == needs.settings
+                && batch.settings == settings
         };
         match self.0.iter_mut().find(shares) {
             // client-go writes events one at a time, so they lag more and more on a busy cluster. A

@@ -148,6 +148,19 @@ impl Bundle {
         Ok(Rc::new(target))
     }
 
+    /// Makes the job kinds of the target file known. The suite depends on them, so this comes first.
+    pub(super) fn describe_job_kinds(&self, options: &Options) -> Result<(), RunError> {
+        let file = options
+            .target
+            .as_deref()
+            .map(|path| self.target_file(path))
+            .transpose()?;
+        for own in file.iter().flat_map(|it| &it.job_kinds) {
+            kueue_conformance_checks::kind::describe(&[own.job_kind()]);
+        }
+        Ok(())
+    }
+
     /// Completes the target file of the reference controller with the path of the bundled program,
     /// and returns the manifests that the program prints. Only `reference` and what extends it are
     /// completed, so that a file which omits its command does not test the reference by accident.

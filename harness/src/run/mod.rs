@@ -186,6 +186,7 @@ impl Run {
             let (option, subcommand) = ("--seed", "a run without --faults");
             return Err(RunError::Misplaced { option, subcommand });
         }
+        bundle.describe_job_kinds(&options)?;
         let sources = bundle.sources(&options.features)?;
         let suite = Suite::load(sources.clone())?;
         let mut run = Self::without_cases(options, bundle, &sources)?;
@@ -239,6 +240,7 @@ impl Run {
         if let Some(option) = options.scenario_option().or(pauses) {
             return Err(RunError::Misplaced { option, subcommand });
         }
+        bundle.describe_job_kinds(&options)?;
         let mut run = Self::without_cases(options, bundle, &[])?.with_folder(folder);
         run.subcommand = [vec![subcommand.to_owned()], arguments].concat();
         run.info.filters.push(subcommand.to_owned());

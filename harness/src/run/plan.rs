@@ -1,8 +1,12 @@
 //! Decides which clusters each scenario runs on, or why it is skipped.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
-use serde_json::Value;
+use kueue_conformance_checks::{
+    job_kind::{self, Hold},
+    put,
+};
+use serde_json::{Value, json};
 
 use super::{StepRunner, bundle::Targets, faults::Injection};
 use crate::{
@@ -97,6 +101,25 @@ impl PlannedCase {
         match self.clusters.as_deref() {
             Ok([tested, ..]) if needs.owns_cluster => {
                 tested.target.with_own_integrations(&needs.settings)
+            }
+            Ok([tested, ..])
+                if tested.has_job_crds
+                    && needs.settings["integrations"]["frameworks"].is_null() =>
+            {
+                // Scenarios about different kinds can share a manager, if no kind sends every pod through it.
+                let suspendable = job_kind::operated()
+                    .filter(|(it, _)| it.hold != Hold::GatedPods)
+                    .map(|(it, _)| it.framework);
+                let enabled = suspendable
+                    .filter(|it| tested.target.enables(it))
+                    .chain(needs.frameworks.iter().copied());
+                let mut settings = needs.settings.clone();
+                put(
+                    &mut settings,
+                    &["integrations", "frameworks"],
+                    json!(BTreeSet::from_iter(enabled.chain(["batch/job"]))),
+                );
+                settings
             }
             _ => needs.settings.clone(),
         }
@@ -234,8 +257,19 @@ fn cluster_specs(
         lacks: Lack::Means,
         ..skip
     })?;
+    let has_job_crds =
+        needs.operated().next().is_some() && !matches!(backend, Backend::Existing(_));
+    let mut settings = needs.settings.clone();
+    if has_job_crds && settings["integrations"]["frameworks"].is_null() {
+        put(
+            &mut settings,
+            &["integrations", "frameworks"],
+            json!(needs.frameworks),
+        );
+    }
     for each in [&target, &targets.tested] {
-        (each.check_integrations(&needs.settings)).map_err(skip_for(Lack::Means))?;
+        each.check_integrations(&settings)
+            .map_err(skip_for(Lack::Means))?;
     }
     let start = |start: Start| match start {
         Start::Selected => Ok(selected),
@@ -249,6 +283,7 @@ fn cluster_specs(
         gates: needs.gates.clone(),
         quick_node_loss: needs.quick_node_loss,
         proxied: needs.request_faults > 0,
+        has_job_crds,
         kind_config,
         target,
     };
@@ -258,6 +293,7 @@ fn cluster_specs(
             gates: String::new(),
             quick_node_loss: false,
             proxied: false,
+            has_job_crds,
             kind_config: worker_shape.clone(),
             target: targets.worker.clone(),
         })

@@ -53,6 +53,7 @@ impl Run {
             cleanup_tasks: cleanup_tasks.clone(),
         });
         let cluster_spec = ClusterSpec {
+            has_job_crds: false,
             gates: String::new(),
             quick_node_loss: false,
             proxied: false,

@@ -81,21 +81,20 @@ pub fn definitions() -> Vec<StepDefinition> {
             mark,
         ),
         when(
-            "the implementation is restarted before the ProvisioningRequest CRD is installed",
+            "the implementation is restarted before the <ProvisioningRequest|JobSet> CRD is installed",
             "Stops it, deletes the CRD, starts it, and installs the CRD again.",
             |args| {
+                let kind = super::parse::subject::parse_kind(&args.text())?;
                 args.needs.disrupts();
-                act(async |world| {
+                act(async move |world| {
                     let scoped = world.main()?;
                     scoped.cluster.mark_dirty();
                     super::implementation::stop(scoped).await?;
                     let mut manager = scoped.cluster.manager.lock().await;
-                    manager.remove_third_party_crds().await?;
                     manager
-                        .start()
+                        .start_without_crd(kind)
                         .await
-                        .map_err(super::implementation::start_error)?;
-                    Ok(manager.install_third_party_crds().await?)
+                        .map_err(super::implementation::start_error)
                 })
             },
         ),

@@ -182,6 +182,11 @@ pub fn waits(view: &View, name: &str) -> Result<(), String> {
     if let Some(pod) = view.state.live_pods(name).first() {
         return Err(format!("it has the pod {}", pod.name()));
     }
+    gained_no_reservation(view, workload)
+}
+
+/// Checks that a Workload has not reserved quota since the last action.
+pub fn gained_no_reservation(view: &View, workload: &Value) -> Result<(), String> {
     let mut previous = None;
     for entry in view
         .past

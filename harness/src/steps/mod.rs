@@ -7,6 +7,7 @@ mod all_jobs;
 mod assertions;
 mod checks;
 mod control_plane;
+mod custom_jobs;
 mod implementation;
 mod job_assertions;
 mod job_sets;
@@ -77,6 +78,7 @@ pub(crate) fn built_in() -> Vec<StepDefinition> {
         workers::definitions,
         job_assertions::definitions,
         job_sets::definitions,
+        custom_jobs::definitions,
         assertions::definitions,
         all_jobs::definitions,
         refusals::definitions,

@@ -91,7 +91,7 @@ pub fn indexes(text: &str) -> Result<Vec<u64>, ParseError> {
         .collect()
 }
 
-fn running(view: &View, job: &str) -> Vec<Value> {
+pub fn running(view: &View, job: &str) -> Vec<Value> {
     let mut pods: Vec<_> = view
         .state
         .live_pods(job)

@@ -73,6 +73,9 @@ pub fn definitions() -> Vec<StepDefinition> {
             "The same for the YAML in the doc string.",
             |args| {
                 let (fragment, objects) = (args.text(), Documents::parse(args)?);
+                for (kind, _) in &objects.objects {
+                    args.sends(*kind);
+                }
                 request(async move |world| {
                     for (kind, object) in &objects.resolve(world).await? {
                         world.main()?.discover(*kind).await?;

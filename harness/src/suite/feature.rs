@@ -7,7 +7,7 @@ use cucumber::{
     gherkin::{self, Background, Examples, Feature, GherkinEnv, Step, StepType},
 };
 
-use super::{FileProblems, Scenario, Source, Vocabulary, layout, tags::Tag};
+use super::{FileProblems, Scenario, Source, Vocabulary, job_kinds, layout, tags::Tag};
 use crate::text;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -166,6 +166,9 @@ impl Loader<'_> {
         if tags.iter().any(|tag| tag.starts_with("id.")) {
             self.report(line, "an @id tag belongs on a scenario");
         }
+        if tags.iter().any(|tag| tag.starts_with(job_kinds::TAG)) {
+            self.report(line, format!("@{} belongs on a scenario", job_kinds::TAG));
+        }
     }
 
     fn scenario(&mut self, scenario: &gherkin::Scenario, inherited: &Inherited) {
@@ -188,7 +191,20 @@ impl Loader<'_> {
             Some(_) => {}
         }
         let id = self.id(scenario);
-        if !scenario.examples.is_empty() {
+        if let Some(turns) = job_kinds::turns(scenario) {
+            if !scenario.examples.is_empty() {
+                self.report(
+                    line,
+                    "a scenario that is played for each job kind takes no `Examples:`",
+                );
+            }
+            for (kind, mut turn) in turns {
+                let turn_id = format!("{}.{kind}", id.unwrap_or_default());
+                self.loaded.ids.push((turn_id.clone(), line));
+                turn.tags.push(format!("id.{turn_id}"));
+                self.add(&turn, turn_id, line, inherited);
+            }
+        } else if !scenario.examples.is_empty() {
             self.outline(scenario, id, inherited);
         } else if scenario.keyword.contains(' ') {
             self.report(line, "the outline has no `Examples:`");

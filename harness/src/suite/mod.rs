@@ -7,6 +7,7 @@
 pub(crate) mod draft;
 mod feature;
 mod files;
+mod job_kinds;
 mod layout;
 pub mod profile;
 mod selection;

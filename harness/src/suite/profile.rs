@@ -92,6 +92,12 @@ pub const ALL: &[Profile] = &[
         )
     },
     profile(
+        "job-kinds",
+        "JobSets, and the kinds of Ray, Kubeflow, AppWrapper and LeaderWorkerSet",
+        &["job-kinds"],
+        &["jobset"],
+    ),
+    profile(
         "pods-ready",
         "Waiting for a Workload's pods",
         &["pods-ready"],

@@ -25,6 +25,9 @@ impl<'a> Tag<'a> {
     pub fn parse(tag: &'a str, capabilities: &[&str]) -> Result<Self, String> {
         let refuse = |problem: String| format!("@{tag}: {problem}");
         let minor = |text: &str| text.parse().map_err(|error| refuse(format!("{error}")));
+        if let Some(filter) = super::job_kinds::filters(tag) {
+            return filter.map(|_| Self::Free).map_err(refuse);
+        }
         match tag.split_once('.') {
             Some(("id", id)) if is_id(id) => Ok(Self::Id(id)),
             Some(("id", _)) => Err(refuse(format!(

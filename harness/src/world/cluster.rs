@@ -8,6 +8,7 @@ use std::{
 };
 
 use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Recorder, StepError, View,
@@ -18,7 +19,7 @@ use crate::{
     client::{Api, Deletion},
 };
 use kueue_conformance_checks::{
-    Kind, Object, Scope,
+    JobKind, Kind, Object, Scope,
     history::History,
     kind::{self, Isolation},
 };
@@ -43,6 +44,7 @@ pub struct ScenarioCluster {
     /// began.
     pub(super) earlier_refusals: Option<Refusals>,
     pub(super) recorder: Recorder,
+    _operators: Option<AbortOnDropHandle<()>>,
     /// The client of the user that a step has named, if any.
     pub(super) user: RefCell<Option<Api>>,
     /// How long each log was when the scenario began.
@@ -77,7 +79,7 @@ impl ScenarioCluster {
         let recorder = Recorder::start(
             &cluster.api,
             &scope,
-            kinds,
+            kinds.iter().copied(),
             changed,
             &cluster.failure_signal,
             cluster.is_existing(),
@@ -94,6 +96,7 @@ impl ScenarioCluster {
             false => None,
         };
         let scoped = Self {
+            _operators: super::operators::start(&cluster, &kinds, recorder.follower()),
             health,
             earlier_refusals,
             worker,
@@ -140,6 +143,23 @@ impl ScenarioCluster {
             since: self.since.get(),
             scope: &self.scope,
         })
+    }
+
+    /// The kind of an object for which the implementation made a Workload, if it is no job kind.
+    pub(super) fn unknown_job_kind(&self) -> Option<String> {
+        let history = &self.recorder.read().history;
+        let mut seen = BTreeSet::new();
+        let created = history
+            .entries
+            .iter()
+            .filter(|it| it.kind == kind::WORKLOAD && seen.insert(it.object.uid()));
+        let owners = created
+            .filter(|it| !history.own_writes.contains(&it.revision))
+            .flat_map(|it| it.object.owners());
+        owners
+            .map(|it| it["kind"].text())
+            .find(|it| JobKind::named(it).is_none())
+            .map(str::to_owned)
     }
 
     /// The history, as far as it is complete.

@@ -10,6 +10,7 @@ pub(crate) mod error;
 mod evidence;
 mod final_checks;
 mod link;
+pub(crate) mod operators;
 mod platform_faults;
 pub(crate) mod recorder;
 mod secrets;

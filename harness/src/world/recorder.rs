@@ -90,7 +90,37 @@ impl Shared {
     }
 }
 
+/// Reads a recording from another task.
+pub struct Follower(Shared, watch::Receiver<()>);
+
+impl Follower {
+    pub fn state(&mut self) -> State {
+        self.1.mark_unchanged();
+        self.0.lock().state.clone()
+    }
+
+    /// Returns once something was recorded after the last call of [`Self::state`].
+    pub async fn changed(&mut self) {
+        _ = self.1.changed().await;
+    }
+
+    /// Returns once this version of an object, or a later one, is recorded.
+    pub async fn wait_for(&self, written: &Value) {
+        let is_it = |entry: &Entry| {
+            entry.revision >= written.revision() && entry.object.uid() == written.uid()
+        };
+        let mut changes = self.1.clone();
+        _ = changes
+            .wait_for(|()| self.0.lock().history.entries.iter().rev().any(is_it))
+            .await;
+    }
+}
+
 impl Recorder {
+    pub fn follower(&self) -> Follower {
+        Follower(self.recording.clone(), self.recording.changed.subscribe())
+    }
+
     /// Starts a watch for each kind. `changed` fires on every change, and may be shared between
     /// recorders.
     pub async fn start(

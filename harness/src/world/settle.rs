@@ -198,6 +198,11 @@ impl World {
         let broken = liveness.check(liveness::check_writes).and(kept);
         broken.map_err(|(promise, seen)| {
             StepError::failed(promise.text, seen).at(invariant(promise.name))
+        })?;
+        main.unknown_job_kind().map_or(Ok(()), |kind| {
+            Err(StepError::NoVerdict(format!(
+                "a {kind} was queued, and the invariants do not know that kind; describe it under `jobKinds` in the target file"
+            )))
         })
     }
 

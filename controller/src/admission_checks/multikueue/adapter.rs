@@ -95,7 +95,12 @@ pub trait Adapter: Send + Sync {
     ) -> Written<'a>;
 
     /// An empty store for a new connection to a worker. A job that changes is added to `mirrors`.
-    fn remote_jobs(&self, on_change: OnChange, mirrors: WorkQueue<Key>) -> Box<dyn RemoteJobs>;
+    fn remote_jobs(
+        &self,
+        stores: &Stores,
+        on_change: OnChange,
+        mirrors: WorkQueue<Key>,
+    ) -> Box<dyn RemoteJobs>;
 }
 
 /// The jobs of one kind that this manager has on one worker.
@@ -174,11 +179,21 @@ impl<K: DispatchedJob> Adapter for AdapterOf<K> {
         })
     }
 
-    fn remote_jobs(&self, on_change: OnChange, mirrors: WorkQueue<Key>) -> Box<dyn RemoteJobs> {
+    fn remote_jobs(
+        &self,
+        stores: &Stores,
+        on_change: OnChange,
+        mirrors: WorkQueue<Key>,
+    ) -> Box<dyn RemoteJobs> {
         let store = Store::<K>::default();
         let by_workload = Index::over(&store, remote::workload_of, move |key| on_change(key));
         store.subscribe(move |key, _, _| mirrors.add(key.clone()));
-        Box::new(RemoteJobsOf { store, by_workload })
+        let is_optional = stores.of::<K::Stored>().is_absent();
+        Box::new(RemoteJobsOf {
+            store,
+            by_workload,
+            is_optional,
+        })
     }
 }
 
@@ -190,6 +205,8 @@ async fn read<K: Object>(writer: &Writer, key: &Key, uid: &str) -> Result<Option
 struct RemoteJobsOf<K> {
     store: Store<K>,
     by_workload: Index<K>,
+    /// A worker need not serve a kind that the manager's cluster lacks.
+    is_optional: bool,
 }
 
 impl<K: DispatchedJob> RemoteJobs for RemoteJobsOf<K> {
@@ -200,7 +217,10 @@ impl<K: DispatchedJob> RemoteJobs for RemoteJobsOf<K> {
         opened: Arc<Notify>,
     ) -> BoxFuture<'static, String> {
         let watch = Watch::new(client, self.store.clone()).with_labels(selector);
-        let failure = watch.notifying(opened).until_failure();
+        let failure = watch
+            .optional(self.is_optional)
+            .notifying(opened)
+            .until_failure();
         failure
             .map(|error| format!("Cannot watch {}s: {error}", K::kind(&())))
             .boxed()
@@ -223,6 +243,7 @@ impl<K: DispatchedJob> RemoteJobs for RemoteJobsOf<K> {
                 return Ok(());
             };
             let key = key_of(workload).sibling(&owner.name);
+            self.store.expect_to_be_served();
             match read::<K>(manager, &key, &owner.uid).await? {
                 Some(job) => {
                     worker

@@ -287,7 +287,13 @@ impl Connection {
         };
         let changed: OnChange = Arc::new(changed);
         let jobs = adapter::all(&context.config)
-            .map(|adapter| adapter.remote_jobs(changed.clone(), multikueue.queues.mirrors.clone()))
+            .map(|adapter| {
+                adapter.remote_jobs(
+                    &context.stores,
+                    changed.clone(),
+                    multikueue.queues.mirrors.clone(),
+                )
+            })
             .collect();
         copies.subscribe(move |key, _, _| changed(key));
         let limit = &context.config.client_connection;

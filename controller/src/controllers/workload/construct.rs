@@ -197,7 +197,7 @@ impl Planner<'_> {
                 class.spec.value,
             ));
         }
-        let mut named = pod_sets.iter().filter_map(|pod_set| {
+        let of_pods = pod_sets.iter().filter_map(|pod_set| {
             pod_set
                 .template
                 .decode::<PodView>()
@@ -205,6 +205,11 @@ impl Planner<'_> {
                 .spec
                 .priority_class_name
         });
+        let mut named = job
+            .priority_class()
+            .map(str::to_owned)
+            .into_iter()
+            .chain(of_pods);
         let class = match named.find(|name| !name.is_empty()) {
             Some(name) => Some(
                 self.stores
@@ -248,19 +253,32 @@ impl Planner<'_> {
             && pod_sets
                 .iter()
                 .zip(&workload.spec.pod_sets)
-                .all(|(actual, recorded)| self.pod_set_matches(actual, recorded, workload))
+                .all(|(actual, recorded)| self.pod_set_matches::<J>(actual, recorded, workload))
     }
 
-    fn pod_set_matches(&self, actual: &PodSet, recorded: &PodSet, workload: &Workload) -> bool {
+    fn pod_set_matches<J: QueuedJob>(
+        &self,
+        actual: &PodSet,
+        recorded: &PodSet,
+        workload: &Workload,
+    ) -> bool {
         let admitted_count = workload
             .reservation()
             .and_then(|admission| admission.assignment(&recorded.name)?.count);
         let [actual_pod, recorded_pod] = [actual, recorded].map(|pod_set| {
-            pod_set
+            let mut spec = pod_set
                 .template
                 .decode::<ComparedTemplate>()
                 .unwrap_or_default()
-                .spec
+                .spec;
+            for list in [&mut spec.containers, &mut spec.init_containers]
+                .into_iter()
+                .filter(|_| J::DERIVES_TEMPLATES)
+            {
+                let containers = list.as_array_mut().into_iter().flatten();
+                containers.for_each(|it| *it = it["resources"].clone());
+            }
+            spec
         });
         (actual.count == recorded.count
             || (recorded.min_count.is_some() && Some(actual.count) == admitted_count))

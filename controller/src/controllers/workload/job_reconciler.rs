@@ -142,7 +142,8 @@ impl<J: QueuedJob> JobReconciler for JobReconcilerOf<J> {
     }
 
     fn manages_pod_group(&self, key: &Key) -> bool {
-        J::MANAGES_PODS && !self.members_of(key).is_empty()
+        J::MANAGES_PODS
+            && (!self.members_of(key).is_empty() || J::further_member(key, &self.store).is_some())
     }
 
     fn reconcile<'a>(
@@ -180,6 +181,11 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
             }
             self.queue.add(workload);
         }
+        let further = old
+            .into_iter()
+            .chain(new)
+            .flat_map(|it| J::further_workloads_of(it));
+        further.for_each(|workload| self.queue.add(workload));
         self.enqueue_descendants(old.into_iter().chain(new));
     }
 
@@ -191,7 +197,11 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
     }
 
     fn enqueue(&self, members: Vec<Arc<J::Member>>) {
-        let workloads = members.iter().filter_map(|member| J::workload_of(member));
+        let workloads = members.iter().flat_map(|it| {
+            J::workload_of(it)
+                .into_iter()
+                .chain(J::further_workloads_of(it))
+        });
         workloads.for_each(|workload| self.queue.add(workload));
     }
 
@@ -204,15 +214,16 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
 
     /// The jobs that name the Workload with this key, or would be given it.
     fn jobs_of(&self, key: &Key, workload: Option<&Workload>) -> Vec<Arc<J>> {
+        let Context { stores, config, .. } = &*self.context;
+        if let Some(member) = J::further_member(key, &self.store) {
+            return Vec::from_iter(J::from_further_member(
+                member, key, workload, stores, config,
+            ));
+        }
         let mut members = self.members_of(key);
         // The store changes a moment before the index does.
         members.retain(|member| J::workload_of(member).as_ref() == Some(key));
-        J::from_members(
-            members,
-            workload,
-            &self.context.stores,
-            &self.context.config,
-        )
+        J::from_members(members, workload, stores, config)
     }
 
     /// The managed job whose Workload this job runs on, if it is a child.
@@ -264,6 +275,10 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         }
         let mut own_job = None;
         for job in jobs {
+            // A parent that its store has not seen yet must not leave its child to be queued.
+            if J::CAN_BE_CHILD && workload.is_none() {
+                owners::has_managed_ancestor(job.primary().meta(), &self.context).await?;
+            }
             let parent = self.parent_of(&job);
             let is_free = own_job.is_none() && !is_taken;
             let (step, _) = match parent {

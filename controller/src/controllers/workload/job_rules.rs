@@ -23,7 +23,6 @@ use crate::{
     runtime::{Event, key_of, patch},
 };
 
-/// The reason of `QuotaReserved=False` while a job needs no pods.
 /// The reason for evicting a Workload whose new pods would be larger than its reservation.
 const REQUESTS_GREW: &str = "PodRequestsGrew";
 
@@ -228,6 +227,11 @@ impl Planner<'_> {
                     .or_else(|| drop_finalizer(workload)),
             );
         }
+        if job.is_surplus() {
+            const MESSAGE: &str = "Deleted the Workload of a group that was scaled away";
+            let deletion = || (!self.is_busy(job)).then(|| delete_workload(workload, MESSAGE));
+            return Some(stop(job, Some(workload), "Its group was scaled away").or_else(deletion));
+        }
         match job.phase() {
             Phase::Finished { reason, message } => Some(self.finish(workload, reason, message)),
             Phase::Suspended if !self.is_managed(job) => {
@@ -330,7 +334,7 @@ impl Planner<'_> {
 
     /// Frees the quota of a job that needs no pods, and keeps its Workload out of the queue.
     fn hold(&self, workload: &Workload) -> Option<Step> {
-        const MESSAGE: &str = "The job is scaled to zero";
+        const MESSAGE: &str = "The job needs no pods for now";
         let mut update = StatusUpdate::new(workload, self.now);
         update.reset_checks();
         update.release(reason::ON_HOLD, MESSAGE);
@@ -339,7 +343,7 @@ impl Planner<'_> {
 
     /// Queues a Workload that was on hold, once its job needs pods again.
     fn resume(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
-        const MESSAGE: &str = "The job is no longer scaled to zero";
+        const MESSAGE: &str = "The job needs pods again";
         if job.is_on_hold() || !workload.is_on_hold() {
             return None;
         }

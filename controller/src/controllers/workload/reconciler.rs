@@ -52,6 +52,19 @@ pub fn run(context: Arc<Context>, cache: Cache, queue: WorkQueue<Key>) -> impl F
         .flat_map(|integration| &integration.jobs)
         .map(|kind| (kind.start)(&context, &queue, &children))
         .collect();
+    let of_external = queue.clone();
+    if !context.config.integrations.external_frameworks.is_empty() {
+        context.stores.workloads.subscribe(move |_, old, new| {
+            let owners = old
+                .into_iter()
+                .chain(new)
+                .filter_map(|it| Some(it.owner()?.uid.clone()));
+            children
+                .descendants(owners)
+                .into_iter()
+                .for_each(|key| of_external.add(key));
+        });
+    }
     let reconciler = Reconciler {
         context,
         cache,

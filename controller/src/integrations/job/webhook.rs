@@ -29,6 +29,9 @@ pub fn webhooks() -> Vec<Webhook> {
 }
 
 async fn handle_mutation(context: Arc<Context>, request: AdmissionRequest<Job>) -> WebhookResult {
+    if owners::is_child(&request.new.metadata, &context).await? {
+        return Ok(Vec::new());
+    }
     Ok(default(request.new, &context.stores, &context.config))
 }
 

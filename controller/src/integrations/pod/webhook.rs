@@ -32,8 +32,8 @@ pub fn webhooks() -> Vec<Webhook> {
 
 async fn handle_mutation(context: Arc<Context>, request: AdmissionRequest<Pod>) -> WebhookResult {
     let mut pod = request.new;
-    if owners::has_managed_ancestor(&pod.metadata, &context).await?
-        && is_from_its_owner(&pod, &request.user, &context.stores)
+    if owners::is_child(&pod.metadata, &context).await?
+        && is_from_its_owner(&pod, &request.user, &context.stores, &context.config)
     {
         return refuse_outgrown(&pod, &context);
     }
@@ -54,7 +54,7 @@ async fn handle_pod_of_job(context: Arc<Context>, request: AdmissionRequest<Pod>
 /// controller evicts such a job, but the job's controller may create the pod first.
 fn refuse_outgrown(pod: &Pod, context: &Context) -> WebhookResult {
     let Context { stores, config, .. } = context;
-    let owner = owners::ancestors(&pod.metadata, stores).next();
+    let owner = owners::ancestors(&pod.metadata, stores, config).next();
     match owner.and_then(|owner| owner.job.workload(stores)) {
         Some(workload) if requests::has_outgrown_reservation(&workload, stores, config) => {
             Err(format!(
@@ -68,11 +68,20 @@ fn refuse_outgrown(pod: &Pod, context: &Context) -> WebhookResult {
 
 /// Whether a new pod was made by the controller of its owner. Anyone can write an owner reference,
 /// so that alone must not let a pod skip the queue.
-pub(super) fn is_from_its_owner(pod: &Pod, user: &User, stores: &Stores) -> bool {
+pub(super) fn is_from_its_owner(
+    pod: &Pod,
+    user: &User,
+    stores: &Stores,
+    config: &Configuration,
+) -> bool {
     // Some clusters run their controllers as the administrator. Then the pod's labels decide.
-    let owner = || owners::ancestors(&pod.metadata, stores).next();
+    let owner = || owners::ancestors(&pod.metadata, stores, config).next();
+    // An operator may run under any ServiceAccount.
+    let version = owners::controller_of(&pod.metadata).map_or("", |it| &it.api_version);
+    let (is_of_operator, is_wrapped) = (version.contains('.'), version == "apps/v1");
     user.is_kubernetes_controller()
-        || (user.is_superuser() && owner().is_some_and(|owner| owner.job.selects_pod(pod)))
+        || (is_of_operator && user.is_service_account())
+        || (user.is_superuser() && owner().map_or(is_wrapped, |owner| owner.job.selects_pod(pod)))
 }
 
 async fn handle_validation(context: Arc<Context>, request: AdmissionRequest<Pod>) -> WebhookResult {
@@ -213,7 +222,9 @@ fn refuse_growth(errors: &mut FieldErrors, pod: &Pod, old: &Pod, stores: &Stores
     if requests::is_within(&pod.spec.size.requests, &old.spec.size.requests) {
         return;
     }
-    let mut ancestors = owners::ancestors(&old.metadata, stores);
+    // The settings add only external frameworks, whose pods are for their own controller to guard.
+    let config = Configuration::default();
+    let mut ancestors = owners::ancestors(&old.metadata, stores, &config);
     if is_queued(old) || ancestors.any(|it| it.job.workload(stores).is_some()) {
         errors.forbidden(
             "spec",

@@ -138,7 +138,12 @@ fn an_owner_reference_counts_only_if_a_controller_wrote_it(
     );
     let user = from_value(json!({"username": username, "groups": [group]})).unwrap();
     assert_eq!(
-        webhook::is_from_its_owner(&from_value(pod).unwrap(), &user, &stores),
+        webhook::is_from_its_owner(
+            &from_value(pod).unwrap(),
+            &user,
+            &stores,
+            &Default::default()
+        ),
         is_trusted
     );
 }

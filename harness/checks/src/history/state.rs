@@ -72,6 +72,23 @@ impl State {
         found
     }
 
+    /// The recorded objects that control this one, nearest first.
+    pub fn controllers<'a>(&'a self, object: &'a Value) -> impl Iterator<Item = &'a Value> {
+        // Owner references may form a cycle.
+        const MAX_OWNERS: usize = 10;
+        let controller = |child: &&'a Value| {
+            let reference = child.owners().iter().find(|it| it["controller"] == true)?;
+            let owner = self
+                .0
+                .get(reference["kind"].text())?
+                .get(&*child.sibling(reference["name"].text()))?;
+            (reference["uid"] == owner.uid()).then_some(&**owner)
+        };
+        std::iter::successors(Some(object), controller)
+            .skip(1)
+            .take(MAX_OWNERS)
+    }
+
     /// The newest Workload of a job.
     pub fn workload_of(&self, job: &str) -> Option<&Value> {
         self.descendants(kind::WORKLOAD, job).pop()

@@ -1,10 +1,11 @@
 //! A Deployment, each of whose pods is queued as a plain pod.
 
-use super::{Hold, JobKind, PodSetPaths};
+use super::{Hold, JobKind, PodSetPaths, RoleName};
 use crate::kind;
 
-pub(super) const JOB_KIND: JobKind = JobKind {
+pub(super) const JOB_KINDS: &[JobKind] = &[JobKind {
     pod_sets: &[PodSetPaths {
+        name: RoleName::Fixed("main"),
         roles: "spec",
         template: "template",
         count: &["replicas"],
@@ -12,4 +13,4 @@ pub(super) const JOB_KIND: JobKind = JobKind {
     conditions: &["Available", "Progressing", "ReplicaFailure"],
     children: &[kind::REPLICA_SET],
     ..JobKind::new(kind::DEPLOYMENT, "deployment", Hold::GatedPods)
-};
+}];

@@ -1,11 +1,12 @@
 //! Kubernetes' batch Job.
 
-use super::{Hold, JobKind, PodSetPaths, Signal::Condition};
+use super::{Hold, JobKind, PodSetPaths, RoleName, Signal::Condition};
 use crate::{kind, label};
 
-pub(super) const JOB_KIND: JobKind = JobKind {
+pub(super) const JOB_KINDS: &[JobKind] = &[JobKind {
     workload_prefix: Some("job"),
     pod_sets: &[PodSetPaths {
+        name: RoleName::Fixed("main"),
         roles: "spec",
         template: "template",
         count: &["parallelism"],
@@ -21,4 +22,4 @@ pub(super) const JOB_KIND: JobKind = JobKind {
     ],
     pod_label: Some(label::JOB_NAME),
     ..JobKind::new(kind::JOB, "batch/job", Hold::Suspend("spec.suspend"))
-};
+}];

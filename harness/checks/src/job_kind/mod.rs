@@ -1,20 +1,28 @@
 //! The kinds that Kueue queues, and where each keeps the fields that the checks read.
 //!
 //! Invariants, liveness checks, lint and the steps that take any object all follow [`all`]. To add
-//! a kind, write a file beside this one with a constant `JOB_KIND`, and name it in `built_in!`.
+//! a kind, write a file beside this one with a constant `JOB_KINDS`, and name it in `built_in!`.
 
+mod operator;
+mod role;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
-use crate::{Kind, Object, history::State, kind, path::select};
+use crate::{Kind, Object, history::State, kind};
+pub use operator::{Operator, Statuses};
+pub use role::Role;
 
 macro_rules! built_in {
     ($($module:ident,)*) => {
         $(mod $module;)*
-        pub(crate) const BUILT_IN: &[JobKind] = &[$($module::JOB_KIND),*];
+        const BUILT_IN: &[&[JobKind]] = &[$($module::JOB_KINDS),*];
     };
+}
+
+pub(crate) fn built_in() -> Vec<JobKind> {
+    BUILT_IN.concat()
 }
 
 // A kind comes after the kinds that it creates, because clean-up goes through the list backwards.
@@ -23,6 +31,12 @@ built_in! {
     job,
     deployment,
     stateful_set,
+    leader_worker_set,
+    job_set,
+    train_job,
+    kubeflow,
+    ray,
+    app_wrapper,
 }
 
 /// A kind that Kueue queues.
@@ -56,6 +70,12 @@ pub struct JobKind {
     pub pod_label: Option<&'static str>,
     /// Whether this object's controller creates each pod only when the earlier ones are ready.
     pub creates_pods_in_order: fn(&Value) -> bool,
+    /// Its roles, for a kind whose `pod_sets` do not say all about them.
+    pub derive_roles: Option<fn(&JobKind, &State, &Value) -> Vec<Role>>,
+    /// The path of the number of its Workloads, for a kind that has one for each group of pods.
+    pub groups: Option<&'static str>,
+    /// Set for a custom resource, which Kubernetes itself does not run.
+    pub operator: Option<Operator>,
 }
 
 /// How a job is kept from running until it is admitted.
@@ -70,12 +90,25 @@ pub enum Hold {
 /// Where a job describes one pod set, or several of the same form.
 #[derive(Clone, Copy, Debug)]
 pub struct PodSetPaths {
+    /// The name of each pod set.
+    pub name: RoleName,
     /// The path of each role, such as `spec.replicatedJobs.*`. The other paths start there.
     pub roles: &'static str,
     /// The path of the pod template.
     pub template: &'static str,
     /// The paths of the numbers whose product is the number of pods. An absent one counts as 1.
     pub count: &'static [&'static str],
+}
+
+/// Where the name of a pod set comes from. It is in lower case.
+#[derive(Clone, Copy, Debug)]
+pub enum RoleName {
+    /// It is always this.
+    Fixed(&'static str),
+    /// It is in this field of the role.
+    Field(&'static str),
+    /// It is the role's key in its map.
+    Key,
 }
 
 /// A state that a job's status can show.
@@ -95,6 +128,13 @@ pub enum Signal {
 /// Every job kind: the built-in ones, and then those that were registered.
 pub fn all() -> &'static [JobKind] {
     &kind::installed().jobs
+}
+
+/// The job kinds that are custom resources, each with its operator.
+pub fn operated() -> impl Iterator<Item = (&'static JobKind, &'static Operator)> {
+    all()
+        .iter()
+        .filter_map(|it| Some((it, it.operator.as_ref()?)))
 }
 
 /// The job kinds that get a Workload of their own.
@@ -134,6 +174,9 @@ impl JobKind {
             children: &[],
             pod_label: None,
             creates_pods_in_order: |_| false,
+            derive_roles: None,
+            groups: None,
+            operator: None,
         }
     }
 
@@ -174,20 +217,34 @@ impl JobKind {
     }
 
     /// Whether the job has ended, or its controller has decided to end it.
-    pub(crate) fn is_ending(&self, job: &Value) -> bool {
+    pub fn is_ending(&self, job: &Value) -> bool {
         self.has_ended(job) || self.ending.iter().any(|signal| signal.is_on(job))
     }
 
-    /// How many pods the job asks for, over all its pod sets.
+    /// Whether it has a state in which it has succeeded or failed.
+    pub fn can_end(&self) -> bool {
+        !self.ended.is_empty()
+    }
+
+    /// How many pods the job asks for in each Workload, as far as its own fields say.
     pub(crate) fn pod_count(&self, job: &Value) -> i64 {
-        let counts = self.pod_sets.iter().flat_map(|paths| {
-            let roles = select(job, segments(paths.roles));
-            roles.into_iter().map(|role| {
-                let factors = paths.count.iter().map(|path| field(role, path).as_i64());
-                factors.flatten().fold(1, i64::saturating_mul)
-            })
-        });
-        counts.fold(0, i64::saturating_add)
+        self.written_roles(job)
+            .iter()
+            .map(|it| it.count)
+            .fold(0, i64::saturating_add)
+    }
+
+    /// How many Workloads the job needs.
+    pub fn group_count(&self, job: &Value) -> i64 {
+        self.groups
+            .and_then(|path| field(job, path).as_i64())
+            .unwrap_or(1)
+    }
+
+    /// Whether an operator on this cluster has to leave the job alone, because MultiKueue runs it.
+    pub fn is_dispatched(&self, job: &Value) -> bool {
+        let path = self.operator.and_then(|it| it.managed_by);
+        path.is_some_and(|path| field(job, path) == "kueue.x-k8s.io/multikueue")
     }
 
     /// The paths, as field names, of a field in each of the kind's pod specs.

@@ -1,6 +1,6 @@
 //! A plain pod, which is queued alone or in a group.
 
-use super::{Hold, JobKind, PodSetPaths, Signal};
+use super::{Hold, JobKind, PodSetPaths, RoleName, Signal};
 use crate::kind;
 
 const fn phase(value: &'static str) -> Signal {
@@ -11,8 +11,9 @@ const fn phase(value: &'static str) -> Signal {
 }
 
 // It has no Workload prefix, because a pod of a group has no Workload of its own.
-pub(super) const JOB_KIND: JobKind = JobKind {
+pub(super) const JOB_KINDS: &[JobKind] = &[JobKind {
     pod_sets: &[PodSetPaths {
+        name: RoleName::Fixed("main"),
         roles: "",
         template: "",
         count: &[],
@@ -28,4 +29,4 @@ pub(super) const JOB_KIND: JobKind = JobKind {
         "TerminationTarget",
     ],
     ..JobKind::new(kind::POD, "pod", Hold::GatedPods)
-};
+}];

@@ -9,11 +9,13 @@ const TRAINING: JobKind = JobKind {
     workload_prefix: Some("training"),
     pod_sets: &[
         PodSetPaths {
+            name: RoleName::Fixed("head"),
             roles: "spec.head",
             template: "template",
             count: &[],
         },
         PodSetPaths {
+            name: RoleName::Key,
             roles: "spec.groups.*",
             template: "template",
             count: &["replicas", "hosts"],
@@ -70,5 +72,5 @@ fn added_job_kinds_are_listed_and_deleted_before_earlier_ones() {
     let names = kinds.as_slice().iter().map(|it| it.name);
     let order = Vec::from_iter(names.filter(|it| ["Child", "Parent", "Job"].contains(it)));
     assert_eq!(order, ["Parent", "Child", "Job"]);
-    assert_eq!(kinds.jobs.len(), BUILT_IN.len() + 2);
+    assert_eq!(kinds.jobs.len(), built_in().len() + 2);
 }

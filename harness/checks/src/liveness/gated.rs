@@ -13,7 +13,9 @@ use crate::{
     Object,
     history::State,
     invariants::usage::{self, Reclaim},
-    items, kind, label,
+    items,
+    job_kind::{self, Hold},
+    kind, label,
     pod::requests,
 };
 
@@ -103,7 +105,11 @@ pub fn quota_is_released(context: &Context) -> Result<(), String> {
     let (snapshot, state) = (context.snapshot, context.snapshot.state);
     let holders = workloads::reserved(state).filter(is_of_plain_pods);
     first_error(holders.filter_map(|workload| {
-        let pods = Vec::from_iter(state.all(kind::POD).filter(|it| belongs_to(it, workload)));
+        let pods = Vec::from_iter(
+            state
+                .all(kind::POD)
+                .filter(|it| belongs_to(state, it, workload)),
+        );
         let why = match pods
             .iter()
             .find_map(|it| it.label_or_annotation(GROUP_SIZE))
@@ -134,15 +140,19 @@ pub fn quota_is_released(context: &Context) -> Result<(), String> {
 
 pub fn only_admitted_pods_run(context: &Context) -> Result<(), String> {
     let (snapshot, state) = (context.snapshot, context.snapshot.state);
+    let gates_pods = job_kind::all()
+        .iter()
+        .any(|it| it.hold == Hold::GatedPods && snapshot.frameworks.contains(&it.framework));
     let is_unadmitted = |pod: &&Value| {
         let mut workloads = state.all(kind::WORKLOAD);
         is_live(pod)
             && !pod.is_gated()
             && !queue_of(pod).is_null()
             && (context.versions.of(pod).first()).is_some_and(|it| it.object.is_gated())
-            && snapshot.frameworks.contains(&"pod")
+            && gates_pods
             && snapshot.manages_namespace_of(pod)
-            && !workloads.any(|it| it.is("Admitted") && !it.is("Finished") && belongs_to(pod, it))
+            && !workloads
+                .any(|it| it.is("Admitted") && !it.is("Finished") && belongs_to(state, pod, it))
     };
     let pods = state.all(kind::POD).filter(is_unadmitted);
     first_error(pods.map(|pod| {

@@ -1,9 +1,14 @@
 //! Checks that a Workload says what its job says, and that stopping a Job undoes its start.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Context, first_error, workloads};
-use crate::{Object, items, kind, label};
+use crate::{
+    Object, items,
+    job_kind::{Hold, Role},
+    kind, label,
+    pod::requests,
+};
 
 pub fn workloads_match_their_jobs(context: &Context) -> Result<(), String> {
     let (snapshot, versions) = (context.snapshot, &context.versions);
@@ -25,12 +30,19 @@ pub fn workloads_match_their_jobs(context: &Context) -> Result<(), String> {
             );
             // A Job never runs more pods than its completions, and a partially admitted one was shrunk.
             let least = asked.min(job["spec"]["completions"].as_i64().unwrap_or(asked));
-            let may_differ = asked == 0 || sets.iter().any(|it| !it["minCount"].is_null());
+            let may_differ = asked == 0
+                || job_kind.operator.is_some()
+                || sets.iter().any(|it| !it["minCount"].is_null());
             let problem = if !workload.is_reserved() && spec["queueName"] != *queue {
                 format!(
                     "is in the queue {}, and its job names {queue}",
                     spec["queueName"]
                 )
+            } else if let Some(problem) = job_kind
+                .operator
+                .and_then(|_| wrong_pod_set(sets, &job_kind.roles(snapshot.state, job)))
+            {
+                problem
             } else if !may_differ && !(least..=asked).contains(&count) {
                 format!("has {count} pods, and its job has {asked}")
             } else {
@@ -44,6 +56,34 @@ pub fn workloads_match_their_jobs(context: &Context) -> Result<(), String> {
             Some(format!("Workload {} {problem}", workload.name()))
         }),
     )
+}
+
+/// Compares sizes, because the names of pod sets are no promise for every kind.
+fn wrong_pod_set(sets: &[Value], roles: &[Role]) -> Option<String> {
+    let mut unmatched = Vec::from_iter(sets);
+    let mut roles = Vec::from_iter(roles);
+    roles.sort_by_key(|it| it.is_charged_more);
+    for role in &roles {
+        let asked = requests::of_pod(&role.template["spec"]);
+        let fits = |set: &&Value| {
+            set["count"].number() == role.count
+                && (role.is_charged_more || requests::of_pod(&set["template"]["spec"]) == asked)
+        };
+        match unmatched.iter().position(fits) {
+            Some(at) => unmatched.remove(at),
+            None => {
+                return Some(format!(
+                    "has no pod set for the {} pods of the role {}",
+                    role.count, role.name
+                ));
+            }
+        };
+    }
+    let surplus = unmatched.first().filter(|_| !roles.is_empty())?;
+    Some(format!(
+        "has the pod set {}, and its job has no such role",
+        surplus["name"].text()
+    ))
 }
 
 /// The priority that a Workload must have, if its job names a WorkloadPriorityClass.
@@ -61,34 +101,49 @@ fn class_value<'a>(context: &Context<'a>, job: &Value, workload: &Value) -> Opti
 
 pub fn stopped_jobs_are_restored(context: &Context) -> Result<(), String> {
     let (snapshot, versions) = (context.snapshot, &context.versions);
-    let jobs = workloads::queued_jobs(snapshot).filter(|(it, _)| it.kind == kind::JOB);
-    first_error(jobs.filter_map(|(_, job)| {
+    let jobs = workloads::queued_jobs(snapshot).filter(|(it, _)| it.hold != Hold::GatedPods);
+    first_error(jobs.filter_map(|(job_kind, job)| {
         let first = &versions.of(job).first()?.object;
         let mut workloads = workloads::workloads_of(snapshot.state, job).peekable();
         workloads.peek()?;
-        if !job.is_suspended()
-            || !first.is_suspended()
+        if !job_kind.is_suspended(job)
+            || !job_kind.is_suspended(first)
             || workloads.any(Object::is_reserved)
             || workloads::is_prebuilt(job)
             || versions.user_changed(job, |it| &it["spec"])
         {
             return None;
         }
-        let fields = [
-            "/parallelism",
-            "/template/spec/nodeSelector",
-            "/template/spec/tolerations",
-        ];
-        fields.into_iter().find_map(|field| {
-            let [was, is] =
-                [first, job].map(|it| it["spec"].pointer(field).unwrap_or(&Value::Null));
-            (was != is).then(|| {
-                let field = field.replace('/', ".");
-                format!(
-                    "Job {} is stopped with spec{field} = {is}, and was created with {was}",
-                    job.name()
+        let [were, are] = [first, job].map(|it| job_kind.roles(snapshot.state, it));
+        let of_roles = were.iter().zip(&are).flat_map(|(was, is)| {
+            let place = if is.pointer.is_empty() {
+                is.name.clone()
+            } else {
+                is.pointer[1..].replace('/', ".")
+            };
+            ["nodeSelector", "tolerations"].map(|it| {
+                (
+                    format!("{place}.spec.{it}"),
+                    &was.template["spec"][it],
+                    &is.template["spec"][it],
                 )
             })
-        })
+        });
+        let size = (
+            "spec.parallelism".to_owned(),
+            &first["spec"]["parallelism"],
+            &job["spec"]["parallelism"],
+        );
+        // A custom resource keeps an empty field, which Kubernetes drops from its own kinds.
+        let is_empty = |it: &Value| it.is_null() || *it == json!({}) || *it == json!([]);
+        let (field, was, is) = [size]
+            .into_iter()
+            .chain(of_roles)
+            .find(|(_, was, is)| was != is && !(is_empty(was) && is_empty(is)))?;
+        Some(format!(
+            "{} {} is stopped with {field} = {is}, and was created with {was}",
+            job_kind.kind.name,
+            job.name()
+        ))
     }))
 }

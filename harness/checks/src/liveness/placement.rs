@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Context, first_error,
-    pods::{admitted, only_assignment, running_pods},
+    pods::{admitted, assignment_of, running_pods},
     workloads,
 };
 use crate::{
@@ -41,8 +41,8 @@ fn flavors_of<'a>(state: &'a State, assignment: &Value) -> Vec<&'a Value> {
 }
 
 pub fn misplaced_pod(context: &Context, state: &State, workload: &Value) -> Option<String> {
-    let flavors = flavors_of(state, only_assignment(workload)?);
     let problem = running_pods(state, workload).find_map(|pod| {
+        let flavors = flavors_of(state, assignment_of(workload, pod)?);
         flavors.iter().find_map(|flavor| {
             let problem = misplacement(&pod["spec"], flavor, &flavors)?;
             Some(format!(

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Context, first_error, workloads};
 use crate::{
-    Object,
+    JobKind, Object,
     history::{State, gains_reservation},
     items,
     job_kind::Hold,
@@ -20,13 +20,36 @@ const REFUSALS: [&str; 4] = [
     "RuntimeClass",
 ];
 
-pub fn belongs_to(pod: &Value, workload: &Value) -> bool {
+pub fn belongs_to(state: &State, pod: &Value, workload: &Value) -> bool {
     let owns_workload = |uid: &str| workload.owners().iter().any(|owner| owner["uid"] == uid);
     let mut owners = pod.owners().iter();
     match pod.label_or_annotation(label::POD_GROUP) {
         Some(group) => group == workload.name() && pod.shares_namespace(workload),
-        None => owns_workload(pod.uid()) || owners.any(|it| owns_workload(it["uid"].text())),
+        None => {
+            owns_workload(pod.uid())
+                || owners.any(|it| owns_workload(it["uid"].text()))
+                || (covers_descendants(workload)
+                    && state.controllers(pod).any(|it| owns_workload(it.uid())))
+        }
     }
+}
+
+/// Whether a Workload is that of a custom resource, whose pod sets describe every pod below it.
+fn covers_descendants(workload: &Value) -> bool {
+    let mut kinds = workload
+        .owners()
+        .iter()
+        .filter_map(|it| JobKind::named(it["kind"].text()));
+    kinds.any(|it| it.operator.is_some() && it.hold != Hold::GatedPods)
+}
+
+/// The part of a Workload's admission that is for this pod.
+pub fn assignment_of<'a>(workload: &'a Value, pod: &Value) -> Option<&'a Value> {
+    let role = pod.label_or_annotation(label::ROLE).or(pod
+        .label_or_annotation(label::POD_SET)
+        .filter(|_| covers_descendants(workload)));
+    let mut assignments = items(&workload["status"]["admission"]["podSetAssignments"]).iter();
+    only_assignment(workload).or_else(|| assignments.find(|it| it["name"].as_str() == role))
 }
 
 /// Whether a pod has neither ended nor been deleted.
@@ -35,7 +58,7 @@ pub fn is_live(pod: &Value) -> bool {
 }
 
 pub fn pods_of<'a>(state: &'a State, workload: &'a Value) -> impl Iterator<Item = &'a Value> {
-    (state.all(kind::POD)).filter(move |pod| belongs_to(pod, workload) && is_live(pod))
+    (state.all(kind::POD)).filter(move |pod| belongs_to(state, pod, workload) && is_live(pod))
 }
 
 pub fn running_pods<'a>(state: &'a State, workload: &'a Value) -> impl Iterator<Item = &'a Value> {
@@ -79,7 +102,7 @@ pub fn at_each_start(
                 && moment.previous.is_none_or(Object::is_gated)
         };
         let error = moment.written(kind::POD).filter(starts).and_then(|pod| {
-            let workload = admitted(moment.state).find(|it| belongs_to(pod, it))?;
+            let workload = admitted(moment.state).find(|it| belongs_to(moment.state, pod, it))?;
             let is_edited = |pod| versions.user_changed(pod, |it| &it["spec"]);
             check(context, moment.state, workload).filter(|_| {
                 is_steady(moment.state, workload) && !pods_of(moment.state, workload).any(is_edited)

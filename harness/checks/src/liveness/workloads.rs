@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Context, Snapshot, dispatch, first_error};
+use super::{Context, Snapshot, dispatch, first_error, pods};
 use crate::{
     JobKind, Object,
     history::State,
@@ -13,9 +13,16 @@ use crate::{
 };
 
 pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
+    groups_are_queued(snapshot)?;
+    children_are_not_queued(snapshot)?;
     let unqueued = queued_jobs(snapshot).filter(|(job_kind, job)| {
         // A kind with gated pods needs no Workload while it is scaled to zero.
-        let needs_one = job_kind.hold != Hold::GatedPods || job_kind.pod_count(job) > 0;
+        let needs_one = match job_kind.operator {
+            Some(_) => {
+                job_kind.group_count(job) > 0 && !job_kind.roles(snapshot.state, job).is_empty()
+            }
+            None => job_kind.hold != Hold::GatedPods || job_kind.pod_count(job) > 0,
+        };
         // One that could not be started keeps its finished Workload, and gets no other.
         let failed_to_start = snapshot.state.all(kind::WORKLOAD).any(|workload| {
             let finished = workload.condition("Finished");
@@ -33,6 +40,44 @@ pub fn jobs_are_queued(snapshot: &Snapshot) -> Result<(), String> {
             job_kind.kind.name,
             job.name()
         )
+    }))
+}
+
+fn groups_are_queued(snapshot: &Snapshot) -> Result<(), String> {
+    let with_groups = queued_jobs(snapshot).filter(|(job_kind, _)| job_kind.groups.is_some());
+    first_error(with_groups.filter_map(|(job_kind, job)| {
+        let (groups, workloads) = (
+            job_kind.group_count(job),
+            workloads_of(snapshot.state, job).count() as i64,
+        );
+        // A rolling update may run further groups.
+        let most = groups.max(job["status"]["replicas"].number());
+        (!(groups..=most).contains(&workloads)).then(|| {
+            format!(
+                "{} {} has {groups} groups and {workloads} Workloads",
+                job_kind.kind.name,
+                job.name()
+            )
+        })
+    }))
+}
+
+fn children_are_not_queued(snapshot: &Snapshot) -> Result<(), String> {
+    let state = snapshot.state;
+    let suspendable =
+        queued_jobs(snapshot).filter(|(it, _)| it.operator.is_some() && it.hold != Hold::GatedPods);
+    first_error(suspendable.filter_map(|(job_kind, parent)| {
+        let mut children = state.jobs().map(|(_, job)| job).chain(state.all(kind::POD));
+        let is_below = |child: &Value| state.controllers(child).any(|it| it.uid() == parent.uid());
+        let child = children
+            .find(|child| is_below(child) && workloads_of(state, child).next().is_some())?;
+        Some(format!(
+            "{} {} has a Workload, and is a part of {} {}",
+            child["kind"].text(),
+            child.name(),
+            job_kind.kind.name,
+            parent.name()
+        ))
     }))
 }
 
@@ -158,7 +203,11 @@ pub fn admitted_jobs_start(snapshot: &Snapshot) -> Result<(), String> {
                 Hold::Suspend(_) => "is suspended",
                 Hold::GatedPods => "has a gated pod",
             };
-            return job_kind.is_held(snapshot.state, job).then(|| {
+            let is_held = match job_kind.groups {
+                Some(_) => pods::pods_of(snapshot.state, workload).any(Object::is_gated),
+                None => job_kind.is_held(snapshot.state, job),
+            };
+            return is_held.then(|| {
                 format!(
                     "Workload {name} is admitted, and {} {} {held}",
                     job_kind.kind.name,
@@ -214,7 +263,9 @@ pub fn queued_jobs<'a>(
 ) -> impl Iterator<Item = (&'static JobKind, &'a Value)> {
     snapshot.state.jobs().filter(|(job_kind, job)| {
         let has_parent = job.owners().iter().any(|owner| owner["kind"] != "CronJob");
+        // A RayJob that selects a running cluster has no pods of its own.
         !labels(job)[label::QUEUE].is_null()
+            && job["spec"]["clusterSelector"].is_null()
             && !has_parent
             && !job.is_terminating()
             && !job_kind.is_ending(job)

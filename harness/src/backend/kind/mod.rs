@@ -217,6 +217,7 @@ impl KindHost {
             )
         };
         let mut manager = Deployment::new(&cluster_spec, &api, cli, &failure_signal, &context);
+        manager.installer().install_job_crds(&cluster_spec).await?;
         manager.install().await?;
         manager.start_with(settings).await?;
 

@@ -84,6 +84,7 @@ pub async fn start(
         manager.connect_through(proxy.address);
     }
     // CRDs come first: the garbage collector looks for new kinds only every 30 seconds.
+    manager.installer().install_job_crds(&cluster_spec).await?;
     manager.install().await?;
     for companion in &cluster_spec.target.companions {
         companions::install(companion, &manager.installer()).await?;

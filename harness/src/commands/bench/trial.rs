@@ -50,6 +50,7 @@ impl<'a> Trial<'a> {
         context: &Rc<RunContext>,
     ) -> Result<Self, BenchError> {
         let cluster_spec = ClusterSpec {
+            has_job_crds: false,
             kubernetes,
             gates: String::new(),
             quick_node_loss: false,

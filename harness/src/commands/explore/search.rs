@@ -26,6 +26,7 @@ use crate::{
     run::{FaultKind, Lane, RunState, Targets},
     util::version::VersionSpec,
 };
+use kueue_conformance_checks::job_kind;
 use kueue_conformance_checks::kind;
 
 /// The state that the searches of all lanes share.
@@ -133,6 +134,10 @@ impl Search<'_> {
         } = &self.run_state.targets;
         let other = against.as_ref().map_or(tested, |it| &it.tested);
         Environment {
+            job_kinds: job_kind::operated()
+                .map(|(it, _)| it)
+                .filter(|it| tested.queues(it) && other.queues(it))
+                .collect(),
             capabilities: &tested.capabilities & &other.capabilities,
             can_upgrade: backend.can(BackendFeature::Upgrade)
                 && before.is_some_and(|before| before.minor + 1 == kubernetes.minor),

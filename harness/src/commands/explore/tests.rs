@@ -25,6 +25,9 @@ use kueue_conformance_checks::liveness::promises;
 fn full_environment() -> Environment {
     Environment {
         capabilities: capability::all(),
+        job_kinds: kueue_conformance_checks::job_kind::operated()
+            .map(|(it, _)| it)
+            .collect(),
         kubernetes: Minor::new(1, 34),
         can_upgrade: true,
         can_disturb_nodes: true,
@@ -116,6 +119,7 @@ fn pairs_of_features_that_have_not_met_come_first() {
 fn plans_ask_for_nothing_that_the_target_or_the_version_lacks() {
     let bare = Environment {
         capabilities: BTreeSet::new(),
+        job_kinds: Vec::new(),
         kubernetes: Minor::new(1, 25),
         can_upgrade: false,
         can_disturb_nodes: false,

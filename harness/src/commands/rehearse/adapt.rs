@@ -9,7 +9,7 @@ use super::{
     setup::{Gap, Setup},
 };
 use crate::world::approver::{EXTERNAL, PROVISIONING};
-use kueue_conformance_checks::{Kind, Object, items, kind, put, take};
+use kueue_conformance_checks::{JobKind, Kind, Object, items, job_kind, kind, put, take};
 
 /// Fields that affect admission in ways that the invariants and liveness checks do not model.
 const UNSUPPORTED_FIELDS: [(Kind, &str); 3] = [
@@ -23,7 +23,7 @@ pub const MAX_LOCAL_QUEUES: usize = 300;
 const JOB_FRAMEWORK: &str = "batch/job";
 
 impl Setup {
-    pub(super) fn adapt(&mut self, can_provision: bool) {
+    pub(super) fn adapt(&mut self, can_provision: bool, can_queue: &dyn Fn(&JobKind) -> bool) {
         if !can_provision {
             let reason = "it is left out, since the implementation does not claim provisioning";
             let configs = self.objects.remove(&kind::PROVISIONING_CONFIG);
@@ -36,7 +36,7 @@ impl Setup {
         }
         let reason = "the harness answers in place of the check's controller";
         self.edit(kind::ADMISSION_CHECK, reason, replace_check_controller);
-        self.keep_job_framework();
+        self.choose_frameworks(can_queue);
         self.drop_jobs_without_queue();
         self.edit(
             kind::JOB,
@@ -72,40 +72,59 @@ impl Setup {
         self.objects.insert(kind, objects);
     }
 
-    /// A rehearsal submits only Jobs, and the other kinds' CRDs are not in its cluster.
-    fn keep_job_framework(&mut self) {
+    /// Keeps the integrations that the target has, and adds the one for the Jobs that fill the queues.
+    fn choose_frameworks(&mut self, can_queue: &dyn Fn(&JobKind) -> bool) {
         if self.settings.is_null() {
             return;
         }
-        let given = take(&mut self.settings, &["integrations"]).unwrap_or_default();
-        let lists = [&given["frameworks"], &given["externalFrameworks"]];
-        let (jobs, others): (Vec<_>, Vec<_>) = lists
-            .into_iter()
-            .flat_map(items)
-            .map(Object::text)
-            .partition(|it| *it == JOB_FRAMEWORK);
         let mut gap = |reason| {
             self.gaps.insert(Gap {
                 subject: "Configuration".to_owned(),
                 reason,
             })
         };
-        if !others.is_empty() {
-            gap(format!(
-                "its integrations {} are left out",
-                others.join(", ")
-            ));
-        }
-        if jobs.is_empty() {
+        let integrations = &self.settings["integrations"];
+        let mut frameworks = vec![JOB_FRAMEWORK];
+        let given = Vec::from_iter(items(&integrations["frameworks"]).iter().map(Object::text));
+        if !given.is_empty() && !given.contains(&JOB_FRAMEWORK) {
             gap(format!(
                 "it has no integration {JOB_FRAMEWORK}, which is turned on to fill the queues"
             ));
         }
-        let mut kept = json!({"frameworks": [JOB_FRAMEWORK], "externalFrameworks": null});
-        if let Some(keys) = given.get("labelKeysToCopy") {
-            kept["labelKeysToCopy"] = keys.clone();
+        for framework in given.into_iter().filter(|it| *it != JOB_FRAMEWORK) {
+            let Some(job_kind) = job_kind::all().iter().find(|it| it.framework == framework) else {
+                gap(format!(
+                    "its integration {framework} is left out, since the harness does not know that kind"
+                ));
+                continue;
+            };
+            if !can_queue(job_kind) {
+                gap(format!(
+                    "its integration {framework} is left out, since the target does not claim it or leaves it off"
+                ));
+                continue;
+            }
+            frameworks.push(job_kind.framework);
+            match job_kind.operator {
+                Some(_) => self.job_kinds.push(job_kind),
+                None => {
+                    _ = gap(format!(
+                        "no job of its integration {framework} is submitted"
+                    ))
+                }
+            }
         }
-        put(&mut self.settings, &["integrations"], kept);
+        for external in items(&integrations["externalFrameworks"]) {
+            gap(format!(
+                "no job of its external framework {} is submitted",
+                external.text()
+            ));
+        }
+        put(
+            &mut self.settings,
+            &["integrations", "frameworks"],
+            json!(frameworks),
+        );
     }
 
     fn drop_jobs_without_queue(&mut self) {

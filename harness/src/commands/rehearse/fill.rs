@@ -8,7 +8,8 @@ use super::{
     cohorts::{self, Amounts, Cohorts},
     setup::Setup,
 };
-use kueue_conformance_checks::{Object, items, kind, label, put, quantity::Quantity};
+use crate::world::operators;
+use kueue_conformance_checks::{JobKind, Object, items, kind, label, put, quantity::Quantity};
 
 /// Starts the name of every object that a rehearsal adds.
 pub const PREFIX: &str = "rehearsal-";
@@ -135,6 +136,36 @@ impl Filler<'_> {
             put(job, path, json!(class.name()));
         }
         jobs
+    }
+
+    /// A job of a custom kind that takes as little quota as it can, after what it refers to.
+    pub fn sample(&self, job_kind: &JobKind) -> Option<Vec<Value>> {
+        let (queue, mut pod) = (self.local_queues.first()?, self.pods.first()?.clone());
+        let resources = pod.pointer_mut("/containers/0/resources")?;
+        let asked = resources["requests"].as_object()?;
+        let resource = ["cpu", "memory"]
+            .into_iter()
+            .find(|it| asked.contains_key(*it))
+            .or(asked.keys().next().map(String::as_str))?;
+        let least = json!({resource: if resource == "cpu" { "1m" } else { "1" }});
+        *resources = json!({"requests": least, "limits": least});
+        let key = queue
+            .sibling(&format!("{PREFIX}{}", job_kind.kind.name.to_lowercase()))
+            .into_owned();
+        let objects = operators::sample(
+            job_kind,
+            &key,
+            2,
+            [json!({"spec": pod}), json!({"spec": pod})],
+        )
+        .ok()?;
+        let mut objects = Vec::from_iter(objects.into_iter().map(|(_, object)| object));
+        put(
+            objects.last_mut()?,
+            &["metadata", "labels", label::QUEUE],
+            json!(queue.name()),
+        );
+        Some(objects)
     }
 
     /// Further Jobs: one for each LocalQueue, and at least two.

@@ -99,7 +99,11 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
 
     let (tested, older) = run.targets();
     let provisions = |target: &Target| target.capabilities.contains("provisioning");
-    let setup = Setup::read(&files, provisions(tested) && older.is_none_or(provisions))?;
+    let setup = Setup::read(
+        &files,
+        provisions(tested) && older.is_none_or(provisions),
+        &|kind| [tested].into_iter().chain(older).all(|it| it.queues(kind)),
+    )?;
     let script = Script::write(&setup, from, to, older.is_some())?;
     let source = Source {
         path: out.join(REHEARSAL_FEATURE).display().to_string(),

@@ -63,6 +63,12 @@ impl Script {
         script.set_up(setup, from, fillers.iter().any(Filler::can_borrow));
         script.exercise(setup, &mut fillers);
         script.submit(setup.all(kind::JOB).to_vec());
+        let samples = setup
+            .job_kinds
+            .iter()
+            .zip(fillers.iter().cycle())
+            .filter_map(|(kind, filler)| filler.sample(kind));
+        script.submit(samples.flatten().collect());
         script.fill(&mut fillers, 0);
         script.submit(fillers.iter_mut().flat_map(Filler::waiting).collect());
         if upgrades_implementation {

@@ -18,7 +18,9 @@ use crate::{
         yaml::{Files, FilesError, Helm},
     },
 };
-use kueue_conformance_checks::{Kind, Object, items, key::DEFAULT_NAMESPACE, kind, put, take};
+use kueue_conformance_checks::{
+    JobKind, Kind, Object, items, key::DEFAULT_NAMESPACE, kind, put, take,
+};
 
 /// The supported kinds, in the order in which they are created.
 const KINDS: [Kind; 9] = [
@@ -110,12 +112,18 @@ pub struct Setup {
     pub namespaces: BTreeMap<String, Map<String, Value>>,
     /// The settings of the `Configuration` in the manifests, or null.
     pub settings: Value,
+    /// The custom job kinds that those settings turn on.
+    pub job_kinds: Vec<&'static JobKind>,
     pub gaps: BTreeSet<Gap>,
     pub dropped: Dropped,
 }
 
 impl Setup {
-    pub fn read(paths: &[PathBuf], can_provision: bool) -> Result<Self, SetupError> {
+    pub fn read(
+        paths: &[PathBuf],
+        can_provision: bool,
+        can_queue: &dyn Fn(&JobKind) -> bool,
+    ) -> Result<Self, SetupError> {
         let mut setup = Self::default();
         for path in paths {
             let Files { read, unrendered } = Files::read(path, &Helm::default())?;
@@ -136,7 +144,7 @@ impl Setup {
                 }
             }
         }
-        setup.adapt(can_provision);
+        setup.adapt(can_provision, can_queue);
         Ok(setup)
     }
 

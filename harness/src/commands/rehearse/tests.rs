@@ -18,7 +18,7 @@ const QUEUE: &str = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, me
 fn read(documents: &[&str]) -> Result<Setup, SetupError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, documents.join("\n---\n")).unwrap();
-    Setup::read(&[file.path().to_owned()], true)
+    Setup::read(&[file.path().to_owned()], true, &|_| true)
 }
 
 fn script(documents: &[&str], from: &str, to: &str) -> Result<Script, SetupError> {
@@ -115,13 +115,20 @@ fn a_namespace_that_is_not_given_gets_the_labels_that_are_selected() {
 
 #[test]
 fn a_configuration_keeps_its_settings_and_names_the_integrations_that_it_loses() {
-    let configuration = "{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, manageJobsWithoutQueueName: true, integrations: {frameworks: [example.com/other]}}";
+    let configuration = "{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, manageJobsWithoutQueueName: true, integrations: {frameworks: [example.com/other, ray.io/rayjob]}}";
     let setup = read(&[QUEUE, configuration]).unwrap();
-    assert_eq!(setup.settings["manageJobsWithoutQueueName"], true);
+    assert_eq!(setup.settings["manageJobsWithoutQueueName"], true, &|_| {
+        true
+    });
     assert_eq!(
         setup.settings["integrations"]["frameworks"],
-        json!(["batch/job"])
+        json!(["batch/job", "ray.io/rayjob"])
     );
+    let text = Script::write(&setup, None, None, true)
+        .unwrap()
+        .draft
+        .text();
+    assert!(text.contains(r#""kind":"RayJob""#), "{text}");
     let gaps = format!("{:?}", setup.gaps);
     assert!(
         gaps.contains("example.com/other") && gaps.contains("no integration batch/job"),
@@ -140,7 +147,9 @@ fn what_a_folder_holds_beside_manifests_is_named() {
     ] {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
-    let gaps = Setup::read(&[folder.path().to_owned()], true).unwrap().gaps;
+    let gaps = Setup::read(&[folder.path().to_owned()], true, &|_| true)
+        .unwrap()
+        .gaps;
     assert_eq!(
         Vec::from_iter(
             gaps.iter()

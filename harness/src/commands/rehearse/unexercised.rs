@@ -59,6 +59,17 @@ pub fn unexercised(view: &View) -> BTreeSet<Gap> {
     for job in given.filter(|job| !started.contains(job.uid())) {
         add(job, "no pod of it ran");
     }
+    let admitted: BTreeSet<_> = admitted(view)
+        .flat_map(Object::owners)
+        .map(|it| it["uid"].text())
+        .collect();
+    let custom = view
+        .state
+        .jobs()
+        .filter(|(kind, job)| kind.operator.is_some() && job.owners().is_empty());
+    for (_, job) in custom.filter(|(_, job)| !admitted.contains(job.uid())) {
+        add(job, "it was never admitted");
+    }
     gaps
 }
 

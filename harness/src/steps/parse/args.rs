@@ -16,7 +16,9 @@ use crate::{
     util::{version::VersionSpec, yaml},
     world::{Timing, approver::PROVISIONING},
 };
-use kueue_conformance_checks::{JobKind, Kind, Object, key, kind, quantity::Quantity};
+use kueue_conformance_checks::{
+    JobKind, Kind, Object, items, job_kind, key, kind, quantity::Quantity,
+};
 
 /// What is wrong with a step, as a message for its author. Any error converts into it.
 #[derive(Debug)]
@@ -144,6 +146,29 @@ impl<'a> Args<'a> {
         self.known(kind::JOB)
     }
 
+    /// Takes the name of a job of any kind that gets a Workload.
+    pub(crate) fn any_job(&mut self) -> Result<(&'static JobKind, String), ParseError> {
+        let name = key::normal(&self.text()).to_owned();
+        let created = self.mentions.created.iter();
+        let jobs = Vec::from_iter(created.filter_map(|(kind, name)| {
+            Some((
+                JobKind::of(*kind).filter(|it| it.workload_prefix.is_some())?,
+                name.as_str(),
+            ))
+        }));
+        require_among(
+            "no earlier step creates a job called",
+            &name,
+            &Vec::from_iter(jobs.iter().map(|it| it.1)),
+        )?;
+        match jobs.iter().filter(|it| it.1 == name).collect::<Vec<_>>()[..] {
+            [(job_kind, _)] => Ok((*job_kind, name)),
+            _ => Err(ParseError(format!(
+                "jobs of several kinds are called `{name}`"
+            ))),
+        }
+    }
+
     /// Takes an optional ` on worker "name"`.
     pub fn worker(&mut self) -> Result<Option<String>, ParseError> {
         let worker = self.optional_text();
@@ -211,11 +236,33 @@ impl Args<'_> {
         }
     }
 
+    /// Records that a custom job needs its CRDs and its integration, and returns whether it is one.
+    pub(crate) fn sends(&mut self, kind: Kind) -> bool {
+        let Some((job_kind, operator)) = job_kind::operated().find(|(it, _)| it.kind == kind)
+        else {
+            return false;
+        };
+        self.needs
+            .kinds
+            .extend(operator.related.iter().chain([&kind]));
+        self.needs.frameworks.insert(job_kind.framework);
+        true
+    }
+
     /// Records an object that the step creates, with its fields.
     pub(crate) fn writes(&mut self, kind: Kind, object: &Value) {
         let kind = Kind::named(kind.name).unwrap_or(kind);
         self.creates(kind, &object.key());
         self.mentions.write(kind, &object.key(), object);
+        let is_custom = self.sends(kind);
+        for wrapped in items(&object["spec"]["components"])
+            .iter()
+            .map(|it| &it["template"])
+        {
+            if let Some(kind) = Kind::named(wrapped["kind"].text()).filter(|_| is_custom) {
+                self.creates(kind, &object.sibling(wrapped.name()));
+            }
+        }
         // Such a check is active only where the cluster has ProvisioningRequests.
         if object["spec"]["controllerName"] == PROVISIONING {
             self.needs.kinds.insert(kind::PROVISIONING_REQUEST);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Comparison, Difference, Expectation};
 use crate::suite::draft::DraftStep;
 use kueue_conformance_checks::{
-    FieldPath, Object, Scope, history::State, items, kind, label, quantity::Quantity,
+    FieldPath, JobKind, Object, Scope, history::State, items, kind, label, quantity::Quantity,
 };
 
 /// Pairs of a facet's name and a field, with causes before their effects. Messages, times, counts
@@ -45,6 +45,12 @@ const JOB: Fields = &[
     ("template", "spec.template.spec.nodeSelector"),
     ("template", "spec.template.spec.tolerations"),
 ];
+const CUSTOM_JOB: Fields = &[
+    ("queue", "metadata.labels[kueue.x-k8s.io/queue-name]"),
+    ("suspend", "spec.suspend"),
+    ("suspend", "spec.runPolicy.suspend"),
+    ("suspend", "spec.rayClusterConfig.suspend"),
+];
 const POD: Fields = &[
     ("gate", "spec.schedulingGates[kueue.x-k8s.io/admission]"),
     ("template", "spec.nodeSelector"),
@@ -78,6 +84,12 @@ impl Facts {
             let (rank, fields) = match object["kind"].text() {
                 "AdmissionCheck" | "ClusterQueue" | "LocalQueue" => (0, ACTIVITY),
                 "ResourceFlavor" => (0, &[][..]),
+                // An operator makes and deletes these as it goes.
+                "Job" | "StatefulSet"
+                    if state.controllers(object).any(|it| it["kind"] != "Job") =>
+                {
+                    continue;
+                }
                 "Job" => (2, JOB),
                 "Pod"
                     if object.owners().is_empty()
@@ -86,6 +98,11 @@ impl Facts {
                     (2, POD)
                 }
                 "Deployment" | "StatefulSet" => (3, WITH_REPLICAS),
+                name if JobKind::named(name).is_some_and(|it| it.operator.is_some())
+                    && object.owners().is_empty() =>
+                {
+                    (2, CUSTOM_JOB)
+                }
                 _ => continue,
             };
             let subject = format!(
@@ -204,6 +221,7 @@ fn subject_of(state: &State, workload: &Value) -> (String, bool) {
 fn normalised(value: Value, scope: &Scope) -> Value {
     match value {
         Value::String(text) if text == "False" => Value::Null,
+        Value::Bool(false) => Value::Null,
         Value::String(text) => match text.parse::<Quantity>() {
             Ok(Quantity::ZERO) => Value::Null,
             Ok(amount) => json!(amount.to_string()),

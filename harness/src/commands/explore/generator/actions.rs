@@ -10,7 +10,7 @@ use crate::{
     commands::explore::plan::{Operation, OperationKind},
     suite::draft::DraftStep,
 };
-use kueue_conformance_checks::{Object, kind};
+use kueue_conformance_checks::{JobKind, Object, kind};
 
 /// Generates an operation, or returns `None` if the plan has nothing to apply it to.
 pub type Action = fn(&mut Generator) -> Option<Operation>;
@@ -75,7 +75,11 @@ fn ending(generator: &mut Generator, job: &Job) -> (&'static str, &'static str) 
 }
 
 fn finish(generator: &mut Generator) -> Option<Operation> {
-    let job = generator.job(|it| matches!(it.form, Form::Job | Form::Pod | Form::Workload))?;
+    let can_end = |form| match form {
+        Form::Custom(kind) => JobKind::of(kind).is_some_and(JobKind::can_end),
+        _ => matches!(form, Form::Job | Form::Pod | Form::Workload),
+    };
+    let job = generator.job(|it| can_end(it.form))?;
     let (name, verb) = ending(generator, &job);
     Some(match job.form {
         Form::Job => end_on_worker(
@@ -84,6 +88,11 @@ fn finish(generator: &mut Generator) -> Option<Operation> {
             name,
             format!("{} {verb}", job.subject()),
         ),
+        Form::Custom(_) => {
+            let line = DraftStep::new(format!("the job \"{}\" {verb}", job.name));
+            (job.operation(name, OperationKind::ClusterEvent, line))
+                .when(move |view| job.has_running_pod(view))
+        }
         Form::Pod => end_plain_pod(&job, name, job.name.clone(), verb),
         _ => {
             let rows = [("status", "True"), ("reason", "Succeeded")]

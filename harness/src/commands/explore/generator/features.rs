@@ -40,6 +40,7 @@ features! {
     PodGroups "pod-groups" needs "plain-pods" since 27;
     Deployments "deployments" needs "plain-pods" since 27;
     StatefulSets "statefulsets" needs "statefulsets" since 28;
+    JobKinds "job-kinds" since 28;
     Children "children";
     Prebuilt "prebuilt";
     BareWorkloads "bare-workloads";
@@ -93,6 +94,7 @@ impl Feature {
         (self.capability()).is_none_or(|it| environment.capabilities.contains(it))
             && self.since().is_none_or(|it| environment.kubernetes >= it)
             && self.base().is_none_or(|it| it.is_available(environment))
+            && (self != Self::JobKinds || !environment.job_kinds.is_empty())
             // When a timer expires is a matter of chance, so two targets could not be compared.
             && !(environment.is_compared && matches!(self, Self::TimeLimits | Self::Retention))
     }

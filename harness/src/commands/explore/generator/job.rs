@@ -8,7 +8,7 @@ use crate::{
     suite::draft::{Cells, DraftStep},
     world::View,
 };
-use kueue_conformance_checks::{Kind, Object, kind, label};
+use kueue_conformance_checks::{JobKind, Kind, Object, kind, label};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
@@ -18,6 +18,8 @@ pub enum Form {
     Deployment,
     StatefulSet,
     Workload,
+    /// A custom resource.
+    Custom(Kind),
 }
 
 impl Form {
@@ -38,6 +40,7 @@ impl Form {
             Self::Deployment => Some(Feature::Deployments),
             Self::StatefulSet => Some(Feature::StatefulSets),
             Self::Workload => Some(Feature::BareWorkloads),
+            Self::Custom(_) => Some(Feature::JobKinds),
         }
     }
 
@@ -50,6 +53,7 @@ impl Form {
             Self::Deployment => "deployment",
             Self::StatefulSet => "statefulset",
             Self::Workload => "workload",
+            Self::Custom(kind) => kind.plural.trim_end_matches('s'),
         }
     }
 
@@ -61,6 +65,7 @@ impl Form {
             Self::Group | Self::Workload => kind::WORKLOAD,
             Self::Deployment => kind::DEPLOYMENT,
             Self::StatefulSet => Kind::named("StatefulSet").unwrap_or(kind::POD),
+            Self::Custom(kind) => kind,
         }
     }
 
@@ -104,7 +109,8 @@ impl Job {
     /// Whether the object exists, has not ended, and passes the test.
     pub fn is_there(&self, view: &View, test: impl Fn(&Value) -> bool) -> bool {
         let object = view.get(self.form.kind(), &self.name);
-        object.is_ok_and(|it| !it.is_over() && !it.has_ended() && !it.is_terminating() && test(it))
+        let has_ended = |job| JobKind::of(self.form.kind()).is_some_and(|it| it.has_ended(job));
+        object.is_ok_and(|it| !has_ended(it) && !it.is_over() && !it.is_terminating() && test(it))
     }
 
     pub fn has_workload(&self, view: &View, test: impl Fn(&Value) -> bool) -> bool {
@@ -118,7 +124,9 @@ impl Job {
 
     pub fn has_running_pod(&self, view: &View) -> bool {
         let pods = view.state.live_pods(&self.name);
-        self.is_there(view, |job| !job.is_suspended()) && pods.iter().any(|pod| pod.is_running())
+        let job_kind = JobKind::of(self.form.kind());
+        self.is_there(view, |job| !job_kind.is_some_and(|it| it.is_suspended(job)))
+            && pods.iter().any(|pod| pod.is_running())
     }
 }
 

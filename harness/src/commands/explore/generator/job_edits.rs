@@ -38,7 +38,7 @@ fn has_labels(job: &Job) -> bool {
 }
 
 fn resize(generator: &mut Generator) -> Option<Operation> {
-    let job = generator.job(|it| !matches!(it.form, Form::Pod | Form::Group))?;
+    let job = generator.job(|it| !matches!(it.form, Form::Pod | Form::Group | Form::Custom(_)))?;
     let path = match job.form {
         Form::Job => generator
             .require(Feature::JobEdits)

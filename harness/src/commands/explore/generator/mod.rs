@@ -18,6 +18,8 @@ use std::collections::BTreeSet;
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
+use kueue_conformance_checks::JobKind;
+
 use features::{Coverage, Feature, Features};
 use job::Job;
 pub use pod_template::traits_in;
@@ -45,6 +47,8 @@ const WORKERS: [&str; 2] = ["east", "west"];
 #[derive(Clone)]
 pub struct Environment {
     pub capabilities: BTreeSet<String>,
+    /// The custom job kinds that the target queues.
+    pub job_kinds: Vec<&'static JobKind>,
     pub kubernetes: Minor,
     pub can_upgrade: bool,
     pub can_disturb_nodes: bool,

@@ -21,6 +21,15 @@ fn integrations(generator: &mut Generator) -> Option<Value> {
     for (feature, framework) in [(Deployments, "deployment"), (StatefulSets, "statefulset")] {
         frameworks.extend(generator.has(feature).then_some(framework));
     }
+    if generator.has(Feature::JobKinds) {
+        frameworks.extend(
+            generator
+                .environment
+                .job_kinds
+                .iter()
+                .map(|it| it.framework),
+        );
+    }
     (frameworks.len() > 2 || generator.has(Pods) || generator.has(PodGroups))
         .then(|| json!({"integrations": {"frameworks": frameworks}}))
 }

@@ -1,4 +1,4 @@
-//! Generates the steps that submit Jobs, pods, Deployments, StatefulSets and Workloads.
+//! Generates the steps that submit Jobs, pods, Deployments, StatefulSets, custom jobs and Workloads.
 
 use serde_json::{Value, json};
 
@@ -11,8 +11,9 @@ use super::{
 use crate::{
     commands::explore::plan::{Operation, OperationKind},
     suite::draft::{Cells, DraftStep},
+    world::operators,
 };
-use kueue_conformance_checks::{kind, label};
+use kueue_conformance_checks::{JobKind, kind, label};
 
 const TIME_LIMIT: &str = "metadata.labels[kueue.x-k8s.io/max-exec-time-seconds]";
 
@@ -24,7 +25,16 @@ pub fn submit(generator: &mut Generator) -> Option<Operation> {
         return child(generator);
     }
     let is_on = |form: &Form| form.feature().is_none_or(|it| generator.has(it));
-    let forms = Vec::from_iter(Form::ALL.into_iter().filter(is_on));
+    let mut forms = Vec::from_iter(Form::ALL.into_iter().filter(is_on));
+    if generator.uses(Feature::JobKinds, 65) {
+        forms = Vec::from_iter(
+            generator
+                .environment
+                .job_kinds
+                .iter()
+                .map(|it| Form::Custom(it.kind)),
+        );
+    }
     let form = generator.pick(&forms)?;
     generator.used.extend(form.feature());
     let (template, mut job) = (PodTemplate::generate(generator), new_job(generator, form));
@@ -34,6 +44,7 @@ pub fn submit(generator: &mut Generator) -> Option<Operation> {
         let length = match form {
             Form::Pod | Form::Workload | Form::Deployment => generator.one_of([63, 64, 240]),
             Form::StatefulSet => 52,
+            Form::Custom(_) => 40,
             Form::Job | Form::Group => generator.one_of([58, 61]),
         };
         job.name = format!("{:x<length$}", job.name);
@@ -45,6 +56,7 @@ pub fn submit(generator: &mut Generator) -> Option<Operation> {
         Form::Group => group(generator, &mut job, &template)?,
         Form::Deployment | Form::StatefulSet => replicas(generator, &job, &template)?,
         Form::Workload => workload(generator, &job, &template)?,
+        Form::Custom(_) => custom(generator, &job, &template)?,
     };
     // Kubernetes or the implementation may rightly refuse these.
     let doubtful = [
@@ -266,6 +278,31 @@ fn replicas(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Opt
     Some(DraftStep::create(&[
         json!({"kind": job.form.kind().name, "metadata": metadata, "spec": spec}),
     ]))
+}
+
+/// The leader may differ from the workers.
+fn custom(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Option<DraftStep> {
+    let leader = if generator.chance(50) {
+        PodTemplate::generate(generator)
+    } else {
+        template.clone()
+    };
+    let templates = [&leader, template].map(|it| {
+        let mut spec = it.spec();
+        spec["restartPolicy"] = json!("Never");
+        json!({"spec": spec})
+    });
+    let pods = generator.between(2, 3).into();
+    let mut objects =
+        operators::sample(JobKind::of(job.form.kind())?, &job.name, pods, templates).ok()?;
+    let mut labels = json!({label::QUEUE: generator.local_queue()?});
+    if generator.uses(Feature::PriorityClasses, 65) {
+        labels[label::PRIORITY_CLASS] = json!(generator.one_of(WORKLOAD_CLASSES));
+    }
+    objects.last_mut()?.1["metadata"]["labels"] = labels;
+    Some(DraftStep::create(&Vec::from_iter(
+        objects.into_iter().map(|(_, it)| it),
+    )))
 }
 
 fn workload(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Option<DraftStep> {

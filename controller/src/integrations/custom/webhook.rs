@@ -1,0 +1,103 @@
+//! Defaulting and validation of custom resources.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{Custom, KINDS, object::slot};
+use crate::{
+    admission_checks::multikueue::is_dispatched,
+    api::{StringMap, names},
+    context::Context,
+    controllers::namespaces,
+    integrations::{self, owners},
+    webhooks::{AdmissionRequest, Webhook, WebhookResult, any_job, check_fields},
+};
+
+pub fn webhooks<const N: usize>() -> Vec<Webhook> {
+    vec![
+        Webhook::mutating(handle_mutation::<N>),
+        Webhook::validating(handle_validation::<N>),
+    ]
+}
+
+async fn handle_mutation<const N: usize>(
+    context: Arc<Context>,
+    request: AdmissionRequest<Custom<N>>,
+) -> WebhookResult {
+    let (Context { stores, config, .. }, kind, mut job) = (&*context, &KINDS[N], request.new);
+    stores.of::<Custom<N>>().expect_to_be_served();
+    let mut operations = Vec::new();
+    if !namespaces::is_managed(&job.namespace().unwrap_or_default(), stores, config)
+        || !(kind.is_queueable)(&job.0)
+        || owners::is_child(&job.0.metadata, &context).await?
+    {
+        return Ok(operations);
+    }
+    if any_job::apply_default_queue(&mut job, stores) {
+        operations.push(any_job::set("/metadata/labels", job.labels()));
+    }
+    if integrations::is_managed(&job, stores, config) {
+        let is_local = job
+            .0
+            .field(kind.managed_by)
+            .as_str()
+            .is_none_or(|it| it == kind.operator);
+        if is_local && is_dispatched(&job, stores) {
+            *slot(&mut job.0.spec, kind.managed_by) = json!(names::MULTIKUEUE_CONTROLLER);
+        }
+        *slot(&mut job.0.spec, kind.suspend) = json!(true);
+        (kind.prepare)(&mut job.0.spec);
+        operations.push(any_job::set("/spec", &job.0.spec));
+    }
+    Ok(operations)
+}
+
+async fn handle_validation<const N: usize>(
+    context: Arc<Context>,
+    request: AdmissionRequest<Custom<N>>,
+) -> WebhookResult {
+    let (Context { stores, config, .. }, kind) = (&*context, &KINDS[N]);
+    let (job, old) = (&request.new, request.old.as_ref());
+    let is_queued = |job: &Custom<N>| {
+        integrations::is_managed(job, stores, config)
+            && owners::managed_ancestor(&job.0.metadata, stores, config).is_none()
+    };
+    if let Some(load) = kind
+        .load_related
+        .filter(|_| old.is_none() && is_queued(job))
+    {
+        load(&context, &job.0)
+            .await
+            .map_err(|error| format!("cannot read what the {} refers to: {error}", kind.kind))?;
+    }
+    check_fields(|errors| {
+        errors.add_if_new(job, old, |errors, job| {
+            any_job::validate(errors, job);
+            if !is_queued(job) {
+                return;
+            }
+            (kind.validate)(errors, &job.0);
+            match (kind.roles)(&job.0, stores) {
+                Err(problem) => errors.forbidden("spec", problem),
+                Ok(roles) => roles.iter().for_each(|role| {
+                    let annotations = role.template["metadata"]["annotations"].clone();
+                    let annotations: StringMap =
+                        serde_json::from_value(annotations).unwrap_or_default();
+                    let path = format!("spec{}.", role.pointer.replace('/', "."));
+                    any_job::refuse_unsupported(errors, job, &path, &annotations);
+                }),
+            }
+        });
+        if let Some(old) = old {
+            any_job::validate_change(
+                errors,
+                job,
+                old,
+                |job| KINDS[N].is_suspended(&job.0),
+                stores,
+            );
+        }
+    })
+}
