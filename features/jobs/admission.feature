@@ -39,8 +39,8 @@ Feature: Admitting Jobs
     And all along, Job "train" has:
       | spec.suspend | true |
     And all along, the Workload of "train" has:
-      | status.admission            | (absent) |
-      | status.conditions[Admitted] | (absent) |
+      | status.admission | (absent) |
+    And all along, the Workload of "train" lacks the condition Admitted=True
 
   @id.admission.pods-at-once
   Scenario Outline: A Job needs quota for the pods that it can run at once

@@ -197,19 +197,25 @@ impl<'a> Lane<'a> {
 
     async fn acquire_clusters(&mut self, batch: &Batch) -> AcquiredClusters {
         let mut wanted = Vec::new();
+        // Of a scenario's settings, workers get only the integrations of the jobs that they must run.
+        let for_workers = match &batch.settings["integrations"]["frameworks"] {
+            frameworks if batch.cluster_specs.iter().any(|it| it.has_job_crds) => {
+                serde_json::json!({"integrations": {"frameworks": frameworks}})
+            }
+            _ => Value::Null,
+        };
         for (at, cluster_spec) in batch.cluster_specs.iter().enumerate() {
             let running = self
                 .idle
                 .iter()
                 .position(|cluster| cluster.cluster_spec == *cluster_spec)
                 .map(|at| self.idle.remove(at));
-            // A scenario's settings apply to the cluster under test, not to its workers.
             wanted.push((
                 cluster_spec,
                 if at == 0 {
                     &batch.settings
                 } else {
-                    &Value::Null
+                    &for_workers
                 },
                 running,
             ));

@@ -39,6 +39,9 @@ built_in! {
     app_wrapper,
 }
 
+/// Finds the roles of an object, which may depend on other objects.
+pub type DeriveRoles = fn(&JobKind, &State, &Value) -> Vec<Role>;
+
 /// A kind that Kueue queues.
 ///
 /// Paths are field names joined by dots, and `*` stands for every element of a list or map. The
@@ -71,7 +74,7 @@ pub struct JobKind {
     /// Whether this object's controller creates each pod only when the earlier ones are ready.
     pub creates_pods_in_order: fn(&Value) -> bool,
     /// Its roles, for a kind whose `pod_sets` do not say all about them.
-    pub derive_roles: Option<fn(&JobKind, &State, &Value) -> Vec<Role>>,
+    pub derive_roles: Option<DeriveRoles>,
     /// The path of the number of its Workloads, for a kind that has one for each group of pods.
     pub groups: Option<&'static str>,
     /// Set for a custom resource, which Kubernetes itself does not run.

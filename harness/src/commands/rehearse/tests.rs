@@ -117,9 +117,7 @@ fn a_namespace_that_is_not_given_gets_the_labels_that_are_selected() {
 fn a_configuration_keeps_its_settings_and_names_the_integrations_that_it_loses() {
     let configuration = "{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, manageJobsWithoutQueueName: true, integrations: {frameworks: [example.com/other, ray.io/rayjob]}}";
     let setup = read(&[QUEUE, configuration]).unwrap();
-    assert_eq!(setup.settings["manageJobsWithoutQueueName"], true, &|_| {
-        true
-    });
+    assert_eq!(setup.settings["manageJobsWithoutQueueName"], true);
     assert_eq!(
         setup.settings["integrations"]["frameworks"],
         json!(["batch/job", "ray.io/rayjob"])

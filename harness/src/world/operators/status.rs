@@ -45,8 +45,8 @@ pub(super) fn next(observed: &Observed) -> Option<Value> {
         statuses.starting
     };
     let is_ready = |group: &i64| {
-        count(&|pod| pod.is("Ready") && pod["metadata"]["labels"][GROUP_LABEL] == group.to_string())
-            >= size
+        let index = group.to_string();
+        count(&|pod| pod.is("Ready") && pod["metadata"]["labels"][GROUP_LABEL] == index) >= size
     };
     let placeholders = [
         ("$PODS", json!(all)),
