@@ -56,7 +56,7 @@ Feature: AppWrappers
     And the Workload of "inner" does not exist
     And queue "default" has 2 cpu reserved
 
-  @id.appwrapper.pod-level-resources @needs.pod-level-resources @kubernetes.min.1.34
+  @id.appwrapper.pod-level-resources @needs.pod-level-resources @kubernetes.min.1.34 @provisional
   Scenario: A wrapped pod's own requests are charged
     Given a queue "team" with 10 cpu
     When this is created:
@@ -74,7 +74,7 @@ Feature: AppWrappers
       """
     Then queue "team" has 4 cpu reserved
 
-  @id.appwrapper.sidecar @kubernetes.min.1.29
+  @id.appwrapper.sidecar @kubernetes.min.1.29 @provisional
   Scenario: A wrapped pod's sidecar is charged beside its containers
     Given a queue "team" with 10 cpu
     When this is created:

@@ -73,7 +73,7 @@ Feature: Which kinds are queued
     And the Workload of "child" does not exist
     And queue "team" has 1 cpu reserved
 
-  @id.frameworks.external-waiting @needs.external-frameworks @needs.jobset
+  @id.frameworks.external-waiting @needs.external-frameworks @needs.jobset @provisional
   Scenario: That child does not run while that Workload waits
     Given the implementation is configured with:
       """
@@ -114,3 +114,44 @@ Feature: Which kinds are queued
     Then Job "child" has:
       | spec.suspend | true |
     And the Workload of "child" does not exist
+
+  @id.frameworks.external-dispatched @needs.external-frameworks @needs.jobset @needs.multikueue @kubernetes.min.1.32
+  Scenario: MultiKueue copies a job of an external framework to a worker, and its status back
+    Given the implementation is configured with:
+      """
+      integrations:
+        frameworks: [batch/job]
+        externalFrameworks: [JobSet.v1alpha2.jobset.x-k8s.io]
+      multiKueue:
+        externalFrameworks: [{name: JobSet.v1alpha2.jobset.x-k8s.io}]
+      """
+    And the worker "east"
+    And a MultiKueue check "fleet" over "east"
+    And these queues:
+      | name | cpu | checks |
+      | team | 1   | fleet  |
+    And a queue "team" with 1 cpu on worker "east"
+    When this is created:
+      """
+      kind: JobSet
+      metadata: {name: parent}
+      spec: {suspend: true, managedBy: kueue.x-k8s.io/multikueue}
+      """
+    And this is created:
+      """
+      kind: Workload
+      metadata:
+        name: outer
+        ownerReferences:
+          - {apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: parent, uid: $(uid of JobSet "parent"), controller: true}
+      spec:
+        queueName: team
+        podSets: [{name: main, count: 1, template: {spec: {restartPolicy: Never, containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]}}}]
+      """
+    Then JobSet "parent" on worker "east" has:
+      | metadata.labels[kueue.x-k8s.io/multikueue-origin] | multikueue |
+      | spec.managedBy                                    | (absent)   |
+    And Workload "outer" has the condition Admitted=True
+    And JobSet "parent" has the condition Suspended=True
+    When JobSet "parent" is deleted
+    Then JobSet "parent" on worker "east" does not exist

@@ -49,3 +49,15 @@ Feature: The jobs of Kubeflow's training operator, and MPIJobs
       | train | true                     |
     Then MPIJob "train" has:
       | spec.mpiReplicaSpecs.Worker.template.metadata.annotations[kueue.x-k8s.io/pod-index-offset] | "1" |
+
+  @id.kubeflow.fraction @needs.xgboostjob @needs.job-kind-details
+  Scenario: A request may be a fraction without quotes, as in a Job
+    When this is created:
+      """
+      kind: XGBoostJob
+      metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: team}}
+      spec:
+        xgbReplicaSpecs:
+          Master: {replicas: 1, template: {spec: {restartPolicy: Never, containers: [{name: xgboost, image: none, resources: {requests: {cpu: 0.5}}}]}}}
+      """
+    Then queue "team" has 500m cpu reserved

@@ -11,7 +11,7 @@ Feature: Every kind of job on a worker
       | team | 2   | fleet  |
     And a queue "team" with 2 cpu on worker "east"
 
-  @id.job-kinds.dispatched @each-job-kind.with-managed-by
+  @id.job-kinds.dispatched @each-job-kind.with-managed-by @provisional.jaxjob
   Scenario: It runs on the worker and not on the manager, and its copy goes with it
     When these jobs of the kind "<kind>" are submitted to "team":
       | name  |
@@ -24,7 +24,7 @@ Feature: Every kind of job on a worker
     When <kind> "train" is deleted
     Then <kind> "train" on worker "east" does not exist
 
-  @id.job-kinds.dispatched-ends @each-job-kind.with-end.with-managed-by
+  @id.job-kinds.dispatched-ends @each-job-kind.with-end.with-managed-by @provisional.jaxjob
   Scenario: Its end on the worker finishes it on the manager, and its copy is deleted
     When these jobs of the kind "<kind>" are submitted to "team":
       | name  |
@@ -36,7 +36,7 @@ Feature: Every kind of job on a worker
     And <kind> "train" on worker "east" does not exist
     And queue "team" has 0 cpu reserved
 
-  @id.job-kinds.worker-outage @each-job-kind.with-managed-by
+  @id.job-kinds.worker-outage @each-job-kind.with-managed-by @provisional.jaxjob
   Scenario: It survives an outage of its worker
     When these jobs of the kind "<kind>" are submitted to "team":
       | name  |

@@ -149,7 +149,7 @@ pub const ALL: &[Capability] = &[
     optional("leaderworkerset", "Queues a LeaderWorkerSet"),
     optional(
         "external-frameworks",
-        "Has the setting `integrations.externalFrameworks`",
+        "Has the settings `externalFrameworks` of `integrations` and `multiKueue`",
     ),
     optional(
         "job-kind-details",

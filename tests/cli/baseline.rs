@@ -32,7 +32,7 @@ fn a_baseline_makes_the_same_failure_pass_and_no_other() {
     folder.write("target.yaml", folder.tool(PROGRAM, &["baseline", "first"]));
 
     let page = std::fs::read_to_string(folder.path("first/report.html")).unwrap();
-    assert!(page.contains("<td>cpu</td>"), "{page}");
+    assert!(page.contains("<td><code>cpu</code></td>"), "{page}");
 
     folder.run("report first").assert(1, &[]);
     folder

@@ -12,7 +12,7 @@ fn the_built_in_suite_lints_clean() {
 }
 
 #[rstest]
-#[case::unknown_step("runs 1 pod", "rnus 1 pod", &["a.feature:8: unknown step", "Job {name} runs {count} pod"])]
+#[case::unknown_step("runs 1 pod", "rnus 1 pod", &["a.feature:8: unknown step", "the nearest is `Then Job {name} runs"])]
 #[case::misspelt_keyword("Given a", "Gvien a", &["a.feature:3: `Gvien`", "`Given`", "a queue {name}"])]
 #[case::misspelt_scenario("Scenario: Quick", "Senario: Quick", &["a.feature:7: `Senario:`"])]
 #[case::surplus_cell(

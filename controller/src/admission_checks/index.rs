@@ -9,35 +9,35 @@ use crate::runtime::{Key, Object, Store, lock};
 
 type Groups<K> = HashMap<Key, BTreeMap<Key, Arc<K>>>;
 
-/// A store's objects, grouped by another object that they belong to.
+/// A store's objects, grouped by the other objects that they belong to.
 pub struct Index<K>(Arc<Mutex<Groups<K>>>);
 
 impl<K: Object> Index<K> {
     /// Indexes `store`. `changed` is called with a group's key after the index has been updated.
-    pub fn over(
+    pub fn over<G: IntoIterator<Item = Key> + 'static>(
         store: &Store<K>,
-        group_of: fn(&K) -> Option<Key>,
+        groups_of: fn(&K) -> G,
         changed: impl Fn(&Key) + Send + 'static,
     ) -> Self {
         let shared = Arc::new(Mutex::new(Groups::new()));
         let index = Self(shared.clone());
         store.subscribe(move |key, old, new| {
-            let left = old.and_then(|old| group_of(old));
-            let joined = new.and_then(|new| group_of(new));
+            let [left, joined] =
+                [old, new].map(|it| Vec::from_iter(it.into_iter().flat_map(|it| groups_of(it))));
             let mut groups = lock(&shared);
-            if let Some(group) = &left
-                && let Some(members) = groups.get_mut(group)
-            {
-                members.remove(key);
-                if members.is_empty() {
-                    groups.remove(group);
+            for group in &left {
+                if let Some(members) = groups.get_mut(group) {
+                    members.remove(key);
+                    if members.is_empty() {
+                        groups.remove(group);
+                    }
                 }
             }
-            if let (Some(group), Some(new)) = (&joined, new) {
+            for (group, new) in joined.iter().zip(new.iter().cycle()) {
                 groups
                     .entry(group.clone())
                     .or_default()
-                    .insert(key.clone(), new.clone());
+                    .insert(key.clone(), Arc::clone(new));
             }
             drop(groups);
             left.iter().chain(&joined).for_each(&changed);

@@ -145,6 +145,14 @@ pub struct MultiKueue {
     #[serde(deserialize_with = "duration::required")]
     pub worker_probe_interval: Duration,
     pub dispatcher_name: String,
+    pub external_frameworks: Vec<ExternalFramework>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExternalFramework {
+    /// `Kind.version.group`.
+    pub name: String,
 }
 
 impl Default for MultiKueue {
@@ -155,6 +163,7 @@ impl Default for MultiKueue {
             worker_lost_timeout: Duration::from_secs(15 * 60),
             worker_probe_interval: Duration::from_secs(30),
             dispatcher_name: ALL_AT_ONCE_DISPATCHER.to_owned(),
+            external_frameworks: Vec::new(),
         }
     }
 }

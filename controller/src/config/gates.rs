@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::InvalidConfiguration;
 
 /// Gates that can only be given the value that describes this controller.
-const FIXED: [(&str, bool); 12] = [
+const FIXED: [(&str, bool); 13] = [
     ("AdmissionFairSharing", false),
     ("ElasticJobsViaWorkloadSlices", false),
     ("FlavorFungibility", true),
@@ -13,6 +13,7 @@ const FIXED: [(&str, bool); 12] = [
     ("KueueDRAIntegration", false),
     ("LocalQueueMetrics", false),
     ("MultiKueue", true),
+    ("MultiKueueAdaptersForCustomJobs", true),
     ("MultiKueueAllowInsecureKubeconfigs", false),
     ("MultiKueueBatchJobWithManagedBy", true),
     ("ObjectRetentionPolicies", true),

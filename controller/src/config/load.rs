@@ -18,7 +18,7 @@ const V1BETA1: &str = "config.kueue.x-k8s.io/v1beta1";
 const V1BETA2: &str = "config.kueue.x-k8s.io/v1beta2";
 
 /// Settings that Kueue has and this controller lacks.
-const UNSUPPORTED: [&str; 16] = [
+const UNSUPPORTED: [&str; 15] = [
     "admissionFairSharing",
     "controller.cacheSyncTimeout",
     "health.livenessEndpointName",
@@ -27,7 +27,6 @@ const UNSUPPORTED: [&str; 16] = [
     "metrics.customLabels",
     "metrics.localQueueMetrics",
     "multiKueue.clusterProfile",
-    "multiKueue.externalFrameworks",
     "multiKueue.incrementalDispatcherConfig",
     "pprofBindAddress",
     "queueVisibility",
@@ -211,21 +210,19 @@ impl Configuration {
         )
     }
 
-    fn check_external_frameworks(&self) -> Result<(), InvalidConfiguration> {
+    fn check_external_frameworks<'a>(
+        &self,
+        setting: &str,
+        names: impl Iterator<Item = &'a String>,
+    ) -> Result<(), InvalidConfiguration> {
         let enabled = crate::integrations::ALL
             .iter()
             .filter(|it| it.is_enabled(self));
         let mut taken = Vec::from_iter(
             enabled.map(|it| format!("{}.{}.{}", it.kind.kind, it.kind.version, it.kind.group)),
         );
-        for name in &self.integrations.external_frameworks {
-            let check = |holds, problem| {
-                require(
-                    holds,
-                    "integrations.externalFrameworks",
-                    &format!("{name} {problem}"),
-                )
-            };
+        for name in names {
+            let check = |holds, problem| require(holds, setting, &format!("{name} {problem}"));
             check(
                 name.splitn(3, '.').filter(|it| !it.is_empty()).count() == 3,
                 "is not Kind.version.group",
@@ -249,7 +246,14 @@ impl Configuration {
             "integrations.frameworks",
             &problem,
         )?;
-        self.check_external_frameworks()?;
+        let queued = self.integrations.external_frameworks.iter();
+        self.check_external_frameworks("integrations.externalFrameworks", queued)?;
+        let dispatched = self
+            .multi_kueue
+            .external_frameworks
+            .iter()
+            .map(|it| &it.name);
+        self.check_external_frameworks("multiKueue.externalFrameworks", dispatched)?;
         let supported = crate::integrations::frameworks();
         let others: Vec<_> = frameworks
             .iter()
@@ -382,6 +386,11 @@ mod tests {
         "integrations: {externalFrameworks: [Training.v1]}",
         "",
         "not Kind.version.group"
+    )]
+    #[case(
+        "multiKueue: {externalFrameworks: [{name: Job.v1.batch}]}",
+        "",
+        "multiKueue.externalFrameworks: Job.v1.batch is listed twice"
     )]
     #[case(
         "integrations: {externalFrameworks: [Job.v1.batch]}",

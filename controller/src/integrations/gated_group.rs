@@ -47,6 +47,11 @@ pub trait GroupOwner: Object {
         None
     }
 
+    /// Whether a MultiKueue manager made it, and so also makes and deletes its Workloads.
+    fn is_copy(&self) -> bool {
+        false
+    }
+
     /// The pod sets of each group.
     fn pod_sets(&self) -> Vec<PodSet>;
 }
@@ -93,6 +98,8 @@ pub struct GatedGroup<O> {
     /// Each pod, and the pod set that has quota for it.
     pods: Vec<(Arc<Pod>, Option<String>)>,
     has_workload: bool,
+    /// Its pods run on a MultiKueue worker, so those here stay gated.
+    is_dispatched: bool,
 }
 
 impl<O: GroupOwner> GatedGroup<O> {
@@ -118,6 +125,7 @@ impl<O: GroupOwner> GatedGroup<O> {
                 .collect(),
             pod_sets: owner.pod_sets(),
             has_workload: workload.is_some(),
+            is_dispatched: workload.is_some_and(|it| it.status().cluster_name.is_some()),
             owner,
             key,
         }
@@ -234,9 +242,8 @@ impl<O: GroupOwner> QueuedJob for GatedGroup<O> {
     }
 
     fn is_surplus(&self) -> bool {
-        self.owner
-            .group(&self.key)
-            .is_some_and(|(_, is_wanted)| !is_wanted)
+        let group = self.owner.group(&self.key);
+        !self.owner.is_copy() && group.is_some_and(|(_, is_wanted)| !is_wanted)
     }
 
     fn phase(&self) -> Phase<'_> {
@@ -248,7 +255,9 @@ impl<O: GroupOwner> QueuedJob for GatedGroup<O> {
     }
 
     fn are_pods_ready(&self) -> bool {
-        self.pods_with_quota().filter(|pod| pod.is("Ready")).count() as i64 >= self.size()
+        // The worker applies its own timeout, and its eviction reaches the manager.
+        self.is_dispatched
+            || self.pods_with_quota().filter(|pod| pod.is("Ready")).count() as i64 >= self.size()
     }
 
     fn pod_sets(&self) -> Vec<PodSet> {
@@ -290,9 +299,9 @@ impl<O: GroupOwner> QueuedJob for GatedGroup<O> {
     }
 
     fn awaits_start(&self) -> bool {
-        !self.is_on_hold()
-            && !self.is_surplus()
-            && (!self.has_workload || self.pods_with_quota().any(Pod::is_gated))
+        let needs_workload = !self.has_workload && !self.owner.is_copy();
+        !(self.is_on_hold() || self.is_surplus() || self.is_dispatched)
+            && (needs_workload || self.pods_with_quota().any(Pod::is_gated))
     }
 
     fn needs_more_pods(&self) -> bool {

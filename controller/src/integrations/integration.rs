@@ -8,7 +8,7 @@ use super::{ALL, owners::ParentKind, pod::Pod};
 use crate::{
     admission_checks::multikueue::Adapter,
     config::Configuration,
-    context::{AnyStore, Context},
+    context::{AnyStore, Context, Stores},
     controllers::workload::JobKind,
     runtime::{Object, Store},
     webhooks::Webhook,
@@ -16,6 +16,8 @@ use crate::{
 
 /// Changes a new pod before the pod webhook gates it, or refuses it with a message.
 pub type PreparePod = for<'a> fn(&'a Context, &'a mut Pod) -> BoxFuture<'a, Result<(), String>>;
+
+type NewAdapter = fn(&Stores) -> Box<dyn Adapter>;
 
 /// One entry of `integrations.frameworks`. Start from [`Integration::of`] and fill in what applies.
 pub struct Integration {
@@ -46,7 +48,7 @@ pub struct Integration {
     /// Whether the manifests have editor and viewer ClusterRoles for the kind.
     pub has_user_roles: bool,
     /// Set if MultiKueue can run its jobs on a worker.
-    pub multikueue: Option<Box<dyn Adapter>>,
+    pub multikueue: Option<NewAdapter>,
 }
 
 /// A kind that an integration only reads.

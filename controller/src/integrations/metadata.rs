@@ -36,14 +36,18 @@ pub(super) fn annotation_or_label<'a>(job: &'a impl Object, key: &str) -> Option
 pub(super) fn workload_key<J: Object>(job: &J) -> Key {
     match prebuilt_workload(job) {
         Some(name) => key_of(job).sibling(name),
-        None => derived_key(job, job.meta().name.as_deref().unwrap_or_default()),
+        None => derived_key(
+            job,
+            job.meta().name.as_deref().unwrap_or_default(),
+            job.meta().uid.as_deref(),
+        ),
     }
 }
 
-/// The key that Kueue derives for a Workload of this job, from the given name.
-pub(super) fn derived_key<J: Object>(job: &J, name: &str) -> Key {
+/// The key that Kueue derives for a Workload of this job, from the given name and UID.
+pub(super) fn derived_key<J: Object>(job: &J, name: &str, uid: Option<&str>) -> Key {
     let (key, kind) = (key_of(job), J::kind(&()));
-    let uid = job.meta().uid.as_deref().unwrap_or_default();
+    let uid = uid.unwrap_or_default();
     let identity = format!("{kind}\n{}\n{name}\n{uid}", J::group(&()));
     key.sibling(&names::with_hash_suffix(
         &format!("{}-{name}", kind.to_lowercase()),

@@ -5,8 +5,8 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::{AsyncBufReadExt, TryStreamExt};
 use kube::{
-    Client,
-    api::{ListParams, WatchParams},
+    Client, Resource,
+    api::{ApiResource, DynamicObject, ListParams, WatchParams},
     core::{ListMeta, Request, Status},
 };
 use serde::Deserialize;
@@ -106,6 +106,12 @@ impl<K: Object> Watch<K> {
 
     pub fn in_namespace(mut self, namespace: &str) -> Self {
         self.request = Request::new(K::url_path(&(), Some(namespace)));
+        self
+    }
+
+    /// Watches this kind, which need have no type of its own, in all namespaces.
+    pub fn for_kind(mut self, kind: &ApiResource) -> Self {
+        self.request = Request::new(DynamicObject::url_path(kind, None));
         self
     }
 

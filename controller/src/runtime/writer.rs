@@ -6,8 +6,11 @@ use std::{
 };
 
 use kube::{
-    Client,
-    api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions},
+    Client, Resource,
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GetParams, Patch, PatchParams, PostParams,
+        Preconditions,
+    },
     core::Request,
 };
 use serde::Serialize;
@@ -79,6 +82,8 @@ pub struct Writer {
     client: Client,
     limit: Option<Arc<RateLimit>>,
     write_fence: WriteFence,
+    /// Replaces the kind that a request's type stands for.
+    kind: Option<Arc<ApiResource>>,
 }
 
 struct RateLimit {
@@ -94,13 +99,6 @@ impl RateLimit {
         *spent_until = now.max(*spent_until) + self.interval;
         now + (*spent_until - now).saturating_sub(self.burst)
     }
-}
-
-fn collection<K: Object>(key: &Key) -> Request {
-    Request::new(K::url_path(
-        &(),
-        Some(&*key.namespace).filter(|name| !name.is_empty()),
-    ))
 }
 
 fn with_resource_version(object: &impl Object, mut patch: Value) -> Value {
@@ -126,7 +124,24 @@ impl Writer {
             client,
             limit,
             write_fence,
+            kind: None,
         }
+    }
+
+    /// A writer for this kind, which need have no type of its own. It shares this one's rate limit.
+    pub fn for_kind(&self, kind: &Arc<ApiResource>) -> Self {
+        Self {
+            kind: Some(kind.clone()),
+            ..self.clone()
+        }
+    }
+
+    fn collection<K: Object>(&self, key: &Key) -> Request {
+        let namespace = Some(&*key.namespace).filter(|name| !name.is_empty());
+        Request::new(match &self.kind {
+            Some(kind) => DynamicObject::url_path(kind, namespace),
+            None => K::url_path(&(), namespace),
+        })
     }
 
     pub fn write_fence(&self) -> WriteFence {
@@ -169,7 +184,10 @@ impl Writer {
     /// Reads an object from the API server rather than from a store.
     pub async fn get<K: Object>(&self, key: &Key) -> Result<Option<K>, WriteError> {
         match self
-            .send(collection::<K>(key).get(&key.name, &GetParams::default())?)
+            .send(
+                self.collection::<K>(key)
+                    .get(&key.name, &GetParams::default())?,
+            )
             .await
         {
             Ok(text) => Ok(Some(decode(&text)?)),
@@ -200,8 +218,9 @@ impl Writer {
             field_manager: Some(FIELD_MANAGER.to_owned()),
             dry_run: false,
         };
-        let request =
-            collection::<K>(&key_of(object)).create(&params, serde_json::to_vec(object)?)?;
+        let request = self
+            .collection::<K>(&key_of(object))
+            .create(&params, serde_json::to_vec(object)?)?;
         self.send_into(store, request).await
     }
 
@@ -218,7 +237,8 @@ impl Writer {
         );
         self.send_into(
             store,
-            collection::<K>(&key).patch(&key.name, &merge_params(), &patch)?,
+            self.collection::<K>(&key)
+                .patch(&key.name, &merge_params(), &patch)?,
         )
         .await
     }
@@ -234,7 +254,7 @@ impl Writer {
             key_of(object),
             Patch::Merge(with_resource_version(object, patch)),
         );
-        let request = collection::<K>(&key).patch_subresource(
+        let request = self.collection::<K>(&key).patch_subresource(
             "status",
             &key.name,
             &merge_params(),
@@ -264,7 +284,8 @@ impl Writer {
         );
         self.send_into(
             store,
-            collection::<K>(&key).patch_subresource("status", &key.name, &params, &patch)?,
+            self.collection::<K>(&key)
+                .patch_subresource("status", &key.name, &params, &patch)?,
         )
         .await
     }
@@ -305,7 +326,7 @@ impl Writer {
         };
         let params = DeleteParams::background().preconditions(same_object);
         match self
-            .send(collection::<K>(&key).delete(&key.name, &params)?)
+            .send(self.collection::<K>(&key).delete(&key.name, &params)?)
             .await
         {
             Err(error) if !error.is_not_found() => Err(error),

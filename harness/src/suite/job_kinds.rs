@@ -7,6 +7,8 @@ use kueue_conformance_checks::{
     job_kind::{self, Hold, Operator},
 };
 
+use crate::outcome::PROVISIONAL;
+
 pub(super) const TAG: &str = "each-job-kind";
 const PLACEHOLDER: &str = "<kind>";
 
@@ -56,7 +58,11 @@ pub(super) fn turns(scenario: &Scenario) -> Option<Vec<(String, Scenario)>> {
                 *text = text.replace(PLACEHOLDER, name);
             }
         }
-        turn.tags.retain(|tag| !tag.starts_with(TAG));
+        let own = format!("{PROVISIONAL}.{}", name.to_lowercase());
+        turn.tags
+            .extend(scenario.tags.contains(&own).then(|| PROVISIONAL.to_owned()));
+        turn.tags
+            .retain(|tag| !tag.starts_with(TAG) && !tag.starts_with(&format!("{PROVISIONAL}.")));
         turn.tags
             .extend(operator.capability.map(|it| format!("needs.{it}")));
         // Kubernetes drops a scheduling gate before 1.27, and numbers a StatefulSet's pods from 1.28.

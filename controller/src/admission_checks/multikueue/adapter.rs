@@ -1,27 +1,29 @@
 //! What MultiKueue needs from a kind of job. An integration implements [`DispatchedJob`], and
 //! [`adapter`] hides its type from the rest of MultiKueue.
 
-use std::{any::Any, marker::PhantomData, sync::Arc};
+use std::{any::Any, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Client, Resource, ResourceExt, api::ObjectMeta};
+use kube::{
+    Client, ResourceExt,
+    api::{ApiResource, ObjectMeta},
+};
 use serde::Serialize;
 use serde_json::Value;
-use tokio::sync::Notify;
 
-use super::remote::{self, Sender};
+use super::{
+    remote,
+    remote_jobs::{RemoteJobs, RemoteJobsOf},
+};
 use crate::{
-    admission_checks::Index,
     api::{Workload, names::MULTIKUEUE_CONTROLLER},
-    config::Configuration,
     context::Stores,
-    integrations::{self, Integration},
-    runtime::{Key, Object, Store, Watch, WorkQueue, WriteError, Writer, key_of},
+    runtime::{Key, Object, Store, Watch, WorkQueue, WriteError, Writer},
 };
 
-type Written<'a> = BoxFuture<'a, Result<(), WriteError>>;
-/// Is called with the key of a Workload whose objects on a worker have changed.
+pub(super) type Written<'a> = BoxFuture<'a, Result<(), WriteError>>;
+/// Is called with the key of an object that has to be looked at again.
 pub type OnChange = Arc<dyn Fn(&Key) + Send + Sync>;
 
 /// A job with all of its spec, so that it can be copied to a worker.
@@ -29,7 +31,25 @@ pub trait DispatchedJob: Object + Serialize {
     /// The view of the same kind that the manager's store holds.
     type Stored: Object;
 
+    /// Whether a job has a Workload for each of its groups of pods. They share one copy of the job.
+    const HAS_GROUPS: bool = false;
+
     fn managed_by(job: &Self::Stored) -> Option<&str>;
+
+    /// The Workloads of a job with groups, by index.
+    fn groups(_: &Self::Stored) -> Vec<Key> {
+        Vec::new()
+    }
+
+    /// The Workloads that a copy on a worker runs on.
+    fn workloads(&self) -> Vec<Key> {
+        Vec::from_iter(remote::workload_of(self))
+    }
+
+    /// Whether the manager's job has had an edit that this copy must follow.
+    fn is_outdated(&self, _: &Self::Stored) -> bool {
+        false
+    }
 
     fn has_active_pods(job: &Self::Stored) -> bool;
 
@@ -51,6 +71,8 @@ pub struct LocalJob {
     pub uid: String,
     pub managed_by: Option<String>,
     pub has_active_pods: bool,
+    /// The Workloads of a job that has one for each group, by index.
+    pub groups: Vec<Key>,
 }
 
 /// A job on a worker.
@@ -80,10 +102,17 @@ impl RemoteJob {
 
 /// The jobs of one kind on the manager.
 pub trait Adapter: Send + Sync {
-    fn local_job(&self, stores: &Stores, key: &Key) -> Option<LocalJob>;
+    fn kind(&self) -> &ApiResource;
 
-    /// Adds a job that MultiKueue manages to `mirrors` whenever it changes.
-    fn subscribe(&self, stores: &Stores, mirrors: WorkQueue<Key>);
+    fn has_groups(&self) -> bool;
+
+    /// Keeps the store current, if the kind has no integration that does.
+    fn watch(&self, client: &Client) -> BoxFuture<'static, ()>;
+
+    fn local_job(&self, key: &Key) -> Option<LocalJob>;
+
+    /// Calls `changed` whenever a job that MultiKueue manages changes.
+    fn subscribe(&self, changed: OnChange);
 
     /// Writes [`DispatchedJob::status_patch`] to the job with this key and UID.
     fn mirror_status<'a>(
@@ -94,69 +123,79 @@ pub trait Adapter: Send + Sync {
         is_evicted: bool,
     ) -> Written<'a>;
 
-    /// An empty store for a new connection to a worker. A job that changes is added to `mirrors`.
+    /// An empty store for a new connection to a worker, on which `copies` are the Workloads. A job
+    /// that changes is added to `mirrors`.
     fn remote_jobs(
         &self,
-        stores: &Stores,
+        copies: &Store<Workload>,
         on_change: OnChange,
         mirrors: WorkQueue<Key>,
     ) -> Box<dyn RemoteJobs>;
+
+    fn is_for(&self, owner: &OwnerReference) -> bool {
+        self.kind().kind == owner.kind && self.kind().api_version == owner.api_version
+    }
 }
 
-/// The jobs of one kind that this manager has on one worker.
-pub trait RemoteJobs: Send + Sync {
-    /// Fills the store until the watch fails, and returns a message that says why.
-    fn watch(
+pub fn adapter<K: DispatchedJob>(stores: &Stores) -> Box<dyn Adapter> {
+    Box::new(AdapterOf::<K> {
+        kind: Arc::new(ApiResource::erase::<K>(&())),
+        is_external: false,
+        store: stores.of(),
+    })
+}
+
+#[derive(Clone)]
+pub(super) struct AdapterOf<K: DispatchedJob> {
+    pub kind: Arc<ApiResource>,
+    pub is_external: bool,
+    pub store: Store<K::Stored>,
+}
+
+impl<K: DispatchedJob> AdapterOf<K> {
+    /// Reads the whole job with this key and UID.
+    pub async fn read(
         &self,
-        client: Client,
-        selector: &str,
-        opened: Arc<Notify>,
-    ) -> BoxFuture<'static, String>;
-
-    fn of_workload(&self, workload: &Key) -> Vec<RemoteJob>;
-
-    /// Copies the Workload's owner from the manager to the worker, if it is of this kind.
-    fn create<'a>(
-        &'a self,
-        manager: &'a Writer,
-        worker: &'a Writer,
-        sender: Sender<'a>,
-        workload: &'a Workload,
-    ) -> Written<'a>;
-
-    fn delete<'a>(&'a self, worker: &'a Writer, workload: &'a Key) -> Written<'a>;
+        writer: &Writer,
+        key: &Key,
+        uid: &str,
+    ) -> Result<Option<K>, WriteError> {
+        let job = writer.for_kind(&self.kind).get::<K>(key).await?;
+        Ok(job.filter(|job| job.uid().as_deref() == Some(uid)))
+    }
 }
-
-pub fn adapter<K: DispatchedJob>() -> Box<dyn Adapter> {
-    Box::new(AdapterOf::<K>(PhantomData))
-}
-
-/// The adapters of the kinds that the manager watches.
-pub fn all(config: &Configuration) -> impl Iterator<Item = &'static dyn Adapter> {
-    let watched = integrations::ALL.iter().filter(|it| it.is_watched(config));
-    watched.filter_map(|it| it.multikueue.as_deref())
-}
-
-pub fn for_owner(owner: &OwnerReference) -> Option<&'static dyn Adapter> {
-    Integration::of_owner(owner)?.multikueue.as_deref()
-}
-
-struct AdapterOf<K>(PhantomData<K>);
 
 impl<K: DispatchedJob> Adapter for AdapterOf<K> {
-    fn local_job(&self, stores: &Stores, key: &Key) -> Option<LocalJob> {
-        let job = stores.of::<K::Stored>().get(key)?;
+    fn kind(&self) -> &ApiResource {
+        &self.kind
+    }
+
+    fn has_groups(&self) -> bool {
+        K::HAS_GROUPS
+    }
+
+    fn watch(&self, client: &Client) -> BoxFuture<'static, ()> {
+        if !self.is_external {
+            return std::future::ready(()).boxed();
+        }
+        let watch = Watch::new(client.clone(), self.store.clone()).for_kind(&self.kind);
+        watch.run().boxed()
+    }
+
+    fn local_job(&self, key: &Key) -> Option<LocalJob> {
+        let job = self.store.get(key)?;
         Some(LocalJob {
-            uid: job.meta().uid.clone()?,
+            uid: job.uid()?,
             managed_by: K::managed_by(&job).map(str::to_owned),
             has_active_pods: K::has_active_pods(&job),
+            groups: K::groups(&job),
         })
     }
 
-    fn subscribe(&self, stores: &Stores, mirrors: WorkQueue<Key>) {
-        stores.of::<K::Stored>().subscribe(move |key, _, job| {
+    fn subscribe(&self, changed: OnChange) {
+        self.store.subscribe(move |key, _, job| {
             if job.is_some_and(|job| K::managed_by(job) == Some(MULTIKUEUE_CONTROLLER)) {
-                mirrors.add(key.clone());
+                changed(key);
             }
         });
     }
@@ -169,98 +208,29 @@ impl<K: DispatchedJob> Adapter for AdapterOf<K> {
         is_evicted: bool,
     ) -> Written<'a> {
         Box::pin(async move {
-            let Some(local) = read::<K>(writer, key, uid).await? else {
+            let Some(local) = self.read(writer, key, uid).await? else {
                 return Ok(());
             };
-            match local.status_patch(remote.and_then(RemoteJob::downcast), is_evicted) {
-                Some(patch) => writer.patch_status(&Store::default(), &local, patch).await,
-                None => Ok(()),
-            }
+            let Some(patch) = local.status_patch(remote.and_then(RemoteJob::downcast), is_evicted)
+            else {
+                return Ok(());
+            };
+            let writer = writer.for_kind(&self.kind);
+            writer.patch_status(&Store::default(), &local, patch).await
         })
     }
 
     fn remote_jobs(
         &self,
-        stores: &Stores,
+        copies: &Store<Workload>,
         on_change: OnChange,
         mirrors: WorkQueue<Key>,
     ) -> Box<dyn RemoteJobs> {
-        let store = Store::<K>::default();
-        let by_workload = Index::over(&store, remote::workload_of, move |key| on_change(key));
-        store.subscribe(move |key, _, _| mirrors.add(key.clone()));
-        let is_optional = stores.of::<K::Stored>().is_absent();
-        Box::new(RemoteJobsOf {
-            store,
-            by_workload,
-            is_optional,
-        })
-    }
-}
-
-async fn read<K: Object>(writer: &Writer, key: &Key, uid: &str) -> Result<Option<K>, WriteError> {
-    let job = writer.get::<K>(key).await?;
-    Ok(job.filter(|job| job.uid().as_deref() == Some(uid)))
-}
-
-struct RemoteJobsOf<K> {
-    store: Store<K>,
-    by_workload: Index<K>,
-    /// A worker need not serve a kind that the manager's cluster lacks.
-    is_optional: bool,
-}
-
-impl<K: DispatchedJob> RemoteJobs for RemoteJobsOf<K> {
-    fn watch(
-        &self,
-        client: Client,
-        selector: &str,
-        opened: Arc<Notify>,
-    ) -> BoxFuture<'static, String> {
-        let watch = Watch::new(client, self.store.clone()).with_labels(selector);
-        let failure = watch
-            .optional(self.is_optional)
-            .notifying(opened)
-            .until_failure();
-        failure
-            .map(|error| format!("Cannot watch {}s: {error}", K::kind(&())))
-            .boxed()
-    }
-
-    fn of_workload(&self, workload: &Key) -> Vec<RemoteJob> {
-        let jobs = self.by_workload.members(workload);
-        jobs.into_iter().map(RemoteJob::new).collect()
-    }
-
-    fn create<'a>(
-        &'a self,
-        manager: &'a Writer,
-        worker: &'a Writer,
-        sender: Sender<'a>,
-        workload: &'a Workload,
-    ) -> Written<'a> {
-        Box::pin(async move {
-            let Some(owner) = workload.owner().filter(|owner| owner.kind == K::kind(&())) else {
-                return Ok(());
-            };
-            let key = key_of(workload).sibling(&owner.name);
-            self.store.expect_to_be_served();
-            match read::<K>(manager, &key, &owner.uid).await? {
-                Some(job) => {
-                    worker
-                        .create(&self.store, &sender.job(&job, workload))
-                        .await
-                }
-                None => Ok(()),
-            }
-        })
-    }
-
-    fn delete<'a>(&'a self, worker: &'a Writer, workload: &'a Key) -> Written<'a> {
-        Box::pin(async move {
-            for job in self.by_workload.members(workload) {
-                worker.delete(&*job).await?;
-            }
-            Ok(())
-        })
+        Box::new(RemoteJobsOf::new(
+            self.clone(),
+            copies.clone(),
+            on_change,
+            mirrors,
+        ))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    MultiKueue, adapter,
+    MultiKueue,
     placement::{Decision, Placement},
 };
 use crate::{
@@ -18,6 +18,8 @@ use crate::{
     runtime::{Event, Key, WriteError, patch},
 };
 
+const JOB_POLL: Duration = Duration::from_secs(1);
+
 impl MultiKueue {
     pub(super) async fn dispatch_workload(&self, key: Key) -> Result<Option<Duration>, WriteError> {
         let context = &self.context;
@@ -27,9 +29,9 @@ impl MultiKueue {
         let Some(check) = self.check_of(&workload) else {
             return Ok(None);
         };
-        let job = workload.owner().and_then(|owner| {
-            let job =
-                adapter::for_owner(owner)?.local_job(&context.stores, &key.sibling(&owner.name));
+        let owner = self.adapted_owner(&workload);
+        let job = owner.and_then(|(owner, adapter)| {
+            let job = adapter.local_job(&key.sibling(&owner.name));
             job.filter(|job| job.uid == owner.uid)
         });
         let (views, now) = (self.views(&workload), Timestamp::now());
@@ -37,6 +39,7 @@ impl MultiKueue {
         let placement = Placement {
             workload: &workload,
             check,
+            has_adapter: owner.is_some(),
             job: job.as_ref(),
             views: &views,
             dispatcher,
@@ -46,7 +49,8 @@ impl MultiKueue {
         let mut status = workload.status().clone();
         let mut event = None;
         match placement.next() {
-            Decision::Wait => return Ok(None),
+            // The job's watch may be behind the Workload's.
+            Decision::Wait => return Ok((owner.is_some() && job.is_none()).then_some(JOB_POLL)),
             Decision::Nominate(names) => status.nominated_cluster_names = names,
             Decision::Choose(name) => {
                 status.cluster_name = Some(name);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     MultiKueue,
-    adapter::{self, Adapter, RemoteJob},
+    adapter::{Adapter, RemoteJob},
     health::Connectivity,
     placement::WorkerView,
 };
@@ -48,15 +48,14 @@ fn source(workload: &Workload, views: &[WorkerView]) -> Source {
 impl MultiKueue {
     /// `key` names a job, which may be of any kind.
     pub(super) async fn mirror(&self, key: Key) -> Result<Option<Duration>, WriteError> {
-        let adapters: Vec<_> = adapter::all(&self.context.config).collect();
-        for adapter in adapters {
-            self.mirror_with(adapter, &key).await?;
+        for adapter in &self.adapters {
+            self.mirror_with(&**adapter, &key).await?;
         }
         Ok(None)
     }
 
     async fn mirror_with(&self, adapter: &dyn Adapter, key: &Key) -> Result<(), WriteError> {
-        let job = adapter.local_job(&self.context.stores, key);
+        let job = adapter.local_job(key);
         let Some(job) = job.filter(|job| job.managed_by.as_deref() == Some(MULTIKUEUE_CONTROLLER))
         else {
             return Ok(());

@@ -11,11 +11,14 @@
 mod activity;
 mod adapter;
 mod dispatch;
+mod external;
+mod groups;
 mod health;
 mod kubeconfig;
 mod mirror;
 mod placement;
 mod remote;
+mod remote_jobs;
 #[cfg(test)]
 mod samples;
 mod sync;
@@ -26,11 +29,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use futures::{FutureExt, StreamExt, channel::mpsc};
-use k8s_openapi::api::core::v1::Secret;
+use futures::{FutureExt, StreamExt, channel::mpsc, future::join_all};
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::ResourceExt;
 
 pub use self::adapter::{Adapter, DispatchedJob, adapter};
-use self::{health::Health, placement::WorkerView, worker::Worker};
+use self::{groups::Allowed, health::Health, placement::WorkerView, worker::Worker};
 use super::{Index, checks_of, parameters, queue_checks};
 use crate::{
     api::{
@@ -49,6 +53,7 @@ const CONCURRENCY: usize = 5;
 /// A manager's workers, and the objects that describe them.
 struct MultiKueue {
     context: Arc<Context>,
+    adapters: Vec<Box<dyn Adapter>>,
     configs: Store<MultiKueueConfig>,
     clusters: Store<MultiKueueCluster>,
     secrets: Store<Secret>,
@@ -69,11 +74,20 @@ struct Queues {
 pub async fn run(context: Arc<Context>) {
     let queues = Queues::default();
     let mirrors = queues.mirrors.clone();
+    let watched = integrations::ALL
+        .iter()
+        .filter(|it| it.is_watched(&context.config));
+    let mut adapters =
+        Vec::from_iter(watched.filter_map(|it| Some(it.multikueue?(&context.stores))));
+    for framework in &context.config.multi_kueue.external_frameworks {
+        adapters.push(external::adapter(&context.client, &framework.name).await);
+    }
     let multikueue = Arc::new(MultiKueue {
         dispatched_by_job: Index::over(&context.stores.workloads, dispatched_job, move |job| {
             mirrors.add(job.clone())
         }),
         context,
+        adapters,
         configs: Store::default(),
         clusters: Store::default(),
         secrets: Store::default(),
@@ -117,6 +131,12 @@ pub async fn run(context: Arc<Context>) {
         Watch::new(context.client.clone(), secrets.clone())
             .in_namespace(&context.config.namespace)
             .run(),
+        join_all(
+            multikueue
+                .adapters
+                .iter()
+                .map(|it| it.watch(&context.client))
+        ),
         reconcile,
     );
 }
@@ -194,12 +214,47 @@ impl MultiKueue {
         stores.workloads.subscribe(move |_, old, new| {
             old.into_iter()
                 .chain(new)
-                .for_each(|workload| multikueue.queue_if_dispatched(workload))
+                .for_each(|workload| multikueue.queue_if_dispatched(workload));
+            let [before, after] = [old, new].map(|it| it?.status().cluster_name.as_ref());
+            if let Some(workload) = new.or(old).filter(|_| before != after) {
+                multikueue.queue_keys(&multikueue.groups_of(workload));
+            }
         });
-        for adapter in adapter::all(&self.context.config) {
-            adapter.subscribe(stores, self.queues.mirrors.clone());
+        for (at, adapter) in self.adapters.iter().enumerate() {
+            let multikueue = self.clone();
+            adapter.subscribe(Arc::new(move |job| {
+                multikueue.job_changed(&*multikueue.adapters[at], job)
+            }));
         }
         new_workers
+    }
+
+    fn job_changed(&self, adapter: &dyn Adapter, key: &Key) {
+        match adapter.local_job(key) {
+            Some(job) if adapter.has_groups() => self.queue_keys(&job.groups),
+            _ => self.queues.mirrors.add(key.clone()),
+        }
+    }
+
+    fn queue_keys(&self, workloads: &[Key]) {
+        for workload in workloads
+            .iter()
+            .filter_map(|it| self.context.stores.workloads.get(it))
+        {
+            self.queue_if_dispatched(&workload);
+        }
+    }
+
+    /// The Workload's job, if MultiKueue can run its kind. A job with groups controls none of its
+    /// Workloads.
+    fn adapted_owner<'a>(
+        &self,
+        workload: &'a Workload,
+    ) -> Option<(&'a OwnerReference, &dyn Adapter)> {
+        workload.owner_references().iter().find_map(|owner| {
+            let adapter = self.adapters.iter().find(|it| it.is_for(owner))?;
+            (adapter.has_groups() || owner.controller == Some(true)).then_some((owner, &**adapter))
+        })
     }
 
     fn queue_if_dispatched(&self, workload: &Workload) {
@@ -247,17 +302,21 @@ impl MultiKueue {
             .map(|(state, _)| state)
     }
 
-    /// The clusters that the Workload's check lists. A broken check must evict nothing, so without
-    /// a config the chosen worker stays listed.
+    /// The clusters that the Workload's check lists, and that its job's other groups allow. A broken
+    /// check must evict nothing, so without a config the chosen worker stays listed.
     fn listed(&self, workload: &Workload) -> Vec<String> {
         let mut checks = checks_of(&self.context, workload, MULTIKUEUE_CONTROLLER);
-        match checks
+        let mut listed = match checks
             .next()
             .and_then(|(_, check)| parameters(&check, &self.configs).ok())
         {
             Some(config) => config.spec.clusters.clone(),
             None => workload.status().cluster_name.iter().cloned().collect(),
+        };
+        if let Allowed::Only(worker) = self.allowed_workers(workload) {
+            listed.retain(|it| Some(it) == worker.as_ref());
         }
+        listed
     }
 
     fn views(&self, workload: &Workload) -> Vec<WorkerView> {

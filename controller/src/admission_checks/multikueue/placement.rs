@@ -7,9 +7,10 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use kube::ResourceExt;
 
 use super::{
-    adapter::{self, LocalJob, RemoteJob},
+    adapter::{LocalJob, RemoteJob},
     health::Connectivity,
     remote::differs,
 };
@@ -50,6 +51,8 @@ pub enum Decision {
 pub struct Placement<'a> {
     pub workload: &'a Workload,
     pub check: &'a AdmissionCheckState,
+    /// Whether MultiKueue can run the kind of job that owns the Workload.
+    pub has_adapter: bool,
     /// The Job that owns the Workload, if it exists.
     pub job: Option<&'a LocalJob>,
     /// Listed workers first, in the config's order.
@@ -101,13 +104,14 @@ impl Placement<'_> {
     }
 
     fn rejection_reason(&self) -> Option<String> {
-        let Some(owner) = self.workload.owner() else {
+        let first = self.workload.owner_references().first();
+        let Some(owner) = self.workload.owner().or(first) else {
             return Some(
                 "MultiKueue runs only Workloads that a Job owns, and this one has no owner"
                     .to_owned(),
             );
         };
-        if adapter::for_owner(owner).is_none() {
+        if !self.has_adapter {
             return Some(format!(
                 "MultiKueue has no adapter for {} of {}",
                 owner.kind, owner.api_version

@@ -59,6 +59,9 @@ impl Sender<'_> {
 
     pub fn job<K: DispatchedJob>(self, original: &K, workload: &Workload) -> K {
         let mut job = original.for_worker(self.metadata(original.meta(), workload));
+        if K::HAS_GROUPS {
+            return job;
+        }
         // Workers before Kueue v0.18 read only the label.
         let name = workload.name_any();
         if name.len() <= LONGEST_LABEL_VALUE {

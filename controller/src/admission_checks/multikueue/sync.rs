@@ -136,6 +136,13 @@ impl MultiKueue {
             jobs,
             ..
         } = connection;
+        let owner = self.adapted_owner(workload);
+        if let Some((owner, _)) = owner.filter(|(_, adapter)| adapter.has_groups()) {
+            let job = key.sibling(&owner.name);
+            for jobs in jobs {
+                jobs.update(&self.context.writer, writer, &job).await?;
+            }
+        }
         match (
             next_action(workload, may_dispatch, &view, copies.get(&key).as_deref()),
             view.copy.as_deref(),
@@ -145,8 +152,11 @@ impl MultiKueue {
                 writer.create(copies, &sender.copy(workload)).await
             }
             (Some(RemoteAction::StartJob), _) => {
+                let Some((owner, _)) = owner else {
+                    return Ok(());
+                };
                 for jobs in jobs {
-                    jobs.create(&self.context.writer, writer, sender, workload)
+                    jobs.create(&self.context.writer, writer, sender, workload, owner)
                         .await?;
                 }
                 Ok(())

@@ -18,11 +18,12 @@ use tokio::{
 
 use super::{
     MultiKueue,
-    adapter::{self, OnChange, RemoteJobs},
+    adapter::OnChange,
     health::{Connectivity, Health},
     kubeconfig,
     placement::WorkerView,
     remote::made_through,
+    remote_jobs::RemoteJobs,
 };
 use crate::{
     admission_checks::ActiveCondition,
@@ -286,13 +287,11 @@ impl Connection {
             }
         };
         let changed: OnChange = Arc::new(changed);
-        let jobs = adapter::all(&context.config)
+        let jobs = multikueue
+            .adapters
+            .iter()
             .map(|adapter| {
-                adapter.remote_jobs(
-                    &context.stores,
-                    changed.clone(),
-                    multikueue.queues.mirrors.clone(),
-                )
+                adapter.remote_jobs(&copies, changed.clone(), multikueue.queues.mirrors.clone())
             })
             .collect();
         copies.subscribe(move |key, _, _| changed(key));
@@ -302,7 +301,6 @@ impl Connection {
             writer,
             copies,
             jobs,
-
             queue,
             refusals: Mutex::default(),
         }

@@ -162,7 +162,7 @@ fn integration<const N: usize>() -> Integration {
         webhooks: webhook::webhooks::<N>(),
         rbac: RBAC,
         has_user_roles: true,
-        multikueue: Some(adapter::<Custom<N>>()),
+        multikueue: Some(adapter::<Custom<N>>),
         ..Integration::of::<Custom<N>>(KINDS[N].framework)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Custom, KINDS, object::slot};
 use crate::{
@@ -49,9 +49,34 @@ async fn handle_mutation<const N: usize>(
         }
         *slot(&mut job.0.spec, kind.suspend) = json!(true);
         (kind.prepare)(&mut job.0.spec);
+        quote_fractions(&mut job.0.spec);
         operations.push(any_job::set("/spec", &job.0.spec));
     }
     Ok(operations)
+}
+
+/// A CRD refuses `cpu: 0.5`, which Kubernetes' own kinds accept. Manifests rely on Kueue's webhook,
+/// which turns it into a string.
+fn quote_fractions(value: &mut Value) {
+    match value {
+        Value::Array(list) => list.iter_mut().for_each(quote_fractions),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                let is_resources = matches!(name.as_str(), "resources" | "resourcesPerNode");
+                let lists = field
+                    .as_object_mut()
+                    .filter(|_| is_resources)
+                    .into_iter()
+                    .flatten();
+                let amounts = lists.filter_map(|(_, list)| list.as_object_mut()).flatten();
+                for (_, amount) in amounts.filter(|(_, it)| it.is_f64()) {
+                    *amount = json!(amount.to_string());
+                }
+                quote_fractions(field);
+            }
+        }
+        _ => {}
+    }
 }
 
 async fn handle_validation<const N: usize>(
@@ -100,4 +125,17 @@ async fn handle_validation<const N: usize>(
             );
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_fractions_of_resources_are_quoted() {
+        let spec = |cpu: Value| json!({"ratio": 0.5, "containers": [{"resources": {"limits": {"cpu": cpu, "example.com/gpu": 1}}}]});
+        let mut job = spec(json!(0.5));
+        quote_fractions(&mut job);
+        assert_eq!(job, spec(json!("0.5")));
+    }
 }

@@ -47,7 +47,7 @@ pub fn integration() -> Integration {
         webhooks: webhook::webhooks(),
         rbac: RBAC,
         has_user_roles: true,
-        multikueue: Some(adapter::<multikueue::FullJob>()),
+        multikueue: Some(adapter::<multikueue::FullJob>),
         ..Integration::of::<Job>(FRAMEWORK)
     }
 }

@@ -8,6 +8,7 @@ use crate::{Object, history::State, items, job_kind, kind};
 pub const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
 const ALL_AT_ONCE: &str = "kueue.x-k8s.io/multikueue-dispatcher-all-at-once";
 const INCREMENTAL: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
+const GROUP_INDEX: &str = "kueue.x-k8s.io/component-workload-index";
 const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
 
 pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
@@ -18,6 +19,9 @@ pub fn agree(snapshot: &Snapshot) -> Result<(), String> {
         workloads::reserved(snapshot.state)
             .filter(|it| !it.is("Evicted"))
             .filter_map(|workload| disagreement(snapshot, workload)),
+    )?;
+    first_error(
+        workloads::queued_jobs(snapshot).filter_map(|(_, job)| split(snapshot.state, job)),
     )?;
     first_error(reachable(snapshot).filter_map(|worker| stray_pod(snapshot.state, worker)))
 }
@@ -42,7 +46,7 @@ pub(super) fn may_be_on_lost_worker(context: &Context, workload: &Value) -> bool
     match versions.find_map(|it| it["status"]["clusterName"].as_str()) {
         Some(worker) => !is_active(state, worker),
         None => {
-            !dispatching_checks(state, workload).is_empty()
+            is_dispatched(state, workload)
                 && (state.all(kind::MULTIKUEUE_CLUSTER)).any(|it| !it.is("Active"))
         }
     }
@@ -53,6 +57,10 @@ fn dispatching_checks<'a>(state: &'a State, workload: &Value) -> Vec<&'a Value> 
     let listed = items(&workload["status"]["admissionChecks"]).iter();
     let checks = listed.filter_map(|it| state.get(kind::ADMISSION_CHECK, it["name"].text()));
     Vec::from_iter(checks.filter(|it| it["spec"]["controllerName"] == CONTROLLER))
+}
+
+pub(super) fn is_dispatched(state: &State, workload: &Value) -> bool {
+    !dispatching_checks(state, workload).is_empty()
 }
 
 fn dispatcher<'a>(snapshot: &Snapshot<'a>) -> &'a str {
@@ -72,6 +80,8 @@ fn copies_due(snapshot: &Snapshot, check: &Value, workload: &Value) -> usize {
         return 0;
     };
     match dispatcher(snapshot) {
+        // The groups of a job go where one of them is, so each may have to wait for another.
+        _ if !workload["metadata"]["annotations"][GROUP_INDEX].is_null() => 0,
         "" | ALL_AT_ONCE => active_workers(state, config),
         INCREMENTAL => active_workers(state, config).min(1),
         _ => items(&workload["status"]["nominatedClusterNames"])
@@ -112,6 +122,18 @@ fn disagreement(snapshot: &Snapshot, workload: &Value) -> Option<String> {
         _ => return None,
     };
     Some(format!("Workload {name} {what}"))
+}
+
+fn split(manager: &State, job: &Value) -> Option<String> {
+    let admitted =
+        workloads::workloads_of(manager, job).filter(|it| it.is("Admitted") && !it.is("Evicted"));
+    let mut workers = admitted.filter_map(|it| it["status"]["clusterName"].as_str());
+    let first = workers.next()?;
+    let other = workers.find(|it| *it != first)?;
+    Some(format!(
+        "the groups of {} are split between workers {first} and {other}",
+        job.name()
+    ))
 }
 
 fn stray_pod(manager: &State, worker: &State) -> Option<String> {

@@ -203,6 +203,11 @@ pub fn admitted_jobs_start(snapshot: &Snapshot) -> Result<(), String> {
                 Hold::Suspend(_) => "is suspended",
                 Hold::GatedPods => "has a gated pod",
             };
+            // Gated pods cannot be left to a MultiKueue worker, so the manager keeps its own gated.
+            if job_kind.hold == Hold::GatedPods && dispatch::is_dispatched(snapshot.state, workload) {
+                let pod = pods::running_pods(snapshot.state, workload).next()?;
+                return Some(format!("Workload {name} is admitted for a worker, and pod {} is ungated on the manager", pod.name()));
+            }
             let is_held = match job_kind.groups {
                 Some(_) => pods::pods_of(snapshot.state, workload).any(Object::is_gated),
                 None => job_kind.is_held(snapshot.state, job),

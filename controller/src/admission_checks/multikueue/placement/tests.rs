@@ -24,6 +24,7 @@ fn next_with(
     Placement {
         workload: &workload,
         check,
+        has_adapter: workload.owner().is_some_and(|it| it.kind == "Job"),
         job: Some(&job),
         views,
         dispatcher,

@@ -1,5 +1,7 @@
 //! The integration for LeaderWorkerSets. Each group of a leader and its workers has a Workload.
 
+mod multikueue;
+
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -15,6 +17,7 @@ use super::{
     queue_name,
 };
 use crate::{
+    admission_checks::multikueue::adapter,
     api::{PodSet, PodTemplate, StringMap, names, pod::PodView},
     context::Context,
     controllers::{namespaces, workload::JobKind},
@@ -49,6 +52,7 @@ pub fn integration() -> Integration {
         ],
         rbac: RBAC,
         has_user_roles: true,
+        multikueue: Some(adapter::<multikueue::FullSet>),
         ..Integration::of::<LeaderWorkerSet>(FRAMEWORK)
     }
 }
@@ -141,8 +145,19 @@ impl LeaderWorkerSet {
     }
 
     fn workload(&self, index: i32) -> Key {
-        metadata::derived_key(self, &format!("{}-{index}", self.name_any()))
+        let uid = origin_uid(&self.metadata).or(self.metadata.uid.as_deref());
+        metadata::derived_key(self, &format!("{}-{index}", self.name_any()), uid)
     }
+}
+
+/// For a copy on a MultiKueue worker, the UID of its original, after which its Workloads are named.
+fn origin_uid(set: &ObjectMeta) -> Option<&str> {
+    set.labels.as_ref()?.get(names::MULTIKUEUE_ORIGIN_LABEL)?;
+    Some(
+        set.annotations
+            .as_ref()?
+            .get(names::MULTIKUEUE_ORIGIN_UID_ANNOTATION)?,
+    )
 }
 
 /// The object's name and the group's index in the name of a Workload.
@@ -170,6 +185,10 @@ impl GroupOwner for LeaderWorkerSet {
 
     fn group(&self, key: &Key) -> Option<(i32, bool)> {
         parse_workload_name(key).map(|(_, index)| (index, index < self.groups()))
+    }
+
+    fn is_copy(&self) -> bool {
+        origin_uid(&self.metadata).is_some()
     }
 
     fn pod_sets(&self) -> Vec<PodSet> {
