@@ -95,9 +95,9 @@ fn a_doc_string_can_name_an_owner_by_its_real_uid() {
 #[test]
 fn a_sandbox_runs_a_command_on_the_manifests_and_passes_its_status_on() {
     let folder = example();
-    let unlabelled = "Feature: f\n  @id.own\n  Scenario: s\n    Given a queue \"q\" with 1 cpu\n    Then queue \"q\" has 0 cpu reserved\n";
-    folder.write("a.feature", unlabelled);
-    folder.script("inside", &format!("{PROGRAM} run a.feature --backend existing --yes --kubeconfig \"$KUBECONFIG\" || exit 1\nexit 7"));
+    let feature = "Feature: f\n  @id.own\n  Scenario: s\n    Given a queue \"q\" with 1 cpu\n    Then queue \"q\" has 0 cpu reserved\n";
+    folder.write("a.feature", feature);
+    folder.script("inside", &format!("{PROGRAM} run a.feature --backend existing --yes --namespace-label example.com/team=a --kubeconfig \"$KUBECONFIG\" || exit 1\nexit 7"));
     folder
         .run("sandbox manifests -- ./inside")
         .assert(7, &["reference runs on Kubernetes"]);
@@ -196,9 +196,10 @@ fn a_companion_has_its_own_identity_and_log_and_its_exit_is_no_verdict() {
         "a.feature",
         QUEUED.replace("Job \"b\" waits", "within 1 second, Job \"b\" runs 1 pod"),
     );
+    // The evidence has only what was logged during the scenario.
     folder.script(
         "budget",
-        "echo \"started with $KUBECONFIG\"\nexec sleep 600",
+        "while sleep 0.2; do echo \"started with $KUBECONFIG\"; done",
     );
     folder
         .run("run a.feature --target target.yaml")

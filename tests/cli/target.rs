@@ -81,7 +81,7 @@ fn an_integration_that_is_off_gives_no_pass(
     #[case] command: &str,
     #[case] off: &str,
 ) {
-    let folder = release("[batch/job, pod, deployment, statefulset]", given);
+    let folder = release("frameworks: [", &format!("frameworks: {given} # ["));
     folder.write("queues.yaml", include_str!("../data/exported-queues.yaml"));
     let ended = folder.run(&format!("{command} --target mine.yaml"));
     ended.assert(3, &[&format!("leaves the integration {off} off")]);
@@ -193,7 +193,7 @@ fn huge_yaml_is_refused_within_two_gib(
 }
 
 #[rstest]
-#[case("run --target kueue-v0.2", "kueue-v0.19, kueue-v0.9, reference")]
+#[case("run --target kueue-v0.2", "the built-in targets are kueue-v0.19, ")]
 #[case("run --upgrade-from nope", "the built-in targets are")]
 #[case("run --target tmp", "tmp is a folder, and a target is one file")]
 #[case("run --config tmp", "give the one YAML file")]
@@ -203,7 +203,7 @@ fn huge_yaml_is_refused_within_two_gib(
 )]
 #[case(
     "run --command sh --manifests overlay",
-    "give the output of `kubectl kustomize`"
+    "cannot render overlay with `kubectl`"
 )]
 #[case(
     "run --command sh --manifests two",
