@@ -135,7 +135,10 @@ Feature: Which kinds are queued
       """
       kind: JobSet
       metadata: {name: parent}
-      spec: {suspend: true, managedBy: kueue.x-k8s.io/multikueue}
+      spec:
+        suspend: true
+        managedBy: kueue.x-k8s.io/multikueue
+        replicatedJobs: [{name: main, replicas: 1, template: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: none, resources: {requests: {cpu: 1}}}]}}}}}]
       """
     And this is created:
       """
@@ -152,6 +155,7 @@ Feature: Which kinds are queued
       | metadata.labels[kueue.x-k8s.io/multikueue-origin] | multikueue |
       | spec.managedBy                                    | (absent)   |
     And Workload "outer" has the condition Admitted=True
-    And JobSet "parent" has the condition Suspended=True
+    And JobSet "parent" has:
+      | status.replicatedJobsStatus[0].name | main |
     When JobSet "parent" is deleted
     Then JobSet "parent" on worker "east" does not exist

@@ -110,6 +110,12 @@ fn a_defect_is_found_shrunk_to_a_scenario_and_then_passed_by() {
 
 #[rstest]
 #[case("--plans 0", 3, "No verdict")]
+#[case("--feature job-kind", 2, "job-kinds")]
+#[case(
+    "--feature multikueue --kubernetes 1.29",
+    3,
+    "No plan can have the feature multikueue"
+)]
 #[case("--duration soon", 2, "--duration")]
 #[case("--shard 1/2", 2, "--shard does not go with explore")]
 #[case("--backend existing", 2, "--backend existing does not go with explore")]

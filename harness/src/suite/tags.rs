@@ -1,6 +1,6 @@
 //! The tags that mean something to the harness.
 
-use crate::{text, util::version::Minor};
+use crate::{outcome::PROVISIONAL, text, util::version::Minor};
 
 const MAX_ID_BYTES: usize = 120;
 const FLAGS: [&str; 3] = ["platform", "slow", "containers"];
@@ -38,6 +38,7 @@ impl<'a> Tag<'a> {
                 "unknown capability; {}",
                 text::suggestion(name, capabilities)
             ))),
+            Some((PROVISIONAL, _)) => Ok(Self::Free),
             Some(("kubernetes", bound)) => match bound.split_once('.') {
                 Some(("min", version)) => minor(version).map(Self::MinKubernetes),
                 Some(("max", version)) => minor(version).map(Self::MaxKubernetes),

@@ -20,9 +20,10 @@ use std::{
     time::Duration,
 };
 
+use clap::builder::PossibleValuesParser;
 use futures::future::join_all;
 
-use generator::features::possible_pairs;
+use generator::features::{Feature, possible_pairs};
 use search::{Search, SearchState};
 
 use crate::{
@@ -41,6 +42,10 @@ pub struct Options {
     /// Also run each plan on this target file or built-in target, and report where the two differ
     #[arg(long, value_name = "TARGET")]
     pub against: Option<PathBuf>,
+
+    /// Give every plan this feature, such as job-kinds or multikueue
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Feature::names()), hide_possible_values = true)]
+    pub feature: Option<String>,
 
     /// When to stop searching and shrinking.
     #[command(flatten)]
@@ -87,6 +92,7 @@ pub fn explore(mut options: Options, bundle: &Bundle) -> Result<Report, RunError
             .map(|it| format!("--against={}", it.display())),
     );
     arguments.extend(limits.plans.map(|plans| format!("--plans={plans}")));
+    arguments.extend(options.feature.iter().map(|it| format!("--feature={it}")));
     arguments.extend(options.known.iter().map(|id| format!("--known={id}")));
     let mut run = Run::generated("explore", arguments, options.run.clone(), bundle)?;
     if let Some(other) = &options.against {

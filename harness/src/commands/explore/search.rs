@@ -14,7 +14,10 @@ use super::{
         schemas::{self, Answer, DryRuns},
     },
     finding::Finding,
-    generator::{self, Environment, features::Coverage},
+    generator::{
+        self, Environment,
+        features::{Coverage, Feature},
+    },
     plan::Plan,
     signature::{FailureSignature, KnownFindings},
     trial::Trial,
@@ -24,7 +27,7 @@ use crate::{
     outcome::{CaseResult, Event, Outcome},
     requirements::BackendFeature,
     run::{FaultKind, Lane, RunState, Targets},
-    util::version::VersionSpec,
+    util::{screen, version::VersionSpec},
 };
 use kueue_conformance_checks::job_kind;
 use kueue_conformance_checks::kind;
@@ -92,8 +95,13 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    pub async fn run(mut self, compares_schemas: bool) {
-        if compares_schemas {
+    pub async fn run(mut self, is_first_lane: bool) {
+        if let Some(missing) = self.missing_feature() {
+            return is_first_lane
+                .then(|| screen::remark(&missing))
+                .unwrap_or_default();
+        }
+        if is_first_lane {
             self.compare_schemas().await;
         }
         let (mut spent, limits) = (Duration::ZERO, &self.options.limits);
@@ -102,7 +110,7 @@ impl Search<'_> {
             self.state.plans.update(|plans| plans + 1);
             let (number, started) = (self.state.plans.get(), Instant::now());
             self.version = versions[(number - 1) as usize % versions.len()];
-            let environment = self.environment();
+            let environment = self.environment(self.version);
             let plan = generator::generate(
                 self.seed,
                 number,
@@ -123,11 +131,23 @@ impl Search<'_> {
         }
     }
 
-    fn environment(&self) -> Environment {
-        let (backend, kubernetes) = (
-            &self.run_state.context.backend,
-            self.version.minor_version(),
-        );
+    /// Says so if plans cannot have the feature of `--feature`.
+    fn missing_feature(&self) -> Option<String> {
+        self.run_state.versions.iter().find_map(|version| {
+            let environment = self.environment(*version);
+            let feature = environment
+                .required
+                .filter(|it| !it.is_available(&environment))?;
+            Some(format!(
+                "No plan can have the feature {} with these targets on Kubernetes {}",
+                feature.name(),
+                environment.kubernetes
+            ))
+        })
+    }
+
+    fn environment(&self, version: VersionSpec) -> Environment {
+        let (backend, kubernetes) = (&self.run_state.context.backend, version.minor_version());
         let before = backend.before(kubernetes).map(|it| it.minor_version());
         let Targets {
             tested, against, ..
@@ -144,6 +164,7 @@ impl Search<'_> {
             // Real nodes are too small for the pods of a plan.
             can_disturb_nodes: matches!(backend, Backend::Process),
             is_compared: against.is_some(),
+            required: self.options.feature.as_deref().and_then(Feature::named),
             request_faults: FaultKind::expand(&self.options.run.faults),
             kubernetes,
         }

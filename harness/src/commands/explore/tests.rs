@@ -32,6 +32,7 @@ fn full_environment() -> Environment {
         can_upgrade: true,
         can_disturb_nodes: true,
         is_compared: false,
+        required: None,
         request_faults: FaultKind::expand(&[FaultKind::All]),
     }
 }
@@ -116,6 +117,24 @@ fn pairs_of_features_that_have_not_met_come_first() {
 }
 
 #[test]
+fn every_plan_has_the_required_feature() {
+    let feature = generator::features::Feature::JobKinds;
+    let environment = Environment {
+        required: Some(feature),
+        ..full_environment()
+    };
+    let (mut coverage, mut random) = (
+        Coverage::default(),
+        <rand::rngs::StdRng as rand::SeedableRng>::seed_from_u64(1),
+    );
+    for _ in 0..20 {
+        let chosen = coverage.choose(&mut random, &environment);
+        assert!(chosen.contains(&feature), "{chosen:?}");
+        coverage.add(&chosen);
+    }
+}
+
+#[test]
 fn plans_ask_for_nothing_that_the_target_or_the_version_lacks() {
     let bare = Environment {
         capabilities: BTreeSet::new(),
@@ -124,6 +143,7 @@ fn plans_ask_for_nothing_that_the_target_or_the_version_lacks() {
         can_upgrade: false,
         can_disturb_nodes: false,
         is_compared: false,
+        required: None,
         request_faults: Vec::new(),
     };
     for number in 1..=200 {

@@ -84,13 +84,21 @@ const PER_PLAN: std::ops::RangeInclusive<usize> = 4..=6;
 pub type Features = BTreeSet<Feature>;
 
 impl Feature {
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        Self::ALL.iter().map(|it| it.name())
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|it| it.name() == name)
+    }
+
     /// The tags that a scenario with this feature needs.
     pub fn tags(self) -> impl Iterator<Item = String> {
         let needs = self.capability().map(|it| format!("needs.{it}"));
         (needs.into_iter()).chain(self.since().map(|it| format!("kubernetes.min.{it}")))
     }
 
-    fn is_available(self, environment: &Environment) -> bool {
+    pub fn is_available(self, environment: &Environment) -> bool {
         (self.capability()).is_none_or(|it| environment.capabilities.contains(it))
             && self.since().is_none_or(|it| environment.kubernetes >= it)
             && self.base().is_none_or(|it| it.is_available(environment))
@@ -120,7 +128,12 @@ pub fn possible_pairs(environment: &Environment) -> Vec<[Feature; 2]> {
     let available = Feature::ALL
         .iter()
         .copied()
-        .filter(|it| it.is_available(environment));
+        .filter(|it| it.is_available(environment))
+        .filter(|it| {
+            environment
+                .required
+                .is_none_or(|required| required.goes_with(*it))
+        });
     let all = pairs(&available.collect());
     Vec::from_iter(all.filter(|[one, other]| one.goes_with(*other)))
 }
@@ -144,6 +157,7 @@ impl Coverage {
         possible.shuffle(random);
         let first = possible.iter().min_by_key(|pair| self.count(**pair));
         let mut chosen = Features::from_iter(first.into_iter().flatten().copied());
+        chosen.extend(environment.required);
         for _ in chosen.len()..random.random_range(PER_PLAN) {
             let others = possible.iter().flatten().copied();
             let suitable = others

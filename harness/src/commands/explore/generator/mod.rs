@@ -55,6 +55,8 @@ pub struct Environment {
     /// Whether the plan will run on two targets, and so should leave little to chance.
     pub is_compared: bool,
     pub request_faults: Vec<FaultKind>,
+    /// The feature that every plan has.
+    pub required: Option<Feature>,
 }
 
 #[derive(Clone)]
