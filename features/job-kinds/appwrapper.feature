@@ -95,3 +95,27 @@ Feature: AppWrappers
                     containers: [{name: main, image: none, resources: {requests: {cpu: 2}}}]
       """
     Then queue "team" has 3 cpu reserved
+
+  @id.appwrapper.empty-fields
+  Scenario: A field that a chart has left empty counts as absent
+    Given a queue "team" with 10 cpu
+    When this is created:
+      """
+      kind: AppWrapper
+      metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: team}}
+      spec:
+        components:
+          - template:
+              apiVersion: batch/v1
+              kind: Job
+              metadata: {name: inner}
+              spec:
+                template:
+                  spec:
+                    restartPolicy: Never
+                    nodeSelector:
+                    tolerations:
+                    containers: [{name: main, image: none, resources: {requests: {cpu: 2}, limits: null}}]
+      """
+    Then the job "train" runs 1 pod
+    And queue "team" has 2 cpu reserved

@@ -19,13 +19,29 @@ impl JsonText {
         self.0.as_deref().map_or("{}", RawValue::get)
     }
 
-    /// Decodes the object into `T`, which may declare only some of its fields.
+    /// Decodes the object into `T`, which may declare only some of its fields. A null counts as
+    /// absent, as it does for Kubernetes, which prunes it only where a schema describes the field.
     pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        serde_json::from_str(self.text())
+        serde_json::from_str(self.text()).or_else(|_| {
+            let mut object = serde_json::from_str(self.text())?;
+            remove_nulls(&mut object);
+            serde_json::from_str(&object.to_string())
+        })
     }
 
     pub fn to_value(&self) -> Value {
         self.decode().unwrap_or_default()
+    }
+}
+
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        Value::Object(fields) => fields.retain(|_, field| {
+            remove_nulls(field);
+            !field.is_null()
+        }),
+        _ => {}
     }
 }
 
