@@ -119,3 +119,28 @@ Feature: AppWrappers
       """
     Then the job "train" runs 1 pod
     And queue "team" has 2 cpu reserved
+
+  @id.appwrapper.overhead @provisional
+  Scenario: A wrapped pod is charged the overhead of its RuntimeClass
+    Given a queue "team" with 10 cpu
+    And this is created:
+      """
+      kind: RuntimeClass
+      metadata: {name: sandbox}
+      handler: sandbox
+      overhead: {podFixed: {cpu: 1}}
+      """
+    When this is created:
+      """
+      kind: AppWrapper
+      metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: team}}
+      spec:
+        components:
+          - template:
+              apiVersion: batch/v1
+              kind: Job
+              metadata: {name: inner}
+              spec:
+                template: {spec: {restartPolicy: Never, runtimeClassName: sandbox, containers: [{name: main, image: none, resources: {requests: {cpu: 2}}}]}}
+      """
+    Then queue "team" has 3 cpu reserved

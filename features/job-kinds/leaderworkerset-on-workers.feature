@@ -27,7 +27,7 @@ Feature: A LeaderWorkerSet on a worker
     And queue "team" has 0 cpu reserved on worker "east"
 
   @id.leaderworkerset.scaled-on-worker @provisional
-  Scenario: Scaling on the manager reaches the worker
+  Scenario: Scaling on the manager reaches the worker, and leaves the first group alone
     Given the worker "east"
     And a MultiKueue check "fleet" over "east"
     And these queues:
@@ -38,6 +38,8 @@ Feature: A LeaderWorkerSet on a worker
       | name  |
       | serve |
     Then the job "serve" runs 2 pods on worker "east"
+    And from now on, LeaderWorkerSet "serve" on worker "east" has:
+      | metadata.name | serve |
     When LeaderWorkerSet "serve" is changed:
       | spec.replicas | 2 |
     Then the job "serve" runs 4 pods on worker "east"

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::{
-    JobKind, Kind, Object, key,
+    JobKind, Kind, Object, job_kind, key,
     kind::{self, Isolation},
     label, put,
 };
@@ -55,6 +55,8 @@ const REFERENCES: &[(Kind, &[&str])] = &[
         ],
     ),
 ];
+
+const POD_REFERENCES: [&str; 2] = ["priorityClassName", "runtimeClassName"];
 
 impl Scope {
     /// A scope with a random namespace.
@@ -183,11 +185,30 @@ impl Scope {
             if object["spec"]["runtimeRef"]["kind"] != "TrainingRuntime" {
                 self.prefix_at(object, &["spec", "runtimeRef", "name"]);
             }
-            for field in ["priorityClassName", "runtimeClassName"] {
+            for field in POD_REFERENCES {
                 for path in job_kind.pod_spec_paths(field) {
                     self.prefix_at(object, &path);
                 }
             }
+        }
+        let is_custom = job_kind::operated()
+            .any(|(it, operator)| it.kind == kind || operator.related.contains(&kind));
+        if is_custom {
+            self.prefix_in_pod_specs(object);
+        }
+    }
+
+    /// An AppWrapper or a training runtime has pod specs at places that no path describes.
+    fn prefix_in_pod_specs(&self, value: &mut Value) {
+        if value["containers"].is_array() {
+            POD_REFERENCES
+                .iter()
+                .for_each(|field| self.prefix_at(value, &[field]));
+        }
+        match value {
+            Value::Array(list) => list.iter_mut().for_each(|it| self.prefix_in_pod_specs(it)),
+            Value::Object(map) => map.values_mut().for_each(|it| self.prefix_in_pod_specs(it)),
+            _ => {}
         }
     }
 
@@ -213,6 +234,16 @@ impl Scope {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[rstest::rstest]
+    fn prefixes_the_classes_of_a_pod_wherever_a_custom_kind_has_it(
+        #[values("AppWrapper", "TrainingRuntime")] kind: &str,
+    ) {
+        let object = |class: &str| json!({"spec": {"parts": [{"containers": [], "runtimeClassName": class, "priorityClassName": class}]}});
+        let mut written = object("fast");
+        Scope::named("kc1").qualify(Kind::named(kind).unwrap(), &mut written);
+        assert_eq!(written, object("kc1-fast"));
+    }
 
     #[test]
     fn prefixes_a_name_and_its_references_once() {

@@ -281,8 +281,12 @@ fn about(
 
 fn workloads<'a>(view: &View<'a>, job: &Value) -> Result<Vec<&'a Value>, String> {
     let all = view.state.all(kind::WORKLOAD);
-    let own =
-        Vec::from_iter(all.filter(|it| it.owners().iter().any(|owner| owner["uid"] == job.uid())));
+    // On a worker, Kueue gives the Workload of a group only its pods as owners.
+    let mut owners = view.state.live_pods(&job.key());
+    owners.retain(|pod| pod.label_or_annotation(label::POD_GROUP).is_some());
+    owners.push(job);
+    let is_own = |owner: &Value| owners.iter().any(|it| owner["uid"] == it.uid());
+    let own = Vec::from_iter(all.filter(|it| it.owners().iter().any(is_own)));
     Some(own)
         .filter(|it| !it.is_empty())
         .ok_or_else(|| "it has no Workload".to_owned())

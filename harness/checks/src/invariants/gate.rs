@@ -9,8 +9,10 @@ use crate::{
     JobKind, Kind, Object,
     history::{History, ReplayError, State},
     job_kind::Hold,
-    kind,
+    kind, label,
 };
+
+use super::single::ORIGIN_LABEL;
 
 /// Owner references may form a cycle, so no more than this many are followed.
 const MAX_OWNERS: usize = 10;
@@ -44,7 +46,13 @@ pub fn check_history(history: &History) -> Result<(), ReplayError> {
         }
         let uids = admitted_through(moment.state, entry.kind, job);
         let admitted = moment.state.all(kind::WORKLOAD).any(|workload| {
-            workload.is("Admitted") && owner_uids(workload).any(|owner| uids.contains(&owner))
+            // MultiKueue's copy of a group's Workload has no owner until the worker adopts it.
+            let is_named = workload.owners().is_empty()
+                && workload.shares_namespace(job)
+                && workload.label_or_annotation(ORIGIN_LABEL).is_some()
+                && job.label_or_annotation(label::POD_GROUP) == Some(workload.name());
+            workload.is("Admitted")
+                && (is_named || owner_uids(workload).any(|owner| uids.contains(&owner)))
         });
         let raced = (uids.iter().filter_map(|uid| workload_deleted_at.get(*uid)))
             .any(|deleted| !history.restarted_between(*deleted, entry.revision));

@@ -20,7 +20,7 @@ pub const PROMISE: &str = "a Job is not created on a second worker while it runs
 /// How much later one cluster's write may be seen than another's.
 pub const WATCH_LAG: Duration = Duration::from_secs(2);
 
-const ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
+pub(super) const ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
 const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 
 /// A period of time, which may not have ended yet.

@@ -94,7 +94,10 @@ fn class_value<'a>(context: &Context<'a>, job: &Value, workload: &Value) -> Opti
     let is_edited = versions
         .user_changed(job, |it| &it["metadata"]["labels"][label::PRIORITY_CLASS])
         || versions.may_be_outdated(&[kind::WORKLOAD_PRIORITY_CLASS], versions.created(workload));
-    let follows = snapshot.follows_priority && versions.last_reservation(workload).is_none();
+    // Kueue means to leave alone a Workload that has its priority from a pod's PriorityClass.
+    let follows = snapshot.follows_priority
+        && versions.last_reservation(workload).is_none()
+        && workload["spec"]["priorityClassRef"]["kind"] != kind::PRIORITY_CLASS.name;
     let is_overridden = versions.user_changed(workload, |it| &it["spec"]["priority"]);
     ((follows || !is_edited) && !is_overridden).then_some(&class["value"])
 }

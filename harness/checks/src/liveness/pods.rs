@@ -149,10 +149,17 @@ fn creation_error<'a>(context: &Context<'a>, workload: &Value, reserved: u64) ->
         && !context
             .versions
             .edited_since(&defaults::KINDS, context.versions.created(workload));
+    // The pods of a custom resource are created for the Jobs below it.
+    let is_below = |child: &&Value| state.controllers(child).any(|it| it.uid() == job.uid());
+    let children = state
+        .all(kind::JOB)
+        .filter(|_| covers_descendants(workload))
+        .filter(is_below);
+    let creators = Vec::from_iter(children.chain([job]).map(Object::uid));
     let failures = state.all(kind::EVENT).filter(|event| {
         is_predictable
             && event["reason"] == "FailedCreate"
-            && event["involvedObject"]["uid"] == job.uid()
+            && creators.contains(&event["involvedObject"]["uid"].text())
             && event.revision() > reserved
     });
     let mut messages = failures.map(|event| event["message"].text());

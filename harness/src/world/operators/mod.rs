@@ -6,7 +6,7 @@ mod children;
 mod status;
 mod template;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
@@ -15,6 +15,7 @@ use super::recorder::Follower;
 use crate::{
     backend::Cluster,
     client::{Api, Deletion, Write},
+    process::ClusterFailure,
     util::timeout::POLL,
 };
 use kueue_conformance_checks::{JobKind, Kind, Object, history::State, job_kind, kind};
@@ -25,6 +26,10 @@ enum Action {
     Create(Kind, Value),
     Delete(Kind, Value),
 }
+
+/// For each job's UID, the last report that changed nothing. A real CRD adds defaults to a status,
+/// which then never equals what was written.
+type InForce = BTreeMap<String, Value>;
 
 /// A job, with what its operator would see of it.
 struct Observed<'a> {
@@ -65,8 +70,8 @@ impl<'a> Observed<'a> {
 
     /// The status comes first. That write fails if the job was suspended meanwhile, so a job never
     /// gets pods while it seems to have none.
-    fn actions(&self) -> Vec<Action> {
-        match status::next(self) {
+    fn actions(&self, in_force: &InForce) -> Vec<Action> {
+        match status::next(self).filter(|it| in_force.get(self.job.uid()) != Some(it)) {
             Some(reported) => vec![Action::Report(self.job_kind.kind, reported)],
             None => children::actions(self),
         }
@@ -86,6 +91,7 @@ pub(super) fn start(
     if simulated.is_empty() {
         return None;
     }
+    let (failure_signal, mut in_force) = (cluster.failure_signal.clone(), InForce::new());
     Some(
         cluster
             .failure_signal
@@ -99,18 +105,32 @@ pub(super) fn start(
                         !job.is_terminating() && !job_kind.is_dispatched(job)
                     });
                     let actions = Vec::from_iter(local.flat_map(|(job_kind, job)| {
-                        Observed::new(&state, job_kind, job).actions()
+                        Observed::new(&state, job_kind, job).actions(&in_force)
                     }));
-                    let mut has_failed = false;
+                    let mut wrote_nothing = false;
                     for action in actions {
-                        match perform(&api, action).await {
-                            Ok(Some(written)) => recorded.wait_for(&written).await,
-                            Ok(None) => {}
-                            Err(_) => has_failed = true,
+                        match (perform(&api, &action).await, action) {
+                            (Ok(Some(written)), Action::Report(_, job))
+                                if written.revision() == job.revision() =>
+                            {
+                                in_force.insert(job.uid().to_owned(), job);
+                                wrote_nothing = true;
+                            }
+                            (Ok(Some(written)), _) => recorded.wait_for(&written).await,
+                            (Ok(None), _) => {}
+                            // The implementation is not to blame if the job then never starts.
+                            (Err(error), Action::Report(kind, _)) if error.code() == Some(422) => {
+                                let cause = format!(
+                                    "the status of the simulated {} is invalid: {error}",
+                                    kind.name
+                                );
+                                return failure_signal.raise(ClusterFailure::Platform(cause));
+                            }
+                            (Err(_), _) => wrote_nothing = true,
                         }
                     }
                     // After an outage, a conflict or a refusal there may be no further write to wait for.
-                    match has_failed {
+                    match wrote_nothing {
                         true => tokio::time::sleep(POLL).await,
                         false => recorded.changed().await,
                     }
@@ -119,12 +139,18 @@ pub(super) fn start(
     )
 }
 
-async fn perform(api: &Api, action: Action) -> Result<Option<Value>, crate::client::ApiError> {
+async fn perform(api: &Api, action: &Action) -> Result<Option<Value>, crate::client::ApiError> {
     match action {
-        Action::Report(kind, job) => api.write(Write::ReplaceStatus, kind, job).await.map(Some),
-        Action::Create(kind, object) => api.write(Write::Create, kind, object).await.map(Some),
+        Action::Report(kind, job) => api
+            .write(Write::ReplaceStatus, *kind, job.clone())
+            .await
+            .map(Some),
+        Action::Create(kind, object) => api
+            .write(Write::Create, *kind, object.clone())
+            .await
+            .map(Some),
         Action::Delete(kind, object) => api
-            .delete(kind, &object, Deletion::Background)
+            .delete(*kind, object, Deletion::Background)
             .await
             .map(|()| None),
     }
