@@ -113,6 +113,8 @@ Feature: Editing a queued Job
     And these Jobs run in "busy":
       | name | priority |
       | low  | 1        |
+    When these Jobs run in "busy":
+      | name | priority |
       | high | 2        |
     Then Job "low" waits
     When Job "low" is changed:

@@ -1,7 +1,7 @@
 //! Pairs Workloads with the jobs of one kind.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -23,7 +23,7 @@ use crate::{
         QueuedJob,
         owners::{self, ParentJob},
     },
-    runtime::{Event, Key, Store, WorkQueue, WriteError, lock},
+    runtime::{Event, Key, Store, WorkQueue, WriteError, key_of, lock},
 };
 
 /// What the reconciler of one kind did about a Workload, and when to reconcile it again.
@@ -61,6 +61,8 @@ struct JobReconcilerOf<J: QueuedJob> {
     refusals: Mutex<HashMap<Key, u32>>,
     /// The last warning for each Workload key that has a job, so that it is not repeated.
     warnings: Mutex<HashMap<Key, Event>>,
+    /// Workloads that were deleted while the store had their jobs.
+    deleted: Mutex<HashSet<Key>>,
 }
 
 /// What became of the owner of a Workload for which the store has no job.
@@ -100,13 +102,18 @@ fn start<J: QueuedJob>(
         children: children.clone(),
         refusals: Mutex::default(),
         warnings: Mutex::default(),
+        deleted: Mutex::default(),
     });
     let this = reconciler.clone();
     (reconciler.store).subscribe(move |key, old, new| this.member_changed(key, old, new));
     let this = reconciler.clone();
     stores.workloads.subscribe(move |key, old, new| {
         this.record_check_messages(key, old, new);
-        this.enqueue_descendants(&this.members_of(key));
+        let members = this.members_of(key);
+        if new.is_none() && (!members.is_empty() || this.manages_pod_group(key)) {
+            lock(&this.deleted).insert(key.clone());
+        }
+        this.enqueue_descendants(&members);
     });
     let this = reconciler.clone();
     (stores.namespaces)
@@ -272,6 +279,7 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         if jobs.is_empty() {
             lock(&self.warnings).remove(key);
             lock(&self.refusals).remove(key);
+            lock(&self.deleted).remove(key);
         }
         let mut own_job = None;
         for job in jobs {
@@ -315,6 +323,11 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         let Some(step) = step else {
             return Ok(Outcome::Idle(deadline));
         };
+        if let (Write::Create(_), Some(job)) = (&step.write, &own_job)
+            && self.has_gone_with_workload(key, job).await?
+        {
+            return Ok(Outcome::Idle(None));
+        }
         let writes_spec = matches!(step.write, Write::Create(_) | Write::Patch(_));
         let writes_workload = !matches!(step.write, Write::Job(_));
         match (
@@ -333,6 +346,24 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
                 Ok(Outcome::Wrote(delay))
             }
         }
+    }
+
+    /// While the job's watch lags, each new Workload would only be garbage collected like the last.
+    async fn has_gone_with_workload(&self, key: &Key, job: &J) -> Result<bool, WriteError> {
+        if !lock(&self.deleted).contains(key) {
+            return Ok(false);
+        }
+        let found = self
+            .context
+            .writer
+            .get::<J::Member>(&key_of(job.primary()))
+            .await?;
+        let identity = |it: &J::Member| (it.uid(), it.meta().deletion_timestamp.is_some());
+        let exists = found.as_ref().map(identity) == Some(identity(job.primary()));
+        if exists {
+            lock(&self.deleted).remove(key);
+        }
+        Ok(!exists)
     }
 
     /// Records a warning on the job, and returns when to try again.
