@@ -61,3 +61,21 @@ Feature: The jobs of Kubeflow's training operator, and MPIJobs
           Master: {replicas: 1, template: {spec: {restartPolicy: Never, containers: [{name: xgboost, image: none, resources: {requests: {cpu: 0.5}}}]}}}
       """
     Then queue "team" has 500m cpu reserved
+
+  @id.kubeflow.flavor-left-for-workers @needs.pytorchjob @needs.job-kind-details
+  Scenario: A role goes on to the second flavor if a later role needs the first
+    Given these flavors:
+      | name  | node labels |
+      | large | pool=large  |
+      | small | pool=small  |
+    And these queues:
+      | name  | flavor | cpu |
+      | mixed | large  | 2   |
+      | mixed | small  | 1   |
+    When these jobs of the kind "PyTorchJob" are submitted to "mixed":
+      | name  | pods |
+      | train | 3    |
+    Then the job "train" runs 3 pods
+    And ClusterQueue "mixed" has:
+      | status.flavorsUsage[large].resources[cpu].total | 2 |
+      | status.flavorsUsage[small].resources[cpu].total | 1 |

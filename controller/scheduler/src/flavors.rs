@@ -109,27 +109,10 @@ impl Search<'_> {
         requests: &WorkloadRequests,
         reduced: Option<i32>,
     ) -> Assignment {
-        let mut partial = PartialAssignment::default();
-        let mut pod_sets = Vec::new();
-        for pod_set in &requests.pod_sets {
-            let count = pod_set
-                .min_count
-                .and(reduced)
-                .map_or(pod_set.count, |reduced| reduced.min(pod_set.count));
-            match self.assign_pod_set(pod_set, count, &mut partial) {
-                Ok(amounts) => pod_sets.push(PodSetReservation {
-                    name: pod_set.name.clone(),
-                    count,
-                    amounts,
-                }),
-                Err(reasons) => {
-                    return Assignment::never_fits(
-                        reason::PENDING,
-                        no_fit_message(pod_set, &reasons),
-                    );
-                }
-            }
-        }
+        let (pod_sets, partial) = match self.assign_pod_sets(&requests.pod_sets, reduced) {
+            Ok(assigned) => assigned,
+            Err(message) => return Assignment::never_fits(reason::PENDING, message),
+        };
         let PartialAssignment {
             usage,
             borrowing_level,
@@ -148,6 +131,46 @@ impl Search<'_> {
             usage,
             borrowing_level,
         }
+    }
+
+    /// Pod sets choose in their order. An earlier one may take the only flavor that suits a later
+    /// one, so a pod set that finds no room then gets to choose first.
+    fn assign_pod_sets(
+        &mut self,
+        pod_sets: &[PodSetRequests],
+        reduced: Option<i32>,
+    ) -> Result<(Vec<PodSetReservation>, PartialAssignment), String> {
+        let mut order = Vec::from_iter(0..pod_sets.len());
+        let mut first_message = None;
+        'attempt: for _ in 0..pod_sets.len().max(1) {
+            let (mut assigned, mut partial) = (Vec::new(), PartialAssignment::default());
+            for (turn, &index) in order.iter().enumerate() {
+                let pod_set = &pod_sets[index];
+                let count = (pod_set.min_count.and(reduced))
+                    .map_or(pod_set.count, |reduced| reduced.min(pod_set.count));
+                match self.assign_pod_set(pod_set, count, &mut partial) {
+                    Ok(amounts) => assigned.push((
+                        index,
+                        PodSetReservation {
+                            name: pod_set.name.clone(),
+                            count,
+                            amounts,
+                        },
+                    )),
+                    Err(reasons) => {
+                        first_message.get_or_insert_with(|| no_fit_message(pod_set, &reasons));
+                        if turn == 0 || self.spec.groups.iter().all(|it| it.flavors.len() < 2) {
+                            break 'attempt;
+                        }
+                        order[..=turn].rotate_right(1);
+                        continue 'attempt;
+                    }
+                }
+            }
+            assigned.sort_by_key(|(index, _)| *index);
+            return Ok((assigned.into_iter().map(|(_, it)| it).collect(), partial));
+        }
+        Err(first_message.unwrap_or_default())
     }
 
     fn assign_pod_set(
