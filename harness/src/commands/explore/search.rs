@@ -97,9 +97,10 @@ pub struct Search<'a> {
 impl Search<'_> {
     pub async fn run(mut self, is_first_lane: bool) {
         if let Some(missing) = self.missing_feature() {
-            return is_first_lane
-                .then(|| screen::remark(&missing))
-                .unwrap_or_default();
+            if is_first_lane {
+                screen::remark(&missing);
+            }
+            return;
         }
         if is_first_lane {
             self.compare_schemas().await;
