@@ -15,6 +15,13 @@ Feature: Claims that are true only until somebody has looked
     Then within 3 seconds, the Workload of "train" has had:
       | status.conditions | (count) 0 |
 
+  @id.wrong.has-had-nothing-long-ago
+  Scenario: The same once that field has been written
+    When Job "train" is submitted to "team"
+    Then Job "train" runs 1 pod
+    And within 3 seconds, the Workload of "train" has had:
+      | status.conditions | (count) 0 |
+
   @id.wrong.zero-reserved
   Scenario: A queue that has not counted its Job yet
     When these Jobs run in "team":

@@ -88,14 +88,15 @@ impl Fields {
             .with_delayed_part(delayed_part)
     }
 
-    /// Whether the object has failed these rows since the last action began, which proves that a
-    /// write made them pass.
+    /// Whether the object has failed these rows and then passed them since the last action began,
+    /// which proves that a write made them pass.
     fn failed_earlier(&self, object: &Value, view: &View) -> bool {
         let versions = view
             .past
             .iter()
             .rev()
-            .filter(|it| it.object.uid() == object.uid());
+            .filter(|it| it.object.uid() == object.uid())
+            .skip_while(|it| self.check(&it.object, view.scope).is_err());
         for version in versions {
             if self.check(&version.object, view.scope).is_err() {
                 return true;
