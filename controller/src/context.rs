@@ -13,10 +13,11 @@ use tokio::sync::Notify;
 
 use crate::{
     api::{
-        AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload,
+        AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology, Workload,
         WorkloadPriorityClass,
     },
     config::Configuration,
+    controllers::topology::NodeStores,
     integrations::{self, Integration},
     metrics::Metrics,
     runtime::{Object, Recorder, ServerVersion, Store, Watch, Writer},
@@ -41,6 +42,9 @@ pub struct Stores {
     pub(crate) local_queues: Store<LocalQueue>,
     pub(crate) cohorts: Store<Cohort>,
     pub(crate) flavors: Store<ResourceFlavor>,
+    pub(crate) topologies: Store<Topology>,
+    /// The leader fills these once a flavor has a topology.
+    pub(crate) nodes: NodeStores,
     pub(crate) admission_checks: Store<AdmissionCheck>,
     pub(crate) workload_priority_classes: Store<WorkloadPriorityClass>,
     pub(crate) priority_classes: Store<PriorityClass>,
@@ -75,13 +79,14 @@ impl Stores {
         store.cloned().unwrap_or_default()
     }
 
-    fn always_watched(&self) -> [&dyn AnyStore; 11] {
+    fn always_watched(&self) -> [&dyn AnyStore; 12] {
         [
             &self.workloads,
             &self.cluster_queues,
             &self.local_queues,
             &self.cohorts,
             &self.flavors,
+            &self.topologies,
             &self.admission_checks,
             &self.workload_priority_classes,
             &self.priority_classes,

@@ -109,7 +109,7 @@ impl Search<'_> {
                 .all(|step| self.projected.borrows_any(step, contested.iter()))
             {
                 targets.push(self.take(candidate, reason));
-                if fits(self.projected) {
+                if fits(self.projected) && self.has_room() {
                     break;
                 }
             }

@@ -6,13 +6,14 @@
 use std::sync::Arc;
 
 use crate::{
-    Decision, Holding, InadmissibleReason, Key, Name, Preempted, QueueingStrategy, ReclaimPolicy,
-    Reservation, Scheduler, Usage,
+    Decision, Holding, InadmissibleReason, Key, Name, Placed, Preempted, QueueingStrategy,
+    ReclaimPolicy, Reservation, Scheduler, TopologyAssignment, Usage,
     flavors::{Assignment, Outcome},
     pending_queue::Head,
     preemption::{Search, Target},
     reason,
     scheduler::CycleScope,
+    topology::Owner,
     tree::NodeId,
 };
 
@@ -42,6 +43,9 @@ pub(super) struct Holdback {
     usage: Usage,
     /// The head gets the quota once its targets are gone, so it counts towards its queue's share.
     awaits_preemption: bool,
+    /// The head and the room that is kept for it. Other trees share the nodes, so the room is kept
+    /// until this tree's next cycle.
+    room: Option<(Key, Vec<Arc<TopologyAssignment>>)>,
 }
 
 impl Scheduler {
@@ -66,6 +70,7 @@ impl Scheduler {
                 .for_each(|name| self.queue_mut(name).pending.requeue_inadmissible());
         }
         let mut earlier = self.holdbacks.remove(&root).unwrap_or_default();
+        self.release_room(&earlier);
         let mut holdbacks = Vec::new();
         while !active_queues.is_empty() {
             let entries = active_queues
@@ -98,17 +103,41 @@ impl Scheduler {
             // A new head may sort before the heads for which quota is held back.
             if has_new_heads {
                 self.release(&holdbacks);
+                self.release_room(&holdbacks);
                 active_queues.extend(holdbacks.iter().map(|holdback| holdback.queue.clone()));
                 earlier.append(&mut holdbacks);
             }
         }
         self.release(&holdbacks);
         holdbacks.sort();
-        let any_released = earlier
-            .iter()
-            .any(|it| holdbacks.binary_search(it).is_err());
+        earlier.retain(|it| holdbacks.binary_search(it).is_err());
+        if earlier.iter().any(|it| it.room.is_some()) {
+            self.nodes.note_growth();
+        }
         self.holdbacks.insert(root, holdbacks);
-        should_retry || (any_released && scope == CycleScope::Heads)
+        should_retry || (!earlier.is_empty() && scope == CycleScope::Heads)
+    }
+
+    pub(super) fn release_room(&mut self, holdbacks: &[Holdback]) {
+        for (head, _) in holdbacks.iter().filter_map(|it| it.room.as_ref()) {
+            self.nodes
+                .set_placed(Owner::Preemptor(head.clone()), None, false);
+        }
+    }
+
+    fn hold_back_room(
+        &mut self,
+        head: &Key,
+        placed: Arc<Placed>,
+    ) -> (Key, Vec<Arc<TopologyAssignment>>) {
+        let assignments = placed
+            .pod_sets
+            .iter()
+            .filter_map(|it| it.assignment.clone())
+            .collect();
+        self.nodes
+            .set_placed(Owner::Preemptor(head.clone()), Some(placed), false);
+        (head.clone(), assignments)
     }
 
     fn release(&mut self, holdbacks: &[Holdback]) {
@@ -154,6 +183,8 @@ impl Scheduler {
                 projected: &mut self.projected,
                 queues: &self.queues,
                 flavors: &self.flavors,
+                nodes: &mut self.nodes,
+                demands: Vec::new(),
                 fair_sharing: self.settings.fair_sharing.as_deref(),
                 spec,
                 node,
@@ -224,7 +255,7 @@ impl Scheduler {
                 self.reserve(
                     &head,
                     Reservation { queue, pod_sets },
-                    assignment.usage,
+                    (assignment.usage, assignment.placed),
                     now,
                 );
                 return true;
@@ -273,7 +304,9 @@ impl Scheduler {
             } else {
                 self.projected.hold_back(node, &holdback);
             }
+            let placed = assignment.placed.filter(|_| awaits_preemption);
             holdbacks.push(Holdback {
+                room: placed.map(|it| self.hold_back_room(&head.key, it)),
                 queue: queue.clone(),
                 node,
                 usage: holdback,
@@ -314,16 +347,18 @@ impl Scheduler {
         }
     }
 
-    fn reserve(&mut self, head: &Head, reservation: Reservation, usage: Usage, now: i64) {
+    fn reserve(
+        &mut self,
+        head: &Head,
+        reservation: Reservation,
+        (usage, placed): (Usage, Option<Arc<Placed>>),
+        now: i64,
+    ) {
         let queue = reservation.queue.clone();
         self.queue_mut(&queue)
             .pending
             .remove(head.rank, &head.requests);
-        self.assumed.insert(self.next_serial, queue.clone());
-        if let Some(record) = self.records.get_mut(&head.key) {
-            record.serial = Some(self.next_serial);
-        }
-        self.next_serial += 1;
+        self.assume(&head.key, queue.clone());
         self.hold(
             &head.key,
             Holding {
@@ -333,9 +368,18 @@ impl Scheduler {
                 reserved_at: now,
                 evicted: false,
                 starting: true,
+                placed,
             },
         );
         self.set_decision(head.key.clone(), Decision::Reserve(Arc::new(reservation)));
+    }
+
+    pub(super) fn assume(&mut self, key: &Key, queue: Name) {
+        self.assumed.insert(self.next_serial, queue);
+        if let Some(record) = self.records.get_mut(key) {
+            record.serial = Some(self.next_serial);
+        }
+        self.next_serial += 1;
     }
 
     fn preempt(&mut self, target: Target, preempted: Preempted) {
@@ -345,11 +389,14 @@ impl Scheduler {
             holding.evicted = true;
             record.preempted = Some(preempted);
             self.projected.remove(target.node, &target.usage);
+            if holding.placed.is_some() {
+                self.nodes.mark_evicted(&target.key);
+            }
             self.updated.push(target.key);
         }
     }
 
-    fn set_decision(&mut self, key: Key, decision: Decision) {
+    pub(super) fn set_decision(&mut self, key: Key, decision: Decision) {
         if let Some(record) = self
             .records
             .get_mut(&key)

@@ -63,7 +63,7 @@ impl<'a> Search<'a> {
                     (!reclaims).then_some(strategy),
                 ) {}
             }
-            if targets.len() == before || self.projected.fits(node, usage) {
+            if targets.len() == before || (self.projected.fits(node, usage) && self.has_room()) {
                 return self.minimize(targets, |tree| tree.fits(node, usage));
             }
         }
@@ -83,7 +83,7 @@ impl<'a> Search<'a> {
         for entry in skipped.drain(..) {
             by_queue.entry(entry.1.node).or_default().push_back(entry);
         }
-        while !self.projected.fits(self.node, usage) {
+        while !(self.projected.fits(self.node, usage) && self.has_room()) {
             // Shares are compared as they would be with the preemptor admitted.
             self.projected.add(self.node, usage);
             let next = self.next_target(&mut by_queue, skipped, strategy);

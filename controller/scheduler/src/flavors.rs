@@ -4,13 +4,15 @@ use std::{cmp::Reverse, sync::Arc};
 
 use crate::{
     Amount, BorrowPolicy, FlavorResource, FungibilityPolicy, FungibilityPreference, Group,
-    InadmissibleReason, Name, PodSetRequests, PodSetReservation, PreemptionReason, Quantity,
-    ReclaimPolicy, Usage, WorkloadRequests,
+    InadmissibleReason, Name, PODS, Placed, PodSetRequests, PodSetReservation, PreemptionReason,
+    Quantity, ReclaimPolicy, TopologyDecision, Usage, WorkloadRequests,
     preemption::{Search, Target},
     reason,
+    topology::Demand,
 };
 
-const PODS: &str = "pods";
+/// A pod set, with the number of pods to admit.
+type Counted<'a> = (&'a PodSetRequests, i32);
 
 /// The result of flavor assignment for one Workload.
 #[derive(Clone)]
@@ -18,6 +20,8 @@ pub struct Assignment {
     pub outcome: Outcome,
     /// Empty for a Workload that no preemption could ever make room for.
     pub usage: Usage,
+    /// Where its pods go, now or once its targets have gone.
+    pub placed: Option<Arc<Placed>>,
     pub borrowing_level: u32,
 }
 
@@ -55,11 +59,25 @@ const BEST_FIT: Fit = Fit {
 
 /// The flavors chosen so far.
 #[derive(Default)]
-struct PartialAssignment {
+struct PartialAssignment<'a> {
+    pod_sets: Vec<PodSetReservation>,
     usage: Usage,
+    demands: Vec<Demand<'a>>,
     borrowing_level: u32,
     /// The message that explains why preemption is needed. Empty if it is not.
     shortage: String,
+}
+
+impl Mode {
+    fn of(targets: &[Target]) -> Self {
+        match targets
+            .iter()
+            .any(|it| it.reason == PreemptionReason::WithinQueue)
+        {
+            true => Self::Preempt,
+            false => Self::Reclaim,
+        }
+    }
 }
 
 impl Assignment {
@@ -67,6 +85,7 @@ impl Assignment {
         Self {
             outcome: Outcome::NoFit(InadmissibleReason::new(reason, message)),
             usage: Usage::default(),
+            placed: None,
             borrowing_level: 0,
         }
     }
@@ -76,10 +95,10 @@ impl Assignment {
     }
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     /// Assigns flavors to the whole Workload if it fits, with or without preemption. Otherwise
     /// searches for the largest pod count that partial admission allows and that fits.
-    pub fn assign(&mut self, requests: &WorkloadRequests) -> Assignment {
+    pub fn assign(&mut self, requests: &'a WorkloadRequests) -> Assignment {
         if self.tree.is_in_cycle(self.node) {
             return Assignment::never_fits(
                 reason::INADMISSIBLE,
@@ -87,16 +106,18 @@ impl Search<'_> {
             );
         }
         let mut best = self.assign_with_count(requests, None);
-        let shrinkable = requests
-            .pod_sets
-            .iter()
-            .find_map(|pod_set| Some((pod_set.min_count?, pod_set.count - 1)));
-        let Some((mut low, mut high)) = shrinkable.filter(|_| best.is_no_fit()) else {
+        // A pod set shrinks by whole slices.
+        let shrinkable = requests.pod_sets.iter().find_map(|pod_set| {
+            let step = pod_set.slice_size();
+            let least = (pod_set.min_count? - 1).div_euclid(step) + 1;
+            Some((step, least, (pod_set.count - 1).div_euclid(step)))
+        });
+        let Some((step, mut low, mut high)) = shrinkable.filter(|_| best.is_no_fit()) else {
             return best;
         };
         while low <= high {
             let middle = low + (high - low) / 2;
-            match self.assign_with_count(requests, Some(middle)) {
+            match self.assign_with_count(requests, Some(middle * step)) {
                 assignment if assignment.is_no_fit() => high = middle - 1,
                 assignment => (best, low) = (assignment, middle + 1),
             }
@@ -106,29 +127,51 @@ impl Search<'_> {
 
     fn assign_with_count(
         &mut self,
-        requests: &WorkloadRequests,
+        requests: &'a WorkloadRequests,
         reduced: Option<i32>,
     ) -> Assignment {
-        let (pod_sets, partial) = match self.assign_pod_sets(&requests.pod_sets, reduced) {
-            Ok(assigned) => assigned,
+        let partial = match self.assign_pod_sets(&requests.pod_sets, reduced) {
+            Ok(partial) => partial,
             Err(message) => return Assignment::never_fits(reason::PENDING, message),
         };
         let PartialAssignment {
+            mut pod_sets,
             usage,
+            demands,
             borrowing_level,
             shortage,
         } = partial;
-        let outcome = if self.tree.fits(self.node, &usage) {
-            Outcome::Fits(pod_sets)
-        } else {
-            match self.targets(&usage) {
-                Some(targets) => Outcome::Preempts { targets, shortage },
-                None => Outcome::NoFit(InadmissibleReason::new(reason::PENDING, shortage)),
+        let placed = self
+            .tree
+            .fits(self.node, &usage)
+            .then(|| self.place(&demands).ok());
+        let (outcome, placed) = match placed.flatten() {
+            Some(placed) => {
+                pod_sets
+                    .sort_by_key(|it| requests.pod_sets.iter().position(|own| own.name == it.name));
+                for placed in placed.iter().flat_map(|it| &it.pod_sets) {
+                    let own = pod_sets.iter_mut().find(|it| it.name == placed.pods.name);
+                    if let (Some(own), Some(assignment)) = (own, &placed.assignment) {
+                        own.topology = TopologyDecision::Assigned(assignment.clone());
+                    }
+                }
+                (Outcome::Fits(pod_sets), placed)
             }
+            None => match self.targets(&usage, &demands) {
+                Some(targets) => {
+                    let placed = self.place_without(&targets, &demands);
+                    (Outcome::Preempts { targets, shortage }, placed)
+                }
+                None => (
+                    Outcome::NoFit(InadmissibleReason::new(reason::PENDING, shortage)),
+                    None,
+                ),
+            },
         };
         Assignment {
             outcome,
             usage,
+            placed,
             borrowing_level,
         }
     }
@@ -137,98 +180,134 @@ impl Search<'_> {
     /// one, so a pod set that finds no room then gets to choose first.
     fn assign_pod_sets(
         &mut self,
-        pod_sets: &[PodSetRequests],
+        pod_sets: &'a [PodSetRequests],
         reduced: Option<i32>,
-    ) -> Result<(Vec<PodSetReservation>, PartialAssignment), String> {
-        let mut order = Vec::from_iter(0..pod_sets.len());
+    ) -> Result<PartialAssignment<'a>, String> {
+        let member = |index: usize| {
+            let pod_set = &pod_sets[index];
+            let reduced = pod_set.min_count.and(reduced);
+            (
+                pod_set,
+                reduced.map_or(pod_set.count, |it| it.min(pod_set.count)),
+            )
+        };
+        let groups = groups_of(pod_sets).into_iter();
+        let mut order: Vec<Vec<_>> = groups
+            .map(|it| it.into_iter().map(member).collect())
+            .collect();
         let mut first_message = None;
-        'attempt: for _ in 0..pod_sets.len().max(1) {
-            let (mut assigned, mut partial) = (Vec::new(), PartialAssignment::default());
-            for (turn, &index) in order.iter().enumerate() {
-                let pod_set = &pod_sets[index];
-                let count = (pod_set.min_count.and(reduced))
-                    .map_or(pod_set.count, |reduced| reduced.min(pod_set.count));
-                match self.assign_pod_set(pod_set, count, &mut partial) {
-                    Ok(amounts) => assigned.push((
-                        index,
-                        PodSetReservation {
-                            name: pod_set.name.clone(),
-                            count,
-                            amounts,
-                        },
-                    )),
-                    Err(reasons) => {
-                        first_message.get_or_insert_with(|| no_fit_message(pod_set, &reasons));
-                        if turn == 0 || self.spec.groups.iter().all(|it| it.flavors.len() < 2) {
-                            break 'attempt;
-                        }
-                        order[..=turn].rotate_right(1);
-                        continue 'attempt;
-                    }
-                }
+        for _ in 0..order.len().max(1) {
+            let (turn, message) = match self.assign_in_order(&order) {
+                Ok(partial) => return Ok(partial),
+                Err(failure) => failure,
+            };
+            first_message.get_or_insert(message);
+            if turn == 0 || self.spec.groups.iter().all(|it| it.flavors.len() < 2) {
+                break;
             }
-            assigned.sort_by_key(|(index, _)| *index);
-            return Ok((assigned.into_iter().map(|(_, it)| it).collect(), partial));
+            order[..=turn].rotate_right(1);
         }
         Err(first_message.unwrap_or_default())
     }
 
-    fn assign_pod_set(
+    /// The error has the turn of the pod sets that got no flavor, and the reason.
+    fn assign_in_order(
         &mut self,
-        pod_set: &PodSetRequests,
-        count: i32,
-        partial: &mut PartialAssignment,
-    ) -> Result<Vec<(FlavorResource, Amount)>, Vec<String>> {
+        order: &[Vec<Counted<'a>>],
+    ) -> Result<PartialAssignment<'a>, (usize, String)> {
+        let mut partial = PartialAssignment::default();
+        for (turn, members) in order.iter().enumerate() {
+            let assigned = self.assign_members(members, &mut partial);
+            assigned.map_err(|reasons| (turn, no_fit_message(members, &reasons)))?;
+        }
+        Ok(partial)
+    }
+
+    /// Assigns the same flavors to a pod set, or to all pod sets of a group.
+    fn assign_members(
+        &mut self,
+        members: &[Counted<'a>],
+        partial: &mut PartialAssignment<'a>,
+    ) -> Result<(), Vec<String>> {
         let groups = &self.spec.groups;
         let is_covered = |resource: &Name| {
             groups
                 .iter()
                 .any(|group| group.resources.contains(resource))
         };
-        let total = |per_pod: Amount| per_pod * Amount::from(count);
-        if let Some((resource, _)) = pod_set
-            .per_pod
+        let mut requested = members
             .iter()
-            .find(|(resource, amount)| total(*amount) > 0 && !is_covered(resource))
+            .filter(|it| it.1 > 0)
+            .flat_map(|it| &it.0.per_pod);
+        if let Some((resource, _)) =
+            requested.find(|(resource, amount)| *amount > 0 && !is_covered(resource))
         {
             return Err(vec![format!(
                 "resource {resource} unavailable in ClusterQueue"
             )]);
         }
-        let mut assigned = Vec::new();
+        let mut chosen = Vec::new();
         for group in groups {
-            let request = |resource: &Name| match &**resource {
-                PODS => Some(1),
-                _ => pod_set
-                    .per_pod
-                    .iter()
-                    .find(|(name, _)| name == resource)
-                    .map(|(_, amount)| *amount),
+            let total = |name: &Name| {
+                let totals = members.iter().filter_map(|it| total_of(it, name));
+                Some((name.clone(), totals.reduce(|sum, more| sum + more)?))
             };
-            let wanted: Vec<_> = group
-                .resources
-                .iter()
-                .filter_map(|name| Some((name.clone(), total(request(name)?))))
-                .collect();
+            let wanted = Vec::from_iter(group.resources.iter().filter_map(total));
             if !wanted.is_empty() {
-                assigned.extend(self.choose_flavor(group, pod_set, &wanted, partial)?);
+                chosen.extend(self.choose_flavor(group, members, &wanted, partial)?);
             }
         }
-        Ok(assigned)
+        for member @ &(pod_set, count) in members {
+            let amounts = chosen
+                .iter()
+                .filter_map(|(it, _)| Some((it.clone(), total_of(member, &it.resource)?)));
+            let amounts = Vec::from_iter(amounts);
+            let mut flavors = amounts
+                .iter()
+                .map(|it| &it.0.flavor)
+                .filter(|it| count > 0 && self.has_topology(it));
+            let topology = match flavors.next() {
+                Some(first) if flavors.any(|it| it != first) => {
+                    return Err(vec![
+                        "it needs more than one flavor with a topology".to_owned(),
+                    ]);
+                }
+                Some(flavor) if self.spec.delayed_flavors.contains(flavor) => {
+                    TopologyDecision::Delayed
+                }
+                None if count > 0 && pod_set.topology.is_some() => {
+                    return Err(vec![
+                        "it requests nothing of a flavor with a topology".to_owned(),
+                    ]);
+                }
+                _ => TopologyDecision::None,
+            };
+            let name = pod_set.name.clone();
+            partial.pod_sets.push(PodSetReservation {
+                name,
+                count,
+                amounts,
+                topology,
+            });
+        }
+        Ok(())
     }
 
     fn choose_flavor(
         &mut self,
         group: &Group,
-        pod_set: &PodSetRequests,
+        members: &[Counted<'a>],
         wanted: &[(Name, Amount)],
-        partial: &mut PartialAssignment,
+        partial: &mut PartialAssignment<'a>,
     ) -> Result<Vec<(FlavorResource, Amount)>, Vec<String>> {
         let mut reasons = Vec::new();
-        let mut best: Option<(Fit, Vec<(FlavorResource, Amount)>)> = None;
+        let mut best: Option<(Fit, Vec<(FlavorResource, Amount)>, Option<Demand>)> = None;
         for name in &group.flavors {
             let mismatch = match self.flavors.get(name) {
-                Some(flavor) => flavor.mismatch(name, &pod_set.placement),
+                Some(flavor) => members.iter().find_map(|(pod_set, _)| {
+                    let mismatch = flavor.mismatch(name, &pod_set.placement);
+                    mismatch.or_else(|| self.topology_mismatch(name, flavor, pod_set))
+                }),
                 None => Some(format!("flavor {name} not found")),
             };
             if let Some(mismatch) = mismatch {
@@ -243,32 +322,70 @@ impl Search<'_> {
                 .iter()
                 .map(|(resource, amount)| (flavor_resource(resource), *amount))
                 .collect();
-            let Some(fit) = self.worst_fit(&amounts, &partial.usage, &mut reasons) else {
+            let Some(mut fit) = self.worst_fit(&amounts, &partial.usage, &mut reasons) else {
                 continue;
             };
+            let demand = self.demand(name, members);
+            if let Some(demand) = demand.as_ref().filter(|_| fit.mode != Mode::NoCandidates) {
+                fit.mode =
+                    fit.mode
+                        .min(self.mode_on_nodes(demand, &amounts, partial, &mut reasons));
+            }
             let stops = self.stops_search_at(fit);
             if stops
                 || best
                     .as_ref()
-                    .is_none_or(|(best, _)| self.score(fit) > self.score(*best))
+                    .is_none_or(|(best, ..)| self.score(fit) > self.score(*best))
             {
-                best = Some((fit, amounts));
+                best = Some((fit, amounts, demand));
             }
             if stops {
                 break;
             }
         }
-        let Some((fit, amounts)) = best else {
+        let Some((fit, amounts, demand)) = best else {
             return Err(reasons);
         };
         for (flavor_resource, amount) in &amounts {
             partial.usage.add(flavor_resource, *amount);
         }
+        partial.demands.extend(demand);
         partial.borrowing_level = partial.borrowing_level.max(fit.borrowing_level);
         if fit.mode != Mode::Fit && partial.shortage.is_empty() {
-            partial.shortage = no_fit_message(pod_set, &reasons);
+            partial.shortage = no_fit_message(members, &reasons);
         }
         Ok(amounts)
+    }
+
+    /// The room that the pod sets need before they can reserve quota in the flavor.
+    fn demand(&self, flavor: &Name, members: &[Counted<'a>]) -> Option<Demand<'a>> {
+        (self.has_topology(flavor) && !self.spec.delayed_flavors.contains(flavor)).then_some(())?;
+        let pod_sets = Vec::from_iter(members.iter().copied().filter(|it| it.1 > 0));
+        (!pod_sets.is_empty()).then(|| Demand {
+            flavor: flavor.clone(),
+            pod_sets,
+        })
+    }
+
+    /// How the demand can get room, beside those of the pod sets before it.
+    fn mode_on_nodes(
+        &mut self,
+        demand: &Demand<'a>,
+        amounts: &[(FlavorResource, Amount)],
+        partial: &PartialAssignment<'a>,
+        reasons: &mut Vec<String>,
+    ) -> Mode {
+        let demands = Vec::from_iter(partial.demands.iter().chain([demand]).cloned());
+        let Err(reason) = self.place(&demands) else {
+            return Mode::Fit;
+        };
+        reasons.push(reason);
+        let usage = partial
+            .usage
+            .iter()
+            .chain(amounts.iter().map(|it| (&it.0, it.1)));
+        self.targets(&usage.collect(), &demands)
+            .map_or(Mode::NoCandidates, |it| Mode::of(&it))
     }
 
     /// The worst fit among a flavor's resources, or `None` if one of them rules the flavor out.
@@ -322,21 +439,15 @@ impl Search<'_> {
         if !self.may_preempt_for(flavor_resource, amount) {
             return None;
         }
-        let Some(targets) = self.targets(&Usage::from_iter([(flavor_resource, amount)])) else {
+        let Some(targets) = self.targets(&Usage::from_iter([(flavor_resource, amount)]), &[])
+        else {
             return Some(Fit {
                 mode: Mode::NoCandidates,
                 borrowing_level,
             });
         };
-        let hits_own_queue = targets
-            .iter()
-            .any(|target| target.reason == PreemptionReason::WithinQueue);
         Some(Fit {
-            mode: if hits_own_queue {
-                Mode::Preempt
-            } else {
-                Mode::Reclaim
-            },
+            mode: Mode::of(&targets),
             borrowing_level: self.without(&targets, |tree| {
                 tree.borrowing_level(node, flavor_resource, amount)
             }),
@@ -380,10 +491,35 @@ impl Search<'_> {
     }
 }
 
-fn no_fit_message(pod_set: &PodSetRequests, reasons: &[String]) -> String {
+/// The indexes of the pod sets, with those of one group together.
+pub(super) fn groups_of<'a>(
+    pod_sets: impl IntoIterator<Item = &'a PodSetRequests>,
+) -> Vec<Vec<usize>> {
+    let mut groups: Vec<(Option<&String>, Vec<usize>)> = Vec::new();
+    for (index, pod_set) in pod_sets.into_iter().enumerate() {
+        let name = pod_set.topology_request().group.as_ref();
+        match groups.iter_mut().find(|it| name.is_some() && it.0 == name) {
+            Some((_, members)) => members.push(index),
+            None => groups.push((name, vec![index])),
+        }
+    }
+    groups.into_iter().map(|it| it.1).collect()
+}
+
+/// It is `None` for a resource that the pods do not name.
+fn total_of((pod_set, count): &Counted, resource: &Name) -> Option<Amount> {
+    let each = match &**resource {
+        PODS => 1,
+        _ => pod_set.per_pod.iter().find(|it| it.0 == *resource)?.1,
+    };
+    Some(each * Amount::from(*count))
+}
+
+fn no_fit_message(members: &[Counted], reasons: &[String]) -> String {
+    let names = Vec::from_iter(members.iter().map(|it| &*it.0.name));
     format!(
         "couldn't assign flavors to pod set {}: {}",
-        pod_set.name,
+        names.join(", "),
         reasons.join(", ")
     )
 }

@@ -5,12 +5,13 @@
 //! [`Scheduler::run`], and writes the resulting decisions to the API server. A reservation is
 //! *assumed*, and counts as usage, from the moment it is decided.
 //!
-//! The state is in four modules:
+//! The state is in five modules:
 //!
 //! - `scheduler` holds all of it, and tracks which cohort trees need a cycle.
 //! - `pending_queue` orders the pending Workloads of one ClusterQueue.
 //! - `tree` holds the quota and usage of queues and cohorts, and computes each one's `share`.
 //! - `history` records past preemptions, so that they cannot repeat forever.
+//! - `topology` holds the nodes, and places pods on them.
 //!
 //! A scheduling `cycle` then works on one tree:
 //!
@@ -39,11 +40,19 @@ mod scheduler;
 mod share;
 #[cfg(test)]
 mod tests;
+mod topology;
 mod tree;
 
 pub use key::Key;
 pub use model::*;
-pub use placement::{Flavor, Placement, Requirement, Taint, Toleration};
+pub use placement::{Flavor, NODE_NAME, Placement, Requirement, Taint, Toleration};
 pub use policy::*;
 pub use quantity::{InvalidQuantity, Quantity, ResourceList};
 pub use scheduler::Scheduler;
+pub use topology::{
+    Amounts, BoundPod, Constraint, HOSTNAME, Node, Placed, PlacedPodSet, SecondPass, Slices,
+    Topology, TopologyAssignment, TopologyDecision, TopologyRequest,
+};
+
+/// The resource of which every pod takes one.
+const PODS: &str = "pods";

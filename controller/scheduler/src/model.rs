@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use crate::{FlavorFungibility, Key, Placement, Preemption, PreemptionStrategy, QueueingStrategy};
+use crate::{
+    Amounts, FlavorFungibility, Key, Placed, Placement, Preemption, PreemptionStrategy,
+    QueueingStrategy, TopologyAssignment, TopologyDecision, TopologyRequest,
+};
 
 pub type Name = Arc<str>;
 
@@ -104,6 +107,8 @@ pub struct QueueSpec {
     pub strategy: QueueingStrategy,
     pub fungibility: FlavorFungibility,
     pub preemption: Preemption,
+    /// The flavors in which pods are placed only after their admission checks, or on another cluster.
+    pub delayed_flavors: Vec<Name>,
 }
 
 /// A resource group: resources that a pod set gets from a single one of these flavors.
@@ -134,8 +139,12 @@ pub struct PodSetRequests {
     pub name: String,
     pub count: i32,
     pub min_count: Option<i32>,
-    pub per_pod: Vec<(Name, Amount)>,
+    /// What quota counts for each pod.
+    pub per_pod: Amounts,
+    /// What each pod takes from its node.
+    pub on_node: Amounts,
     pub placement: Placement,
+    pub topology: Option<TopologyRequest>,
 }
 
 /// A Workload as the caller reports it.
@@ -173,13 +182,16 @@ pub struct Holding {
     pub evicted: bool,
     /// The Workload is admitted, but its pods are not ready yet.
     pub starting: bool,
+    pub placed: Option<Arc<Placed>>,
 }
 
-/// What the scheduler has decided for a pending Workload.
+/// What the scheduler has decided for a Workload that is pending, or needs a second pass.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
     /// The reservation is assumed until the Workload is reported as holding it or as changed.
     Reserve(Arc<Reservation>),
+    /// New assignments by the name of the pod set. They are assumed as a reservation is.
+    Place(Arc<[(String, Arc<TopologyAssignment>)]>),
     Wait(Arc<InadmissibleReason>),
 }
 
@@ -194,6 +206,7 @@ pub struct PodSetReservation {
     pub name: String,
     pub count: i32,
     pub amounts: Vec<(FlavorResource, Amount)>,
+    pub topology: TopologyDecision,
 }
 
 /// Why a Workload waits, as the reason and message of its `QuotaReserved` condition.

@@ -1,8 +1,14 @@
-//! Matches a pod's node selector, affinity and tolerations against a flavor's labels and taints.
+//! Matches a pod's node selector, affinity and tolerations against the labels and taints of a flavor
+//! or a node.
 
 use std::collections::BTreeMap;
 
-type Labels = BTreeMap<String, String>;
+use crate::Topology;
+
+pub(crate) type Labels = BTreeMap<String, String>;
+
+/// The key of a [`Requirement`] about the node's name. No label can have it.
+pub const NODE_NAME: &str = ".metadata.name";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Placement {
@@ -25,6 +31,8 @@ pub struct Toleration {
     pub key: String,
     pub value: Option<String>,
     pub effect: String,
+    /// Whether it lets a pod stay only for some seconds.
+    pub is_temporary: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +51,47 @@ impl Toleration {
                 .as_ref()
                 .is_none_or(|value| *value == taint.value)
     }
+}
+
+impl Taint {
+    fn keeps_pods_away(&self) -> bool {
+        self.effect != "PreferNoSchedule"
+    }
+}
+
+impl Placement {
+    /// Whether the pod may start on a node with these taints, and will not be evicted for them.
+    pub fn tolerates_for_good(&self, taints: &[Taint]) -> bool {
+        taints
+            .iter()
+            .filter(|it| it.keeps_pods_away())
+            .all(|taint| {
+                // Kubernetes goes by the first toleration that matches.
+                let first = self.tolerations.iter().find(|it| it.covers(taint));
+                first.is_some_and(|it| !it.is_temporary || taint.effect != "NoExecute")
+            })
+    }
+
+    pub(crate) fn selects_all_nodes(&self) -> bool {
+        self.node_selector.is_empty() && self.affinity_terms.is_empty()
+    }
+
+    pub(crate) fn selects(&self, name: &str, labels: &Labels) -> bool {
+        let holds = |rule: &Requirement| match labels.get(&rule.key) {
+            Some(label) => rule.accepts(label),
+            None if rule.key == NODE_NAME => rule.accepts(name),
+            None => matches!(&*rule.operator, "NotIn" | "DoesNotExist"),
+        };
+        let mut terms = self.affinity_terms.iter();
+        has_all(labels, &self.node_selector)
+            && (terms.len() == 0 || terms.any(|term| !term.is_empty() && term.iter().all(holds)))
+    }
+}
+
+fn has_all(labels: &Labels, wanted: &Labels) -> bool {
+    wanted
+        .iter()
+        .all(|(key, value)| labels.get(key) == Some(value))
 }
 
 impl Requirement {
@@ -69,17 +118,38 @@ pub struct Flavor {
     labels: Labels,
     /// The taints that keep pods away and that the flavor's own tolerations do not cover.
     blocking_taints: Vec<Taint>,
+    tolerations: Vec<Toleration>,
+    pub(crate) topology: Option<Topology>,
 }
 
 impl Flavor {
     pub fn new(labels: Labels, mut taints: Vec<Taint>, tolerations: &[Toleration]) -> Self {
         taints.retain(|taint| {
-            taint.effect != "PreferNoSchedule" && !tolerations.iter().any(|own| own.covers(taint))
+            taint.keeps_pods_away() && !tolerations.iter().any(|own| own.covers(taint))
         });
         Self {
             labels,
             blocking_taints: taints,
+            tolerations: tolerations.to_vec(),
+            topology: None,
         }
+    }
+
+    pub fn with_topology(self, topology: Option<Topology>) -> Self {
+        Self { topology, ..self }
+    }
+
+    pub(crate) fn selects(&self, node_labels: &Labels) -> bool {
+        has_all(node_labels, &self.labels)
+    }
+
+    /// What is left to check on each node of this flavor, for pods that have got its tolerations.
+    pub(crate) fn on_its_nodes(&self, pods: &Placement) -> Placement {
+        let mut pods = pods.clone();
+        pods.node_selector
+            .retain(|key, value| self.labels.get(key) != Some(value));
+        pods.tolerations.extend_from_slice(&self.tolerations);
+        pods
     }
 
     /// Why the pods cannot use this flavor, if they cannot. Labels that the flavor does not define
@@ -144,6 +214,7 @@ mod tests {
             key: key.into(),
             value: value.map(str::to_owned),
             effect: effect.into(),
+            is_temporary: false,
         }];
         for (on_flavor, on_pod) in [(&tolerations[..], &[][..]), (&[], &tolerations)] {
             let flavor = Flavor::new(Labels::new(), taints.clone(), on_flavor);

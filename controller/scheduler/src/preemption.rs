@@ -2,7 +2,7 @@
 //!
 //! *Candidates* are the Workloads that the queue's policies allow it to preempt, and *targets* are
 //! the candidates that are chosen. A flavor resource is *contested* if the preemptor needs more of
-//! it than is available. This module has what classic and fair preemption share.
+//! it than is available, or needs room on the nodes of its flavor. This module has what classic and fair preemption share.
 
 use std::cmp::Reverse;
 
@@ -13,6 +13,7 @@ use crate::{
     Rank, ReclaimPolicy, Usage, WithinQueuePolicy,
     history::PastTargets,
     scheduler::Queue,
+    topology::{Demand, Nodes},
     tree::{NodeId, QuotaTree},
 };
 
@@ -23,6 +24,9 @@ pub struct Search<'a> {
     pub projected: &'a mut QuotaTree,
     pub(super) queues: &'a HashMap<Name, Queue>,
     pub flavors: &'a HashMap<Name, Flavor>,
+    pub nodes: &'a mut Nodes,
+    /// The pods that need room, in the last search for targets.
+    pub demands: Vec<Demand<'a>>,
     pub fair_sharing: Option<&'a [PreemptionStrategy]>,
     pub spec: &'a QueueSpec,
     pub node: NodeId,
@@ -57,11 +61,15 @@ pub struct Candidate<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// A minimal set of targets whose eviction makes `usage` fit, if there is one.
-    pub fn targets(&mut self, usage: &Usage) -> Option<Vec<Target>> {
-        if let Some(last) = self.last_search.take_if(|last| last.usage == *usage) {
+    /// A minimal set of targets whose eviction makes `usage` and `demands` fit, if there is one.
+    pub fn targets(&mut self, usage: &Usage, demands: &[Demand<'a>]) -> Option<Vec<Target>> {
+        if let Some(last) = self
+            .last_search
+            .take_if(|last| last.usage == *usage && self.demands == demands)
+        {
             return last.result;
         }
+        self.demands = demands.to_vec();
         let result = self.find_targets(usage);
         self.last_search = Some(CachedSearch {
             usage: usage.clone(),
@@ -71,6 +79,7 @@ impl<'a> Search<'a> {
     }
 
     fn find_targets(&mut self, usage: &Usage) -> Option<Vec<Target>> {
+        let (has_room, on_nodes) = (self.has_room(), self.shared_with_demands(usage));
         let lacking_in = |tree: &QuotaTree| -> Vec<FlavorResource> {
             let lacking = usage.iter().filter(|(flavor_resource, amount)| {
                 *amount > tree.available(self.node, flavor_resource)
@@ -79,13 +88,19 @@ impl<'a> Search<'a> {
                 .map(|(flavor_resource, _)| flavor_resource.clone())
                 .collect()
         };
-        let (root, contested) = (self.tree.root(self.node), lacking_in(self.projected));
-        if contested.is_empty() {
-            // Evictions in progress free enough quota. A Workload that could preempt waits for them
-            // instead.
+        let (root, mut contested) = (self.tree.root(self.node), lacking_in(self.projected));
+        if contested.is_empty() && has_room {
+            // Evictions in progress free enough. A Workload that could preempt waits for them
+            // instead. Its targets' pods may hold their nodes for longer than their quota.
+            let awaits_pods = !on_nodes.is_empty() && !self.past_targets.preempted.is_empty();
+            let lacking = [lacking_in(self.tree), on_nodes].concat();
             let may_wait = self.has_preempted
-                || (self.holders(self.tree, root, &lacking_in(self.tree)).next()).is_some();
+                || awaits_pods
+                || self.holders(self.tree, root, &lacking).next().is_some();
             return may_wait.then(Vec::new);
+        }
+        if !has_room {
+            contested.extend(on_nodes);
         }
         if self.has_highest_share(usage, &contested)
             && self.candidates(self.node, &contested).is_empty()
@@ -275,6 +290,7 @@ impl<'a> Search<'a> {
     pub(super) fn take(&mut self, candidate: &Candidate, reason: PreemptionReason) -> Target {
         let Candidate { key, holding, node } = *candidate;
         self.projected.remove(node, &holding.usage);
+        self.project(key, false);
         Target {
             key: key.clone(),
             queue: holding.queue.clone(),
@@ -292,19 +308,23 @@ impl<'a> Search<'a> {
         taken: Vec<Target>,
         fits: impl Fn(&QuotaTree) -> bool,
     ) -> Option<Vec<Target>> {
-        let succeeded = fits(self.projected);
+        let succeeded = fits(self.projected) && self.has_room();
         let mut needed = Vec::new();
         for target in taken.into_iter().rev() {
-            self.projected.add(target.node, &target.usage);
-            if succeeded && !fits(self.projected) {
+            self.put_back(&target);
+            if succeeded && !(fits(self.projected) && self.has_room()) {
                 self.projected.remove(target.node, &target.usage);
+                self.project(&target.key, false);
                 needed.push(target);
             }
         }
-        needed
-            .iter()
-            .for_each(|target| self.projected.add(target.node, &target.usage));
+        needed.iter().for_each(|target| self.put_back(target));
         succeeded.then_some(needed)
+    }
+
+    fn put_back(&mut self, target: &Target) {
+        self.projected.add(target.node, &target.usage);
+        self.project(&target.key, true);
     }
 
     /// Evaluates `read` on the tree as it will be once the targets are gone.

@@ -9,13 +9,18 @@ use std::{
 use ahash::HashMap;
 
 use crate::{
-    Decision, Flavor, Holding, Key, Member, Name, Preempted, QueueSpec, Rank, Settings, Waiting,
-    WorkloadRequests, WorkloadState,
+    BoundPod, Decision, Flavor, Holding, Key, Member, Name, Node, Preempted, QueueSpec, Rank,
+    Settings, Waiting, WorkloadRequests, WorkloadState,
     cycle::{Eviction, Holdback},
     history::History,
     pending_queue::PendingQueue,
+    topology::{Nodes, Owner},
     tree::{NodeId, QuotaTree},
 };
+
+/// How often one run goes over the trees. Preemptors of several trees could otherwise move each
+/// other's room without end. What is left is taken up by the next run.
+const MAX_PASSES: usize = 4;
 
 #[derive(Default)]
 pub struct Scheduler {
@@ -23,6 +28,12 @@ pub struct Scheduler {
     pub(super) queues: HashMap<Name, Queue>,
     pub(super) flavors: HashMap<Name, Flavor>,
     cohorts: BTreeMap<Name, Member>,
+    pub(super) nodes: Nodes,
+    /// The roots of the trees in which some flavor has a topology.
+    roots_with_topology: BTreeSet<NodeId>,
+    /// The Workloads that hold quota and wait for a placement.
+    pub(super) second_pass: BTreeSet<(Rank, Key)>,
+    second_pass_is_due: bool,
     pub(super) tree: QuotaTree,
     /// The tree as it will be once the evicted Workloads have released their quota.
     pub(super) projected: QuotaTree,
@@ -115,6 +126,7 @@ impl Scheduler {
     }
 
     pub fn set_flavor(&mut self, name: &Name, flavor: Option<Flavor>) {
+        self.nodes.set_flavor(name, flavor.as_ref());
         if self.flavors.remove(name) != flavor {
             let users = self.queues.iter().filter(|(_, queue)| {
                 let mut groups = queue.spec.iter().flat_map(|spec| &spec.groups);
@@ -124,6 +136,25 @@ impl Scheduler {
         }
         self.flavors
             .extend(flavor.map(|flavor| (name.clone(), flavor)));
+    }
+
+    pub fn set_node(&mut self, name: &Name, node: Option<Node>) {
+        if self.nodes.set_node(name, node) {
+            self.forget_history_on_nodes();
+        }
+    }
+
+    /// Reports a pod, or `None` if it is not bound, has ended or is gone.
+    pub fn set_pod(&mut self, key: &Key, pod: Option<BoundPod>) {
+        if self.nodes.set_pod(key, pod) {
+            self.forget_history_on_nodes();
+        }
+    }
+
+    fn forget_history_on_nodes(&mut self) {
+        for root in self.roots_with_topology.clone() {
+            self.forget_history(root);
+        }
     }
 
     fn invalidate_tree(&mut self, changed: impl IntoIterator<Item = Option<NodeId>>) {
@@ -154,8 +185,12 @@ impl Scheduler {
             return;
         }
         let changed = old.filter(|old| is_external_change(old, state.as_ref()));
+        let held_room = matches!(changed, Some(WorkloadState::Holding(it)) if it.placed.is_some());
         if let Some(node) = changed.and_then(|old| self.tree.queue(old.queue())) {
             self.forget_history(node);
+        }
+        if held_room {
+            self.forget_history_on_nodes();
         }
         self.replace(key, state);
     }
@@ -231,6 +266,11 @@ impl Scheduler {
         let released = self.queue_mut(name).holders.remove(key);
         if let Some(holding) = &released {
             self.starting -= usize::from(holding.starting);
+            if holding.placed.is_some() {
+                self.nodes
+                    .set_placed(Owner::Workload(key.clone()), None, false);
+                self.second_pass.remove(&(holding.rank, key.clone()));
+            }
             if let Some(node) = self.node(name) {
                 self.tree.remove(node, &holding.usage);
                 if !holding.evicted {
@@ -244,6 +284,17 @@ impl Scheduler {
 
     pub(super) fn hold(&mut self, key: &Key, holding: Holding) {
         self.starting += usize::from(holding.starting);
+        if let Some(placed) = &holding.placed {
+            self.nodes.set_placed(
+                Owner::Workload(key.clone()),
+                Some(placed.clone()),
+                holding.evicted,
+            );
+            if placed.second_pass.is_some() && !holding.evicted {
+                self.second_pass.insert((holding.rank, key.clone()));
+                self.second_pass_is_due = true;
+            }
+        }
         if let Some(node) = self.node(&holding.queue) {
             self.tree.add(node, &holding.usage);
             if !holding.evicted {
@@ -291,7 +342,10 @@ impl Scheduler {
         self.projected = self.tree.clone();
         self.tree_is_stale = false;
         self.dirty_roots.clear();
-        self.holdbacks.clear();
+        for holdbacks in std::mem::take(&mut self.holdbacks).values() {
+            self.release_room(holdbacks);
+        }
+        self.roots_with_topology.clear();
         self.awaiting_start.clear();
         for (name, queue) in &self.queues {
             let Some(node) = self.tree.queue(name) else {
@@ -303,8 +357,16 @@ impl Scheduler {
                     self.projected.add(node, &holding.usage);
                 }
             }
-            self.dirty_roots
-                .insert(self.tree.root(node), CycleScope::All);
+            let root = self.tree.root(node);
+            self.dirty_roots.insert(root, CycleScope::All);
+            let mut flavors = queue
+                .spec
+                .iter()
+                .flat_map(|it| &it.groups)
+                .flat_map(|it| &it.flavors);
+            if flavors.any(|it| self.flavors.get(it).is_some_and(|it| it.topology.is_some())) {
+                self.roots_with_topology.insert(root);
+            }
         }
     }
 
@@ -320,13 +382,13 @@ impl Scheduler {
                 self.dirty_roots.entry(root).or_insert(CycleScope::Heads);
             }
         }
-        let mut dirty_roots: Vec<_> = std::mem::take(&mut self.dirty_roots).into_iter().collect();
-        if self.settings.one_start_at_a_time {
-            // Only one Workload may start, so separate trees compete with each other too.
-            dirty_roots.sort_by_cached_key(|(root, _)| self.best_rank(*root));
-        }
-        for (root, scope) in dirty_roots {
-            self.run_cycle(root, scope, now);
+        // One tree's cycle may give up room that another tree can use.
+        for _ in 0..MAX_PASSES {
+            self.react_to_room();
+            if self.dirty_roots.is_empty() {
+                break;
+            }
+            self.run_dirty_trees(now);
         }
         let is_leaving = |Eviction { target, queue, .. }: &Eviction| {
             let holding = self.queues.get(queue).and_then(|it| it.holders.get(target));
@@ -339,14 +401,41 @@ impl Scheduler {
         std::mem::take(&mut self.updated)
     }
 
-    fn best_rank(&self, root: NodeId) -> Option<Rank> {
-        let queues = self
-            .tree
+    fn react_to_room(&mut self) {
+        let has_grown = self.nodes.take_growth();
+        if std::mem::take(&mut self.second_pass_is_due) || has_grown {
+            self.run_second_pass();
+        }
+        if has_grown {
+            let roots = self.roots_with_topology.iter();
+            self.dirty_roots
+                .extend(roots.map(|root| (*root, CycleScope::All)));
+        }
+    }
+
+    fn run_dirty_trees(&mut self, now: i64) {
+        let mut dirty_roots = Vec::from_iter(std::mem::take(&mut self.dirty_roots));
+        // Separate trees compete with each other for nodes, or for the one start that is allowed.
+        if self.settings.one_start_at_a_time || self.roots_with_topology.len() > 1 {
+            dirty_roots.sort_by_cached_key(|(root, scope)| self.best_rank(*root, *scope));
+        }
+        for (root, scope) in dirty_roots {
+            self.run_cycle(root, scope, now);
+        }
+    }
+
+    fn best_rank(&mut self, root: NodeId, scope: CycleScope) -> Option<Rank> {
+        let first_rank = |name| {
+            let pending = &mut self.queues.get_mut(name)?.pending;
+            if scope == CycleScope::All {
+                pending.requeue_inadmissible();
+            }
+            Some(pending.head()?.rank)
+        };
+        self.tree
             .queues_under(root)
             .iter()
-            .filter_map(|name| self.queues.get(name));
-        queues
-            .filter_map(|queue| Some(queue.pending.head()?.rank))
+            .filter_map(first_rank)
             .min()
     }
 

@@ -3,7 +3,9 @@
 mod cases;
 mod closed_loop;
 mod fairness;
+mod placement_search;
 mod properties;
+mod topology;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
@@ -68,6 +70,7 @@ fn pods(count: i32, each: Amount) -> PodSetRequests {
         name: "main".into(),
         count,
         per_pod: vec![("cpu".into(), each)],
+        on_node: vec![("cpu".into(), each)],
         ..PodSetRequests::default()
     }
 }
@@ -103,6 +106,16 @@ impl Cluster {
     }
 
     fn enqueue(&mut self, name: &str, queue: &str, priority: i32, pod_set: PodSetRequests) {
+        self.enqueue_all(name, queue, priority, vec![pod_set]);
+    }
+
+    fn enqueue_all(
+        &mut self,
+        name: &str,
+        queue: &str,
+        priority: i32,
+        pod_sets: Vec<PodSetRequests>,
+    ) {
         self.clock += 1;
         let rank = Rank {
             priority: Reverse(priority),
@@ -112,10 +125,7 @@ impl Cluster {
         let waiting = Waiting {
             queue: queue.into(),
             rank,
-            requests: Arc::new(WorkloadRequests {
-                priority,
-                pod_sets: vec![pod_set],
-            }),
+            requests: Arc::new(WorkloadRequests { priority, pod_sets }),
         };
         self.submitted.insert(key(name), waiting.clone());
         self.scheduler
@@ -158,6 +168,7 @@ impl Cluster {
                 reserved_at: self.clock,
                 evicted: false,
                 starting: true,
+                placed: topology::placed(reservation, &self.submitted[&key].requests),
             };
             self.holding.insert(key.clone(), holding.clone());
             self.scheduler

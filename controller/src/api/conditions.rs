@@ -31,6 +31,7 @@ pub mod reason {
     pub const LOCAL_QUEUE_STOPPED: &str = "LocalQueueStopped";
     pub const DEACTIVATED: &str = "Deactivated";
     pub const EVICTED_ON_MANAGER_CLUSTER: &str = "EvictedOnManagerCluster";
+    pub const NODE_FAILURES: &str = "NodeFailures";
     pub const STARTED: &str = "Started";
     pub const SUCCEEDED: &str = "Succeeded";
     pub const FAILED: &str = "Failed";

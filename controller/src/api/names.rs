@@ -42,9 +42,21 @@ pub const POD_SET_GROUP_ANNOTATION: &str = "kueue.x-k8s.io/podset-group-name";
 pub const OWNER_GVK_ANNOTATION: &str = "kueue.x-k8s.io/job-owner-gvk";
 pub const OWNER_NAME_ANNOTATION: &str = "kueue.x-k8s.io/job-owner-name";
 
+pub const REQUIRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-required-topology";
+pub const PREFERRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-preferred-topology";
+pub const UNCONSTRAINED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-unconstrained-topology";
+/// A pod template may have one of these annotations.
+pub const TOPOLOGY_MODES: [&str; 3] = [
+    REQUIRED_TOPOLOGY,
+    PREFERRED_TOPOLOGY,
+    UNCONSTRAINED_TOPOLOGY,
+];
+pub const SLICE_TOPOLOGY: &str = "kueue.x-k8s.io/podset-slice-required-topology";
+pub const SLICE_SIZE: &str = "kueue.x-k8s.io/podset-slice-size";
+pub const SLICE_CONSTRAINTS: &str = "kueue.x-k8s.io/podset-slice-required-topology-constraints";
+
 pub const POD_FINALIZER: &str = MANAGED_LABEL;
 pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
-/// Kueue adds this along with the admission gate, so pods that were created under Kueue have it.
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 pub const MULTIKUEUE_CONTROLLER: &str = "kueue.x-k8s.io/multikueue";

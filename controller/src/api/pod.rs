@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Deref};
 
-use k8s_openapi::api::core::v1::{NodeSelector, Toleration};
+use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,6 +17,18 @@ pub struct PodTemplate(JsonText);
 impl PodTemplate {
     pub fn from_value(template: &Value) -> Self {
         Self(JsonText::from_value(template))
+    }
+
+    pub fn annotations(&self) -> StringMap {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Template {
+            metadata: PodMetadata,
+        }
+        self.decode::<Template>()
+            .unwrap_or_default()
+            .metadata
+            .annotations
     }
 }
 
@@ -73,6 +85,8 @@ pub struct PodSpecView {
     pub node_selector: StringMap,
     pub tolerations: Vec<Toleration>,
     pub affinity: AffinityView,
+    pub node_name: String,
+    pub scheduling_gates: Vec<PodSchedulingGate>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

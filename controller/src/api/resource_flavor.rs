@@ -28,7 +28,8 @@ pub struct ResourceFlavorSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub tolerations: Vec<Toleration>,
-    /// Not supported: asks for topology-aware scheduling.
+    /// The Topology of those nodes. With it, pods are admitted only onto nodes that have room.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(super::SUBDOMAIN_PATTERN))]
     pub topology_name: Option<String>,
 }

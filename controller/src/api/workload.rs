@@ -7,7 +7,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Admission, JsonText, PodTemplate, WorkloadStatus, conditions, names};
+use super::{Admission, PodTemplate, TopologyRequest, WorkloadStatus, conditions, names};
 
 /// The pods that need quota, and where they queue for it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -97,10 +97,9 @@ pub struct PodSet {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub min_count: Option<i32>,
-    /// Stored for other implementations. A request for a topology is refused.
+    /// Where the pods have to be, and how they are numbered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "super::opaque_object")]
-    pub topology_request: Option<JsonText>,
+    pub topology_request: Option<Box<TopologyRequest>>,
 }
 
 pub(super) fn default_pod_set_name() -> String {

@@ -4,7 +4,10 @@ use k8s_openapi::{api::core::v1::Toleration, apimachinery::pkg::apis::meta::v1::
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, Quantity, ResourceList, StringMap, conditions};
+use super::{
+    Conditions, DelayedTopologyRequest, Quantity, ResourceList, StringMap, TopologyAssignment,
+    UnhealthyNode, conditions,
+};
 
 /// A small map by resource name. Every Workload has several, and a `BTreeMap` would allocate room
 /// for eleven entries in each.
@@ -51,6 +54,11 @@ pub struct WorkloadStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub cluster_name: Option<String>,
+    /// The failed nodes of its topology assignment, while others are sought in their place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[schemars(length(max = 8))]
+    pub unhealthy_nodes: Vec<UnhealthyNode>,
 }
 
 impl WorkloadStatus {
@@ -99,6 +107,18 @@ pub struct Admission {
 }
 
 impl Admission {
+    pub fn awaits_placement(&self) -> bool {
+        self.pod_set_assignments
+            .iter()
+            .any(PodSetAssignment::awaits_placement)
+    }
+
+    pub fn topology_assignments(&self) -> impl Iterator<Item = &TopologyAssignment> {
+        self.pod_set_assignments
+            .iter()
+            .filter_map(|it| it.topology_assignment.as_deref())
+    }
+
     pub fn assignment(&self, pod_set: &str) -> Option<&PodSetAssignment> {
         self.pod_set_assignments
             .iter()
@@ -126,6 +146,18 @@ pub struct PodSetAssignment {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub count: Option<i32>,
+    /// Where the pods go, in a flavor that has a topology.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology_assignment: Option<Box<TopologyAssignment>>,
+    /// Pending while the pods are to be placed after the admission checks, and then Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delayed_topology_request: Option<DelayedTopologyRequest>,
+}
+
+impl PodSetAssignment {
+    pub fn awaits_placement(&self) -> bool {
+        self.delayed_topology_request == Some(DelayedTopologyRequest::Pending)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{ActiveCondition, requests};
+use super::{ActiveCondition, queue, requests, topology};
 use crate::{
     api::{
         Admission, CheckState, ClusterQueue, LocalQueue, StopPolicy, Workload,
@@ -20,7 +20,7 @@ pub enum Classification {
     /// The Workload is finished, deactivated or being deleted.
     Ignored,
     /// The Workload is pending, but is not queued until its back-off ends, the cause of its
-    /// eviction is gone or its pods are replaced.
+    /// eviction is gone, its pods are replaced or the nodes have been listed.
     Delayed,
     /// The Workload is pending, but cannot be queued, for example because its queue is missing.
     Inadmissible(Arc<InadmissibleReason>),
@@ -59,6 +59,7 @@ pub fn classify(workload: &Workload, arrival: u64, inputs: &Inputs) -> Classific
                 .map_or(0, |condition| condition.last_transition_time.0.as_second()),
             evicted: workload.is_evicted(),
             starting: workload.is_admitted() && !status.conditions.is_true(conditions::PODS_READY),
+            placed: topology::placed(workload, admission, inputs.stores),
         };
         return match is_deactivated {
             true => Classification::Stopping(holding),
@@ -71,9 +72,13 @@ pub fn classify(workload: &Workload, arrival: u64, inputs: &Inputs) -> Classific
     {
         return Classification::Ignored;
     }
+    let awaits_nodes =
+        |(it, _): (&ClusterQueue, _)| queue::awaits_nodes(it, inputs.stores, inputs.config);
     match waiting(workload, rank, inputs) {
         Err(inadmissible_reason) => Classification::Inadmissible(inadmissible_reason),
-        Ok(_) if is_delayed(workload) => Classification::Delayed,
+        Ok(_) if is_delayed(workload) || inputs.cluster_queue.is_some_and(awaits_nodes) => {
+            Classification::Delayed
+        }
         Ok(waiting) => Classification::Waiting(waiting),
     }
 }

@@ -7,16 +7,18 @@
 //! start-up take the same path as later changes.
 //!
 //! - `state` holds the data and handles each kind of change.
-//! - `classify`, `requests`, `queue` and `placement` convert API objects for the scheduler.
+//! - `classify`, `requests`, `queue`, `placement` and `topology` convert API objects for the
+//!   scheduler.
 //! - `usage` keeps the counts for queue statuses, and `status_delay` limits how often they are
 //!   written.
 
 mod classify;
-mod placement;
+pub mod placement;
 mod queue;
 mod requests;
 mod state;
 mod status_delay;
+mod topology;
 mod usage;
 
 use std::sync::{Arc, Mutex};
@@ -57,6 +59,21 @@ impl Cache {
         stores
             .flavors
             .subscribe(move |key, _, new| this.change(|state| state.flavor_changed(key, new)));
+        let this = cache.clone();
+        (stores.topologies)
+            .subscribe(move |key, _, _| this.change(|state| state.topology_changed(key)));
+        let this = cache.clone();
+        stores.nodes.nodes.subscribe(move |key, _, new| {
+            let node = new.map(|it| placement::node(it));
+            this.change(|state| state.scheduler_mut().set_node(&key.name, node))
+        });
+        let this = cache.clone();
+        stores.nodes.pods.subscribe(move |key, old, new| {
+            let [old, new] = [old, new].map(|it| placement::bound_pod(it?));
+            if old != new {
+                this.change(|state| state.scheduler_mut().set_pod(key, new));
+            }
+        });
         let this = cache.clone();
         stores
             .admission_checks

@@ -1,11 +1,10 @@
 //! Converts ClusterQueues and cohorts to the scheduler's types, and decides whether a queue is
 //! active.
 
-use kube::ResourceExt;
-
 use crate::{
     api::{ClusterQueue, FairSharing, Quantity, ResourceGroup, StopPolicy, names},
-    context::Stores,
+    config::Configuration,
+    context::{Context, Stores},
 };
 use kueue_conformance_scheduler::{FlavorResource, Group, Member, Name, QueueSpec, Quota};
 
@@ -17,8 +16,19 @@ pub struct ActiveCondition {
     pub message: String,
 }
 
-pub fn active_condition(queue: &ClusterQueue, stores: &Stores) -> ActiveCondition {
-    let inactive_reasons = inactive_reasons(queue, stores);
+/// Whether the queue has a flavor with a topology, and the nodes have not been listed yet.
+pub fn awaits_nodes(queue: &ClusterQueue, stores: &Stores, config: &Configuration) -> bool {
+    let mut flavors = queue
+        .spec
+        .flavor_names()
+        .filter_map(|it| stores.flavors.named(it));
+    config.gates.topology
+        && !stores.nodes.are_synced()
+        && flavors.any(|it| it.spec.topology_name.is_some())
+}
+
+pub fn active_condition(queue: &ClusterQueue, context: &Context) -> ActiveCondition {
+    let inactive_reasons = inactive_reasons(queue, context);
     let Some(&(reason, _)) = inactive_reasons.first() else {
         return ActiveCondition {
             active: true,
@@ -37,8 +47,8 @@ pub fn active_condition(queue: &ClusterQueue, stores: &Stores) -> ActiveConditio
     }
 }
 
-fn inactive_reasons(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str, String)> {
-    let mut inactive_reasons = Vec::new();
+fn inactive_reasons(queue: &ClusterQueue, context: &Context) -> Vec<(&'static str, String)> {
+    let (stores, mut inactive_reasons) = (&context.stores, Vec::new());
     if queue.metadata.deletion_timestamp.is_some() {
         inactive_reasons.push(("Terminating", "is terminating".to_owned()));
     }
@@ -126,15 +136,25 @@ fn inactive_reasons(queue: &ClusterQueue, stores: &Stores) -> Vec<(&'static str,
         provisioning.collect(),
     );
 
-    let with_topology = flavors
-        .iter()
-        .filter_map(|(_, flavor)| flavor.as_ref())
-        .filter(|flavor| flavor.spec.topology_name.is_some());
+    let topologies = (flavors.iter().filter(|_| context.config.gates.topology))
+        .filter_map(|(_, flavor)| flavor.as_ref()?.spec.topology_name.clone());
+    let (found, missing) = topologies.partition(|it| stores.topologies.named(it).is_some());
     report(
         "TopologyNotFound",
-        "topology-aware scheduling is not supported, and is asked for by ResourceFlavor(s)",
-        with_topology.map(|flavor| flavor.name_any()).collect(),
+        "has a flavor that references missing Topology",
+        missing,
     );
+    if context
+        .server_version
+        .get()
+        .is_some_and(|it| !it.is_at_least(1, 27))
+    {
+        report(
+            "Unknown",
+            "needs the scheduling gates of Kubernetes 1.27 for Topology",
+            found,
+        );
+    }
     report(
         "Unknown",
         "sets fields that are not supported",
@@ -181,7 +201,27 @@ pub fn member(
     }
 }
 
-pub fn spec(queue: &ClusterQueue, active: bool) -> QueueSpec {
+/// The flavors whose nodes are still to be provisioned, or are in another cluster.
+fn delayed_flavors(queue: &ClusterQueue, stores: &Stores) -> Vec<Name> {
+    let delaying = [names::PROVISIONING_CONTROLLER, names::MULTIKUEUE_CONTROLLER];
+    let is_delayed = |flavor: &&str| {
+        let rules = queue
+            .spec
+            .check_rules()
+            .iter()
+            .filter(|it| it.covers(flavor));
+        let mut checks = rules.filter_map(|it| stores.admission_checks.named(&it.name));
+        checks.any(|it| delaying.contains(&&*it.spec.controller_name))
+    };
+    queue
+        .spec
+        .flavor_names()
+        .filter(is_delayed)
+        .map(Name::from)
+        .collect()
+}
+
+pub fn spec(queue: &ClusterQueue, active: bool, stores: &Stores) -> QueueSpec {
     let spec = &queue.spec;
     let groups = spec.resource_groups.iter().map(|group| Group {
         resources: group
@@ -206,5 +246,6 @@ pub fn spec(queue: &ClusterQueue, active: bool) -> QueueSpec {
         strategy: spec.queueing_strategy,
         fungibility: spec.flavor_fungibility,
         preemption: spec.preemption,
+        delayed_flavors: delayed_flavors(queue, stores),
     }
 }

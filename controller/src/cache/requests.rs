@@ -1,15 +1,13 @@
 //! Converts a pending Workload's pod sets to the scheduler's requests.
 
-use k8s_openapi::api::core::v1::NodeSelectorTerm;
-
-use super::placement;
+use super::{placement, topology};
 use crate::{
     api::{PodSet, Workload},
     config::Configuration,
     context::Stores,
     controllers::{effective_pod, requests},
 };
-use kueue_conformance_scheduler::{Placement, PodSetRequests, Requirement, WorkloadRequests};
+use kueue_conformance_scheduler::{PodSetRequests, WorkloadRequests};
 
 /// The Workload's requests, or a message that says why it cannot be scheduled.
 pub fn of(
@@ -56,36 +54,14 @@ fn of_pod_set(
             "quota for resourceClaims (dynamic resource allocation) is not supported".into(),
         );
     }
-    let per_pod = requests::as_counted(pod.requests(), &config.resources);
-    let terms = pod
-        .affinity
-        .node_affinity
-        .required
-        .map(|required| required.node_selector_terms)
-        .unwrap_or_default();
+    let on_node = pod.requests();
     Ok(PodSetRequests {
         name: pod_set.name.clone(),
         count,
         min_count: pod_set.min_count.filter(|_| config.gates.partial_admission),
-        per_pod: per_pod
-            .iter()
-            .map(|(name, quantity)| (name.as_str().into(), quantity.amount(name).max(0)))
-            .collect(),
-        placement: Placement {
-            node_selector: pod.node_selector,
-            affinity_terms: terms.into_iter().map(requirements).collect(),
-            tolerations: pod.tolerations.iter().map(placement::toleration).collect(),
-        },
+        on_node: placement::amounts(&on_node),
+        per_pod: placement::amounts(&requests::as_counted(on_node, &config.resources)),
+        placement: placement::of_pod(pod),
+        topology: topology::request(pod_set).filter(|_| config.gates.topology),
     })
-}
-
-fn requirements(term: NodeSelectorTerm) -> Vec<Requirement> {
-    let expressions = term.match_expressions.into_iter().flatten();
-    expressions
-        .map(|rule| Requirement {
-            key: rule.key,
-            operator: rule.operator,
-            values: rule.values.unwrap_or_default(),
-        })
-        .collect()
 }

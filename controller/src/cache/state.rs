@@ -4,6 +4,7 @@
 //! reader always gets an object together with the decisions made for that version.
 
 mod metrics;
+mod nodes;
 mod reservations;
 #[cfg(test)]
 mod tests;
@@ -146,7 +147,7 @@ impl CacheState {
     pub(super) fn flavor_changed(&mut self, key: &Key, flavor: Option<&Arc<ResourceFlavor>>) {
         self.scheduler.set_flavor(
             &key.name,
-            flavor.map(|flavor| super::placement::flavor(&flavor.spec)),
+            flavor.map(|flavor| super::placement::flavor(&flavor.spec, &self.context)),
         );
         let lists_it =
             |queue: &ClusterQueue| queue.spec.flavor_names().any(|name| name == &*key.name);
@@ -229,12 +230,7 @@ impl CacheState {
             self.context.metrics.counters.forget_queue(&key.name);
         }
         let old = self.cluster_queues.remove(&key.name);
-        let new = new.map(|queue| {
-            (
-                queue.clone(),
-                queue::active_condition(queue, &self.context.stores),
-            )
-        });
+        let new = new.map(|queue| (queue.clone(), queue::active_condition(queue, &self.context)));
         let unchanged = old.as_ref().filter(|(old, was)| {
             new.as_ref()
                 .is_some_and(|(new, is)| old.object.spec == new.spec && was == is)
@@ -242,8 +238,9 @@ impl CacheState {
         let serial = unchanged.map_or(self.scheduler.serial(), |(old, _)| old.serial);
         self.scheduler.set_queue(
             &key.name,
-            new.as_ref()
-                .map(|(queue, active_condition)| queue::spec(queue, active_condition.active)),
+            new.as_ref().map(|(queue, active_condition)| {
+                queue::spec(queue, active_condition.active, &self.context.stores)
+            }),
         );
         self.cluster_queues
             .extend(new.map(|(object, active_condition)| {

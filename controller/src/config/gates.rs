@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::InvalidConfiguration;
 
 /// Gates that can only be given the value that describes this controller.
-const FIXED: [(&str, bool); 13] = [
+const FIXED: [(&str, bool); 12] = [
     ("AdmissionFairSharing", false),
     ("ElasticJobsViaWorkloadSlices", false),
     ("FlavorFungibility", true),
@@ -17,7 +17,6 @@ const FIXED: [(&str, bool); 13] = [
     ("MultiKueueAllowInsecureKubeconfigs", false),
     ("MultiKueueBatchJobWithManagedBy", true),
     ("ObjectRetentionPolicies", true),
-    ("TopologyAwareScheduling", false),
     ("VisibilityOnDemand", false),
 ];
 
@@ -26,6 +25,9 @@ pub struct Gates {
     pub partial_admission: bool,
     pub reclaimable_pods: bool,
     pub disable_wait_for_pods_ready: bool,
+    pub topology: bool,
+    pub failed_node_replacement: bool,
+    pub replacement_fails_fast: bool,
 }
 
 impl Default for Gates {
@@ -34,6 +36,9 @@ impl Default for Gates {
             partial_admission: true,
             reclaimable_pods: true,
             disable_wait_for_pods_ready: false,
+            topology: true,
+            failed_node_replacement: true,
+            replacement_fails_fast: true,
         }
     }
 }
@@ -73,6 +78,9 @@ impl Gates {
                 "PartialAdmission" => gates.partial_admission = value,
                 "ReclaimablePods" => gates.reclaimable_pods = value,
                 "DisableWaitForPodsReady" => gates.disable_wait_for_pods_ready = value,
+                "TopologyAwareScheduling" => gates.topology = value,
+                "TASFailedNodeReplacement" => gates.failed_node_replacement = value,
+                "TASFailedNodeReplacementFailFast" => gates.replacement_fails_fast = value,
                 name if FIXED.contains(&(name, value)) => {}
                 name => {
                     return Err(InvalidConfiguration::new(

@@ -66,6 +66,20 @@ pub(crate) fn of_pod_set(
     as_created(pod, &workload.namespace().unwrap_or_default(), stores)
 }
 
+/// The same for a pod set whose pods may exist already, although no new one would be accepted.
+pub(crate) fn of_admitted(workload: &Workload, pod_set: &PodSet, stores: &Stores) -> PodSpecView {
+    let as_written = |_| {
+        defaulted(
+            pod_set
+                .template
+                .decode::<PodView>()
+                .unwrap_or_default()
+                .spec,
+        )
+    };
+    of_pod_set(workload, pod_set, stores).unwrap_or_else(as_written)
+}
+
 /// Applies defaulting and admission in the API server's order, which decides which default wins.
 pub fn as_created(
     pod: PodSpecView,

@@ -6,6 +6,7 @@ pub(crate) mod namespaces;
 mod priorities;
 mod queues;
 pub(crate) mod requests;
+pub(crate) mod topology;
 pub(crate) mod workload;
 
 use std::sync::Arc;
@@ -26,6 +27,11 @@ pub(crate) fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
         .metrics
         .read_queues_with(move || metered.read(|state| state.queue_snapshots()));
     tasks.spawn(workload::run(
+        context.clone(),
+        cache.clone(),
+        work_queues.workloads.clone(),
+    ));
+    tasks.spawn(topology::run(
         context.clone(),
         cache.clone(),
         work_queues.workloads.clone(),

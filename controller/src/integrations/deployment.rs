@@ -140,8 +140,7 @@ fn validate(
 ) {
     errors.add_if_new(deployment, old, |errors, deployment| {
         any_job::validate(errors, deployment);
-        let pod_annotations = &deployment.spec.template.metadata.annotations;
-        any_job::refuse_unsupported(errors, deployment, "spec.template.", pod_annotations);
+        any_job::refuse_unsupported(errors, deployment);
     });
     let Some(old) = old else { return };
     // An update cannot change the status, so both versions have the stored one.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::{ResourceExt, api::ObjectMeta};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Cleanup, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, is_group_workload,
@@ -19,10 +19,12 @@ use super::{
     queue_name,
 };
 use crate::{
-    api::{JsonText, PodSet, PodTemplate, Workload, names},
+    api::{PodSet, PodTemplate, TopologyRequest, Workload, names},
     config::Configuration,
-    context::Stores,
+    context::{Context, Stores},
+    controllers::namespaces,
     runtime::{Event, Key, Object, Store},
+    webhooks::{WebhookResult, any_job},
 };
 
 /// A kind whose objects own one or more pod groups.
@@ -67,8 +69,10 @@ pub fn pod_set(
         template: PodTemplate::from_value(&json!({"spec": template.to_value()["spec"]})),
         count,
         min_count: None,
-        topology_request: index_label
-            .map(|label| JsonText::from_value(&json!({"podIndexLabel": label}))),
+        topology_request: (index_label
+            .map(TopologyRequest::indexed_by)
+            .unwrap_or_default())
+        .with(&template.annotations()),
     }
 }
 
@@ -89,6 +93,36 @@ pub fn join(pod: &mut Pod, owner: &impl Object, workload: &Key, size: i32, role:
     ];
     (pod.annotations_mut())
         .extend(annotations.map(|(key, value)| (key.to_owned(), value.to_owned())));
+}
+
+/// The mutating webhook of such a kind. `mark` gives the operations that make a queued object's pods
+/// gated.
+pub async fn mutate<O: Object>(
+    context: &Context,
+    mut owner: O,
+    is_new: bool,
+    mark: fn(&O) -> Vec<Value>,
+) -> WebhookResult {
+    let (Context { stores, config, .. }, mut operations) = (context, Vec::new());
+    if !namespaces::is_managed(&owner.namespace().unwrap_or_default(), stores, config)
+        || super::owners::is_child(owner.meta(), context).await?
+    {
+        return Ok(operations);
+    }
+    if !pod::webhook::has_scheduling_gates(context).await? {
+        return if is_new {
+            pod::webhook::without_gates(&owner)
+        } else {
+            Ok(operations)
+        };
+    }
+    if is_new && any_job::apply_default_queue(&mut owner, stores) {
+        operations.push(any_job::set("/metadata/labels", owner.labels()));
+    }
+    if super::is_managed(&owner, stores, config) {
+        operations.extend(mark(&owner));
+    }
+    Ok(operations)
 }
 
 pub struct GatedGroup<O> {

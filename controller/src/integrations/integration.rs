@@ -119,9 +119,8 @@ impl Integration {
 
     /// The integration for the kind that an owner reference names.
     pub fn of_owner(owner: &OwnerReference) -> Option<&'static Self> {
-        let is_named =
-            |kind: &ApiResource| kind.kind == owner.kind && kind.api_version == owner.api_version;
-        ALL.iter().find(|it| is_named(&it.kind))
+        ALL.iter()
+            .find(|it| super::owners::is_of_kind(owner, &it.kind))
     }
 
     /// Whether the configuration lists it, or lists a framework that implies it.

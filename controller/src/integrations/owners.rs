@@ -73,6 +73,10 @@ impl ParentKind {
     }
 }
 
+pub fn is_of_kind(owner: &OwnerReference, kind: &kube::api::ApiResource) -> bool {
+    kind.kind == owner.kind && kind.api_version == owner.api_version
+}
+
 pub fn controller_of(object: &ObjectMeta) -> Option<&OwnerReference> {
     let mut owners = object.owner_references.iter().flatten();
     owners.find(|owner| owner.controller == Some(true))

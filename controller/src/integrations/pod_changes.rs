@@ -1,12 +1,13 @@
 //! What admission adds to a pod template, and how to take it out again.
 
-use k8s_openapi::api::core::v1::Toleration;
+use k8s_openapi::api::core::v1::{PodSchedulingGate, Toleration};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
     api::{
-        PodSet, PodSetUpdate, PodTemplate, ResourceFlavor, StringMap, Workload, names, pod::PodView,
+        PodSet, PodSetUpdate, PodTemplate, ResourceFlavor, StringMap, Workload, asks_for_topology,
+        names, pod::PodView,
     },
     runtime::{Store, patch},
 };
@@ -26,6 +27,8 @@ pub struct PodChanges {
     pub pod_set: String,
     /// How many pods to run, if fewer were admitted than the job needs.
     pub reduced_count: Option<i32>,
+    /// Whether each pod waits behind a gate until it is sent to its domain.
+    pub has_topology: bool,
     /// What flavors and admission checks add. They may add keys, but not change existing ones.
     additions: Vec<PodSetUpdate>,
     /// Kueue's own labels and annotations, which replace any from an earlier admission.
@@ -50,6 +53,7 @@ struct Mutable {
     annotations: StringMap,
     node_selector: StringMap,
     tolerations: Vec<Toleration>,
+    scheduling_gates: Vec<PodSchedulingGate>,
 }
 
 impl Mutable {
@@ -60,6 +64,17 @@ impl Mutable {
             annotations: metadata.annotations,
             node_selector: spec.node_selector,
             tolerations: spec.tolerations,
+            scheduling_gates: spec.scheduling_gates,
+        }
+    }
+
+    fn set_topology_gate(&mut self, is_wanted: bool) {
+        let gate = PodSchedulingGate {
+            name: names::TOPOLOGY_GATE.to_owned(),
+        };
+        self.scheduling_gates.retain(|it| is_wanted || *it != gate);
+        if is_wanted && !self.scheduling_gates.contains(&gate) {
+            self.scheduling_gates.push(gate);
         }
     }
 
@@ -68,7 +83,7 @@ impl Mutable {
         let as_template = |parts: &Self| {
             json!({
                 "metadata": {"labels": parts.labels, "annotations": parts.annotations},
-                "spec": {"nodeSelector": parts.node_selector, "tolerations": parts.tolerations},
+                "spec": {"nodeSelector": parts.node_selector, "tolerations": parts.tolerations, "schedulingGates": parts.scheduling_gates},
             })
         };
         Some(patch::difference(&as_template(self), &as_template(new)))
@@ -159,6 +174,7 @@ impl PodChanges {
             reduced_count: assignment
                 .count
                 .filter(|count| *count < workload.pods_needed(pod_set)),
+            has_topology: assignment.topology_assignment.is_some(),
             additions,
             labels: labels
                 .map(|(key, value)| (key.to_owned(), value.clone()))
@@ -195,6 +211,12 @@ impl PodChanges {
         }
         new.labels.extend(self.labels.clone());
         new.annotations.extend(self.annotations.clone());
+        new.set_topology_gate(self.has_topology);
+        // By such an annotation a pod shows that an assignment covers it.
+        if self.has_topology && !asks_for_topology(&new.annotations) {
+            new.annotations
+                .insert(names::UNCONSTRAINED_TOPOLOGY.to_owned(), "true".to_owned());
+        }
         Ok(old.patch_to(&new))
     }
 }
@@ -210,6 +232,8 @@ pub fn restore(template: &PodTemplate, original: &PodTemplate) -> Option<Value> 
                 .map(|value| (label.to_owned(), value.clone())),
         );
     }
+    original.scheduling_gates.clone_from(&now.scheduling_gates);
+    original.set_topology_gate(false);
     now.patch_to(&original)
 }
 

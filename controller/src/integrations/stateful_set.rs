@@ -14,18 +14,16 @@ use super::{
     queue_name,
 };
 use crate::{
-    api::{
-        PodSet, PodTemplate, names,
-        pod::{PodMetadata, PodView},
-    },
+    api::{PodSet, PodTemplate, names},
     config::Configuration,
     context::{Context, Stores},
-    controllers::{namespaces, workload::JobKind},
+    controllers::workload::JobKind,
     runtime::{Key, key_of},
     webhooks::{
         AdmissionRequest, FieldErrors, Webhook, WebhookResult,
         any_job::{self, label_path},
         check_fields,
+        topology::{self, Template},
     },
 };
 
@@ -76,18 +74,11 @@ impl StatefulSet {
         self.spec.replicas.unwrap_or(1)
     }
 
-    fn pod_metadata(&self) -> PodMetadata {
-        self.spec
-            .template
-            .decode::<PodView>()
-            .unwrap_or_default()
-            .metadata
-    }
-
     /// The framework that gates its pods, if any does.
     fn suspending_parent(&self) -> Option<String> {
-        self.pod_metadata()
-            .annotations
+        self.spec
+            .template
+            .annotations()
             .remove(names::SUSPENDING_PARENT_ANNOTATION)
     }
 
@@ -159,36 +150,22 @@ async fn handle_mutation(
     context: Arc<Context>,
     request: AdmissionRequest<StatefulSet>,
 ) -> WebhookResult {
-    let Context { stores, config, .. } = &*context;
-    let (mut set, is_new) = (request.new, request.old.is_none());
-    let mut operations = Vec::new();
-    if !namespaces::is_managed(&set.namespace().unwrap_or_default(), stores, config)
-        || is_part_of_another(&set, &context).await?
-    {
-        return Ok(operations);
+    if request.new.suspending_parent().as_deref() == Some(leader_worker_set::FRAMEWORK) {
+        return Ok(Vec::new());
     }
-    if !pod::webhook::has_scheduling_gates(&context).await? {
-        return if is_new {
-            pod::webhook::without_gates(&set)
-        } else {
-            Ok(operations)
-        };
-    }
-    if is_new && any_job::apply_default_queue(&mut set, stores) {
-        operations.push(any_job::set("/metadata/labels", set.labels()));
-    }
-    if is_managed(&set, stores, config) && set.suspending_parent().is_none() {
-        let mut annotations = set.pod_metadata().annotations;
-        annotations.insert(
+    let mark = |set: &StatefulSet| {
+        let mut annotations = set.spec.template.annotations();
+        let known = annotations.insert(
             names::SUSPENDING_PARENT_ANNOTATION.to_owned(),
             FRAMEWORK.to_owned(),
         );
-        operations.push(any_job::set(
-            "/spec/template/metadata/annotations",
-            annotations,
-        ));
-    }
-    Ok(operations)
+        Vec::from_iter(
+            known
+                .is_none()
+                .then(|| any_job::set("/spec/template/metadata/annotations", annotations)),
+        )
+    };
+    gated_group::mutate(&context, request.new, request.old.is_none(), mark).await
 }
 
 async fn handle_validation(
@@ -215,12 +192,15 @@ fn validate(
 ) {
     errors.add_if_new(set, old, |errors, set| {
         any_job::validate(errors, set);
-        any_job::refuse_unsupported(
-            errors,
-            set,
-            "spec.template.",
-            &set.pod_metadata().annotations,
-        );
+        any_job::refuse_unsupported(errors, set);
+        if set.is_queued() {
+            let template = Template::new(
+                "spec.template.",
+                set.spec.template.annotations(),
+                set.replicas(),
+            );
+            topology::validate(errors, &[template]);
+        }
         if !queue_name(set).is_empty() && super::prebuilt_workload(set).is_some() {
             errors.unsupported(
                 label_path(names::PREBUILT_WORKLOAD),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload,
+        AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology, Workload,
         WorkloadPriorityClass,
         multikueue::{MultiKueueCluster, MultiKueueConfig},
         names::GROUP,
@@ -118,6 +118,7 @@ fn definitions() -> Vec<Value> {
         ProvisioningRequestConfig::crd(),
         MultiKueueConfig::crd(),
         MultiKueueCluster::crd(),
+        Topology::crd(),
     ];
     definitions
         .into_iter()

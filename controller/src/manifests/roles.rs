@@ -41,7 +41,7 @@ const VISIBLE_TO_ALL: Access = Access {
     viewers: &[BATCH_ADMIN, BATCH_USER, ADMIN, EDIT, VIEW],
     ..FOR_ADMINISTRATORS
 };
-const ACCESS: [Access; 5] = [
+const ACCESS: [Access; 6] = [
     Access {
         kind: "clusterqueue",
         reads_status: true,
@@ -53,6 +53,10 @@ const ACCESS: [Access; 5] = [
     },
     Access {
         kind: "resourceflavor",
+        ..FOR_ADMINISTRATORS
+    },
+    Access {
+        kind: "topology",
         ..FOR_ADMINISTRATORS
     },
     Access {
@@ -138,7 +142,10 @@ impl Access<'_> {
             role["metadata"]["labels"][*holder] = "true".into();
         }
         let rule = |suffix: &str, verbs: &[&str]| {
-            let resource = format!("{}s{suffix}", self.kind);
+            let resource = match self.kind.strip_suffix('y') {
+                Some(stem) => format!("{stem}ies{suffix}"),
+                None => format!("{}s{suffix}", self.kind),
+            };
             json!({"apiGroups": [self.group], "resources": [resource], "verbs": verbs})
         };
         let status = self.reads_status.then(|| rule("/status", &["get"]));

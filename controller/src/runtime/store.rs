@@ -117,9 +117,13 @@ impl<K: Object> Store<K> {
             .collect()
     }
 
+    pub fn is_synced(&self) -> bool {
+        *self.0.synced.borrow()
+    }
+
     /// Waits until the first list has arrived.
     pub async fn synced(&self) {
-        if !*self.0.synced.borrow() {
+        if !self.is_synced() {
             _ = self.0.synced.subscribe().wait_for(|synced| *synced).await;
         }
     }

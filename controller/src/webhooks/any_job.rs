@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::field_errors::FieldErrors;
 use crate::{
-    api::{StringMap, names},
+    api::names,
     context::Stores,
     integrations,
     runtime::{Object, key_of},
@@ -15,13 +15,6 @@ use crate::{
 const UNSUPPORTED: [(&str, &str); 2] = [
     ("kueue.x-k8s.io/elastic-job", "resizing a running Job"),
     ("kueue.x-k8s.io/admission-gated-by", "gating admission"),
-];
-const TOPOLOGY_ANNOTATIONS: [&str; 5] = [
-    "kueue.x-k8s.io/podset-required-topology",
-    "kueue.x-k8s.io/podset-preferred-topology",
-    "kueue.x-k8s.io/podset-unconstrained-topology",
-    "kueue.x-k8s.io/podset-slice-required-topology",
-    "kueue.x-k8s.io/podset-slice-required-topology-constraints",
 ];
 pub const WHILE_RUNNING: &str = "while the job is not suspended";
 
@@ -76,14 +69,7 @@ pub fn validate(errors: &mut FieldErrors, job: &impl Object) {
     }
 }
 
-/// `pod_annotations` are those of the job's pod template, and `template_path` is the prefix of
-/// their field path.
-pub fn refuse_unsupported(
-    errors: &mut FieldErrors,
-    job: &impl Object,
-    template_path: &str,
-    pod_annotations: &StringMap,
-) {
+pub fn refuse_unsupported(errors: &mut FieldErrors, job: &impl Object) {
     if integrations::queue_name(job).is_empty() {
         return;
     }
@@ -92,13 +78,6 @@ pub fn refuse_unsupported(
         if value.is_some_and(|value| !matches!(value.as_str(), "" | "false")) {
             errors.unsupported(annotation_path(key), feature);
         }
-    }
-    for key in TOPOLOGY_ANNOTATIONS
-        .into_iter()
-        .filter(|key| pod_annotations.contains_key(*key))
-    {
-        let path = format!("{template_path}{}", annotation_path(key));
-        errors.unsupported(path, "topology-aware scheduling");
     }
 }
 

@@ -10,6 +10,7 @@ mod review;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+pub mod topology;
 mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};

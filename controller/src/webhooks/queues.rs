@@ -127,9 +127,33 @@ pub fn flavor(errors: &mut FieldErrors, flavor: &ResourceFlavor, old: Option<&Re
             errors.duplicate(path, &taint.key);
         }
     }
-    if spec.topology_name.is_some() {
-        errors.unsupported("spec.topologyName", "topology-aware scheduling");
-    }
+    errors.add_as_schema_errors(|errors| {
+        const WHEN: &str = "when topologyName is set";
+        if spec.topology_name.is_some() && spec.node_labels.is_empty() {
+            errors.required(
+                "spec.nodeLabels",
+                format_args!("to at least one nodeLabel {WHEN}"),
+            );
+        }
+        if let Some(old) = old
+            .map(|it| &it.spec)
+            .filter(|it| it.topology_name.is_some())
+        {
+            errors.immutable(
+                "spec.topologyName",
+                &old.topology_name,
+                &spec.topology_name,
+                "once it is set",
+            );
+            errors.immutable("spec.nodeLabels", &old.node_labels, &spec.node_labels, WHEN);
+            errors.immutable(
+                "spec.tolerations",
+                &old.tolerations,
+                &spec.tolerations,
+                WHEN,
+            );
+        }
+    });
 }
 
 fn weight(errors: &mut FieldErrors, fair_sharing: Option<FairSharing>) {

@@ -37,7 +37,7 @@ fn cluster_queues(#[case] quota: Value, #[case] spec: Value, #[case] message: &s
 #[case(json!({"nodeLabels": {"a/b/c": "spot"}}), "spec.nodeLabels")]
 #[case(json!({"nodeTaints": [{"key": "spot", "effect": "Never"}]}), "spec.nodeTaints[0].effect")]
 #[case(json!({"tolerations": [{"value": "x"}]}), "spec.tolerations[0].operator")]
-#[case(json!({"topologyName": "racks"}), "spec.topologyName")]
+#[case(json!({"topologyName": "racks"}), "spec.nodeLabels")]
 fn flavors(#[case] spec: Value, #[case] message: &str) {
     assert_refusal(message, |errors| {
         queues::flavor(

@@ -2,14 +2,11 @@
 
 use super::field_errors::FieldErrors;
 use crate::api::{
-    CheckState, JsonText, PodSet, PriorityClassKind, ResourceList, Workload, conditions,
+    Admission, CheckState, PodSet, PriorityClassKind, ResourceList, Workload, conditions,
     pod::{PodView, Requirements},
 };
 
 const WHILE_RESERVED: &str = "while workload quota reserved";
-/// The fields of a topology request that only describe the pods and ask for nothing.
-const DESCRIPTIVE_TOPOLOGY_FIELDS: [&str; 3] =
-    ["podIndexLabel", "subGroupIndexLabel", "subGroupCount"];
 
 pub fn validate(errors: &mut FieldErrors, workload: &Workload, old: Option<&Workload>) {
     if old.is_none_or(|old| old.spec.pod_sets != workload.spec.pod_sets) {
@@ -43,18 +40,8 @@ fn pod_sets(errors: &mut FieldErrors, pod_sets: &[PodSet]) {
                 )
             });
         }
-        let topology = pod_set.topology_request.as_ref().map(JsonText::to_value);
-        let topology_fields = topology
-            .iter()
-            .filter_map(|request| request.as_object())
-            .flat_map(|request| request.keys());
-        for field in
-            topology_fields.filter(|field| !DESCRIPTIVE_TOPOLOGY_FIELDS.contains(&field.as_str()))
-        {
-            errors.unsupported(
-                format_args!("{path}.topologyRequest.{field}"),
-                "topology-aware scheduling",
-            );
+        if let Some(request) = &pod_set.topology_request {
+            super::topology::validate_request(errors, &path, request);
         }
         match pod_set.template.decode::<PodView>() {
             Ok(pod) => template(errors, &format!("{path}.template"), &pod),
@@ -178,6 +165,22 @@ fn admission(errors: &mut FieldErrors, workload: &Workload) {
     for (index, assignment) in assignments.iter().enumerate() {
         let path = format!("status.admission.podSetAssignments[{index}]");
         pod_set_named(errors, workload, &path, &assignment.name);
+        if let Some(placed) = &assignment.topology_assignment
+            && let Some(at) = placed
+                .slices
+                .iter()
+                .position(|it| !it.is_consistent(placed.levels.len()))
+        {
+            let why =
+                "needs exactly one value for each level and domain, and one count for each domain";
+            errors.add_as_schema_errors(|errors| {
+                errors.invalid(
+                    format_args!("{path}.topologyAssignment.slices[{at}]"),
+                    "object",
+                    why,
+                )
+            });
+        }
         for (resource, usage) in &assignment.resource_usage {
             let path = format!("{path}.resourceUsage[{resource}]");
             errors.not_negative(&path, *usage);
@@ -304,10 +307,27 @@ fn spec_change(errors: &mut FieldErrors, workload: &Workload, old: &Workload) {
     }
 }
 
+/// The parts of an admission that cannot be edited.
+fn without_placement(admission: &Admission) -> Admission {
+    let mut admission = admission.clone();
+    for pod_set in &mut admission.pod_set_assignments {
+        (
+            pod_set.topology_assignment,
+            pod_set.delayed_topology_request,
+        ) = (None, None);
+    }
+    admission
+}
+
 fn status_change(errors: &mut FieldErrors, workload: &Workload, old: &Workload) {
     let (before, after) = (old.status(), workload.status());
     if let (Some(before), Some(after)) = (&before.admission, &after.admission) {
-        errors.immutable("status.admission", before, after, "once set");
+        errors.immutable(
+            "status.admission",
+            without_placement(before),
+            without_placement(after),
+            "once set",
+        );
     }
     if let (Some(before), Some(after)) = (&before.cluster_name, &after.cluster_name) {
         errors.add_as_schema_errors(|errors| {

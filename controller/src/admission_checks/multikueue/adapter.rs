@@ -4,7 +4,6 @@
 use std::{any::Any, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{
     Client, ResourceExt,
     api::{ApiResource, ObjectMeta},
@@ -71,8 +70,6 @@ pub struct LocalJob {
     pub uid: String,
     pub managed_by: Option<String>,
     pub has_active_pods: bool,
-    /// The Workloads of a job that has one for each group, by index.
-    pub groups: Vec<Key>,
 }
 
 /// A job on a worker.
@@ -111,6 +108,9 @@ pub trait Adapter: Send + Sync {
 
     fn local_job(&self, key: &Key) -> Option<LocalJob>;
 
+    /// The Workloads of a job that has one for each group, by index.
+    fn groups(&self, key: &Key) -> Vec<Key>;
+
     /// Calls `changed` whenever a job that MultiKueue manages changes.
     fn subscribe(&self, changed: OnChange);
 
@@ -131,10 +131,6 @@ pub trait Adapter: Send + Sync {
         on_change: OnChange,
         mirrors: WorkQueue<Key>,
     ) -> Box<dyn RemoteJobs>;
-
-    fn is_for(&self, owner: &OwnerReference) -> bool {
-        self.kind().kind == owner.kind && self.kind().api_version == owner.api_version
-    }
 }
 
 pub fn adapter<K: DispatchedJob>(stores: &Stores) -> Box<dyn Adapter> {
@@ -188,8 +184,14 @@ impl<K: DispatchedJob> Adapter for AdapterOf<K> {
             uid: job.uid()?,
             managed_by: K::managed_by(&job).map(str::to_owned),
             has_active_pods: K::has_active_pods(&job),
-            groups: K::groups(&job),
         })
+    }
+
+    fn groups(&self, key: &Key) -> Vec<Key> {
+        self.store
+            .get(key)
+            .map(|it| K::groups(&it))
+            .unwrap_or_default()
     }
 
     fn subscribe(&self, changed: OnChange) {

@@ -30,9 +30,9 @@ impl MultiKueue {
         let owner = self
             .adapted_owner(workload)
             .filter(|(_, adapter)| adapter.has_groups());
-        let job = owner
-            .and_then(|(owner, adapter)| adapter.local_job(&key_of(workload).sibling(&owner.name)));
-        job.map(|job| job.groups).unwrap_or_default()
+        let groups =
+            owner.map(|(owner, adapter)| adapter.groups(&key_of(workload).sibling(&owner.name)));
+        groups.unwrap_or_default()
     }
 
     pub(super) fn allowed_workers(&self, workload: &Workload) -> Allowed {

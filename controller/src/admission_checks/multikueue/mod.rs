@@ -230,9 +230,9 @@ impl MultiKueue {
     }
 
     fn job_changed(&self, adapter: &dyn Adapter, key: &Key) {
-        match adapter.local_job(key) {
-            Some(job) if adapter.has_groups() => self.queue_keys(&job.groups),
-            _ => self.queues.mirrors.add(key.clone()),
+        match adapter.has_groups() {
+            true => self.queue_keys(&adapter.groups(key)),
+            false => self.queues.mirrors.add(key.clone()),
         }
     }
 
@@ -252,7 +252,10 @@ impl MultiKueue {
         workload: &'a Workload,
     ) -> Option<(&'a OwnerReference, &dyn Adapter)> {
         workload.owner_references().iter().find_map(|owner| {
-            let adapter = self.adapters.iter().find(|it| it.is_for(owner))?;
+            let adapter = self
+                .adapters
+                .iter()
+                .find(|it| integrations::owners::is_of_kind(owner, it.kind()))?;
             (adapter.has_groups() || owner.controller == Some(true)).then_some((owner, &**adapter))
         })
     }

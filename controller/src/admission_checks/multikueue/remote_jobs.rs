@@ -9,12 +9,13 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use super::{
-    adapter::{Adapter, AdapterOf, DispatchedJob, OnChange, RemoteJob, Written},
+    adapter::{AdapterOf, DispatchedJob, OnChange, RemoteJob, Written},
     remote::Sender,
 };
 use crate::{
     admission_checks::Index,
     api::Workload,
+    integrations::owners::is_of_kind,
     runtime::{Key, Store, Watch, WorkQueue, Writer, key_of, patch},
 };
 
@@ -117,7 +118,9 @@ impl<K: DispatchedJob> RemoteJobs for RemoteJobsOf<K> {
     ) -> Written<'a> {
         Box::pin(async move {
             let key = key_of(workload).sibling(&owner.name);
-            if !self.local.is_for(owner) || (K::HAS_GROUPS && self.store.get(&key).is_some()) {
+            if !is_of_kind(owner, &self.local.kind)
+                || (K::HAS_GROUPS && self.store.get(&key).is_some())
+            {
                 return Ok(());
             }
             self.store.expect_to_be_served();

@@ -27,12 +27,14 @@ pub fn convert(mut object: Value, api_version: &str) -> Result<Value, UnknownVer
     match (version(&from).as_deref(), version(api_version).as_deref()) {
         (Some(OLD), Some(NEW)) => {
             upgrade_spec(&kind, &mut object);
+            super::topology::upgrade(&mut object);
             for (_, _, old, new) in renamed.filter(|renamed| renamed.1 == "status") {
                 rename(fields_at(&mut object, "/status"), old, new);
             }
         }
         (Some(NEW), Some(OLD)) => {
             downgrade_spec(&kind, &mut object);
+            super::topology::downgrade(&mut object);
             for (_, _, old, new) in renamed.filter(|renamed| renamed.1 == "status") {
                 rename(fields_at(&mut object, "/status"), new, old);
             }

@@ -7,6 +7,7 @@ mod convert;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod topology;
 
 pub use convert::{UnknownVersion, convert};
 pub use schema::add_to;
@@ -27,8 +28,7 @@ pub const CONVERTED: [&str; 5] = [
 
 /// Fields of `metadata`, `spec` or `status` that conversion never reads or writes. Listing a field
 /// here is only an optimization that avoids decoding it.
-pub const UNTOUCHED: [&str; 12] = [
-    "admission",
+pub const UNTOUCHED: [&str; 11] = [
     "conditions",
     "creationTimestamp",
     "finalizers",

@@ -33,6 +33,9 @@ pub fn add_to(definition: &mut Value) {
     if let Some(spec) = version.pointer_mut(&format!("{PARTS}/spec")) {
         adapt_spec(kind.as_str().unwrap_or_default(), spec);
     }
+    if let Some(status) = version.pointer_mut(&format!("{PARTS}/status")) {
+        super::topology::adapt_schema(status);
+    }
     versions.insert(0, version);
 }
 

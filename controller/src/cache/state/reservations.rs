@@ -22,6 +22,7 @@ impl CacheState {
     /// is not admitted only to be evicted. Returns whether it did.
     pub(super) fn drop_preempted_reservation(&mut self, key: &Key) -> bool {
         let may_drop = self.scheduler.is_assumed(key)
+            && self.scheduler.requests(key).is_some()
             && self.scheduler.preempted(key).is_some()
             && self.workloads.get(key).is_some_and(|it| !it.may_be_written);
         if !may_drop {

@@ -23,7 +23,7 @@ pub struct QueueView<K> {
     pub object: Arc<K>,
     pub queue_usage: QueueUsage,
     /// Whether every reservation decided before the queue's last change has been written or
-    /// dropped. Until then, the queue's status must not acknowledge that change.
+    /// dropped, and the nodes that it needs are known. Until then, the queue's status must not acknowledge that change.
     pub reservations_written: bool,
 }
 
@@ -69,7 +69,12 @@ impl CacheState {
     pub fn cluster_queue(&self, name: &str) -> Option<(QueueView<ClusterQueue>, ActiveCondition)> {
         let (queue, active_condition) = self.cluster_queues.get(name)?;
         let queue_usage = self.cluster_usage.get(name).cloned().unwrap_or_default();
-        let reservations_written = self.scheduler.has_written_up_to(name, queue.serial);
+        let reservations_written = self.scheduler.has_written_up_to(name, queue.serial)
+            && !super::queue::awaits_nodes(
+                &queue.object,
+                &self.context.stores,
+                &self.context.config,
+            );
         Some((
             QueueView {
                 object: queue.object.clone(),

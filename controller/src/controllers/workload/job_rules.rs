@@ -362,7 +362,8 @@ impl Planner<'_> {
         let mut update = StatusUpdate::new(workload, self.now);
         update.set(
             REQUEUED,
-            [reason::PREEMPTED, REQUESTS_GREW].contains(&eviction.reason.as_str()),
+            [reason::PREEMPTED, reason::NODE_FAILURES, REQUESTS_GREW]
+                .contains(&eviction.reason.as_str()),
             &eviction.reason,
             &eviction.message,
         );

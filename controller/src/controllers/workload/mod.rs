@@ -16,6 +16,7 @@ mod refusal;
 mod status_update;
 #[cfg(test)]
 mod tests;
+mod topology_rules;
 mod workload_rules;
 
 pub use job_reconciler::JobKind;

@@ -17,6 +17,7 @@ use crate::{
     api::{Workload, WorkloadStatus, conditions::PREEMPTED, names},
     cache::{Cache, WorkloadView},
     context::Context,
+    controllers::topology::{AssignedNodes, PodWrite},
     integrations::{self, JobPatch, JobWrite, QueuedJob},
     runtime::{Event, Key, Object, Store, WorkQueue, WriteError, key_of, patch},
 };
@@ -89,6 +90,14 @@ fn is_orphaned(workload: &Workload) -> bool {
         && !labelled(names::MULTIKUEUE_ORIGIN_LABEL)
 }
 
+/// Returns only when every write has ended, since one that is still under way may start a pod.
+async fn write_all(
+    writes: Vec<impl Future<Output = Result<(), WriteError>>>,
+) -> Result<(), WriteError> {
+    let outcomes = futures::stream::iter(writes).buffer_unordered(MEMBER_CONCURRENCY);
+    outcomes.collect::<Vec<_>>().await.into_iter().collect()
+}
+
 impl Reconciler {
     async fn reconcile(&self, key: Key) -> Result<Option<Duration>, Error> {
         let view = self.cache.view_for_write(&key);
@@ -107,20 +116,31 @@ impl Reconciler {
                 Outcome::None => {}
             }
         }
-        let (None, Some(view)) = (idle, &view) else {
+        let Some(view) = &view else {
             return Ok(idle.flatten());
         };
-        let (step, deadline) = self.plan(|planner| {
-            if is_orphaned(&view.workload) {
-                planner.plan_orphaned(&view.workload)
-            } else {
-                planner.plan_without_job(view)
-            }
-        });
+        let (step, deadline) = match idle {
+            Some(delay) => (None, delay),
+            None if is_orphaned(&view.workload) => self.plan(|it| it.plan_orphaned(&view.workload)),
+            None => self.plan(|it| it.plan_without_job(view)),
+        };
         match step {
             Some(step) => self.write_workload(step, Some(view)).await,
-            None => Ok(deadline),
+            None => Ok(self.place_pods(&view.workload).await.map(|()| deadline)?),
         }
+    }
+
+    async fn place_pods(&self, workload: &Workload) -> Result<(), WriteError> {
+        let Context { stores, config, .. } = &*self.context;
+        let Some(writes) = AssignedNodes::of(workload, stores, config).map(|it| it.pod_writes())
+        else {
+            return Ok(());
+        };
+        let write = |(pod, patch, event): PodWrite| async move {
+            self.write_member(&stores.nodes.pods, &*pod, patch, event.as_slice())
+                .await
+        };
+        write_all(Vec::from_iter(writes.into_iter().map(write))).await
     }
 
     /// Plans for the present time. Also returns how long the plan holds if nothing changes.
@@ -210,6 +230,13 @@ impl Reconciler {
         status: &WorkloadStatus,
     ) -> Result<bool, WriteError> {
         let (writer, store) = (&self.context.writer, &self.context.stores.workloads);
+        // Kueue can clear only what was applied, so a new placement or failed node is applied too.
+        let is_amended = status.admission != workload.status().admission
+            || status.unhealthy_nodes.len() > workload.status().unhealthy_nodes.len();
+        if workload.has_reservation() && status.reservation().is_some() && is_amended {
+            let applied = writer.apply_status(store, workload, ADMISSION_MANAGER, json!(status));
+            return applied.await.map(|()| true);
+        }
         if workload.has_reservation() || status.reservation().is_none() {
             return writer
                 .patch_status(store, workload, patch::status(workload.status(), status))
@@ -237,7 +264,6 @@ impl Reconciler {
         }
     }
 
-    /// Returns only when every write has ended, since one that is still under way may start a pod.
     async fn write_job<J: QueuedJob>(
         &self,
         job: &J,
@@ -266,8 +292,7 @@ impl Reconciler {
                     .map(|member| self.write_member(store, *member, patch, events)),
             );
         }
-        let outcomes = futures::stream::iter(writes).buffer_unordered(MEMBER_CONCURRENCY);
-        outcomes.collect::<Vec<_>>().await.into_iter().collect()
+        write_all(writes).await
     }
 
     async fn write_member<K: Object>(

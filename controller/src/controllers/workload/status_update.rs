@@ -7,14 +7,15 @@ use jiff::{SignedDuration, Timestamp};
 use super::plan::{Step, Write};
 use crate::{
     api::{
-        Admission, AdmissionCheckState, CheckState, ClusterQueue, EvictionCount, PodSetAssignment,
-        PodSetRequest, Quantity, Workload, WorkloadStatus,
+        Admission, AdmissionCheckState, CheckState, ClusterQueue, DelayedTopologyRequest,
+        EvictionCount, PodSetAssignment, PodSetRequest, Quantity, TopologyAssignment, Workload,
+        WorkloadStatus,
         conditions::{self, ADMITTED, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED, api_time},
     },
     runtime::Event,
 };
 use kueue_conformance_scheduler::{
-    Amount, InadmissibleReason, PodSetReservation, Reservation, WorkloadRequests,
+    Amount, InadmissibleReason, PodSetReservation, Reservation, TopologyDecision, WorkloadRequests,
 };
 
 /// A status being edited, and the events that will announce it.
@@ -137,6 +138,7 @@ impl<'a> StatusUpdate<'a> {
         let Some(queue) = self
             .status
             .reservation()
+            .filter(|admission| !admission.awaits_placement())
             .map(|admission| admission.cluster_queue.clone())
         else {
             return;
@@ -161,6 +163,7 @@ impl<'a> StatusUpdate<'a> {
             reason.to_owned()
         };
         self.set(EVICTED, true, &full_reason, message);
+        self.status.unhealthy_nodes.clear();
         self.reset_checks();
         let counts = &mut self
             .status
@@ -185,6 +188,7 @@ impl<'a> StatusUpdate<'a> {
     pub fn release(&mut self, reason: &str, message: &str) {
         self.status.admission = None;
         self.status.cluster_name = None;
+        self.status.unhealthy_nodes.clear();
         self.status.nominated_cluster_names.clear();
         self.set(QUOTA_RESERVED, false, reason, message);
         self.withdraw_admission();
@@ -320,5 +324,11 @@ fn assignment(grant: &PodSetReservation) -> PodSetAssignment {
             })
             .collect(),
         count: Some(grant.count),
+        topology_assignment: match &grant.topology {
+            TopologyDecision::Assigned(it) => Some(Box::new(TopologyAssignment::encode(it))),
+            TopologyDecision::None | TopologyDecision::Delayed => None,
+        },
+        delayed_topology_request: (grant.topology == TopologyDecision::Delayed)
+            .then_some(DelayedTopologyRequest::Pending),
     }
 }

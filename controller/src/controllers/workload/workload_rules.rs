@@ -129,6 +129,7 @@ impl Planner<'_> {
             view.cluster_queue
                 .iter()
                 .for_each(|queue| update.sync_checks(queue));
+            self.follow_topology(view, &mut update);
             update.admit_if_ready();
         }
         update.step()
@@ -151,7 +152,7 @@ impl Planner<'_> {
             Some(Decision::Wait(inadmissible_reason)) => {
                 update.wait(inadmissible_reason, view.requests.as_deref())
             }
-            None => {}
+            Some(Decision::Place(_)) | None => {}
         }
         view.cluster_queue
             .iter()

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::{PodSet, conditions::reason},
     context::Stores,
-    integrations::{Conflict, PodChanges},
+    integrations::{Conflict, PodChanges, job::COMPLETION_INDEX},
 };
 
 pub const APP_WRAPPER: Description = Description {
@@ -84,9 +84,9 @@ fn inferred(object: &Value, stores: &Stores) -> Vec<Role> {
         ("apps/v1", "Deployment" | "StatefulSet") => {
             vec![of_spec(count(at(object, "/spec/replicas")).unwrap_or(1))]
         }
-        ("batch/v1", "Job") => vec![
-            of_spec(job_set::pods_at_once(&object["spec"])).indexed_by(job_set::COMPLETION_INDEX),
-        ],
+        ("batch/v1", "Job") => {
+            vec![of_spec(job_set::pods_at_once(&object["spec"])).indexed_by(COMPLETION_INDEX)]
+        }
         (api_version, name @ ("JobSet" | "PyTorchJob" | "RayCluster" | "RayJob")) => {
             let mut body = Body {
                 spec: object["spec"].clone(),
@@ -132,12 +132,10 @@ fn start(spec: &mut Value, roles: &[Role], changes: &[PodChanges]) -> Result<(),
             json_patch::merge(&mut info, part);
         }
         // The operator appends these to the template's own.
-        if let Some(Value::Array(tolerations)) = info.get_mut("tolerations") {
-            tolerations.drain(
-                ..items(&role.template["spec"]["tolerations"])
-                    .len()
-                    .min(tolerations.len()),
-            );
+        for field in ["tolerations", "schedulingGates"] {
+            if let Some(Value::Array(list)) = info.get_mut(field) {
+                list.drain(..items(&role.template["spec"][field]).len().min(list.len()));
+            }
         }
         push(spec, &format!("{}/podSetInfos", role.pointer), info);
     }

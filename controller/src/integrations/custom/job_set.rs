@@ -1,14 +1,15 @@
 //! JobSet, which has a pod set for each of its replicated Jobs.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Description, Role, State,
     object::{at, count, items, text},
 };
-use crate::api::ReclaimablePod;
-
-pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+use crate::{
+    api::{ReclaimablePod, TopologyRequest},
+    integrations::job::COMPLETION_INDEX,
+};
 
 pub const JOB_SET: Description = Description {
     framework: "jobset.x-k8s.io/jobset",
@@ -17,6 +18,7 @@ pub const JOB_SET: Description = Description {
     kind: "JobSet",
     plural: "jobsets",
     operator: "jobset.sigs.k8s.io/jobset-controller",
+    has_paired_groups: true,
     expiry: Some("/ttlSecondsAfterFinished"),
     roles: |job, _| Ok(roles(&job.spec)),
     state: |job, roles| State {
@@ -36,10 +38,14 @@ pub fn roles(spec: &Value) -> Vec<Role> {
     let role = |(index, entry): (usize, &Value)| {
         let jobs = count(&entry["replicas"]).unwrap_or(1);
         let pods = jobs.saturating_mul(pods_at_once(at(entry, "/template/spec")));
-        let indexes = json!({"podIndexLabel": COMPLETION_INDEX, "subGroupIndexLabel": "jobset.sigs.k8s.io/job-index", "subGroupCount": jobs});
+        let indexes = TopologyRequest {
+            sub_group_index_label: Some("jobset.sigs.k8s.io/job-index".to_owned()),
+            sub_group_count: Some(jobs),
+            ..TopologyRequest::indexed_by(COMPLETION_INDEX)
+        };
         let pointer = format!("/replicatedJobs/{index}/template/spec/template");
         Role {
-            indexes: Some(indexes),
+            indexes,
             ..Role::at(spec, pointer, text(&entry["name"]), pods)
         }
     };
@@ -65,11 +71,7 @@ pub fn progress(statuses: &Value, roles: &[Role]) -> State {
             .iter()
             .find(|it| text(&it["name"]).eq_ignore_ascii_case(&role.name));
         let number = |field: &str| status.and_then(|it| count(&it[field])).unwrap_or(0);
-        let jobs = role
-            .indexes
-            .as_ref()
-            .and_then(|it| count(&it["subGroupCount"]))
-            .unwrap_or(0);
+        let jobs = role.indexes.sub_group_count.unwrap_or(0);
         state.is_ready &= number("ready").saturating_add(number("succeeded")) >= jobs;
         let count = role.count.checked_div(jobs).unwrap_or(0) * number("succeeded").min(jobs);
         state

@@ -62,6 +62,7 @@ pub const MPI_JOB: Description = Description {
     version: "v2beta1",
     operator: "kubeflow.org/mpi-operator",
     prepare: offset_workers,
+    has_paired_groups: true,
     ..kind!(
         "MPIJob",
         "mpijob",

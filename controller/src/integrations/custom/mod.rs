@@ -90,6 +90,8 @@ struct Description {
     changes_only_while_suspended: bool,
     /// Whether its pod templates are put together by its operator, and not stored as they are.
     derives_templates: bool,
+    /// Whether a group of its pod sets must be a leader and its workers.
+    has_paired_groups: bool,
     /// False for an object that has no pods of its own.
     is_queueable: fn(&Body) -> bool,
     /// The error says why the object has no pod sets.
@@ -136,6 +138,7 @@ impl Description {
         priority_class: None,
         changes_only_while_suspended: false,
         derives_templates: false,
+        has_paired_groups: false,
         is_queueable: |_| true,
         roles: |_, _| Ok(Vec::new()),
         state: |_, _| State::default(),

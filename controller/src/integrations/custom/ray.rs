@@ -21,6 +21,7 @@ const OF_SERVICE: &str = "/rayClusterConfig";
 const RAY: Description = Description {
     group: "ray.io",
     operator: "ray.io/kuberay-operator",
+    has_paired_groups: true,
     ..Description::USUAL
 };
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::object::{at, slot};
 use crate::{
-    api::{JsonText, PodSet, PodTemplate},
+    api::{PodSet, PodTemplate, StringMap, TopologyRequest},
     integrations::{Conflict, PodChanges, pod_changes},
 };
 
@@ -17,7 +17,7 @@ pub struct Role {
     pub template: Value,
     pub count: i32,
     /// The labels that number its pods, as a Workload's `topologyRequest` names them.
-    pub indexes: Option<Value>,
+    pub indexes: TopologyRequest,
 }
 
 impl Role {
@@ -27,15 +27,20 @@ impl Role {
             template: at(spec, &pointer).clone(),
             pointer,
             count,
-            indexes: None,
+            indexes: TopologyRequest::default(),
         }
     }
 
     pub fn indexed_by(self, label: &str) -> Self {
         Self {
-            indexes: Some(json!({"podIndexLabel": label})),
+            indexes: TopologyRequest::indexed_by(label),
             ..self
         }
+    }
+
+    pub fn annotations(&self) -> StringMap {
+        serde::Deserialize::deserialize(&self.template["metadata"]["annotations"])
+            .unwrap_or_default()
     }
 
     pub fn pod_set(&self) -> PodSet {
@@ -44,7 +49,7 @@ impl Role {
             template: PodTemplate::from_value(&self.template),
             count: self.count,
             min_count: None,
-            topology_request: self.indexes.as_ref().map(JsonText::from_value),
+            topology_request: self.indexes.clone().with(&self.annotations()),
         }
     }
 

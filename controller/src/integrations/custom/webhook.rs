@@ -5,14 +5,17 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Custom, KINDS, object::slot};
+use super::{Custom, KINDS, Role, object::slot};
 use crate::{
     admission_checks::multikueue::is_dispatched,
-    api::{StringMap, names},
+    api::names,
     context::Context,
     controllers::namespaces,
     integrations::{self, owners},
-    webhooks::{AdmissionRequest, Webhook, WebhookResult, any_job, check_fields},
+    webhooks::{
+        AdmissionRequest, Webhook, WebhookResult, any_job, check_fields,
+        topology::{self, Template},
+    },
 };
 
 pub fn webhooks<const N: usize>() -> Vec<Webhook> {
@@ -104,15 +107,23 @@ async fn handle_validation<const N: usize>(
                 return;
             }
             (kind.validate)(errors, &job.0);
+            any_job::refuse_unsupported(errors, job);
             match (kind.roles)(&job.0, stores) {
                 Err(problem) => errors.forbidden("spec", problem),
-                Ok(roles) => roles.iter().for_each(|role| {
-                    let annotations = role.template["metadata"]["annotations"].clone();
-                    let annotations: StringMap =
-                        serde_json::from_value(annotations).unwrap_or_default();
-                    let path = format!("spec{}.", role.pointer.replace('/', "."));
-                    any_job::refuse_unsupported(errors, job, &path, &annotations);
-                }),
+                Ok(roles) => {
+                    let template = |role: &Role| {
+                        Template::new(
+                            format!("spec{}.", role.pointer.replace('/', ".")),
+                            role.annotations(),
+                            role.count,
+                        )
+                    };
+                    let templates = Vec::from_iter(roles.iter().map(template));
+                    topology::validate(errors, &templates);
+                    if kind.has_paired_groups {
+                        topology::require_pairs(errors, &templates);
+                    }
+                }
             }
         });
         if let Some(old) = old {

@@ -22,8 +22,8 @@ use super::{
 use crate::{
     admission_checks::multikueue::adapter,
     api::{
-        JsonText, PodSet, PodTemplate, ReclaimablePod, Workload, conditions::reason, names,
-        pod::PodView,
+        PodSet, PodTemplate, ReclaimablePod, TopologyRequest, Workload, conditions::reason, names,
+        pod::PodView, syntax::parse_bool,
     },
     config::Configuration,
     context::Stores,
@@ -32,6 +32,7 @@ use crate::{
 };
 
 pub const FRAMEWORK: &str = "batch/job";
+pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 const RBAC: &[Rule] = &[
     Rule::on_resource(&["get", "list", "watch", "patch", "delete"]),
     Rule::on("status", &["patch"]),
@@ -49,15 +50,6 @@ pub fn integration() -> Integration {
         has_user_roles: true,
         multikueue: Some(adapter::<multikueue::FullJob>),
         ..Integration::of::<Job>(FRAMEWORK)
-    }
-}
-
-/// Parses a boolean in any spelling that Kueue accepts in an annotation.
-fn parse_bool(text: &str) -> Option<bool> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
     }
 }
 
@@ -201,9 +193,8 @@ impl QueuedJob for Job {
             template: PodTemplate::from_value(&template),
             count: pod_count(self),
             min_count: min_count(self),
-            topology_request: Some(JsonText::from_value(
-                &json!({"podIndexLabel": "batch.kubernetes.io/job-completion-index"}),
-            )),
+            topology_request: TopologyRequest::indexed_by(COMPLETION_INDEX)
+                .with(&self.spec.template.annotations()),
         }]
     }
 

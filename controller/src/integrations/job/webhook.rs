@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Job, completions_follow_parallelism, parse_bool, pod_count};
 use crate::{
     admission_checks::multikueue::is_dispatched,
-    api::{names, pod::PodView},
+    api::names,
     config::Configuration,
     context::{Context, Stores},
     controllers::namespaces,
@@ -18,6 +18,7 @@ use crate::{
         AdmissionRequest, FieldErrors, Webhook, WebhookResult,
         any_job::{self, WHILE_RUNNING, annotation_path, set},
         check_fields,
+        topology::{self, Template},
     },
 };
 
@@ -100,8 +101,15 @@ pub fn validate(
         );
     }
     errors.add_if_new(job, old, |errors, job| {
-        let pods = job.spec.template.decode::<PodView>().unwrap_or_default();
-        any_job::refuse_unsupported(errors, job, "spec.template.", &pods.metadata.annotations);
+        any_job::refuse_unsupported(errors, job);
+        if !integrations::queue_name(job).is_empty() {
+            let template = Template::new(
+                "spec.template.",
+                job.spec.template.annotations(),
+                pod_count(job),
+            );
+            topology::validate(errors, &[template]);
+        }
     });
     if let Some(old) = old {
         change(errors, job, old, stores);

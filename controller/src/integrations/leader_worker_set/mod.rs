@@ -12,20 +12,21 @@ use serde_json::{Value, json};
 use super::{
     Integration, Rule,
     gated_group::{self, GatedGroup, GroupOwner},
-    is_managed, metadata, owners,
+    is_managed, metadata,
     pod::{self, Pod, role},
     queue_name,
 };
 use crate::{
     admission_checks::multikueue::adapter,
-    api::{PodSet, PodTemplate, StringMap, names, pod::PodView},
+    api::{PodSet, PodTemplate, names},
     context::Context,
-    controllers::{namespaces, workload::JobKind},
+    controllers::workload::JobKind,
     runtime::{Key, Store, custom_resource, key_of},
     webhooks::{
         AdmissionRequest, FieldErrors, Webhook, WebhookResult,
         any_job::{self, label_path},
         check_fields,
+        topology::{self, Template},
     },
 };
 
@@ -98,14 +99,6 @@ struct Status {
     updated_replicas: i32,
 }
 
-fn annotations(template: &PodTemplate) -> StringMap {
-    template
-        .decode::<PodView>()
-        .unwrap_or_default()
-        .metadata
-        .annotations
-}
-
 impl LeaderWorkerSet {
     /// Each template, with the name of its field.
     fn templates(&self) -> impl Iterator<Item = (&'static str, &PodTemplate)> {
@@ -137,7 +130,11 @@ impl LeaderWorkerSet {
 
     /// Whether the mutating webhook has marked it, so that its pods are gated.
     fn is_queued(&self) -> bool {
-        let mut marks = annotations(&self.spec.leader_worker_template.worker_template);
+        let mut marks = self
+            .spec
+            .leader_worker_template
+            .worker_template
+            .annotations();
         self.metadata.deletion_timestamp.is_none()
             && marks
                 .remove(names::SUSPENDING_PARENT_ANNOTATION)
@@ -255,27 +252,17 @@ async fn handle_mutation(
     context: Arc<Context>,
     request: AdmissionRequest<LeaderWorkerSet>,
 ) -> WebhookResult {
-    let Context { stores, config, .. } = &*context;
-    let (mut set, is_new, mut operations) = (request.new, request.old.is_none(), Vec::new());
-    stores.of::<LeaderWorkerSet>().expect_to_be_served();
-    if !namespaces::is_managed(&set.namespace().unwrap_or_default(), stores, config)
-        || owners::is_child(&set.metadata, &context).await?
-    {
-        return Ok(operations);
-    }
-    if !pod::webhook::has_scheduling_gates(&context).await? {
-        return if is_new {
-            pod::webhook::without_gates(&set)
-        } else {
-            Ok(operations)
-        };
-    }
-    if is_new && any_job::apply_default_queue(&mut set, stores) {
-        operations.push(any_job::set("/metadata/labels", set.labels()));
-    }
-    for (field, template) in set.templates().filter(|_| is_managed(&set, stores, config)) {
+    context.stores.of::<LeaderWorkerSet>().expect_to_be_served();
+    gated_group::mutate(&context, request.new, request.old.is_none(), mark).await
+}
+
+fn mark(set: &LeaderWorkerSet) -> Vec<Value> {
+    let mut operations = Vec::new();
+    for (field, template) in set.templates() {
         let mut marks = json!({names::SUSPENDING_PARENT_ANNOTATION: FRAMEWORK, names::SERVING_ANNOTATION: "true"});
-        let is_grouped = annotations(template).contains_key(names::POD_SET_GROUP_ANNOTATION);
+        let is_grouped = template
+            .annotations()
+            .contains_key(names::POD_SET_GROUP_ANNOTATION);
         if field == "workerTemplate" && set.has_leader_template() && !is_grouped {
             marks[names::POD_INDEX_OFFSET_ANNOTATION] = json!("1");
         }
@@ -286,7 +273,7 @@ async fn handle_mutation(
             marked,
         ));
     }
-    Ok(operations)
+    operations
 }
 
 async fn handle_validation(
@@ -314,14 +301,17 @@ fn validate(errors: &mut FieldErrors, set: &LeaderWorkerSet) {
     if !set.is_queued() {
         return;
     }
-    for (field, template) in set.templates() {
-        any_job::refuse_unsupported(
-            errors,
-            set,
-            &format!("spec.leaderWorkerTemplate.{field}."),
-            &annotations(template),
-        );
-    }
+    any_job::refuse_unsupported(errors, set);
+    let template = |((field, template), pod_set): ((_, &PodTemplate), PodSet)| {
+        Template::new(
+            format!("spec.leaderWorkerTemplate.{field}."),
+            template.annotations(),
+            pod_set.count,
+        )
+    };
+    let templates = Vec::from_iter(set.templates().zip(set.pod_sets()).map(template));
+    topology::validate(errors, &templates);
+    topology::require_pairs(errors, &templates);
     if super::prebuilt_workload(set).is_some() {
         errors.unsupported(
             label_path(names::PREBUILT_WORKLOAD),

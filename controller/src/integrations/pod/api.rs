@@ -39,13 +39,6 @@ impl TryFrom<Box<RawValue>> for PodSpec {
     type Error = serde_json::Error;
 
     fn try_from(text: Box<RawValue>) -> Result<Self, Self::Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Placement {
-            node_name: String,
-            scheduling_gates: Vec<PodSchedulingGate>,
-        }
-        let placement: Placement = serde_json::from_str(text.get())?;
         let view: PodSpecView = serde_json::from_str(text.get())?;
         Ok(Self {
             size: PodSize {
@@ -53,8 +46,8 @@ impl TryFrom<Box<RawValue>> for PodSpec {
                 has_claims: !view.resource_claims.is_empty(),
             },
             text,
-            is_bound: !placement.node_name.is_empty(),
-            scheduling_gates: placement.scheduling_gates,
+            is_bound: !view.node_name.is_empty(),
+            scheduling_gates: view.scheduling_gates,
         })
     }
 }

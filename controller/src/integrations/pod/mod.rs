@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     api::{
-        JsonText, PodSet, PodTemplate, Workload,
+        PodSet, PodTemplate, TopologyRequest, Workload,
         conditions::{EVICTED, api_time, reason},
         names,
     },
@@ -85,9 +85,8 @@ pub(super) fn pod_set(pod: &Pod, name: &str, count: i32) -> PodSet {
         template: PodTemplate::from_value(&json!({"spec": pod.spec.text})),
         count,
         min_count: None,
-        topology_request: Some(JsonText::from_value(
-            &json!({"podIndexLabel": names::POD_INDEX_LABEL}),
-        )),
+        topology_request: TopologyRequest::indexed_by(names::POD_INDEX_LABEL)
+            .with(pod.annotations()),
     }
 }
 
@@ -132,7 +131,8 @@ pub fn ungate(pod: &Pod, changes: &PodChanges) -> Result<JobPatch, Conflict> {
     let mut patch = changes.apply_to(&template)?.unwrap_or_else(|| json!({}));
     let mut gates = pod.spec.scheduling_gates.clone();
     gates.retain(|gate| {
-        ![names::ADMISSION_GATE, names::TOPOLOGY_GATE].contains(&gate.name.as_str())
+        gate.name != names::ADMISSION_GATE
+            && (changes.has_topology || gate.name != names::TOPOLOGY_GATE)
     });
     patch["spec"]["schedulingGates"] = json!(gates);
     Ok(JobPatch::Object(patch))

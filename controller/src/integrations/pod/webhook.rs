@@ -17,6 +17,7 @@ use crate::{
         AdmissionRequest, FieldErrors, User, Webhook, WebhookResult,
         any_job::{self, annotation_path, label_path, set},
         check_fields,
+        topology::{self, Template},
     },
 };
 
@@ -164,9 +165,19 @@ pub fn default(
     {
         pod.finalizers_mut().push(names::POD_FINALIZER.to_owned());
     }
-    if !pod.is_gated() {
-        let name = names::ADMISSION_GATE.to_owned();
-        pod.spec.scheduling_gates.push(PodSchedulingGate { name });
+    let topology_gate = config.gates.topology.then_some(names::TOPOLOGY_GATE);
+    for name in [names::ADMISSION_GATE].into_iter().chain(topology_gate) {
+        let gate = PodSchedulingGate {
+            name: name.to_owned(),
+        };
+        if !pod.spec.scheduling_gates.contains(&gate) {
+            pod.spec.scheduling_gates.push(gate);
+        }
+    }
+    let index_label = pod.annotation(names::POD_INDEX_LABEL_ANNOTATION);
+    if let Some(index) = index_label.and_then(|it| pod.labels().get(it)).cloned() {
+        pod.labels_mut()
+            .insert(names::POD_INDEX_LABEL.to_owned(), index);
     }
     Ok(vec![
         set("/metadata/labels", pod.labels()),
@@ -239,7 +250,8 @@ fn validate_metadata(errors: &mut FieldErrors, pod: &Pod) {
     };
     errors.one_of(label_path(names::MANAGED_LABEL), managed, &["true"]);
     any_job::validate(errors, pod);
-    any_job::refuse_unsupported(errors, pod, "", pod.annotations());
+    any_job::refuse_unsupported(errors, pod);
+    topology::validate(errors, &[Template::new("", pod.annotations().clone(), 0)]);
 
     let size_path = annotation_path(names::GROUP_SIZE_ANNOTATION);
     let size = pod.annotation(names::GROUP_SIZE_ANNOTATION);

@@ -75,9 +75,9 @@ fn which_pods_are_gated(
     "example.com/other is not supported"
 )]
 #[case(
-    annotated("kueue.x-k8s.io/podset-required-topology", "rack"),
+    annotated(names::REQUIRED_TOPOLOGY, "a rack"),
     true,
-    "topology-aware"
+    "podset-required-topology]"
 )]
 #[case(merged(labelled(names::POD_GROUP_NAME, "g"), &annotated(names::GROUP_SIZE_ANNOTATION, "4294967297")), true, "greater than 0")]
 #[case(merged(labelled(names::POD_GROUP_NAME, "G_1"), &annotated(names::GROUP_SIZE_ANNOTATION, "1")), true, "pod-group-name]")]
@@ -101,7 +101,7 @@ fn what_may_change_on_a_pod(#[case] change: Value, #[case] message: &str) {
     // can.
     let old = merged(
         admit(a_pod(&validate_metadata), "pod", true).unwrap(),
-        &annotated("kueue.x-k8s.io/podset-required-topology", "rack"),
+        &annotated(names::REQUIRED_TOPOLOGY, "a rack"),
     );
     let [new, old] = [merged(old.clone(), &change), old].map(|pod| from_value::<Pod>(pod).unwrap());
     let refusal =
