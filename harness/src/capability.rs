@@ -160,6 +160,18 @@ pub const ALL: &[Capability] = &[
         "Queues a StatefulSet as one Workload, through the scheduling gates of its pods",
     ),
     optional(
+        "topology",
+        "Places pod sets on nodes by a Topology, and replaces failed nodes",
+    ),
+    optional(
+        "topology-details",
+        "Places pod sets as Kueue v0.19 does, where only its source says how",
+    ),
+    optional(
+        "exact-placement",
+        "Places a pod only where one node takes it, whatever the levels of its Topology and the names of its nodes",
+    ),
+    optional(
         "lossless-conversion",
         "Shows an object in v1beta1 as it was written there, older spellings included",
     ),

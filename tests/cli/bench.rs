@@ -14,10 +14,12 @@ fn row<'a>(output: &'a str, label: &str) -> Vec<&'a str> {
 
 #[test]
 fn the_backlog_takes_eight_writes_for_each_job_and_the_controller_adds_those_of_the_queues() {
-    let ended = Folder::new().run("bench floor reference --load backlog --scale 0.01 --rounds 1");
+    let ended = Folder::new()
+        .run("bench floor reference --load backlog --clients 4 --scale 0.01 --rounds 1");
     ended.assert(0, &["reference ×0.01 ÷ floor ×0.01"]);
     let writes = row(&ended.output, "writes for each");
     assert_eq!(writes[0], "8.00");
+    assert_eq!(row(&ended.output, "refused attempts for each")[0], "0.00");
     assert!(writes[1].parse::<f64>().unwrap() >= 10.0, "{writes:?}");
     let memory = row(&ended.output, "manager peak memory, MiB");
     assert_eq!((memory[0], memory[2]), ("-", "-"));
@@ -39,6 +41,19 @@ fn the_other_loads_run_to_their_end_and_leave_nothing_behind() {
     assert_eq!(row(&ended.output, "evictions")[1], "-");
     assert_eq!(row(&ended.output, "99th percentile, ms").len(), 1);
     assert!(crate::support::is_empty(&folder.path("tmp")));
+}
+
+#[test]
+fn every_gang_of_the_topology_load_is_placed_and_finishes() {
+    let ended = Folder::new().run("bench reference --load topology --scale 0.01 --rounds 1");
+    ended.assert(0, &["| Topology, on Kubernetes"]);
+    assert_eq!(row(&ended.output, "evictions"), ["0.00"]);
+    assert!(
+        row(&ended.output, "fleet in use (more is better), %")[0]
+            .parse::<f64>()
+            .unwrap()
+            > 0.0
+    );
 }
 
 #[test]

@@ -63,6 +63,7 @@ kinds! {
     CLUSTER_QUEUE = "ClusterQueue", KUEUE, "v1beta2", "clusterqueues", Prefixed;
     COHORT = "Cohort", KUEUE, "v1beta2", "cohorts", Prefixed;
     FLAVOR = "ResourceFlavor", KUEUE, "v1beta2", "resourceflavors", Prefixed;
+    TOPOLOGY = "Topology", KUEUE, "v1beta2", "topologies", Prefixed;
     ADMISSION_CHECK = "AdmissionCheck", KUEUE, "v1beta2", "admissionchecks", Prefixed;
     PROVISIONING_CONFIG = "ProvisioningRequestConfig", KUEUE, "v1beta2", "provisioningrequestconfigs", Prefixed;
     MULTIKUEUE_CONFIG = "MultiKueueConfig", KUEUE, "v1beta2", "multikueueconfigs", Prefixed;

@@ -23,6 +23,7 @@ mod quota_tree;
 mod scope;
 pub mod selector;
 pub mod timeline;
+pub mod topology;
 pub mod waiting;
 
 pub use job_kind::JobKind;

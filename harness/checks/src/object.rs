@@ -26,6 +26,10 @@ pub mod label {
     pub const SCENARIO: &str = "kueue-conformance/scenario";
     /// Marks everything that a run creates in an existing cluster. Its value names the run.
     pub const RUN: &str = "kueue-conformance/run";
+    /// Marks the copies that MultiKueue makes on a worker.
+    pub const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
+    /// Names the fleet of a node that belongs to one scenario. It is also the key of a taint.
+    pub const FLEET: &str = "kueue-conformance/fleet";
     /// Names the pod set of a pod that a simulated operator has made.
     pub const ROLE: &str = "kueue-conformance/role";
     /// Names the pod set of a pod that the implementation has started.

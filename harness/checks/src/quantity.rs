@@ -80,6 +80,15 @@ impl Quantity {
             Self(per_pod.saturating_mul(part.into()))
         }
     }
+
+    /// How many times another fits into it.
+    pub(crate) fn holds(self, part: Self) -> i64 {
+        const PLENTY: i128 = 1 << 32;
+        self.0
+            .checked_div(part.0)
+            .unwrap_or(PLENTY)
+            .clamp(0, PLENTY) as i64
+    }
 }
 
 impl FromStr for Quantity {

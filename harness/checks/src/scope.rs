@@ -9,6 +9,7 @@ use crate::{
     JobKind, Kind, Object, job_kind, key,
     kind::{self, Isolation},
     label, put,
+    topology::HOSTNAME,
 };
 
 /// The namespace and name prefix of one scenario.
@@ -18,6 +19,8 @@ pub struct Scope {
     prefix: String,
     /// The other namespaces of a scenario that has a whole cluster.
     others: BTreeSet<String>,
+    /// Whether the scenario has nodes of its own, and speaks of no others.
+    has_fleet: bool,
 }
 
 /// The fields that name cluster-scoped objects, in either API version. `*` stands for each element
@@ -39,6 +42,13 @@ const REFERENCES: &[(Kind, &[&str])] = &[
         kind::COHORT,
         &["spec parentName", "spec resourceGroups * flavors * name"],
     ),
+    (
+        kind::FLAVOR,
+        &[
+            "spec topologyName",
+            "spec nodeLabels kueue-conformance/fleet",
+        ],
+    ),
     (kind::ADMISSION_CHECK, &["spec parameters name"]),
     (kind::MULTIKUEUE_CONFIG, &["spec clusters *"]),
     (kind::POLICY_BINDING, &["spec policyName"]),
@@ -51,6 +61,7 @@ const REFERENCES: &[(Kind, &[&str])] = &[
             "status admission clusterQueue",
             "status admission podSetAssignments * flavors *",
             "status admissionChecks * name",
+            "status unhealthyNodes * name",
             "status nominatedClusterNames *",
         ],
     ),
@@ -70,6 +81,7 @@ impl Scope {
             namespace: namespace.to_owned(),
             prefix: format!("{namespace}-"),
             others: BTreeSet::new(),
+            has_fleet: false,
         }
     }
 
@@ -79,6 +91,20 @@ impl Scope {
             namespace: key::DEFAULT_NAMESPACE.to_owned(),
             prefix: String::new(),
             others,
+            has_fleet: false,
+        }
+    }
+
+    /// The same scope, for a scenario that does or does not have nodes of its own.
+    pub fn with_fleet(self, has_fleet: bool) -> Self {
+        Self { has_fleet, ..self }
+    }
+
+    /// How the scenario's objects of a kind are kept apart from others.
+    pub fn isolation(&self, kind: Kind) -> Isolation {
+        match kind {
+            kind::NODE if self.has_fleet => Isolation::Prefixed,
+            _ => kind.isolation,
         }
     }
 
@@ -119,7 +145,7 @@ impl Scope {
 
     /// The name in the cluster of what a scenario calls `name`.
     pub fn name(&self, kind: Kind, name: &str) -> String {
-        match kind.isolation {
+        match self.isolation(kind) {
             Isolation::Prefixed => self.prefixed(name),
             Isolation::Namespaced | Isolation::Shared => name.to_owned(),
         }
@@ -161,8 +187,11 @@ impl Scope {
                 json!(self.namespace),
             );
         }
-        if kind.isolation == Isolation::Prefixed {
+        if self.isolation(kind) == Isolation::Prefixed {
             self.prefix_at(object, &["metadata", "name"]);
+        }
+        if kind == kind::POD && self.has_fleet {
+            self.prefix_at(object, &["spec", "nodeName"]);
         }
         self.qualify(kind, object);
     }
@@ -175,6 +204,11 @@ impl Scope {
             .flat_map(|(_, paths)| *paths);
         for path in paths {
             self.prefix_at(object, &path.split(' ').collect::<Vec<_>>());
+        }
+        if kind == kind::NODE && self.has_fleet {
+            for key in [label::FLEET, HOSTNAME] {
+                self.prefix_at(object, &["metadata", "labels", key]);
+            }
         }
         if let Some(job_kind) = JobKind::of(kind) {
             self.prefix_at(object, &["metadata", "labels", label::PRIORITY_CLASS]);

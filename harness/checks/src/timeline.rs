@@ -1,4 +1,5 @@
-//! A summary of a history for the HTML report: each Workload's phases, and each queue's usage.
+//! A summary of a history for the HTML report: each Workload's phases, each queue's usage, and who
+//! holds each node.
 
 use std::{collections::BTreeMap, convert::Infallible};
 
@@ -10,7 +11,9 @@ use crate::{
     history::{History, State},
     invariants::usage::{self, Reclaim},
     items, kind,
+    liveness::workloads,
     quantity::Quantity,
+    topology::{PlacedSet, node, placed_sets},
 };
 
 /// The state that a Workload is in.
@@ -41,6 +44,15 @@ pub struct QuotaUsage {
     pub nominal: Quantity,
 }
 
+/// A node of a fleet.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodeUse {
+    /// Why it takes no further pods, if it does not.
+    pub problem: Option<&'static str>,
+    /// The Workloads that are assigned to it or to its leaf, each with its number of pods.
+    pub holders: BTreeMap<String, i64>,
+}
+
 /// Values over time. Each holds from its time until that of the next.
 pub type Series<T> = Vec<(Timestamp, T)>;
 
@@ -51,6 +63,8 @@ pub struct Timeline {
     pub workloads: BTreeMap<String, Series<Phase>>,
     /// The usage by ClusterQueue, flavor and resource.
     pub quotas: BTreeMap<[String; 3], Series<QuotaUsage>>,
+    /// The use of each node of a fleet, by name.
+    pub nodes: BTreeMap<String, Series<NodeUse>>,
 }
 
 impl Timeline {
@@ -86,6 +100,18 @@ impl Timeline {
                     extend(timeline.quotas.entry(key).or_default(), now, fill);
                 }
             }
+            if entry.kind == kind::NODE && node::is_of_fleet(&entry.object) {
+                timeline
+                    .nodes
+                    .entry(entry.object.name().to_owned())
+                    .or_default();
+            }
+            if [kind::WORKLOAD, kind::NODE].contains(&entry.kind) && !timeline.nodes.is_empty() {
+                let sets = Vec::from_iter(workloads::reserved(moment.state).flat_map(placed_sets));
+                for (name, series) in &mut timeline.nodes {
+                    extend(series, now, node_use(moment.state, &sets, name));
+                }
+            }
             Ok::<_, Infallible>(())
         });
         let Ok(()) = replayed;
@@ -108,6 +134,23 @@ fn phase(workload: &Value) -> Phase {
         false if workload.is_active() => Phase::Waiting,
         false => Phase::Deactivated,
     }
+}
+
+fn node_use(state: &State, sets: &[PlacedSet], name: &str) -> NodeUse {
+    let found = state.get(kind::NODE, name);
+    let mut holders = BTreeMap::new();
+    for set in sets {
+        let leaf = found.map_or(Some(vec![name.to_owned()]), |it| set.leaf_of(state, it));
+        if let Some(pods @ 1..) = leaf.map(|it| set.assignment.count(&it)) {
+            *holders.entry(set.workload.key().into_owned()).or_default() += pods;
+        }
+    }
+    let problem = match found {
+        None => Some("deleted"),
+        Some(node) if !node.is("Ready") => Some("not ready"),
+        Some(node) => (!node::is_schedulable(node)).then_some("cordoned"),
+    };
+    NodeUse { problem, holders }
 }
 
 fn fills(state: &State) -> BTreeMap<[String; 3], QuotaUsage> {

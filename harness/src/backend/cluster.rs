@@ -230,6 +230,15 @@ impl Cluster {
         }
     }
 
+    /// Notes that the pods of this flavor are to run only on the nodes of a fleet.
+    pub fn leave_to_fleet(&self, flavor: &Value) {
+        if let (ClusterBackend::Process(cluster), Some(labels)) =
+            (&self.backend, flavor["spec"]["nodeLabels"].as_object())
+        {
+            cluster.nodes.leave_to_fleet(labels.clone());
+        }
+    }
+
     /// Whether the kind's real operator runs here, so that none is simulated.
     pub fn has_operator_for(&self, kind: Kind) -> bool {
         let target = &self.cluster_spec.target;

@@ -17,10 +17,7 @@ impl Cluster {
         work: impl Future<Output = Result<(), ClusterError>>,
     ) -> Result<(), ClusterError> {
         self.cordon(node, true).await?;
-        timeout::poll(self.timeouts.control_plane(), async || {
-            self.evict_all(node).await
-        })
-        .await?;
+        self.drain(node).await?;
         work.await?;
         self.cordon(node, false).await.map(drop)
     }
@@ -30,9 +27,23 @@ impl Cluster {
         Ok(self.api.write(Write::MergePatch, kind::NODE, patch).await?)
     }
 
-    /// Succeeds once nothing runs on the node and the evicted pods are gone, which means that their
+    /// Ends once nothing runs on the node and the evicted pods are gone, which means that their
     /// Jobs have counted them. A disruption budget may hold an eviction back.
-    async fn evict_all(&self, node: &str) -> Result<(), ClusterError> {
+    pub async fn drain(&self, node: &str) -> Result<(), ClusterError> {
+        timeout::poll(self.timeouts.control_plane(), async || {
+            match self.evict_from(node).await?.first() {
+                Some(pod) => Err(ClusterError::Failed(format!(
+                    "pod {} does not leave node {node}",
+                    pod.name()
+                ))),
+                None => Ok(()),
+            }
+        })
+        .await
+    }
+
+    /// Asks once for the eviction of a node's pods, and returns those that were there.
+    pub async fn evict_from(&self, node: &str) -> Result<Vec<Value>, ClusterError> {
         let mut pods = self.api.list(kind::POD, &Filter::default()).await?.items;
         pods.retain(|pod| {
             let stays = pod
@@ -43,7 +54,8 @@ impl Cluster {
         });
         for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
             let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name(), "namespace": pod.namespace()}});
-            self.api
+            match self
+                .api
                 .post(
                     kind::POD,
                     pod.namespace(),
@@ -51,14 +63,12 @@ impl Cluster {
                     "eviction",
                     &eviction,
                 )
-                .await?;
+                .await
+            {
+                Err(error) if error.code() != Some(404) => return Err(error.into()),
+                _ => {}
+            }
         }
-        match pods.first() {
-            Some(pod) => Err(ClusterError::Failed(format!(
-                "pod {} does not leave node {node}",
-                pod.name()
-            ))),
-            None => Ok(()),
-        }
+        Ok(pods)
     }
 }

@@ -97,7 +97,8 @@ pub struct Filter {
 impl Filter {
     /// Selects a scenario's objects of a kind.
     pub fn scope(scope: &Scope, kind: Kind) -> Self {
-        let is_installed = [kind::NODE, kind::CLUSTER_ROLE].contains(&kind);
+        let is_installed = [kind::NODE, kind::CLUSTER_ROLE].contains(&kind)
+            && scope.isolation(kind) == Isolation::Shared;
         match kind.isolation {
             Isolation::Namespaced if scope.is_whole_cluster() => Self {
                 only_namespaces: Some(scope.namespaces().cloned().collect()),

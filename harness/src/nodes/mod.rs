@@ -1,5 +1,6 @@
 //! Simulated nodes and their kubelet.
 
+pub(crate) mod fleet;
 pub(crate) mod kubelet;
 pub(crate) mod real_pods;
 pub(crate) mod simulated;

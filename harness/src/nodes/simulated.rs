@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::kubelet;
+use super::{fleet, kubelet};
 use crate::{
     client::{Api, ApiError, Change, Deletion, Filter, Write},
     process::FailureSignal,
@@ -112,6 +112,8 @@ impl Node {
 pub struct Nodes {
     api: Api,
     nodes: Arc<Mutex<BTreeMap<String, Node>>>,
+    /// The labels of each flavor for which a scenario has made nodes of its own.
+    described: Arc<Mutex<Vec<Node>>>,
 }
 
 impl Nodes {
@@ -119,6 +121,7 @@ impl Nodes {
         Self {
             api,
             nodes: Arc::default(),
+            described: Arc::default(),
         }
     }
 
@@ -192,6 +195,20 @@ impl Nodes {
         }
     }
 
+    /// Makes no node for a pod that selects these labels.
+    pub fn leave_to_fleet(&self, labels: Map<String, Value>) {
+        self.described().push(Node {
+            labels,
+            ..Node::default()
+        });
+    }
+
+    fn described(&self) -> MutexGuard<'_, Vec<Node>> {
+        self.described
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Node>> {
         self.nodes.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -249,13 +266,19 @@ impl Nodes {
     /// The node to create for a pod that no existing node suits. Flavors send pods to nodes with
     /// certain labels, so such nodes are created on demand.
     fn missing_node(&self, pod: &Value) -> Option<(String, Node)> {
-        if !pod["spec"]["nodeName"].is_null() || pod["spec"]["schedulerName"] != "default-scheduler"
+        if !pod["spec"]["nodeName"].is_null()
+            || pod["spec"]["schedulerName"] != "default-scheduler"
+            || fleet::is_for_fleet(pod)
         {
             return None;
         }
         let nodes = self.lock();
         let wanted = nodes.values().next()?.suitable_for(pod);
-        let exists = nodes.values().any(|node| node.satisfies(&wanted));
+        let exists = nodes.values().any(|node| node.satisfies(&wanted))
+            || self
+                .described()
+                .iter()
+                .any(|flavor| wanted.satisfies(flavor));
         (!exists).then(|| (format!("special-{}", nodes.len()), wanted))
     }
 

@@ -19,6 +19,8 @@ pub enum BackendFeature {
     Outage,
     /// Replace, drain or lose nodes.
     NodeFaults,
+    /// Add simulated nodes that have capacity.
+    Fleets,
     /// Choose which nodes have the control-plane role.
     NodeRoles,
     /// Run kubelets at another version than the control plane's.
@@ -46,6 +48,7 @@ impl fmt::Display for BackendFeature {
             Self::GateChange => "change the feature gates of a running control plane",
             Self::Outage => "take the API server away",
             Self::NodeFaults => "replace, drain or lose nodes",
+            Self::Fleets => "add nodes with capacity, which would attract the pods of others",
             Self::NodeRoles => "choose which nodes have the control-plane role",
             Self::KubeletChoice => "upgrade nodes to another version than the control plane's",
             Self::ClusterChoice => "choose a cluster's version or feature gates",

@@ -116,6 +116,11 @@ impl Requirements {
         all.into_iter()
     }
 
+    /// Whether it has nodes of its own.
+    pub(crate) fn has_fleet(&self) -> bool {
+        self.required.contains(&BackendFeature::Fleets)
+    }
+
     /// The custom job kinds among its kinds.
     pub(crate) fn operated(&self) -> impl Iterator<Item = &'static JobKind> {
         job_kind::operated()

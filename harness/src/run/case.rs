@@ -203,7 +203,8 @@ async fn open(
         scope: match needs.owns_cluster {
             true => Scope::whole_cluster(needs.namespaces.clone()),
             false => Scope::fresh(),
-        },
+        }
+        .with_fleet(needs.has_fleet()),
         timeouts: run_state.context.timeouts,
         note: Rc::new(move |note| emit(Event::Note(format!("{id}: {note}")))),
     };

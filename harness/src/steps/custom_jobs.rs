@@ -10,6 +10,7 @@ use super::{
         args,
         definition::{then, when},
         table::Row,
+        topology,
     },
     pods,
 };
@@ -47,7 +48,7 @@ pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "these jobs of the kind {name} are submitted[ to {name}]:",
-            "Custom resources such as JobSets, with a leader and workers that are all alike. Columns: name, queue, pods (2 by default), a column per resource, priority, priority class, node selector, tolerations, ready.",
+            "Custom resources such as JobSets, with a leader and workers that are all alike. Columns: name, queue, pods (2 by default), a column per resource, priority, priority class, node selector, tolerations, ready, and the three columns about topology that Jobs have.",
             submit,
         ),
         when(
@@ -176,6 +177,7 @@ fn new_job(
     if row.is_yes("ready")? == Some(false) {
         template["metadata"] = json!({"annotations": {label::START_UNREADY: "true"}});
     }
+    topology::annotate(&mut template, row)?;
     let pods = row.get("pods").map_or(Ok(2), args::parse::<u16>)?;
     if pods < 2 {
         return Err(ParseError(
@@ -210,7 +212,9 @@ fn submit(args: &mut Args) -> Parsed {
         &Vec::from_iter(job_kind::operated().map(|(it, _)| it.kind.name)),
     )?;
     let job_kind = JobKind::named(&name).ok_or(ParseError(name))?;
-    let rows = args.table()?.rows(COLUMNS)?;
+    let rows = args
+        .table()?
+        .rows(&[COLUMNS, &topology::COLUMNS].concat())?;
     let jobs = rows
         .iter()
         .map(|row| new_job(job_kind, row, queue.as_deref(), args))

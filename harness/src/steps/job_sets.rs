@@ -48,16 +48,9 @@ pub fn definitions() -> Vec<StepDefinition> {
 fn names(args: &mut Args) -> Result<BTreeSet<String>, ParseError> {
     let (text, mut names) = (args.text(), BTreeSet::new());
     for item in table::list(&text).into_iter().map(key::normal) {
-        let is_meant = |name: &str| {
-            item.strip_suffix('*')
-                .is_some_and(|it| name.starts_with(it))
-        };
-        let created = args.mentions.created.iter();
-        let matching = created.filter(|(kind, name)| *kind == kind::JOB && is_meant(name));
-        let matching = Vec::from_iter(matching.map(|(_, name)| name.clone()));
+        let matching = args.mentions.created_like(kind::JOB, item);
         if matching.is_empty() {
             args.require_created(kind::JOB, item)?;
-            names.insert(item.to_owned());
         }
         names.extend(matching);
     }

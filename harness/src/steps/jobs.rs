@@ -11,6 +11,7 @@ use super::{
     parse::{
         definition::when,
         table::{self, Row},
+        topology,
     },
 };
 use crate::{
@@ -73,7 +74,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         when(
             "these Jobs are submitted[ to {name}][ on worker {name}][<, a second apart>]:",
-            "Columns: name, count (that many Jobs, NAME-1 and so on), queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready, owner (an earlier Job). Queue order has a resolution of one second, so say `a second apart` where it matters.",
+            "Columns: name, count (that many Jobs, NAME-1 and so on), queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready, owner (an earlier Job), topology (`required LEVEL`, `preferred LEVEL` or `unconstrained`, where a level is `block`, `rack`, `node` or a label), slices (`4 per rack, 2 per node`), topology group. Queue order has a resolution of one second, so say `a second apart` where it matters.",
             |args| {
                 let (jobs, worker) = (
                     NewJob::from_table(args.optional_text(), args)?,
@@ -121,6 +122,7 @@ impl NewJob {
             .iter()
             .map(|field| field.0)
             .chain(OTHER_COLUMNS.iter().copied())
+            .chain(topology::COLUMNS)
             .collect();
         let mut jobs = Vec::new();
         for row in args.table()?.rows(&columns)? {
@@ -171,6 +173,7 @@ impl NewJob {
                 json!("true"),
             );
         }
+        topology::annotate(&mut object["spec"]["template"], row)?;
         let priority = Priority::of(row, &mut object, args)?;
         row.fill(&mut object, FIELDS)?;
         let owner = row.get("owner").map(str::to_owned);

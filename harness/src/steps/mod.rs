@@ -8,6 +8,8 @@ mod assertions;
 mod checks;
 mod control_plane;
 mod custom_jobs;
+mod fleet_faults;
+mod fleets;
 mod implementation;
 mod job_assertions;
 mod job_sets;
@@ -18,6 +20,7 @@ mod metrics;
 mod nodes;
 mod objects;
 pub(crate) mod parse;
+mod placement;
 mod plain_pods;
 mod pods;
 mod queues;
@@ -74,11 +77,14 @@ pub(crate) fn built_in() -> Vec<StepDefinition> {
         request_faults::definitions,
         control_plane::definitions,
         nodes::definitions,
+        fleets::definitions,
+        fleet_faults::definitions,
         checks::definitions,
         workers::definitions,
         job_assertions::definitions,
         job_sets::definitions,
         custom_jobs::definitions,
+        placement::definitions,
         assertions::definitions,
         all_jobs::definitions,
         refusals::definitions,

@@ -32,7 +32,7 @@ pub fn definitions() -> Vec<StepDefinition> {
             },
         ),
         when(
-            "there is no <LocalQueue|ClusterQueue|Cohort|ResourceFlavor|AdmissionCheck|MultiKueueCluster|WorkloadPriorityClass|PriorityClass|RuntimeClass> {name}",
+            "there is no <LocalQueue|ClusterQueue|Cohort|ResourceFlavor|Topology|AdmissionCheck|MultiKueueCluster|WorkloadPriorityClass|PriorityClass|RuntimeClass> {name}",
             "Does nothing, but lets other objects name one that no step creates.",
             |args| {
                 let (kind, name) = (parse_kind(&args.text())?, args.text());
@@ -74,7 +74,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 } else {
                     Deletion::Background
                 };
-                if subject.kind.isolation == Isolation::Shared {
+                if subject.is_shared(args) {
                     args.needs.disrupts();
                 }
                 act(async move |world| {
@@ -172,7 +172,7 @@ impl Change {
     pub fn parse(args: &mut Args) -> Result<Self, ParseError> {
         let (subject, edits) = (args.subject()?, args.table()?.edits()?);
         args.changes(subject.kind, &subject, &edits)?;
-        if subject.kind.isolation == Isolation::Shared {
+        if subject.is_shared(args) {
             args.needs.disrupts();
         }
         args.needs.alone |= edits
@@ -204,7 +204,7 @@ impl Change {
     /// Applies the change. The inner result is the API server's answer.
     pub async fn send(&self, world: &World) -> Result<Result<(), ApiError>, StepError> {
         let (scoped, objects) = self.subject.resolve(world).await?;
-        if self.subject.kind.isolation == Isolation::Shared {
+        if scoped.scope.isolation(self.subject.kind) == Isolation::Shared {
             scoped.cluster.mark_dirty();
         }
         for object in objects {

@@ -7,7 +7,7 @@ use super::{
     jobs::{Priority, pod_spec},
     parse::{
         definition::{then, when},
-        table,
+        table, topology,
     },
     pods,
 };
@@ -29,13 +29,14 @@ const COLUMNS: &[&str] = &[
     "priority",
     "node selector",
     "tolerations",
+    "node",
 ];
 
 pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "these pods are submitted[ to {name}]:",
-            "Pods that no controller owns. Columns: name, group, group size, a column per resource, priority (a number), node selector, tolerations.",
+            "Pods that no controller owns. Columns: name, group, group size, a column per resource, priority (a number), node selector, tolerations, node (of a fleet, to which it is bound), and the three columns about topology that Jobs have.",
             submit,
         ),
         when(
@@ -78,7 +79,10 @@ fn names(args: &mut Args) -> Result<Vec<String>, ParseError> {
 
 fn submit(args: &mut Args) -> Parsed {
     let (queue, mut pods) = (args.optional_text(), Vec::new());
-    for row in args.table()?.rows(COLUMNS)? {
+    for row in args
+        .table()?
+        .rows(&[COLUMNS, &topology::COLUMNS].concat())?
+    {
         let mut pod = json!({"metadata": {"name": row.name()}, "spec": pod_spec(&row)?});
         if let Some(queue) = &queue {
             put(
@@ -86,6 +90,11 @@ fn submit(args: &mut Args) -> Parsed {
                 &["metadata", "labels", label::QUEUE],
                 json!(queue),
             );
+        }
+        topology::annotate(&mut pod, &row)?;
+        if let Some(node) = row.get("node") {
+            args.require_created(kind::NODE, node)?;
+            pod["spec"]["nodeName"] = json!(node);
         }
         let priority = Priority::of(&row, &mut pod, args)?;
         row.fill(&mut pod, FIELDS)?;

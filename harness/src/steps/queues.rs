@@ -75,11 +75,19 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         when(
             "these flavors[ on worker {name}]:",
-            "ResourceFlavors. Columns: name, node labels (`key=value, …`), taints and tolerations (`key=value:Effect, …`).",
+            "ResourceFlavors. Columns: name, node labels (`key=value, …`), taints and tolerations (`key=value:Effect, …`), topology, fleet (whose nodes it selects).",
             |args| {
-                let rows = args
-                    .table()?
-                    .rows(&["name", "node labels", "taints", "tolerations"])?;
+                let rows = args.table()?.rows(&[
+                    "name",
+                    "node labels",
+                    "taints",
+                    "tolerations",
+                    "topology",
+                    "fleet",
+                ])?;
+                for fleet in rows.iter().filter_map(|it| it.get("fleet")) {
+                    args.mentions.object(kind::TOPOLOGY, fleet, true);
+                }
                 create_all(
                     args.worker()?,
                     rows.iter().map(flavor).collect::<Result<Vec<_>, _>>()?,
@@ -255,7 +263,10 @@ fn flavor(row: &Row) -> Result<(Kind, Value), ParseError> {
         "nodeTaints": table::taints(row.list("taints"))?,
         "tolerations": table::taints(row.list("tolerations"))?,
     }});
-    row.fill(&mut flavor, &[])?;
+    if let Some(fleet) = row.get("fleet") {
+        super::fleets::select_fleet(&mut flavor, fleet);
+    }
+    row.fill(&mut flavor, &[("topology", "spec.topologyName")])?;
     Ok((kind::FLAVOR, flavor))
 }
 

@@ -97,6 +97,15 @@ pub const ALL: &[Profile] = &[
         &["job-kinds"],
         &["jobset"],
     ),
+    Profile {
+        since: Some(Minor::new(1, 28)),
+        ..profile(
+            "topology",
+            "Placement by blocks, racks and nodes, and the replacement of failed nodes",
+            &["topology"],
+            &["topology"],
+        )
+    },
     profile(
         "pods-ready",
         "Waiting for a Workload's pods",

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     backend::{Cluster, Health},
     client::{Api, Deletion},
+    nodes::fleet::Fleet,
 };
 use kueue_conformance_checks::{
     JobKind, Kind, Object, Scope,
@@ -45,6 +46,8 @@ pub struct ScenarioCluster {
     pub(super) earlier_refusals: Option<Refusals>,
     pub(super) recorder: Recorder,
     _operators: Option<AbortOnDropHandle<()>>,
+    /// The kubelets of the scenario's own nodes, if it has any.
+    pub(crate) fleet: Option<Fleet>,
     /// The client of the user that a step has named, if any.
     pub(super) user: RefCell<Option<Api>>,
     /// How long each log was when the scenario began.
@@ -97,6 +100,8 @@ impl ScenarioCluster {
         };
         let scoped = Self {
             _operators: super::operators::start(&cluster, &kinds, recorder.follower()),
+            fleet: (scope.isolation(kind::NODE) == Isolation::Prefixed)
+                .then(|| Fleet::start(&cluster, &recorder)),
             health,
             earlier_refusals,
             worker,
@@ -225,12 +230,14 @@ pub(super) fn none_left(view: &View, kinds: &[Kind]) -> Result<(), String> {
 }
 
 /// The kinds to delete, in two rounds. Admission checks come second, because Kueue v0.9 releases
-/// them only when no queue is left. The namespace stays, with its events, because deleting one
+/// them only when no queue is left, and so do nodes, because pods need their kubelets to end.
+/// The namespace stays, with its events, because deleting one
 /// takes longer than most scenarios.
-pub(super) fn deletion_rounds() -> [Vec<Kind>; 2] {
+pub(super) fn deletion_rounds(scope: &Scope) -> [Vec<Kind>; 2] {
     let all = kind::all().iter().copied().filter(|kind| {
-        kind.isolation != Isolation::Shared
+        scope.isolation(*kind) != Isolation::Shared
             && ![kind::EVENT, kind::SERVICE_ACCOUNT, kind::CONFIG_MAP].contains(kind)
     });
-    all.partition(|kind| *kind != kind::ADMISSION_CHECK).into()
+    all.partition(|kind| ![kind::ADMISSION_CHECK, kind::NODE].contains(kind))
+        .into()
 }

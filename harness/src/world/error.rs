@@ -42,6 +42,16 @@ impl StepError {
         }
     }
 
+    /// Turns a failure into no verdict, for something that Kubernetes had to do.
+    pub fn not_of_implementation(self) -> Self {
+        match self {
+            Self::Failed { expected, seen, .. } => {
+                Self::NoVerdict(format!("expected that {expected}, but {seen}"))
+            }
+            other => other,
+        }
+    }
+
     /// Names the place of a failure, unless it has one.
     pub fn at(mut self, place: FailedAt) -> Self {
         if let Self::Failed { at, .. } = &mut self {

@@ -225,7 +225,7 @@ impl World {
             .filter(|scoped| scoped.cluster.is_reusable())
         {
             let cleared = async {
-                for kinds in cluster::deletion_rounds() {
+                for kinds in cluster::deletion_rounds(&self.scope) {
                     scoped.delete_all(&kinds).await?;
                     self.until(scoped, "the scenario's objects are deleted", |view| {
                         cluster::none_left(view, &kinds)

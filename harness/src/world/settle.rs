@@ -69,6 +69,7 @@ impl Liveness<'_> {
                 .target
                 .capabilities
                 .contains("mutable-priority"),
+            places_pods: world.options.target.capabilities.contains("topology"),
             state: &state_of(self.main),
             workers: &Vec::from_iter(workers),
         })

@@ -127,12 +127,28 @@ impl Moment<'_> {
 }
 
 /// Whether a write that changed `previous` into `workload` added or changed a quota reservation.
+/// Where its pods are placed is no part of that.
 pub fn gains_reservation(previous: Option<&Value>, workload: &Value) -> bool {
     let is_same = |previous: &Value| {
         let admission = &workload["status"]["admission"];
         previous.is_reserved()
-            && (admission.is_null() || *admission == previous["status"]["admission"])
+            && (admission.is_null() || is_same_quota(admission, &previous["status"]["admission"]))
             && (previous.is("QuotaReserved") || !workload.is("QuotaReserved"))
     };
     workload.is_reserved() && !previous.is_some_and(is_same)
+}
+
+fn is_same_quota(one: &Value, other: &Value) -> bool {
+    let without_places = |admission: &Value| {
+        let mut admission = admission.clone();
+        let sets = admission
+            .get_mut("podSetAssignments")
+            .and_then(Value::as_array_mut);
+        for set in sets.into_iter().flatten().filter_map(Value::as_object_mut) {
+            set.remove("topologyAssignment");
+            set.remove("delayedTopologyRequest");
+        }
+        admission
+    };
+    one == other || without_places(one) == without_places(other)
 }

@@ -12,8 +12,6 @@ use crate::{
     kind, label,
 };
 
-use super::single::ORIGIN_LABEL;
-
 /// Owner references may form a cycle, so no more than this many are followed.
 const MAX_OWNERS: usize = 10;
 
@@ -49,7 +47,7 @@ pub fn check_history(history: &History) -> Result<(), ReplayError> {
             // MultiKueue's copy of a group's Workload has no owner until the worker adopts it.
             let is_named = workload.owners().is_empty()
                 && workload.shares_namespace(job)
-                && workload.label_or_annotation(ORIGIN_LABEL).is_some()
+                && workload.label_or_annotation(label::ORIGIN).is_some()
                 && job.label_or_annotation(label::POD_GROUP) == Some(workload.name());
             workload.is("Admitted")
                 && (is_named || owner_uids(workload).any(|owner| uids.contains(&owner)))

@@ -7,6 +7,7 @@ mod gate;
 mod quota;
 pub mod single;
 pub(crate) mod spec_versions;
+mod topology;
 pub(super) mod usage;
 
 #[cfg(test)]
@@ -38,7 +39,7 @@ pub struct Violation {
 
 type Check = fn(&History) -> Result<(), ReplayError>;
 
-const ON_ONE_CLUSTER: [(&str, &str, Check); 4] = [
+const ON_ONE_CLUSTER: [(&str, &str, Check); 7] = [
     (
         "final",
         "a finished or deactivated Workload gains no reservation",
@@ -58,6 +59,21 @@ const ON_ONE_CLUSTER: [(&str, &str, Check); 4] = [
         "gate",
         "a Job is unsuspended, or a pod ungated, only while its Workload is admitted",
         gate::check_history,
+    ),
+    (
+        "room",
+        "no node is given more than it has",
+        topology::room::check_history,
+    ),
+    (
+        "domains",
+        "a topology assignment meets its request, on nodes that take its pods",
+        topology::domains::check_history,
+    ),
+    (
+        "pinning",
+        "a pod is bound only where its pod set has a place for it",
+        topology::pinning::check_history,
     ),
 ];
 

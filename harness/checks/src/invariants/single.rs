@@ -20,7 +20,6 @@ pub const PROMISE: &str = "a Job is not created on a second worker while it runs
 /// How much later one cluster's write may be seen than another's.
 pub const WATCH_LAG: Duration = Duration::from_secs(2);
 
-pub(super) const ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
 const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 
 /// A period of time, which may not have ended yet.
@@ -191,7 +190,7 @@ fn remote_runs(history: &History) -> BTreeMap<&str, RemoteRuns> {
 
 fn dispatched_for(job: &Value) -> Option<&str> {
     let metadata = &job["metadata"];
-    metadata["labels"][ORIGIN_LABEL].as_str()?;
+    metadata["labels"][crate::label::ORIGIN].as_str()?;
     metadata["annotations"][PREBUILT_WORKLOAD]
         .as_str()
         .or(metadata["labels"][PREBUILT_WORKLOAD].as_str())
@@ -269,7 +268,7 @@ mod tests {
     }
 
     fn job(suspended: bool) -> Value {
-        json!({"metadata": {"name": "train", "labels": {ORIGIN_LABEL: "multikueue"}}, "spec": {"suspend": suspended}})
+        json!({"metadata": {"name": "train", "labels": {crate::label::ORIGIN: "multikueue"}}, "spec": {"suspend": suspended}})
     }
 
     fn verdict(

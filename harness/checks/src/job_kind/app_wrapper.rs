@@ -121,9 +121,10 @@ fn roles(state: &State, wrapper: &Value) -> Vec<Role> {
     for (index, component) in items(&wrapper["spec"]["components"]).iter().enumerate() {
         for (at, mut role) in roles_of(state, component).into_iter().enumerate() {
             let mut info = component["podSetInfos"][at].clone();
-            if let Some(added) = info.get_mut("tolerations") {
-                *added =
-                    json!([items(&role.template["spec"]["tolerations"]), items(added)].concat());
+            for list in ["tolerations", "schedulingGates"] {
+                if let Some(added) = info.get_mut(list) {
+                    *added = json!([items(&role.template["spec"][list]), items(added)].concat());
+                }
             }
             role.add(&info, &info);
             role.name = format!("{}-{}", wrapper.name(), all.len());

@@ -27,6 +27,7 @@ pub(super) const JOB_KINDS: &[JobKind] = &[JobKind {
         "PodReadyToStartContainers",
         "DisruptionTarget",
         "TerminationTarget",
+        "TerminatedByKueue",
     ],
     ..JobKind::new(kind::POD, "pod", Hold::GatedPods)
 }];

@@ -23,7 +23,7 @@ pub struct Role {
 }
 
 impl Role {
-    /// Adds labels, annotations, node selectors and tolerations to the template.
+    /// Adds labels, annotations, node selectors, tolerations and scheduling gates to the template.
     pub(super) fn add(&mut self, metadata: &Value, spec: &Value) {
         for (part, map, from) in [
             ("metadata", "labels", metadata),
@@ -34,12 +34,10 @@ impl Role {
                 put(&mut self.template, &[part, map, key], value.clone());
             }
         }
-        if let Some(tolerations) = spec.get("tolerations") {
-            put(
-                &mut self.template,
-                &["spec", "tolerations"],
-                tolerations.clone(),
-            );
+        for list in ["tolerations", "schedulingGates"] {
+            if let Some(added) = spec.get(list) {
+                put(&mut self.template, &["spec", list], added.clone());
+            }
         }
     }
 }

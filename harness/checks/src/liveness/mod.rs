@@ -8,10 +8,11 @@ mod effects;
 mod gated;
 mod mirroring;
 mod placement;
-mod pods;
+pub(crate) mod pods;
 mod provisioning;
 pub(crate) mod queues;
 mod timers;
+mod topology;
 pub(crate) mod workloads;
 
 #[cfg(test)]
@@ -25,7 +26,7 @@ use serde_json::Value;
 use crate::{
     history::{History, State, Versions},
     invariants::books,
-    oracle::{admissions, pending, preemptions},
+    oracle::{admissions, pending, preemptions, preference},
     selector::selects_namespace,
 };
 
@@ -43,6 +44,8 @@ pub struct Snapshot<'a> {
     pub can_predict_pods: bool,
     /// Whether a pending Workload follows a change of its priority class.
     pub follows_priority: bool,
+    /// Whether the implementation claims topology-aware scheduling.
+    pub places_pods: bool,
     /// The objects on each MultiKueue worker, with the name of its MultiKueueCluster.
     pub workers: &'a [(String, State)],
     /// The time against which back-offs are compared.
@@ -59,6 +62,11 @@ impl Snapshot<'_> {
     /// Whether pods that have succeeded are known to free their quota.
     pub(crate) fn reclaims(&self) -> bool {
         self.rules.reclaims == Some(true)
+    }
+
+    /// Whether topology-aware scheduling is known to be on.
+    pub(crate) fn has_topologies(&self) -> bool {
+        self.places_pods && self.configuration["featureGates"]["TopologyAwareScheduling"] != false
     }
 
     /// Whether the implementation is known to manage an object's namespace.
@@ -177,6 +185,21 @@ const AT_REST: &[Promise] = &[
         },
     },
     Promise {
+        name: "assignment",
+        text: "a pod set in a flavor with a topology is placed, and admitted only then",
+        check: topology::pod_sets_are_placed,
+    },
+    Promise {
+        name: "replacement",
+        text: "an admitted Workload leaves a node that has failed",
+        check: topology::failed_nodes_are_replaced,
+    },
+    Promise {
+        name: "ungating",
+        text: "a pod for which its pod set has a free place is sent there",
+        check: topology::placed_pods_are_ungated,
+    },
+    Promise {
         name: "charge",
         text: CHARGE,
         check: charge::charges_match,
@@ -264,6 +287,11 @@ const OF_WRITES: &[Promise] = &[
         name: "flavors",
         text: "a Workload gets the first flavor that has room, and all its pods if they fit",
         check: admissions::flavors_are_tried_in_order,
+    },
+    Promise {
+        name: "preference",
+        text: "a pod set gets one domain of the level that it prefers, if one has room",
+        check: preference::preferences_are_met,
     },
     Promise {
         name: "policy",

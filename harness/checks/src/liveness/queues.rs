@@ -44,6 +44,10 @@ fn is_in_use(state: &State, object: &Value) -> bool {
             && state
                 .get(kind::WORKLOAD, &object.sibling(group))
                 .is_some_and(|it| !it.is("Finished"))
+    } else if of_kind == kind::TOPOLOGY.name {
+        state
+            .all(kind::FLAVOR)
+            .any(|it| it["spec"]["topologyName"] == name)
     } else if of_kind == kind::FLAVOR.name {
         holders.any(|queue_or_cohort| flavors(queue_or_cohort).any(|flavor| flavor == name))
     } else {
@@ -61,7 +65,7 @@ pub fn activity_is_right(snapshot: &Snapshot) -> Result<(), String> {
     ];
     first_error(rules.into_iter().filter_map(|(kind, expectation)| {
         let mut objects = state.all(kind).filter(|it| !it.is_terminating());
-        let wrong = objects.find(|it| expectation(state, it) == Some(!it.is("Active")))?;
+        let wrong = objects.find(|it| expectation(snapshot, it) == Some(!it.is("Active")))?;
         let message = &wrong.condition("Active").unwrap_or(&Value::Null)["message"];
         Some(match wrong.is("Active") {
             true => format!("{} {} is still active", kind.name, wrong.name()),
@@ -76,9 +80,9 @@ pub fn activity_is_right(snapshot: &Snapshot) -> Result<(), String> {
 }
 
 /// Whether an object must be active or must not be, or `None` if other rules decide.
-type Expectation = fn(&State, &Value) -> Option<bool>;
+type Expectation = fn(&Snapshot, &Value) -> Option<bool>;
 
-fn check_is_active(state: &State, check: &Value) -> Option<bool> {
+fn check_is_active(&Snapshot { state, .. }: &Snapshot, check: &Value) -> Option<bool> {
     let parameters = &check["spec"]["parameters"];
     let config = |kind: Kind| {
         (parameters["kind"] == kind.name).then(|| state.get(kind, parameters["name"].text()))
@@ -98,9 +102,10 @@ fn check_is_active(state: &State, check: &Value) -> Option<bool> {
     }
 }
 
-/// Several checks, a check for only some flavors, a topology or a cycle of cohorts may keep a queue
+/// Several checks, a check for only some flavors or a cycle of cohorts may keep a queue
 /// inactive although it has all that it names.
-fn cluster_queue_is_active(state: &State, queue: &Value) -> Option<bool> {
+fn cluster_queue_is_active(snapshot: &Snapshot, queue: &Value) -> Option<bool> {
+    let state = snapshot.state;
     let flavors: Option<Vec<_>> = flavors(queue)
         .map(|it| state.get(kind::FLAVOR, it))
         .collect();
@@ -114,19 +119,27 @@ fn cluster_queue_is_active(state: &State, queue: &Value) -> Option<bool> {
         return Some(false);
     };
     let rules = items(&queue["spec"]["admissionChecksStrategy"]["admissionChecks"]);
+    let topologies = flavors
+        .iter()
+        .filter_map(|it| it["spec"]["topologyName"].as_str());
+    let topologies = Vec::from_iter(topologies.map(|it| state.get(kind::TOPOLOGY, it)));
+    // The manager of a MultiKueue places nothing itself.
+    if snapshot.has_topologies() && rules.is_empty() && topologies.contains(&None) {
+        return Some(false);
+    }
     let parent = |name: &&str| state.get(kind::COHORT, name)?["spec"]["parentName"].as_str();
     let mut cohorts = std::iter::successors(queue["spec"]["cohortName"].as_str(), parent);
     let is_simple = rules.len() <= 1
         && rules.iter().all(|rule| rule["onFlavors"].is_null())
         && cohorts.nth(MAX_COHORT_DEPTH).is_none()
-        && flavors
+        && topologies
             .iter()
-            .all(|it| it["spec"]["topologyName"].is_null())
+            .all(|it| snapshot.has_topologies() && it.is_some_and(|it| !it.is_terminating()))
         && !flavors.iter().chain(&checks).any(|it| it.is_terminating());
     is_simple.then_some(true)
 }
 
-fn local_queue_is_active(state: &State, queue: &Value) -> Option<bool> {
+fn local_queue_is_active(&Snapshot { state, .. }: &Snapshot, queue: &Value) -> Option<bool> {
     let behind = state.get(kind::CLUSTER_QUEUE, queue["spec"]["clusterQueue"].text());
     Some(is_open(queue) && behind.is_some_and(|it| it.is("Active")))
 }

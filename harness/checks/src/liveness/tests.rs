@@ -102,6 +102,7 @@ fn broken_among(
         configuration: &Value::Null,
         can_predict_pods: true,
         follows_priority: true,
+        places_pods: true,
         now: "2030-01-01T00:00:00Z".parse().unwrap(),
         approving: &["example.com/eager"],
         frameworks: &["batch/job", "statefulset"],

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Context, Snapshot, dispatch, first_error, pods};
+use super::{Context, Snapshot, dispatch, first_error, pods, topology};
 use crate::{
     JobKind, Object,
     history::State,
@@ -228,7 +228,7 @@ pub fn admitted_jobs_start(snapshot: &Snapshot) -> Result<(), String> {
             check["state"] == "Ready" || snapshot.approving.contains(&controller)
         };
         (items(&workload["status"]["admissionChecks"]).iter())
-            .all(is_approved)
+            .all(|check| is_approved(check) && !topology::awaits_placement(workload))
             .then(|| {
                 format!("Workload {name} has quota and waits for no check, but is not admitted")
             })

@@ -139,12 +139,14 @@ pub fn flavors_are_tried_in_order(context: &Context) -> Result<(), String> {
         if is_shrunk {
             let is_free = |key: &Key, amount| window.had_nominal_room(queue, key, amount);
             let is_whole = items(&workload["status"]["reclaimablePods"]).is_empty();
-            return (is_whole && fit::has_flavors(state, queue, &demand, is_free)).then(|| {
-                format!(
-                    "Workload {} was shrunk, and all its pods fitted",
-                    workload.name()
-                )
-            });
+            return (is_whole && fit::has_flavors(state, queue, &demand, None, is_free)).then(
+                || {
+                    format!(
+                        "Workload {} was shrunk, and all its pods fitted",
+                        workload.name()
+                    )
+                },
+            );
         }
         let mut groups = items(&queue["spec"]["resourceGroups"]).iter();
         groups.find_map(|group| {
@@ -190,5 +192,5 @@ fn better_flavor<'a>(
         false => &[],
     };
     let mut candidates = earlier.iter().chain(later).copied();
-    candidates.find(|name| demand.fits(state, group, name, had_room))
+    candidates.find(|name| demand.fits(state, (group, name), None, had_room))
 }

@@ -14,39 +14,41 @@ use crate::{
         requests::{self, Requests},
     },
     quantity::Quantity,
+    topology::{
+        Request,
+        room::{Room, Wanted},
+    },
 };
 
-/// The total requests of a Workload's pod sets, and the specs of their pods.
-pub struct Demand {
+/// The total requests of a Workload's pod sets, and what each needs of a node.
+pub struct Demand<'a> {
     pub requests: Requests,
-    pods: Vec<Value>,
+    sets: Vec<Wanted<'a>>,
 }
 
-impl Demand {
+impl<'a> Demand<'a> {
     /// With as few pods as the Workload may start with. It is `None` if the charge is not known.
-    pub fn least(snapshot: &Snapshot, state: &State, workload: &Value) -> Option<Self> {
+    pub fn least(snapshot: &Snapshot, state: &State, workload: &'a Value) -> Option<Self> {
         let may_shrink = snapshot.configuration["featureGates"]["PartialAdmission"] != false;
         Self::new(snapshot, state, workload, may_shrink)
     }
 
     /// With all the pods that the Workload asks for.
-    pub fn greatest(snapshot: &Snapshot, state: &State, workload: &Value) -> Option<Self> {
+    pub fn greatest(snapshot: &Snapshot, state: &State, workload: &'a Value) -> Option<Self> {
         Self::new(snapshot, state, workload, false)
     }
 
-    fn new(snapshot: &Snapshot, state: &State, workload: &Value, may_shrink: bool) -> Option<Self> {
+    fn new(
+        snapshot: &Snapshot,
+        state: &State,
+        workload: &'a Value,
+        may_shrink: bool,
+    ) -> Option<Self> {
         let mut demand = Self {
             requests: Requests::new(),
-            pods: Vec::new(),
+            sets: Vec::new(),
         };
         for set in items(&workload["spec"]["podSets"]) {
-            let topology = &set["topologyRequest"];
-            let needs_topology = ["required", "preferred", "unconstrained"]
-                .iter()
-                .any(|field| !topology[field].is_null());
-            if needs_topology {
-                return None;
-            }
             let pod = defaults::apply(state, workload, &set["template"]["spec"])?;
             let mut reclaimable = items(&workload["status"]["reclaimablePods"]).iter();
             let done = reclaimable
@@ -64,24 +66,59 @@ impl Demand {
                 &mut demand.requests,
                 each.map(|(name, amount)| (name, amount.share(count, 1))),
             );
-            demand.pods.push(pod);
+            demand.sets.push(Wanted {
+                pod,
+                request: Request::of(set),
+                count,
+            });
         }
         Some(demand)
     }
 
+    /// The same, with this level required of every pod set.
+    pub fn requiring(mut self, level: &'a str) -> Self {
+        self.sets
+            .iter_mut()
+            .for_each(|it| it.request.required = Some(level));
+        self
+    }
+
+    /// Whether the nodes of a flavor with a topology surely have room for all the pods.
+    pub fn has_room(&self, room: &Room, flavor: &Value) -> bool {
+        room.holds(flavor, &self.sets) == Some(true)
+    }
+
     /// Whether a flavor suits all the pods, and `is_free` holds for each of its group's resources.
+    /// One with a topology is taken only if the `room` is known.
     pub fn fits(
         &self,
         state: &State,
-        group: &Value,
-        flavor: &str,
+        (group, flavor): (&Value, &str),
+        room: Option<&Room>,
         is_free: impl Fn(&Key, Quantity) -> bool,
     ) -> bool {
         let mut needed = self.requests.iter().filter(|(it, _)| covers(group, it));
-        state
-            .get(kind::FLAVOR, flavor)
-            .is_some_and(|flavor| self.pods.iter().all(|pod| suits(flavor, pod)))
-            && needed.all(|(name, amount)| is_free(&(flavor.to_owned(), name.clone()), *amount))
+        let mut asks = self.sets.iter().map(|it| it.request.needs_topology());
+        let has_topology = |name: &str| {
+            state
+                .get(kind::FLAVOR, name)
+                .is_some_and(|it| it["spec"]["topologyName"].is_string())
+        };
+        let mut others = items(&group["flavors"]).iter().map(|it| it["name"].text());
+        state.get(kind::FLAVOR, flavor).is_some_and(|flavor| {
+            let can_place = match has_topology(flavor.name()) {
+                // A pod set that asks for no topology is sure to get one only if there is no other flavor.
+                true => {
+                    (asks.all(|it| it) || others.all(has_topology))
+                        && room.is_some_and(|it| self.has_room(it, flavor))
+                }
+                false => self
+                    .sets
+                    .iter()
+                    .all(|it| !it.request.needs_topology() && it.request.unconstrained.is_none()),
+            };
+            can_place && self.sets.iter().all(|it| suits(flavor, &it.pod))
+        }) && needed.all(|(name, amount)| is_free(&(flavor.to_owned(), name.clone()), *amount))
     }
 }
 
@@ -97,16 +134,19 @@ pub fn has_flavors(
     state: &State,
     queue: &Value,
     demand: &Demand,
+    room: Option<&Room>,
     is_free: impl Fn(&Key, Quantity) -> bool,
 ) -> bool {
     let groups = items(&queue["spec"]["resourceGroups"]);
+    // A pod set cannot have a topology from each of two groups.
+    let room = room.filter(|_| groups.len() == 1);
     demand.requests.keys().all(|resource| {
         let Some(group) = groups.iter().find(|group| covers(group, resource)) else {
             // Pods are counted only by a queue that covers them.
             return resource == "pods";
         };
         let mut flavors = items(&group["flavors"]).iter();
-        flavors.any(|flavor| demand.fits(state, group, flavor["name"].text(), &is_free))
+        flavors.any(|flavor| demand.fits(state, (group, flavor["name"].text()), room, &is_free))
     })
 }
 
@@ -114,7 +154,6 @@ fn suits(flavor: &Value, pod: &Value) -> bool {
     let tolerations = items(&pod["tolerations"])
         .iter()
         .chain(items(&flavor["spec"]["tolerations"]));
-    flavor["spec"]["topologyName"].is_null()
-        && placement::accepts_labels(pod, flavor, UnknownLabel::Fails)
+    placement::accepts_labels(pod, flavor, UnknownLabel::Fails)
         && placement::untolerated(flavor, &Vec::from_iter(tolerations)).is_none()
 }

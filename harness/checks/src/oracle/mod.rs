@@ -4,9 +4,10 @@
 //! that the recorded objects do not show, such as a race with an edit, the rule says nothing.
 
 pub mod admissions;
-mod fit;
+pub(crate) mod fit;
 pub mod pending;
 pub mod preemptions;
+pub mod preference;
 mod window;
 
 use serde_json::Value;

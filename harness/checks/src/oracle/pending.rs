@@ -19,6 +19,7 @@ use crate::{
     quantity::Quantity,
     quota_tree::Tree,
     selector::selects_namespace,
+    topology::room::Room,
     waiting::Waiting,
 };
 
@@ -112,6 +113,7 @@ pub struct Cluster<'a> {
     pending: BTreeMap<&'a str, Vec<&'a Value>>,
     /// The most that the blocked head of a StrictFIFO queue may ask for, or `None` if that is unknown.
     blocked_heads: BTreeMap<&'a str, Option<Requests>>,
+    room: Option<Room<'a>>,
 }
 
 impl<'a> Cluster<'a> {
@@ -125,6 +127,7 @@ impl<'a> Cluster<'a> {
             usages: BTreeMap::new(),
             pending: BTreeMap::new(),
             blocked_heads: BTreeMap::new(),
+            room: snapshot.has_topologies().then(|| Room::unassigned(state)),
         };
         for queue in state.all(kind::CLUSTER_QUEUE) {
             if let Some(root) = root_cohort(state, queue) {
@@ -193,12 +196,16 @@ impl<'a> Cluster<'a> {
         });
         first_error(serving.filter_map(|queue| {
             let selector = &queue["spec"]["namespaceSelector"];
+            // A preemptor or a blocked head may keep room from queues that share no quota with it.
+            let is_contested =
+                is_preempting || self.blocked_heads.keys().any(|it| *it != queue.name());
+            let room = self.room.as_ref().filter(|_| !is_contested);
             let fits = |workload: &&Value| {
                 let demand = Demand::least(self.snapshot, state, workload)
                     .filter(|_| selects_namespace(state, selector, workload) == Some(true))
                     .filter(|_| !is_held_back(self.snapshot, workload));
                 demand.is_some_and(|demand| {
-                    fit::has_flavors(state, queue, &demand, |key, amount| {
+                    fit::has_flavors(state, queue, &demand, room, |key, amount| {
                         is_free(queue, workload, key, amount)
                     })
                 })

@@ -15,6 +15,7 @@ use crate::{
     items, kind,
     liveness::Context,
     quantity::Quantity,
+    topology::placed_sets,
 };
 
 fn is_preempted(workload: &Value) -> bool {
@@ -158,7 +159,12 @@ pub fn preemptions_serve_somebody(context: &Context) -> Result<(), String> {
             let stops_waiting = before.is_some_and(is_waiting)
                 && (entry.deleted || !(is_waiting(&entry.object) || entry.object.is_reserved()));
             let is_served_or_new = before.is_none() || gains_reservation(before, &entry.object);
+            // A pod that a user has bound may have taken the room that the preemptor counted on.
+            let takes_room = entry.kind == kind::POD
+                && before.is_none()
+                && entry.object["spec"]["nodeName"].is_string();
             changes_inputs(context, entry)
+                || takes_room
                 || (is_other && (stops_waiting || (entry.revision > revision && is_served_or_new)))
         };
         let later = snapshot.history.entries.iter().rev();
@@ -199,6 +205,8 @@ pub fn targets_are_needed(context: &Context) -> Result<(), String> {
         if evicted.revision <= window.start
             || (root_cohort(moment.state, queue).is_some() && window.others().any(is_target))
             || !evicted.object.is("Preempted")
+            // It may have been preempted for its room, and come back elsewhere.
+            || placed_sets(&evicted.object).next().is_some()
             || assignments(&evicted.object) != assignments(workload)
         {
             return None;

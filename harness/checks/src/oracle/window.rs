@@ -15,13 +15,15 @@ use crate::{
     liveness::{Context, Snapshot},
     quantity::Quantity,
     quota_tree::Tree,
+    topology::node,
 };
 
-const INPUTS: [Kind; 7] = [
+const INPUTS: [Kind; 8] = [
     kind::CLUSTER_QUEUE,
     kind::LOCAL_QUEUE,
     kind::COHORT,
     kind::FLAVOR,
+    kind::TOPOLOGY,
     kind::NAMESPACE,
     kind::LIMIT_RANGE,
     kind::RUNTIME_CLASS,
@@ -46,6 +48,7 @@ pub fn changes_inputs(context: &Context, entry: &Entry) -> bool {
     let differs = |field: &&str| old.object["spec"][field] != entry.object["spec"][field];
     match entry.kind {
         kind::WORKLOAD => ["priority", "queueName", "podSets"].iter().any(differs),
+        kind::NODE => node::is_of_fleet(&entry.object),
         other => INPUTS.contains(&other) && context.versions.is_edit(entry),
     }
 }

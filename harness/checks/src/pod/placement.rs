@@ -53,6 +53,11 @@ fn matches(rule: &Value, label: &str) -> bool {
 
 /// The first of the flavor's taints that keeps pods away and that none of `tolerations` covers.
 pub fn untolerated<'a>(flavor: &'a Value, tolerations: &[&Value]) -> Option<&'a Value> {
+    first_untolerated(items(&flavor["spec"]["nodeTaints"]), tolerations)
+}
+
+/// The same, for any list of taints.
+pub fn first_untolerated<'a>(taints: &'a [Value], tolerations: &[&Value]) -> Option<&'a Value> {
     let tolerates = |toleration: &Value, taint: &Value| {
         let covers = |field: &str| ["", taint[field].text()].contains(&toleration[field].text());
         covers("key")
@@ -60,7 +65,7 @@ pub fn untolerated<'a>(flavor: &'a Value, tolerations: &[&Value]) -> Option<&'a 
             && (toleration["operator"] == "Exists"
                 || toleration["value"].text() == taint["value"].text())
     };
-    items(&flavor["spec"]["nodeTaints"]).iter().find(|taint| {
+    taints.iter().find(|taint| {
         taint["effect"] != "PreferNoSchedule" && !tolerations.iter().any(|it| tolerates(it, taint))
     })
 }

@@ -9,7 +9,7 @@ use crate::{Object, items, quantity::Quantity};
 /// Amounts by resource name.
 pub type Requests = BTreeMap<String, Quantity>;
 
-fn read(list: &Value) -> impl Iterator<Item = (String, Quantity)> {
+pub fn read(list: &Value) -> impl Iterator<Item = (String, Quantity)> {
     let entries = list.as_object().into_iter().flatten();
     entries.map(|(name, amount)| (name.clone(), Quantity::of(amount).unwrap_or_default()))
 }

@@ -129,12 +129,16 @@ impl ControlPlane {
                 "--service-account-issuer=https://kubernetes.default.svc",
                 "--service-account-key-file=accounts.pub",
                 "--service-account-signing-key-file=accounts.key",
-                "--default-not-ready-toleration-seconds=1",
-                "--default-unreachable-toleration-seconds=1",
                 "--enable-priority-and-fairness=false",
                 // The recorder reads old revisions to fill the gap that a restart leaves.
                 "--etcd-compaction-interval=0",
             ]);
+        if self.quick_node_loss {
+            command.args([
+                "--default-not-ready-toleration-seconds=1",
+                "--default-unreachable-toleration-seconds=1",
+            ]);
+        }
         // The pinned etcd cannot report progress on request, which streaming lists depend on.
         if (self.version().major, self.version().minor) >= (1, 27) {
             command.arg("--feature-gates=WatchList=false");

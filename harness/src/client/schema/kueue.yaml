@@ -10,6 +10,17 @@ types:
   StopPolicy: None|Hold|HoldAndDrain
   KubeConfig: {location: text, locationType: Secret|Path}
   Share: {weightedShare: integer, admissionFairSharingStatus: any}
+  TopologyRequest:
+    podIndexLabel: text
+    podSetGroupName: text
+    podSetSliceRequiredTopology: text
+    podSetSliceSize: integer
+    podsetSliceRequiredTopologyConstraints: [{size: integer, topology: text}]
+    preferred: text
+    required: text
+    subGroupCount: integer
+    subGroupIndexLabel: text
+    unconstrained: boolean
 kinds:
   AdmissionCheck:
     spec: {controllerName: text, retryDelayMinutes: integer, parameters: {apiGroup: text, kind: text, name: text}}
@@ -78,12 +89,14 @@ kinds:
       retryStrategy: {backoffBaseSeconds: integer, backoffLimitCount: integer, backoffMaxSeconds: integer}
   ResourceFlavor:
     spec: {nodeLabels: map, nodeTaints: [$Taint], tolerations: [$Toleration], topologyName: text}
+  Topology:
+    spec: {levels: [{nodeLabel: text}]}
   WorkloadPriorityClass: {description: text, value: integer}
   Workload:
     spec:
       active: boolean
       maximumExecutionTimeSeconds: integer
-      podSets: [{count: integer, minCount: integer, name: text, template: $PodTemplateSpec, topologyRequest: any}]
+      podSets: [{count: integer, minCount: integer, name: text, template: $PodTemplateSpec, topologyRequest: $TopologyRequest}]
       preemptionGates: any
       priority: integer
       priorityClassName: text

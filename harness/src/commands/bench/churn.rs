@@ -1,62 +1,24 @@
 //! The churn load: Workloads of three sizes arrive, borrow, preempt and finish. The numbers are
-//! those of the baseline in Kueue's own scheduler performance test. There are no Jobs, so the
-//! benchmark does what a job controller would.
+//! those of the baseline in Kueue's own scheduler performance test.
 
-use std::{
-    cell::RefCell,
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
-
-use futures::{StreamExt, TryStreamExt, channel::mpsc, stream};
-use serde_json::{Value, json};
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep_until},
-};
+use serde_json::json;
 
 use super::{
-    BenchError, Figures, floor,
-    meter::Reading,
-    objects::{self, QUEUES, condition},
-    trial::{CLIENTS, Trial},
-    watcher::Watcher,
+    BenchError, Figures,
+    arrivals::{self, Class, ms},
+    objects::QUEUES,
+    trial::Trial,
 };
-use crate::client::Write;
-use kueue_conformance_checks::{Object, kind, put, take};
 
 const NOMINAL_CPU: u32 = 20;
 const BORROWING_LIMIT: u32 = 100;
 
-struct Class {
-    name: &'static str,
-    per_queue: u32,
-    arrives_every: Duration,
-    runs_for: Duration,
-    cpu: u32,
-    priority: i32,
-}
-
 #[rustfmt::skip]
-static CLASSES: [Class; 3] = [
-    Class { name: "small", per_queue: 350, arrives_every: ms(100), runs_for: ms(200), cpu: 1, priority: 50 },
-    Class { name: "medium", per_queue: 100, arrives_every: ms(500), runs_for: ms(500), cpu: 5, priority: 100 },
-    Class { name: "large", per_queue: 50, arrives_every: ms(1200), runs_for: ms(1000), cpu: 20, priority: 200 },
+pub static CLASSES: [Class; 3] = [
+    Class { name: "small", per_queue: 350, arrives_every: ms(100), runs_for: ms(200), pods: 1, cpu: 1, priority: 50, topology: None },
+    Class { name: "medium", per_queue: 100, arrives_every: ms(500), runs_for: ms(500), pods: 1, cpu: 5, priority: 100, topology: None },
+    Class { name: "large", per_queue: 50, arrives_every: ms(1200), runs_for: ms(1000), pods: 1, cpu: 20, priority: 200, topology: None },
 ];
-
-const fn ms(milliseconds: u64) -> Duration {
-    Duration::from_millis(milliseconds)
-}
-
-/// Tracks the admitted Workloads and the quota that they have used.
-#[derive(Default)]
-struct Usage {
-    /// The admission time and latest revision of each admitted Workload.
-    admitted: HashMap<String, (Instant, u64)>,
-    finished: HashSet<String>,
-    cpu_seconds: f64,
-    evictions: u32,
-}
 
 pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
     let quota = json!({"nominalQuota": NOMINAL_CPU, "borrowingLimit": BORROWING_LIMIT});
@@ -64,156 +26,6 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
     trial
         .create_queues(quota, json!({"preemption": preemption}))
         .await?;
-    let arrivals = arrivals(trial);
-    let count = arrivals.len();
-    let mut workloads = Watcher::open(trial, kind::WORKLOAD).await?;
-    let before = Reading::take(trial).await?;
-    let started = Instant::now();
-
-    let submit = stream::iter(arrivals).map(Ok).try_for_each_concurrent(
-        CLIENTS,
-        async |(due, class, number)| {
-            sleep_until(started + due).await;
-            let workload = objects::workload(class.name, number, class.cpu, class.priority);
-            let workload = trial.write(Write::Create, kind::WORKLOAD, workload).await?;
-            if trial.contender.is_floor {
-                floor::admit(trial.api(), &workload, class.cpu).await?;
-            }
-            Ok(())
-        },
-    );
-    let (accounting, clients) = (RefCell::<Usage>::default(), Semaphore::new(CLIENTS));
-    let (end_sender, end_receiver) = mpsc::unbounded();
-    let observe = async {
-        let end_sender = end_sender;
-        while accounting.borrow().finished.len() < count {
-            let workload = workloads.next("Workloads to finish").await?;
-            if let Some(due) = accounting.borrow_mut().record(&workload, Instant::now()) {
-                // The receiver is dropped only after an error, which also ends this task.
-                let _ = end_sender.unbounded_send((due, workload));
-            }
-        }
-        Ok::<_, BenchError>(started.elapsed().as_secs_f64())
-    };
-    let end = end_receiver
-        .map(Ok)
-        .try_for_each_concurrent(None, async |(due, workload)| {
-            sleep_until(due).await;
-            let _permit = clients.acquire().await;
-            if !accounting.borrow().is_latest(&workload) {
-                return Ok(());
-            }
-            let written = trial.write(Write::ReplaceStatus, kind::WORKLOAD, ended(workload));
-            match written.await {
-                // A conflict is harmless, because the newer version is handled separately.
-                Err(error) if error.code() != Some(409) => Err(error.into()),
-                _ => Ok(()),
-            }
-        });
-    let ((), seconds, ()) = tokio::try_join!(submit, observe, end)?;
-
-    let accounting = accounting.into_inner();
-    let quota_seconds = f64::from(NOMINAL_CPU) * QUEUES as f64 * seconds;
-    let mut figures = vec![("first submission to last finish, s", seconds)];
-    if !trial.contender.is_floor {
-        let usage = 100.0 * accounting.cpu_seconds / quota_seconds;
-        figures.push(("quota in use (more is better), %", usage));
-        figures.push(("evictions", accounting.evictions.into()));
-    }
-    figures.extend(Reading::at_rest(trial).await?.since(&before, count));
-    Ok(figures)
-}
-
-fn arrivals(trial: &Trial<'_>) -> Vec<(Duration, &'static Class, usize)> {
-    let mut arrivals = Vec::new();
-    for class in &CLASSES {
-        for number in 0..trial.scaled(class.per_queue) * QUEUES {
-            let due = class.arrives_every.mul_f64((number / QUEUES) as f64);
-            arrivals.push((due, class, number));
-        }
-    }
-    arrivals.sort_by_key(|(due, ..)| *due);
-    arrivals
-}
-
-impl Usage {
-    /// Records a version of a Workload. If it is admitted, returns when it should stop running.
-    fn record(&mut self, workload: &Value, now: Instant) -> Option<Instant> {
-        let name = workload.name();
-        let class = CLASSES.iter().find(|class| name.starts_with(class.name))?;
-        if workload.is("Admitted") && !workload.is("Finished") {
-            let (since, revision) = self.admitted.entry(name.to_owned()).or_insert((now, 0));
-            *revision = workload.revision();
-            return Some(match workload.is("Evicted") {
-                true => now,
-                false => *since + class.runs_for,
-            });
-        }
-        if let Some((since, _)) = self.admitted.remove(name) {
-            self.cpu_seconds += f64::from(class.cpu) * (now - since).as_secs_f64();
-            self.evictions += u32::from(!workload.is("Finished"));
-        }
-        self.finished
-            .extend(workload.is("Finished").then(|| name.to_owned()));
-        None
-    }
-
-    fn is_latest(&self, workload: &Value) -> bool {
-        let known = self.admitted.get(workload.name());
-        known.is_some_and(|(_, revision)| *revision == workload.revision())
-    }
-}
-
-/// Updates a Workload as a job controller would: it finishes, or releases its quota if it was
-/// evicted.
-fn ended(mut workload: Value) -> Value {
-    let mut conditions = vec![condition("Finished", true, "Succeeded")];
-    if workload.is("Evicted") {
-        take(&mut workload, &["status", "admission"]);
-        conditions = vec![
-            condition("QuotaReserved", false, "Pending"),
-            condition("Admitted", false, "NoReservation"),
-        ];
-    }
-    let mut kept = workload.conditions().to_vec();
-    kept.retain(|old| conditions.iter().all(|new| new["type"] != old["type"]));
-    kept.extend(conditions);
-    put(&mut workload, &["status", "conditions"], kept.into());
-    workload
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn medium(holding: &[&str]) -> Value {
-        let conditions = Vec::from_iter(holding.iter().map(|kind| condition(kind, true, kind)));
-        json!({"metadata": {"name": "medium-1"}, "status": {"admission": {}, "conditions": conditions}})
-    }
-
-    #[test]
-    fn an_evicted_workload_ends_at_once_and_runs_in_full_the_next_time() {
-        let (mut accounting, start) = (Usage::default(), Instant::now());
-        let (running, evicted) = (medium(&["Admitted"]), medium(&["Admitted", "Evicted"]));
-        let versions = [
-            (0, running.clone(), Some(500)),
-            (100, running.clone(), Some(500)),
-            (200, evicted.clone(), Some(200)),
-            (400, ended(evicted), None),
-            (1000, running.clone(), Some(1500)),
-            (1600, ended(running), None),
-        ];
-        for (at, workload, due) in versions {
-            let due = due.map(|due| start + ms(due));
-            assert_eq!(accounting.record(&workload, start + ms(at)), due, "at {at}");
-        }
-        assert_eq!(
-            (
-                accounting.cpu_seconds,
-                accounting.evictions,
-                accounting.finished.len()
-            ),
-            (5.0, 1, 1)
-        );
-    }
+    let cpu = f64::from(NOMINAL_CPU) * QUEUES as f64;
+    arrivals::play(trial, &CLASSES, ("quota in use (more is better), %", cpu)).await
 }

@@ -6,13 +6,7 @@ use std::time::Instant;
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use super::{
-    BenchError, Figures,
-    meter::Reading,
-    objects,
-    table::quantile,
-    trial::{CLIENTS, Trial},
-};
+use super::{BenchError, Figures, meter::Reading, objects, table::quantile, trial::Trial};
 use crate::client::Write;
 use kueue_conformance_checks::kind;
 
@@ -36,7 +30,9 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         let response = trial.write(Write::Create, kind::JOB, job).await;
         (started.elapsed().as_secs_f64() * 1000.0, response.is_err())
     };
-    let creations = stream::iter(0..jobs).map(create).buffer_unordered(CLIENTS);
+    let creations = stream::iter(0..jobs)
+        .map(create)
+        .buffer_unordered(trial.clients);
     let (times, failures): (Vec<_>, Vec<_>) = creations.unzip().await;
 
     let failed = failures.into_iter().filter(|failed| *failed).count();

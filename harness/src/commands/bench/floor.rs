@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     BenchError,
     objects::{self, NAMESPACE, condition},
-    trial::{CLIENTS, Trial},
+    trial::Trial,
 };
 use crate::client::{Api, ApiError, Deletion, Filter, Write};
 use kueue_conformance_checks::{Object, items, kind, label};
@@ -48,13 +48,13 @@ pub async fn submit_and_queue(trial: &Trial<'_>, count: usize) -> Result<Vec<Que
         let job = trial.write(Write::Create, kind::JOB, job).await?;
         queue(trial.api(), &job, objects::queue(number)).await
     });
-    Ok(queued.buffer_unordered(CLIENTS).try_collect().await?)
+    Ok(queued.buffer_unordered(trial.clients).try_collect().await?)
 }
 
 pub async fn start(trial: &Trial<'_>, queued: Vec<Queued>) -> Result<(), BenchError> {
     let start = async |queued| Ok(start_job(trial.api(), queued).await?);
     let queued = stream::iter(queued).map(Ok);
-    queued.try_for_each_concurrent(CLIENTS, start).await
+    queued.try_for_each_concurrent(trial.clients, start).await
 }
 
 async fn queue(api: &Api, job: &Value, queue: String) -> Result<Queued, ApiError> {

@@ -29,8 +29,8 @@ const COUNTED: [&str; 5] = [
 
 pub struct Reading {
     at: Instant,
-    /// The implementation's writes, including rejected ones.
-    writes: f64,
+    /// The implementation's writes that were accepted, and its attempts that were refused.
+    writes: [f64; 2],
     /// Calls of the conversion webhook. The API server converts each write for every served
     /// version, and falls behind under load.
     conversions: f64,
@@ -71,10 +71,17 @@ impl Reading {
             };
             has("verb", &WRITING_VERBS) && has("resource", &COUNTED)
         };
-        let writes = series("apiserver_request_total{").filter(is_write);
+        let mut writes = trial.own_writes.get().map(|own| -(own as f64));
+        for sample in series("apiserver_request_total{").filter(is_write) {
+            let is_accepted = sample
+                .labels
+                .get("code")
+                .is_some_and(|it| it.starts_with('2'));
+            writes[usize::from(!is_accepted)] += sample.value;
+        }
         Ok(Self {
             at: Instant::now(),
-            writes: writes.map(|it| it.value).sum::<f64>() - trial.own_writes.get() as f64,
+            writes,
             conversions: series(CONVERSIONS).map(|it| it.value).sum(),
             api_server_seconds: series("process_cpu_seconds_total").map(|it| it.value).sum(),
             manager: Process::of_manager(trial).await?,
@@ -111,7 +118,11 @@ impl Reading {
             ),
             (
                 "writes for each",
-                (self.writes - earlier.writes) / count as f64,
+                (self.writes[0] - earlier.writes[0]) / count as f64,
+            ),
+            (
+                "refused attempts for each",
+                (self.writes[1] - earlier.writes[1]) / count as f64,
             ),
             (
                 "API server CPU, s",

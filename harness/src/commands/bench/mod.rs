@@ -1,6 +1,7 @@
 //! The `bench` command, which puts the same load on several implementations in turn, each on a new
 //! control plane.
 
+mod arrivals;
 mod backlog;
 mod churn;
 mod contention;
@@ -10,6 +11,7 @@ mod meter;
 mod objects;
 mod recovery;
 mod table;
+mod topology;
 mod trial;
 mod watcher;
 
@@ -52,7 +54,7 @@ pub struct Options {
     #[arg(long, value_enum, value_name = "LOADS", value_delimiter = ',')]
     pub load: Vec<Load>,
 
-    /// Multiply the number of Jobs, Workloads and contending queues by this. Each value gets its
+    /// Multiply the number of Jobs, Workloads, nodes and contending queues by this. Each value gets its
     /// own column
     #[arg(long, value_name = "X", value_delimiter = ',', default_value = "1", value_parser = scale)]
     pub scale: Vec<f64>,
@@ -64,6 +66,10 @@ pub struct Options {
     /// Every manager's limit on requests per second. Its burst is twice that
     #[arg(long, value_name = "N", default_value = "1000")]
     pub qps: NonZero<u16>,
+
+    /// How many requests of one kind the benchmark has under way
+    #[arg(long, value_name = "N", default_value = "16")]
+    pub clients: NonZero<u16>,
 
     /// The Kubernetes version [default: the newest pinned]
     #[arg(long, value_name = "VERSION")]
@@ -87,6 +93,8 @@ pub enum Load {
     Idle,
     /// The manager restarts over 30,000 Workloads
     Recovery,
+    /// 1,830 gangs of 2 to 128 pods come and go on 1,000 nodes
+    Topology,
 }
 
 /// Why a benchmark did not finish.
@@ -118,8 +126,10 @@ pub enum BenchError {
     /// A signal stopped the benchmark.
     #[error("the benchmark was interrupted")]
     Interrupted,
-    /// The only target is `floor`, and it supports none of the selected loads.
-    #[error("the floor has only the backlog and the churn, so there is nothing to measure")]
+    /// No target supports any of the selected loads.
+    #[error(
+        "there is nothing to measure: the floor has only the backlog and the churn, and the load `topology` needs that capability"
+    )]
     OnlyFloor,
 }
 
@@ -214,8 +224,7 @@ async fn rounds(
         for &(column, contender) in &order {
             let title = format!("{load:?}, round {round}, {}", contender.name);
             let measured = async {
-                let trial =
-                    Trial::start(contender, version, load, options.qps.get(), context).await?;
+                let trial = Trial::start(contender, version, load, options, context).await?;
                 trial.measure(load).await
             };
             let figures = measured.await.map_err(|source| BenchError::During {

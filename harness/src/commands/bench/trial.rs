@@ -6,7 +6,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use super::{
-    BenchError, Figures, Load, backlog, churn, contention, floor, idle, objects, recovery,
+    BenchError, Figures, Load, Options, backlog, churn, contention, floor, idle, objects, recovery,
+    topology,
 };
 use crate::{
     backend::{Cluster, ClusterSpec, RunContext, kind::KindConfig},
@@ -15,9 +16,6 @@ use crate::{
     util::{timeout, version::VersionSpec},
 };
 use kueue_conformance_checks::{Kind, Object, describe_duration, kind};
-
-/// How many requests of one kind the benchmark has in flight.
-pub const CLIENTS: usize = 16;
 
 pub struct Contender {
     pub name: String,
@@ -29,16 +27,22 @@ pub struct Contender {
 
 impl Contender {
     pub fn supports(&self, load: Load) -> bool {
-        !self.is_floor || matches!(load, Load::Backlog | Load::Churn)
+        match load {
+            Load::Backlog | Load::Churn => true,
+            Load::Topology => !self.is_floor && self.target.capabilities.contains("topology"),
+            _ => !self.is_floor,
+        }
     }
 }
 
 pub struct Trial<'a> {
     pub contender: &'a Contender,
     pub cluster: Cluster,
-    /// The number of writes that the benchmark made as load. They are not counted against the
-    /// implementation.
-    pub own_writes: Cell<u64>,
+    /// How many requests of one kind the benchmark has in flight.
+    pub clients: usize,
+    /// The numbers of accepted and of refused writes that the benchmark made as load. They are not
+    /// counted against the implementation.
+    pub own_writes: Cell<[u64; 2]>,
 }
 
 impl<'a> Trial<'a> {
@@ -46,7 +50,7 @@ impl<'a> Trial<'a> {
         contender: &'a Contender,
         kubernetes: VersionSpec,
         load: Load,
-        qps: u16,
+        options: &Options,
         context: &Rc<RunContext>,
     ) -> Result<Self, BenchError> {
         let cluster_spec = ClusterSpec {
@@ -58,6 +62,7 @@ impl<'a> Trial<'a> {
             kind_config: KindConfig::default(),
             target: contender.target.clone(),
         };
+        let qps = options.qps.get();
         let mut settings = json!({"clientConnection": {"qps": qps, "burst": 2 * u32::from(qps)}});
         if load == Load::Contention {
             let strategies = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"];
@@ -73,7 +78,8 @@ impl<'a> Trial<'a> {
         Ok(Self {
             contender,
             cluster,
-            own_writes: Cell::new(0),
+            clients: options.clients.get().into(),
+            own_writes: Cell::default(),
         })
     }
 
@@ -84,6 +90,7 @@ impl<'a> Trial<'a> {
                 Load::Churn => churn::measure(self).await,
                 Load::Contention => contention::measure(self).await,
                 Load::Idle => idle::measure(self).await,
+                Load::Topology => topology::measure(self).await,
                 Load::Recovery => recovery::measure(self).await,
             }
         };
@@ -103,8 +110,13 @@ impl<'a> Trial<'a> {
     }
 
     pub async fn write(&self, how: Write, kind: Kind, object: Value) -> Result<Value, ApiError> {
-        self.own_writes.update(|writes| writes + 1);
-        self.api().write(how, kind, object).await
+        let answer = self.api().write(how, kind, object).await;
+        if kind != kind::NODE {
+            let mut writes = self.own_writes.get();
+            writes[usize::from(answer.is_err())] += 1;
+            self.own_writes.set(writes);
+        }
+        answer
     }
 
     pub async fn write_all(
@@ -115,7 +127,7 @@ impl<'a> Trial<'a> {
     ) -> Result<(), BenchError> {
         let write = async |object| Ok(self.write(how, kind, object).await.map(drop)?);
         let objects = stream::iter(objects).map(Ok);
-        objects.try_for_each_concurrent(CLIENTS, write).await
+        objects.try_for_each_concurrent(self.clients, write).await
     }
 
     pub async fn create_queues(&self, quota: Value, settings: Value) -> Result<(), BenchError> {
@@ -134,8 +146,10 @@ impl<'a> Trial<'a> {
         let (api, limit) = (self.api(), self.cluster.timeouts.expectation());
         api.write(Write::Create, kind::NAMESPACE, objects::namespace())
             .await?;
-        api.write(Write::Create, kind::FLAVOR, objects::flavor())
-            .await?;
+        if api.get(kind::FLAVOR, "", objects::FLAVOR).await?.is_none() {
+            api.write(Write::Create, kind::FLAVOR, objects::flavor())
+                .await?;
+        }
         let queues = (0..count).map(|at| objects::cluster_queue(at, &quota, &settings));
         self.write_all(Write::Create, kind::CLUSTER_QUEUE, queues)
             .await?;

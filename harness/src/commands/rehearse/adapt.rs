@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::{
+    fleets::MAX_FLAVOR_NAME,
     jobs,
     setup::{Gap, Setup},
 };
@@ -12,8 +13,7 @@ use crate::world::approver::{EXTERNAL, PROVISIONING};
 use kueue_conformance_checks::{JobKind, Kind, Object, items, job_kind, kind, put, take};
 
 /// Fields that affect admission in ways that the invariants and liveness checks do not model.
-const UNSUPPORTED_FIELDS: [(Kind, &str); 3] = [
-    (kind::FLAVOR, "topologyName"),
+const UNSUPPORTED_FIELDS: [(Kind, &str); 2] = [
     (kind::CLUSTER_QUEUE, "admissionScope"),
     (kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy"),
 ];
@@ -23,12 +23,26 @@ pub const MAX_LOCAL_QUEUES: usize = 300;
 const JOB_FRAMEWORK: &str = "batch/job";
 
 impl Setup {
-    pub(super) fn adapt(&mut self, can_provision: bool, can_queue: &dyn Fn(&JobKind) -> bool) {
-        if !can_provision {
+    pub(super) fn adapt(
+        &mut self,
+        claims: &dyn Fn(&str) -> bool,
+        can_queue: &dyn Fn(&JobKind) -> bool,
+    ) {
+        if !claims("provisioning") {
             let reason = "it is left out, since the implementation does not claim provisioning";
             let configs = self.objects.remove(&kind::PROVISIONING_CONFIG);
             (self.gaps).extend(configs.iter().flatten().map(|it| Gap::of(it, reason)));
         }
+        if !claims("topology") {
+            let reason = "it is left out, since the implementation does not claim topology";
+            let topologies = self.objects.remove(&kind::TOPOLOGY);
+            (self.gaps).extend(topologies.iter().flatten().map(|it| Gap::of(it, reason)));
+        }
+        self.edit(
+            kind::FLAVOR,
+            "no nodes can be made for it",
+            drop_unusable_topology,
+        );
         for (kind, field) in UNSUPPORTED_FIELDS {
             self.edit(kind, "the invariants do not support it", |_, object| {
                 take(object, &["spec", field]).map(|_| format!("its {field} is left out"))
@@ -45,7 +59,7 @@ impl Setup {
         );
         for mut job in self.objects.remove(&kind::JOB).unwrap_or_default() {
             let given = job.clone();
-            jobs::simplify(&mut job);
+            jobs::simplify(&mut job, self.can_place(&given));
             self.note_dropped(&given, &job, "a simulated node runs no container");
             self.objects.entry(kind::JOB).or_default().push(job);
         }
@@ -196,6 +210,11 @@ impl Setup {
         let mut gaps = Vec::new();
         for (kind, used, reason) in [
             (kind::COHORT, &members | &parents, "no queue is in it"),
+            (
+                kind::TOPOLOGY,
+                self.named_by(kind::FLAVOR, &["spec", "topologyName"]),
+                "no flavor names it",
+            ),
             (kind::PROVISIONING_CONFIG, configs, "no check names it"),
         ] {
             let unused = self.all(kind).iter().filter(|it| !used.contains(it.name()));
@@ -227,4 +246,16 @@ fn replace_check_controller(setup: &Setup, check: &mut Value) -> Option<String> 
     Some(format!(
         "it is answered with Ready in place of {controller}"
     ))
+}
+
+fn drop_unusable_topology(setup: &Setup, flavor: &mut Value) -> Option<String> {
+    let why = match setup.get(kind::TOPOLOGY, flavor["spec"]["topologyName"].as_str()?) {
+        None => "that Topology is not among the objects".to_owned(),
+        Some(_) if flavor.name().len() > MAX_FLAVOR_NAME => {
+            format!("its name is longer than {MAX_FLAVOR_NAME} characters")
+        }
+        Some(_) => return None,
+    };
+    take(flavor, &["spec", "topologyName"]);
+    Some(format!("its topologyName is left out, since {why}"))
 }

@@ -24,12 +24,12 @@ pub struct Filler<'a> {
     /// Those that can admit come first.
     local_queues: Vec<&'a Value>,
     open_queues: usize,
-    /// One pod spec for each flavor in which the queue has quota, requesting all of that quota.
+    /// One pod template for each flavor in which the queue has quota, requesting all of that quota.
     pods: Vec<Value>,
-    /// One pod spec for each flavor that it can borrow.
+    /// One pod template for each flavor that it can borrow.
     borrowers: Vec<Value>,
     made: usize,
-    /// The key and pod spec of each submitted Job, oldest first.
+    /// The key and pod template of each submitted Job, oldest first.
     submitted: VecDeque<(String, Value)>,
 }
 
@@ -141,7 +141,7 @@ impl Filler<'_> {
     /// A job of a custom kind that takes as little quota as it can, after what it refers to.
     pub fn sample(&self, job_kind: &JobKind) -> Option<Vec<Value>> {
         let (queue, mut pod) = (self.local_queues.first()?, self.pods.first()?.clone());
-        let resources = pod.pointer_mut("/containers/0/resources")?;
+        let resources = pod.pointer_mut("/spec/containers/0/resources")?;
         let asked = resources["requests"].as_object()?;
         let resource = ["cpu", "memory"]
             .into_iter()
@@ -152,13 +152,7 @@ impl Filler<'_> {
         let key = queue
             .sibling(&format!("{PREFIX}{}", job_kind.kind.name.to_lowercase()))
             .into_owned();
-        let objects = operators::sample(
-            job_kind,
-            &key,
-            2,
-            [json!({"spec": pod}), json!({"spec": pod})],
-        )
-        .ok()?;
+        let objects = operators::sample(job_kind, &key, 2, [pod.clone(), pod]).ok()?;
         let mut objects = Vec::from_iter(objects.into_iter().map(|(_, object)| object));
         put(
             objects.last_mut()?,
@@ -202,7 +196,7 @@ impl Filler<'_> {
             let job = json!({
                 "kind": kind::JOB.name,
                 "metadata": {"name": name, "namespace": queue.namespace(), "labels": {label::QUEUE: queue.name()}},
-                "spec": {"suspend": true, "backoffLimit": 1000, "template": {"spec": pod}},
+                "spec": {"suspend": true, "backoffLimit": 1000, "template": pod},
             });
             self.submitted.push_back((job.key().into_owned(), pod));
             job
@@ -221,7 +215,7 @@ fn own_pods(setup: &Setup, queue: &Value) -> Vec<Value> {
     pods
 }
 
-/// One pod spec for each of the queue's flavors that has an amount.
+/// One pod template for each of the queue's flavors that has an amount.
 fn pods_for(setup: &Setup, queue: &Value, amounts: &Amounts) -> Vec<Value> {
     let groups = items(&queue["spec"]["resourceGroups"]).iter();
     let flavors = groups.flat_map(|group| items(&group["flavors"]));
@@ -252,11 +246,17 @@ fn pod(setup: &Setup, listed: &Value, amounts: &Amounts) -> Option<Value> {
     let tolerate = |taint: &Value| json!({"key": taint["key"], "value": taint["value"], "effect": taint["effect"]});
     let resources = json!({"requests": requests, "limits": requests});
     (!requests.is_empty()).then(|| {
-        json!({
+        let mut template = json!({"spec": {
             "restartPolicy": "Never",
             "nodeSelector": spec["nodeLabels"],
             "tolerations": Value::from_iter(items(&spec["nodeTaints"]).iter().map(tolerate)),
             "containers": [{"name": "main", "image": "none", "resources": resources}],
-        })
+        }});
+        // A pod that asks for nothing would pass over this flavor if its queue has others.
+        if spec["topologyName"].is_string() {
+            template["metadata"] =
+                json!({"annotations": {"kueue.x-k8s.io/podset-unconstrained-topology": "true"}});
+        }
+        template
     })
 }

@@ -55,7 +55,8 @@ pub fn queue_key(job: &Value) -> String {
     .into_owned()
 }
 
-pub fn simplify(job: &mut Value) {
+/// Its request for a topology is kept only if that `can_be_placed`.
+pub fn simplify(job: &mut Value, can_be_placed: bool) {
     let given = job["spec"]["template"]["spec"].clone();
     let mut pod = only(&given, &POD_FIELDS);
     for list in ["initContainers", "containers"] {
@@ -72,6 +73,19 @@ pub fn simplify(job: &mut Value) {
     let mut spec = only(&job["spec"], &JOB_FIELDS);
     spec["suspend"] = json!(true);
     spec["template"] = json!({ "spec": pod });
+    let annotations = job["spec"]["template"]["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    for (key, value) in
+        annotations.filter(|(key, _)| can_be_placed && key.starts_with("kueue.x-k8s.io/podset-"))
+    {
+        put(
+            &mut spec,
+            &["template", "metadata", "annotations", key],
+            value.clone(),
+        );
+    }
     put(job, &["spec"], spec);
 }
 

@@ -5,6 +5,7 @@ mod canary;
 mod cohorts;
 mod dropped;
 mod fill;
+mod fleets;
 mod jobs;
 mod observer;
 mod script;
@@ -25,7 +26,6 @@ use setup::{Gap, Setup};
 use super::CommandError;
 use crate::{
     backend::BackendName,
-    implementation::Target,
     outcome::{Case, CaseResult, Event, Lack, Outcome, Upgrade},
     report::{Display, REHEARSAL_FEATURE, REHEARSAL_SUMMARY, Report},
     run::{self, Bundle, CompiledScenario, Run, RunError, without_scenario_options},
@@ -98,10 +98,14 @@ pub fn rehearse(options: Options, bundle: &Bundle) -> Result<Report, CommandErro
     }
 
     let (tested, older) = run.targets();
-    let provisions = |target: &Target| target.capabilities.contains("provisioning");
     let setup = Setup::read(
         &files,
-        provisions(tested) && older.is_none_or(provisions),
+        &|name| {
+            [tested]
+                .into_iter()
+                .chain(older)
+                .all(|it| it.capabilities.contains(name))
+        },
         &|kind| [tested].into_iter().chain(older).all(|it| it.queues(kind)),
     )?;
     let script = Script::write(&setup, from, to, older.is_some())?;

@@ -95,6 +95,13 @@ impl Script {
             );
             let nodes = format!("the nodes to {version}");
             script.upgrade(&nodes, "the nodes are upgraded", "loses its admission");
+            // A Workload that loses two nodes at once is rightly evicted, so this is only reported.
+            if setup.flavors_with_topology().next().is_some() {
+                script.observe(
+                    &format!("the racks to {version}"),
+                    "the fleet is upgraded rack by rack",
+                );
+            }
             script.replace_oldest(&mut fillers);
         }
         script
@@ -130,10 +137,9 @@ impl Script {
         if has_borrowers {
             objects.push(json!({"kind": kind::WORKLOAD_PRIORITY_CLASS.name, "metadata": {"name": LOW_PRIORITY}, "value": -1_000_000}));
         }
-        steps.extend([
-            DraftStep::create(&objects),
-            DraftStep::new("every check is approved as it comes"),
-        ]);
+        steps.push(DraftStep::create(&objects));
+        steps.extend(setup.fleet_steps());
+        steps.push(DraftStep::new("every check is approved as it comes"));
         self.draft
             .steps
             .extend(steps.into_iter().map(|step| (Given, step)));
@@ -188,14 +194,17 @@ impl Script {
     }
 
     fn upgrade(&mut self, title: &str, step: &str, disruption: &str) {
+        self.observe(title, step);
+        (self.draft.steps).push((Then, DraftStep::new(format!("no running Job {disruption}"))));
+    }
+
+    fn observe(&mut self, title: &str, step: &str) {
         self.roles.resize(self.draft.steps.len(), StepRole::None);
         self.roles
             .extend([StepRole::Upgrade(title.to_owned()), StepRole::AfterUpgrade]);
-        self.draft.steps.extend([
-            (When, DraftStep::new(step)),
-            (Then, DraftStep::new(SETTLE)),
-            (Then, DraftStep::new(format!("no running Job {disruption}"))),
-        ]);
+        self.draft
+            .steps
+            .extend([(When, DraftStep::new(step)), (Then, DraftStep::new(SETTLE))]);
     }
 
     /// Replaces the oldest Job of each queue. This shows that the queue still admits, and gives it

@@ -23,7 +23,8 @@ use kueue_conformance_checks::{
 };
 
 /// The supported kinds, in the order in which they are created.
-const KINDS: [Kind; 9] = [
+const KINDS: [Kind; 10] = [
+    kind::TOPOLOGY,
     kind::FLAVOR,
     kind::PRIORITY_CLASS,
     kind::WORKLOAD_PRIORITY_CLASS,
@@ -121,7 +122,7 @@ pub struct Setup {
 impl Setup {
     pub fn read(
         paths: &[PathBuf],
-        can_provision: bool,
+        claims: &dyn Fn(&str) -> bool,
         can_queue: &dyn Fn(&JobKind) -> bool,
     ) -> Result<Self, SetupError> {
         let mut setup = Self::default();
@@ -144,7 +145,7 @@ impl Setup {
                 }
             }
         }
-        setup.adapt(can_provision, can_queue);
+        setup.adapt(claims, can_queue);
         Ok(setup)
     }
 

@@ -18,7 +18,7 @@ const QUEUE: &str = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, me
 fn read(documents: &[&str]) -> Result<Setup, SetupError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, documents.join("\n---\n")).unwrap();
-    Setup::read(&[file.path().to_owned()], true, &|_| true)
+    Setup::read(&[file.path().to_owned()], &|_| true, &|_| true)
 }
 
 fn script(documents: &[&str], from: &str, to: &str) -> Result<Script, SetupError> {
@@ -145,7 +145,7 @@ fn what_a_folder_holds_beside_manifests_is_named() {
     ] {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
-    let gaps = Setup::read(&[folder.path().to_owned()], true, &|_| true)
+    let gaps = Setup::read(&[folder.path().to_owned()], &|_| true, &|_| true)
         .unwrap()
         .gaps;
     assert_eq!(
@@ -309,7 +309,27 @@ fn every_dropped_job_field_is_listed_and_is_a_gap_if_it_affects_admission(
     assert_eq!(gaps.contains(path), is_gap, "{gaps}");
 }
 
+#[test]
+fn a_flavor_with_a_topology_gets_nodes_and_its_jobs_keep_their_requests() {
+    let topology = "{apiVersion: kueue.x-k8s.io/v1alpha1, kind: Topology, metadata: {name: racks}, spec: {levels: [{nodeLabel: a/rack}]}}";
+    let flavor = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: gpu}, spec: {topologyName: racks, nodeLabels: {pool: gpu}}}";
+    let queue = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [a/gpu], flavors: [{name: gpu, resources: [{name: a/gpu, nominalQuota: 16}]}]}]}}";
+    let job = job(
+        json!({"spec": {"template": {"metadata": {"annotations": {"kueue.x-k8s.io/podset-required-topology": "a/rack"}}}}}),
+    );
+    let documents = [topology, flavor, queue, &local_queue("main", "team"), &job];
+    let text = script(&documents, "1.33", "1.34").unwrap().draft.text();
+    for part in [
+        "of 2 nodes with 17 a/gpu and 1P cpu",
+        "podset-required-topology",
+        "upgraded rack by rack",
+    ] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
+}
+
 #[rstest]
+#[case("kueue.x-k8s.io/v1beta2", "Topology")]
 #[case("kueue.x-k8s.io/v1beta2", "Cohort")]
 #[case("kueue.x-k8s.io/v1beta2", "ProvisioningRequestConfig")]
 fn an_object_that_nothing_names_is_a_gap(#[case] api: &str, #[case] kind: &str) {

@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use placement::each_pod_spec;
 
 use super::{
-    kubelet,
+    fleet, kubelet,
     simulated::{self, LEASE_NAMESPACE, MAX_CONCURRENT_PODS},
 };
 use crate::{
@@ -24,6 +24,7 @@ use crate::{
 };
 use kueue_conformance_checks::{Object, items, kind, label, put};
 
+const NAME_PREFIX: &str = "kueue-conformance-";
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// How long to wait after a failed request, so as not to burden a cluster that others use.
 pub const RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -52,7 +53,7 @@ impl VirtualNode {
     ) -> Result<Self, ApiError> {
         let node = Node {
             api: api.clone(),
-            name: format!("kueue-conformance-{run}"),
+            name: format!("{NAME_PREFIX}{run}"),
             run: run.to_owned(),
         };
         api.write(Write::Create, kind::LEASE, node.lease()).await?;
@@ -148,19 +149,10 @@ impl Node {
         if spec["nodeName"] == self.name {
             return kubelet::sync_pod(&self.api, pod).await;
         }
-        let is_held = pod.is_terminating() || !items(&spec["schedulingGates"]).is_empty();
-        if is_held || pod.has_ended() || !spec["nodeName"].is_null() {
+        if !awaits_binding(pod) || fleet::is_for_fleet(pod) {
             return Ok(());
         }
-        let binding = json!({
-            "apiVersion": "v1", "kind": "Binding",
-            "metadata": {"name": pod.name(), "uid": pod.uid()},
-            "target": {"kind": kind::NODE.name, "name": self.name},
-        });
-        self.api
-            .post(kind::POD, pod.namespace(), pod.name(), "binding", &binding)
-            .await
-            .map(drop)
+        bind(&self.api, pod, &self.name).await
     }
 
     async fn watch_node(self, failure_signal: FailureSignal) {
@@ -198,6 +190,27 @@ impl Node {
         }
         Ok(None)
     }
+}
+
+/// Whether a pod names the harness as its scheduler, and is ready to be bound.
+pub fn awaits_binding(pod: &Value) -> bool {
+    let spec = &pod["spec"];
+    let is_held = pod.is_terminating() || !items(&spec["schedulingGates"]).is_empty();
+    spec["schedulerName"].text().starts_with(NAME_PREFIX)
+        && !is_held
+        && !pod.has_ended()
+        && spec["nodeName"].is_null()
+}
+
+pub async fn bind(api: &Api, pod: &Value, node: &str) -> Result<(), ApiError> {
+    let binding = json!({
+        "apiVersion": "v1", "kind": "Binding",
+        "metadata": {"name": pod.name(), "uid": pod.uid()},
+        "target": {"kind": kind::NODE.name, "name": node},
+    });
+    api.post(kind::POD, pod.namespace(), pod.name(), "binding", &binding)
+        .await
+        .map(drop)
 }
 
 /// Describes any state of the node that would evict its pods or keep new ones away.

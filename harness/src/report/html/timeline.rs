@@ -1,4 +1,4 @@
-//! Draws a scenario's steps, faults, Workloads and quota usage over time, as SVG.
+//! Draws a scenario's steps, faults, Workloads, quota usage and nodes over time, as SVG.
 
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -9,7 +9,7 @@ use crate::{
 };
 use kueue_conformance_checks::{
     Scope,
-    timeline::{Phase, QuotaUsage, Series, Timeline},
+    timeline::{NodeUse, Phase, QuotaUsage, Series, Timeline},
 };
 
 const LEFT: f64 = 230.0;
@@ -17,6 +17,7 @@ const RIGHT: f64 = 1040.0;
 const TOP: f64 = 42.0;
 const WORKLOAD_ROW: f64 = 22.0;
 const QUOTA_ROW: f64 = 46.0;
+const NODE_ROW: f64 = 18.0;
 const MAX_ROWS: usize = 40;
 /// The most changes that a row shows. The latest are kept, because they lead up to the failure.
 const MAX_CHANGES: usize = 500;
@@ -102,6 +103,13 @@ pub fn picture(timeline: &Timeline, result: &CaseResult) -> Markup {
         .take(MAX_ROWS)
         .map(|(key, series)| (key, latest(series)))
         .collect();
+    let nodes = Vec::from_iter(
+        timeline
+            .nodes
+            .iter()
+            .take(MAX_ROWS)
+            .map(|(name, series)| (name, latest(series))),
+    );
     let steps: Vec<_> = (1..)
         .zip(&result.steps)
         .filter_map(|(number, step)| Some((number, step, span(step)?)))
@@ -119,6 +127,11 @@ pub fn picture(timeline: &Timeline, result: &CaseResult) -> Markup {
                     .iter()
                     .flat_map(|(_, series)| series.iter().map(|(time, _)| *time)),
             )
+            .chain(
+                nodes
+                    .iter()
+                    .flat_map(|(_, series)| series.iter().map(|(time, _)| *time)),
+            )
             .chain(moment)
             .collect(),
     );
@@ -128,8 +141,14 @@ pub fn picture(timeline: &Timeline, result: &CaseResult) -> Markup {
         .map_or_else(Timestamp::default, |(time, _)| *time);
     let seconds = |time: Timestamp| format!("{:.2} s", time.duration_since(origin).as_secs_f64());
     let quota_top = TOP + WORKLOAD_ROW * workloads.len() as f64;
-    let bottom = quota_top + QUOTA_ROW * quotas.len() as f64 + 4.0;
-    let hidden = timeline.workloads.len() + timeline.quotas.len() - workloads.len() - quotas.len();
+    let node_top = quota_top + QUOTA_ROW * quotas.len() as f64 + 4.0;
+    let bottom = node_top + NODE_ROW * nodes.len() as f64;
+    let sizes = [
+        timeline.workloads.len(),
+        timeline.quotas.len(),
+        timeline.nodes.len(),
+    ];
+    let hidden: usize = sizes.iter().map(|it| it.saturating_sub(MAX_ROWS)).sum();
     html! {
         svg.timeline viewBox={ "0 0 " (RIGHT + 10.0) " " (bottom + 20.0) } role="img" aria-label="Timeline" {
             (label("step", 24.0))
@@ -149,6 +168,9 @@ pub fn picture(timeline: &Timeline, result: &CaseResult) -> Markup {
             @for (row, (key, series)) in quotas.into_iter().enumerate() {
                 (quota_row(key, series, &axis, quota_top + QUOTA_ROW * row as f64))
             }
+            @for (row, (name, series)) in nodes.into_iter().enumerate() {
+                (node_row(name, series, timeline, &axis, node_top + NODE_ROW * row as f64))
+            }
             @if let Some(moment) = moment {
                 @let x = axis.x(moment);
                 line.moment x1=(x) x2=(x) y1="2" y2=(bottom) {}
@@ -158,6 +180,7 @@ pub fn picture(timeline: &Timeline, result: &CaseResult) -> Markup {
         p.legend {
             @for (_, name) in PHASES { i class=(name) {} (name) }
             i.used {} "quota in use" i.over {} "above nominal" i.fault {} "fault"
+            @if !timeline.nodes.is_empty() { i.unusable {} "node cordoned, not ready or deleted" }
             br; "Long waits are shortened." @if hidden > 0 { " " (hidden) " more rows are left out." }
         }
     }
@@ -201,6 +224,42 @@ fn quota_row(
             rect class=(if fill.used > fill.nominal { "over" } else { "used" }) x=(x) y=(floor - used) width=(width) height=(used) { title { (words) } }
             line.nominal x1=(x) x2=(x + width) y1=(floor - nominal) y2=(floor - nominal) {}
             @if width >= 7.0 * words.len() as f64 { text x=(x + 3.0) y=(floor - 3.0) { (words) } }
+        }
+    }
+}
+
+/// A node's row is divided among its Workloads, each of which has one colour on all nodes.
+fn node_row(
+    name: &str,
+    series: &[(Timestamp, NodeUse)],
+    timeline: &Timeline,
+    axis: &Axis,
+    top: f64,
+) -> Markup {
+    const HUES_APART: usize = 137;
+    let hue = |holder: &String| {
+        timeline
+            .workloads
+            .keys()
+            .take_while(|it| *it != holder)
+            .count()
+            * HUES_APART
+            % 360
+    };
+    html! {
+        (label(&format!("node {}", Scope::unprefixed(name)), top + 7.0))
+        @for (x, width, node) in axis.spans(series) {
+            @let height = 12.0 / node.holders.len().max(1) as f64;
+            @let each = node.holders.iter().map(|(holder, pods)| format!("{} ×{pods}", one_line(holder)));
+            @let words = Vec::from_iter(node.problem.map(str::to_owned).into_iter().chain(each)).join(", ");
+            g {
+                title { (words) }
+                @if node.problem.is_some() { rect.unusable x=(x) y=(top - 1.0) width=(width) height="16" {} }
+                @for (at, holder) in node.holders.keys().enumerate() {
+                    rect fill={ "hsl(" (hue(holder)) " 65% 80%)" } x=(x) y=(top + 1.0 + height * at as f64) width=(width) height=(height) {}
+                }
+                @if width >= 7.0 * words.len() as f64 { text x=(x + 3.0) y=(top + 11.0) { (words) } }
+            }
         }
     }
 }

@@ -165,6 +165,20 @@ impl Mentions {
         });
     }
 
+    /// The names of the created objects of a kind that match a name, which may end with `*`.
+    pub fn created_like(&self, kind: Kind, pattern: &str) -> Vec<String> {
+        let is_meant = |name: &str| {
+            pattern
+                .strip_suffix('*')
+                .map_or(name == pattern, |it| name.starts_with(it))
+        };
+        let matching = self
+            .created
+            .iter()
+            .filter(|(of, name)| *of == kind && is_meant(name));
+        matching.map(|(_, name)| name.clone()).collect()
+    }
+
     pub fn declare_missing(&mut self, kind: Kind, name: &str) {
         self.missing.insert((kind, key::normal(name).to_owned()));
     }

@@ -21,6 +21,7 @@ const REFERENCES: &[(&[Kind], Kind, &str)] = &[
         kind::LOCAL_QUEUE,
         "spec jobTemplate metadata labels kueue.x-k8s.io/queue-name",
     ),
+    (&[kind::FLAVOR], kind::TOPOLOGY, "spec topologyName"),
     (&[kind::WORKLOAD], kind::LOCAL_QUEUE, "spec queueName"),
     (
         &[kind::LOCAL_QUEUE],
@@ -60,7 +61,8 @@ const REFERENCES: &[(&[Kind], Kind, &str)] = &[
 const QUEUES_AND_COHORTS: &[Kind] = &[kind::CLUSTER_QUEUE, kind::COHORT];
 
 /// A scenario that expects one of these reasons is about something that is missing.
-const REASONS: [&str; 6] = [
+const REASONS: [&str; 7] = [
+    "TopologyNotFound",
     "Inadmissible",
     "Misconfigured",
     "FlavorNotFound",

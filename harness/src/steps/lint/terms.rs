@@ -15,7 +15,10 @@ pub const KEYS: &str = "
     kueue.x-k8s.io/pod-group-total-count kueue.x-k8s.io/pod-suspending-parent kueue.x-k8s.io/podset
     kueue.x-k8s.io/prebuilt-workload-name kueue.x-k8s.io/priority-class kueue.x-k8s.io/queue-name
     kueue.x-k8s.io/resource-in-use kueue.x-k8s.io/role-hash kueue.x-k8s.io/stopping
-    kueue.x-k8s.io/topology kueue.x-k8s.io/workload
+    kueue.x-k8s.io/topology kueue.x-k8s.io/workload kueue.x-k8s.io/pod-group-pod-index
+    kueue.x-k8s.io/podset-required-topology kueue.x-k8s.io/podset-preferred-topology
+    kueue.x-k8s.io/podset-unconstrained-topology kubernetes.io/hostname kueue-conformance/block
+    kueue-conformance/rack kueue-conformance/fleet
     autoscaling.x-k8s.io/consume-provisioning-request autoscaling.x-k8s.io/provisioning-class-name
     batch.kubernetes.io/controller-uid batch.kubernetes.io/job-completion-index
     batch.kubernetes.io/job-index-failure-count batch.kubernetes.io/job-name

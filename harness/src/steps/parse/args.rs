@@ -263,6 +263,9 @@ impl Args<'_> {
                 self.creates(kind, &object.sibling(wrapped.name()));
             }
         }
+        if object["spec"]["topologyName"].is_string() {
+            self.needs.kinds.insert(kind::TOPOLOGY);
+        }
         // Such a check is active only where the cluster has ProvisioningRequests.
         if object["spec"]["controllerName"] == PROVISIONING {
             self.needs.kinds.insert(kind::PROVISIONING_REQUEST);

@@ -8,3 +8,4 @@ pub(crate) mod matcher;
 pub(crate) mod pattern;
 pub(crate) mod subject;
 pub(crate) mod table;
+pub mod topology;

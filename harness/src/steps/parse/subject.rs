@@ -59,6 +59,9 @@ impl Subject {
         args.require_worker(worker.as_deref())?;
         args.needs.kinds.insert(kind);
         match pick {
+            Pick::Named if kind == kind::NODE && args.needs.has_fleet() => {
+                args.require_created(kind, name)?
+            }
             Pick::Named if [kind::NODE, kind::CLUSTER_ROLE].contains(&kind) => {}
             Pick::Named => args.require_created(kind, name)?,
             _ => args.require_descendant(kind, name)?,
@@ -73,6 +76,12 @@ impl Subject {
             pick,
             text: text.to_owned(),
         })
+    }
+
+    /// Whether other scenarios on the cluster see the same object.
+    pub fn is_shared(&self, args: &Args) -> bool {
+        self.kind.isolation == kind::Isolation::Shared
+            && !(self.kind == kind::NODE && args.needs.has_fleet())
     }
 
     pub fn find_in<'a>(&self, state: &'a State, view: &View) -> Vec<&'a Value> {

@@ -3,6 +3,7 @@
 use super::{
     Generator, administration, answers, cell,
     features::Feature,
+    fleet,
     job::{Form, Job, pod_runs},
     job_edits, policies, submissions, workers,
 };
@@ -36,6 +37,7 @@ pub fn pool(generator: &mut Generator) -> Vec<Action> {
         &policies::ACTIONS,
         &answers::ACTIONS,
         &workers::ACTIONS,
+        &fleet::ACTIONS,
     ];
     // Some are left out, so that the rest are combined more often.
     let kept = Vec::from_iter(

@@ -14,10 +14,13 @@ pub type Fault = fn(&mut Generator) -> (Operation, Option<Operation>);
 pub fn choose(generator: &mut Generator) -> Vec<Fault> {
     let alone = !generator.has(Feature::MultiKueue);
     let outages = generator.has(Feature::Outages);
-    let nodes = outages && alone && generator.environment.can_disturb_nodes;
+    let nodes = outages
+        && alone
+        && !generator.has(Feature::Topologies)
+        && generator.environment.can_disturb_nodes;
     // A group keeps an evicted pod until it is replaced, so a drain would wait for ever.
     let has_groups = generator.has(Feature::PodGroups) || generator.has(Feature::StatefulSets);
-    let candidates: [(bool, u32, Fault); 8] = [
+    let candidates: [(bool, u32, Fault); 9] = [
         (true, if outages { 60 } else { 20 }, restart),
         (outages, 100, downtime),
         (outages && alone, 20, outage),
@@ -28,6 +31,11 @@ pub fn choose(generator: &mut Generator) -> Vec<Fault> {
         ),
         (nodes && !has_groups, 15, upgrade_nodes),
         (nodes, 15, lose_node),
+        (
+            generator.has(Feature::NodeFailures) && !has_groups,
+            25,
+            upgrade_fleet,
+        ),
         (!alone, if outages { 100 } else { 40 }, lose_worker),
         (generator.has(Feature::WorkerEdits), 50, remove_kubeconfig),
     ];
@@ -77,6 +85,10 @@ fn upgrade(_: &mut Generator) -> (Operation, Option<Operation>) {
 
 fn upgrade_nodes(_: &mut Generator) -> (Operation, Option<Operation>) {
     brief_fault("upgrade-nodes", "the nodes are upgraded")
+}
+
+fn upgrade_fleet(_: &mut Generator) -> (Operation, Option<Operation>) {
+    brief_fault("upgrade-fleet", "the fleet is upgraded rack by rack")
 }
 
 /// Both operations have the same name, because a finding is about the pair.

@@ -58,6 +58,8 @@ features! {
     Flavors "flavors";
     Affinity "affinity" with Flavors;
     Fungibility "fungibility" needs "fungibility-preference" with Flavors;
+    Topologies "topologies" needs "topology" since 28;
+    NodeFailures "node-failures" needs "topology" since 28 with Topologies;
     Cohorts "cohorts" needs "cohorts";
     CohortTrees "cohort-trees" needs "cohort-trees" with Cohorts;
     QuotaLimits "quota-limits" needs "cohorts" with Cohorts;
@@ -103,11 +105,14 @@ impl Feature {
             && self.since().is_none_or(|it| environment.kubernetes >= it)
             && self.base().is_none_or(|it| it.is_available(environment))
             && (self != Self::JobKinds || !environment.job_kinds.is_empty())
+            // Two targets may choose different nodes, after which their plans have little in common.
+            && (self != Self::Topologies || (environment.can_disturb_nodes && !environment.is_compared))
             // When a timer expires is a matter of chance, so two targets could not be compared.
             && !(environment.is_compared && matches!(self, Self::TimeLimits | Self::Retention))
     }
 
-    /// A worker has only a plain queue, and the checks follow only Jobs there.
+    /// A worker has only a plain queue, and the checks follow only Jobs there. A fleet is the
+    /// only flavor of its plan.
     fn goes_with(self, other: Self) -> bool {
         use Feature::*;
         let suits_workers = |it| {
@@ -116,10 +121,11 @@ impl Feature {
             let others = [MultiKueue, WorkerEdits, Retention, Outages];
             [&of_jobs[..], &of_queues, &others].concat().contains(&it)
         };
-        let has_workers = [self, other]
-            .iter()
-            .any(|it| matches!(it, MultiKueue | WorkerEdits));
-        !has_workers || (suits_workers(self) && suits_workers(other))
+        let has = |any: &[Self]| any.contains(&self) || any.contains(&other);
+        let has_two_flavors =
+            has(&[Topologies, NodeFailures]) && has(&[Flavors, Affinity, Fungibility]);
+        !has_two_flavors
+            && (!has(&[MultiKueue, WorkerEdits]) || (suits_workers(self) && suits_workers(other)))
     }
 }
 

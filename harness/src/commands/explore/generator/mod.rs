@@ -5,6 +5,7 @@ mod administration;
 mod answers;
 mod faults;
 pub mod features;
+mod fleet;
 mod job;
 mod job_edits;
 mod pod_template;
@@ -81,6 +82,8 @@ struct Generator {
     queues: Vec<Queue>,
     local_queues: Vec<&'static str>,
     jobs: Vec<Job>,
+    /// The nodes of the fleet.
+    nodes: Vec<String>,
     /// Operations that undo or complete earlier ones.
     follow_ups: Vec<Operation>,
 }
@@ -101,6 +104,7 @@ pub fn generate(
         queues: Vec::new(),
         local_queues: Vec::new(),
         jobs: Vec::new(),
+        nodes: Vec::new(),
         follow_ups: Vec::new(),
     };
     // An action may be about a Job or pod that a later follow-up submits.

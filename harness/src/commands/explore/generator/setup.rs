@@ -41,8 +41,9 @@ pub fn operations(generator: &mut Generator) -> Vec<Operation> {
 /// Returns the steps of one part of the set-up, if the plan has it.
 type Part = fn(&mut Generator) -> Option<Vec<DraftStep>>;
 
-const PARTS: [Part; 12] = [
+const PARTS: [Part; 13] = [
     workers,
+    super::fleet::set_up,
     flavors,
     external_check,
     provisioning_check,
@@ -183,7 +184,10 @@ fn queue_rows(generator: &mut Generator, name: &'static str) -> Vec<Cells> {
         Feature::RuntimeClasses,
         Feature::PodLevelResources,
     ];
-    let scale = 1 + u32::from(larger.iter().any(|it| generator.has(*it)));
+    // With more quota, room is what a fleet lacks first.
+    let scale = 1
+        + u32::from(larger.iter().any(|it| generator.has(*it)))
+        + u32::from(generator.has(Feature::Topologies));
     let (mut rows, mut has_limit) = (Vec::new(), false);
     for flavor in &flavors {
         let least = u32::from(!generator.has(Feature::Cohorts) || generator.chance(85));

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Generator, WORKLOAD_CLASSES, cell,
     features::Feature,
+    fleet,
     job::{Form, Job},
     pod_template::PodTemplate,
 };
@@ -117,7 +118,7 @@ fn job_row(generator: &mut Generator, job: &mut Job) -> Option<Cells> {
     add_labels(generator, &mut row);
     job.may_shrink = generator.uses(Feature::PartialAdmission, 65);
     let is_indexed = generator.uses(Feature::Indexed, 65);
-    let percent = if job.may_shrink || is_indexed {
+    let percent = if job.may_shrink || is_indexed || generator.has(Feature::Topologies) {
         100
     } else {
         45
@@ -136,13 +137,26 @@ fn job_row(generator: &mut Generator, job: &mut Job) -> Option<Cells> {
         // A minimum must be below the completions too.
         let fewest = if job.may_shrink { "2" } else { "1" };
         generator.maybe_add_cell(20, &mut row, "completions", ["5", "5", fewest]);
-        job.retries = generator.maybe_add_cell(15, &mut row, "backoff limit", ["6"]);
+        job.retries = generator.maybe_add_cell(
+            if generator.has(Feature::NodeFailures) {
+                80
+            } else {
+                15
+            },
+            &mut row,
+            "backoff limit",
+            ["6"],
+        );
     }
     row.extend(
         generator
             .uses(Feature::PodsReady, 40)
             .then(|| cell("ready", "no")),
     );
+    let has_four = row.contains(&cell("pods", 4))
+        && !job.may_shrink
+        && row.iter().all(|it| it.0 != "completions");
+    row.extend(fleet::request(generator, if has_four { 4 } else { 1 }));
     Some(row)
 }
 
@@ -215,6 +229,7 @@ fn pod(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Option<D
     let mut row = vec![cell("name", &job.name)];
     add_labels(generator, &mut row);
     row.extend(template.cells("spec"));
+    row.extend(fleet::request(generator, 1));
     Some(match generator.uses(Feature::NoQueueName, 45) {
         true => DraftStep::rows("these pods are submitted:", &[row]),
         false => pods_step(generator.local_queue()?, &[row]),
@@ -225,6 +240,7 @@ fn group(generator: &mut Generator, job: &mut Job, template: &PodTemplate) -> Op
     let (queue, size) = (generator.local_queue()?, generator.between(1, 3));
     let mut shared = vec![cell("group", &job.name), cell("group size", size)];
     add_labels(generator, &mut shared);
+    shared.extend(fleet::request(generator, 1));
     for option in ["pod-group-serving", "pod-group-fast-admission"] {
         let column = format!("metadata.annotations[kueue.x-k8s.io/{option}]");
         generator.maybe_add_cell(10, &mut shared, &column, ["true"]);
@@ -267,7 +283,7 @@ fn replicas(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Opt
     let mut spec = json!({
         "replicas": generator.one_of([0, 1, 2, 2, 3]),
         "selector": {"matchLabels": app},
-        "template": {"metadata": {"labels": app}, "spec": template.spec()},
+        "template": fleet::annotate(generator, json!({"metadata": {"labels": app}, "spec": template.spec()}))?,
     });
     if job.form == Form::StatefulSet {
         spec["serviceName"] = json!("none");
@@ -290,11 +306,19 @@ fn custom(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Optio
     let templates = [&leader, template].map(|it| {
         let mut spec = it.spec();
         spec["restartPolicy"] = json!("Never");
-        json!({"spec": spec})
+        fleet::annotate(generator, json!({"spec": spec}))
     });
+    let [Some(leader), Some(worker)] = templates else {
+        return None;
+    };
     let pods = generator.between(2, 3).into();
-    let mut objects =
-        operators::sample(JobKind::of(job.form.kind())?, &job.name, pods, templates).ok()?;
+    let mut objects = operators::sample(
+        JobKind::of(job.form.kind())?,
+        &job.name,
+        pods,
+        [leader, worker],
+    )
+    .ok()?;
     let mut labels = json!({label::QUEUE: generator.local_queue()?});
     if generator.uses(Feature::PriorityClasses, 65) {
         labels[label::PRIORITY_CLASS] = json!(generator.one_of(WORKLOAD_CLASSES));
