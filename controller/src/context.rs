@@ -1,6 +1,9 @@
 //! What all controllers and webhooks share.
 
-use std::{any::Any, sync::Arc};
+use std::{
+    any::Any,
+    sync::{Arc, OnceLock},
+};
 
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::{
@@ -16,8 +19,10 @@ use crate::{
         AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology, Workload,
         WorkloadPriorityClass,
     },
+    cache::Cache,
     config::Configuration,
     controllers::topology::NodeStores,
+    devices::DeviceStores,
     integrations::{self, Integration},
     metrics::Metrics,
     runtime::{Object, Recorder, ServerVersion, Store, Watch, Writer},
@@ -32,6 +37,8 @@ pub(crate) struct Context {
     pub events: Recorder,
     pub metrics: Metrics,
     pub stores: Stores,
+    /// It is set once this replica leads.
+    pub cache: OnceLock<Cache>,
 }
 
 /// The kinds that the manager watches, in all namespaces.
@@ -45,6 +52,7 @@ pub struct Stores {
     pub(crate) topologies: Store<Topology>,
     /// The leader fills these once a flavor has a topology.
     pub(crate) nodes: NodeStores,
+    pub(crate) devices: DeviceStores,
     pub(crate) admission_checks: Store<AdmissionCheck>,
     pub(crate) workload_priority_classes: Store<WorkloadPriorityClass>,
     pub(crate) priority_classes: Store<PriorityClass>,
@@ -98,7 +106,16 @@ impl Stores {
 
     fn all(&self) -> Vec<&dyn AnyStore> {
         let jobs = self.jobs.0.iter().map(|(_, store)| &**store);
-        self.always_watched().into_iter().chain(jobs).collect()
+        let others = self.always_watched().into_iter().chain(self.of_devices());
+        others.chain(jobs).collect()
+    }
+
+    fn of_devices(&self) -> [&dyn AnyStore; 3] {
+        [
+            &self.devices.classes,
+            &self.devices.templates,
+            &self.devices.slices,
+        ]
     }
 
     /// The tasks that keep the stores current.
@@ -112,6 +129,13 @@ impl Stores {
             self.always_watched()
                 .map(|store| store.watch(client, None, reconnected)),
         );
+        match config.resources.device_class_mappings.is_empty() {
+            true => self
+                .of_devices()
+                .iter()
+                .for_each(|store| store.mark_synced()),
+            false => watches.extend(self.devices.watches(client)),
+        }
         for (integration, store) in &*self.jobs.0 {
             if integration.is_watched(config) {
                 watches.push(store.watch(client, Some(integration), reconnected));

@@ -18,16 +18,16 @@ Feature: Prometheus metrics
       | first |
     When Job "second" is submitted to "team"
     Then the metrics show:
-      | kueue_pending_workloads{cluster_queue=team, status=inadmissible}   | 1         |
-      | kueue_pending_workloads{cluster_queue=team, status=active}         | 0         |
-      | kueue_reserving_active_workloads{cluster_queue=team}               | 1         |
-      | kueue_admitted_active_workloads{cluster_queue=team}                | 1         |
-      | kueue_cluster_queue_status{cluster_queue=team, status=active}      | 1         |
-      | kueue_cluster_queue_status{cluster_queue=team, status=pending}     | 0         |
-      | kueue_admission_cycle_preemption_skips{cluster_queue=team}         | 0 (or) (absent) |
-      | kueue_admission_attempts_total{result=success}                     | (present) |
-      | kueue_admission_attempts_total{result=inadmissible}                | (present) |
-      | kueue_admission_attempt_duration_seconds_count{result=success}     | (present) |
+      | kueue_pending_workloads{cluster_queue=team, status=inadmissible} | 1               |
+      | kueue_pending_workloads{cluster_queue=team, status=active}       | 0               |
+      | kueue_reserving_active_workloads{cluster_queue=team}             | 1               |
+      | kueue_admitted_active_workloads{cluster_queue=team}              | 1               |
+      | kueue_cluster_queue_status{cluster_queue=team, status=active}    | 1               |
+      | kueue_cluster_queue_status{cluster_queue=team, status=pending}   | 0               |
+      | kueue_admission_cycle_preemption_skips{cluster_queue=team}       | 0 (or) (absent) |
+      | kueue_admission_attempts_total{result=success}                   | (present)       |
+      | kueue_admission_attempts_total{result=inadmissible}              | (present)       |
+      | kueue_admission_attempt_duration_seconds_count{result=success}   | (present)       |
     When Job "first" succeeds
     And Job "second" succeeds
     And ClusterQueue "team" is changed:
@@ -80,7 +80,7 @@ Feature: Prometheus metrics
     When Job "train" is submitted to "owner" with 2 cpu
     Then Job "train" runs 1 pod
     And the metrics show:
-      | kueue_evicted_workloads_total{cluster_queue=guest, reason=Preempted}                      | 1 |
+      | kueue_evicted_workloads_total{cluster_queue=guest, reason=Preempted}                        | 1 |
       | kueue_preempted_workloads_total{preempting_cluster_queue=owner, reason=InCohortReclamation} | 1 |
 
   @id.metrics.access
@@ -89,3 +89,16 @@ Feature: Prometheus metrics
     Then the metrics show:
       | kueue_cluster_queue_status{cluster_queue=team, status=active} | 1 |
     And the metrics are refused without the right to read them
+
+  @id.metrics.tls @needs.tls-settings
+  Scenario Outline: The oldest version of TLS can be set
+    Given the implementation is configured with:
+      """
+      tls: {minVersion: <version>}
+      """
+    Then a client that has only TLS 1.2 <result> the metrics
+
+    Examples:
+      | version      | result       |
+      | VersionTLS12 | gets         |
+      | VersionTLS13 | does not get |

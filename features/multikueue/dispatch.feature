@@ -145,6 +145,21 @@ Feature: Running a Job on a worker
     And the Workload of "train" has had:
       | status.nominatedClusterNames | (count) 2 |
 
+  @id.multikueue.step-size @needs.worker-nomination @needs.dispatcher-step-size
+  Scenario: The step size limits the first round to the workers that are listed first
+    Given the implementation is configured with:
+      """
+      multiKueue:
+        dispatcherName: kueue.x-k8s.io/multikueue-dispatcher-incremental
+        incrementalDispatcherConfig: {stepSize: 1}
+      """
+    And a queue "team" with 0 cpu on worker "east"
+    And a queue "team" with 1 cpu on worker "west"
+    When Job "train" is submitted to "team"
+    Then the Workload of "train" has:
+      | status.nominatedClusterNames | [east] |
+    And the Workload of "train" on worker "west" does not exist
+
   @id.multikueue.external-dispatcher @needs.worker-nomination
   Scenario: With an external dispatcher, only the workers that it nominates are asked
     Given the implementation is configured with:

@@ -121,5 +121,7 @@ Feature: Replacing a node that has failed
     Then from now on, the Workload of "train" has the condition Admitted=True
     When the node "n1" is deleted
     Then the Workload of "train" is placed on "n2, spare"
+    And the Workload of "train" has:
+      | status.unhealthyNodes | (absent) |
     When the node "n2" is deleted
     Then the Workload of "train" is placed on "spare"

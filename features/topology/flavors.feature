@@ -100,7 +100,7 @@ Feature: Which flavor a pod set gets
       | train | 1   | 1Gi    | required node |
     Then Job "train" waits
 
-  @id.topology.overlapping-flavors @needs.topology-details
+  @id.topology.overlapping-flavors @needs.topology-details @provisional
   Scenario: Two flavors that select the same node share its room
     Given a fleet of 1 node with 2 cpu
     And these flavors:
@@ -118,7 +118,7 @@ Feature: Which flavor a pod set gets
     When Job "first" succeeds
     Then Job "second" runs 1 pod
 
-  @id.topology.unconstrained-false @needs.exact-placement
+  @id.topology.unconstrained-false @needs.exact-placement @provisional
   Scenario: To say that a pod set is not unconstrained asks for nothing
     Given a fleet of 1 node with 1 cpu
     And a queue "team" with 1 cpu

@@ -86,7 +86,7 @@ Feature: What a replacement keeps
       | spare | 1   |
     Then the Workload of "train" is placed on "n1, spare"
 
-  @id.topology.hostname-label @needs.exact-placement
+  @id.topology.hostname-label @needs.exact-placement @provisional
   Scenario: A node whose name differs from its hostname label has not failed
     Given a fleet of these nodes:
       | name | hostname | cpu |

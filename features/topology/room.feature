@@ -57,7 +57,7 @@ Feature: Room on nodes
     Then Job "second" waits
     And the fleet has room for 1 pod of 8 nvidia.com/gpu
 
-  @id.topology.held-without-pods
+  @id.topology.held-without-pods @provisional
   Scenario: An assignment takes room although its pods do not exist
     Given a fleet of 1 node with 2 cpu
     And an external check "budget"
@@ -164,7 +164,7 @@ Feature: Room on nodes
     Then the Workload of "selecting" is placed on "new"
     And the Workload of "affine" is placed on "next"
 
-  @id.topology.whole-pods @needs.exact-placement
+  @id.topology.whole-pods @needs.exact-placement @provisional
   Scenario: A pod must fit on one node, also where the Topology ends at racks
     Given a fleet of 2 nodes with 1 cpu
     And these topologies:

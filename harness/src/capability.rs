@@ -172,6 +172,40 @@ pub const ALL: &[Capability] = &[
         "Places a pod only where one node takes it, whatever the levels of its Topology and the names of its nodes",
     ),
     optional(
+        "elastic-jobs",
+        "Resizes a running Job or Ray cluster through workload slices",
+    ),
+    optional(
+        "admission-fair-sharing",
+        "Orders a ClusterQueue's Workloads by the past usage of their LocalQueues",
+    ),
+    optional(
+        "admission-gates",
+        "Keeps a job out of its queue while it has the annotation `admission-gated-by`",
+    ),
+    optional("devices", "Charges the devices of resource claims to quota"),
+    optional(
+        "visibility",
+        "Lists pending Workloads through an aggregated API",
+    ),
+    optional(
+        "local-queue-metrics",
+        "Has metrics for LocalQueues and cohorts",
+    ),
+    optional(
+        "quota-check-strategy",
+        "Has the setting `resources.quotaCheckStrategy`",
+    ),
+    optional(
+        "dispatcher-step-size",
+        "Has the setting `multiKueue.incrementalDispatcherConfig`",
+    ),
+    optional("tls-settings", "Has the setting `tls`"),
+    optional(
+        "stateless-visibility",
+        "Writes no file for its visibility server, and so needs no user namespace",
+    ),
+    optional(
         "lossless-conversion",
         "Shows an object in v1beta1 as it was written there, older spellings included",
     ),

@@ -142,6 +142,7 @@ impl Fleet {
             requests: Arc::new(WorkloadRequests {
                 priority: 0,
                 pod_sets: vec![pods],
+                ..WorkloadRequests::default()
             }),
         };
         let (key, started) = (Key::new("bench", "gang"), Instant::now());

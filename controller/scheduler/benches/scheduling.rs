@@ -162,6 +162,7 @@ fn workload(number: usize, queue: &Name, class: usize) -> (Key, Waiting) {
         requests: Arc::new(WorkloadRequests {
             priority,
             pod_sets: vec![pods],
+            ..WorkloadRequests::default()
         }),
     };
     let key = Key::new("bench", &format!("workload-{number}"));

@@ -157,7 +157,11 @@ impl Scheduler {
         loop {
             let queue = self.queues.get(name)?;
             queue.spec.as_ref().filter(|spec| spec.active)?;
-            if let Some(entry) = self.nominate(name, queue.pending.head()?.clone(), holdbacks) {
+            if let Some(entry) = self.nominate(
+                name,
+                queue.pending.head(&self.local_queues)?.clone(),
+                holdbacks,
+            ) {
                 return Some(entry);
             }
         }
@@ -190,6 +194,8 @@ impl Scheduler {
                 node,
                 rank: head.rank,
                 past_targets,
+                local_queues: &self.local_queues,
+                replaces: head.requests.replaces.as_ref(),
                 has_preempted: !preempted_in.is_empty(),
                 last_search: None,
             };
@@ -369,6 +375,8 @@ impl Scheduler {
                 evicted: false,
                 starting: true,
                 placed,
+                local_queue: head.requests.local_queue.clone(),
+                admitted: false,
             },
         );
         self.set_decision(head.key.clone(), Decision::Reserve(Arc::new(reservation)));

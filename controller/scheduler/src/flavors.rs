@@ -306,7 +306,9 @@ impl<'a> Search<'a> {
             let mismatch = match self.flavors.get(name) {
                 Some(flavor) => members.iter().find_map(|(pod_set, _)| {
                     let mismatch = flavor.mismatch(name, &pod_set.placement);
-                    mismatch.or_else(|| self.topology_mismatch(name, flavor, pod_set))
+                    mismatch
+                        .or_else(|| self.topology_mismatch(name, flavor, pod_set))
+                        .or_else(|| slice_mismatch(name, group, pod_set))
                 }),
                 None => Some(format!("flavor {name} not found")),
             };
@@ -320,7 +322,12 @@ impl<'a> Search<'a> {
             };
             let amounts: Vec<_> = wanted
                 .iter()
-                .map(|(resource, amount)| (flavor_resource(resource), *amount))
+                .map(|(resource, amount)| {
+                    (
+                        flavor_resource(resource),
+                        (amount - held(members, resource)).max(0),
+                    )
+                })
                 .collect();
             let Some(mut fit) = self.worst_fit(&amounts, &partial.usage, &mut reasons) else {
                 continue;
@@ -513,6 +520,23 @@ fn total_of((pod_set, count): &Counted, resource: &Name) -> Option<Amount> {
         _ => pod_set.per_pod.iter().find(|it| it.0 == *resource)?.1,
     };
     Some(each * Amount::from(*count))
+}
+
+fn held(members: &[Counted], resource: &Name) -> Amount {
+    let held = members.iter().flat_map(|(pod_set, _)| &pod_set.held);
+    held.filter(|it| it.0.resource == *resource)
+        .map(|it| it.1)
+        .sum()
+}
+
+/// The running pods of an elastic job cannot move to another flavor.
+fn slice_mismatch(flavor: &Name, group: &Group, pod_set: &PodSetRequests) -> Option<String> {
+    let mut held = pod_set.held.iter().map(|it| &it.0);
+    let other = held.find(|it| group.resources.contains(&it.resource) && it.flavor != *flavor)?;
+    Some(format!(
+        "its pods run in flavor {}, not in {flavor}",
+        other.flavor
+    ))
 }
 
 fn no_fit_message(members: &[Counted], reasons: &[String]) -> String {

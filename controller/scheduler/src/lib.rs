@@ -5,11 +5,12 @@
 //! [`Scheduler::run`], and writes the resulting decisions to the API server. A reservation is
 //! *assumed*, and counts as usage, from the moment it is decided.
 //!
-//! The state is in five modules:
+//! The state is in six modules:
 //!
 //! - `scheduler` holds all of it, and tracks which cohort trees need a cycle.
 //! - `pending_queue` orders the pending Workloads of one ClusterQueue.
 //! - `tree` holds the quota and usage of queues and cohorts, and computes each one's `share`.
+//! - `local_usage` has the past usage of LocalQueues, for admission fair sharing.
 //! - `history` records past preemptions, so that they cannot repeat forever.
 //! - `topology` holds the nodes, and places pods on them.
 //!
@@ -29,6 +30,7 @@ mod fair_preemption;
 mod flavors;
 mod history;
 mod key;
+mod local_usage;
 mod model;
 mod order;
 mod pending_queue;
@@ -44,6 +46,7 @@ mod topology;
 mod tree;
 
 pub use key::Key;
+pub use local_usage::{Consumed, LocalUsage, UsageSettings};
 pub use model::*;
 pub use placement::{Flavor, NODE_NAME, Placement, Requirement, Taint, Toleration};
 pub use policy::*;

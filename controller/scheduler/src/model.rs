@@ -128,10 +128,14 @@ pub struct Rank {
 }
 
 /// Everything that decides whether a Workload fits, apart from its age.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct WorkloadRequests {
     pub priority: i32,
     pub pod_sets: Vec<PodSetRequests>,
+    /// Its LocalQueue, if its ClusterQueue orders Workloads by the usage of those.
+    pub local_queue: Option<Key>,
+    /// The slice of an elastic job that this one is to replace.
+    pub replaces: Option<Key>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -145,6 +149,9 @@ pub struct PodSetRequests {
     pub on_node: Amounts,
     pub placement: Placement,
     pub topology: Option<TopologyRequest>,
+    /// What the slice to be replaced holds for this pod set. These flavors must be kept, and only
+    /// the difference needs quota.
+    pub held: Vec<(FlavorResource, Amount)>,
 }
 
 /// A Workload as the caller reports it.
@@ -183,6 +190,10 @@ pub struct Holding {
     /// The Workload is admitted, but its pods are not ready yet.
     pub starting: bool,
     pub placed: Option<Arc<Placed>>,
+    /// See [`WorkloadRequests::local_queue`].
+    pub local_queue: Option<Key>,
+    /// Until it is admitted, it adds an entry penalty to the usage of that LocalQueue.
+    pub admitted: bool,
 }
 
 /// What the scheduler has decided for a Workload that is pending, or needs a second pass.

@@ -11,7 +11,9 @@ use std::{
 
 use ahash::{HashMap, HashSet};
 
-use crate::{InadmissibleReason, Key, Rank, WorkloadRequests, flavors::Assignment};
+use crate::{
+    InadmissibleReason, Key, Rank, WorkloadRequests, flavors::Assignment, local_usage::LocalQueues,
+};
 
 #[derive(Default)]
 pub struct PendingQueue {
@@ -62,9 +64,16 @@ impl PendingQueue {
         self.classes.is_empty()
     }
 
-    pub fn head(&self) -> Option<&Head> {
-        let preemptor = self.preemptor.and_then(|rank| self.heads.get(&rank));
-        preemptor.or_else(|| self.heads.values().next())
+    pub fn head(&self, local_queues: &LocalQueues) -> Option<&Head> {
+        if let Some(preemptor) = self.preemptor.and_then(|rank| self.heads.get(&rank)) {
+            return Some(preemptor);
+        }
+        let first = self.heads.values().next()?;
+        if first.requests.local_queue.is_none() {
+            return Some(first);
+        }
+        let usage = |head: &Head| local_queues.usage(head.requests.local_queue.as_ref());
+        (self.heads.values()).min_by(|left, right| usage(left).total_cmp(&usage(right)))
     }
 
     /// Adds a Workload and requeues its class. Returns the class's shared copy of the requests.

@@ -12,6 +12,7 @@ use crate::{
     Flavor, FlavorResource, Holding, Key, Name, PreemptionReason, PreemptionStrategy, QueueSpec,
     Rank, ReclaimPolicy, Usage, WithinQueuePolicy,
     history::PastTargets,
+    local_usage::LocalQueues,
     scheduler::Queue,
     topology::{Demand, Nodes},
     tree::{NodeId, QuotaTree},
@@ -32,6 +33,9 @@ pub struct Search<'a> {
     pub node: NodeId,
     pub rank: Rank,
     pub past_targets: PastTargets<'a>,
+    pub local_queues: &'a LocalQueues,
+    /// The slice whose quota the Workload takes over, and which it must therefore not preempt.
+    pub replaces: Option<&'a Key>,
     pub has_preempted: bool,
     /// With a single resource, flavor assignment and target selection run the same search, so its
     /// result is cached.
@@ -238,6 +242,7 @@ impl<'a> Search<'a> {
                 Reverse((holding.reserved_at, holding.rank.arrival)),
             )
         });
+        self.local_queues.sort_candidates(&mut candidates);
         candidates
     }
 
@@ -265,10 +270,11 @@ impl<'a> Search<'a> {
         });
         preemptible
             .flatten()
-            .filter(move |Candidate { holding, node, .. }| {
-                contested
-                    .iter()
-                    .any(|flavor_resource| holding.usage.get(flavor_resource) > 0)
+            .filter(move |Candidate { key, holding, node }| {
+                self.replaces != Some(*key)
+                    && contested
+                        .iter()
+                        .any(|flavor_resource| holding.usage.get(flavor_resource) > 0)
                     && self.may_preempt(holding.rank, *node)
             })
     }

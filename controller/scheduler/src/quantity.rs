@@ -61,6 +61,15 @@ impl Quantity {
         self.nanos
     }
 
+    /// A whole amount is divided before it is converted, so that a large one is rounded only once.
+    pub fn in_units(self) -> f64 {
+        let (nanos, unit) = (self.nanos(), Self::ONE.nanos());
+        match nanos % unit {
+            0 => (nanos / unit) as f64,
+            _ => nanos as f64 / unit as f64,
+        }
+    }
+
     pub fn is_negative(self) -> bool {
         self.nanos < 0
     }

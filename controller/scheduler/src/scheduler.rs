@@ -9,10 +9,11 @@ use std::{
 use ahash::HashMap;
 
 use crate::{
-    BoundPod, Decision, Flavor, Holding, Key, Member, Name, Node, Preempted, QueueSpec, Rank,
-    Settings, Waiting, WorkloadRequests, WorkloadState,
+    Amount, BoundPod, Decision, Flavor, FlavorResource, Holding, Key, Member, Name, Node,
+    Preempted, QueueSpec, Rank, Settings, Waiting, WorkloadRequests, WorkloadState,
     cycle::{Eviction, Holdback},
     history::History,
+    local_usage::{LocalQueues, LocalUsage, UsageSettings},
     pending_queue::PendingQueue,
     topology::{Nodes, Owner},
     tree::{NodeId, QuotaTree},
@@ -38,6 +39,7 @@ pub struct Scheduler {
     /// The tree as it will be once the evicted Workloads have released their quota.
     pub(super) projected: QuotaTree,
     pub(super) history: History,
+    pub(super) local_queues: LocalQueues,
     /// Evictions by the preemptor's queue. Each is kept until the cycle after its target is gone.
     pub(super) evictions: HashMap<Name, Vec<Eviction>>,
     pub(super) records: HashMap<Key, Record>,
@@ -101,6 +103,18 @@ impl Scheduler {
         Self {
             settings,
             ..Self::default()
+        }
+    }
+
+    pub fn set_usage_settings(&mut self, settings: UsageSettings) {
+        self.local_queues.settings = settings;
+    }
+
+    pub fn set_local_queue(&mut self, key: &Key, usage: Option<&LocalUsage>) {
+        self.local_queues.report(key, usage);
+        // Under StrictFIFO, another Workload may be the head now.
+        if let Some(usage) = usage {
+            self.mark_dirty(&usage.cluster_queue, CycleScope::Heads);
         }
     }
 
@@ -266,6 +280,9 @@ impl Scheduler {
         let released = self.queue_mut(name).holders.remove(key);
         if let Some(holding) = &released {
             self.starting -= usize::from(holding.starting);
+            if let Some(local_queue) = &holding.local_queue {
+                self.local_queues.drop_penalty(local_queue, key);
+            }
             if holding.placed.is_some() {
                 self.nodes
                     .set_placed(Owner::Workload(key.clone()), None, false);
@@ -284,6 +301,10 @@ impl Scheduler {
 
     pub(super) fn hold(&mut self, key: &Key, holding: Holding) {
         self.starting += usize::from(holding.starting);
+        if let Some(local_queue) = holding.local_queue.as_ref().filter(|_| !holding.admitted) {
+            self.local_queues
+                .add_penalty(local_queue, key, &holding.usage);
+        }
         if let Some(placed) = &holding.placed {
             self.nodes.set_placed(
                 Owner::Workload(key.clone()),
@@ -430,7 +451,7 @@ impl Scheduler {
             if scope == CycleScope::All {
                 pending.requeue_inadmissible();
             }
-            Some(pending.head()?.rank)
+            Some(pending.head(&self.local_queues)?.rank)
         };
         self.tree
             .queues_under(root)
@@ -494,6 +515,23 @@ impl Scheduler {
 
     pub fn exact_queue_share(&self, queue: &str) -> f64 {
         let node = self.tree.queue(queue);
+        node.map_or(0.0, |node| self.tree.share(node).exact())
+    }
+
+    /// The cohort's own quota and what its children lend to it.
+    pub fn subtree_quota(&self, cohort: &str) -> Vec<(FlavorResource, Amount)> {
+        let node = self.tree.cohort(cohort);
+        node.map(|node| self.tree.nominals(node))
+            .unwrap_or_default()
+    }
+
+    /// The LocalQueue's usage as it orders Workloads, with the penalties that are still pending.
+    pub fn local_usage(&self, queue: &Key) -> f64 {
+        self.local_queues.usage(Some(queue))
+    }
+
+    pub fn exact_cohort_share(&self, cohort: &str) -> f64 {
+        let node = self.tree.cohort(cohort);
         node.map_or(0.0, |node| self.tree.share(node).exact())
     }
 

@@ -125,7 +125,11 @@ impl Cluster {
         let waiting = Waiting {
             queue: queue.into(),
             rank,
-            requests: Arc::new(WorkloadRequests { priority, pod_sets }),
+            requests: Arc::new(WorkloadRequests {
+                priority,
+                pod_sets,
+                ..WorkloadRequests::default()
+            }),
         };
         self.submitted.insert(key(name), waiting.clone());
         self.scheduler
@@ -169,6 +173,8 @@ impl Cluster {
                 evicted: false,
                 starting: true,
                 placed: topology::placed(reservation, &self.submitted[&key].requests),
+                local_queue: self.submitted[&key].requests.local_queue.clone(),
+                admitted: false,
             };
             self.holding.insert(key.clone(), holding.clone());
             self.scheduler

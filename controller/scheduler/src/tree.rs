@@ -305,6 +305,13 @@ impl QuotaTree {
     }
 
     /// The nominal quota minus usage. It is negative while the node borrows.
+    pub fn nominals(&self, node: NodeId) -> Vec<(FlavorResource, Amount)> {
+        let cells = self.nodes[node].cells.iter();
+        cells
+            .map(|(it, cell)| (it.clone(), cell.quota.nominal))
+            .collect()
+    }
+
     pub fn unused_nominal(&self, node: NodeId, flavor_resource: &FlavorResource) -> Amount {
         let cell = self.cell(node, flavor_resource);
         cell.quota.nominal - cell.used

@@ -60,10 +60,9 @@ pub struct ClusterQueueSpec {
     /// How the queue competes for its cohort's quota, if fair sharing is on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fair_sharing: Option<FairSharing>,
-    /// Not supported: asks for admission fair sharing.
+    /// Whether Workloads are ordered by the past usage of their LocalQueues.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "super::opaque_object")]
-    pub admission_scope: Option<serde_json::Value>,
+    pub admission_scope: Option<AdmissionScope>,
     /// Not supported: asks for concurrent admission.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "super::opaque_object")]
@@ -80,18 +79,15 @@ impl ClusterQueueSpec {
 
     /// The fields that are set although this controller does not implement them.
     pub fn unsupported_fields(&self) -> impl Iterator<Item = &'static str> {
-        let orders_by_usage = self
-            .admission_scope
+        self.concurrent_admission_policy
             .as_ref()
-            .is_some_and(|scope| scope["admissionMode"] != "NoAdmissionFairSharing");
-        let concurrent = self
-            .concurrent_admission_policy
-            .as_ref()
-            .map(|_| "concurrentAdmissionPolicy");
-        orders_by_usage
-            .then_some("admissionScope")
+            .map(|_| "concurrentAdmissionPolicy")
             .into_iter()
-            .chain(concurrent)
+    }
+
+    pub fn orders_by_usage(&self) -> bool {
+        (self.admission_scope.as_ref())
+            .is_some_and(|it| it.admission_mode == "UsageBasedAdmissionFairSharing")
     }
 
     pub fn check_rules(&self) -> &[AdmissionCheckRule] {
@@ -99,6 +95,14 @@ impl ClusterQueueSpec {
             .as_ref()
             .map_or(&[], |strategy| &strategy.admission_checks)
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AdmissionScope {
+    /// `UsageBasedAdmissionFairSharing` or `NoAdmissionFairSharing`.
+    #[serde(default)]
+    pub admission_mode: String,
 }
 
 /// A cohort's own quota and its place in a tree of cohorts.

@@ -23,6 +23,8 @@ pub const WAITING_FOR_REPLACEMENT_PODS: &str = "WaitingForReplacementPods";
 /// Reasons that one controller writes and another reads.
 pub mod reason {
     pub use kueue_conformance_scheduler::reason::{INADMISSIBLE, PENDING};
+    pub const ADMISSION_GATED: &str = "AdmissionGated";
+    pub const SLICE_REPLACED: &str = "WorkloadSliceReplaced";
     pub const ON_HOLD: &str = "OnHold";
     pub const PREEMPTED: &str = "Preempted";
     pub const ADMISSION_CHECK: &str = "AdmissionCheck";

@@ -1,11 +1,12 @@
 //! The LocalQueue kind.
 
-use k8s_openapi::api::core::v1::Taint;
+use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::apis::meta::v1::Time};
 use kube::CustomResource;
+use kueue_conformance_scheduler::Consumed;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FairSharing, QueueStatus, StopPolicy, StringMap};
+use super::{FairSharing, QueueStatus, ResourceList, StopPolicy, StringMap};
 
 /// Where the queue's Workloads get their quota.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,7 +47,7 @@ pub struct LocalQueueSpec {
     pub cluster_queue: String,
     #[serde(default)]
     pub stop_policy: StopPolicy,
-    /// Only for admission fair sharing, which this controller does not support.
+    /// Under admission fair sharing, the queue's usage is divided by this weight.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fair_sharing: Option<FairSharing>,
 }
@@ -66,6 +67,55 @@ pub struct LocalQueueStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub flavor_details: Vec<FlavorDetails>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fair_sharing: Option<LocalFairSharingStatus>,
+}
+
+/// The queue's standing under admission fair sharing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LocalFairSharingStatus {
+    /// Always 0.
+    #[serde(default)]
+    pub weighted_share: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub admission_fair_sharing_status: Option<PastUsage>,
+}
+
+/// The queue's usage, in which older samples count for less.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PastUsage {
+    /// The amount of each resource.
+    #[serde(default)]
+    pub consumed_resources: ResourceList,
+    /// The time of the last sample.
+    pub last_update: Time,
+}
+
+impl LocalQueue {
+    pub fn past_usage(&self) -> Option<&PastUsage> {
+        self.status
+            .as_ref()?
+            .fair_sharing
+            .as_ref()?
+            .admission_fair_sharing_status
+            .as_ref()
+    }
+
+    pub fn consumed(&self) -> Consumed {
+        let amounts = self
+            .past_usage()
+            .into_iter()
+            .flat_map(|it| &it.consumed_resources);
+        amounts
+            .map(|(name, it)| (name.as_str().into(), it.in_units().max(0.0)))
+            .collect()
+    }
+
+    pub fn weight(&self) -> f64 {
+        self.spec.fair_sharing.unwrap_or_default().weight.in_units()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -42,6 +42,11 @@ pub const POD_SET_GROUP_ANNOTATION: &str = "kueue.x-k8s.io/podset-group-name";
 pub const OWNER_GVK_ANNOTATION: &str = "kueue.x-k8s.io/job-owner-gvk";
 pub const OWNER_NAME_ANNOTATION: &str = "kueue.x-k8s.io/job-owner-name";
 
+pub const GATED_BY_ANNOTATION: &str = "kueue.x-k8s.io/admission-gated-by";
+pub const ELASTIC_ANNOTATION: &str = "kueue.x-k8s.io/elastic-job";
+/// The name of an elastic job's first slice, on all its slices and pods.
+pub const SLICE_NAME_ANNOTATION: &str = "kueue.x-k8s.io/workload-slice-name";
+pub const REPLACEMENT_ANNOTATION: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
 pub const REQUIRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-required-topology";
 pub const PREFERRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-preferred-topology";
 pub const UNCONSTRAINED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-unconstrained-topology";
@@ -57,6 +62,7 @@ pub const SLICE_CONSTRAINTS: &str = "kueue.x-k8s.io/podset-slice-required-topolo
 
 pub const POD_FINALIZER: &str = MANAGED_LABEL;
 pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
+pub const ELASTIC_GATE: &str = ELASTIC_ANNOTATION;
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 pub const MULTIKUEUE_CONTROLLER: &str = "kueue.x-k8s.io/multikueue";

@@ -1,4 +1,4 @@
-//! Views of all nodes and all pods of a cluster, with only what topology-aware scheduling reads.
+//! Views of all nodes and all pods of a cluster, with only what is needed to place and ungate pods.
 
 use k8s_openapi::api::core::v1 as core;
 use kube::{ResourceExt, api::ObjectMeta};
@@ -101,6 +101,15 @@ pub struct AnyPod {
     /// It is empty once the pod has ended.
     pub requests: ResourceList,
     pub member: Option<Box<PodSetMember>>,
+    pub elastic: Option<Box<ElasticPod>>,
+}
+
+/// A pod of an elastic job.
+#[derive(Clone, Debug)]
+pub struct ElasticPod {
+    pub first_slice: Key,
+    pub pod_set: String,
+    pub gates: Vec<core::PodSchedulingGate>,
 }
 
 /// A pod that a topology assignment places.
@@ -151,12 +160,23 @@ impl From<FullPod> for AnyPod {
             },
             node_name: spec.node_name,
             member: None,
+            elastic: None,
             has_ended,
         };
         let (labels, annotations) = (
             metadata.labels.unwrap_or_default(),
             metadata.annotations.unwrap_or_default(),
         );
+        let sliced = annotations
+            .get(names::SLICE_NAME_ANNOTATION)
+            .zip(labels.get(names::POD_SET_LABEL));
+        pod.elastic = sliced.map(|(slice, pod_set)| {
+            Box::new(ElasticPod {
+                first_slice: key_of(&pod).sibling(slice),
+                pod_set: pod_set.clone(),
+                gates: spec.scheduling_gates.clone(),
+            })
+        });
         let named = annotations
             .get(names::WORKLOAD_ANNOTATION)
             .zip(labels.get(names::POD_SET_LABEL));

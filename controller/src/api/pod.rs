@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Deref};
 
-use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
+use k8s_openapi::api::core::v1::{NodeSelector, PodResourceClaim, PodSchedulingGate, Toleration};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -78,7 +78,7 @@ pub struct PodSpecView {
     pub init_containers: Vec<ContainerView>,
     pub resources: Requirements,
     pub overhead: ResourceList,
-    pub resource_claims: Vec<serde::de::IgnoredAny>,
+    pub resource_claims: Vec<PodResourceClaim>,
     pub runtime_class_name: Option<String>,
     pub priority_class_name: Option<String>,
     pub priority: Option<i32>,

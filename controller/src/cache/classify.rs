@@ -2,19 +2,19 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{ActiveCondition, queue, requests, topology};
+use super::{ActiveCondition, charges, queue, requests, topology};
 use crate::{
     api::{
-        Admission, CheckState, ClusterQueue, LocalQueue, StopPolicy, Workload,
+        CheckState, ClusterQueue, LocalQueue, StopPolicy, Workload,
         conditions::{self, reason},
     },
     config::{Configuration, RequeuingTimestamp},
     context::Stores,
     controllers::namespaces,
+    integrations::admission_gates,
+    runtime::key_of,
 };
-use kueue_conformance_scheduler::{
-    Amount, FlavorResource, Holding, InadmissibleReason, Rank, Usage, Waiting,
-};
+use kueue_conformance_scheduler::{Holding, InadmissibleReason, Key, Rank, Waiting};
 
 pub enum Classification {
     /// The Workload is finished, deactivated or being deleted.
@@ -24,6 +24,8 @@ pub enum Classification {
     Delayed,
     /// The Workload is pending, but cannot be queued, for example because its queue is missing.
     Inadmissible(Arc<InadmissibleReason>),
+    /// The Workload has admission gates, and does not count as pending.
+    Gated(Arc<InadmissibleReason>),
     Waiting(Waiting),
     Holding(Holding),
     /// The Workload is deactivated, and its queues no longer count it. It keeps its quota until its
@@ -36,6 +38,18 @@ pub struct Inputs<'a> {
     pub cluster_queue: Option<(&'a ClusterQueue, &'a ActiveCondition)>,
     pub stores: &'a Stores,
     pub config: &'a Configuration,
+    /// The slice that the Workload is to replace, while that holds quota.
+    pub replaced: Option<&'a Workload>,
+}
+
+impl Inputs<'_> {
+    /// The LocalQueue, if its usage orders the Workloads of its ClusterQueue.
+    pub fn ordering_local_queue(&self) -> Option<Key> {
+        self.config.admission_fair_sharing.as_ref()?;
+        self.cluster_queue
+            .filter(|(queue, _)| queue.spec.orders_by_usage())?;
+        self.local_queue.map(key_of)
+    }
 }
 
 pub fn classify(workload: &Workload, arrival: u64, inputs: &Inputs) -> Classification {
@@ -54,7 +68,9 @@ pub fn classify(workload: &Workload, arrival: u64, inputs: &Inputs) -> Classific
         let holding = Holding {
             queue: admission.cluster_queue.as_str().into(),
             rank,
-            usage: usage(workload, admission, inputs.config),
+            usage: charges::of(workload, inputs.replaced, inputs.config),
+            local_queue: inputs.ordering_local_queue(),
+            admitted: workload.is_admitted(),
             reserved_at: reserved
                 .map_or(0, |condition| condition.last_transition_time.0.as_second()),
             evicted: workload.is_evicted(),
@@ -71,6 +87,11 @@ pub fn classify(workload: &Workload, arrival: u64, inputs: &Inputs) -> Classific
         || workload.metadata.deletion_timestamp.is_some()
     {
         return Classification::Ignored;
+    }
+    let gates = admission_gates::of(workload);
+    if !gates.is_empty() {
+        let message = format!("Admission is gated by: {}", gates.join(", "));
+        return Classification::Gated(InadmissibleReason::new(reason::ADMISSION_GATED, message));
     }
     let awaits_nodes =
         |(it, _): (&ClusterQueue, _)| queue::awaits_nodes(it, inputs.stores, inputs.config);
@@ -138,8 +159,7 @@ fn waiting(
             "Workload namespace doesn't match ClusterQueue selector",
         ));
     }
-    let requests = requests::of(workload, inputs.stores, inputs.config)
-        .map_err(|error| InadmissibleReason::new(reason::PENDING, error))?;
+    let requests = requests::of(workload, inputs)?;
     Ok(Waiting {
         queue: name.as_str().into(),
         rank,
@@ -149,7 +169,7 @@ fn waiting(
 
 /// The time by which a Workload is ordered: its creation, unless its last eviction sent it to the
 /// back of the queue.
-fn queued_at(workload: &Workload, config: &Configuration) -> i64 {
+pub fn queued_at(workload: &Workload, config: &Configuration) -> i64 {
     let by_eviction = config
         .wait_for_pods_ready
         .as_ref()
@@ -163,42 +183,4 @@ fn queued_at(workload: &Workload, config: &Configuration) -> i64 {
         .map(|eviction| &eviction.last_transition_time)
         .or(workload.metadata.creation_timestamp.as_ref());
     time.map_or(0, |time| time.0.as_second())
-}
-
-/// The admitted usage, minus that of reclaimable pods.
-fn usage(workload: &Workload, admission: &Admission, config: &Configuration) -> Usage {
-    let mut usage = Usage::default();
-    for assignment in &admission.pod_set_assignments {
-        let pod_set = workload
-            .spec
-            .pod_sets
-            .iter()
-            .find(|pod_set| pod_set.name == assignment.name);
-        let admitted = assignment
-            .count
-            .or(pod_set.map(|pod_set| pod_set.count))
-            .unwrap_or(1);
-        let charged = pod_set.map_or(admitted, |pod_set| {
-            requests::pods_to_charge(workload, pod_set, config).min(admitted)
-        });
-        for (resource, flavor) in &assignment.flavors {
-            let whole = assignment
-                .resource_usage
-                .get(resource)
-                .map_or(0, |quantity| quantity.amount(resource).max(0));
-            let amount = if charged < admitted {
-                whole / Amount::from(admitted) * Amount::from(charged)
-            } else {
-                whole
-            };
-            usage.add(
-                &FlavorResource {
-                    flavor: flavor.as_str().into(),
-                    resource: resource.as_str().into(),
-                },
-                amount,
-            );
-        }
-    }
-    usage
 }

@@ -7,11 +7,12 @@
 //! start-up take the same path as later changes.
 //!
 //! - `state` holds the data and handles each kind of change.
-//! - `classify`, `requests`, `queue`, `placement` and `topology` convert API objects for the
-//!   scheduler.
+//! - `classify`, `requests`, `charges`, `queue`, `placement` and `topology` convert API objects
+//!   for the scheduler.
 //! - `usage` keeps the counts for queue statuses, and `status_delay` limits how often they are
 //!   written.
 
+mod charges;
 mod classify;
 pub mod placement;
 mod queue;
@@ -23,6 +24,7 @@ mod usage;
 
 use std::sync::{Arc, Mutex};
 
+pub use classify::queued_at;
 pub use queue::ActiveCondition;
 pub use state::{CacheState, WorkloadView};
 use tokio::runtime::Handle;
@@ -105,6 +107,18 @@ impl Cache {
         stores
             .runtime_classes
             .subscribe(move |_, _, _| this.change(|state| state.refresh_namespace(None)));
+        let (this, devices) = (cache.clone(), &stores.devices);
+        devices
+            .classes
+            .subscribe(move |_, _, _| this.change(|state| state.refresh_namespace(None)));
+        let this = cache.clone();
+        devices
+            .templates
+            .subscribe(move |_, _, _| this.change(CacheState::refresh_claims));
+        let this = cache.clone();
+        devices
+            .slices
+            .subscribe(move |_, _, _| this.change(CacheState::refresh_claims));
         let this = cache.clone();
         stores
             .workloads

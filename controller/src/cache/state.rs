@@ -5,6 +5,7 @@
 
 mod metrics;
 mod nodes;
+mod past_usage;
 mod reservations;
 #[cfg(test)]
 mod tests;
@@ -28,10 +29,12 @@ use super::{
 };
 use crate::{
     api::{
-        ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload,
+        ClusterQueue, Cohort, LocalQueue, PodSet, ResourceFlavor, StopPolicy, Workload,
         conditions::{EVICTED, reason},
+        pod::PodView,
     },
     context::Context,
+    integrations::slices,
     runtime::{Key, key_of},
 };
 use kueue_conformance_scheduler::{
@@ -52,6 +55,11 @@ pub struct CacheState {
     local_queues: BTreeMap<Key, Tracked<LocalQueue>>,
     cluster_usage: HashMap<Name, QueueUsage>,
     local_usage: HashMap<Key, QueueUsage>,
+    past_usage: HashMap<Key, past_usage::History>,
+    /// The pending Workloads whose pods have resource claims.
+    with_claims: BTreeSet<Key>,
+    /// Pairs of a slice and one that is to replace it.
+    replacements: BTreeSet<(Key, Key)>,
 }
 
 /// A queue, and the scheduler's serial number at the queue's last change that affects admission.
@@ -86,7 +94,7 @@ fn local_queue_of(key: &Key, workload: &Workload) -> Key {
 impl CacheState {
     pub(super) fn new(context: Arc<Context>, work_queues: WorkQueues) -> Self {
         let config = &context.config;
-        let scheduler = Scheduler::new(Settings {
+        let mut scheduler = Scheduler::new(Settings {
             fair_sharing: config
                 .fair_sharing
                 .as_ref()
@@ -96,6 +104,9 @@ impl CacheState {
                 .as_ref()
                 .is_some_and(|wait| wait.block_admission),
         });
+        if let Some(it) = &config.admission_fair_sharing {
+            scheduler.set_usage_settings(it.settings());
+        }
         Self {
             context,
             work_queues,
@@ -109,6 +120,9 @@ impl CacheState {
             local_queues: BTreeMap::new(),
             cluster_usage: HashMap::new(),
             local_usage: HashMap::new(),
+            past_usage: HashMap::new(),
+            with_claims: BTreeSet::new(),
+            replacements: BTreeSet::new(),
         }
     }
 
@@ -273,6 +287,10 @@ impl CacheState {
     }
 
     pub(super) fn local_queue_changed(&mut self, key: &Key, new: Option<&Arc<LocalQueue>>) {
+        if !new.is_some_and(|it| metrics::is_metered(it, &self.context.config)) {
+            self.context.metrics.counters.forget_local_queue(key);
+        }
+        self.follow_past_usage(key, new);
         let old = self.local_queues.remove(key);
         let unchanged = old.filter(|old| new.is_some_and(|new| old.object.spec == new.spec));
         let serial = unchanged
@@ -317,8 +335,54 @@ impl CacheState {
         }
     }
 
+    pub(super) fn refresh_claims(&mut self) {
+        for key in self.with_claims.clone() {
+            if !self.scheduler.is_assumed(&key) {
+                self.update_workload(&key);
+            }
+        }
+    }
+
     pub(super) fn workload_changed(&mut self, key: &Key, new: Option<&Arc<Workload>>) {
         self.count_change(key, new);
+        self.charge_admission(key, new);
+        self.index_dependencies(key, new);
+        self.replace_entry(key, new);
+        // What a replacement is charged depends on the slice that it replaces.
+        let pairs = self.replacements.range((key.clone(), Key::new("", ""))..);
+        let replacements = pairs.take_while(|it| it.0 == *key).map(|it| it.1.clone());
+        for replacement in Vec::from_iter(replacements) {
+            self.update_workload(&replacement);
+        }
+    }
+
+    fn index_dependencies(&mut self, key: &Key, new: Option<&Arc<Workload>>) {
+        let pair = |it: &Workload| Some((slices::replaced_key(it)?, key.clone()));
+        if let Some(old) = self.workloads.get(key).and_then(|it| pair(&it.workload)) {
+            self.replacements.remove(&old);
+        }
+        self.replacements.extend(new.and_then(|it| pair(it)));
+        if self
+            .context
+            .config
+            .resources
+            .device_class_mappings
+            .is_empty()
+        {
+            return;
+        }
+        let has_claims = |it: &PodSet| {
+            it.template
+                .decode::<PodView>()
+                .is_ok_and(|it| !it.spec.resource_claims.is_empty())
+        };
+        self.with_claims.remove(key);
+        if new.is_some_and(|it| !it.has_reservation() && it.spec.pod_sets.iter().any(has_claims)) {
+            self.with_claims.insert(key.clone());
+        }
+    }
+
+    fn replace_entry(&mut self, key: &Key, new: Option<&Arc<Workload>>) {
         let old = self.workloads.remove(key);
         if let Some(queue) = old.as_ref().map(|old| local_queue_of(key, &old.workload))
             && self
@@ -361,6 +425,13 @@ impl CacheState {
 
     /// Classifies a Workload, and updates the scheduler and the queues' usage with the result.
     fn update_workload(&mut self, key: &Key) {
+        let replaced = self.workloads.get(key).and_then(|entry| {
+            let replaced = &self
+                .workloads
+                .get(&slices::replaced_key(&entry.workload)?)?
+                .workload;
+            slices::takes_over_from(&entry.workload, replaced).then(|| replaced.clone())
+        });
         let Some(entry) = self.workloads.get_mut(key) else {
             return;
         };
@@ -378,6 +449,7 @@ impl CacheState {
                 .map(|(queue, active_condition)| (&*queue.object, active_condition)),
             stores: &self.context.stores,
             config: &self.context.config,
+            replaced: replaced.as_deref(),
         };
         let is_open = local_queue.is_some_and(|queue| queue.spec.stop_policy == StopPolicy::None);
         let pending = is_open.then_some((target, Contribution::Pending));
@@ -397,6 +469,7 @@ impl CacheState {
                 (Some(WorkloadState::Holding(holding)), None, counted)
             }
             Classification::Delayed => (None, None, pending),
+            Classification::Gated(reason) => (None, Some(reason), None),
             Classification::Inadmissible(inadmissible_reason) => {
                 (None, Some(inadmissible_reason), pending)
             }

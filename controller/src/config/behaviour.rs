@@ -1,9 +1,11 @@
 //! Settings that change what happens to Workloads.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, num::NonZeroUsize, time::Duration};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kueue_conformance_scheduler::PreemptionStrategy;
+use k8s_openapi::{
+    api::resource::v1::DeviceSelector, apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
+use kueue_conformance_scheduler::{PreemptionStrategy, UsageSettings};
 use serde::Deserialize;
 
 use super::duration;
@@ -95,6 +97,8 @@ pub struct FairSharing {
 pub struct Resources {
     pub exclude_resource_prefixes: Vec<String>,
     pub transformations: Vec<Transformation>,
+    pub device_class_mappings: Vec<DeviceClassMapping>,
+    pub quota_check_strategy: QuotaCheckStrategy,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -145,6 +149,7 @@ pub struct MultiKueue {
     #[serde(deserialize_with = "duration::required")]
     pub worker_probe_interval: Duration,
     pub dispatcher_name: String,
+    pub incremental_dispatcher_config: Option<IncrementalDispatcher>,
     pub external_frameworks: Vec<ExternalFramework>,
 }
 
@@ -163,6 +168,7 @@ impl Default for MultiKueue {
             worker_lost_timeout: Duration::from_secs(15 * 60),
             worker_probe_interval: Duration::from_secs(30),
             dispatcher_name: ALL_AT_ONCE_DISPATCHER.to_owned(),
+            incremental_dispatcher_config: None,
             external_frameworks: Vec::new(),
         }
     }
@@ -173,4 +179,78 @@ impl Default for MultiKueue {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Provisioning {
     pub delete_requests_on_finish: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct IncrementalDispatcher {
+    /// How many workers each round adds.
+    pub step_size: NonZeroUsize,
+}
+
+impl Default for IncrementalDispatcher {
+    fn default() -> Self {
+        Self {
+            step_size: NonZeroUsize::MIN.saturating_add(2),
+        }
+    }
+}
+
+/// What becomes of a request for a resource that the ClusterQueue does not cover.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum QuotaCheckStrategy {
+    #[default]
+    BlockUndeclared,
+    IgnoreUndeclared,
+}
+
+/// The resource under which the devices of some DeviceClasses are charged.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct DeviceClassMapping {
+    pub name: String,
+    pub device_class_names: Vec<String>,
+    /// Without any, each device counts as 1.
+    #[serde(default)]
+    pub sources: Vec<DeviceSource>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeviceSource {
+    pub counter: DeviceCounter,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct DeviceCounter {
+    pub name: String,
+    pub driver: String,
+    pub device_selector: DeviceSelector,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct AdmissionFairSharing {
+    #[serde(deserialize_with = "duration::required")]
+    pub usage_half_life_time: Duration,
+    /// Zero stands for the default.
+    #[serde(deserialize_with = "duration::required")]
+    pub usage_sampling_interval: Duration,
+    pub resource_weights: BTreeMap<String, f64>,
+}
+
+impl AdmissionFairSharing {
+    pub fn settings(&self) -> UsageSettings {
+        let weights = self.resource_weights.iter();
+        UsageSettings {
+            half_life: self.usage_half_life_time,
+            sampling_interval: Some(self.usage_sampling_interval)
+                .filter(|it| !it.is_zero())
+                .unwrap_or(Duration::from_secs(5 * 60)),
+            resource_weights: weights
+                .map(|(name, weight)| (name.as_str().into(), *weight))
+                .collect(),
+        }
+    }
 }

@@ -4,21 +4,109 @@ use std::collections::BTreeMap;
 
 use super::InvalidConfiguration;
 
-/// Gates that can only be given the value that describes this controller.
-const FIXED: [(&str, bool); 12] = [
-    ("AdmissionFairSharing", false),
-    ("ElasticJobsViaWorkloadSlices", false),
-    ("FlavorFungibility", true),
-    ("HierarchicalCohorts", true),
-    ("KueueDRAIntegration", false),
-    ("LocalQueueMetrics", false),
-    ("MultiKueue", true),
-    ("MultiKueueAdaptersForCustomJobs", true),
-    ("MultiKueueAllowInsecureKubeconfigs", false),
-    ("MultiKueueBatchJobWithManagedBy", true),
-    ("ObjectRetentionPolicies", true),
-    ("VisibilityOnDemand", false),
+/// Gates that are on by default in Kueue, and cannot be turned off here.
+const ALWAYS_ON: &[&str] = &[
+    "AdmissionGatedBy",
+    "AssignQueueLabelsForPods",
+    "CleanupProvisioningRequestsOnEviction",
+    "DeferRayServiceFinalizationForRedisCleanup",
+    "FairSharingPreemptWithinNominal",
+    "FairSharingPrioritizeNonBorrowing",
+    "FinishOrphanedWorkloads",
+    "FlavorFungibility",
+    "FlavorFungibilityPreserveScanProgress",
+    "HierarchicalCohorts",
+    "KueueDRAIntegrationExtendedResource",
+    "KueueDRAIntegrationPartitionableDevices",
+    "KueueDRARejectWorkloadsWhenDRADisabled",
+    "LWSImmutableGroupSize",
+    "ManagedJobsNamespaceSelectorAlwaysRespected",
+    "MetricForWorkloadCreationLatency",
+    "MetricsForCohorts",
+    "MultiKueue",
+    "MultiKueueAdaptersForCustomJobs",
+    "MultiKueueBatchJobWithManagedBy",
+    "MultiKueueIncrementalDispatcherConfig",
+    "MultiKueueIncrementalDispatcherRespectConfigOrder",
+    "MultiKueueRedoAdmissionOnEvictionInWorker",
+    "MultiKueueRemoteSpecSync",
+    "MultiKueueWaitForWorkloadAdmitted",
+    "ObjectRetentionPolicies",
+    "PodIntegrationValidateGroupOwner",
+    "PrioritySortingWithinCohort",
+    "PropagateBatchJobLabelsToWorkload",
+    "QuotaCheckStrategy",
+    "RemoveFinalizersWithStrictPatch",
+    "SchedulingEquivalenceHashing",
+    "SkipAncestorCheckForDeletedWorkloads",
+    "SkipFinalizersForPodsSuspendedByParent",
+    "SkipReassignmentForPodOwnedWorkloads",
+    "TASAssignmentsEncodingByHostnamePrefix",
+    "TASCacheNodeMatchResults",
+    "TASCachingRemainingResources",
+    "TASHandleOverlappingFlavors",
+    "TASMultiLayerTopology",
+    "TASProfileMixed",
+    "TASRecomputeAssignmentWithinSchedulingCycle",
+    "TASReplaceNodeOnNodeTaints",
+    "TASReplaceNodeOnPodTermination",
+    "TASValidateWorkloadSliceSize",
+    "TLSOptions",
+    "ValidateRayAndSparkJobUpdates",
+    "VectorizedResourceRequests",
+    "WorkloadIdentifierAnnotations",
+    "WorkloadValidateResourcesAreNonNegative",
+    "WorkloadValidationForPodSetMetadata",
 ];
+
+/// Kueue's alpha features, which this controller does not have.
+const ALPHA: &[&str] = &[
+    "ConcurrentAdmission",
+    "CustomMetricLabels",
+    "ElasticJobsViaWorkloadSlicesWithTAS",
+    "FailureRecoveryPolicy",
+    "FastQuotaReleaseInPodIntegration",
+    "KueueDRAIntegrationConsumableCapacity",
+    "MultiKueueClusterProfile",
+    "MultiKueueKubeConfigPathValidation",
+    "MultiKueueManagerQuotaAutomation",
+    "MultiKueueOrchestratedPreemption",
+    "PrioritizePreemptorWorkloads",
+    "PriorityBoost",
+    "RecomputeAssignmentUponPreemptionTargetsOverlap",
+    "RejectUpdatesToCQWithInvalidOnFlavors",
+    "SchedulerLibraryIntegration",
+    "SchedulerLongRequeueInterval",
+    "SchedulerTimestampPreemptionBuffer",
+    "ShortWorkloadNames",
+    "SparkApplicationIntegration",
+    "TASBalancedPlacement",
+    "TASCacheTopologyTree",
+    "TASRespectNodeAffinityPreferred",
+    "WorkloadPriorityClassDefaulting",
+    "WorkloadRequestUseMergePatch",
+];
+
+/// The other gates that are off by default in Kueue, and cannot be turned on here.
+const ALWAYS_OFF: &[&str] = &[
+    "MultiKueueAllowInsecureKubeconfigs",
+    "TASReplaceNodeDueToNotReadyOverFixedTime",
+    "UnadmittedWorkloadsExplicitStatus",
+    "UnadmittedWorkloadsObservability",
+];
+
+/// Why a gate that has no field in [`Gates`] cannot have this value.
+fn refusal(name: &str, value: bool) -> Option<&'static str> {
+    if ALWAYS_ON.contains(&name) {
+        (!value).then_some("cannot be turned off in this controller")
+    } else if ALPHA.contains(&name) {
+        value.then_some("is an alpha feature, which this controller does not have")
+    } else if ALWAYS_OFF.contains(&name) {
+        value.then_some("is off by default, and this controller does not have it")
+    } else {
+        Some("is unknown")
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gates {
@@ -28,6 +116,11 @@ pub struct Gates {
     pub topology: bool,
     pub failed_node_replacement: bool,
     pub replacement_fails_fast: bool,
+    pub admission_fair_sharing: bool,
+    pub elastic_jobs: bool,
+    pub devices: bool,
+    pub local_queue_metrics: bool,
+    pub visibility: bool,
 }
 
 impl Default for Gates {
@@ -39,6 +132,11 @@ impl Default for Gates {
             topology: true,
             failed_node_replacement: true,
             replacement_fails_fast: true,
+            admission_fair_sharing: true,
+            elastic_jobs: true,
+            devices: true,
+            local_queue_metrics: true,
+            visibility: true,
         }
     }
 }
@@ -81,12 +179,18 @@ impl Gates {
                 "TopologyAwareScheduling" => gates.topology = value,
                 "TASFailedNodeReplacement" => gates.failed_node_replacement = value,
                 "TASFailedNodeReplacementFailFast" => gates.replacement_fails_fast = value,
-                name if FIXED.contains(&(name, value)) => {}
+                "AdmissionFairSharing" => gates.admission_fair_sharing = value,
+                "ElasticJobsViaWorkloadSlices" => gates.elastic_jobs = value,
+                "KueueDRAIntegration" => gates.devices = value,
+                "LocalQueueMetrics" => gates.local_queue_metrics = value,
+                "VisibilityOnDemand" => gates.visibility = value,
                 name => {
-                    return Err(InvalidConfiguration::new(
-                        format!("feature gate {name}={value}"),
-                        "is unknown or not supported",
-                    ));
+                    if let Some(problem) = refusal(name, value) {
+                        return Err(InvalidConfiguration::new(
+                            format!("feature gate {name}={value}"),
+                            problem,
+                        ));
+                    }
                 }
             }
         }

@@ -3,13 +3,14 @@
 use std::{
     fs::File,
     io::{self, Read},
+    net::IpAddr,
     path::Path,
 };
 
 use kube::core::Selector;
 use serde_json::{Value, json};
 
-use super::{Configuration, Gates, NO_ADDRESS, socket_address};
+use super::{Configuration, Gates, INCREMENTAL_DISPATCHER, NO_ADDRESS, socket_address};
 use crate::api::syntax;
 
 /// The size limit of a ConfigMap.
@@ -18,22 +19,15 @@ const V1BETA1: &str = "config.kueue.x-k8s.io/v1beta1";
 const V1BETA2: &str = "config.kueue.x-k8s.io/v1beta2";
 
 /// Settings that Kueue has and this controller lacks.
-const UNSUPPORTED: [&str; 15] = [
-    "admissionFairSharing",
+const UNSUPPORTED: [&str; 8] = [
     "controller.cacheSyncTimeout",
     "health.livenessEndpointName",
     "health.readinessEndpointName",
     "integrations.podOptions",
     "metrics.customLabels",
-    "metrics.localQueueMetrics",
     "multiKueue.clusterProfile",
-    "multiKueue.incrementalDispatcherConfig",
     "pprofBindAddress",
     "queueVisibility",
-    "resources.deviceClassMappings",
-    "resources.quotaCheckStrategy",
-    "tls",
-    "visibilityServer",
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -52,7 +46,11 @@ impl InvalidConfiguration {
     }
 }
 
-fn require(holds: bool, setting: &str, problem: &str) -> Result<(), InvalidConfiguration> {
+pub(super) fn require(
+    holds: bool,
+    setting: &str,
+    problem: &str,
+) -> Result<(), InvalidConfiguration> {
     holds
         .then_some(())
         .ok_or_else(|| InvalidConfiguration::new(setting, problem))
@@ -147,10 +145,38 @@ impl Configuration {
         self.gates = Gates::resolve(feature_gates, &self.feature_gates)?;
         self.check_process()?;
         self.check_behaviour()?;
+        // A setting has no effect while its gate is off.
+        self.admission_fair_sharing
+            .take_if(|_| !self.gates.admission_fair_sharing);
+        self.resources
+            .device_class_mappings
+            .retain(|_| self.gates.devices);
+        self.metrics.local_queue_metrics.enable &= self.gates.local_queue_metrics;
         Ok(self)
     }
 
     fn check_process(&self) -> Result<(), InvalidConfiguration> {
+        self.tls.check()?;
+        Selector::try_from(
+            self.metrics
+                .local_queue_metrics
+                .local_queue_selector
+                .clone(),
+        )
+        .map_err(|error| {
+            InvalidConfiguration::new("metrics.localQueueMetrics.localQueueSelector", error)
+        })?;
+        let visibility = &self.visibility_server;
+        require(
+            visibility.bind_address.is_empty() || visibility.bind_address.parse::<IpAddr>().is_ok(),
+            "visibilityServer.bindAddress",
+            "must be an IP address",
+        )?;
+        require(
+            visibility.bind_port > 0,
+            "visibilityServer.bindPort",
+            "must be from 1 to 65535",
+        )?;
         let election = &self.leader_election;
         require(
             election.renew_deadline < election.lease_duration,
@@ -302,17 +328,22 @@ impl Configuration {
                 "must be LessThanOrEqualToFinalShare, LessThanInitialShare, or both in that order",
             )?;
         }
-        let rules = &self.resources.transformations;
-        for (index, rule) in rules.iter().enumerate() {
-            let setting = format!("resources.transformations[{index}]");
-            require(
-                rules[..index]
-                    .iter()
-                    .all(|earlier| earlier.input != rule.input),
-                &setting,
-                "repeats an input",
-            )?;
-        }
+        self.resources.check()?;
+        let mut weights = self
+            .admission_fair_sharing
+            .iter()
+            .flat_map(|it| it.resource_weights.values());
+        require(
+            weights.all(|it| it.is_finite() && *it >= 0.0),
+            "admissionFairSharing.resourceWeights",
+            "must not be negative",
+        )?;
+        require(
+            self.multi_kueue.incremental_dispatcher_config.is_none()
+                || self.multi_kueue.dispatcher_name == INCREMENTAL_DISPATCHER,
+            "multiKueue.incrementalDispatcherConfig",
+            &format!("needs the dispatcher {INCREMENTAL_DISPATCHER}"),
+        )?;
         require(
             !self.multi_kueue.worker_probe_interval.is_zero(),
             "multiKueue.workerProbeInterval",
@@ -350,11 +381,44 @@ mod tests {
     #[case("webhook: {prot: 1}", "", "webhook.prot: unknown field")]
     #[case("webhook: {port: 70000}", "", "webhook.port")]
     #[case("namespace: a\nnamespace: b", "", "duplicate")]
-    #[case("tls: {}", "", "tls: is not supported")]
+    #[case("pprofBindAddress: ':1'", "", "pprofBindAddress: is not supported")]
+    #[case("tls: {minVersion: VersionTLS11}", "", "tls.minVersion")]
+    #[case("tls: {cipherSuites: [TLS_NONE]}", "", "TLS_NONE is unknown")]
+    #[case("tls: {curvePreferences: [25]}", "", "tls.curvePreferences")]
     #[case(
-        "resources: {deviceClassMappings: []}",
+        "visibilityServer: {bindAddress: here}",
         "",
-        "resources.deviceClassMappings: is not supported"
+        "visibilityServer.bindAddress"
+    )]
+    #[case(
+        "admissionFairSharing: {resourceWeights: {cpu: -1}}",
+        "",
+        "must not be negative"
+    )]
+    #[case(
+        "admissionFairSharing: {usageHalfLifeTime: -1s}",
+        "",
+        "usageHalfLifeTime"
+    )]
+    #[case(
+        "multiKueue: {incrementalDispatcherConfig: {stepSize: 1}}",
+        "",
+        "needs the dispatcher"
+    )]
+    #[case(
+        "multiKueue: {incrementalDispatcherConfig: {stepSize: 0}}",
+        "",
+        "stepSize"
+    )]
+    #[case(
+        "resources: {quotaCheckStrategy: IgnoreUndeclared, excludeResourcePrefixes: [a]}",
+        "",
+        "cannot be combined"
+    )]
+    #[case(
+        "resources: {deviceClassMappings: [{name: a, deviceClassNames: [x]}, {name: b, deviceClassNames: [x]}]}",
+        "",
+        "the class x is mapped twice"
     )]
     #[case(
         "leaderElection: {renewDeadline: 15s}",
@@ -417,7 +481,8 @@ mod tests {
         "",
         "fairSharing.preemptionStrategies"
     )]
-    #[case("", "VisibilityOnDemand=true", "VisibilityOnDemand=true")]
+    #[case("", "PriorityBoost=true", "PriorityBoost=true: is an alpha feature")]
+    #[case("", "MultiKueue=false", "cannot be turned off")]
     #[case("", "Nonsense=false", "Nonsense")]
     #[case("", "PartialAdmission", "NAME=true")]
     #[case(

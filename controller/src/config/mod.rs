@@ -5,6 +5,8 @@ mod duration;
 mod gates;
 mod load;
 mod process;
+mod resources;
+mod tls;
 
 pub use behaviour::*;
 pub use gates::Gates;
@@ -12,6 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 pub use load::{InvalidConfiguration, read_file};
 pub use process::*;
 use serde::Deserialize;
+pub use tls::Tls;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -25,6 +28,7 @@ pub struct Configuration {
     pub integrations: Integrations,
     pub wait_for_pods_ready: Option<WaitForPodsReady>,
     pub fair_sharing: Option<FairSharing>,
+    pub admission_fair_sharing: Option<AdmissionFairSharing>,
     pub resources: Resources,
     pub object_retention_policies: RetentionPolicies,
     pub multi_kueue: MultiKueue,
@@ -36,6 +40,8 @@ pub struct Configuration {
     pub webhook: Webhook,
     pub health: Health,
     pub metrics: Metrics,
+    pub visibility_server: VisibilityServer,
+    pub tls: Tls,
     pub leader_election: LeaderElection,
     pub internal_cert_management: InternalCertManagement,
     pub controller: Controller,
@@ -53,6 +59,7 @@ impl Default for Configuration {
             integrations: Integrations::default(),
             wait_for_pods_ready: None,
             fair_sharing: None,
+            admission_fair_sharing: None,
             resources: Resources::default(),
             object_retention_policies: RetentionPolicies::default(),
             multi_kueue: MultiKueue::default(),
@@ -62,6 +69,8 @@ impl Default for Configuration {
             webhook: Webhook::default(),
             health: Health::default(),
             metrics: Metrics::default(),
+            visibility_server: VisibilityServer::default(),
+            tls: Tls::default(),
             leader_election: LeaderElection::default(),
             internal_cert_management: InternalCertManagement::default(),
             controller: Controller::default(),

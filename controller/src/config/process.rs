@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
 use super::duration;
@@ -46,6 +47,7 @@ pub const NO_ADDRESS: &str = "0";
 pub struct Metrics {
     pub bind_address: String,
     pub enable_cluster_queue_resources: bool,
+    pub local_queue_metrics: LocalQueueMetrics,
 }
 
 impl Default for Metrics {
@@ -53,6 +55,7 @@ impl Default for Metrics {
         Self {
             bind_address: ":8443".to_owned(),
             enable_cluster_queue_resources: false,
+            local_queue_metrics: LocalQueueMetrics::default(),
         }
     }
 }
@@ -156,4 +159,37 @@ impl Default for ClientConnection {
 pub fn socket_address(address: &str) -> Option<(&str, u16)> {
     let (host, port) = address.rsplit_once(':')?;
     Some((host.trim_matches(['[', ']']), port.parse().ok()?))
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct LocalQueueMetrics {
+    pub enable: bool,
+    pub local_queue_selector: LabelSelector,
+}
+
+impl Default for LocalQueueMetrics {
+    fn default() -> Self {
+        Self {
+            enable: true,
+            local_queue_selector: LabelSelector::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct VisibilityServer {
+    /// Empty for every address.
+    pub bind_address: String,
+    pub bind_port: u16,
+}
+
+impl Default for VisibilityServer {
+    fn default() -> Self {
+        Self {
+            bind_address: String::new(),
+            bind_port: 8082,
+        }
+    }
 }

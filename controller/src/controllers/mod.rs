@@ -22,10 +22,7 @@ use tokio::task::JoinSet;
 pub(crate) fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     let work_queues = WorkQueues::default();
     let cache = Cache::new(context, work_queues.clone());
-    let metered = cache.clone();
-    context
-        .metrics
-        .read_queues_with(move || metered.read(|state| state.queue_snapshots()));
+    context.cache.get_or_init(|| cache.clone());
     tasks.spawn(workload::run(
         context.clone(),
         cache.clone(),

@@ -8,8 +8,8 @@ use kube::api::ObjectMeta;
 use crate::{
     api::{
         ClusterQueue, ClusterQueueStatus, CohortStatus, Conditions, FairSharingStatus,
-        FlavorDetails, FlavorUsage, LocalQueue, LocalQueueStatus, Quantity, QueueStatus,
-        ResourceUsage, StopPolicy,
+        FlavorDetails, FlavorUsage, LocalFairSharingStatus, LocalQueue, LocalQueueStatus, Quantity,
+        QueueStatus, ResourceUsage, StopPolicy,
         conditions::{ACTIVE, condition},
         names::IN_USE_FINALIZER,
     },
@@ -100,6 +100,11 @@ async fn cluster_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
 }
 
 async fn local_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
+    let mut sample = None;
+    if context.config.admission_fair_sharing.is_some() {
+        cache.change(|state| sample = state.sample_usage(&key, Timestamp::now()));
+    }
+    let (past_usage, next_sample) = sample.unzip();
     let reports = cache.read(|state| {
         state
             .local_queue(&key)
@@ -139,6 +144,10 @@ async fn local_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
         flavor_details: cluster
             .map(|cluster| flavor_details(context, cluster))
             .unwrap_or_default(),
+        fair_sharing: past_usage.map(|it| LocalFairSharingStatus {
+            weighted_share: 0,
+            admission_fair_sharing_status: Some(it),
+        }),
     };
     if old != Some(&new) {
         context
@@ -150,7 +159,7 @@ async fn local_queue(context: &Context, cache: &Cache, key: Key) -> Outcome {
             )
             .await?;
     }
-    Ok(None)
+    Ok(next_sample)
 }
 
 fn flavor_details(context: &Context, queue: &ClusterQueue) -> Vec<FlavorDetails> {

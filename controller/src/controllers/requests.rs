@@ -1,15 +1,21 @@
 //! A pod's requests as quota counts them, and whether a pod set is charged enough for a pod.
 
+use std::sync::Arc;
+
 use super::effective_pod;
 use crate::{
-    api::{PodSet, Quantity, ResourceList, Workload, pod::PodView, pod_resources::combine},
-    config::{Configuration, Resources, TransformationStrategy},
+    api::{
+        ClusterQueue, PodSet, Quantity, ResourceList, Workload, pod::PodView,
+        pod_resources::combine,
+    },
+    config::{Configuration, QuotaCheckStrategy, Resources, TransformationStrategy},
     context::Stores,
     integrations::pod::PodSize,
+    runtime::key_of,
 };
 
 /// The requests as quota counts them, after the configured exclusions and transformations.
-pub fn as_counted(mut requests: ResourceList, rules: &Resources) -> ResourceList {
+fn as_counted(mut requests: ResourceList, rules: &Resources) -> ResourceList {
     requests.retain(|name, _| {
         !rules
             .exclude_resource_prefixes
@@ -38,6 +44,52 @@ pub fn as_counted(mut requests: ResourceList, rules: &Resources) -> ResourceList
     counted
 }
 
+/// How one Workload's requests become charges.
+pub struct Counting<'a> {
+    stores: &'a Stores,
+    rules: &'a Resources,
+    /// Its ClusterQueue, if resources that this does not cover are ignored.
+    declaring: Option<Arc<ClusterQueue>>,
+}
+
+impl<'a> Counting<'a> {
+    pub fn of(workload: &Workload, stores: &'a Stores, config: &'a Configuration) -> Self {
+        let rules = &config.resources;
+        let queue = || match workload.reservation() {
+            Some(admission) => stores.cluster_queues.named(&admission.cluster_queue),
+            None => {
+                let local = stores
+                    .local_queues
+                    .get(&key_of(workload).sibling(&workload.spec.queue_name))?;
+                stores.cluster_queues.named(&local.spec.cluster_queue)
+            }
+        };
+        let ignores = rules.quota_check_strategy == QuotaCheckStrategy::IgnoreUndeclared;
+        Self {
+            stores,
+            rules,
+            declaring: ignores.then(queue).flatten(),
+        }
+    }
+
+    /// `devices` is the charge for the pod's claims.
+    pub fn with_devices(&self, requests: ResourceList, devices: &ResourceList) -> ResourceList {
+        let counted = as_counted(requests, self.rules);
+        let mut counted =
+            (self.stores.devices).map_extended(counted, &self.rules.device_class_mappings);
+        combine(&mut counted, devices, Quantity::plus);
+        if let Some(queue) = &self.declaring {
+            let groups = &queue.spec.resource_groups;
+            counted.retain(|name, _| groups.iter().any(|it| it.covered_resources.contains(name)));
+        }
+        counted
+    }
+
+    fn count(&self, requests: ResourceList) -> ResourceList {
+        self.with_devices(requests, &ResourceList::new())
+    }
+}
+
 /// Whether no request is above what is allowed.
 pub fn is_within(requests: &ResourceList, allowed: &ResourceList) -> bool {
     requests.iter().all(|(name, request)| {
@@ -53,17 +105,17 @@ pub struct PodQuota<'a> {
     /// What is reserved for each pod, or would be if the Workload got a reservation now.
     charged: ResourceList,
     has_claims: bool,
-    rules: &'a Resources,
+    counting: Counting<'a>,
 }
 
 impl<'a> PodQuota<'a> {
     pub fn of(
         workload: &Workload,
         pod_set: &PodSet,
-        stores: &Stores,
+        stores: &'a Stores,
         config: &'a Configuration,
     ) -> Self {
-        let rules = &config.resources;
+        let counting = Counting::of(workload, stores, config);
         let template = pod_set.template.decode::<PodView>().unwrap_or_default();
         let assignment =
             (workload.reservation()).and_then(|admission| admission.assignment(&pod_set.name));
@@ -79,19 +131,19 @@ impl<'a> PodQuota<'a> {
                 assignment.resource_usage.iter().map(share).collect()
             }
             None => effective_pod::of_pod_set(workload, pod_set, stores)
-                .map(|pod| as_counted(pod.requests(), rules))
+                .map(|pod| counting.count(pod.requests()))
                 .unwrap_or_default(),
         };
         Self {
             has_claims: !template.spec.resource_claims.is_empty(),
-            stated: as_counted(effective_pod::defaulted(template.spec).requests(), rules),
+            stated: counting.count(effective_pod::defaulted(template.spec).requests()),
             charged,
-            rules,
+            counting,
         }
     }
 
     pub fn covers(&self, pod: &PodSize) -> bool {
-        let asked = as_counted(pod.requests.clone(), self.rules);
+        let asked = self.counting.count(pod.requests.clone());
         (self.has_claims || !pod.has_claims)
             && (is_within(&asked, &self.stated) || is_within(&asked, &self.charged))
     }

@@ -140,7 +140,7 @@ fn validate(
 ) {
     errors.add_if_new(deployment, old, |errors, deployment| {
         any_job::validate(errors, deployment);
-        any_job::refuse_unsupported(errors, deployment);
+        crate::integrations::slices::refuse(errors, deployment);
     });
     let Some(old) = old else { return };
     // An update cannot change the status, so both versions have the stored one.

@@ -3,6 +3,7 @@
 //! To add a kind, write a module whose `integration` function returns an [`Integration`], and add
 //! it to [`ALL`]. Watches, webhooks, settings, manifests and MultiKueue all read that list.
 
+pub mod admission_gates;
 mod custom;
 mod deployment;
 mod gated_group;
@@ -14,6 +15,7 @@ pub mod owners;
 pub mod pod;
 mod pod_changes;
 mod queued_job;
+pub mod slices;
 mod stateful_set;
 
 use std::sync::LazyLock;

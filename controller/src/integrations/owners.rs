@@ -13,7 +13,7 @@ use k8s_openapi::{
 };
 use kube::{Resource, api::ObjectMeta, core::PartialObjectMeta};
 
-use super::{Integration, QueuedJob, custom, leader_worker_set::LeaderWorkerSet, pod::Pod};
+use super::{Integration, QueuedJob, custom, leader_worker_set::LeaderWorkerSet, pod::Pod, slices};
 use crate::{
     api::Workload,
     config::Configuration,
@@ -47,6 +47,9 @@ impl<J: QueuedJob> ParentJob for J {
     }
 
     fn workload(&self, stores: &Stores) -> Option<Arc<Workload>> {
+        if J::CAN_BE_ELASTIC && slices::is_elastic(self.primary().meta()) {
+            return slices::current(&slices::of(self.primary(), stores)).cloned();
+        }
         let workload = stores.workloads.get(&self.workload_key());
         workload.filter(|workload| self.may_own(workload))
     }

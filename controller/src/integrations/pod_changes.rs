@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::{PodSchedulingGate, Toleration};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::slices;
 use crate::{
     api::{
         PodSet, PodSetUpdate, PodTemplate, ResourceFlavor, StringMap, Workload, asks_for_topology,
@@ -169,6 +170,16 @@ impl PodChanges {
         let labels = labels
             .into_iter()
             .filter(|(_, value)| value.len() <= MAX_LABEL_VALUE_BYTES);
+        let mut annotations = StringMap::from([(
+            names::WORKLOAD_ANNOTATION.to_owned(),
+            workload.metadata.name.clone()?,
+        )]);
+        if slices::is_elastic(&workload.metadata) {
+            annotations.insert(
+                names::SLICE_NAME_ANNOTATION.to_owned(),
+                slices::first_name(workload)?.clone(),
+            );
+        }
         Some(Self {
             pod_set: pod_set.name.clone(),
             reduced_count: assignment
@@ -179,11 +190,7 @@ impl PodChanges {
             labels: labels
                 .map(|(key, value)| (key.to_owned(), value.clone()))
                 .collect(),
-            annotations: [(
-                names::WORKLOAD_ANNOTATION.to_owned(),
-                workload.metadata.name.clone()?,
-            )]
-            .into(),
+            annotations,
         })
     }
 

@@ -85,6 +85,8 @@ pub trait QueuedJob: Send + Sync + 'static {
 
     /// Whether a job of this kind runs on the Workload of a managed job that owns it.
     const CAN_BE_CHILD: bool = false;
+    /// Whether an annotation can make it an elastic job, which is resized while it runs.
+    const CAN_BE_ELASTIC: bool = false;
 
     /// Whether the job cannot be suspended, and is started and stopped through its gated pods. They
     /// form a pod group with the name of its Workload. If the job is deleted and they are not,

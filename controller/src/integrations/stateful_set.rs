@@ -192,7 +192,7 @@ fn validate(
 ) {
     errors.add_if_new(set, old, |errors, set| {
         any_job::validate(errors, set);
-        any_job::refuse_unsupported(errors, set);
+        crate::integrations::slices::refuse(errors, set);
         if set.is_queued() {
             let template = Template::new(
                 "spec.template.",

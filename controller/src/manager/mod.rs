@@ -5,6 +5,7 @@ mod client;
 mod election;
 mod servers;
 mod serving;
+mod tls;
 
 use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
@@ -12,6 +13,7 @@ use axum::Router;
 use election::Election;
 use kube::Client;
 use serving::ServingThread;
+pub(crate) use tls::ServerTls;
 use tokio::{
     runtime::{Builder, Runtime},
     signal::unix::{SignalKind, signal},
@@ -69,6 +71,8 @@ pub enum Error {
     },
     #[error("cannot serve the certificate in its Secret: {0}")]
     OwnCertificate(std::io::Error),
+    #[error("cannot apply the settings under tls: {0}")]
+    Tls(std::io::Error),
     #[error("cannot listen on {address} for {purpose}: {cause}")]
     Listen {
         purpose: &'static str,
@@ -188,6 +192,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
             events: events.clone(),
             metrics: Metrics::default(),
             stores: stores.clone(),
+            cache: Default::default(),
         })
     };
     let webhooks = webhooks::router(context(serving_client, serving_writer));

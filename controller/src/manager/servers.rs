@@ -1,4 +1,4 @@
-//! The health, webhook and metrics servers.
+//! The health, webhook, metrics and visibility servers.
 
 use std::sync::Arc;
 
@@ -10,11 +10,11 @@ use axum_server::{
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, certificates, serving::ServingThread};
-use crate::{config::socket_address, context::Context, metrics};
+use super::{Error, ServerTls, certificates, serving::ServingThread};
+use crate::{config::socket_address, context::Context, metrics, visibility};
 
 /// Starts the health server first, because the certificate may have to wait for the API server.
-/// Metrics are read from the cache, so they are served on its thread.
+/// Metrics and the visibility API read the cache, so they are served on its thread.
 pub async fn start(
     context: &Arc<Context>,
     serving: &ServingThread,
@@ -47,7 +47,24 @@ pub async fn start(
         let serve = async { report(axum::serve(listener, routes).await) };
         tasks.spawn_on(serve, serving.handle());
     }
-    let tls = certificates::provide(context, tasks).await?;
+    let server_tls = ServerTls {
+        certificate: certificates::provide(context, tasks).await?,
+        settings: config.tls.clone(),
+    };
+    let tls = RustlsConfig::from_config(server_tls.config(None).map_err(Error::Tls)?);
+    if config.gates.visibility {
+        let address = &config.visibility_server;
+        let listener = listen(
+            "the visibility API",
+            (address.bind_address.clone(), address.bind_port),
+        )
+        .await?;
+        let server = axum_server::Server::<std::net::SocketAddr>::from_listener(listener).acceptor(
+            visibility::Acceptor::new(context.client.clone(), server_tls),
+        );
+        let routes = visibility::router(context.clone()).into_make_service();
+        tasks.spawn(async { report(server.serve(routes).await) });
+    }
     if let Some(address) = socket_address(&config.metrics.bind_address) {
         let listener = listen("metrics", owned(address)).await?;
         tasks.spawn(serve_tls(

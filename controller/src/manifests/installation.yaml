@@ -32,6 +32,9 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
   # These lie between an AppWrapper and its pods.
   - apiGroups: [apps]
     resources: [deployments, replicasets]
@@ -80,7 +83,7 @@ rules:
       - multikueueclusters.kueue.x-k8s.io
       - workloads.kueue.x-k8s.io
     verbs: [get, patch]
-  # To check who asks for metrics.
+  # To check who asks for metrics or pending Workloads.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -228,6 +231,35 @@ spec:
     - name: https
       port: 8443
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: kueue-visibility-server
+  namespace: kueue-system
+spec:
+  selector:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  ports:
+    - name: https
+      port: 443
+      targetPort: 8082
+---
+# To recognize the API server when it passes on a request for the visibility API.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kueue-visibility-server-auth-reader
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: extension-apiserver-authentication-reader
+subjects:
+  - kind: ServiceAccount
+    name: kueue-controller-manager
+    namespace: kueue-system
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -257,6 +289,8 @@ spec:
               containerPort: 9443
             - name: metrics
               containerPort: 8443
+            - name: visibility
+              containerPort: 8082
           livenessProbe:
             httpGet: {path: /healthz, port: 8081}
             timeoutSeconds: 10

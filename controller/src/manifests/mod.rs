@@ -14,7 +14,7 @@ use crate::{
         provisioning::ProvisioningRequestConfig,
         syntax, v1beta1,
     },
-    integrations,
+    integrations, visibility,
     webhooks::{self, Action, Webhook},
     yaml,
 };
@@ -77,6 +77,7 @@ impl Options {
         for object in roles::user_roles()
             .chain(definitions)
             .chain(webhook_configurations())
+            .chain(api_services())
         {
             text.push_str("---\n");
             text.push_str(&yaml::print(&object)?);
@@ -148,6 +149,28 @@ fn in_both_versions(mut definition: Value) -> Value {
         });
     }
     definition
+}
+
+fn api_services() -> impl Iterator<Item = Value> {
+    let (group, priorities) = (visibility::GROUP, [100, 90]);
+    visibility::VERSIONS
+        .into_iter()
+        .zip(priorities)
+        .map(move |(version, priority)| {
+            json!({
+                "apiVersion": "apiregistration.k8s.io/v1",
+                "kind": "APIService",
+                "metadata": {"name": format!("{version}.{group}")},
+                "spec": {
+                    "group": group,
+                    "version": version,
+                    "groupPriorityMinimum": 100,
+                    "versionPriority": priority,
+                    "insecureSkipTLSVerify": true,
+                    "service": {"namespace": NAMESPACE, "name": "kueue-visibility-server"},
+                },
+            })
+        })
 }
 
 fn client_config(path: &str) -> Value {

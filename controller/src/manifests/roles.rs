@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     api::names::GROUP,
     integrations::{self, Related},
+    visibility,
 };
 
 const BATCH_ADMIN: &str = "rbac.kueue.x-k8s.io/batch-admin";
@@ -115,7 +116,24 @@ pub fn user_roles() -> impl Iterator<Item = Value> {
             access.roles()
         });
     let of_kueue = ACCESS.into_iter().flat_map(|access| access.roles());
-    aggregated.into_iter().chain(of_kueue).chain(of_jobs)
+    let of_visibility = [
+        pending_workloads_viewer("cq", "clusterqueues", &[BATCH_ADMIN, ADMIN, EDIT, VIEW]),
+        pending_workloads_viewer("lq", "localqueues", VISIBLE_TO_ALL.viewers),
+    ];
+    aggregated
+        .into_iter()
+        .chain(of_kueue)
+        .chain(of_visibility)
+        .chain(of_jobs)
+}
+
+fn pending_workloads_viewer(short: &str, queues: &str, holders: &[&str]) -> Value {
+    let mut role = named(&format!("pending-workloads-{short}-viewer"));
+    for holder in holders {
+        role["metadata"]["labels"][*holder] = "true".into();
+    }
+    role["rules"] = json!([{"apiGroups": [visibility::GROUP], "resources": [format!("{queues}/pendingworkloads")], "verbs": READ}]);
+    role
 }
 
 fn named(name: &str) -> Value {

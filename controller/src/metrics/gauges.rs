@@ -1,11 +1,8 @@
 //! The gauges, which show the current state of each ClusterQueue.
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::sync::Arc;
 
-use prometheus_client::{
-    metrics::{family::Family, gauge::Gauge},
-    registry::Registry,
-};
+use prometheus_client::registry::Registry;
 
 use super::Labels;
 use crate::{
@@ -20,6 +17,7 @@ pub struct QueueSnapshot {
     pub queue_usage: QueueUsage,
     /// How many of the pending Workloads are not tried again until something changes.
     pub inadmissible: i32,
+    pub finished: i32,
     /// The queue's share, or `None` without fair sharing.
     pub weighted_share: Option<f64>,
 }
@@ -34,7 +32,12 @@ type QuotaGauge = (
     fn(&QueueUsage, &FlavorResource, &ResourceQuota) -> Option<Quantity>,
 );
 
-const QUEUE_GAUGES: [QueueGauge; 3] = [
+const QUEUE_GAUGES: [QueueGauge; 4] = [
+    (
+        "finished_workloads",
+        "Finished Workloads that still exist",
+        |snapshot| snapshot.finished.into(),
+    ),
     (
         "reserving_active_workloads",
         "Unfinished Workloads that hold quota",
@@ -87,15 +90,6 @@ fn used(usage: &Usage, flavor_resource: &FlavorResource) -> Option<Quantity> {
     ))
 }
 
-/// A whole amount is divided before it is converted, so that a large one is rounded only once.
-fn in_units(amount: Quantity) -> f64 {
-    let (nanos, unit) = (amount.nanos(), Quantity::ONE.nanos());
-    match nanos % unit {
-        0 => (nanos / unit) as f64,
-        _ => nanos as f64 / unit as f64,
-    }
-}
-
 impl QueueSnapshot {
     fn labels(&self, more: &[(&'static str, &str)]) -> Labels {
         let name = self.queue.metadata.name.as_deref().unwrap_or_default();
@@ -116,11 +110,7 @@ impl QueueSnapshot {
 }
 
 pub fn register(registry: &mut Registry, snapshots: &[QueueSnapshot], with_resources: bool) {
-    let mut gauge = |name: &str, help: &str| {
-        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
-        registry.register(name, help, family.clone());
-        move |labels: Labels, value: f64| _ = family.get_or_create(&labels).set(value)
-    };
+    let mut gauge = |name: &str, help: &str| super::gauge(registry, name, help);
     let set_pending = gauge("pending_workloads", "Workloads that wait for quota");
     let set_status = gauge("cluster_queue_status", "1 for the queue's status, else 0");
     let set_share = gauge(
@@ -154,7 +144,7 @@ pub fn register(registry: &mut Registry, snapshots: &[QueueSnapshot], with_resou
         for snapshot in snapshots {
             for (labels, flavor_resource, quota) in quotas(snapshot) {
                 let amount = read(&snapshot.queue_usage, &flavor_resource, quota);
-                set(labels, amount.map_or(f64::INFINITY, in_units));
+                set(labels, amount.map_or(f64::INFINITY, Quantity::in_units));
             }
         }
     }

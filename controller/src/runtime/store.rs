@@ -117,6 +117,17 @@ impl<K: Object> Store<K> {
             .collect()
     }
 
+    /// The objects of one namespace whose names start with that in `prefix`.
+    pub fn with_prefix(&self, prefix: &Key) -> Vec<Arc<K>> {
+        let objects = lock(&self.0.objects);
+        let matches =
+            |key: &Key| key.namespace == prefix.namespace && key.name.starts_with(&*prefix.name);
+        let own = objects
+            .range(prefix.clone()..)
+            .take_while(|(key, _)| matches(key));
+        own.map(|(_, object)| object.clone()).collect()
+    }
+
     pub fn is_synced(&self) -> bool {
         *self.0.synced.borrow()
     }

@@ -7,15 +7,10 @@ use super::field_errors::FieldErrors;
 use crate::{
     api::names,
     context::Stores,
-    integrations,
+    integrations::{self, admission_gates, slices},
     runtime::{Object, key_of},
 };
 
-/// Annotations of a job that ask for a feature which this controller lacks.
-const UNSUPPORTED: [(&str, &str); 2] = [
-    ("kueue.x-k8s.io/elastic-job", "resizing a running Job"),
-    ("kueue.x-k8s.io/admission-gated-by", "gating admission"),
-];
 pub const WHILE_RUNNING: &str = "while the job is not suspended";
 
 pub fn label_path(key: &str) -> String {
@@ -47,6 +42,7 @@ pub fn apply_default_queue(job: &mut impl Object, stores: &Stores) -> bool {
 }
 
 pub fn validate(errors: &mut FieldErrors, job: &impl Object) {
+    admission_gates::validate(errors, job);
     for label in [names::QUEUE_LABEL, names::PREBUILT_WORKLOAD] {
         job.labels()
             .get(label)
@@ -69,18 +65,6 @@ pub fn validate(errors: &mut FieldErrors, job: &impl Object) {
     }
 }
 
-pub fn refuse_unsupported(errors: &mut FieldErrors, job: &impl Object) {
-    if integrations::queue_name(job).is_empty() {
-        return;
-    }
-    for (key, feature) in UNSUPPORTED {
-        let value = job.annotations().get(key);
-        if value.is_some_and(|value| !matches!(value.as_str(), "" | "false")) {
-            errors.unsupported(annotation_path(key), feature);
-        }
-    }
-}
-
 pub fn validate_change<K: Object>(
     errors: &mut FieldErrors,
     job: &K,
@@ -88,6 +72,8 @@ pub fn validate_change<K: Object>(
     is_suspended: fn(&K) -> bool,
     stores: &Stores,
 ) {
+    admission_gates::validate_change(errors, job, old);
+    slices::validate_change(errors, job, old);
     let label = |key| (old.labels().get(key), job.labels().get(key));
     if !is_suspended(job) {
         errors.immutable(

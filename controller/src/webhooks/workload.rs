@@ -6,6 +6,8 @@ use crate::api::{
     pod::{PodView, Requirements},
 };
 
+use crate::integrations::admission_gates;
+
 const WHILE_RESERVED: &str = "while workload quota reserved";
 
 pub fn validate(errors: &mut FieldErrors, workload: &Workload, old: Option<&Workload>) {
@@ -22,7 +24,9 @@ pub fn validate(errors: &mut FieldErrors, workload: &Workload, old: Option<&Work
         status(errors, workload, old);
         errors.add_if_new(workload, old, reservation_has_admission);
     }
+    errors.add_if_new(workload, old, admission_gates::validate);
     if let Some(old) = old {
+        admission_gates::validate_change(errors, workload, old);
         spec_change(errors, workload, old);
         status_change(errors, workload, old);
     }

@@ -22,6 +22,7 @@ pub mod quantity;
 mod quota_tree;
 mod scope;
 pub mod selector;
+pub mod slices;
 pub mod timeline;
 pub mod topology;
 pub mod waiting;

@@ -34,6 +34,10 @@ pub mod label {
     pub const ROLE: &str = "kueue-conformance/role";
     /// Names the pod set of a pod that the implementation has started.
     pub const POD_SET: &str = "kueue.x-k8s.io/podset";
+    /// The annotation that makes a job elastic, and the scheduling gate of its pods.
+    pub const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
+    /// An annotation with the names of the controllers that keep a job out of its queue.
+    pub const GATED_BY: &str = "kueue.x-k8s.io/admission-gated-by";
     /// An annotation that makes the simulated kubelet start a pod but leave it unready.
     pub const START_UNREADY: &str = "kueue-conformance/start-unready";
 }
@@ -166,6 +170,13 @@ pub trait Object {
     fn is_on_hold(&self) -> bool {
         self.condition("QuotaReserved")
             .is_some_and(|condition| condition["reason"] == "OnHold")
+    }
+
+    /// Whether a job or a Workload has an admission gate.
+    fn has_admission_gate(&self) -> bool {
+        !self.json()["metadata"]["annotations"][label::GATED_BY]
+            .text()
+            .is_empty()
     }
 
     /// Whether a Workload has not been deactivated.

@@ -88,6 +88,7 @@ pub struct Addresses {
     pub health: String,
     pub metrics: String,
     pub webhook_port: Value,
+    pub visibility_port: Value,
     pub certificates: String,
 }
 
@@ -99,6 +100,7 @@ impl Addresses {
             health: "a loopback port".to_owned(),
             metrics: "a loopback port".to_owned(),
             webhook_port: json!("a loopback port"),
+            visibility_port: json!("a loopback port"),
             certificates: "a private folder".to_owned(),
         }
     }
@@ -108,13 +110,17 @@ impl Addresses {
             Value::Null => "0",
             _ => &self.metrics,
         };
-        json!({
-            "namespace": self.namespace,
+        let mut settings = json!({ "namespace": self.namespace,
             "health": {"healthProbeBindAddress": self.health},
             "metrics": {"bindAddress": metrics},
             "pprofBindAddress": null,
             "webhook": {"host": "127.0.0.1", "port": self.webhook_port, "certDir": self.certificates},
-        })
+        });
+        if !scenario["visibilityServer"].is_null() {
+            settings["visibilityServer"] =
+                json!({"bindAddress": "127.0.0.1", "bindPort": self.visibility_port});
+        }
+        settings
     }
 }
 
@@ -165,14 +171,16 @@ pub fn compose(
         overlay(&mut file, &addresses.settings(scenario));
         overrides.compare_given(SETTING, &before, &file, "the manager runs outside a pod");
     }
+    let serves_visibility = matches!(placement, Placement::OutsideCluster(_))
+        && !scenario["visibilityServer"].is_null();
     for (settings, reason) in [
         (
             json!({"leaderElection": {"leaderElect": false}}),
             "a leader that loses its API server exits, which would count as a crash",
         ),
         (
-            json!({"featureGates": {"VisibilityOnDemand": false}}),
-            "that server listens on every address, and its API is not installed",
+            json!({"featureGates": {"VisibilityOnDemand": serves_visibility}}),
+            "its API is installed only for the scenarios that read it",
         ),
     ] {
         let before = file.clone();

@@ -61,12 +61,26 @@ impl Authority {
         self.issuer.pem()
     }
 
+    /// A certificate with which a client shows that it has this name.
+    pub fn issue_for_client(&self, name: &str) -> Result<Identity, ProcessError> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, name);
+        self.sign(params, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
     /// A certificate for the loopback address and the given host names.
     pub fn issue(&self, hosts: &[String]) -> Result<Identity, ProcessError> {
+        let params = CertificateParams::new([hosts, &["127.0.0.1".to_owned()]].concat());
+        self.sign(params.map_err(failed)?, ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    fn sign(
+        &self,
+        mut params: CertificateParams,
+        purpose: ExtendedKeyUsagePurpose,
+    ) -> Result<Identity, ProcessError> {
         let key = KeyPair::generate().map_err(failed)?;
-        let mut params =
-            CertificateParams::new([hosts, &["127.0.0.1".to_owned()]].concat()).map_err(failed)?;
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.extended_key_usages = vec![purpose];
         let certificate = params.signed_by(&key, &self.issuer).map_err(failed)?;
         Ok(Identity {
             certificate: certificate.pem(),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{StepRunner, bundle::Targets, faults::Injection};
 use crate::{
-    backend::{Backend, ClusterSpec},
+    backend::{Backend, ClusterSpec, process::visibility},
     implementation::Target,
     outcome::{Case, CaseResult, Lack, NAMED_VERSIONS, Outcome},
     requirements::{BackendFeature, Start},
@@ -269,6 +269,7 @@ fn cluster_specs(
     }
     for each in [&target, &targets.tested] {
         each.check_integrations(&settings)
+            .and_then(|()| visibility::check(each, &settings))
             .map_err(skip_for(Lack::Means))?;
     }
     let start = |start: Start| match start {

@@ -22,10 +22,11 @@ use crate::{
 use kueue_conformance_checks::{
     JobKind, Kind, Object,
     job_kind::{self, Hold},
-    kind, label, put,
+    kind, label, put, slices,
 };
 
 const FIELDS: &[(&str, &str)] = &[
+    super::jobs::GATES,
     ("queue", "metadata.labels[kueue.x-k8s.io/queue-name]"),
     (
         "priority class",
@@ -42,13 +43,15 @@ const COLUMNS: &[&str] = &[
     "node selector",
     "tolerations",
     "ready",
+    "elastic",
+    "gated by",
 ];
 
 pub fn definitions() -> Vec<StepDefinition> {
     vec![
         when(
             "these jobs of the kind {name} are submitted[ to {name}]:",
-            "Custom resources such as JobSets, with a leader and workers that are all alike. Columns: name, queue, pods (2 by default), a column per resource, priority, priority class, node selector, tolerations, ready, and the three columns about topology that Jobs have.",
+            "Custom resources such as JobSets, with a leader and workers that are all alike. Columns: name, queue, pods (2 by default), a column per resource, priority, priority class, node selector, tolerations, ready, elastic, gated by, and the three columns about topology that Jobs have.",
             submit,
         ),
         when(
@@ -197,6 +200,7 @@ fn new_job(
         put(job, &["metadata", "labels", label::QUEUE], json!(queue));
     }
     let priority = Priority::of(row, job, args)?;
+    super::jobs::mark_elastic(job, row)?;
     row.fill(job, FIELDS)?;
     objects
         .iter()
@@ -290,7 +294,8 @@ fn workloads<'a>(view: &View<'a>, job: &Value) -> Result<Vec<&'a Value>, String>
     owners.retain(|pod| pod.label_or_annotation(label::POD_GROUP).is_some());
     owners.push(job);
     let is_own = |owner: &Value| owners.iter().any(|it| owner["uid"] == it.uid());
-    let own = Vec::from_iter(all.filter(|it| it.owners().iter().any(is_own)));
+    let own =
+        Vec::from_iter(all.filter(|it| it.owners().iter().any(is_own) && !slices::is_replaced(it)));
     Some(own)
         .filter(|it| !it.is_empty())
         .ok_or_else(|| "it has no Workload".to_owned())
@@ -301,7 +306,7 @@ fn started_pods<'a>(view: &View<'a>, job: &Value) -> Vec<&'a Value> {
         view.state
             .live_pods(&job.key())
             .into_iter()
-            .filter(|pod| !pod.is_gated()),
+            .filter(|pod| !pod.is_gated() && !slices::is_gated(pod)),
     )
 }
 

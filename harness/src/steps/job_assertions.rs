@@ -10,7 +10,7 @@ use super::{
     parse::{bound::Bound, definition::then, table},
 };
 use crate::world::{Assertion, DelayedPart, View, disruption};
-use kueue_conformance_checks::{Object, history::gains_reservation, key, kind, label};
+use kueue_conformance_checks::{Object, history::gains_reservation, key, kind, label, slices};
 
 pub fn definitions() -> Vec<StepDefinition> {
     vec![
@@ -24,7 +24,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                 }
                 let predicate = format!("runs {}{count} pods", bound.prefix());
                 let assertion = about(args, &job, &predicate, move |view, job| {
-                    let live = view.state.live_pods(job).len();
+                    let live = started_pods(view, job).len();
                     match bound {
                         Bound::Exactly => runs(view, job, Some(count)),
                         Bound::AtLeast => runs(view, job, Some(live.max(count))),
@@ -141,7 +141,8 @@ fn about(
 pub fn runs(view: &View, name: &str, count: Option<usize>) -> Result<(), String> {
     let job = view.get(kind::JOB, name)?;
     if !job["metadata"]["labels"][label::QUEUE].is_null() {
-        let workload = view.workload_of(name)?;
+        let newest = view.workload_of(name)?;
+        let workload = view.state.current_workload_of(name).unwrap_or(newest);
         if !workload.is("Admitted") || workload.is("Evicted") || workload.is("Finished") {
             return Err(format!(
                 "its Workload has {}",
@@ -156,7 +157,7 @@ pub fn runs(view: &View, name: &str, count: Option<usize>) -> Result<(), String>
         .number()
         .min(job["spec"]["completions"].as_i64().unwrap_or(i64::MAX));
     let wanted = count.unwrap_or(usize::try_from(usable).unwrap_or_default());
-    let pods = view.state.live_pods(name);
+    let pods = started_pods(view, name);
     let running = pods.iter().filter(|pod| pod.is_running()).count();
     if (pods.len(), running) == (wanted, wanted) {
         Ok(())
@@ -166,6 +167,13 @@ pub fn runs(view: &View, name: &str, count: Option<usize>) -> Result<(), String>
             pods.len()
         ))
     }
+}
+
+/// An elastic job's pods that no slice covers do not count.
+fn started_pods<'a>(view: &View<'a>, job: &str) -> Vec<&'a Value> {
+    let mut pods = view.state.live_pods(job);
+    pods.retain(|it| !slices::is_gated(it));
+    pods
 }
 
 pub fn waits(view: &View, name: &str) -> Result<(), String> {

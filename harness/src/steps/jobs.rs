@@ -22,7 +22,13 @@ use kueue_conformance_checks::{Object, key, kind, label, put};
 
 /// The most Jobs that one row may stand for.
 const MAX_COUNT: usize = 1000;
+pub const GATES: (&str, &str) = (
+    "gated by",
+    "metadata.annotations[kueue.x-k8s.io/admission-gated-by]",
+);
+
 const FIELDS: &[(&str, &str)] = &[
+    GATES,
     ("queue", "metadata.labels[kueue.x-k8s.io/queue-name]"),
     ("pods", "spec.parallelism"),
     ("pods", "spec.completions"),
@@ -48,6 +54,8 @@ const OTHER_COLUMNS: &[&str] = &[
     "tolerations",
     "ready",
     "owner",
+    "elastic",
+    "claim",
 ];
 
 pub fn definitions() -> Vec<StepDefinition> {
@@ -74,7 +82,7 @@ pub fn definitions() -> Vec<StepDefinition> {
         ),
         when(
             "these Jobs are submitted[ to {name}][ on worker {name}][<, a second apart>]:",
-            "Columns: name, count (that many Jobs, NAME-1 and so on), queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready, owner (an earlier Job), topology (`required LEVEL`, `preferred LEVEL` or `unconstrained`, where a level is `block`, `rack`, `node` or a label), slices (`4 per rack, 2 per node`), topology group. Queue order has a resolution of one second, so say `a second apart` where it matters.",
+            "Columns: name, count (that many Jobs, NAME-1 and so on), queue, pods, completions, min pods, a column per resource, mode, completions follow parallelism, priority (a number), priority class, backoff limit (0 by default), node selector, tolerations, ready, owner (an earlier Job), elastic (yes or no), gated by (admission gates), claim (a ResourceClaimTemplate), topology (`required LEVEL`, `preferred LEVEL` or `unconstrained`, where a level is `block`, `rack`, `node` or a label), slices (`4 per rack, 2 per node`), topology group. Queue order has a resolution of one second, so say `a second apart` where it matters.",
             |args| {
                 let (jobs, worker) = (
                     NewJob::from_table(args.optional_text(), args)?,
@@ -174,6 +182,15 @@ impl NewJob {
             );
         }
         topology::annotate(&mut object["spec"]["template"], row)?;
+        mark_elastic(&mut object, row)?;
+        if let Some(template) = row.get("claim") {
+            let claims = json!([{"name": "devices", "resourceClaimTemplateName": template}]);
+            put(
+                &mut object,
+                &["spec", "template", "spec", "resourceClaims"],
+                claims,
+            );
+        }
         let priority = Priority::of(row, &mut object, args)?;
         row.fill(&mut object, FIELDS)?;
         let owner = row.get("owner").map(str::to_owned);
@@ -217,6 +234,17 @@ impl NewJob {
         }
         scoped.submit(how, kind::JOB, object).await
     }
+}
+
+pub fn mark_elastic(job: &mut Value, row: &Row) -> Result<(), ParseError> {
+    if row.is_yes("elastic")? == Some(true) {
+        put(
+            job,
+            &["metadata", "annotations", label::ELASTIC],
+            json!("true"),
+        );
+    }
+    Ok(())
 }
 
 pub fn pod_spec(row: &Row) -> Result<Value, ParseError> {

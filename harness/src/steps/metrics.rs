@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use reqwest::StatusCode;
+use reqwest::{StatusCode, tls::Version};
 use serde_json::{Value, json};
 
 use super::{
@@ -41,7 +41,9 @@ pub fn definitions() -> Vec<StepDefinition> {
                     if rows.iter().any(|row| row.value.accepts_nothing()) {
                         world.wait_for_counts(scoped).await?;
                     }
-                    let (status, text) = scrape(scoped, Some(&scoped.cluster.access.token)).await?;
+                    let (status, text) =
+                        scrape(scoped, Some(&scoped.cluster.access.token), Version::TLS_1_3)
+                            .await?;
                     if !status.is_success() {
                         return Err(StepError::failed(
                             "an administrator gets the metrics",
@@ -53,6 +55,29 @@ pub fn definitions() -> Vec<StepDefinition> {
                         row.require_known(&samples)?;
                         row.check(&samples, &scoped.scope)
                     })
+                })
+            },
+        ),
+        then(
+            "a client that has only TLS 1.2 <gets|does not get> the metrics",
+            "One that has TLS 1.3 must get them in either case.",
+            |args| {
+                enable_metrics(args);
+                let verb = args.text();
+                poll(async move |world| {
+                    let scoped = world.main()?;
+                    let token = Some(scoped.cluster.access.token.as_str());
+                    let (status, _) = scrape(scoped, token, Version::TLS_1_3).await?;
+                    let older = scrape(scoped, token, Version::TLS_1_2).await;
+                    if status.is_success() && older.is_ok() == (verb == "gets") {
+                        return Ok(());
+                    }
+                    let seen =
+                        older.map_or_else(|_| "no connection".to_owned(), |it| it.0.to_string());
+                    Err(StepError::failed(
+                        format!("a client that has only TLS 1.2 {verb} the metrics"),
+                        format!("{seen}, and {status} over TLS 1.3"),
+                    ))
                 })
             },
         ),
@@ -74,7 +99,7 @@ pub fn definitions() -> Vec<StepDefinition> {
                         ("a token with no roles", Some(account.as_str())),
                     ];
                     for (caller, token) in callers {
-                        let (status, text) = scrape(scoped, token).await?;
+                        let (status, text) = scrape(scoped, token, Version::TLS_1_3).await?;
                         if status.is_success() || text.contains("kueue_") {
                             let expected = format!("a caller with {caller} gets no metrics");
                             return Err(StepError::failed(expected, status));
@@ -97,6 +122,7 @@ fn enable_metrics(args: &mut Args) {
 async fn scrape(
     scoped: &ScenarioCluster,
     token: Option<&str>,
+    newest: Version,
 ) -> Result<(StatusCode, String), StepError> {
     let address = scoped
         .cluster
@@ -109,6 +135,7 @@ async fn scrape(
     let client = reqwest::Client::builder()
         .no_proxy()
         .tls_danger_accept_invalid_certs(true)
+        .tls_version_max(newest)
         .timeout(scoped.cluster.timeouts.request())
         .build()
         .map_err(|error| StepError::NoVerdict(error.to_string()))?;

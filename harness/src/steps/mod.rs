@@ -28,6 +28,7 @@ mod refusals;
 mod request_faults;
 mod tenants;
 mod versions;
+mod visibility;
 mod workers;
 
 #[cfg(test)]
@@ -90,6 +91,7 @@ pub(crate) fn built_in() -> Vec<StepDefinition> {
         refusals::definitions,
         versions::definitions,
         metrics::definitions,
+        visibility::definitions,
     ];
     topics
         .iter()

@@ -106,6 +106,42 @@ pub const ALL: &[Profile] = &[
             &["topology"],
         )
     },
+    Profile {
+        since: Some(Minor::new(1, 28)),
+        ..profile(
+            "elastic-jobs",
+            "Jobs and Ray clusters that are resized while they run",
+            &["elastic-jobs"],
+            &["elastic-jobs"],
+        )
+    },
+    Profile {
+        since: Some(Minor::new(1, 34)),
+        ..profile(
+            "devices",
+            "Quota for dynamically allocated devices",
+            &["devices"],
+            &["devices"],
+        )
+    },
+    profile(
+        "admission-fair-sharing",
+        "Order by the past usage of LocalQueues",
+        &["admission-fair-sharing"],
+        &["admission-fair-sharing"],
+    ),
+    profile(
+        "admission-gates",
+        "Jobs that other controllers hold back",
+        &["admission-gates"],
+        &["admission-gates"],
+    ),
+    profile(
+        "visibility",
+        "The positions of pending Workloads",
+        &["visibility"],
+        &["visibility"],
+    ),
     profile(
         "pods-ready",
         "Waiting for a Workload's pods",

@@ -43,7 +43,7 @@ pub fn find_disruptions<'a>(
     for job in jobs {
         let key = job.key();
         let parts = before.live_pods(&key).into_iter();
-        let parts = parts.chain(before.workload_of(&key)).chain([job]);
+        let parts = parts.chain(before.current_workload_of(&key)).chain([job]);
         owners.extend(parts.map(|part| (part.uid(), key.clone())));
     }
     let recent = view.past.iter().filter(|entry| entry.revision > view.since);

@@ -43,6 +43,13 @@ impl MultiKueue {
             job: job.as_ref(),
             views: &views,
             dispatcher,
+            step_size: context
+                .config
+                .multi_kueue
+                .incremental_dispatcher_config
+                .unwrap_or_default()
+                .step_size
+                .get(),
             now,
         };
 

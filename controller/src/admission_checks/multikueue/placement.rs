@@ -25,7 +25,6 @@ use crate::{
 };
 
 const ROUND: Duration = Duration::from_secs(5 * 60);
-const WORKERS_PER_ROUND: usize = 3;
 
 /// What the manager knows about one Workload on one worker.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +57,8 @@ pub struct Placement<'a> {
     /// Listed workers first, in the config's order.
     pub views: &'a [WorkerView],
     pub dispatcher: &'a str,
+    /// How many workers each round of the incremental dispatcher adds.
+    pub step_size: usize,
     pub now: Timestamp,
 }
 
@@ -264,7 +265,7 @@ impl Placement<'_> {
     fn nominations(&self) -> Option<Vec<String>> {
         let limit = match self.dispatcher {
             ALL_AT_ONCE_DISPATCHER => usize::MAX,
-            INCREMENTAL_DISPATCHER => (self.rounds().0 + 1).saturating_mul(WORKERS_PER_ROUND),
+            INCREMENTAL_DISPATCHER => (self.rounds().0 + 1).saturating_mul(self.step_size),
             _ => return None,
         };
         let nominated = &self.workload.status().nominated_cluster_names;

@@ -28,6 +28,7 @@ impl Fixture {
         let client = Client::try_from(unused).unwrap();
         let writer = Writer::new(client.clone(), 0.0, 0, WriteFence::new(false));
         let context = Arc::new(Context {
+            cache: Default::default(),
             client,
             events: Recorder::new(writer.clone()).0,
             writer,

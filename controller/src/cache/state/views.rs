@@ -98,6 +98,11 @@ impl CacheState {
         })
     }
 
+    /// The number that orders Workloads which were queued within one second.
+    pub fn arrival(&self, key: &Key) -> Option<u64> {
+        self.workloads.get(key).map(|entry| entry.arrival)
+    }
+
     pub fn scheduler(&self) -> &Scheduler {
         &self.scheduler
     }

@@ -1,4 +1,5 @@
-//! The nodes and pods of the whole cluster. They are watched only once some flavor has a topology.
+//! The nodes and pods of the whole cluster. They are watched only once some flavor has a topology,
+//! or some job is elastic.
 
 use std::{
     collections::BTreeSet,
@@ -12,6 +13,7 @@ use crate::{
     api::nodes::{AnyPod, Node},
     cache::{Cache, CacheState},
     context::Context,
+    integrations::slices,
     runtime::{Key, Store, Watch, WorkQueue, key_of, lock},
 };
 
@@ -28,6 +30,8 @@ struct Indexes {
     hostnames: BTreeSet<(Name, Name)>,
     /// Pairs of a Workload and the name of one of its pods.
     pods: BTreeSet<(Key, Name)>,
+    /// The same for the pods of elastic jobs, by their first slice.
+    elastic: BTreeSet<(Key, Name)>,
 }
 
 impl NodeStores {
@@ -48,15 +52,23 @@ impl NodeStores {
     }
 
     pub fn pods_of(&self, workload: &Key) -> Vec<Arc<AnyPod>> {
-        let indexes = lock(&self.indexes);
-        let from = indexes.pods.range((workload.clone(), Name::default())..);
+        self.indexed(&lock(&self.indexes).pods, workload)
+    }
+
+    pub fn pods_of_slices(&self, first: &Key) -> Vec<Arc<AnyPod>> {
+        self.indexed(&lock(&self.indexes).elastic, first)
+    }
+
+    fn indexed(&self, index: &BTreeSet<(Key, Name)>, workload: &Key) -> Vec<Arc<AnyPod>> {
+        let from = index.range((workload.clone(), Name::default())..);
         let own = from.take_while(|it| it.0 == *workload);
         own.filter_map(|it| self.pods.get(&workload.sibling(&it.1)))
             .collect()
     }
 
-    /// Keeps the indexes current. `changed` gets each Workload with a pod that has changed.
-    pub fn keep_indexes(&self, changed: impl Fn(&Key) + Send + 'static) {
+    /// Keeps the indexes current. `changed` gets each Workload with a pod that has changed, and
+    /// whether it is a first slice.
+    pub fn keep_indexes(&self, changed: impl Fn(&Key, bool) + Send + 'static) {
         let indexes = self.indexes.clone();
         self.nodes.subscribe(move |key, old, new| {
             let [old, new] = [old, new].map(|it| Some((it?.hostname()?.into(), key.name.clone())));
@@ -66,12 +78,18 @@ impl NodeStores {
         });
         let indexes = self.indexes.clone();
         self.pods.subscribe(move |key, old, new| {
-            let [old, new] = [old, new]
+            let Indexes { pods, elastic, .. } = &mut *lock(&indexes);
+            let placed = [old, new]
                 .map(|it| Some((it?.member.as_ref()?.workload.clone(), key.name.clone())));
-            let pods = &mut lock(&indexes).pods;
-            old.iter().for_each(|it| _ = pods.remove(it));
-            old.iter().chain(&new).for_each(|it| changed(&it.0));
-            pods.extend(new);
+            let sliced = [old, new]
+                .map(|it| Some((it?.elastic.as_ref()?.first_slice.clone(), key.name.clone())));
+            for (index, [old, new], is_slice) in [(pods, placed, false), (elastic, sliced, true)] {
+                old.iter().for_each(|it| _ = index.remove(it));
+                old.iter()
+                    .chain(&new)
+                    .for_each(|it| changed(&it.0, is_slice));
+                index.extend(new);
+            }
         });
     }
 }
@@ -84,12 +102,25 @@ pub async fn run(context: Arc<Context>, cache: Cache, workloads: WorkQueue<Key>)
             needed.notify_one();
         }
     });
+    let needed = is_needed.clone();
+    stores.workloads.subscribe(move |_, old, new| {
+        if old.is_none() && new.is_some_and(|it| slices::is_elastic(&it.metadata)) {
+            needed.notify_one();
+        }
+    });
     is_needed.notified().await;
 
     let (NodeStores { nodes, pods, .. }, queue) = (&stores.nodes, workloads.clone());
+    let shared = context.clone();
     stores
         .nodes
-        .keep_indexes(move |workload| queue.add(workload.clone()));
+        .keep_indexes(move |workload, is_slice| match is_slice {
+            // The first slice itself may be gone.
+            true => slices::named_like(workload, &shared.stores)
+                .iter()
+                .for_each(|it| queue.add(key_of(&**it))),
+            false => queue.add(workload.clone()),
+        });
     let shared = context.clone();
     nodes.subscribe(move |_, old, new| {
         let health = |node: Option<&Arc<Node>>| {

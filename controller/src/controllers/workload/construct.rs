@@ -13,7 +13,7 @@ use crate::{
         PodSet, PriorityClassKind, PriorityClassRef, Quantity, StringMap, Workload, WorkloadSpec,
         names, pod::PodView,
     },
-    integrations::{self, QueuedJob},
+    integrations::{self, QueuedJob, slices},
 };
 
 /// The parts of a pod template that must be the same in a job and its Workload.
@@ -114,12 +114,26 @@ impl Planner<'_> {
     }
 
     pub(super) fn new_workload<J: QueuedJob>(&self, job: &J) -> Result<Workload, Missing> {
-        let (key, primary) = (job.workload_key(), job.primary());
+        let (mut key, primary) = (job.workload_key(), job.primary());
         let mut labels: StringMap = (self.copied_labels(job))
             .map(|(label, value)| (label.clone(), value.clone()))
             .collect();
         let mut annotations = primary.annotations().clone();
-        annotations.retain(|name, _| name.starts_with(names::PROVISIONING_ANNOTATION_PREFIX));
+        annotations.retain(|name, _| {
+            name.starts_with(names::PROVISIONING_ANNOTATION_PREFIX)
+                || name == names::GATED_BY_ANNOTATION
+        });
+        if J::CAN_BE_ELASTIC && slices::is_elastic(primary.meta()) {
+            key = key.sibling(&slices::next_name(
+                primary,
+                &slices::of(primary, self.stores),
+            ));
+            annotations.insert(names::ELASTIC_ANNOTATION.to_owned(), "true".to_owned());
+            annotations.insert(
+                names::SLICE_NAME_ANNOTATION.to_owned(),
+                key.name.to_string(),
+            );
+        }
         if J::IS_GROUP {
             annotations.insert(
                 names::GROUP_WORKLOAD_ANNOTATION.to_owned(),
@@ -280,7 +294,12 @@ impl Planner<'_> {
             }
             spec
         });
+        // A slice that has run keeps its quota whatever the job's size, until it is replaced.
+        let is_resizable = slices::is_elastic(&workload.metadata)
+            && workload.has_reservation()
+            && (workload.is_admitted() || workload.is_evicted());
         (actual.count == recorded.count
+            || is_resizable
             || (recorded.min_count.is_some() && Some(actual.count) == admitted_count))
             && self.min_count(actual, recorded.count) == self.min_count(recorded, recorded.count)
             && is_equivalent(&actual_pod.containers, &recorded_pod.containers, false)

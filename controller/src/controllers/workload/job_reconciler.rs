@@ -14,14 +14,16 @@ use super::{
     plan::{Step, Write},
     reconciler::{Error, Reconciler},
     refusal,
+    slice_reconciler::Next,
 };
 use crate::{
     api::{CheckState, Workload, names},
     cache::WorkloadView,
     context::Context,
     integrations::{
-        QueuedJob,
+        self, QueuedJob,
         owners::{self, ParentJob},
+        slices,
     },
     runtime::{Event, Key, Store, WorkQueue, WriteError, key_of, lock},
 };
@@ -34,12 +36,30 @@ pub(super) enum Outcome {
     None,
 }
 
+/// What was done for the slices of an elastic job.
+pub(super) enum Slices {
+    Wrote(Option<Duration>),
+    /// The job is to be treated as any other that has this Workload, or none.
+    AsUsual(Option<Box<WorkloadView>>, Option<Duration>),
+}
+
 pub(super) trait JobReconciler: Send + Sync {
     /// Whether this kind's jobs are plain pod groups.
     fn is_for_pod_groups(&self) -> bool;
 
     /// Whether a job of this kind manages the pod group whose Workload has this key.
     fn manages_pod_group(&self, key: &Key) -> bool;
+
+    /// The key under which an elastic job of this kind is reconciled, if `key` is that one or
+    /// names one of its slices.
+    fn slices_key(&self, key: &Key, workload: Option<&Workload>) -> Option<Key>;
+
+    /// Plans the writes that concern an elastic job's slices as a chain.
+    fn reconcile_slices<'a>(
+        &'a self,
+        reconciler: &'a Reconciler,
+        key: &'a Key,
+    ) -> BoxFuture<'a, Result<Slices, Error>>;
 
     /// `is_taken` says that a job of another kind has the Workload.
     fn reconcile<'a>(
@@ -108,6 +128,10 @@ fn start<J: QueuedJob>(
     (reconciler.store).subscribe(move |key, old, new| this.member_changed(key, old, new));
     let this = reconciler.clone();
     stores.workloads.subscribe(move |key, old, new| {
+        let slice = new.or(old).filter(|it| slices::is_elastic(it.meta()));
+        let of_slices = slice.and_then(|it| this.slices_key(key, Some(it)));
+        of_slices.iter().for_each(|it| this.queue.add(it.clone()));
+        let key = of_slices.as_ref().unwrap_or(key);
         this.record_check_messages(key, old, new);
         let members = this.members_of(key);
         if new.is_none() && (!members.is_empty() || this.manages_pod_group(key)) {
@@ -153,6 +177,41 @@ impl<J: QueuedJob> JobReconciler for JobReconcilerOf<J> {
             && (!self.members_of(key).is_empty() || J::further_member(key, &self.store).is_some())
     }
 
+    fn slices_key(&self, key: &Key, workload: Option<&Workload>) -> Option<Key> {
+        J::CAN_BE_ELASTIC.then_some(())?;
+        let owner = workload
+            .filter(|it| slices::is_elastic(it.meta()))
+            .and_then(Workload::owner);
+        let job = owner.and_then(|owner| {
+            self.store
+                .get(&key.sibling(&owner.name))
+                .filter(|it| it.meta().uid.as_ref() == Some(&owner.uid))
+        });
+        let key = job
+            .and_then(|it| J::workload_of(&it))
+            .unwrap_or_else(|| key.clone());
+        self.elastic_job(&key).map(|_| key)
+    }
+
+    fn reconcile_slices<'a>(
+        &'a self,
+        reconciler: &'a Reconciler,
+        key: &'a Key,
+    ) -> BoxFuture<'a, Result<Slices, Error>> {
+        async move {
+            let Some(job) = self.elastic_job(key) else {
+                return Ok(Slices::Wrote(None));
+            };
+            Ok(match reconciler.plan_slices(&*job) {
+                (Next::Write(step, view), _) => {
+                    Slices::Wrote(reconciler.execute(step, Some(&view), Some(&*job)).await?)
+                }
+                (Next::AsUsual(view), deadline) => Slices::AsUsual(view.map(Box::new), deadline),
+            })
+        }
+        .boxed()
+    }
+
     fn reconcile<'a>(
         &'a self,
         reconciler: &'a Reconciler,
@@ -193,6 +252,12 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
             .chain(new)
             .flat_map(|it| J::further_workloads_of(it));
         further.for_each(|workload| self.queue.add(workload));
+        if let Some(member) = new
+            .or(old)
+            .filter(|it| J::CAN_BE_ELASTIC && slices::is_elastic(it.meta()))
+        {
+            self.enqueue_slices(member);
+        }
         self.enqueue_descendants(old.into_iter().chain(new));
     }
 
@@ -231,6 +296,27 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         // The store changes a moment before the index does.
         members.retain(|member| J::workload_of(member).as_ref() == Some(key));
         J::from_members(members, workload, stores, config)
+    }
+
+    fn elastic_job(&self, key: &Key) -> Option<Arc<J>> {
+        self.members_of(key)
+            .iter()
+            .find(|it| slices::is_elastic(it.meta()))?;
+        let mut jobs = self.jobs_of(key, None).into_iter();
+        jobs.find(|it| {
+            self.parent_of(it).is_none() && integrations::prebuilt_workload(it.primary()).is_none()
+        })
+    }
+
+    /// The slices of a job that is gone are reconciled one by one. Those of an autoscaling parent
+    /// follow the size of its child.
+    fn enqueue_slices(&self, member: &J::Member) {
+        let Context { stores, config, .. } = &*self.context;
+        let of_parent = owners::managed_ancestor(member.meta(), stores, config)
+            .and_then(|it| it.workload(stores));
+        for slice in slices::of(member, stores).into_iter().chain(of_parent) {
+            self.queue.add(key_of(&*slice));
+        }
     }
 
     /// The managed job whose Workload this job runs on, if it is a child.
@@ -419,7 +505,11 @@ impl<J: QueuedJob> JobReconcilerOf<J> {
         }) else {
             return Ok(Some(Owner::Gone));
         };
-        let still_uses_it = J::workload_of(&member).as_ref() == Some(key)
+        let is_slice = slices::is_elastic(member.meta())
+            && slices::of(&member, stores)
+                .iter()
+                .any(|it| it.meta().uid == workload.meta().uid);
+        let still_uses_it = (is_slice || J::workload_of(&member).as_ref() == Some(key))
             && J::from_members(vec![Arc::new(member)], Some(workload), stores, config)
                 .iter()
                 .any(|job| self.parent_of(job).is_none());

@@ -19,7 +19,9 @@ use crate::{
     },
     cache::WorkloadView,
     controllers::requests,
-    integrations::{self, JobPatch, Phase, PodChanges, QueuedJob, owners::ParentJob},
+    integrations::{
+        self, JobPatch, Phase, PodChanges, QueuedJob, admission_gates, owners::ParentJob,
+    },
     runtime::{Event, key_of, patch},
 };
 
@@ -57,7 +59,7 @@ fn cleanup(job: &impl QueuedJob, workload: Option<&Workload>) -> Option<Step> {
 }
 
 /// Removes the finalizer first, so that the deletion is not mistaken for one by the job's user.
-fn delete_workload(workload: &Workload, message: &str) -> Step {
+pub(super) fn delete_workload(workload: &Workload, message: &str) -> Step {
     drop_finalizer(workload).unwrap_or_else(|| {
         Step::from(Write::Delete).with_job_event(
             "DeletedWorkload",
@@ -89,7 +91,7 @@ fn adopt<J: QueuedJob>(job: &J, workload: &Workload) -> Option<Step> {
     })
 }
 
-fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
+pub(super) fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
     let step = || {
         Step::from(Write::Patch(
             json!({"spec": patch::difference(&json!(workload.spec), &json!(spec))}),
@@ -100,6 +102,20 @@ fn update_spec(workload: &Workload, spec: &WorkloadSpec) -> Option<Step> {
             "UpdatedWorkload",
             format!("Updated Workload: {}", key_of(workload)),
         )
+    })
+}
+
+/// Takes from the Workload the admission gates that its job no longer has.
+fn sync_gates(job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
+    let (present, wanted) = (
+        admission_gates::of(workload),
+        admission_gates::of(job.primary()),
+    );
+    let kept = Vec::from_iter(present.iter().copied().filter(|it| wanted.contains(it)));
+    (kept != present).then(|| {
+        let list = Some(kept.join(",")).filter(|it| !it.is_empty());
+        Write::Patch(json!({"metadata": {"annotations": {names::GATED_BY_ANNOTATION: list}}}))
+            .into()
     })
 }
 
@@ -193,6 +209,7 @@ impl Planner<'_> {
         }
         let step = self
             .sync_labels(job, workload)
+            .or_else(|| sync_gates(job, workload))
             .or_else(|| self.resume(job, workload))
             .or_else(|| self.report_progress(job, workload))
             .or_else(|| self.evict_if_outgrown(job, workload))
@@ -283,7 +300,7 @@ impl Planner<'_> {
     }
 
     /// Copies a new queue name or priority class. A class that does not exist changes nothing.
-    fn sync_labels(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
+    pub(super) fn sync_labels(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
         let spec = &workload.spec;
         if !workload.has_reservation() && integrations::queue_name(job.primary()) != spec.queue_name
         {
@@ -354,11 +371,16 @@ impl Planner<'_> {
 
     /// Frees the quota of an evicted Workload once its stopped job has no pods left.
     fn release(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
+        let has_stopped = workload.is_evicted() && workload.has_reservation() && !self.is_busy(job);
+        has_stopped.then(|| self.release_quota(job, workload))?
+    }
+
+    pub(super) fn release_quota(&self, job: &impl QueuedJob, workload: &Workload) -> Option<Step> {
         let eviction = workload
             .status()
             .conditions
             .if_true(EVICTED)
-            .filter(|_| workload.has_reservation() && !self.is_busy(job))?;
+            .filter(|_| workload.has_reservation())?;
         let mut update = StatusUpdate::new(workload, self.now);
         update.set(
             REQUEUED,

@@ -13,6 +13,8 @@ mod pod_tests;
 mod progress;
 mod reconciler;
 mod refusal;
+mod slice_reconciler;
+mod slice_rules;
 mod status_update;
 #[cfg(test)]
 mod tests;

@@ -4,14 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use jiff::Timestamp;
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use serde_json::json;
 
 use super::{
-    job_reconciler::{JobReconciler, Outcome},
+    job_reconciler::{JobReconciler, Outcome, Slices},
     member_index::ChildIndex,
     plan::{Missing, Planner, Step, Write},
-    refusal,
+    refusal, slice_reconciler,
 };
 use crate::{
     api::{Workload, WorkloadStatus, conditions::PREEMPTED, names},
@@ -41,7 +41,8 @@ pub(super) enum Error {
 
 pub(super) struct Reconciler {
     pub context: Arc<Context>,
-    cache: Cache,
+    pub cache: Cache,
+    queue: WorkQueue<Key>,
     job_reconcilers: Vec<Arc<dyn JobReconciler>>,
 }
 
@@ -69,6 +70,7 @@ pub fn run(context: Arc<Context>, cache: Cache, queue: WorkQueue<Key>) -> impl F
     let reconciler = Reconciler {
         context,
         cache,
+        queue: queue.clone(),
         job_reconcilers,
     };
     async move {
@@ -100,15 +102,40 @@ async fn write_all(
 
 impl Reconciler {
     async fn reconcile(&self, key: Key) -> Result<Option<Duration>, Error> {
-        let view = self.cache.view_for_write(&key);
+        let workload = self.context.stores.workloads.get(&key);
+        let elastic = (self.job_reconcilers.iter())
+            .find_map(|it| Some((it, it.slices_key(&key, workload.as_deref())?)));
+        let Some((job_reconciler, slices_key)) = elastic else {
+            return self
+                .reconcile_view(&key, self.cache.view_for_write(&key))
+                .await;
+        };
+        if slices_key != key {
+            self.queue.add(slices_key);
+            return Ok(None);
+        }
+        match job_reconciler.reconcile_slices(self, &key).await? {
+            Slices::Wrote(delay) => Ok(delay),
+            Slices::AsUsual(view, deadline) => {
+                let delay = self.reconcile_view(&key, view.map(|it| *it)).await?;
+                Ok(delay.into_iter().chain(deadline).min())
+            }
+        }
+    }
+
+    async fn reconcile_view(
+        &self,
+        key: &Key,
+        view: Option<WorkloadView>,
+    ) -> Result<Option<Duration>, Error> {
         let mut idle = None;
-        let has_parent = (self.job_reconcilers.iter()).any(|it| it.manages_pod_group(&key));
+        let has_parent = (self.job_reconcilers.iter()).any(|it| it.manages_pod_group(key));
         for job_reconciler in &self.job_reconcilers {
             if has_parent && job_reconciler.is_for_pod_groups() {
                 continue;
             }
             match job_reconciler
-                .reconcile(self, &key, view.as_ref(), idle.is_some())
+                .reconcile(self, key, view.as_ref(), idle.is_some())
                 .await?
             {
                 Outcome::Wrote(delay) => return Ok(delay),
@@ -132,13 +159,27 @@ impl Reconciler {
 
     async fn place_pods(&self, workload: &Workload) -> Result<(), WriteError> {
         let Context { stores, config, .. } = &*self.context;
-        let Some(writes) = AssignedNodes::of(workload, stores, config).map(|it| it.pod_writes())
-        else {
-            return Ok(());
-        };
+        // Both kinds of write replace a pod's list of gates, so they are made one after the other.
+        let (mut gate, mut writes) = (
+            names::ELASTIC_GATE,
+            slice_reconciler::ungating(workload, stores),
+        );
+        if let Some(nodes) = writes
+            .is_empty()
+            .then(|| AssignedNodes::of(workload, stores, config))
+            .flatten()
+        {
+            (gate, writes) = (names::TOPOLOGY_GATE, nodes.pod_writes());
+        }
         let write = |(pod, patch, event): PodWrite| async move {
+            let ungates = usize::from(matches!(patch, JobPatch::Object(_)));
             self.write_member(&stores.nodes.pods, &*pod, patch, event.as_slice())
-                .await
+                .await?;
+            self.context
+                .metrics
+                .counters
+                .ungated(gate, workload, ungates);
+            Ok(())
         };
         write_all(Vec::from_iter(writes.into_iter().map(write))).await
     }
@@ -159,12 +200,26 @@ impl Reconciler {
         let Some(job) = job else {
             return self.write_workload(step, view).await;
         };
+        let counters = &self.context.metrics.counters;
         let events = std::mem::take(&mut step.job_events);
         if let Write::Job(write) = step.write {
+            let (is_for_pods, count) = (
+                write.is_for_pods || J::Member::kind(&()) == "Pod",
+                write.patches.len(),
+            );
             self.write_job(job, write, &events).await?;
+            if let Some(view) =
+                view.filter(|_| is_for_pods && events.iter().any(|it| it.reason == "Started"))
+            {
+                counters.ungated(names::ADMISSION_GATE, &view.workload, count);
+            }
             return Ok(None);
         }
+        let creates = matches!(step.write, Write::Create(_));
         let retry = self.write_workload(step, view).await?;
+        if creates {
+            counters.created_workload(&J::Member::kind(&()), job.primary().meta());
+        }
         if retry.is_none() {
             for event in events {
                 self.context.events.record(job.primary(), event);

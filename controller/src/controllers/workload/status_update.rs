@@ -80,12 +80,15 @@ impl<'a> StatusUpdate<'a> {
             false,
             inadmissible_reason.reason,
             &inadmissible_reason.message,
-        ) && inadmissible_reason.reason == conditions::reason::PENDING
-        {
-            self.events.push(Event::warning(
-                inadmissible_reason.reason,
-                &inadmissible_reason.message,
-            ));
+        ) {
+            let InadmissibleReason { reason, message } = inadmissible_reason;
+            match *reason {
+                conditions::reason::PENDING => self.events.push(Event::warning(*reason, message)),
+                conditions::reason::ADMISSION_GATED => {
+                    self.events.push(Event::normal(*reason, message))
+                }
+                _ => {}
+            }
         }
         self.withdraw_admission();
         let Some(requests) = requests else { return };

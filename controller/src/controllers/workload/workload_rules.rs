@@ -13,11 +13,13 @@ use crate::{
     api::{
         CheckState, StopPolicy, Workload,
         conditions::{
-            ADMITTED, DEACTIVATION_TARGET, FINISHED, PODS_READY, PREEMPTED, REQUEUED, reason,
+            ADMITTED, DEACTIVATION_TARGET, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED,
+            REQUEUED, reason,
         },
         names,
     },
     cache::WorkloadView,
+    integrations::admission_gates,
     runtime::Event,
 };
 use kueue_conformance_scheduler::Decision;
@@ -138,6 +140,16 @@ impl Planner<'_> {
     fn advance_pending(&self, view: &WorkloadView, update: &mut StatusUpdate) {
         update.withdraw_admission();
         self.requeue(view, update);
+        let waiting = update.status.conditions.if_false(QUOTA_RESERVED);
+        if waiting.is_some_and(|it| it.reason == reason::ADMISSION_GATED)
+            && admission_gates::of(&*view.workload).is_empty()
+        {
+            const MESSAGE: &str = "All admission gates are removed";
+            update.set(QUOTA_RESERVED, false, reason::PENDING, MESSAGE);
+            update
+                .events
+                .push(Event::normal("AdmissionGateCleared", MESSAGE));
+        }
         match &view.decision {
             // The write of a reservation can only add fields, so the next write removes checks that
             // no longer apply.

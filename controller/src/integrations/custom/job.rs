@@ -12,7 +12,7 @@ use crate::{
     context::Stores,
     integrations::{
         self, Conflict, JobPatch, JobWrite, Phase, PodChanges, QueuedJob, metadata,
-        owners::ParentJob, pod::Pod,
+        owners::ParentJob, pod::Pod, slices,
     },
     runtime::{Key, patch},
 };
@@ -88,6 +88,7 @@ impl<const N: usize> QueuedJob for CustomJob<N> {
     type Member = Custom<N>;
 
     const CAN_BE_CHILD: bool = true;
+    const CAN_BE_ELASTIC: bool = KINDS[N].can_be_elastic;
     const DERIVES_TEMPLATES: bool = KINDS[N].derives_templates;
 
     fn workload_of(job: &Custom<N>) -> Option<Key> {
@@ -188,6 +189,9 @@ impl<const N: usize> ParentJob for Custom<N> {
     }
 
     fn workload(&self, stores: &Stores) -> Option<Arc<Workload>> {
+        if slices::is_elastic(&self.0.metadata) {
+            return slices::current(&slices::of(self, stores)).cloned();
+        }
         let workload = stores.workloads.get(&metadata::workload_key(self));
         workload.filter(|it| {
             it.owner()

@@ -41,6 +41,9 @@ const RBAC: &[Rule] = &[
     Rule::on("finalizers", &["update"]),
 ];
 
+/// The parameter of RayCluster's types.
+const RAY_CLUSTER: usize = 9;
+
 macro_rules! kinds {
     ($($number:literal $description:expr,)*) => {
         /// A kind's place in this list is the parameter of its types.
@@ -92,6 +95,7 @@ struct Description {
     derives_templates: bool,
     /// Whether a group of its pod sets must be a leader and its workers.
     has_paired_groups: bool,
+    can_be_elastic: bool,
     /// False for an object that has no pods of its own.
     is_queueable: fn(&Body) -> bool,
     /// The error says why the object has no pod sets.
@@ -139,6 +143,7 @@ impl Description {
         changes_only_while_suspended: false,
         derives_templates: false,
         has_paired_groups: false,
+        can_be_elastic: false,
         is_queueable: |_| true,
         roles: |_, _| Ok(Vec::new()),
         state: |_, _| State::default(),

@@ -4,11 +4,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Body, Description, Role, State,
+    Body, Custom, Description, Role, State,
     object::{at, count, items, push, slot, text},
 };
 use crate::{
     api::{Quantity, conditions::reason},
+    context::Stores,
+    integrations::{owners, slices},
+    runtime::Key,
     webhooks::FieldErrors,
 };
 
@@ -22,6 +25,7 @@ const RAY: Description = Description {
     group: "ray.io",
     operator: "ray.io/kuberay-operator",
     has_paired_groups: true,
+    can_be_elastic: true,
     ..Description::USUAL
 };
 
@@ -40,7 +44,14 @@ pub const RAY_SERVICE: Description = Description {
     kind: "RayService",
     plural: "rayservices",
     suspend: "/rayClusterConfig/suspend",
-    roles: |service, _| Ok(cluster_roles(service, OF_SERVICE)),
+    roles: |service, stores| {
+        Ok(as_autoscaled(
+            cluster_roles(service, OF_SERVICE),
+            service,
+            OF_SERVICE,
+            stores,
+        ))
+    },
     state: |service, _| serving(service.is("Ready")),
     validate: |errors, service| validate_cluster(errors, service, OF_SERVICE),
     ..RAY
@@ -51,7 +62,7 @@ pub const RAY_JOB: Description = Description {
     kind: "RayJob",
     plural: "rayjobs",
     is_queueable: |job| !selects_cluster(job),
-    roles: |job, _| Ok(job_roles(job)),
+    roles: |job, stores| Ok(as_autoscaled(job_roles(job), job, OF_JOB, stores)),
     state: job_state,
     validate: validate_job,
     ..RAY
@@ -89,6 +100,18 @@ fn cluster_roles(object: &Body, cluster: &str) -> Vec<Role> {
     {
         cover_clean_up(&mut head.template);
     }
+    if spec["enableInTreeAutoscaling"] == true {
+        let usual = json!({"cpu": "500m", "memory": "512Mi"});
+        let resources = match &spec["autoscalerOptions"]["resources"] {
+            Value::Null => json!({"requests": usual, "limits": usual}),
+            given => given.clone(),
+        };
+        push(
+            &mut head.template,
+            "/spec/containers",
+            json!({"name": "autoscaler", "resources": resources}),
+        );
+    }
     let workers = items(&spec["workerGroupSpecs"])
         .iter()
         .enumerate()
@@ -103,6 +126,36 @@ fn cluster_roles(object: &Body, cluster: &str) -> Vec<Role> {
             )
         });
     [head].into_iter().chain(workers).collect()
+}
+
+/// Ray's autoscaler changes the RayCluster, and not the object that it was made from.
+fn as_autoscaled(mut roles: Vec<Role>, object: &Body, cluster: &str, stores: &Stores) -> Vec<Role> {
+    let autoscales = object.field(cluster)["enableInTreeAutoscaling"] == true;
+    let status = [&object.status, &object.status["activeServiceStatus"]];
+    let name = status
+        .into_iter()
+        .find_map(|it| it["rayClusterName"].as_str())
+        .filter(|_| autoscales);
+    let namespace = object.metadata.namespace.as_deref().unwrap_or_default();
+    let running = name.and_then(|it| {
+        stores
+            .of::<Custom<{ super::RAY_CLUSTER }>>()
+            .get(&Key::new(namespace, it))
+    });
+    let is_own = |it: &Body| {
+        owners::controller_of(&it.metadata).map(|it| &it.uid) == object.metadata.uid.as_ref()
+    };
+    for scaled in running
+        .iter()
+        .filter(|it| is_own(&it.0))
+        .flat_map(|it| cluster_roles(&it.0, ""))
+    {
+        roles
+            .iter_mut()
+            .filter(|it| it.name == scaled.name)
+            .for_each(|it| it.count = scaled.count);
+    }
+    roles
 }
 
 /// With fault tolerance, KubeRay runs a Job of this size in place of the head when the cluster goes.
@@ -171,11 +224,11 @@ fn validate_cluster(errors: &mut FieldErrors, object: &Body, cluster: &str) {
         object.field(cluster),
         format!("spec{}", cluster.replace('/', ".")),
     );
-    if spec["enableInTreeAutoscaling"] == true {
+    if spec["enableInTreeAutoscaling"] == true && !slices::is_elastic(&object.metadata) {
         errors.invalid(
             format_args!("{path}.enableInTreeAutoscaling"),
             true,
-            "a queued cluster cannot grow beyond its reservation",
+            "only an elastic job can grow beyond its reservation",
         );
     }
     let groups = items(&spec["workerGroupSpecs"]);

@@ -11,7 +11,7 @@ use crate::{
     api::names,
     context::Context,
     controllers::namespaces,
-    integrations::{self, owners},
+    integrations::{self, owners, slices},
     webhooks::{
         AdmissionRequest, Webhook, WebhookResult, any_job, check_fields,
         topology::{self, Template},
@@ -52,6 +52,15 @@ async fn handle_mutation<const N: usize>(
         }
         *slot(&mut job.0.spec, kind.suspend) = json!(true);
         (kind.prepare)(&mut job.0.spec);
+        if kind.can_be_elastic && slices::is_elastic(&job.0.metadata) {
+            for role in (kind.roles)(&job.0, stores).unwrap_or_default() {
+                job.0
+                    .spec
+                    .pointer_mut(&role.pointer)
+                    .into_iter()
+                    .for_each(slices::add_gate);
+            }
+        }
         quote_fractions(&mut job.0.spec);
         operations.push(any_job::set("/spec", &job.0.spec));
     }
@@ -107,7 +116,6 @@ async fn handle_validation<const N: usize>(
                 return;
             }
             (kind.validate)(errors, &job.0);
-            any_job::refuse_unsupported(errors, job);
             match (kind.roles)(&job.0, stores) {
                 Err(problem) => errors.forbidden("spec", problem),
                 Ok(roles) => {
@@ -120,6 +128,11 @@ async fn handle_validation<const N: usize>(
                     };
                     let templates = Vec::from_iter(roles.iter().map(template));
                     topology::validate(errors, &templates);
+                    let annotations = Vec::from_iter(roles.iter().map(Role::annotations));
+                    match kind.can_be_elastic {
+                        true => slices::validate(errors, job, &annotations, stores, config),
+                        false => slices::refuse(errors, job),
+                    }
                     if kind.has_paired_groups {
                         topology::require_pairs(errors, &templates);
                     }

@@ -110,6 +110,7 @@ impl QueuedJob for Job {
     type Member = Self;
 
     const CAN_BE_CHILD: bool = true;
+    const CAN_BE_ELASTIC: bool = true;
 
     fn workload_of(job: &Self) -> Option<Key> {
         Some(job.workload_key())

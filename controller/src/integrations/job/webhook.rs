@@ -12,7 +12,7 @@ use crate::{
     config::Configuration,
     context::{Context, Stores},
     controllers::namespaces,
-    integrations::{self, owners},
+    integrations::{self, owners, slices},
     runtime::Version,
     webhooks::{
         AdmissionRequest, FieldErrors, Webhook, WebhookResult,
@@ -43,7 +43,21 @@ async fn handle_validation(context: Arc<Context>, request: AdmissionRequest<Job>
     if needs_newer_server(job, old, server.get().as_ref()) {
         server.refresh(&context.client).await;
     }
-    check_fields(|errors| validate(errors, job, old, server.get().as_ref(), &context.stores))
+    let Context { stores, config, .. } = &*context;
+    check_fields(|errors| {
+        validate(errors, job, old, server.get().as_ref(), stores);
+        errors.add_if_new(job, old, |errors, job| {
+            if slices::is_elastic(&job.metadata) && integrations::is_managed(job, stores, config) {
+                slices::validate(
+                    errors,
+                    job,
+                    &[job.spec.template.annotations()],
+                    stores,
+                    config,
+                );
+            }
+        });
+    })
 }
 
 fn is_suspended(job: &Job) -> bool {
@@ -63,6 +77,11 @@ pub fn default(mut job: Job, stores: &Stores, config: &Configuration) -> Vec<Val
     }
     if integrations::is_managed(&job, stores, config) {
         operations.push(set("/spec/suspend", true));
+        if slices::is_elastic(&job.metadata) {
+            let mut template = job.spec.template.to_value();
+            slices::add_gate(&mut template);
+            operations.push(set("/spec/template", template));
+        }
     }
     if job
         .spec
@@ -101,7 +120,6 @@ pub fn validate(
         );
     }
     errors.add_if_new(job, old, |errors, job| {
-        any_job::refuse_unsupported(errors, job);
         if !integrations::queue_name(job).is_empty() {
             let template = Template::new(
                 "spec.template.",

@@ -301,7 +301,7 @@ fn validate(errors: &mut FieldErrors, set: &LeaderWorkerSet) {
     if !set.is_queued() {
         return;
     }
-    any_job::refuse_unsupported(errors, set);
+    crate::integrations::slices::refuse(errors, set);
     let template = |((field, template), pod_set): ((_, &PodTemplate), PodSet)| {
         Template::new(
             format!("spec.leaderWorkerTemplate.{field}."),

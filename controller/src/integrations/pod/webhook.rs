@@ -250,7 +250,7 @@ fn validate_metadata(errors: &mut FieldErrors, pod: &Pod) {
     };
     errors.one_of(label_path(names::MANAGED_LABEL), managed, &["true"]);
     any_job::validate(errors, pod);
-    any_job::refuse_unsupported(errors, pod);
+    crate::integrations::slices::refuse(errors, pod);
     topology::validate(errors, &[Template::new("", pod.annotations().clone(), 0)]);
 
     let size_path = annotation_path(names::GROUP_SIZE_ANNOTATION);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use super::Entry;
-use crate::{JobKind, Kind, Object, job_kind, key, kind};
+use crate::{JobKind, Kind, Object, job_kind, key, kind, slices};
 
 /// The latest version of each object, by kind and [key](crate::key).
 #[derive(Clone, Debug, Default)]
@@ -64,8 +64,11 @@ impl State {
             .filter(|object| self.descends_from(object, origin, 4))
             .collect();
         found.sort_by_key(|object| {
+            // Two slices may be created within one second, and the older is written last.
             (
+                !slices::is_replaced(object),
                 object["metadata"]["creationTimestamp"].text(),
+                slices::to_replace(self, object).is_some(),
                 object.revision(),
             )
         });
@@ -92,6 +95,16 @@ impl State {
     /// The newest Workload of a job.
     pub fn workload_of(&self, job: &str) -> Option<&Value> {
         self.descendants(kind::WORKLOAD, job).pop()
+    }
+
+    /// The same, or the slice on which an elastic job runs while a larger one waits.
+    pub fn current_workload_of(&self, job: &str) -> Option<&Value> {
+        let newest = self.workload_of(job)?;
+        Some(
+            slices::to_replace(self, newest)
+                .filter(|_| !newest.is("Admitted"))
+                .unwrap_or(newest),
+        )
     }
 
     /// The pods of a job that have neither ended nor been deleted.

@@ -9,6 +9,7 @@ use crate::{
     history::State,
     items, kind,
     quantity::Quantity,
+    slices,
 };
 
 /// The invariant as a failure states it.
@@ -57,6 +58,14 @@ pub fn check_queue(state: &State, queue: &Value, part: Part, rules: &Rules) -> R
         Part::Reserving
             if state.get(kind::CLUSTER_QUEUE, cluster_queue).is_none()
                 && queue["status"]["reservingWorkloads"].number() == 0 =>
+        {
+            None
+        }
+        // While two slices of one job hold quota, the documents do not say what is counted.
+        Part::Reserving
+            if state
+                .all(kind::WORKLOAD)
+                .any(|it| slices::is_superseded(state, it)) =>
         {
             None
         }
@@ -158,7 +167,7 @@ fn pending_mismatch<'a>(
     (!is_right).then(|| ("pendingWorkloads", actual.to_string(), queued.to_string()))
 }
 
-/// A Workload in back-off or on hold, or a pod group that lacks pods, waits outside the queue, so
+/// A Workload in back-off, gated or on hold, or a pod group that lacks pods, waits outside the queue, so
 /// it may or may not be counted.
 fn may_be_held_back(workload: &Value) -> bool {
     workload
@@ -166,6 +175,7 @@ fn may_be_held_back(workload: &Value) -> bool {
         .is_some_and(|requeued| requeued["status"] == "False")
         || workload.is("WaitingForReplacementPods")
         || workload.is_on_hold()
+        || workload.has_admission_gate()
         || !workload["status"]["requeueState"]["requeueAt"].is_null()
         || items(&workload["status"]["admissionChecks"])
             .iter()

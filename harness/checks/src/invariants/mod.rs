@@ -5,6 +5,7 @@ pub(crate) mod checks;
 mod finality;
 mod gate;
 mod quota;
+mod resize;
 pub mod single;
 pub(crate) mod spec_versions;
 mod topology;
@@ -39,7 +40,7 @@ pub struct Violation {
 
 type Check = fn(&History) -> Result<(), ReplayError>;
 
-const ON_ONE_CLUSTER: [(&str, &str, Check); 7] = [
+const ON_ONE_CLUSTER: [(&str, &str, Check); 8] = [
     (
         "final",
         "a finished or deactivated Workload gains no reservation",
@@ -59,6 +60,11 @@ const ON_ONE_CLUSTER: [(&str, &str, Check); 7] = [
         "gate",
         "a Job is unsuspended, or a pod ungated, only while its Workload is admitted",
         gate::check_history,
+    ),
+    (
+        "resize",
+        "a pod of an elastic job is ungated only if an admitted slice covers it",
+        resize::check_history,
     ),
     (
         "room",

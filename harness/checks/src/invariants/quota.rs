@@ -11,6 +11,7 @@ use crate::{
     history::{History, ReplayError, State},
     kind,
     quota_tree::Tree,
+    slices,
 };
 
 /// Bounds the work when many edits are unacknowledged at once.
@@ -64,7 +65,9 @@ fn check_fit(
         .try_for_each(|key| {
             let usage = |queue: &Value| {
                 let holders = state.all(kind::WORKLOAD).filter(|workload| {
-                    workload.holds_quota() && usage::cluster_queue(workload) == queue.name()
+                    workload.holds_quota()
+                        && usage::cluster_queue(workload) == queue.name()
+                        && !slices::is_superseded(state, workload)
                 });
                 let total = usage::total(holders, Reclaim::FromGranted);
                 total.get(key).copied().unwrap_or_default()

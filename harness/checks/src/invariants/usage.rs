@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{Object, items, quantity::Quantity};
+use crate::{Object, items, quantity::Quantity, slices};
 
 /// Amounts by flavor and resource. Zero amounts are left out.
 pub type Usage = BTreeMap<(String, String), Quantity>;
@@ -94,6 +94,7 @@ fn pods(workload: &Value, assignment: &Value, reclaim: Reclaim) -> (i64, i64) {
         .iter()
         .any(|set| set["name"] == assignment["name"] && !set["minCount"].is_null());
     let charged = match reclaim {
+        Reclaim::Never if slices::is_elastic(workload) => granted.min(requested),
         Reclaim::Never => granted,
         Reclaim::DownTo(least) => {
             (pods(workload, assignment, Reclaim::FromGranted).0).max(least.min(granted))

@@ -33,7 +33,7 @@ pub fn charges_match(context: &Context) -> Result<(), String> {
 pub fn undercharge(context: &Context, state: &State, workload: &Value) -> Option<String> {
     let (mut asked, mut held) = (Requests::new(), Requests::new());
     for pod in running_pods(state, workload) {
-        let charge = requests::charge(&pod["spec"], context.snapshot.configuration)?;
+        let charge = requests::charge(state, pod, &pod["spec"], context.snapshot.configuration)?;
         requests::add(&mut asked, charge.least);
     }
     let reserved = usage::total([workload], Reclaim::Never).into_iter();
@@ -72,7 +72,13 @@ fn overcharge(context: &Context, workload: &Value) -> Option<String> {
         let created = &versions.of(pod).first()?.object;
         requests::raise(
             &mut most,
-            requests::charge(&created["spec"], snapshot.configuration)?.most,
+            requests::charge(
+                snapshot.state,
+                pod,
+                &created["spec"],
+                snapshot.configuration,
+            )?
+            .most,
         );
     }
     let count = assignment["count"].as_i64().filter(|count| *count > 0)?;
@@ -103,7 +109,7 @@ fn template_mismatch(context: &Context, workload: &Value) -> Option<String> {
         let mut sets = items(&workload["spec"]["podSets"]).iter();
         let set = sets.find(|set| set["name"] == assignment["name"])?;
         let pod = defaults::apply(snapshot.state, workload, &set["template"]["spec"])?;
-        let charge = requests::charge(&pod, snapshot.configuration)?;
+        let charge = requests::charge(snapshot.state, workload, &pod, snapshot.configuration)?;
         let (count, usage) = (assignment["count"].as_i64()?, &assignment["resourceUsage"]);
         let charged = usage.as_object().into_iter().flat_map(|it| it.keys());
         let mut resources = charge.most.keys().chain(charged).filter(|it| *it != "pods");

@@ -8,14 +8,23 @@ use crate::{
     job_kind::{Hold, Role},
     kind, label,
     pod::requests,
+    slices,
 };
 
 pub fn workloads_match_their_jobs(context: &Context) -> Result<(), String> {
     let (snapshot, versions) = (context.snapshot, &context.versions);
     first_error(
         workloads::queued_jobs(snapshot).filter_map(|(job_kind, job)| {
-            let workload = workloads::workloads_of(snapshot.state, job).next()?;
-            if workloads::is_prebuilt(job)
+            let own = workloads::workloads_of(snapshot.state, job);
+            let workload = own.min_by_key(|it| slices::to_replace(snapshot.state, it).is_none())?;
+            // An autoscaler sets the size elsewhere, and pods that have ended need no larger slice.
+            let is_sized_otherwise = slices::is_elastic(job)
+                && (job["spec"]
+                    .to_string()
+                    .contains(r#""enableInTreeAutoscaling":true"#)
+                    || job["status"]["succeeded"].number() + job["status"]["failed"].number() > 0);
+            if is_sized_otherwise
+                || workloads::is_prebuilt(job)
                 || versions.user_changed(workload, |it| {
                     (&it["spec"]["queueName"], &it["spec"]["podSets"])
                 })
@@ -38,6 +47,8 @@ pub fn workloads_match_their_jobs(context: &Context) -> Result<(), String> {
                     "is in the queue {}, and its job names {queue}",
                     spec["queueName"]
                 )
+            } else if workload.has_admission_gate() && !job.has_admission_gate() {
+                "has an admission gate that its job has lost".to_owned()
             } else if let Some(problem) = job_kind
                 .operator
                 .and_then(|_| wrong_pod_set(sets, &job_kind.roles(snapshot.state, job)))

@@ -5,6 +5,7 @@
 mod charge;
 mod dispatch;
 mod effects;
+mod elastic;
 mod gated;
 mod mirroring;
 mod placement;
@@ -183,6 +184,11 @@ const AT_REST: &[Promise] = &[
             workloads::admitted_jobs_start(context.snapshot)
                 .and_then(|()| gated::admitted_pods_start(context))
         },
+    },
+    Promise {
+        name: "slices",
+        text: "an elastic job runs on one slice, and starts the pods which that covers",
+        check: elastic::slices_follow_their_jobs,
     },
     Promise {
         name: "assignment",

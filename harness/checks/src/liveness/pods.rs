@@ -10,6 +10,7 @@ use crate::{
     job_kind::Hold,
     kind, label,
     pod::defaults,
+    slices,
 };
 
 /// Parts of the messages with which the API server refuses a pod for what its template says.
@@ -62,7 +63,7 @@ pub fn pods_of<'a>(state: &'a State, workload: &'a Value) -> impl Iterator<Item 
 }
 
 pub fn running_pods<'a>(state: &'a State, workload: &'a Value) -> impl Iterator<Item = &'a Value> {
-    pods_of(state, workload).filter(|pod| !pod.is_gated())
+    pods_of(state, workload).filter(|pod| !pod.is_gated() && !slices::is_gated(pod))
 }
 
 pub fn admitted(state: &State) -> impl Iterator<Item = &Value> {
@@ -99,7 +100,10 @@ pub fn at_each_start(
             context.snapshot.can_predict_pods
                 && !history.own_writes.contains(&moment.entry.revision)
                 && !pod.is_gated()
-                && moment.previous.is_none_or(Object::is_gated)
+                && !slices::is_gated(pod)
+                && moment
+                    .previous
+                    .is_none_or(|it| it.is_gated() || slices::is_gated(it))
         };
         let error = moment.written(kind::POD).filter(starts).and_then(|pod| {
             let workload = admitted(moment.state).find(|it| belongs_to(moment.state, pod, it))?;

@@ -6,17 +6,18 @@ use serde_json::{Value, json};
 use super::{
     Key, cluster_queue_of,
     fit::{self, Demand},
-    is_waiting, nominal_quota, priority,
+    is_waiting, nominal_quota, orders_by_usage, priority,
     window::{Window, replay},
 };
 use crate::{
     Object,
-    history::Entry,
+    history::{Entry, State},
     invariants::usage,
     items, kind,
     liveness::{Context, queues::is_open},
     quantity::Quantity,
     selector::selects_namespace,
+    slices,
     waiting::{Waiting, was_tried},
 };
 
@@ -48,6 +49,10 @@ pub fn admissions_are_eligible(context: &Context) -> Result<(), String> {
             {
                 "that does not select its namespace"
             }
+            _ if workload.has_admission_gate() => "it has an admission gate",
+            _ if changes_flavors(state, workload) => {
+                "in other flavors than the slice that it replaces"
+            }
             _ if !has_permitted_counts(workload) => "with a number of pods that it does not allow",
             _ => return None,
         };
@@ -56,6 +61,21 @@ pub fn admissions_are_eligible(context: &Context) -> Result<(), String> {
             workload.name(),
             queue.name()
         ))
+    })
+}
+
+fn changes_flavors(state: &State, slice: &Value) -> bool {
+    fn assignments(slice: &Value) -> &[Value] {
+        items(&slice["status"]["admission"]["podSetAssignments"])
+    }
+    let replaced = slices::to_replace(state, slice).into_iter();
+    let mut pairs = replaced.flat_map(|old| assignments(old).iter().zip(assignments(slice)));
+    pairs.any(|(old, new): (&Value, &Value)| {
+        let mut held = old["flavors"].as_object().into_iter().flatten();
+        old["name"] == new["name"]
+            && held.any(|(resource, flavor)| {
+                new["flavors"].get(resource).is_some_and(|it| it != flavor)
+            })
     })
 }
 
@@ -81,6 +101,7 @@ pub fn admissions_keep_order(context: &Context) -> Result<(), String> {
         let workload = moment.new_reservation()?;
         let queue = cluster_queue_of(moment.state, workload)?;
         if queue["spec"]["queueingStrategy"] != "StrictFIFO"
+            || orders_by_usage(queue)
             || queue["spec"]["namespaceSelector"] != json!({})
         {
             return None;

@@ -6,6 +6,7 @@ use super::Key;
 use crate::{
     Object,
     history::State,
+    invariants::usage::{self, Reclaim, Usage},
     items, kind,
     liveness::Snapshot,
     pod::{
@@ -14,8 +15,9 @@ use crate::{
         requests::{self, Requests},
     },
     quantity::Quantity,
+    slices,
     topology::{
-        Request,
+        Request, placed_sets,
         room::{Room, Wanted},
     },
 };
@@ -24,6 +26,8 @@ use crate::{
 pub struct Demand<'a> {
     pub requests: Requests,
     sets: Vec<Wanted<'a>>,
+    /// What the slice to be replaced holds. It fixes the flavors, and is not in `requests`.
+    held: Usage,
 }
 
 impl<'a> Demand<'a> {
@@ -47,6 +51,7 @@ impl<'a> Demand<'a> {
         let mut demand = Self {
             requests: Requests::new(),
             sets: Vec::new(),
+            held: Usage::new(),
         };
         for set in items(&workload["spec"]["podSets"]) {
             let pod = defaults::apply(state, workload, &set["template"]["spec"])?;
@@ -60,7 +65,7 @@ impl<'a> Demand<'a> {
                 .filter(|_| may_shrink)
                 .unwrap_or(left)
                 .min(left);
-            let each = requests::charge(&pod, snapshot.configuration)?.most;
+            let each = requests::charge(state, workload, &pod, snapshot.configuration)?.most;
             let each = each.into_iter().chain([("pods".to_owned(), Quantity::ONE)]);
             requests::add(
                 &mut demand.requests,
@@ -71,6 +76,19 @@ impl<'a> Demand<'a> {
                 request: Request::of(set),
                 count,
             });
+        }
+        if let Some(replaced) = slices::to_replace(state, workload) {
+            // Only for one pod set that grows, outside any topology, is the difference a promise.
+            let is_simple = demand.sets.len() == 1
+                && placed_sets(replaced).next().is_none()
+                && !replaced.is("Evicted");
+            demand.held = is_simple.then(|| usage::total([replaced], Reclaim::FromRequested))?;
+            for ((_, resource), held) in &demand.held {
+                demand
+                    .requests
+                    .entry(resource.clone())
+                    .and_modify(|it| *it = it.above(*held));
+            }
         }
         Some(demand)
     }
@@ -117,7 +135,11 @@ impl<'a> Demand<'a> {
                     .iter()
                     .all(|it| !it.request.needs_topology() && it.request.unconstrained.is_none()),
             };
-            can_place && self.sets.iter().all(|it| suits(flavor, &it.pod))
+            let moves = self
+                .held
+                .keys()
+                .any(|(held, resource)| covers(group, resource) && held != flavor.name());
+            can_place && !moves && self.sets.iter().all(|it| suits(flavor, &it.pod))
         }) && needed.all(|(name, amount)| is_free(&(flavor.to_owned(), name.clone()), *amount))
     }
 }

@@ -58,3 +58,8 @@ fn is_waiting(workload: &Value) -> bool {
         && !workload.is("Finished")
         && !workload.is_terminating()
 }
+
+/// Whether admission fair sharing may put any Workload of the queue before any other.
+fn orders_by_usage(queue: &Value) -> bool {
+    queue["spec"]["admissionScope"]["admissionMode"] == "UsageBasedAdmissionFairSharing"
+}

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     Key, cluster_queue_of,
     fit::{self, Demand},
-    nominal_quota, policy, priority, root_cohort,
+    nominal_quota, orders_by_usage, policy, priority, root_cohort,
 };
 use crate::{
     Object,
@@ -19,6 +19,7 @@ use crate::{
     quantity::Quantity,
     quota_tree::Tree,
     selector::selects_namespace,
+    slices,
     topology::room::Room,
     waiting::Waiting,
 };
@@ -134,7 +135,7 @@ impl<'a> Cluster<'a> {
                 cluster.trees.entry(root).or_default().push(queue);
             }
         }
-        for workload in workloads::reserved(state) {
+        for workload in workloads::reserved(state).filter(|it| !slices::is_superseded(state, it)) {
             let (queue, held) = (usage::cluster_queue(workload), held_by(snapshot, workload));
             for ((flavor, resource), amount) in &held {
                 usage::add(
@@ -219,7 +220,13 @@ impl<'a> Cluster<'a> {
             let is_strict = queue["spec"]["queueingStrategy"] == "StrictFIFO";
             let blocking_priority = blocked
                 .into_iter()
-                .map(priority)
+                .map(|it| {
+                    if orders_by_usage(queue) {
+                        i64::MAX
+                    } else {
+                        priority(it)
+                    }
+                })
                 .max()
                 .filter(|_| is_strict);
             let workload = fitting
@@ -316,6 +323,7 @@ fn is_pending(snapshot: &Snapshot, workload: &Value) -> bool {
         && !workload.is_reserved()
         && !workload.is("Finished")
         && !workload.is_on_hold()
+        && !workload.has_admission_gate()
         && !requeue_at
             .parse()
             .is_ok_and(|at: Timestamp| at > snapshot.now)

@@ -5,8 +5,12 @@ use serde_json::{Map, Value};
 use super::requests;
 use crate::{Kind, Object, history::State, items, kind, put, quantity::Quantity};
 
-/// The kinds through which the API server adds to a pod's requests and placement.
-pub const KINDS: [Kind; 2] = [kind::LIMIT_RANGE, kind::RUNTIME_CLASS];
+/// The kinds that add to a pod's requests and placement.
+pub const KINDS: [Kind; 3] = [
+    kind::LIMIT_RANGE,
+    kind::RUNTIME_CLASS,
+    super::devices::TEMPLATE,
+];
 
 /// A Workload's pod spec with the API server's defaults. It is `None` if the pod may be refused, or if the result
 /// depends on an order that Kubernetes does not define.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{Object, items, quantity::Quantity};
+use crate::{Object, history::State, items, quantity::Quantity};
 
 /// Amounts by resource name.
 pub type Requests = BTreeMap<String, Quantity>;
@@ -73,9 +73,31 @@ pub struct Charge {
     pub most: Requests,
 }
 
+/// What one pod is charged, with its devices. `neighbour` is any object in the pod's namespace.
+pub fn charge(
+    state: &State,
+    neighbour: &Value,
+    spec: &Value,
+    configuration: &Value,
+) -> Option<Charge> {
+    let (mut charge, devices) = (
+        of_requests(spec, configuration)?,
+        super::devices::charge(state, neighbour, spec, configuration)?,
+    );
+    // The documents do not say whether transformations apply to devices.
+    let mut rules = items(&configuration["resources"]["transformations"]).iter();
+    let mut prefixes = items(&configuration["resources"]["excludeResourcePrefixes"]).iter();
+    if !devices.is_empty() && (rules.next().is_some() || prefixes.next().is_some()) {
+        return None;
+    }
+    add(&mut charge.least, devices.clone());
+    add(&mut charge.most, devices);
+    Some(charge)
+}
+
 /// Applies a `Configuration`'s exclusions and transformations to a pod's requests. It gives `None`
 /// for settings and pods whose charge this module cannot tell.
-pub fn charge(spec: &Value, configuration: &Value) -> Option<Charge> {
+fn of_requests(spec: &Value, configuration: &Value) -> Option<Charge> {
     let settings = &configuration["resources"];
     let rules = items(&settings["transformations"]);
     let is_plain = |rule: &Value| {
@@ -83,10 +105,7 @@ pub fn charge(spec: &Value, configuration: &Value) -> Option<Charge> {
             .all(|(_, factor)| factor >= Quantity::ZERO && factor == Quantity::ONE.times(factor))
     };
     let ignores_undeclared = settings["quotaCheckStrategy"] == "IgnoreUndeclared";
-    if !rules.iter().all(is_plain)
-        || ignores_undeclared
-        || !items(&spec["resourceClaims"]).is_empty()
-    {
+    if !rules.iter().all(is_plain) || ignores_undeclared {
         return None;
     }
     let prefixes = items(&settings["excludeResourcePrefixes"]);

@@ -7,6 +7,11 @@ use serde_json::Value;
 use super::{HOSTNAME, Request, node};
 use crate::{Object, history::State, items, kind, label, liveness::pods};
 
+/// The API server gives every pod these.
+static TOLERATED_BY_DEFAULT: std::sync::LazyLock<[Value; 2]> = std::sync::LazyLock::new(|| {
+    ["not-ready", "unreachable"].map(|it| serde_json::json!({"key": format!("node.kubernetes.io/{it}"), "operator": "Exists", "effect": "NoExecute"}))
+});
+
 /// Bounds memory. The API allows no more leaves in one slice.
 const MAX_LEAVES: usize = 100_000;
 
@@ -173,6 +178,7 @@ impl<'a> PlacedSet<'a> {
         specs
             .chain(updates)
             .flat_map(|it| items(&it["tolerations"]))
+            .chain(&*TOLERATED_BY_DEFAULT)
             .collect()
     }
 }

@@ -67,6 +67,10 @@ impl ControlPlane {
         let (signing_key, verifying_key) = pki::signing_keys()?;
         workdir.write("api-server.crt", &serving.certificate)?;
         workdir.write("api-server.key", &serving.key)?;
+        let front_proxy = authority.issue_for_client("front-proxy")?;
+        workdir.write("front-proxy-ca.crt", &authority.certificate())?;
+        workdir.write("front-proxy.crt", &front_proxy.certificate)?;
+        workdir.write("front-proxy.key", &front_proxy.key)?;
         workdir.write("accounts.key", &signing_key)?;
         workdir.write("accounts.pub", &verifying_key)?;
         workdir.write(
@@ -130,6 +134,13 @@ impl ControlPlane {
                 "--service-account-key-file=accounts.pub",
                 "--service-account-signing-key-file=accounts.key",
                 "--enable-priority-and-fairness=false",
+                "--requestheader-client-ca-file=front-proxy-ca.crt",
+                "--requestheader-allowed-names=front-proxy",
+                "--requestheader-username-headers=X-Remote-User",
+                "--requestheader-group-headers=X-Remote-Group",
+                "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+                "--proxy-client-cert-file=front-proxy.crt",
+                "--proxy-client-key-file=front-proxy.key",
                 // The recorder reads old revisions to fill the gap that a restart leaves.
                 "--etcd-compaction-interval=0",
             ]);

@@ -5,8 +5,8 @@ use std::{ffi::OsString, net::SocketAddr, rc::Rc};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-use tokio::process::Command;
 
+use super::visibility;
 use crate::{
     backend::{ClusterError, RunContext, installer::Installer},
     client::{Access, Api, ApiVersions},
@@ -35,6 +35,7 @@ pub struct Manager {
     webhook_port: Port,
     health_port: Port,
     metrics_port: Port,
+    visibility_port: Port,
     workdir: Rc<Workdir>,
     supervisor: Supervisor,
     context: Rc<RunContext>,
@@ -61,6 +62,7 @@ impl Manager {
             webhook_port,
             health_port,
             metrics_port: Port::reserve()?,
+            visibility_port: Port::reserve()?,
             workdir,
             supervisor,
             context,
@@ -167,6 +169,10 @@ impl Manager {
         self.target
             .check_integrations(settings)
             .map_err(ClusterError::Failed)?;
+        visibility::check(&self.target, settings).map_err(ClusterError::Failed)?;
+        if visibility::is_wanted(&self.settings) {
+            visibility::unregister(&self.installer()).await?;
+        }
         self.kill().await;
         self.settings = settings.clone();
         let addresses = Addresses {
@@ -174,6 +180,7 @@ impl Manager {
             health: self.health_port.address().to_string(),
             metrics: self.metrics_address().to_string(),
             webhook_port: json!(self.webhook_port.number()),
+            visibility_port: json!(self.visibility_port.number()),
             certificates: self.workdir.path().to_string_lossy().into_owned(),
         };
         let compose = |addresses: &Addresses, overrides: &mut Overrides| {
@@ -218,6 +225,14 @@ impl Manager {
             .ready(self.context.timeouts.manager_start(), ready)
             .await?;
         self.child = Some(child);
+        if visibility::is_wanted(settings) {
+            visibility::register(
+                &self.installer(),
+                self.namespace(),
+                self.visibility_port.number(),
+            )
+            .await?;
+        }
         Ok(())
     }
 
@@ -226,7 +241,8 @@ impl Manager {
         let own = invocation.words().map(|word| word.expanded.clone());
         match &self.target.program {
             Program::Command(program) => {
-                let mut command = Command::new(program);
+                let mut command =
+                    visibility::command(program, &self.target, &self.settings, self.workdir.path());
                 command
                     .args(own)
                     .args(arguments)

@@ -4,6 +4,7 @@ mod companions;
 pub(crate) mod control_plane;
 mod faults;
 pub(crate) mod manager;
+pub(crate) mod visibility;
 pub(crate) mod watch_cache;
 
 use std::{net::SocketAddr, rc::Rc};

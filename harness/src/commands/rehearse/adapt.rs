@@ -13,10 +13,7 @@ use crate::world::approver::{EXTERNAL, PROVISIONING};
 use kueue_conformance_checks::{JobKind, Kind, Object, items, job_kind, kind, put, take};
 
 /// Fields that affect admission in ways that the invariants and liveness checks do not model.
-const UNSUPPORTED_FIELDS: [(Kind, &str); 2] = [
-    (kind::CLUSTER_QUEUE, "admissionScope"),
-    (kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy"),
-];
+const UNSUPPORTED_FIELDS: [(Kind, &str); 1] = [(kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy")];
 /// The limit exists because each LocalQueue gets a Job, and all of them must settle after every
 /// step.
 pub const MAX_LOCAL_QUEUES: usize = 300;

@@ -158,8 +158,6 @@ fn what_a_folder_holds_beside_manifests_is_named() {
 }
 
 #[rstest]
-#[case(kind::FLAVOR, "topologyName")]
-#[case(kind::CLUSTER_QUEUE, "admissionScope")]
 #[case(kind::CLUSTER_QUEUE, "concurrentAdmissionPolicy")]
 fn an_unsupported_field_is_left_out_and_reported(#[case] kind: Kind, #[case] field: &str) {
     let object = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind.name, "metadata": {"name": "a"}, "spec": {field: "b"}});

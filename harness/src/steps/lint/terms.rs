@@ -15,7 +15,8 @@ pub const KEYS: &str = "
     kueue.x-k8s.io/pod-group-total-count kueue.x-k8s.io/pod-suspending-parent kueue.x-k8s.io/podset
     kueue.x-k8s.io/prebuilt-workload-name kueue.x-k8s.io/priority-class kueue.x-k8s.io/queue-name
     kueue.x-k8s.io/resource-in-use kueue.x-k8s.io/role-hash kueue.x-k8s.io/stopping
-    kueue.x-k8s.io/topology kueue.x-k8s.io/workload kueue.x-k8s.io/pod-group-pod-index
+    kueue.x-k8s.io/elastic-job kueue.x-k8s.io/workload-slice-name kueue.x-k8s.io/admission-gated-by
+    kueue.x-k8s.io/workload-slice-replacement-for kueue.x-k8s.io/topology kueue.x-k8s.io/workload kueue.x-k8s.io/pod-group-pod-index
     kueue.x-k8s.io/podset-required-topology kueue.x-k8s.io/podset-preferred-topology
     kueue.x-k8s.io/podset-unconstrained-topology kubernetes.io/hostname kueue-conformance/block
     kueue-conformance/rack kueue-conformance/fleet
@@ -84,7 +85,7 @@ const CONDITIONS: &[(Kind, &str, [&[&str]; 2])] = &[
                 EVICTIONS,
                 "Reactivated BackoffFinished ClusterQueueRestarted LocalQueueRestarted",
             ],
-            &[EVICTIONS],
+            &[EVICTIONS, "Inadmissible"],
         ],
     ),
     (
@@ -250,6 +251,20 @@ const METRICS: &[(&str, &str)] = &[
         "name namespace",
         "local_queue_admitted_active_workloads local_queue_reserving_active_workloads local_queue_finished_workloads",
     ),
+    (
+        "name namespace cluster_queue",
+        "local_queue_admission_fair_sharing_usage",
+    ),
+    ("cohort parent_cohort root_cohort", "cohort_info"),
+    (
+        "cluster_queue parent_cohort root_cohort",
+        "cluster_queue_info",
+    ),
+    (
+        "name cluster_queue is_group",
+        "pod_scheduling_gate_removal_seconds*",
+    ),
+    ("job_kind", "workload_creation_latency_seconds*"),
     ("name namespace status", "local_queue_pending_workloads"),
     ("name namespace active", "local_queue_status"),
     (

@@ -28,6 +28,7 @@ fn next_with(
         job: Some(&job),
         views,
         dispatcher,
+        step_size: 3,
         now: at(second),
     }
     .next()

@@ -47,6 +47,8 @@ features! {
     Indexed "indexed" since 30;
     PartialAdmission "partial-admission" needs "partial-admission";
     JobEdits "job-edits";
+    Elastic "elastic-jobs" needs "elastic-jobs" since 28;
+    AdmissionGates "admission-gates" needs "admission-gates";
     PriorityClasses "priority-classes";
     TimeLimits "time-limits" needs "workload-statistics";
     Containers "containers" since 29;
@@ -55,6 +57,7 @@ features! {
     RuntimeClasses "runtime-classes";
     Devices "devices";
     Transformations "transformations" needs "resource-transformations" with Devices;
+    Claims "resource-claims" needs "devices" since 34 with Devices;
     Flavors "flavors";
     Affinity "affinity" with Flavors;
     Fungibility "fungibility" needs "fungibility-preference" with Flavors;
@@ -66,6 +69,7 @@ features! {
     FairSharing "fair-sharing" needs "fair-sharing" with Cohorts;
     Preemption "preemption";
     StrictFifo "strict-fifo";
+    UsageOrder "admission-fair-sharing" needs "admission-fair-sharing";
     NamespaceSelectors "namespace-selectors";
     StopPolicies "stop-policies";
     QueueEdits "queue-edits";
@@ -108,7 +112,7 @@ impl Feature {
             // Two targets may choose different nodes, after which their plans have little in common.
             && (self != Self::Topologies || (environment.can_disturb_nodes && !environment.is_compared))
             // When a timer expires is a matter of chance, so two targets could not be compared.
-            && !(environment.is_compared && matches!(self, Self::TimeLimits | Self::Retention))
+            && !(environment.is_compared && matches!(self, Self::TimeLimits | Self::Retention | Self::UsageOrder))
     }
 
     /// A worker has only a plain queue, and the checks follow only Jobs there. A fleet is the

@@ -80,6 +80,7 @@ pub struct Job {
     pub form: Form,
     pub workers: Vec<&'static str>,
     pub may_shrink: bool,
+    pub is_elastic: bool,
     /// Whether a failed pod is replaced. That happens after a back-off which no plan waits for.
     pub retries: bool,
     /// The queue and the rows of a group's pods.

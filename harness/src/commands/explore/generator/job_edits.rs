@@ -12,8 +12,9 @@ use crate::{
 };
 use kueue_conformance_checks::label;
 
-pub const ACTIONS: [(usize, Action); 7] = [
+pub const ACTIONS: [(usize, Action); 8] = [
     (4, resize),
+    (10, resize_elastic),
     (3, move_job),
     (1, reprioritise),
     (3, change_class),
@@ -23,7 +24,7 @@ pub const ACTIONS: [(usize, Action); 7] = [
 ];
 
 /// The implementation may refuse any of these, depending on the job's state.
-fn change(job: Job, name: &str, path: &str, value: impl ToString) -> Option<Operation> {
+pub fn change(job: Job, name: &str, path: &str, value: impl ToString) -> Option<Operation> {
     let line = DraftStep::change(&job.subject(), path, value);
     let change = job.operation(name, OperationKind::RacyRequest, line);
     Some(change.when(move |view| job.is_there(view, |_| true)))
@@ -52,6 +53,17 @@ fn resize(generator: &mut Generator) -> Option<Operation> {
         generator.follow_ups.extend(again);
     }
     change(job, "resize", path, size)
+}
+
+fn resize_elastic(generator: &mut Generator) -> Option<Operation> {
+    generator.require(Feature::Elastic)?;
+    let job = generator.job(|it| it.is_elastic)?;
+    change(
+        job,
+        "resize-elastic",
+        "spec.parallelism",
+        generator.between(1, 5),
+    )
 }
 
 fn move_job(generator: &mut Generator) -> Option<Operation> {

@@ -37,6 +37,8 @@ const SPOT: &str = "spot";
 const STEADY: &str = "steady";
 const SPOT_TAINT: &str = "spot=true:NoSchedule";
 const GPU: &str = "example.com/gpu";
+const DEVICE_CLASS: &str = "gpu.example.com";
+const CLAIM_TEMPLATES: [&str; 2] = ["one-gpu", "two-gpus"];
 const CREDITS: &str = "example.com/credits";
 const RUNTIME_CLASS: &str = "sandbox";
 const LIMIT_RANGE: &str = "limits";

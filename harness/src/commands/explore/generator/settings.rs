@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{CREDITS, GPU, Generator, features::Feature};
+use super::{CREDITS, DEVICE_CLASS, GPU, Generator, features::Feature};
 
 /// Each is one step, so that shrinking can remove it.
-pub const SETTINGS: [fn(&mut Generator) -> Option<Value>; 7] = [
+pub const SETTINGS: [fn(&mut Generator) -> Option<Value>; 9] = [
     integrations,
+    device_classes,
+    usage_order,
     resources,
     fair_sharing,
     pods_ready,
@@ -52,6 +54,22 @@ fn resources(generator: &mut Generator) -> Option<Value> {
         resources["excludeResourcePrefixes"] = json!([generator.one_of([GPU, "mem"])]);
     }
     Some(json!({ "resources": resources }))
+}
+
+fn device_classes(generator: &mut Generator) -> Option<Value> {
+    generator.require(Feature::Claims)?;
+    Some(
+        json!({"resources": {"deviceClassMappings": [{"name": GPU, "deviceClassNames": [DEVICE_CLASS]}]}}),
+    )
+}
+
+/// No sample falls within a plan, because each is a write and the queues would never be at rest.
+fn usage_order(generator: &mut Generator) -> Option<Value> {
+    generator.require(Feature::UsageOrder)?;
+    let half_life = generator.one_of(["0s", "1h"]);
+    Some(
+        json!({"admissionFairSharing": {"usageHalfLifeTime": half_life, "usageSamplingInterval": "1h"}}),
+    )
 }
 
 fn fair_sharing(generator: &mut Generator) -> Option<Value> {

@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::{
-    CHECK, COHORT, CREDITS, GPU, Generator, LIMIT_RANGE, MULTIKUEUE_CHECK, POD_CLASS,
-    PROVISIONING_CHECK, Queue, RUNTIME_CLASS, SPOT, SPOT_TAINT, STEADY, SUBCOHORTS, WORKERS,
-    WORKLOAD_CLASSES, administration, cell, features::Feature, settings::SETTINGS,
+    CHECK, CLAIM_TEMPLATES, COHORT, CREDITS, DEVICE_CLASS, GPU, Generator, LIMIT_RANGE,
+    MULTIKUEUE_CHECK, POD_CLASS, PROVISIONING_CHECK, Queue, RUNTIME_CLASS, SPOT, SPOT_TAINT,
+    STEADY, SUBCOHORTS, WORKERS, WORKLOAD_CLASSES, administration, cell, features::Feature,
+    settings::SETTINGS,
 };
 use crate::{
     commands::explore::plan::{Operation, OperationKind},
@@ -41,7 +42,7 @@ pub fn operations(generator: &mut Generator) -> Vec<Operation> {
 /// Returns the steps of one part of the set-up, if the plan has it.
 type Part = fn(&mut Generator) -> Option<Vec<DraftStep>>;
 
-const PARTS: [Part; 13] = [
+const PARTS: [Part; 14] = [
     workers,
     super::fleet::set_up,
     flavors,
@@ -55,6 +56,7 @@ const PARTS: [Part; 13] = [
     priority_classes,
     limit_range,
     runtime_class,
+    claim_templates,
 ];
 
 fn workers(generator: &mut Generator) -> Option<Vec<DraftStep>> {
@@ -263,6 +265,12 @@ fn policy_cells(generator: &mut Generator) -> Cells {
     } else {
         generator.maybe_add_cell(30, &mut row, "preemption", ["LowerPriority"]);
     }
+    if generator.uses(Feature::UsageOrder, 85) {
+        row.push(cell(
+            "spec.admissionScope.admissionMode",
+            "UsageBasedAdmissionFairSharing",
+        ));
+    }
     if generator.uses(Feature::StrictFifo, 75) {
         row.push(cell("strategy", "StrictFIFO"));
     }
@@ -410,4 +418,17 @@ fn runtime_class(generator: &mut Generator) -> Option<Vec<DraftStep>> {
         ]);
     }
     Some(vec![DraftStep::create(&[class])])
+}
+
+fn claim_templates(generator: &mut Generator) -> Option<Vec<DraftStep>> {
+    generator.require(Feature::Claims)?;
+    let template = |(name, count)| {
+        let request =
+            json!({"name": "gpu", "exactly": {"deviceClassName": DEVICE_CLASS, "count": count}});
+        let spec = json!({"spec": {"devices": {"requests": [request]}}});
+        json!({"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaimTemplate", "metadata": {"name": name}, "spec": spec})
+    };
+    Some(vec![DraftStep::create(&Vec::from_iter(
+        CLAIM_TEMPLATES.into_iter().zip(1..).map(template),
+    ))])
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Generator, WORKLOAD_CLASSES, cell,
+    CLAIM_TEMPLATES, Generator, WORKLOAD_CLASSES, cell,
     features::Feature,
     fleet,
     job::{Form, Job},
@@ -24,6 +24,10 @@ pub fn submit(generator: &mut Generator) -> Option<Operation> {
     }
     if generator.uses(Feature::Children, 35) {
         return child(generator);
+    }
+    // A bare Workload has no pods, which would need real devices.
+    if generator.uses(Feature::Claims, 45) {
+        return with_claim(generator);
     }
     let is_on = |form: &Form| form.feature().is_none_or(|it| generator.has(it));
     let mut forms = Vec::from_iter(Form::ALL.into_iter().filter(is_on));
@@ -82,6 +86,7 @@ fn new_job(generator: &mut Generator, form: Form) -> Job {
         name: format!("{}-{}", form.word(), generator.jobs.len() + 1),
         workers: generator.queue().map(|it| it.workers).unwrap_or_default(),
         may_shrink: false,
+        is_elastic: false,
         retries: false,
         members: ("", Vec::new()),
         form,
@@ -156,7 +161,23 @@ fn job_row(generator: &mut Generator, job: &mut Job) -> Option<Cells> {
     let has_four = row.contains(&cell("pods", 4))
         && !job.may_shrink
         && row.iter().all(|it| it.0 != "completions");
-    row.extend(fleet::request(generator, if has_four { 4 } else { 1 }));
+    job.is_elastic = !job.may_shrink && generator.uses(Feature::Elastic, 70);
+    if job.is_elastic {
+        row.retain(|it| it.0 != "completions");
+        row.extend([cell("elastic", "yes"), cell("completions", 8)]);
+    } else {
+        row.extend(fleet::request(generator, if has_four { 4 } else { 1 }));
+    }
+    if generator.uses(Feature::AdmissionGates, 50) {
+        row.push(cell("gated by", "example.com/budget"));
+        let path = format!("metadata.annotations[{}]", label::GATED_BY);
+        generator.follow_ups.extend(super::job_edits::change(
+            job.clone(),
+            "open-gate",
+            &path,
+            "(absent)",
+        ));
+    }
     Some(row)
 }
 
@@ -352,4 +373,19 @@ fn workload(generator: &mut Generator, job: &Job, template: &PodTemplate) -> Opt
     }
     let object = json!({"kind": kind::WORKLOAD.name, "metadata": {"name": job.name}, "spec": spec});
     Some(DraftStep::create(&[object]))
+}
+
+fn with_claim(generator: &mut Generator) -> Option<Operation> {
+    let job = new_job(generator, Form::Workload);
+    let claim =
+        json!({"name": "gpu", "resourceClaimTemplateName": generator.one_of(CLAIM_TEMPLATES)});
+    let pod = json!({"resourceClaims": [claim], "containers": [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "1"}}}]});
+    let set = json!({"name": "main", "count": generator.between(1, 2), "template": {"spec": pod}});
+    let spec = json!({"queueName": generator.local_queue()?, "priority": generator.one_of([0, 10, 20]), "podSets": [set]});
+    let line = DraftStep::create(&[
+        json!({"kind": kind::WORKLOAD.name, "metadata": {"name": job.name}, "spec": spec}),
+    ]);
+    let operation = job.operation("submit.claim", OperationKind::Request, line);
+    generator.jobs.push(job);
+    Some(operation)
 }
