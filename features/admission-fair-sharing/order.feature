@@ -149,8 +149,7 @@ Feature: Ordering Workloads by the past usage of their LocalQueues
       | name   | priority |
       | urgent | 100      |
     Then Job "urgent" runs 1 pod
-    And Job "large" waits
-    And Job "small" is undisturbed
+    And the Workload of "large" has had the condition Preempted=True
 
   @id.usage-order.listed @needs.visibility
   Scenario: The visibility API shows the order by usage

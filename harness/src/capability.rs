@@ -202,10 +202,6 @@ pub const ALL: &[Capability] = &[
     ),
     optional("tls-settings", "Has the setting `tls`"),
     optional(
-        "stateless-visibility",
-        "Writes no file for its visibility server, and so needs no user namespace",
-    ),
-    optional(
         "lossless-conversion",
         "Shows an object in v1beta1 as it was written there, older spellings included",
     ),

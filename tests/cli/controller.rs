@@ -132,6 +132,7 @@ impl Controller {
             "apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
             "webhook": {"host": "127.0.0.1", "port": webhook.port(), "certDir": "."},
             "health": {"healthProbeBindAddress": health}, "metrics": {"bindAddress": "0"},
+            "featureGates": {"VisibilityOnDemand": false},
             "leaderElection": {"leaderElect": false}, "internalCertManagement": {"enable": false},
         });
         let kubeconfig = json!({

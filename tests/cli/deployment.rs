@@ -95,6 +95,7 @@ impl Installation {
             "apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
             "webhook": {"host": "127.0.0.1", "port": port},
             "health": {"healthProbeBindAddress": "0"}, "metrics": {"bindAddress": "0"},
+            "featureGates": {"VisibilityOnDemand": false},
             "leaderElection": {"leaseDuration": "10s", "renewDeadline": "5s", "retryPeriod": "1s"},
         });
         let mut process = (self.folder.write("config", config.to_string()))

@@ -152,6 +152,7 @@ fn a_socks5_proxy_is_used_whatever_the_environment_says() {
         "apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
         "health": {"healthProbeBindAddress": "127.0.0.1:0"},
         "metrics": {"bindAddress": "0"},
+            "featureGates": {"VisibilityOnDemand": false},
         "webhook": {"host": "127.0.0.1", "port": 0},
     });
     folder.write("config.yaml", configuration.to_string());

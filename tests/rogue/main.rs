@@ -15,6 +15,7 @@ use support::{Folder, Running};
 
 use kueue_conformance_checks::liveness;
 use kueue_conformance_harness::{
+    capability,
     report::{FailedAt, Outcome, Report},
     util::yaml,
 };
@@ -74,11 +75,11 @@ fn verdict(outcome: &Outcome) -> String {
 }
 
 fn each_promise_catches_a_rogue_manager() -> Result<(), Failed> {
-    let [promises, dispatch] = ["promises", "dispatch"]
+    let [promises, dispatch, topology] = ["promises", "dispatch", "topology"]
         .map(|it| format!("{}/tests/rogue/{it}.feature", env!("CARGO_MANIFEST_DIR")));
     let report = run(
         "rogue",
-        &[&promises, &dispatch, "--timeout-scale", "0.3"],
+        &[&promises, &dispatch, &topology, "--timeout-scale", "0.3"],
         1,
     )?;
     let mut uncaught = BTreeSet::from_iter(liveness::promises().map(|it| it.name));
@@ -185,8 +186,9 @@ fn a_manager_that_does_nothing_fails() -> Result<(), Failed> {
 fn run(role: &str, arguments: &[&str], status: i32) -> Result<Report, Failed> {
     let mut objects = yaml::documents(&kueue_conformance_controller::manifests::render()?)?;
     objects.retain(|object| object["webhooks"].is_null());
-    let target =
-        json!({"command": std::env::current_exe()?, "arguments": [role], "waitForReady": false});
+    let mut capabilities = capability::assumed();
+    capabilities.insert("topology".to_owned());
+    let target = json!({"command": std::env::current_exe()?, "arguments": [role], "waitForReady": false, "capabilities": capabilities});
     let folder = Folder::new();
     folder.with_target(target, &objects);
 

@@ -129,3 +129,11 @@ Feature: A manager that breaks one promise
       | again | true         | reserve a check=approval     |
     Then Job "again" has:
       | metadata.annotations[misdeed] | done |
+
+  @id.surplus-slices
+  Scenario: slices: three-at-once
+    When these Jobs are submitted:
+      | name   | queue | elastic | spec.suspend | metadata.annotations[script]                                                                         |
+      | script | held  | yes     | true         | create a owner=script queue=held; create b owner=script queue=held; create c owner=script queue=held |
+    Then Job "script" has:
+      | metadata.annotations[misdeed] | done |

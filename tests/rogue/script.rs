@@ -146,6 +146,9 @@ impl Rogue<'_> {
         if let Some(seconds) = number("seconds") {
             workload["spec"]["maximumExecutionTimeSeconds"] = json!(seconds);
         }
+        if let Some(level) = options.get("preferred") {
+            workload["spec"]["podSets"][0]["topologyRequest"] = json!({ "preferred": level });
+        }
         if let Some(uid) = options.get("job-uid") {
             workload["metadata"]["labels"][label::JOB_UID] = json!(uid);
         }
@@ -166,10 +169,16 @@ impl Rogue<'_> {
         let asked =
             spec["podSets"][0]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"]
                 .text();
-        let assignment = json!({
-            "name": "main", "count": 1, "resourceUsage": {"cpu": options.get("cpu").unwrap_or(&asked)},
+        let mut assignment = json!({ "name": "main", "count": 1, "resourceUsage": {"cpu": options.get("cpu").unwrap_or(&asked)},
             "flavors": {"cpu": self.prefixed(options.get("flavor").unwrap_or(&"plain"))},
         });
+        if let Some(nodes) = options.get("nodes") {
+            let nodes = Vec::from_iter(nodes.split(',').map(|it| self.prefixed(it)));
+            let slice = json!({"domainCount": nodes.len(), "valuesPerLevel": [{"individual": {"roots": nodes}}], "podCounts": {"universal": 1}});
+            assignment["count"] = json!(nodes.len());
+            assignment["topologyAssignment"] =
+                json!({"levels": ["kubernetes.io/hostname"], "slices": [slice]});
+        }
         let check = |check: &&str| {
             let state = if conditions.contains(&"Admitted") {
                 "Ready"

@@ -31,3 +31,7 @@ Feature: Wrong expectations of metrics and of rest
       | name  | ready | backoff limit |
       | train | no    | 100           |
     Then within 1 second, the writes stop
+
+  @id.wrong.old-tls
+  Scenario: TLS 1.2 is said to be refused by default
+    Then within 1 second, a client that has only TLS 1.2 does not get the metrics

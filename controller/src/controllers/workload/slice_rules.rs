@@ -57,6 +57,7 @@ impl Planner<'_> {
     fn may_resize(&self, job: &impl QueuedJob, current: &WorkloadView) -> bool {
         let slice = &*current.workload;
         slice.is_admitted()
+            && current.preempted.is_none()
             && !slice.is_finished()
             && !slice.is_evicted()
             && slice.metadata.deletion_timestamp.is_none()
@@ -123,7 +124,6 @@ impl Planner<'_> {
     ) -> Option<Step> {
         let slice = &*next.workload;
         let goes_on = self.may_resize(job, current)
-            && current.preempted.is_none()
             && !slice.is_finished()
             && slice.metadata.deletion_timestamp.is_none();
         let counts = |spec: &WorkloadSpec| Vec::from_iter(spec.pod_sets.iter().map(|it| it.count));

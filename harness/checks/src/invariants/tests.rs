@@ -262,3 +262,37 @@ fn a_pod_may_be_ungated_for_its_owners_workload(
     ];
     assert_eq!(broken(&history(writes)), expected);
 }
+
+fn slice(name: &str, count: i64, is_admitted: bool) -> Value {
+    let conditions =
+        json!([{"type": "Admitted", "status": if is_admitted { "True" } else { "False" }}]);
+    json!({
+        "kind": "Workload",
+        "metadata": {"name": name, "ownerReferences": [{"uid": "job"}]},
+        "spec": {"podSets": [{"name": "main", "count": count}]},
+        "status": {"conditions": conditions},
+    })
+}
+
+fn elastic_pod(name: &str, is_gated: bool) -> Value {
+    let gates = Vec::from_iter(is_gated.then(|| json!({"name": crate::label::ELASTIC})));
+    let metadata = json!({"name": name, "ownerReferences": [{"uid": "job"}], "labels": {crate::label::POD_SET: "main"}});
+    json!({"kind": "Pod", "metadata": metadata, "spec": {"schedulingGates": gates}})
+}
+
+#[rstest]
+#[case::covered(vec![slice("a", 2, true)], vec![], true)]
+#[case::one_too_many(vec![slice("a", 1, true)], vec![], false)]
+#[case::larger_slice_waits(vec![slice("a", 1, true)], vec![slice("b", 2, false)], false)]
+#[case::larger_slice_admitted(vec![slice("a", 1, true)], vec![slice("b", 2, true)], true)]
+#[case::shrunk_meanwhile(vec![slice("a", 2, true)], vec![slice("a", 1, true)], true)]
+#[case::shrunk_before(vec![slice("a", 2, true), slice("a", 1, true)], vec![], false)]
+fn a_second_pod_needs_a_slice_that_covers_it(
+    #[case] before: Vec<Value>,
+    #[case] meanwhile: Vec<Value>,
+    #[case] is_right: bool,
+) {
+    let created = vec![elastic_pod("p", false), elastic_pod("q", true)];
+    let history = history([before, created, meanwhile, vec![elastic_pod("q", false)]].concat());
+    assert_eq!(super::resize::check_history(&history).is_ok(), is_right);
+}

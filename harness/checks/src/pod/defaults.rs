@@ -6,7 +6,8 @@ use super::requests;
 use crate::{Kind, Object, history::State, items, kind, put, quantity::Quantity};
 
 /// The kinds that add to a pod's requests and placement.
-pub const KINDS: [Kind; 3] = [
+pub const KINDS: [Kind; 4] = [
+    super::devices::CLASS,
     kind::LIMIT_RANGE,
     kind::RUNTIME_CLASS,
     super::devices::TEMPLATE,

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::requests::{self, Requests};
 use crate::{Kind, Object, history::State, items, quantity::Quantity};
 
-/// Scenarios give it by `apiVersion`, so it is a [discovered](Kind::discovered) kind.
+// Scenarios give these by `apiVersion`, so they are discovered kinds, which have no plural.
+pub const CLASS: Kind = Kind::namespaced("DeviceClass", "resource.k8s.io", "v1", "");
 pub const TEMPLATE: Kind = Kind::namespaced("ResourceClaimTemplate", "resource.k8s.io", "v1", "");
 
 /// It is `None` unless each request is for a plain count of a mapped class, in a recorded template.
@@ -39,4 +40,31 @@ pub fn charge(
         }
     }
     Some(total)
+}
+
+/// Moves each extended resource that a DeviceClass provides to the name of the class's mapping.
+pub fn map_extended(state: &State, requests: Requests, configuration: &Value) -> Option<Requests> {
+    let (mut mapped, mappings) = (
+        Requests::new(),
+        items(&configuration["resources"]["deviceClassMappings"]),
+    );
+    for (resource, amount) in requests {
+        let classes = Vec::from_iter(
+            state
+                .all(CLASS)
+                .filter(|it| it["spec"]["extendedResourceName"] == resource),
+        );
+        let mapping = match classes[..] {
+            [] => None,
+            [class] => mappings.iter().find(|it| {
+                items(&it["deviceClassNames"])
+                    .iter()
+                    .any(|it| it == class.name())
+            }),
+            _ => return None,
+        };
+        let name = mapping.map_or(resource, |it| it["name"].text().to_owned());
+        requests::add(&mut mapped, [(name, amount)]);
+    }
+    Some(mapped)
 }

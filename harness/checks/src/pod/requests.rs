@@ -90,8 +90,10 @@ pub fn charge(
     if !devices.is_empty() && (rules.next().is_some() || prefixes.next().is_some()) {
         return None;
     }
-    add(&mut charge.least, devices.clone());
-    add(&mut charge.most, devices);
+    for sum in [&mut charge.least, &mut charge.most] {
+        *sum = super::devices::map_extended(state, std::mem::take(sum), configuration)?;
+        add(sum, devices.clone());
+    }
     Some(charge)
 }
 

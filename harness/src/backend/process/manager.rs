@@ -241,8 +241,7 @@ impl Manager {
         let own = invocation.words().map(|word| word.expanded.clone());
         match &self.target.program {
             Program::Command(program) => {
-                let mut command =
-                    visibility::command(program, &self.target, &self.settings, self.workdir.path());
+                let mut command = visibility::command(program, &self.settings, self.workdir.path());
                 command
                     .args(own)
                     .args(arguments)

@@ -13,8 +13,8 @@ use crate::{
 use kueue_conformance_checks::Kind;
 
 pub const GROUP: &str = "visibility.kueue.x-k8s.io";
-/// A manager with this capability writes no file for its visibility server.
-const STATELESS: &str = "stateless-visibility";
+/// The one manager that is known to write no file for its visibility server.
+const REFERENCE: &str = "reference";
 const SERVICE: Kind = Kind::namespaced("Service", "", "v1", "services");
 const API_SERVICE: Kind =
     Kind::cluster_scoped("APIService", "apiregistration.k8s.io", "v1", "apiservices");
@@ -67,7 +67,7 @@ fn can_have_private_root() -> bool {
 /// Says why the target cannot be started with these settings, if it cannot.
 pub fn check(target: &Target, settings: &Value) -> Result<(), String> {
     let is_safe = !is_wanted(settings)
-        || target.capabilities.contains(STATELESS)
+        || target.name == REFERENCE
         || (matches!(target.program, Program::Command(_)) && can_have_private_root());
     is_safe.then_some(()).ok_or_else(|| {
         "the manager may write to /visibility, and can be kept from that only as a --command in a user namespace, which `unshare` must be allowed to make".to_owned()
@@ -75,8 +75,8 @@ pub fn check(target: &Target, settings: &Value) -> Result<(), String> {
 }
 
 /// The command that starts the manager without letting it write outside the run's folder.
-pub fn command(program: &Path, target: &Target, settings: &Value, folder: &Path) -> Command {
-    match is_wanted(settings) && !target.capabilities.contains(STATELESS) {
+pub fn command(program: &Path, settings: &Value, folder: &Path) -> Command {
+    match is_wanted(settings) && can_have_private_root() {
         true => with_private_root(program, folder).into(),
         false => Command::new(program),
     }

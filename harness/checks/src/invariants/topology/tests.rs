@@ -62,6 +62,7 @@ fn miscounted() -> Value {
 #[case::cordoned(vec![with(node("r1-n1"), &["spec", "unschedulable"], json!(true)), on("a", &[("r1-n1", 1)])], "is cordoned")]
 #[case::tainted(vec![tainted("NoSchedule"), on("a", &[("r1-n1", 1)])], "has the taint repair")]
 #[case::only_disliked(vec![tainted("PreferNoSchedule"), on("a", &[("r1-n1", 1)])], "")]
+#[case::tolerated_by_default(vec![with(node("r1-n1"), &["spec", "taints"], json!([{"key": "node.kubernetes.io/not-ready", "effect": "NoExecute"}])), on("a", &[("r1-n1", 1)])], "")]
 #[case::bound_in_its_place(vec![on("a", &[("r1-n1", 1)]), pod("p", "a", Some("r1-n1"))], "")]
 #[case::bound_elsewhere(vec![on("a", &[("r1-n1", 1)]), pod("p", "a", Some("r1-n2"))], "has 1 pods and 0 places")]
 #[case::bound_twice(vec![on("a", &[("r1-n1", 1), ("r1-n2", 1)]), pod("p", "a", Some("r1-n1")), pod("q", "a", Some("r1-n1"))], "has 2 pods and 1 places")]

@@ -1,0 +1,59 @@
+Feature: A manager that breaks one promise about topologies
+
+  A scenario's name starts with the promise that must catch the manager.
+
+  Background:
+    Given a fleet of 2 nodes with 2 cpu
+    And a queue "team" with 4 cpu
+
+  @id.placed
+  Scenario: none: placed
+    When these Jobs are submitted:
+      | name   | spec.suspend | metadata.annotations[script]              |
+      | script | true         | create a; admit a flavor=default nodes=n1 |
+    Then Job "script" has:
+      | metadata.annotations[misdeed] | done |
+
+  @id.unplaced
+  Scenario: assignment: admitted-without-a-place
+    When these Jobs are submitted:
+      | name   | spec.suspend | metadata.annotations[script]     |
+      | script | true         | create a; admit a flavor=default |
+    Then Job "script" has:
+      | metadata.annotations[misdeed] | done |
+
+  @id.not-replaced
+  Scenario: replacement: stays-on-a-deleted-node
+    When these Jobs are submitted:
+      | name   | spec.suspend | metadata.annotations[script]              |
+      | script | true         | create a; admit a flavor=default nodes=n1 |
+    Then Job "script" has:
+      | metadata.annotations[misdeed] | done |
+    When the node "n1" is deleted
+    Then Job "script" has:
+      | metadata.annotations[misdeed] | done |
+
+  @id.left-gated
+  Scenario: ungating: pod-keeps-its-gate
+    When these pods are submitted:
+      | name | topology      | spec.schedulingGates              | metadata.annotations[kueue.x-k8s.io/workload] | metadata.labels[kueue.x-k8s.io/podset] |
+      | pod  | required node | [{name: kueue.x-k8s.io/topology}] | a                                             | main                                   |
+    And these Jobs are submitted:
+      | name   | spec.suspend | metadata.annotations[script]              |
+      | script | true         | create a; admit a flavor=default nodes=n1 |
+    Then Job "script" has:
+      | metadata.annotations[misdeed] | done |
+
+  @id.spread
+  Scenario: preference: spread-despite-room
+    When these Jobs are submitted:
+      | name  | spec.suspend | metadata.annotations[script] |
+      | first | true         | nothing                      |
+    Then Job "first" has:
+      | metadata.annotations[misdeed] | done |
+    And the queues settle
+    When these Jobs are submitted:
+      | name   | spec.suspend | metadata.annotations[script]                                                               |
+      | script | true         | create a pods=2 preferred=kubernetes.io/hostname; admit a flavor=default nodes=n1,n2 cpu=2 |
+    Then Job "script" has:
+      | metadata.annotations[misdeed] | done |
