@@ -24,19 +24,34 @@ Feature: The history of a LocalQueue's usage
       | status.fairSharing.admissionFairSharingStatus.consumedResources[cpu] | (at most) 500m |
 
   @id.usage-history.no-half-life
-  Scenario: With a half-life of 0, only the present usage counts
+  Scenario: With a half-life of 0, no usage is remembered
     Given the implementation is configured with:
       """
       admissionFairSharing: {usageHalfLifeTime: 0s, usageSamplingInterval: 1s}
       """
     And these queues:
       | name | cpu | spec.admissionScope.admissionMode |
-      | team | 4   | UsageBasedAdmissionFairSharing    |
-    When these Jobs run in "team":
-      | name  | cpu |
-      | train | 3   |
-    Then LocalQueue "team" has:
-      | status.fairSharing.admissionFairSharingStatus.consumedResources[cpu] | 3 |
+      | team | 1   | UsageBasedAdmissionFairSharing    |
+    And this is created:
+      """
+      kind: LocalQueue
+      metadata: {name: busy}
+      spec: {clusterQueue: team, fairSharing: {weight: 1}}
+      ---
+      kind: LocalQueue
+      metadata: {name: quiet}
+      spec: {clusterQueue: team, fairSharing: {weight: 1}}
+      """
+    And these Jobs run in "busy":
+      | name  |
+      | first |
+    And these Jobs are submitted:
+      | name    | queue | priority |
+      | urgent  | busy  | 100      |
+      | routine | quiet | 1        |
+    Then exactly 2 of the Jobs "urgent, routine" wait
+    When Job "first" succeeds
+    Then Job "urgent" runs 1 pod
 
   @id.usage-history.restart
   Scenario: The history is read back after a restart

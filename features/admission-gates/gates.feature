@@ -23,7 +23,17 @@ Feature: Jobs that other controllers hold back
     When Job "train" is changed:
       | metadata.annotations[kueue.x-k8s.io/admission-gated-by] | (absent) |
     Then Job "train" runs 1 pod
-    And the Workload of "train" has an event "AdmissionGateCleared"
+
+  @id.admission-gates.cleared
+  Scenario: An event says that the last gate is gone
+    Given there is no LocalQueue "missing"
+    And these Jobs are submitted to "missing":
+      | name  | gated by           |
+      | train | example.com/budget |
+    Then the Workload of "train" has had the condition QuotaReserved=False/AdmissionGated
+    When Job "train" is changed:
+      | metadata.annotations[kueue.x-k8s.io/admission-gated-by] | (absent) |
+    Then the Workload of "train" has an event "AdmissionGateCleared"
 
   @id.admission-gates.blocks-nobody
   Scenario: A gated Workload is not in the queue

@@ -115,3 +115,15 @@ Feature: Which jobs can be elastic, and what a slice must keep
       | name  | elastic | spec.enableInTreeAutoscaling |
       | train | yes     | true                         |
     Then queue "team" has 2500m cpu and 512Mi memory reserved
+
+  @id.elastic.ray-job @needs.rayjob @needs.raycluster @needs.job-kind-details
+  Scenario: An autoscaling RayJob follows the size of its cluster
+    Given a queue "team" with 4 cpu and 1Gi memory
+    And these jobs of the kind "RayJob" are submitted to "team":
+      | name  | elastic | spec.rayClusterSpec.enableInTreeAutoscaling |
+      | train | yes     | true                                        |
+    Then the job "train" runs 2 pods
+    When the RayCluster of "train" is changed:
+      | spec.workerGroupSpecs[0].replicas | 2 |
+    Then the job "train" runs 3 pods
+    And queue "team" has 3500m cpu and 512Mi memory reserved

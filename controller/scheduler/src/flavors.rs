@@ -301,7 +301,7 @@ impl<'a> Search<'a> {
         partial: &mut PartialAssignment<'a>,
     ) -> Result<Vec<(FlavorResource, Amount)>, Vec<String>> {
         let mut reasons = Vec::new();
-        let mut best: Option<(Fit, Vec<(FlavorResource, Amount)>, Option<Demand>)> = None;
+        let mut best: Option<(Fit, Vec<_>, _)> = None;
         for name in &group.flavors {
             let mismatch = match self.flavors.get(name) {
                 Some(flavor) => members.iter().find_map(|(pod_set, _)| {

@@ -12,7 +12,7 @@ pub type Consumed = BTreeMap<Name, f64>;
 
 #[derive(Clone, Debug, Default)]
 pub struct UsageSettings {
-    /// Zero keeps no history.
+    /// With zero, all usage is 0.
     pub half_life: Duration,
     pub sampling_interval: Duration,
     /// A resource that is not listed weighs 1.
@@ -20,16 +20,19 @@ pub struct UsageSettings {
 }
 
 impl UsageSettings {
-    /// The part of the history that is forgotten in this time.
+    /// The part of the history that the usage of this much time replaces.
     fn decay(&self, elapsed: Duration) -> f64 {
         match self.half_life.is_zero() {
-            true => 1.0,
+            true => 0.0,
             false => 1.0 - 0.5_f64.powf(elapsed.div_duration_f64(self.half_life)),
         }
     }
 
     /// Moves `consumed` towards what is admitted now.
     pub fn sample(&self, consumed: &mut Consumed, admitted: &Usage, elapsed: Duration) {
+        if self.half_life.is_zero() {
+            return consumed.clear();
+        }
         let decay = self.decay(elapsed);
         consumed.values_mut().for_each(|it| *it *= 1.0 - decay);
         add(consumed, admitted, decay);

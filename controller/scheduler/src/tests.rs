@@ -3,8 +3,10 @@
 mod cases;
 mod closed_loop;
 mod fairness;
+mod local_usage;
 mod placement_search;
 mod properties;
+mod slices;
 mod topology;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};

@@ -197,3 +197,16 @@ impl Gates {
         Ok(gates)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_every_fixed_gate() {
+        let manual = include_str!("../../../docs/controller.md");
+        let gates = [ALWAYS_ON, ALPHA, ALWAYS_OFF].concat().into_iter();
+        let missing = Vec::from_iter(gates.filter(|it| !manual.contains(&format!("`{it}`"))));
+        assert_eq!(missing, [""; 0]);
+    }
+}

@@ -32,6 +32,12 @@ pub fn parse(text: &str) -> Result<Value, String> {
     }
 }
 
+/// The file that a manager reads. It is JSON, because Kueue would take an unquoted `yes` in YAML
+/// for a boolean.
+pub fn as_text(file: &Value) -> String {
+    format!("{file:#}\n")
+}
+
 /// Validates the fields that the harness rewrites, since the manager never sees their given values.
 pub fn check(file: &Value) -> Result<(), &'static str> {
     let are_gates = match &file["featureGates"] {

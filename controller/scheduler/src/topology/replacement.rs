@@ -12,12 +12,10 @@ use crate::Name;
 
 /// Numbers of pods by leaf.
 type Leaves = Vec<(Domain, i64)>;
+type Entries<'a> = Vec<&'a (Vec<Name>, i32)>;
 
 /// The entries of an assignment that are on the failed node, and the others.
-fn split<'a>(
-    pod_set: &'a PlacedPodSet,
-    failed: &str,
-) -> (Vec<&'a (Vec<Name>, i32)>, Vec<&'a (Vec<Name>, i32)>) {
+fn split<'a>(pod_set: &'a PlacedPodSet, failed: &str) -> (Entries<'a>, Entries<'a>) {
     let on_hosts = pod_set.assignment.iter().filter(|it| it.names_hosts());
     let entries = on_hosts.flat_map(|it| &it.domains);
     entries.partition(|(values, _)| values.iter().all(|it| &**it == failed))

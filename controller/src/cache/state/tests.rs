@@ -103,7 +103,7 @@ impl Fixture {
         let view = view.unwrap();
         match (view.decision.unwrap(), view.preempted) {
             (_, Some(_)) => "to be evicted",
-            (Decision::Reserve(_), None) => "reserved",
+            (Decision::Reserve(_) | Decision::Place(_), None) => "reserved",
             (Decision::Wait(_), None) => "waits",
         }
     }

@@ -142,6 +142,7 @@ impl Pair {
         let reservation = Reservation {
             queue: "pool".into(),
             pod_sets: vec![PodSetReservation {
+                topology: kueue_conformance_scheduler::TopologyDecision::None,
                 name: "main".into(),
                 count,
                 amounts,

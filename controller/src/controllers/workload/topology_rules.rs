@@ -82,16 +82,15 @@ impl Planner<'_> {
                 update.events.extend(failed.map(announce));
             }
             (Some(Decision::Wait(why)), None) => {
-                if update.set(
+                let is_new = update.set(
                     ADMITTED,
                     false,
                     "PendingDelayedTopologyRequests",
                     &why.message,
-                ) {
-                    update
-                        .events
-                        .push(Event::warning("SecondPassFailed", &why.message));
-                }
+                );
+                update
+                    .events
+                    .extend(is_new.then(|| Event::warning("SecondPassFailed", &why.message)));
             }
             (Some(Decision::Wait(why)), Some(_)) if self.config.gates.replacement_fails_fast => {
                 update.evict(

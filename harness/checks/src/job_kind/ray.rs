@@ -84,7 +84,7 @@ pub(super) const JOB_KINDS: &[JobKind] = &[
             ),
             Statuses {
                 starting: "{jobDeploymentStatus: Initializing}",
-                running: "{jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterStatus: {state: ready}}",
+                running: "{jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: $NAME-cluster, rayClusterStatus: {state: ready}}",
                 suspended: "{jobDeploymentStatus: Suspended}",
                 succeeded: "{jobDeploymentStatus: Complete, jobStatus: SUCCEEDED}",
                 failed: "{jobDeploymentStatus: Failed, jobStatus: FAILED}",

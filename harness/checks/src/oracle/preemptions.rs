@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     Key, cluster_queue_of,
     fit::Demand,
-    is_waiting, nominal_quota, policy, priority, root_cohort,
+    is_waiting, nominal_quota, orders_by_usage, policy, priority, root_cohort,
     window::{Window, changes_inputs, replay},
 };
 use crate::{
@@ -205,6 +205,8 @@ pub fn targets_are_needed(context: &Context) -> Result<(), String> {
         if evicted.revision <= window.start
             || (root_cohort(moment.state, queue).is_some() && window.others().any(is_target))
             || !evicted.object.is("Preempted")
+// Usage chose it over a lower priority, which it may now have preempted in turn.
+|| orders_by_usage(queue)
             // It may have been preempted for its room, and come back elsewhere.
             || placed_sets(&evicted.object).next().is_some()
             || assignments(&evicted.object) != assignments(workload)

@@ -187,7 +187,7 @@ mod tests {
     fn a_multiplier_scales_the_outputs_and_not_the_input() {
         let spec = serde_json::json!({"containers": [{"resources": {"limits": {"a/gpu": 2, "a/memory": 5}}}]});
         let rule = "resources: {transformations: [{input: a/memory, multiplyBy: a/gpu, outputs: {total: 3}}]}";
-        let found = charge(&spec, &serde_yaml::from_str(rule).unwrap()).unwrap();
+        let found = of_requests(&spec, &serde_yaml::from_str(rule).unwrap()).unwrap();
         assert_eq!(shown(&found.most), "a/gpu=2 a/memory=5 total=30");
     }
 
@@ -207,7 +207,8 @@ mod tests {
     ) {
         let spec = serde_json::json!({"containers": [{"resources": {"requests": {"cpu": "500m", "a/b": 1}}}]});
         let configuration = serde_yaml::from_str(&format!("resources: {settings}")).unwrap();
-        let found = charge(&spec, &configuration).map(|it| (shown(&it.least), shown(&it.most)));
+        let found =
+            of_requests(&spec, &configuration).map(|it| (shown(&it.least), shown(&it.most)));
         assert_eq!(
             found.as_ref().map(|(least, most)| (&**least, &**most)),
             expected

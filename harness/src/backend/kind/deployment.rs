@@ -21,7 +21,7 @@ use crate::{
         rollout::{self, Changes},
     },
     process::{ClusterFailure, FailureSignal, ProcessError},
-    util::{timeout, yaml},
+    util::timeout,
 };
 use kueue_conformance_checks::{Object, describe_duration, items, kind, put};
 
@@ -237,7 +237,11 @@ impl Deployment {
             None => return Ok(false),
         };
         if is_changed {
-            put(&mut map, &["data", key], json!(yaml::to_string(file)?));
+            put(
+                &mut map,
+                &["data", key],
+                json!(configuration::as_text(file)),
+            );
         }
         self.installer().apply(kind::CONFIG_MAP, map).await?;
         Ok(shipped.place.is_none())

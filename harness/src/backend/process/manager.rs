@@ -18,7 +18,7 @@ use crate::{
     },
     process::{Child, ClusterFailure, Port, Supervisor, Workdir, container::Launch, pki},
     requirements::BackendFeature,
-    util::{timeout, yaml},
+    util::timeout,
 };
 use kueue_conformance_checks::{items, kind};
 
@@ -207,7 +207,7 @@ impl Manager {
         let arguments = [
             "--config".into(),
             self.workdir
-                .write("manager.yaml", &yaml::to_string(&launch.file)?)?
+                .write("manager.yaml", &configuration::as_text(&launch.file))?
                 .into(),
             "--kubeconfig".into(),
             self.workdir.path().join("manager.kubeconfig").into(),
