@@ -126,3 +126,13 @@ Feature: Which flavor a pod set gets
       | name  | spec.template.metadata.annotations[kueue.x-k8s.io/podset-unconstrained-topology] |
       | train | false                                                                            |
     Then Job "train" runs 1 pod
+
+  @id.topology.no-requests @needs.topology-details
+  Scenario: A pod set that requests nothing gets no flavor, and so cannot be placed
+    Given a fleet of 1 node with 1 cpu
+    And a queue "team" with 1 cpu
+    When these Jobs are submitted to "team":
+      | name  | topology      | spec.template.spec.containers |
+      | train | required node | [{name: main, image: none}]   |
+    Then the Workload of "train" is pending
+    And Job "train" waits

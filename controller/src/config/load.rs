@@ -520,6 +520,7 @@ mod tests {
             config.gates,
             Gates {
                 partial_admission: false,
+                visibility: false,
                 ..Gates::default()
             }
         );

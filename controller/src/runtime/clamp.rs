@@ -4,12 +4,13 @@
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::Offset};
 use serde_json::Value;
 
-const TIMES: [&str; 9] = [
+const TIMES: [&str; 10] = [
     "completionTime",
     "creationTimestamp",
     "deletionTimestamp",
     "lastProbeTime",
     "lastTransitionTime",
+    "lastUpdate",
     "lastUpdateTime",
     "requeueAt",
     "startTime",

@@ -15,7 +15,7 @@ use crate::api::Workload;
 #[case(json!({}), json!({"preemption": {"borrowWithinCohort": {"policy": "LowerPriority"}}}), "spec.preemption")]
 #[case(json!({}), json!({"namespaceSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}), "matchExpressions[0].values")]
 #[case(json!({}), json!({"fairSharing": {"weight": -1}}), "spec.fairSharing.weight")]
-#[case(json!({}), json!({"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}), "spec.admissionScope")]
+#[case(json!({}), json!({"concurrentAdmissionPolicy": {}}), "spec.concurrentAdmissionPolicy")]
 fn cluster_queues(#[case] quota: Value, #[case] spec: Value, #[case] message: &str) {
     let quota: Value = changed(json!({"name": "cpu", "nominalQuota": 1}), &[&quota]);
     let groups =

@@ -42,9 +42,9 @@ fn a_job(changes: &[&Value]) -> Job {
     "max-exec-time-seconds]"
 )]
 #[case(
-    annotated("kueue.x-k8s.io/elastic-job", "true"),
+    annotated("kueue.x-k8s.io/admission-gated-by", "budget"),
     "v1.34.3",
-    "not supported"
+    "example.com/name"
 )]
 fn new_jobs(#[case] change: Value, #[case] server: &str, #[case] message: &str) {
     assert_refusal(message, |errors| {

@@ -28,6 +28,8 @@ pub struct Demand<'a> {
     sets: Vec<Wanted<'a>>,
     /// What the slice to be replaced holds. It fixes the flavors, and is not in `requests`.
     held: Usage,
+    /// Whether some pod set requests nothing, and so may get no flavor.
+    has_empty_set: bool,
 }
 
 impl<'a> Demand<'a> {
@@ -52,6 +54,7 @@ impl<'a> Demand<'a> {
             requests: Requests::new(),
             sets: Vec::new(),
             held: Usage::new(),
+            has_empty_set: false,
         };
         for set in items(&workload["spec"]["podSets"]) {
             let pod = defaults::apply(state, workload, &set["template"]["spec"])?;
@@ -66,6 +69,7 @@ impl<'a> Demand<'a> {
                 .unwrap_or(left)
                 .min(left);
             let each = requests::charge(state, workload, &pod, snapshot.configuration)?.most;
+            demand.has_empty_set |= each.values().all(|it| *it == Quantity::ZERO);
             let each = each.into_iter().chain([("pods".to_owned(), Quantity::ONE)]);
             requests::add(
                 &mut demand.requests,
@@ -160,6 +164,17 @@ pub fn has_flavors(
     is_free: impl Fn(&Key, Quantity) -> bool,
 ) -> bool {
     let groups = items(&queue["spec"]["resourceGroups"]);
+    // Without a flavor there are no nodes to place it on.
+    let mut listed = groups
+        .iter()
+        .flat_map(|it| items(&it["flavors"]))
+        .filter_map(|it| state.get(kind::FLAVOR, it["name"].text()));
+    let asks = |it: &Wanted| it.request.needs_topology() || it.request.unconstrained.is_some();
+    if demand.has_empty_set
+        && (demand.sets.iter().any(asks) || listed.any(|it| it["spec"]["topologyName"].is_string()))
+    {
+        return false;
+    }
     // A pod set cannot have a topology from each of two groups.
     let room = room.filter(|_| groups.len() == 1);
     demand.requests.keys().all(|resource| {

@@ -111,7 +111,7 @@ mod tests {
     #[case(kind::JOB, "metadata.labels[a.b/c]", "string")]
     #[case(kind::WORKLOAD, "metadata.generation", "integer")]
     #[case(kind::WORKLOAD, "spec.podSets[main].template.spec.containers", "array")]
-    #[case(kind::WORKLOAD, "spec.podSets[0].topologyRequest.anything", "")]
+    #[case(kind::WORKLOAD, "spec.podSets[0].topologyRequest.required", "string")]
     #[case(
         kind::CLUSTER_QUEUE,
         "status.flavorsUsage[a].resources[cpu].total",
