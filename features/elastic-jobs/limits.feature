@@ -127,3 +127,32 @@ Feature: Which jobs can be elastic, and what a slice must keep
       | spec.workerGroupSpecs[0].replicas | 2 |
     Then the job "train" runs 3 pods
     And queue "team" has 3500m cpu and 512Mi memory reserved
+
+  @id.elastic.blocked-admission @needs.pods-ready
+  Scenario: A Job's own gated pods do not keep its larger slice from being admitted
+    Given the implementation is configured with:
+      """
+      waitForPodsReady: {timeout: 10m, blockAdmission: true}
+      """
+    And a queue "team" with 3 cpu
+    And these Jobs run in "team":
+      | name  | pods | completions | elastic |
+      | train | 1    | 20          | yes     |
+    Then the Workload of "train" has the condition PodsReady=True
+    When Job "train" is changed:
+      | spec.parallelism | 3 |
+    Then Job "train" runs 3 pods
+    And the Workload of "train" has the condition PodsReady=True
+
+  @id.elastic.child-of-waiting @provisional
+  Scenario: The child of an elastic Job that waits is suspended
+    Given a queue "team" with 0 cpu
+    And these Jobs are submitted to "team":
+      | name   | elastic |
+      | parent | yes     |
+    Then the Workload of "parent" is pending
+    When these Jobs are submitted to "team":
+      | name  | owner  |
+      | child | parent |
+    Then Job "child" has:
+      | spec.suspend | true |

@@ -7,7 +7,7 @@
 //!
 //! The state is in six modules:
 //!
-//! - `scheduler` holds all of it, and tracks which cohort trees need a cycle.
+//! - `scheduler` holds all of it, and tracks which cohort trees need a cycle. `queries` reads it.
 //! - `pending_queue` orders the pending Workloads of one ClusterQueue.
 //! - `tree` holds the quota and usage of queues and cohorts, and computes each one's `share`.
 //! - `local_usage` has the past usage of LocalQueues, for admission fair sharing.
@@ -38,6 +38,7 @@ mod placement;
 mod policy;
 mod preemption;
 mod quantity;
+mod queries;
 mod scheduler;
 mod share;
 #[cfg(test)]

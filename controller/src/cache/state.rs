@@ -3,6 +3,7 @@
 //! The cache keeps the very versions of Workloads and queues that it gave to the scheduler, so a
 //! reader always gets an object together with the decisions made for that version.
 
+mod dependencies;
 mod metrics;
 mod nodes;
 mod past_usage;
@@ -29,9 +30,8 @@ use super::{
 };
 use crate::{
     api::{
-        ClusterQueue, Cohort, LocalQueue, PodSet, ResourceFlavor, StopPolicy, Workload,
+        ClusterQueue, Cohort, LocalQueue, ResourceFlavor, StopPolicy, Workload,
         conditions::{EVICTED, reason},
-        pod::PodView,
     },
     context::Context,
     integrations::slices,
@@ -335,51 +335,12 @@ impl CacheState {
         }
     }
 
-    pub(super) fn refresh_claims(&mut self) {
-        for key in self.with_claims.clone() {
-            if !self.scheduler.is_assumed(&key) {
-                self.update_workload(&key);
-            }
-        }
-    }
-
     pub(super) fn workload_changed(&mut self, key: &Key, new: Option<&Arc<Workload>>) {
         self.count_change(key, new);
         self.charge_admission(key, new);
         self.index_dependencies(key, new);
         self.replace_entry(key, new);
-        // What a replacement is charged depends on the slice that it replaces.
-        let pairs = self.replacements.range((key.clone(), Key::new("", ""))..);
-        let replacements = pairs.take_while(|it| it.0 == *key).map(|it| it.1.clone());
-        for replacement in Vec::from_iter(replacements) {
-            self.update_workload(&replacement);
-        }
-    }
-
-    fn index_dependencies(&mut self, key: &Key, new: Option<&Arc<Workload>>) {
-        let pair = |it: &Workload| Some((slices::replaced_key(it)?, key.clone()));
-        if let Some(old) = self.workloads.get(key).and_then(|it| pair(&it.workload)) {
-            self.replacements.remove(&old);
-        }
-        self.replacements.extend(new.and_then(|it| pair(it)));
-        if self
-            .context
-            .config
-            .resources
-            .device_class_mappings
-            .is_empty()
-        {
-            return;
-        }
-        let has_claims = |it: &PodSet| {
-            it.template
-                .decode::<PodView>()
-                .is_ok_and(|it| !it.spec.resource_claims.is_empty())
-        };
-        self.with_claims.remove(key);
-        if new.is_some_and(|it| !it.has_reservation() && it.spec.pod_sets.iter().any(has_claims)) {
-            self.with_claims.insert(key.clone());
-        }
+        self.refresh_replacements(key);
     }
 
     fn replace_entry(&mut self, key: &Key, new: Option<&Arc<Workload>>) {

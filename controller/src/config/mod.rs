@@ -1,6 +1,7 @@
 //! Kueue's `Configuration` file. A setting that is unknown or not implemented is refused by name.
 
 mod behaviour;
+mod check;
 mod duration;
 mod gates;
 mod load;

@@ -80,6 +80,13 @@ pub fn named_like(slice: &Key, stores: &Stores) -> Vec<Arc<Workload>> {
     slices
 }
 
+/// Whether a larger slice waits to replace this one.
+pub fn is_growing(slice: &Workload, stores: &Stores) -> bool {
+    let replaces =
+        |it: &Arc<Workload>| !it.is_finished() && replaced_key(it) == Some(key_of(slice));
+    is_elastic(&slice.metadata) && named_like(&key_of(slice), stores).iter().any(replaces)
+}
+
 pub fn of(job: &impl Object, stores: &Stores) -> Vec<Arc<Workload>> {
     let mut slices = named_like(&workload_key(job), stores);
     slices.retain(|it| {

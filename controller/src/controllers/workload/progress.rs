@@ -10,7 +10,7 @@ use crate::{
         ReclaimablePod, Workload,
         conditions::{EVICTED, PODS_READY, WAITING_FOR_REPLACEMENT_PODS, reason},
     },
-    integrations::QueuedJob,
+    integrations::{QueuedJob, slices},
 };
 
 impl Planner<'_> {
@@ -31,6 +31,10 @@ impl Planner<'_> {
         job: &impl QueuedJob,
         workload: &Workload,
     ) -> Option<Step> {
+        // The job's gated pods are not this slice's, and the next slice counts on all of its quota.
+        if slices::is_growing(workload, self.stores) {
+            return None;
+        }
         let mut update = StatusUpdate::new(workload, self.now);
         let reclaimable = self.reclaimable_pods(job, workload);
         // Reclaimed quota may be in use by other Workloads, so it cannot be taken again.
