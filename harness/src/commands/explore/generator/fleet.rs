@@ -166,9 +166,9 @@ fn evict(generator: &mut Generator) -> Option<Operation> {
 
 /// It goes only where there is room, since a placed pod could otherwise never be bound.
 fn add_foreign_pod(generator: &mut Generator) -> Option<Operation> {
-    generator
-        .require(Feature::Topologies)
-        .filter(|()| !generator.has(Feature::NoQueueName))?;
+    generator.require(Feature::Topologies).filter(|()| {
+        !generator.has(Feature::NoQueueName) && !generator.has(Feature::LimitRanges)
+    })?;
     let (node, name) = (
         generator.pick(&generator.nodes.clone())?,
         format!("agent-{}", generator.between(0, u32::MAX)),
