@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
 
 use super::{Action, Observed};
-use kueue_conformance_checks::{JobKind, Kind, Object, items, job_kind::Role, kind, label, put};
+use kueue_conformance_checks::{
+    JobKind, Kind, Object, items, job_kind::Role, kind, label, put, slices,
+};
 
 /// Holds a hash of the child as it was meant, so that one from an earlier admission is replaced.
 const HASH: &str = "kueue-conformance/template-hash";
@@ -219,6 +221,14 @@ fn adopt(observed: &Observed, mut child: Value) -> Option<(Kind, Value)> {
             &mut child,
             &["metadata", "labels", label::QUEUE],
             queue.clone(),
+        );
+    }
+    // KubeRay copies a job's annotations to its cluster.
+    if kind.name == "RayCluster" && slices::is_elastic(job) {
+        put(
+            &mut child,
+            &["metadata", "annotations", label::ELASTIC],
+            json!("true"),
         );
     }
     let owner = json!({"apiVersion": kind::api_version(own.group, own.version), "kind": own.name, "name": job.name(), "uid": job.uid(), "controller": true});
