@@ -245,7 +245,7 @@ fn a_release_is_deployed_configured_and_rolled() {
     let maps = host.list(kind::CONFIG_MAP);
     assert!(
         maps.iter()
-            .any(|map| map["data"].to_string().contains("qps: 123"))
+            .any(|map| map["data"].to_string().contains(r#"qps\": 123"#))
     );
 }
 

@@ -13,11 +13,11 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Recorder, StepError, View,
     cluster_rules::{self, Refusals},
+    fleet::Fleet,
 };
 use crate::{
     backend::{Cluster, Health},
     client::{Api, Deletion},
-    nodes::fleet::Fleet,
 };
 use kueue_conformance_checks::{
     JobKind, Kind, Object, Scope,

@@ -9,6 +9,7 @@ pub(crate) mod disruption;
 pub(crate) mod error;
 mod evidence;
 mod final_checks;
+mod fleet;
 mod link;
 pub(crate) mod operators;
 mod platform_faults;
