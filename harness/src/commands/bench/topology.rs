@@ -59,7 +59,7 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
 }
 
 fn node(trial: &Trial<'_>, number: usize) -> Value {
-    let (name, rack) = (format!("node-{number}"), number / FAN_OUT);
+    let (name, rack) = (format!("host-{number}"), number / FAN_OUT);
     let labels = json!({"pool": FLAVOR, BLOCK: format!("b{}", rack / FAN_OUT), RACK: format!("r{rack}"), HOSTNAME: name});
     let mut status = fleet::reported_status(true, trial.cluster.version());
     status["capacity"] = json!({"cpu": NODE_CPU.to_string(), "pods": "110"});
