@@ -217,7 +217,14 @@ async fn rounds(
     context: &Rc<RunContext>,
     progress: &impl Fn(&str),
 ) -> Result<Table, BenchError> {
-    let participants: Vec<_> = contenders.iter().filter(|it| it.supports(load)).collect();
+    let (participants, others): (Vec<_>, Vec<_>) =
+        contenders.iter().partition(|it| it.supports(load));
+    for other in others.iter().filter(|it| !it.is_floor) {
+        progress(&format!(
+            "{load:?}: {} is left out, because it does not claim the capability `topology`",
+            other.name
+        ));
+    }
     let mut table = Table::new(participants.iter().map(|it| it.name.clone()));
     let mut order: Vec<_> = participants.into_iter().enumerate().collect();
     for round in 1..=options.rounds.get() {
