@@ -4,7 +4,18 @@ Feature: A manager that breaks one promise about topologies
 
   Background:
     Given a fleet of 2 nodes with 2 cpu
-    And a queue "team" with 4 cpu
+    And this is created:
+      """
+      kind: List
+      items:
+        - kind: ClusterQueue
+          metadata: {name: team}
+          spec:
+            namespaceSelector: {}
+            resourceGroups:
+              - {coveredResources: [cpu], flavors: [{name: default, resources: [{name: cpu, nominalQuota: 4}]}]}
+        - {kind: LocalQueue, metadata: {name: team}, spec: {clusterQueue: team}}
+      """
 
   @id.placed
   Scenario: none: placed
