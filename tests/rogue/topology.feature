@@ -47,8 +47,8 @@ Feature: A manager that breaks one promise about topologies
   @id.left-gated
   Scenario: ungating: pod-keeps-its-gate
     When these pods are submitted:
-      | name | topology      | spec.schedulingGates              | metadata.annotations[kueue.x-k8s.io/workload] | metadata.labels[kueue.x-k8s.io/podset] |
-      | pod  | required node | [{name: kueue.x-k8s.io/topology}] | a                                             | main                                   |
+      | name | topology      | spec.schedulingGates              | metadata.labels[kueue.x-k8s.io/pod-group-name] | metadata.labels[kueue.x-k8s.io/podset] |
+      | pod  | required node | [{name: kueue.x-k8s.io/topology}] | a                                              | main                                   |
     And these Jobs are submitted:
       | name   | spec.suspend | metadata.annotations[script]              |
       | script | true         | create a; admit a flavor=default nodes=n1 |
