@@ -16,21 +16,26 @@ const TIMES: [&str; 10] = [
     "startTime",
     "timeAdded",
 ];
-const INT32: [&str; 15] = [
+const INT32: [&str; 20] = [
     "accumulatedPastExecutionTimeSeconds",
     "admittedWorkloads",
     "backoffBaseSeconds",
     "backoffLimitCount",
     "backoffMaxSeconds",
     "count",
+    "domainCount",
     "maxPriorityThreshold",
     "maximumExecutionTimeSeconds",
     "minCount",
     "pendingWorkloads",
+    "podSetSliceSize",
     "priority",
     "requeueAfterSeconds",
     "reservingWorkloads",
     "retryCount",
+    "size",
+    "subGroupCount",
+    "universal",
     "value",
 ];
 const INT64: [&str; 3] = ["observedGeneration", "tolerationSeconds", "weightedShare"];
