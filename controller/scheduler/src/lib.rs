@@ -27,6 +27,7 @@
 mod classic_preemption;
 mod cycle;
 mod fair_preemption;
+mod flavor_choice;
 mod flavors;
 mod history;
 mod key;
