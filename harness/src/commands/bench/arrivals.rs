@@ -127,7 +127,7 @@ pub async fn play(
 fn arrivals<'a>(trial: &Trial<'_>, classes: &'a [Class]) -> Vec<(Duration, &'a Class, usize)> {
     let mut arrivals = Vec::new();
     for class in classes {
-        for number in 0..trial.scaled(class.per_queue) * QUEUES {
+        for number in 0..trial.scaled(class.per_queue * QUEUES as u32) {
             let due = class.arrives_every.mul_f64((number / QUEUES) as f64);
             arrivals.push((due, class, number));
         }
