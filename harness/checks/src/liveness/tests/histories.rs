@@ -31,6 +31,7 @@ const OBJECTS: &str = r#"
 - kind: Pod
   metadata: {name: pod, labels: *queued, ownerReferences: [{uid: job}]}
   spec: &pod {containers: [{resources: {requests: {cpu: 1}}}]}
+- {kind: Pod, metadata: {name: added, labels: *queued, ownerReferences: [{uid: job}]}, spec: *pod}
 - {kind: Workload, metadata: {name: a}, spec: &workload {queueName: ours, podSets: [{name: main, count: 1, template: {spec: *pod}}]}}
 - {kind: Workload, metadata: {name: b}, spec: *workload}
 - {kind: Workload, metadata: {name: c}, spec: *workload}
@@ -201,6 +202,25 @@ fn workloads_are_compared_with_their_pods_and_their_past(
     #[case] expected: &str,
 ) {
     assert_eq!(broken(&["ours; team", writes]), expected);
+}
+
+#[rstest]
+#[case::covered(2, "")]
+#[case::not_covered(1, "charge")]
+fn a_pod_that_starts_before_the_old_slice_is_finished_counts_against_the_new_one(
+    #[case] cpu: u32,
+    #[case] expected: &str,
+) {
+    let slice = "OWNED & metadata.annotations[kueue.x-k8s.io/elastic-job]='true'";
+    let replaces = "metadata.annotations[kueue.x-k8s.io/workload-slice-replacement-for]=default/a";
+    let writes = [
+        "ours; team; plain; job",
+        &format!("a {slice}; a ADMIT(1 in team); pod"),
+        &format!("!b {slice} & {replaces} & ASKS={cpu}; b ADMIT({cpu} in team); added"),
+        "a status={conditions: [{type: Finished, status: 'True', reason: WorkloadSliceReplaced}]}",
+        "added status.phase=Succeeded",
+    ];
+    assert_eq!(broken(&writes), expected);
 }
 
 #[rstest]
