@@ -155,8 +155,7 @@ impl<'a> Placer<'a> {
         };
         for depth in (widest..=narrowest).rev() {
             let counts = self.counts(domains, &largest.shape);
-            let rooms = (0..domains.len(depth)).map(|at| Reverse((counts.holds((depth, at)), at)));
-            let mut tightest = BinaryHeap::from_iter(rooms.filter(|it| it.0.0 >= largest.count));
+            let mut tightest = counts.holding(depth, largest.count);
             while let Some(Reverse((_, at))) = tightest.pop() {
                 let mark = self.tried.len();
                 match self.place_in(domains, (depth, at), &members) {

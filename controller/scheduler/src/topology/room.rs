@@ -3,6 +3,8 @@
 //! The counts for a shape are computed once. After that, only the nodes that have changed since
 //! their last use are looked at again.
 
+use std::{cell::Cell, cmp::Reverse, collections::BinaryHeap};
+
 use super::{
     Slices,
     domains::{Domain, Domains},
@@ -48,6 +50,9 @@ pub struct Counts {
     shape: Shape,
     /// For each depth and domain, the pods that its children hold together.
     sums: Vec<Vec<i64>>,
+    /// For each depth, a number of pods that no domain holds. Every queue tries its Workloads again
+    /// when room is freed, and most of them ask for what another has just been refused.
+    too_many: Vec<Cell<i64>>,
     changes_seen: usize,
 }
 
@@ -173,6 +178,7 @@ impl Room {
         };
         let changed = &self.changed[counts.changes_seen..];
         if !changed.is_empty() {
+            counts.too_many.fill(Cell::new(i64::MAX));
             let filter = table.filter(&shape.placement);
             for (&node, position) in changed
                 .iter()
@@ -199,6 +205,7 @@ impl Room {
         let mut counts = Counts {
             shape: shape.clone(),
             sums: vec![Vec::new(); domains.node_depth() + 1],
+            too_many: vec![Cell::new(i64::MAX); domains.node_depth() + 1],
             changes_seen: self.changed.len(),
         };
         counts.sums[domains.node_depth()] = domains.nodes.iter().map(holds).collect();
@@ -223,6 +230,19 @@ impl Counts {
             1 => sum,
             size => sum - sum % size,
         }
+    }
+
+    /// The room and position of each domain at this depth that holds the pods, least room first.
+    pub fn holding(&self, depth: usize, pods: i64) -> BinaryHeap<Reverse<(i64, usize)>> {
+        if pods >= self.too_many[depth].get() {
+            return BinaryHeap::new();
+        }
+        let rooms = (0..self.sums[depth].len()).map(|at| Reverse((self.holds((depth, at)), at)));
+        let holding = BinaryHeap::from_iter(rooms.filter(|it| it.0.0 >= pods));
+        if holding.is_empty() {
+            self.too_many[depth].set(pods);
+        }
+        holding
     }
 
     fn set(&mut self, domains: &Domains, position: usize, pods: i64) {
