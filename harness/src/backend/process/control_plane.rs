@@ -31,6 +31,13 @@ pub fn node_grace(quick_node_loss: bool) -> Duration {
     Duration::from_secs(if quick_node_loss { 8 } else { 600 })
 }
 
+fn go_command(program: &Path) -> Command {
+    let mut command = Command::from(binaries::command(program));
+    // Without this, Go's garbage collector takes a third of the start-up time.
+    command.env("GOGC", "300");
+    command
+}
+
 pub struct ControlPlane {
     pub programs: Programs,
     /// `Name=true,Other=false`, given to every component.
@@ -250,7 +257,7 @@ impl ControlPlane {
     async fn start_etcd(&self) -> Result<Child, ClusterError> {
         let [client, peer] =
             [ETCD_CLIENT_SOCKET, ETCD_PEER_SOCKET].map(|name| format!("unix://{name}"));
-        let mut command = Command::from(binaries::command(&self.programs.etcd));
+        let mut command = go_command(&self.programs.etcd);
         command
             .args([
                 "--data-dir=etcd",
@@ -283,9 +290,7 @@ impl ControlPlane {
     }
 
     fn command(&self, program: &Path) -> Command {
-        let mut command = Command::from(binaries::command(program));
-        // Without this, Go's garbage collector takes a third of the start-up time.
-        command.env("GOGC", "300");
+        let mut command = go_command(program);
         if !self.gates.is_empty() {
             command.arg(format!("--feature-gates={}", self.gates));
         }
