@@ -52,8 +52,10 @@ pub async fn measure(trial: &Trial<'_>) -> Result<Figures, BenchError> {
         .write(Write::Create, kind::FLAVOR, flavor)
         .await?;
     let cpu = f64::from(NODE_CPU) * count as f64;
+    // Kueue offers freed room only within a cohort, so the last gangs of another could wait for ever.
+    let settings = json!({"cohortName": "all"});
     trial
-        .create_queues(json!({"nominalQuota": cpu.to_string()}), json!({}))
+        .create_queues(json!({"nominalQuota": cpu.to_string()}), settings)
         .await?;
     arrivals::play(trial, &CLASSES, ("fleet in use (more is better), %", cpu)).await
 }
