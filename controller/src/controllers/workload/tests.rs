@@ -387,6 +387,23 @@ fn execution_time_adds_up_over_admissions() {
     );
 }
 
+#[rstest]
+#[case::still_deactivated(false)]
+#[case::reactivated_after_its_eviction(true)]
+fn a_deactivated_workload_without_an_owner_loses_its_reservation(#[case] is_active: bool) {
+    let mut pair = Pair::running(json!({}), 6);
+    pair.workload["metadata"]["ownerReferences"] = Value::Null;
+    for active in [false, is_active] {
+        pair.workload["spec"]["active"] = json!(active);
+        let planner = Planner::new(&pair.stores, &pair.config, pair.now);
+        let step = planner.plan_without_job(&pair.view().unwrap());
+        if let Some(step) = step {
+            pair.apply(step.write);
+        }
+    }
+    assert!(!pair.view().unwrap().workload.has_reservation());
+}
+
 #[test]
 fn pods_that_never_get_ready_back_off_and_then_deactivate() {
     let mut pair = Pair::new(json!({}));

@@ -13,8 +13,8 @@ use crate::{
     api::{
         CheckState, StopPolicy, Workload,
         conditions::{
-            ADMITTED, DEACTIVATION_TARGET, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED,
-            REQUEUED, reason,
+            ADMITTED, DEACTIVATION_TARGET, EVICTED, FINISHED, PODS_READY, PREEMPTED,
+            QUOTA_RESERVED, REQUEUED, reason,
         },
         names,
     },
@@ -26,6 +26,7 @@ use kueue_conformance_scheduler::Decision;
 
 pub const WAIT_FOR_START: &str = "WaitForStart";
 pub const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";
+const DEACTIVATED_MESSAGE: &str = "The workload is deactivated";
 
 pub fn drop_finalizer(workload: &Workload) -> Option<Step> {
     workload
@@ -117,7 +118,12 @@ impl Planner<'_> {
         let mut update = StatusUpdate::new(workload, self.now);
         if !workload.is_active() {
             deactivate(workload, &mut update);
-            release_if_unowned(workload, &mut update);
+            if workload.is_evicted() && holds_without_owner(workload) {
+                update.release(reason::PENDING, DEACTIVATED_MESSAGE);
+            }
+        } else if was_deactivated(workload) && holds_without_owner(workload) {
+            // It was reactivated between its eviction and its release.
+            update.release(reason::PENDING, DEACTIVATED_MESSAGE);
         } else if workload.status().conditions.is_true(DEACTIVATION_TARGET) {
             return Some(Write::Patch(json!({"spec": {"active": false}})).into());
         } else if let Some(rejection) = describe_checks(workload, CheckState::Rejected) {
@@ -317,7 +323,7 @@ fn deactivate(workload: &Workload, update: &mut StatusUpdate) {
                 &target.reason,
                 &format!("The workload is deactivated due to {}", target.message),
             ),
-            None => update.evict(reason::DEACTIVATED, "", "The workload is deactivated"),
+            None => update.evict(reason::DEACTIVATED, "", DEACTIVATED_MESSAGE),
         }
     }
     update.reset_checks();
@@ -326,11 +332,13 @@ fn deactivate(workload: &Workload, update: &mut StatusUpdate) {
 }
 
 /// A Workload without an owner runs no pods, and has no job whose stop would release its quota.
-fn release_if_unowned(workload: &Workload, update: &mut StatusUpdate) {
-    if workload.owner_references().is_empty() && workload.is_evicted() && workload.has_reservation()
-    {
-        update.release(reason::PENDING, "The workload is deactivated");
-    }
+fn holds_without_owner(workload: &Workload) -> bool {
+    workload.owner_references().is_empty() && workload.has_reservation()
+}
+
+fn was_deactivated(workload: &Workload) -> bool {
+    let eviction = workload.status().conditions.if_true(EVICTED);
+    eviction.is_some_and(|it| it.reason.starts_with(reason::DEACTIVATED))
 }
 
 /// A rejection is final, whether the Workload runs, is being evicted or waits.
