@@ -89,7 +89,7 @@ fn a_defect_is_found_shrunk_to_a_scenario_and_then_passed_by() {
     });
     let folder = Folder::new();
     folder.with_target(target, &objects);
-    let explore = "explore --target target.yaml --seed 1 --plans 1 --replays 1";
+    let explore = "explore --target target.yaml --seed 1 --plans 1 --replays 1 --timeout-scale 0.3";
 
     folder
         .run_alone(explore)
