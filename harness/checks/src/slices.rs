@@ -42,11 +42,16 @@ pub fn to_replace<'a>(state: &'a State, slice: &Value) -> Option<&'a Value> {
 
 /// Whether the slice's replacement has reserved quota, which includes what this one holds.
 pub(crate) fn is_superseded(state: &State, slice: &Value) -> bool {
+    replacement(state, slice).is_some()
+}
+
+/// The slice that has reserved quota to replace this one.
+pub(crate) fn replacement<'a>(state: &'a State, slice: &Value) -> Option<&'a Value> {
+    is_elastic(slice).then_some(())?;
     let replaces = |it: &Value| to_replace(state, it).is_some_and(|it| it.uid() == slice.uid());
-    is_elastic(slice)
-        && state
-            .all(kind::WORKLOAD)
-            .any(|it| it.holds_quota() && replaces(it))
+    state
+        .all(kind::WORKLOAD)
+        .find(|it| it.holds_quota() && replaces(it))
 }
 
 /// The admitted pods of a pod set, or fewer if its job has shrunk since.

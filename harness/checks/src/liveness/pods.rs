@@ -66,11 +66,11 @@ pub fn running_pods<'a>(state: &'a State, workload: &'a Value) -> impl Iterator<
     pods_of(state, workload).filter(|pod| !pod.is_gated() && !slices::is_gated(pod))
 }
 
-/// The Workloads on which pods run. A slice hands its pods over before it is finished.
+/// The Workloads on which pods run. A slice loses its pods once its replacement is admitted.
 pub fn admitted(state: &State) -> impl Iterator<Item = &Value> {
     (state.all(kind::WORKLOAD))
         .filter(|it| it.holds_quota() && it.is("Admitted") && !it.is("Evicted"))
-        .filter(|it| !slices::is_superseded(state, it))
+        .filter(|it| slices::replacement(state, it).is_none_or(|new| !new.is("Admitted")))
 }
 
 pub fn only_assignment(workload: &Value) -> Option<&Value> {

@@ -204,6 +204,24 @@ fn workloads_are_compared_with_their_pods_and_their_past(
     assert_eq!(broken(&["ours; team", writes]), expected);
 }
 
+const SLICE: &str = "OWNED & metadata.annotations[kueue.x-k8s.io/elastic-job]='true'";
+const REPLACES: &str =
+    "metadata.annotations[kueue.x-k8s.io/workload-slice-replacement-for]=default/a";
+
+#[test]
+fn a_slice_is_charged_until_its_replacement_is_admitted() {
+    let writes = [
+        "ours; team; plain; job",
+        &format!("a {SLICE}; a ADMIT(1 in team); pod"),
+        &format!("!b {SLICE} & {REPLACES} & ASKS=2"),
+        "b ADMIT(2 in team) & status.conditions[Admitted].status='False'; added",
+        "b status.conditions[Admitted].status='True'",
+        "a status={conditions: [{type: Finished, status: 'True', reason: WorkloadSliceReplaced}]}",
+        "added status.phase=Succeeded",
+    ];
+    assert_eq!(broken(&writes), "charge");
+}
+
 #[rstest]
 #[case::covered(2, "")]
 #[case::not_covered(1, "charge")]
@@ -211,12 +229,10 @@ fn a_pod_that_starts_before_the_old_slice_is_finished_counts_against_the_new_one
     #[case] cpu: u32,
     #[case] expected: &str,
 ) {
-    let slice = "OWNED & metadata.annotations[kueue.x-k8s.io/elastic-job]='true'";
-    let replaces = "metadata.annotations[kueue.x-k8s.io/workload-slice-replacement-for]=default/a";
     let writes = [
         "ours; team; plain; job",
-        &format!("a {slice}; a ADMIT(1 in team); pod"),
-        &format!("!b {slice} & {replaces} & ASKS={cpu}; b ADMIT({cpu} in team); added"),
+        &format!("a {SLICE}; a ADMIT(1 in team); pod"),
+        &format!("!b {SLICE} & {REPLACES} & ASKS={cpu}; b ADMIT({cpu} in team); added"),
         "a status={conditions: [{type: Finished, status: 'True', reason: WorkloadSliceReplaced}]}",
         "added status.phase=Succeeded",
     ];
