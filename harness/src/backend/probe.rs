@@ -5,7 +5,7 @@
 //! was queued there earlier. It never runs, so it frees no quota and causes no other Workload to be
 //! requeued.
 
-use std::pin::pin;
+use std::{pin::pin, time::Duration};
 
 use futures::StreamExt;
 use serde_json::{Value, json};
@@ -13,6 +13,10 @@ use serde_json::{Value, json};
 use super::Cluster;
 use crate::client::{ApiError, Change, Deletion, Filter, Write};
 use kueue_conformance_checks::{Kind, Object, kind, label, waiting};
+
+/// The events of all earlier probes are still there, which makes them slow to list. So they are read
+/// only if the Workload has no condition by this time.
+const EVENTS_AFTER: Duration = Duration::from_secs(1);
 
 impl Cluster {
     /// The namespace in which probes are created.
@@ -45,9 +49,13 @@ impl Cluster {
         self.place(&mut job);
         let job = self.api.write(Write::Create, kind::JOB, job).await?;
         drop(manager_stays);
+        let event = async {
+            tokio::time::sleep(EVENTS_AFTER).await;
+            (self.wait_for_object(kind::EVENT, |event| is_pending_event(event, &job))).await
+        };
         tokio::select! {
             seen = self.wait_for_object(kind::WORKLOAD, |workload| is_reported_pending(workload, &job)) => seen?,
-            seen = self.wait_for_object(kind::EVENT, |event| is_pending_event(event, &job)) => seen?,
+            seen = event => seen?,
         }
         self.api.delete(kind::JOB, &job, Deletion::Background).await
     }

@@ -106,6 +106,10 @@ impl Filter {
             },
             Isolation::Namespaced => Self::namespace(scope.namespace()),
             _ if is_installed => Self::default(),
+            // With a label selector, the server would read the namespaces of all earlier scenarios.
+            _ if kind == kind::NAMESPACE && !scope.is_whole_cluster() => {
+                Self::fields(format!("metadata.name={}", scope.namespace()))
+            }
             _ => Self::labels(format!("{}={}", label::SCENARIO, scope.namespace())),
         }
     }
