@@ -185,8 +185,10 @@ impl<'a> Cluster<'a> {
         is_free: impl Fn(&Value, &Value, &Key, Quantity) -> bool,
     ) -> Result<(), String> {
         let state = self.snapshot.state;
-        // A preemptor may wait for its targets although fewer pods, or another flavor, would fit.
-        let is_preempting = workloads::reserved(state).any(|it| it.is("Preempted"));
+        // A preemptor may wait for its targets although fewer pods, or another flavor, would fit. A
+        // target that was evicted before gets no `Preempted` condition.
+        let is_target = |it: &Value| it.is("Preempted") || it.is("Evicted");
+        let is_preempting = workloads::reserved(state).any(is_target);
         let may_preempt = |queue| {
             ["withinClusterQueue", "reclaimWithinCohort"]
                 .iter()

@@ -308,6 +308,10 @@ fn a_pod_that_starts_before_the_old_slice_is_finished_counts_against_the_new_one
     "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(1 in team); b spec.priority=1 & spec.podSets[0].count=2 & spec.podSets[0].minCount=1; a PREEMPT",
     ""
 )]
+#[case::waits_for_a_target_that_was_already_evicted(
+    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(1 in team); a status.conditions[Evicted]={type: Evicted, status: 'True', reason: PodsReadyTimeout}; b spec.priority=1 & spec.podSets[0].count=2 & spec.podSets[0].minCount=1",
+    ""
+)]
 #[case::policy_edited(
     "team spec.preemption.withinClusterQueue=LowerPriority; a ASKS=2; a ADMIT(2 in team); b spec.priority=1; !team spec.preemption={}; a PREEMPT",
     ""
