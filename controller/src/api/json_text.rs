@@ -45,8 +45,15 @@ fn remove_nulls(value: &mut Value) {
     }
 }
 
+/// A null counts as absent. Before 1.34 every pod template has `creationTimestamp: null`, which a
+/// merge patch of the list that holds the template removes.
 impl PartialEq for JsonText {
     fn eq(&self, other: &Self) -> bool {
-        self.text() == other.text() || self.to_value() == other.to_value()
+        let without_nulls = |json: &Self| {
+            let mut object = json.to_value();
+            remove_nulls(&mut object);
+            object
+        };
+        self.text() == other.text() || without_nulls(self) == without_nulls(other)
     }
 }

@@ -57,6 +57,7 @@ fn admission(count: i32) -> Value {
 #[case(json!({"status": {"conditions": [], "admission": null, "reclaimablePods": null}}), "")]
 #[case(json!({"status": {"admission": null}}), "status.admission: Required")]
 #[case(json!({"spec": {"podSets": [{"count": 2, "template": {}}]}}), "")]
+#[case::a_null_is_no_change(json!({"spec": {"podSets": [{"count": 2, "template": {"metadata": null}}]}}), "")]
 #[case(json!({"spec": {"podSets": [{"count": 4, "template": {}}]}}), "spec.podSets[0]")]
 #[case(json!({"spec": {"queueName": "other"}}), "spec.queueName")]
 #[case(json!({"status": {"admission": admission(2)}}), "status.admission")]
