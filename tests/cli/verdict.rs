@@ -268,3 +268,19 @@ fn an_excuse_hides_nothing_else() {
     ];
     assert_eq!(found, expected);
 }
+
+#[test]
+fn an_assertion_that_must_stay_true_is_listed_once_when_it_breaks() {
+    let feature = r#"Feature: A broken assertion
+  @id.once
+  Scenario: It is false from the start
+    Given a queue "team" with 1 cpu
+    When Job "train" is submitted to "team"
+    Then all along, Job "train" has:
+      | spec.parallelism | 7 |
+"#;
+    let folder = Folder::new();
+    let ended = folder.write("a.feature", feature).run("run a.feature");
+    ended.assert(1, &[]);
+    assert_eq!(folder.report().results[0].failures.len(), 1);
+}

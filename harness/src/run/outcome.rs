@@ -79,9 +79,16 @@ impl Evaluator<'_> {
         let single = world.check_single_worker().await.err();
         let single = single.map(|step_error| self.failure(step_error));
         let later = world.broken_standing_assertions().chain(at_rest);
-        let all = (single.into_iter().chain(step.map(Ok)))
-            .chain(later.map(|step_error| self.failure(step_error)));
-        Ok((all.collect::<Result<_, _>>()?, is_complete))
+        let mut all = Vec::from_iter(single.transpose()?.into_iter().chain(step));
+        for step_error in later {
+            let failure = self.failure(step_error)?;
+            // A broken standing assertion may be what stopped the steps.
+            let is_same = |it: &Failure| it.at == failure.at && it.last_seen == failure.last_seen;
+            if !all.iter().any(is_same) {
+                all.push(failure);
+            }
+        }
+        Ok((all, is_complete))
     }
 
     /// The outcome, if Kubernetes or the machine may have caused these failures.
