@@ -108,11 +108,11 @@ async fn misbehave(client: &Client, job: &Job) {
                 .unwrap(),
         )
     };
+    let condition = |kind: &str| json!({"type": kind, "status": "True", "reason": "Rogue", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
     let reserved = |cpu: &str, conditions: &[&str]| {
-        let condition = |kind| json!({"type": kind, "status": "True", "reason": "Rogue", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
         let assignment = json!({"name": "main", "count": 1, "flavors": {"cpu": format!("{namespace}-default")}, "resourceUsage": {"cpu": cpu}});
         json!({
-            "conditions": conditions.iter().map(condition).collect::<Vec<_>>(),
+            "conditions": conditions.iter().copied().map(condition).collect::<Vec<_>>(),
             "admission": {"clusterQueue": format!("{namespace}-team"), "podSetAssignments": [assignment]},
         })
     };
@@ -129,6 +129,12 @@ async fn misbehave(client: &Client, job: &Job) {
         )
         .await
         .unwrap();
+    // The harness may start to look for a probe's answer only after it was given, so it must stay.
+    if name.starts_with("probe-") {
+        let mut pending = condition("QuotaReserved");
+        pending["status"] = json!("False");
+        return set_status(json!({"conditions": [pending]})).await;
+    }
     match name.as_str() {
         "over-quota" => set_status(reserved("2", &["QuotaReserved"])).await,
         "finished" => set_status(reserved("1", &["QuotaReserved", "Finished"])).await,
