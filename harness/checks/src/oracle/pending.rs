@@ -185,15 +185,16 @@ impl<'a> Cluster<'a> {
         is_free: impl Fn(&Value, &Value, &Key, Quantity) -> bool,
     ) -> Result<(), String> {
         let state = self.snapshot.state;
-        // A preemptor may wait for its targets although fewer pods, or another flavor, would fit. A
-        // target that was evicted before gets no `Preempted` condition.
-        let is_target = |it: &Value| it.is("Preempted") || it.is("Evicted");
-        let is_preempting = workloads::reserved(state).any(is_target);
         let may_preempt = |queue| {
             ["withinClusterQueue", "reclaimWithinCohort"]
                 .iter()
                 .any(|it| policy(queue, it) != "Never")
         };
+        // A preemptor may wait for its targets although fewer pods, or another flavor, would fit. A
+        // target that was evicted before gets no `Preempted` condition.
+        let has_preemptors = state.all(kind::CLUSTER_QUEUE).any(may_preempt);
+        let is_target = |it: &Value| it.is("Preempted") || (has_preemptors && it.is("Evicted"));
+        let is_preempting = workloads::reserved(state).any(is_target);
         let serving = state.all(kind::CLUSTER_QUEUE).filter(|queue| {
             is_open(queue) && !(is_preempting && may_preempt(*queue)) && queue.is("Active")
         });

@@ -15,6 +15,10 @@ use crate::{
 /// The objects that a case can create. Queues have 2 cpu each.
 const OBJECTS: &str = r#"
 - {kind: ResourceFlavor, metadata: {name: plain}}
+- {kind: Topology, metadata: {name: hosts}, spec: {levels: [{nodeLabel: kubernetes.io/hostname}]}}
+- kind: Node
+  metadata: {name: node, labels: {kubernetes.io/hostname: node, kueue-conformance/fleet: none}}
+  status: {allocatable: {cpu: 2, pods: 2}, conditions: [{type: Ready, status: "True"}]}
 - {kind: LimitRange, metadata: {name: limits}}
 - {kind: Event, metadata: {name: refusal, resourceVersion: "99"}, reason: FailedCreate, involvedObject: {uid: job}}
 - {kind: LocalQueue, metadata: {name: ours}, spec: {clusterQueue: team}}
@@ -37,7 +41,7 @@ const OBJECTS: &str = r#"
 - {kind: Workload, metadata: {name: c}, spec: *workload}
 "#;
 
-const WORDS: [(&str, &str); 9] = [
+const WORDS: [(&str, &str); 10] = [
     (
         "ADMIT(",
         "status={conditions: [{type: QuotaReserved, status: 'True'}, {type: Admitted, status: 'True'}], admission: {podSetAssignments: [{name: main, count: 1, flavors: {cpu: plain}, resourceUsage: {cpu: ",
@@ -47,6 +51,10 @@ const WORDS: [(&str, &str); 9] = [
     (
         "PREEMPT",
         "status.conditions[Evicted]={type: Evicted, status: 'True', reason: Preempted} & status.conditions[Preempted].status='True'",
+    ),
+    (
+        "EVICT",
+        "status.conditions[Evicted]={type: Evicted, status: 'True', reason: PodsReadyTimeout}",
     ),
     (
         "BLOCK",
@@ -309,7 +317,7 @@ fn a_pod_that_starts_before_the_old_slice_is_finished_counts_against_the_new_one
     ""
 )]
 #[case::waits_for_a_target_that_was_already_evicted(
-    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(1 in team); a status.conditions[Evicted]={type: Evicted, status: 'True', reason: PodsReadyTimeout}; b spec.priority=1 & spec.podSets[0].count=2 & spec.podSets[0].minCount=1",
+    "team spec.preemption.withinClusterQueue=LowerPriority; a; a ADMIT(1 in team); a EVICT; b spec.priority=1 & spec.podSets[0].count=2 & spec.podSets[0].minCount=1",
     ""
 )]
 #[case::policy_edited(
@@ -334,4 +342,23 @@ fn a_pod_that_starts_before_the_old_slice_is_finished_counts_against_the_new_one
 )]
 fn the_oracle_accepts_only_what_is_permitted(#[case] writes: &str, #[case] expected: &str) {
     assert_eq!(broken(&["plain; ours; theirs", writes]), expected);
+}
+
+/// `a` is evicted and still holds quota, and `b` waits although its node is free.
+#[rstest]
+#[case::no_queue_preempts("other", true)]
+#[case::a_preemptor_may_wait_for_it(
+    "other spec.preemption.withinClusterQueue=LowerPriority",
+    false
+)]
+fn room_in_a_topology_is_judged_unless_a_preemptor_may_keep_it(
+    #[case] other: &str,
+    #[case] is_blamed: bool,
+) {
+    let found = broken(&[
+        "hosts; node; plain spec.topologyName=hosts; ours; theirs; team",
+        other,
+        "a spec.queueName=theirs; a ADMIT(1 in other); a EVICT; b",
+    ]);
+    assert_eq!(found.contains("admission"), is_blamed, "{found}");
 }
