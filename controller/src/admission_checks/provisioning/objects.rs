@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     admission_checks::reservation,
     api::{
-        ByResource, JsonText, ResourceFlavorSpec, StringMap, Workload, names,
+        ByResource, JsonText, PodTemplate, ResourceFlavorSpec, StringMap, Workload, names,
         provisioning::{
             PodSetMergePolicy, PodTemplateObject, ProvisioningRequest,
             ProvisioningRequestConfigSpec, ProvisioningRequestSpec, RequestedPods,
@@ -26,7 +26,7 @@ pub struct PodSetGroup {
     count: i32,
     /// The template's fields that k8s-openapi knows. `whole_template` has the unknown ones too.
     template: PodTemplateSpec,
-    whole_template: Value,
+    whole_template: PodTemplate,
     flavors: ByResource<String>,
 }
 
@@ -50,13 +50,12 @@ pub fn groups(
         let flavors = assignment
             .map(|assignment| assignment.flavors.clone())
             .unwrap_or_default();
-        let whole_template = pod_set.template.to_value();
         let can_merge = |group: &&mut PodSetGroup| {
             group.flavors == flavors
                 && match config.pod_set_merge_policy {
                     None => false,
                     Some(PodSetMergePolicy::IdenticalPodTemplates) => {
-                        group.whole_template == whole_template
+                        group.whole_template == pod_set.template
                     }
                     Some(PodSetMergePolicy::IdenticalWorkloadSchedulingRequirements) => {
                         scheduling_fields(&group.template) == scheduling_fields(&template)
@@ -72,7 +71,7 @@ pub fn groups(
                 pod_sets: vec![pod_set.name.clone()],
                 count,
                 template,
-                whole_template,
+                whole_template: pod_set.template.clone(),
                 flavors,
             }),
         }
@@ -195,7 +194,7 @@ impl PodSetGroup {
         workload: &Workload,
         flavor: impl Fn(&str) -> Option<ResourceFlavorSpec>,
     ) -> PodTemplateObject {
-        let mut template = self.whole_template.clone();
+        let mut template = self.whole_template.to_value();
         for flavor in self.flavors.values().filter_map(|name| flavor(name)) {
             let own = template["spec"]["tolerations"].as_array();
             let mut tolerations = own.cloned().unwrap_or_default();
@@ -268,6 +267,17 @@ mod tests {
             .map(|group| format!("{}:{}", group.pod_sets.join("+"), group.count))
             .collect();
         assert_eq!(shown.join(" "), expected);
+    }
+
+    #[test]
+    fn templates_that_differ_in_a_null_are_identical() {
+        let mut pod_sets = [1, 2].map(|count| pod_set("a", count, json!({})));
+        pod_sets[1]["name"] = json!("b");
+        pod_sets[1]["template"]["metadata"] = json!({"creationTimestamp": null});
+        pod_sets[0]["template"]["metadata"] = json!({});
+        let workload = workload(json!({"spec": {"podSets": pod_sets}}));
+        let config = config(json!({"podSetMergePolicy": "IdenticalPodTemplates"}));
+        assert_eq!(groups(&workload, &config).unwrap()[0].pod_sets, ["a", "b"]);
     }
 
     #[rstest]
