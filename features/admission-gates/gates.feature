@@ -26,14 +26,25 @@ Feature: Jobs that other controllers hold back
 
   @id.admission-gates.cleared
   Scenario: An event says that the last gate is gone
-    Given there is no LocalQueue "missing"
-    And these Jobs are submitted to "missing":
-      | name  | gated by           |
-      | train | example.com/budget |
-    Then the Workload of "train" has had the condition QuotaReserved=False/AdmissionGated
+    # A Workload that is admitted at once may get no such event, so this one stays behind the head.
+    When these Jobs are submitted to "team", a second apart:
+      | name  | cpu | gated by           |
+      | head  | 3   |                    |
+      | train | 1   | example.com/budget |
+    Then Job "head" waits
+    And the Workload of "train" has the condition QuotaReserved=False/AdmissionGated
     When Job "train" is changed:
       | metadata.annotations[kueue.x-k8s.io/admission-gated-by] | (absent) |
     Then the Workload of "train" has an event "AdmissionGateCleared"
+
+  @id.admission-gates.missing-queue
+  Scenario: A gated Workload whose queue is missing comes to rest
+    Given there is no LocalQueue "missing"
+    When these Jobs are submitted to "missing":
+      | name  | gated by           |
+      | train | example.com/budget |
+    Then the Workload of "train" has had the condition QuotaReserved=False/AdmissionGated
+    And the writes stop
 
   @id.admission-gates.blocks-nobody
   Scenario: A gated Workload is not in the queue
