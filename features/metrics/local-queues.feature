@@ -104,3 +104,62 @@ Feature: Metrics of LocalQueues, cohorts and pods
       | kueue_replaced_workload_slices_total{cluster_queue=team}            | 1            |
       | kueue_pod_scheduling_gate_removal_seconds_count{cluster_queue=team} | 2            |
       | kueue_workload_creation_latency_seconds_count{job_kind=Job}         | (at least) 1 |
+
+  @id.metrics.local-queue-waits @needs.admission-checks @needs.pods-ready
+  Scenario: A LocalQueue measures the waits for checks and for ready pods
+    Given the implementation is configured with:
+      """
+      waitForPodsReady: {timeout: 10m, blockAdmission: false}
+      """
+    And an external check "budget"
+    And these queues:
+      | name  | cpu | checks |
+      | timed | 1   | budget |
+    When Job "train" is submitted to "timed"
+    Then queue "timed" has 1 cpu reserved
+    When check "budget" of "train" is set to Ready
+    Then the Workload of "train" has the condition PodsReady=True
+    And the metrics show:
+      | kueue_local_queue_admission_checks_wait_time_seconds_count{name=timed}     | 1 |
+      | kueue_local_queue_ready_wait_time_seconds_count{name=timed}                | 1 |
+      | kueue_local_queue_admitted_until_ready_wait_time_seconds_count{name=timed} | 1 |
+
+  @id.metrics.local-queue-usage @needs.admission-fair-sharing
+  Scenario: A LocalQueue shows the usage by which it is ordered, with the weights of its resources
+    Given the implementation is configured with:
+      """
+      admissionFairSharing: {usageHalfLifeTime: 1s, usageSamplingInterval: 1s, resourceWeights: {cpu: 10}}
+      """
+    And these queues:
+      | name | cpu | spec.admissionScope.admissionMode |
+      | team | 4   | UsageBasedAdmissionFairSharing    |
+    When these Jobs run in "team":
+      | name  | cpu |
+      | train | 4   |
+    Then the metrics show:
+      | kueue_local_queue_admission_fair_sharing_usage{name=team, cluster_queue=team} | (at least) 35 |
+    When Job "train" succeeds
+    Then the metrics show:
+      | kueue_local_queue_admission_fair_sharing_usage{name=team, cluster_queue=team} | (at most) 5 |
+
+  @id.metrics.cohort-share @needs.cohorts @needs.cohort-trees @needs.fair-sharing
+  Scenario: A cohort's share is what its subtree borrows of its parent's quota
+    Given the implementation is configured with:
+      """
+      fairSharing:
+        preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]
+      """
+    And these cohorts:
+      | name  | parent | cpu |
+      | top   |        | 2   |
+      | left  | top    |     |
+      | right | top    |     |
+    And these queues:
+      | name | cpu | cohort |
+      | team | 2   | left   |
+    When these Jobs run in "team":
+      | name  | cpu |
+      | train | 3   |
+    Then the metrics show:
+      | kueue_cohort_weighted_share{cohort=left}  | 250 |
+      | kueue_cohort_weighted_share{cohort=right} | 0   |
