@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::plan::PlannedCase;
 use crate::backend::ClusterSpec;
+use kueue_conformance_checks::put;
 
 /// Cases that run on the same clusters at the same time.
 pub struct Batch {
@@ -12,6 +13,25 @@ pub struct Batch {
     pub cases: Vec<PlannedCase>,
     alone: bool,
     dirties_cluster: bool,
+}
+
+impl Batch {
+    /// Of a scenario's settings, workers get only those without which they cannot run its jobs.
+    pub fn settings_for_workers(&self) -> Value {
+        let has_job_crds = self.cluster_specs.iter().any(|it| it.has_job_crds);
+        let integrations = has_job_crds.then_some(["integrations", "frameworks"]);
+        let mut passed_on = Value::Null;
+        for path in integrations
+            .into_iter()
+            .chain([["resources", "deviceClassMappings"]])
+        {
+            let setting = &self.settings[path[0]][path[1]];
+            if !setting.is_null() {
+                put(&mut passed_on, &path, setting.clone());
+            }
+        }
+        passed_on
+    }
 }
 
 /// The batches that no lane has taken yet.

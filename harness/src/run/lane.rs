@@ -197,13 +197,7 @@ impl<'a> Lane<'a> {
 
     async fn acquire_clusters(&mut self, batch: &Batch) -> AcquiredClusters {
         let mut wanted = Vec::new();
-        // Of a scenario's settings, workers get only the integrations of the jobs that they must run.
-        let for_workers = match &batch.settings["integrations"]["frameworks"] {
-            frameworks if batch.cluster_specs.iter().any(|it| it.has_job_crds) => {
-                serde_json::json!({"integrations": {"frameworks": frameworks}})
-            }
-            _ => Value::Null,
-        };
+        let for_workers = batch.settings_for_workers();
         for (at, cluster_spec) in batch.cluster_specs.iter().enumerate() {
             let running = self
                 .idle
