@@ -2,11 +2,13 @@
 
 use std::fs;
 
-use kueue_conformance_harness::report::Status;
+use jiff::Timestamp;
+use kueue_conformance_checks::{Object, kind};
+use kueue_conformance_harness::{client::ApiError, report::Status};
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Folder, PROGRAM, Running};
+use crate::support::{Folder, PROGRAM, Running, host::Host};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/platform-policy");
 
@@ -103,6 +105,46 @@ fn a_sandbox_runs_a_command_on_the_manifests_and_passes_its_status_on() {
         .assert(7, &["reference runs on Kubernetes"]);
     folder.assert_results(&[("own", Status::Passed)]);
     assert_eq!(fs::read_dir(folder.path("tmp")).unwrap().count(), 0);
+}
+
+#[rstest]
+#[case::by_default(json!({}), None)]
+#[case::with_its_gate_off(json!({"VisibilityOnDemand": false}), Some(404))]
+fn a_sandbox_serves_the_visibility_api(#[case] gates: Value, #[case] refusal: Option<u16>) {
+    let folder = Folder::new();
+    let configuration = json!({"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", "featureGates": gates});
+    let mut run = folder
+        .write("config.yaml", configuration.to_string())
+        .start("sandbox config.yaml");
+    run.wait_for(|line| line.starts_with("export KUBECONFIG="));
+    let host = Host::of(folder, run);
+    let path = "/apis/visibility.kueue.x-k8s.io/v1beta2";
+    let discovery = host.runtime.block_on(host.api.text(path));
+    assert_eq!(discovery.as_ref().err().and_then(ApiError::code), refusal);
+    let resources = discovery.unwrap_or_default();
+    assert_eq!(
+        resources.contains("clusterqueues/pendingworkloads"),
+        refusal.is_none()
+    );
+}
+
+#[test]
+fn a_sandbox_is_ready_once_the_api_server_no_longer_delays_new_workloads() {
+    let folder = Folder::new();
+    let mut run = folder.start("sandbox");
+    run.wait_for(|line| line.starts_with("export KUBECONFIG="));
+    let ready = Timestamp::now();
+    let crd = Host::of(folder, run).wait_for(kind::CRD, |it| it.name().starts_with("workloads."));
+    let conditions = crd["status"]["conditions"].as_array().unwrap();
+    let established = conditions.iter().find(|it| it["type"] == "Established");
+    let since: Timestamp = established.unwrap()["lastTransitionTime"]
+        .text()
+        .parse()
+        .unwrap();
+    assert!(
+        ready.duration_since(since).as_secs() >= 2,
+        "{since} to {ready}"
+    );
 }
 
 #[test]

@@ -39,6 +39,13 @@ impl Host {
         let run = folder
             .write("host.feature", feature)
             .start("run host.feature");
+        let host = Self::of(folder, run);
+        host.wait_for(kind::POD, Object::is_running);
+        host
+    }
+
+    /// The cluster that `run` keeps in `folder`.
+    pub fn of(folder: Folder, run: Running) -> Self {
         let kubeconfig: Value = eventually("the host has a kubeconfig", || {
             let cluster = fs::read_dir(folder.path("tmp")).ok()?.next()?.ok()?.path();
             serde_json::from_slice(&fs::read(cluster.join("admin.kubeconfig")).ok()?).ok()
@@ -51,15 +58,13 @@ impl Host {
             given: None,
         };
         let runtime = Runtime::new().unwrap();
-        let host = Self {
+        Self {
             api: runtime.block_on(Api::connect(&access, PATIENCE)).unwrap(),
             access,
             runtime,
             run,
             _folder: folder,
-        };
-        host.wait_for(kind::POD, Object::is_running);
-        host
+        }
     }
 
     /// A folder for runs against this cluster, with the administrator's `kubeconfig` in it.

@@ -71,6 +71,16 @@ impl Cluster {
         }
     }
 
+    /// While a CRD is less than two seconds old, the API server holds each creation for two seconds.
+    /// The Workload of a later Job could then overtake that of the first. A dry run is held too.
+    pub async fn wait_until_creation_is_prompt(&self) -> Result<(), ApiError> {
+        let empty = json!({"metadata": {"name": "empty", "namespace": self.probes}});
+        match self.api.write(Write::DryRun, kind::WORKLOAD, empty).await {
+            Err(error) if error.code().is_none() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Kubernetes creates it too, but a Job backs off if its first pod comes before that.
     pub async fn create_default_account(&self, namespace: &str) -> Result<(), ApiError> {
         let account = json!({"metadata": {"name": "default", "namespace": namespace}});

@@ -110,7 +110,9 @@ pub fn sandbox(options: Options, bundle: &Bundle) -> Result<u8, CommandError> {
         let subcommand = "sandbox";
         return Err(RunError::Misplaced { option, subcommand }.into());
     }
-    let read = files.iter().map(|path| yaml::kubernetes_objects_in(path));
+    let read = files
+        .iter()
+        .map(|path| yaml::documents_in(path, settings::is_configuration));
     let mut objects = read
         .collect::<Result<Vec<_>, _>>()
         .map_err(TargetError::from)?
@@ -120,6 +122,7 @@ pub fn sandbox(options: Options, bundle: &Bundle) -> Result<u8, CommandError> {
     for file in objects.iter().filter_map(settings::configuration_of) {
         settings::add(&mut configured, &settings::of(file));
     }
+    objects.retain(|it| !settings::is_configuration(it));
     let work = async |cluster: &Cluster, interrupted: &CancellationToken| {
         let applied = interrupted
             .run_until_cancelled(apply(cluster, objects))

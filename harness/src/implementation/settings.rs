@@ -27,10 +27,12 @@ pub fn configuration_of(object: &Value) -> Option<Value> {
         true => configuration_in(object)?,
         false => object.clone(),
     };
-    let is_kueues = found["apiVersion"]
-        .text()
-        .starts_with("config.kueue.x-k8s.io/");
-    (is_kueues && found["kind"] == "Configuration").then_some(found)
+    is_configuration(&found).then_some(found)
+}
+
+pub fn is_configuration(document: &Value) -> bool {
+    let version = document["apiVersion"].text();
+    version.starts_with("config.kueue.x-k8s.io/") && document["kind"] == "Configuration"
 }
 
 /// The settings of a `Configuration`, in v1beta2. A null turns off what the target has on.

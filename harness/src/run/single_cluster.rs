@@ -7,7 +7,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Bundle, Emit, Options, Run, RunError, cancel_on_signal, execute::fetch};
 use crate::{
-    backend::{Backend, Cluster, ClusterError, ClusterSpec, RunContext},
+    backend::{Backend, Cluster, ClusterError, ClusterSpec, RunContext, process::visibility},
     outcome::Event,
     process::pki::Authority,
     requirements::{BackendFeature, Requirements},
@@ -41,7 +41,12 @@ impl Run {
         let [kind_config, _] =
             (run.backend.kind_configs(&needs)).map_err(|_| misplaced("this --backend"))?;
         let (target, cleanup_tasks) = (run.targets.tested.clone(), TaskTracker::new());
-        let settings = target.with_own_integrations(settings);
+        let mut settings = target.with_own_integrations(settings);
+        if matches!(run.backend, Backend::Process)
+            && let Err(why) = visibility::add_if_enabled(&target, &mut settings)
+        {
+            screen::remark(&format!("The visibility API is not served: {why}"));
+        }
         let context = Rc::new(RunContext {
             namespace_labels: target.namespace_labels.clone(),
             backend: run.backend,
@@ -71,7 +76,13 @@ impl Run {
             let _listeners = cancel_on_signal(&interrupted);
             let start = async {
                 fetch(&context, &run.targets, &[kubernetes], &emit).await?;
-                Cluster::start(cluster_spec, &settings, context.clone()).await
+                let cluster = Cluster::start(cluster_spec, &settings, context.clone()).await?;
+                cluster.wait_until_creation_is_prompt().await?;
+                if visibility::is_wanted(&settings) {
+                    let limit = context.timeouts.manager_start();
+                    visibility::wait_until_served(&cluster.api, limit).await?;
+                }
+                Ok(cluster)
             };
             let result = match interrupted.run_until_cancelled(start).await {
                 Some(Ok(cluster)) => Ok(work(&cluster, &interrupted).await),

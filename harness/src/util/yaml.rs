@@ -12,7 +12,7 @@ use serde::{
 use serde_json::Value;
 
 pub use error::YamlError;
-pub(crate) use files::{Files, FilesError, kubernetes_objects_in, objects_in};
+pub(crate) use files::{Files, FilesError, documents_in, kubernetes_objects_in, objects_in};
 use parser::parse;
 pub use render::Helm;
 

@@ -1,18 +1,20 @@
 //! Connects the visibility API of a manager outside the cluster to the API server.
 
-use std::{path::Path, process::Stdio, sync::OnceLock};
+use std::{path::Path, process::Stdio, sync::OnceLock, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use crate::{
     backend::{ClusterError, installer::Installer},
-    client::Deletion,
+    client::{Api, Deletion},
     implementation::{Program, Target},
+    util::timeout,
 };
-use kueue_conformance_checks::Kind;
+use kueue_conformance_checks::{Kind, put};
 
 pub const GROUP: &str = "visibility.kueue.x-k8s.io";
+const VERSIONS: [&str; 2] = ["v1beta1", "v1beta2"];
 /// The one manager that is known to write no file for its visibility server.
 const REFERENCE: &str = "reference";
 const SERVICE: Kind = Kind::namespaced("Service", "", "v1", "services");
@@ -74,6 +76,19 @@ pub fn check(target: &Target, settings: &Value) -> Result<(), String> {
     })
 }
 
+/// Adds the visibility server to the settings, unless the target lacks it or has it turned off.
+/// Says why it cannot be served, if it should be.
+pub fn add_if_enabled(target: &Target, settings: &mut Value) -> Result<(), String> {
+    let gate = [&*settings, &target.invocation.configuration]
+        .into_iter()
+        .find_map(|it| it["featureGates"]["VisibilityOnDemand"].as_bool());
+    if target.capabilities.contains("visibility") && gate != Some(false) {
+        check(target, &json!({"visibilityServer": {}}))?;
+        put(settings, &["visibilityServer"], json!({}));
+    }
+    Ok(())
+}
+
 /// The command that starts the manager without letting it write outside the run's folder.
 pub fn command(program: &Path, settings: &Value, folder: &Path) -> Command {
     match is_wanted(settings) && can_have_private_root() {
@@ -83,7 +98,7 @@ pub fn command(program: &Path, settings: &Value, folder: &Path) -> Command {
 }
 
 fn api_services(namespace: &str, port: u16) -> [Value; 2] {
-    ["v1beta1", "v1beta2"].map(|version| {
+    VERSIONS.map(|version| {
         json!({
             "metadata": {"name": format!("{version}.{GROUP}")},
             "spec": {
@@ -110,6 +125,18 @@ pub async fn register(
         .await?;
     for api_service in api_services(namespace, port) {
         installer.apply(API_SERVICE, api_service).await?;
+    }
+    Ok(())
+}
+
+/// The API server answers 503 for a new APIService until it has reached it once.
+pub async fn wait_until_served(api: &Api, limit: Duration) -> Result<(), ClusterError> {
+    for version in VERSIONS {
+        let path = format!("/apis/{GROUP}/{version}");
+        let served = timeout::poll(limit, async || api.text(&path).await).await;
+        served.map_err(|error| {
+            ClusterError::Failed(format!("the visibility API does not answer: {error}"))
+        })?;
     }
     Ok(())
 }

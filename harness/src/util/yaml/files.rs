@@ -115,9 +115,17 @@ pub fn objects_in(path: &Path, helm: &Helm) -> Result<Vec<(PathBuf, Vec<Value>)>
 
 /// Reads objects to apply. There must be some, and each needs a kind, a version and a name.
 pub fn kubernetes_objects_in(path: &Path) -> Result<Vec<Value>, FilesError> {
+    documents_in(path, |_| false)
+}
+
+/// Like [`kubernetes_objects_in`], but a document that `is_settings` needs no name.
+pub fn documents_in(
+    path: &Path,
+    is_settings: fn(&Value) -> bool,
+) -> Result<Vec<Value>, FilesError> {
     let mut all = Vec::new();
     for (path, objects) in objects_in(path, &Helm::default())? {
-        for object in &objects {
+        for object in objects.iter().filter(|it| !is_settings(it)) {
             let metadata = &object["metadata"];
             let name = metadata.get("name").unwrap_or(&metadata["generateName"]);
             let fields = [
